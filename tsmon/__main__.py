@@ -1,0 +1,5 @@
+"""`python -m tsmon`."""
+
+from tsmon.cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""The arguments that may leave a reader. Any other field could be a secret, such as the hub token."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tsmon.formats.files import FormatError, read_small
+from tsmon.model.run import Argument
+
+TRAINING_FIELDS = (
+    *("learning_rate", "lr_scheduler_type", "warmup_steps", "warmup_ratio", "num_train_epochs", "max_steps"),
+    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "world_size"),
+    *("optim", "weight_decay", "adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "label_smoothing_factor"),
+    *("neftune_noise_alpha", "fp16", "bf16", "tf32", "gradient_checkpointing", "torch_compile", "seed", "data_seed"),
+    *("logging_strategy", "logging_steps", "logging_nan_inf_filter", "eval_strategy", "eval_steps", "save_strategy"),
+    *("save_steps", "save_total_limit", "save_only_model", "load_best_model_at_end", "metric_for_best_model"),
+    *("greater_is_better", "report_to", "output_dir", "logging_dir", "beta", "loss_type", "max_length", "packing"),
+    *("max_seq_length", "max_prompt_length", "max_completion_length", "num_generations", "temperature", "epsilon"),
+)
+_SCHEDULER_FIELDS = ("num_cycles", "min_lr", "min_lr_rate", "num_stable_steps", "num_decay_steps", "power", "patience")
+_MODEL_FIELDS = {
+    "_name_or_path": "model",
+    "base_model_name_or_path": "model",
+    "model_type": "model_type",
+    "vocab_size": "vocab_size",
+    "transformers_version": "transformers_version",
+    "peft_type": "peft_type",
+    "r": "lora_r",
+    "lora_alpha": "lora_alpha",
+    "lora_dropout": "lora_dropout",
+    "target_modules": "lora_targets",
+    "use_dora": "use_dora",
+}
+_LONGEST = 500
+# Credentials in an address, and hub tokens, in case one sits in a field that is otherwise harmless.
+_SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|\bhf_[A-Za-z0-9]{20,}")
+
+
+def mask_secrets(text: str) -> str:
+    return _SECRET.sub("***", text)
+
+
+def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
+    """The known fields of a `TrainingArguments`."""
+    found = {name: fields.get(name) for name in TRAINING_FIELDS}
+    found["eval_strategy"] = found["eval_strategy"] or fields.get("evaluation_strategy")
+    if isinstance(scheduler := fields.get("lr_scheduler_kwargs"), dict):
+        found |= {name: scheduler.get(name) for name in _SCHEDULER_FIELDS}
+    # These can hold whole configurations, so only their presence is kept.
+    found |= {name: True for name in ("deepspeed", "fsdp") if fields.get(name)}
+    return _plain(found)
+
+
+def model_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
+    """The model's name and LoRA settings, from `config.json` or `adapter_config.json`."""
+    found = {name: fields[key] for key, name in _MODEL_FIELDS.items() if key in fields}
+    if isinstance(labels := fields.get("id2label"), dict):
+        found["num_labels"] = len(labels)
+    return _plain(found)
+
+
+def read_model_config(path: Path) -> dict[str, Argument]:
+    try:
+        fields = json.loads(read_small(path))
+    except (ValueError, RecursionError):
+        raise FormatError("not valid JSON") from None
+    return model_arguments(fields) if isinstance(fields, dict) else {}
+
+
+def _plain(fields: Mapping[str, Any]) -> dict[str, Argument]:
+    found: dict[str, Argument] = {}
+    for name, value in fields.items():
+        if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value[:50]):
+            value = ",".join(sorted(item[:_LONGEST] for item in value[:50]))
+        if isinstance(value, str) and value:
+            found[name] = mask_secrets(value[:_LONGEST])
+        elif (isinstance(value, int) and abs(value) < 2**64) or (isinstance(value, float) and math.isfinite(value)):
+            found[name] = value
+    return found

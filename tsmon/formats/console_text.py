@@ -1,0 +1,111 @@
+"""The pieces of a console log: the Trainer's dicts, progress bars, tracebacks, and the text that a person would see."""
+
+import re
+from typing import Any, NamedTuple
+
+from tsmon import limits
+from tsmon.formats.arguments import mask_secrets
+from tsmon.formats.entries import to_number
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\))")
+_TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[{}\[\]:,]|[\w.]+\([^()]*\)|[^\s{}\[\]:,'"]+)""")
+_BAR = re.compile(rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)<[^\]\r\n]{0,200}\](\x1b?\[A)?")
+# The Trainer's bar has no description. A launcher may put the rank in front.
+_PLAIN_BAR_START = re.compile(rb"(?:\A|[\r\n\]]|\\r|\[A|(?:\A|\n)\d+:) *\d{1,3}%\|[^|]*\Z")
+_TRAINER_KEYS = {"loss", "learning_rate", "train_runtime", "objective/kl"}
+
+_RANK = re.compile(r"^(?:\[(?:rank|default)\d+\]: ?|\d+: )+")
+_EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?::|$)")
+_HARMLESS = re.compile(r"Exception ignored|Logging error|Exception in thread")
+_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException|ProcessRaisedException")
+KILLS = (
+    *(b"*** JOB ", b"*** STEP ", b"oom-kill", b"oom_kill", b"=>> PBS: job killed", b"TERM_RUNLIMIT", b"TERM_MEMLIMIT"),
+    *(b"OutOfMemoryError: ", b"Segmentation fault", b" Killed  ", b"\nKilled\n"),
+)
+
+
+class Bar(NamedTuple):
+    step: int
+    total: int
+    seconds: int
+    start: int
+    """Where its counter begins in the text."""
+
+
+def training_bars(text: bytes, start: int, end: int) -> list[Bar]:
+    """The bars in a stretch of text that could be the Trainer's: with no description, and not drawn below another."""
+    return [
+        Bar(int(found[1]), int(found[2]), int(found[3] or 0) * 3600 + int(found[4]) * 60 + int(found[5]), found.start())
+        for found in _BAR.finditer(text, max(start, 0), end)
+        if not found[6] and _PLAIN_BAR_START.search(text[max(0, text.rfind(b"%|", 0, found.start()) - 12) : found.start()])
+    ]
+
+
+def parse_entry(text: str) -> tuple[dict[str, Any], int] | None:
+    """Read the dict that `text` starts with, if it is a Trainer's, and give its length. Nothing is evaluated."""
+    stack: list[dict[str, Any] | None] = []  # None stands for a list, whose items are skipped.
+    key: str | None = None
+    position = 0
+    while (found := _TOKEN.match(text, position)) and len(stack) <= limits.NESTING:
+        token, position = found[1], found.end()
+        top = stack[-1] if stack else None
+        if token in ("{", "["):
+            stack.append({} if token == "{" else None)
+            if top is not None and key is not None:
+                top[key] = stack[-1]
+            key = None
+        elif token in ("}", "]"):
+            if len(stack) <= 1:
+                return (top, position) if top is not None and _is_trainers(top) else None
+            stack.pop()
+        elif token == ",":
+            key = None
+        elif token != ":" and top is not None:
+            if key is None:
+                key = token.strip("'\"")
+            elif key not in top:
+                value = token.strip("'\"")
+                top[key] = number if (number := to_number(value)) is not None else value
+    return None
+
+
+def _is_trainers(entry: dict[str, Any]) -> bool:
+    numbers = {key for key, value in entry.items() if isinstance(value, float)}
+    if not numbers & {"epoch", "step"}:
+        return "loss" in numbers and bool(numbers & {"learning_rate", "grad_norm"})
+    return bool(numbers & _TRAINER_KEYS) or any(key.startswith("eval_") for key in numbers)
+
+
+def visible_lines(text: bytes) -> list[str]:
+    """The text as a terminal would have left it: no escapes, and only the last drawing of each bar."""
+    lines: list[str] = []
+    after_bar = False
+    for piece in re.split(r"[\r\n]+|(?<=[ts/]\])(?=[^\s\x1b\[])", text.decode(errors="replace")):
+        if not (piece := _ESCAPE.sub("", piece).rstrip().expandtabs()):
+            continue
+        is_bar = "%|" in piece
+        if after_bar and (is_bar or piece.startswith("{'")):
+            lines.pop()
+        lines.append(mask_secrets(piece[:2000]))
+        after_bar = is_bar
+    return lines
+
+
+def find_exception(text: bytes) -> str | None:
+    """The exception of the first traceback that ended a process: under a launcher, the first rank's own."""
+    lines = visible_lines(text)
+    found: list[str] = []
+    for index, line in enumerate(lines):
+        if "Traceback (most recent call last)" not in line or _HARMLESS.search(" ".join(lines[index - 1 : index])):
+            continue
+        rank = prefix[0] if (prefix := _RANK.match(line)) else ""
+        own = [later[len(rank) :] for later in lines[index + 1 :] if later.startswith(rank)]
+        ends = [at for at, later in enumerate(own) if _EXCEPTION.match(later)]
+        if ends and not any(later.startswith(_CHAINED) for later in own[ends[0] + 1 : ends[0] + 4]):
+            found.append(own[ends[0]])
+            if not _LAUNCHER.search(found[-1]):
+                return found[-1][:300]
+    killed = next((line for line in lines if any(mark.decode() in f"\n{line}\n" for mark in KILLS)), None)
+    signal = next((line.strip() for line in lines if re.search(r"Signal \d+ \(SIG\w+\) received", line)), None)
+    return next((cause[:300] for cause in (killed, signal, *found) if cause), None)

@@ -1,0 +1,121 @@
+"""Log entries, as dicts, to a History."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tsmon import limits
+from tsmon.formats.files import FormatError
+from tsmon.model.history import EMPTY, Column, Floats, History, Rows, Source, concatenate
+
+Entry = Mapping[str, Any]
+MAX_STEP = 2**53
+
+_TENSOR = re.compile(r"(?:torch\.)?tensor\(\[?([^,()\[\]]+)\]?[,)]|np\.\w+\(([^()]+)\)")
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+
+
+def to_number(value: object) -> float | None:
+    """The number in a value, be it `0.5`, `"0.5"`, `"nan"` or `"tensor(0.5, device='cuda:0')"`."""
+    if isinstance(value, str):
+        wrapped = _TENSOR.match(value)
+        text = (wrapped[1] or wrapped[2] if wrapped else value).strip()
+        return float(text) if _NUMBER.fullmatch(text) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf if value > 0 else -np.inf
+
+
+def to_step(value: object) -> int | None:
+    step = to_number(value)
+    return int(step) if step is not None and 0 <= step < MAX_STEP else None
+
+
+def to_history(
+    entries: Sequence[Entry], source: Source, previous_step: int = 0, times: Sequence[float] | None = None
+) -> History:
+    """Turn every number into a point of its series. An entry without a step gets that of the one before."""
+    if not entries:
+        return EMPTY
+    columns = _columns(entries)
+    steps, epochs = (_spread(columns.pop(key, None), len(entries)) for key in ("step", "epoch"))
+    epochs[~np.isfinite(epochs)] = np.nan
+    known = (steps >= 0) & (steps < MAX_STEP)
+    if not known.all():
+        steps = np.append(steps, previous_step)[np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))]
+    clock = np.full(len(entries), np.nan) if times is None else np.array(times, dtype=np.float64)
+    return History(steps.astype(np.int64), epochs, clock, np.full(len(entries), source, dtype=np.uint8), columns)
+
+
+def combine(parts: Sequence[History]) -> History:
+    """Concatenate what was read of one file, within the limit on metrics."""
+    _check_count(len({name for part in parts for name in part}))
+    return concatenate(parts)
+
+
+def _check_count(metrics: int) -> None:
+    if metrics > limits.METRICS:
+        raise FormatError(f"more than the limit of {limits.METRICS} metrics")
+
+
+def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
+    # Entries come in a few shapes (train, eval), and all of one shape convert to a matrix in a single call.
+    shapes: dict[tuple[str, ...], list[int]] = {}
+    for row, keys in enumerate(map(tuple, entries)):
+        shapes.setdefault(keys, []).append(row)
+    pieces: dict[str, list[Column]] = {}
+    for keys, members in shapes.items():
+        group = entries if len(shapes) == 1 else [entries[row] for row in members]
+        for name, column in _convert(keys, group, np.array(members, dtype=np.int32)):
+            pieces.setdefault(name, []).append(column)
+        _check_count(len(pieces) - 2)
+    columns = {}
+    for name, found in pieces.items():
+        if len(found) == 1:
+            columns[name] = found[0]
+        else:
+            rows = np.concatenate([column.rows for column in found])
+            order = np.argsort(rows, kind="stable")
+            columns[name] = Column(rows[order], np.concatenate([column.values for column in found])[order])
+    return columns
+
+
+def _convert(keys: tuple[str, ...], group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
+    flat = list(chain.from_iterable([entry.values() for entry in group]))
+    if set(map(type, flat)) <= {float, int}:
+        try:
+            matrix = np.array(flat, dtype=np.float64).reshape(len(group), len(keys))
+        except OverflowError:
+            pass
+        else:
+            yield from ((key, Column(rows, matrix[:, index].copy())) for index, key in enumerate(keys))
+            return
+    points: dict[str, dict[int, float]] = {}
+    for row, entry in zip(rows.tolist(), group, strict=True):
+        for name, value in _flatten(entry, "", 0):
+            points.setdefault(name, {})[row] = value
+    for name, found in points.items():
+        yield name, Column(np.array(list(found), dtype=np.int32), np.array(list(found.values())))
+
+
+def _flatten(entry: Entry, prefix: str, depth: int) -> Iterator[tuple[str, float]]:
+    if depth > limits.NESTING:
+        raise FormatError(f"an entry is nested deeper than the limit of {limits.NESTING} levels")
+    for key, value in entry.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}/", depth + 1)
+        elif (found := to_number(value)) is not None:
+            yield prefix + key, found
+
+
+def _spread(column: Column | None, size: int) -> Floats:
+    values = np.full(size, np.nan)
+    if column is not None:
+        values[column.rows] = column.values
+    return values

@@ -1,0 +1,88 @@
+"""What tsmon concludes about runs. The screen, `check`, `list` and the alerts all read these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tsmon.model.run import Problem, Run
+
+Severity = Literal["note", "warning", "error"]
+SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+
+
+def rank(severity: Severity) -> int:
+    return SEVERITIES.index(severity)
+
+
+class State(StrEnum):
+    UNREADABLE = "unreadable"
+    WAITING = "waiting"
+    FINISHED = "finished"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    STOPPED = "stopped"
+    RUNNING = "running"
+    UNFINISHED = "unfinished"
+
+
+ENDED = (State.FINISHED, State.CRASHED, State.STOPPED)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that is wrong with a run, or worth knowing. The fields are those of `tsmon check --json`."""
+
+    rule: str
+    severity: Severity
+    active: bool
+    metric: str | None
+    first_step: int
+    last_step: int
+    message: str
+    advice: str
+    caused_by: str | None = None
+    checkpoint_before: Path | None = None
+
+
+class Status(NamedTuple):
+    state: State
+    steps_per_second: float | None = None
+    elapsed: float | None = None
+    ends_at: float | None = None
+    silence: float = 0.0
+    """For a hung or stopped run, the seconds since it last wrote, in whole minutes."""
+
+
+class Report(NamedTuple):
+    run: Run
+    status: Status
+    findings: tuple[Finding, ...]
+    """Root causes first, the worst on top."""
+
+    @property
+    def flags(self) -> list[Finding]:
+        """The warnings and errors that no other finding explains."""
+        return [finding for finding in self.findings if finding.severity != "note" and finding.caused_by is None]
+
+    @property
+    def worst(self) -> Severity | None:
+        return max((finding.severity for finding in self.findings if finding.severity != "note"), key=rank, default=None)
+
+    def age(self, now: float) -> float | None:
+        return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)
+
+    def eta(self, now: float) -> float | None:
+        return None if self.status.ends_at is None else max(0.0, self.status.ends_at - now)
+
+
+class Snapshot(NamedTuple):
+    """All runs at one moment."""
+
+    reports: tuple[Report, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    """Those that belong to no run: a PATH that is missing, a search that was cut short."""
+    pending: int = 0
+    """The number of folders and files that have not been read through yet."""
