@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     path: Path
     message: str
 
+    @classmethod
+    def internal(cls, path: Path, error: Exception, where: str = "") -> Problem:
+        """A fault in tsmon itself, which costs only what was being worked on."""
+        return cls(path, f"internal error{f' in {where}' if where else ''}: {type(error).__name__}: {error}"[:300])
+
 
 class Lineage(Enum):
     """How a checkpoint relates to the history on screen."""

@@ -1,0 +1,135 @@
+"""What a visit to one folder or file gives. All of it is frozen, so it can pass between threads."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from tsmon.formats.feed import Attempt
+from tsmon.formats.files import FormatError, cause
+from tsmon.formats.trainer_state import TrainerState
+from tsmon.model.run import Arguments, Checkpoint, Problem
+
+ALIKE_SECONDS = 2.0
+"""File times this close say nothing about order: a copy makes them so, and some file systems are no finer."""
+SKEW_SECONDS = 60.0
+"""How far the clocks of a file server and its clients may be apart."""
+
+
+class Stamp(NamedTuple):
+    mtime: float
+    size: int
+    inode: int
+
+    @classmethod
+    def of(cls, path: Path) -> Stamp:
+        status = os.stat(path)
+        return cls(status.st_mtime, status.st_size, status.st_ino)
+
+
+class Context(NamedTuple):
+    clock: Callable[[], float]
+    started_at: float
+    patience: float
+    """Seconds for which a broken state counts as a write in progress."""
+
+
+class Target(NamedTuple):
+    """A folder or file to visit."""
+
+    kind: type[Node]
+    path: Path
+    """With links resolved, which makes it an identity."""
+    root: Path
+    parts: tuple[str, ...] = ()
+    """The way to it from the root, as the user sees it."""
+
+    @property
+    def key(self) -> tuple[type[Node], Path]:
+        return self.kind, self.path
+
+    def child(self, kind: type[Node], name: str, path: Path | None = None) -> Target:
+        return Target(kind, path or self.path / name, self.root, (*self.parts, name))
+
+
+class Saved(NamedTuple):
+    """What the states and checkpoints of one folder say."""
+
+    state: TrainerState | None
+    state_written_at: float
+    state_deleted: bool
+    arguments: Arguments
+    checkpoints: tuple[Checkpoint, ...] = ()
+    as_checkpoint: Checkpoint | None = None
+    """The folder itself, if it has a state and no checkpoints: it may be its parent's `final_model`."""
+    save_times: tuple[tuple[int, float], ...] = ()
+    """Steps and the times at which they were saved, those that rotation has since removed included."""
+    wrote_at: float = 0.0
+    changed: bool = False
+    copied: bool = False
+    free_bytes: int | None = None
+
+
+class Feed(NamedTuple):
+    """What a growing log says."""
+
+    path: Path
+    attempts: tuple[Attempt, ...]
+    written_at: float
+    changed: bool = False
+    loading: bool = False
+    tail: tuple[str, ...] = ()
+    process_alive: bool | None = None
+    process_seen: bool = False
+
+
+class Found(NamedTuple):
+    children: tuple[Target, ...] = ()
+    saved: Saved | None = None
+    feed: Feed | None = None
+    problems: tuple[Problem, ...] = ()
+    loading: bool = False
+    """There is more to read: visit again at once."""
+    unsettled: bool = False
+    """A write is under way: visit again soon."""
+    empty: bool = False
+
+
+class Node(ABC):
+    """A folder or file with what is remembered of it. One thread at a time visits it."""
+
+    grows: ClassVar[bool] = False
+    """Whether it is held open and written to, which raises no event."""
+
+    def __init__(self, target: Target, context: Context, late: bool = False) -> None:
+        self.target = target
+        self.context = context
+        self.late = late
+        """Whether it appeared while tsmon was watching."""
+        self.hinted = False
+        """An event has named it, so the next visit trusts no cache."""
+        self._last = Found()
+
+    def visit(self) -> Found:
+        """Look again. After an error the last good data stays, with the cause beside it."""
+        path = self.target.path
+        thorough, self.hinted = self.hinted, False
+        try:
+            found = self._look(thorough)
+        except (OSError, FormatError) as error:
+            return self._last._replace(problems=(Problem(path, cause(path, error)),), loading=False)
+        except Exception as error:  # A fault in one reader must not take the other runs with it.
+            return self._last._replace(problems=(Problem.internal(path, error),), loading=False)
+        if found != self._last:
+            self._last = found
+        return self._last
+
+    @abstractmethod
+    def _look(self, thorough: bool) -> Found: ...
+
+    def _is_new(self, mtime: float) -> bool:
+        """Whether a file that is met for the first time was written while tsmon was watching."""
+        return self.late and mtime >= self.context.started_at - SKEW_SECONDS

@@ -1,0 +1,192 @@
+"""Which folders are runs, which logs belong to which run, and what each run is called."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tsmon.model.history import EMPTY, Floats, History, Source
+from tsmon.model.run import Problem
+from tsmon.runs.agreement import agree, alike
+from tsmon.runs.found import Feed, Found, Node, Saved, Target
+from tsmon.runs.merge import align
+from tsmon.runs.nodes import FolderNode
+from tsmon.runs.states import STATE_NAME
+
+_EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+
+
+@dataclass
+class Group:
+    """Everything that makes one run."""
+
+    target: Target
+    name: str = ""
+    saved: Saved | None = None
+    extras: list[Saved] = field(default_factory=list)
+    """Folders such as `final_model`."""
+    feeds: list[Feed] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    loading: bool = False
+    nodes: list[Node] = field(default_factory=list, compare=False)
+
+    def take(self, node: Node, found: Found) -> None:
+        self.nodes.append(node)
+        self.problems += found.problems
+        self.loading |= found.feed.loading if found.feed else found.loading
+        self.feeds += [found.feed] if found.feed else []
+
+    @property
+    def reference(self) -> History:
+        """The best history at hand to recognise the run's other files by."""
+        if self.saved and self.saved.state:
+            return self.saved.state.history
+        return self.feeds[-1].attempts[-1].history if self.feeds else EMPTY
+
+
+def group(found: Mapping[Node, Found]) -> tuple[list[Group], list[Problem]]:
+    """The runs, and the problems that belong to none."""
+    return _Grouping(found).result()
+
+
+class _Grouping:
+    def __init__(self, found: Mapping[Node, Found]) -> None:
+        self._found = found
+        self._folders = {node.target.path: node for node in found if isinstance(node, FolderNode)}
+        self._runs: dict[Path, Group] = {}
+
+    def result(self) -> tuple[list[Group], list[Problem]]:
+        for node, found in self._found.items():
+            if found.saved:
+                self._run(node.target).saved = found.saved
+                self._run(node.target).take(node, found)
+        logs = {node: self._home(node.target) for node, found in self._found.items() if found.feed}
+        loose = {node: home for node, home in logs.items() if not self._join_by_place(node, home)}
+        self._absorb_extras()
+        self._join_loose(loose)
+        problems = []
+        for node, found in self._found.items():
+            if found.problems and not (found.saved or found.feed):
+                owner = self._runs.get(node.target.path) or self._nearest(node.target.path)
+                (owner.problems if owner and node.target.parts else problems).extend(found.problems)
+        return _named(self._runs.values()), problems
+
+    def _run(self, target: Target) -> Group:
+        if target.path not in self._runs:
+            self._runs[target.path] = Group(target)
+        return self._runs[target.path]
+
+    def _nearest(self, path: Path) -> Group | None:
+        return next((self._runs[parent] for parent in path.parents if parent in self._runs), None)
+
+    def _home(self, log: Target) -> Node | None:
+        """The folder whose run would have written a log at this place."""
+        folder = log.path.parent
+        if folder.parent.name == "runs" and _EVENTS_FOLDER.fullmatch(folder.name):
+            return self._folders.get(folder.parent.parent) or self._folders.get(folder)
+        if folder.name == "files" and folder.parent.parent.name == "wandb":
+            return self._folders.get(folder.parents[2])
+        return self._folders.get(folder)
+
+    def _join_by_place(self, node: Node, home: Node | None) -> bool:
+        """The Trainer's own event files and JSONL logs make their folder a run."""
+        found = self._found[node]
+        assert found.feed is not None
+        source = found.feed.attempts[0].source
+        if home and (source is Source.JSONL or (source is Source.EVENTS and home.target.path != node.target.path.parent)):
+            self._at(home).take(node, found)
+            return True
+        return False
+
+    def _at(self, home: Node) -> Group:
+        run = self._run(home.target)
+        run.nodes += [] if home in run.nodes else [home]
+        return run
+
+    def _absorb_extras(self) -> None:
+        for path, run in list(self._runs.items()):
+            parent = self._runs.get(path.parent) if run.saved and run.saved.as_checkpoint and not run.feeds else None
+            if parent and run.saved and run.target.parts and agree(parent.reference, run.reference):
+                parent.extras.append(run.saved)
+                parent.nodes += run.nodes
+                parent.problems += run.problems
+                del self._runs[path]
+
+    def _join_loose(self, logs: dict[Node, Node | None]) -> None:
+        if not logs:
+            return
+        holders = {parent for path in self._runs for parent in path.parents}
+        matcher = _Matcher(list(self._runs.values()))
+        left: dict[Node, Node | None] = {}
+        for node, home in logs.items():
+            found = self._found[node]
+            assert found.feed is not None
+            place = self._runs.get(home.target.path) if home else None
+            run = place if place and place.target.path not in holders else matcher.match(found.feed) or place
+            if run is None and (above := self._nearest(node.target.path)) and _fits(found.feed, above) is not False:
+                run = above
+            if run:
+                run.take(node, found)
+            else:
+                left[node] = home
+        # A folder is named as the run of its logs only if they cannot be those of several runs.
+        consoles = Counter(home for node, home in left.items() if "tfevents" not in node.target.path.name)
+        holders |= {parent for home in left.values() if home for parent in home.target.path.parents}
+        for node, home in left.items():
+            if home and consoles[home] <= 1 and home.target.path not in holders and node.target.parts:
+                self._at(home).take(node, self._found[node])
+            else:
+                self._run(node.target).take(node, self._found[node])
+
+
+class _Matcher:
+    """Finds the run whose output path or losses a log shows."""
+
+    def __init__(self, runs: list[Group]) -> None:
+        self._runs = runs
+
+    @cached_property
+    def _first_losses(self) -> Floats:
+        histories = (run.reference for run in self._runs)
+        return np.array([history["loss"].values[0] if "loss" in history else np.inf for history in histories])
+
+    def match(self, feed: Feed) -> Group | None:
+        outputs = {os.path.normpath(path) for attempt in feed.attempts for path in attempt.output_dirs}
+        ends = tuple(os.sep + path.lstrip("./") for path in outputs)
+        named = [run for run in self._runs if str(run.target.path).endswith(ends)] if ends else []
+        if len(named) == 1:
+            return named[0]
+        return next((run for run in named or self._candidates(feed) if _fits(feed, run)), None)
+
+    def _candidates(self, feed: Feed) -> list[Group]:
+        loss = next((attempt.history["loss"] for attempt in feed.attempts if "loss" in attempt.history), None)
+        from_start = loss is not None and len(loss) > 1 and loss.steps[1] >= 2 * loss.steps[0]
+        if loss is None or not from_start or feed.attempts[0].source is Source.INFERRED:
+            return self._runs
+        return [self._runs[index] for index in np.flatnonzero(alike(self._first_losses, loss.values[:1]))]
+
+
+def _fits(feed: Feed, run: Group) -> bool | None:
+    """Whether any attempt of a log agrees with a run. None if none shares a point with it."""
+    verdicts = {agree(run.reference, align(attempt, run.reference).history) for attempt in feed.attempts}
+    return True if True in verdicts else False if False in verdicts else None
+
+
+def _named(runs: Iterable[Group]) -> list[Group]:
+    """Name each run by its way from the root. Equal names get more and more of the root in front."""
+    runs = list(runs)
+    clashing, depth = runs, 0
+    while clashing:
+        for run in clashing:
+            root, parts = run.target.root, run.target.parts
+            taken = depth + (0 if parts else 2 if root.name == STATE_NAME else 1)
+            run.name = os.path.join(*root.parts[max(0, len(root.parts) - taken) :], *parts)
+        counts = Counter(run.name for run in runs)
+        clashing = [run for run in runs if counts[run.name] > 1 and depth < len(run.target.root.parts)]
+        depth += 1
+    return runs
