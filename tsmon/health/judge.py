@@ -1,0 +1,84 @@
+"""All rules applied to a run, and their findings made into one diagnosis."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tsmon.health.resume import last_good_step, resumable, resume_line, rotation_warning, spoils
+from tsmon.health.rule import CURVE_RULES, RUN_RULES, Sign
+from tsmon.health.rules import RULES
+from tsmon.health.status import status
+from tsmon.model.run import Curves, Problem, Run
+from tsmon.model.verdict import SEVERITIES, Finding, Report, Status, rank
+
+_Outcome = tuple[list[Finding], list[Problem]]
+_ENDINGS = ("run-crashed", "run-hung", "run-stopped")
+_diagnosed: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
+
+
+def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
+    """The curve rules run once for each version of the curves; the rest is cheap enough for every tick."""
+    current = status(run, now)
+    if run.curves not in _diagnosed:
+        _diagnosed[run.curves] = _apply(run, {name: partial(r.check, run.curves) for name, r in CURVE_RULES.items()})
+    of_curves, failures = _diagnosed[run.curves]
+    of_run, more = _apply(run, {name: partial(rule.check, run, current) for name, rule in RUN_RULES.items()})
+    findings = _link([finding for finding in (*of_curves, *of_run) if finding.rule not in ignore])
+    findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]
+    findings.sort(key=lambda f: (f.caused_by is not None, -rank(f.severity), not f.active, f.first_step))
+    if failures or more:
+        run = replace(run, problems=(*run.problems, *failures, *more))
+    return Report(run, current, tuple(findings))
+
+
+def _apply(run: Run, checks: dict[str, Callable[[], Iterable[Sign]]]) -> _Outcome:
+    findings, problems = [], []
+    with np.errstate(all="ignore"):
+        for name, check in checks.items():
+            try:
+                findings += [_finding(name, sign) for sign in check()]
+            except Exception as error:  # One rule's fault must not silence the others.
+                problems.append(Problem.internal(run.path, error, f"the rule {name}"))
+    return findings, problems
+
+
+def _finding(name: str, sign: Sign) -> Finding:
+    level = rank(sign.severity or RULES[name].severity)
+    severity = SEVERITIES[level if sign.active else max(0, level - 1)]
+    return Finding(name, severity, sign.active, sign.metric, sign.first_step, sign.last_step, sign.message, sign.advice)
+
+
+def _link(findings: list[Finding]) -> list[Finding]:
+    """Give each consequence the name of its root cause."""
+
+    def root_of(effect: Finding) -> Finding | None:
+        causes = (cause for name in RULES[effect.rule].follows for cause in findings if cause.rule == name)
+        direct = next((cause for cause in causes if _explains(cause, effect)), None)
+        return direct and (root_of(direct) or direct)
+
+    return [replace(finding, caused_by=root.rule) if (root := root_of(finding)) else finding for finding in findings]
+
+
+def _explains(cause: Finding, effect: Finding) -> bool:
+    overlap = cause.first_step <= effect.last_step and (cause.active or effect.first_step <= cause.last_step)
+    # A graver or still active finding is never hidden behind a lesser one.
+    return overlap and rank(cause.severity) >= rank(effect.severity) and cause.active >= effect.active
+
+
+def _with_checkpoint(run: Run, current: Status, finding: Finding, everything: list[Finding]) -> Finding:
+    if not run.checkpoints or (finding.rule in RUN_RULES and finding.rule not in _ENDINGS):
+        return finding
+    # A crash that follows a fault must not send the user back to a checkpoint from after that fault.
+    relevant = [finding, *filter(spoils, everything)] if finding.rule in _ENDINGS else [finding]
+    checkpoint = resumable(run, min(last_good_step(run, other) for other in relevant))
+    if checkpoint is None:
+        return finding
+    finding = replace(finding, checkpoint_before=checkpoint.path)
+    if finding.caused_by or not (spoils(finding) or finding.rule in _ENDINGS):
+        return finding
+    resume = "" if finding.rule == "overfitting" else f"To resume: {resume_line(checkpoint)}"
+    advice = (rotation_warning(run, current, finding), finding.advice, resume)
+    return replace(finding, advice=" ".join(part for part in advice if part))
