@@ -62,7 +62,8 @@ class _Start:
             self.clock_steps.append(bar.step)
             self.clock_seconds.append(bar.seconds)
 
-    def attempt(self, redraws: "array[int]") -> Attempt:
+    def attempt(self, redraws: "array[int]", unended: bytes) -> Attempt:
+        """`unended` is the text after the last newline, where a traceback's exception can stand."""
         total = self.total or (self.bar.total if self.bar else None)
         per_epoch = self.steps_per_epoch or (total / self.epochs if total and self.epochs else None)
         inputs = self.log.count, self.sure[-1:], min(len(redraws), self.log.count), per_epoch
@@ -73,7 +74,7 @@ class _Start:
                 self._placed = inputs, with_steps(self.log.history(), evidence)
         history = self._placed[1]
         steps, seconds = np.array(self.clock_steps, dtype=np.int64), np.array(self.clock_seconds, dtype=np.float64)
-        cause = find_exception(self.crash_text) if self.crash_text else None
+        cause = find_exception(self.crash_text + unended[:_LOOK_BACK]) if self.crash_text else None
         interrupted = cause is not None and cause.startswith("KeyboardInterrupt")
         trusted = self.log.count or self.redraws or self.announced  # Else the bar could be any program's.
         return Attempt(
@@ -108,7 +109,9 @@ class ConsoleParser(Parser):
             b"***** Running training": self._announcement,
             b"Traceback (most": self._crash,
             **dict.fromkeys(KILLS, self._crash),
-            **dict.fromkeys((b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs ="), self._fact),
+            **dict.fromkeys(
+                (b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs ="), self._fact
+            ),
         }
 
     def feed(self, data: bytes) -> None:
@@ -146,9 +149,9 @@ class ConsoleParser(Parser):
         found = []
         for back, start in enumerate(reversed(starts), 1):
             other = others[-back] if back <= len(others) else start
-            attempt = start.attempt(start.redraws or other.redraws)
-            if other is not start:
-                extra = other.attempt(other.redraws)
+            attempt = start.attempt(start.redraws or other.redraws, self._lines.rest)
+            if errors and other is not start:
+                extra = other.attempt(other.redraws, errors._lines.rest)
                 if start.bar is None and other.bar is not None:
                     attempt = replace(attempt, clock=extra.clock, position=other.bar.step, max_steps=extra.max_steps)
                 if extra.crash or extra.interrupted:

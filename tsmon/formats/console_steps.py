@@ -78,6 +78,9 @@ def _from_epochs(epochs: Floats, steps_per_epoch: float | None) -> Ints:
     order = np.arange(len(epochs), dtype=np.int64)
     if not steps_per_epoch or not len(epochs) or not 0 < epochs[-1] * steps_per_epoch < MAX_STEP:
         return order + 1
-    first, last = float(np.clip(np.nan_to_num(epochs[0]), 0, epochs[-1])) * steps_per_epoch, epochs[-1] * steps_per_epoch
+    first, last = (
+        float(np.clip(np.nan_to_num(epochs[0]), 0, epochs[-1])) * steps_per_epoch,
+        epochs[-1] * steps_per_epoch,
+    )
     spacing = max(1, round((last - first) / (len(epochs) - 1) if len(epochs) > 1 else last))
     return np.maximum(1, (order + round(first / spacing)) * spacing)

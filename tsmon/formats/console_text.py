@@ -38,7 +38,8 @@ def training_bars(text: bytes, start: int, end: int) -> list[Bar]:
     return [
         Bar(int(found[1]), int(found[2]), int(found[3] or 0) * 3600 + int(found[4]) * 60 + int(found[5]), found.start())
         for found in _BAR.finditer(text, max(start, 0), end)
-        if not found[6] and _PLAIN_BAR_START.search(text[max(0, text.rfind(b"%|", 0, found.start()) - 12) : found.start()])
+        if not found[6]
+        and _PLAIN_BAR_START.search(text[max(0, text.rfind(b"%|", 0, found.start()) - 12) : found.start()])
     ]
 
 
@@ -103,7 +104,8 @@ def find_exception(text: bytes) -> str | None:
         own = [later[len(rank) :] for later in lines[index + 1 :] if later.startswith(rank)]
         ends = [at for at, later in enumerate(own) if _EXCEPTION.match(later)]
         if ends and not any(later.startswith(_CHAINED) for later in own[ends[0] + 1 : ends[0] + 4]):
-            found.append(own[ends[0]])
+            exception = own[ends[0] : ends[0] + (2 if own[ends[0]].endswith(":") else 1)]
+            found.append(" ".join(part.strip() for part in exception))
             if not _LAUNCHER.search(found[-1]):
                 return found[-1][:300]
     killed = next((line for line in lines if any(mark.decode() in f"\n{line}\n" for mark in KILLS)), None)

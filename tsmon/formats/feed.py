@@ -36,6 +36,11 @@ class Attempt:
     def reach(self) -> int:
         return max(self.position, self.history.last_step)
 
+    @property
+    def logged_at(self) -> float | None:
+        """The last time that is written in the log itself."""
+        return float(self.history.times[-1]) if self.began_at and self.history.size else self.began_at
+
     @cached_property
     def first_trained_step(self) -> int | None:
         """The step of the first training entry. None if it has only evaluated."""

@@ -16,7 +16,9 @@ def index(width: int) -> list[Line]:
     lines = [*wrap(LEVELS, width), BLANK]
     for name, rule in RULES.items():
         lead = line((name.ljust(longest + 2), "bold"), (rule.severity.ljust(9), rule.severity))
-        lines += wrap(rule.page[0], width, lead=lead) if width >= 70 else [lead, *wrap(rule.page[0], width, lead=line("  "))]
+        lines += (
+            wrap(rule.page[0], width, lead=lead) if width >= 70 else [lead, *wrap(rule.page[0], width, lead=line("  "))]
+        )
     return lines
 
 

@@ -31,12 +31,8 @@ def resumable(run: Run, until: int | None = None) -> Checkpoint | None:
     return next((checkpoint for checkpoint in newest_first if not lacks(run, checkpoint)), None)
 
 
-def healthy(run: Run, findings: Iterable[Finding]) -> Checkpoint | None:
-    """The newest complete checkpoint from before every fault that still harms the weights."""
-    return resumable(run, healthy_until(run, findings))
-
-
 def healthy_until(run: Run, findings: Iterable[Finding]) -> int | None:
+    """The last step before every fault that still harms the weights. None if there is no such fault."""
     return min((last_good_step(run, finding) for finding in findings if spoils(finding)), default=None)
 
 
@@ -95,7 +91,9 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     if step and interval and run.max_steps and step - interval >= run.max_steps:
         return None
     when = "at the next save" if saves == 1 else f"in {saves} saves"
-    return f"Copy {good.path.name} now: save_total_limit={limit:g} deletes it {when}{f' (step {step})' if step else ''}."
+    return (
+        f"Copy {good.path.name} now: save_total_limit={limit:g} deletes it {when}{f' (step {step})' if step else ''}."
+    )
 
 
 def _own(run: Run) -> list[Checkpoint]:

@@ -52,7 +52,8 @@ class Checkpoint(NamedTuple):
     saving: bool = False
 
 
-class Timeline(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Timeline:
     """Seconds of training against steps, with the pauses between resumes taken out."""
 
     steps: Ints
@@ -90,6 +91,9 @@ class Curves:
             series = self.history[name]
             self._trends[name] = series if self.history.trend.all() else series.where(self.history.trend[series.rows])
         return self._trends[name] or None
+
+    def latest(self, name: str) -> float:
+        return (self.get(name) or self.history[name]).last
 
     def direction(self, name: str) -> int:
         """1 if higher is better, -1 if lower is, 0 if unknown."""

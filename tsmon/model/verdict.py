@@ -11,6 +11,7 @@ from tsmon.model.run import Problem, Run
 
 Severity = Literal["note", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+SYMBOLS: dict[Severity, str] = {"note": "·", "warning": "▲", "error": "✖"}
 
 
 def rank(severity: Severity) -> int:
@@ -69,7 +70,9 @@ class Report(NamedTuple):
 
     @property
     def worst(self) -> Severity | None:
-        return max((finding.severity for finding in self.findings if finding.severity != "note"), key=rank, default=None)
+        return max(
+            (finding.severity for finding in self.findings if finding.severity != "note"), key=rank, default=None
+        )
 
     def age(self, now: float) -> float | None:
         return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)

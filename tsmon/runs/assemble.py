@@ -30,7 +30,9 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
 
 def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) -> Run:
     own = group.saved or _NOTHING_SAVED
-    saved = max((own, *group.extras), key=lambda saved: (saved.state.step, saved.state.history.size) if saved.state else ())
+    saved = max(
+        (own, *group.extras), key=lambda saved: (saved.state.step, saved.state.history.size) if saved.state else ()
+    )
     state = saved.state
     merged = merge(state.history if state else EMPTY, saved.state_written_at, group.feeds)
     history = merged.history
@@ -45,7 +47,9 @@ def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) 
 
     changed = own.changed or any(part.feed.changed for part in latest)
     copied = _copied(own, latest, state_step, changed)
-    inner = [time for part in latest if (time := part.logged_at) is not None and part.attempt.reach >= state_step]
+    inner = [
+        time for part in latest if (time := part.attempt.logged_at) is not None and part.attempt.reach >= state_step
+    ]
     times = inner if copied and inner else [own.wrote_at, saved.wrote_at, *(part.written_at for part in latest)]
     events = merged.parts.get(Source.EVENTS, [])[-1:]
     # A process says nothing of a later attempt that keeps no event file.

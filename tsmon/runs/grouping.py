@@ -98,7 +98,9 @@ class _Grouping:
         found = self._found[node]
         assert found.feed is not None
         source = found.feed.attempts[0].source
-        if home and (source is Source.JSONL or (source is Source.EVENTS and home.target.path != node.target.path.parent)):
+        if home and (
+            source is Source.JSONL or (source is Source.EVENTS and home.target.path != node.target.path.parent)
+        ):
             self._at(home).take(node, found)
             return True
         return False

@@ -54,7 +54,7 @@ class LogNode(Node):
         if not self._is_given and tail.looks_foreign():
             self._foreign = stamp
             return False
-        self._changed |= self._is_new(stamp.mtime) or self._foreign is not None
+        self._changed |= self._foreign is not None
         paired = path.suffix == ".out" and kind.parser is ConsoleParser
         self._tails = [tail, *([Tail(path.with_suffix(".err"), kind)] if paired else [])]
         return True
@@ -95,6 +95,7 @@ class LogNode(Node):
                 raise FormatError(own.refusal or f"not a {own.parser.description}")
             return Found(loading=loading, problems=problems if own.refusal else ())
         written_at = max(tail.stamp.mtime for tail in self._tails if tail.stamp)
+        self._changed |= self._is_new(min(written_at, attempts[-1].logged_at or written_at))
         lines = () if loading else tuple(line for tail in self._tails for line in tail.parser.tail())
         feed = Feed(own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, lines)
         return Found(feed=feed, problems=problems, loading=loading)
@@ -104,7 +105,7 @@ class LogNode(Node):
         if not (found.feed and attempt and attempt.process and attempt.began_at):
             return found
         # A process that has logged its summary, or was found gone, need not be looked for again.
-        if found.feed.process_alive is False or attempt.history.summaries[-1:].any():
+        if found.feed.process_alive is False or attempt.history.summaries.any():
             return found
         alive = process_exists(*attempt.process, attempt.began_at, self._tails[0].owner)
         self._process_seen |= alive is True

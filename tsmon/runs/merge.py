@@ -22,20 +22,14 @@ class Part(NamedTuple):
     feed: Feed
 
     @property
-    def logged_at(self) -> float | None:
-        """The last time that is written in the log itself."""
-        times = self.attempt.history.times
-        return None if self.attempt.began_at is None else float(times[-1]) if len(times) else self.attempt.began_at
-
-    @property
     def copied(self) -> bool:
         """Whether the file's time is that of a copy, and not of its last record."""
-        last = Part(self.feed.attempts[-1], self.feed).logged_at
+        last = self.feed.attempts[-1].logged_at
         return last is not None and not self.feed.changed and abs(self.feed.written_at - last) > SKEW_SECONDS
 
     @property
     def written_at(self) -> float:
-        return self.logged_at if self.logged_at is not None and self.copied else self.feed.written_at
+        return (self.copied and self.attempt.logged_at) or self.feed.written_at
 
 
 @dataclass

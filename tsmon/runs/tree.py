@@ -16,7 +16,9 @@ class Tree:
         self._context = context
         given = [*((PathNode, os.fspath(path)) for path in paths), *((GlobNode, pattern) for pattern in logs)]
         targets = [Target(kind, path := Path(os.path.abspath(os.path.expanduser(text))), path) for kind, text in given]
-        self.nodes: dict[tuple[type[Node], Path], Node] = {target.key: target.kind(target, context) for target in targets}
+        self.nodes: dict[tuple[type[Node], Path], Node] = {
+            target.key: target.kind(target, context) for target in targets
+        }
         self.roots = list(self.nodes.values())
         self.found: dict[Node, Found] = {}
         """Has no entry for a node that has not been visited."""

@@ -7,7 +7,7 @@ _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _BIDI = set("\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 _ASCII = str.maketrans(
-    dict(zip("─│┊╭╮╰╯━┃┏┓┗┛┤✖▲●○◆■▼★·…↑↓←→▶█▏▎▍▌▋▊▉░×✓▾▴", "-|:++++=#++++|X!ooD#v*-~^v<>>#...####.x+v^", strict=True))
+    dict(zip("─│┊╭╮╰╯━┃┏┓┗┛✖▲●○◆■★·…↑↓←→▶█▏▎▍▌▋▊▉×▾▴", "-|:++++=#++++X!o.+#*-~^v<>>#   ####xv^", strict=True))
 )
 
 

@@ -57,7 +57,9 @@ def overfitting(curves: Curves) -> Iterator[Sign]:
         rises = (series.values[best + 1 :] - lowest) / max(abs(lowest), 0.1 * abs(series.values[0]))
         stretch = Stretch(series, best + 1, len(series))
         high = rises > _WARNED_RISE
-        was_high = bool((high[:-2] & high[1:-1] & high[2:]).any()) or (len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1)
+        was_high = bool((high[:-2] & high[1:-1] & high[2:]).any()) or (
+            len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1
+        )
         if not rises[-2:].min() > _NOTED_RISE or _training_falls(curves, best_step, stretch.last_step) is False:
             continue
         score = _headline(curves, curves.meaning(series.name).eval_set)
@@ -144,13 +146,22 @@ def frozen_eval(curves: Curves) -> Iterator[Sign]:
         same = Stretch(series, int(moved[-1]) + 1 if len(moved) else 0, len(series))
         # At the end of a decay, and at convergence, updates can be too small to show in a rounded loss.
         ending = curves.max_steps and same.length and same.first_step > 0.8 * curves.max_steps
-        if same.length >= 3 and abs(series.last) > 1e-3 and not ending and curves.history.sources[series.rows[-1]] < Source.CONSOLE:
-            message = f"{series.name} is exactly {number(series.last)} in {counted(same.length, 'evaluation')} {same.when}."
+        if (
+            same.length >= 3
+            and abs(series.last) > 1e-3
+            and not ending
+            and curves.history.sources[series.rows[-1]] < Source.CONSOLE
+        ):
+            message = (
+                f"{series.name} is exactly {number(series.last)} in {counted(same.length, 'evaluation')} {same.when}."
+            )
             advice = "The weights are probably not changing. Check that the evaluated model is the one being trained."
             yield Sign(*same.where, message, advice)
             return
     for series in map(_evaluations, curves.eval_scores):
-        if curves.meaning(series.name).base in ("accuracy", "acc", "accuracy/accuracy") and (sign := _one_class(curves, series)):
+        if curves.meaning(series.name).base in ("accuracy", "acc", "accuracy/accuracy") and (
+            sign := _one_class(curves, series)
+        ):
             yield sign
             return
 
@@ -167,7 +178,9 @@ def _one_class(curves: Curves, accuracy: Series) -> Sign | None:
     learning = len(losses) > 1 and median(losses[-3:]) < 0.8 * losses[0]
     if not stuck.all() or shares.min() > 0.98 or learning:
         return None
-    seen = " or ".join(number(value * whole) for value in sorted({round(value, 4) for value in shares.tolist()})[::-1][:2])
+    seen = " or ".join(
+        number(value * whole) for value in sorted({round(value, 4) for value in shares.tolist()})[::-1][:2]
+    )
     message = f"{accuracy.name} is {seen} in all {len(accuracy)} evaluations: the model probably predicts one class."
     advice = "Count the predicted classes. Lower the learning rate, add warmup, and check the balance of the classes."
     return Sign(*Stretch(accuracy, 0, len(accuracy)).where, message, advice)

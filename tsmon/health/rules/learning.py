@@ -53,7 +53,11 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
 
 def _had_its_chance(curves: Curves, loss: Series) -> bool:
     step, rate = int(loss.steps[-1]), curves.learning_rate
-    warmup = int(rate.steps[np.argmax(np.nan_to_num(rate.values) >= 0.99 * np.nanmax(rate.values))]) if rate and rate.finite else 0
+    warmup = (
+        int(rate.steps[np.argmax(np.nan_to_num(rate.values) >= 0.99 * np.nanmax(rate.values))])
+        if rate and rate.finite
+        else 0
+    )
     return step >= max(100, 2 * warmup, min(2000, (curves.max_steps or 10_000) // 5))
 
 

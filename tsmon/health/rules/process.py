@@ -68,7 +68,9 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
     What to do: Look for the kernel's out-of-memory killer (`dmesg`), a time limit or a preemption, and resume.
     """
     if status.state is State.STOPPED:
-        gone = "its process is gone" if run.process_alive is False else f"nothing written for {duration(status.silence)}"
+        gone = (
+            "its process is gone" if run.process_alive is False else f"nothing written for {duration(status.silence)}"
+        )
         message = f"Stopped at {_position(run)}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
         advice = "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory killer."
         quiet = run.interrupted or status.silence >= _DAY

@@ -81,7 +81,9 @@ def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign
     is_zero = f"Loss is 0 {zeros.when}" if zeros.ongoing else f"Loss was 0 {zeros.when}"
 
     if not_finite.all() and (len(not_finite) == 3 or (sudden and zeros.ongoing)):
-        cause = "fp16 has probably overflowed" if curves.arguments.get("fp16") is True else "the weights are probably NaN"
+        cause = (
+            "fp16 has probably overflowed" if curves.arguments.get("fp16") is True else "the weights are probably NaN"
+        )
         text = f"{is_zero} and grad norm is {number(gradients[-1])}: {cause}.", _nan_advice(curves)
     elif marker and sudden:
         text = (
@@ -142,7 +144,9 @@ def _often_not_finite(series: Series) -> Sign | None:
         return None
     first, last = int(series.steps[bad[0]]), int(series.steps[bad[-1]])
     message = f"{series.name} is not finite in {len(bad)} of {len(series)} logs since step {first}."
-    advice = "The policy update is probably unstable. Check the reward function's output, and try bf16 and a lower rate."
+    advice = (
+        "The policy update is probably unstable. Check the reward function's output, and try bf16 and a lower rate."
+    )
     return Sign(series.name, first, last, message, advice, bool(len(series) - bad[-1] <= _RECENT))
 
 

@@ -1,0 +1,1 @@
+"""Changes between Snapshots as events, and their delivery to people and commands."""

@@ -1,0 +1,33 @@
+"""The user's `--exec` command. The event reaches it on stdin and in variables, never on a command line."""
+
+import contextlib
+import os
+import signal
+import subprocess
+
+from tsmon.alerts.events import Event
+
+
+def run_command(command: str, event: Event, timeout: float, output: int) -> str | None:
+    """Run it to its end, with its output on a file descriptor. Returns what went wrong, if anything."""
+    try:
+        # In a session of its own it cannot read the keyboard, and all that it starts can be ended with it.
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=os.environ | event.variables(),
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return f"could not be started: {error}"
+    try:
+        process.communicate(f"{event.to_json()}\n".encode(), timeout)
+    except subprocess.TimeoutExpired:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+        return f"was ended after {timeout:g} s"
+    return f"exited with status {process.returncode}" if process.returncode else None

@@ -1,0 +1,127 @@
+"""What is news: the events between one Snapshot and the next, each alerted once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.alerts.events import Event
+from tsmon.model.run import Run
+from tsmon.model.verdict import ENDED, Finding, Report, Snapshot, State, rank
+
+# A fault that comes back within this time is the same one, flapping.
+_FLAP_SECONDS = 3600
+_PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
+
+
+class _Alerted(NamedTuple):
+    finding: Finding
+    time: float
+
+
+@dataclass
+class _Memory:
+    report: Report
+    data: tuple[object, ...]
+    """What it had logged at the start."""
+    state: State | None
+    fresh: bool = False
+    """Whether it has written new data since the start."""
+    active: dict[str, Finding] = field(default_factory=dict)
+    alerted: dict[str, _Alerted] = field(default_factory=dict)
+    finished_at: int | None = None
+
+
+class Tracker:
+    """Until a run writes new data, its findings may be those of an attempt that is over, so they are held back."""
+
+    def __init__(self) -> None:
+        self.started = False
+        self._runs: dict[Path, _Memory] = {}
+
+    def update(self, snapshot: Snapshot, now: float) -> list[Event]:
+        if snapshot.pending and not self.started:
+            return []
+        events: list[Event] = []
+        for report in snapshot.reports:
+            memory = self._runs.get(report.run.path)
+            # The logs of a new run may be among what is still unread.
+            if report.run.loading or (memory is None and snapshot.pending) or (memory and memory.report is report):
+                continue
+            memory = self._runs[report.run.path] = memory or self._meet(report, now)
+            events += _changes(memory, report, now)
+        self.started = True
+        return events
+
+    def fresh(self, snapshot: Snapshot) -> list[Report]:
+        """The runs that have written new data since the start."""
+        known = (self._runs.get(report.run.path) for report in snapshot.reports)
+        return [memory.report for memory in known if memory and memory.fresh]
+
+    def _meet(self, report: Report, now: float) -> _Memory:
+        if self.started and report.run.changed_while_watched:
+            return _Memory(report, _data(Run(report.run.path)), None)
+        over = (
+            f for f in report.findings if not f.active or (f.rule in _PROCESS_RULES and report.status.state in ENDED)
+        )
+        alerted = {finding.rule: _Alerted(finding, 0.0) for finding in over}
+        return _Memory(report, _data(report.run), report.status.state, alerted=alerted)
+
+
+def _data(run: Run) -> tuple[object, ...]:
+    """Changes with every new entry, but not with a new attempt's start-up lines."""
+    history, loss = run.curves.history, run.curves.loss
+    return history.size, history.last_step, loss.values[-8:].tobytes() if loss else b""
+
+
+def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
+    run, state = report.run, report.status.state
+    crashed_now = state is State.CRASHED and memory.state is not State.CRASHED
+    memory.fresh |= run.changed_while_watched and (_data(run) != memory.data or crashed_now)
+    if run.step < memory.report.run.step or state is State.RUNNING:
+        # What a resume has undone may happen again, and would be news.
+        undone = [
+            rule for rule, old in memory.alerted.items() if old.finding.first_step > run.step or rule == "run-crashed"
+        ]
+        for rule in undone:
+            del memory.alerted[rule]
+    if state is not memory.state:
+        finished = state is State.FINISHED and memory.fresh and memory.finished_at != run.step
+        memory.finished_at = run.step if finished else memory.finished_at
+        yield Event("state", now, report, alerts=finished)
+    memory.report, memory.state = report, state
+
+    # A process that was already gone at the first look died before tsmon started.
+    may_have_lived = run.process_alive is not False or run.process_seen
+    flagged: dict[str, Finding] = {}
+    for finding in report.findings:
+        if finding.severity != "note" and (memory.fresh or (finding.rule in _PROCESS_RULES and may_have_lived)):
+            flagged.setdefault(finding.rule, finding)
+    for rule in [rule for rule in memory.active if rule not in flagged or not flagged[rule].active]:
+        was = memory.active.pop(rule)
+        yield Event("resolved", now, report, next((f for f in report.findings if f.rule == rule), was))
+    for finding in flagged.values():
+        if event := _announce(memory, finding, now):
+            yield event
+    for finding in flagged.values():
+        if _is_news(memory.alerted.get(finding.rule), finding, now):
+            memory.alerted[finding.rule] = _Alerted(finding, now)
+
+
+def _announce(memory: _Memory, finding: Finding, now: float) -> Event | None:
+    news = _is_news(memory.alerted.get(finding.rule), finding, now)
+    if finding.caused_by or not (news or (finding.active and memory.fresh and finding.rule not in memory.active)):
+        return None
+    if finding.active:
+        memory.active[finding.rule] = finding
+    # A root cause that shows after its consequence is the same fault.
+    effects = (memory.alerted.get(f.rule) for f in memory.report.findings if f.caused_by == finding.rule)
+    told = any(old and old.time and rank(old.finding.severity) >= rank(finding.severity) for old in effects)
+    return Event("finding", now, memory.report, finding, alerts=news and not told)
+
+
+def _is_news(old: _Alerted | None, finding: Finding, now: float) -> bool:
+    if old is None or rank(finding.severity) > rank(old.finding.severity):
+        return True
+    per_step = finding.metric is None and finding.rule not in _PROCESS_RULES  # These move along with the run.
+    return not per_step and finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS

@@ -1,0 +1,1 @@
+"""Series and a view to styled lines. Only `canvas` imports plotext."""

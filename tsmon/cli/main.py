@@ -1,0 +1,61 @@
+"""The entry point."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tsmon.cli.parser import build
+from tsmon.output.console import say
+from tsmon.settings import SettingsError
+
+USAGE_STATUS = 2
+FAULT_STATUS = 70
+
+
+def main() -> None:
+    # OpenBLAS would start a thread for each core, which tsmon never uses. The user's --exec command gets neither.
+    unset = "OPENBLAS_NUM_THREADS" not in os.environ
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and parsing make many objects and no garbage, so the collector need not run as often.
+    gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if len(sys.argv) > 1 and not {"-h", "--help", "--version"} & set(sys.argv):
+        import_module("numpy")
+    if unset:
+        del os.environ["OPENBLAS_NUM_THREADS"]
+    status = run(sys.argv[1:])
+    gc.freeze()  # Nothing needs collecting on the way out.
+    sys.exit(status)
+
+
+def run(argv: Sequence[str]) -> int:
+    parser = build()
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return USAGE_STATUS
+    try:
+        status: int = import_module(f"tsmon.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except SettingsError as error:
+        say(str(error))
+        return USAGE_STATUS
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            say(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again at exit.
+        return 128 + signal.SIGPIPE if isinstance(error, BrokenPipeError) else USAGE_STATUS
+    except Exception as error:
+        if os.environ.get("TSMON_DEBUG"):
+            raise
+        say(f"internal error: {type(error).__name__}: {error}. Set TSMON_DEBUG=1 for a traceback.")
+        return FAULT_STATUS
+    return status

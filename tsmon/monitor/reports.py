@@ -1,0 +1,52 @@
+"""From what the nodes have found to a Snapshot, redoing only the runs that changed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tsmon.health.judge import judge
+from tsmon.health.status import status
+from tsmon.model.run import Problem
+from tsmon.model.verdict import Report, Snapshot, State
+from tsmon.runs.assemble import assemble
+from tsmon.runs.found import Found, Node
+from tsmon.runs.grouping import Group, group
+from tsmon.settings import Settings
+
+
+class Reports:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._runs: dict[Path, tuple[Group, Report]] = {}
+        self._problems: list[Problem] = []
+
+    def regroup(self, found: Mapping[Node, Found], silent: Mapping[Node, Problem], now: float) -> None:
+        """`silent` are the nodes whose visit is overdue."""
+        groups, self._problems = group(found)
+        unowned = dict(silent)
+        runs = {}
+        for fresh in sorted(groups, key=lambda fresh: fresh.name):
+            fresh.problems += [unowned.pop(node) for node in fresh.nodes if node in unowned]
+            known, report = self._runs.get(fresh.target.path, (None, None))
+            if report is None or fresh != known:
+                run = assemble(fresh, self._settings.directions, report.run if report else None)
+                report = judge(run, now, self._settings.ignore)
+            runs[fresh.target.path] = fresh, report
+        self._runs = runs
+        self._problems += unowned.values()
+
+    def tick(self, now: float) -> bool:
+        """Judge again the runs whose status the passing of time has changed. True if there were any."""
+        stale = [
+            (path, known, report)
+            for path, (known, report) in self._runs.items()
+            if report.status.state is not State.FINISHED and status(report.run, now) != report.status
+        ]
+        for path, known, report in stale:
+            self._runs[path] = known, judge(report.run, now, self._settings.ignore)
+        return bool(stale)
+
+    def with_nodes(self) -> list[tuple[Report, list[Node]]]:
+        return [(report, known.nodes) for known, report in self._runs.values()]
+
+    def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
+        return Snapshot(tuple(report for _, report in self._runs.values()), (*self._problems, *problems), pending)

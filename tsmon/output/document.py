@@ -1,0 +1,49 @@
+"""The JSON of `list` and `check`. Its fields are a contract: they may be added to, never changed."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from tsmon.model.run import Problem
+from tsmon.model.verdict import Finding, Report
+
+SCHEMA = 1
+
+
+def strict(value: float) -> float | str:
+    """JSON has no NaN or infinity, so they are spelt as strings."""
+    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+def finding_fields(finding: Finding) -> dict[str, Any]:
+    checkpoint = finding.checkpoint_before
+    return vars(finding) | {"checkpoint_before": str(checkpoint) if checkpoint else None}
+
+
+def document(reports: Iterable[Report], problems: Iterable[Problem], now: float) -> str:
+    fields = {"schema": SCHEMA, "runs": [_run(report, now) for report in reports], "problems": _problems(problems)}
+    return json.dumps(fields, indent=2, allow_nan=False)
+
+
+def _run(report: Report, now: float) -> dict[str, Any]:
+    run, curves = report.run, report.run.curves
+    age, eta = report.age(now), report.eta(now)
+    return {
+        "name": run.name,
+        "path": str(run.path),
+        "state": report.status.state.value,
+        "step": run.step,
+        "max_steps": run.max_steps,
+        "epoch": run.epoch,
+        "age_seconds": None if age is None else round(age, 1),
+        "eta_seconds": None if eta is None else round(eta, 1),
+        "latest": {name: strict(curves.latest(name)) for name in curves.names},
+        "best": curves.best._asdict() if curves.best else None,
+        "findings": [finding_fields(finding) for finding in report.findings],
+        "problems": _problems(run.problems),
+    }
+
+
+def _problems(problems: Iterable[Problem]) -> list[dict[str, str]]:
+    return [{"path": str(problem.path), "message": problem.message} for problem in problems]

@@ -1,0 +1,1 @@
+"""Filter, order and compare the runs of a Snapshot."""
