@@ -111,7 +111,7 @@ def _choice(kind: str, value: object, choices: Collection[str]) -> str:
 
 
 def _texts(key: str, value: object) -> tuple[str, ...]:
-    texts = value if isinstance(value, list) else [value]
+    texts: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError(f"'{key}' must be a string or a list of strings")
     return tuple(texts)

@@ -40,19 +40,9 @@ def run_identity(index: int) -> tuple[str, str]:
     return _RUN_MARKERS[index % len(_RUN_MARKERS)], f"series{index % _STYLES}"
 
 
-def families(curves: Curves) -> dict[str, tuple[str, ...]]:
-    """The metrics of each chart, by the name of the first: a training metric goes with its evaluations."""
-    found: dict[str, list[str]] = {}
-    for name in curves.names:
-        if curves.get(name):
-            found.setdefault(curves.meaning(name).base, []).append(name)
-    groups = (sorted(names, key=lambda name: curves.meaning(name).is_eval) for names in found.values())
-    return {names[0]: tuple(names) for names in groups}
-
-
 def headline(curves: Curves, pinned: Iterable[str] = ()) -> list[str]:
     """The charts of the overview, the most wanted first."""
-    every = families(curves)
+    every = curves.families
     lead = {name: first for first, names in every.items() for name in names}
     kl = curves.select(Role.KL, is_eval=False)[:1]
     main = [curves.reward, *kl] if curves.reinforcement else [curves.loss or next(iter(curves.eval_losses), None)]
@@ -75,7 +65,8 @@ def of_run(report: Report, names: Sequence[str]) -> Chart:
             best = curves.best_of(name) if means.is_eval else None
             traces.append(Trace(label, series, curves.history, run.timeline, style, marker, best))
     # The root cause is marked on every chart, and anything else on its own metric's.
-    marked = (f for f in report.findings if f.metric and (f.metric in names or f in report.flags[:1]))
+    roots = (finding for finding in report.findings if finding.metric and not finding.caused_by)
+    marked = (finding for finding in roots if finding.metric in names or finding in report.flags[:1])
     onsets = tuple((finding.first_step, finding.severity) for finding in marked)
     return Chart(names[0], tuple(traces), _extent([curves.history]), onsets)
 

@@ -7,7 +7,7 @@ from tsmon.charts.view import View
 from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
 from tsmon.text.numbers import exact, number
 
-_THIN, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
+_THIN, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 
 
 def frame(

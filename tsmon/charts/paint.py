@@ -49,7 +49,7 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
         _visible(trace, to_x, window, view.log) for trace, to_x in zip(chart.traces, mappings, strict=True) if to_x
     ]
     if not points:
-        return _message("not logged", width, height)
+        return message("not logged", width, height)
     ends = np.array([one.to_x(window) for one in points])
     left, right = float(ends[:, 0].min()), float(ends[:, 1].max())
     right = max(right, left + max(1e-6, left * 1e-9))
@@ -66,13 +66,13 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
         grid.onset(float(points[0].to_x(np.array([step]))[0]), SYMBOLS[severity], severity)
     labels = {int(grid.cell_row(np.array([value]))[0]): text for value, text in ticks if len(text) < margin}
     lines = [(Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *grid.spans(row)) for row in range(height)]
-    positions, unit = x_ticks(left, right, max(2, grid.width // 9), axis)
+    positions, unit = x_ticks(left, right, max(2, grid.width // 7), axis)
     columns = tuple((int(grid.dot_column(np.array([x]))[0]) // 2, text) for x, text in positions)
     unit += "" if axis == view.axis else f" (no {view.axis})"
     return Picture(lines, margin, columns, unit, _column_steps(points, window, grid), any(smoothed))
 
 
-def _message(text: str, width: int, height: int) -> Picture:
+def message(text: str, width: int, height: int) -> Picture:
     return Picture(
         [fit(line((text.center(width), "dim")) if row == height // 2 else (), width) for row in range(height)]
     )

@@ -65,4 +65,4 @@ def corners(columns: Ints, rows: Ints, joined: Mask) -> Ints:
     edge = (np.diff(columns, prepend=-1) != 0) | (np.diff(columns, append=-1) != 0)
     picks = np.flatnonzero(edge)
     level = (np.diff(rows[picks], prepend=-1) == 0) & (np.diff(rows[picks], append=-1) == 0)
-    return picks[~(level & joined[picks] & np.append(joined[picks][1:], False))]
+    return np.compress(~(level & joined[picks] & np.append(joined[picks][1:], False)), picks)

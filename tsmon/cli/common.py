@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tsmon import settings as settings_file
 from tsmon.health.judge import judge
@@ -40,7 +40,9 @@ def settings_from(arguments: Namespace) -> Settings:
     for rule in flags["ignore"] or ():
         if rule not in RULES:
             raise SettingsError(unknown("rule", rule, RULES))
-    given = {name: tuple(value) if isinstance(value, list) else value for name, value in flags.items() if value}
+    given: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in flags.items() if value
+    }
     return replace(settings_file.load(getattr(arguments, "config", None), RULES, say), **given)
 
 

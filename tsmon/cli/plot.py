@@ -22,7 +22,7 @@ from tsmon.text.lines import Line, line
 def run(arguments: Namespace) -> int:
     found = read(arguments)
     found.mention_problems()
-    reports = [report for report in found.reports if charts.families(report.run.curves)]
+    reports = [report for report in found.reports if report.run.curves.families]
     if not reports:
         for report in found.reports:
             say(f"{report.run.name}: {why_empty(report) or 'nothing to plot'}")
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _of_one(report: Report, names: Sequence[str]) -> list[Chart]:
-    families = charts.families(report.run.curves)
+    families = report.run.curves.families
     return [
         charts.of_run(report, families.get(name, (name,))) for name in names or charts.headline(report.run.curves)[:4]
     ]

@@ -121,6 +121,16 @@ class Curves:
         return tuple(sorted(self.history, key=lambda name: usefulness(name, self.meaning(name), self.reinforcement)))
 
     @cached_property
+    def families(self) -> dict[str, tuple[str, ...]]:
+        """The metrics that share a chart, by the name of the first: a training metric and its evaluations."""
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            if self.get(name):
+                found.setdefault(self.meaning(name).base, []).append(name)
+        groups = (sorted(names, key=lambda name: self.meaning(name).is_eval) for names in found.values())
+        return {names[0]: tuple(names) for names in groups}
+
+    @cached_property
     def reinforcement(self) -> bool:
         """Whether this is GRPO, PPO or the like, where the loss says nothing and the reward says all."""
         markers = ("reward_std", "frac_reward_zero_std", "objective/kl", "objective/scores")

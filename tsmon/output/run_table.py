@@ -20,12 +20,12 @@ _STATE_STYLES = {
 }
 # The fields that already have a column.
 COLUMN_OF = {name: name.upper() for name in ("state", "progress", "eta", "loss", "best", "age", "flags", "step")}
-COLUMN_OF["name"] = "RUN"
+COLUMN_OF["name"] = "  RUN"
 
 
 def headings(extra: Sequence[str] = ()) -> list[Heading]:
     return [
-        Heading("RUN", shrinks_to=22, squeezed=True),
+        Heading("  RUN", shrinks_to=22, squeezed=True),
         Heading("STATE", 2),
         Heading("", 8),
         Heading("PROGRESS", 3, right=True),
@@ -43,7 +43,7 @@ def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
     run, curves, state = report.run, report.run.curves, report.status.state
     share = min(1.0, run.step / run.max_steps) if run.max_steps else None
     eta, age, best = report.eta(now), report.age(now), curves.best
-    flags = [line((finding.rule, finding.severity)) for finding in report.flags]
+    flags = list(dict.fromkeys(line((finding.rule, finding.severity)) for finding in report.flags))
     flags += [line((counted(len(run.problems), "problem"), "warning"))] if run.problems else []
     best_name = squeeze(curves.meaning(best.metric).base, 20) if best else ""
     return [

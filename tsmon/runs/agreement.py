@@ -23,13 +23,11 @@ def agree(one: History, other: History) -> bool | None:
     if not shared.any():
         return None
     rounded = max(one.sources[-1], other.sources[-1]) > Source.EVENTS
-    matches = alike(mine.values[first[shared]], values[shared], rounded)
-    if not matches.all():  # A step can have several entries.
-        matches = [
-            alike(mine.values[low:high], value, rounded).any()
-            for low, high, value in zip(first[shared], after[shared], values[shared, None], strict=True)
-        ]
-    return bool(np.all(matches))
+    if alike(mine.values[first[shared]], values[shared], rounded).all():
+        return True
+    # A step can have several entries.
+    entries = zip(first[shared], after[shared], values[shared, None], strict=True)
+    return all(alike(mine.values[low:high], value, rounded).any() for low, high, value in entries)
 
 
 def witness(one: History, other: History) -> str | None:

@@ -69,7 +69,7 @@ class _Grouping:
         loose = {node: home for node, home in logs.items() if not self._join_by_place(node, home)}
         self._absorb_extras()
         self._join_loose(loose)
-        problems = []
+        problems: list[Problem] = []
         for node, found in self._found.items():
             if found.problems and not (found.saved or found.feed):
                 owner = self._runs.get(node.target.path) or self._nearest(node.target.path)

@@ -14,8 +14,8 @@ from tsmon.runs.nodes import GlobNode, PathNode
 class Tree:
     def __init__(self, paths: Iterable[str | os.PathLike[str]], logs: Iterable[str], context: Context) -> None:
         self._context = context
-        given = [*((PathNode, os.fspath(path)) for path in paths), *((GlobNode, pattern) for pattern in logs)]
-        targets = [Target(kind, path := Path(os.path.abspath(os.path.expanduser(text))), path) for kind, text in given]
+        targets = [Target(PathNode, path, path) for path in map(_absolute, paths)]
+        targets += [Target(GlobNode, pattern, pattern) for pattern in map(_absolute, logs)]
         self.nodes: dict[tuple[type[Node], Path], Node] = {
             target.key: target.kind(target, context) for target in targets
         }
@@ -64,3 +64,7 @@ class Tree:
         self.nodes = reached
         self.found = {node: self.found[node] for node in queue if node in self.found}
         self._counts = Counter(node.target.root for node in queue[len(self.roots) :])
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -47,8 +47,9 @@ def zero_grad(curves: Curves) -> Iterator[Sign]:
     dead = gradients.values <= _COLLAPSE * median(gradients.values[:10])
     if curves.reinforcement and dead.any():
         dead &= (gradients.values == 0) & (at_steps(curves.get("reward_std"), gradients.steps, missing=0) > 0)
-        dead &= at_steps(curves.get("frac_reward_zero_std"), gradients.steps, missing=0) < 1
-    for stretch in stretches(gradients, dead, least=3):
+        dead &= at_steps(curves.get("frac_reward_zero_std"), gradients.steps, missing=0) < 0.5
+    # In RL the norm is that of one step, whose few groups may all lack a spread by chance.
+    for stretch in stretches(gradients, dead, least=10 if curves.reinforcement else 3):
         losses = between(curves.loss, stretch.first_step, stretch.last_step)
         start = median(between(curves.loss, 0, stretch.last_step)[:5])
         still_high = curves.reinforcement or median(losses) > max(SUBSTANTIAL_LOSS, 0.1 * start)

@@ -38,7 +38,9 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
     error = scatter * math.sqrt(2 / part)
     # A quick early drop would vanish in the mean of the first third.
     opening = float(values[:2].mean()) - end < max(_FLAT * abs(end), 2 * scatter)
-    flat = abs(start - end) + 2 * error < _FLAT * abs(start) and opening
+    # A slow, sure descent can add up over the steps that are left.
+    on_its_way = start - end > error and (start - end) * 1.5 * (curves.max_steps or 0) / loss.steps[-1] > _FLAT * start
+    flat = abs(start - end) + 2 * error < _FLAT * abs(start) and opening and not on_its_way
     classes = _classes_at_chance(curves, end)
     guessing = classes and abs(median(values[part:]) - end) + 2 * error < _FLAT * end and values[0] < 1.2 * end
     if flat or guessing:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import Stretch, block_medians, block_size, median, noise, runs_of
-from tsmon.model.history import Mask, Series
+from tsmon.model.history import Floats, Mask, Series
 from tsmon.model.run import Curves
 from tsmon.text.numbers import counted, number
 
@@ -39,7 +39,7 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
         return
     size = block_size(len(loss))
     blocks = block_medians(loss.values, size)
-    best = np.minimum.accumulate(blocks)
+    best = _best_so_far(blocks, size)
     margin = np.maximum(0.5 * np.abs(best), 0.2 * abs(median(loss.values[: min(size, 5)])))
     starts, ends = runs_of(blocks - best > margin)
     found: Sign | None = None
@@ -58,6 +58,13 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
             break
     if found:
         yield found
+
+
+def _best_so_far(blocks: Floats, size: int) -> Floats:
+    """The lowest of many blocks is partly luck. So a level counts once two in a row hold it, or a descent leads to it."""
+    earlier = np.append(blocks[0] if size >= 5 else blocks[1], blocks[:-1])
+    descends = np.convolve(blocks < earlier, np.ones(3))[: len(blocks)] == 3
+    return np.minimum.accumulate(np.where(descends, blocks, np.maximum(blocks, earlier)))
 
 
 def _onset(high: Mask) -> int:
