@@ -5,7 +5,12 @@ inside the canvas and nothing else. Its figure is a global: one thread at a time
 """
 
 import re
+import sys
 import threading
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +27,18 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _lock = threading.Lock()
 
 
+@cache
+def _plotext() -> Any:
+    """Imported on first use, without the module that formats its docstrings: that takes a fifth of tsmon's start."""
+    manual = ModuleType("plotext._doc.doc")
+    vars(manual)["docs"] = None
+    sys.modules.setdefault(manual.__name__, manual)
+    return import_module("plotext")
+
+
 def draw_line(columns: Ints, rows: Ints, joined: Mask, width: int, height: int) -> Cells:
     """A line through dots. `joined` tells for each whether it is connected to the one before."""
-    import plotext  # Deferred, so that the painter's thread pays for it and no command that draws nothing does.
-
+    plotext = _plotext()
     x, y = np.clip(columns, 0, 2 * width - 1) + 0.5, np.clip(rows, 0, 4 * height - 1) + 0.5
     with _lock:
         figure = plotext.figure

@@ -87,7 +87,7 @@ class Grid:
             drawn &= self._owners == 0
         self._codes[drawn], self._owners[drawn] = cells[drawn] + BRAILLE, self._owner(style)
 
-    def mark(self, points: Points, index: int, count: int) -> None:
+    def mark(self, points: Points, index: int, count: int, overlay: bool) -> None:
         trace = points.trace
         x, y = points.x[points.inside], points.y[points.inside]
         shown = (y >= self._y[0]) & (y <= self._y[1])
@@ -99,7 +99,12 @@ class Grid:
             self._put(along[picks], self.height - 1 - self._dot_row(heights[picks]) // 4, trace.marker, trace.style)
         self._put(x[y > self._y[1]], 0, "↑", f"{trace.style} bold")
         self._put(x[y < self._y[0]], self.height - 1, "↓", f"{trace.style} bold")
-        self._put(x[np.isnan(y)], min(self.height - 1, self.height // 2 + index % 2 - (count > 1)), "×", "error")
+        self._put(
+            x[np.isnan(y)],
+            min(self.height - 1, self.height // 2 + index % 2 - (count > 1)),
+            "×",
+            trace.style if overlay else "error",
+        )
         if trace.best and len(trace.series) > 1:
             at = points.to_x(np.array([trace.best.step]))
             here = np.flatnonzero((x == at[0]) & shown)[:1]

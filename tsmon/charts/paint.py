@@ -59,9 +59,10 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     margin = min(max([_LABEL_WIDTH, *(len(text) for _, text in ticks)]) + 1, width // 2)
     grid = Grid(width - margin, height, (left, right), (low, high))
 
-    smoothed = [grid.curve(one, view, chart.overlay) for one in points]
+    # The training curve lies on top of its evaluations, whose points show anyway.
+    smoothed = [grid.curve(one, view, chart.overlay) for one in (points if chart.overlay else points[::-1])]
     for index, one in enumerate(points):
-        grid.mark(one, index, len(points))
+        grid.mark(one, index, len(points), chart.overlay)
     for step, severity in chart.onsets:
         grid.onset(float(points[0].to_x(np.array([step]))[0]), SYMBOLS[severity], severity)
     labels = {int(grid.cell_row(np.array([value]))[0]): text for value, text in ticks if len(text) < margin}

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 from tsmon.demo.writer import RunWriter
 
 _STEPS = 6000
-_HEAD_START = 800
 _WARMUP, _LOG, _EVAL, _SAVE, _KEPT = 200, 10, 100, 400, 3
-_SECONDS_PER_LOG = 0.25
 _TRACEBACK = """
 Traceback (most recent call last):
   File "train.py", line 88, in <module>
@@ -40,10 +38,11 @@ _PLANS = {
 
 
 class Simulation:
-    def __init__(self, folder: Path, seed: int = 0) -> None:
+    def __init__(self, folder: Path, head_start: int = 800, seconds_per_log: float = 0.25) -> None:
+        self._head_start, self._pace = head_start, seconds_per_log
         self.step = 0
-        self._random = random.Random(seed)
-        self._began = time.time() - _HEAD_START // _LOG * _SECONDS_PER_LOG
+        self._random = random.Random(0)
+        self._began = time.time() - self._head_start // _LOG * self._pace
         self._writers = {name: RunWriter(folder / name, _STEPS) for name in _PLANS}
         for name, plan in _PLANS.items():
             arguments = {
@@ -59,16 +58,16 @@ class Simulation:
                 "save_steps": _SAVE,
             }
             self._writers[name].open_events(arguments, self._began)
-        while self.step < _HEAD_START:
+        while self.step < self._head_start:
             self.advance()
 
     def run(self, stop: threading.Event) -> None:
-        while self.step < _STEPS and not stop.wait(_SECONDS_PER_LOG):
+        while self.step < _STEPS and not stop.wait(self._pace):
             self.advance()
 
     def advance(self) -> None:
         self.step += _LOG
-        when = time.time() if self.step > _HEAD_START else self._began + self.step // _LOG * _SECONDS_PER_LOG
+        when = time.time() if self.step > self._head_start else self._began + self.step // _LOG * self._pace
         for name, plan in _PLANS.items():
             writer = self._writers[name]
             if plan.fault == "crash" and self.step >= plan.onset:

@@ -1,8 +1,11 @@
 """Log entries, as dicts, to a History."""
 
 import re
+import struct
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,15 +68,9 @@ def _check_count(metrics: int) -> None:
 
 
 def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
-    # Entries come in a few shapes (train, eval), and all of one shape convert to a matrix in a single call.
-    shapes: dict[tuple[str, ...], list[int]] = {}
-    for row, keys in enumerate(map(tuple, entries)):
-        shapes.setdefault(keys, []).append(row)
     pieces: dict[str, list[Column]] = {}
-    for keys, members in shapes.items():
-        group = entries if len(shapes) == 1 else [entries[row] for row in members]
-        for name, column in _convert(keys, group, np.array(members, dtype=np.int32)):
-            pieces.setdefault(name, []).append(column)
+    for name, column in _by_shape(entries):
+        pieces.setdefault(name, []).append(column)
         _check_count(len(pieces) - 2)
     columns = {}
     for name, found in pieces.items():
@@ -86,16 +83,39 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
     return columns
 
 
-def _convert(keys: tuple[str, ...], group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
-    flat = list(chain.from_iterable([entry.values() for entry in group]))
-    if set(map(type, flat)) <= {float, int}:
-        try:
-            matrix = np.array(flat, dtype=np.float64).reshape(len(group), len(keys))
-        except OverflowError:
-            pass
-        else:
-            yield from ((key, Column(rows, matrix[:, index].copy())) for index, key in enumerate(keys))
-            return
+def _by_shape(entries: Sequence[Entry]) -> Iterator[tuple[str, Column]]:
+    """Entries come in a few shapes (train, eval), and all of one shape convert to a matrix in a single call."""
+    lengths = np.frombuffer(array("q", map(len, entries)), dtype=np.int64)
+    for length in np.flatnonzero(np.bincount(lengths)):
+        rows = np.flatnonzero(lengths == length).astype(np.int32)
+        group = entries if len(rows) == len(entries) else [entries[row] for row in rows.tolist()]
+        if (columns := _as_matrix(group, rows)) is not None:
+            yield from columns
+            continue
+        shapes: dict[tuple[str, ...], list[int]] = {}
+        for row, entry in zip(rows.tolist(), group, strict=True):
+            shapes.setdefault(tuple(entry), []).append(row)
+        for members in shapes.values():
+            group, rows = [entries[row] for row in members], np.array(members, dtype=np.int32)
+            yield from (_as_matrix(group, rows) if len(shapes) > 1 else None) or _one_by_one(group, rows)
+
+
+def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] | None:
+    """None unless all entries have the first one's keys, and a plain number for each."""
+    keys = list(group[0])
+    if len(keys) < 2:
+        return None
+    try:
+        flat = list(chain.from_iterable(map(itemgetter(*keys), group)))
+        values = np.frombuffer(struct.pack(f"{len(flat)}d", *flat))
+    except (KeyError, struct.error, OverflowError):
+        return None
+    if any(type(flat[index]) is bool for index in np.flatnonzero((values == 0) | (values == 1)).tolist()):
+        return None
+    return [(key, Column(rows, values[index :: len(keys)].copy())) for index, key in enumerate(keys)]
+
+
+def _one_by_one(group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
     points: dict[str, dict[int, float]] = {}
     for row, entry in zip(rows.tolist(), group, strict=True):
         for name, value in _flatten(entry, "", 0):

@@ -90,10 +90,8 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     step = max(c.step for c in (good, *newer)) + saves * interval if interval else None
     if step and interval and run.max_steps and step - interval >= run.max_steps:
         return None
-    when = "at the next save" if saves == 1 else f"in {saves} saves"
-    return (
-        f"Copy {good.path.name} now: save_total_limit={limit:g} deletes it {when}{f' (step {step})' if step else ''}."
-    )
+    when = "at the next save" if saves == 1 else f"at step {step}" if step else f"in {saves} saves"
+    return f"Copy {good.path.name} now: save_total_limit deletes it {when}."
 
 
 def _own(run: Run) -> list[Checkpoint]:

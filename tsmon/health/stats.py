@@ -55,7 +55,8 @@ class Stretch(NamedTuple):
 
 def runs_of(mask: Mask) -> tuple[Ints, Ints]:
     """The starts and ends of the runs of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.concatenate(([False], mask, [False]))
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
 
 

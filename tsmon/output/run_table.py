@@ -10,7 +10,7 @@ from tsmon.text.lines import Line, join, line, squeeze
 from tsmon.text.numbers import counted, duration, number
 from tsmon.text.table import Heading
 
-_BAR = 6
+_BAR = 10
 _STATE_STYLES = {
     State.RUNNING: "good",
     State.CRASHED: "error",
@@ -19,20 +19,20 @@ _STATE_STYLES = {
     State.UNREADABLE: "warning",
 }
 # The fields that already have a column.
-COLUMN_OF = {name: name.upper() for name in ("state", "progress", "eta", "loss", "best", "age", "flags", "step")}
-COLUMN_OF["name"] = "  RUN"
+COLUMN_OF = {name: name.upper() for name in ("state", "eta", "loss", "best", "age", "flags", "step")}
+COLUMN_OF |= {"name": "  RUN", "progress": "DONE"}
 
 
 def headings(extra: Sequence[str] = ()) -> list[Heading]:
     return [
         Heading("  RUN", shrinks_to=22, squeezed=True),
         Heading("STATE", 2),
-        Heading("", 8),
-        Heading("PROGRESS", 3, right=True),
+        Heading("PROGRESS", 8),
+        Heading("DONE", 3, right=True),
         Heading("STEP", 9, right=True),
         Heading("ETA", 4, right=True),
         Heading("LOSS", 5, right=True),
-        Heading("BEST", 7, shrinks_to=14),
+        Heading("BEST", 7, shrinks_to=11),
         *(Heading(squeeze(field, 24), 1, right=True) for field in extra),
         Heading("AGE", 6, right=True),
         Heading("FLAGS", 1, shrinks_to=11),
@@ -49,7 +49,7 @@ def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
     return [
         line(symbol(report), " ", run.name),
         line((state.value, _STATE_STYLES.get(state, "dim"))),
-        () if share is None else line((_bar(share), "good" if state is State.RUNNING else "faint")),
+        () if share is None else _bar(share, "good" if state is State.RUNNING else "dim"),
         line(f"{int(share * 100)}%" if share is not None else f"step {run.step}" if run.step else ""),
         line(str(run.step), (f"/{run.max_steps}" if run.max_steps else "", "dim")) if run.step else (),
         () if eta is None else line(duration(eta)),
@@ -83,6 +83,6 @@ def tally(reports: Sequence[Report]) -> Line:
     return join(parts, line((" · ", "dim")))
 
 
-def _bar(share: float) -> str:
-    whole, eighths = divmod(int(share * _BAR * 8), 8)
-    return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths])[:_BAR].ljust(_BAR)
+def _bar(share: float, style: str) -> Line:
+    done = int(share * _BAR)
+    return line(("━" * done, style), ("─" * (_BAR - done), "faint"))

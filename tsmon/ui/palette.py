@@ -8,7 +8,7 @@ _ROLES = ("text", "back", "selected", "dim", "faint", "error", "warning", "note"
 _NAMES = (*_ROLES, *(f"series{index}" for index in range(8)))
 _DARK = (
     *("#d7d7d7", "#121212", "#444444", "#9e9e9e", "#626262", "#ff5f5f", "#ffd75f", "#87afff", "#5fd75f", "#5fd7ff"),
-    *("#5fd7ff", "#ffaf5f", "#ff87ff", "#87ff5f", "#5f5fff", "#ff5f5f", "#ffffff", "#00af87"),
+    *("#5fd7ff", "#ffaf5f", "#ff87ff", "#87ff5f", "#8787ff", "#ff5f5f", "#ffffff", "#00af87"),
 )
 _LIGHT = (
     *("#1c1c1c", "#ffffff", "#d0d0d0", "#585858", "#a8a8a8", "#d70000", "#af5f00", "#005fd7", "#008700", "#005faf"),

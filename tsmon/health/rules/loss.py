@@ -45,11 +45,15 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
     found: Sign | None = None
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         floor, level = float(best[start]), median(blocks[start:end])
-        scatter = noise(loss.values[max(0, start * size - max(30, 2 * size)) : start * size])
-        if end - start < 2 or level - floor < 3 * scatter:
+        if end - start < 2:
             continue
         normal = blocks <= floor + margin[start] / 2
         calm = int(np.flatnonzero(normal[:start])[-1])
+        reach = max(2 * size, 10)
+        scatter = noise(loss.values[max(0, calm * size - reach) : start * size + reach])
+        # Judged by its height, which only grows, so that the verdict does not come and go as the loss eases.
+        if np.minimum(blocks[start : end - 1], blocks[start + 1 : end]).max() - floor < 3 * scatter:
+            continue
         first = calm * size + _onset(loss.values[calm * size : (start + 1) * size] > floor + margin[start] / 2)
         recovered = np.flatnonzero(normal[end:])
         stretch = Stretch(loss, first, (end + int(recovered[0])) * size if len(recovered) else len(loss))

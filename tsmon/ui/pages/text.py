@@ -40,7 +40,7 @@ def help_text(width: int) -> list[Line]:
     for section, rows in (tables | {"Symbols": keys.SYMBOLS}).items():
         lines.append(line((section, "bold")))
         for label, text in rows.items():
-            lead = line("  ", (label.ljust(min(18, width // 4)), "accent"), " ")
+            lead = line("  ", (label.ljust(min(24, width // 3)), "accent"), " ")
             lines += wrap(text, width, lead=lead)
         lines.append(BLANK)
     lines += [line(("Mouse", "bold")), *wrap(keys.MOUSE, width, lead=line("  ")), BLANK]

@@ -22,6 +22,9 @@ class ListTab(Part):
         assert self.session.report is not None  # The page asks nothing of a tab without a run.
         return self.session.report
 
+    def row(self, index: int, cells: Line, width: int) -> Line:
+        return self.rows.dress(index, (*line(" "), *cells), width)
+
     def handlers(self) -> Sequence[object]:
         return [self, self.rows]
 

@@ -24,8 +24,8 @@ class CheckpointsTab(ListTab):
             due = f" The next save is due at step {(run.step // interval + 1) * interval}." if interval else ""
             return empty(f"No checkpoint is on disk.{due}", width)
         header, *rows = checkpoint_table(self.report, self.session.clock(), width - 2)
-        body = [self.rows.dress(at, rows[at], width) for at in self.rows.visible(len(rows), height - 1)]
-        return [(*line(" "), *header), *body]
+        body = [self.row(at, rows[at], width) for at in self.rows.visible(len(rows), height - 1)]
+        return [(*line("  "), *header), *body]
 
     def do_open(self, _: int) -> None:
         if checkpoint := self._checkpoint():

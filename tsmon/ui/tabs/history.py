@@ -27,11 +27,12 @@ class HistoryTab(ListTab):
         history, names = curves.history, matching_names(curves.names, self.session.metric_filter)
         if not names:
             return no_metrics(self.report, self.session.metric_filter, width)
+        names.sort(key=lambda name: curves.get(name) is None or curves.meaning(name).is_eval)
         if self._key != (history, names):
             self._key, self._entries = (history, names), np.flatnonzero(history.holds(*names))
         self._first = min(self._first, len(names) - 1)
         shown: list[str] = []
-        room = width - 22
+        room = width - 19
         for name in names[self._first :]:
             room -= max(_COLUMN, width_of(line(squeeze(name, 24)))) + 2
             if room < 0 and shown:
@@ -41,10 +42,10 @@ class HistoryTab(ListTab):
         headings += [Heading(squeeze(name, 24).rjust(_COLUMN), right=True) for name in shown]
         visible = self.rows.visible(len(self._entries), height - 1)
         rows = [_cells(history, int(self._entries[at]), shown) for at in visible]
-        layout = Layout(headings, rows, width - 4)
+        layout = Layout(headings, rows, width - 5)
         more = ("←" if self._first else "") + ("→" if self._first + len(shown) < len(names) else "")
-        body = [self.rows.dress(at, layout.row(row), width) for at, row in zip(visible, rows, strict=True)]
-        return [(*line(" "), *layout.header(), *line((f" {more}", "accent"))), *body]
+        body = [self.row(at, layout.row(row), width) for at, row in zip(visible, rows, strict=True)]
+        return [(*line("  "), *layout.header(), *line((f" {more}", "accent"))), *body]
 
     def do_cursor(self, amount: int) -> None:
         self._first = max(0, self._first + amount)

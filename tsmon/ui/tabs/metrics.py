@@ -39,8 +39,8 @@ class MetricsTab(ListTab):
             self._cached = key, [_cells(curves, name, name in self.session.pinned) for name in names]
         rows = self._cached[1]
         layout = Layout(_HEADINGS, rows, width - 2)
-        body = [self.rows.dress(at, layout.row(rows[at]), width) for at in self.rows.visible(len(rows), height - 1)]
-        return [(*line(" "), *layout.header()), *body]
+        body = [self.row(at, layout.row(rows[at]), width) for at in self.rows.visible(len(rows), height - 1)]
+        return [(*line("  "), *layout.header()), *body]
 
     def hints(self) -> list[str]:
         return ["open", "pin"]
