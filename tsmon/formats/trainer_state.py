@@ -22,6 +22,7 @@ _SAMPLE = 8 * 1024
 _LIST_START = b'\n  "log_history": [\n'
 _ENTRY_END = b"\n    }"
 _LIST_END = b"\n  ]"
+_DOCUMENT_END = b"\n}"
 
 _FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
 _TABLE_BARS = re.compile(r"^[ \t]*\|(.*?)[ \t|]*\r?$", re.MULTILINE)
@@ -133,10 +134,11 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
             if list_end >= 0:
                 break
         rest += file.read(limits.RECORD_BYTES)
-        if not rest.rstrip(b"\0\n").endswith(b"\n}"):
+        last_fields, closing, _ = rest.partition(_DOCUMENT_END)
+        if not closing:
             fields = json.loads(before + b'"log_history": []}')
             return TrainerState(combine(parts), fields, cut=f"cut off at byte {offset + length + len(rest)}")
-        fields = json.loads(before + found + rest)
+        fields = json.loads(before + found + last_fields + closing)
     except ValueError:
         return None
     return None if fields.pop("log_history") else TrainerState(combine(parts), fields, Prefix(length, checksum))

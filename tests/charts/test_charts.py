@@ -1,0 +1,94 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.builders import NAN, entries, hidden_nan, in_memory, with_evals
+from tsmon.charts.axes import x_ticks, y_ticks
+from tsmon.charts.chart import headline, of_run
+from tsmon.charts.paint import paint
+from tsmon.charts.shape import smooth
+from tsmon.charts.view import View
+from tsmon.text.lines import plain
+
+
+def draw(history, view=None, names=("loss",), width=60, height=10):
+    picture = paint(of_run(in_memory(history), names), view or View(), width, height)
+    return picture, [plain(row)[picture.margin :] for row in picture.lines]
+
+
+def test_no_value_or_size_crashes_or_hangs_plotext():
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-m", "tests.charts.any_values"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+@given(st.integers(1, 3000), st.booleans(), st.sampled_from(["auto", "off", "strong"]))
+def test_no_spike_is_lost(at, clip, smoothing):
+    history = [
+        {"grad_norm": 900 if step == at else 1 + step % 7 / 100 + (step == 1) / 3, "step": step}
+        for step in range(1, 3001)
+    ]
+    picture, rows = draw(history, View(smoothing, clip=clip), ["grad_norm"])
+    top = rows[0][max(0, picture.column_of(at) - 1) : picture.column_of(at) + 2]
+    assert "↑" in top if clip else top.strip()
+
+
+def test_an_outlier_does_not_flatten_the_curve():
+    _, rows = draw(entries(1000, loss=lambda step, loss: 1e6 if step == 500 else loss))
+    assert all(row.strip(" ┊·") for row in rows)
+
+
+def test_evaluations_nan_the_best_step_and_the_onset_are_marked():
+    history = with_evals(entries(600, **hidden_nan(450)), eval_loss=[2.5, 2.0, 1.5, 1.7, NAN, NAN])
+    picture, rows = draw(history, names=["loss", "eval_loss"])
+    columns = {mark: sorted(at for row in rows for at, char in enumerate(row) if char == mark) for mark in "●★×✖"}
+    wanted = {"●": (100, 200, 400), "★": (300,), "×": (500, 600), "✖": (450,)}
+    assert columns == {mark: [picture.column_of(step) for step in steps] for mark, steps in wanted.items()}
+
+
+def test_a_line_is_broken_where_values_are_nan():
+    picture, rows = draw(
+        entries(1000, grad_norm=lambda step, value: NAN if 300 < step < 700 else value), names=["grad_norm"]
+    )
+    assert set("".join(row[picture.column_of(400) : picture.column_of(600)] for row in rows)) == {" ", "×"}
+
+
+def test_a_log_axis_marks_what_it_cannot_show():
+    _, rows = draw(
+        [{"x": value, "step": step} for step, value in enumerate([100, 10, 0, -1, 1])], View(log=True), ["x"]
+    )
+    assert rows[-1].count("↓") == 2
+
+
+def test_smoothing_does_not_lag_at_the_ends():
+    x = np.arange(5000.0)
+    along, smoothed = smooth(x, x / 5000 + np.random.default_rng(0).normal(0, 0.05, 5000), 0.08)
+    assert np.abs(smoothed - along / 5000).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("ticks", "labels"),
+    [
+        (y_ticks(0.13, 5.26, 9, False), ["2", "4"]),
+        (y_ticks(1.00001, 1.00004, 9, False), ["1.00001", "1.00002", "1.00003", "1.00004"]),
+        (y_ticks(-4.2, 0.5, 12, True), ["1e-4", "0.001", "0.01", "0.1", "1"]),
+        (x_ticks(0, 80997, 5, "step")[0], ["0", "20k", "40k", "60k", "80k"]),
+        (x_ticks(61230, 61238, 5, "step")[0], ["61230", "61232", "61234", "61236", "61238"]),
+    ],
+)
+def test_ticks_are_round(ticks, labels):
+    assert [label for _, label in ticks] == labels
+
+
+def test_the_most_useful_charts_come_first():
+    def first(**metrics):
+        return headline(in_memory([{"step_time": 1, "loss": 1, "learning_rate": 1, **metrics, "step": 1}]).run.curves)
+
+    assert first(eval_loss=1, eval_wer=1) == ["loss", "eval_wer", "learning_rate"]
+    assert first(kl=1, reward=1, reward_std=1)[:2] == ["reward", "kl"]
+    assert first(**{"rewards/chosen": 1, "rewards/margins": 1})[:2] == ["loss", "rewards/margins"]

@@ -1,0 +1,166 @@
+import json
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.builders import SAMPLES, entries, read_one, steps, write_console, write_events
+from tsmon import limits
+from tsmon.demo.writer import _field, event_record
+from tsmon.formats.console import ConsoleParser
+from tsmon.formats.jsonl import JsonlParser
+from tsmon.formats.tfevents import EventsParser, masked_crc32c
+from tsmon.model.history import Source
+
+RUN = SAMPLES / "oom_crash"
+FACTORY = "".join(
+    json.dumps({"current_steps": step, "total_steps": 90, "loss": 9 / step, "lr": 1e-4, "elapsed_time": f"0:{step}:00"})
+    + "\n"
+    for step in (10, 20, 30)
+)
+TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 1, in <module>\n    train()\n'
+
+
+def parse(kind, *pieces):
+    parser = kind("name")
+    for piece in pieces:
+        parser.feed(piece if isinstance(piece, bytes) else piece.encode())
+        parser.attempts()
+    return parser
+
+
+def summary(parser):
+    return [
+        (a.reach, a.crash, {n: (s.steps.tolist(), s.values.tolist()) for n, s in a.history.items()})
+        for a in parser.attempts()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"),
+    [
+        (ConsoleParser, (RUN / "train.log").read_bytes()),
+        (EventsParser, next(RUN.glob("runs/*/events*")).read_bytes()),
+        (JsonlParser, FACTORY.encode()),
+    ],
+    ids=["console", "tfevents", "jsonl"],
+)
+@given(shares=st.lists(st.floats(0, 1), max_size=8))
+def test_a_cut_line_or_record_waits_for_its_rest(kind, data, shares):
+    cuts = [0, *sorted(int(share * len(data)) for share in shares), len(data)]
+    pieces = parse(kind, *(data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)))
+    assert (summary(pieces), pieces.problem) == (summary(parse(kind, data)), None)
+
+
+@pytest.mark.parametrize("name", ["linear_warmup", "nan_hidden", "oom_crash"])
+def test_the_sources_of_a_real_run_agree_to_their_precision(name):
+    folder = SAMPLES / name
+    state = read_one(max(folder.glob("checkpoint-*")) / "trainer_state.json").run.metrics
+    for path, precision in ((folder / "train.log", 6e-4), (next(folder.glob("runs/*/events*")), 1e-6)):
+        other = read_one(path).run.metrics
+        for metric in ("loss", "grad_norm", "learning_rate", "eval_loss"):
+            shared = len(state[metric])
+            assert np.array_equal(other[metric].steps[:shared], state[metric].steps)
+            assert np.allclose(other[metric].values[:shared], state[metric].values, rtol=precision, equal_nan=True)
+
+
+def test_a_damaged_record_is_reported_once_and_what_came_before_stays(tmp_path):
+    events = write_events(tmp_path, entries(100)).events
+    data = events.read_bytes()
+    events.write_bytes(data + b"\xff" * 40 + data)
+    report = read_one(tmp_path)
+    assert steps(report) == list(range(10, 101, 10))
+    assert [problem.message.split(";")[0] for problem in report.run.problems] == [
+        f"a damaged record at byte {len(data)}"
+    ]
+
+
+def test_a_tensor_scalar_is_read():
+    tensor = _field(8, b"\x08\x01" + _field(5, struct.pack("<f", 0.25)))
+    payload = b"\x10\x07" + _field(5, _field(1, _field(1, b"train/loss") + tensor))
+    length = struct.pack("<Q", len(payload))
+    record = length + masked_crc32c(length) + payload + masked_crc32c(payload)
+    assert summary(parse(EventsParser, event_record(1.0), record)) == [(7, None, {"loss": ([7], [0.25])})]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_llama_factory(tmp_path, encoding, ending):
+    (tmp_path / "trainer_log.jsonl").write_bytes(FACTORY.replace("\n", ending).rstrip().encode(encoding))
+    report = read_one(tmp_path)
+    assert (steps(report, "learning_rate"), report.run.max_steps) == ([10, 20, 30], 90)
+    assert report.status.steps_per_second == pytest.approx(1 / 60)
+
+
+def test_ms_swift_does_not_double_its_history(tmp_path):
+    lines = [{"loss": 2.0, "global_step/max_steps": "10/438", "elapsed_time": "1m 2s"}]
+    lines += [{"log_history": [{"loss": 2.0, "step": 10}], "global_step": 10}]
+    (tmp_path / "logging.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    report = read_one(tmp_path)
+    assert (steps(report), report.run.max_steps) == ([10], 438)
+
+
+def test_without_a_bar_the_steps_are_inferred_and_marked_so(tmp_path):
+    dicts = "".join(
+        f"[INFO] {{'loss': {value}, 'learning_rate': 1e-05, 'epoch': 0.{n}}}\n" for n, value in ((1, 2.5), (2, "nan"))
+    )
+    (tmp_path / "train.log").write_text(f"Num Epochs = 1\nTotal optimization steps = 1,000\n{dicts}")
+    report = read_one(tmp_path)
+    assert (steps(report), report.run.sources) == ([100, 200], (Source.INFERRED,))
+    assert np.isnan(report.run.metrics["loss"].last)
+
+
+def test_the_eval_bar_is_not_the_step(tmp_path):
+    write_console(tmp_path, entries(50)).print("\n\r 90%|#########| 900/950 [00:01<00:00, 9.0it/s]\x1b[A")
+    assert (read_one(tmp_path).run.step, read_one(tmp_path).run.max_steps) == (50, 1000)
+
+
+def test_a_dict_is_never_evaluated(tmp_path):
+    trap = f"{{'loss': 1.0, 'epoch': 0.1, 'x': __import__('os').mkdir('{tmp_path}/sprung')}}\n"
+    assert parse(ConsoleParser, trap).attempts()[0].history["loss"].last == 1
+    assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("ending", "crash"),
+    [
+        (f"{TRACEBACK}ValueError: bad batch", "ValueError: bad batch"),
+        (f"{TRACEBACK}RuntimeError:\n   tensors share memory\n", "RuntimeError: tensors share memory"),
+        (
+            "".join(f"[rank1]: {line}\n" for line in f"{TRACEBACK}KeyError: 'labels'".splitlines())
+            + f"{TRACEBACK}torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n",
+            "KeyError: 'labels'",
+        ),
+        (
+            f"{TRACEBACK}KeyError: 1\n\nDuring handling of the above exception\n\n{TRACEBACK}OSError: last\n",
+            "OSError: last",
+        ),
+        (
+            "slurmstepd: error: *** JOB 7 CANCELLED DUE TO TIME LIMIT ***\n",
+            "slurmstepd: error: *** JOB 7 CANCELLED DUE TO TIME LIMIT ***",
+        ),
+        (f"Exception ignored in: <function>\n{TRACEBACK}OSError: harmless\n", None),
+        (f"{TRACEBACK}OSError: caught\n{{'loss': 1.0, 'epoch': 0.9}}\n", None),
+        (f"{TRACEBACK}KeyboardInterrupt\n", None),
+    ],
+)
+def test_the_exception_that_ended_the_run_is_quoted(tmp_path, ending, crash):
+    write_console(tmp_path, entries(50)).print(f"\n{ending}")
+    assert read_one(tmp_path).run.crash == crash
+
+
+def test_a_line_past_the_limit_is_skipped(monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 1000)
+    parser = parse(JsonlParser, "x" * 600, "x" * 600, f"x\n{FACTORY}")
+    assert (parser.attempts()[0].reach, "longer than the limit" in parser.problem) == (30, True)
+
+
+@pytest.mark.parametrize("name", ["server.log", "data.jsonl", "logging.jsonl"])
+def test_a_foreign_log_is_ignored_in_a_folder_and_refused_as_a_path(tsmon, tmp_path, name):
+    (tmp_path / name).write_text('{"text": "hello"}\n' * 3)
+    assert "no run found" in tsmon("list", tmp_path).err
+    result = tsmon("list", tmp_path / name)
+    assert result.status == 2
+    assert f"{name}: not a " in result.err

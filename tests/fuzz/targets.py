@@ -1,0 +1,126 @@
+"""Each target takes any bytes. It may refuse them with the parser's own error; any other exception is a find."""
+
+import contextlib
+import io
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+
+from tsmon.demo.writer import event_record
+from tsmon.formats.console import ConsoleParser
+from tsmon.formats.files import FormatError
+from tsmon.formats.jsonl import JsonlParser
+from tsmon.formats.tfevents import EventsParser, masked_crc32c
+from tsmon.formats.trainer_state import read_state, sample_state
+from tsmon.formats.training_args import read_training_args
+from tsmon.health.judge import judge
+from tsmon.output.document import document
+from tsmon.query.fields import QueryError
+from tsmon.query.filter import matching
+from tsmon.runs.assemble import assemble
+from tsmon.runs.found import Feed, Saved, Target
+from tsmon.runs.grouping import Group
+from tsmon.runs.load import load
+from tsmon.runs.nodes import FolderNode
+from tsmon.settings import Settings
+
+SAMPLES = Path(__file__).parents[2] / "sample_runs"
+SCRATCH = tempfile.TemporaryDirectory()
+FILE = Path(SCRATCH.name, "input")
+
+
+def carry_through(**parts):
+    """What a parser accepts must also get through merging, the rules and the JSON without an internal error."""
+    report = judge(assemble(Group(Target(FolderNode, FILE, FILE), "run", **parts), {}), 2e9)
+    assert not report.run.problems, report.run.problems
+    document([report], [], 2e9)
+
+
+def state(data):
+    FILE.write_bytes(data)
+    with contextlib.suppress(FormatError):
+        sample_state(FILE)
+        carry_through(saved=Saved(read_state(FILE), 1e9, False, {}))
+
+
+def arguments(data):
+    """The bytes both as the file and as the pickle in it, since the zip's checksum would stop most changes."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("training_args/data.pkl", data)
+    for content in (data, packed.getvalue()):
+        FILE.write_bytes(content)
+        with contextlib.suppress(FormatError):
+            assert all(isinstance(value, str | int | float) for value in read_training_args(FILE).values())
+
+
+def feed(parser, data):
+    cut = data[-1] * len(data) // 256 if data else 0
+    with contextlib.suppress(FormatError):
+        for piece in (data[:cut], data[cut:]):
+            parser.feed(piece)
+            attempts = parser.attempts()
+        parser.tail()
+        if attempts:
+            carry_through(feeds=[Feed(FILE, tuple(attempts), 1e9)])
+
+
+def tfevents(data):
+    """The bytes as they are, and with their checksums mended so that the decoder behind them is reached."""
+    feed(EventsParser("events.out.tfevents.1.host.1.0"), data)
+    mended, at = b"", 0
+    while at + 12 < len(data):
+        length = int.from_bytes(data[at : at + 2], "little")
+        payload = data[at + 12 : at + 12 + length]
+        header = len(payload).to_bytes(8, "little")
+        mended += header + masked_crc32c(header) + payload + masked_crc32c(payload)
+        at += 16 + length
+    feed(EventsParser("events"), mended)
+
+
+def jsonl(data):
+    feed(JsonlParser("trainer_log.jsonl"), data)
+
+
+def console(data):
+    feed(ConsoleParser("train.log"), data)
+
+
+@cache
+def sample_reports():
+    return [judge(run, 2e9) for run in load([SAMPLES], Settings())[0]]
+
+
+def run_filter(data):
+    with contextlib.suppress(QueryError):
+        matching(sample_reports(), data.decode(errors="replace"), 2e9)
+
+
+def seeds():
+    crashed = SAMPLES / "oom_crash"
+    log = (crashed / "train.log").read_bytes()
+    saved = (crashed / "checkpoint-100/trainer_state.json").read_bytes()
+    with zipfile.ZipFile(crashed / "checkpoint-100/training_args.bin") as archive:
+        pickled = archive.read(next(name for name in archive.namelist() if name.endswith("data.pkl")))
+    written = event_record(1e9) + event_record(1e9, 0, "args/text_summary", '{"max_steps": 9, "output_dir": "out"}')
+    for step in (1, 2):
+        written += b"".join(
+            event_record(1e9 + step, step, tag, 0.5) for tag in ("train/loss", "train/epoch", "eval/f1")
+        )
+    lines = (
+        b'{"current_steps": 5, "total_steps": 9, "loss": 1.5, "lr": 1e-4, "epoch": 0.1, "elapsed_time": "0:00:07"}\n'
+        b'{"loss": 1.2, "epoch": 0.2, "global_step/max_steps": "7/9", "elapsed_time": "1m 3s", "a": {"b": 1}}\n'
+    )
+    return {
+        state: [saved, b"".join(saved.split())[:1500], b"title\n| " + saved[:900].replace(b"\n", b" |\n| ")],
+        arguments: [pickled, (crashed / "checkpoint-100/training_args.bin").read_bytes()],
+        tfevents: [written],
+        jsonl: [lines],
+        console: [
+            log[:1200],
+            log[-1800:],
+            b"Num Epochs = 3\nTotal optimization steps = 90\n{'loss': 1.0, 'epoch': 0.5}\n",
+        ],
+        run_filter: [b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"],
+    }

@@ -1,0 +1,115 @@
+import json
+import os
+from dataclasses import replace
+
+import pytest
+
+from tests.builders import (
+    NAN,
+    SAMPLES,
+    THEN,
+    entries,
+    hidden_nan,
+    read_one,
+    rules,
+    save,
+    since,
+    with_evals,
+    write_events,
+)
+from tsmon.health.judge import judge
+from tsmon.runs.contents import inspect, missing_parts
+
+TRAINING = ["optimizer.pt", "scheduler.pt"]
+SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
+
+
+@pytest.mark.parametrize(
+    ("files", "layout", "missing"),
+    [
+        (["model.safetensors", *TRAINING], "full", ()),
+        (["pytorch_model.bin"], "full", ("optimizer", "scheduler")),
+        (["model.safetensors.index.json", *SHARDS, *TRAINING], "sharded", ()),
+        (["model.safetensors.index.json", SHARDS[0], *TRAINING], "sharded", ("weights",)),
+        ([*SHARDS, *TRAINING], "sharded", ("weights",)),
+        (["default/adapter_model.safetensors", *TRAINING], "PEFT", ()),
+        (["global_step9/mp_rank_00_model_states.pt", "global_step9/zero_pp_rank_0_optim_states.pt"], "DeepSpeed", ()),
+        (["pytorch_model_fsdp_0/__0_0.distcp", "optimizer_0/__0_0.distcp", "scheduler.pt"], "FSDP", ()),
+        (["model.safetensors", *TRAINING, "checkpoint-is-incomplete.txt"], "full", ("the end of its save",)),
+    ],
+)
+def test_each_layout_is_known(tmp_path, files, layout, missing):
+    for name in [*files, "trainer_state.json"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(json.dumps({"weight_map": dict(enumerate(SHARDS))}))
+    contents = inspect(tmp_path)
+    assert (contents.layout, missing_parts(contents, only_model=False)) == (layout, missing)
+
+
+@pytest.fixture
+def broken(tmp_path):
+    """NaN from step 250, the best evaluation at step 100, and a last save that failed."""
+    history = with_evals(entries(400, **hidden_nan(250)), eval_loss=[1.0, 1.02, NAN, NAN])
+    for step in (100, 200, 300, 400):
+        last = save(tmp_path, [entry for entry in history if entry["step"] <= step], at=THEN + step)
+    for name in ("trainer_state.json", "optimizer.pt"):
+        (last / name).unlink()
+    return tmp_path
+
+
+@pytest.mark.parametrize(("flag", "step"), [("--best", 100), ("--healthy", 200), ("--resumable", 300)])
+def test_each_flag_prints_one_path(tsmon, broken, flag, step):
+    assert tsmon("checkpoints", broken, flag) == (0, f"{broken}/checkpoint-{step}\n", "")
+
+
+def test_the_table_and_the_findings_say_where_to_resume(tsmon, broken):
+    rows = tsmon("checkpoints", broken).out.splitlines()
+    assert "★ best, before zero-loss" in rows[1]
+    assert "after zero-loss" in rows[3]
+    assert "no optimizer, state" in rows[4]
+    found = rules(read_one(broken))
+    assert found["zero-loss"].advice.endswith(f'trainer.train(resume_from_checkpoint="{broken}/checkpoint-200")')
+    assert found["run-stopped"].checkpoint_before == broken / "checkpoint-200"
+    assert found["incomplete-checkpoint"].message.startswith("checkpoint-400 lacks its optimizer, state")
+
+
+def test_with_no_checkpoint_from_before_the_fault_the_status_is_1(tsmon, tmp_path):
+    save(tmp_path, entries(300, **hidden_nan(250)))
+    assert tsmon("checkpoints", tmp_path, "--healthy")[:2] == (1, "")
+
+
+def test_a_checkpoint_whose_own_update_was_nan_is_not_healthy(tmp_path):
+    history = entries(300, loss=since(210, 0.0), grad_norm=since(200, NAN))
+    for step in (100, 200, 300):
+        save(tmp_path, history[: step // 10])
+    assert read_one(tmp_path).flags[0].checkpoint_before.name == "checkpoint-100"
+
+
+def test_a_save_in_progress_and_a_copy_without_weights_are_not_incomplete(tmp_path):
+    save(tmp_path, entries(100), at=THEN)
+    (save(tmp_path, entries(200)) / "trainer_state.json").unlink()
+    assert read_one(tmp_path).run.checkpoints[-1].saving
+    assert not read_one(tmp_path).findings
+    assert not read_one(SAMPLES / "linear_warmup").findings
+
+
+@pytest.mark.parametrize(("limit", "warning"), [(2, "at the next save"), (3, "at step 400"), (None, None)])
+def test_rotation_is_announced_before_it_deletes_the_last_good_checkpoint(tmp_path, limit, warning):
+    history = entries(250, **hidden_nan(170))
+    write_events(tmp_path, history, arguments={"save_total_limit": limit, "save_steps": 100})
+    for step in (100, 200):
+        save(tmp_path, history[: step // 10], at=THEN + step)
+    advice = read_one(tmp_path, now=THEN + 260).flags[0].advice
+    assert advice.startswith(f"Copy checkpoint-100 now: save_total_limit deletes it {warning}." if warning else "Stop")
+
+
+@pytest.mark.parametrize(
+    ("limit", "free", "flagged"), [(None, 5, True), (None, 9, False), (2, 1.5, False), (2, 0.5, True)]
+)
+def test_the_disk_must_hold_the_saves_to_come_given_rotation(tmp_path, limit, free, flagged):
+    write_events(tmp_path, entries(250), arguments={"save_total_limit": limit, "save_steps": 100})
+    for step in (100, 200):
+        os.truncate(save(tmp_path, entries(step), at=THEN + step) / "optimizer.pt", 10**7)
+    run = read_one(tmp_path, now=THEN + 260).run
+    assert run.free_bytes > 0
+    assert ("disk-filling" in rules(judge(replace(run, free_bytes=int(free * 1e7)), THEN + 260))) is flagged

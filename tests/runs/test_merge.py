@@ -1,0 +1,86 @@
+import pytest
+
+from tests.builders import THEN, entries, hidden_nan, read_one, rules, save, steps, write_console, write_events
+from tsmon.model.history import Source
+from tsmon.model.run import Lineage
+
+BROKEN = entries(300, **hidden_nan(170))
+RESUMED = entries(130, first=110, seed=1)
+
+
+def test_the_state_wins_where_it_has_the_step_and_the_logs_add_the_rest(tmp_path):
+    history = entries(180)
+    save(tmp_path, history[:10], at=THEN + 100)
+    write_events(tmp_path, history[:15])
+    write_console(tmp_path, history, at=THEN + 180)
+    report = read_one(tmp_path)
+    merged, losses = report.run.curves.history, [entry["loss"] for entry in history]
+    assert steps(report) == list(range(10, 181, 10))
+    assert merged.sources.tolist() == [Source.STATE] * 10 + [Source.EVENTS] * 5 + [Source.CONSOLE] * 3
+    assert merged["loss"].values[:10].tolist() == losses[:10]
+    assert merged["loss"].values == pytest.approx(losses, rel=6e-4)
+    assert merged.times[:15].tolist() == [THEN + step for step in range(10, 151, 10)]
+
+
+@pytest.mark.parametrize("source", ["events", "console", "both", "events, with the old console"])
+def test_a_resume_from_an_earlier_checkpoint_cuts_the_history(tmp_path, source):
+    for step in (100, 200):
+        save(tmp_path, BROKEN[: step // 10], at=THEN + step)
+    if source != "console":
+        write_events(tmp_path, BROKEN)
+        write_events(tmp_path, RESUMED, THEN + 1000)
+    if source != "events":
+        write_console(tmp_path, BROKEN, at=THEN + 300)
+    if source in ("console", "both"):
+        write_console(tmp_path, RESUMED, at=THEN + 1030)
+    report = read_one(tmp_path, now=THEN + 1040)
+    assert (steps(report), report.run.step) == (list(range(10, 131, 10)), 130)
+    assert (report.flags, report.status.state) == ([], "running")
+    assert [checkpoint.lineage for checkpoint in report.run.checkpoints] == [Lineage.OWN, Lineage.ABANDONED]
+
+
+def test_points_that_a_resume_abandoned_stay_out_after_its_next_save(tmp_path):
+    write_events(tmp_path, BROKEN)
+    write_console(tmp_path, BROKEN, at=THEN + 300)
+    write_events(tmp_path, RESUMED, THEN + 1000)
+    save(tmp_path, BROKEN[:10] + RESUMED[:2], at=THEN + 1020)
+    report = read_one(tmp_path, now=THEN + 1040)
+    assert (steps(report), report.flags) == (list(range(10, 131, 10)), [])
+
+
+def test_the_files_of_an_earlier_run_in_the_folder_are_left_out(tmp_path):
+    write_events(tmp_path, entries(900, seed=1))
+    write_console(tmp_path, entries(900, seed=1), at=THEN + 900)
+    save(tmp_path, entries(100), at=THEN + 5000)
+    run = read_one(tmp_path).run
+    assert (run.step, run.sources) == (100, (Source.STATE,))
+
+
+def test_a_fresh_start_in_a_used_folder_shows_before_its_first_save(tmp_path):
+    save(tmp_path, entries(1000, seed=1), at=THEN)
+    write_events(tmp_path, entries(30), THEN + 5000, max_steps=500)
+    report = read_one(tmp_path, now=THEN + 5040)
+    assert (steps(report), report.run.max_steps, report.status.state) == ([10, 20, 30], 500, "running")
+    assert rules(report)["mixed-runs"].severity == "warning"
+
+
+def test_a_log_that_lags_behind_the_state_takes_nothing_away(tmp_path):
+    save(tmp_path, entries(200), at=THEN + 200)
+    dicts = (f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n" for entry in entries(150))
+    (tmp_path / "train.log").write_text("".join(dicts))
+    assert steps(read_one(tmp_path)) == list(range(10, 201, 10))
+
+
+def test_a_log_with_no_steps_takes_them_from_the_state(tmp_path):
+    save(tmp_path, entries(100), at=THEN)
+    dicts = (f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n" for entry in entries(150))
+    (tmp_path / "train.log").write_text("".join(dicts))
+    assert steps(read_one(tmp_path)) == list(range(10, 151, 10))
+
+
+def test_an_early_stop_shows_in_the_events_although_only_the_best_checkpoint_is_left(tmp_path):
+    save(tmp_path, entries(370), at=THEN + 370)
+    summary = {"train_runtime": 450.0, "train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 0.45, "step": 450}
+    write_events(tmp_path, [*entries(450), summary])
+    report = read_one(tmp_path)
+    assert (report.status.state, report.run.step) == ("finished", 450)

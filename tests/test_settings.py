@@ -1,0 +1,70 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.builders import SAMPLES
+from tsmon.settings import Settings, SettingsError, load
+
+FULL = """
+ignore = ["overfitting"]
+pinned = ["eval_wer"]
+theme = "light"
+interval = 5
+
+[directions]
+eval_odd = "lower"
+
+[alerts]
+notify = ["json://127.0.0.1/secret"]
+exec = "true"
+"""
+
+
+def read(config=None):
+    warnings = []
+    return load(config, ["overfitting"], warnings.append), warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_every_key_is_read(tmp_path, encoding, ending):
+    (path := tmp_path / "settings").write_bytes(FULL.replace("\n", ending).encode(encoding))
+    alerts = {"notify": ("json://127.0.0.1/secret",), "exec": ("true",)}
+    assert read(path)[0] == Settings(("overfitting",), {"eval_odd": -1}, ("eval_wer",), "light", 5.0, **alerts)
+
+
+def test_a_file_in_the_current_folder_can_neither_run_commands_nor_silence_the_users_own():
+    (own := Path(os.environ["XDG_CONFIG_HOME"], "tsmon")).mkdir()
+    (own / "tsmon.toml").write_text("[alerts]\nexec = 'mine'")
+    Path("tsmon.toml").write_text(FULL)
+    settings, warnings = read()
+    assert (settings.theme, settings.exec, settings.notify) == ("light", ("mine",), ())
+    assert "[alerts] is ignored" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("intervall = 3", "unknown key 'intervall'; did you mean 'interval'"),
+        ("theme = 'lihgt'", "did you mean 'light'"),
+        ("ignore = ['overfit']", "did you mean 'overfitting'"),
+        ("interval = nan", "'interval' must be a number"),
+        ("pinned = 3", "must be a string or a list"),
+        ("[directions]\nx = 'low'", "did you mean 'lower'"),
+        ("notify = 'x'", "belongs under"),
+        ("= 3", "line 1"),
+    ],
+)
+def test_a_mistake_is_named_with_the_nearest_right_word(tmp_path, text, message):
+    (path := tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(SettingsError, match=f"bad.toml: .*{message}"):
+        read(path)
+
+
+def test_flags_win_over_the_file_and_directions_decide_the_best(tsmon):
+    Path("tsmon.toml").write_text("ignore = ['overfitting']\n[directions]\neval_loss = 'higher'")
+    (run,) = tsmon("check", SAMPLES / "overfitting", "--json").runs.values()
+    assert "overfitting" not in [finding["rule"] for finding in run["findings"]]
+    assert run["best"]["step"] == 25
+    assert "▲ overfitting" in tsmon("check", SAMPLES / "overfitting", "--ignore", "nan-eval").out
