@@ -3,7 +3,7 @@
 from tsmon.model.history import Source
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
-from tsmon.text.lines import Line, line, wrap
+from tsmon.text.lines import Line, line, squeeze, wrap
 from tsmon.text.numbers import duration, number
 
 NO_RUN_HELP = (
@@ -30,7 +30,9 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
 def problem_lines(problem: Problem, width: int, run: Run | None = None, most: int | None = None) -> list[Line]:
     inside = run is not None and run.path in problem.path.parents
     path = problem.path.relative_to(run.path) if run and inside else problem.path
-    return wrap(f"{path}: {problem.message}", width, lead=line(("? ", "warning")), most=most)
+    # Where room is short the path gives way, since the cause matters more.
+    shown = squeeze(str(path), max(24, most * (width - 8) - len(problem.message))) if most else path
+    return wrap(f"{shown}: {problem.message}", width, lead=line(("? ", "warning")), most=most)
 
 
 def diagnosis(report: Report, width: int) -> list[Line]:

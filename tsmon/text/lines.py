@@ -86,9 +86,11 @@ def wrap(text: str, width: int, style: str = "", lead: Line = BLANK, most: int |
     indent = width_of(lead)
     text = safe(text)
     room = max(4, width - indent)
-    rows = textwrap.wrap(text, room, break_on_hyphens=False, max_lines=most, placeholder="…")
+    rows = textwrap.wrap(text, room, break_on_hyphens=False)
     if any(cells(row) > room for row in rows):  # textwrap counts characters, and some are two cells wide.
-        rows = textwrap.wrap(text, room // 2, break_on_hyphens=False, max_lines=most, placeholder="…")
+        rows = textwrap.wrap(text, room // 2, break_on_hyphens=False)
+    if most and len(rows) > most:
+        rows[most - 1 :] = [head(" ".join(rows[most - 1 : most + 1]), room - 1) + "…"]
     return [(*((Span(" " * indent),) if index else lead), Span(row, style)) for index, row in enumerate(rows)]
 
 

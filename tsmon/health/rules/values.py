@@ -69,11 +69,13 @@ def zero_loss(curves: Curves) -> Iterator[Sign]:
 
 def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign | None:
     gradients = all_gradients[zeros.start : zeros.end]
-    before = zeros.series.values[max(0, zeros.start - _RECENT) : zeros.start]
+    before = zeros.series.values[: zeros.start]
+    before = before[before != 0][-_RECENT:]
     sudden = bool(((before > SUBSTANTIAL_LOSS / 2) | ~np.isfinite(before)).all())
     sudden &= not len(before) or not before[-1] < SUBSTANTIAL_LOSS
     evaluated = curves.eval_losses[0] if curves.eval_losses else None
     eval_is_nan = evaluated is not None and evaluated.steps[-1] >= zeros.first_step and not np.isfinite(evaluated.last)
+    eval_was_finite = len(between(evaluated, 0, zeros.first_step)) > 0
     not_finite = ~np.isfinite(gradients[-3:])
     # DeepSpeed puts -1 in place of each invalid norm, so the total is the root of a small whole number.
     marker = zeros.length > 1 and gradients[-1] == gradients[-2] and _is_root_of_count(gradients[-1])
@@ -90,7 +92,7 @@ def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign
             f"{is_zero} and grad norm repeats {number(gradients[-1])}: probably NaN, hidden by DeepSpeed.",
             "Stop the run. Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version.",
         )
-    elif not (sudden and (lasting or (eval_is_nan and zeros.ongoing))):
+    elif not ((sudden and lasting) or (eval_is_nan and zeros.ongoing and (sudden or (lasting and eval_was_finite)))):
         return None
     elif (gradients == 0).all():
         text = f"{is_zero} and so is grad norm: all labels are probably masked.", _COUNT_LABELS

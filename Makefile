@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+FUZZ_SECONDS ?= 600
+
+.PHONY: run test test-trainer lint docs soak fuzz bench accuracy
+
+run: $(VENV)/.run
+	$(BIN)/tsmon watch sample_runs
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-trainer: $(VENV)/.trainer
+	$(BIN)/pytest -m trainer tests/trainer
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict tsmon
+
+docs: $(VENV)/.run
+	$(BIN)/python docs/generate.py
+
+soak: $(VENV)/.dev
+	TSMON_SOAK_SEEDS=20 TSMON_SOAK_OPERATIONS=1000 $(BIN)/pytest -n auto --maxprocesses 4 tests/monitor/test_soak.py
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pip install --quiet 'atheris>=3,<4'
+	set -e; for target in state arguments tfevents jsonl console run_filter; do \
+		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
+	done
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.speed $(CASES)
+
+accuracy: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.accuracy $(RUNS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.trainer: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev,$*]'
+	touch $@

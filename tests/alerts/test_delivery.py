@@ -1,0 +1,176 @@
+"""Against an HTTP server of the test's own on loopback, and real subprocesses."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.builders import THEN, entries, hidden_nan, in_memory, save, wait_for, write_console, write_events
+from tsmon.alerts.dispatcher import Dispatcher, Timing
+from tsmon.alerts.events import Event
+from tsmon.alerts.notifier import Notifier
+from tsmon.settings import Settings
+
+HOSTILE = "$(touch x); @everyone"
+BROKEN = entries(3000, total=3000, **hidden_nan(150))
+QUICK = Timing(command=0.3, retries=(0.01, 0.01))
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = http.statuses.pop(0) if http.statuses else 200
+            http.delivered += [body] if status == 200 else []
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    http = HTTPServer(("127.0.0.1", 0), Handler)
+    http.statuses, http.delivered, http.url = [], [], f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret"
+    threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
+    yield http
+    http.shutdown()
+    http.server_close()
+
+
+@contextmanager
+def following(folder, *flags):
+    command = [sys.executable, "-m", "tsmon", "check", folder, "--follow", "--json", "--interval", "0.05", *flags]
+    with open("out", "w") as out, open("err", "w") as err, subprocess.Popen(command, stdout=out, stderr=err) as process:
+        try:
+            wait_for(lambda: "following" in Path("err").read_text())
+            yield process
+        finally:
+            process.kill()
+
+
+def printed():
+    return [json.loads(line) for line in Path("out").read_text().splitlines(keepends=True) if line.endswith("\n")]
+
+
+def alert(name="run"):
+    report = in_memory(BROKEN[:20], name=name)
+    return Event("finding", THEN, report, report.flags[0], alerts=True)
+
+
+def test_one_fault_is_one_alert_across_twenty_checkpoints_and_its_name_stays_text(tmp_path, server):
+    save(run := tmp_path / HOSTILE, BROKEN[:10], 3000)
+    command = 'cat >> events; printf "%s|%s\\n" "$TSMON_RUN" "$TSMON_RULE" >> variables'
+    with following(tmp_path, "--notify", server.url, "--exec", command) as process:
+        save(run, BROKEN[:20], 3000)
+        wait_for(lambda: server.delivered)
+        for length in range(30, 230, 10):
+            save(run, BROKEN[:length], 3000, keep=3)
+        save(run, BROKEN, 3000)
+        wait_for(lambda: any(event["run"]["state"] == "finished" for event in printed()))
+        process.terminate()
+        assert process.wait(30) == 0
+    assert [body["title"] for body in server.delivered] == [
+        f"tsmon: {HOSTILE}: {what}" for what in ("zero-loss", "finished")
+    ]
+    assert Path("variables").read_text() == f"{HOSTILE}|zero-loss\n{HOSTILE}|\n"
+    event = json.loads(Path("events").read_text().splitlines()[0])
+    assert event in printed()
+    assert (event["schema"], event["event"], event["finding"]["first_step"]) == (1, "finding", 150)
+    assert event["run"] == {"name": HOSTILE, "path": str(run), "state": "running", "step": 200}
+    assert not os.path.exists("x")
+
+
+def test_until_finding_stops_a_job(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as job:
+        writer = write_console(tmp_path, BROKEN[:10])
+        with following(tmp_path, "--until", "finding", "--exec", f"kill {job.pid}") as process:
+            writer.print_entry(BROKEN[14], 150)
+            assert (process.wait(30), job.wait(30)) == (1, -15)
+
+
+def test_until_finding_spares_a_requeued_job_that_is_now_healthy(tmp_path):
+    for step in (100, 200):
+        save(tmp_path, BROKEN[: step // 10], at=THEN + step)
+    write_console(tmp_path, BROKEN[:25], at=THEN + 250).print(
+        "\nTraceback (most recent call last):\n  File x\nOSError: no\n"
+    )
+    with following(tmp_path, "--until", "finding") as process:
+        writer = write_console(tmp_path, [])
+        wait_for(printed)  # It has seen the new attempt begin, with the old NaN still on disk.
+        for entry in entries(1000, first=110, seed=1):
+            writer.print_entry(entry, entry["step"])
+        wait_for(lambda: printed()[-1]["run"]["state"] == "finished")
+        process.terminate()
+        assert process.wait(30) == 0
+    assert {event["event"] for event in printed()} == {"state"}
+
+
+@pytest.mark.parametrize(("history", "status"), [(entries(1000), 0), (BROKEN[:100], 1)])
+def test_until_done_waits_for_a_folder_and_judges_only_new_runs(tmp_path, history, status):
+    write_events(tmp_path / "old", BROKEN[:30])
+    with following(tmp_path, "--until", "done") as process:
+        save(tmp_path / "new", history)
+        assert process.wait(30) == status
+
+
+def deliver(events, **settings):
+    complaints = []
+    dispatcher = Dispatcher(Settings(**settings), complaints.append, timing=QUICK)
+    dispatcher.send(events)
+    dispatcher.close(30)
+    return complaints
+
+
+def test_a_notification_is_tried_again_after_a_500(server):
+    server.statuses = [500]
+    assert deliver([alert()], notify=(server.url,)) == []
+    assert "Loss is 0 since step 150" in server.delivered[0]["message"]
+
+
+def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd, caplog):
+    server.statuses = [500] * 9
+    assert deliver([alert()], notify=(server.url,)) == ["notification 1 (json) could not be delivered in 3 tries"]
+    assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
+
+
+def test_fifty_runs_that_die_together_make_one_notification(server):
+    deliver([alert(f"run{n}") for n in range(50)], notify=(server.url,))
+    assert [body["title"] for body in server.delivered] == ["tsmon: 50 alerts for 50 runs"]
+
+
+def test_a_chat_service_is_not_handed_a_mention(monkeypatch):
+    notifier, sent = Notifier("discord://1234567890/" + "t" * 30, 1), []
+    monkeypatch.setattr(notifier._apprise, "notify", lambda *texts, **_: sent.extend(texts))
+    notifier.send([alert("@everyone <!channel>")])
+    assert "@\u200beveryone <\u200b!channel>" in sent[1]
+
+
+def test_a_command_that_hangs_or_fails_is_ended_and_reported():
+    complaints = deliver([alert()], exec=("sleep 600 & echo $! > pid; wait", "exit 3"))
+    assert sorted(complaints) == ["--exec command 1 was ended after 0.3 s", "--exec command 2 exited with status 3"]
+    pid = int(Path("pid").read_text())
+    wait_for(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_test_alert(tsmon, server):
+    assert tsmon("watch", "--test-alert", "--notify", server.url).status == 0
+    assert "This is a test" in server.delivered[0]["message"]
+    assert tsmon("check", "--test-alert", "--exec", "false").status == 1
+
+
+@pytest.mark.parametrize("flags", [("--notify", "nosuch://s3cret"), ("--notfy=json://s3cret@127.0.0.1",)])
+def test_a_mistake_does_not_show_the_secret(tsmon, flags):
+    result = tsmon("check", "--follow", *flags)
+    assert (result.status, "s3cret" in result.err) == (2, False)
+
+
+def test_without_apprise_it_says_how_to_install_it(tsmon, monkeypatch):
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    assert "tsmon[notify]" in tsmon("check", "--follow", "--notify", "json://127.0.0.1").err

@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+from tests.builders import NAN, entries, hidden_nan, in_memory, since
+from tsmon.alerts.tracker import Tracker
+from tsmon.health.judge import judge
+from tsmon.model.verdict import Snapshot
+
+NOW = 1e9
+
+
+def report(history, changed=True, **facts):
+    return judge(replace(in_memory(history).run, changed_while_watched=changed, wrote_at=NOW, **facts), NOW)
+
+
+def events_of(first, *later):
+    tracker = Tracker()
+    found = [event for one in (first, *later) for event in tracker.update(Snapshot((one,)), NOW)]
+    return [
+        (event.kind, event.finding.rule if event.finding else event.report.status.state, event.alerts)
+        for event in found
+    ]
+
+
+def alerts_of(*reports):
+    return [name for _, name, alerts in events_of(*reports) if alerts]
+
+
+START = report(entries(100), changed=False)
+
+
+def test_a_fault_that_flaps_is_printed_each_time_and_alerted_once():
+    flapping = entries(500, loss=lambda step, loss: NAN if step in (200, 400) else loss)
+    found = events_of(START, *(report(flapping[:length]) for length in (20, 30, 40)))
+    assert found[1:] == [("finding", "nan-loss", True), ("resolved", "nan-loss", False), ("finding", "nan-loss", False)]
+
+
+def test_a_root_cause_that_shows_after_its_consequence_is_the_same_fault():
+    history = entries(400, grad_norm=since(200, NAN), loss=since(300, 0.0))
+    assert alerts_of(START, report(history[:28]), report(history)) == ["nan-grad"]
+
+
+def test_a_rise_in_severity_alerts_again():
+    history = entries(
+        600, loss=lambda s, v: v * (s % 70 > 0 and s < 500), grad_norm=lambda s, v: v * (s % 70 > 0 and s < 500)
+    )
+    assert alerts_of(START, report(history[:40]), report(history)) == ["zero-loss", "zero-loss"]
+
+
+def test_the_same_fault_after_a_resume_is_news():
+    broken = report(entries(300, **hidden_nan(200)))
+    assert alerts_of(START, broken, report(entries(150)), broken) == ["zero-loss", "zero-loss"]
+
+
+def test_finishing_and_crashing_alert_once_each():
+    assert alerts_of(START, *(report(entries(1000), finished=True) for _ in range(3))) == ["finished"]
+    assert alerts_of(START, *(report(entries(100), crash="ValueError") for _ in range(3))) == ["run-crashed"]
+
+
+def test_what_had_ended_before_the_start_is_silent():
+    old = [report(entries(300, **hidden_nan(200)), changed, crash="ValueError") for changed in (False, True)]
+    assert events_of(*old) == []
+
+
+def test_a_process_that_dies_before_its_next_log_alerts():
+    alive, dead = (report(entries(100), False, process_alive=alive, process_seen=True) for alive in (True, False))
+    assert alerts_of(alive, dead) == ["run-stopped"]

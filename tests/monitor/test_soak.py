@@ -1,0 +1,150 @@
+"""Writers do all that real ones do, while keys are pressed and the window is resized.
+
+TSMON_SOAK_SEEDS and TSMON_SOAK_OPERATIONS make it longer: `make soak`.
+"""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+
+from tests.builders import entries, read_all
+from tests.screen import watching
+from tsmon.demo.writer import RunWriter, state_text
+from tsmon.ui import keys
+
+SEEDS = int(os.environ.get("TSMON_SOAK_SEEDS", 2))
+OPERATIONS = int(os.environ.get("TSMON_SOAK_OPERATIONS", 250))
+KEYS = [key for key, (action, _) in keys.BY_KEY.items() if action not in ("quit", "suspend")]
+TOTAL = 100_000
+
+
+class World:
+    """Its clock moves on a minute with each operation, so that the order of files is never in doubt."""
+
+    def __init__(self, root, rng):
+        self.root, self.rng = root, rng
+        self.now = time.time() - 60 * (OPERATIONS + 10)
+        self.writers = {}
+        self.written = {}
+        self.seeds = iter(range(10**9))
+
+    def operate(self):
+        self.now += 60
+        name = self.rng.choice(["states", "events", "sweep/console"])
+        if name not in self.writers:
+            return self.start(name, [])
+        operations = {
+            self.log: 10,
+            self.save: 5,
+            self.save_and_die: 1,
+            self.roll_back: 1,
+            self.restart: 0.5,
+            self.wipe: 0.2,
+        }
+        return self.rng.choices(list(operations), list(operations.values()))[0](name)
+
+    def date(self, *paths):
+        for path in paths:
+            os.utime(path, (self.now, self.now))
+
+    def start(self, name, history):
+        self.writers[name] = writer = RunWriter(self.root / name, TOTAL, history)
+        writer.seed = next(self.seeds)
+        if name == "events":
+            writer.open_events({}, self.now, "elsewhere")
+        elif name != "states":
+            writer.print(f"\n\r  0%|          | 0/{TOTAL} [00:00<?, ?it/s]")
+        self.log(name)
+
+    def log(self, name):
+        writer = self.writers[name]
+        last = writer.history[-1]["step"] if writer.history else 0
+        for entry in entries(last + 10 * self.rng.randint(2, 5), first=last + 10, seed=writer.seed):
+            self.written.setdefault((name, entry["step"]), []).append(entry["loss"])
+            writer.log(entry, self.now)
+            if name == "sweep/console":
+                writer.print_entry(entry, entry["step"])
+        self.date(*filter(None, [writer.events]), *writer.folder.glob("*.log"))
+
+    def save_and_die(self, name):
+        self.log(name)
+        self.write_state(name, self.rng.random())
+        self.roll_back(name)
+
+    def save(self, name):
+        self.log(name)
+        self.write_state(name, 1)
+        saved = sorted(self.writers[name].folder.glob("checkpoint-*"), key=lambda path: path.stat().st_mtime)
+        for old in saved[:-3]:
+            shutil.rmtree(old)
+
+    def write_state(self, name, share):
+        writer = self.writers[name]
+        (folder := writer.folder / f"checkpoint-{writer.history[-1]['step']}").mkdir(exist_ok=True)
+        text = state_text(writer.history, TOTAL)
+        text = text[: int(len(text) * share)]
+        with open(folder / "trainer_state.json", "w") as file:
+            for start in range(0, len(text), 700):
+                file.write(text[start : start + 700])
+                file.flush()
+        self.date(folder / "trainer_state.json", folder)
+
+    def roll_back(self, name):
+        self.now += 30
+        history = self.writers[name].history
+        saved = [int(path.name[11:]) for path in self.writers[name].folder.glob("checkpoint-*")]
+        step = self.rng.choice(sorted(saved) or [0])
+        self.start(name, [entry for entry in history if entry["step"] <= step])
+
+    def restart(self, name):
+        self.start(name, [])
+
+    def wipe(self, name):
+        shutil.rmtree(self.root)
+        self.writers.clear()
+
+
+def curves(reports):
+    found = {report.run.name: report.run.curves.loss for report in reports}
+    return {name: (loss.steps.tolist(), loss.values.tolist()) if loss else None for name, loss in found.items()}
+
+
+def contents(root):
+    return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in root.rglob("*")}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+async def test_soak(tmp_path, seed):
+    rng = random.Random(seed)
+    world = World(tmp_path / "outputs", rng)
+    async with watching(world.root, events=seed % 2 == 0) as screen:
+        for _ in range(OPERATIONS):
+            world.operate()
+            screen.app.window.press(rng.choice(KEYS))
+            if rng.random() < 0.05:
+                await screen.pilot.resize_terminal(rng.randint(5, 170), rng.randint(2, 50))
+            await screen.settle()
+            for report in screen.app.session.snapshot.reports:
+                assert not [problem for problem in report.run.problems if "internal" in problem.message]
+            for name, curve in curves(screen.app.session.snapshot.reports).items():
+                for step, loss in zip(*curve, strict=True) if curve else ():
+                    assert any(abs(loss / other - 1) < 6e-4 for other in world.written.get((name, step), ())), (
+                        name,
+                        step,
+                    )
+                assert not curve or curve[0] == sorted(set(curve[0]))
+
+        # After a save, no history that rotation has removed is left to be remembered.
+        for name in world.writers:
+            world.now += 60
+            world.save(name)
+        before = contents(world.root)
+        fresh = curves(read_all(world.root).values())
+        assert {name: curve[0][-1] for name, curve in fresh.items()} == {
+            n: w.history[-1]["step"] for n, w in world.writers.items()
+        }
+        await screen.until(lambda: curves(screen.app.session.snapshot.reports) == fresh)
+    assert contents(world.root) == before

@@ -1,0 +1,67 @@
+"""Drives the real app, and reads what is on its screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from tsmon.monitor.monitor import Monitor
+from tsmon.settings import Settings
+from tsmon.ui.app import WatchApp
+
+SIZES = [(80, 24), (160, 48)]
+
+
+class Screen:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def rows(self):
+        return [self.app.surface.render_line(y).text for y in range(self.app.size.height)]
+
+    @property
+    def text(self):
+        return "\n".join(self.rows)
+
+    def row(self, text):
+        return next((row for row in self.rows if text in row), "")
+
+    async def until(self, condition, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert self.app.failure is None, repr(self.app.failure)
+            assert time.monotonic() < deadline, f"never came to hold on this screen:\n{self.text}"
+            await asyncio.sleep(0.01)
+
+    async def shows(self, *texts, seconds=30):
+        await self.until(lambda: all(text in self.text for text in texts), seconds)
+
+    async def press(self, *keys):
+        """Each key, and then the charts that it asks for."""
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.press(*("space" if char == " " else char for char in text))
+
+    async def settle(self):
+        app = self.app
+        await self.until(lambda: not app._redraw_due and app.painter.idle)
+        app.redraw()
+        await self.until(lambda: not app._redraw_due)
+        assert "internal error" not in self.text, self.text
+
+
+@asynccontextmanager
+async def watching(path, size=(80, 24), loaded=True, settings=None, **options):
+    settings = settings or Settings(interval=0.05)
+    app = WatchApp("outputs", settings, Monitor([path], settings, **options))
+    async with app.run_test(size=size, notifications=True) as pilot:
+        screen = Screen(app, pilot)
+        if loaded:
+            await screen.until(lambda: not app.session.snapshot.pending)
+            await screen.settle()
+        yield screen
+    app.dispatcher.close(5)
+    assert app.failure is None, repr(app.failure)

@@ -1,0 +1,217 @@
+import math
+import re
+import time
+
+import pytest
+from rich.color import Color, ColorSystem
+
+from tests.builders import NAN, SAMPLES, THEN, entries, save, with_evals, write_events, write_state
+from tests.screen import SIZES, watching
+from tsmon.demo.simulation import Simulation
+from tsmon.settings import Settings
+from tsmon.text.safe import cells
+from tsmon.ui import keys, palette
+
+sizes = pytest.mark.parametrize("size", SIZES, ids=str)
+
+
+@sizes
+async def test_the_first_screen_answers_without_a_key(size):
+    async with watching(SAMPLES / "nan_hidden", size) as screen:
+        assert re.search(r"✖ nan_hidden +finished .*100%.* zero-loss", screen.text)
+        await screen.shows(
+            "Loss is 0 since step 175", "checkpoint-100", "loss 0  ● eval NaN", "grad_norm NaN", "learning_rate"
+        )
+        assert len(re.findall("[⠁-⣿]", screen.text)) > 50
+
+
+@sizes
+async def test_find_the_exact_step_and_value_of_one_spike_in_100000_steps(tmp_path, size):
+    history = [{"loss": 47.125 if n == 61234 else 1 + 1 / n + n % 13 / 100, "step": n} for n in range(1, 100_001)]
+    write_state(tmp_path / "trainer_state.json", history, 100_000)
+    async with watching(tmp_path, size) as screen:
+        assert "↑" in screen.text
+        await screen.press("enter", "f", "^")
+        await screen.shows("loss 47.125", "step 61234")
+        await screen.press("left", "right")  # Walking over the spike lands on it.
+        await screen.shows("loss 47.125", "step 61234")
+        await screen.press(*"+" * 13, ".")
+        await screen.shows(f"loss {history[61234]['loss']:.8g}", "step 61235", "zoomed")
+
+
+@sizes
+async def test_pick_the_best_of_a_sweep_and_see_which_hyperparameter_made_it(tmp_path, size):
+    for number in range(20):
+        rate = (number + 1) * 1e-5
+        evals = [1 + abs(number - 13) / 50 + 1 / n for n in range(1, 4)]
+        write_events(
+            tmp_path / f"trial-{number}",
+            with_evals(entries(300, seed=number), eval_loss=evals),
+            arguments={"learning_rate": rate, "seed": 42},
+        )
+    async with watching(tmp_path, size) as screen:
+        await screen.press("a", "c")
+        await screen.shows("eval_loss, lower is better", "20 runs")
+        assert re.search(r"trial-13 +1\.333 .* 1\.4e-4", screen.row("▶"))
+        assert "learning_rate" in screen.row("BEST")
+        assert "seed" not in screen.text
+
+        await screen.press("escape", "a", "/")
+        await screen.type("learning_rate>1.75e-4")
+        await screen.press("enter", "s")
+        await screen.type("best:eval_loss")
+        await screen.press("enter")
+        assert re.findall(r"trial-\d+", screen.text) == ["trial-17", "trial-18", "trial-19"]
+        assert "1.413" in screen.row("trial-17")
+
+
+@sizes
+async def test_follow_a_live_run_while_zoomed_in(tmp_path, size):
+    history = entries(2000, total=5000)
+    writer = write_events(tmp_path, history[:100], time.time() - 1000, max_steps=5000)
+
+    async def log(entries, step):
+        for entry in entries:
+            writer.log(entry)
+        await screen.shows(f"step {step} of 5000")
+        await screen.settle()
+        return [int(tick) for tick in re.findall(r"\d+", screen.row("╰"))]
+
+    async with watching(tmp_path, size) as screen:
+        await screen.press("enter", "f", "t")
+        ticks = await log(history[100:150], 1500)
+        assert (ticks[0], ticks[-1]) == (1400, 1500)
+        await screen.press("<")  # Away from the edge, the view stays where it is.
+        assert 1375 <= max(await log(history[150:], 2000)) <= 1475
+
+
+@sizes
+async def test_from_a_finding_to_its_chart_and_back_and_take_it_along(size):
+    async with watching(SAMPLES, size) as screen:
+        await screen.press("/", *"schedule", "enter", "4")
+        await screen.shows("stalled-lr", "follows from stalled-lr")
+        await screen.press("enter")
+        await screen.shows("learning_rate 0", "step 90")
+        await screen.press("escape", "e")
+        await screen.shows("Stays quiet on")
+        await screen.press("escape", "Y")
+        assert "The learning rate is 0 since step 90" in screen.app.clipboard
+        await screen.press("5", "k", "y")
+        assert screen.app.clipboard == str(SAMPLES / "schedule_ends_early/checkpoint-200")
+        await screen.shows("Copied: ")
+        await screen.press("6")
+        assert "linear" in screen.row("lr_scheduler_type")
+
+
+async def test_the_neighbouring_run_keeps_the_view_and_a_filter_says_why():
+    async with watching(SAMPLES) as screen:
+        await screen.press("enter", "L", "x")
+        name = screen.app.session.report.run.name
+        await screen.press("]")
+        assert name not in screen.rows[0]
+        await screen.shows(" log ", " epoch ")
+        await screen.press("escape", "/", *"los>1")
+        assert "did you mean 'loss'" in screen.rows[-1]
+
+
+async def test_one_of_186_metrics_is_found_by_typing_and_pinned(tmp_path):
+    history = [entry | {f"probe/layer_{n}": n + entry["step"] for n in range(183)} for entry in entries(100)]
+    write_state(tmp_path / "trainer_state.json", history)
+    async with watching(tmp_path) as screen:
+        assert "layer_177" not in screen.text
+        await screen.press("2", "/", *"177", "enter", "p", "escape", "escape")
+        await screen.shows("probe/layer_177 277", "1 run")
+
+
+async def test_rows_do_not_jump_under_the_cursor(tmp_path):
+    for name in "bc":
+        save(tmp_path / name, entries(100))
+    async with watching(tmp_path) as screen:
+        await screen.press("j")
+        save(tmp_path / "a", entries(100, loss=lambda *_: NAN))
+        await screen.shows("3 runs")
+        assert " c " in screen.row("▶")
+
+
+async def test_the_mouse_selects_points_and_zooms():
+    async with watching(SAMPLES, (160, 48)) as screen:
+        await screen.pilot.click(offset=(10, screen.rows.index(screen.row("linear_warmup"))))
+        await screen.pilot.click(offset=(30, 30))
+        await screen.settle()
+        assert "linear_warmup" in screen.row("▶")
+        assert re.search(r" step \d+ ", screen.row("╰"))
+        screen.app.window.point(30, 30, -1)
+        await screen.settle()
+        assert "zoomed" in screen.rows[-1]
+
+
+async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
+    odd = {
+        "[/x] lr[3e-4] \x1b]0;title\x07": [
+            {"loss": value, "[b]\x1b[31m": 1, "step": n} for n, value in enumerate([0, -1, NAN, math.inf, 1e300])
+        ],
+        "実験🚀": [{"eval_f1": 0.5, "step": 1}],
+        "empty": [],
+    }
+    for name, history in odd.items():
+        write_state(tmp_path / name / "trainer_state.json", history)
+    (tmp_path / "broken/checkpoint-1").mkdir(parents=True)
+    (tmp_path / "broken/checkpoint-1/trainer_state.json").write_text("<html>")
+    every = [key for key, (action, _) in keys.BY_KEY.items() if action not in ("quit", "suspend", "back", "tab")]
+    async with watching(tmp_path) as screen:
+        assert "[/x] lr[3e" in screen.text
+        assert "\x1b" not in screen.text
+        window = screen.app.window
+        for run in range(4):
+            for page in ("", "c", *"1234567"):
+                for key in every:
+                    for press in ("escape",) * 5 + ("g", *"j" * run, *page, key):
+                        window.press(press)
+                    assert {cells("".join(text for text, _ in row)) for row in window.render(80, 24)} == {80}
+                await screen.settle()
+
+
+async def test_a_window_shrunk_to_nothing_comes_back():
+    async with watching(SAMPLES) as screen:
+        for page in ("0", "c", "escape", *"1234567", "?"):
+            await screen.press(page)
+            before = screen.text
+            for size in ((10, 3), (1, 1), (50, 15), (200, 60), (80, 24)):
+                await screen.pilot.resize_terminal(*size)
+                await screen.settle()
+            assert screen.text == before
+
+
+async def test_ascii_mode_sends_only_ascii():
+    async with watching(SAMPLES, settings=Settings(ascii=True)) as screen:
+        for key in ("0", "c", "escape", "2", "?"):
+            await screen.press(key)
+            assert screen.text.isascii()
+            assert "??" not in screen.text
+
+
+async def test_empty_states_teach(tmp_path):
+    (tmp_path / "a/tmp-checkpoint-500").mkdir(parents=True)
+    write_events(tmp_path / "b", [], THEN, arguments={"logging_steps": 200})
+    async with watching(tmp_path, (120, 30)) as screen:
+        await screen.shows("waiting", "No save is complete yet", 'report_to="tensorboard"')
+        await screen.press("j")
+        await screen.shows("logs it every 200 steps")
+
+
+async def test_the_demo_goes_wrong_in_four_ways_within_half_a_minute(tmp_path):
+    simulation = Simulation(tmp_path)
+    for _ in range(110):
+        simulation.advance()
+    async with watching(tmp_path, (120, 30)) as screen:
+        await screen.shows("zero-loss", "diverging-loss", "run-crashed", "overfitting", "6 runs · 3 errors · 1 warning")
+
+
+@pytest.mark.parametrize("theme", palette.COLOURS)
+def test_no_colour_vanishes_at_sixteen(theme):
+    reduced = {
+        name: Color.parse(value).downgrade(ColorSystem.STANDARD).number
+        for name, value in palette.COLOURS[theme].items()
+    }
+    assert [name for name, number in reduced.items() if number == reduced["back"]] == ["back"]
+    assert len({reduced[name] for name in ("error", "warning", "good", "text")}) == 4

@@ -1,0 +1,81 @@
+"""The real command on a pseudo-terminal."""
+
+import os
+import re
+import signal
+import sys
+
+import psutil
+import pytest
+
+from tests.builders import SAMPLES, wait_for
+from tests.terminal import Terminal
+
+WATCH = [sys.executable, "-m", "tsmon", "watch", str(SAMPLES / "nan_hidden")]
+LEAVES_SCREEN = "\x1b[?1049l"
+
+
+@pytest.mark.parametrize(("end", "status"), [(b"q", 0), (b"\x03", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+def test_each_way_out_restores_the_terminal(end, status):
+    with Terminal(WATCH) as terminal:
+        terminal.wait_for("grad_norm")
+        terminal.send(end) if isinstance(end, bytes) else terminal.process.send_signal(end)
+        assert terminal.wait_for_exit() == status
+        assert LEAVES_SCREEN in terminal.text
+        assert terminal.echoes
+
+
+def test_a_dropped_link_ends_the_process_even_without_a_signal():
+    with Terminal(WATCH, controlling=False) as terminal:
+        terminal.wait_for("grad_norm")
+        terminal.hang_up()
+        assert terminal.process.wait(30) == 129
+
+
+def test_ctrl_z_and_fg():
+    shell = ["bash", "--norc", "--noprofile", "-i"]
+    with Terminal(shell) as terminal:
+        terminal.send(f"{' '.join(WATCH)}\n".encode())
+        terminal.wait_for("grad_norm")
+        (app,) = psutil.Process(terminal.process.pid).children()
+        terminal.send(b"\x1a")
+        terminal.wait_for("Stopped")
+        assert (app.status(), LEAVES_SCREEN in terminal.text) == (psutil.STATUS_STOPPED, True)
+        terminal.text = ""
+        terminal.send(b"fg\n")
+        terminal.wait_for("grad_norm")
+        terminal.send(b"q")
+        wait_for(lambda: terminal.read(0.05) is not None and not app.is_running())
+
+
+def test_an_unexpected_error_is_one_line_with_the_terminal_restored():
+    code = "import tsmon.ui.window as w, tsmon.cli.main as m; w.Window.press = lambda *_: 1 / 0; m.main()"
+    with Terminal([sys.executable, "-c", code, *WATCH[3:]], TSMON_DEBUG="") as terminal:
+        terminal.wait_for("grad_norm")
+        terminal.send(b"j")
+        assert terminal.wait_for_exit() == 70
+        assert re.search(r"internal error: ZeroDivisionError", terminal.text.partition(LEAVES_SCREEN)[2])
+        assert "Traceback" not in terminal.text
+        assert terminal.echoes
+
+
+def test_an_encoding_that_is_not_unicode_switches_to_ascii():
+    with Terminal(WATCH, PYTHONIOENCODING="latin-1") as terminal:
+        terminal.wait_for("learning_rate")
+        assert terminal.text.isascii()
+        assert "\\u" not in terminal.text
+
+
+def test_a_dumb_terminal_is_pointed_to_list():
+    with Terminal(WATCH, TERM="dumb") as terminal:
+        assert terminal.wait_for_exit() == 2
+        assert "tsmon list" in terminal.text
+
+
+def test_the_demo_is_labelled_and_leaves_nothing_behind(tmp_path):
+    with Terminal([*WATCH[:3], "demo"], TMPDIR=str(tmp_path)) as terminal:
+        terminal.wait_for("simulated")
+        terminal.wait_for("grad_norm")
+        assert os.listdir(tmp_path)
+        terminal.send(b"q")
+        assert (terminal.wait_for_exit(), os.listdir(tmp_path)) == (0, [])
