@@ -31,7 +31,7 @@ def training(folder, nan_step, *resume):
             process.kill()
 
 
-async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path, tsmon):
+async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path):
     folder, skipped = tmp_path / "run", [0]
     async with watching(tmp_path, (120, 30), clock=lambda: time.time() + skipped[0]) as screen:
 
@@ -58,7 +58,8 @@ async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path, tsmon):
             process.kill()
             await screen.until(lambda: " stopped " in screen.row("▶"))
 
-        healthy = tsmon("checkpoints", folder, "--healthy").out.strip()
+        command = [sys.executable, "-m", "tsmon", "checkpoints", folder, "--healthy"]
+        healthy = subprocess.check_output(command, text=True).strip()
         assert healthy == str(folder / "checkpoint-20")
         with training(folder, 0, healthy) as process:
             await train_to(process, 26)
