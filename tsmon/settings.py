@@ -35,7 +35,7 @@ def unknown(kind: str, word: str, choices: Collection[str]) -> str:
     """The message for a word that is none of the choices, with the nearest one."""
     import difflib
 
-    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(sorted(choices)[:25])}"
     return f"unknown {kind} '{word}'; {hint}"
 

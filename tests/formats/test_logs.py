@@ -1,5 +1,6 @@
 import json
 import struct
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -50,7 +51,7 @@ def summary(parser):
 @given(shares=st.lists(st.floats(0, 1), max_size=8))
 def test_a_cut_line_or_record_waits_for_its_rest(kind, data, shares):
     cuts = [0, *sorted(int(share * len(data)) for share in shares), len(data)]
-    pieces = parse(kind, *(data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)))
+    pieces = parse(kind, *(data[start:end] for start, end in pairwise(cuts)))
     assert (summary(pieces), pieces.problem) == (summary(parse(kind, data)), None)
 
 
@@ -86,9 +87,9 @@ def test_a_tensor_scalar_is_read():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ",\n"])
 def test_llama_factory(tmp_path, encoding, ending):
-    (tmp_path / "trainer_log.jsonl").write_bytes(FACTORY.replace("\n", ending).rstrip().encode(encoding))
+    (tmp_path / "trainer_log.jsonl").write_bytes(FACTORY.replace("\n", ending).rstrip(",\r\n").encode(encoding))
     report = read_one(tmp_path)
     assert (steps(report, "learning_rate"), report.run.max_steps) == ([10, 20, 30], 90)
     assert report.status.steps_per_second == pytest.approx(1 / 60)

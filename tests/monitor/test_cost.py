@@ -28,8 +28,8 @@ def test_a_poll_makes_the_same_few_calls_however_many_checkpoints_there_are(tmp_
     for number in range(1, checkpoints + 1):
         save(tmp_path, entries(10 * number), at=THEN + number)
     tree, calls = settled(tmp_path), []
-    for name in ("stat", "scandir", "open"):
-        monkeypatch.setattr(os, name, lambda *a, name=name, call=getattr(os, name): calls.append(name) or call(*a))
+    for call in (os.stat, os.scandir, os.open):
+        monkeypatch.setattr(os, call.__name__, lambda *a, call=call: calls.append(call.__name__) or call(*a))
     (folder,) = (node for node in tree.nodes.values() if node not in tree.roots)
     assert folder.visit() is tree.found[folder]
     assert set(calls) == {"stat"}

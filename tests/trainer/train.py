@@ -1,4 +1,7 @@
-"""A real Trainer on a tiny random model. It trains as far as each line on stdin allows: `train.py FOLDER NAN_STEP [CHECKPOINT]`."""
+"""A real Trainer on a tiny random model. It trains as far as each line on stdin allows.
+
+Usage: train.py FOLDER NAN_STEP [CHECKPOINT]
+"""
 
 import sys
 

@@ -59,7 +59,7 @@ class JsonlParser(Parser):
 
     def _line(self, text: bytes) -> bool:
         try:
-            record = json.loads(text)
+            record = json.loads(text.rstrip(b", \t\r\n"))
         except (ValueError, RecursionError):
             return False
         # ms-swift ends by repeating the whole history in one line.

@@ -65,7 +65,7 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
 
 
 def _best_so_far(blocks: Floats, size: int) -> Floats:
-    """The lowest of many blocks is partly luck. So a level counts once two in a row hold it, or a descent leads to it."""
+    """The lowest block is partly luck, so a level counts once two in a row hold it, or a descent leads to it."""
     earlier = np.append(blocks[0] if size >= 5 else blocks[1], blocks[:-1])
     descends = np.convolve(blocks < earlier, np.ones(3))[: len(blocks)] == 3
     return np.minimum.accumulate(np.where(descends, blocks, np.maximum(blocks, earlier)))
