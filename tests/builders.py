@@ -9,8 +9,9 @@ from pathlib import Path
 from tsmon.demo.writer import RunWriter, state_text
 from tsmon.formats.entries import to_history
 from tsmon.health.judge import judge
+from tsmon.model.curves import Curves
 from tsmon.model.history import Source
-from tsmon.model.run import Curves, Run
+from tsmon.model.run import Run
 from tsmon.runs.load import load
 from tsmon.settings import Settings
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.builders import SAMPLES
-from tsmon.settings import Settings, SettingsError, load
+from tsmon.settings import Settings, UsageError, load
 
 FULL = """
 ignore = ["overfitting"]
@@ -58,7 +58,7 @@ def test_a_file_in_the_current_folder_can_neither_run_commands_nor_silence_the_u
 )
 def test_a_mistake_is_named_with_the_nearest_right_word(tmp_path, text, message):
     (path := tmp_path / "bad.toml").write_text(text)
-    with pytest.raises(SettingsError, match=f"bad.toml: .*{message}"):
+    with pytest.raises(UsageError, match=f"bad.toml: .*{message}"):
         read(path)
 
 

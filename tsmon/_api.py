@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.health.judge import judge
 from tsmon.model.run import Run
 from tsmon.model.verdict import Finding, State
-from tsmon.runs.load import load
+from tsmon.runs.load import load, the_run_at
 from tsmon.settings import Settings
 
 
@@ -30,13 +30,11 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     """
     os.stat(path := os.path.expanduser(path))
     runs, problems = load([path], Settings())
-    runs = [run for run in runs if run.path == Path(path).resolve()] or runs
-    if len(runs) > 1:
-        raise ValueError(f"{path} holds {len(runs)} runs; find_runs lists them")
-    if not runs or judge(runs[0], time.time()).status.state is State.UNREADABLE:
-        causes = [f"{problem.path}: {problem.message}" for problem in (runs[0].problems if runs else problems)]
+    run = the_run_at(path, runs)
+    if run is None or judge(run, time.time()).status.state is State.UNREADABLE:
+        causes = [f"{problem.path}: {problem.message}" for problem in (run.problems if run else problems)]
         raise ValueError("; ".join(causes) or f"{path}: no run found")
-    return runs[0]
+    return run
 
 
 def diagnose(run: Run) -> list[Finding]:

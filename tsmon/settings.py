@@ -14,8 +14,8 @@ INTERVALS = (0.01, 3600.0)
 _ALERT_KEYS = ("notify", "exec")
 
 
-class SettingsError(Exception):
-    """The message names the file, the key and what would be right."""
+class UsageError(Exception):
+    """A flag, a setting or a name that the user gave cannot be used. The message says what would be right."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     local = Path("tsmon.toml")
     values = _read(own, rules) if os.path.exists(own) else {}
     if os.path.exists(local) and os.path.realpath(local) != os.path.realpath(own):
-        # Anyone may have put this file here, so it can neither run a command nor turn the user's alerts off.
+        # Anyone may have put this file here, so it can neither run a command nor redirect the user's alerts.
         alerts = {key: values[key] for key in _ALERT_KEYS if key in values}
         values = _read(local, rules)
         if [values.pop(key) for key in _ALERT_KEYS if key in values]:
@@ -69,11 +69,11 @@ def _read(path: Path, rules: Collection[str]) -> dict[str, Any]:
         data = path.read_bytes()
         return _check(tomllib.loads(data.decode(json.detect_encoding(data))), rules)
     except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}") from None
+        raise UsageError(f"{path}: {error.strerror}") from None
     except RecursionError:
-        raise SettingsError(f"{path}: nested too deeply") from None
+        raise UsageError(f"{path}: nested too deeply") from None
     except ValueError as error:
-        raise SettingsError(f"{path}: {error}") from None
+        raise UsageError(f"{path}: {error}") from None
 
 
 def _check(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]:

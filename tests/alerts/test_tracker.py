@@ -64,3 +64,14 @@ def test_what_had_ended_before_the_start_is_silent():
 def test_a_process_that_dies_before_its_next_log_alerts():
     alive, dead = (report(entries(100), False, process_alive=alive, process_seen=True) for alive in (True, False))
     assert alerts_of(alive, dead) == ["run-stopped"]
+
+
+def test_each_rerun_in_one_folder_is_news():
+    broken, done = report(entries(300, **hidden_nan(10))), report(entries(1000), finished=True)
+    again = report(entries(10))
+    assert alerts_of(START, broken, again, broken, done, again, done) == ["zero-loss"] * 2 + ["finished"] * 2
+
+
+def test_each_death_after_a_resume_is_news():
+    alive, dead = (report(entries(100), process_alive=alive, process_seen=True) for alive in (True, False))
+    assert alerts_of(alive, dead, alive._replace(), dead._replace()) == ["run-stopped"] * 2

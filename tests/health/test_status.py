@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tests.builders import SAMPLES, THEN, entries, read_all, read_one, rules, save, write_console, write_events
+from tsmon.health.status import is_wrapping_up
 from tsmon.runs.host import process_exists
 
 HOST = os.uname().nodename
@@ -115,3 +116,41 @@ def test_a_lasting_slowdown_is_flagged_and_evaluations_are_not(tmp_path, slow, f
     found = rules(read_one(tmp_path, now=when))
     assert ("slowdown" in found) is flagged
     assert not flagged or "15 s since step 600, up from 3 s" in found["slowdown"].message
+
+
+THROUGH_TRAINER = (
+    '\nTraceback (most recent call last):\n  File "transformers/trainer.py", line 9, in train\nOSError: full\n'
+)
+
+
+def test_a_crash_before_the_first_entry_shows(tmp_path):
+    write_console(tmp_path, []).print(f"\r  0%|          | 3/1000 [00:03<16:00,  1.0it/s]{THROUGH_TRAINER}")
+    assert read_one(tmp_path).flags[0].message == "Crashed at step 3 of 1000: OSError: full"
+
+
+def test_a_crash_in_the_last_save_is_no_finish(tmp_path):
+    save(tmp_path, entries(500), at=THEN)
+    write_console(tmp_path, entries(1000)).print(THROUGH_TRAINER)
+    assert read_one(tmp_path).status.state == "crashed"
+
+
+def test_a_live_process_gets_time_to_show_that_it_caught_an_exception(tmp_path):
+    writer = write_events(tmp_path, entries(100), began := time.time(), pace=0.5, host=HOST, pid=os.getpid())
+    write_console(tmp_path, entries(100)).print(THROUGH_TRAINER)
+    os.utime(writer.folder / "train.log", (began + 50,) * 2)
+    assert [state_after(tmp_path, silence, began + 50) for silence in (5, 15)] == ["running", "crashed"]
+
+
+def test_a_resume_that_has_not_logged_yet_is_running(tmp_path):
+    write_events(tmp_path, entries(500))
+    save(tmp_path, entries(500), at=THEN + 500)
+    write_events(tmp_path, [], began := time.time(), host=HOST, pid=os.getpid())
+    assert [state_after(tmp_path, silence, began) for silence in (900, 4000)] == ["running", "hung"]
+
+
+def test_the_last_step_is_not_yet_the_last_save(tmp_path):
+    write_events(tmp_path, entries(1000))
+    save(tmp_path, entries(500), at=THEN + 500)
+    assert [is_wrapping_up(read_one(tmp_path).run, THEN + after) for after in (1010, 9000)] == [True, False]
+    save(tmp_path, entries(1000), at=THEN + 1005)
+    assert not is_wrapping_up(read_one(tmp_path).run, THEN + 1010)

@@ -72,3 +72,10 @@ def test_a_younger_run_is_judged_at_the_step_that_all_have_reached():
 
 def test_only_hyperparameters_that_differ_are_shown():
     assert differing(REPORTS) == ["learning_rate", "bf16"]
+
+
+def test_the_best_follows_the_trainers_metric_and_a_stated_lower_is_better():
+    history = with_evals(entries(300), eval_brier_score=[0.3, 0.1, 0.2])
+    chosen = {"metric_for_best_model": "brier_score", "greater_is_better": False}
+    assert in_memory(history, **chosen).run.curves.best == ("eval_brier_score", 0.1, 200)
+    assert in_memory(entries(300), metric_for_best_model="loss").run.curves.best is None

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.builders import THEN, entries, read_all, read_one, save, steps, write_console, write_state
+from tests.builders import THEN, entries, hidden_nan, read_all, read_one, save, steps, write_console, write_state
 from tsmon import limits
 from tsmon.formats import trainer_state
 from tsmon.model.run import Lineage
@@ -104,7 +104,7 @@ def test_a_cut_state_leaves_the_checkpoint_before_it(tmp_path):
     save(tmp_path, entries(100))
     os.truncate(cut := save(tmp_path, entries(200)) / "trainer_state.json", 900)
     run = read_one(tmp_path).run
-    assert (run.step, run.problems) == (100, ((cut, "cut off at byte 900"),))
+    assert (run.step, run.problems) == (100, ((cut, "cut off at byte 900", False),))
 
 
 def test_checkpoints_with_no_state_say_what_is_missing(tmp_path):
@@ -139,3 +139,17 @@ def test_slurm_logs_join_by_output_path_with_the_bar_and_traceback_from_the_err_
     reports = read_all(tmp_path / "outputs", logs=(str(tmp_path / "slurm-*"),))
     assert (steps(reports["mine"]), reports["mine"].run.crash) == ([10, 20, 30, 40], "ValueError: no")
     assert (set(reports), reports["twin"].run.step) == ({"mine", "twin"}, 20)
+
+
+def test_the_log_of_a_loop_over_a_sweep_gives_each_run_its_own_attempt(tmp_path):
+    summary = {"train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 1.0, "step": 1000}
+    second = entries(20) + entries(400, first=30, seed=1, **hidden_nan(300))
+    save(tmp_path / "a", entries(1000), at=THEN)
+    write_console(tmp_path, [*entries(1000), summary])
+    writer = write_console(tmp_path, second[:2])
+    assert {name: report.run.step for name, report in read_all(tmp_path).items()} == {"a": 1000, "train.log": 20}
+    save(tmp_path / "b", second[:20])
+    for entry in second[2:]:
+        writer.print_entry(entry, entry["step"])
+    found = {name: (r.status.state, r.run.step, r.worst) for name, r in read_all(tmp_path).items()}
+    assert found == {"a": ("finished", 1000, None), "b": ("running", 400, "error")}

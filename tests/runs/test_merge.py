@@ -84,3 +84,12 @@ def test_an_early_stop_shows_in_the_events_although_only_the_best_checkpoint_is_
     write_events(tmp_path, [*entries(450), summary])
     report = read_one(tmp_path)
     assert (report.status.state, report.run.step) == ("finished", 450)
+
+
+def test_a_rerun_that_repeats_the_old_losses_keeps_its_new_checkpoints(tmp_path):
+    write_events(tmp_path, entries(1000))
+    save(tmp_path, entries(1000), at=THEN + 1000)
+    write_events(tmp_path, entries(250), THEN + 5000)
+    save(tmp_path, entries(200), at=THEN + 5200)
+    run = read_one(tmp_path, now=THEN + 5260).run
+    assert (run.step, [checkpoint.lineage for checkpoint in run.checkpoints]) == (250, [Lineage.OWN, Lineage.FOREIGN])

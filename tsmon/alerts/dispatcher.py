@@ -13,6 +13,8 @@ from tsmon.alerts.events import Event
 from tsmon.alerts.notifier import Notifier
 from tsmon.settings import Settings
 
+DELIVERY_SECONDS = 90.0
+"""Enough for a command to time out, or a notification to use all its tries."""
 _Queue = SimpleQueue[Event | None]
 
 
@@ -32,7 +34,7 @@ class Dispatcher:
         output: int = subprocess.DEVNULL,
         timing: Timing = Timing(),  # noqa: B008 (a NamedTuple is immutable)
     ) -> None:
-        """Raises SettingsError for an address that cannot be used. `complain` is called on other threads."""
+        """Raises UsageError for an address that cannot be used. `complain` is called on other threads."""
         self.failed = False
         self._complain = complain
         self._timing = timing

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from tsmon.model.verdict import Finding, Report
-from tsmon.output.diagnosis import position
 from tsmon.output.document import SCHEMA, finding_fields
 from tsmon.text.safe import safe
 
@@ -21,7 +20,7 @@ class Event(NamedTuple):
     @property
     def message(self) -> str:
         if self.finding is None:
-            return f"{self.report.status.state.value.capitalize()} at {position(self.report)}."
+            return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
         return "No longer active." if self.kind == "resolved" else self.finding.message
 
     @property

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from tsmon.alerts.events import Event
-from tsmon.settings import SettingsError
+from tsmon.settings import UsageError
 from tsmon.text.numbers import counted
 from tsmon.text.safe import safe
 
@@ -20,13 +20,13 @@ class Notifier:
         try:
             import apprise
         except ImportError:
-            raise SettingsError("--notify needs apprise: pip install 'tsmon[notify]'") from None
+            raise UsageError("--notify needs apprise: pip install 'tsmon[notify]'") from None
         logging.getLogger("apprise").disabled = True  # It logs addresses and replies.
         self._scheme = found[1].lower() if (found := re.match(r"([A-Za-z0-9]{2,12})://", url)) else ""
         self.label = f"notification {position}" + (f" ({self._scheme})" if self._scheme else "")
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
         if not self._apprise.add(url):
-            raise SettingsError(f"{self.label}: apprise does not understand this URL")
+            raise UsageError(f"{self.label}: apprise does not understand this URL")
 
     def send(self, events: Sequence[Event]) -> bool:
         """One message for all the events."""

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from tsmon.alerts.events import Event
 from tsmon.model.run import Run
-from tsmon.model.verdict import ENDED, Finding, Report, Snapshot, State, rank
+from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, Snapshot, State, rank
 
 # A fault that comes back within this time is the same one, flapping.
 _FLAP_SECONDS = 3600
-_PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
 
 
 class _Alerted(NamedTuple):
@@ -25,6 +24,7 @@ class _Memory:
     data: tuple[object, ...]
     """What it had logged at the start."""
     state: State | None
+    old_crash: bool = False
     fresh: bool = False
     """Whether it has written new data since the start."""
     active: dict[str, Finding] = field(default_factory=dict)
@@ -51,6 +51,10 @@ class Tracker:
             memory = self._runs[report.run.path] = memory or self._meet(report, now)
             events += _changes(memory, report, now)
         self.started = True
+        if not snapshot.pending:  # A folder that is deleted and made again holds a new run.
+            self._runs = {
+                path: self._runs[path] for report in snapshot.reports if (path := report.run.path) in self._runs
+            }
         return events
 
     def fresh(self, snapshot: Snapshot) -> list[Report]:
@@ -62,10 +66,10 @@ class Tracker:
         if self.started and report.run.changed_while_watched:
             return _Memory(report, _data(Run(report.run.path)), None)
         over = (
-            f for f in report.findings if not f.active or (f.rule in _PROCESS_RULES and report.status.state in ENDED)
+            f for f in report.findings if not f.active or (f.rule in PROCESS_RULES and report.status.state in ENDED)
         )
         alerted = {finding.rule: _Alerted(finding, 0.0) for finding in over}
-        return _Memory(report, _data(report.run), report.status.state, alerted=alerted)
+        return _Memory(report, _data(report.run), report.status.state, report.run.crash is not None, alerted=alerted)
 
 
 def _data(run: Run) -> tuple[object, ...]:
@@ -76,15 +80,15 @@ def _data(run: Run) -> tuple[object, ...]:
 
 def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
     run, state = report.run, report.status.state
-    crashed_now = state is State.CRASHED and memory.state is not State.CRASHED
-    memory.fresh |= run.changed_while_watched and (_data(run) != memory.data or crashed_now)
-    if run.step < memory.report.run.step or state is State.RUNNING:
-        # What a resume has undone may happen again, and would be news.
-        undone = [
-            rule for rule, old in memory.alerted.items() if old.finding.first_step > run.step or rule == "run-crashed"
-        ]
-        for rule in undone:
-            del memory.alerted[rule]
+    # The next attempt's first lines come after the last one's traceback, and do not make that news.
+    memory.old_crash &= run.crash is not None
+    died = (state is State.CRASHED and not memory.old_crash) or (state is State.STOPPED and run.process_seen)
+    memory.fresh |= died or (run.changed_while_watched and _data(run) != memory.data)
+    if run.step < memory.report.run.step:  # What a restart has undone may happen again, and would be news.
+        memory.alerted = {rule: old for rule, old in memory.alerted.items() if old.finding.last_step <= run.step}
+        memory.finished_at = None
+    if state is State.RUNNING and run.crash is None:
+        memory.alerted = {rule: old for rule, old in memory.alerted.items() if rule not in PROCESS_RULES}
     if state is not memory.state:
         finished = state is State.FINISHED and memory.fresh and memory.finished_at != run.step
         memory.finished_at = run.step if finished else memory.finished_at
@@ -95,7 +99,7 @@ def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
     may_have_lived = run.process_alive is not False or run.process_seen
     flagged: dict[str, Finding] = {}
     for finding in report.findings:
-        if finding.severity != "note" and (memory.fresh or (finding.rule in _PROCESS_RULES and may_have_lived)):
+        if finding.severity != "note" and (memory.fresh or (finding.rule in PROCESS_RULES and may_have_lived)):
             flagged.setdefault(finding.rule, finding)
     for rule in [rule for rule in memory.active if rule not in flagged or not flagged[rule].active]:
         was = memory.active.pop(rule)
@@ -123,5 +127,5 @@ def _announce(memory: _Memory, finding: Finding, now: float) -> Event | None:
 def _is_news(old: _Alerted | None, finding: Finding, now: float) -> bool:
     if old is None or rank(finding.severity) > rank(old.finding.severity):
         return True
-    per_step = finding.metric is None and finding.rule not in _PROCESS_RULES  # These move along with the run.
-    return not per_step and finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS
+    # The findings that are not of a curve move along with the run.
+    return finding.metric is not None and finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS

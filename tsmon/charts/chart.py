@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tsmon.model.curves import Best, Curves
 from tsmon.model.history import History, Series
 from tsmon.model.metrics import Role
-from tsmon.model.run import Best, Curves, Timeline
+from tsmon.model.run import Timeline
 from tsmon.model.verdict import Report, Severity
 
 _EVAL_MARKERS = "●◆■○"

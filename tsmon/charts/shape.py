@@ -42,7 +42,7 @@ def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
         ends = x[[0, -1]]
         x, y = np.add.reduceat(x, starts) / counts, np.add.reduceat(y, starts) / counts
         x[[0, -1]] = ends
-    half = min(max(round(2 * reach * len(y)), round(150 * reach)), (len(y) - 1) // 2)
+    half = min(max(round(reach * len(y)), round(75 * reach)), (len(y) - 1) // 2)
     offsets = np.arange(-half, half + 1.0)
     weights = (1 - (offsets / (half + 1)) ** 2) ** 2
     s0, s1, s2 = (np.correlate(np.ones(len(y)), weights * offsets**power, "same") for power in range(3))

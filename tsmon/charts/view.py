@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 AXES = ("step", "epoch", "time", "tokens")
-SMOOTHINGS = {"auto": 0.02, "off": 0.0, "light": 0.01, "medium": 0.03, "strong": 0.08}
+SMOOTHINGS = {"auto": 0.04, "off": 0.0, "light": 0.02, "medium": 0.06, "strong": 0.16}
 """The reach of the smoothing to each side, as a share of the points in view. `auto` smooths noisy curves only."""
 _NARROWEST = 4
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from tsmon.cli.common import reaches, read
 from tsmon.model.verdict import Report
 from tsmon.output.console import terminal_width, write
-from tsmon.output.diagnosis import diagnosis, position, why_empty
+from tsmon.output.diagnosis import diagnosis, why_empty
 from tsmon.output.document import document
 from tsmon.output.run_table import tally
 from tsmon.query.order import by_urgency
-from tsmon.settings import SettingsError
+from tsmon.settings import UsageError
 from tsmon.text.lines import BLANK, Line, line, wrap
 
 
@@ -21,16 +21,16 @@ def run(arguments: Namespace) -> int:
         return follow.run(arguments)
     for flag in ("until", "notify", "exec", "interval"):
         if getattr(arguments, flag):
-            raise SettingsError(f"--{flag} needs --follow")
-    reading = read(arguments)
-    reports = by_urgency(reading.reports, reading.now)
+            raise UsageError(f"--{flag} needs --follow")
+    survey = read(arguments)
+    reports = by_urgency(survey.reports, survey.now)
     if arguments.json:
-        print(document(reports, reading.problems, reading.now))
+        print(document(reports, survey.problems, survey.now))
     elif reports:
         # Whole sentences on one line are easier to search for in a log.
         write(_lines(reports, min(width, 120) if (width := terminal_width()) else 10_000))
     failing = any(reaches(f.severity, arguments.fail_on) for report in reports for f in report.findings)
-    return 1 if failing else reading.status
+    return 1 if failing else survey.status
 
 
 def _lines(reports: Sequence[Report], width: int) -> Iterator[Line]:
@@ -38,7 +38,7 @@ def _lines(reports: Sequence[Report], width: int) -> Iterator[Line]:
         rows = diagnosis(report, width - 2)
         rows += wrap(reason, width - 2, "dim") if (reason := why_empty(report)) else []
         if rows:
-            yield line((report.run.name, "bold"), (f"  {report.status.state}, {position(report)}", "dim"))
+            yield line((report.run.name, "bold"), (f"  {report.status.state}, {report.run.position}", "dim"))
             yield from ((*line("  "), *row) for row in rows)
             yield BLANK
     flagged = any(report.worst for report in reports)

@@ -3,14 +3,14 @@
 import os
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from tsmon.cli.common import read
 from tsmon.health import resume
 from tsmon.model.verdict import Report
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write
-from tsmon.settings import SettingsError
+from tsmon.runs.load import the_run_at
+from tsmon.settings import UsageError
 from tsmon.text.lines import line
 
 _NONE = {
@@ -21,22 +21,22 @@ _NONE = {
 
 
 def run(arguments: Namespace) -> int:
-    reading = read(arguments)
-    given = Path(os.path.realpath(os.path.expanduser(arguments.paths[0])))
-    reports = [report for report in reading.reports if report.run.path == given] or reading.reports
-    if len(reports) > 1:
-        raise SettingsError(f"{arguments.paths[0]} holds {len(reports)} runs; name one, such as {reports[0].run.path}")
-    reading.mention_problems()
-    if not reports:
+    survey = read(arguments)
+    try:
+        chosen = the_run_at(arguments.paths[0], [report.run for report in survey.reports])
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    survey.mention_problems()
+    report = next((report for report in survey.reports if report.run is chosen), None)
+    if report is None:
         return 2
-    report = reports[0]
     if not report.run.checkpoints:
         say(f"{report.run.name} has no checkpoints")
-        return 1 if arguments.pick else reading.status
+        return 1 if arguments.pick else survey.status
     if arguments.pick:
         return _print_one(report, arguments.pick)
-    write(checkpoint_table(report, reading.now, terminal_width()))
-    return reading.status
+    write(checkpoint_table(report, survey.now, terminal_width()))
+    return survey.status
 
 
 def _print_one(report: Report, pick: str) -> int:

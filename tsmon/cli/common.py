@@ -15,10 +15,10 @@ from tsmon.model.verdict import Report, Severity, State, rank
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.runs.load import load
-from tsmon.settings import Settings, SettingsError, unknown
+from tsmon.settings import Settings, UsageError, unknown
 
 
-class Reading(NamedTuple):
+class Survey(NamedTuple):
     reports: list[Report]
     problems: list[Problem]
     now: float
@@ -39,14 +39,14 @@ def settings_from(arguments: Namespace) -> Settings:
     }
     for rule in flags["ignore"] or ():
         if rule not in RULES:
-            raise SettingsError(unknown("rule", rule, RULES))
+            raise UsageError(unknown("rule", rule, RULES))
     given: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in flags.items() if value
     }
     return replace(settings_file.load(getattr(arguments, "config", None), RULES, say), **given)
 
 
-def read(arguments: Namespace) -> Reading:
+def read(arguments: Namespace) -> Survey:
     settings = settings_from(arguments)
     runs, problems = load(arguments.paths, settings)
     now = time.time()
@@ -56,10 +56,10 @@ def read(arguments: Namespace) -> Reading:
     given = {
         resolve(os.path.expanduser(path)) for path in arguments.paths for resolve in (os.path.abspath, os.path.realpath)
     }
-    refused = any(str(problem.path) in given and "search stopped" not in problem.message for problem in problems)
+    refused = any(str(problem.path) in given and not problem.partial for problem in problems)
     if not reports and not refused:
         say(f"no run found in {', '.join(arguments.paths)}. {NO_RUN_HELP}")
-    return Reading(reports, problems, now, 2 if refused or not reports or any_unreadable(reports) else 0)
+    return Survey(reports, problems, now, 2 if refused or not reports or any_unreadable(reports) else 0)
 
 
 def any_unreadable(reports: Sequence[Report]) -> bool:

@@ -8,10 +8,8 @@ from tsmon.output.points import write_csv, write_jsonl
 
 
 def run(arguments: Namespace) -> int:
-    reading = read(arguments)
-    if reading.reports:
-        (write_csv if arguments.format == "csv" else write_jsonl)(
-            (report.run for report in reading.reports), sys.stdout
-        )
-    reading.mention_problems()
-    return reading.status
+    survey = read(arguments)
+    if survey.reports:
+        (write_csv if arguments.format == "csv" else write_jsonl)((report.run for report in survey.reports), sys.stdout)
+    survey.mention_problems()
+    return survey.status

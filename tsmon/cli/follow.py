@@ -1,34 +1,35 @@
-"""`tsmon check --follow`, and `--test-alert`."""
+"""`tsmon check --follow`."""
 
+import contextlib
 import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Sequence
-from pathlib import Path
-from queue import SimpleQueue
+from collections.abc import Iterator, Sequence
+from queue import Empty, SimpleQueue
 
-from tsmon.alerts.dispatcher import Dispatcher
+from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli.common import any_unreadable, reaches, settings_from
-from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import ENDED, SYMBOLS, Finding, Report, Snapshot, State, Status
+from tsmon.cli.trial_alert import send_trial
+from tsmon.health.status import is_wrapping_up
+from tsmon.model.run import Problem
+from tsmon.model.verdict import ENDED, SYMBOLS, Report, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
 from tsmon.output.run_table import tally
-from tsmon.settings import Settings, SettingsError
 from tsmon.text.lines import line, plain
 
-_DELIVERY_SECONDS = 90.0
 # Slurm waits 30 s between SIGTERM and SIGKILL.
 _HURRIED_SECONDS = 5.0
+_RECHECK_SECONDS = 10.0
 
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
     if arguments.test_alert:
-        return test_alert(settings)
+        return send_trial(settings)
     dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
     monitor = Monitor(arguments.paths, settings)
     inbox: SimpleQueue[Snapshot | Exception | None] = SimpleQueue()
@@ -42,8 +43,9 @@ def run(arguments: Namespace) -> int:
         monitor.stop()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
-        dispatcher.close(_HURRIED_SECONDS if status is None else _DELIVERY_SECONDS)
-    return status or 0
+        dispatcher.close(_HURRIED_SECONDS if status is None else DELIVERY_SECONDS)
+    # What comes after `--until done &&` must not take a signal for the end of training.
+    return 128 + signal.SIGTERM if status is None and arguments.until == "done" else status or 0
 
 
 def _follow(
@@ -52,9 +54,7 @@ def _follow(
     """The exit status once `--until` is met, or None after a signal."""
     tracker = Tracker()
     known: set[Problem] = set()
-    while (snapshot := inbox.get()) is not None:
-        if isinstance(snapshot, Exception):
-            raise snapshot
+    for snapshot in _snapshots(inbox):
         started = tracker.started
         events = tracker.update(snapshot, time.time())
         if tracker.started and not started:
@@ -76,14 +76,23 @@ def _follow(
 
 
 def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
-    def busy(report: Report) -> bool:
-        """A run reaches its last step before its last evaluation and save."""
-        saving = any(checkpoint.saving for checkpoint in report.run.checkpoints)
-        return report.status.state is State.FINISHED and (saving or report.run.process_alive is True)
-
     # A run that is live but has not written since the start is waited for, though not judged.
-    live = any(report.status.state is State.RUNNING for report in snapshot.reports)
-    return bool(fresh) and not live and all(r.status.state in (*ENDED, State.UNREADABLE) and not busy(r) for r in fresh)
+    if not fresh or any(report.status.state is State.RUNNING for report in snapshot.reports):
+        return False
+    finished = (report.run for report in fresh if report.status.state is State.FINISHED)
+    ended = all(report.status.state in (*ENDED, State.UNREADABLE) for report in fresh)
+    return ended and not any(is_wrapping_up(run, time.time()) for run in finished)
+
+
+def _snapshots(inbox: SimpleQueue[Snapshot | Exception | None]) -> Iterator[Snapshot]:
+    """Each as it comes, and the last one again now and then, since waiting too can end a run. None ends them."""
+    latest = inbox.get()
+    while latest is not None:
+        if isinstance(latest, Exception):
+            raise latest
+        yield latest
+        with contextlib.suppress(Empty):
+            latest = inbox.get(timeout=_RECHECK_SECONDS)
 
 
 def _print(event: Event, as_json: bool) -> None:
@@ -106,16 +115,3 @@ def _print(event: Event, as_json: bool) -> None:
             )
         ]
     )
-
-
-def test_alert(settings: Settings) -> int:
-    if not (settings.notify or settings.exec):
-        raise SettingsError("--test-alert needs --notify, --exec, or [alerts] in the settings file")
-    finding = Finding("test-alert", "note", True, None, 0, 0, "This is a test. Alerts from tsmon will arrive here.", "")
-    report = Report(Run(Path.cwd(), "test"), Status(State.RUNNING), (finding,))
-    dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
-    dispatcher.send([Event("finding", time.time(), report, finding, alerts=True)])
-    dispatcher.close(_DELIVERY_SECONDS)
-    if not dispatcher.failed:
-        say("the test alert was delivered")
-    return int(dispatcher.failed)

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from tsmon.cli.parser import build
 from tsmon.output.console import say
-from tsmon.settings import SettingsError
+from tsmon.settings import UsageError
 
 USAGE_STATUS = 2
 FAULT_STATUS = 70
@@ -43,7 +43,7 @@ def run(argv: Sequence[str]) -> int:
     try:
         status: int = import_module(f"tsmon.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
-    except SettingsError as error:
+    except UsageError as error:
         say(str(error))
         return USAGE_STATUS
     except KeyboardInterrupt:

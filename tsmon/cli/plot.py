@@ -12,10 +12,10 @@ from tsmon.charts.view import View
 from tsmon.cli.common import read
 from tsmon.model.verdict import Report
 from tsmon.output.console import say, write
-from tsmon.output.diagnosis import position, why_empty
+from tsmon.output.diagnosis import why_empty
 from tsmon.query.fields import metrics
 from tsmon.query.leaderboard import headline_metric
-from tsmon.settings import SettingsError, unknown
+from tsmon.settings import UsageError, unknown
 from tsmon.text.lines import Line, line
 
 
@@ -30,13 +30,13 @@ def run(arguments: Namespace) -> int:
     known = [name for name in metrics(reports) if any(report.run.curves.get(name) for report in reports)]
     for name in arguments.metric:
         if name not in known:
-            raise SettingsError(unknown("metric", name, known))
+            raise UsageError(unknown("metric", name, known))
     chosen = _of_one(reports[0], arguments.metric) if len(reports) == 1 else _of_many(reports, arguments.metric)
     width, view = max(20, shutil.get_terminal_size().columns), View(log=arguments.log)
     lines: list[Line] = []
     if len(reports) == 1:
         lines.append(
-            line((reports[0].run.name, "bold"), (f"  {reports[0].status.state}, {position(reports[0])}", "dim"))
+            line((reports[0].run.name, "bold"), (f"  {reports[0].status.state}, {reports[0].run.position}", "dim"))
         )
     for chart in chosen:
         lines += frame(chart, paint(chart, view, width - 2, 8 if len(chosen) > 2 else 14), view, width)

@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
+from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import is_unicode
-from tsmon.settings import Settings, SettingsError
+from tsmon.settings import Settings, UsageError
 
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
     if arguments.test_alert:
-        from tsmon.cli.follow import test_alert
-
-        return test_alert(settings)
+        return send_trial(settings)
     require_terminal()
     return watch(arguments.paths, " ".join(arguments.paths), settings)
 
@@ -25,9 +24,9 @@ def run(arguments: Namespace) -> int:
 def require_terminal() -> None:
     instead = "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
-        raise SettingsError(f"this command needs a terminal; {instead}")
+        raise UsageError(f"this command needs a terminal; {instead}")
     if os.environ.get("TERM") in ("dumb", "unknown"):
-        raise SettingsError(f"this terminal (TERM={os.environ['TERM']}) cannot draw a screen; {instead}")
+        raise UsageError(f"this terminal (TERM={os.environ['TERM']}) cannot draw a screen; {instead}")
 
 
 def watch(paths: Sequence[str], title: str, settings: Settings) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tsmon.formats.files import FormatError, read_small
-from tsmon.model.run import Argument
+from tsmon.model.curves import Argument
 
 TRAINING_FIELDS = (
     *("learning_rate", "lr_scheduler_type", "warmup_steps", "warmup_ratio", "num_train_epochs", "max_steps"),

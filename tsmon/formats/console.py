@@ -11,8 +11,9 @@ import numpy as np
 from tsmon.formats.console_steps import Evidence, with_steps
 from tsmon.formats.console_text import KILLS, Bar, find_exception, parse_entry, training_bars, visible_lines
 from tsmon.formats.entries import to_step
-from tsmon.formats.feed import Attempt, EntryLog, LineBuffer, Parser
+from tsmon.formats.log_parser import PROGRESS_KEYS, Attempt, EntryLog, LineBuffer, Parser
 from tsmon.model.history import History, Source
+from tsmon.model.metrics import EVAL_PREFIXES
 
 # Most of a big log is bars. Only this much before an entry is searched for one; the rest is skipped at memory speed.
 _LOOK_BACK = 1500
@@ -25,7 +26,6 @@ _SAVED = re.compile(r"Saving model checkpoint to (.+?)(?:[/\\](?:tmp-)?checkpoin
 _OUTPUT_DIR = re.compile(r"""\boutput_dir['"]?(?:\s*[=:]\s*|\s+)['"]?([^\s'",]+)""")
 _TOTAL = re.compile(r"Total optimization steps = ([\d,]{1,20})")
 _EPOCHS = re.compile(r"Num Epochs = ([\d,]{1,20})")
-_BOOKKEEPING = ("step", "global_step/max_steps", "global_step", "percentage", "elapsed_time", "remaining_time")
 
 
 class _Start:
@@ -108,6 +108,7 @@ class ConsoleParser(Parser):
             b"| 0/": self._fresh_bar,
             b"***** Running training": self._announcement,
             b"Traceback (most": self._crash,
+            b'trainer.py", line ': self._frame,
             **dict.fromkeys(KILLS, self._crash),
             **dict.fromkeys(
                 (b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs ="), self._fact
@@ -197,7 +198,7 @@ class ConsoleParser(Parser):
         text, self._cursor = text[:length], position + length
         start = self._starts[-1]
         trains = "train_loss" not in entry and "train_samples_per_second" not in entry
-        trains &= not any(key.startswith(("eval_", "test_")) for key in entry)
+        trains &= not any(key.startswith(EVAL_PREFIXES) for key in entry)
         epoch = entry["epoch"] if isinstance(entry.get("epoch"), float) else start.epoch
         if text == self._last_entry and not self._new_bar(start) and (start.bar or len(set(entry.values())) > 2):
             return  # Printed by every rank, or by both the Trainer and a logger.
@@ -221,7 +222,7 @@ class ConsoleParser(Parser):
             start.total = to_step(own_total) or (start.bar.total if start.bar else start.total)
         if start.bar:
             start.tick(start.bar)
-        start.log.add({key: value for key, value in entry.items() if key not in _BOOKKEEPING})
+        start.log.add({key: value for key, value in entry.items() if key not in PROGRESS_KEYS})
         start.trained.append(trains)
         start.sure.append(step is not None)
         start.bars.append(step if step is not None else start.bar.step if start.bar else -1)
@@ -255,6 +256,10 @@ class ConsoleParser(Parser):
 
     def _announcement(self, position: int) -> None:
         self._restart().announced = True
+
+    def _frame(self, position: int) -> None:
+        """A traceback through `Trainer.train` makes the log a Trainer's, even before its first entry."""
+        self._starts[-1].announced |= self._line_at(position).endswith((b"in train", b"in _inner_training_loop"))
 
     def _crash(self, position: int) -> None:
         start = self._starts[-1]

@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
-from tsmon.formats.feed import Attempt, EntryLog, LineBuffer, Parser
+from tsmon.formats.log_parser import PROGRESS_KEYS, Attempt, EntryLog, LineBuffer, Parser
 from tsmon.model.history import Source
 
-_PROGRESS_KEYS = (
-    *("current_steps", "total_steps", "global_step/max_steps", "global_step", "max_steps", "step"),
-    *("percentage", "elapsed_time", "remaining_time"),
-)
 # LLaMA-Factory shortens the Trainer's names.
 _RENAMED = {"lr": "learning_rate", "total_tokens": "num_input_tokens_seen"}
 _CLOCK = re.compile(r"(?:(\d{1,5}) days?, )?(\d{1,5}):(\d\d):(\d\d)(?:\.\d+)?")
@@ -82,7 +78,7 @@ class JsonlParser(Parser):
             current.steps.append(step)
             current.seconds.append(seconds)
         renamed = _RENAMED if "current_steps" in record else {}
-        entry = {renamed.get(key, key): value for key, value in record.items() if key not in _PROGRESS_KEYS}
+        entry = {renamed.get(key, key): value for key, value in record.items() if key not in PROGRESS_KEYS}
         if any(key != "epoch" and value is not None for key, value in entry.items()):
             current.log.add(entry | {"step": step})
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.feed import Parser
 from tsmon.formats.jsonl import JsonlParser
+from tsmon.formats.log_parser import Parser
 from tsmon.formats.tfevents import EventsParser
 
 

@@ -9,9 +9,9 @@ from functools import cache, lru_cache
 from tsmon import limits
 from tsmon.formats.arguments import model_arguments, training_arguments
 from tsmon.formats.entries import MAX_STEP, combine, to_history, to_step
-from tsmon.formats.feed import Attempt, EntryLog, Parser
+from tsmon.formats.log_parser import Attempt, EntryLog, Parser
+from tsmon.model.curves import Argument
 from tsmon.model.history import History, Source
-from tsmon.model.run import Argument
 
 _NAME = re.compile(r"tfevents\.(\d{1,11})\.(.+)\.(\d{1,9})\.\d+$")
 _FLOAT, _DOUBLE, _STRING = 1, 2, 7

@@ -14,7 +14,7 @@ from typing import Any
 from tsmon import limits
 from tsmon.formats.arguments import training_arguments
 from tsmon.formats.files import FormatError, check_size, read_small
-from tsmon.model.run import Argument
+from tsmon.model.curves import Argument
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")

@@ -7,15 +7,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tsmon.health.resume import last_good_step, resumable, resume_line, rotation_warning, spoils
+from tsmon.health.resume import last_good_step, resumable, rotation_warning, spoils, with_resume_line
 from tsmon.health.rule import CURVE_RULES, RUN_RULES, Sign
 from tsmon.health.rules import RULES
 from tsmon.health.status import status
-from tsmon.model.run import Curves, Problem, Run
-from tsmon.model.verdict import SEVERITIES, Finding, Report, Status, rank
+from tsmon.model.curves import Curves
+from tsmon.model.run import Problem, Run
+from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, Status, rank
 
 _Outcome = tuple[list[Finding], list[Problem]]
-_ENDINGS = ("run-crashed", "run-hung", "run-stopped")
 _diagnosed: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
 
 
@@ -69,16 +69,15 @@ def _explains(cause: Finding, effect: Finding) -> bool:
 
 
 def _with_checkpoint(run: Run, current: Status, finding: Finding, everything: list[Finding]) -> Finding:
-    if not run.checkpoints or (finding.rule in RUN_RULES and finding.rule not in _ENDINGS):
+    if not run.checkpoints or (finding.rule in RUN_RULES and finding.rule not in PROCESS_RULES):
         return finding
     # A crash that follows a fault must not send the user back to a checkpoint from after that fault.
-    relevant = [finding, *filter(spoils, everything)] if finding.rule in _ENDINGS else [finding]
+    relevant = [finding, *filter(spoils, everything)] if finding.rule in PROCESS_RULES else [finding]
     checkpoint = resumable(run, min(last_good_step(run, other) for other in relevant))
     if checkpoint is None:
         return finding
     finding = replace(finding, checkpoint_before=checkpoint.path)
-    if finding.caused_by or not (spoils(finding) or finding.rule in _ENDINGS):
+    if finding.caused_by or not (spoils(finding) or finding.rule in PROCESS_RULES):
         return finding
-    resume = "" if finding.rule == "overfitting" else f"To resume: {resume_line(checkpoint)}"
-    advice = (rotation_warning(run, current, finding), finding.advice, resume)
-    return replace(finding, advice=" ".join(part for part in advice if part))
+    advice = " ".join(filter(None, (rotation_warning(run, current, finding), finding.advice)))
+    return replace(finding, advice=advice if finding.rule == "overfitting" else with_resume_line(advice, checkpoint))

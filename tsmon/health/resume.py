@@ -9,6 +9,7 @@ from tsmon.health.rule import CURVE_RULES
 from tsmon.model.run import Checkpoint, Lineage, Run
 from tsmon.model.verdict import ENDED, Finding, Status
 
+_RESUME = "To resume: "
 _STRIPPABLE = ("weights", "optimizer", "scheduler")
 
 
@@ -73,8 +74,15 @@ def last_good_step(run: Run, finding: Finding) -> int:
     return step
 
 
-def resume_line(checkpoint: Checkpoint) -> str:
-    return f"trainer.train(resume_from_checkpoint={json.dumps(str(checkpoint.path), ensure_ascii=False)})"
+def with_resume_line(advice: str, checkpoint: Checkpoint) -> str:
+    path = json.dumps(str(checkpoint.path), ensure_ascii=False)
+    return f"{advice} {_RESUME}trainer.train(resume_from_checkpoint={path})"
+
+
+def split_resume_line(advice: str) -> tuple[str, str]:
+    """A finding's advice is one text by contract. The screen shows its line of code apart."""
+    words, _, code = advice.partition(f" {_RESUME}")
+    return words, code
 
 
 def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Generic, NamedTuple, TypeVar
 
-from tsmon.model.run import Curves, Run
+from tsmon.model.curves import Curves
+from tsmon.model.run import Run
 from tsmon.model.verdict import Severity, Status
 
 

@@ -31,10 +31,12 @@ def _state(run: Run, silence: float) -> State:
     gone = run.process_alive is False and (run.process_seen or silence > _patience(run, _LEAST_UNSEEN_SILENCE))
     if not (run.curves.history.size or run.step or run.crash or run.interrupted or gone):
         return State.UNREADABLE if run.problems and not run.sources else State.WAITING
+    # A crash in the last evaluation or save loses the model, although the last step was reached.
+    crashed = run.crash is not None and not run.concluded and (gone or silence >= _recovery(run))
+    if crashed:
+        return State.CRASHED
     if run.finished:
         return State.FINISHED
-    if run.crash:
-        return State.CRASHED
     # With `save_strategy="best"` the saves have no rhythm.
     paced = run.timeline is not None and not run.copied
     paced &= run.sources != (Source.STATE,) or run.arguments.get("save_strategy") != "best"
@@ -47,9 +49,29 @@ def _state(run: Run, silence: float) -> State:
     return State.RUNNING if run.process_alive or paced or seen_moving else State.UNFINISHED
 
 
+def is_wrapping_up(run: Run, now: float) -> bool:
+    """Whether a run that has reached its last step may still be in its last evaluation or save."""
+    if run.process_alive is False:
+        return False
+    if any(checkpoint.saving for checkpoint in run.checkpoints):
+        return True
+    saves = bool(run.process_alive) or any(checkpoint.numbered for checkpoint in run.checkpoints)
+    return saves and not run.concluded and now - (run.wrote_at or 0) < _patience(run, _LEAST_SILENCE)
+
+
+def _recovery(run: Run) -> float:
+    """The seconds in which a run that may be alive can show, by going on, that it has caught the exception."""
+    if run.timeline is None or not (run.process_alive or run.changed_while_watched):
+        return 0
+    rate = _rate(run, run.timeline)
+    steps = _GAP_FACTOR / rate if rate else 0
+    # Without a bar nothing is written until the next entry, which only a live process is worth waiting for.
+    return min(max(1, steps, 2 * run.timeline.longest_gap if run.process_alive else 0), _LEAST_SILENCE)
+
+
 def _patience(run: Run, least: float) -> float:
     """The seconds of silence that this run may keep now."""
-    if run.timeline is None:
+    if run.timeline is None or run.starting:  # Skipping the batches up to a checkpoint can take long.
         return _UNTIMED_SECONDS
     untimed = any(_due_and_untimed(run, run.timeline, action) for action in ("eval", "save"))
     return max(least, _GAP_FACTOR * run.timeline.longest_gap, _UNTIMED_SECONDS if untimed else 0)
@@ -57,7 +79,7 @@ def _patience(run: Run, least: float) -> float:
 
 def _due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:
     interval = run.interval(action)
-    if not interval or timeline.basis == "checkpoint times":  # Those gaps include everything.
+    if not interval or timeline.from_saves:  # Those gaps include everything.
         return False
     first, last = int(timeline.steps[0]), int(timeline.steps[-1])
     timed = -(-first // interval) * interval < last

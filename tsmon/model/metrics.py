@@ -35,7 +35,7 @@ def _words(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{'|'.join(patterns)})(?![a-z])")
 
 
-_EVAL = re.compile(r"(?:eval|test|predict)[_/]")
+EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
 # The first match decides, so that `compute_loss_in_ms` is a timing and `reward_std` is no reward.
 _KINDS = (
     (_words("runtime", "per_second", "time", "ms", "speed", "throughput", "memory", "mem"), Role.TIMING, 0),
@@ -61,8 +61,8 @@ _KINDS = (
 
 @lru_cache(maxsize=8192)
 def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
-    split = _EVAL.match(name)
-    base = name[split.end() :] if split else name
+    split = next((prefix for prefix in EVAL_PREFIXES if name.startswith(prefix)), "")
+    base = name.removeprefix(split)
     eval_set = next((found for found in eval_sets if split and base.startswith(f"{found}_")), "")
     base = base[len(eval_set) + 1 :] if eval_set else base
     lowered = base.lower()

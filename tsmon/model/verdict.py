@@ -30,6 +30,9 @@ class State(StrEnum):
 
 
 ENDED = (State.FINISHED, State.CRASHED, State.STOPPED)
+PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
+"""The rules that tell of a state."""
+_LONGEST_WAIT = 86400
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class Report(NamedTuple):
         return max(
             (finding.severity for finding in self.findings if finding.severity != "note"), key=rank, default=None
         )
+
+    def is_live(self, now: float) -> bool:
+        waiting = self.status.state is State.WAITING and (self.age(now) or 0) < _LONGEST_WAIT
+        return waiting or self.status.state in (State.RUNNING, State.HUNG)
 
     def age(self, now: float) -> float | None:
         return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)

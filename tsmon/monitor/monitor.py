@@ -16,8 +16,9 @@ from tsmon.monitor.hints import Hints
 from tsmon.monitor.pacing import Pacing
 from tsmon.monitor.reports import Reports
 from tsmon.monitor.workers import SUPERVISION_SECONDS, Workers
-from tsmon.runs.found import Context, Node
+from tsmon.runs.found import Context
 from tsmon.runs.logs import LogNode
+from tsmon.runs.node import Node
 from tsmon.runs.nodes import FolderNode
 from tsmon.runs.tree import Tree
 from tsmon.settings import Settings

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tsmon.model.verdict import Report, State
-from tsmon.runs.found import Found, Node
+from tsmon.runs.found import Found
+from tsmon.runs.node import Node
 from tsmon.runs.nodes import FolderNode
 from tsmon.runs.tree import Tree
 
@@ -13,9 +14,8 @@ _UNSETTLED_SECONDS = 0.4
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_SECONDS = {State.FINISHED: 600}
 _DAY = 86400
-# Each watch takes an inotify instance, of which a user has 128 by default.
+# watchdog keeps a thread for each watch.
 _WATCHES = 16
-_LIVE = (State.RUNNING, State.HUNG, State.WAITING)
 
 
 class Pacing:
@@ -34,7 +34,7 @@ class Pacing:
         folders: Mapping[Path, Node] = {path: node for (kind, path), node in tree.nodes.items() if kind is FolderNode}
         for report, nodes in sorted(runs, key=lambda pair: -(pair[0].run.wrote_at or now)):
             state = report.status.state
-            if state in _LIVE:
+            if report.is_live(now):
                 group = self.live
             elif report.run.path == focus or (report.age(now) or 0) < _WARM_SECONDS.get(state, _DAY):
                 group = self.warm

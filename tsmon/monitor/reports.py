@@ -8,8 +8,9 @@ from tsmon.health.status import status
 from tsmon.model.run import Problem
 from tsmon.model.verdict import Report, Snapshot, State
 from tsmon.runs.assemble import assemble
-from tsmon.runs.found import Found, Node
+from tsmon.runs.found import Found
 from tsmon.runs.grouping import Group, group
+from tsmon.runs.node import Node
 from tsmon.settings import Settings
 
 

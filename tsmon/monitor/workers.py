@@ -7,7 +7,8 @@ from collections.abc import Callable
 from itertools import count
 from queue import PriorityQueue
 
-from tsmon.runs.found import Found, Node
+from tsmon.runs.found import Found
+from tsmon.runs.node import Node
 
 _MOST = 32
 _PAUSE_SECONDS = 1.0

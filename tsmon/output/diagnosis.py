@@ -1,5 +1,6 @@
 """What is wrong with a run, and how fresh that knowledge is, in sentences."""
 
+from tsmon.health.resume import split_resume_line
 from tsmon.model.history import Source
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
@@ -21,8 +22,8 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
     lines = [(*lead, *line((finding.rule, "bold"), (f"  {', '.join(remarks)}", "dim")))]
     lines += wrap(finding.message, width, lead=indent)
     if not finding.caused_by:
-        advice, marker, command = finding.advice.partition("To resume: ")
-        lines += wrap(advice + marker, width, "dim", indent)
+        advice, command = split_resume_line(finding.advice)
+        lines += wrap(f"{advice} To resume:" if command else advice, width, "dim", indent)
         lines += [line("    ", (command, "accent"))] if command else []
     return lines
 
@@ -40,15 +41,10 @@ def diagnosis(report: Report, width: int) -> list[Line]:
     return lines + [row for problem in report.run.problems for row in problem_lines(problem, width, report.run)]
 
 
-def position(report: Report) -> str:
-    run = report.run
-    return f"step {run.step}" + (f" of {run.max_steps}" if run.max_steps else "")
-
-
 def progress(report: Report, now: float) -> list[str]:
     """Short facts about where a run stands, the most wanted first."""
     run, status = report.run, report.status
-    facts = [position(report)] if run.step else []
+    facts = [report.run.position] if run.step else []
     if run.sources and (age := report.age(now)) is not None:
         gone = ", no longer on disk" if run.state_deleted and run.sources[0] is Source.STATE else ""
         facts.append(f"{run.sources[0].label}{gone}, {duration(age)} old")

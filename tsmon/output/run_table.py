@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tsmon.model.run import Argument
+from tsmon.model.curves import Argument
 from tsmon.model.verdict import SYMBOLS, Report, State
 from tsmon.query.fields import value_of
 from tsmon.text.lines import Line, join, line, squeeze

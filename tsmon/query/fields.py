@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tsmon.model.run import Argument, Run
+from tsmon.model.curves import Argument
+from tsmon.model.run import Run
 from tsmon.model.verdict import Report, rank
 from tsmon.settings import unknown
 

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tsmon.formats.entries import to_number
@@ -27,6 +27,11 @@ def matching(reports: Sequence[Report], text: str, now: float) -> list[Report]:
     terms = _SPACED.sub(r"\1", " ".join(text.split())).split()
     tests = [_term(term, reports, now) for term in terms]
     return [report for report in reports if all(test(report) for test in tests)]
+
+
+def matching_names(names: Iterable[str], text: str) -> list[str]:
+    words = text.casefold().split()
+    return [name for name in names if all(word in name.casefold() for word in words)]
 
 
 def _term(term: str, reports: Sequence[Report], now: float) -> _Test:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.model.run import Best
+from tsmon.model.curves import Best
 from tsmon.model.verdict import Report
 from tsmon.query.fields import is_missing
 

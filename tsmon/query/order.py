@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from tsmon.model.run import Argument
-from tsmon.model.verdict import Report, State, rank
+from tsmon.model.curves import Argument
+from tsmon.model.verdict import Report, rank
 from tsmon.query.fields import is_missing, metric_of, value_of
 
 _JUST_ENDED_SECONDS = 12 * 3600
@@ -14,7 +14,7 @@ def by_urgency(reports: Sequence[Report], now: float) -> list[Report]:
     """Live and just-ended runs first, the worst on top, so that old experiments never bury today's."""
 
     def key(report: Report) -> tuple[object, ...]:
-        live = report.status.state in (State.RUNNING, State.HUNG, State.WAITING)
+        live = report.is_live(now)
         age = report.age(now)
         recent = live or (age is not None and age < _JUST_ENDED_SECONDS and not report.run.copied)
         return not recent, -rank(report.worst or "note"), not live, _natural(report.run.name)

@@ -7,12 +7,13 @@ import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
 from tsmon.formats.trainer_state import TrainerState
+from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import EMPTY, Source
-from tsmon.model.run import Argument, Checkpoint, Curves, Lineage, Problem, Run
+from tsmon.model.run import Checkpoint, Lineage, Problem, Run
 from tsmon.runs.clock import timeline
-from tsmon.runs.found import ALIKE_SECONDS, Saved
+from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Saved
 from tsmon.runs.grouping import Group
-from tsmon.runs.merge import Merged, Part, merge
+from tsmon.runs.merge import Logged, Merged, merge
 
 _NOTHING_SAVED = Saved(None, 0.0, False, {})
 _INTERVALS = ("logging_steps", "eval_steps", "save_steps")
@@ -53,10 +54,12 @@ def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) 
     times = inner if copied and inner else [own.wrote_at, saved.wrote_at, *(part.written_at for part in latest)]
     events = merged.parts.get(Source.EVENTS, [])[-1:]
     # A process says nothing of a later attempt that keeps no event file.
-    owner = next((part.feed for part in events if part.attempt.process and part.attempt.reach >= state_step), None)
+    starting = any(_is_starting(part, saved, latest) for part in events)
+    owner = next((part.feed for part in events if starting or part.attempt.reach >= state_step), None)
     console = merged.parts.get(Source.CONSOLE, [])[-1:]
     ending = next((part.attempt for part in console if _is_latest(part, latest, saved, copied)), None)
     ended = bool(ending and (ending.crash or ending.interrupted)) or bool(owner and owner.process_alive is False)
+    concluded = _concluded(state, merged, step, max_steps)
     known_epochs = history.epochs[-100:][np.isfinite(history.epochs[-100:])]
     return Run(
         group.target.path,
@@ -64,7 +67,9 @@ def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) 
         curves,
         step,
         float(known_epochs[-1]) if len(known_epochs) else _state_epoch(state),
-        finished=_finished(state, merged, step, max_steps),
+        finished=concluded or step == max_steps,
+        concluded=concluded,
+        starting=starting,
         checkpoints=_checkpoints(group, merged, still_saving=not (copied or (ended and not changed))),
         problems=tuple(group.problems),
         sources=_sources(state, latest, state_step),
@@ -130,16 +135,22 @@ def _max_steps(state: TrainerState | None, merged: Merged, arguments: Mapping[st
     return next((attempt.max_steps for attempt in attempts if attempt.max_steps), saved)
 
 
-def _finished(state: TrainerState | None, merged: Merged, step: int, max_steps: int | None) -> bool:
+def _concluded(state: TrainerState | None, merged: Merged, step: int, max_steps: int | None) -> bool:
     history = merged.history
     if history.size and (history.steps[history.summaries] >= step).any():
         return True
-    if state and state.told_to_stop and state.step == step and not merged.left_state:
-        return True
-    return max_steps is not None and step == max_steps
+    if state is None or state.step != step or merged.left_state:
+        return False
+    return state.told_to_stop or step == max_steps
 
 
-def _copied(own: Saved, latest: list[Part], state_step: int, changed: bool) -> bool:
+def _is_starting(events: Logged, saved: Saved, latest: list[Logged]) -> bool:
+    began_at = events.attempt.began_at or 0.0
+    others_go_on = any(part.attempt.history.size and part.written_at > began_at + SKEW_SECONDS for part in latest)
+    return not events.attempt.history.size and began_at > saved.state_written_at and not others_go_on
+
+
+def _copied(own: Saved, latest: list[Logged], state_step: int, changed: bool) -> bool:
     if any(part.attempt.began_at is not None for part in latest):
         return any(part.copied for part in latest) and not changed
     if own.copied:
@@ -153,13 +164,13 @@ def _copied(own: Saved, latest: list[Part], state_step: int, changed: bool) -> b
     return False
 
 
-def _is_latest(console: Part, latest: list[Part], saved: Saved, copied: bool) -> bool:
+def _is_latest(console: Logged, latest: list[Logged], saved: Saved, copied: bool) -> bool:
     """Whether no attempt has begun since this log ended."""
     times = [saved.state_written_at, *(part.written_at for part in latest)]
     return copied or console.written_at >= max(times) - ALIKE_SECONDS
 
 
-def _sources(state: TrainerState | None, latest: list[Part], state_step: int) -> tuple[Source, ...]:
+def _sources(state: TrainerState | None, latest: list[Logged], state_step: int) -> tuple[Source, ...]:
     reaches = {part.attempt.source: part.attempt.history.last_step for part in latest}
     reaches |= {Source.STATE: state_step - 1} if state else {}
     return tuple(sorted(reaches, key=lambda source: (-reaches[source], source)))
@@ -174,6 +185,8 @@ def _checkpoints(group: Group, merged: Merged, still_saving: bool) -> tuple[Chec
         if checkpoint.saving and not still_saving:
             found[index] = checkpoint._replace(saving=False)
         elif merged.left_state and checkpoint.step >= (merged.restart or 0) and not checkpoint.saving:
+            if checkpoint.written_at > own.state_written_at and checkpoint.step <= merged.history.last_step:
+                continue  # The new attempt's own, though it repeats the old one's losses.
             fresh_start = merged.history.size and merged.restart == merged.history.steps[0]
             lineage = Lineage.FOREIGN if fresh_start or checkpoint.lineage is Lineage.FOREIGN else Lineage.ABANDONED
             found[index] = checkpoint._replace(lineage=lineage)

@@ -6,21 +6,21 @@ import numpy as np
 
 from tsmon.model.history import Floats, Ints
 from tsmon.model.run import Timeline
-from tsmon.runs.merge import Merged, Part
+from tsmon.runs.merge import Logged, Merged
 
 # A stretch between two saves that is this much slower than the usual one held a pause.
 _PAUSE_FACTOR = 3
 
 
 def timeline(merged: Merged, save_times: Sequence[tuple[int, float]]) -> Timeline | None:
-    from_logs = [found for kind, parts in merged.parts.items() if (found := _from_attempts(parts, kind.label))]
+    from_logs = [found for parts in merged.parts.values() if (found := _from_attempts(parts))]
     last_save = save_times[-1][0] if save_times and not merged.left_state else 0
     # A log that was not written by the latest attempt ends before the last save, and knows nothing of today's pace.
     current = (found for found in from_logs if found.steps[-1] + np.diff(found.steps).max() >= last_save)
     return next(current, None) or _from_saves(save_times) or next(iter(from_logs), None)
 
 
-def _from_attempts(parts: Sequence[Part], basis: str) -> Timeline | None:
+def _from_attempts(parts: Sequence[Logged]) -> Timeline | None:
     all_steps: list[Ints] = []
     all_seconds: list[Floats] = []
     longest_gap = 0.0
@@ -41,7 +41,7 @@ def _from_attempts(parts: Sequence[Part], basis: str) -> Timeline | None:
         all_seconds.append(seconds - seconds[0] + elapsed + lead_in)
     if not all_steps or all_seconds[-1][-1] <= all_seconds[0][0]:
         return None
-    return Timeline(np.concatenate(all_steps), np.concatenate(all_seconds), basis, longest_gap)
+    return Timeline(np.concatenate(all_steps), np.concatenate(all_seconds), False, longest_gap)
 
 
 def _from_saves(save_times: Sequence[tuple[int, float]]) -> Timeline | None:
@@ -58,4 +58,4 @@ def _from_saves(save_times: Sequence[tuple[int, float]]) -> Timeline | None:
     paused = slow & ~np.append(False, slow[:-1]) & ~np.append(slow[1:], False)
     gaps = np.where(paused, usual * np.diff(steps), gaps)
     seconds = steps[0] * usual + np.append(0.0, np.cumsum(gaps))
-    return Timeline(steps, seconds, "checkpoint times", float(gaps.max()))
+    return Timeline(steps, seconds, True, float(gaps.max()))

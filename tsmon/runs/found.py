@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tsmon.formats.feed import Attempt
-from tsmon.formats.files import FormatError, cause
+from tsmon.formats.log_parser import Attempt
 from tsmon.formats.trainer_state import TrainerState
-from tsmon.model.run import Arguments, Checkpoint, Problem
+from tsmon.model.curves import Arguments
+from tsmon.model.run import Checkpoint, Problem
+
+if TYPE_CHECKING:
+    from tsmon.runs.node import Node
 
 ALIKE_SECONDS = 2.0
 """File times this close say nothing about order: a copy makes them so, and some file systems are no finer."""
@@ -96,40 +98,3 @@ class Found(NamedTuple):
     unsettled: bool = False
     """A write is under way: visit again soon."""
     empty: bool = False
-
-
-class Node(ABC):
-    """A folder or file with what is remembered of it. One thread at a time visits it."""
-
-    grows: ClassVar[bool] = False
-    """Whether it is held open and written to, which raises no event."""
-
-    def __init__(self, target: Target, context: Context, late: bool = False) -> None:
-        self.target = target
-        self.context = context
-        self.late = late
-        """Whether it appeared while tsmon was watching."""
-        self.hinted = False
-        """An event has named it, so the next visit trusts no cache."""
-        self._last = Found()
-
-    def visit(self) -> Found:
-        """Look again. After an error the last good data stays, with the cause beside it."""
-        path = self.target.path
-        thorough, self.hinted = self.hinted, False
-        try:
-            found = self._look(thorough)
-        except (OSError, FormatError) as error:
-            return self._last._replace(problems=(Problem(path, cause(path, error)),), loading=False)
-        except Exception as error:  # A fault in one reader must not take the other runs with it.
-            return self._last._replace(problems=(Problem.internal(path, error),), loading=False)
-        if found != self._last:
-            self._last = found
-        return self._last
-
-    @abstractmethod
-    def _look(self, thorough: bool) -> Found: ...
-
-    def _is_new(self, mtime: float) -> bool:
-        """Whether a file that is met for the first time was written while tsmon was watching."""
-        return self.late and mtime >= self.context.started_at - SKEW_SECONDS

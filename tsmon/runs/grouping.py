@@ -5,16 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from tsmon.model.history import EMPTY, Floats, History, Source
+from tsmon.model.history import EMPTY, History, Source
 from tsmon.model.run import Problem
-from tsmon.runs.agreement import agree, alike
-from tsmon.runs.found import Feed, Found, Node, Saved, Target
-from tsmon.runs.merge import align
+from tsmon.runs.agreement import agree
+from tsmon.runs.found import Feed, Found, Saved, Target
+from tsmon.runs.matching import Matcher, fits
+from tsmon.runs.node import Node
 from tsmon.runs.nodes import FolderNode
 from tsmon.runs.states import STATE_NAME
 
@@ -123,60 +121,37 @@ class _Grouping:
         if not logs:
             return
         holders = {parent for path in self._runs for parent in path.parents}
-        matcher = _Matcher(list(self._runs.values()))
-        left: dict[Node, Node | None] = {}
+        matcher = Matcher({path: run.reference for path, run in self._runs.items()})
+        left: dict[Node, Found] = {}
         for node, home in logs.items():
             found = self._found[node]
             assert found.feed is not None
-            place = self._runs.get(home.target.path) if home else None
-            run = place if place and place.target.path not in holders else matcher.match(found.feed) or place
-            if run is None and (above := self._nearest(node.target.path)) and _fits(found.feed, above) is not False:
-                run = above
-            if run:
-                run.take(node, found)
-            else:
-                left[node] = home
+            place = home.target.path if home and home.target.path in self._runs else None
+            alone = place is not None and place not in holders
+            shares = {place: found.feed} if alone else matcher.share_out(found.feed)
+            for path, feed in shares.items():
+                owner = path or place
+                run = self._runs[owner] if owner else self._nearest(node.target.path)
+                if run and (owner or fits(feed.attempts, run.reference) is not False):
+                    run.take(node, found._replace(feed=_dated(feed, found.feed, run)))
+                else:
+                    left[node] = found._replace(feed=feed)
         # A folder is named as the run of its logs only if they cannot be those of several runs.
-        consoles = Counter(home for node, home in left.items() if "tfevents" not in node.target.path.name)
-        holders |= {parent for home in left.values() if home for parent in home.target.path.parents}
-        for node, home in left.items():
+        consoles = Counter(logs[node] for node in left if "tfevents" not in node.target.path.name)
+        holders |= {parent for node in left if (home := logs[node]) for parent in home.target.path.parents}
+        for node, found in left.items():
+            home = logs[node]
             if home and consoles[home] <= 1 and home.target.path not in holders and node.target.parts:
-                self._at(home).take(node, self._found[node])
+                self._at(home).take(node, found)
             else:
-                self._run(node.target).take(node, self._found[node])
+                self._run(node.target).take(node, found)
 
 
-class _Matcher:
-    """Finds the run whose output path or losses a log shows."""
-
-    def __init__(self, runs: list[Group]) -> None:
-        self._runs = runs
-
-    @cached_property
-    def _first_losses(self) -> Floats:
-        histories = (run.reference for run in self._runs)
-        return np.array([history["loss"].values[0] if "loss" in history else np.inf for history in histories])
-
-    def match(self, feed: Feed) -> Group | None:
-        outputs = {os.path.normpath(path) for attempt in feed.attempts for path in attempt.output_dirs}
-        ends = tuple(os.sep + path.lstrip("./") for path in outputs)
-        named = [run for run in self._runs if str(run.target.path).endswith(ends)] if ends else []
-        if len(named) == 1:
-            return named[0]
-        return next((run for run in named or self._candidates(feed) if _fits(feed, run)), None)
-
-    def _candidates(self, feed: Feed) -> list[Group]:
-        loss = next((attempt.history["loss"] for attempt in feed.attempts if "loss" in attempt.history), None)
-        from_start = loss is not None and len(loss) > 1 and loss.steps[1] >= 2 * loss.steps[0]
-        if loss is None or not from_start or feed.attempts[0].source is Source.INFERRED:
-            return self._runs
-        return [self._runs[index] for index in np.flatnonzero(alike(self._first_losses, loss.values[:1]))]
-
-
-def _fits(feed: Feed, run: Group) -> bool | None:
-    """Whether any attempt of a log agrees with a run. None if none shares a point with it."""
-    verdicts = {agree(run.reference, align(attempt, run.reference).history) for attempt in feed.attempts}
-    return True if True in verdicts else False if False in verdicts else None
+def _dated(share: Feed, whole: Feed, run: Group) -> Feed:
+    """A log that has gone on to another run tells nothing of when this one last wrote."""
+    if share.attempts[-1] is whole.attempts[-1]:
+        return share
+    return share._replace(written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, tail=())
 
 
 def _named(runs: Iterable[Group]) -> list[Group]:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from tsmon.model.run import Problem, Run
 from tsmon.runs.assemble import assemble
@@ -28,3 +28,12 @@ def load(
     groups, problems = group(tree.found)
     runs = [assemble(found, settings.directions) for found in sorted(groups, key=lambda found: found.name)]
     return runs, problems + tree.gave_up()
+
+
+def the_run_at(path: str, runs: Sequence[Run]) -> Run | None:
+    """The run at a path, or the only one below it. Raises ValueError if there are several."""
+    real = os.path.realpath(os.path.expanduser(path))
+    runs = [run for run in runs if str(run.path) == real] or runs
+    if len(runs) > 1:
+        raise ValueError(f"{path} holds {len(runs)} runs; name one, such as {runs[0].path}")
+    return next(iter(runs), None)

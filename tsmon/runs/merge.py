@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.formats.console_steps import place_others
-from tsmon.formats.feed import Attempt
+from tsmon.formats.log_parser import Attempt
 from tsmon.model.history import Column, History, Source, concatenate
 from tsmon.runs.agreement import agree, locate, witness
 from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Feed
@@ -15,7 +15,7 @@ from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Feed
 KINDS = (Source.EVENTS, Source.JSONL, Source.CONSOLE)
 
 
-class Part(NamedTuple):
+class Logged(NamedTuple):
     """An attempt, and the log that records it."""
 
     attempt: Attempt
@@ -37,7 +37,7 @@ class Merged:
     history: History
     written_at: float
     """When the end of the history was written."""
-    parts: dict[Source, list[Part]] = field(default_factory=dict)
+    parts: dict[Source, list[Logged]] = field(default_factory=dict)
     """For each kind of log, the attempts that make the history, the oldest first."""
     restart: int | None = None
     """The step from which the latest resume abandoned points."""
@@ -52,7 +52,7 @@ def merge(state: History, written_at: float, feeds: Sequence[Feed]) -> Merged:
         own = [feed for feed in feeds if min(feed.attempts[0].source, Source.CONSOLE) is kind]
         own = [feed for feed in own if not (feed.loading and merged.history.size)]
         own.sort(key=lambda feed: (feed.attempts[0].began_at or feed.written_at, feed.path))
-        _fold(merged, kind, [Part(attempt, feed) for feed in own for attempt in feed.attempts])
+        _fold(merged, kind, [Logged(attempt, feed) for feed in own for attempt in feed.attempts])
     return merged
 
 
@@ -69,9 +69,9 @@ def align(attempt: Attempt, reference: History) -> Attempt:
     return replace(attempt, history=history.with_steps(placed, Source.INFERRED))
 
 
-def _fold(merged: Merged, kind: Source, parts: list[Part]) -> None:
+def _fold(merged: Merged, kind: Source, parts: list[Logged]) -> None:
     base, restart = merged.history, merged.restart
-    kept: list[Part] = []
+    kept: list[Logged] = []
     for part, cuts in list(_relevant(parts, merged)):
         attempt = part.attempt
         start = attempt.first_trained_step
@@ -82,19 +82,19 @@ def _fold(merged: Merged, kind: Source, parts: list[Part]) -> None:
             if cuts and start <= merged.history.last_step and not abandoned:
                 merged.left_state |= start <= base.last_step
                 merged.history, merged.restart = merged.history.before(start), start
-            kept = [Part(_until(old, start), feed) for old, feed in kept if (old.first_trained_step or start) < start]
+            kept = [Logged(_until(old, start), feed) for old, feed in kept if (old.first_trained_step or start) < start]
         if attempt.reach >= merged.history.last_step:
             merged.written_at = max(merged.written_at, part.written_at)
         merged.history = _extend(merged.history, attempt.history)
-        kept.append(Part(attempt, part.feed))
+        kept.append(Logged(attempt, part.feed))
     if kept:
         merged.parts[kind] = kept
 
 
-def _relevant(parts: list[Part], merged: Merged) -> Iterator[tuple[Part, bool]]:
+def _relevant(parts: list[Logged], merged: Merged) -> Iterator[tuple[Logged, bool]]:
     """The attempts that belong to the run, each with whether it replaces what is known from its first step on."""
     base = merged.history
-    parts = [Part(align(part.attempt, base), part.feed) for part in parts]
+    parts = [Logged(align(part.attempt, base), part.feed) for part in parts]
     verdicts = [agree(base, part.attempt.history) for part in parts]
     owners = [at for at, part in enumerate(parts) if verdicts[at] and part.attempt.reach >= base.last_step]
     # Whatever follows the attempt that wrote the end of the base is newer than the base, whatever the file times say.
@@ -112,7 +112,7 @@ def _relevant(parts: list[Part], merged: Merged) -> Iterator[tuple[Part, bool]]:
             end = min((step for step in following if step is not None), default=None)
             attempt = attempt if end is None else _until(attempt, end)
             if index == owners[-1] or (attempt.history.size and agree(base, attempt.history) is not False):
-                yield Part(attempt, part.feed), False
+                yield Logged(attempt, part.feed), False
             after = index == owners[-1]
         elif after or newer:
             after = True
@@ -121,7 +121,7 @@ def _relevant(parts: list[Part], merged: Merged) -> Iterator[tuple[Part, bool]]:
             yield part, False
 
 
-def _is_last(parts: list[Part], index: int) -> bool:
+def _is_last(parts: list[Logged], index: int) -> bool:
     """Whether the file's time is this attempt's."""
     return index + 1 == len(parts) or parts[index + 1].feed is not parts[index].feed
 

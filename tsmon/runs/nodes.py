@@ -10,9 +10,10 @@ from tsmon import limits
 from tsmon.formats.files import cause, open_regular
 from tsmon.formats.registry import is_state
 from tsmon.model.run import Problem
-from tsmon.runs.found import ALIKE_SECONDS, Context, Found, Node, Stamp, Target
+from tsmon.runs.found import ALIKE_SECONDS, Context, Found, Stamp, Target
 from tsmon.runs.listing import Listing, list_folder
 from tsmon.runs.logs import LogNode
+from tsmon.runs.node import Node
 from tsmon.runs.saves import Saves
 
 
@@ -99,7 +100,7 @@ class FolderNode(Node):
             *(target.child(FolderNode, name, path) for name, path in folders.items()),
             *(target.child(LogNode, name, path) for name, path in listing.logs.items()),
         )
-        problems = (Problem(target.path, f"the search stopped at the limit of {limit}"),) if limit else ()
+        problems = (Problem(target.path, f"the search stopped at the limit of {limit}", partial=True),) if limit else ()
         return Found(children, problems=problems, empty=listing.empty)
 
     def _follows(self, name: str, path: Path) -> bool:

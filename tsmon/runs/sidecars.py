@@ -6,7 +6,8 @@ from pathlib import Path
 from tsmon.formats.arguments import read_model_config
 from tsmon.formats.files import FormatError, cause
 from tsmon.formats.training_args import read_training_args
-from tsmon.model.run import Argument, Arguments, Problem
+from tsmon.model.curves import Argument, Arguments
+from tsmon.model.run import Problem
 
 _READERS = {
     "config.json": read_model_config,

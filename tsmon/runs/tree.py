@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tsmon import limits
 from tsmon.model.run import Problem
-from tsmon.runs.found import Context, Found, Node, Target
+from tsmon.runs.found import Context, Found, Target
+from tsmon.runs.node import Node
 from tsmon.runs.nodes import GlobNode, PathNode
 
 
@@ -43,7 +44,7 @@ class Tree:
 
     def gave_up(self) -> list[Problem]:
         message = f"the search stopped at the limit of {limits.FOLDERS} folders and logs; name a folder further down"
-        return [Problem(root, message) for root, count in self._counts.items() if count >= limits.FOLDERS]
+        return [Problem(root, message, partial=True) for root, count in self._counts.items() if count >= limits.FOLDERS]
 
     def _add(self, targets: Iterable[Target], late: bool) -> Iterator[Node]:
         for target in targets:

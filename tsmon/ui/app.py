@@ -27,10 +27,14 @@ _CLOCK_SECONDS = 10
 class WatchApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
-    CSS = "Screen { overflow: hidden; } .-ascii Toast { border: ascii $accent; }"
+    CSS = """
+    Screen { overflow: hidden; }
+    Toast { width: 78; max-width: 95%; padding: 0 1; }
+    .-ascii Toast { border: ascii $accent; }
+    """
 
     def __init__(self, title: str, settings: Settings, monitor: Monitor) -> None:
-        """Raises SettingsError if an alert cannot be set up."""
+        """Raises UsageError if an alert cannot be set up."""
         super().__init__()
         self.failure: Exception | None = None
         self.dispatcher = Dispatcher(settings, lambda text: self._soon(self._complain, text))
@@ -39,7 +43,7 @@ class WatchApp(App[None], inherit_bindings=False):
         self._tracker = Tracker()
         self._events_loop: asyncio.AbstractEventLoop | None = None
         self._latest: Snapshot | None = None
-        self._redraw_due = False
+        self._redraw_due = self._toasted = False
         self.session = Session(title, settings, monitor.clock)
         self.painter = Painter(lambda: self._soon(self.redraw))
         self.window = Window(self.session, self.painter, self._copy, self)
@@ -89,6 +93,8 @@ class WatchApp(App[None], inherit_bindings=False):
     def _toast(self, text: str, grave: bool) -> None:
         self.theme = f"textual-{self.surface.palette}"
         text = to_ascii(text) if self._settings.ascii else text
+        self.clear_notifications()  # A stack of them would cover a small screen.
+        self._toasted = True
         self.notify(text, severity="error" if grave else "information", timeout=8, markup=False)
 
     def _copy(self, text: str) -> None:
@@ -118,6 +124,9 @@ class WatchApp(App[None], inherit_bindings=False):
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
+        if self._toasted:
+            self._toasted = False
+            self.clear_notifications()
         self.window.press(event.character if event.is_printable and event.character else event.key)
         self.redraw()
 

@@ -93,7 +93,7 @@ BY_ACTION = {key.action: key for keys in SECTIONS.values() for key in keys}
 BY_KEY = {name: (key.action, amount) for key in BY_ACTION.values() for name, amount in key.keys.items()}
 
 MOUSE = "A click selects a row or a tab, or puts the cursor on a chart. The wheel scrolls a list and zooms a chart."
-SYMBOLS = {
+LEGEND = {
     "✖ ▲ ·": "an error, a warning, a note; on a chart, its onset",
     "?": "a file of the run cannot be read",
     "●": "an evaluation; in the table, a run with no flag",
@@ -108,6 +108,6 @@ def markdown() -> str:
     for section, keys in SECTIONS.items():
         rows = (f"| {' '.join(f'`{word}`' for word in key.label.split())} | {key.text} |" for key in keys)
         parts += [f"## {section}", "\n".join(("| Keys | Action |", "|---|---|", *rows))]
-    rows = (f"| `{symbol}` | {text} |" for symbol, text in SYMBOLS.items())
+    rows = (f"| `{symbol}` | {text} |" for symbol, text in LEGEND.items())
     parts += ["## Mouse", MOUSE, "## Symbols", "\n".join(("| Symbol | Meaning |", "|---|---|", *rows))]
     return "\n\n".join(parts) + "\n"

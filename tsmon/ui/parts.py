@@ -67,7 +67,7 @@ class Part(ABC):
         """A click, or with `wheel` a turn up (-1) or down (1)."""
 
 
-class Rows:
+class Scroller:
     """A selection in a list that scrolls. Only the rows in view are ever built."""
 
     def __init__(self, selects: bool = True, from_end: bool = False) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from tsmon.charts import chart as charts
 from tsmon.charts.chart import Chart
 from tsmon.health import manual
-from tsmon.health.resume import rotation_warning, spoils
-from tsmon.model.run import Curves
+from tsmon.health.resume import rotation_warning, split_resume_line, spoils
+from tsmon.model.curves import Curves
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
-from tsmon.output.diagnosis import diagnosis, position, problem_lines, progress, why_empty
+from tsmon.output.diagnosis import diagnosis, problem_lines, progress, why_empty
 from tsmon.text.lines import Line, join, line, plain, width_of, wrap
 from tsmon.text.numbers import counted
 from tsmon.ui.chart_grid import ChartGrid
@@ -71,7 +71,7 @@ def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
     if (reason := why_empty(report)) and height > len(lines):
         lines += wrap(reason, width, "dim", indent, most=height - len(lines))
     if lead and height > len(lines):
-        advice = lead.advice.partition(" To resume: ")[0].removeprefix(rotation_warning(run, report.status, lead) or "")
+        advice = split_resume_line(lead.advice)[0].removeprefix(rotation_warning(run, report.status, lead) or "")
         lines[-1:-1] = wrap(advice.strip(), width, "", indent, most=height - len(lines))
     return lines[:height]
 
@@ -106,5 +106,5 @@ class RunActions:
 
     def do_copy_diagnosis(self, _: int) -> None:
         if report := self._session.report:
-            heading = line(f"{report.run.name}: {report.status.state}, {position(report)}")
+            heading = line(f"{report.run.name}: {report.status.state}, {report.run.position}")
             self._host.copy("\n".join(map(plain, (heading, *(diagnosis(report, 10_000) or [line("No findings.")])))))

@@ -6,8 +6,8 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import Stretch, between, median, once_per_step
+from tsmon.model.curves import Curves
 from tsmon.model.history import Series, Source
-from tsmon.model.run import Curves
 from tsmon.text.numbers import counted, number
 
 _BROKEN = ("zero-loss", "nan-loss", "nan-grad", "diverging-loss")

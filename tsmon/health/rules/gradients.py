@@ -18,7 +18,7 @@ from tsmon.health.stats import (
     runs_of,
     stretches,
 )
-from tsmon.model.run import Curves
+from tsmon.model.curves import Curves
 from tsmon.text.numbers import number
 
 # Gradients fall by three or four orders as a run converges, but then the loss falls with them.

@@ -7,8 +7,8 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import Stretch, median, noise
+from tsmon.model.curves import Curves
 from tsmon.model.history import Series
-from tsmon.model.run import Curves
 from tsmon.text.numbers import number
 
 # The slowest healthy fine-tunes move by about 3%.

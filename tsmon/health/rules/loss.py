@@ -6,8 +6,8 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import Stretch, block_medians, block_size, median, noise, runs_of
+from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Mask, Series
-from tsmon.model.run import Curves
 from tsmon.text.numbers import counted, number
 
 _SPIKE_WINDOW = 10

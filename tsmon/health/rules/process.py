@@ -16,10 +16,6 @@ _SLOW_STRETCHES = 5
 _SLOW_SECONDS = 120
 
 
-def _position(run: Run) -> str:
-    return f"step {run.step}" + (f" of {run.max_steps}" if run.max_steps else "")
-
-
 @run_rule("run-crashed", "error")
 def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
     """The console log of the latest attempt ends in a traceback, an out-of-memory error or a scheduler's kill.
@@ -36,7 +32,7 @@ def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
             advice = "Lower the batch size and raise the accumulation to match, or turn on gradient checkpointing."
         elif "TIME LIMIT" in run.crash:
             advice = "The job ran out of time. Submit it again."
-        yield Sign(None, run.step, run.step, f"Crashed at {_position(run)}: {run.crash}", advice)
+        yield Sign(None, run.step, run.step, f"Crashed at {run.position}: {run.crash}", advice)
 
 
 @run_rule("run-hung", "error")
@@ -51,7 +47,7 @@ def run_hung(run: Run, status: Status) -> Iterator[Sign]:
     What to do: `py-spy dump --pid PID` shows where it waits. A stuck collective or a dead data loader is likely.
     """
     if status.state is State.HUNG:
-        message = f"No log for {duration(status.silence)} at {_position(run)}, though the process is still there."
+        message = f"No log for {duration(status.silence)} at {run.position}, though the process is still there."
         advice = "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it and resume."
         yield Sign(None, run.step, run.step, message, advice)
 
@@ -71,7 +67,7 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
         gone = (
             "its process is gone" if run.process_alive is False else f"nothing written for {duration(status.silence)}"
         )
-        message = f"Stopped at {_position(run)}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
+        message = f"Stopped at {run.position}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
         advice = "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory killer."
         quiet = run.interrupted or status.silence >= _DAY
         yield Sign(None, run.step, run.step, message, advice, severity="note" if quiet else None)

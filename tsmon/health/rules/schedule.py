@@ -6,8 +6,8 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import SETTLING_STEPS, Stretch, at_steps, between, clearly_falls, stretches
+from tsmon.model.curves import Curves
 from tsmon.model.history import Ints, Series
-from tsmon.model.run import Curves
 from tsmon.text.numbers import counted, number
 
 _ALWAYS_MOVING = ("linear", "cosine", "polynomial", "inverse_sqrt")

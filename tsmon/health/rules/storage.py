@@ -40,7 +40,7 @@ def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Sign]:
 def mixed_runs(run: Run, status: Status) -> Iterator[Sign]:
     """The folder holds a higher-numbered checkpoint of another run.
 
-    Why it matters: Automatic resume would take it, and rotation by number would delete this run's checkpoints first.
+    Why it matters: Automatic resume would take it, and carry on with the other run.
 
     Fires on: A highest checkpoint whose history differs from the current one from the start. One that a resume from
     an earlier checkpoint has abandoned is a note.

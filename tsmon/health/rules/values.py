@@ -6,9 +6,9 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import SETTLING_STEPS, SUBSTANTIAL_LOSS, Stretch, at_steps, between, median, stretches
+from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 from tsmon.model.metrics import Role
-from tsmon.model.run import Curves
 from tsmon.text.numbers import counted, number
 
 # Beyond this margin the true DPO loss rounds to 0.0 or nearly so.

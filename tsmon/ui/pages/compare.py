@@ -16,7 +16,7 @@ from tsmon.text.table import Heading, Layout
 from tsmon.ui.chart_grid import ChartGrid
 from tsmon.ui.pages.picker import Picker
 from tsmon.ui.pages.run import RunPage
-from tsmon.ui.parts import Host, Part, Rows
+from tsmon.ui.parts import Host, Part, Scroller
 from tsmon.ui.run_parts import CHART_HINTS
 
 # More lines than colours cannot be told apart. The leaders and the selected run are drawn.
@@ -30,7 +30,7 @@ class ComparePage(Part):
         self._indexes: dict[Path, int] = {}
         self._metric = headline_metric(self._reports())
         self._ranking = RANKINGS[0]
-        self._rows = Rows()
+        self._rows = Scroller()
         self._chosen: Path | None = None
         self._grid = ChartGrid(host, lambda: [self._metric] if self._metric else [], self._chart, self._selected_first)
         self._board_at = (0, 0)

@@ -13,7 +13,7 @@ from tsmon.text.table import Layout
 from tsmon.ui.pages.compare import ComparePage
 from tsmon.ui.pages.picker import Picker
 from tsmon.ui.pages.run import RunPage
-from tsmon.ui.parts import Host, Part, Prompt, Rows
+from tsmon.ui.parts import Host, Part, Prompt, Scroller
 from tsmon.ui.run_parts import CHART_HINTS, RunActions, run_grid, verdict
 
 _DEFAULT_ORDER = "urgency"
@@ -24,7 +24,7 @@ _MEASURED_ROWS = 60
 class Overview(Part):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._rows = Rows()
+        self._rows = Scroller()
         self._grid = run_grid(host, lambda curves: headline(curves, self.session.pinned))
         self._grid.shows_focus = False
         self._actions = RunActions(host)

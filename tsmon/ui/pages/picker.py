@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from tsmon.query.filter import matching_names
 from tsmon.text.lines import Line, line, spread, squeeze
-from tsmon.ui.parts import Host, Part, Prompt, Rows
+from tsmon.ui.parts import Host, Part, Prompt, Scroller
 
 
 class Picker(Part):
@@ -14,14 +15,13 @@ class Picker(Part):
         self._title = title
         self._choices = choices
         self._choose = choose
-        self._rows = Rows()
+        self._rows = Scroller()
         self._matches = list(choices)
         self._rows.visible(len(choices), 1)
         host.prompt = Prompt(f"{title}: ", "", self._narrow, hint="↑↓ choose  Enter accept  Esc cancel", closes=True)
 
     def _narrow(self, text: str) -> None:
-        words = text.casefold().split()
-        self._matches = [name for name in self._choices if all(word in name.casefold() for word in words)]
+        self._matches = matching_names(self._choices, text)
         self._matches.sort(key=lambda name: name.casefold() != text.casefold())
         self._rows.index = 0
         self._rows.visible(len(self._matches), 1)

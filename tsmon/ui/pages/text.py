@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from tsmon.health import manual
 from tsmon.text.lines import BLANK, Line, line, spread, wrap
 from tsmon.ui import keys
-from tsmon.ui.parts import Host, Part, Rows
+from tsmon.ui.parts import Host, Part, Scroller
 
 _WIDEST = 110
 
@@ -13,7 +13,7 @@ _WIDEST = 110
 class TextPage(Part):
     def __init__(self, host: Host, text: Callable[[int], list[Line]], from_end: bool = False) -> None:
         super().__init__(host)
-        self.rows = Rows(selects=False, from_end=from_end)
+        self.rows = Scroller(selects=False, from_end=from_end)
         self._text = text
         self._made: tuple[object, list[Line]] = None, []
 
@@ -37,7 +37,7 @@ def help_text(width: int) -> list[Line]:
     width = min(width, _WIDEST)
     lines: list[Line] = []
     tables = {section: {key.label: key.text for key in found} for section, found in keys.SECTIONS.items()}
-    for section, rows in (tables | {"Symbols": keys.SYMBOLS}).items():
+    for section, rows in (tables | {"Symbols": keys.LEGEND}).items():
         lines.append(line((section, "bold")))
         for label, text in rows.items():
             lead = line("  ", (label.ljust(min(24, width // 3)), "accent"), " ")

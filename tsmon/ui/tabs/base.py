@@ -1,11 +1,11 @@
 """What the tabs that list rows share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from tsmon.model.verdict import Report
 from tsmon.output.diagnosis import why_empty
 from tsmon.text.lines import BLANK, Line, line, wrap
-from tsmon.ui.parts import Host, Part, Rows
+from tsmon.ui.parts import Host, Part, Scroller
 
 Show = Callable[[str | None, int | None], None]
 """Goes to a metric's chart, with the cursor at a step."""
@@ -15,7 +15,7 @@ class ListTab(Part):
     def __init__(self, host: Host, show: Show, from_end: bool = False) -> None:
         super().__init__(host)
         self.show = show
-        self.rows = Rows(from_end=from_end)
+        self.rows = Scroller(from_end=from_end)
 
     @property
     def report(self) -> Report:
@@ -33,11 +33,6 @@ class ListTab(Part):
 
     def point(self, x: int, y: int, wheel: int) -> None:
         self.rows.point(y - 1, wheel)
-
-
-def matching_names(names: Iterable[str], text: str) -> list[str]:
-    words = text.casefold().split()
-    return [name for name in names if all(word in name.casefold() for word in words)]
 
 
 def empty(text: str, width: int) -> list[Line]:

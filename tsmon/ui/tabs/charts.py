@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tsmon.charts.chart import headline
-from tsmon.model.run import Curves
+from tsmon.model.curves import Curves
+from tsmon.query.filter import matching_names
 from tsmon.text.lines import Line, line, spread
 from tsmon.ui.parts import Host, Part
 from tsmon.ui.run_parts import CHART_HINTS, run_grid, verdict
-from tsmon.ui.tabs.base import matching_names, no_metrics
+from tsmon.ui.tabs.base import no_metrics
 
 
 class ChartsTab(Part):

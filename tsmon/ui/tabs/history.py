@@ -3,11 +3,12 @@
 import numpy as np
 
 from tsmon.model.history import History, Source
+from tsmon.query.filter import matching_names
 from tsmon.text.lines import Line, line, squeeze, width_of
 from tsmon.text.numbers import number
 from tsmon.text.table import Heading, Layout
 from tsmon.ui.parts import Host
-from tsmon.ui.tabs.base import ListTab, Show, matching_names, no_metrics
+from tsmon.ui.tabs.base import ListTab, Show, no_metrics
 
 _COLUMN = 9
 

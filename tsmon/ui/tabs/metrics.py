@@ -3,12 +3,13 @@
 import numpy as np
 
 from tsmon.health.stats import block_medians
+from tsmon.model.curves import Curves
 from tsmon.model.history import Series
-from tsmon.model.run import Curves
+from tsmon.query.filter import matching_names
 from tsmon.text.lines import Line, line
 from tsmon.text.numbers import number
 from tsmon.text.table import Heading, Layout
-from tsmon.ui.tabs.base import ListTab, matching_names, no_metrics
+from tsmon.ui.tabs.base import ListTab, no_metrics
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _TREND = 12

@@ -9,8 +9,15 @@ from typing import ClassVar
 
 from tsmon import limits
 from tsmon.formats.entries import Entry, combine, to_history
+from tsmon.model.curves import Arguments
 from tsmon.model.history import EMPTY, Floats, History, Ints, Source
-from tsmon.model.run import Arguments
+from tsmon.model.metrics import EVAL_PREFIXES
+
+PROGRESS_KEYS = (
+    *("current_steps", "total_steps", "global_step/max_steps", "global_step", "max_steps", "step"),
+    *("percentage", "elapsed_time", "remaining_time"),
+)
+"""What LLaMA-Factory and ms-swift add to an entry that is no metric."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,7 @@ class Attempt:
     @cached_property
     def first_trained_step(self) -> int | None:
         """The step of the first training entry. None if it has only evaluated."""
-        names = [name for name in self.history if not name.startswith(("eval_", "test_", "predict_"))]
+        names = [name for name in self.history if not name.startswith(EVAL_PREFIXES)]
         steps = self.history.steps[self.history.holds(*names) & ~self.history.summaries]
         return int(steps[0]) if len(steps) else None
 
