@@ -36,8 +36,8 @@ def unknown(kind: str, word: str, choices: Collection[str]) -> str:
     import difflib
 
     nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(sorted(choices)[:25])}"
-    return f"unknown {kind} '{word}'; {hint}"
+    listed = f"; choose from {', '.join(sorted(choices))}" if len(choices) <= 25 else ""
+    return f"unknown {kind} '{word}'" + (f"; did you mean '{nearest[0]}'?" if nearest else listed)
 
 
 def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None]) -> Settings:

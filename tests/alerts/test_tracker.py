@@ -75,3 +75,8 @@ def test_each_rerun_in_one_folder_is_news():
 def test_each_death_after_a_resume_is_news():
     alive, dead = (report(entries(100), process_alive=alive, process_seen=True) for alive in (True, False))
     assert alerts_of(alive, dead, alive._replace(), dead._replace()) == ["run-stopped"] * 2
+
+
+def test_a_log_that_a_requeue_has_emptied_is_no_new_data():
+    broken = entries(300, **hidden_nan(150))
+    assert alerts_of(report(broken, changed=False), report(broken[:20])) == []

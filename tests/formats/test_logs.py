@@ -118,6 +118,12 @@ def test_the_eval_bar_is_not_the_step(tmp_path):
     assert (read_one(tmp_path).run.step, read_one(tmp_path).run.max_steps) == (50, 1000)
 
 
+def test_nor_is_it_in_a_log_that_has_lost_its_escapes(tmp_path):
+    bars = " 23%|## | 500/2170 [05:00<16:00, 1.7it/s]\n 75%|#######| 21/28 [00:00<00:00, 21.7it/s]\n"
+    (tmp_path / "output.log").write_text(bars + "{'loss': 0.6, 'epoch': 0.46}\n")
+    assert read_one(tmp_path).run.position == "step 500 of 2170"
+
+
 def test_a_dict_is_never_evaluated(tmp_path):
     trap = f"{{'loss': 1.0, 'epoch': 0.1, 'x': __import__('os').mkdir('{tmp_path}/sprung')}}\n"
     assert parse(ConsoleParser, trap).attempts()[0].history["loss"].last == 1

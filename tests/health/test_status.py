@@ -138,7 +138,7 @@ def test_a_live_process_gets_time_to_show_that_it_caught_an_exception(tmp_path):
     writer = write_events(tmp_path, entries(100), began := time.time(), pace=0.5, host=HOST, pid=os.getpid())
     write_console(tmp_path, entries(100)).print(THROUGH_TRAINER)
     os.utime(writer.folder / "train.log", (began + 50,) * 2)
-    assert [state_after(tmp_path, silence, began + 50) for silence in (5, 15)] == ["running", "crashed"]
+    assert [state_after(tmp_path, silence, began + 50) for silence in (5, 35)] == ["running", "crashed"]
 
 
 def test_a_resume_that_has_not_logged_yet_is_running(tmp_path):
@@ -154,3 +154,20 @@ def test_the_last_step_is_not_yet_the_last_save(tmp_path):
     assert [is_wrapping_up(read_one(tmp_path).run, THEN + after) for after in (1010, 9000)] == [True, False]
     save(tmp_path, entries(1000), at=THEN + 1005)
     assert not is_wrapping_up(read_one(tmp_path).run, THEN + 1010)
+
+
+def test_a_traceback_that_some_code_may_have_caught_counts_only_after_a_silence(tmp_path):
+    write_console(tmp_path, entries(100)).print(
+        '\nTraceback (most recent call last):\n  File "r.py", line 3, in score\nKeyError: 1\n'
+    )
+    assert [state_after(tmp_path, silence, time.time()) for silence in (5, 60)] == ["running", "crashed"]
+
+
+def test_a_script_that_fails_after_training_is_a_warning(tmp_path):
+    save(tmp_path, entries(1000))
+    write_console(tmp_path, entries(1000)).print(THROUGH_TRAINER)
+    report = read_one(tmp_path)
+    assert (report.status.state, [(flag.rule, flag.severity) for flag in report.flags]) == (
+        "finished",
+        [("run-crashed", "warning")],
+    )

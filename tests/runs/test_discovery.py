@@ -142,14 +142,26 @@ def test_slurm_logs_join_by_output_path_with_the_bar_and_traceback_from_the_err_
 
 
 def test_the_log_of_a_loop_over_a_sweep_gives_each_run_its_own_attempt(tmp_path):
-    summary = {"train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 1.0, "step": 1000}
+    summary = {"train_runtime": 9.0, "train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 1.0, "step": 1000}
     second = entries(20) + entries(400, first=30, seed=1, **hidden_nan(300))
     save(tmp_path / "a", entries(1000), at=THEN)
     write_console(tmp_path, [*entries(1000), summary])
     writer = write_console(tmp_path, second[:2])
     assert {name: report.run.step for name, report in read_all(tmp_path).items()} == {"a": 1000, "train.log": 20}
-    save(tmp_path / "b", second[:20])
+    save(tmp_path / "b", second[:20], at=THEN)
     for entry in second[2:]:
         writer.print_entry(entry, entry["step"])
     found = {name: (r.status.state, r.run.step, r.worst) for name, r in read_all(tmp_path).items()}
     assert found == {"a": ("finished", 1000, None), "b": ("running", 400, "error")}
+
+
+def test_a_requeued_jobs_new_log_joins_its_run_before_it_saves_and_the_old_one_stays_with_it(tmp_path):
+    out, resumed = tmp_path / "out", entries(200) + entries(400, first=210, seed=1)
+    save(out / "run", entries(200), at=THEN)
+    save(out / "other", entries(200, seed=2, learning_rate=lambda _, rate: 3 * rate), at=THEN)
+    write_console(tmp_path / "job1", entries(250), at=THEN + 50)
+    write_console(tmp_path / "job2", resumed[20:])
+    for _ in range(2):
+        reports = read_all(out, logs=(str(tmp_path / "job*/train.log"),))
+        assert {name: report.run.step for name, report in reports.items()} == {"run": 400, "other": 200}
+        save(out / "run", resumed[:30], at=THEN + 500)

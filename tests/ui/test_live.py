@@ -76,8 +76,9 @@ async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_
         async with watching(tmp_path, overdue=0.2) as screen:
             await screen.shows("2 runs", "no answer for 0.2 s")
             save(tmp_path / "two", entries(200))
-            await screen.press("j")
-            await screen.shows("step 200 of 1000")
+            await screen.shows("200/1000")
+            await screen.press("5")
+            await screen.shows("CHECKPOINT")
             await screen.pilot.press("q")
             assert screen.app.return_code == 0
     finally:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
-from tsmon.model.run import Run
+from tsmon.model.history import EMPTY, History
 from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, Snapshot, State, rank
+from tsmon.runs.agreement import agree
 
 # A fault that comes back within this time is the same one, flapping.
 _FLAP_SECONDS = 3600
@@ -21,8 +22,7 @@ class _Alerted(NamedTuple):
 @dataclass
 class _Memory:
     report: Report
-    data: tuple[object, ...]
-    """What it had logged at the start."""
+    history: History
     state: State | None
     old_crash: bool = False
     fresh: bool = False
@@ -64,18 +64,19 @@ class Tracker:
 
     def _meet(self, report: Report, now: float) -> _Memory:
         if self.started and report.run.changed_while_watched:
-            return _Memory(report, _data(Run(report.run.path)), None)
+            return _Memory(report, EMPTY, None)
         over = (
             f for f in report.findings if not f.active or (f.rule in PROCESS_RULES and report.status.state in ENDED)
         )
         alerted = {finding.rule: _Alerted(finding, 0.0) for finding in over}
-        return _Memory(report, _data(report.run), report.status.state, report.run.crash is not None, alerted=alerted)
+        return _Memory(
+            report, report.run.curves.history, report.status.state, report.run.crash is not None, alerted=alerted
+        )
 
 
-def _data(run: Run) -> tuple[object, ...]:
-    """Changes with every new entry, but not with a new attempt's start-up lines."""
-    history, loss = run.curves.history, run.curves.loss
-    return history.size, history.last_step, loss.values[-8:].tobytes() if loss else b""
+def _has_news(before: History, after: History) -> bool:
+    """False if nothing was added: a new attempt's start-up lines add nothing, and an emptied log only takes away."""
+    return after.size > before.size or after.last_step > before.last_step or agree(before, after) is False
 
 
 def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
@@ -83,7 +84,7 @@ def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
     # The next attempt's first lines come after the last one's traceback, and do not make that news.
     memory.old_crash &= run.crash is not None
     died = (state is State.CRASHED and not memory.old_crash) or (state is State.STOPPED and run.process_seen)
-    memory.fresh |= died or (run.changed_while_watched and _data(run) != memory.data)
+    memory.fresh |= died or (run.changed_while_watched and _has_news(memory.history, run.curves.history))
     if run.step < memory.report.run.step:  # What a restart has undone may happen again, and would be news.
         memory.alerted = {rule: old for rule, old in memory.alerted.items() if old.finding.last_step <= run.step}
         memory.finished_at = None
@@ -93,7 +94,7 @@ def _changes(memory: _Memory, report: Report, now: float) -> Iterator[Event]:
         finished = state is State.FINISHED and memory.fresh and memory.finished_at != run.step
         memory.finished_at = run.step if finished else memory.finished_at
         yield Event("state", now, report, alerts=finished)
-    memory.report, memory.state = report, state
+    memory.report, memory.state, memory.history = report, state, run.curves.history
 
     # A process that was already gone at the first look died before tsmon started.
     may_have_lived = run.process_alive is not False or run.process_seen

@@ -6,6 +6,7 @@ from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
 from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
 from tsmon.text.numbers import exact, number
+from tsmon.text.safe import cells
 
 _THIN, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 
@@ -45,11 +46,16 @@ def reading(trace: Trace, cursor: int | None) -> str:
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
-    parts = []
-    for index, trace in enumerate(chart.traces):
-        value = reading(trace, cursor)
-        label = f"{trace.marker} {trace.label}" if index else squeeze(trace.label, max(6, room - len(value) - 1))
-        parts.append(line((label, f"{trace.style} bold"), " ", (value, "bold")))
+    values = [reading(trace, cursor) for trace in chart.traces]
+    labels = [f"{trace.marker} {trace.label}" if index else trace.label for index, trace in enumerate(chart.traces)]
+    # Where room is short the longest names give way, since the values matter more.
+    spare, most = room + 2 - sum(len(value) + 3 for value in values), min(room, max(map(cells, labels)))
+    while most > 6 and sum(min(most, cells(label)) for label in labels) > spare:
+        most -= 1
+    parts = [
+        line((squeeze(label, most), f"{trace.style} bold"), " ", (value, "bold"))
+        for trace, label, value in zip(chart.traces, labels, values, strict=True)
+    ]
     title = join(parts, line("  "))
     best = next((trace.best for trace in chart.traces if trace.best and len(trace.series) > 1), None)
     if best and cursor is None and sum(trace.best is not None for trace in chart.traces) == 1:

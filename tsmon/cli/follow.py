@@ -100,7 +100,7 @@ def _print(event: Event, as_json: bool) -> None:
         print(event.to_json(), flush=True)
         return
     finding = event.finding if event.kind == "finding" else None
-    mark = (SYMBOLS[finding.severity], finding.severity) if finding else ("●", "good")
+    mark = (SYMBOLS[finding.severity], finding.severity) if finding else (SYMBOLS["note"], "note")
     when = time.strftime("%Y-%m-%d %H:%M:%S ", time.localtime(event.time))
     subject = event.headline if event.finding else event.report.run.name
     write(

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> int:
     except QueryError as error:
         raise UsageError(str(error)) from None
     if sort:
-        reports = by_field(reports, sort, arguments.reverse, now)
+        reports = by_field(reports, fields[-1], arguments.reverse, now)
     else:
         reports = by_urgency(reports, now)[:: -1 if arguments.reverse else 1]
     if arguments.json:

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from tsmon.formats.console_steps import Evidence, with_steps
-from tsmon.formats.console_text import KILLS, Bar, find_exception, parse_entry, training_bars, visible_lines
+from tsmon.formats.console_text import (
+    KILLS,
+    Bar,
+    find_exception,
+    may_be_caught,
+    parse_entry,
+    training_bars,
+    visible_lines,
+)
 from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import PROGRESS_KEYS, Attempt, EntryLog, LineBuffer, Parser
 from tsmon.model.history import History, Source
@@ -50,8 +58,11 @@ class _Start:
     def see(self, bars: list[Bar]) -> None:
         """Take the latest of these bars that is the training bar."""
         own = [bar for bar in bars if bar.total == self.total or not self.log.count]
-        if own:
-            self.bar = own[-1]
+        for bar in own:
+            # A short bar that appears while a long one is under way is an evaluation's, in a log that lost its escapes.
+            outer = self.bar if self.bar and 0 < self.bar.step < 0.9 * self.bar.total else None
+            if not (outer and bar.total < outer.total and bar.seconds < outer.seconds and self.crash_text is None):
+                self.bar = bar
         # A dying process draws its bar once more. One that goes on has caught the exception.
         self.steps_after_crash |= {bar.step for bar in own} if self.crash_text is not None else set()
         if len(self.steps_after_crash) > 2:
@@ -85,6 +96,7 @@ class _Start:
             max_steps=total,
             crash=None if interrupted else cause,
             interrupted=interrupted,
+            maybe_caught=may_be_caught(self.crash_text or b""),
         )
 
 
@@ -156,7 +168,9 @@ class ConsoleParser(Parser):
                 if start.bar is None and other.bar is not None:
                     attempt = replace(attempt, clock=extra.clock, position=other.bar.step, max_steps=extra.max_steps)
                 if extra.crash or extra.interrupted:
-                    attempt = replace(attempt, crash=extra.crash, interrupted=extra.interrupted)
+                    attempt = replace(
+                        attempt, crash=extra.crash, interrupted=extra.interrupted, maybe_caught=extra.maybe_caught
+                    )
             found.append(replace(attempt, output_dirs=output_dirs))
         return found[::-1]
 

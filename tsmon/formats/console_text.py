@@ -16,12 +16,15 @@ _TRAINER_KEYS = {"loss", "learning_rate", "train_runtime", "objective/kl"}
 
 _RANK = re.compile(r"^(?:\[(?:rank|default)\d+\]: ?|\d+: )+")
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?::|$)")
+_FRAME = re.compile(rb'", line \d+, in (\S+)')
+_LONGEST_QUOTE = 240
 _HARMLESS = re.compile(r"Exception ignored|Logging error|Exception in thread")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException|ProcessRaisedException")
 KILLS = (
     *(b"*** JOB ", b"*** STEP ", b"oom-kill", b"oom_kill", b"=>> PBS: job killed", b"TERM_RUNLIMIT", b"TERM_MEMLIMIT"),
     *(b"OutOfMemoryError: ", b"Segmentation fault", b" Killed  ", b"\nKilled\n"),
+    b"Watchdog caught collective",
 )
 
 
@@ -102,12 +105,25 @@ def find_exception(text: bytes) -> str | None:
             continue
         rank = prefix[0] if (prefix := _RANK.match(line)) else ""
         own = [later[len(rank) :] for later in lines[index + 1 :] if later.startswith(rank)]
+        if own and "in _run_finalizers" in own[0]:  # multiprocessing, cleaning up on NFS.
+            continue
         ends = [at for at, later in enumerate(own) if _EXCEPTION.match(later)]
         if ends and not any(later.startswith(_CHAINED) for later in own[ends[0] + 1 : ends[0] + 4]):
             exception = own[ends[0] : ends[0] + (2 if own[ends[0]].endswith(":") else 1)]
             found.append(" ".join(part.strip() for part in exception))
             if not _LAUNCHER.search(found[-1]):
-                return found[-1][:300]
+                return _brief(found[-1])
     killed = next((line for line in lines if any(mark.decode() in f"\n{line}\n" for mark in KILLS)), None)
     signal = next((line.strip() for line in lines if re.search(r"Signal \d+ \(SIG\w+\) received", line)), None)
-    return next((cause[:300] for cause in (killed, signal, *found) if cause), None)
+    return next((_brief(cause) for cause in (killed, signal, *found) if cause), None)
+
+
+def may_be_caught(text: bytes) -> bool:
+    """A traceback begins where its exception was caught, so a fatal one passes through the script or the Trainer."""
+    frames = _FRAME.findall(text)
+    fatal = any(name in (b"<module>", b"main") or b"train" in name for name in frames)
+    return bool(frames) and not fatal and not any(mark in text for mark in KILLS)
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE].rpartition(' ')[0]}…"

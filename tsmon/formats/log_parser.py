@@ -38,6 +38,8 @@ class Attempt:
     output_dirs: tuple[str, ...] = ()
     crash: str | None = None
     interrupted: bool = False
+    maybe_caught: bool = False
+    """The exception in `crash` may have been logged by code that then went on."""
 
     @property
     def reach(self) -> int:

@@ -49,7 +49,7 @@ class TrainerState(NamedTuple):
 
     @property
     def step(self) -> int:
-        return max(to_step(self.fields.get("global_step")) or 0, self.history.last_step)
+        return max(0 if self.cut else to_step(self.fields.get("global_step")) or 0, self.history.last_step)
 
     @property
     def max_steps(self) -> int | None:

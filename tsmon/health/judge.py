@@ -13,7 +13,7 @@ from tsmon.health.rules import RULES
 from tsmon.health.status import status
 from tsmon.model.curves import Curves
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, Status, rank
+from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
 
 _Outcome = tuple[list[Finding], list[Problem]]
 _diagnosed: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
@@ -27,8 +27,9 @@ def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
     of_curves, failures = _diagnosed[run.curves]
     of_run, more = _apply(run, {name: partial(rule.check, run, current) for name, rule in RUN_RULES.items()})
     findings = _link([finding for finding in (*of_curves, *of_run) if finding.rule not in ignore])
+    findings = [_urged(finding, current) for finding in findings]
     findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]
-    findings.sort(key=lambda f: (f.caused_by is not None, -rank(f.severity), not f.active, f.first_step))
+    findings = _ordered(findings)
     if failures or more:
         run = replace(run, problems=(*run.problems, *failures, *more))
     return Report(run, current, tuple(findings))
@@ -62,10 +63,22 @@ def _link(findings: list[Finding]) -> list[Finding]:
     return [replace(finding, caused_by=root.rule) if (root := root_of(finding)) else finding for finding in findings]
 
 
+def _ordered(findings: list[Finding]) -> list[Finding]:
+    """The worst root cause first, and each one's consequences right after it."""
+    findings = sorted(findings, key=lambda finding: (-rank(finding.severity), not finding.active, finding.first_step))
+    roots = [finding.rule for finding in findings if finding.caused_by is None]
+    return sorted(findings, key=lambda f: (roots.index(f.caused_by or f.rule), f.caused_by is not None))
+
+
 def _explains(cause: Finding, effect: Finding) -> bool:
     overlap = cause.first_step <= effect.last_step and (cause.active or effect.first_step <= cause.last_step)
     # A graver or still active finding is never hidden behind a lesser one.
     return overlap and rank(cause.severity) >= rank(effect.severity) and cause.active >= effect.active
+
+
+def _urged(finding: Finding, current: Status) -> Finding:
+    wasting = current.state is State.RUNNING and finding.severity == "error" and spoils(finding)
+    return replace(finding, advice=f"Stop the run. {finding.advice}") if wasting else finding
 
 
 def _with_checkpoint(run: Run, current: Status, finding: Finding, everything: list[Finding]) -> Finding:

@@ -42,7 +42,7 @@ def best(run: Run) -> Checkpoint | None:
     direction = run.curves.direction(run.curves.best.metric) if run.curves.best else 0
     scored = [(direction * value, c) for c in _own(run) if (value := score(run, c)) is not None and np.isfinite(value)]
     ranked = sorted(scored, key=lambda pair: (-pair[0], pair[1].step, not pair[1].numbered))
-    return next((checkpoint for _, checkpoint in ranked if "weights" not in lacks(run, checkpoint)), None)
+    return next((checkpoint for _, checkpoint in ranked if _has_model(run, checkpoint)), None)
 
 
 def score(run: Run, checkpoint: Checkpoint) -> float | None:
@@ -100,6 +100,11 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
         return None
     when = "at the next save" if saves == 1 else f"at step {step}" if step else f"in {saves} saves"
     return f"Copy {good.path.name} now: save_total_limit deletes it {when}."
+
+
+def _has_model(run: Run, checkpoint: Checkpoint) -> bool:
+    """Without a state the save was cut short, and its weights may be too."""
+    return not {"weights", "state"} & set(lacks(run, checkpoint))
 
 
 def _own(run: Run) -> list[Checkpoint]:

@@ -8,6 +8,7 @@ from tsmon.model.verdict import State, Status
 
 _LEAST_SILENCE = 300
 _GAP_FACTOR = 3
+_RECOVERY_SECONDS = 30
 # One real evaluation takes 35 minutes.
 _UNTIMED_SECONDS = 3600
 # A process that was never seen may be in a container, so its absence counts only once its log has paused too.
@@ -61,12 +62,10 @@ def is_wrapping_up(run: Run, now: float) -> bool:
 
 def _recovery(run: Run) -> float:
     """The seconds in which a run that may be alive can show, by going on, that it has caught the exception."""
-    if run.timeline is None or not (run.process_alive or run.changed_while_watched):
-        return 0
-    rate = _rate(run, run.timeline)
-    steps = _GAP_FACTOR / rate if rate else 0
-    # Without a bar nothing is written until the next entry, which only a live process is worth waiting for.
-    return min(max(1, steps, 2 * run.timeline.longest_gap if run.process_alive else 0), _LEAST_SILENCE)
+    gap = run.timeline.longest_gap if run.timeline else 0
+    if run.maybe_caught and run.process_alive is not False and not run.copied:
+        return min(max(_RECOVERY_SECONDS, _GAP_FACTOR * gap), _LEAST_SILENCE)
+    return min(2 * gap, _RECOVERY_SECONDS) if run.process_alive else 0
 
 
 def _patience(run: Run, least: float) -> float:

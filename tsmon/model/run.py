@@ -91,6 +91,7 @@ class Run:
     """None if there is no process that can be checked from here."""
     process_seen: bool = False
     crash: str | None = None
+    maybe_caught: bool = False
     interrupted: bool = False
     log_path: Path | None = None
     log_tail: tuple[str, ...] = field(default=(), repr=False)
@@ -110,8 +111,15 @@ class Run:
         return self.curves.arguments
 
     @property
+    def spelt_step(self) -> str:
+        """With a `~` if it was inferred."""
+        history = self.curves.history
+        inferred = history.size and history.last_step == self.step and history.sources[-1] == Source.INFERRED
+        return f"~{self.step}" if inferred else str(self.step)
+
+    @property
     def position(self) -> str:
-        return f"step {self.step}" + (f" of {self.max_steps}" if self.max_steps else "")
+        return f"step {self.spelt_step}" + (f" of {self.max_steps}" if self.max_steps else "")
 
     def number(self, argument: str) -> float | None:
         """An argument, if it is a positive number."""

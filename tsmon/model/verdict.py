@@ -64,7 +64,7 @@ class Report(NamedTuple):
     run: Run
     status: Status
     findings: tuple[Finding, ...]
-    """Root causes first, the worst on top."""
+    """The worst root cause first, each followed by its consequences."""
 
     @property
     def flags(self) -> list[Finding]:

@@ -181,7 +181,10 @@ class Monitor:
         changed = regroup
         if regroup:
             self._dirty = False
-            self._reports.regroup(self._tree.found, self._silent, self.clock())
+            unread = (
+                node for node in self._unread if not (node.late or node in self._silent or node in self._tree.found)
+            )
+            self._reports.regroup(self._tree.found, self._silent, unread, self.clock())
         elif now >= self._tick_at:
             began = time.thread_time()
             changed = self._reports.tick(self.clock()) and not self._dirty

@@ -1,6 +1,6 @@
 """From what the nodes have found to a Snapshot, redoing only the runs that changed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tsmon.health.judge import judge
@@ -20,13 +20,17 @@ class Reports:
         self._runs: dict[Path, tuple[Group, Report]] = {}
         self._problems: list[Problem] = []
 
-    def regroup(self, found: Mapping[Node, Found], silent: Mapping[Node, Problem], now: float) -> None:
-        """`silent` are the nodes whose visit is overdue."""
+    def regroup(
+        self, found: Mapping[Node, Found], silent: Mapping[Node, Problem], unread: Iterable[Node], now: float
+    ) -> None:
+        """`silent` are the nodes whose visit is overdue, and `unread` those whose first reading is still to come."""
+        incomplete = set(map(_run_of, unread))
         groups, self._problems = group(found)
         unowned = dict(silent)
         runs = {}
         for fresh in sorted(groups, key=lambda fresh: fresh.name):
             fresh.problems += [unowned.pop(node) for node in fresh.nodes if node in unowned]
+            fresh.loading |= fresh.target.path in incomplete
             known, report = self._runs.get(fresh.target.path, (None, None))
             if report is None or fresh != known:
                 run = assemble(fresh, self._settings.directions, report.run if report else None)
@@ -51,3 +55,10 @@ class Reports:
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
         return Snapshot(tuple(report for _, report in self._runs.values()), (*self._problems, *problems), pending)
+
+
+def _run_of(node: Node) -> Path | None:
+    """The folder whose run a node would add to, if it is a log or on the way to an event file."""
+    path = node.target.path
+    above = next((folder for folder in (path, *path.parents[:2]) if folder.name == "runs"), None)
+    return above.parent if above else path.parent if node.grows else None

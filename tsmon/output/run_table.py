@@ -45,15 +45,20 @@ def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
     eta, age, best = report.eta(now), report.age(now), curves.best
     flags = list(dict.fromkeys(line((finding.rule, finding.severity)) for finding in report.flags))
     flags += [line((counted(len(run.problems), "problem"), "warning"))] if run.problems else []
-    best_name = squeeze(curves.meaning(best.metric).base, 20) if best else ""
+    best_name = squeeze(best.metric.removeprefix("eval_"), 20) if best else ""
+    reward = curves.reward if curves.reinforcement else None  # A policy's loss says nothing.
     return [
         line(symbol(report), " ", run.name),
-        line((state.value, _STATE_STYLES.get(state, "dim"))),
+        line(("loading", "dim") if run.loading else (state.value, _STATE_STYLES.get(state, "dim"))),
         () if share is None else _bar(share, "good" if state is State.RUNNING else "dim"),
-        line(f"{int(share * 100)}%" if share is not None else f"step {run.step}" if run.step else ""),
-        line(str(run.step), (f"/{run.max_steps}" if run.max_steps else "", "dim")) if run.step else (),
+        line(f"{int(share * 100)}%" if share is not None else run.position if run.step else ""),
+        line(run.spelt_step, (f"/{run.max_steps}" if run.max_steps else "", "dim")) if run.step else (),
         () if eta is None else line(duration(eta)),
-        line(number(curves.loss.last)) if curves.loss else (),
+        line(number(reward.last), (" reward", "dim"))
+        if reward
+        else line(number(curves.loss.last))
+        if curves.loss
+        else (),
         line(number(best.value), (f" {best_name}", "dim")) if best else (),
         *(line(shown(value_of(report, field, now))) for field in extra),
         () if age is None else line((duration(age), "dim")),

@@ -70,7 +70,10 @@ def metrics(reports: Sequence[Report]) -> list[str]:
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
+    """The field that a user's word stands for."""
     known = {*_BUILT_IN, *metrics(reports), *(name for report in reports for name in hyperparameters(report.run))}
+    if field == "lr" and field not in known:
+        return "learning_rate"
     if reports and field not in known and metric_of(field) not in known:
         raise QueryError(unknown("field", field, known))
     return field

@@ -53,7 +53,7 @@ def _word(word: str) -> _Test:
     return lambda report: (
         word in report.run.name.casefold()
         or word == report.status.state
-        or any(word in (finding.rule, finding.severity) for finding in report.findings)
+        or any(word in finding.rule or word == finding.severity for finding in report.findings)
     )
 
 
@@ -61,7 +61,7 @@ def _comparison(term: str, reports: Sequence[Report], now: float) -> _Test:
     field, sign, text = _OPERATOR.split(term, maxsplit=1)
     if not field or not text or _OPERATOR.search(text):
         raise QueryError(f"'{term}' needs one name, one sign and one value, as in learning_rate>=1e-4")
-    check_field(field, reports)
+    field = check_field(field, reports)
     compare, wanted = _OPERATORS[sign], to_number(text)
     if wanted is None and compare not in (operator.eq, operator.ne):
         raise QueryError(f"'{text}' is not a number, and '{sign}' needs one")

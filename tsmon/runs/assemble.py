@@ -81,6 +81,7 @@ def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) 
         process_alive=owner.process_alive if owner else None,
         process_seen=bool(owner and owner.process_seen),
         crash=ending.crash if ending else None,
+        maybe_caught=bool(ending and ending.maybe_caught),
         interrupted=bool(ending and ending.interrupted),
         log_path=console[0].feed.path if console else None,
         log_tail=console[0].feed.tail if console else (),

@@ -11,7 +11,7 @@ from tsmon.model.history import EMPTY, History, Source
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.found import Feed, Found, Saved, Target
-from tsmon.runs.matching import Matcher, fits
+from tsmon.runs.matching import Known, Matcher, fits
 from tsmon.runs.node import Node
 from tsmon.runs.nodes import FolderNode
 from tsmon.runs.states import STATE_NAME
@@ -121,7 +121,7 @@ class _Grouping:
         if not logs:
             return
         holders = {parent for path in self._runs for parent in path.parents}
-        matcher = Matcher({path: run.reference for path, run in self._runs.items()})
+        matcher = Matcher({path: _known(run) for path, run in self._runs.items()})
         left: dict[Node, Found] = {}
         for node, home in logs.items():
             found = self._found[node]
@@ -145,6 +145,12 @@ class _Grouping:
                 self._at(home).take(node, found)
             else:
                 self._run(node.target).take(node, found)
+
+
+def _known(run: Group) -> Known:
+    if run.saved is None or run.saved.state is None:
+        return Known(run.reference, None, ())
+    return Known(run.reference, run.saved.state.max_steps, [checkpoint.step for checkpoint in run.saved.checkpoints])
 
 
 def _dated(share: Feed, whole: Feed, run: Group) -> Feed:

@@ -6,6 +6,7 @@ from tsmon.formats.console import ConsoleParser
 from tsmon.formats.files import FormatError, open_regular, reject_stand_ins
 from tsmon.formats.log_parser import Attempt
 from tsmon.formats.registry import LogFormat, format_by_content, format_by_name
+from tsmon.model.history import Source
 from tsmon.model.run import Problem
 from tsmon.runs.found import Context, Feed, Found, Stamp, Target
 from tsmon.runs.host import process_exists
@@ -89,7 +90,9 @@ class LogNode(Node):
         own = self._tails[0]
         loading = any(tail.behind for tail in self._tails)
         problems = tuple(Problem(t.path, text) for t in self._tails if (text := t.refusal or t.parser.problem))
-        attempts = self._attempts()
+        # A Trainer's log that is emptied, as a requeued job does, is the start of its next attempt.
+        emptied = self._found.feed and self._found.feed.attempts[-1].source >= Source.CONSOLE
+        attempts = self._attempts() or ([Attempt(Source.CONSOLE)] if emptied else [])
         if not attempts:
             if self._is_given and not loading:
                 reject_stand_ins(own.start)

@@ -58,6 +58,7 @@ class WatchApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_class(self._settings.ascii, "-ascii")
+        self.app_resume_signal.subscribe(self, lambda _: self.do_repaint(0))
         self.set_interval(_CLOCK_SECONDS, self._tick)
         self.redraw()
 

@@ -35,6 +35,7 @@ class Session:
         self.view = View()
         self.cursor: int | None = None
         self.notice: Line = ()
+        self._loaded = False
         self._chosen: Path | None = None
         self._touched_at: float | None = None
 
@@ -61,7 +62,9 @@ class Session:
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.arrange(gently=self._touched_at is not None and time.monotonic() - self._touched_at < _STILL_SECONDS)
+        touched = self._touched_at is not None and time.monotonic() - self._touched_at < _STILL_SECONDS
+        self._loaded |= not snapshot.pending
+        self.arrange(gently=touched or not self._loaded)
 
     def arrange(self, gently: bool = False) -> None:
         """Filter and sort again. `gently`, the rows keep their places and new ones come last."""

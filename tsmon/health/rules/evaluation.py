@@ -42,7 +42,7 @@ def overfitting(curves: Curves) -> Iterator[Sign]:
     Why it matters: The model is memorising its training rows, and the best checkpoint is behind you.
 
     Fires on: The last two evaluations 5% above the best, as a note. It is a warning once three in a row have been 15%
-    above it, unless the task metric has improved since.
+    above it, or two with the second 45%, unless the task metric has improved since.
 
     Stays quiet on: One noisy evaluation, stairs in the training loss at each epoch, and rises that are tiny beside the
     first evaluation.
@@ -57,9 +57,8 @@ def overfitting(curves: Curves) -> Iterator[Sign]:
         rises = (series.values[best + 1 :] - lowest) / max(abs(lowest), 0.1 * abs(series.values[0]))
         stretch = Stretch(series, best + 1, len(series))
         high = rises > _WARNED_RISE
-        was_high = bool((high[:-2] & high[1:-1] & high[2:]).any()) or (
-            len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1
-        )
+        lasting = (high[:-2] & high[1:-1] & high[2:]).any() or (len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1)
+        was_high = lasting or (high[:-1] & (rises[1:] > 3 * _WARNED_RISE)).any()
         if not rises[-2:].min() > _NOTED_RISE or _training_falls(curves, best_step, stretch.last_step) is False:
             continue
         score = _headline(curves, curves.meaning(series.name).eval_set)

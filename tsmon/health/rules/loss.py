@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
-from tsmon.health.stats import Stretch, block_medians, block_size, median, noise, runs_of
+from tsmon.health.stats import Stretch, between, block_medians, block_size, median, noise, runs_of
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Mask, Series
 from tsmon.text.numbers import counted, number
 
 _SPIKE_WINDOW = 10
+_TOOTH_STEPS = 50
 
 
 def _judged_loss(curves: Curves) -> Series | None:
@@ -29,7 +30,8 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
     Fires on: Two blocks of logs in a row whose medians are above the best block by half of it, by a fifth of the
     starting loss, and by three times the noise. It stays active until most of the rise is gone.
 
-    Stays quiet on: Noise at tiny values, small noisy batches, and the losses of GRPO and PPO.
+    Stays quiet on: Noise at tiny values; small noisy batches; a rise of under 50 steps to a level that the run has
+    had, as `group_by_length` makes; a rise through which eval loss improves; the losses of GRPO and PPO.
 
     What to do: Resume from before the onset with a lower learning rate. If the loss jumped right after a checkpoint,
     suspect a resume that did not load the trained weights, and look for missing-key warnings.
@@ -57,6 +59,12 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
         first = calm * size + _onset(loss.values[calm * size : (start + 1) * size] > floor + margin[start] / 2)
         recovered = np.flatnonzero(normal[end:])
         stretch = Stretch(loss, first, (end + int(recovered[0])) * size if len(recovered) else len(loss))
+        # `group_by_length` makes a sawtooth with teeth of 50 steps, though none far higher than those before.
+        usual = blocks[: calm + 1].max() * (1.5 if stretch.ongoing else 3)
+        if stretch.last_step - stretch.first_step < _TOOTH_STEPS and level < usual:
+            continue
+        if _evaluation_got_better(curves, stretch.first_step):
+            continue
         found = _divergence(curves, stretch, floor, float(blocks[-1]) if stretch.ongoing else level)
         if stretch.ongoing:
             break
@@ -69,6 +77,13 @@ def _best_so_far(blocks: Floats, size: int) -> Floats:
     earlier = np.append(blocks[0] if size >= 5 else blocks[1], blocks[:-1])
     descends = np.convolve(blocks < earlier, np.ones(3))[: len(blocks)] == 3
     return np.minimum.accumulate(np.where(descends, blocks, np.maximum(blocks, earlier)))
+
+
+def _evaluation_got_better(curves: Curves, step: int) -> bool:
+    """Whether every evaluation since a step has beaten all before it: then the data changed, not the model."""
+    series = next(iter(curves.eval_losses), None)
+    before, after = between(series, 0, step - 1), between(series, step, curves.history.last_step)
+    return bool(len(before) and len(after) and after.max() < before.min())
 
 
 def _onset(high: Mask) -> int:
@@ -122,7 +137,13 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
             spikes.append((Stretch(loss, at, at + int(back[0]) if len(back) else len(loss)), level))
     if not spikes:
         return
+    # A level that the run has lately had is a habit of its data.
     lasting = [spike for spike in spikes if spike[0].ongoing and spike[0].length > 1]
+    lasting = [
+        (high, level)
+        for high, level in lasting
+        if values[high.start] > values[max(0, high.start - 100) : high.start].max() * 1.2
+    ]
     spike, level = (lasting or [max(spikes, key=lambda spike: values[spike[0].start] - spike[1])])[0]
     message = f"Loss spiked from {number(level, 3)} to {number(values[spike.start], 3)} at step {spike.first_step}"
     message += " and is still high" if lasting else "" if spike.ongoing else " and came back"

@@ -1,5 +1,6 @@
 """Whether the training process is alive, and how fast it goes."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,6 +22,7 @@ def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
     """The console log of the latest attempt ends in a traceback, an out-of-memory error or a scheduler's kill.
 
     Fires on: The state `crashed`. The message quotes the exception; under torchrun, that of the first rank to fail.
+    A crash after the end of training is a warning.
 
     Stays quiet on: Exceptions that training went on after, and Ctrl+C.
 
@@ -28,11 +30,14 @@ def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
     """
     if status.state is State.CRASHED and run.crash:
         advice = "Read the end of the log, and mend the cause."
-        if "memory" in run.crash.lower() or "oom" in run.crash.lower():
+        if re.search("out.?of.?memory|oom.kill", run.crash, re.IGNORECASE):
             advice = "Lower the batch size and raise the accumulation to match, or turn on gradient checkpointing."
         elif "TIME LIMIT" in run.crash:
             advice = "The job ran out of time. Submit it again."
         yield Sign(None, run.step, run.step, f"Crashed at {run.position}: {run.crash}", advice)
+    elif status.state is State.FINISHED and run.crash and not run.maybe_caught:
+        message = f"Training finished, but the script then failed: {run.crash}"
+        yield Sign(None, run.step, run.step, message, "Check that the final model was saved.", severity="warning")
 
 
 @run_rule("run-hung", "error")
@@ -69,6 +74,7 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
         )
         message = f"Stopped at {run.position}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
         advice = "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory killer."
+        advice = "It can go on from its last checkpoint." if run.interrupted else advice
         quiet = run.interrupted or status.silence >= _DAY
         yield Sign(None, run.step, run.step, message, advice, severity="note" if quiet else None)
 

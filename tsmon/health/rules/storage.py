@@ -28,7 +28,8 @@ def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Sign]:
     What to do: Move that folder away, or name a complete checkpoint when you resume.
     """
     newest = _newest(run)
-    if newest and not newest.saving and (parts := lacks(run, newest)):
+    readable = status.state is not State.UNREADABLE  # Else the cause is named among its problems.
+    if readable and newest and not newest.saving and (parts := lacks(run, newest)):
         message = f"{newest.path.name} lacks its {', '.join(parts)}, so automatic resume would fail."
         good = resumable(run)
         advice = "The job probably died while saving. Move that folder away"

@@ -25,9 +25,9 @@ _COUNT_LABELS = (
 
 def _nan_advice(curves: Curves) -> str:
     if curves.arguments.get("fp16") is True:
-        return "Stop the run. fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
+        return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
     precision = "" if "fp16" in curves.arguments else "fp16 overflow (use bf16), "
-    return f"Stop the run. Likely causes are {precision}too high a learning rate, or a batch with a non-finite loss."
+    return f"Likely causes are {precision}too high a learning rate, or a batch with a non-finite loss."
 
 
 @curve_rule("zero-loss", "error")
@@ -90,7 +90,7 @@ def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign
     elif marker and sudden:
         text = (
             f"{is_zero} and grad norm repeats {number(gradients[-1])}: probably NaN, hidden by DeepSpeed.",
-            "Stop the run. Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version.",
+            "Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version.",
         )
     elif not ((sudden and lasting) or (eval_is_nan and zeros.ongoing and (sudden or (lasting and eval_was_finite)))):
         return None
@@ -159,29 +159,32 @@ def nan_grad(curves: Curves) -> Iterator[Sign]:
     Why it matters: Under fp16 every such update is skipped; otherwise it turns the weights to NaN. Either way nothing
     is learnt.
 
-    Fires on: Six logs in a row, or three that span 20 steps.
+    Fires on: Six logs in a row, or three that span 20 steps. A norm of exactly the root of 2 or 3 counts, since
+    DeepSpeed puts -1 in place of each invalid one.
 
     Stays quiet on: The first 20 steps, in which the fp16 loss scaler finds its level, and its lone skips later.
 
     What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the run used fp16.
     """
     if gradients := curves.grad_norm:
-        for bad in stretches(gradients, ~np.isfinite(gradients.values), least=3):
+        marked = (np.abs(gradients.values - np.sqrt(2)) < 1e-6) | (np.abs(gradients.values - np.sqrt(3)) < 1e-6)
+        for bad in stretches(gradients, ~np.isfinite(gradients.values) | marked, least=3):
             # A scaler that is started afresh by a resume settles again.
             settled = not bad.ongoing and bad.last_step - bad.first_step < SETTLING_STEPS
             if bad.lasts(_NAN_GRAD_ENTRIES, or_steps=SETTLING_STEPS, after=SETTLING_STEPS) and not settled:
-                message = f"Grad norm {'is' if bad.ongoing else 'was'} not finite {bad.when}: no update can help."
+                what = "DeepSpeed's mark of an overflow" if marked[bad.start] else "not finite"
+                message = f"Grad norm {'is' if bad.ongoing else 'was'} {what} {bad.when}: no update can help."
                 yield Sign(*bad.where, message, _nan_advice(curves), bad.ongoing)
                 return
 
 
 @curve_rule("nan-eval", "warning", follows=("zero-loss", "nan-loss", "nan-grad"), spoils=False)
 def nan_eval(curves: Curves) -> Iterator[Sign]:
-    """The evaluation loss is NaN or infinite.
+    """The evaluation is NaN or infinite.
 
     Why it matters: The choice of the best model and early stopping cannot work on it.
 
-    Fires on: Any eval set's loss that is not finite.
+    Fires on: Any eval set's loss that is not finite; or the main task metric, twice in a row.
 
     What to do: If the training loss is normal, the weights are probably fine, and some eval rows have lost all their
     labels to the length limit. Drop or shorten those rows.
@@ -196,3 +199,14 @@ def nan_eval(curves: Curves) -> Iterator[Sign]:
                 "limit: drop or shorten them. The best model cannot be chosen by this loss meanwhile."
             )
             yield Sign(*bad[0].where, message, advice, bad[0].ongoing)
+    for series in curves.eval_scores[:1]:
+        if (
+            len(series) > 1
+            and not np.isfinite(series.values[-2:]).any()
+            and all(np.isfinite(s.last) for s in curves.eval_losses)
+        ):
+            bad = stretches(series, ~np.isfinite(series.values))
+            message = f"{series.name} is {number(series.last)} {bad[0].when} ({bad[0].length} evaluations)."
+            yield Sign(
+                *bad[0].where, message, "Look at the predictions: a correlation is NaN if they are all the same."
+            )

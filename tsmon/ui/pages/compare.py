@@ -42,15 +42,16 @@ class ComparePage(Part):
         return ["back", "metric", "sort", *CHART_HINTS[:-1], "open"]
 
     def _reports(self) -> list[Report]:
-        """The marked runs, else all that the filter shows. A run keeps its colour for as long as it is compared."""
+        """The marked runs, else all that the filter shows."""
         marks = self.session.marks
-        reports = [report for report in self.session.snapshot.reports if report.run.path in marks] or self.session.rows
-        for report in reports:
-            self._indexes.setdefault(report.run.path, marks.get(report.run.path, len(self._indexes)))
-        return reports
+        return [report for report in self.session.snapshot.reports if report.run.path in marks] or self.session.rows
 
     def _standings(self) -> tuple[list[Standing], int | None]:
         standings, shared_step = leaderboard(self._reports(), self._metric or "", self._ranking)
+        # A run keeps its marker and colour for as long as it is compared. Of many, the leaders get the first ones.
+        marks = self.session.marks if len(standings) <= _MOST_DRAWN else {}
+        for path in (standing.report.run.path for standing in standings):
+            self._indexes.setdefault(path, marks.get(path, len(self._indexes)))
         self._rows.index = next((at for at, one in enumerate(standings) if one.report.run.path == self._chosen), 0)
         return standings, shared_step
 
@@ -59,9 +60,12 @@ class ComparePage(Part):
         return reports[self._rows.index :][:1] + reports
 
     def _chart(self, metric: str) -> Chart:
-        drawn = {report.run.path: report for report in self._selected_first()}
-        # The selected run goes last, and so lies on top.
-        return charts.of_runs([(self._indexes[path], drawn[path]) for path in list(drawn)[:_MOST_DRAWN][::-1]], metric)
+        return charts.of_runs([(self._indexes[path], report) for path, report in self._drawn().items()], metric)
+
+    def _drawn(self) -> dict[Path, Report]:
+        """The selected run goes last, and so lies on top."""
+        reports = {report.run.path: report for report in self._selected_first()}
+        return dict(list(reports.items())[:_MOST_DRAWN][::-1])
 
     def render(self, width: int, height: int) -> list[Line]:
         self._metric = self._metric or headline_metric(self._reports())
@@ -104,10 +108,10 @@ class ComparePage(Part):
             Heading(titles["last"], 0 if self._ranking == "last" else 6, right=True),
             *(Heading(_brief(name), 3 + at if at < 2 else 5 + at, right=True) for at, name in enumerate(differing)),
         ]
-        rows = []
+        rows, drawn = [], self._drawn()
         for report, last, best, shared in standings:
             index, settings = self._indexes[report.run.path], fields.hyperparameters(report.run)
-            marker, style = charts.run_identity(index)
+            marker, style = charts.run_identity(index) if report.run.path in drawn else (" ", "")
             traces = () if cursor is None else charts.of_runs([(index, report)], self._metric or "").traces
             rows.append(
                 [

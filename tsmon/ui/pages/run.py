@@ -71,7 +71,7 @@ class RunPage(Part):
             elif width >= 80:
                 bar += line((f" {number} ", "faint"), (f"{label} ", "dim"))
             elif width >= 40:
-                bar += line((f" {number}{'' if width < 50 else label[:3]} ", "dim"))
+                bar += line((f" {number} ", "dim"))
             self._edges.append(width_of(bar))
         text = self.session.metric_filter
         return (
