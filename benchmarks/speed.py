@@ -64,7 +64,7 @@ def start(*command, then=None, quiet=1.0):
     """The times of the first chart and of the complete screen (or the text `then`), and the peak memory."""
     with terminal(*command) as screen:
         first = first_chart(screen)
-        shown = screen.wait_for(then, 300) if then else None
+        shown = screen.wait_for(then, 120) if then else None
         complete = last_output(screen, quiet) - screen.began
         return first, shown or complete, peak_megabytes(screen)
 
@@ -97,7 +97,7 @@ def long():
     ratio("Complete chart, 100,000 steps", own[1], other[1], "s", "leet", "0.6")
     ratio("The same", own[1], board[0], "s", "terminalboard", "0.35")
     ratio("Its memory", own[2], other[2], "MB", "leet", "0.8")
-    ((_, from_events, _),) = medians(watch(data.events(1, 100_000), then="100000/100000"))
+    ((_, from_events, _),) = medians(watch(data.events(1, 100_000), then="step 100000 of"))
     ratio("The same steps from tfevents alone", from_events, board[0], "s", "terminalboard", "")
 
 
@@ -272,7 +272,7 @@ def slow_disk():
 
 @case
 def huge_log():
-    first, loaded, memory = start(TSMON, "watch", data.huge_log(), then="3000/3000")
+    first, loaded, memory = start(TSMON, "watch", data.huge_log(), then="step 3000 of")
     figure("A console log of 3 GB", f"first chart {first:.2f} s, read in {loaded:.0f} s, {memory:.0f} MB")
 
 

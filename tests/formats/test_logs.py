@@ -11,8 +11,9 @@ from tests.builders import SAMPLES, entries, read_one, steps, write_console, wri
 from tsmon import limits
 from tsmon.demo.writer import _field, event_record
 from tsmon.formats.console import ConsoleParser
+from tsmon.formats.crc32c import masked_crc32c
 from tsmon.formats.jsonl import JsonlParser
-from tsmon.formats.tfevents import EventsParser, masked_crc32c
+from tsmon.formats.tfevents import EventsParser
 from tsmon.model.history import Source
 
 RUN = SAMPLES / "oom_crash"
@@ -76,6 +77,14 @@ def test_a_damaged_record_is_reported_once_and_what_came_before_stays(tmp_path):
     assert [problem.message.split(";")[0] for problem in report.run.problems] == [
         f"a damaged record at byte {len(data)}"
     ]
+
+
+def test_one_wrong_bit_among_many_records_costs_only_that_record():
+    records = [event_record(1.0, step, "train/loss", 0.5) for step in range(1, 100)]
+    records[49] = records[49][:-6] + b"\x01" + records[49][-5:]
+    parser = parse(EventsParser, b"".join(records))
+    assert parser.attempts()[0].history.steps.tolist() == [*range(1, 50), *range(51, 100)]
+    assert parser.problem == f"a damaged record at byte {49 * len(records[0])} was skipped"
 
 
 def test_a_tensor_scalar_is_read():

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from tsmon.demo.writer import event_record
 from tsmon.formats.console import ConsoleParser
+from tsmon.formats.crc32c import masked_crc32c
 from tsmon.formats.files import FormatError
 from tsmon.formats.jsonl import JsonlParser
-from tsmon.formats.tfevents import EventsParser, masked_crc32c
+from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
 from tsmon.health.judge import judge

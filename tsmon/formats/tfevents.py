@@ -4,10 +4,11 @@ import json
 import re
 import struct
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from tsmon import limits
 from tsmon.formats.arguments import model_arguments, training_arguments
+from tsmon.formats.crc32c import intact, masked_crc32c
 from tsmon.formats.entries import MAX_STEP, combine, to_history, to_step
 from tsmon.formats.log_parser import Attempt, EntryLog, Parser
 from tsmon.model.curves import Argument
@@ -17,6 +18,9 @@ _NAME = re.compile(r"tfevents\.(\d{1,11})\.(.+)\.(\d{1,9})\.\d+$")
 _FLOAT, _DOUBLE, _STRING = 1, 2, 7
 _HEADER = struct.Struct("<QI")
 _FOOTER_BYTES = 4
+# The wall time, the step, a summary up to its tag's end, and a float.
+_PLAIN_SCALAR = re.compile(rb"\x09(.{8})\x10([\x80-\xff]{0,6}[\x00-\x7f])(\x2a.{5,115})\x15(.{4})", re.DOTALL)
+_TIME_AND_VALUE = struct.Struct("<df")
 # Tags that the Trainer adds to an entry after its epoch.
 _AFTER_EPOCH = ("num_input_tokens_seen", "train_runtime", "train_tokens_per_second")
 _TEXTS = {"args/text_summary": training_arguments, "model_config/text_summary": model_arguments}
@@ -43,26 +47,29 @@ class EventsParser(Parser):
         if self._lost:
             return
         data, start = self._rest + data, 0
+        starts, lengths = [], []
         while len(data) - start >= _HEADER.size:
             length, checksum = _HEADER.unpack_from(data, start)
             if checksum != _length_checksum(length) or length > limits.RECORD_BYTES:
-                # Without its length, nothing after this record can be found.
-                too_long = f"a record larger than the limit of {limits.RECORD_BYTES // limits.MIB} MiB"
-                what = too_long if checksum == _length_checksum(length) else "a damaged record"
-                self.report(f"{what} at byte {self._offset + start}; only what came before it is shown")
-                self._lost, self._rest = True, b""
-                return
-            end = start + _HEADER.size + length
-            if end + _FOOTER_BYTES > len(data):
+                self._lost = True  # Without its length, nothing after this record can be found.
                 break
+            if (end := start + _HEADER.size + length + _FOOTER_BYTES) > len(data):
+                break
+            starts.append(start + _HEADER.size)
+            lengths.append(length)
+            start = end
+        for at, size, sound in zip(starts, lengths, intact(data, starts, lengths), strict=True):
             try:
-                if masked_crc32c(payload := data[start + _HEADER.size : end]) != data[end : end + _FOOTER_BYTES]:
+                if not sound:
                     raise ValueError
-                self._event(payload)
+                self._event(data[at : at + size])
             except (IndexError, ValueError, TypeError, struct.error):
-                self.report(f"a damaged record at byte {self._offset + start} was skipped")
-            start = end + _FOOTER_BYTES
-        self._rest, self._offset = data[start:], self._offset + start
+                self.report(f"a damaged record at byte {self._offset + at - _HEADER.size} was skipped")
+        self._rest, self._offset = b"" if self._lost else data[start:], self._offset + start
+        if self._lost:
+            too_long = f"a record larger than the limit of {limits.RECORD_BYTES // limits.MIB} MiB"
+            what = too_long if checksum == _length_checksum(length) else "a damaged record"
+            self.report(f"{what} at byte {self._offset}; only what came before it is shown")
 
     def attempts(self) -> list[Attempt]:
         if not self._recognised:
@@ -85,6 +92,12 @@ class EventsParser(Parser):
         ]
 
     def _event(self, payload: bytes) -> None:
+        tag: bytes | None
+        if plain := _PLAIN_SCALAR.fullmatch(payload):  # Nearly every record, so it skips the general decoder.
+            tag, (time, number) = _plain_tag(plain[3]), _TIME_AND_VALUE.unpack(plain[1] + plain[4])
+            if tag is not None and 0 <= time < 1e11 and self._began_at is not None:
+                self._scalar(tag, number, _step(plain[2]), time)
+                return
         event = dict(_fields(payload))
         time = struct.unpack("<d", _bytes(event.get(1, bytes(8))))[0]
         step = int(event.get(2, 0))
@@ -134,6 +147,18 @@ def _metric_name(tag: bytes) -> tuple[str, bool]:
     return name if split == "train" else f"{split}_{name}", True
 
 
+@lru_cache(maxsize=limits.METRICS)
+def _plain_tag(head: bytes) -> bytes | None:
+    """The tag, if these bytes open a summary of one float and nothing else."""
+    size = len(head) - 6
+    return head[6:] if head[:6] == bytes((0x2A, size + 9, 0x0A, size + 7, 0x0A, size)) else None
+
+
+@lru_cache(maxsize=16)
+def _step(varint: bytes) -> int:
+    return _varint(varint, 0)[0]
+
+
 def _bytes(value: int | bytes) -> bytes:
     if isinstance(value, int):
         raise ValueError
@@ -179,22 +204,6 @@ def _tensor(data: bytes) -> float | bytes | None:
     layout, field = ("<f", 5) if kind == _FLOAT else ("<d", 6)
     raw = _bytes(tensor.get(4) or tensor.get(field, b""))
     return float(struct.unpack(layout, raw)[0]) if len(raw) == struct.calcsize(layout) else None
-
-
-@cache
-def _crc_table() -> list[int]:
-    table = list(range(256))
-    for _ in range(8):
-        table = [value >> 1 ^ (0x82F63B78 if value & 1 else 0) for value in table]
-    return table
-
-
-def masked_crc32c(data: bytes) -> bytes:
-    table, crc = _crc_table(), 0xFFFFFFFF
-    for byte in data:
-        crc = table[(crc ^ byte) & 0xFF] ^ crc >> 8
-    crc ^= 0xFFFFFFFF
-    return struct.pack("<I", (crc >> 15 | crc << 17) + 0xA282EAD8 & 0xFFFFFFFF)
 
 
 @lru_cache(maxsize=1024)
