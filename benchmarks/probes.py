@@ -53,7 +53,7 @@ def response(screen, keys, wanted=None):
     screen.send(keys)
     if wanted:
         return screen.wait_for(wanted) + screen.began - began
-    return last_output(screen, 0.3) - began
+    return last_output(screen) - began
 
 
 def peak_megabytes(screen):

@@ -39,9 +39,14 @@ Empty().run()
 """
 NO_EVENTS = "import tsmon.monitor.hints as hints; hints.Hints.watch = lambda *_: None"
 SLOW_DISK = """
-import os, time, numpy, tsmon.ui.terminal
-for name in ("stat", "lstat", "fstat", "scandir", "open", "statvfs"):
-    setattr(os, name, lambda *a, call=getattr(os, name), **k: time.sleep(0.02) or call(*a, **k))
+import os, time
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from tsmon.monitor.monitor import Monitor
+def start(*arguments, start=Monitor.start, **options):
+    for name in ("stat", "lstat", "fstat", "scandir", "open", "statvfs"):
+        setattr(os, name, lambda *a, call=getattr(os, name), **k: time.sleep(0.02) or call(*a, **k))
+    start(*arguments, **options)
+Monitor.start = start
 """
 CASES = {}
 
@@ -245,7 +250,7 @@ def latency():
 @case
 def keys():
     def typical(screen, *presses):
-        return f"{1000 * statistics.median(response(screen, key) for key in presses * 8):.0f} ms"
+        return f"{1000 * statistics.median(response(screen, key) for key in presses * 4):.0f} ms"
 
     with terminal(TSMON, "watch", data.states(8, 100_000)) as screen:
         screen.wait_for("8 runs")

@@ -7,9 +7,9 @@ import numpy as np
 from tsmon.charts.axes import ToX
 from tsmon.charts.canvas import BRAILLE, Cells, draw_line, to_cells
 from tsmon.charts.chart import Trace
-from tsmon.charts.shape import corners, envelope, is_noisy, smooth
+from tsmon.charts.shape import filled, is_noisy, segments, smooth, to_columns
 from tsmon.charts.view import SMOOTHINGS, View
-from tsmon.model.history import Floats, Ints, Mask
+from tsmon.model.history import Floats, Ints
 from tsmon.text.lines import Line, Span
 
 _LEAST_TO_SMOOTH = 20
@@ -23,7 +23,7 @@ class Points(NamedTuple):
     x: Floats
     y: Floats
     """On the scale of the axis: NaN if not finite, and -inf if a log scale cannot show it."""
-    inside: Mask
+    inside: slice
 
 
 class Grid:
@@ -55,8 +55,9 @@ class Grid:
         known = ~np.isnan(points.y)
         if not known.any():
             return False
-        x, heights, gaps = points.x[known], np.clip(self._share(points.y[known]), -10, 11), points.x[~known]
-        x, heights = self._cut_at_edges(x, heights)
+        x, y = (points.x, points.y) if known.all() else (points.x[known], points.y[known])
+        x, heights = self._cut_at_edges(x, np.clip(self._share(y), -10, 11))
+        gaps = points.x[~known]
         reach = SMOOTHINGS[view.smoothing] if view.smoothing != "auto" or is_noisy(heights) else 0
         smoothed = reach > 0 and len(x) >= _LEAST_TO_SMOOTH
         trend = smooth(x, np.clip(heights, 0, 1), reach) if smoothed else (x, heights)
@@ -68,20 +69,17 @@ class Grid:
 
     def _cut_at_edges(self, x: Floats, heights: Floats) -> tuple[Floats, Floats]:
         cut = np.clip(x, *self._x)
-        heights = heights.copy()
         for end, inner in ((0, 1), (-1, -2)):
             if len(x) > 1 and cut[end] != x[end] and x[inner] != x[end]:
                 heights[end] += (heights[inner] - heights[end]) * min(1, (cut[end] - x[end]) / (x[inner] - x[end]))
         return cut, heights
 
     def _stroke(self, x: Floats, heights: Floats, gaps: Floats, style: str) -> None:
-        columns, rows = self.dot_column(x), self._dot_row(heights)
-        cells = to_cells(envelope(columns, rows, (4 * self.height, 2 * self.width)))
-        # Dense raw data is a band, which its columns already fill.
-        if style != "faint" or len(x) < 4 * self.width:
-            joined = np.diff(np.searchsorted(gaps, x), prepend=-1) == 0
-            picks = corners(columns, rows, joined)
-            cells |= draw_line(columns[picks], rows[picks], joined[picks], self.width, self.height)
+        columns = to_columns(self.dot_column(x), self._dot_row(heights), x, gaps)
+        cells = to_cells(filled(columns, (4 * self.height, 2 * self.width)))
+        places, rows, joined = segments(columns)
+        if len(places):
+            cells |= draw_line(places, rows, joined, self.width, self.height)
         drawn = cells > 0
         if style == "faint":  # It must not hide another trace's line.
             drawn &= self._owners == 0
@@ -129,6 +127,8 @@ class Grid:
 
     def spans(self, row: int) -> Line:
         text, owners = self._codes[row].astype("<u4").tobytes().decode("utf-32-le"), self._owners[row]
+        # A blank takes the style of what is before it, which makes far fewer spans to send.
+        owners = owners[np.maximum.accumulate(np.where(owners > 0, np.arange(self.width), 0))]
         starts = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()
         pairs = zip(starts, [*starts[1:], self.width], owners[starts].tolist(), strict=True)
         return tuple(Span(text[start:end], self._styles[owner]) for start, end, owner in pairs)

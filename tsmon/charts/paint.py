@@ -81,24 +81,24 @@ def message(text: str, width: int, height: int) -> Picture:
 
 def _visible(trace: Trace, to_x: ToX, window: Ints, log: bool) -> Points:
     steps, values = trace.series.steps, trace.series.values
-    if (np.diff(steps) < 0).any():
+    if (steps[1:] < steps[:-1]).any():
         order = np.argsort(steps, kind="stable")
         steps, values = steps[order], values[order]
-    part = slice(
-        max(0, int(np.searchsorted(steps, window[0])) - 1), int(np.searchsorted(steps, window[1], "right")) + 1
-    )
-    steps, values = steps[part], values[part]
-    y = np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
+    first, end = np.searchsorted(steps, (window[0], window[1] + 1)).tolist()
+    start = max(0, first - 1)
+    steps, values = steps[start : end + 1], values[start : end + 1]
+    y = np.clip(values, -_LARGEST, _LARGEST)
+    y[np.isinf(values)] = np.nan
     if log:
         y = np.where(y <= 0, -np.inf, np.log10(np.maximum(y, 1 / _LARGEST)))
-    return Points(trace, to_x, to_x(steps), y, (steps >= window[0]) & (steps <= window[1]))
+    return Points(trace, to_x, to_x(steps), y, slice(first - start, end - start))
 
 
 def _to_scale_by(points: Points) -> Floats:
     """The values in view; or, if the line only passes through, those that it runs between."""
-    finite = np.isfinite(points.y)
-    passes = len(points.y) > 1 and not points.inside.any()
-    return points.y[finite if passes else finite & points.inside]
+    y = points.y[points.inside]
+    y = points.y if not len(y) and len(points.y) > 1 else y
+    return y if (finite := np.isfinite(y)).all() else y[finite]
 
 
 def _padded(low: float, high: float, log: bool) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The arithmetic of a curve: its range without outliers, its smoothing, and its reduction to columns of dots."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,19 +52,45 @@ def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
     return x, (s2 * t0 - s1 * t1) / (s0 * s2 - s1 * s1)
 
 
-def envelope(columns: Ints, rows: Ints, shape: tuple[int, int]) -> Dots:
-    """For each column, the dots from its lowest point to its highest, so that no spike is lost."""
-    starts = np.flatnonzero(np.diff(columns, prepend=-1))
+class Columns(NamedTuple):
+    """A curve's points, reduced to the columns of dots that hold any. No spike is lost."""
+
+    places: Ints
+    low: Ints
+    high: Ints
+    first: Ints
+    last: Ints
+    joined: Mask
+    """Whether a line leads to each from the one before."""
+
+
+def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
+    """`gaps` are the positions of values that are not finite, where the line breaks."""
+    starts = np.append(0, np.flatnonzero(places[1:] != places[:-1]) + 1)
+    ends = np.append(starts[1:], len(places)) - 1
+    joined = np.append(False, np.searchsorted(gaps, x[ends[:-1]]) == np.searchsorted(gaps, x[starts[1:]]))
+    low, high = np.minimum.reduceat(rows, starts), np.maximum.reduceat(rows, starts)
+    return Columns(places[starts], low, high, rows[starts], rows[ends], joined)
+
+
+def filled(columns: Columns, shape: tuple[int, int]) -> Dots:
+    """Each column from its lowest point to its highest, and halfway to a neighbour that it touches."""
+    touches = (columns.joined & (np.diff(columns.places, prepend=0) == 1))[1:]
+    before, after = columns.last[:-1], columns.first[1:]
+    half = np.where(touches, np.trunc((after - before) / 2).astype(np.int64), 0)
+    entry, leaving = np.append(columns.first[:1], after - half), np.append(before + half, columns.last[-1:])
     low, high = np.full(shape[1], shape[0]), np.full(shape[1], -1)
-    np.minimum.at(low, columns[starts], np.minimum.reduceat(rows, starts))
-    np.maximum.at(high, columns[starts], np.maximum.reduceat(rows, starts))
+    low[columns.places] = np.minimum(columns.low, np.minimum(entry, leaving))
+    high[columns.places] = np.maximum(columns.high, np.maximum(entry, leaving))
     levels = np.arange(shape[0])[:, None]
     return (levels >= low) & (levels <= high)
 
 
-def corners(columns: Ints, rows: Ints, joined: Mask) -> Ints:
-    """The points that a line must pass through: each column's first and last, without those inside a level run."""
-    edge = (np.diff(columns, prepend=-1) != 0) | (np.diff(columns, append=-1) != 0)
-    picks = np.flatnonzero(edge)
-    level = (np.diff(rows[picks], prepend=-1) == 0) & (np.diff(rows[picks], append=-1) == 0)
-    return np.compress(~(level & joined[picks] & np.append(joined[picks][1:], False)), picks)
+def segments(columns: Columns) -> tuple[Ints, Ints, Mask]:
+    """The ends of the lines between columns that lie apart, each with whether a line leads to it."""
+    ends = np.flatnonzero(columns.joined & (np.diff(columns.places, prepend=0) > 1))
+    places = np.stack((columns.places[ends - 1], columns.places[ends]), axis=1).ravel()
+    rows = np.stack((columns.last[ends - 1], columns.first[ends]), axis=1).ravel()
+    joined = np.arange(len(places)) % 2 == 1
+    needed = joined | (np.diff(places, prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0)
+    return places[needed], rows[needed], joined[needed]

@@ -172,7 +172,7 @@ class Monitor:
         silent = {node: Problem(node.target.path, message) for node in late}
         self._dirty |= silent != self._silent
         self._silent = silent
-        self._workers.supervise(len(silent))
+        self._workers.supervise(len(silent), sparingly=self._holding)
 
     def _conclude(self, now: float) -> Snapshot | None:
         pending = len(self._unread - self._silent.keys()) if self._silent else len(self._unread)

@@ -10,7 +10,6 @@ from tsmon.runs.nodes import FolderNode
 from tsmon.runs.tree import Tree
 
 _LOG_SECONDS = 0.25
-_UNSETTLED_SECONDS = 0.4
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_SECONDS = {State.FINISHED: 600}
 _DAY = 86400
@@ -60,7 +59,7 @@ class Pacing:
         """Seconds until the next visit. They stretch with the number of nodes, which bounds the calls per second."""
         interval = self._interval
         if found.unsettled:
-            return min(interval, _UNSETTLED_SECONDS)
+            return interval
         if node in self.live and node.grows:
             return min(interval, _LOG_SECONDS * -(-self._live_logs // 10))
         if node in self.live:

@@ -10,8 +10,10 @@ from queue import PriorityQueue
 from tsmon.runs.found import Found
 from tsmon.runs.node import Node
 
-_MOST = 32
+# More would gain little on a slow disk, and would make the keys wait for the interpreter lock.
+_MOST = 8
 _PAUSE_SECONDS = 1.0
+_STARVED_SECONDS = 0.7
 SUPERVISION_SECONDS = 0.03
 
 
@@ -35,8 +37,11 @@ class Workers:
             self._add(1)
         self._jobs.put((priority, next(self._order), node, last))
 
-    def supervise(self, stuck: int) -> None:
-        """Add threads if jobs wait while the process is mostly idle. Those that are `stuck` do not count."""
+    def supervise(self, stuck: int, sparingly: bool) -> None:
+        """Add threads if jobs wait while the process is mostly idle, or `sparingly` only if no job moves at all.
+
+        The threads that are `stuck` do not count towards the limit.
+        """
         now = time.monotonic(), time.process_time()
         if self._jobs.empty() or not self._open.is_set():
             self._sampled = None
@@ -44,8 +49,8 @@ class Workers:
             self._sampled = now
         elif (wall := now[0] - self._sampled[0]) >= SUPERVISION_SECONDS:
             blocked = len(self.running) >= self._threads
-            starved = blocked and now[0] - max(self.running.copy().values(), default=now[0]) > 0.5
-            if starved or (blocked and now[1] - self._sampled[1] < wall / 2):
+            starved = blocked and now[0] - max(self.running.copy().values(), default=now[0]) > _STARVED_SECONDS
+            if starved or (blocked and not sparingly and now[1] - self._sampled[1] < wall / 2):
                 self._add(min(1 if starved else self._threads, _MOST + stuck - self._threads))
             self._sampled = now
 

@@ -96,5 +96,5 @@ class Found(NamedTuple):
     loading: bool = False
     """There is more to read: visit again at once."""
     unsettled: bool = False
-    """A write is under way: visit again soon."""
+    """A write is under way: visit again at the next poll."""
     empty: bool = False

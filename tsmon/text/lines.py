@@ -23,11 +23,11 @@ def line(*parts: str | tuple[str, str]) -> Line:
 
 
 def plain(spans: Line) -> str:
-    return "".join(span.text for span in spans)
+    return "".join([text for text, _ in spans])
 
 
 def width_of(spans: Line) -> int:
-    return sum(cells(span.text) for span in spans)
+    return cells(plain(spans))
 
 
 def restyle(spans: Line, style: str) -> Line:

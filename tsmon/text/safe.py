@@ -1,10 +1,14 @@
 """Text from files stays text."""
 
+import re
 import unicodedata
 
 # Controls, surrogates, line and paragraph separators, and the marks that reverse the direction of text.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _BIDI = set("\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+# Anything but ASCII and what tsmon draws with: its symbols, boxes, blocks and braille.
+_MAYBE_WIDE = re.compile("[^ -~·×…←-↓─-▟■-●★✖⠀-⣿]")
 
 _ASCII = str.maketrans(
     dict(
@@ -29,7 +33,7 @@ def safe(text: str) -> str:
 
 def cells(text: str) -> int:
     """The width of safe text on a terminal."""
-    if text.isascii():
+    if text.isascii() or not _MAYBE_WIDE.search(text):
         return len(text)
     from rich.cells import cell_len  # Deferred: `check --json` never needs it.
 

@@ -1,4 +1,4 @@
-"""The one widget: it shows lines, and sends the terminal only what has changed."""
+"""The one widget: it shows lines, and sends the terminal only the rows that have changed."""
 
 from rich.segment import Segment
 from textual.geometry import Region
@@ -19,32 +19,32 @@ class Surface(Widget):
         self.lines: list[Line] = []
         self.palette = theme
         self._ascii = ascii_only
+        self._strips: dict[int, tuple[object, Strip]] = {}
 
     def show(self, lines: list[Line]) -> None:
-        old, self.lines = self.lines, lines
+        old, self.lines, width = self.lines, lines, self.size.width
         if len(old) != len(lines):
             self.refresh()
-        elif regions := [
-            _changed(y, before, after)
-            for y, (before, after) in enumerate(zip(old, lines, strict=True))
-            if before != after
-        ]:
-            self.refresh(*regions)
+        elif changed := [Region(0, y, width, 1) for y, row in enumerate(lines) if row != old[y]]:
+            self.refresh(*changed)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """The lines need no border or padding, so Textual's styling pass is needed only to take colours out."""
+        if self.app.no_color:
+            return super().render_lines(crop)
+        blank = palette.style("", self.palette)
+        return [self._strip(y).crop_extend(crop.x, crop.right, blank) for y in crop.line_range]
 
     def render_line(self, y: int) -> Strip:
+        return self._strip(y).adjust_cell_length(self.size.width, palette.style("", self.palette))
+
+    def _strip(self, y: int) -> Strip:
         spans = self.lines[y] if y < len(self.lines) else ()
-        segments = [
-            Segment(to_ascii(text) if self._ascii else text, palette.style(words, self.palette))
-            for text, words in spans
-            if text
-        ]
-        return Strip(segments).adjust_cell_length(self.size.width, palette.style("", self.palette))
-
-
-def _changed(y: int, before: Line, after: Line) -> Region:
-    """The part of a row between the spans that are the same at both of its ends."""
-    start = next((at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), 0)
-    pairs = zip(before[start:][::-1], after[start:][::-1], strict=False)
-    same_end = next((at for at, pair in enumerate(pairs) if pair[0] != pair[1]), 0)
-    width = max(width_of(row[start : len(row) - same_end]) for row in (before, after))
-    return Region(width_of(after[:start]), y, width, 1)
+        if y not in self._strips or self._strips[y][0] != (spans, self.palette):
+            segments = [
+                Segment(to_ascii(text) if self._ascii else text, palette.style(words, self.palette))
+                for text, words in spans
+                if text
+            ]
+            self._strips[y] = (spans, self.palette), Strip(segments, width_of(spans))
+        return self._strips[y][1]
