@@ -28,6 +28,7 @@ _LOOK_BACK = 1500
 _CRASH_BYTES = 256 * 1024
 _TAIL_BYTES = 96 * 1024
 _LONGEST_ENTRY = 256 * 1024
+_BAR_BYTES = b"0123456789 %|#[]<:,./?its\r\n"
 _LINE_END = re.compile(rb"[\r\n]")
 _REDRAW = re.compile(rb"\r?\n\r *\d+%\|")
 _SAVED = re.compile(r"Saving model checkpoint to (.+?)(?:[/\\](?:tmp-)?checkpoint-(\d{1,15}))?$")
@@ -179,6 +180,9 @@ class ConsoleParser(Parser):
 
     def _positions(self) -> Iterator[tuple[int, bytes]]:
         for mark in self._marks:
+            # One byte is sought many times faster than several, and most marks have one that no bar has.
+            if (mark.translate(None, _BAR_BYTES) or mark)[0] not in self._text:
+                continue
             position = -1
             while (position := self._text.find(mark, position + 1)) >= 0:
                 yield position, mark

@@ -12,7 +12,7 @@ import numpy as np
 
 from tsmon import limits
 from tsmon.formats.files import FormatError
-from tsmon.model.history import EMPTY, Column, Floats, History, Rows, Source, concatenate
+from tsmon.model.history import EMPTY, Column, Floats, History, Rows, Source, concatenate, unknown_times
 
 Entry = Mapping[str, Any]
 MAX_STEP = 2**53
@@ -52,7 +52,7 @@ def to_history(
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
         steps = np.append(steps, previous_step)[np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))]
-    clock = np.full(len(entries), np.nan) if times is None else np.array(times, dtype=np.float64)
+    clock = unknown_times(len(entries)) if times is None else np.array(times, dtype=np.float64)
     return History(steps.astype(np.int64), epochs, clock, np.full(len(entries), source, dtype=np.uint8), columns)
 
 

@@ -17,6 +17,7 @@ from tsmon.model.history import History, Source
 
 # The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few milliseconds.
 _PIECE = 256 * 1024
+_JOINED_AT_ONCE = 100
 _SAMPLE = 8 * 1024
 # The Trainer indents by two. A raw newline cannot occur inside a JSON string, so these mark real boundaries.
 _LIST_START = b'\n  "log_history": [\n'
@@ -112,7 +113,7 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
         return None
     offset = len(before) + len(found)
     parts: list[History] = []
-    length = checksum = 0
+    length = checksum = joined = 0
     file.seek(offset)
     if earlier and earlier.prefix and _checksum(file, earlier.prefix.length) == earlier.prefix.checksum:
         parts, (length, checksum) = [earlier.history], earlier.prefix
@@ -129,6 +130,9 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
                 # Twice as fast as the standard parser, and unlike the other fast ones it reads NaN.
                 entries = jiter.from_json(b"[%b]" % text.removeprefix(b","), cache_mode="keys")
                 parts.append(_history(entries, parts[-1].last_step if parts else 0))
+                # Thousands of small arrays would leave their memory with the allocator once they are joined.
+                if len(parts) - joined == _JOINED_AT_ONCE:
+                    parts[joined:], joined = [combine(parts[joined:])], joined + 1
                 length, checksum = length + len(text), zlib.crc32(text, checksum)
             check_size(len(rest), limits.RECORD_BYTES, "one entry")
             if list_end >= 0:

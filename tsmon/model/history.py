@@ -161,6 +161,11 @@ class History(Mapping[str, Series]):
 EMPTY = History(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0, np.uint8), {})
 
 
+def unknown_times(size: int) -> Floats:
+    """NaN for each entry, in no memory."""
+    return np.broadcast_to(np.nan, size)
+
+
 def concatenate(parts: Sequence[History]) -> History:
     """One history with the entries of each part in turn."""
     parts = [part for part in parts if part.size]
@@ -179,10 +184,11 @@ def concatenate(parts: Sequence[History]) -> History:
         dense = len(values) == size
         rows = every_row if dense else np.concatenate([column.rows + np.int32(start) for start, column in found])
         columns[name] = Column(rows, values)
+    timed = any(part.times.strides[0] for part in parts)
     return History(
         np.concatenate([part.steps for part in parts]),
         np.concatenate([part.epochs for part in parts]),
-        np.concatenate([part.times for part in parts]),
+        np.concatenate([part.times for part in parts]) if timed else unknown_times(size),
         np.concatenate([part.sources for part in parts]),
         columns,
     )

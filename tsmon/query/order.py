@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tsmon.model.curves import Argument
 from tsmon.model.verdict import Report, rank
@@ -44,6 +45,7 @@ def _sortable(value: Argument) -> tuple[float, list[str]]:
     return (float("inf"), _natural(value)) if isinstance(value, str) else (value, [])
 
 
+@lru_cache(maxsize=8192)
 def _natural(name: str) -> list[str]:
     """`run-2` before `run-10`."""
     return [part.zfill(20) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]

@@ -1,6 +1,7 @@
 """A page of text that scrolls: the help, or a rule's manual."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from tsmon.health import manual
 from tsmon.text.lines import BLANK, Line, line, spread, wrap
@@ -33,6 +34,7 @@ class TextPage(Part):
         self.rows.point(y, wheel)
 
 
+@lru_cache(maxsize=1)
 def help_text(width: int) -> list[Line]:
     width = min(width, _WIDEST)
     lines: list[Line] = []
