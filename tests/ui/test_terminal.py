@@ -59,8 +59,16 @@ def test_an_unexpected_error_is_one_line_with_the_terminal_restored():
         assert terminal.echoes
 
 
-def test_an_encoding_that_is_not_unicode_switches_to_ascii():
-    with Terminal(WATCH, PYTHONIOENCODING="latin-1") as terminal:
+def test_no_color_sends_no_colour():
+    with Terminal(WATCH, NO_COLOR="1") as terminal:
+        terminal.wait_for("learning_rate")
+        terminal.wait_for("\x1b[7m")
+        assert "38;" not in terminal.text
+
+
+@pytest.mark.parametrize("variables", [{"PYTHONIOENCODING": "latin-1"}, {"LC_ALL": "C"}])
+def test_an_encoding_or_locale_that_is_not_unicode_switches_to_ascii(variables):
+    with Terminal(WATCH, **variables) as terminal:
         terminal.wait_for("learning_rate")
         assert terminal.text.isascii()
         assert "\\u" not in terminal.text

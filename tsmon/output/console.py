@@ -1,5 +1,6 @@
 """Lines to a stream: in colour on a terminal, and in ASCII where the encoding has no more."""
 
+import locale
 import os
 import shutil
 import sys
@@ -17,7 +18,9 @@ _CODES |= {"accent": "36"} | {
 
 
 def is_unicode(stream: TextIO) -> bool:
-    return (stream.encoding or "").lower().replace("-", "").startswith("utf")
+    """Under `LC_ALL=C` Python still writes UTF-8, but a terminal is then not expected to show it."""
+    encodings = [stream.encoding or "", *([locale.getencoding()] if stream.isatty() else [])]
+    return all(encoding.lower().startswith("utf") for encoding in encodings)
 
 
 def terminal_width() -> int | None:
@@ -28,13 +31,14 @@ def terminal_width() -> int | None:
 def write(lines: Iterable[Line], stream: TextIO | None = None, ascii_only: bool = False) -> None:
     stream = stream or sys.stdout
     coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    ascii_only |= not is_unicode(stream)
     for spans in lines:
         pieces = []
         for text, style in spans:
             codes = ";".join(_CODES[word] for word in style.split() if word in _CODES) if coloured else ""
             pieces.append(f"\x1b[{codes}m{text}\x1b[0m" if codes else text)
         text = "".join(pieces).rstrip()
-        stream.write(f"{text if is_unicode(stream) and not ascii_only else to_ascii(text)}\n")
+        stream.write(f"{to_ascii(text) if ascii_only else text}\n")
     stream.flush()
 
 

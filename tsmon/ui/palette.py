@@ -1,5 +1,6 @@
 """Style words to colours. Each colour keeps its hue, and stays off the background, when reduced to sixteen."""
 
+import os
 from functools import cache
 
 from rich.style import Style
@@ -19,8 +20,11 @@ COLOURS = {"dark": dict(zip(_NAMES, _DARK, strict=True)), "light": dict(zip(_NAM
 
 @cache
 def style(words: str, theme: str) -> Style:
-    colours, parts = COLOURS[theme], words.split()
+    parts = words.split()
     selected = "selected" in parts
+    if os.environ.get("NO_COLOR"):
+        return Style(bold="bold" in parts, dim="faint" in parts, reverse=selected)
+    colours = COLOURS[theme]
     role = next((part for part in parts if part in colours and part != "selected"), "text")
     # At sixteen colours the greys would be that of the selection.
     role = "text" if selected and role in ("dim", "faint") else role

@@ -29,9 +29,7 @@ class Surface(Widget):
             self.refresh(*changed)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """The lines need no border or padding, so Textual's styling pass is needed only to take colours out."""
-        if self.app.no_color:
-            return super().render_lines(crop)
+        """The lines need no border or padding, so they skip Textual's styling pass."""
         blank = palette.style("", self.palette)
         return [self._strip(y).crop_extend(crop.x, crop.right, blank) for y in crop.line_range]
 
