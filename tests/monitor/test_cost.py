@@ -42,7 +42,9 @@ def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):
         save(tmp_path / "live", entries(step), at=THEN + 5 * step)
     (tmp_path / "data").mkdir()
     (tmp_path / "data/rows.txt").touch()
+    os.utime(tmp_path / "data", (0, 0))
+    (tmp_path / "starting.log").write_text("Loading the model\n")
     tree, pacing = settled(tmp_path), Pacing(2)
     pacing.update(tree, [(judge(assemble(one, {}), NOW), one.nodes) for one in group(tree.found)[0]], None, NOW)
     periods = {node.target.path.name: pacing.period(node, found) for node, found in tree.found.items()}
-    assert periods == {tmp_path.name: 2, "live": 2, "done": 20, "data": 20}
+    assert periods == {tmp_path.name: 2, "live": 2, "starting.log": 2, "done": 20, "data": 20}

@@ -206,10 +206,10 @@ class Monitor:
 
     def _repace(self, now: float) -> None:
         pacing = self._pacing
-        live, warm = pacing.live, pacing.warm
+        live, warm, promising = pacing.live, pacing.warm, pacing.promising
         pacing.update(self._tree, self._reports.with_nodes(), self._focus, self.clock())
         self._pacing_at = now + 30 * self._interval
-        for node in (pacing.live - live) | (pacing.warm - warm):
+        for node in (pacing.live - live) | (pacing.warm - warm) | (pacing.promising - promising):
             if node in self._tree.found:
                 self._schedule_poll(node, now)
         if self._hints and not self._holding:

@@ -22,6 +22,7 @@ class Pacing:
         self._interval = interval
         self.live: set[Node] = set()
         self.warm: set[Node] = set()
+        self.promising: set[Node] = set()
         self.watched: frozenset[Path] = frozenset()
         self._live_logs = self._total = 0
 
@@ -50,8 +51,9 @@ class Pacing:
             if group and len(watched) < _WATCHES:
                 watched += [report.run.path] if report.run.path in folders else []
                 watched += [checkpoint.path for checkpoint in report.run.checkpoints if checkpoint.saving]
-        self.warm.update(node for node, found in tree.found.items() if found.empty or found.problems or node.late)
+        self.warm.update(node for node, found in tree.found.items() if found.problems)
         self.warm -= self.live
+        self.promising = {node for node, found in tree.found.items() if found.promising} - self.live - self.warm
         self.watched = frozenset(watched[:_WATCHES])
         self._live_logs, self._total = sum(node.grows for node in self.live), len(tree.nodes)
 
@@ -64,6 +66,8 @@ class Pacing:
             return min(interval, _LOG_SECONDS * -(-self._live_logs // 10))
         if node in self.live:
             return interval * -(-len(self.live) // 200)
-        if node in self.warm:
-            return interval * -(-len(self.warm) // 30)
-        return interval * max(10, self._total // 40)
+        rarely = max(10, self._total // 40)
+        for group in (self.warm, self.promising):
+            if node in group:
+                return interval * min(rarely, -(-len(group) // 30))
+        return interval * rarely

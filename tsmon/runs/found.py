@@ -97,4 +97,5 @@ class Found(NamedTuple):
     """There is more to read: visit again at once."""
     unsettled: bool = False
     """A write is under way: visit again at the next poll."""
-    empty: bool = False
+    promising: bool = False
+    """It is no run, but is empty or was lately written to, and so may become one."""

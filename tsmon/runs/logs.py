@@ -93,12 +93,14 @@ class LogNode(Node):
         # A Trainer's log that is emptied, as a requeued job does, is the start of its next attempt.
         emptied = self._found.feed and self._found.feed.attempts[-1].source >= Source.CONSOLE
         attempts = self._attempts() or ([Attempt(Source.CONSOLE)] if emptied else [])
+        written_at = max(tail.stamp.mtime for tail in self._tails if tail.stamp)
         if not attempts:
             if self._is_given and not loading:
                 reject_stand_ins(own.start)
                 raise FormatError(own.refusal or f"not a {own.parser.description}")
-            return Found(loading=loading, problems=problems if own.refusal else ())
-        written_at = max(tail.stamp.mtime for tail in self._tails if tail.stamp)
+            return Found(
+                loading=loading, problems=problems if own.refusal else (), promising=self._is_recent(written_at)
+            )
         self._changed |= self._is_new(min(written_at, attempts[-1].logged_at or written_at))
         lines = () if loading else tuple(line for tail in self._tails for line in tail.parser.tail())
         feed = Feed(own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, lines)

@@ -7,6 +7,8 @@ from tsmon.formats.files import FormatError, cause
 from tsmon.model.run import Problem
 from tsmon.runs.found import SKEW_SECONDS, Context, Found, Target
 
+_RECENT_SECONDS = 86400
+
 
 class Node(ABC):
     """A folder or file with what is remembered of it. One thread at a time visits it."""
@@ -39,6 +41,9 @@ class Node(ABC):
 
     @abstractmethod
     def _look(self, thorough: bool) -> Found: ...
+
+    def _is_recent(self, mtime: float) -> bool:
+        return self.context.clock() - mtime < _RECENT_SECONDS
 
     def _is_new(self, mtime: float) -> bool:
         """Whether a file that is met for the first time was written while tsmon was watching."""

@@ -86,12 +86,12 @@ class FolderNode(Node):
         if self._listing is None or thorough or stamp != self._trusted:
             listing = list_folder(self.target.path)
             if listing != self._listing:
-                self._listing, self._below = listing, self._children(listing)
+                self._listing, self._below = listing, self._children(listing, stamp.mtime)
             # A second change within the same tick of the file system's clock would leave the time as it is.
             self._trusted = stamp if abs(self.context.clock() - stamp.mtime) > ALIKE_SECONDS else None
         return self._listing
 
-    def _children(self, listing: Listing) -> Found:
+    def _children(self, listing: Listing, mtime: float) -> Found:
         target, limit = self.target, listing.limit
         folders = {name: path for name, path in listing.folders.items() if self._follows(name, path)}
         if folders and len(target.parts) >= limits.FOLDER_DEPTH:
@@ -101,7 +101,7 @@ class FolderNode(Node):
             *(target.child(LogNode, name, path) for name, path in listing.logs.items()),
         )
         problems = (Problem(target.path, f"the search stopped at the limit of {limit}", partial=True),) if limit else ()
-        return Found(children, problems=problems, empty=listing.empty)
+        return Found(children, problems=problems, promising=listing.empty or self._is_recent(mtime))
 
     def _follows(self, name: str, path: Path) -> bool:
         """False for a link that loops, or that leads to a folder which is found under its own name."""
