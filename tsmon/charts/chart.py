@@ -61,8 +61,9 @@ def of_run(report: Report, names: Sequence[str]) -> Chart:
         if series := curves.get(name):
             means = curves.meaning(name)
             label = name if not index or not means.is_eval else means.eval_set or name[: name.index(means.base) - 1]
-            marker = _EVAL_MARKERS[max(0, index - 1) % len(_EVAL_MARKERS)] if means.is_eval else ""
-            style = f"series{max(index, means.is_eval) % _STYLES}"
+            place = index + curves.meaning(names[0]).is_eval  # The first colour is the training curve's.
+            marker = _EVAL_MARKERS[(place - 1) % len(_EVAL_MARKERS)] if means.is_eval else ""
+            style = f"series{place % _STYLES}"
             best = curves.best_of(name) if means.is_eval else None
             traces.append(Trace(label, series, curves.history, run.timeline, style, marker, best))
     # The root cause is marked on every chart, and anything else on its own metric's.

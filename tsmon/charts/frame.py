@@ -4,7 +4,7 @@ from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
-from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
+from tsmon.text.lines import Line, Span, fit, head, join, line, squeeze, width_of
 from tsmon.text.numbers import exact, number
 from tsmon.text.safe import cells
 
@@ -50,10 +50,12 @@ def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     labels = [f"{trace.marker} {trace.label}" if index else trace.label for index, trace in enumerate(chart.traces)]
     # Where room is short the longest names give way, since the values matter more.
     spare, most = room + 2 - sum(len(value) + 3 for value in values), min(room, max(map(cells, labels)))
-    while most > 6 and sum(min(most, cells(label)) for label in labels) > spare:
+    while most > 5 and sum(min(most, cells(label)) for label in labels) > spare:
         most -= 1
     parts = [
-        line((squeeze(label, most), f"{trace.style} bold"), " ", (value, "bold"))
+        line(
+            ((squeeze if trace is chart.traces[0] else head)(label, most), f"{trace.style} bold"), " ", (value, "bold")
+        )
         for trace, label, value in zip(chart.traces, labels, values, strict=True)
     ]
     title = join(parts, line("  "))

@@ -41,6 +41,9 @@ class Curves:
             self._trends[name] = series if self.history.trend.all() else series.where(self.history.trend[series.rows])
         return self._trends[name] or None
 
+    def usefulness(self, name: str) -> tuple[int, bool, int, str]:
+        return usefulness(name, self.meaning(name), self.reinforcement)
+
     def latest(self, name: str) -> float:
         return (self.get(name) or self.history[name]).last
 
@@ -66,7 +69,7 @@ class Curves:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Every metric, the most useful first."""
-        return tuple(sorted(self.history, key=lambda name: usefulness(name, self.meaning(name), self.reinforcement)))
+        return tuple(sorted(self.history, key=self.usefulness))
 
     @cached_property
     def families(self) -> dict[str, tuple[str, ...]]:

@@ -10,6 +10,7 @@ from tsmon.settings import unknown
 
 # These differ between any two runs and explain nothing.
 _INCIDENTAL = ("output_dir", "logging_dir", "report_to")
+_HOUSEKEEPING = ("logging_", "eval_", "save_")
 _BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
     "name": lambda report, now: report.run.name,
     "state": lambda report, now: report.status.state.value,
@@ -61,12 +62,14 @@ def differing(reports: Sequence[Report]) -> list[str]:
     for report in reports:
         for name, value in hyperparameters(report.run).items():
             values.setdefault(name, set()).add(value)
-    return sorted((name for name, seen in values.items() if len(seen) > 1), key=lambda name: name != "learning_rate")
+    names = (name for name, seen in values.items() if len(seen) > 1)
+    return sorted(names, key=lambda name: (name != "learning_rate", name.startswith(_HOUSEKEEPING)))
 
 
 def metrics(reports: Sequence[Report]) -> list[str]:
     """The metrics of any of the runs, the most useful first."""
-    return list(dict.fromkeys(name for report in reports for name in report.run.curves.names))
+    keys = {name: report.run.curves.usefulness(name) for report in reports[::-1] for name in report.run.curves.names}
+    return sorted(keys, key=keys.__getitem__)
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tsmon.text.lines import Line, Span, fit, join, line, plain, squeeze, width_of
+from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
 
 _GAP = 2
 
@@ -51,7 +51,8 @@ class Layout:
             heading, cell = self._headings[index], cells[index]
             room = width - width_of(cell)
             if heading.squeezed and room < 0:
-                cell = (Span(squeeze(plain(cell), width), cell[0].style),)
+                *lead, name = cell
+                cell = (*lead, Span(squeeze(name.text, width - width_of(tuple(lead))), name.style))
             elif heading.right and room > 0:
                 cell = (Span(" " * room), *cell)
             parts.append(fit(cell, width))

@@ -165,8 +165,10 @@ class ComparePage(Part):
             self._metric = metric
 
         reports = self._reports()
-        counts = {name: sum(name in report.run.metrics for report in reports) for name in fields.metrics(reports)}
-        self.host.push(Picker(self.host, "Compare by", {name: counted(n, "run") for name, n in counts.items()}, choose))
+        counts = {name: sum(bool(r.run.curves.get(name)) for r in reports) for name in fields.metrics(reports)}
+        self.host.push(
+            Picker(self.host, "Compare by", {name: counted(n, "run") for name, n in counts.items() if n}, choose)
+        )
 
     def do_open(self, _: int) -> None:
         for report in self._selected_first()[:1]:
