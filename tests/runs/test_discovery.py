@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -6,7 +7,7 @@ from tests.builders import THEN, entries, hidden_nan, read_all, read_one, save, 
 from tsmon import limits
 from tsmon.formats import trainer_state
 from tsmon.model.run import Lineage
-from tsmon.runs import states
+from tsmon.runs import saves, states
 
 
 def test_runs_are_named_by_their_way_from_the_root(tmp_path):
@@ -105,6 +106,14 @@ def test_a_cut_state_leaves_the_checkpoint_before_it(tmp_path):
     os.truncate(cut := save(tmp_path, entries(200)) / "trainer_state.json", 900)
     run = read_one(tmp_path).run
     assert (run.step, run.problems) == (100, ((cut, "cut off at byte 900", False),))
+
+
+def test_a_checkpoint_that_rotation_deletes_in_mid_look_is_not_incomplete(tmp_path, monkeypatch):
+    save(tmp_path, entries(100))
+    doomed, inspect = save(tmp_path, entries(200)), saves.inspect
+    monkeypatch.setattr(saves, "inspect", lambda folder: shutil.rmtree(doomed, ignore_errors=True) or inspect(folder))
+    report = read_one(tmp_path)
+    assert ([checkpoint.step for checkpoint in report.run.checkpoints], report.findings) == ([100], ())
 
 
 def test_checkpoints_with_no_state_say_what_is_missing(tmp_path):

@@ -19,6 +19,8 @@ _SAVE_SECONDS = 300
 _IN_TURN = 3
 _INSPECTION_SECONDS = 0.05
 _REMEMBERED_SAVES = 200
+# Stands for a folder that rotation has deleted since the listing, or that may not be listed.
+_GONE = Contents(0, 0.0, "", frozenset())
 
 
 @dataclass(eq=False)
@@ -110,7 +112,13 @@ class Saves:
                     slot.stamps = slot.stamps[0], Stamp.of(slot.folder)
                 slot.contents = inspect(slot.folder)
             except OSError:
-                slot.contents = Contents(0, 0.0, "", frozenset())
+                slot.contents = _GONE
+
+    def _vanishing(self, slot: _Slot) -> bool:
+        """Whether the folder, or the state that it had a moment ago, was gone when it was inspected."""
+        file = self._states.files.get(slot.state_path)
+        had_state = file is not None and (file.failure is None or file.passing)
+        return slot.contents is _GONE or bool(had_state and slot.contents and "state" not in slot.contents.parts)
 
     def _saving(self, slot: _Slot) -> bool:
         if slot.contents is None or slot.number is None:
@@ -128,8 +136,9 @@ class Saves:
         folders = [*([file.path.parent] if file else []), self._own.folder, *(slot.folder for slot in slots[-1:])]
         arguments, problems = self._sidecars.read(folders, (file, self._own.stamps, len(slots)))
         only_model = arguments.get("save_only_model") is True
-        checkpoints = tuple(self._checkpoint(slot, only_model) for slot in self._slots.values() if slot.contents)
-        loading = len(checkpoints) < len(self._slots)
+        inspected = [slot for slot in self._slots.values() if slot.contents]
+        checkpoints = tuple(self._checkpoint(slot, only_model) for slot in inspected if not self._vanishing(slot))
+        loading = len(inspected) < len(self._slots)
         saving = any(checkpoint.saving for checkpoint in checkpoints)
         problems = (*states.problems(), *(slot.problem for slot in slots if slot.problem), *problems)
         if self._slots and not (state or states.files or saving or loading or problems):
