@@ -16,9 +16,10 @@ with atheris.instrument_imports(include=["tsmon"]):
 name, seconds = sys.argv[1:3]
 target = getattr(targets, name)
 warnings.simplefilter("error", RuntimeWarning)
+(finds := Path(__file__).with_name("finds")).mkdir(exist_ok=True)
 with tempfile.TemporaryDirectory() as corpus:
     for number, seed in enumerate(targets.seeds()[target]):
         Path(corpus, str(number)).write_bytes(seed)
     limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1500", "-max_len=8192"]
-    atheris.Setup([sys.argv[0], corpus, *limits, f"-artifact_prefix={Path(__file__).parent}/finds/{name}-"], target)
+    atheris.Setup([sys.argv[0], corpus, *limits, f"-artifact_prefix={finds}/{name}-"], target)
     atheris.Fuzz()

@@ -12,9 +12,11 @@ SEEDS = targets.seeds()
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 40), st.binary(max_size=6)), max_size=4)
 
 
-@pytest.mark.parametrize("find", sorted(Path(__file__).with_name("finds").iterdir()), ids=lambda path: path.name)
-def test_a_find_stays_mended(find):
-    getattr(targets, find.name.partition("-")[0])(find.read_bytes())
+@pytest.mark.parametrize("target", SEEDS, ids=lambda target: target.__name__)
+def test_the_seeds_and_every_find_pass(target):
+    finds = Path(__file__).parent.glob(f"finds/{target.__name__}-*")
+    for content in (*SEEDS[target], *(find.read_bytes() for find in finds)):
+        target(content)
 
 
 @pytest.mark.parametrize("target", SEEDS, ids=lambda target: target.__name__)
