@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -14,14 +15,14 @@ from tsmon.settings import UsageError
 
 USAGE_STATUS = 2
 FAULT_STATUS = 70
+_START_SECONDS = 3
 
 
 def main() -> None:
     # OpenBLAS would start a thread for each core, which tsmon never uses. The user's --exec command gets neither.
     unset = "OPENBLAS_NUM_THREADS" not in os.environ
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and parsing make many objects and no garbage, so the collector need not run as often.
-    gc.set_threshold(200_000)
+    _rest_the_collector()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -32,6 +33,14 @@ def main() -> None:
     status = run(sys.argv[1:])
     gc.freeze()  # Nothing needs collecting on the way out.
     sys.exit(status)
+
+
+def _rest_the_collector() -> None:
+    """Starting up makes many objects and no garbage. A command that goes on does make some, such as old screen rows."""
+    wake = threading.Timer(_START_SECONDS, gc.enable)
+    wake.daemon = True
+    gc.disable()
+    wake.start()
 
 
 def run(argv: Sequence[str]) -> int:
