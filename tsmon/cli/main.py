@@ -19,7 +19,7 @@ _START_SECONDS = 3
 
 
 def main() -> None:
-    # OpenBLAS would start a thread for each core, which tsmon never uses. The user's --exec command gets neither.
+    # OpenBLAS would start a thread for each core, which tsmon never uses. The variable is not left for --exec.
     unset = "OPENBLAS_NUM_THREADS" not in os.environ
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _rest_the_collector()

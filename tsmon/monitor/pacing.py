@@ -43,10 +43,9 @@ class Pacing:
             group.update(nodes)
             # A new attempt's event file appears beside the last one's, and a new run beside the others.
             for node in nodes:
-                above = group if node.grows and group is self.warm else self.warm
                 parent = folders.get(node.target.path.parent)
-                while parent and parent not in above and (group or not node.grows):
-                    above.add(parent)
+                while parent and parent not in self.warm and (group or not node.grows):
+                    self.warm.add(parent)
                     parent = folders.get(parent.target.path.parent)
             if group and len(watched) < _WATCHES:
                 watched += [report.run.path] if report.run.path in folders else []
