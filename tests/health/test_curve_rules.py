@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.builders import NAN, entries, hidden_nan, in_memory, rules, since, with_evals
+from tsmon.health.judge import judge
 from tsmon.health.rule import CURVE_RULES, Rule
 from tsmon.health.rules import RULES
 
@@ -246,6 +247,7 @@ def test_a_rule_that_raises_is_that_runs_problem_and_the_others_go_on(monkeypatc
     report = in_memory(entries(600, **hidden_nan(400)))
     assert report.flags[0].rule == "zero-loss"
     assert "internal error in the rule nan-eval: ZeroDivisionError" in report.run.problems[0].message
+    assert judge(report.run, 2e9).run.problems == report.run.problems
 
 
 def test_every_rule_has_a_page_and_follows_only_rules_that_exist():

@@ -30,8 +30,8 @@ def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
     findings = [_urged(finding, current) for finding in findings]
     findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]
     findings = _ordered(findings)
-    if failures or more:
-        run = replace(run, problems=(*run.problems, *failures, *more))
+    if new := [problem for problem in (*failures, *more) if problem not in run.problems]:  # A run is judged again.
+        run = replace(run, problems=(*run.problems, *new))
     return Report(run, current, tuple(findings))
 
 
