@@ -172,7 +172,7 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
 
 
 async def test_a_window_shrunk_to_nothing_comes_back():
-    async with watching(SAMPLES) as screen:
+    async with watching(SAMPLES, clock=lambda: 2e9) as screen:
         for page in ("0", "c", "escape", *"1234567", "?"):
             await screen.press(page)
             before = screen.text
