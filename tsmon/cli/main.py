@@ -5,24 +5,23 @@ import io
 import os
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from importlib import import_module
 
+from tsmon.cli.memory import keep_tidy
 from tsmon.cli.parser import build
 from tsmon.output.console import say
 from tsmon.settings import UsageError
 
 USAGE_STATUS = 2
 FAULT_STATUS = 70
-_START_SECONDS = 3
 
 
 def main() -> None:
     # OpenBLAS would start a thread for each core, which tsmon never uses. The variable is not left for --exec.
     unset = "OPENBLAS_NUM_THREADS" not in os.environ
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _rest_the_collector()
+    keep_tidy()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -33,14 +32,6 @@ def main() -> None:
     status = run(sys.argv[1:])
     gc.freeze()  # Nothing needs collecting on the way out.
     sys.exit(status)
-
-
-def _rest_the_collector() -> None:
-    """Starting up makes many objects and no garbage. A command that goes on does make some, such as old screen rows."""
-    wake = threading.Timer(_START_SECONDS, gc.enable)
-    wake.daemon = True
-    gc.disable()
-    wake.start()
 
 
 def run(argv: Sequence[str]) -> int:

@@ -1,6 +1,9 @@
 """The one widget: it shows lines, and sends the terminal only the rows that have changed."""
 
+from collections.abc import Iterable, Sequence
+
 from rich.segment import Segment
+from rich.style import Style
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -8,6 +11,18 @@ from textual.widget import Widget
 from tsmon.text.lines import Line, width_of
 from tsmon.text.safe import to_ascii
 from tsmon.ui import palette
+
+
+class _Row(Strip):
+    """A whole row. Asked for all of itself, a Strip caches itself, and only a full garbage collection frees it then."""
+
+    __slots__ = ()
+
+    def crop_extend(self, start: int, end: int, style: Style | None) -> Strip:
+        return self if (start, end) == (0, self.cell_length) else super().crop_extend(start, end, style)
+
+    def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
+        return [self] if (cuts := list(cuts)) == [self.cell_length] else super().divide(cuts)
 
 
 class Surface(Widget):
@@ -44,5 +59,5 @@ class Surface(Widget):
                 for text, words in spans
                 if text
             ]
-            self._strips[y] = (spans, self.palette), Strip(segments, width_of(spans))
+            self._strips[y] = (spans, self.palette), _Row(segments, width_of(spans))
         return self._strips[y][1]
