@@ -10,8 +10,8 @@ from tsmon.health import manual
 from tsmon.ui import keys
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ("limits", "model", "text", "settings", "formats", "runs", "health", "monitor", "query", "charts", "output")
-LAYERS += ("alerts", "demo", "ui", "_api", "__init__", "cli", "__main__")
+LAYERS = ("limits", "foreground", "model", "text", "settings", "formats", "runs", "health", "monitor", "query")
+LAYERS += ("charts", "output", "alerts", "demo", "ui", "_api", "__init__", "cli", "__main__")
 SOURCES = sorted((ROOT / "tsmon").rglob("*.py"))
 
 

@@ -35,6 +35,10 @@ class Chart(NamedTuple):
     onsets: tuple[tuple[int, Severity], ...] = ()
     overlay: bool = False
 
+    def along(self, axis: str) -> "Chart":
+        """With only what that x axis needs. The clock moves at each progress bar, which is no reason to paint."""
+        return self if axis == "time" else self._replace(traces=tuple(t._replace(timeline=None) for t in self.traces))
+
 
 def run_identity(index: int) -> tuple[str, str]:
     """The marker and the style of the nth of several overlaid runs."""
@@ -87,6 +91,6 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
 def _extent(histories: Sequence[History]) -> tuple[int, int]:
     if not histories:
         return 0, 1
-    first, last = min(int(h.steps[0]) for h in histories), max(int(h.steps.max()) for h in histories)
+    first, last = min(int(h.steps[0]) for h in histories), max(h.highest_step for h in histories)
     first = 0 if first <= last // 4 or first >= last else first
     return first, max(last, first + 1)

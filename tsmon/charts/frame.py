@@ -1,9 +1,10 @@
 """The border of a chart, which carries its title and x axis, and the cursor. Cheap enough for every key press."""
 
-from tsmon.charts.chart import Chart, Trace
+from tsmon.charts.chart import Chart
 from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
+from tsmon.model.history import Series
 from tsmon.text.lines import Line, Span, fit, head, join, line, squeeze, width_of
 from tsmon.text.numbers import exact, number
 from tsmon.text.safe import cells
@@ -34,19 +35,19 @@ def frame(
     ]
 
 
-def reading(trace: Trace, cursor: int | None) -> str:
+def reading(series: Series, cursor: int | None) -> str:
     """The latest value; or the exact one at the cursor, with its step if that is another."""
     if cursor is None:
-        return number(trace.series.last)
-    index = nearest(trace.series, cursor)
-    step, value = trace.series.steps[index], float(trace.series.values[index])
+        return number(series.last)
+    index = nearest(series, cursor)
+    step, value = series.steps[index], float(series.values[index])
     return exact(value) if step == cursor else f"{number(value)} @{step}"
 
 
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
-    values = [reading(trace, cursor) for trace in chart.traces]
+    values = [reading(trace.series, cursor) for trace in chart.traces]
     labels = [f"{trace.marker} {trace.label}" if index else trace.label for index, trace in enumerate(chart.traces)]
     # Where room is short the longest names give way, since the values matter more.
     spare, most = room + 2 - sum(len(value) + 3 for value in values), min(room, max(map(cells, labels)))

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     for chart in chosen:
         lines += frame(chart, paint(chart, view, width - 2, 8 if len(chosen) > 2 else 14), view, width)
         for trace in chart.traces if chart.overlay else ():
-            lines.append(line((f" {trace.marker} {trace.label}", trace.style), f"  {reading(trace, None)}"))
+            lines.append(line((f" {trace.marker} {trace.label}", trace.style), f"  {reading(trace.series, None)}"))
     write(lines, ascii_only=arguments.ascii)
     return found.status
 

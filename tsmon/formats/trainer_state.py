@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import jiter
 
-from tsmon import limits
+from tsmon import foreground, limits
 from tsmon.formats.entries import combine, to_history, to_number, to_step
 from tsmon.formats.files import FormatError, check_size, open_regular, reject_stand_ins
 from tsmon.model.history import History, Source
@@ -122,6 +122,7 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
     try:
         rest = b""
         while piece := file.read(_PIECE):
+            foreground.give_way()
             rest += piece
             list_end = rest.find(_LIST_END) if b"]" in rest else -1
             end = rest.rfind(_ENTRY_END, 0, list_end if list_end >= 0 else None)

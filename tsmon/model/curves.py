@@ -60,11 +60,9 @@ class Curves:
         return [series for name in names if (series := self.get(name))]
 
     def best_of(self, name: str) -> Best | None:
-        series = (self.get(name) or self.history[name]).finite
-        if not series or not (direction := self.direction(name)):
-            return None
-        index = series.values.argmax() if direction > 0 else series.values.argmin()
-        return Best(name, float(series.values[index]), int(series.steps[index]))
+        if name not in self._bests:
+            self._bests[name] = self._find_best(name)
+        return self._bests[name]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -105,6 +103,12 @@ class Curves:
     @cached_property
     def learning_rate(self) -> Series | None:
         return self.get("learning_rate") or self._first(Role.LR)
+
+    @cached_property
+    def peak_rate(self) -> float | None:
+        """The highest learning rate that was logged, to two digits."""
+        rate = self.learning_rate
+        return float(f"{rate.finite.values.max():.2g}") if rate and rate.finite else None
 
     @cached_property
     def reward(self) -> Series | None:
@@ -149,6 +153,17 @@ class Curves:
     @cached_property
     def _trends(self) -> dict[str, Series]:
         return {}
+
+    @cached_property
+    def _bests(self) -> dict[str, Best | None]:
+        return {}
+
+    def _find_best(self, name: str) -> Best | None:
+        series = (self.get(name) or self.history[name]).finite
+        if not series or not (direction := self.direction(name)):
+            return None
+        index = series.values.argmax() if direction > 0 else series.values.argmin()
+        return Best(name, float(series.values[index]), int(series.steps[index]))
 
     def _first(self, role: Role) -> Series | None:
         return next((series for series in self.select(role, is_eval=False) if series.name != "train_loss"), None)

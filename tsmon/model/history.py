@@ -108,6 +108,10 @@ class History(Mapping[str, Series]):
     def last_step(self) -> int:
         return int(self.steps[-1]) if self.size else 0
 
+    @cached_property
+    def highest_step(self) -> int:
+        return int(self.steps.max(initial=0))
+
     def holds(self, *names: str) -> Mask:
         """Which entries have any of these metrics."""
         found = np.zeros(self.size, dtype=np.bool_)

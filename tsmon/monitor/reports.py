@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tsmon import foreground
 from tsmon.health.judge import judge
 from tsmon.health.status import status
 from tsmon.model.run import Problem
@@ -25,6 +26,7 @@ class Reports:
     ) -> None:
         """`silent` are the nodes whose visit is overdue, and `unread` those whose first reading is still to come."""
         incomplete = set(map(_run_of, unread))
+        foreground.give_way()
         groups, self._problems = group(found)
         unowned = dict(silent)
         runs = {}
@@ -33,6 +35,7 @@ class Reports:
             fresh.loading |= fresh.target.path in incomplete
             known, report = self._runs.get(fresh.target.path, (None, None))
             if report is None or fresh != known:
+                foreground.give_way()
                 run = assemble(fresh, self._settings.directions, report.run if report else None)
                 report = judge(run, now, self._settings.ignore)
             runs[fresh.target.path] = fresh, report

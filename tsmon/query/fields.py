@@ -51,8 +51,8 @@ def metric_of(field: str) -> str:
 def hyperparameters(run: Run) -> dict[str, Argument]:
     """The arguments. Where those are unknown, the peak of the logged rate stands for `learning_rate`."""
     found = {name: value for name, value in run.arguments.items() if name not in _INCIDENTAL}
-    if "learning_rate" not in found and (rate := run.curves.learning_rate) and rate.finite:
-        found["learning_rate"] = float(f"{rate.finite.values.max():.2g}")
+    if "learning_rate" not in found and run.curves.peak_rate is not None:
+        found["learning_rate"] = run.curves.peak_rate
     return found
 
 
@@ -68,13 +68,13 @@ def differing(reports: Sequence[Report]) -> list[str]:
 
 def metrics(reports: Sequence[Report]) -> list[str]:
     """The metrics of any of the runs, the most useful first."""
-    keys = {name: report.run.curves.usefulness(name) for report in reports[::-1] for name in report.run.curves.names}
-    return sorted(keys, key=keys.__getitem__)
+    first = {name: report.run.curves for report in reports[::-1] for name in report.run.curves.names}
+    return sorted(first, key=lambda name: first[name].usefulness(name))
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
     """The field that a user's word stands for."""
-    known = {*_BUILT_IN, *metrics(reports), *(name for report in reports for name in hyperparameters(report.run))}
+    known = set(_BUILT_IN).union(*(names for r in reports for names in (r.run.curves.names, hyperparameters(r.run))))
     if field == "lr" and field not in known:
         return "learning_rate"
     if reports and field not in known and metric_of(field) not in known:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from tsmon import limits
+from tsmon import foreground, limits
 from tsmon.formats.files import FormatError, open_regular
 from tsmon.formats.registry import LogFormat
 from tsmon.runs.found import Stamp
@@ -75,6 +75,7 @@ class Tail:
         return file.read(len(self._end)) == self._end
 
     def _feed(self, piece: bytes) -> None:
+        foreground.give_way()
         text = piece
         if not self._offset and self._kind.text:
             text = piece.removeprefix(codecs.BOM_UTF8)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from textual import events
 from textual.app import App, ComposeResult
 
+from tsmon import foreground
 from tsmon.alerts.dispatcher import Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
@@ -115,6 +116,8 @@ class WatchApp(App[None], inherit_bindings=False):
         if self._latest and self._latest is not self.session.snapshot:
             self.session.take(self._latest)
         self.surface.show(self.window.render(*self.size))
+        if self.painter.idle:
+            self.call_after_refresh(foreground.release)
         report = self.session.report
         self._monitor.focus(report.run.path if report else None)
         if not self.session.snapshot.pending or (self.window.jobs and self.painter.idle):
@@ -125,6 +128,7 @@ class WatchApp(App[None], inherit_bindings=False):
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
+        foreground.claim()
         if self._toasted:
             self._toasted = False
             self.clear_notifications()
@@ -145,6 +149,7 @@ class WatchApp(App[None], inherit_bindings=False):
         self._point(event, 1)
 
     def _point(self, event: events.MouseEvent, wheel: int) -> None:
+        foreground.claim()
         self.window.point(event.screen_x, event.screen_y, wheel)
         self.redraw()
 

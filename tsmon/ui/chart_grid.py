@@ -57,7 +57,7 @@ class ChartGrid(Part):
         return self.focus if self.focus in names else names[0] if names else None
 
     def render(self, width: int, height: int) -> list[Line]:
-        names, focus = self.names(), self.name
+        names, focus, view = self.names(), self.name, self.session.view
         self.shown, self._boxes = [], []
         if focus is None or height < 3 or width < 12:
             return []
@@ -73,7 +73,7 @@ class ChartGrid(Part):
             blocks = []
             for place, name in enumerate(here):
                 xs = range(width * place // len(here), width * (place + 1) // len(here))
-                job = Job(self._build(name), self.session.view, len(xs) - 2, len(ys) - 2)
+                job = Job(self._build(name).along(view.axis), view, len(xs) - 2, len(ys) - 2)
                 self.host.jobs.append(job)
                 # Until the new picture is ready the old one stays, which is calmer than a blank.
                 slot = len(self._boxes), job.width, job.height

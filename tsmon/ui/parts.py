@@ -11,6 +11,8 @@ from tsmon.text.lines import Line, fit, line, restyle
 from tsmon.ui.painter import Job, Painter
 from tsmon.ui.session import Session
 
+_BLOCK = 40
+
 
 @dataclass
 class Prompt:
@@ -84,6 +86,12 @@ class Scroller:
         top = min(max(self.top, self.index - self._height + 1), self.index) if self._selects else self.index
         self.top = max(0, min(top, count - self._height))
         return range(self.top, min(count, self.top + max(0, height)))
+
+    @property
+    def nearby(self) -> range:
+        """The rows in view and some around them. Columns that are sized by these hold still while scrolling."""
+        start = self.top // _BLOCK * _BLOCK
+        return range(start, min(self._count, start + _BLOCK + self._height))
 
     def dress(self, index: int, row: Line, width: int) -> Line:
         if not self._selects or index != self.index:

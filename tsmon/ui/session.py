@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from tsmon.charts.view import View
@@ -36,12 +37,13 @@ class Session:
         self.cursor: int | None = None
         self.notice: Line = ()
         self._loaded = False
+        self._places: dict[Path | None, int] = {}
         self._chosen: Path | None = None
         self._touched_at: float | None = None
 
     @property
     def index(self) -> int:
-        return next((at for at, report in enumerate(self.rows) if report.run.path == self._chosen), 0)
+        return self._places.get(self._chosen, 0)
 
     @property
     def report(self) -> Report | None:
@@ -76,15 +78,15 @@ class Session:
         rows = by_field(rows, self.sort, self.reverse, now) if self.sort else by_urgency(rows, now)
         rows = rows[::-1] if self.reverse and not self.sort else rows
         if gently:
-            places = {report.run.path: at for at, report in enumerate(self.rows)}
-            rows.sort(key=lambda report: places.get(report.run.path, len(places)))
-        self.rows = rows
-        if self._chosen and all(report.run.path != self._chosen for report in rows):
+            rows.sort(key=lambda report: self._places.get(report.run.path, len(self._places)))
+        self.rows, self._places = rows, {report.run.path: at for at, report in enumerate(rows)}
+        if self._chosen and self._chosen not in self._places:
             self.select(index if gently else 0)
 
-    def mark(self, path: Path) -> None:
+    def mark(self, *paths: Path) -> None:
         taken = set(self.marks.values())
-        self.marks.setdefault(path, next(index for index in range(len(taken) + 1) if index not in taken))
+        free = (index for index in count() if index not in taken)
+        self.marks |= {path: next(free) for path in paths if path not in self.marks}
 
     def toggle_pin(self, metric: str) -> None:
         if metric in self.pinned:

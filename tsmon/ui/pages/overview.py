@@ -17,8 +17,6 @@ from tsmon.ui.parts import Host, Part, Prompt, Scroller
 from tsmon.ui.run_parts import CHART_HINTS, RunActions, run_grid, verdict
 
 _DEFAULT_ORDER = "urgency"
-# Columns are sized by this many rows around those in view, so that they hold still while scrolling.
-_MEASURED_ROWS = 60
 
 
 class Overview(Part):
@@ -85,8 +83,7 @@ class Overview(Part):
         session, now = self.session, self.session.clock()
         self._rows.index = session.index
         visible = self._rows.visible(len(session.rows), height)
-        start = visible.start // _MEASURED_ROWS * _MEASURED_ROWS
-        near = session.rows[start : start + _MEASURED_ROWS + height]
+        start, near = self._rows.nearby.start, [session.rows[index] for index in self._rows.nearby]
         wanted = dict.fromkeys([*session.columns, *([session.sort] if session.sort else [])])
         extra = [field for field in wanted if field not in run_table.COLUMN_OF]
         key = near, extra, session.sort, session.reverse, width, now // 5, bool(session.marks)
@@ -194,8 +191,7 @@ class Overview(Part):
         if all(report.run.path in session.marks for report in session.rows):
             session.marks.clear()
         else:
-            for report in session.rows:
-                session.mark(report.run.path)
+            session.mark(*(report.run.path for report in session.rows))
 
     def do_compare(self, _: int) -> None:
         if self.session.rows:
