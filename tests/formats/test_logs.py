@@ -1,5 +1,4 @@
 import json
-import struct
 from itertools import pairwise
 
 import numpy as np
@@ -7,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.builders import SAMPLES, entries, read_one, steps, write_console, write_events
+from tests.builders import SAMPLES, entries, read_one, steps, write_console
+from tests.formats.parsing import parse, summary
 from tsmon import limits
-from tsmon.demo.writer import _field, event_record
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.crc32c import masked_crc32c
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.tfevents import EventsParser
 from tsmon.model.history import Source
@@ -23,21 +21,6 @@ FACTORY = "".join(
     for step in (10, 20, 30)
 )
 TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 1, in <module>\n    train()\n'
-
-
-def parse(kind, *pieces):
-    parser = kind("name")
-    for piece in pieces:
-        parser.feed(piece if isinstance(piece, bytes) else piece.encode())
-        parser.attempts()
-    return parser
-
-
-def summary(parser):
-    return [
-        (a.reach, a.crash, {n: (s.steps.tolist(), s.values.tolist()) for n, s in a.history.items()})
-        for a in parser.attempts()
-    ]
 
 
 @pytest.mark.parametrize(
@@ -66,33 +49,6 @@ def test_the_sources_of_a_real_run_agree_to_their_precision(name):
             shared = len(state[metric])
             assert np.array_equal(other[metric].steps[:shared], state[metric].steps)
             assert np.allclose(other[metric].values[:shared], state[metric].values, rtol=precision, equal_nan=True)
-
-
-def test_a_damaged_record_is_reported_once_and_what_came_before_stays(tmp_path):
-    events = write_events(tmp_path, entries(100)).events
-    data = events.read_bytes()
-    events.write_bytes(data + b"\xff" * 40 + data)
-    report = read_one(tmp_path)
-    assert steps(report) == list(range(10, 101, 10))
-    assert [problem.message.split(";")[0] for problem in report.run.problems] == [
-        f"a damaged record at byte {len(data)}"
-    ]
-
-
-def test_one_wrong_bit_among_many_records_costs_only_that_record():
-    records = [event_record(1.0, step, "train/loss", 0.5) for step in range(1, 100)]
-    records[49] = records[49][:-6] + b"\x01" + records[49][-5:]
-    parser = parse(EventsParser, b"".join(records))
-    assert parser.attempts()[0].history.steps.tolist() == [*range(1, 50), *range(51, 100)]
-    assert parser.problem == f"a damaged record at byte {49 * len(records[0])} was skipped"
-
-
-def test_a_tensor_scalar_is_read():
-    tensor = _field(8, b"\x08\x01" + _field(5, struct.pack("<f", 0.25)))
-    payload = b"\x10\x07" + _field(5, _field(1, _field(1, b"train/loss") + tensor))
-    length = struct.pack("<Q", len(payload))
-    record = length + masked_crc32c(length) + payload + masked_crc32c(payload)
-    assert summary(parse(EventsParser, event_record(1.0), record)) == [(7, None, {"loss": ([7], [0.25])})]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -40,9 +40,7 @@ def to_step(value: object) -> int | None:
     return int(step) if step is not None and 0 <= step < MAX_STEP else None
 
 
-def to_history(
-    entries: Sequence[Entry], source: Source, previous_step: int = 0, times: Sequence[float] | None = None
-) -> History:
+def to_history(entries: Sequence[Entry], source: Source, previous_step: int = 0) -> History:
     """Turn every number into a point of its series. An entry without a step gets that of the one before."""
     if not entries:
         return EMPTY
@@ -52,17 +50,17 @@ def to_history(
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
         steps = np.append(steps, previous_step)[np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))]
-    clock = unknown_times(len(entries)) if times is None else np.array(times, dtype=np.float64)
-    return History(steps.astype(np.int64), epochs, clock, np.full(len(entries), source, dtype=np.uint8), columns)
+    sources = np.full(len(entries), source, dtype=np.uint8)
+    return History(steps.astype(np.int64), epochs, unknown_times(len(entries)), sources, columns)
 
 
 def combine(parts: Sequence[History]) -> History:
     """Concatenate what was read of one file, within the limit on metrics."""
-    _check_count(len({name for part in parts for name in part}))
+    check_count(len({name for part in parts for name in part}))
     return concatenate(parts)
 
 
-def _check_count(metrics: int) -> None:
+def check_count(metrics: int) -> None:
     if metrics > limits.METRICS:
         raise FormatError(f"more than the limit of {limits.METRICS} metrics")
 
@@ -71,7 +69,7 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
     pieces: dict[str, list[Column]] = {}
     for name, column in _by_shape(entries):
         pieces.setdefault(name, []).append(column)
-        _check_count(len(pieces) - 2)
+        check_count(len(pieces) - 2)
     columns = {}
     for name, found in pieces.items():
         if len(found) == 1:

@@ -114,12 +114,10 @@ class EntryLog:
         self._source = source
         self._parts: list[History] = []
         self._entries: list[Entry] = []
-        self._times: list[float] = []
 
-    def add(self, entry: Entry, time: float = float("nan")) -> None:
+    def add(self, entry: Entry) -> None:
         self.count += 1
         self._entries.append(entry)
-        self._times.append(time)
         if len(self._entries) == 2000:
             self._convert()
 
@@ -129,7 +127,7 @@ class EntryLog:
         return self._parts[0]
 
     def _convert(self) -> None:
-        entries, times, self._entries, self._times = self._entries, self._times, [], []
+        entries, self._entries = self._entries, []
         previous = self._parts[-1].last_step if self._parts else 0
         if entries:
-            self._parts.append(to_history(entries, self._source, previous, times))
+            self._parts.append(to_history(entries, self._source, previous))
