@@ -82,15 +82,33 @@ def states(runs, steps, checkpoints=1):
     return made(f"states-{runs}x{steps}x{checkpoints}", make)
 
 
+def write_events(run, entries, max_steps):
+    writer = RunWriter(run, max_steps)
+    writer.open_events({}, LONG_AGO, "elsewhere")
+    for entry in entries:
+        writer.log(entry, LONG_AGO + entry["step"])
+    return writer
+
+
 def events(runs, steps):
     def make(folder):
         for seed in range(runs):
-            writer = RunWriter(folder / f"run{seed:03}", steps)
-            writer.open_events({}, LONG_AGO, "elsewhere")
-            for entry in history(steps, seed):
-                writer.log(entry, LONG_AGO + entry["step"])
+            write_events(folder / f"run{seed:03}", history(steps, seed), steps)
 
     return made(f"events-{runs}x{steps}", make)
+
+
+def write_all_sources(run, entries, max_steps):
+    """A state, tfevents and a console log, each with every entry."""
+    write_checkpoint(run, entries, max_steps)
+    writer = write_events(run, entries, max_steps)
+    for entry in entries:
+        writer.print_entry(entry, entry["step"])
+    return writer
+
+
+def all_sources(steps):
+    return made(f"all-sources-{steps}", lambda folder: write_all_sources(folder / "run", history(steps), steps))
 
 
 def wandb_runs(runs, steps):

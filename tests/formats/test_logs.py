@@ -3,13 +3,15 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.builders import SAMPLES, entries, read_one, steps, write_console
 from tests.formats.parsing import parse, summary
 from tsmon import limits
 from tsmon.formats.console import ConsoleParser
+from tsmon.formats.console_text import _any_dict, _flat_dict
+from tsmon.formats.entries import to_number
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.tfevents import EventsParser
 from tsmon.model.history import Source
@@ -87,6 +89,22 @@ def test_nor_is_it_in_a_log_that_has_lost_its_escapes(tmp_path):
     bars = " 23%|## | 500/2170 [05:00<16:00, 1.7it/s]\n 75%|#######| 21/28 [00:00<00:00, 21.7it/s]\n"
     (tmp_path / "output.log").write_text(bars + "{'loss': 0.6, 'epoch': 0.46}\n")
     assert read_one(tmp_path).run.position == "step 500 of 2170"
+
+
+NUMBERS = st.floats().map(repr) | st.text("-+.019aefin", max_size=4)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["loss", "epoch", "a/b.c@1", "é"]), NUMBERS | NUMBERS.map("'{}'".format)), min_size=1
+    )
+)
+@example([("loss", "'1.5'"), ("epoch", "1e-05")])
+@example([("loss", "1"), ("loss", "2")])
+def test_the_quick_way_to_read_a_dict_gives_what_the_general_one_gives(pairs):
+    text = "{" + ", ".join(f"'{key}': {value}" for key, value in pairs) + "} and more"
+    plain = len(dict(pairs)) == len(pairs) and all(to_number(value.strip("'")) is not None for _, value in pairs)
+    assert repr(_flat_dict(text)) == repr(_any_dict(text) if plain else None)
 
 
 def test_a_dict_is_never_evaluated(tmp_path):

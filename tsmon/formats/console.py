@@ -2,8 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tsmon.formats.console_text import (
     KILLS,
     Bar,
     find_exception,
+    first_bar,
     may_be_caught,
     parse_entry,
     training_bars,
@@ -37,6 +39,11 @@ _TOTAL = re.compile(r"Total optimization steps = ([\d,]{1,20})")
 _EPOCHS = re.compile(r"Num Epochs = ([\d,]{1,20})")
 
 
+@lru_cache(maxsize=16)
+def _are_training_keys(keys: tuple[str, ...]) -> bool:
+    return not any(key.startswith(EVAL_PREFIXES) or key in ("train_loss", "train_samples_per_second") for key in keys)
+
+
 class _Start:
     """One attempt, as it is being read."""
 
@@ -56,7 +63,7 @@ class _Start:
         self.steps_after_crash: set[int] = set()
         self._placed: tuple[object, History] | None = None
 
-    def see(self, bars: list[Bar]) -> None:
+    def see(self, bars: Iterable[Bar]) -> None:
         """Take the latest of these bars that is the training bar."""
         own = [bar for bar in bars if bar.total == self.total or not self.log.count]
         for bar in own:
@@ -65,9 +72,10 @@ class _Start:
             if not (outer and bar.total < outer.total and bar.seconds < outer.seconds and self.crash_text is None):
                 self.bar = bar
         # A dying process draws its bar once more. One that goes on has caught the exception.
-        self.steps_after_crash |= {bar.step for bar in own} if self.crash_text is not None else set()
-        if len(self.steps_after_crash) > 2:
-            self.crash_text, self.steps_after_crash = None, set()
+        if self.crash_text is not None:
+            self.steps_after_crash |= {bar.step for bar in own}
+            if len(self.steps_after_crash) > 2:
+                self.crash_text, self.steps_after_crash = None, set()
 
     def tick(self, bar: Bar) -> None:
         if not self.clock_steps or bar.step > self.clock_steps[-1]:
@@ -133,7 +141,7 @@ class ConsoleParser(Parser):
         # A bar ends in no newline, so the text up to the last one that is whole counts as read.
         text = self._lines.whole_lines(data)
         rest = self._lines.rest
-        if rest.endswith(b"]") and training_bars(b"\r" + rest, 0, len(rest) + 1) and b"{'" not in rest:
+        if rest.endswith(b"]") and first_bar(b"\r" + rest, 0, len(rest) + 1) and b"{'" not in rest:
             text, self._lines.rest = text + rest, b""
         elif held := len(text) - len(text.rstrip(b"\r ")):  # The opening of a bar stays with the bar.
             text, self._lines.rest = text[:-held], text[-held:][-_LOOK_BACK:] + rest
@@ -215,8 +223,7 @@ class ConsoleParser(Parser):
         entry, length = parsed
         text, self._cursor = text[:length], position + length
         start = self._starts[-1]
-        trains = "train_loss" not in entry and "train_samples_per_second" not in entry
-        trains &= not any(key.startswith(EVAL_PREFIXES) for key in entry)
+        trains = _are_training_keys(tuple(entry))
         epoch = entry["epoch"] if isinstance(entry.get("epoch"), float) else start.epoch
         if text == self._last_entry and not self._new_bar(start) and (start.bar or len(set(entry.values())) > 2):
             return  # Printed by every rank, or by both the Trainer and a logger.
@@ -232,15 +239,18 @@ class ConsoleParser(Parser):
             self._take_redraw(self._text, self._cursor)
 
     def _record(self, start: _Start, entry: dict[str, Any], trains: bool) -> None:
-        own_step, _, own_total = str(entry.get("global_step/max_steps", entry.get("step", ""))).partition("/")
-        step = to_step(own_step)
+        step = total = None
+        if not entry.keys().isdisjoint(PROGRESS_KEYS):
+            own_step, _, own_total = str(entry.get("global_step/max_steps", entry.get("step", ""))).partition("/")
+            step, total = to_step(own_step), to_step(own_total)
+            entry = {key: value for key, value in entry.items() if key not in PROGRESS_KEYS}
         if trains:
             start.crash_text, start.steps_after_crash = None, set()
         if trains or not start.log.count:
-            start.total = to_step(own_total) or (start.bar.total if start.bar else start.total)
+            start.total = total or (start.bar.total if start.bar else start.total)
         if start.bar:
             start.tick(start.bar)
-        start.log.add({key: value for key, value in entry.items() if key not in PROGRESS_KEYS})
+        start.log.add(entry)
         start.trained.append(trains)
         start.sure.append(step is not None)
         start.bars.append(step if step is not None else start.bar.step if start.bar else -1)
@@ -253,21 +263,21 @@ class ConsoleParser(Parser):
         """The bar that is redrawn right after an entry shows its step."""
         self._awaits_redraw = text[position:] in (b"\n", b"\r\n") if len(text) - position < 3 else False
         start = self._starts[-1]
-        bars = training_bars(text, position, position + _LOOK_BACK)[:1] if _REDRAW.match(text, position) else []
-        if bars and bars[0].total == start.total and start.bars and b"\r" not in text[position + 3 : bars[0].start]:
-            start.bars[-1], start.sure[-1] = bars[0].step, True
+        bar = first_bar(text, position, position + _LOOK_BACK) if _REDRAW.match(text, position) else None
+        if bar and bar.total == start.total and start.bars and b"\r" not in text[position + 3 : bar.start]:
+            start.bars[-1], start.sure[-1] = bar.step, True
 
     def _redraw(self, position: int) -> None:
         start = self._starts[-1]
-        for bar in training_bars(self._text, position, position + _LOOK_BACK)[:1]:
-            if bar.total == (start.total or bar.total) and bar.step > (start.redraws[-1] if start.redraws else 0):
-                start.redraws.append(bar.step)
-                start.total = bar.total
-                start.tick(bar)
+        bar = first_bar(self._text, position, position + _LOOK_BACK)
+        if bar and bar.total == (start.total or bar.total) and bar.step > (start.redraws[-1] if start.redraws else 0):
+            start.redraws.append(bar.step)
+            start.total = bar.total
+            start.tick(bar)
 
     def _fresh_bar(self, position: int) -> None:
         start = self._starts[-1]
-        for bar in training_bars(self._text, position, position + 300)[:1]:
+        if bar := first_bar(self._text, position, position + 300):
             moved = start.bar is not None and start.bar.step > 0
             if bar.start == position and ((bar.total == start.total and moved) or start.crash_text is not None):
                 self._restart().bar = bar

@@ -1,6 +1,8 @@
 """The pieces of a console log: the Trainer's dicts, progress bars, tracebacks, and the text that a person would see."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tsmon import limits
@@ -9,9 +11,11 @@ from tsmon.formats.entries import to_number
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\))")
 _TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[{}\[\]:,]|[\w.]+\([^()]*\)|[^\s{}\[\]:,'"]+)""")
+_FLAT_DICT = re.compile(r"\{(?:'[\w/.@-]++': ('?)[-+.0-9aefin]++\1(?:, (?=')|(?=\})))+\}")
 _BAR = re.compile(rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)<[^\]\r\n]{0,200}\](\x1b?\[A)?")
 # The Trainer's bar has no description. A launcher may put the rank in front.
 _PLAIN_BAR_START = re.compile(rb"(?:\A|[\r\n\]]|\\r|\[A|(?:\A|\n)\d+:) *\d{1,3}%\|[^|]*\Z")
+_WIDEST_BAR = 8192
 _TRAINER_KEYS = {"loss", "learning_rate", "train_runtime", "objective/kl"}
 
 _RANK = re.compile(r"^(?:\[(?:rank|default)\d+\]: ?|\d+: )+")
@@ -36,18 +40,47 @@ class Bar(NamedTuple):
     """Where its counter begins in the text."""
 
 
-def training_bars(text: bytes, start: int, end: int) -> list[Bar]:
+def training_bars(text: bytes, start: int, end: int) -> Iterator[Bar]:
     """The bars in a stretch of text that could be the Trainer's: with no description, and not drawn below another."""
-    return [
-        Bar(int(found[1]), int(found[2]), int(found[3] or 0) * 3600 + int(found[4]) * 60 + int(found[5]), found.start())
-        for found in _BAR.finditer(text, max(start, 0), end)
-        if not found[6]
-        and _PLAIN_BAR_START.search(text[max(0, text.rfind(b"%|", 0, found.start()) - 12) : found.start()])
-    ]
+    for found in _BAR.finditer(text, max(start, 0), end):
+        step, total, hours, minutes, seconds, below = found.groups(b"")
+        at = found.start()
+        percent = text.rfind(b"%|", max(0, at - _WIDEST_BAR), at)
+        if not below and percent >= 0 and _is_plain(text[max(0, percent - 12) : at]):
+            yield Bar(int(step), int(total), int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds), at)
+
+
+def first_bar(text: bytes, start: int, end: int) -> Bar | None:
+    return next(training_bars(text, start, end), None)
+
+
+@lru_cache(maxsize=64)
+def _is_plain(opening: bytes) -> bool:
+    return bool(_PLAIN_BAR_START.search(opening))
 
 
 def parse_entry(text: str) -> tuple[dict[str, Any], int] | None:
     """Read the dict that `text` starts with, if it is a Trainer's, and give its length. Nothing is evaluated."""
+    if parsed := _flat_dict(text):
+        numbers = frozenset(parsed[0])
+    elif parsed := _any_dict(text):
+        numbers = frozenset(key for key, value in parsed[0].items() if isinstance(value, float))
+    return parsed if parsed and _are_trainers(numbers) else None
+
+
+def _flat_dict(text: str) -> tuple[dict[str, Any], int] | None:
+    """What `_any_dict` gives, several times sooner, for the usual dict of plain numbers."""
+    if not (found := _FLAT_DICT.match(text)):
+        return None
+    parts = found[0][1:-1].replace("'", "").replace(",", ":").split(": ")
+    try:
+        entry = dict(zip(parts[::2], map(float, parts[1::2]), strict=True))
+    except ValueError:
+        return None
+    return (entry, found.end()) if 2 * len(entry) == len(parts) else None
+
+
+def _any_dict(text: str) -> tuple[dict[str, Any], int] | None:
     stack: list[dict[str, Any] | None] = []  # None stands for a list, whose items are skipped.
     key: str | None = None
     position = 0
@@ -61,7 +94,7 @@ def parse_entry(text: str) -> tuple[dict[str, Any], int] | None:
             key = None
         elif token in ("}", "]"):
             if len(stack) <= 1:
-                return (top, position) if top is not None and _is_trainers(top) else None
+                return (top, position) if top is not None else None
             stack.pop()
         elif token == ",":
             key = None
@@ -74,8 +107,9 @@ def parse_entry(text: str) -> tuple[dict[str, Any], int] | None:
     return None
 
 
-def _is_trainers(entry: dict[str, Any]) -> bool:
-    numbers = {key for key, value in entry.items() if isinstance(value, float)}
+@lru_cache(maxsize=16)
+def _are_trainers(numbers: frozenset[str]) -> bool:
+    """Whether an entry that has numbers for these keys is a Trainer's."""
     if not numbers & {"epoch", "step"}:
         return "loss" in numbers and bool(numbers & {"learning_rate", "grad_norm"})
     return bool(numbers & _TRAINER_KEYS) or any(key.startswith("eval_") for key in numbers)
