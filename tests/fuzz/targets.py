@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tsmon.demo.writer import event_record
 from tsmon.formats.console import ConsoleParser
+from tsmon.formats.console_text import last_lines
 from tsmon.formats.crc32c import masked_crc32c
 from tsmon.formats.files import FormatError
 from tsmon.formats.jsonl import JsonlParser
@@ -62,7 +63,7 @@ def feed(parser, data):
         for piece in (data[:cut], data[cut:]):
             parser.feed(piece)
             attempts = parser.attempts()
-        parser.tail()
+        last_lines(parser.end)
         if attempts:
             carry_through(feeds=[Feed(FILE, tuple(attempts), 1e9)])
 

@@ -125,10 +125,13 @@ class Grid:
             self._styles.append(style)
         return self._styles.index(style)
 
-    def spans(self, row: int) -> Line:
-        text, owners = self._codes[row].astype("<u4").tobytes().decode("utf-32-le"), self._owners[row]
+    def lines(self) -> list[Line]:
+        text = self._codes.astype("<u4").tobytes().decode("utf-32-le")
         # A blank takes the style of what is before it, which makes far fewer spans to send.
-        owners = owners[np.maximum.accumulate(np.where(owners > 0, np.arange(self.width), 0))]
-        starts = np.flatnonzero(np.diff(owners, prepend=-1)).tolist()
-        pairs = zip(starts, [*starts[1:], self.width], owners[starts].tolist(), strict=True)
-        return tuple(Span(text[start:end], self._styles[owner]) for start, end, owner in pairs)
+        latest = np.maximum.accumulate(np.where(self._owners > 0, np.arange(self.width), 0), axis=1)
+        owners = np.take_along_axis(self._owners, latest, axis=1)
+        starts = np.flatnonzero(np.diff(owners, axis=1, prepend=-1)).tolist()
+        rows: list[list[Span]] = [[] for _ in range(self.height)]
+        for start, end, owner in zip(starts, [*starts[1:], len(text)], owners.take(starts).tolist(), strict=True):
+            rows[start // self.width].append(Span(text[start:end], self._styles[owner]))
+        return [tuple(row) for row in rows]

@@ -66,7 +66,9 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     for step, severity in chart.onsets:
         grid.onset(float(points[0].to_x(np.array([step]))[0]), SYMBOLS[severity], severity)
     labels = {int(grid.cell_row(np.array([value]))[0]): text for value, text in ticks if len(text) < margin}
-    lines = [(Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *grid.spans(row)) for row in range(height)]
+    lines = [
+        (Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *spans) for row, spans in enumerate(grid.lines())
+    ]
     positions, unit = x_ticks(left, right, max(2, grid.width // 7), axis)
     columns = tuple((int(grid.dot_column(np.array([x]))[0]) // 2, text) for x, text in positions)
     unit += "" if axis == view.axis else f" (no {view.axis})"

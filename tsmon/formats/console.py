@@ -11,6 +11,7 @@ import numpy as np
 
 from tsmon.formats.console_steps import Evidence, with_steps
 from tsmon.formats.console_text import (
+    END_BYTES,
     KILLS,
     Bar,
     find_exception,
@@ -28,7 +29,6 @@ from tsmon.model.metrics import EVAL_PREFIXES
 # Most of a big log is bars. Only this much before an entry is searched for one; the rest is skipped at memory speed.
 _LOOK_BACK = 1500
 _CRASH_BYTES = 256 * 1024
-_TAIL_BYTES = 96 * 1024
 _LONGEST_ENTRY = 256 * 1024
 _BAR_BYTES = b"0123456789 %|#[]<:,./?its\r\n"
 _LINE_END = re.compile(rb"[\r\n]")
@@ -117,7 +117,6 @@ class ConsoleParser(Parser):
         self._lines = LineBuffer(self, b"\n\r")
         self._starts = [_Start()]
         self._output_dirs: dict[str, None] = {}
-        self._recent = b""
         self._text = b""
         self._cursor = 0
         self._awaits_redraw = False
@@ -137,7 +136,7 @@ class ConsoleParser(Parser):
         }
 
     def feed(self, data: bytes) -> None:
-        self._recent = (self._recent + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        self.end = (self.end + data[-END_BYTES:])[-END_BYTES:]
         # A bar ends in no newline, so the text up to the last one that is whole counts as read.
         text = self._lines.whole_lines(data)
         rest = self._lines.rest
@@ -182,9 +181,6 @@ class ConsoleParser(Parser):
                     )
             found.append(replace(attempt, output_dirs=output_dirs))
         return found[::-1]
-
-    def tail(self) -> tuple[str, ...]:
-        return tuple(visible_lines(self._recent)[int(len(self._recent) == _TAIL_BYTES) :][-500:])
 
     def _positions(self) -> Iterator[tuple[int, bytes]]:
         for mark in self._marks:

@@ -25,6 +25,7 @@ _LONGEST_QUOTE = 240
 _HARMLESS = re.compile(r"Exception ignored|Logging error|Exception in thread")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 _LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException|ProcessRaisedException")
+END_BYTES = 96 * 1024
 KILLS = (
     *(b"*** JOB ", b"*** STEP ", b"oom-kill", b"oom_kill", b"=>> PBS: job killed", b"TERM_RUNLIMIT", b"TERM_MEMLIMIT"),
     *(b"OutOfMemoryError: ", b"Segmentation fault", b" Killed  ", b"\nKilled\n"),
@@ -128,6 +129,12 @@ def visible_lines(text: bytes) -> list[str]:
         lines.append(mask_secrets(piece[:2000]))
         after_bar = is_bar
     return lines
+
+
+@lru_cache(maxsize=2)
+def last_lines(end: bytes) -> tuple[str, ...]:
+    """The visible lines in the last `END_BYTES` of a log, but for the first if that may be cut."""
+    return tuple(visible_lines(end)[int(len(end) == END_BYTES) :][-500:])
 
 
 def find_exception(text: bytes) -> str | None:

@@ -68,6 +68,8 @@ class Parser(ABC):
         self.name = name
         self.problem: str | None = None
         """The first damage met."""
+        self.end = b""
+        """The last bytes, if the file is text for people."""
 
     @abstractmethod
     def feed(self, data: bytes) -> None:
@@ -76,10 +78,6 @@ class Parser(ABC):
     @abstractmethod
     def attempts(self) -> list[Attempt]:
         """The oldest first. Empty if nothing in the file is a Trainer's."""
-
-    def tail(self) -> tuple[str, ...]:
-        """The last lines, if the file is text for people."""
-        return ()
 
     def report(self, problem: str) -> None:
         self.problem = self.problem or problem

@@ -94,7 +94,8 @@ class Run:
     maybe_caught: bool = False
     interrupted: bool = False
     log_path: Path | None = None
-    log_tail: tuple[str, ...] = field(default=(), repr=False)
+    log_ends: tuple[bytes, ...] = field(default=(), repr=False)
+    """The last bytes of the console log and of its `.err`, as they are: with their escapes and secrets."""
     free_bytes: int | None = None
     loading: bool = False
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tsmon.model.run import Problem
 from tsmon.model.verdict import Snapshot
+from tsmon.monitor.budget import Budget
 from tsmon.monitor.hints import Hints
 from tsmon.monitor.pacing import Pacing
 from tsmon.monitor.reports import Reports
@@ -29,6 +30,7 @@ _WRITE_SECONDS = 3.0
 _REGROUP_REST = 3
 _TICK_REST = 300
 _LEAST_HINT_GAP = 0.05
+_LONGEST_REST = 1.0
 
 
 class Monitor:
@@ -49,6 +51,7 @@ class Monitor:
         self._tree = Tree(paths, settings.logs, Context(clock, clock(), _WRITE_SECONDS))
         self._reports = Reports(settings)
         self._pacing = Pacing(settings.interval)
+        self._budget = Budget(min(settings.interval, _LONGEST_REST))
         self._wake = threading.Event()
         self._workers = Workers(self._wake.set)
         self._hints = Hints(self._hint) if events else None
@@ -200,7 +203,10 @@ class Monitor:
             if not self._holding:
                 self._workers.resume()
         done = time.monotonic()
-        self._regroup_at = done + (0 if self._holding else min(_REGROUP_REST * (done - now), 0.2 if pending else 5))
+        if pending or just_loaded:
+            self._budget.reset(done, time.process_time())
+        rest = max(_REGROUP_REST * (done - now), self._budget.rest(done, time.process_time()))
+        self._regroup_at = done + (0 if self._holding else min(rest, 0.2 if pending else 5))
         last, self._last = self._last, snapshot
         return snapshot if snapshot != last else None
 

@@ -84,7 +84,7 @@ def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) 
         maybe_caught=bool(ending and ending.maybe_caught),
         interrupted=bool(ending and ending.interrupted),
         log_path=console[0].feed.path if console else None,
-        log_tail=console[0].feed.tail if console else (),
+        log_ends=console[0].feed.ends if console else (),
         free_bytes=own.free_bytes,
         loading=group.loading,
     )

@@ -83,7 +83,7 @@ class Feed(NamedTuple):
     written_at: float
     changed: bool = False
     loading: bool = False
-    tail: tuple[str, ...] = ()
+    ends: tuple[bytes, ...] = ()
     process_alive: bool | None = None
     process_seen: bool = False
 

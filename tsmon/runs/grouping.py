@@ -157,7 +157,7 @@ def _dated(share: Feed, whole: Feed, run: Group) -> Feed:
     """A log that has gone on to another run tells nothing of when this one last wrote."""
     if share.attempts[-1] is whole.attempts[-1]:
         return share
-    return share._replace(written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, tail=())
+    return share._replace(written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, ends=())
 
 
 def _named(runs: Iterable[Group]) -> list[Group]:

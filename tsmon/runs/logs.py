@@ -102,8 +102,8 @@ class LogNode(Node):
                 loading=loading, problems=problems if own.refusal else (), promising=self._is_recent(written_at)
             )
         self._changed |= self._is_new(min(written_at, attempts[-1].logged_at or written_at))
-        lines = () if loading else tuple(line for tail in self._tails for line in tail.parser.tail())
-        feed = Feed(own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, lines)
+        ends = () if loading else tuple(tail.parser.end for tail in self._tails)
+        feed = Feed(own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, ends)
         return Found(feed=feed, problems=problems, loading=loading)
 
     def _with_process(self, found: Found) -> Found:

@@ -1,5 +1,6 @@
 """The tabs that are text: a run's arguments, and the end of its console log."""
 
+from tsmon.formats.console_text import last_lines
 from tsmon.model.run import Run
 from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.ui.pages.text import TextPage
@@ -38,5 +39,6 @@ def _log(run: Run, width: int) -> list[Line]:
             "or name the log with --logs GLOB.",
             width,
         )
-    lines = [row for text in run.log_tail for row in (wrap(text, width, most=4) if len(text) > width else [line(text)])]
+    texts = (text for end in run.log_ends for text in last_lines(end))
+    lines = [row for text in texts for row in (wrap(text, width, most=4) if len(text) > width else [line(text)])]
     return [*lines, *wrap(str(run.log_path), width, "dim")]
