@@ -14,6 +14,7 @@ import psutil
 import tsmon
 from benchmarks import data
 from benchmarks.probes import (
+    BRAILLE,
     TSMON,
     cpu_of,
     cpu_seconds,
@@ -48,6 +49,14 @@ def start(*arguments, start=Monitor.start, **options):
     start(*arguments, **options)
 Monitor.start = start
 """
+ESCAPE = b"\x1b"
+# Keys, each with a text that its answer holds.
+HELP = ((b"?", "Moving"), (b"?", "tsmon"))
+PAGES = (
+    *((b"s", "Sort by"), (b"\r", "tsmon")),
+    *((b"c", "is better"), (ESCAPE, "tsmon")),
+    *((b"\r", "checkpoints"), (ESCAPE, "tsmon")),
+)
 CASES = {}
 
 
@@ -107,6 +116,29 @@ def long():
 
 
 @case
+def all_sources():
+    folder = data.all_sources(100_000)
+    (first, _, memory), (cpu,) = medians(watch(folder), check_cpu(TSMON, folder))
+    figure(
+        "100,000 steps in a state, tfevents and a console log",
+        f"first chart {first:.2f} s, {memory:.0f} MB, `check` {cpu:.1f} s of CPU",
+    )
+    entries = data.history(101_000)
+    with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
+        writer = data.write_all_sources(Path(folder, "run"), entries[:100_000], 101_000)
+        with terminal(TSMON, "watch", folder) as screen:
+            screen.wait_for("1 run", 120)
+            drain(screen, 20)
+            before, began = cpu_seconds(screen), time.monotonic()
+            for entry in entries[100_000:100_060]:
+                writer.log(entry)
+                writer.print_entry(entry, entry["step"])
+                drain(screen, 1)
+            share = (cpu_seconds(screen) - before) / (time.monotonic() - began)
+    figure("The same run, logging a step each second", f"{share:.0%} of a core")
+
+
+@case
 def sweep():
     own, other, board = medians(watch(data.states(50, 2000), then="50 runs"), leet(50, 2000), terminalboard(50, 2000))
     ratio("First chart, 50 runs of 2,000 steps", own[0], other[0], "s", "leet", "1.15")
@@ -152,13 +184,15 @@ def update():
 
 
 def slowest_key(command, loaded):
-    """The longest wait for the help to open or close, from the first screen until all is loaded."""
+    """The longest wait for a page to open or close, from the first screen until all is loaded."""
     with terminal(*command) as screen:
         screen.wait_for("quit")
         waits, text = [], ""
         while loaded not in text:
-            waits += [response(screen, b"?", "Moving"), response(screen, b"?", "tsmon")]
-            drain(screen, 0.1)
+            for key, wanted in HELP + (PAGES if BRAILLE.search(text) else ()):
+                wait = response(screen, key, wanted)
+                waits += [wait] if key != ESCAPE else []  # Textual first waits whether a sequence follows.
+                drain(screen, 0.1)
             text = screen.text
         return (max(waits),)
 
@@ -223,10 +257,11 @@ def weights():
                     file.write(bytes(65536))
                 writing, seconds, before = cpu_seconds(screen) - before, time.monotonic() - began, cpu_seconds(screen)
                 drain(screen, seconds)
-                return writing * 1000, (cpu_seconds(screen) - before) * 1000
+                resting = cpu_seconds(screen) - before
+                return (writing - resting) * 1000, writing * 1000, seconds
 
-    writing, resting = medians(trial)[0]
-    figure("CPU while 2 GB of weights are written", f"{writing:.0f} ms ({resting:.0f} ms in as long a wait)", "20 ms")
+    added, whole, seconds = medians(trial)[0]
+    figure("CPU that 2 GB of weights add", f"{added:.0f} ms ({whole:.0f} ms in all, over {seconds:.1f} s)", "20 ms")
 
 
 @case
