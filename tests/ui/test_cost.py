@@ -1,14 +1,16 @@
 """What the screen costs, counted in work and objects and not in time."""
 
 import gc
+import math
 import threading
 
 import pytest
 from textual.strip import Strip
 
-from tests.builders import SAMPLES, entries, save, write_console
+from tests.builders import SAMPLES, entries, save, since, with_evals, write_console, write_events
 from tests.screen import watching
 from tsmon import foreground
+from tsmon.model.history import History, Series
 from tsmon.ui import board, painter
 
 
@@ -39,6 +41,26 @@ async def test_old_rows_are_freed_without_the_collector():
             before = strips()
             await screen.press(*"h" * 20)
             assert strips() - before <= 24
+        finally:
+            gc.enable()
+
+
+async def test_old_curves_are_freed_without_the_collector(tmp_path):
+    def held():
+        return sum(isinstance(thing, Series | History) for thing in gc.get_objects())
+
+    history = with_evals(entries(900, loss=since(300, math.nan)))
+    writer = write_events(tmp_path, history[:40])
+    async with watching(tmp_path) as screen:
+        gc.collect()
+        gc.disable()
+        try:
+            before = held()
+            for entry in history[40:70]:
+                writer.log(entry)
+                await screen.shows(f"step {entry['step']} of")
+            await screen.settle()
+            assert held() - before < 30
         finally:
             gc.enable()
 

@@ -54,13 +54,13 @@ def _finding(name: str, sign: Sign) -> Finding:
 
 def _link(findings: list[Finding]) -> list[Finding]:
     """Give each consequence the name of its root cause."""
+    return [replace(f, caused_by=root.rule) if (root := _root_of(f, findings)) else f for f in findings]
 
-    def root_of(effect: Finding) -> Finding | None:
-        causes = (cause for name in RULES[effect.rule].follows for cause in findings if cause.rule == name)
-        direct = next((cause for cause in causes if _explains(cause, effect)), None)
-        return direct and (root_of(direct) or direct)
 
-    return [replace(finding, caused_by=root.rule) if (root := root_of(finding)) else finding for finding in findings]
+def _root_of(effect: Finding, findings: list[Finding]) -> Finding | None:
+    causes = (cause for name in RULES[effect.rule].follows for cause in findings if cause.rule == name)
+    direct = next((cause for cause in causes if _explains(cause, effect)), None)
+    return direct and (_root_of(direct, findings) or direct)
 
 
 def _ordered(findings: list[Finding]) -> list[Finding]:

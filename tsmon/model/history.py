@@ -55,9 +55,14 @@ class Series:
             return self
         return Series(self.name, self.rows[keep], self.steps[keep], self.values[keep])
 
-    @cached_property
+    @property
     def finite(self) -> Series:
-        return self.where(np.isfinite(self.values))
+        return self if self._finite is None else self._finite
+
+    @cached_property
+    def _finite(self) -> Series | None:
+        """None for the series itself, which would keep its arrays alive until a full garbage collection."""
+        return None if (finite := self.where(np.isfinite(self.values))) is self else finite
 
     @property
     def last(self) -> float:
