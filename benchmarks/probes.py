@@ -53,7 +53,13 @@ def response(screen, keys, wanted=None):
     screen.send(keys)
     if wanted:
         return screen.wait_for(wanted) + screen.began - began
-    return last_output(screen) - began
+    last = last_output(screen)
+    assert screen.text, f"{keys!r} changed nothing on the screen"
+    return last - began
+
+
+def megabytes(screen):
+    return screen.family()[0].memory_info().rss / 2**20
 
 
 def peak_megabytes(screen):

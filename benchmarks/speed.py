@@ -9,8 +9,6 @@ import time
 from functools import partial
 from pathlib import Path
 
-import psutil
-
 import tsmon
 from benchmarks import data
 from benchmarks.probes import (
@@ -22,6 +20,7 @@ from benchmarks.probes import (
     first_chart,
     last_output,
     medians,
+    megabytes,
     patched,
     peak_megabytes,
     response,
@@ -118,10 +117,10 @@ def long():
 @case
 def all_sources():
     folder = data.all_sources(100_000)
-    (first, _, memory), (cpu,) = medians(watch(folder), check_cpu(TSMON, folder))
+    (first, _, _), (cpu,) = medians(watch(folder), check_cpu(TSMON, folder))
     figure(
         "100,000 steps in a state, tfevents and a console log",
-        f"first chart {first:.2f} s, {memory:.0f} MB, `check` {cpu:.1f} s of CPU",
+        f"first chart {first:.2f} s, `check` {cpu:.1f} s of CPU",
     )
     entries = data.history(101_000)
     with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
@@ -135,7 +134,8 @@ def all_sources():
                 writer.print_entry(entry, entry["step"])
                 drain(screen, 1)
             share = (cpu_seconds(screen) - before) / (time.monotonic() - began)
-    figure("The same run, logging a step each second", f"{share:.0%} of a core")
+            memory = peak_megabytes(screen)
+    figure("The same run, logging a step each second", f"{share:.0%} of a core, {memory:.0f} MB")
 
 
 @case
@@ -293,7 +293,7 @@ def keys():
         figure("Another run of 100,000 steps, four charts", typical(screen, b"j", b"k"), "100 ms")
         figure("A zoom, four charts", typical(screen, b"+", b"-"), "100 ms")
         figure("A move of the cursor, four charts", typical(screen, b"h"), "16 ms")
-        figure("200 keys at once, to the last byte", f"{1000 * response(screen, b'jk' * 100):.0f} ms")
+        figure("200 keys at once, to the last byte", f"{1000 * response(screen, b'jk' * 99 + b'jj'):.0f} ms")
         response(screen, b"0c")
         figure("Eight such runs overlaid, redrawn", typical(screen, b"+", b"-"), "150 ms")
 
@@ -318,6 +318,12 @@ def huge_log():
 
 @case
 def week():
+    def fresh_megabytes(folder):
+        with terminal(TSMON, "watch", folder) as screen:
+            first_chart(screen)
+            drain(screen, 5)
+            return megabytes(screen)
+
     with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
         writer, entries = live_run(folder)
         with terminal(TSMON, "watch", folder, "--interval", "0.01") as screen:
@@ -328,8 +334,9 @@ def week():
                 if number % 500 == 0:
                     writer.save(keep=2)
                 if number in (1000, 5000, 10_000):
-                    sizes.append(f"{psutil.Process(screen.process.pid).memory_info().rss / 2**20:.0f}")
-    figure("Memory after 1,000, 5,000 and 10,000 updates", f"{', '.join(sizes)} MB", "the data alone")
+                    sizes.append((megabytes(screen), fresh_megabytes(folder)))
+    own, fresh = (", ".join(f"{size:.0f}" for size in column) for column in zip(*sizes, strict=True))
+    print(f"| Memory after 1,000, 5,000 and 10,000 updates | {own} MB | a fresh start {fresh} MB | | the data alone |")
 
 
 if __name__ == "__main__":
