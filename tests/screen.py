@@ -23,6 +23,10 @@ class Screen:
     def text(self):
         return "\n".join(self.rows)
 
+    @property
+    def unwrapped(self):
+        return " ".join(self.text.split())
+
     def row(self, text):
         return next((row for row in self.rows if text in row), "")
 
@@ -34,7 +38,8 @@ class Screen:
             await asyncio.sleep(0.01)
 
     async def shows(self, *texts, seconds=30):
-        await self.until(lambda: all(text in self.text for text in texts), seconds)
+        """A message with a path in it wraps at a place that depends on the temporary folder."""
+        await self.until(lambda: all(text in self.text or text in self.unwrapped for text in texts), seconds)
 
     async def press(self, *keys):
         """Each key, and then the charts that it asks for."""
