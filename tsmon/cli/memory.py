@@ -9,6 +9,7 @@ _START_SECONDS = 3
 _ROUND_SECONDS = 10
 _SAMPLE_SECONDS = 0.5
 _BUSY_SHARE = 0.2
+_IDLE_SHARE = 0.01
 _PATIENCE_SECONDS = 30
 _NEVER = 1 << 30
 
@@ -28,10 +29,12 @@ def _run() -> None:
     gc.set_threshold(young, middle, _NEVER)
     gc.enable()
     while True:
+        before = time.process_time()
         time.sleep(_ROUND_SECONDS)
         if gc.get_count()[2] > usual:
             _await_quiet()
             gc.collect()
+        if time.process_time() - before > _IDLE_SHARE * _ROUND_SECONDS:
             _return_free_pages()
 
 
