@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -30,6 +31,22 @@ def test_a_dropped_link_ends_the_process_even_without_a_signal():
         terminal.wait_for("grad_norm")
         terminal.hang_up()
         assert terminal.process.wait(30) == 129
+
+
+def test_a_thread_that_is_busy_in_numpy_does_not_abort_the_exit():
+    script = """
+import threading, numpy
+from tsmon.cli.main import main
+def work():
+    while True:
+        numpy.unique(numpy.arange(1000))
+for _ in range(4):
+    threading.Thread(target=work, daemon=True).start()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "explain", "zero-loss"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "zero-loss" in done.stdout
 
 
 def test_ctrl_z_and_fg():

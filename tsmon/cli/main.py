@@ -1,12 +1,13 @@
 """The entry point."""
 
-import gc
+import contextlib
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from tsmon.cli.memory import keep_tidy
 from tsmon.cli.parser import build
@@ -29,9 +30,15 @@ def main() -> None:
         import_module("numpy")
     if unset:
         del os.environ["OPENBLAS_NUM_THREADS"]
-    status = run(sys.argv[1:])
-    gc.freeze()  # Nothing needs collecting on the way out.
-    sys.exit(status)
+    _leave(run(sys.argv[1:]))
+
+
+def _leave(status: int) -> NoReturn:
+    """Python's own shutdown kills the daemon threads, and one that is in numpy's C++ then aborts the process."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)
 
 
 def run(argv: Sequence[str]) -> int:
