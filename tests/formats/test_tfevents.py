@@ -8,16 +8,11 @@ from hypothesis import strategies as st
 from tests.builders import entries, read_one, steps, write_events
 from tests.formats.parsing import parse, summary
 from tsmon import limits
-from tsmon.demo.writer import _field, event_record
+from tsmon.demo.writer import _field, event_record, framed
 from tsmon.formats import records
-from tsmon.formats.crc32c import intact, masked_crc32c
+from tsmon.formats.crc32c import intact
 from tsmon.formats.event_fields import decode
 from tsmon.formats.tfevents import EventsParser
-
-
-def framed(payload):
-    length = struct.pack("<Q", len(payload))
-    return length + masked_crc32c(length) + payload + masked_crc32c(payload)
 
 
 def logged(step, **values):

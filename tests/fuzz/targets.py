@@ -7,10 +7,9 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from tsmon.demo.writer import event_record
+from tsmon.demo.writer import event_record, framed
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
-from tsmon.formats.crc32c import masked_crc32c
 from tsmon.formats.files import FormatError
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.tfevents import EventsParser
@@ -74,9 +73,7 @@ def tfevents(data):
     mended, at = b"", 0
     while at + 12 < len(data):
         length = int.from_bytes(data[at : at + 2], "little")
-        payload = data[at + 12 : at + 12 + length]
-        header = len(payload).to_bytes(8, "little")
-        mended += header + masked_crc32c(header) + payload + masked_crc32c(payload)
+        mended += framed(data[at + 12 : at + 12 + length])
         at += 16 + length
     feed(EventsParser("events"), mended)
 

@@ -27,7 +27,10 @@ def event_record(when: float, step: int = 0, tag: str | None = None, value: floa
     else:
         text = isinstance(value, str) and _field(8, b"\x08\x07" + _field(8, value.encode()))
         body = _field(5, _field(1, _field(1, tag.encode()) + (text or b"\x15" + struct.pack("<f", value))))
-    payload = b"\x09" + struct.pack("<d", when) + b"\x10" + _varint(step) + body
+    return framed(b"\x09" + struct.pack("<d", when) + b"\x10" + _varint(step) + body)
+
+
+def framed(payload: bytes) -> bytes:
     length = struct.pack("<Q", len(payload))
     return length + masked_crc32c(length) + payload + masked_crc32c(payload)
 

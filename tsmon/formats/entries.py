@@ -45,13 +45,19 @@ def to_history(entries: Sequence[Entry], source: Source, previous_step: int = 0)
     if not entries:
         return EMPTY
     columns = _columns(entries)
-    steps, epochs = (_spread(columns.pop(key, None), len(entries)) for key in ("step", "epoch"))
-    epochs[~np.isfinite(epochs)] = np.nan
+    steps, epochs = _spread(columns.pop("step", None), len(entries)), pop_epochs(columns, len(entries))
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
         steps = np.append(steps, previous_step)[np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))]
     sources = np.full(len(entries), source, dtype=np.uint8)
     return History(steps.astype(np.int64), epochs, unknown_times(len(entries)), sources, columns)
+
+
+def pop_epochs(columns: dict[str, Column], size: int) -> Floats:
+    """Take the epoch out of the metrics. It is NaN for an entry that has no finite one."""
+    epochs = _spread(columns.pop("epoch", None), size)
+    epochs[~np.isfinite(epochs)] = np.nan
+    return epochs
 
 
 def combine(parts: Sequence[History]) -> History:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon import limits
-from tsmon.formats.entries import check_count
+from tsmon.formats.entries import check_count, pop_epochs
 from tsmon.model.history import EMPTY, Column, Floats, History, Ints, Source, concatenate
 
 # Keys that the Trainer adds to an entry after its epoch.
@@ -78,9 +78,7 @@ class Entries:
         order = np.argsort(own.keys.astype(np.uint16), kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(own.keys[order])) + 1)
         columns = {names[own.keys[group[0]]]: Column(rows[group], own.values[group]) for group in groups}
-        epochs = np.full(size, np.nan)
-        if epoch := columns.pop("epoch", None):
-            epochs[epoch.rows] = np.where(np.isfinite(epoch.values), epoch.values, np.nan)
+        epochs = pop_epochs(columns, size)
         sources = np.full(size, Source.EVENTS, dtype=np.uint8)
         return History(scalars.steps[edges[:-1]], epochs, scalars.times[edges[1:] - 1], sources, columns)
 
