@@ -23,28 +23,49 @@ from tsmon.health.judge import judge
 UNSCORED = ("run-stopped", "slowdown", "disk-filling")
 FAIR_NOTES = {"lr-jump", "loss-spike"}
 ROWS = (
-    *("Faults flagged at all", "Faults named by the right rule", "Healthy runs flagged", "Healthy runs with an error"),
-    *("Healthy runs with a stray note", "Healthy runs flagged on the way", "Healthy runs with an error on the way"),
+    *(
+        "Faults flagged at all",
+        "Faults named by the right rule",
+        "Healthy runs flagged",
+        "Healthy runs with an error",
+    ),
+    *(
+        "Healthy runs with a stray note",
+        "Healthy runs flagged on the way",
+        "Healthy runs with an error on the way",
+    ),
     "Sick runs whose flag flickers",
 )
 
 
 def levels(run):
-    return [(finding.rule, finding.severity) for finding in judge(run, time.time(), UNSCORED).findings]
+    return [
+        (finding.rule, finding.severity) for finding in judge(run, time.time(), UNSCORED).findings
+    ]
 
 
 def earlier(run):
     """The run as it was after each tenth of its entries."""
     history = run.curves.history
     for tenth in range(1, 10):
-        curves = replace(run.curves, history=history.take(np.arange(history.size * tenth // 10)), recorded_best=None)
-        yield replace(run, curves=curves, step=curves.history.last_step, checkpoints=(), finished=False)
+        curves = replace(
+            run.curves,
+            history=history.take(np.arange(history.size * tenth // 10)),
+            recorded_best=None,
+        )
+        yield replace(
+            run, curves=curves, step=curves.history.last_step, checkpoints=(), finished=False
+        )
 
 
 def losslint(folder):
     """On the run's longest state, since it takes each checkpoint for a run. Its `info` counts as a note."""
-    path = max(folder.rglob("trainer_state.json"), key=lambda path: path.stat().st_size, default=folder)
-    printed = subprocess.run([rival("losslint"), "check", path, "--format", "json"], capture_output=True).stdout
+    path = max(
+        folder.rglob("trainer_state.json"), key=lambda path: path.stat().st_size, default=folder
+    )
+    printed = subprocess.run(
+        [rival("losslint"), "check", path, "--format", "json"], capture_output=True
+    ).stdout
     findings = json.loads(printed)["findings"] if printed else []
     return [(finding["check"], finding["severity"].replace("info", "note")) for finding in findings]
 
@@ -76,7 +97,11 @@ def own_marks(label, run):
 def score(folder):
     hits, totals = Counter(), Counter()
     with open(folder / "LABELS.tsv") as table:
-        labels = [row for row in csv.DictReader(table, delimiter="\t") if row["verdict"] in ("healthy", "sick", "mild")]
+        labels = [
+            row
+            for row in csv.DictReader(table, delimiter="\t")
+            if row["verdict"] in ("healthy", "sick", "mild")
+        ]
     for label in labels:
         path = folder / label["id"]
         for tool, found in (
@@ -89,7 +114,8 @@ def score(folder):
     print(f"\n| {folder.name} | tsmon | losslint |\n|---|---|---|")
     for row in ROWS:
         cells = (
-            f"{hits[tool, row]} of {totals[tool, row]}" if totals[tool, row] else "" for tool in ("tsmon", "losslint")
+            f"{hits[tool, row]} of {totals[tool, row]}" if totals[tool, row] else ""
+            for tool in ("tsmon", "losslint")
         )
         print(f"| {row} | {' | '.join(cells)} |")
 

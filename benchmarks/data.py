@@ -77,7 +77,9 @@ def states(runs, steps, checkpoints=1):
         for seed in range(runs):
             entries = history(steps, seed)
             for number in range(1, checkpoints + 1):
-                write_checkpoint(folder / f"run{seed:03}", entries[: steps * number // checkpoints], steps)
+                write_checkpoint(
+                    folder / f"run{seed:03}", entries[: steps * number // checkpoints], steps
+                )
 
     return made(f"states-{runs}x{steps}x{checkpoints}", make)
 
@@ -108,14 +110,23 @@ def write_all_sources(run, entries, max_steps):
 
 
 def all_sources(steps):
-    return made(f"all-sources-{steps}", lambda folder: write_all_sources(folder / "run", history(steps), steps))
+    return made(
+        f"all-sources-{steps}",
+        lambda folder: write_all_sources(folder / "run", history(steps), steps),
+    )
 
 
 def wandb_runs(runs, steps):
     def make(folder):
         lines = "".join(json.dumps(history(steps, seed)) + "\n" for seed in range(runs))
         command = [rival("wandb").with_name("python"), "-c", WANDB_WRITER, folder]
-        subprocess.run(command, input=lines, text=True, env=os.environ | OFFLINE | {"HOME": str(WORK)}, check=True)
+        subprocess.run(
+            command,
+            input=lines,
+            text=True,
+            env=os.environ | OFFLINE | {"HOME": str(WORK)},
+            check=True,
+        )
 
     return made(f"wandb-{runs}x{steps}", make) / "wandb"
 
@@ -140,7 +151,9 @@ def huge_log():
         entries, writer = history(3000), RunWriter(folder, 3000)
         write_checkpoint(folder, entries[:1000], 3000)
         for entry in entries:
-            writer.print(f"\r 50%|#####     | {entry['step']}/3000 [00:01<00:01,  1.00it/s]" * 20_000)
+            writer.print(
+                f"\r 50%|#####     | {entry['step']}/3000 [00:01<00:01,  1.00it/s]" * 20_000
+            )
             writer.print_entry(entry, entry["step"])
 
     return made("huge-log", make)

@@ -84,5 +84,6 @@ def medians(*trials):
     """Run the trials in turn, several times, so that a busy moment falls on all alike. Each gives a tuple."""
     rounds = [[trial() for trial in trials] for _ in range(REPEATS)]
     return [
-        [statistics.median(column) for column in zip(*results, strict=True)] for results in zip(*rounds, strict=True)
+        [statistics.median(column) for column in zip(*results, strict=True)]
+        for results in zip(*rounds, strict=True)
     ]

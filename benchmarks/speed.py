@@ -66,7 +66,9 @@ def case(function):
 
 def ratio(label, own, other, unit, whose, target):
     digits = 0 if unit == "MB" else 2
-    print(f"| {label} | {own:.{digits}f} {unit} | {whose} {other:.{digits}f} {unit} | {own / other:.2f} | {target} |")
+    print(
+        f"| {label} | {own:.{digits}f} {unit} | {whose} {other:.{digits}f} {unit} | {own / other:.2f} | {target} |"
+    )
 
 
 def figure(label, value, target=""):
@@ -106,7 +108,9 @@ def small():
 
 @case
 def long():
-    own, other, board = medians(watch(data.states(1, 100_000)), leet(1, 100_000), terminalboard(1, 100_000))
+    own, other, board = medians(
+        watch(data.states(1, 100_000)), leet(1, 100_000), terminalboard(1, 100_000)
+    )
     ratio("Complete chart, 100,000 steps", own[1], other[1], "s", "leet", "0.6")
     ratio("The same", own[1], board[0], "s", "terminalboard", "0.35")
     ratio("Its memory", own[2], other[2], "MB", "leet", "0.8")
@@ -140,7 +144,9 @@ def all_sources():
 
 @case
 def sweep():
-    own, other, board = medians(watch(data.states(50, 2000), then="50 runs"), leet(50, 2000), terminalboard(50, 2000))
+    own, other, board = medians(
+        watch(data.states(50, 2000), then="50 runs"), leet(50, 2000), terminalboard(50, 2000)
+    )
     ratio("First chart, 50 runs of 2,000 steps", own[0], other[0], "s", "leet", "1.15")
     ratio("All 50 rows judged", own[1], board[0], "s", "terminalboard's first chart", "0.4")
 
@@ -151,10 +157,17 @@ def check_cpu(command, folder):
 
 @case
 def check():
-    for label, folder in (("100,000 steps", data.states(1, 100_000)), ("50 runs", data.states(50, 2000))):
-        (own,), (other,) = medians(check_cpu(TSMON, folder), check_cpu(data.rival("losslint"), folder))
+    for label, folder in (
+        ("100,000 steps", data.states(1, 100_000)),
+        ("50 runs", data.states(50, 2000)),
+    ):
+        (own,), (other,) = medians(
+            check_cpu(TSMON, folder), check_cpu(data.rival("losslint"), folder)
+        )
         ratio(f"CPU of `check`, {label}", own, other, "s", "losslint", "0.7")
-    (many,), (one,) = medians(check_cpu(TSMON, data.states(1, 20_000, 50)), check_cpu(TSMON, data.states(1, 20_000)))
+    (many,), (one,) = medians(
+        check_cpu(TSMON, data.states(1, 20_000, 50)), check_cpu(TSMON, data.states(1, 20_000))
+    )
     ratio("CPU of `check`, 20,000 steps in 50 checkpoints", many, one, "s", "in one", "1.3")
 
 
@@ -172,7 +185,10 @@ def update():
             run, staged, seen = Path(folder, "run"), Path(folder, "staged"), []
             data.write_checkpoint(run, entries[:100_000], 200_000)
             data.write_checkpoint(staged, entries, 200_000)
-            monitor, began = Monitor([run], Settings(interval=0.2), events=False), time.process_time()
+            monitor, began = (
+                Monitor([run], Settings(interval=0.2), events=False),
+                time.process_time(),
+            )
             monitor.start(seen.append, print)
             cold, began = cpu_until(100_000, seen, began), time.process_time()
             (staged / "checkpoint-100500").rename(run / "checkpoint-100500")
@@ -180,7 +196,13 @@ def update():
             monitor.stop()
         return warm, cold
 
-    ratio("CPU of a new checkpoint of 100,000 steps, with diagnosis", *medians(trial)[0], "s", "cold load", "0.2")
+    ratio(
+        "CPU of a new checkpoint of 100,000 steps, with diagnosis",
+        *medians(trial)[0],
+        "s",
+        "cold load",
+        "0.2",
+    )
 
 
 def slowest_key(command, loaded):
@@ -191,7 +213,9 @@ def slowest_key(command, loaded):
         while loaded not in text:
             for key, wanted in HELP + (PAGES if BRAILLE.search(text) else ()):
                 wait = response(screen, key, wanted)
-                waits += [wait] if key != ESCAPE else []  # Textual first waits whether a sequence follows.
+                waits += (
+                    [wait] if key != ESCAPE else []
+                )  # Textual first waits whether a sequence follows.
                 drain(screen, 0.1)
             text = screen.text
         return (max(waits),)
@@ -200,13 +224,25 @@ def slowest_key(command, loaded):
 @case
 def scale():
     for label, large, usual, loaded, usual_loaded in (
-        ("1,000,000 steps", data.states(1, 1_000_000), data.states(1, 100_000), "grad_norm", "grad_norm"),
+        (
+            "1,000,000 steps",
+            data.states(1, 1_000_000),
+            data.states(1, 100_000),
+            "grad_norm",
+            "grad_norm",
+        ),
         ("500 runs", data.states(500, 2000), data.states(50, 2000), "500 runs", "50 runs"),
     ):
         keys = partial(slowest_key, [TSMON, "watch", large], loaded)
-        big, base, (wait,) = medians(watch(large, then=loaded), watch(usual, then=usual_loaded), keys)
+        big, base, (wait,) = medians(
+            watch(large, then=loaded), watch(usual, then=usual_loaded), keys
+        )
         ratio(f"Loading {label}", big[1], base[1], "s", "a tenth of it", "11")
-        figure("Its memory, and the slowest key meanwhile", f"{big[2]:.0f} MB, {wait * 1000:.0f} ms", "250 MB, 100 ms")
+        figure(
+            "Its memory, and the slowest key meanwhile",
+            f"{big[2]:.0f} MB, {wait * 1000:.0f} ms",
+            "250 MB, 100 ms",
+        )
 
 
 @case
@@ -249,24 +285,38 @@ def weights():
         with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
             writer, _ = live_run(folder)
             (saving := writer.folder / "checkpoint-2000").mkdir()
-            with terminal(TSMON, "watch", folder) as screen, open(saving / "model.safetensors", "wb") as file:
+            with (
+                terminal(TSMON, "watch", folder) as screen,
+                open(saving / "model.safetensors", "wb") as file,
+            ):
                 first_chart(screen)
                 drain(screen, 3)
                 before, began = cpu_seconds(screen), time.monotonic()
                 for _ in range(2 * 16384):
                     file.write(bytes(65536))
-                writing, seconds, before = cpu_seconds(screen) - before, time.monotonic() - began, cpu_seconds(screen)
+                writing, seconds, before = (
+                    cpu_seconds(screen) - before,
+                    time.monotonic() - began,
+                    cpu_seconds(screen),
+                )
                 drain(screen, seconds)
                 resting = cpu_seconds(screen) - before
                 return (writing - resting) * 1000, writing * 1000, seconds
 
     added, whole, seconds = medians(trial)[0]
-    figure("CPU that 2 GB of weights add", f"{added:.0f} ms ({whole:.0f} ms in all, over {seconds:.1f} s)", "20 ms")
+    figure(
+        "CPU that 2 GB of weights add",
+        f"{added:.0f} ms ({whole:.0f} ms in all, over {seconds:.1f} s)",
+        "20 ms",
+    )
 
 
 @case
 def latency():
-    for label, code, target in (("with events", "", "0.5 s"), ("by the poll alone", NO_EVENTS, "2.5 s")):
+    for label, code, target in (
+        ("with events", "", "0.5 s"),
+        ("by the poll alone", NO_EVENTS, "2.5 s"),
+    ):
         with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
             writer, entries = live_run(folder)
             with terminal(*patched(code, "watch", folder)) as screen:
@@ -293,7 +343,10 @@ def keys():
         figure("Another run of 100,000 steps, four charts", typical(screen, b"j", b"k"), "100 ms")
         figure("A zoom, four charts", typical(screen, b"+", b"-"), "100 ms")
         figure("A move of the cursor, four charts", typical(screen, b"h"), "16 ms")
-        figure("200 keys at once, to the last byte", f"{1000 * response(screen, b'jk' * 99 + b'jj'):.0f} ms")
+        figure(
+            "200 keys at once, to the last byte",
+            f"{1000 * response(screen, b'jk' * 99 + b'jj'):.0f} ms",
+        )
         response(screen, b"0c")
         figure("Eight such runs overlaid, redrawn", typical(screen, b"+", b"-"), "150 ms")
 
@@ -313,7 +366,10 @@ def slow_disk():
 @case
 def huge_log():
     first, loaded, memory = start(TSMON, "watch", data.huge_log(), then="step 3000 of")
-    figure("A console log of 3 GB", f"first chart {first:.2f} s, read in {loaded:.0f} s, {memory:.0f} MB")
+    figure(
+        "A console log of 3 GB",
+        f"first chart {first:.2f} s, read in {loaded:.0f} s, {memory:.0f} MB",
+    )
 
 
 @case
@@ -335,8 +391,12 @@ def week():
                     writer.save(keep=2)
                 if number in (1000, 5000, 10_000):
                     sizes.append((megabytes(screen), fresh_megabytes(folder)))
-    own, fresh = (", ".join(f"{size:.0f}" for size in column) for column in zip(*sizes, strict=True))
-    print(f"| Memory after 1,000, 5,000 and 10,000 updates | {own} MB | a fresh start {fresh} MB | | the data alone |")
+    own, fresh = (
+        ", ".join(f"{size:.0f}" for size in column) for column in zip(*sizes, strict=True)
+    )
+    print(
+        f"| Memory after 1,000, 5,000 and 10,000 updates | {own} MB | a fresh start {fresh} MB | | the data alone |"
+    )
 
 
 if __name__ == "__main__":

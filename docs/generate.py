@@ -30,7 +30,9 @@ def svg(lines, theme):
             colour, width = style.color.name, cell_len(text) * CELL_WIDTH
             if style.bgcolor.name != back and text:
                 box = f'x="{column * CELL_WIDTH}" y="{top}" width="{width}" height="{CELL_HEIGHT}"'
-                shapes.append(f'<rect {box} fill="{style.bgcolor.name}" shape-rendering="crispEdges"/>')
+                shapes.append(
+                    f'<rect {box} fill="{style.bgcolor.name}" shape-rendering="crispEdges"/>'
+                )
             glyphs = ""
             for char in text:
                 left, bits = column * CELL_WIDTH, ord(char) - 0x2800
@@ -43,7 +45,9 @@ def svg(lines, theme):
                     glyphs += f'<tspan x="{left}">{escape(char)}</tspan>'
                 column += cell_len(char)
             weight = ' font-weight="bold"' if style.bold else ""
-            texts += [f'<text y="{top + 14}" fill="{colour}"{weight}>{glyphs}</text>'] if glyphs else []
+            texts += (
+                [f'<text y="{top + 14}" fill="{colour}"{weight}>{glyphs}</text>'] if glyphs else []
+            )
     shapes += [
         f'<path d="{"".join(path)}" stroke="{colour}" stroke-width="2.6" stroke-linecap="round"/>'
         for colour, path in dots.items()

@@ -33,7 +33,8 @@ def entries(last, every=10, first=None, seed=0, total=1000, **overrides):
         }
         entry |= {name: change(step, entry.get(name)) for name, change in overrides.items()}
         found.append(
-            {name: value for name, value in entry.items() if value is not None} | {"epoch": step / total, "step": step}
+            {name: value for name, value in entry.items() if value is not None}
+            | {"epoch": step / total, "step": step}
         )
     return found
 
@@ -49,7 +50,9 @@ def hidden_nan(onset):
 def with_evals(history, every=100, **series):
     """Put an evaluation after every so many steps, with the values of each series in turn."""
     rows = enumerate(zip(*series.values(), strict=True), 1)
-    evals = [dict(zip(series, values, strict=True)) | {"step": index * every} for index, values in rows]
+    evals = [
+        dict(zip(series, values, strict=True)) | {"step": index * every} for index, values in rows
+    ]
     return sorted([*history, *evals], key=lambda entry: entry["step"])
 
 
@@ -67,7 +70,9 @@ def write_state(path, history, max_steps=1000, **fields):
     return path
 
 
-def write_events(folder, history, began=THEN, pace=1.0, arguments=None, max_steps=1000, host="elsewhere", pid=1):
+def write_events(
+    folder, history, began=THEN, pace=1.0, arguments=None, max_steps=1000, host="elsewhere", pid=1
+):
     """One attempt's event file, with `pace` seconds to a step."""
     writer = RunWriter(folder, max_steps)
     writer.open_events(arguments or {}, began, host, pid)
@@ -100,7 +105,10 @@ def read_one(*paths, **options):
 
 def in_memory(history, max_steps=1000, name="run", **arguments):
     curves = Curves(to_history(history, Source.STATE), arguments, max_steps)
-    return judge(Run(Path("/runs", name), name, curves, curves.history.last_step, sources=(Source.STATE,)), THEN)
+    return judge(
+        Run(Path("/runs", name), name, curves, curves.history.last_step, sources=(Source.STATE,)),
+        THEN,
+    )
 
 
 def rules(report):

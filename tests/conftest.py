@@ -8,7 +8,12 @@ from hypothesis import HealthCheck, settings
 from tsmon.cli.main import run
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -32,7 +37,9 @@ class Result(NamedTuple):
 
     @property
     def runs(self):
-        document = json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not strict JSON"))
+        document = json.loads(
+            self.out, parse_constant=lambda word: pytest.fail(f"{word} is not strict JSON")
+        )
         return {run["name"]: run for run in document["runs"]}
 
 

@@ -39,7 +39,9 @@ class Screen:
 
     async def shows(self, *texts, seconds=30):
         """A message with a path in it wraps at a place that depends on the temporary folder."""
-        await self.until(lambda: all(text in self.text or text in self.unwrapped for text in texts), seconds)
+        await self.until(
+            lambda: all(text in self.text or text in self.unwrapped for text in texts), seconds
+        )
 
     async def press(self, *keys):
         """Each key, and then the charts that it asks for."""

@@ -13,7 +13,11 @@ import time
 import psutil
 
 # Some programs ask for the background colour, the cursor or the kind of terminal, and wait for the answer.
-ANSWERS = {b"\x1b]11;?": b"\x1b]11;rgb:0000/0000/0000\x1b\\", b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
+ANSWERS = {
+    b"\x1b]11;?": b"\x1b]11;rgb:0000/0000/0000\x1b\\",
+    b"\x1b[6n": b"\x1b[1;1R",
+    b"\x1b[c": b"\x1b[?62c",
+}
 
 
 class Terminal:
@@ -78,7 +82,9 @@ class Terminal:
         """Read until a text has come, or a test of all the text holds. Gives the time since the start."""
         deadline = time.monotonic() + seconds
         while not (wanted(self.text) if callable(wanted) else wanted in self.text):
-            assert self.read(0.05) is not None and time.monotonic() < deadline, f"no {wanted!r} in {self.text[-600:]!r}"
+            assert self.read(0.05) is not None and time.monotonic() < deadline, (
+                f"no {wanted!r} in {self.text[-600:]!r}"
+            )
         return time.monotonic() - self.began
 
     def wait_for_exit(self, seconds=60):

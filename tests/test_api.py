@@ -12,7 +12,11 @@ def test_three_lines_give_arrays_and_findings():
     assert np.array_equal(run.metrics["loss"].steps, np.arange(5, 301, 5))
     assert run.metrics["loss"].values[-1] == 0
     root = tsmon.diagnose(run)[0]
-    assert (root.rule, root.first_step, root.checkpoint_before) == ("zero-loss", 175, path / "checkpoint-100")
+    assert (root.rule, root.first_step, root.checkpoint_before) == (
+        "zero-loss",
+        175,
+        path / "checkpoint-100",
+    )
 
 
 def test_what_is_not_one_readable_run_raises(tmp_path):

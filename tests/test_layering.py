@@ -10,7 +10,18 @@ from tsmon.health import manual
 from tsmon.ui import keys
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ("limits", "foreground", "model", "text", "settings", "formats", "runs", "health", "monitor", "query")
+LAYERS = (
+    "limits",
+    "foreground",
+    "model",
+    "text",
+    "settings",
+    "formats",
+    "runs",
+    "health",
+    "monitor",
+    "query",
+)
 LAYERS += ("charts", "output", "alerts", "demo", "ui", "_api", "__init__", "cli", "__main__")
 SOURCES = sorted((ROOT / "tsmon").rglob("*.py"))
 
@@ -26,19 +37,25 @@ def imports(path):
 def test_each_package_imports_only_from_those_before_it():
     for path in SOURCES:
         own = LAYERS.index(path.relative_to(ROOT).parts[1].removesuffix(".py"))
-        used = {name.split(".")[1] for name in imports(path) if name.startswith("tsmon.")} - {"__version__"}
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("tsmon.")} - {
+            "__version__"
+        }
         assert all(LAYERS.index(layer) <= own for layer in used), path
 
 
 def test_textual_stays_in_its_two_modules():
-    users = {path.name for path in SOURCES if any(name.startswith("textual") for name in imports(path))}
+    users = {
+        path.name for path in SOURCES if any(name.startswith("textual") for name in imports(path))
+    }
     assert users == {"app.py", "surface.py"}
 
 
 def modules_after(code):
     script = f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)"
     return set(
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        ).stderr.split()
     )
 
 

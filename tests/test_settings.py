@@ -31,7 +31,9 @@ def read(config=None):
 def test_every_key_is_read(tmp_path, encoding, ending):
     (path := tmp_path / "settings").write_bytes(FULL.replace("\n", ending).encode(encoding))
     alerts = {"notify": ("json://127.0.0.1/secret",), "exec": ("true",)}
-    assert read(path)[0] == Settings(("overfitting",), {"eval_odd": -1}, ("eval_wer",), "light", 5.0, **alerts)
+    assert read(path)[0] == Settings(
+        ("overfitting",), {"eval_odd": -1}, ("eval_wer",), "light", 5.0, **alerts
+    )
 
 
 def test_a_file_in_the_current_folder_can_neither_run_commands_nor_silence_the_users_own():

@@ -39,4 +39,10 @@ def test_numbers_are_short(value, text):
 
 
 def test_durations_are_never_finer_than_a_minute():
-    assert [duration(seconds) for seconds in (59, 840, 3900, 40_000, 300_000)] == ["<1m", "14m", "1h05", "11h", "3d"]
+    assert [duration(seconds) for seconds in (59, 840, 3900, 40_000, 300_000)] == [
+        "<1m",
+        "14m",
+        "1h05",
+        "11h",
+        "3d",
+    ]

@@ -32,7 +32,9 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     runs, problems = load([path], Settings())
     run = the_run_at(path, runs)
     if run is None or judge(run, time.time()).status.state is State.UNREADABLE:
-        causes = [f"{problem.path}: {problem.message}" for problem in (run.problems if run else problems)]
+        causes = [
+            f"{problem.path}: {problem.message}" for problem in (run.problems if run else problems)
+        ]
         raise ValueError("; ".join(causes) or f"{path}: no run found")
     return run
 

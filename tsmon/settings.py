@@ -44,7 +44,9 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     """Read `config`, else `tsmon.toml` in the current folder, else the user's own file."""
     if config is not None:
         return Settings(**_read(config, rules))
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "tsmon", "tsmon.toml")
+    own = Path(
+        os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "tsmon", "tsmon.toml"
+    )
     local = Path("tsmon.toml")
     values = _read(own, rules) if os.path.exists(own) else {}
     if os.path.exists(local) and os.path.realpath(local) != os.path.realpath(own):
@@ -52,7 +54,9 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
         alerts = {key: values[key] for key in _ALERT_KEYS if key in values}
         values = _read(local, rules)
         if [values.pop(key) for key in _ALERT_KEYS if key in values]:
-            warn(f"{local}: [alerts] is ignored in the current folder; to trust it, pass --config {local}")
+            warn(
+                f"{local}: [alerts] is ignored in the current folder; to trust it, pass --config {local}"
+            )
         values |= alerts
     return Settings(**values)
 
@@ -88,19 +92,30 @@ def _check(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]:
                 values[key] = _choice(key, value, THEMES)
             case "interval":
                 if type(value) not in (int, float) or not INTERVALS[0] <= value <= INTERVALS[1]:
-                    raise ValueError(f"'interval' must be a number of seconds from {INTERVALS[0]} to {INTERVALS[1]:g}")
+                    raise ValueError(
+                        f"'interval' must be a number of seconds from {INTERVALS[0]} to {INTERVALS[1]:g}"
+                    )
                 values[key] = float(value)
             case "directions":
                 signs = {"higher": 1, "lower": -1}
                 table = _table(key, value).items()
-                values[key] = {name: signs[_choice(f"direction for {name}:", word, signs)] for name, word in table}
+                values[key] = {
+                    name: signs[_choice(f"direction for {name}:", word, signs)]
+                    for name, word in table
+                }
             case "alerts":
                 for name, texts in _table(key, value).items():
                     values[_choice("key in [alerts]", name, _ALERT_KEYS)] = _texts(name, texts)
             case _ if key in _ALERT_KEYS:
                 raise ValueError(f"'{key}' belongs under [alerts]")
             case _:
-                raise ValueError(unknown("key", key, ("ignore", "pinned", "theme", "interval", "directions", "alerts")))
+                raise ValueError(
+                    unknown(
+                        "key",
+                        key,
+                        ("ignore", "pinned", "theme", "interval", "directions", "alerts"),
+                    )
+                )
     return values
 
 

@@ -12,7 +12,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.builders import THEN, entries, hidden_nan, in_memory, save, wait_for, write_console, write_events
+from tests.builders import (
+    THEN,
+    entries,
+    hidden_nan,
+    in_memory,
+    save,
+    wait_for,
+    write_console,
+    write_events,
+)
 from tsmon.alerts.dispatcher import Dispatcher, Timing
 from tsmon.alerts.events import Event
 from tsmon.alerts.notifier import Notifier
@@ -37,7 +46,11 @@ def server():
             pass
 
     http = HTTPServer(("127.0.0.1", 0), Handler)
-    http.statuses, http.delivered, http.url = [], [], f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret"
+    http.statuses, http.delivered, http.url = (
+        [],
+        [],
+        f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret",
+    )
     threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
     yield http
     http.shutdown()
@@ -46,8 +59,23 @@ def server():
 
 @contextmanager
 def following(folder, *flags):
-    command = [sys.executable, "-m", "tsmon", "check", folder, "--follow", "--json", "--interval", "0.05", *flags]
-    with open("out", "w") as out, open("err", "w") as err, subprocess.Popen(command, stdout=out, stderr=err) as process:
+    command = [
+        sys.executable,
+        "-m",
+        "tsmon",
+        "check",
+        folder,
+        "--follow",
+        "--json",
+        "--interval",
+        "0.05",
+        *flags,
+    ]
+    with (
+        open("out", "w") as out,
+        open("err", "w") as err,
+        subprocess.Popen(command, stdout=out, stderr=err) as process,
+    ):
         try:
             wait_for(lambda: "following" in Path("err").read_text())
             yield process
@@ -56,7 +84,11 @@ def following(folder, *flags):
 
 
 def printed():
-    return [json.loads(line) for line in Path("out").read_text().splitlines(keepends=True) if line.endswith("\n")]
+    return [
+        json.loads(line)
+        for line in Path("out").read_text().splitlines(keepends=True)
+        if line.endswith("\n")
+    ]
 
 
 def alert(name="run"):
@@ -136,7 +168,9 @@ def test_a_notification_is_tried_again_after_a_500(server):
 
 def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd, caplog):
     server.statuses = [500] * 9
-    assert deliver([alert()], notify=(server.url,)) == ["notification 1 (json) could not be delivered in 3 tries"]
+    assert deliver([alert()], notify=(server.url,)) == [
+        "notification 1 (json) could not be delivered in 3 tries"
+    ]
     assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
 
 
@@ -154,9 +188,14 @@ def test_a_chat_service_is_not_handed_a_mention(monkeypatch):
 
 def test_a_command_that_hangs_or_fails_is_ended_and_reported():
     complaints = deliver([alert()], exec=("sleep 600 & echo $! > pid; wait", "exit 3"))
-    assert sorted(complaints) == ["--exec command 1 was ended after 0.3 s", "--exec command 2 exited with status 3"]
+    assert sorted(complaints) == [
+        "--exec command 1 was ended after 0.3 s",
+        "--exec command 2 exited with status 3",
+    ]
     pid = int(Path("pid").read_text())
-    wait_for(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+    wait_for(
+        lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    )
 
 
 def test_a_test_alert(tsmon, server):
@@ -165,7 +204,9 @@ def test_a_test_alert(tsmon, server):
     assert tsmon("check", "--test-alert", "--exec", "false").status == 1
 
 
-@pytest.mark.parametrize("flags", [("--notify", "nosuch://s3cret"), ("--notfy=json://s3cret@127.0.0.1",)])
+@pytest.mark.parametrize(
+    "flags", [("--notify", "nosuch://s3cret"), ("--notfy=json://s3cret@127.0.0.1",)]
+)
 def test_a_mistake_does_not_show_the_secret(tsmon, flags):
     result = tsmon("check", "--follow", *flags)
     assert (result.status, "s3cret" in result.err) == (2, False)

@@ -9,14 +9,20 @@ NOW = 1e9
 
 
 def report(history, changed=True, **facts):
-    return judge(replace(in_memory(history).run, changed_while_watched=changed, wrote_at=NOW, **facts), NOW)
+    return judge(
+        replace(in_memory(history).run, changed_while_watched=changed, wrote_at=NOW, **facts), NOW
+    )
 
 
 def events_of(first, *later):
     tracker = Tracker()
     found = [event for one in (first, *later) for event in tracker.update(Snapshot((one,)), NOW)]
     return [
-        (event.kind, event.finding.rule if event.finding else event.report.status.state, event.alerts)
+        (
+            event.kind,
+            event.finding.rule if event.finding else event.report.status.state,
+            event.alerts,
+        )
         for event in found
     ]
 
@@ -31,7 +37,11 @@ START = report(entries(100), changed=False)
 def test_a_fault_that_flaps_is_printed_each_time_and_alerted_once():
     flapping = entries(500, loss=lambda step, loss: NAN if step in (200, 400) else loss)
     found = events_of(START, *(report(flapping[:length]) for length in (20, 30, 40)))
-    assert found[1:] == [("finding", "nan-loss", True), ("resolved", "nan-loss", False), ("finding", "nan-loss", False)]
+    assert found[1:] == [
+        ("finding", "nan-loss", True),
+        ("resolved", "nan-loss", False),
+        ("finding", "nan-loss", False),
+    ]
 
 
 def test_a_root_cause_that_shows_after_its_consequence_is_the_same_fault():
@@ -41,7 +51,9 @@ def test_a_root_cause_that_shows_after_its_consequence_is_the_same_fault():
 
 def test_a_rise_in_severity_alerts_again():
     history = entries(
-        600, loss=lambda s, v: v * (s % 70 > 0 and s < 500), grad_norm=lambda s, v: v * (s % 70 > 0 and s < 500)
+        600,
+        loss=lambda s, v: v * (s % 70 > 0 and s < 500),
+        grad_norm=lambda s, v: v * (s % 70 > 0 and s < 500),
     )
     assert alerts_of(START, report(history[:40]), report(history)) == ["zero-loss", "zero-loss"]
 
@@ -52,28 +64,43 @@ def test_the_same_fault_after_a_resume_is_news():
 
 
 def test_finishing_and_crashing_alert_once_each():
-    assert alerts_of(START, *(report(entries(1000), finished=True) for _ in range(3))) == ["finished"]
-    assert alerts_of(START, *(report(entries(100), crash="ValueError") for _ in range(3))) == ["run-crashed"]
+    assert alerts_of(START, *(report(entries(1000), finished=True) for _ in range(3))) == [
+        "finished"
+    ]
+    assert alerts_of(START, *(report(entries(100), crash="ValueError") for _ in range(3))) == [
+        "run-crashed"
+    ]
 
 
 def test_what_had_ended_before_the_start_is_silent():
-    old = [report(entries(300, **hidden_nan(200)), changed, crash="ValueError") for changed in (False, True)]
+    old = [
+        report(entries(300, **hidden_nan(200)), changed, crash="ValueError")
+        for changed in (False, True)
+    ]
     assert events_of(*old) == []
 
 
 def test_a_process_that_dies_before_its_next_log_alerts():
-    alive, dead = (report(entries(100), False, process_alive=alive, process_seen=True) for alive in (True, False))
+    alive, dead = (
+        report(entries(100), False, process_alive=alive, process_seen=True)
+        for alive in (True, False)
+    )
     assert alerts_of(alive, dead) == ["run-stopped"]
 
 
 def test_each_rerun_in_one_folder_is_news():
     broken, done = report(entries(300, **hidden_nan(10))), report(entries(1000), finished=True)
     again = report(entries(10))
-    assert alerts_of(START, broken, again, broken, done, again, done) == ["zero-loss"] * 2 + ["finished"] * 2
+    assert (
+        alerts_of(START, broken, again, broken, done, again, done)
+        == ["zero-loss"] * 2 + ["finished"] * 2
+    )
 
 
 def test_each_death_after_a_resume_is_news():
-    alive, dead = (report(entries(100), process_alive=alive, process_seen=True) for alive in (True, False))
+    alive, dead = (
+        report(entries(100), process_alive=alive, process_seen=True) for alive in (True, False)
+    )
     assert alerts_of(alive, dead, alive._replace(), dead._replace()) == ["run-stopped"] * 2
 
 

@@ -23,7 +23,9 @@ def draw(history, view=None, names=("loss",), width=60, height=10):
 
 def test_no_value_or_size_crashes_or_hangs_plotext():
     command = [sys.executable, "-W", "error::RuntimeWarning", "-m", "tests.charts.any_values"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr[-3000:]
 
 
@@ -46,21 +48,32 @@ def test_an_outlier_does_not_flatten_the_curve():
 def test_evaluations_nan_the_best_step_and_the_onset_are_marked():
     history = with_evals(entries(600, **hidden_nan(450)), eval_loss=[2.5, 2.0, 1.5, 1.7, NAN, NAN])
     picture, rows = draw(history, names=["loss", "eval_loss"])
-    columns = {mark: sorted(at for row in rows for at, char in enumerate(row) if char == mark) for mark in "●★×✖"}
+    columns = {
+        mark: sorted(at for row in rows for at, char in enumerate(row) if char == mark)
+        for mark in "●★×✖"
+    }
     wanted = {"●": (100, 200, 400), "★": (300,), "×": (500, 600), "✖": (450,)}
-    assert columns == {mark: [picture.column_of(step) for step in steps] for mark, steps in wanted.items()}
+    assert columns == {
+        mark: [picture.column_of(step) for step in steps] for mark, steps in wanted.items()
+    }
 
 
 def test_a_line_is_broken_where_values_are_nan():
     picture, rows = draw(
-        entries(1000, grad_norm=lambda step, value: NAN if 300 < step < 700 else value), names=["grad_norm"]
+        entries(1000, grad_norm=lambda step, value: NAN if 300 < step < 700 else value),
+        names=["grad_norm"],
     )
-    assert set("".join(row[picture.column_of(400) : picture.column_of(600)] for row in rows)) == {" ", "×"}
+    assert set("".join(row[picture.column_of(400) : picture.column_of(600)] for row in rows)) == {
+        " ",
+        "×",
+    }
 
 
 def test_a_log_axis_marks_what_it_cannot_show():
     _, rows = draw(
-        [{"x": value, "step": step} for step, value in enumerate([100, 10, 0, -1, 1])], View(log=True), ["x"]
+        [{"x": value, "step": step} for step, value in enumerate([100, 10, 0, -1, 1])],
+        View(log=True),
+        ["x"],
     )
     assert rows[-1].count("↓") == 2
 
@@ -87,7 +100,11 @@ def test_ticks_are_round(ticks, labels):
 
 def test_the_most_useful_charts_come_first():
     def first(**metrics):
-        return headline(in_memory([{"step_time": 1, "loss": 1, "learning_rate": 1, **metrics, "step": 1}]).run.curves)
+        return headline(
+            in_memory(
+                [{"step_time": 1, "loss": 1, "learning_rate": 1, **metrics, "step": 1}]
+            ).run.curves
+        )
 
     assert first(eval_loss=1, eval_wer=1) == ["loss", "eval_wer", "learning_rate"]
     assert first(kl=1, reward=1, reward_std=1)[:2] == ["reward", "kl"]

@@ -27,7 +27,11 @@ def test_the_samples_get_their_verdicts(tsmon):
     runs = tsmon("check", SAMPLES, "--json").runs
     roots = {name: [f for f in run["findings"] if not f["caused_by"]] for name, run in runs.items()}
     found = {
-        name: (runs[name]["state"], [(f["rule"], f["severity"], f["first_step"]) for f in roots[name]]) for name in runs
+        name: (
+            runs[name]["state"],
+            [(f["rule"], f["severity"], f["first_step"]) for f in roots[name]],
+        )
+        for name in runs
     }
     assert found == VERDICTS
     assert "nothing to learn" in roots["zero-loss-classifier"][0]["message"]
@@ -42,10 +46,17 @@ def test_the_json_has_the_fields_of_the_contract(tsmon):
     result = tsmon("list", SAMPLES / "nan_hidden", "--json")
     run = result.runs["nan_hidden"]
     assert (result.status, json.loads(result.out)["schema"]) == (0, 1)
-    assert " ".join(run) == "name path state step max_steps epoch age_seconds eta_seconds latest best findings problems"
+    assert (
+        " ".join(run)
+        == "name path state step max_steps epoch age_seconds eta_seconds latest best findings problems"
+    )
     finding = "rule severity active metric first_step last_step message advice caused_by checkpoint_before"
     assert " ".join(run["findings"][0]) == finding
-    assert (run["latest"]["loss"], run["latest"]["grad_norm"], run["eta_seconds"]) == (0, "NaN", None)
+    assert (run["latest"]["loss"], run["latest"]["grad_norm"], run["eta_seconds"]) == (
+        0,
+        "NaN",
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,19 +86,35 @@ def test_an_empty_folder_says_what_tsmon_looks_for(tsmon, tmp_path):
 
 
 def test_list_takes_the_filter_and_sort_of_the_app(tsmon):
-    rows = tsmon("list", SAMPLES, "--filter", "finished step=300", "--sort", "best:eval_loss").out.splitlines()
-    assert [row.split()[1] for row in rows[1:]] == ["linear_warmup", "nan_hidden", "overfitting", "schedule_ends_early"]
+    rows = tsmon(
+        "list", SAMPLES, "--filter", "finished step=300", "--sort", "best:eval_loss"
+    ).out.splitlines()
+    assert [row.split()[1] for row in rows[1:]] == [
+        "linear_warmup",
+        "nan_hidden",
+        "overfitting",
+        "schedule_ends_early",
+    ]
     assert "best:eval_loss" in rows[0]
     assert "did you mean 'eval_loss'" in tsmon("list", SAMPLES, "--sort", "eval_los").err
 
 
 def test_export_gives_every_number_of_the_file(tsmon):
     state = json.loads(next((SAMPLES / "reward-model").rglob("trainer_state.json")).read_text())
-    wanted = [(e["step"], k, v) for e in state["log_history"] for k, v in e.items() if k not in ("step", "epoch")]
+    wanted = [
+        (e["step"], k, v)
+        for e in state["log_history"]
+        for k, v in e.items()
+        if k not in ("step", "epoch")
+    ]
     rows = list(csv.DictReader(io.StringIO(tsmon("export", SAMPLES / "reward-model").out)))
     assert list(rows[0]) == ["run", "step", "metric", "value", "epoch", "time"]
-    assert sorted((int(row["step"]), row["metric"], float(row["value"])) for row in rows) == sorted(wanted)
-    lines = map(json.loads, tsmon("export", SAMPLES / "reward-model", "--format", "jsonl").out.splitlines())
+    assert sorted((int(row["step"]), row["metric"], float(row["value"])) for row in rows) == sorted(
+        wanted
+    )
+    lines = map(
+        json.loads, tsmon("export", SAMPLES / "reward-model", "--format", "jsonl").out.splitlines()
+    )
     assert sorted((line["step"], line["metric"], line["value"]) for line in lines) == sorted(wanted)
 
 
@@ -104,7 +131,9 @@ def test_text_from_files_stays_text(tsmon, tmp_path):
 def test_plot_prints_one_runs_charts_and_overlays_several(tsmon):
     one = tsmon("plot", SAMPLES / "nan_hidden").out
     assert all(title in one for title in ("loss 0  ● eval NaN", "grad_norm NaN", "learning_rate"))
-    both = tsmon("plot", SAMPLES / "overfitting", SAMPLES / "linear_warmup", "-m", "eval_loss", "--ascii").out
+    both = tsmon(
+        "plot", SAMPLES / "overfitting", SAMPLES / "linear_warmup", "-m", "eval_loss", "--ascii"
+    ).out
     assert both.isascii()
     assert both.splitlines()[-2:] == [" 1 linear_warmup  1.759", " 2 overfitting  3.194"]
     assert "did you mean 'eval_loss'" in tsmon("plot", SAMPLES, "-m", "evalloss").err

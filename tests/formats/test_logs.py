@@ -18,7 +18,15 @@ from tsmon.model.history import Source
 
 RUN = SAMPLES / "oom_crash"
 FACTORY = "".join(
-    json.dumps({"current_steps": step, "total_steps": 90, "loss": 9 / step, "lr": 1e-4, "elapsed_time": f"0:{step}:00"})
+    json.dumps(
+        {
+            "current_steps": step,
+            "total_steps": 90,
+            "loss": 9 / step,
+            "lr": 1e-4,
+            "elapsed_time": f"0:{step}:00",
+        }
+    )
     + "\n"
     for step in (10, 20, 30)
 )
@@ -45,18 +53,25 @@ def test_a_cut_line_or_record_waits_for_its_rest(kind, data, shares):
 def test_the_sources_of_a_real_run_agree_to_their_precision(name):
     folder = SAMPLES / name
     state = read_one(max(folder.glob("checkpoint-*")) / "trainer_state.json").run.metrics
-    for path, precision in ((folder / "train.log", 6e-4), (next(folder.glob("runs/*/events*")), 1e-6)):
+    for path, precision in (
+        (folder / "train.log", 6e-4),
+        (next(folder.glob("runs/*/events*")), 1e-6),
+    ):
         other = read_one(path).run.metrics
         for metric in ("loss", "grad_norm", "learning_rate", "eval_loss"):
             shared = len(state[metric])
             assert np.array_equal(other[metric].steps[:shared], state[metric].steps)
-            assert np.allclose(other[metric].values[:shared], state[metric].values, rtol=precision, equal_nan=True)
+            assert np.allclose(
+                other[metric].values[:shared], state[metric].values, rtol=precision, equal_nan=True
+            )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", ",\n"])
 def test_llama_factory(tmp_path, encoding, ending):
-    (tmp_path / "trainer_log.jsonl").write_bytes(FACTORY.replace("\n", ending).rstrip(",\r\n").encode(encoding))
+    (tmp_path / "trainer_log.jsonl").write_bytes(
+        FACTORY.replace("\n", ending).rstrip(",\r\n").encode(encoding)
+    )
     report = read_one(tmp_path)
     assert (steps(report, "learning_rate"), report.run.max_steps) == ([10, 20, 30], 90)
     assert report.status.steps_per_second == pytest.approx(1 / 60)
@@ -72,21 +87,28 @@ def test_ms_swift_does_not_double_its_history(tmp_path):
 
 def test_without_a_bar_the_steps_are_inferred_and_marked_so(tmp_path):
     dicts = "".join(
-        f"[INFO] {{'loss': {value}, 'learning_rate': 1e-05, 'epoch': 0.{n}}}\n" for n, value in ((1, 2.5), (2, "nan"))
+        f"[INFO] {{'loss': {value}, 'learning_rate': 1e-05, 'epoch': 0.{n}}}\n"
+        for n, value in ((1, 2.5), (2, "nan"))
     )
-    (tmp_path / "train.log").write_text(f"Num Epochs = 1\nTotal optimization steps = 1,000\n{dicts}")
+    (tmp_path / "train.log").write_text(
+        f"Num Epochs = 1\nTotal optimization steps = 1,000\n{dicts}"
+    )
     report = read_one(tmp_path)
     assert (steps(report), report.run.sources) == ([100, 200], (Source.INFERRED,))
     assert np.isnan(report.run.metrics["loss"].last)
 
 
 def test_the_eval_bar_is_not_the_step(tmp_path):
-    write_console(tmp_path, entries(50)).print("\n\r 90%|#########| 900/950 [00:01<00:00, 9.0it/s]\x1b[A")
+    write_console(tmp_path, entries(50)).print(
+        "\n\r 90%|#########| 900/950 [00:01<00:00, 9.0it/s]\x1b[A"
+    )
     assert (read_one(tmp_path).run.step, read_one(tmp_path).run.max_steps) == (50, 1000)
 
 
 def test_nor_is_it_in_a_log_that_has_lost_its_escapes(tmp_path):
-    bars = " 23%|## | 500/2170 [05:00<16:00, 1.7it/s]\n 75%|#######| 21/28 [00:00<00:00, 21.7it/s]\n"
+    bars = (
+        " 23%|## | 500/2170 [05:00<16:00, 1.7it/s]\n 75%|#######| 21/28 [00:00<00:00, 21.7it/s]\n"
+    )
     (tmp_path / "output.log").write_text(bars + "{'loss': 0.6, 'epoch': 0.46}\n")
     assert read_one(tmp_path).run.position == "step 500 of 2170"
 
@@ -96,14 +118,19 @@ NUMBERS = st.floats().map(repr) | st.text("-+.019aefin", max_size=4)
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from(["loss", "epoch", "a/b.c@1", "é"]), NUMBERS | NUMBERS.map("'{}'".format)), min_size=1
+        st.tuples(
+            st.sampled_from(["loss", "epoch", "a/b.c@1", "é"]), NUMBERS | NUMBERS.map("'{}'".format)
+        ),
+        min_size=1,
     )
 )
 @example([("loss", "'1.5'"), ("epoch", "1e-05")])
 @example([("loss", "1"), ("loss", "2")])
 def test_the_quick_way_to_read_a_dict_gives_what_the_general_one_gives(pairs):
     text = "{" + ", ".join(f"'{key}': {value}" for key, value in pairs) + "} and more"
-    plain = len(dict(pairs)) == len(pairs) and all(to_number(value.strip("'")) is not None for _, value in pairs)
+    plain = len(dict(pairs)) == len(pairs) and all(
+        to_number(value.strip("'")) is not None for _, value in pairs
+    )
     assert repr(_flat_dict(text)) == repr(_any_dict(text) if plain else None)
 
 
@@ -117,7 +144,10 @@ def test_a_dict_is_never_evaluated(tmp_path):
     ("ending", "crash"),
     [
         (f"{TRACEBACK}ValueError: bad batch", "ValueError: bad batch"),
-        (f"{TRACEBACK}RuntimeError:\n   tensors share memory\n", "RuntimeError: tensors share memory"),
+        (
+            f"{TRACEBACK}RuntimeError:\n   tensors share memory\n",
+            "RuntimeError: tensors share memory",
+        ),
         (
             "".join(f"[rank1]: {line}\n" for line in f"{TRACEBACK}KeyError: 'labels'".splitlines())
             + f"{TRACEBACK}torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n",

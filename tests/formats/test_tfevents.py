@@ -16,7 +16,9 @@ from tsmon.formats.tfevents import EventsParser
 
 
 def logged(step, **values):
-    return b"".join(event_record(1.0, step, f"train/{name}", value) for name, value in values.items())
+    return b"".join(
+        event_record(1.0, step, f"train/{name}", value) for name, value in values.items()
+    )
 
 
 def test_a_damaged_record_is_reported_once_and_what_came_before_stays(tmp_path):
@@ -41,7 +43,9 @@ def test_one_wrong_bit_among_many_records_costs_only_that_record():
 def test_a_tensor_scalar_is_read():
     tensor = _field(8, b"\x08\x01" + _field(5, struct.pack("<f", 0.25)))
     payload = b"\x10\x07" + _field(5, _field(1, _field(1, b"train/loss") + tensor))
-    assert summary(parse(EventsParser, event_record(1.0), framed(payload))) == [(7, None, {"loss": ([7], [0.25])})]
+    assert summary(parse(EventsParser, event_record(1.0), framed(payload))) == [
+        (7, None, {"loss": ([7], [0.25])})
+    ]
 
 
 @given(
@@ -60,7 +64,9 @@ def test_any_scalar_is_decoded_as_it_was_written(scalars):
     starts, lengths, end, fault = records.split(data)
     events = decode(data, starts, lengths)
     tags = [events.spellings[tag].decode() for tag in events.tags]
-    found = zip(events.times.tolist(), events.steps.tolist(), tags, events.values.tolist(), strict=True)
+    found = zip(
+        events.times.tolist(), events.steps.tolist(), tags, events.values.tolist(), strict=True
+    )
     assert (repr(list(found)), end, fault) == (repr(scalars), len(data), None)
 
 
@@ -80,7 +86,9 @@ def test_a_record_inside_a_payload_is_no_record():
 
 
 def test_a_second_call_of_train_is_another_attempt():
-    data = b"".join(logged(step, loss=loss, epoch=step / 10) for step, loss in ((1, 4.0), (2, 3.0), (1, 2.0)))
+    data = b"".join(
+        logged(step, loss=loss, epoch=step / 10) for step, loss in ((1, 4.0), (2, 3.0), (1, 2.0))
+    )
     assert summary(parse(EventsParser, data)) == [
         (2, None, {"loss": ([1, 2], [4.0, 3.0])}),
         (1, None, {"loss": ([1], [2.0])}),
@@ -91,4 +99,7 @@ def test_too_many_metrics_are_refused_by_name(tsmon, tmp_path):
     path = tmp_path / "events.out.tfevents.1.host.1.0"
     path.write_bytes(logged(1, **{f"m{number}": 1.0 for number in range(limits.METRICS + 2)}))
     result = tsmon("list", path)
-    assert (result.status, f"{path.name}: more than the limit of {limits.METRICS} metrics" in result.err) == (2, True)
+    assert (
+        result.status,
+        f"{path.name}: more than the limit of {limits.METRICS} metrics" in result.err,
+    ) == (2, True)

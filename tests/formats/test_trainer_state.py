@@ -20,11 +20,17 @@ STATE = json.loads(TEXT)
 
 
 def table(history):
-    return {name: (series.steps.tolist(), list(map(repr, series.values.tolist()))) for name, series in history.items()}
+    return {
+        name: (series.steps.tolist(), list(map(repr, series.values.tolist())))
+        for name, series in history.items()
+    }
 
 
 def spelt(spell):
-    history = [{key: spell(value) if key == "loss" else value for key, value in entry.items()} for entry in HISTORY]
+    history = [
+        {key: spell(value) if key == "loss" else value for key, value in entry.items()}
+        for entry in HISTORY
+    ]
     return state_text(history, 1000).encode()
 
 
@@ -61,13 +67,24 @@ def test_a_file_as_people_save_it_equals_the_clean_one(tmp_path, variant, name):
     [
         (lambda path: path.write_text(""), "empty"),
         (lambda path: path.write_bytes(bytes(500)), "NUL bytes"),
-        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0"), "Git LFS pointer"),
+        (
+            lambda path: path.write_text(
+                "version https://git-lfs.github.com/spec/v1\noid sha256:0"
+            ),
+            "Git LFS pointer",
+        ),
         (lambda path: path.write_text("<!DOCTYPE html><html>"), "HTML page"),
         (lambda path: path.write_text('{"hidden_size": 3}'), "not a Trainer state"),
         (lambda path: path.write_text("hello"), "not JSON"),
         (lambda path: path.write_text('{"log_history": [' + '{"a":' * 100_000), "nested deeper"),
-        (lambda path: write_state(path, [{f"m{n}": 1 for n in range(limits.METRICS + 5)}]), "5000 metrics"),
-        (lambda path: (path.write_text("{"), os.truncate(path, limits.STATE_BYTES + 1)), "limit of 2048 MiB"),
+        (
+            lambda path: write_state(path, [{f"m{n}": 1 for n in range(limits.METRICS + 5)}]),
+            "5000 metrics",
+        ),
+        (
+            lambda path: (path.write_text("{"), os.truncate(path, limits.STATE_BYTES + 1)),
+            "limit of 2048 MiB",
+        ),
         (lambda path: path.symlink_to("nowhere"), "dangling link"),
         (os.mkfifo, "FIFO"),
         (os.mkdir, "a folder"),
@@ -79,7 +96,11 @@ def test_what_is_no_state_is_named_with_its_cause(tsmon, tmp_path, make, cause):
     make(path := tmp_path / "bad/trainer_state.json")
     result = tsmon("check", tmp_path, "--json")
     (problem,) = result.runs["bad"]["problems"]
-    assert (result.status, result.runs["bad"]["state"], problem["path"]) == (2, "unreadable", str(path))
+    assert (result.status, result.runs["bad"]["state"], problem["path"]) == (
+        2,
+        "unreadable",
+        str(path),
+    )
     assert cause in problem["message"]
     assert result.runs["good"]["step"] == 100
 
@@ -117,12 +138,19 @@ def test_odd_values_become_series_or_are_skipped(tmp_path):
     }
 
 
-VALUES = st.one_of(st.floats(), st.integers(-3, 3), st.none(), st.booleans(), st.lists(st.integers(), max_size=2))
-ENTRIES = st.lists(st.dictionaries(st.sampled_from(["loss", "a", "epoch", "step"]), VALUES, min_size=1), max_size=12)
+VALUES = st.one_of(
+    st.floats(), st.integers(-3, 3), st.none(), st.booleans(), st.lists(st.integers(), max_size=2)
+)
+ENTRIES = st.lists(
+    st.dictionaries(st.sampled_from(["loss", "a", "epoch", "step"]), VALUES, min_size=1),
+    max_size=12,
+)
 
 
 @given(ENTRIES, ENTRIES, st.integers(0, 12))
-def test_the_tail_parse_equals_a_full_parse_also_after_a_rollback(tmp_path, monkeypatch, first, more, kept):
+def test_the_tail_parse_equals_a_full_parse_also_after_a_rollback(
+    tmp_path, monkeypatch, first, more, kept
+):
     monkeypatch.setattr(trainer_state, "_PIECE", 200)
     earlier = read_state(write_state(tmp_path / "state", first))
     path = write_state(tmp_path / "state", first[:kept] + more)
@@ -136,6 +164,8 @@ def test_the_tail_parse_equals_a_full_parse_also_after_a_rollback(tmp_path, monk
 def test_only_the_new_entries_of_a_later_checkpoint_are_parsed(tmp_path, monkeypatch):
     earlier = read_state(write_state(tmp_path / "state", entries(500)))
     parsed, parse = [], jiter.from_json
-    monkeypatch.setattr(jiter, "from_json", lambda text, **options: parsed.append(parse(text)) or parsed[-1])
+    monkeypatch.setattr(
+        jiter, "from_json", lambda text, **options: parsed.append(parse(text)) or parsed[-1]
+    )
     assert read_state(write_state(tmp_path / "state", entries(530)), earlier).history.size == 53
     assert [entry["step"] for batch in parsed for entry in batch] == [510, 520, 530]

@@ -17,7 +17,11 @@ def write_arguments(path, thing):
 
 def test_a_real_file_is_read_without_torch():
     arguments = read_training_args(SAMPLES / "linear_warmup/checkpoint-100/training_args.bin")
-    assert (arguments["lr_scheduler_type"], arguments["save_steps"], arguments["fp16"]) == ("linear", 100, False)
+    assert (arguments["lr_scheduler_type"], arguments["save_steps"], arguments["fp16"]) == (
+        "linear",
+        100,
+        False,
+    )
 
 
 def test_nothing_in_the_pickle_is_executed(tmp_path):
@@ -25,13 +29,17 @@ def test_nothing_in_the_pickle_is_executed(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    write_arguments(path := tmp_path / "training_args.bin", Namespace(learning_rate=0.5, optim=Trap()))
+    write_arguments(
+        path := tmp_path / "training_args.bin", Namespace(learning_rate=0.5, optim=Trap())
+    )
     assert read_training_args(path)["learning_rate"] == 0.5
     assert not (tmp_path / "sprung").exists()
 
 
 def test_no_secret_leaves_the_reader(tmp_path):
-    secrets = Namespace(hub_token=TOKEN, api_key=TOKEN, output_dir=f"s3://user:{TOKEN}@bucket", optim=TOKEN, seed=3)
+    secrets = Namespace(
+        hub_token=TOKEN, api_key=TOKEN, output_dir=f"s3://user:{TOKEN}@bucket", optim=TOKEN, seed=3
+    )
     write_arguments(save(tmp_path, entries(100)) / "training_args.bin", secrets)
     arguments = read_one(tmp_path).run.arguments
     assert arguments["seed"] == 3
@@ -41,7 +49,9 @@ def test_no_secret_leaves_the_reader(tmp_path):
 def test_a_file_that_cannot_be_read_costs_only_the_arguments(tmp_path):
     checkpoint = save(tmp_path, entries(100))
     (checkpoint / "training_args.bin").write_bytes(b"PK\x03\x04 cut")
-    (checkpoint / "adapter_config.json").write_text('{"r": 8, "base_model_name_or_path": "org/model"}')
+    (checkpoint / "adapter_config.json").write_text(
+        '{"r": 8, "base_model_name_or_path": "org/model"}'
+    )
     run = read_one(tmp_path).run
     assert (run.step, run.arguments["lora_r"], run.arguments["model"]) == (100, 8, "org/model")
     assert [problem.path.name for problem in run.problems] == ["training_args.bin"]

@@ -53,7 +53,9 @@ def arguments(data):
     for content in (data, packed.getvalue()):
         FILE.write_bytes(content)
         with contextlib.suppress(FormatError):
-            assert all(isinstance(value, str | int | float) for value in read_training_args(FILE).values())
+            assert all(
+                isinstance(value, str | int | float) for value in read_training_args(FILE).values()
+            )
 
 
 def feed(parser, data):
@@ -101,18 +103,27 @@ def seeds():
     log = (crashed / "train.log").read_bytes()
     saved = (crashed / "checkpoint-100/trainer_state.json").read_bytes()
     with zipfile.ZipFile(crashed / "checkpoint-100/training_args.bin") as archive:
-        pickled = archive.read(next(name for name in archive.namelist() if name.endswith("data.pkl")))
-    written = event_record(1e9) + event_record(1e9, 0, "args/text_summary", '{"max_steps": 9, "output_dir": "out"}')
+        pickled = archive.read(
+            next(name for name in archive.namelist() if name.endswith("data.pkl"))
+        )
+    written = event_record(1e9) + event_record(
+        1e9, 0, "args/text_summary", '{"max_steps": 9, "output_dir": "out"}'
+    )
     for step in (1, 2):
         written += b"".join(
-            event_record(1e9 + step, step, tag, 0.5) for tag in ("train/loss", "train/epoch", "eval/f1")
+            event_record(1e9 + step, step, tag, 0.5)
+            for tag in ("train/loss", "train/epoch", "eval/f1")
         )
     lines = (
         b'{"current_steps": 5, "total_steps": 9, "loss": 1.5, "lr": 1e-4, "epoch": 0.1, "elapsed_time": "0:00:07"}\n'
         b'{"loss": 1.2, "epoch": 0.2, "global_step/max_steps": "7/9", "elapsed_time": "1m 3s", "a": {"b": 1}}\n'
     )
     return {
-        state: [saved, b"".join(saved.split())[:1500], b"title\n| " + saved[:900].replace(b"\n", b" |\n| ")],
+        state: [
+            saved,
+            b"".join(saved.split())[:1500],
+            b"title\n| " + saved[:900].replace(b"\n", b" |\n| "),
+        ],
         arguments: [pickled, (crashed / "checkpoint-100/training_args.bin").read_bytes()],
         tfevents: [written],
         jsonl: [lines],
@@ -121,5 +132,7 @@ def seeds():
             log[-1800:],
             b"Num Epochs = 3\nTotal optimization steps = 90\n{'loss': 1.0, 'epoch': 0.5}\n",
         ],
-        run_filter: [b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"],
+        run_filter: [
+            b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"
+        ],
     }

@@ -33,9 +33,24 @@ SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"
         (["model.safetensors.index.json", SHARDS[0], *TRAINING], "sharded", ("weights",)),
         ([*SHARDS, *TRAINING], "sharded", ("weights",)),
         (["default/adapter_model.safetensors", *TRAINING], "PEFT", ()),
-        (["global_step9/mp_rank_00_model_states.pt", "global_step9/zero_pp_rank_0_optim_states.pt"], "DeepSpeed", ()),
-        (["pytorch_model_fsdp_0/__0_0.distcp", "optimizer_0/__0_0.distcp", "scheduler.pt"], "FSDP", ()),
-        (["model.safetensors", *TRAINING, "checkpoint-is-incomplete.txt"], "full", ("the end of its save",)),
+        (
+            [
+                "global_step9/mp_rank_00_model_states.pt",
+                "global_step9/zero_pp_rank_0_optim_states.pt",
+            ],
+            "DeepSpeed",
+            (),
+        ),
+        (
+            ["pytorch_model_fsdp_0/__0_0.distcp", "optimizer_0/__0_0.distcp", "scheduler.pt"],
+            "FSDP",
+            (),
+        ),
+        (
+            ["model.safetensors", *TRAINING, "checkpoint-is-incomplete.txt"],
+            "full",
+            ("the end of its save",),
+        ),
     ],
 )
 def test_each_layout_is_known(tmp_path, files, layout, missing):
@@ -57,7 +72,9 @@ def broken(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize(("flag", "step"), [("--best", 100), ("--healthy", 200), ("--resumable", 300)])
+@pytest.mark.parametrize(
+    ("flag", "step"), [("--best", 100), ("--healthy", 200), ("--resumable", 300)]
+)
 def test_each_flag_prints_one_path(tsmon, broken, flag, step):
     assert tsmon("checkpoints", broken, flag) == (0, f"{broken}/checkpoint-{step}\n", "")
 
@@ -68,9 +85,13 @@ def test_the_table_and_the_findings_say_where_to_resume(tsmon, broken):
     assert "after zero-loss" in rows[3]
     assert "no optimizer, state" in rows[4]
     found = rules(read_one(broken))
-    assert found["zero-loss"].advice.endswith(f'trainer.train(resume_from_checkpoint="{broken}/checkpoint-200")')
+    assert found["zero-loss"].advice.endswith(
+        f'trainer.train(resume_from_checkpoint="{broken}/checkpoint-200")'
+    )
     assert found["run-stopped"].checkpoint_before == broken / "checkpoint-200"
-    assert found["incomplete-checkpoint"].message.startswith("checkpoint-400 lacks its optimizer, state")
+    assert found["incomplete-checkpoint"].message.startswith(
+        "checkpoint-400 lacks its optimizer, state"
+    )
 
 
 def test_with_no_checkpoint_from_before_the_fault_the_status_is_1(tsmon, tmp_path):
@@ -93,18 +114,23 @@ def test_a_save_in_progress_and_a_copy_without_weights_are_not_incomplete(tmp_pa
     assert not read_one(SAMPLES / "linear_warmup").findings
 
 
-@pytest.mark.parametrize(("limit", "warning"), [(2, "at the next save"), (3, "at step 400"), (None, None)])
+@pytest.mark.parametrize(
+    ("limit", "warning"), [(2, "at the next save"), (3, "at step 400"), (None, None)]
+)
 def test_rotation_is_announced_before_it_deletes_the_last_good_checkpoint(tmp_path, limit, warning):
     history = entries(250, **hidden_nan(170))
     write_events(tmp_path, history, arguments={"save_total_limit": limit, "save_steps": 100})
     for step in (100, 200):
         save(tmp_path, history[: step // 10], at=THEN + step)
     advice = read_one(tmp_path, now=THEN + 260).flags[0].advice
-    assert advice.startswith(f"Copy checkpoint-100 now: save_total_limit deletes it {warning}." if warning else "Stop")
+    assert advice.startswith(
+        f"Copy checkpoint-100 now: save_total_limit deletes it {warning}." if warning else "Stop"
+    )
 
 
 @pytest.mark.parametrize(
-    ("limit", "free", "flagged"), [(None, 5, True), (None, 9, False), (2, 1.5, False), (2, 0.5, True)]
+    ("limit", "free", "flagged"),
+    [(None, 5, True), (None, 9, False), (2, 1.5, False), (2, 0.5, True)],
 )
 def test_the_disk_must_hold_the_saves_to_come_given_rotation(tmp_path, limit, free, flagged):
     write_events(tmp_path, entries(250), arguments={"save_total_limit": limit, "save_steps": 100})
@@ -112,4 +138,6 @@ def test_the_disk_must_hold_the_saves_to_come_given_rotation(tmp_path, limit, fr
         os.truncate(save(tmp_path, entries(step), at=THEN + step) / "optimizer.pt", 10**7)
     run = read_one(tmp_path, now=THEN + 260).run
     assert run.free_bytes > 0
-    assert ("disk-filling" in rules(judge(replace(run, free_bytes=int(free * 1e7)), THEN + 260))) is flagged
+    assert (
+        "disk-filling" in rules(judge(replace(run, free_bytes=int(free * 1e7)), THEN + 260))
+    ) is flagged

@@ -16,7 +16,11 @@ def flat(level, scatter=0.002):
 
 
 def grpo(**overrides):
-    usual = {"loss": lambda step, _: 0.0, "reward": lambda step, _: step / 1000, "reward_std": flat(0.3)}
+    usual = {
+        "loss": lambda step, _: 0.0,
+        "reward": lambda step, _: step / 1000,
+        "reward_std": flat(0.3),
+    }
     return entries(1000, **(usual | {"frac_reward_zero_std": flat(0.2)} | overrides))
 
 
@@ -26,14 +30,24 @@ def nothing(step, _):
 
 RISING = [2.0, 1.5, 1.2, 1.3, 1.5, 1.6, 1.7, 1.8]
 SICK = {
-    "hidden NaN": (entries(600, **hidden_nan(400)), "zero-loss", "error", "weights are probably NaN"),
+    "hidden NaN": (
+        entries(600, **hidden_nan(400)),
+        "zero-loss",
+        "error",
+        "weights are probably NaN",
+    ),
     "masked labels": (
         entries(300, loss=nothing, grad_norm=nothing),
         "zero-loss",
         "error",
         "labels are probably masked",
     ),
-    "nothing to learn": (entries(300, loss=nothing, grad_norm=flat(1e-7)), "zero-loss", "error", "nothing to learn"),
+    "nothing to learn": (
+        entries(300, loss=nothing, grad_norm=flat(1e-7)),
+        "zero-loss",
+        "error",
+        "nothing to learn",
+    ),
     "DeepSpeed's marker": (
         entries(600, loss=since(400, 0.0), grad_norm=since(400, 2**0.5)),
         "zero-loss",
@@ -57,23 +71,60 @@ SICK = {
         "since step 400",
     ),
     "NaN KL": (grpo(kl=lambda s, _: NAN if s % 20 else 0.1), "nan-loss", "error", "50 of 100"),
-    "NaN gradients": (entries(600, grad_norm=since(400, math.inf)), "nan-grad", "error", "since step 400"),
-    "NaN eval": (with_evals(entries(200), eval_loss=[NAN, NAN]), "nan-eval", "warning", "2 evaluations"),
+    "NaN gradients": (
+        entries(600, grad_norm=since(400, math.inf)),
+        "nan-grad",
+        "error",
+        "since step 400",
+    ),
+    "NaN eval": (
+        with_evals(entries(200), eval_loss=[NAN, NAN]),
+        "nan-eval",
+        "warning",
+        "2 evaluations",
+    ),
     "dead LR": (
         entries(600, learning_rate=since(500, 0.0), loss=flat(1, 0.1)),
         "stalled-lr",
         "error",
         "last 500 steps",
     ),
-    "LR frozen in mid-decay": (entries(600, learning_rate=since(300, 7e-5)), "stalled-lr", "warning", "mid-decay"),
-    "frozen model": (entries(300, grad_norm=nothing, loss=flat(5)), "zero-grad", "error", "Grad norm is 0"),
-    "explosion": (entries(900, grad_norm=since(600, 5000.0)), "exploding-grad", "warning", "since step 600"),
-    "divergence": (entries(900, loss=since(600, 6.0)), "diverging-loss", "error", "to 6 since step 600"),
-    "recovered": (entries(900, loss=lambda s, v: 6 if 400 < s < 600 else v), "diverging-loss", "warning", "came back"),
+    "LR frozen in mid-decay": (
+        entries(600, learning_rate=since(300, 7e-5)),
+        "stalled-lr",
+        "warning",
+        "mid-decay",
+    ),
+    "frozen model": (
+        entries(300, grad_norm=nothing, loss=flat(5)),
+        "zero-grad",
+        "error",
+        "Grad norm is 0",
+    ),
+    "explosion": (
+        entries(900, grad_norm=since(600, 5000.0)),
+        "exploding-grad",
+        "warning",
+        "since step 600",
+    ),
+    "divergence": (
+        entries(900, loss=since(600, 6.0)),
+        "diverging-loss",
+        "error",
+        "to 6 since step 600",
+    ),
+    "recovered": (
+        entries(900, loss=lambda s, v: 6 if 400 < s < 600 else v),
+        "diverging-loss",
+        "warning",
+        "came back",
+    ),
     "lasting spike": (entries(610, loss=since(600, 6.0)), "loss-spike", "warning", "still high"),
     "flat": (entries(600, loss=flat(11.4)), "not-learning", "warning", "about 11.4"),
     "chance": (
-        with_evals(entries(600, loss=lambda s, _: math.log(3) + 1 / s), eval_accuracy=[0.3, 0.34, 0.33]),
+        with_evals(
+            entries(600, loss=lambda s, _: math.log(3) + 1 / s), eval_accuracy=[0.3, 0.34, 0.33]
+        ),
         *("not-learning", "warning", "or ln 3"),
     ),
     "down to chance": (
@@ -82,17 +133,42 @@ SICK = {
         "warning",
         "ln 10",
     ),
-    "three epochs at chance": (entries(900, 300, loss=flat(0.693)), "not-learning", "warning", "ln 2"),
+    "three epochs at chance": (
+        entries(900, 300, loss=flat(0.693)),
+        "not-learning",
+        "warning",
+        "ln 2",
+    ),
     "reward collapse": (
         grpo(reward=lambda s, _: 0.02 if s > 700 else s / 1000),
         "reward-collapse",
         "warning",
         "to 0.02",
     ),
-    "DeepSpeed overflow": (entries(300, grad_norm=flat(2**0.5, 0)), "nan-grad", "error", "DeepSpeed"),
-    "NaN score": (with_evals(entries(200), eval_pearson=[NAN, NAN]), "nan-eval", "warning", "eval_pearson"),
-    "quick overfitting": (with_evals(entries(300), eval_loss=[1.1, 1.35, 1.9]), "overfitting", "warning", "73%"),
-    "overfitting": (with_evals(entries(800), eval_loss=RISING), "overfitting", "warning", "1.2 at step 300"),
+    "DeepSpeed overflow": (
+        entries(300, grad_norm=flat(2**0.5, 0)),
+        "nan-grad",
+        "error",
+        "DeepSpeed",
+    ),
+    "NaN score": (
+        with_evals(entries(200), eval_pearson=[NAN, NAN]),
+        "nan-eval",
+        "warning",
+        "eval_pearson",
+    ),
+    "quick overfitting": (
+        with_evals(entries(300), eval_loss=[1.1, 1.35, 1.9]),
+        "overfitting",
+        "warning",
+        "73%",
+    ),
+    "overfitting": (
+        with_evals(entries(800), eval_loss=RISING),
+        "overfitting",
+        "warning",
+        "1.2 at step 300",
+    ),
     "collapsed score": (
         with_evals(entries(500), eval_f1=[0.5, 0.8, 0.83, 0.1, 0.0]),
         "eval-regression",
@@ -105,7 +181,12 @@ SICK = {
         "warning",
         "since step 400",
     ),
-    "identical eval": (with_evals(entries(400), eval_loss=[2.5] * 4), "frozen-eval", "warning", "exactly 2.5"),
+    "identical eval": (
+        with_evals(entries(400), eval_loss=[2.5] * 4),
+        "frozen-eval",
+        "warning",
+        "exactly 2.5",
+    ),
     "one class": (
         with_evals(entries(500), eval_accuracy=[0.88, 0.88, 0.12, 0.88]),
         "frozen-eval",
@@ -121,12 +202,17 @@ SICK = {
 }
 HEALTHY = {
     "ordinary": with_evals(entries(1000), eval_loss=[2.0, 1.4, 1.1, 1.0, 1.2, 0.9, 0.9, 0.88]),
-    "convergence below the rounding": entries(1000, loss=lambda s, _: round(3 * math.exp(-s / 40), 4)),
+    "convergence below the rounding": entries(
+        1000, loss=lambda s, _: round(3 * math.exp(-s / 40), 4)
+    ),
     "a lone fp16 skip at convergence": entries(
         900, loss=lambda s, _: round(3 * math.exp(-s / 40), 4), grad_norm=since(900, NAN)
     ),
     "the fp16 scaler settling": entries(
-        200, 1, grad_norm=lambda s, v: NAN if s < 15 or s % 50 == 0 else v, learning_rate=lambda s, v: v * (s > 15)
+        200,
+        1,
+        grad_norm=lambda s, v: NAN if s < 15 or s % 50 == 0 else v,
+        learning_rate=lambda s, v: v * (s > 15),
     ),
     "saturated DPO": entries(600, loss=since(300, 0.0), **{"rewards/margins": lambda s, _: s / 25}),
     "GRPO": grpo(),
@@ -135,10 +221,16 @@ HEALTHY = {
     "an LR floor": entries(1000, learning_rate=lambda s, _: max(1e-5, 1e-4 * (1 - s / 500))),
     "a rate of 0 for the first group only": entries(1000, learning_rate=nothing),
     "a lone gradient peak": entries(900, grad_norm=lambda s, v: 1e4 if s == 500 else v),
-    "group_by_length": entries(600, 1, loss=lambda s, _: (1.2 + 1 / (1 + s / 100)) * (1.5 - s % 50 / 60)),
-    "a harder data mix": with_evals(entries(900, loss=since(600, 2.0)), eval_loss=[1 + 1 / n for n in range(1, 10)]),
+    "group_by_length": entries(
+        600, 1, loss=lambda s, _: (1.2 + 1 / (1 + s / 100)) * (1.5 - s % 50 / 60)
+    ),
+    "a harder data mix": with_evals(
+        entries(900, loss=since(600, 2.0)), eval_loss=[1 + 1 / n for n in range(1, 10)]
+    ),
     "a passing spike": entries(900, loss=lambda s, v: 9 if s == 500 else v),
-    "small noisy batches": entries(1000, 1, loss=lambda s, v: v * random.Random(s).lognormvariate(0, 0.5)),
+    "small noisy batches": entries(
+        1000, 1, loss=lambda s, v: v * random.Random(s).lognormvariate(0, 0.5)
+    ),
     "a plateau after learning": entries(1000, loss=lambda s, _: 1 + 4 * math.exp(-s / 15)),
     "eval loss up while the score improves": with_evals(
         entries(800), eval_loss=RISING, eval_f1=[0.5 + n / 50 for n in range(8)]
@@ -191,31 +283,59 @@ def test_zero_loss_with_a_nan_gradient_fires_on_its_first_entry_and_names_fp16()
 
 
 def test_the_root_cause_leads_and_its_consequences_name_it():
-    history = with_evals(entries(600, learning_rate=since(400, 6e-5), **hidden_nan(400)), 300, eval_loss=[1.0, NAN])
+    history = with_evals(
+        entries(600, learning_rate=since(400, 6e-5), **hidden_nan(400)), 300, eval_loss=[1.0, NAN]
+    )
     root, *rest = in_memory(history).findings
     assert (root.rule, root.caused_by) == ("zero-loss", None)
-    assert {(f.rule, f.caused_by) for f in rest} == {(r, "zero-loss") for r in ("nan-grad", "nan-eval", "stalled-lr")}
+    assert {(f.rule, f.caused_by) for f in rest} == {
+        (r, "zero-loss") for r in ("nan-grad", "nan-eval", "stalled-lr")
+    }
 
 
 def test_a_flat_rate_is_a_fault_only_if_the_arguments_say_it_decays():
     history = HEALTHY["a constant LR"]
-    assert "scheduler in code" in rules(in_memory(history, lr_scheduler_type="linear"))["stalled-lr"].advice
+    assert (
+        "scheduler in code"
+        in rules(in_memory(history, lr_scheduler_type="linear"))["stalled-lr"].advice
+    )
     assert not in_memory(history, lr_scheduler_type="constant").findings
 
 
 def test_a_jump_after_a_checkpoint_points_to_the_resume():
-    assert "resume" in rules(in_memory(entries(900, loss=since(510, 3.0)), save_steps=500))["diverging-loss"].advice
+    assert (
+        "resume"
+        in rules(in_memory(entries(900, loss=since(510, 3.0)), save_steps=500))[
+            "diverging-loss"
+        ].advice
+    )
 
 
 def test_each_eval_set_is_judged_by_itself():
     sets = {"eval_in_domain_loss": [2, 1.5, 1.2, 1.1, 1, 1, 0.9, 0.9], "eval_held_out_loss": RISING}
-    history = with_evals(entries(800), **sets, eval_in_domain_runtime=[1] * 8, eval_held_out_runtime=[1] * 8)
-    assert [(flag.rule, flag.metric) for flag in in_memory(history).flags] == [("overfitting", "eval_held_out_loss")]
+    history = with_evals(
+        entries(800), **sets, eval_in_domain_runtime=[1] * 8, eval_held_out_runtime=[1] * 8
+    )
+    assert [(flag.rule, flag.metric) for flag in in_memory(history).flags] == [
+        ("overfitting", "eval_held_out_loss")
+    ]
 
 
-METRICS = ["loss", "grad_norm", "learning_rate", "eval_loss", "eval_accuracy", "eval_wer", "reward", "reward_std", "kl"]
+METRICS = [
+    "loss",
+    "grad_norm",
+    "learning_rate",
+    "eval_loss",
+    "eval_accuracy",
+    "eval_wer",
+    "reward",
+    "reward_std",
+    "kl",
+]
 VALUE = st.one_of(st.floats(), st.sampled_from([0.0, 1.0, NAN]), st.floats(0, 10))
-STRETCH = st.tuples(st.dictionaries(st.sampled_from(METRICS), VALUE), st.integers(1, 15), st.integers(-5, 500))
+STRETCH = st.tuples(
+    st.dictionaries(st.sampled_from(METRICS), VALUE), st.integers(1, 15), st.integers(-5, 500)
+)
 
 
 @given(st.lists(STRETCH, max_size=12), st.sampled_from([None, 1, 10_000]))
@@ -227,10 +347,18 @@ def test_no_rule_raises_on_any_series(stretches, max_steps):
     assert in_memory(history, max_steps, lr_scheduler_type="linear").run.problems == ()
 
 
-@given(st.integers(0, 1000), st.integers(100, 900), st.floats(0.1, 6), st.integers(1, 400), st.floats(0, 0.3))
+@given(
+    st.integers(0, 1000),
+    st.integers(100, 900),
+    st.floats(0.1, 6),
+    st.integers(1, 400),
+    st.floats(0, 0.3),
+)
 def test_the_scale_of_the_loss_does_not_change_the_verdict(seed, onset, height, length, drift):
     def verdict(scale):
-        history = entries(1000, seed=seed, loss=lambda s, v: scale * (v + height * (onset <= s < onset + length)))
+        history = entries(
+            1000, seed=seed, loss=lambda s, v: scale * (v + height * (onset <= s < onset + length))
+        )
         evals = [scale * (1 + 1 / n + drift * n) for n in range(1, 11)]
         found = in_memory(with_evals(history, eval_loss=evals)).findings
         return [
@@ -243,14 +371,20 @@ def test_the_scale_of_the_loss_does_not_change_the_verdict(seed, onset, height, 
 
 
 def test_a_rule_that_raises_is_that_runs_problem_and_the_others_go_on(monkeypatch):
-    monkeypatch.setitem(CURVE_RULES, "nan-eval", Rule("nan-eval", "warning", lambda curves: 1 / 0, (), False))
+    monkeypatch.setitem(
+        CURVE_RULES, "nan-eval", Rule("nan-eval", "warning", lambda curves: 1 / 0, (), False)
+    )
     report = in_memory(entries(600, **hidden_nan(400)))
     assert report.flags[0].rule == "zero-loss"
-    assert "internal error in the rule nan-eval: ZeroDivisionError" in report.run.problems[0].message
+    assert (
+        "internal error in the rule nan-eval: ZeroDivisionError" in report.run.problems[0].message
+    )
     assert judge(report.run, 2e9).run.problems == report.run.problems
 
 
 def test_every_rule_has_a_page_and_follows_only_rules_that_exist():
     for rule in RULES.values():
-        assert {"Fires on", "What to do"} <= {section.partition(": ")[0] for section in rule.page[1:]}, rule.name
+        assert {"Fires on", "What to do"} <= {
+            section.partition(": ")[0] for section in rule.page[1:]
+        }, rule.name
         assert set(rule.follows) <= set(RULES)

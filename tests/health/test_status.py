@@ -6,7 +6,17 @@ import time
 
 import pytest
 
-from tests.builders import SAMPLES, THEN, entries, read_all, read_one, rules, save, write_console, write_events
+from tests.builders import (
+    SAMPLES,
+    THEN,
+    entries,
+    read_all,
+    read_one,
+    rules,
+    save,
+    write_console,
+    write_events,
+)
 from tsmon.health.status import is_wrapping_up
 from tsmon.runs.host import process_exists
 
@@ -20,7 +30,10 @@ def state_after(folder, silence, end):
 def test_a_run_is_judged_by_its_own_rhythm(tmp_path):
     write_events(tmp_path / "quick", entries(300), pace=1)
     write_events(tmp_path / "slow", entries(300), pace=60)
-    assert [state_after(tmp_path / "quick", silence, THEN + 300) for silence in (290, 310)] == ["running", "stopped"]
+    assert [state_after(tmp_path / "quick", silence, THEN + 300) for silence in (290, 310)] == [
+        "running",
+        "stopped",
+    ]
     assert [state_after(tmp_path / "slow", silence, THEN + 18_000) for silence in (1700, 1900)] == [
         "running",
         "stopped",
@@ -29,13 +42,19 @@ def test_a_run_is_judged_by_its_own_rhythm(tmp_path):
 
 def test_stopped_is_a_warning_and_after_a_day_a_note(tmp_path):
     write_events(tmp_path, entries(300))
-    levels = [rules(read_one(tmp_path, now=THEN + after))["run-stopped"].severity for after in (4000, 90_000)]
+    levels = [
+        rules(read_one(tmp_path, now=THEN + after))["run-stopped"].severity
+        for after in (4000, 90_000)
+    ]
     assert levels == ["warning", "note"]
 
 
 def test_a_first_evaluation_gets_an_hour(tmp_path):
     write_events(tmp_path, entries(300), arguments={"eval_strategy": "steps", "eval_steps": 300})
-    assert [state_after(tmp_path, silence, THEN + 300) for silence in (3500, 3700)] == ["running", "stopped"]
+    assert [state_after(tmp_path, silence, THEN + 300) for silence in (3500, 3700)] == [
+        "running",
+        "stopped",
+    ]
 
 
 def test_the_eta_of_a_steady_run_counts_its_evaluations_and_not_its_pauses(tmp_path):
@@ -44,7 +63,10 @@ def test_the_eta_of_a_steady_run_counts_its_evaluations_and_not_its_pauses(tmp_p
     for entry in entries(200):
         writer.log(entry, when := when + 10)
         if entry["step"] % 50 == 0:
-            writer.log({"eval_loss": 1 / entry["step"], "epoch": 0.1, "step": entry["step"]}, when := when + 25)
+            writer.log(
+                {"eval_loss": 1 / entry["step"], "epoch": 0.1, "step": entry["step"]},
+                when := when + 25,
+            )
     os.utime(writer.events, (when, when))
     assert read_one(tmp_path, now=when).eta(when) == pytest.approx(800 * 1.5, rel=0.02)
     write_events(tmp_path, entries(500, first=210), THEN + 50_000, pace=1.5)
@@ -84,8 +106,13 @@ def test_file_times_in_the_future_are_no_evidence(tmp_path):
 
 def test_a_process_that_exists_makes_silence_a_hang_and_one_that_is_gone_a_stop(tmp_path):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as process:
-        write_events(tmp_path, entries(100), began := time.time(), pace=0.01, host=HOST, pid=process.pid)
-        assert [state_after(tmp_path, silence, began) for silence in (60, 400)] == ["running", "hung"]
+        write_events(
+            tmp_path, entries(100), began := time.time(), pace=0.01, host=HOST, pid=process.pid
+        )
+        assert [state_after(tmp_path, silence, began) for silence in (60, 400)] == [
+            "running",
+            "hung",
+        ]
         assert rules(read_one(tmp_path, now=began + 400))["run-hung"].severity == "error"
         process.communicate(b"\n")
     assert "process is gone" in rules(read_one(tmp_path, now=began + 10))["run-stopped"].message
@@ -101,13 +128,17 @@ def test_a_reused_id_another_users_process_and_another_host_do_not_count():
 
 def test_a_crash_is_forgotten_once_a_new_attempt_has_begun(tmp_path):
     writer = write_console(tmp_path, entries(100))
-    writer.print("\nTraceback (most recent call last):\n  File x\ntorch.OutOfMemoryError: CUDA out of memory\n")
+    writer.print(
+        "\nTraceback (most recent call last):\n  File x\ntorch.OutOfMemoryError: CUDA out of memory\n"
+    )
     assert "batch size" in rules(read_one(tmp_path))["run-crashed"].advice
     write_console(tmp_path, [])
     assert read_one(tmp_path).status.state == "running"
 
 
-@pytest.mark.parametrize(("slow", "flagged"), [(lambda step: step > 600, True), (lambda step: step % 100 == 0, False)])
+@pytest.mark.parametrize(
+    ("slow", "flagged"), [(lambda step: step > 600, True), (lambda step: step % 100 == 0, False)]
+)
 def test_a_lasting_slowdown_is_flagged_and_evaluations_are_not(tmp_path, slow, flagged):
     writer, when = write_events(tmp_path, []), THEN
     for entry in entries(700):
@@ -118,13 +149,13 @@ def test_a_lasting_slowdown_is_flagged_and_evaluations_are_not(tmp_path, slow, f
     assert not flagged or "15 s since step 600, up from 3 s" in found["slowdown"].message
 
 
-THROUGH_TRAINER = (
-    '\nTraceback (most recent call last):\n  File "transformers/trainer.py", line 9, in train\nOSError: full\n'
-)
+THROUGH_TRAINER = '\nTraceback (most recent call last):\n  File "transformers/trainer.py", line 9, in train\nOSError: full\n'
 
 
 def test_a_crash_before_the_first_entry_shows(tmp_path):
-    write_console(tmp_path, []).print(f"\r  0%|          | 3/1000 [00:03<16:00,  1.0it/s]{THROUGH_TRAINER}")
+    write_console(tmp_path, []).print(
+        f"\r  0%|          | 3/1000 [00:03<16:00,  1.0it/s]{THROUGH_TRAINER}"
+    )
     assert read_one(tmp_path).flags[0].message == "Crashed at step 3 of 1000: OSError: full"
 
 
@@ -135,10 +166,15 @@ def test_a_crash_in_the_last_save_is_no_finish(tmp_path):
 
 
 def test_a_live_process_gets_time_to_show_that_it_caught_an_exception(tmp_path):
-    writer = write_events(tmp_path, entries(100), began := time.time(), pace=0.5, host=HOST, pid=os.getpid())
+    writer = write_events(
+        tmp_path, entries(100), began := time.time(), pace=0.5, host=HOST, pid=os.getpid()
+    )
     write_console(tmp_path, entries(100)).print(THROUGH_TRAINER)
     os.utime(writer.folder / "train.log", (began + 50,) * 2)
-    assert [state_after(tmp_path, silence, began + 50) for silence in (5, 35)] == ["running", "crashed"]
+    assert [state_after(tmp_path, silence, began + 50) for silence in (5, 35)] == [
+        "running",
+        "crashed",
+    ]
 
 
 def test_a_resume_that_has_not_logged_yet_is_running(tmp_path):
@@ -151,7 +187,10 @@ def test_a_resume_that_has_not_logged_yet_is_running(tmp_path):
 def test_the_last_step_is_not_yet_the_last_save(tmp_path):
     write_events(tmp_path, entries(1000))
     save(tmp_path, entries(500), at=THEN + 500)
-    assert [is_wrapping_up(read_one(tmp_path).run, THEN + after) for after in (1010, 9000)] == [True, False]
+    assert [is_wrapping_up(read_one(tmp_path).run, THEN + after) for after in (1010, 9000)] == [
+        True,
+        False,
+    ]
     save(tmp_path, entries(1000), at=THEN + 1005)
     assert not is_wrapping_up(read_one(tmp_path).run, THEN + 1010)
 
@@ -160,7 +199,10 @@ def test_a_traceback_that_some_code_may_have_caught_counts_only_after_a_silence(
     write_console(tmp_path, entries(100)).print(
         '\nTraceback (most recent call last):\n  File "r.py", line 3, in score\nKeyError: 1\n'
     )
-    assert [state_after(tmp_path, silence, time.time()) for silence in (5, 60)] == ["running", "crashed"]
+    assert [state_after(tmp_path, silence, time.time()) for silence in (5, 60)] == [
+        "running",
+        "crashed",
+    ]
 
 
 def test_a_script_that_fails_after_training_is_a_warning(tmp_path):

@@ -24,12 +24,16 @@ def settled(root):
 
 
 @pytest.mark.parametrize("checkpoints", [5, 50])
-def test_a_poll_makes_the_same_few_calls_however_many_checkpoints_there_are(tmp_path, monkeypatch, checkpoints):
+def test_a_poll_makes_the_same_few_calls_however_many_checkpoints_there_are(
+    tmp_path, monkeypatch, checkpoints
+):
     for number in range(1, checkpoints + 1):
         save(tmp_path, entries(10 * number), at=THEN + number)
     tree, calls = settled(tmp_path), []
     for call in (os.stat, os.scandir, os.open):
-        monkeypatch.setattr(os, call.__name__, lambda *a, call=call: calls.append(call.__name__) or call(*a))
+        monkeypatch.setattr(
+            os, call.__name__, lambda *a, call=call: calls.append(call.__name__) or call(*a)
+        )
     (folder,) = (node for node in tree.nodes.values() if node not in tree.roots)
     assert folder.visit() is tree.found[folder]
     assert set(calls) == {"stat"}
@@ -45,6 +49,13 @@ def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):
     os.utime(tmp_path / "data", (0, 0))
     (tmp_path / "starting.log").write_text("Loading the model\n")
     tree, pacing = settled(tmp_path), Pacing(2)
-    pacing.update(tree, [(judge(assemble(one, {}), NOW), one.nodes) for one in group(tree.found)[0]], None, NOW)
-    periods = {node.target.path.name: pacing.period(node, found) for node, found in tree.found.items()}
+    pacing.update(
+        tree,
+        [(judge(assemble(one, {}), NOW), one.nodes) for one in group(tree.found)[0]],
+        None,
+        NOW,
+    )
+    periods = {
+        node.target.path.name: pacing.period(node, found) for node, found in tree.found.items()
+    }
     assert periods == {tmp_path.name: 2, "live": 2, "starting.log": 2, "done": 20, "data": 20}

@@ -77,7 +77,9 @@ class World:
     def save(self, name):
         self.log(name)
         self.write_state(name, 1)
-        saved = sorted(self.writers[name].folder.glob("checkpoint-*"), key=lambda path: path.stat().st_mtime)
+        saved = sorted(
+            self.writers[name].folder.glob("checkpoint-*"), key=lambda path: path.stat().st_mtime
+        )
         for old in saved[:-3]:
             shutil.rmtree(old)
 
@@ -109,11 +111,17 @@ class World:
 
 def curves(reports):
     found = {report.run.name: report.run.curves.loss for report in reports}
-    return {name: (loss.steps.tolist(), loss.values.tolist()) if loss else None for name, loss in found.items()}
+    return {
+        name: (loss.steps.tolist(), loss.values.tolist()) if loss else None
+        for name, loss in found.items()
+    }
 
 
 def contents(root):
-    return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in root.rglob("*")}
+    return {
+        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
+        for path in root.rglob("*")
+    }
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -128,10 +136,15 @@ async def test_soak(tmp_path, seed):
                 await screen.pilot.resize_terminal(rng.randint(5, 170), rng.randint(2, 50))
             await screen.settle()
             for report in screen.app.session.snapshot.reports:
-                assert not [problem for problem in report.run.problems if "internal" in problem.message]
+                assert not [
+                    problem for problem in report.run.problems if "internal" in problem.message
+                ]
             for name, curve in curves(screen.app.session.snapshot.reports).items():
                 for step, loss in zip(*curve, strict=True) if curve else ():
-                    assert any(abs(loss / other - 1) < 6e-4 for other in world.written.get((name, step), ())), (
+                    assert any(
+                        abs(loss / other - 1) < 6e-4
+                        for other in world.written.get((name, step), ())
+                    ), (
                         name,
                         step,
                     )

@@ -8,10 +8,24 @@ from tsmon.query.order import by_field, by_urgency
 
 REPORTS = [
     in_memory(
-        with_evals(entries(400), eval_f1=[0.5, 0.6, 0.7, 0.8]), name="old-10", learning_rate=1e-4, seed=1, bf16=True
+        with_evals(entries(400), eval_f1=[0.5, 0.6, 0.7, 0.8]),
+        name="old-10",
+        learning_rate=1e-4,
+        seed=1,
+        bf16=True,
     ),
-    in_memory(with_evals(entries(200), eval_f1=[0.6, 0.75]), name="old-9", learning_rate=3e-4, seed=1, bf16=False),
-    in_memory(with_evals(entries(200, **hidden_nan(150)), eval_f1=[0.55, NAN]), name="lr=1e-5", learning_rate=1e-5),
+    in_memory(
+        with_evals(entries(200), eval_f1=[0.6, 0.75]),
+        name="old-9",
+        learning_rate=3e-4,
+        seed=1,
+        bf16=False,
+    ),
+    in_memory(
+        with_evals(entries(200, **hidden_nan(150)), eval_f1=[0.55, NAN]),
+        name="lr=1e-5",
+        learning_rate=1e-5,
+    ),
     in_memory([], name="empty"),
 ]
 
@@ -53,7 +67,12 @@ def test_a_filter_that_cannot_be_understood_says_why(text, why):
 
 
 def test_a_metric_sorts_in_its_better_direction_with_missing_values_last():
-    assert names(by_field(REPORTS, "eval_f1", False, THEN)) == ["old-10", "old-9", "empty", "lr=1e-5"]
+    assert names(by_field(REPORTS, "eval_f1", False, THEN)) == [
+        "old-10",
+        "old-9",
+        "empty",
+        "lr=1e-5",
+    ]
     assert names(by_field(REPORTS, "eval_f1", True, THEN))[:2] == ["old-9", "old-10"]
 
 

@@ -3,7 +3,17 @@ import shutil
 
 import pytest
 
-from tests.builders import THEN, entries, hidden_nan, read_all, read_one, save, steps, write_console, write_state
+from tests.builders import (
+    THEN,
+    entries,
+    hidden_nan,
+    read_all,
+    read_one,
+    save,
+    steps,
+    write_console,
+    write_state,
+)
 from tsmon import limits
 from tsmon.formats import trainer_state
 from tsmon.model.run import Lineage
@@ -11,7 +21,14 @@ from tsmon.runs import saves, states
 
 
 def test_runs_are_named_by_their_way_from_the_root(tmp_path):
-    for name in ("a", "sweep/lr[3e-4]", "runs/deep/er", ".hidden/x", "node_modules/x", "venv/lib/x"):
+    for name in (
+        "a",
+        "sweep/lr[3e-4]",
+        "runs/deep/er",
+        ".hidden/x",
+        "node_modules/x",
+        "venv/lib/x",
+    ):
         save(tmp_path / name, entries(50))
     (tmp_path / "venv/pyvenv.cfg").touch()
     assert set(read_all(tmp_path)) == {"a", "sweep/lr[3e-4]", "runs/deep/er"}
@@ -37,7 +54,13 @@ def test_equal_names_get_their_root_in_front_and_overlapping_paths_count_once(tm
 def test_links_are_followed_without_looping_or_doubling(tmp_path):
     save(tmp_path / "root/real", entries(50))
     save(tmp_path / "outside", entries(60))
-    for name, target in {"latest": "real", "far": "../outside", "real/up": "..", "top": "..", "self": "self"}.items():
+    for name, target in {
+        "latest": "real",
+        "far": "../outside",
+        "real/up": "..",
+        "top": "..",
+        "self": "self",
+    }.items():
         (tmp_path / "root" / name).symlink_to(target)
     assert set(read_all(tmp_path / "root")) == {"real", "far"}
 
@@ -57,8 +80,14 @@ def test_an_extra_folder_is_a_checkpoint_if_it_agrees_and_else_a_run(tmp_path):
     write_state(tmp_path / "run/final_model/trainer_state.json", entries(130))
     write_state(tmp_path / "run/other/trainer_state.json", entries(130, seed=1))
     reports = read_all(tmp_path)
-    assert {name: report.run.step for name, report in reports.items()} == {"run": 130, "run/other": 130}
-    assert [checkpoint.path.name for checkpoint in reports["run"].run.checkpoints] == ["checkpoint-100", "final_model"]
+    assert {name: report.run.step for name, report in reports.items()} == {
+        "run": 130,
+        "run/other": 130,
+    }
+    assert [checkpoint.path.name for checkpoint in reports["run"].run.checkpoints] == [
+        "checkpoint-100",
+        "final_model",
+    ]
 
 
 def test_of_states_that_agree_the_longest_is_current(tmp_path):
@@ -81,7 +110,10 @@ def test_after_a_rollback_two_histories_are_never_spliced(tmp_path):
     save(tmp_path, entries(300) + entries(400, first=310, seed=1), at=THEN + 100)
     report = read_one(tmp_path)
     assert steps(report) == list(range(10, 401, 10))
-    assert [checkpoint.lineage for checkpoint in report.run.checkpoints] == [Lineage.OWN, Lineage.ABANDONED]
+    assert [checkpoint.lineage for checkpoint in report.run.checkpoints] == [
+        Lineage.OWN,
+        Lineage.ABANDONED,
+    ]
 
 
 def test_when_a_copy_has_made_the_times_alike_the_higher_step_wins(tmp_path):
@@ -95,7 +127,9 @@ def test_fifty_checkpoints_cost_one_parse(tmp_path, monkeypatch):
         save(tmp_path, entries(step), at=THEN + step)
     parsed = []
     monkeypatch.setattr(
-        states, "read_state", lambda path, earlier: parsed.append(path) or trainer_state.read_state(path)
+        states,
+        "read_state",
+        lambda path, earlier: parsed.append(path) or trainer_state.read_state(path),
     )
     assert len(read_one(tmp_path).run.checkpoints) == 50
     assert [path.parent.name for path in parsed] == ["checkpoint-1000"]
@@ -111,14 +145,24 @@ def test_a_cut_state_leaves_the_checkpoint_before_it(tmp_path):
 def test_a_checkpoint_that_rotation_deletes_in_mid_look_is_not_incomplete(tmp_path, monkeypatch):
     save(tmp_path, entries(100))
     doomed, inspect = save(tmp_path, entries(200)), saves.inspect
-    monkeypatch.setattr(saves, "inspect", lambda folder: shutil.rmtree(doomed, ignore_errors=True) or inspect(folder))
+    monkeypatch.setattr(
+        saves,
+        "inspect",
+        lambda folder: shutil.rmtree(doomed, ignore_errors=True) or inspect(folder),
+    )
     report = read_one(tmp_path)
-    assert ([checkpoint.step for checkpoint in report.run.checkpoints], report.findings) == ([100], ())
+    assert ([checkpoint.step for checkpoint in report.run.checkpoints], report.findings) == (
+        [100],
+        (),
+    )
 
 
 def test_checkpoints_with_no_state_say_what_is_missing(tmp_path):
     (save(tmp_path, entries(100), at=THEN) / "trainer_state.json").unlink()
-    assert "none of its checkpoints has a trainer_state.json" in read_one(tmp_path).run.problems[0].message
+    assert (
+        "none of its checkpoints has a trainer_state.json"
+        in read_one(tmp_path).run.problems[0].message
+    )
 
 
 def test_a_log_above_the_runs_joins_the_one_whose_losses_it_shows(tmp_path):
@@ -141,22 +185,42 @@ def test_a_log_that_fits_no_run_is_its_own(tmp_path):
 def test_slurm_logs_join_by_output_path_with_the_bar_and_traceback_from_the_err_file(tmp_path):
     save(tmp_path / "outputs/mine", entries(20), at=THEN)
     save(tmp_path / "outputs/twin", entries(20), at=THEN)
-    dicts = "".join(f"{ {key: value for key, value in entry.items() if key != 'step'} }\n" for entry in entries(40))
+    dicts = "".join(
+        f"{ {key: value for key, value in entry.items() if key != 'step'} }\n"
+        for entry in entries(40)
+    )
     (tmp_path / "slurm-7.out").write_text(f"output_dir=outputs/mine\n{dicts}")
-    bars = "".join(f"\r{' ' * 40}\r\r  1%|#| {step}/1000 [00:{step}<00:00, 1.0it/s]" for step in (10, 20, 30, 40))
-    (tmp_path / "slurm-7.err").write_text(f"{bars}\nTraceback (most recent call last):\n  File x\nValueError: no\n")
+    bars = "".join(
+        f"\r{' ' * 40}\r\r  1%|#| {step}/1000 [00:{step}<00:00, 1.0it/s]"
+        for step in (10, 20, 30, 40)
+    )
+    (tmp_path / "slurm-7.err").write_text(
+        f"{bars}\nTraceback (most recent call last):\n  File x\nValueError: no\n"
+    )
     reports = read_all(tmp_path / "outputs", logs=(str(tmp_path / "slurm-*"),))
-    assert (steps(reports["mine"]), reports["mine"].run.crash) == ([10, 20, 30, 40], "ValueError: no")
+    assert (steps(reports["mine"]), reports["mine"].run.crash) == (
+        [10, 20, 30, 40],
+        "ValueError: no",
+    )
     assert (set(reports), reports["twin"].run.step) == ({"mine", "twin"}, 20)
 
 
 def test_the_log_of_a_loop_over_a_sweep_gives_each_run_its_own_attempt(tmp_path):
-    summary = {"train_runtime": 9.0, "train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 1.0, "step": 1000}
+    summary = {
+        "train_runtime": 9.0,
+        "train_samples_per_second": 1.0,
+        "train_loss": 1.0,
+        "epoch": 1.0,
+        "step": 1000,
+    }
     second = entries(20) + entries(400, first=30, seed=1, **hidden_nan(300))
     save(tmp_path / "a", entries(1000), at=THEN)
     write_console(tmp_path, [*entries(1000), summary])
     writer = write_console(tmp_path, second[:2])
-    assert {name: report.run.step for name, report in read_all(tmp_path).items()} == {"a": 1000, "train.log": 20}
+    assert {name: report.run.step for name, report in read_all(tmp_path).items()} == {
+        "a": 1000,
+        "train.log": 20,
+    }
     save(tmp_path / "b", second[:20], at=THEN)
     for entry in second[2:]:
         writer.print_entry(entry, entry["step"])
@@ -164,7 +228,9 @@ def test_the_log_of_a_loop_over_a_sweep_gives_each_run_its_own_attempt(tmp_path)
     assert found == {"a": ("finished", 1000, None), "b": ("running", 400, "error")}
 
 
-def test_a_requeued_jobs_new_log_joins_its_run_before_it_saves_and_the_old_one_stays_with_it(tmp_path):
+def test_a_requeued_jobs_new_log_joins_its_run_before_it_saves_and_the_old_one_stays_with_it(
+    tmp_path,
+):
     out, resumed = tmp_path / "out", entries(200) + entries(400, first=210, seed=1)
     save(out / "run", entries(200), at=THEN)
     save(out / "other", entries(200, seed=2, learning_rate=lambda _, rate: 3 * rate), at=THEN)
@@ -172,5 +238,8 @@ def test_a_requeued_jobs_new_log_joins_its_run_before_it_saves_and_the_old_one_s
     write_console(tmp_path / "job2", resumed[20:])
     for _ in range(2):
         reports = read_all(out, logs=(str(tmp_path / "job*/train.log"),))
-        assert {name: report.run.step for name, report in reports.items()} == {"run": 400, "other": 200}
+        assert {name: report.run.step for name, report in reports.items()} == {
+            "run": 400,
+            "other": 200,
+        }
         save(out / "run", resumed[:30], at=THEN + 500)

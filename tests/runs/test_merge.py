@@ -1,6 +1,16 @@
 import pytest
 
-from tests.builders import THEN, entries, hidden_nan, read_one, rules, save, steps, write_console, write_events
+from tests.builders import (
+    THEN,
+    entries,
+    hidden_nan,
+    read_one,
+    rules,
+    save,
+    steps,
+    write_console,
+    write_events,
+)
 from tsmon.model.history import Source
 from tsmon.model.run import Lineage
 
@@ -16,7 +26,9 @@ def test_the_state_wins_where_it_has_the_step_and_the_logs_add_the_rest(tmp_path
     report = read_one(tmp_path)
     merged, losses = report.run.curves.history, [entry["loss"] for entry in history]
     assert steps(report) == list(range(10, 181, 10))
-    assert merged.sources.tolist() == [Source.STATE] * 10 + [Source.EVENTS] * 5 + [Source.CONSOLE] * 3
+    assert (
+        merged.sources.tolist() == [Source.STATE] * 10 + [Source.EVENTS] * 5 + [Source.CONSOLE] * 3
+    )
     assert merged["loss"].values[:10].tolist() == losses[:10]
     assert merged["loss"].values == pytest.approx(losses, rel=6e-4)
     assert merged.times[:15].tolist() == [THEN + step for step in range(10, 151, 10)]
@@ -36,7 +48,10 @@ def test_a_resume_from_an_earlier_checkpoint_cuts_the_history(tmp_path, source):
     report = read_one(tmp_path, now=THEN + 1040)
     assert (steps(report), report.run.step) == (list(range(10, 131, 10)), 130)
     assert (report.flags, report.status.state) == ([], "running")
-    assert [checkpoint.lineage for checkpoint in report.run.checkpoints] == [Lineage.OWN, Lineage.ABANDONED]
+    assert [checkpoint.lineage for checkpoint in report.run.checkpoints] == [
+        Lineage.OWN,
+        Lineage.ABANDONED,
+    ]
 
 
 def test_points_that_a_resume_abandoned_stay_out_after_its_next_save(tmp_path):
@@ -60,27 +75,43 @@ def test_a_fresh_start_in_a_used_folder_shows_before_its_first_save(tmp_path):
     save(tmp_path, entries(1000, seed=1), at=THEN)
     write_events(tmp_path, entries(30), THEN + 5000, max_steps=500)
     report = read_one(tmp_path, now=THEN + 5040)
-    assert (steps(report), report.run.max_steps, report.status.state) == ([10, 20, 30], 500, "running")
+    assert (steps(report), report.run.max_steps, report.status.state) == (
+        [10, 20, 30],
+        500,
+        "running",
+    )
     assert rules(report)["mixed-runs"].severity == "warning"
 
 
 def test_a_log_that_lags_behind_the_state_takes_nothing_away(tmp_path):
     save(tmp_path, entries(200), at=THEN + 200)
-    dicts = (f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n" for entry in entries(150))
+    dicts = (
+        f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n"
+        for entry in entries(150)
+    )
     (tmp_path / "train.log").write_text("".join(dicts))
     assert steps(read_one(tmp_path)) == list(range(10, 201, 10))
 
 
 def test_a_log_with_no_steps_takes_them_from_the_state(tmp_path):
     save(tmp_path, entries(100), at=THEN)
-    dicts = (f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n" for entry in entries(150))
+    dicts = (
+        f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n"
+        for entry in entries(150)
+    )
     (tmp_path / "train.log").write_text("".join(dicts))
     assert steps(read_one(tmp_path)) == list(range(10, 151, 10))
 
 
 def test_an_early_stop_shows_in_the_events_although_only_the_best_checkpoint_is_left(tmp_path):
     save(tmp_path, entries(370), at=THEN + 370)
-    summary = {"train_runtime": 450.0, "train_samples_per_second": 1.0, "train_loss": 1.0, "epoch": 0.45, "step": 450}
+    summary = {
+        "train_runtime": 450.0,
+        "train_samples_per_second": 1.0,
+        "train_loss": 1.0,
+        "epoch": 0.45,
+        "step": 450,
+    }
     write_events(tmp_path, [*entries(450), summary])
     report = read_one(tmp_path)
     assert (report.status.state, report.run.step) == ("finished", 450)
@@ -92,4 +123,7 @@ def test_a_rerun_that_repeats_the_old_losses_keeps_its_new_checkpoints(tmp_path)
     write_events(tmp_path, entries(250), THEN + 5000)
     save(tmp_path, entries(200), at=THEN + 5200)
     run = read_one(tmp_path, now=THEN + 5260).run
-    assert (run.step, [checkpoint.lineage for checkpoint in run.checkpoints]) == (250, [Lineage.OWN, Lineage.FOREIGN])
+    assert (run.step, [checkpoint.lineage for checkpoint in run.checkpoints]) == (
+        250,
+        [Lineage.OWN, Lineage.FOREIGN],
+    )

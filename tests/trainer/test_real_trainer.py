@@ -22,7 +22,12 @@ def training(folder, nan_step, *resume):
     folder.mkdir(exist_ok=True)
     with open(folder / "train.log", "a") as log:
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | {"HF_HUB_OFFLINE": "1"}, bufsize=0
+            command,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"HF_HUB_OFFLINE": "1"},
+            bufsize=0,
         )
     with process:
         try:
@@ -46,7 +51,9 @@ async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path):
             assert not list(folder.glob("checkpoint-*"))
 
             await train_to(process, 34)
-            await screen.shows("zero-loss", "Loss is 0 since step 32", "Last checkpoint before it: checkpoint-20")
+            await screen.shows(
+                "zero-loss", "Loss is 0 since step 32", "Last checkpoint before it: checkpoint-20"
+            )
             assert not (folder / "checkpoint-40").exists()
 
             await train_to(process, 46)

@@ -6,7 +6,14 @@ Usage: train.py FOLDER NAN_STEP [CHECKPOINT]
 import sys
 
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainerCallback, TrainingArguments, set_seed
+from transformers import (
+    GPT2Config,
+    GPT2LMHeadModel,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    set_seed,
+)
 
 folder, nan_step, *resume = sys.argv[1:]
 
@@ -24,8 +31,12 @@ class Puppet(TrainerCallback):
 
 set_seed(0)
 torch.set_num_threads(1)
-rows = [{"input_ids": (ids := (torch.arange(16) + start) % 32), "labels": ids} for start in range(256)]
-config = GPT2Config(vocab_size=32, n_positions=16, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+rows = [
+    {"input_ids": (ids := (torch.arange(16) + start) % 32), "labels": ids} for start in range(256)
+]
+config = GPT2Config(
+    vocab_size=32, n_positions=16, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
+)
 arguments = TrainingArguments(
     folder,
     max_steps=100,
@@ -37,5 +48,11 @@ arguments = TrainingArguments(
     report_to="tensorboard",
     use_cpu=True,
 )
-trainer = Trainer(GPT2LMHeadModel(config), arguments, train_dataset=rows, eval_dataset=rows[:16], callbacks=[Puppet()])
+trainer = Trainer(
+    GPT2LMHeadModel(config),
+    arguments,
+    train_dataset=rows,
+    eval_dataset=rows[:16],
+    callbacks=[Puppet()],
+)
 trainer.train(resume_from_checkpoint=resume[0] if resume else None)

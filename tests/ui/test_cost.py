@@ -14,7 +14,9 @@ from tsmon.model.history import History, Series
 from tsmon.ui import board, painter
 
 
-async def test_a_progress_bar_paints_the_charts_again_only_along_the_time_axis(tmp_path, monkeypatch):
+async def test_a_progress_bar_paints_the_charts_again_only_along_the_time_axis(
+    tmp_path, monkeypatch
+):
     writer, painted, paint = write_console(tmp_path, entries(100)), [], painter.paint
     monkeypatch.setattr(painter, "paint", lambda *job: painted.append(job) or paint(*job))
 
@@ -65,12 +67,21 @@ async def test_old_curves_are_freed_without_the_collector(tmp_path):
             gc.enable()
 
 
-async def test_a_long_leaderboard_is_ranked_once_and_built_only_near_the_view(tmp_path, monkeypatch):
+async def test_a_long_leaderboard_is_ranked_once_and_built_only_near_the_view(
+    tmp_path, monkeypatch
+):
     for number in range(150):
-        save(tmp_path / f"trial-{number}", entries(20, loss=lambda *_, number=number: 1 + number / 100))
+        save(
+            tmp_path / f"trial-{number}",
+            entries(20, loss=lambda *_, number=number: 1 + number / 100),
+        )
     ranked, built, leaderboard, symbol = [], set(), board.leaderboard, board.symbol
-    monkeypatch.setattr(board, "leaderboard", lambda *question: ranked.append(question) or leaderboard(*question))
-    monkeypatch.setattr(board, "symbol", lambda report: built.add(report.run.name) or symbol(report))
+    monkeypatch.setattr(
+        board, "leaderboard", lambda *question: ranked.append(question) or leaderboard(*question)
+    )
+    monkeypatch.setattr(
+        board, "symbol", lambda report: built.add(report.run.name) or symbol(report)
+    )
     async with watching(tmp_path) as screen:
         await screen.press("c", "j", "h", "G", "k")
         assert screen.row("▶").split()[2:4] == ["trial-148", "2.48"]
@@ -89,7 +100,9 @@ async def test_reading_waits_for_a_key_and_goes_on_once_it_is_answered(backgroun
     monkeypatch.setattr(foreground, "LONGEST_SECONDS", 3600)
     painting, mended, paint = threading.Event(), threading.Event(), painter.paint
     async with watching(SAMPLES / "nan_hidden") as screen:
-        monkeypatch.setattr(painter, "paint", lambda *job: painting.set() or (mended.wait(60) and paint(*job)))
+        monkeypatch.setattr(
+            painter, "paint", lambda *job: painting.set() or (mended.wait(60) and paint(*job))
+        )
         await screen.pilot.press("+")
         await screen.until(painting.is_set)
         background.start()

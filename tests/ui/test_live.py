@@ -62,7 +62,9 @@ async def test_a_state_that_stays_cut_is_named_beside_the_last_good_data(tmp_pat
     async with watching(tmp_path, clock=lambda: clock[0]) as screen:
         os.truncate(state, 500)
         clock[0] += 30
-        await screen.shows("checkpoint-100/trainer_state.json: cut off at byte 500", "step 100 of 1000", "╭ loss")
+        await screen.shows(
+            "checkpoint-100/trainer_state.json: cut off at byte 500", "step 100 of 1000", "╭ loss"
+        )
 
 
 async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_path, monkeypatch):
@@ -70,7 +72,9 @@ async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_
         save(tmp_path / name, entries(100))
     mended, list_folder = threading.Event(), nodes.list_folder
     monkeypatch.setattr(
-        nodes, "list_folder", lambda path: (path.name != "dead" or mended.wait(60)) and list_folder(path)
+        nodes,
+        "list_folder",
+        lambda path: (path.name != "dead" or mended.wait(60)) and list_folder(path),
     )
     try:
         async with watching(tmp_path, overdue=0.2) as screen:
@@ -96,7 +100,9 @@ async def test_a_read_that_fails_is_named_and_tried_again(tmp_path, monkeypatch,
             patch.setattr(states, "read_state", fail)
             save(tmp_path, entries(200), at=time.time() - 1.9)
             await screen.shows(os.strerror(number)[1:], "step 100 of 1000")
-        await screen.until(lambda: "step 200 of 1000" in screen.text and os.strerror(number)[1:] not in screen.text)
+        await screen.until(
+            lambda: "step 200 of 1000" in screen.text and os.strerror(number)[1:] not in screen.text
+        )
 
 
 async def test_at_the_inotify_limit_the_poll_takes_over(tmp_path, monkeypatch):

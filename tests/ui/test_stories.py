@@ -20,14 +20,21 @@ async def test_the_first_screen_answers_without_a_key(size):
     async with watching(SAMPLES / "nan_hidden", size) as screen:
         assert re.search(r"✖ nan_hidden +finished .*100%.* zero-loss", screen.text)
         await screen.shows(
-            "Loss is 0 since step 175", "checkpoint-100", "loss 0  ● eval NaN", "grad_norm NaN", "learning_rate"
+            "Loss is 0 since step 175",
+            "checkpoint-100",
+            "loss 0  ● eval NaN",
+            "grad_norm NaN",
+            "learning_rate",
         )
         assert len(re.findall("[⠁-⣿]", screen.text)) > 50
 
 
 @sizes
 async def test_find_the_exact_step_and_value_of_one_spike_in_100000_steps(tmp_path, size):
-    history = [{"loss": 47.125 if n == 61234 else 1 + 1 / n + n % 13 / 100, "step": n} for n in range(1, 100_001)]
+    history = [
+        {"loss": 47.125 if n == 61234 else 1 + 1 / n + n % 13 / 100, "step": n}
+        for n in range(1, 100_001)
+    ]
     write_state(tmp_path / "trainer_state.json", history, 100_000)
     async with watching(tmp_path, size) as screen:
         assert "↑" in screen.text
@@ -115,7 +122,10 @@ async def test_the_neighbouring_run_keeps_the_view_and_a_filter_says_why():
 
 
 async def test_one_of_186_metrics_is_found_by_typing_and_pinned(tmp_path):
-    history = [entry | {f"probe/layer_{n}": n + entry["step"] for n in range(183)} for entry in entries(100)]
+    history = [
+        entry | {f"probe/layer_{n}": n + entry["step"] for n in range(183)}
+        for entry in entries(100)
+    ]
     write_state(tmp_path / "trainer_state.json", history)
     async with watching(tmp_path) as screen:
         assert "layer_177" not in screen.text
@@ -148,7 +158,8 @@ async def test_the_mouse_selects_points_and_zooms():
 async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
     odd = {
         "[/x] lr[3e-4] \x1b]0;title\x07": [
-            {"loss": value, "[b]\x1b[31m": 1, "step": n} for n, value in enumerate([0, -1, NAN, math.inf, 1e300])
+            {"loss": value, "[b]\x1b[31m": 1, "step": n}
+            for n, value in enumerate([0, -1, NAN, math.inf, 1e300])
         ],
         "実験🚀": [{"eval_f1": 0.5, "step": 1}],
         "empty": [],
@@ -157,7 +168,11 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
         write_state(tmp_path / name / "trainer_state.json", history)
     (tmp_path / "broken/checkpoint-1").mkdir(parents=True)
     (tmp_path / "broken/checkpoint-1/trainer_state.json").write_text("<html>")
-    every = [key for key, (action, _) in keys.BY_KEY.items() if action not in ("quit", "suspend", "back", "tab")]
+    every = [
+        key
+        for key, (action, _) in keys.BY_KEY.items()
+        if action not in ("quit", "suspend", "back", "tab")
+    ]
     async with watching(tmp_path) as screen:
         assert "[/x] lr[3e" in screen.text
         assert "\x1b" not in screen.text
@@ -167,7 +182,9 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
                 for key in every:
                     for press in ("escape",) * 5 + ("g", *"j" * run, *page, key):
                         window.press(press)
-                    assert {cells("".join(text for text, _ in row)) for row in window.render(80, 24)} == {80}
+                    assert {
+                        cells("".join(text for text, _ in row)) for row in window.render(80, 24)
+                    } == {80}
                 await screen.settle()
 
 
@@ -204,7 +221,13 @@ async def test_the_demo_goes_wrong_in_four_ways_within_half_a_minute(tmp_path):
     for _ in range(110):
         simulation.advance()
     async with watching(tmp_path, (120, 30)) as screen:
-        await screen.shows("zero-loss", "diverging-loss", "run-crashed", "overfitting", "6 runs · 3 errors · 1 warning")
+        await screen.shows(
+            "zero-loss",
+            "diverging-loss",
+            "run-crashed",
+            "overfitting",
+            "6 runs · 3 errors · 1 warning",
+        )
 
 
 @pytest.mark.parametrize("theme", palette.COLOURS)

@@ -16,7 +16,9 @@ WATCH = [sys.executable, "-m", "tsmon", "watch", str(SAMPLES / "nan_hidden")]
 LEAVES_SCREEN = "\x1b[?1049l"
 
 
-@pytest.mark.parametrize(("end", "status"), [(b"q", 0), (b"\x03", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+@pytest.mark.parametrize(
+    ("end", "status"), [(b"q", 0), (b"\x03", 0), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
 def test_each_way_out_restores_the_terminal(end, status):
     with Terminal(WATCH) as terminal:
         terminal.wait_for("grad_norm")
@@ -44,7 +46,9 @@ for _ in range(4):
     threading.Thread(target=work, daemon=True).start()
 main()
 """
-    done = subprocess.run([sys.executable, "-c", script, "explain", "zero-loss"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "explain", "zero-loss"], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert "zero-loss" in done.stdout
 
@@ -71,7 +75,9 @@ def test_an_unexpected_error_is_one_line_with_the_terminal_restored():
         terminal.wait_for("grad_norm")
         terminal.send(b"j")
         assert terminal.wait_for_exit() == 70
-        assert re.search(r"internal error: ZeroDivisionError", terminal.text.partition(LEAVES_SCREEN)[2])
+        assert re.search(
+            r"internal error: ZeroDivisionError", terminal.text.partition(LEAVES_SCREEN)[2]
+        )
         assert "Traceback" not in terminal.text
         assert terminal.echoes
 

@@ -40,8 +40,14 @@ class Dispatcher:
         self._timing = timing
         # Runs that die together are found within one poll of each other.
         self._lull = min(settings.interval + 1, timing.gathering)
-        loops = [partial(self._notify, Notifier(url, number)) for number, url in enumerate(settings.notify, 1)]
-        loops += [partial(self._execute, text, number, output) for number, text in enumerate(settings.exec, 1)]
+        loops = [
+            partial(self._notify, Notifier(url, number))
+            for number, url in enumerate(settings.notify, 1)
+        ]
+        loops += [
+            partial(self._execute, text, number, output)
+            for number, text in enumerate(settings.exec, 1)
+        ]
         self._queues: list[_Queue] = [SimpleQueue() for _ in loops]
         self._threads = [
             threading.Thread(target=loop, args=(queue,), name="tsmon-alerts", daemon=True)
@@ -83,12 +89,16 @@ class Dispatcher:
                 if notifier.send(events):
                     break
             else:
-                self._fail(f"{notifier.label} could not be delivered in {len(self._timing.retries) + 1} tries")
+                self._fail(
+                    f"{notifier.label} could not be delivered in {len(self._timing.retries) + 1} tries"
+                )
 
     def _gather(self, first: Event, queue: _Queue) -> tuple[list[Event], bool]:
         events, deadline = [first], time.monotonic() + self._timing.gathering
         try:
-            while event := queue.get(timeout=max(0.0, min(self._lull, deadline - time.monotonic()))):
+            while event := queue.get(
+                timeout=max(0.0, min(self._lull, deadline - time.monotonic()))
+            ):
                 events.append(event)
         except Empty:
             return events, False

@@ -35,7 +35,12 @@ class Event(NamedTuple):
                 "schema": SCHEMA,
                 "event": self.kind,
                 "time": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="seconds"),
-                "run": {"name": run.name, "path": str(run.path), "state": self.report.status.state, "step": run.step},
+                "run": {
+                    "name": run.name,
+                    "path": str(run.path),
+                    "state": self.report.status.state,
+                    "step": run.step,
+                },
                 "finding": finding_fields(self.finding) if self.finding else None,
             }
         )

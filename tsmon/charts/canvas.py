@@ -57,11 +57,15 @@ def draw_line(columns: Ints, rows: Ints, joined: Mask, width: int, height: int) 
             signal.line(index, False)
         figure.draw(signal)
         text = _COLOUR.sub("", figure.build().string())
-    codes = np.frombuffer(text.replace("\n", "").encode("utf-32-le"), dtype="<u4").reshape(height, width)
+    codes = np.frombuffer(text.replace("\n", "").encode("utf-32-le"), dtype="<u4").reshape(
+        height, width
+    )
     return np.where(codes >= BRAILLE, codes & 0xFF, 0).astype(np.uint32)
 
 
 def to_cells(dots: Dots) -> Cells:
     height, width = dots.shape[0] // 4, dots.shape[1] // 2
-    cells: Cells = (dots[::-1].reshape(height, 4, width, 2) * _BITS[None, :, None, :]).sum(axis=(1, 3), dtype=np.uint32)
+    cells: Cells = (dots[::-1].reshape(height, 4, width, 2) * _BITS[None, :, None, :]).sum(
+        axis=(1, 3), dtype=np.uint32
+    )
     return cells

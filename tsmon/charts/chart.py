@@ -37,7 +37,11 @@ class Chart(NamedTuple):
 
     def along(self, axis: str) -> "Chart":
         """With only what that x axis needs. The clock moves at each progress bar, which is no reason to paint."""
-        return self if axis == "time" else self._replace(traces=tuple(t._replace(timeline=None) for t in self.traces))
+        return (
+            self
+            if axis == "time"
+            else self._replace(traces=tuple(t._replace(timeline=None) for t in self.traces))
+        )
 
 
 def run_identity(index: int) -> tuple[str, str]:
@@ -50,9 +54,15 @@ def headline(curves: Curves, pinned: Iterable[str] = ()) -> list[str]:
     every = curves.families
     lead = {name: first for first, names in every.items() for name in names}
     kl = curves.select(Role.KL, is_eval=False)[:1]
-    main = [curves.reward, *kl] if curves.reinforcement else [curves.loss or next(iter(curves.eval_losses), None)]
+    main = (
+        [curves.reward, *kl]
+        if curves.reinforcement
+        else [curves.loss or next(iter(curves.eval_losses), None)]
+    )
     score = curves.get("rewards/margins") or next(iter(curves.eval_scores), None)
-    usual = [series.name for series in (*main, curves.grad_norm, score, curves.learning_rate) if series]
+    usual = [
+        series.name for series in (*main, curves.grad_norm, score, curves.learning_rate) if series
+    ]
     rest = [name for name in every if curves.meaning(name).role not in (Role.COUNTER, Role.TIMING)]
     wanted = [*usual[:1], *pinned, *usual[1:], *rest] or list(every)
     return list(dict.fromkeys(lead[name] for name in wanted if name in lead))
@@ -64,15 +74,23 @@ def of_run(report: Report, names: Sequence[str]) -> Chart:
     for index, name in enumerate(names):
         if series := curves.get(name):
             means = curves.meaning(name)
-            label = name if not index or not means.is_eval else means.eval_set or name[: name.index(means.base) - 1]
-            place = index + curves.meaning(names[0]).is_eval  # The first colour is the training curve's.
+            label = (
+                name
+                if not index or not means.is_eval
+                else means.eval_set or name[: name.index(means.base) - 1]
+            )
+            place = (
+                index + curves.meaning(names[0]).is_eval
+            )  # The first colour is the training curve's.
             marker = _EVAL_MARKERS[(place - 1) % len(_EVAL_MARKERS)] if means.is_eval else ""
             style = f"series{place % _STYLES}"
             best = curves.best_of(name) if means.is_eval else None
             traces.append(Trace(label, series, curves.history, run.timeline, style, marker, best))
     # The root cause is marked on every chart, and anything else on its own metric's.
     roots = (finding for finding in report.findings if finding.metric and not finding.caused_by)
-    marked = (finding for finding in roots if finding.metric in names or finding in report.flags[:1])
+    marked = (
+        finding for finding in roots if finding.metric in names or finding in report.flags[:1]
+    )
     onsets = tuple((finding.first_step, finding.severity) for finding in marked)
     return Chart(names[0], tuple(traces), _extent([curves.history]), onsets)
 

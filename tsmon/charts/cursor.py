@@ -24,7 +24,11 @@ def next_point(chart: Chart, step: int, direction: int) -> int | None:
     found = []
     for trace in chart.traces:
         steps = trace.series.steps
-        index = int(np.searchsorted(steps, step, "right")) if direction > 0 else int(np.searchsorted(steps, step)) - 1
+        index = (
+            int(np.searchsorted(steps, step, "right"))
+            if direction > 0
+            else int(np.searchsorted(steps, step)) - 1
+        )
         found += [int(steps[index])] if 0 <= index < len(steps) else []
     return min(found, key=lambda other: abs(other - step), default=None)
 
@@ -37,7 +41,10 @@ def next_column(chart: Chart, picture: Picture | None, step: int, direction: int
     edge = picture.column_steps[column + 1] - 1 if direction > 0 else picture.column_steps[column]
     found = next_point(chart, int(edge), direction)
     if found is None:  # The last column: go to its very end.
-        return max((int(t.series.steps[-1 if direction > 0 else 0]) for t in chart.traces), key=lambda s: direction * s)
+        return max(
+            (int(t.series.steps[-1 if direction > 0 else 0]) for t in chart.traces),
+            key=lambda s: direction * s,
+        )
     column = picture.column_of(found)
     return found if column is None else in_column(chart, picture, column)
 

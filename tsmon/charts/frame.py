@@ -13,7 +13,12 @@ _THIN, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 
 
 def frame(
-    chart: Chart, picture: Picture, view: View, width: int, cursor: int | None = None, focused: bool = False
+    chart: Chart,
+    picture: Picture,
+    view: View,
+    width: int,
+    cursor: int | None = None,
+    focused: bool = False,
 ) -> list[Line]:
     """`width` includes the border, which adds two to each side of the picture's size."""
     if width < 4:
@@ -22,7 +27,11 @@ def frame(
     style = "accent" if focused else "faint"
     inner = width - 2
     column = None if cursor is None else picture.column_of(cursor)
-    body = picture.lines if column is None else [_with_cursor(row, picture.margin + column) for row in picture.lines]
+    body = (
+        picture.lines
+        if column is None
+        else [_with_cursor(row, picture.margin + column) for row in picture.lines]
+    )
     title = _title(chart, cursor, inner - 2)
     modes = _modes(picture, view)
     modes = modes if width_of(title) + width_of(modes) + 3 < inner else ()
@@ -31,7 +40,11 @@ def frame(
     return [
         (Span(top_left, style), *top, Span(top_right, style)),
         *((Span(side, style), *row, Span(side, style)) for row in body),
-        (Span(bottom_left, style), *_axis(picture, inner, Span(dash, style), label), Span(bottom_right, style)),
+        (
+            Span(bottom_left, style),
+            *_axis(picture, inner, Span(dash, style), label),
+            Span(bottom_right, style),
+        ),
     ]
 
 
@@ -48,19 +61,29 @@ def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
     values = [reading(trace.series, cursor) for trace in chart.traces]
-    labels = [f"{trace.marker} {trace.label}" if index else trace.label for index, trace in enumerate(chart.traces)]
+    labels = [
+        f"{trace.marker} {trace.label}" if index else trace.label
+        for index, trace in enumerate(chart.traces)
+    ]
     # Where room is short the longest names give way, since the values matter more.
-    spare, most = room + 2 - sum(len(value) + 3 for value in values), min(room, max(map(cells, labels)))
+    spare, most = (
+        room + 2 - sum(len(value) + 3 for value in values),
+        min(room, max(map(cells, labels))),
+    )
     while most > 5 and sum(min(most, cells(label)) for label in labels) > spare:
         most -= 1
     parts = [
         line(
-            ((squeeze if trace is chart.traces[0] else head)(label, most), f"{trace.style} bold"), " ", (value, "bold")
+            ((squeeze if trace is chart.traces[0] else head)(label, most), f"{trace.style} bold"),
+            " ",
+            (value, "bold"),
         )
         for trace, label, value in zip(chart.traces, labels, values, strict=True)
     ]
     title = join(parts, line("  "))
-    best = next((trace.best for trace in chart.traces if trace.best and len(trace.series) > 1), None)
+    best = next(
+        (trace.best for trace in chart.traces if trace.best and len(trace.series) > 1), None
+    )
     if best and cursor is None and sum(trace.best is not None for trace in chart.traces) == 1:
         extra = line(("  ★ ", "good"), (f"{number(best.value)} @{best.step}", "dim"))
         title += extra if width_of(title) + width_of(extra) <= room else ()
@@ -83,7 +106,9 @@ def _axis(picture: Picture, width: int, dash: Span, cursor: tuple[int, str] | No
     placed: list[tuple[int, str, str]] = []
     for middle, text, style in labels:
         start = max(0, min(middle - len(text) // 2, width - len(text)))
-        apart = all(start > other + len(taken) or start + len(text) < other for other, taken, _ in placed)
+        apart = all(
+            start > other + len(taken) or start + len(text) < other for other, taken, _ in placed
+        )
         placed += [(start, text, style)] if apart and len(text) <= width else []
     spans, position = [], 0
     for start, text, style in sorted(placed):
@@ -95,7 +120,17 @@ def _axis(picture: Picture, width: int, dash: Span, cursor: tuple[int, str] | No
 def _with_cursor(row: Line, column: int) -> Line:
     for index, (text, style) in enumerate(row):
         if column < len(text):
-            cell = Span("│", "accent") if text[column] == " " else Span(text[column], f"{style} selected")
-            return (*row[:index], Span(text[:column], style), cell, Span(text[column + 1 :], style), *row[index + 1 :])
+            cell = (
+                Span("│", "accent")
+                if text[column] == " "
+                else Span(text[column], f"{style} selected")
+            )
+            return (
+                *row[:index],
+                Span(text[:column], style),
+                cell,
+                Span(text[column + 1 :], style),
+                *row[index + 1 :],
+            )
         column -= len(text)
     return row

@@ -29,7 +29,9 @@ class Points(NamedTuple):
 class Grid:
     """The cells of a canvas. Whatever is drawn last owns a cell, so colours never bleed."""
 
-    def __init__(self, width: int, height: int, x_range: tuple[float, float], y_range: tuple[float, float]) -> None:
+    def __init__(
+        self, width: int, height: int, x_range: tuple[float, float], y_range: tuple[float, float]
+    ) -> None:
         self.width, self.height = width, height
         self._x, self._y = x_range, y_range
         self._codes: Cells = np.full((height, width), ord(" "), dtype=np.uint32)
@@ -71,7 +73,9 @@ class Grid:
         cut = np.clip(x, *self._x)
         for end, inner in ((0, 1), (-1, -2)):
             if len(x) > 1 and cut[end] != x[end] and x[inner] != x[end]:
-                heights[end] += (heights[inner] - heights[end]) * min(1, (cut[end] - x[end]) / (x[inner] - x[end]))
+                heights[end] += (heights[inner] - heights[end]) * min(
+                    1, (cut[end] - x[end]) / (x[inner] - x[end])
+                )
         return cut, heights
 
     def _stroke(self, x: Floats, heights: Floats, gaps: Floats, style: str) -> None:
@@ -94,7 +98,12 @@ class Grid:
         elif trace.marker and count > 1 and id(points) in self._lines:
             along, heights = self._lines[id(points)]
             picks = ((np.arange(3) + (index + 1) / (count + 1)) / 3 * len(along)).astype(np.int64)
-            self._put(along[picks], self.height - 1 - self._dot_row(heights[picks]) // 4, trace.marker, trace.style)
+            self._put(
+                along[picks],
+                self.height - 1 - self._dot_row(heights[picks]) // 4,
+                trace.marker,
+                trace.style,
+            )
         self._put(x[y > self._y[1]], 0, "↑", f"{trace.style} bold")
         self._put(x[y < self._y[0]], self.height - 1, "↓", f"{trace.style} bold")
         self._put(
@@ -132,6 +141,8 @@ class Grid:
         owners = np.take_along_axis(self._owners, latest, axis=1)
         starts = np.flatnonzero(np.diff(owners, axis=1, prepend=-1)).tolist()
         rows: list[list[Span]] = [[] for _ in range(self.height)]
-        for start, end, owner in zip(starts, [*starts[1:], len(text)], owners.take(starts).tolist(), strict=True):
+        for start, end, owner in zip(
+            starts, [*starts[1:], len(text)], owners.take(starts).tolist(), strict=True
+        ):
             rows[start // self.width].append(Span(text[start:end], self._styles[owner]))
         return [tuple(row) for row in rows]

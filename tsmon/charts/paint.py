@@ -46,7 +46,9 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     axis = view.axis if all(mappings) else "step"
     mappings = mappings if axis == view.axis else [x_mapping(trace, axis) for trace in chart.traces]
     points = [
-        _visible(trace, to_x, window, view.log) for trace, to_x in zip(chart.traces, mappings, strict=True) if to_x
+        _visible(trace, to_x, window, view.log)
+        for trace, to_x in zip(chart.traces, mappings, strict=True)
+        if to_x
     ]
     if not points:
         return message("not logged", width, height)
@@ -54,20 +56,31 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     left, right = float(ends[:, 0].min()), float(ends[:, 1].max())
     right = max(right, left + max(1e-6, left * 1e-9))
     ranges = [value_range(values, view.clip) for one in points if len(values := _to_scale_by(one))]
-    low, high = _padded(min(r[0] for r in ranges), max(r[1] for r in ranges), view.log) if ranges else (0.0, 1.0)
+    low, high = (
+        _padded(min(r[0] for r in ranges), max(r[1] for r in ranges), view.log)
+        if ranges
+        else (0.0, 1.0)
+    )
     ticks = y_ticks(low, high, height, view.log) if ranges else []
     margin = min(max([_LABEL_WIDTH, *(len(text) for _, text in ticks)]) + 1, width // 2)
     grid = Grid(width - margin, height, (left, right), (low, high))
 
     # The training curve lies on top of its evaluations, whose points show anyway.
-    smoothed = [grid.curve(one, view, chart.overlay) for one in (points if chart.overlay else points[::-1])]
+    smoothed = [
+        grid.curve(one, view, chart.overlay) for one in (points if chart.overlay else points[::-1])
+    ]
     for index, one in enumerate(points):
         grid.mark(one, index, len(points), chart.overlay)
     for step, severity in chart.onsets:
         grid.onset(float(points[0].to_x(np.array([step]))[0]), SYMBOLS[severity], severity)
-    labels = {int(grid.cell_row(np.array([value]))[0]): text for value, text in ticks if len(text) < margin}
+    labels = {
+        int(grid.cell_row(np.array([value]))[0]): text
+        for value, text in ticks
+        if len(text) < margin
+    }
     lines = [
-        (Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *spans) for row, spans in enumerate(grid.lines())
+        (Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *spans)
+        for row, spans in enumerate(grid.lines())
     ]
     positions, unit = x_ticks(left, right, max(2, grid.width // 7), axis)
     columns = tuple((int(grid.dot_column(np.array([x]))[0]) // 2, text) for x, text in positions)
@@ -77,7 +90,10 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
 
 def message(text: str, width: int, height: int) -> Picture:
     return Picture(
-        [fit(line((text.center(width), "dim")) if row == height // 2 else (), width) for row in range(height)]
+        [
+            fit(line((text.center(width), "dim")) if row == height // 2 else (), width)
+            for row in range(height)
+        ]
     )
 
 

@@ -47,7 +47,9 @@ def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
     half = min(max(round(reach * len(y)), round(75 * reach)), (len(y) - 1) // 2)
     offsets = np.arange(-half, half + 1.0)
     weights = (1 - (offsets / (half + 1)) ** 2) ** 2
-    s0, s1, s2 = (np.correlate(np.ones(len(y)), weights * offsets**power, "same") for power in range(3))
+    s0, s1, s2 = (
+        np.correlate(np.ones(len(y)), weights * offsets**power, "same") for power in range(3)
+    )
     t0, t1 = (np.correlate(y, weights * offsets**power, "same") for power in range(2))
     return x, (s2 * t0 - s1 * t1) / (s0 * s2 - s1 * s1)
 
@@ -68,7 +70,9 @@ def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
     """`gaps` are the positions of values that are not finite, where the line breaks."""
     starts = np.append(0, np.flatnonzero(places[1:] != places[:-1]) + 1)
     ends = np.append(starts[1:], len(places)) - 1
-    joined = np.append(False, np.searchsorted(gaps, x[ends[:-1]]) == np.searchsorted(gaps, x[starts[1:]]))
+    joined = np.append(
+        False, np.searchsorted(gaps, x[ends[:-1]]) == np.searchsorted(gaps, x[starts[1:]])
+    )
     low, high = np.minimum.reduceat(rows, starts), np.maximum.reduceat(rows, starts)
     return Columns(places[starts], low, high, rows[starts], rows[ends], joined)
 
@@ -78,7 +82,10 @@ def filled(columns: Columns, shape: tuple[int, int]) -> Dots:
     touches = (columns.joined & (np.diff(columns.places, prepend=0) == 1))[1:]
     before, after = columns.last[:-1], columns.first[1:]
     half = np.where(touches, np.trunc((after - before) / 2).astype(np.int64), 0)
-    entry, leaving = np.append(columns.first[:1], after - half), np.append(before + half, columns.last[-1:])
+    entry, leaving = (
+        np.append(columns.first[:1], after - half),
+        np.append(before + half, columns.last[-1:]),
+    )
     low, high = np.full(shape[1], shape[0]), np.full(shape[1], -1)
     low[columns.places] = np.minimum(columns.low, np.minimum(entry, leaving))
     high[columns.places] = np.maximum(columns.high, np.maximum(entry, leaving))

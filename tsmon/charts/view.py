@@ -40,7 +40,11 @@ class View:
         """Without a step to zoom around, the right edge stays."""
         left, right = self.window(extent)
         width = max(_NARROWEST, round((right - left) * factor))
-        share = 1.0 if around is None or right == left else min(1.0, max(0.0, (around - left) / (right - left)))
+        share = (
+            1.0
+            if around is None or right == left
+            else min(1.0, max(0.0, (around - left) / (right - left)))
+        )
         anchor = left + share * (right - left)
         return self.showing(round(anchor - share * width), width, extent)
 
@@ -50,4 +54,8 @@ class View:
 
     def including(self, step: int, extent: tuple[int, int]) -> View:
         left, right = self.window(extent)
-        return self if left <= step <= right else self.showing(step - (right - left) // 2, right - left, extent)
+        return (
+            self
+            if left <= step <= right
+            else self.showing(step - (right - left) // 2, right - left, extent)
+        )

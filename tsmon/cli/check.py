@@ -29,7 +29,9 @@ def run(arguments: Namespace) -> int:
     elif reports:
         # Whole sentences on one line are easier to search for in a log.
         write(_lines(reports, min(width, 120) if (width := terminal_width()) else 10_000))
-    failing = any(reaches(f.severity, arguments.fail_on) for report in reports for f in report.findings)
+    failing = any(
+        reaches(f.severity, arguments.fail_on) for report in reports for f in report.findings
+    )
     return 1 if failing else survey.status
 
 
@@ -38,7 +40,10 @@ def _lines(reports: Sequence[Report], width: int) -> Iterator[Line]:
         rows = diagnosis(report, width - 2)
         rows += wrap(reason, width - 2, "dim") if (reason := why_empty(report)) else []
         if rows:
-            yield line((report.run.name, "bold"), (f"  {report.status.state}, {report.run.position}", "dim"))
+            yield line(
+                (report.run.name, "bold"),
+                (f"  {report.status.state}, {report.run.position}", "dim"),
+            )
             yield from ((*line("  "), *row) for row in rows)
             yield BLANK
     flagged = any(report.worst for report in reports)

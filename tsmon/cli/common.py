@@ -41,7 +41,9 @@ def settings_from(arguments: Namespace) -> Settings:
         if rule not in RULES:
             raise UsageError(unknown("rule", rule, RULES))
     given: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in flags.items() if value
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in flags.items()
+        if value
     }
     return replace(settings_file.load(getattr(arguments, "config", None), RULES, say), **given)
 
@@ -54,12 +56,16 @@ def read(arguments: Namespace) -> Survey:
     for problem in problems:
         say(f"{problem.path}: {problem.message}")
     given = {
-        resolve(os.path.expanduser(path)) for path in arguments.paths for resolve in (os.path.abspath, os.path.realpath)
+        resolve(os.path.expanduser(path))
+        for path in arguments.paths
+        for resolve in (os.path.abspath, os.path.realpath)
     }
     refused = any(str(problem.path) in given and not problem.partial for problem in problems)
     if not reports and not refused:
         say(f"no run found in {', '.join(arguments.paths)}. {NO_RUN_HELP}")
-    return Survey(reports, problems, now, 2 if refused or not reports or any_unreadable(reports) else 0)
+    return Survey(
+        reports, problems, now, 2 if refused or not reports or any_unreadable(reports) else 0
+    )
 
 
 def any_unreadable(reports: Sequence[Report]) -> bool:

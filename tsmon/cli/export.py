@@ -10,6 +10,8 @@ from tsmon.output.points import write_csv, write_jsonl
 def run(arguments: Namespace) -> int:
     survey = read(arguments)
     if survey.reports:
-        (write_csv if arguments.format == "csv" else write_jsonl)((report.run for report in survey.reports), sys.stdout)
+        (write_csv if arguments.format == "csv" else write_jsonl)(
+            (report.run for report in survey.reports), sys.stdout
+        )
     survey.mention_problems()
     return survey.status

@@ -58,16 +58,25 @@ def _follow(
         started = tracker.started
         events = tracker.update(snapshot, time.time())
         if tracker.started and not started:
-            say(f"following {plain(tally(snapshot.reports))}; a run is judged once it writes new data")
+            say(
+                f"following {plain(tally(snapshot.reports))}; a run is judged once it writes new data"
+            )
         dispatcher.send(events)
         for event in events:
             _print(event, arguments.json)
-        problems = {*snapshot.problems, *(problem for report in snapshot.reports for problem in report.run.problems)}
+        problems = {
+            *snapshot.problems,
+            *(problem for report in snapshot.reports for problem in report.run.problems),
+        }
         for problem in sorted(problems - known):
             say(f"{problem.path}: {problem.message}")
         known = problems
         fresh = tracker.fresh(snapshot)
-        failing = any(f.active and reaches(f.severity, arguments.fail_on) for report in fresh for f in report.findings)
+        failing = any(
+            f.active and reaches(f.severity, arguments.fail_on)
+            for report in fresh
+            for f in report.findings
+        )
         if arguments.until == "finding" and failing:
             return 1
         if arguments.until == "done" and not snapshot.pending and _all_ended(fresh, snapshot):

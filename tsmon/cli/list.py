@@ -17,7 +17,10 @@ def run(arguments: Namespace) -> int:
     survey = read(arguments)
     now, sort = survey.now, arguments.sort
     try:
-        fields = [check_field(field, survey.reports) for field in (*arguments.column, *([sort] if sort else []))]
+        fields = [
+            check_field(field, survey.reports)
+            for field in (*arguments.column, *([sort] if sort else []))
+        ]
         reports = matching(survey.reports, arguments.filter, now)
     except QueryError as error:
         raise UsageError(str(error)) from None

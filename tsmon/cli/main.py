@@ -58,7 +58,9 @@ def run(argv: Sequence[str]) -> int:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             say(f"{error.filename or 'cannot write the output'}: {error.strerror}")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again at exit.
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # Or Python complains again at exit.
         return 128 + signal.SIGPIPE if isinstance(error, BrokenPipeError) else USAGE_STATUS
     except Exception as error:
         if os.environ.get("TSMON_DEBUG"):

@@ -26,7 +26,9 @@ def require_terminal() -> None:
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         raise UsageError(f"this command needs a terminal; {instead}")
     if os.environ.get("TERM") in ("dumb", "unknown"):
-        raise UsageError(f"this terminal (TERM={os.environ['TERM']}) cannot draw a screen; {instead}")
+        raise UsageError(
+            f"this terminal (TERM={os.environ['TERM']}) cannot draw a screen; {instead}"
+        )
 
 
 def watch(paths: Sequence[str], title: str, settings: Settings) -> int:

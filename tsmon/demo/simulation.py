@@ -67,7 +67,11 @@ class Simulation:
 
     def advance(self) -> None:
         self.step += _LOG
-        when = time.time() if self.step > self._head_start else self._began + self.step // _LOG * self._pace
+        when = (
+            time.time()
+            if self.step > self._head_start
+            else self._began + self.step // _LOG * self._pace
+        )
         for name, plan in _PLANS.items():
             writer = self._writers[name]
             if plan.fault == "crash" and self.step >= plan.onset:
@@ -89,16 +93,29 @@ class Simulation:
             train = held_out = train + 4 * (1 - math.exp(-since / 200))
             gradient *= 1 + since / 20
         elif plan.fault == "overfit":
-            train, held_out = train * math.exp(-since / 900), held_out + 1.5 * (1 - math.exp(-since / 1200))
-        loss, eval_loss = train * math.exp(gauss(0, 0.25 / plan.batch**0.5)), held_out + 0.05 + gauss(0, 0.004)
+            train, held_out = (
+                train * math.exp(-since / 900),
+                held_out + 1.5 * (1 - math.exp(-since / 1200)),
+            )
+        loss, eval_loss = (
+            train * math.exp(gauss(0, 0.25 / plan.batch**0.5)),
+            held_out + 0.05 + gauss(0, 0.004),
+        )
         if plan.fault == "overflow" and since:
             loss, gradient, eval_loss = 0.0, math.nan, math.nan
-        rate = plan.rate * min(step / _WARMUP, (1 + math.cos(math.pi * (step - _WARMUP) / (_STEPS - _WARMUP))) / 2)
+        rate = plan.rate * min(
+            step / _WARMUP, (1 + math.cos(math.pi * (step - _WARMUP) / (_STEPS - _WARMUP))) / 2
+        )
         place = {"epoch": 3 * step / _STEPS, "step": step}
         entries = [{"loss": loss, "grad_norm": gradient, "learning_rate": rate, **place}]
         if step % _EVAL == 0:
             accuracy = 0.0 if math.isnan(eval_loss) else math.exp(-eval_loss / 3)
             entries.append(
-                {"eval_loss": eval_loss, "eval_accuracy": accuracy, "eval_runtime": 4 + gauss(0, 0.1), **place}
+                {
+                    "eval_loss": eval_loss,
+                    "eval_accuracy": accuracy,
+                    "eval_runtime": 4 + gauss(0, 0.1),
+                    **place,
+                }
             )
         return entries

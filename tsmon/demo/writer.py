@@ -20,13 +20,17 @@ def state_text(history: Sequence[Mapping[str, Any]], max_steps: int, **fields: A
     return json.dumps(state | {"log_history": history} | fields, indent=2, sort_keys=True) + "\n"
 
 
-def event_record(when: float, step: int = 0, tag: str | None = None, value: float | str = 0.0) -> bytes:
+def event_record(
+    when: float, step: int = 0, tag: str | None = None, value: float | str = 0.0
+) -> bytes:
     """One record of a tfevents file: a scalar, a text, or without a tag the file's version."""
     if tag is None:
         body = _field(3, b"brain.Event:2")
     else:
         text = isinstance(value, str) and _field(8, b"\x08\x07" + _field(8, value.encode()))
-        body = _field(5, _field(1, _field(1, tag.encode()) + (text or b"\x15" + struct.pack("<f", value))))
+        body = _field(
+            5, _field(1, _field(1, tag.encode()) + (text or b"\x15" + struct.pack("<f", value)))
+        )
     return framed(b"\x09" + struct.pack("<d", when) + b"\x10" + _varint(step) + body)
 
 
@@ -46,7 +50,9 @@ def _varint(value: int) -> bytes:
 class RunWriter:
     """One start of a training script. `history` is what it resumes from."""
 
-    def __init__(self, folder: Path, max_steps: int, history: Sequence[Mapping[str, Any]] = ()) -> None:
+    def __init__(
+        self, folder: Path, max_steps: int, history: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
         self.folder = folder
         self.max_steps = max_steps
         self.history = list(history)
@@ -54,22 +60,35 @@ class RunWriter:
         folder.mkdir(parents=True, exist_ok=True)
 
     def open_events(
-        self, arguments: Mapping[str, Any], when: float, host: str | None = None, pid: int | None = None
+        self,
+        arguments: Mapping[str, Any],
+        when: float,
+        host: str | None = None,
+        pid: int | None = None,
     ) -> None:
         host = host or os.uname().nodename
-        folder = self.folder / "runs" / f"{time.strftime('%b%d_%H-%M-%S', time.gmtime(when))}_{host}"
+        folder = (
+            self.folder / "runs" / f"{time.strftime('%b%d_%H-%M-%S', time.gmtime(when))}_{host}"
+        )
         folder.mkdir(parents=True, exist_ok=True)
         self.events = folder / f"events.out.tfevents.{int(when)}.{host}.{pid or os.getpid()}.0"
         text = json.dumps({"max_steps": self.max_steps, **arguments})
-        self.events.write_bytes(event_record(when) + event_record(when, 0, "args/text_summary", text))
+        self.events.write_bytes(
+            event_record(when) + event_record(when, 0, "args/text_summary", text)
+        )
 
     def log(self, entry: Mapping[str, Any], when: float | None = None) -> None:
         self.history.append(entry)
         if self.events:
             tags = {
-                key: f"eval/{key[5:]}" if key.startswith("eval_") else f"train/{key}" for key in entry if key != "step"
+                key: f"eval/{key[5:]}" if key.startswith("eval_") else f"train/{key}"
+                for key in entry
+                if key != "step"
             }
-            records = (event_record(when or time.time(), entry["step"], tag, entry[key]) for key, tag in tags.items())
+            records = (
+                event_record(when or time.time(), entry["step"], tag, entry[key])
+                for key, tag in tags.items()
+            )
             with self.events.open("ab") as file:
                 file.write(b"".join(records))
 
@@ -80,7 +99,11 @@ class RunWriter:
     def print_entry(self, entry: Mapping[str, Any], seconds: float) -> None:
         """As Transformers 5 shows it: the bar makes way for a dict of four-digit strings, and is drawn again."""
         step, (minutes, rest) = entry["step"], divmod(int(seconds), 60)
-        clock = f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes:02}:{rest:02}"
+        clock = (
+            f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+            if minutes >= 60
+            else f"{minutes:02}:{rest:02}"
+        )
         bar = f"\r{100 * step // self.max_steps:3}%|##        | {step}/{self.max_steps} [{clock}<00:00,  1.00it/s]"
         shown = {key: f"{value:.4g}" for key, value in entry.items() if key != "step"}
         self.print(f"{bar}\r{' ' * 60}\r{shown}\n\r{bar}")
@@ -91,8 +114,12 @@ class RunWriter:
         checkpoint.mkdir(exist_ok=True)
         for name in _PARTS:
             (checkpoint / name).write_bytes(b"simulated")
-        (checkpoint / "trainer_state.json").write_text(state_text(self.history, self.max_steps, **fields))
-        saved = sorted(self.folder.glob("checkpoint-*"), key=lambda path: int(path.name.partition("-")[2]))
+        (checkpoint / "trainer_state.json").write_text(
+            state_text(self.history, self.max_steps, **fields)
+        )
+        saved = sorted(
+            self.folder.glob("checkpoint-*"), key=lambda path: int(path.name.partition("-")[2])
+        )
         for old in saved[:-keep] if keep else ():
             shutil.rmtree(old)
         return checkpoint

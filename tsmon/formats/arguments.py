@@ -11,16 +11,82 @@ from tsmon.formats.files import FormatError, read_small
 from tsmon.model.curves import Argument
 
 TRAINING_FIELDS = (
-    *("learning_rate", "lr_scheduler_type", "warmup_steps", "warmup_ratio", "num_train_epochs", "max_steps"),
-    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps", "world_size"),
-    *("optim", "weight_decay", "adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "label_smoothing_factor"),
-    *("neftune_noise_alpha", "fp16", "bf16", "tf32", "gradient_checkpointing", "torch_compile", "seed", "data_seed"),
-    *("logging_strategy", "logging_steps", "logging_nan_inf_filter", "eval_strategy", "eval_steps", "save_strategy"),
-    *("save_steps", "save_total_limit", "save_only_model", "load_best_model_at_end", "metric_for_best_model"),
-    *("greater_is_better", "report_to", "output_dir", "logging_dir", "beta", "loss_type", "max_length", "packing"),
-    *("max_seq_length", "max_prompt_length", "max_completion_length", "num_generations", "temperature", "epsilon"),
+    *(
+        "learning_rate",
+        "lr_scheduler_type",
+        "warmup_steps",
+        "warmup_ratio",
+        "num_train_epochs",
+        "max_steps",
+    ),
+    *(
+        "per_device_train_batch_size",
+        "per_device_eval_batch_size",
+        "gradient_accumulation_steps",
+        "world_size",
+    ),
+    *(
+        "optim",
+        "weight_decay",
+        "adam_beta1",
+        "adam_beta2",
+        "adam_epsilon",
+        "max_grad_norm",
+        "label_smoothing_factor",
+    ),
+    *(
+        "neftune_noise_alpha",
+        "fp16",
+        "bf16",
+        "tf32",
+        "gradient_checkpointing",
+        "torch_compile",
+        "seed",
+        "data_seed",
+    ),
+    *(
+        "logging_strategy",
+        "logging_steps",
+        "logging_nan_inf_filter",
+        "eval_strategy",
+        "eval_steps",
+        "save_strategy",
+    ),
+    *(
+        "save_steps",
+        "save_total_limit",
+        "save_only_model",
+        "load_best_model_at_end",
+        "metric_for_best_model",
+    ),
+    *(
+        "greater_is_better",
+        "report_to",
+        "output_dir",
+        "logging_dir",
+        "beta",
+        "loss_type",
+        "max_length",
+        "packing",
+    ),
+    *(
+        "max_seq_length",
+        "max_prompt_length",
+        "max_completion_length",
+        "num_generations",
+        "temperature",
+        "epsilon",
+    ),
 )
-_SCHEDULER_FIELDS = ("num_cycles", "min_lr", "min_lr_rate", "num_stable_steps", "num_decay_steps", "power", "patience")
+_SCHEDULER_FIELDS = (
+    "num_cycles",
+    "min_lr",
+    "min_lr_rate",
+    "num_stable_steps",
+    "num_decay_steps",
+    "power",
+    "patience",
+)
 _MODEL_FIELDS = {
     "_name_or_path": "model",
     "base_model_name_or_path": "model",
@@ -77,6 +143,8 @@ def _plain(fields: Mapping[str, Any]) -> dict[str, Argument]:
             value = ",".join(sorted(item[:_LONGEST] for item in value[:50]))
         if isinstance(value, str) and value:
             found[name] = mask_secrets(value[:_LONGEST])
-        elif (isinstance(value, int) and abs(value) < 2**64) or (isinstance(value, float) and math.isfinite(value)):
+        elif (isinstance(value, int) and abs(value) < 2**64) or (
+            isinstance(value, float) and math.isfinite(value)
+        ):
             found[name] = value
     return found

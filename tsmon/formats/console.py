@@ -41,7 +41,10 @@ _EPOCHS = re.compile(r"Num Epochs = ([\d,]{1,20})")
 
 @lru_cache(maxsize=16)
 def _are_training_keys(keys: tuple[str, ...]) -> bool:
-    return not any(key.startswith(EVAL_PREFIXES) or key in ("train_loss", "train_samples_per_second") for key in keys)
+    return not any(
+        key.startswith(EVAL_PREFIXES) or key in ("train_loss", "train_samples_per_second")
+        for key in keys
+    )
 
 
 class _Start:
@@ -69,7 +72,12 @@ class _Start:
         for bar in own:
             # A short bar that appears while a long one is under way is an evaluation's, in a log that lost its escapes.
             outer = self.bar if self.bar and 0 < self.bar.step < 0.9 * self.bar.total else None
-            if not (outer and bar.total < outer.total and bar.seconds < outer.seconds and self.crash_text is None):
+            if not (
+                outer
+                and bar.total < outer.total
+                and bar.seconds < outer.seconds
+                and self.crash_text is None
+            ):
                 self.bar = bar
         # A dying process draws its bar once more. One that goes on has caught the exception.
         if self.crash_text is not None:
@@ -88,15 +96,25 @@ class _Start:
         per_epoch = self.steps_per_epoch or (total / self.epochs if total and self.epochs else None)
         inputs = self.log.count, self.sure[-1:], min(len(redraws), self.log.count), per_epoch
         if self._placed is None or self._placed[0] != inputs:
-            trained, sure = np.array(self.trained, dtype=np.bool_), np.array(self.sure, dtype=np.bool_)
-            evidence = Evidence(trained, np.array(self.bars, np.int64), sure, np.array(redraws, np.int64), per_epoch)
+            trained, sure = (
+                np.array(self.trained, dtype=np.bool_),
+                np.array(self.sure, dtype=np.bool_),
+            )
+            evidence = Evidence(
+                trained, np.array(self.bars, np.int64), sure, np.array(redraws, np.int64), per_epoch
+            )
             with np.errstate(all="ignore"):
                 self._placed = inputs, with_steps(self.log.history(), evidence)
         history = self._placed[1]
-        steps, seconds = np.array(self.clock_steps, dtype=np.int64), np.array(self.clock_seconds, dtype=np.float64)
+        steps, seconds = (
+            np.array(self.clock_steps, dtype=np.int64),
+            np.array(self.clock_seconds, dtype=np.float64),
+        )
         cause = find_exception(self.crash_text + unended[:_LOOK_BACK]) if self.crash_text else None
         interrupted = cause is not None and cause.startswith("KeyboardInterrupt")
-        trusted = self.log.count or self.redraws or self.announced  # Else the bar could be any program's.
+        trusted = (
+            self.log.count or self.redraws or self.announced
+        )  # Else the bar could be any program's.
         return Attempt(
             Source(history.sources[0]) if history.size else Source.CONSOLE,
             history,
@@ -131,7 +149,8 @@ class ConsoleParser(Parser):
             b'trainer.py", line ': self._frame,
             **dict.fromkeys(KILLS, self._crash),
             **dict.fromkeys(
-                (b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs ="), self._fact
+                (b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs ="),
+                self._fact,
             ),
         }
 
@@ -142,7 +161,9 @@ class ConsoleParser(Parser):
         rest = self._lines.rest
         if rest.endswith(b"]") and first_bar(b"\r" + rest, 0, len(rest) + 1) and b"{'" not in rest:
             text, self._lines.rest = text + rest, b""
-        elif held := len(text) - len(text.rstrip(b"\r ")):  # The opening of a bar stays with the bar.
+        elif held := len(text) - len(
+            text.rstrip(b"\r ")
+        ):  # The opening of a bar stays with the bar.
             text, self._lines.rest = text[:-held], text[-held:][-_LOOK_BACK:] + rest
         if not text:
             return
@@ -162,9 +183,13 @@ class ConsoleParser(Parser):
     def attempts_with(self, errors: "ConsoleParser | None") -> list[Attempt]:
         """The attempts, completed by the bars and tracebacks of a separate error stream."""
         starts, others = self._starts, errors._starts if errors else []
-        if errors and sum(start.log.count for start in others) > sum(start.log.count for start in starts):
+        if errors and sum(start.log.count for start in others) > sum(
+            start.log.count for start in starts
+        ):
             return errors.attempts_with(self)
-        if not any(start.log.count or start.announced or start.redraws for start in (*starts, *others)):
+        if not any(
+            start.log.count or start.announced or start.redraws for start in (*starts, *others)
+        ):
             return []
         output_dirs = (*self._output_dirs, *(errors._output_dirs if errors else ()))
         found = []
@@ -174,10 +199,18 @@ class ConsoleParser(Parser):
             if errors and other is not start:
                 extra = other.attempt(other.redraws, errors._lines.rest)
                 if start.bar is None and other.bar is not None:
-                    attempt = replace(attempt, clock=extra.clock, position=other.bar.step, max_steps=extra.max_steps)
+                    attempt = replace(
+                        attempt,
+                        clock=extra.clock,
+                        position=other.bar.step,
+                        max_steps=extra.max_steps,
+                    )
                 if extra.crash or extra.interrupted:
                     attempt = replace(
-                        attempt, crash=extra.crash, interrupted=extra.interrupted, maybe_caught=extra.maybe_caught
+                        attempt,
+                        crash=extra.crash,
+                        interrupted=extra.interrupted,
+                        maybe_caught=extra.maybe_caught,
                     )
             found.append(replace(attempt, output_dirs=output_dirs))
         return found[::-1]
@@ -194,7 +227,9 @@ class ConsoleParser(Parser):
     def _advance(self, position: int) -> None:
         start = self._starts[-1]
         if start.crash_text is not None and len(start.crash_text) < _CRASH_BYTES:
-            start.crash_text += self._text[self._cursor : min(position, self._cursor + _CRASH_BYTES)]
+            start.crash_text += self._text[
+                self._cursor : min(position, self._cursor + _CRASH_BYTES)
+            ]
         start.see(training_bars(self._text, max(self._cursor, position - _LOOK_BACK), position))
         self._cursor = position
 
@@ -212,7 +247,11 @@ class ConsoleParser(Parser):
 
     def _entry(self, position: int) -> None:
         text = self._line_at(position)
-        parsed = parse_entry(text.decode(errors="replace")) if b"loss" in text or b"epoch" in text else None
+        parsed = (
+            parse_entry(text.decode(errors="replace"))
+            if b"loss" in text or b"epoch" in text
+            else None
+        )
         if parsed is None:
             self._cursor = position + len(text)
             return
@@ -221,7 +260,11 @@ class ConsoleParser(Parser):
         start = self._starts[-1]
         trains = _are_training_keys(tuple(entry))
         epoch = entry["epoch"] if isinstance(entry.get("epoch"), float) else start.epoch
-        if text == self._last_entry and not self._new_bar(start) and (start.bar or len(set(entry.values())) > 2):
+        if (
+            text == self._last_entry
+            and not self._new_bar(start)
+            and (start.bar or len(set(entry.values())) > 2)
+        ):
             return  # Printed by every rank, or by both the Trainer and a logger.
         if trains and (start.ended or epoch < start.epoch):
             before = training_bars(self._text, position - _LOOK_BACK, position)
@@ -237,7 +280,9 @@ class ConsoleParser(Parser):
     def _record(self, start: _Start, entry: dict[str, Any], trains: bool) -> None:
         step = total = None
         if not entry.keys().isdisjoint(PROGRESS_KEYS):
-            own_step, _, own_total = str(entry.get("global_step/max_steps", entry.get("step", ""))).partition("/")
+            own_step, _, own_total = str(
+                entry.get("global_step/max_steps", entry.get("step", ""))
+            ).partition("/")
             step, total = to_step(own_step), to_step(own_total)
             entry = {key: value for key, value in entry.items() if key not in PROGRESS_KEYS}
         if trains:
@@ -257,16 +302,31 @@ class ConsoleParser(Parser):
 
     def _take_redraw(self, text: bytes, position: int) -> None:
         """The bar that is redrawn right after an entry shows its step."""
-        self._awaits_redraw = text[position:] in (b"\n", b"\r\n") if len(text) - position < 3 else False
+        self._awaits_redraw = (
+            text[position:] in (b"\n", b"\r\n") if len(text) - position < 3 else False
+        )
         start = self._starts[-1]
-        bar = first_bar(text, position, position + _LOOK_BACK) if _REDRAW.match(text, position) else None
-        if bar and bar.total == start.total and start.bars and b"\r" not in text[position + 3 : bar.start]:
+        bar = (
+            first_bar(text, position, position + _LOOK_BACK)
+            if _REDRAW.match(text, position)
+            else None
+        )
+        if (
+            bar
+            and bar.total == start.total
+            and start.bars
+            and b"\r" not in text[position + 3 : bar.start]
+        ):
             start.bars[-1], start.sure[-1] = bar.step, True
 
     def _redraw(self, position: int) -> None:
         start = self._starts[-1]
         bar = first_bar(self._text, position, position + _LOOK_BACK)
-        if bar and bar.total == (start.total or bar.total) and bar.step > (start.redraws[-1] if start.redraws else 0):
+        if (
+            bar
+            and bar.total == (start.total or bar.total)
+            and bar.step > (start.redraws[-1] if start.redraws else 0)
+        ):
             start.redraws.append(bar.step)
             start.total = bar.total
             start.tick(bar)
@@ -275,7 +335,9 @@ class ConsoleParser(Parser):
         start = self._starts[-1]
         if bar := first_bar(self._text, position, position + 300):
             moved = start.bar is not None and start.bar.step > 0
-            if bar.start == position and ((bar.total == start.total and moved) or start.crash_text is not None):
+            if bar.start == position and (
+                (bar.total == start.total and moved) or start.crash_text is not None
+            ):
                 self._restart().bar = bar
 
     def _announcement(self, position: int) -> None:
@@ -283,18 +345,26 @@ class ConsoleParser(Parser):
 
     def _frame(self, position: int) -> None:
         """A traceback through `Trainer.train` makes the log a Trainer's, even before its first entry."""
-        self._starts[-1].announced |= self._line_at(position).endswith((b"in train", b"in _inner_training_loop"))
+        self._starts[-1].announced |= self._line_at(position).endswith(
+            (b"in train", b"in _inner_training_loop")
+        )
 
     def _crash(self, position: int) -> None:
         start = self._starts[-1]
         if start.crash_text is None:
             # The line before can say that the traceback is harmless.
             line = self._text.rfind(b"\n", 0, position)
-            start.crash_text = self._text[max(self._text.rfind(b"\n", 0, max(line, 0)), position - 500, 0) : position]
+            start.crash_text = self._text[
+                max(self._text.rfind(b"\n", 0, max(line, 0)), position - 500, 0) : position
+            ]
 
     def _fact(self, position: int) -> None:
         start = self._starts[-1]
-        line = "".join(visible_lines(self._text[max(0, position - 6) : position] + self._line_at(position)[:2000]))
+        line = "".join(
+            visible_lines(
+                self._text[max(0, position - 6) : position] + self._line_at(position)[:2000]
+            )
+        )
         if saved := _SAVED.search(line):
             self._output_dirs[saved[1]] = None
             if saved[2] and start.epoch > 0 and not (start.total and start.epochs):

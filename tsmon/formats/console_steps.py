@@ -28,7 +28,11 @@ def with_steps(history: History, evidence: Evidence) -> History:
     bars, redraws = evidence.bars[trained], evidence.redraws
     # Buffered output comes in bursts, so several entries meet the same bar.
     if (bars >= 0).all() and (np.diff(bars) > 0).all() and (evidence.bars >= 0).any():
-        steps = bars if evidence.sure[trained].all() or count < 3 else _on_grid(bars, evidence.sure[trained])
+        steps = (
+            bars
+            if evidence.sure[trained].all() or count < 3
+            else _on_grid(bars, evidence.sure[trained])
+        )
     elif len(redraws) >= count > 0:
         steps = redraws[:count]
     elif len(redraws) == count - 1 > 1:  # The last redraw is still to come.
@@ -38,9 +42,15 @@ def with_steps(history: History, evidence: Evidence) -> History:
         return history.with_steps(place_others(history, trained, steps), Source.INFERRED)
     placed = place_others(history, trained, steps)
     # An evaluation flushes the output, so the bar before it is current.
-    own_bar = ~trained & (evidence.bars >= 0) & ((np.abs(evidence.bars - placed) <= _spacing(steps)) | (count == 0))
+    own_bar = (
+        ~trained
+        & (evidence.bars >= 0)
+        & ((np.abs(evidence.bars - placed) <= _spacing(steps)) | (count == 0))
+    )
     own_bar &= evidence.sure | ~_same_epoch_as_before(history.epochs)
-    return history.with_steps(np.maximum.accumulate(np.where(own_bar, evidence.bars, placed)), Source.CONSOLE)
+    return history.with_steps(
+        np.maximum.accumulate(np.where(own_bar, evidence.bars, placed)), Source.CONSOLE
+    )
 
 
 def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
@@ -51,9 +61,13 @@ def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
     placed = np.where(latest >= 0, steps[latest], 0)
     epochs = history.epochs[trained]
     if epochs[-1] > 0:
-        ahead = np.nan_to_num((history.epochs - np.where(latest >= 0, epochs[latest], 0)) * steps[-1] / epochs[-1])
+        ahead = np.nan_to_num(
+            (history.epochs - np.where(latest >= 0, epochs[latest], 0)) * steps[-1] / epochs[-1]
+        )
         room = np.append(np.diff(steps, prepend=0), _spacing(steps))[latest + 1]
-        placed = placed + np.where(trained, 0, np.clip(np.rint(ahead), 0, np.maximum(room - 1, 0))).astype(np.int64)
+        placed = placed + np.where(
+            trained, 0, np.clip(np.rint(ahead), 0, np.maximum(room - 1, 0))
+        ).astype(np.int64)
     return np.maximum.accumulate(placed)
 
 
@@ -62,14 +76,22 @@ def _same_epoch_as_before(epochs: Floats) -> Mask:
 
 
 def _spacing(steps: Ints) -> int:
-    return max(1, round(float(steps[-1] - steps[0]) / (len(steps) - 1))) if len(steps) > 1 else int(steps.sum())
+    return (
+        max(1, round(float(steps[-1] - steps[0]) / (len(steps) - 1)))
+        if len(steps) > 1
+        else int(steps.sum())
+    )
 
 
 def _on_grid(bars: Ints, sure: Mask) -> Ints:
     """Bars that lag their entries by a little, moved up to the multiples of `logging_steps`."""
     spacing = _spacing(bars)
     grid = -(-bars // spacing) * spacing
-    fits = (np.diff(grid) == spacing).all() and (grid - bars <= spacing // 2).all() and (grid == bars)[sure].all()
+    fits = (
+        (np.diff(grid) == spacing).all()
+        and (grid - bars <= spacing // 2).all()
+        and (grid == bars)[sure].all()
+    )
     return grid if fits else bars
 
 

@@ -12,7 +12,9 @@ from tsmon.formats.entries import to_number
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\))")
 _TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[{}\[\]:,]|[\w.]+\([^()]*\)|[^\s{}\[\]:,'"]+)""")
 _FLAT_DICT = re.compile(r"\{(?:'[\w/.@-]++': ('?)[-+.0-9aefin]++\1(?:, (?=')|(?=\})))+\}")
-_BAR = re.compile(rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)<[^\]\r\n]{0,200}\](\x1b?\[A)?")
+_BAR = re.compile(
+    rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)<[^\]\r\n]{0,200}\](\x1b?\[A)?"
+)
 # The Trainer's bar has no description. A launcher may put the rank in front.
 _PLAIN_BAR_START = re.compile(rb"(?:\A|[\r\n\]]|\\r|\[A|(?:\A|\n)\d+:) *\d{1,3}%\|[^|]*\Z")
 _WIDEST_BAR = 8192
@@ -24,10 +26,20 @@ _FRAME = re.compile(rb'", line \d+, in (\S+)')
 _LONGEST_QUOTE = 240
 _HARMLESS = re.compile(r"Exception ignored|Logging error|Exception in thread")
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
-_LAUNCHER = re.compile(r"ChildFailedError|CalledProcessError|ProcessExitedException|ProcessRaisedException")
+_LAUNCHER = re.compile(
+    r"ChildFailedError|CalledProcessError|ProcessExitedException|ProcessRaisedException"
+)
 END_BYTES = 96 * 1024
 KILLS = (
-    *(b"*** JOB ", b"*** STEP ", b"oom-kill", b"oom_kill", b"=>> PBS: job killed", b"TERM_RUNLIMIT", b"TERM_MEMLIMIT"),
+    *(
+        b"*** JOB ",
+        b"*** STEP ",
+        b"oom-kill",
+        b"oom_kill",
+        b"=>> PBS: job killed",
+        b"TERM_RUNLIMIT",
+        b"TERM_MEMLIMIT",
+    ),
     *(b"OutOfMemoryError: ", b"Segmentation fault", b" Killed  ", b"\nKilled\n"),
     b"Watchdog caught collective",
 )
@@ -48,7 +60,9 @@ def training_bars(text: bytes, start: int, end: int) -> Iterator[Bar]:
         at = found.start()
         percent = text.rfind(b"%|", max(0, at - _WIDEST_BAR), at)
         if not below and percent >= 0 and _is_plain(text[max(0, percent - 12) : at]):
-            yield Bar(int(step), int(total), int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds), at)
+            yield Bar(
+                int(step), int(total), int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds), at
+            )
 
 
 def first_bar(text: bytes, start: int, end: int) -> Bar | None:
@@ -142,7 +156,9 @@ def find_exception(text: bytes) -> str | None:
     lines = visible_lines(text)
     found: list[str] = []
     for index, line in enumerate(lines):
-        if "Traceback (most recent call last)" not in line or _HARMLESS.search(" ".join(lines[index - 1 : index])):
+        if "Traceback (most recent call last)" not in line or _HARMLESS.search(
+            " ".join(lines[index - 1 : index])
+        ):
             continue
         rank = prefix[0] if (prefix := _RANK.match(line)) else ""
         own = [later[len(rank) :] for later in lines[index + 1 :] if later.startswith(rank)]
@@ -154,8 +170,12 @@ def find_exception(text: bytes) -> str | None:
             found.append(" ".join(part.strip() for part in exception))
             if not _LAUNCHER.search(found[-1]):
                 return _brief(found[-1])
-    killed = next((line for line in lines if any(mark.decode() in f"\n{line}\n" for mark in KILLS)), None)
-    signal = next((line.strip() for line in lines if re.search(r"Signal \d+ \(SIG\w+\) received", line)), None)
+    killed = next(
+        (line for line in lines if any(mark.decode() in f"\n{line}\n" for mark in KILLS)), None
+    )
+    signal = next(
+        (line.strip() for line in lines if re.search(r"Signal \d+ \(SIG\w+\) received", line)), None
+    )
     return next((_brief(cause) for cause in (killed, signal, *found) if cause), None)
 
 

@@ -41,14 +41,17 @@ def intact(data: bytes, starts: Ints, lengths: Ints) -> Mask:
         at = starts[members]
         if len(members) < _MANY or not 4 <= length <= _LONGEST:
             sound[members] = [
-                masked_crc32c(data[n : n + length]) == data[n + length : n + length + 4] for n in at.tolist()
+                masked_crc32c(data[n : n + length]) == data[n + length : n + length + 4]
+                for n in at.tolist()
             ]
             continue
         rows = sliding_window_view(octets, length + 4)[at]
         rows[:, :4] ^= 0xFF  # The same as starting from all ones.
         places = rows[:, :length].T + 256 * np.arange(length)[::-1, None]
         crc = ~np.bitwise_xor.reduce(_effects().take(places))
-        sound[members] = (crc >> 15 | crc << 17) + np.uint32(_MASK) == rows[:, length:].copy().view("<u4")[:, 0]
+        sound[members] = (crc >> 15 | crc << 17) + np.uint32(_MASK) == rows[:, length:].copy().view(
+            "<u4"
+        )[:, 0]
     return sound
 
 

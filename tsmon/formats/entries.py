@@ -12,13 +12,24 @@ import numpy as np
 
 from tsmon import limits
 from tsmon.formats.files import FormatError
-from tsmon.model.history import EMPTY, Column, Floats, History, Rows, Source, concatenate, unknown_times
+from tsmon.model.history import (
+    EMPTY,
+    Column,
+    Floats,
+    History,
+    Rows,
+    Source,
+    concatenate,
+    unknown_times,
+)
 
 Entry = Mapping[str, Any]
 MAX_STEP = 2**53
 
 _TENSOR = re.compile(r"(?:torch\.)?tensor\(\[?([^,()\[\]]+)\]?[,)]|np\.\w+\(([^()]+)\)")
-_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(
+    r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII
+)
 
 
 def to_number(value: object) -> float | None:
@@ -45,10 +56,15 @@ def to_history(entries: Sequence[Entry], source: Source, previous_step: int = 0)
     if not entries:
         return EMPTY
     columns = _columns(entries)
-    steps, epochs = _spread(columns.pop("step", None), len(entries)), pop_epochs(columns, len(entries))
+    steps, epochs = (
+        _spread(columns.pop("step", None), len(entries)),
+        pop_epochs(columns, len(entries)),
+    )
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
-        steps = np.append(steps, previous_step)[np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))]
+        steps = np.append(steps, previous_step)[
+            np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))
+        ]
     sources = np.full(len(entries), source, dtype=np.uint8)
     return History(steps.astype(np.int64), epochs, unknown_times(len(entries)), sources, columns)
 
@@ -83,7 +99,9 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
         else:
             rows = np.concatenate([column.rows for column in found])
             order = np.argsort(rows, kind="stable")
-            columns[name] = Column(rows[order], np.concatenate([column.values for column in found])[order])
+            columns[name] = Column(
+                rows[order], np.concatenate([column.values for column in found])[order]
+            )
     return columns
 
 
@@ -101,7 +119,9 @@ def _by_shape(entries: Sequence[Entry]) -> Iterator[tuple[str, Column]]:
             shapes.setdefault(tuple(entry), []).append(row)
         for members in shapes.values():
             group, rows = [entries[row] for row in members], np.array(members, dtype=np.int32)
-            yield from (_as_matrix(group, rows) if len(shapes) > 1 else None) or _one_by_one(group, rows)
+            yield from (_as_matrix(group, rows) if len(shapes) > 1 else None) or _one_by_one(
+                group, rows
+            )
 
 
 def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] | None:
@@ -114,9 +134,14 @@ def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] |
         values = np.frombuffer(struct.pack(f"{len(flat)}d", *flat))
     except (KeyError, struct.error, OverflowError):
         return None
-    if any(type(flat[index]) is bool for index in np.flatnonzero((values == 0) | (values == 1)).tolist()):
+    if any(
+        type(flat[index]) is bool
+        for index in np.flatnonzero((values == 0) | (values == 1)).tolist()
+    ):
         return None
-    return [(key, Column(rows, values[index :: len(keys)].copy())) for index, key in enumerate(keys)]
+    return [
+        (key, Column(rows, values[index :: len(keys)].copy())) for index, key in enumerate(keys)
+    ]
 
 
 def _one_by_one(group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:

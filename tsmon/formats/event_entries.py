@@ -22,7 +22,12 @@ class Scalars(NamedTuple):
     values: Floats
 
     def part(self, start: int, end: int | None = None) -> "Scalars":
-        return Scalars(self.steps[start:end], self.times[start:end], self.keys[start:end], self.values[start:end])
+        return Scalars(
+            self.steps[start:end],
+            self.times[start:end],
+            self.keys[start:end],
+            self.values[start:end],
+        )
 
 
 class Entries:
@@ -47,8 +52,12 @@ class Entries:
         steps, done = scalars.steps[starts], 0
         for entry in (np.flatnonzero(steps[1:] < steps[:-1]) + 1).tolist():
             before = scalars.keys[starts[entry - 1] : starts[entry]]
-            if scalars.keys[starts[entry]] in before and loss in before:  # `train()` was called again.
-                self._closed.append(concatenate([*self._parts, self._history(scalars, starts[done : entry + 1])]))
+            if (
+                scalars.keys[starts[entry]] in before and loss in before
+            ):  # `train()` was called again.
+                self._closed.append(
+                    concatenate([*self._parts, self._history(scalars, starts[done : entry + 1])])
+                )
                 self._parts, done = [], entry
         self._parts.append(self._history(scalars, starts[done:]))
         self._open = scalars.part(starts[-1])
@@ -65,8 +74,13 @@ class Entries:
         edges = [0, *(np.flatnonzero(np.diff(scalars.steps)) + 1).tolist(), len(scalars.steps)]
         packed, names = scalars.keys.astype(np.uint16).tobytes(), list(self._keys)
         shapes = [packed[2 * start : 2 * end] for start, end in pairwise(edges)]
-        cuts = {shape: list(_cuts([names[key] for key in memoryview(shape).cast("H")])) for shape in set(shapes)}
-        inner = [start + cut for start, shape in zip(edges, shapes, strict=False) for cut in cuts[shape]]
+        cuts = {
+            shape: list(_cuts([names[key] for key in memoryview(shape).cast("H")]))
+            for shape in set(shapes)
+        }
+        inner = [
+            start + cut for start, shape in zip(edges, shapes, strict=False) for cut in cuts[shape]
+        ]
         return np.sort(np.array(edges[:-1] + inner))
 
     def _history(self, scalars: Scalars, edges: Ints) -> History:
@@ -77,10 +91,14 @@ class Entries:
         rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(edges))
         order = np.argsort(own.keys.astype(np.uint16), kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(own.keys[order])) + 1)
-        columns = {names[own.keys[group[0]]]: Column(rows[group], own.values[group]) for group in groups}
+        columns = {
+            names[own.keys[group[0]]]: Column(rows[group], own.values[group]) for group in groups
+        }
         epochs = pop_epochs(columns, size)
         sources = np.full(size, Source.EVENTS, dtype=np.uint8)
-        return History(scalars.steps[edges[:-1]], epochs, scalars.times[edges[1:] - 1], sources, columns)
+        return History(
+            scalars.steps[edges[:-1]], epochs, scalars.times[edges[1:] - 1], sources, columns
+        )
 
 
 def _cuts(names: Sequence[str]) -> Iterator[int]:

@@ -40,16 +40,24 @@ def decode(data: bytes, starts: Ints, lengths: Ints) -> Events:
     """The events in these payloads. Nearly all are plain scalars, which are decoded side by side."""
     sound = intact(data, starts, lengths)
     times, steps = np.full(len(starts), np.nan), np.zeros(len(starts), np.int64)
-    fitting = np.flatnonzero(sound & (lengths >= _PLAIN_LENGTHS[0]) & (lengths <= _PLAIN_LENGTHS[1]))
+    fitting = np.flatnonzero(
+        sound & (lengths >= _PLAIN_LENGTHS[0]) & (lengths <= _PLAIN_LENGTHS[1])
+    )
     plain = _plain_scalars(data, starts[fitting], lengths[fitting])
     owners = fitting[plain.owners]
-    times[owners], steps[owners], sound[owners] = plain.times[plain.owners], plain.steps[plain.owners], False
+    times[owners], steps[owners], sound[owners] = (
+        plain.times[plain.owners],
+        plain.steps[plain.owners],
+        False,
+    )
 
     spellings, texts = plain.spellings, []
     others: list[tuple[int, int, float]] = []
     for record in np.flatnonzero(sound).tolist():
         try:
-            times[record], steps[record], contents = _event(data[starts[record] : starts[record] + lengths[record]])
+            times[record], steps[record], contents = _event(
+                data[starts[record] : starts[record] + lengths[record]]
+            )
         except (IndexError, ValueError, TypeError, struct.error):
             continue
         for tag, content in contents:
@@ -60,7 +68,10 @@ def decode(data: bytes, starts: Ints, lengths: Ints) -> Events:
                 texts.append((tag, content))
     tags, values = plain.tags, plain.values
     if others:
-        both = [np.append(*pair) for pair in zip((owners, tags, values), zip(*others, strict=True), strict=True)]
+        both = [
+            np.append(*pair)
+            for pair in zip((owners, tags, values), zip(*others, strict=True), strict=True)
+        ]
         order = np.argsort(both[0], kind="stable")
         owners, tags, values = (column[order] for column in both)
     return Events(times, steps, owners, tags, values, spellings, texts)
@@ -79,7 +90,9 @@ def _plain_scalars(data: bytes, starts: Ints, lengths: Ints) -> Events:
         if not (goes_on := digits >= 0x80).any():
             break
     ends = starts + lengths - _VALUE_BYTES
-    marked = (octets[starts] == 0x09) & (octets[starts + _STEP_AT - 1] == 0x10) & (octets[ends] == 0x15)
+    marked = (
+        (octets[starts] == 0x09) & (octets[starts + _STEP_AT - 1] == 0x10) & (octets[ends] == 0x15)
+    )
     with np.errstate(invalid="ignore"):  # A signalling NaN.
         owners = np.flatnonzero(marked & ~goes_on & (times >= 0) & (times < _LATEST_TIME))
         values = at_each_byte(data, "<f4")[ends[owners] + 1].astype(np.float64)
@@ -95,7 +108,9 @@ def _tags(data: bytes, starts: Ints, lengths: Ints) -> tuple[Ints, list[bytes]]:
     for length in np.unique(lengths[lengths >= _SUMMARY_BYTES]).tolist():
         size, members = length - _SUMMARY_BYTES, np.flatnonzero(lengths == length)
         opening = bytes((0x2A, size + 9, 0x0A, size + 7, 0x0A, size))
-        heads, kinds = np.unique(at_each_byte(data, f"V{length}")[starts[members]], return_inverse=True)
+        heads, kinds = np.unique(
+            at_each_byte(data, f"V{length}")[starts[members]], return_inverse=True
+        )
         places = np.full(len(heads), -1)
         for kind, head in enumerate(heads.tolist()):
             if head.startswith(opening):
@@ -115,7 +130,11 @@ def _event(payload: bytes) -> tuple[float, int, list[tuple[bytes, float | bytes 
     for field, summary in _fields(_bytes(event.get(5, b""))):
         if field == 1:
             value = dict(_fields(_bytes(summary)))
-            content = struct.unpack("<f", _bytes(value[2]))[0] if 2 in value else _tensor(_bytes(value.get(8, b"")))
+            content = (
+                struct.unpack("<f", _bytes(value[2]))[0]
+                if 2 in value
+                else _tensor(_bytes(value.get(8, b"")))
+            )
             contents.append((_bytes(value.get(1, b"")), content))
     return time, step, contents
 
@@ -135,7 +154,11 @@ def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
             value, position = _varint(data, position)
             yield key >> 3, value
             continue
-        length, position = _varint(data, position) if key & 7 == 2 else ({1: 8, 5: 4}.get(key & 7, len(data)), position)
+        length, position = (
+            _varint(data, position)
+            if key & 7 == 2
+            else ({1: 8, 5: 4}.get(key & 7, len(data)), position)
+        )
         if position + length > len(data):
             raise ValueError
         yield key >> 3, data[position : position + length]

@@ -19,7 +19,13 @@ def open_regular(path: Path) -> BinaryIO:
     mode = os.fstat(descriptor).st_mode
     if not stat.S_ISREG(mode):
         os.close(descriptor)
-        kind = "a FIFO (named pipe)" if stat.S_ISFIFO(mode) else "a folder" if stat.S_ISDIR(mode) else "a device"
+        kind = (
+            "a FIFO (named pipe)"
+            if stat.S_ISFIFO(mode)
+            else "a folder"
+            if stat.S_ISDIR(mode)
+            else "a device"
+        )
         raise FormatError(f"{kind}, not a regular file")
     return os.fdopen(descriptor, "rb")
 
@@ -45,7 +51,11 @@ def reject_stand_ins(start: bytes) -> None:
         raise FormatError("the file holds only NUL bytes, as a crash or a full disk leaves it")
     if start.startswith(b"version https://git-lfs"):
         raise FormatError("a Git LFS pointer, not the file itself; run `git lfs pull`")
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n")[:14].lower().startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
+    if (
+        start.lstrip(b"\xef\xbb\xbf \t\r\n")[:14]
+        .lower()
+        .startswith((b"<!doctype", b"<html", b"<head", b"<?xml"))
+    ):
         raise FormatError("an HTML page; download the raw file instead")
 
 

@@ -28,7 +28,13 @@ class _Start:
 
     def attempt(self) -> Attempt:
         clock = np.array(self.steps, dtype=np.int64), np.array(self.seconds, dtype=np.float64)
-        return Attempt(Source.JSONL, self.log.history(), clock, position=self.position, max_steps=self.max_steps)
+        return Attempt(
+            Source.JSONL,
+            self.log.history(),
+            clock,
+            position=self.position,
+            max_steps=self.max_steps,
+        )
 
 
 class JsonlParser(Parser):
@@ -69,7 +75,9 @@ class JsonlParser(Parser):
             return
         if self._current is None:
             self._current = _Start()
-        elif step < self._current.position or (step == self._current.position and self._restarted(record)):
+        elif step < self._current.position or (
+            step == self._current.position and self._restarted(record)
+        ):
             self._closed.append(self._current.attempt())
             self._current = _Start()
         current = self._current
@@ -78,7 +86,11 @@ class JsonlParser(Parser):
             current.steps.append(step)
             current.seconds.append(seconds)
         renamed = _RENAMED if "current_steps" in record else {}
-        entry = {renamed.get(key, key): value for key, value in record.items() if key not in PROGRESS_KEYS}
+        entry = {
+            renamed.get(key, key): value
+            for key, value in record.items()
+            if key not in PROGRESS_KEYS
+        }
         if any(key != "epoch" and value is not None for key, value in entry.items()):
             current.log.add(entry | {"step": step})
 
@@ -86,7 +98,11 @@ class JsonlParser(Parser):
         """Whether a second line for the same step comes from a resume, which starts the clock again."""
         seconds = _seconds(record.get("elapsed_time"))
         before = self._current.seconds[-1:] if self._current else ()
-        return record.get("loss") is not None and seconds is not None and any(seconds < last for last in before)
+        return (
+            record.get("loss") is not None
+            and seconds is not None
+            and any(seconds < last for last in before)
+        )
 
 
 def _progress(record: dict[str, Any]) -> tuple[int | None, int | None]:
@@ -107,4 +123,7 @@ def _seconds(text: object) -> float | None:
     found = isinstance(text, str) and text and (_CLOCK.fullmatch(text) or _SPELT.fullmatch(text))
     if not found:
         return None
-    return sum(int(part or 0) * unit for part, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True))
+    return sum(
+        int(part or 0) * unit
+        for part, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True)
+    )

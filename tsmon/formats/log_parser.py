@@ -48,7 +48,9 @@ class Attempt:
     @property
     def logged_at(self) -> float | None:
         """The last time that is written in the log itself."""
-        return float(self.history.times[-1]) if self.began_at and self.history.size else self.began_at
+        return (
+            float(self.history.times[-1]) if self.began_at and self.history.size else self.began_at
+        )
 
     @cached_property
     def first_trained_step(self) -> int | None:
@@ -99,7 +101,9 @@ class LineBuffer:
         end = max(data.rfind(ending) for ending in self._endings) + 1
         whole, self.rest = (self.rest + data[:end], data[end:]) if end else (b"", self.rest + data)
         if len(self.rest) > limits.RECORD_BYTES:
-            self._parser.report(f"a line longer than the limit of {limits.RECORD_BYTES // limits.MIB} MiB was skipped")
+            self._parser.report(
+                f"a line longer than the limit of {limits.RECORD_BYTES // limits.MIB} MiB was skipped"
+            )
             self.rest, self._skipping = b"", True
         return whole
 

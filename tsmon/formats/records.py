@@ -61,7 +61,9 @@ class _Chains:
         offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
         lengths = words[offsets].astype(np.int64)
         ends = offsets + _FRAME_BYTES + lengths
-        whole = (at_each_byte(data, "<u4")[offsets + 8] == _short_checksums()[lengths]) & (ends <= len(data))
+        whole = (at_each_byte(data, "<u4")[offsets + 8] == _short_checksums()[lengths]) & (
+            ends <= len(data)
+        )
         self._offsets, self._ends = offsets[whole], ends[whole]
         self._breaks = np.flatnonzero(self._ends != np.append(self._offsets[1:], -1))
 

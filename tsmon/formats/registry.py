@@ -21,13 +21,24 @@ class LogFormat(NamedTuple):
 
 
 LOG_FORMATS = (
-    LogFormat(EventsParser, ("events.out.tfevents.*",), lambda start: b"brain.Event" in start[:64], text=False),
-    LogFormat(JsonlParser, ("trainer_log.jsonl", "logging.jsonl"), lambda start: start.lstrip().startswith(b'{"')),
+    LogFormat(
+        EventsParser,
+        ("events.out.tfevents.*",),
+        lambda start: b"brain.Event" in start[:64],
+        text=False,
+    ),
+    LogFormat(
+        JsonlParser,
+        ("trainer_log.jsonl", "logging.jsonl"),
+        lambda start: start.lstrip().startswith(b'{"'),
+    ),
     LogFormat(ConsoleParser, ("*.log", "*.out", "*.err", "running_log.txt"), lambda start: True),
 )
 
 
-_NAMES = [(re.compile("|".join(map(fnmatch.translate, known.names))), known) for known in LOG_FORMATS]
+_NAMES = [
+    (re.compile("|".join(map(fnmatch.translate, known.names))), known) for known in LOG_FORMATS
+]
 
 
 def format_by_name(name: str) -> LogFormat | None:

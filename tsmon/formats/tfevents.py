@@ -39,10 +39,16 @@ class EventsParser(Parser):
         events = decode(data, starts, lengths)
         damaged = np.isnan(events.times)
         for start in starts[damaged][:1]:
-            self.report(f"a damaged record at byte {self._offset + start - records.HEADER.size} was skipped")
+            self.report(
+                f"a damaged record at byte {self._offset + start - records.HEADER.size} was skipped"
+            )
         if self._began_at is None and not damaged.all():
             self._began_at = float(events.times[~damaged][0])
-        self._rest, self._offset, self._lost = b"" if fault else data[end:], self._offset + end, bool(fault)
+        self._rest, self._offset, self._lost = (
+            b"" if fault else data[end:],
+            self._offset + end,
+            bool(fault),
+        )
         if fault:
             self.report(f"{fault} at byte {self._offset}; only what came before it is shown")
         for tag, text in events.texts:
@@ -81,7 +87,9 @@ class EventsParser(Parser):
         keys = np.array([self._key(tag) for tag in events.spellings], dtype=np.int64)[events.tags]
         kept = keys >= 0
         owners = events.owners[kept]
-        self._entries.add(Scalars(events.steps[owners], events.times[owners], keys[kept], events.values[kept]))
+        self._entries.add(
+            Scalars(events.steps[owners], events.times[owners], keys[kept], events.values[kept])
+        )
 
     def _key(self, tag: bytes) -> int:
         """Undoes the Trainer's renaming of a key. Gives -1 for the step, which is no metric."""

@@ -50,7 +50,9 @@ class TrainerState(NamedTuple):
 
     @property
     def step(self) -> int:
-        return max(0 if self.cut else to_step(self.fields.get("global_step")) or 0, self.history.last_step)
+        return max(
+            0 if self.cut else to_step(self.fields.get("global_step")) or 0, self.history.last_step
+        )
 
     @property
     def max_steps(self) -> int | None:
@@ -78,7 +80,11 @@ def read_state(path: Path, earlier: TrainerState | None = None) -> TrainerState:
         try:
             if (state := _read_native(file, start, earlier)) is not None:
                 return state
-            check_size(size, limits.REFORMATTED_STATE_BYTES, "the file is not laid out as the Trainer's, and")
+            check_size(
+                size,
+                limits.REFORMATTED_STATE_BYTES,
+                "the file is not laid out as the Trainer's, and",
+            )
             file.seek(0)
             return _read_reformatted(file.read(limits.REFORMATTED_STATE_BYTES))
         except RecursionError:
@@ -115,7 +121,11 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
     parts: list[History] = []
     length = checksum = joined = 0
     file.seek(offset)
-    if earlier and earlier.prefix and _checksum(file, earlier.prefix.length) == earlier.prefix.checksum:
+    if (
+        earlier
+        and earlier.prefix
+        and _checksum(file, earlier.prefix.length) == earlier.prefix.checksum
+    ):
         parts, (length, checksum) = [earlier.history], earlier.prefix
     else:
         file.seek(offset)
@@ -142,11 +152,17 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
         last_fields, closing, _ = rest.partition(_DOCUMENT_END)
         if not closing:
             fields = json.loads(before + b'"log_history": []}')
-            return TrainerState(combine(parts), fields, cut=f"cut off at byte {offset + length + len(rest)}")
+            return TrainerState(
+                combine(parts), fields, cut=f"cut off at byte {offset + length + len(rest)}"
+            )
         fields = json.loads(before + found + last_fields + closing)
     except ValueError:
         return None
-    return None if fields.pop("log_history") else TrainerState(combine(parts), fields, Prefix(length, checksum))
+    return (
+        None
+        if fields.pop("log_history")
+        else TrainerState(combine(parts), fields, Prefix(length, checksum))
+    )
 
 
 def _checksum(file: BinaryIO, length: int) -> int | None:
@@ -168,7 +184,9 @@ def _read_reformatted(data: bytes) -> TrainerState:
         if text.startswith("{") and not text.endswith("}"):
             raise FormatError(f"cut off at byte {len(data)}")
         is_json = text.startswith(("{", "["))
-        raise FormatError("JSON, but not a Trainer state: it has no `log_history` list" if is_json else "not JSON")
+        raise FormatError(
+            "JSON, but not a Trainer state: it has no `log_history` list" if is_json else "not JSON"
+        )
     parts: list[History] = []
     position = found.end()
     for entries, position in _batches(text, found.end()):  # noqa: B007 (the last position is needed below)
@@ -183,7 +201,9 @@ def _read_reformatted(data: bytes) -> TrainerState:
             raise FormatError("damaged JSON before its `log_history`") from None
         damaged = '"step"' in text[position:].partition("}")[2]
         where = f"damaged JSON on line {text.count(chr(10), 0, position) + 1}" if damaged else None
-        return TrainerState(combine(parts), _own(fields), cut=where or f"cut off at byte {len(data)}")
+        return TrainerState(
+            combine(parts), _own(fields), cut=where or f"cut off at byte {len(data)}"
+        )
     return TrainerState(combine(parts), _own(fields))
 
 

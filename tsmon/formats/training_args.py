@@ -38,7 +38,9 @@ def read_training_args(path: Path) -> dict[str, Argument]:
             root = _replay(_member(data))
     except FormatError:
         raise
-    except Exception:  # zipfile, zlib and pickletools each have their own ways to fail on damaged bytes.
+    except (
+        Exception
+    ):  # zipfile, zlib and pickletools each have their own ways to fail on damaged bytes.
         raise FormatError("damaged, or not saved by torch") from None
     if not isinstance(root, _Object) or not root.fields:
         raise FormatError("holds no training arguments")
@@ -90,7 +92,11 @@ def _replay(pickled: bytes) -> object:
         else:
             wanted = opcode.stack_before
             marked = pickletools.markobject in wanted
-            start = marks.pop() - wanted.index(pickletools.markobject) if marked else len(stack) - len(wanted)
+            start = (
+                marks.pop() - wanted.index(pickletools.markobject)
+                if marked
+                else len(stack) - len(wanted)
+            )
             operands, stack[start:] = stack[start:], []
             if name == "STOP":
                 return operands[0]
@@ -119,4 +125,8 @@ def _apply(name: str, argument: object, operands: list[Any]) -> object:
 
 
 def _pairs(items: list[Any]) -> dict[str, Any]:
-    return {key: value for key, value in zip(items[::2], items[1::2], strict=False) if isinstance(key, str)}
+    return {
+        key: value
+        for key, value in zip(items[::2], items[1::2], strict=False)
+        if isinstance(key, str)
+    }

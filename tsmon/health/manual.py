@@ -17,7 +17,9 @@ def index(width: int) -> list[Line]:
     for name, rule in RULES.items():
         lead = line((name.ljust(longest + 2), "bold"), (rule.severity.ljust(9), rule.severity))
         lines += (
-            wrap(rule.page[0], width, lead=lead) if width >= 70 else [lead, *wrap(rule.page[0], width, lead=line("  "))]
+            wrap(rule.page[0], width, lead=lead)
+            if width >= 70
+            else [lead, *wrap(rule.page[0], width, lead=line("  "))]
         )
     return lines
 
@@ -38,9 +40,16 @@ def markdown() -> str:
         "<!-- Generated from the rules' docstrings by `make docs`. -->",
         f"{LEVELS} `tsmon explain RULE` prints a rule's page, and `--ignore RULE` turns it off.",
         "| Rule | Level | Says |\n|---|---|---|\n"
-        + "\n".join(f"| [{name}](#{name}) | {rule.severity} | {rule.page[0]} |" for name, rule in RULES.items()),
+        + "\n".join(
+            f"| [{name}](#{name}) | {rule.severity} | {rule.page[0]} |"
+            for name, rule in RULES.items()
+        ),
     ]
     for name, rule in RULES.items():
         sections = (section.partition(": ") for section in rule.page[1:])
-        parts += [f"## {name}", rule.page[0], "\n".join(f"- **{heading}:** {text}" for heading, _, text in sections)]
+        parts += [
+            f"## {name}",
+            rule.page[0],
+            "\n".join(f"- **{heading}:** {text}" for heading, _, text in sections),
+        ]
     return "\n\n".join(parts) + "\n"

@@ -16,7 +16,9 @@ _STRIPPABLE = ("weights", "optimizer", "scheduler")
 def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
     """What a checkpoint is missing, apart from what was left out of all of the run's checkpoints on purpose."""
     # The state is written last, so whatever a folder with a state lacks was never saved or was removed.
-    whole = [other for other in run.checkpoints if other.numbered and "state" not in other.missing] or [checkpoint]
+    whole = [
+        other for other in run.checkpoints if other.numbered and "state" not in other.missing
+    ] or [checkpoint]
 
     def left_out(part: str) -> bool:
         started = part == "weights" and any(other.layout for other in whole)
@@ -28,19 +30,27 @@ def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
 def resumable(run: Run, until: int | None = None) -> Checkpoint | None:
     """The newest complete checkpoint of this history, up to a step."""
     own = (c for c in _own(run) if until is None or c.step <= until)
-    newest_first = sorted(own, key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True)
+    newest_first = sorted(
+        own, key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True
+    )
     return next((checkpoint for checkpoint in newest_first if not lacks(run, checkpoint)), None)
 
 
 def healthy_until(run: Run, findings: Iterable[Finding]) -> int | None:
     """The last step before every fault that still harms the weights. None if there is no such fault."""
-    return min((last_good_step(run, finding) for finding in findings if spoils(finding)), default=None)
+    return min(
+        (last_good_step(run, finding) for finding in findings if spoils(finding)), default=None
+    )
 
 
 def best(run: Run) -> Checkpoint | None:
     """The checkpoint with the best evaluation among those on disk."""
     direction = run.curves.direction(run.curves.best.metric) if run.curves.best else 0
-    scored = [(direction * value, c) for c in _own(run) if (value := score(run, c)) is not None and np.isfinite(value)]
+    scored = [
+        (direction * value, c)
+        for c in _own(run)
+        if (value := score(run, c)) is not None and np.isfinite(value)
+    ]
     ranked = sorted(scored, key=lambda pair: (-pair[0], pair[1].step, not pair[1].numbered))
     return next((checkpoint for _, checkpoint in ranked if _has_model(run, checkpoint)), None)
 
@@ -51,7 +61,11 @@ def score(run: Run, checkpoint: Checkpoint) -> float | None:
     if series is None or checkpoint.lineage is not Lineage.OWN:
         return None
     index = int(np.searchsorted(series.steps, checkpoint.step))
-    return float(series.values[index]) if index < len(series) and series.steps[index] == checkpoint.step else None
+    return (
+        float(series.values[index])
+        if index < len(series) and series.steps[index] == checkpoint.step
+        else None
+    )
 
 
 def spoils(finding: Finding) -> bool:
@@ -88,7 +102,9 @@ def split_resume_line(advice: str) -> tuple[str, str]:
 def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     """Says when `save_total_limit` will delete the last checkpoint from before a fault."""
     limit, curves = run.number("save_total_limit"), run.curves
-    good = next((c for c in run.checkpoints if c.path == finding.checkpoint_before and c.numbered), None)
+    good = next(
+        (c for c in run.checkpoints if c.path == finding.checkpoint_before and c.numbered), None
+    )
     if not (limit and good and spoils(finding)) or status.state in ENDED:
         return None
     if curves.recorded_best is not None and curves.best and curves.best.step == good.step:
@@ -108,4 +124,8 @@ def _has_model(run: Run, checkpoint: Checkpoint) -> bool:
 
 
 def _own(run: Run) -> list[Checkpoint]:
-    return [checkpoint for checkpoint in run.checkpoints if checkpoint.lineage is Lineage.OWN and not checkpoint.saving]
+    return [
+        checkpoint
+        for checkpoint in run.checkpoints
+        if checkpoint.lineage is Lineage.OWN and not checkpoint.saving
+    ]

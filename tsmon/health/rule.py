@@ -42,7 +42,10 @@ class Rule(Generic[Check]):
     @property
     def page(self) -> list[str]:
         """The paragraphs of its docstring: a summary, then some that begin with a heading and a colon."""
-        return [" ".join(paragraph.split()) for paragraph in cleandoc(self.check.__doc__ or self.name).split("\n\n")]
+        return [
+            " ".join(paragraph.split())
+            for paragraph in cleandoc(self.check.__doc__ or self.name).split("\n\n")
+        ]
 
 
 CURVE_RULES: dict[str, Rule[CurveCheck]] = {}

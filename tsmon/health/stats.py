@@ -44,13 +44,19 @@ class Stretch(NamedTuple):
     def when(self) -> str:
         if self.ongoing:
             return f"since step {self.first_step}"
-        return f"at step {self.first_step}" if self.length == 1 else f"from step {self.first_step} to {self.last_step}"
+        return (
+            f"at step {self.first_step}"
+            if self.length == 1
+            else f"from step {self.first_step} to {self.last_step}"
+        )
 
     def lasts(self, entries: int, *, or_steps: int, after: int = -1) -> bool:
         """Whether it has enough entries beyond a step. One can stand for 500 steps, so half as many may do."""
         steps = self.series.steps[self.start : self.end]
         steps = steps[np.searchsorted(steps, after, "right") :]
-        return len(steps) >= entries or (len(steps) >= (entries + 1) // 2 and steps[-1] - steps[0] >= or_steps)
+        return len(steps) >= entries or (
+            len(steps) >= (entries + 1) // 2 and steps[-1] - steps[0] >= or_steps
+        )
 
 
 def runs_of(mask: Mask) -> tuple[Ints, Ints]:
@@ -66,7 +72,10 @@ def stretches(series: Series, mask: Mask, least: int = 1) -> list[Stretch]:
         return []
     starts, ends = runs_of(mask)
     picks = {len(starts) - 1, *np.argsort(starts - ends, kind="stable")[:20].tolist()}
-    found = (Stretch(series, int(starts[index]), int(ends[index])) for index in sorted(picks, reverse=True))
+    found = (
+        Stretch(series, int(starts[index]), int(ends[index]))
+        for index in sorted(picks, reverse=True)
+    )
     return [stretch for stretch in found if stretch.length >= least]
 
 
@@ -117,7 +126,11 @@ def between(series: Series | None, first_step: int, last_step: int) -> Floats:
     if series is None:
         return np.zeros(0)
     finite = series.finite
-    return finite.values[np.searchsorted(finite.steps, first_step) : np.searchsorted(finite.steps, last_step, "right")]
+    return finite.values[
+        np.searchsorted(finite.steps, first_step) : np.searchsorted(
+            finite.steps, last_step, "right"
+        )
+    ]
 
 
 def once_per_step(series: Series) -> Series:

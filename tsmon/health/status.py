@@ -22,14 +22,28 @@ def status(run: Run, now: float) -> Status:
     state = _state(run, silence)
     rate = _rate(run, run.timeline) if run.timeline else None
     ends_at = None
-    if state is State.RUNNING and rate and run.wrote_at and run.max_steps and run.max_steps > run.step:
+    if (
+        state is State.RUNNING
+        and rate
+        and run.wrote_at
+        and run.max_steps
+        and run.max_steps > run.step
+    ):
         ends_at = min(run.wrote_at, now) + (run.max_steps - run.step) / rate
     elapsed = float(run.timeline.seconds[-1]) if run.timeline else None
-    return Status(state, rate, elapsed, ends_at, silence // 60 * 60 if state in (State.HUNG, State.STOPPED) else 0.0)
+    return Status(
+        state,
+        rate,
+        elapsed,
+        ends_at,
+        silence // 60 * 60 if state in (State.HUNG, State.STOPPED) else 0.0,
+    )
 
 
 def _state(run: Run, silence: float) -> State:
-    gone = run.process_alive is False and (run.process_seen or silence > _patience(run, _LEAST_UNSEEN_SILENCE))
+    gone = run.process_alive is False and (
+        run.process_seen or silence > _patience(run, _LEAST_UNSEEN_SILENCE)
+    )
     if not (run.curves.history.size or run.step or run.crash or run.interrupted or gone):
         return State.UNREADABLE if run.problems and not run.sources else State.WAITING
     # A crash in the last evaluation or save loses the model, although the last step was reached.
@@ -57,7 +71,9 @@ def is_wrapping_up(run: Run, now: float) -> bool:
     if any(checkpoint.saving for checkpoint in run.checkpoints):
         return True
     saves = bool(run.process_alive) or any(checkpoint.numbered for checkpoint in run.checkpoints)
-    return saves and not run.concluded and now - (run.wrote_at or 0) < _patience(run, _LEAST_SILENCE)
+    return (
+        saves and not run.concluded and now - (run.wrote_at or 0) < _patience(run, _LEAST_SILENCE)
+    )
 
 
 def _recovery(run: Run) -> float:
@@ -70,7 +86,9 @@ def _recovery(run: Run) -> float:
 
 def _patience(run: Run, least: float) -> float:
     """The seconds of silence that this run may keep now."""
-    if run.timeline is None or run.starting:  # Skipping the batches up to a checkpoint can take long.
+    if (
+        run.timeline is None or run.starting
+    ):  # Skipping the batches up to a checkpoint can take long.
         return _UNTIMED_SECONDS
     untimed = any(_due_and_untimed(run, run.timeline, action) for action in ("eval", "save"))
     return max(least, _GAP_FACTOR * run.timeline.longest_gap, _UNTIMED_SECONDS if untimed else 0)
@@ -90,7 +108,9 @@ def _rate(run: Run, timeline: Timeline) -> float | None:
     """Steps per second over the latest half of the run, in whole rounds of evaluating and saving."""
     steps, seconds = timeline.steps, timeline.seconds
     span = int(steps[-1] - steps[0])
-    cycle = max((n for action in ("eval", "save") if (n := run.interval(action)) and n <= span), default=1)
+    cycle = max(
+        (n for action in ("eval", "save") if (n := run.interval(action)) and n <= span), default=1
+    )
     window = max(cycle, span // 2 // cycle * cycle)
     first = min(int(np.searchsorted(steps, steps[-1] - window)), len(steps) - 2)
     taken = float(seconds[-1] - seconds[first])

@@ -38,7 +38,11 @@ class Curves:
             return None
         if name not in self._trends:
             series = self.history[name]
-            self._trends[name] = series if self.history.trend.all() else series.where(self.history.trend[series.rows])
+            self._trends[name] = (
+                series
+                if self.history.trend.all()
+                else series.where(self.history.trend[series.rows])
+            )
         return self._trends[name] or None
 
     def usefulness(self, name: str) -> tuple[int, bool, int, str]:
@@ -76,7 +80,9 @@ class Curves:
         for name in self.names:
             if self.get(name):
                 found.setdefault(self.meaning(name).base, []).append(name)
-        groups = (sorted(names, key=lambda name: self.meaning(name).is_eval) for names in found.values())
+        groups = (
+            sorted(names, key=lambda name: self.meaning(name).is_eval) for names in found.values()
+        )
         return {names[0]: tuple(names) for names in groups}
 
     @cached_property
@@ -84,13 +90,19 @@ class Curves:
         """Whether this is GRPO, PPO or the like, where the loss says nothing and the reward says all."""
         markers = ("reward_std", "frac_reward_zero_std", "objective/kl", "objective/scores")
         kind = str(self.arguments.get("trainer", ""))
-        return any(name in self.history for name in markers) or kind.startswith(("GRPO", "PPO", "RLOO"))
+        return any(name in self.history for name in markers) or kind.startswith(
+            ("GRPO", "PPO", "RLOO")
+        )
 
     @cached_property
     def preference(self) -> bool:
         """Whether the loss compares pairs, as in DPO and reward models."""
         kind = str(self.arguments.get("trainer", ""))
-        return "rewards/margins" in self.history or "margin" in self.history or kind.startswith(("DPO", "Reward"))
+        return (
+            "rewards/margins" in self.history
+            or "margin" in self.history
+            or kind.startswith(("DPO", "Reward"))
+        )
 
     @cached_property
     def loss(self) -> Series | None:
@@ -118,19 +130,25 @@ class Curves:
     def eval_losses(self) -> list[Series]:
         """One for each eval set."""
         losses = self.select(Role.LOSS, is_eval=True)
-        return [series for series in losses if self.meaning(series.name).base == "loss"] or losses[:1]
+        return [series for series in losses if self.meaning(series.name).base == "loss"] or losses[
+            :1
+        ]
 
     @cached_property
     def eval_scores(self) -> list[Series]:
         """The task metrics, led by the one that the Trainer picks its best model by."""
         others = self.select(Role.OTHER, is_eval=True)
-        scores = self.select(Role.SCORE, is_eval=True) + [s for s in others if self.direction(s.name)]
+        scores = self.select(Role.SCORE, is_eval=True) + [
+            s for s in others if self.direction(s.name)
+        ]
         return sorted(scores, key=lambda series: series.name != self._chosen_metric)
 
     @cached_property
     def best(self) -> Best | None:
         """The best evaluation: by the Trainer's own metric, else by eval loss, a score or the reward."""
-        fallbacks = [name for name in self.names if self.meaning(name).is_eval and self.direction(name)]
+        fallbacks = [
+            name for name in self.names if self.meaning(name).is_eval and self.direction(name)
+        ]
         for name in (self._chosen_metric, *fallbacks):
             if name and (best := self.best_of(name)):
                 return best
@@ -144,7 +162,10 @@ class Curves:
         if self.recorded_best is None or not np.isfinite(self.recorded_best):
             return None
         evaluated = (name for name in self.names if self.meaning(name).is_eval)
-        return next((name for name in evaluated if (self.history[name].values == self.recorded_best).any()), None)
+        return next(
+            (name for name in evaluated if (self.history[name].values == self.recorded_best).any()),
+            None,
+        )
 
     @cached_property
     def _eval_sets(self) -> tuple[str, ...]:
@@ -166,4 +187,7 @@ class Curves:
         return Best(name, float(series.values[index]), int(series.steps[index]))
 
     def _first(self, role: Role) -> Series | None:
-        return next((series for series in self.select(role, is_eval=False) if series.name != "train_loss"), None)
+        return next(
+            (series for series in self.select(role, is_eval=False) if series.name != "train_loss"),
+            None,
+        )

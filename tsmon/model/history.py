@@ -28,7 +28,13 @@ class Source(IntEnum):
 
     @property
     def label(self) -> str:
-        return ("state file", "tfevents", "JSONL log", "console log", "console log (steps inferred)")[self]
+        return (
+            "state file",
+            "tfevents",
+            "JSONL log",
+            "console log",
+            "console log (steps inferred)",
+        )[self]
 
 
 class Column(NamedTuple):
@@ -89,7 +95,11 @@ class History(Mapping[str, Series]):
     def __getitem__(self, name: str) -> Series:
         if name not in self._series:
             rows, values = self.columns[name]
-            steps = self.steps[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] + 1 == len(rows) else self.steps[rows]
+            steps = (
+                self.steps[rows[0] : rows[-1] + 1]
+                if rows[-1] - rows[0] + 1 == len(rows)
+                else self.steps[rows]
+            )
             steps.flags.writeable = values.flags.writeable = False
             self._series[name] = Series(name, rows, steps, values)
         return self._series[name]
@@ -156,7 +166,9 @@ class History(Mapping[str, Series]):
             if len(kept):
                 kept = kept[np.argsort(targets[kept], kind="stable")]
                 columns[name] = Column(targets[kept], column.values[kept])
-        return History(self.steps[rows], self.epochs[rows], self.times[rows], self.sources[rows], columns)
+        return History(
+            self.steps[rows], self.epochs[rows], self.times[rows], self.sources[rows], columns
+        )
 
     def before(self, step: int) -> History:
         """The entries logged below a step."""
@@ -191,7 +203,11 @@ def concatenate(parts: Sequence[History]) -> History:
     for name, found in pieces.items():
         values = np.concatenate([column.values for _, column in found])
         dense = len(values) == size
-        rows = every_row if dense else np.concatenate([column.rows + np.int32(start) for start, column in found])
+        rows = (
+            every_row
+            if dense
+            else np.concatenate([column.rows + np.int32(start) for start, column in found])
+        )
         columns[name] = Column(rows, values)
     timed = any(part.times.strides[0] for part in parts)
     return History(

@@ -38,19 +38,56 @@ def _words(*patterns: str) -> re.Pattern[str]:
 EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
 # The first match decides, so that `compute_loss_in_ms` is a timing and `reward_std` is no reward.
 _KINDS = (
-    (_words("runtime", "per_second", "time", "ms", "speed", "throughput", "memory", "mem"), Role.TIMING, 0),
-    (_words("tokens", "flos", "episode", "step", "steps", "support", "number", "count"), Role.COUNTER, 0),
+    (
+        _words("runtime", "per_second", "time", "ms", "speed", "throughput", "memory", "mem"),
+        Role.TIMING,
+        0,
+    ),
+    (
+        _words("tokens", "flos", "episode", "step", "steps", "support", "number", "count"),
+        Role.COUNTER,
+        0,
+    ),
     (_words("learning_rate", "lr"), Role.LR, 0),
     (_words("grad_norm", "gradient_norm"), Role.GRAD_NORM, 0),
     (_words("std", "min", "max", "len", "length", "non_score_reward"), Role.OTHER, 0),
     (_words("loss"), Role.LOSS, -1),
     (re.compile(r"^(?:reward|objective/scores|objective/rlhf_reward)$"), Role.REWARD, 1),
     (_words("kl"), Role.KL, 0),
-    (_words("wer", "cer", "ter", "perplexity", "ppl", "r?mse", "mae", "mape", "error", "eer", "fid"), Role.SCORE, -1),
     (
         _words(
-            *("acc", "accuracy", "accuracies", "f1", "precision", "recall", "(?:sacre)?bleu", "rouge[a-z]*", "meteor"),
-            *("chrf", "auc", "auroc", "iou", "dice", "map", "mrr", "ndcg", "exact_match", "em", "mcc", "correlation"),
+            "wer", "cer", "ter", "perplexity", "ppl", "r?mse", "mae", "mape", "error", "eer", "fid"
+        ),
+        Role.SCORE,
+        -1,
+    ),
+    (
+        _words(
+            *(
+                "acc",
+                "accuracy",
+                "accuracies",
+                "f1",
+                "precision",
+                "recall",
+                "(?:sacre)?bleu",
+                "rouge[a-z]*",
+                "meteor",
+            ),
+            *(
+                "chrf",
+                "auc",
+                "auroc",
+                "iou",
+                "dice",
+                "map",
+                "mrr",
+                "ndcg",
+                "exact_match",
+                "em",
+                "mcc",
+                "correlation",
+            ),
             *("pearsonr?", "spearmanr?", "kappa", "r2", "score", "margins?", "cider"),
         ),
         Role.SCORE,
@@ -66,7 +103,9 @@ def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
     eval_set = next((found for found in eval_sets if split and base.startswith(f"{found}_")), "")
     base = base[len(eval_set) + 1 :] if eval_set else base
     lowered = base.lower()
-    role, direction = next(((r, d) for pattern, r, d in _KINDS if pattern.search(lowered)), (Role.OTHER, 0))
+    role, direction = next(
+        ((r, d) for pattern, r, d in _KINDS if pattern.search(lowered)), (Role.OTHER, 0)
+    )
     return Meaning(role, bool(split), eval_set, base, direction)
 
 
@@ -85,5 +124,11 @@ def usefulness(name: str, means: Meaning, reinforcement: bool) -> tuple[int, boo
         rank = 1
     elif means.role is Role.LOSS and means.base != "loss":
         rank = list(Role).index(Role.OTHER) * 2 - 1
-    headline = 0 if "margin" in means.base else 1 if "overall" in means.base else 1 + len(re.split("[_/]", means.base))
+    headline = (
+        0
+        if "margin" in means.base
+        else 1
+        if "overall" in means.base
+        else 1 + len(re.split("[_/]", means.base))
+    )
     return rank, means.is_eval != (means.role is Role.SCORE), headline, name

@@ -25,7 +25,12 @@ class Problem(NamedTuple):
     @classmethod
     def internal(cls, path: Path, error: Exception, where: str = "") -> Problem:
         """A fault in tsmon itself, which costs only what was being worked on."""
-        return cls(path, f"internal error{f' in {where}' if where else ''}: {type(error).__name__}: {error}"[:300])
+        return cls(
+            path,
+            f"internal error{f' in {where}' if where else ''}: {type(error).__name__}: {error}"[
+                :300
+            ],
+        )
 
 
 class Lineage(Enum):
@@ -115,7 +120,11 @@ class Run:
     def spelt_step(self) -> str:
         """With a `~` if it was inferred."""
         history = self.curves.history
-        inferred = history.size and history.last_step == self.step and history.sources[-1] == Source.INFERRED
+        inferred = (
+            history.size
+            and history.last_step == self.step
+            and history.sources[-1] == Source.INFERRED
+        )
         return f"~{self.step}" if inferred else str(self.step)
 
     @property
@@ -131,7 +140,11 @@ class Run:
         """The steps between two saves (`save`), evaluations (`eval`) or logs (`logging`)."""
         strategy = self.arguments.get(f"{action}_strategy", "steps")
         if strategy == "epoch":
-            return max(1, round(min(self.step / self.epoch, 1e18))) if self.epoch and self.epoch > 0 else None
+            return (
+                max(1, round(min(self.step / self.epoch, 1e18)))
+                if self.epoch and self.epoch > 0
+                else None
+            )
         steps = self.number(f"{action}_steps") if strategy == "steps" else None
         if steps and steps < 1:  # A fraction of the run.
             return int(np.ceil(steps * self.max_steps)) if self.max_steps else None

@@ -69,12 +69,18 @@ class Report(NamedTuple):
     @property
     def flags(self) -> list[Finding]:
         """The warnings and errors that no other finding explains."""
-        return [finding for finding in self.findings if finding.severity != "note" and finding.caused_by is None]
+        return [
+            finding
+            for finding in self.findings
+            if finding.severity != "note" and finding.caused_by is None
+        ]
 
     @property
     def worst(self) -> Severity | None:
         return max(
-            (finding.severity for finding in self.findings if finding.severity != "note"), key=rank, default=None
+            (finding.severity for finding in self.findings if finding.severity != "note"),
+            key=rank,
+            default=None,
         )
 
     def is_live(self, now: float) -> bool:

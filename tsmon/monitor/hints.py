@@ -58,8 +58,12 @@ class Hints:
                 with contextlib.suppress(OSError, KeyError):
                     observer.unschedule(watches.pop(folder))
             for folder in wanted - watches.keys():
-                with contextlib.suppress(OSError, RuntimeError):  # Gone again, or the inotify limit is reached.
-                    watches[folder] = observer.schedule(handler, str(folder), recursive=False, event_filter=kinds)
+                with contextlib.suppress(
+                    OSError, RuntimeError
+                ):  # Gone again, or the inotify limit is reached.
+                    watches[folder] = observer.schedule(
+                        handler, str(folder), recursive=False, event_filter=kinds
+                    )
                     self._hint(folder)  # It may have changed before the watch was set.
             if self._wanted != wanted:
                 self._changed.set()

@@ -68,10 +68,17 @@ class Monitor:
         self._holding = self._stopped = False
         self._regroup_at = self._tick_at = self._pacing_at = 0.0
 
-    def start(self, publish: Callable[[Snapshot], None], fail: Callable[[Exception], None], hold: bool = False) -> None:
+    def start(
+        self,
+        publish: Callable[[Snapshot], None],
+        fail: Callable[[Exception], None],
+        hold: bool = False,
+    ) -> None:
         """With `hold`, reading pauses after the first run until `release`, to leave the CPU to the first screen."""
         self._holding = hold
-        threading.Thread(target=self._run, args=(publish, fail), name="tsmon-monitor", daemon=True).start()
+        threading.Thread(
+            target=self._run, args=(publish, fail), name="tsmon-monitor", daemon=True
+        ).start()
 
     def release(self) -> None:
         if self._holding:
@@ -83,7 +90,10 @@ class Monitor:
     def focus(self, path: Path | None) -> None:
         """Name the run on screen, which is read first and looked at often."""
         if path != self._focus:
-            self._focus, self._pacing_at = path, min(self._pacing_at, time.monotonic() + self._interval)
+            self._focus, self._pacing_at = (
+                path,
+                min(self._pacing_at, time.monotonic() + self._interval),
+            )
 
     def stop(self) -> None:
         self._stopped = True
@@ -148,8 +158,14 @@ class Monitor:
     def _take_hints(self, now: float) -> None:
         nodes = self._tree.nodes
         for path in {self._hinted.popleft() for _ in range(len(self._hinted))}:
-            folders = (nodes.get((FolderNode, folder)) for folder in (path.parent, path.parent.parent))
-            for node in (nodes.get((LogNode, path)), nodes.get((FolderNode, path)), next(filter(None, folders), None)):
+            folders = (
+                nodes.get((FolderNode, folder)) for folder in (path.parent, path.parent.parent)
+            )
+            for node in (
+                nodes.get((LogNode, path)),
+                nodes.get((FolderNode, path)),
+                next(filter(None, folders), None),
+            ):
                 if node:
                     node.hinted = True
                     self._schedule(node, now + _LEAST_HINT_GAP)
@@ -166,12 +182,19 @@ class Monitor:
                 continue
             self._submitted.add(node)
             last = self._tree.found.get(node)
-            focused = self._focus is not None and self._focus in (node.target.path, node.target.path.parent)
+            focused = self._focus is not None and self._focus in (
+                node.target.path,
+                node.target.path.parent,
+            )
             # First the run on screen and the live ones, then a first look at all others, then the long reads.
             urgent = focused or (node in self._pacing.live and not (last and last.loading))
             self._workers.submit(node, last, 0 if urgent else 2 if last and last.loading else 1)
         message = f"no answer for {self._overdue:g} s; the file system may be down"
-        late = (node for node, began in self._workers.running.copy().items() if now - began > self._overdue)
+        late = (
+            node
+            for node, began in self._workers.running.copy().items()
+            if now - began > self._overdue
+        )
         silent = {node: Problem(node.target.path, message) for node in late}
         self._dirty |= silent != self._silent
         self._silent = silent
@@ -185,20 +208,28 @@ class Monitor:
         if regroup:
             self._dirty = False
             unread = (
-                node for node in self._unread if not (node.late or node in self._silent or node in self._tree.found)
+                node
+                for node in self._unread
+                if not (node.late or node in self._silent or node in self._tree.found)
             )
             self._reports.regroup(self._tree.found, self._silent, unread, self.clock())
         elif now >= self._tick_at:
             began = time.thread_time()
             changed = self._reports.tick(self.clock()) and not self._dirty
             period = max(self._interval, _TICK_REST * (time.thread_time() - began))
-            self._tick_at = (now // self._interval + math.ceil(period / self._interval)) * self._interval
+            self._tick_at = (
+                now // self._interval + math.ceil(period / self._interval)
+            ) * self._interval
         if not pending and (changed or now >= self._pacing_at):
             self._repace(now)
         if not changed:
             return None
         snapshot = self._reports.snapshot(self._tree.gave_up(), pending)
-        if self._holding and pending and any(report.run.curves.history.size for report in snapshot.reports):
+        if (
+            self._holding
+            and pending
+            and any(report.run.curves.history.size for report in snapshot.reports)
+        ):
             self._workers.pause()
             if not self._holding:
                 self._workers.resume()

@@ -26,17 +26,27 @@ class Pacing:
         self.watched: frozenset[Path] = frozenset()
         self._live_logs = self._total = 0
 
-    def update(self, tree: Tree, runs: Iterable[tuple[Report, list[Node]]], focus: Path | None, now: float) -> None:
-        starts = [target.key for root in tree.roots for target in tree.found.get(root, Found()).children]
+    def update(
+        self, tree: Tree, runs: Iterable[tuple[Report, list[Node]]], focus: Path | None, now: float
+    ) -> None:
+        starts = [
+            target.key for root in tree.roots for target in tree.found.get(root, Found()).children
+        ]
         self.live, self.warm = set(tree.roots), set()
-        self.live.update(node for key in starts if isinstance(node := tree.nodes.get(key), FolderNode))
+        self.live.update(
+            node for key in starts if isinstance(node := tree.nodes.get(key), FolderNode)
+        )
         watched = [node.target.path for node in self.live if isinstance(node, FolderNode)]
-        folders: Mapping[Path, Node] = {path: node for (kind, path), node in tree.nodes.items() if kind is FolderNode}
+        folders: Mapping[Path, Node] = {
+            path: node for (kind, path), node in tree.nodes.items() if kind is FolderNode
+        }
         for report, nodes in sorted(runs, key=lambda pair: -(pair[0].run.wrote_at or now)):
             state = report.status.state
             if report.is_live(now):
                 group = self.live
-            elif report.run.path == focus or (report.age(now) or 0) < _WARM_SECONDS.get(state, _DAY):
+            elif report.run.path == focus or (report.age(now) or 0) < _WARM_SECONDS.get(
+                state, _DAY
+            ):
                 group = self.warm
             else:
                 group = set()
@@ -49,10 +59,14 @@ class Pacing:
                     parent = folders.get(parent.target.path.parent)
             if group and len(watched) < _WATCHES:
                 watched += [report.run.path] if report.run.path in folders else []
-                watched += [checkpoint.path for checkpoint in report.run.checkpoints if checkpoint.saving]
+                watched += [
+                    checkpoint.path for checkpoint in report.run.checkpoints if checkpoint.saving
+                ]
         self.warm.update(node for node, found in tree.found.items() if found.problems)
         self.warm -= self.live
-        self.promising = {node for node, found in tree.found.items() if found.promising} - self.live - self.warm
+        self.promising = (
+            {node for node, found in tree.found.items() if found.promising} - self.live - self.warm
+        )
         self.watched = frozenset(watched[:_WATCHES])
         self._live_logs, self._total = sum(node.grows for node in self.live), len(tree.nodes)
 

@@ -22,7 +22,11 @@ class Reports:
         self._problems: list[Problem] = []
 
     def regroup(
-        self, found: Mapping[Node, Found], silent: Mapping[Node, Problem], unread: Iterable[Node], now: float
+        self,
+        found: Mapping[Node, Found],
+        silent: Mapping[Node, Problem],
+        unread: Iterable[Node],
+        now: float,
     ) -> None:
         """`silent` are the nodes whose visit is overdue, and `unread` those whose first reading is still to come."""
         incomplete = set(map(_run_of, unread))
@@ -47,7 +51,8 @@ class Reports:
         stale = [
             (path, known, report)
             for path, (known, report) in self._runs.items()
-            if report.status.state is not State.FINISHED and status(report.run, now) != report.status
+            if report.status.state is not State.FINISHED
+            and status(report.run, now) != report.status
         ]
         for path, known, report in stale:
             self._runs[path] = known, judge(report.run, now, self._settings.ignore)
@@ -57,7 +62,11 @@ class Reports:
         return [(report, known.nodes) for known, report in self._runs.values()]
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
-        return Snapshot(tuple(report for _, report in self._runs.values()), (*self._problems, *problems), pending)
+        return Snapshot(
+            tuple(report for _, report in self._runs.values()),
+            (*self._problems, *problems),
+            pending,
+        )
 
 
 def _run_of(node: Node) -> Path | None:

@@ -49,7 +49,10 @@ class Workers:
             self._sampled = now
         elif (wall := now[0] - self._sampled[0]) >= SUPERVISION_SECONDS:
             blocked = len(self.running) >= self._threads
-            starved = blocked and now[0] - max(self.running.copy().values(), default=now[0]) > _STARVED_SECONDS
+            starved = (
+                blocked
+                and now[0] - max(self.running.copy().values(), default=now[0]) > _STARVED_SECONDS
+            )
             if starved or (blocked and not sparingly and now[1] - self._sampled[1] < wall / 2):
                 self._add(min(1 if starved else self._threads, _MOST + stuck - self._threads))
             self._sampled = now

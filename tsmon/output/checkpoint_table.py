@@ -30,7 +30,13 @@ def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line
         if checkpoint.lineage is not Lineage.OWN:
             notes.append(line((checkpoint.lineage.value, "warning")))
         elif until is not None:
-            notes.append(line((f"before {fault}", "good") if checkpoint.step <= until else (f"after {fault}", "error")))
+            notes.append(
+                line(
+                    (f"before {fault}", "good")
+                    if checkpoint.step <= until
+                    else (f"after {fault}", "error")
+                )
+            )
         rows.append(
             [
                 line(checkpoint.path.name),

@@ -11,7 +11,15 @@ from tsmon.text.lines import Line, line
 from tsmon.text.safe import to_ascii
 
 # The terminal's own sixteen colours, which suit its background.
-_CODES = {"bold": "1", "dim": "2", "faint": "2", "error": "31", "warning": "33", "note": "34", "good": "32"}
+_CODES = {
+    "bold": "1",
+    "dim": "2",
+    "faint": "2",
+    "error": "31",
+    "warning": "33",
+    "note": "34",
+    "good": "32",
+}
 _CODES |= {"accent": "36"} | {
     f"series{n}": code for n, code in enumerate(("36", "33", "35", "32", "34", "31", "39", "95"))
 }
@@ -30,12 +38,18 @@ def terminal_width() -> int | None:
 
 def write(lines: Iterable[Line], stream: TextIO | None = None, ascii_only: bool = False) -> None:
     stream = stream or sys.stdout
-    coloured = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    coloured = (
+        stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
     ascii_only |= not is_unicode(stream)
     for spans in lines:
         pieces = []
         for text, style in spans:
-            codes = ";".join(_CODES[word] for word in style.split() if word in _CODES) if coloured else ""
+            codes = (
+                ";".join(_CODES[word] for word in style.split() if word in _CODES)
+                if coloured
+                else ""
+            )
             pieces.append(f"\x1b[{codes}m{text}\x1b[0m" if codes else text)
         text = "".join(pieces).rstrip()
         stream.write(f"{to_ascii(text) if ascii_only else text}\n")

@@ -28,7 +28,9 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
     return lines
 
 
-def problem_lines(problem: Problem, width: int, run: Run | None = None, most: int | None = None) -> list[Line]:
+def problem_lines(
+    problem: Problem, width: int, run: Run | None = None, most: int | None = None
+) -> list[Line]:
     inside = run is not None and run.path in problem.path.parents
     path = problem.path.relative_to(run.path) if run and inside else problem.path
     # Where room is short the path gives way, since the cause matters more.
@@ -38,7 +40,9 @@ def problem_lines(problem: Problem, width: int, run: Run | None = None, most: in
 
 def diagnosis(report: Report, width: int) -> list[Line]:
     lines = [row for finding in report.findings for row in finding_lines(finding, width)]
-    return lines + [row for problem in report.run.problems for row in problem_lines(problem, width, report.run)]
+    return lines + [
+        row for problem in report.run.problems for row in problem_lines(problem, width, report.run)
+    ]
 
 
 def progress(report: Report, now: float) -> list[str]:

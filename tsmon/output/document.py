@@ -13,7 +13,15 @@ SCHEMA = 1
 
 def strict(value: float) -> float | str:
     """JSON has no NaN or infinity, so they are spelt as strings."""
-    return value if math.isfinite(value) else "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return (
+        value
+        if math.isfinite(value)
+        else "NaN"
+        if math.isnan(value)
+        else "Infinity"
+        if value > 0
+        else "-Infinity"
+    )
 
 
 def finding_fields(finding: Finding) -> dict[str, Any]:
@@ -22,7 +30,11 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
 
 
 def document(reports: Iterable[Report], problems: Iterable[Problem], now: float) -> str:
-    fields = {"schema": SCHEMA, "runs": [_run(report, now) for report in reports], "problems": _problems(problems)}
+    fields = {
+        "schema": SCHEMA,
+        "runs": [_run(report, now) for report in reports],
+        "problems": _problems(problems),
+    }
     return json.dumps(fields, indent=2, allow_nan=False)
 
 

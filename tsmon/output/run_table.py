@@ -19,7 +19,9 @@ _STATE_STYLES = {
     State.UNREADABLE: "warning",
 }
 # The fields that already have a column.
-COLUMN_OF = {name: name.upper() for name in ("state", "eta", "loss", "best", "age", "flags", "step")}
+COLUMN_OF = {
+    name: name.upper() for name in ("state", "eta", "loss", "best", "age", "flags", "step")
+}
 COLUMN_OF |= {"name": "  RUN", "progress": "DONE"}
 
 
@@ -52,7 +54,9 @@ def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
         line(("loading", "dim") if run.loading else (state.value, _STATE_STYLES.get(state, "dim"))),
         () if share is None else _bar(share, "good" if state is State.RUNNING else "dim"),
         line(f"{int(share * 100)}%" if share is not None else run.position if run.step else ""),
-        line(run.spelt_step, (f"/{run.max_steps}" if run.max_steps else "", "dim")) if run.step else (),
+        line(run.spelt_step, (f"/{run.max_steps}" if run.max_steps else "", "dim"))
+        if run.step
+        else (),
         () if eta is None else line(duration(eta)),
         line(number(reward.last), (" reward", "dim"))
         if reward
@@ -77,14 +81,24 @@ def symbol(report: Report) -> tuple[str, str]:
 def shown(value: Argument | None) -> str:
     if isinstance(value, float):
         return number(value)
-    return "-" if value is None else str(value).lower() if isinstance(value, bool) else squeeze(str(value), 32)
+    return (
+        "-"
+        if value is None
+        else str(value).lower()
+        if isinstance(value, bool)
+        else squeeze(str(value), 32)
+    )
 
 
 def tally(reports: Sequence[Report]) -> Line:
     """The number of runs, and how many of them are flagged."""
     worst = Counter(report.worst for report in reports)
     parts = [line(counted(len(reports), "run"))]
-    parts += [line((counted(worst[level], level), level)) for level in ("error", "warning") if worst[level]]
+    parts += [
+        line((counted(worst[level], level), level))
+        for level in ("error", "warning")
+        if worst[level]
+    ]
     return join(parts, line((" · ", "dim")))
 
 

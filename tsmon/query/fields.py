@@ -16,7 +16,9 @@ _BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
     "state": lambda report, now: report.status.state.value,
     "step": lambda report, now: report.run.step,
     "epoch": lambda report, now: report.run.epoch,
-    "progress": lambda report, now: 100 * report.run.step / report.run.max_steps if report.run.max_steps else None,
+    "progress": lambda report, now: (
+        100 * report.run.step / report.run.max_steps if report.run.max_steps else None
+    ),
     "eta": Report.eta,
     "age": Report.age,
     "best": lambda report, now: report.run.curves.best.value if report.run.curves.best else None,
@@ -68,13 +70,17 @@ def differing(reports: Sequence[Report]) -> list[str]:
 
 def metrics(reports: Sequence[Report]) -> list[str]:
     """The metrics of any of the runs, the most useful first."""
-    first = {name: report.run.curves for report in reports[::-1] for name in report.run.curves.names}
+    first = {
+        name: report.run.curves for report in reports[::-1] for name in report.run.curves.names
+    }
     return sorted(first, key=lambda name: first[name].usefulness(name))
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
     """The field that a user's word stands for."""
-    known = set(_BUILT_IN).union(*(names for r in reports for names in (r.run.curves.names, hyperparameters(r.run))))
+    known = set(_BUILT_IN).union(
+        *(names for r in reports for names in (r.run.curves.names, hyperparameters(r.run)))
+    )
     if field == "lr" and field not in known:
         return "learning_rate"
     if reports and field not in known and metric_of(field) not in known:

@@ -43,7 +43,9 @@ def _term(term: str, reports: Sequence[Report], now: float) -> _Test:
     try:
         return _comparison(term, reports, now) if _OPERATOR.search(term) else _word(term)
     except QueryError:
-        if any(term.casefold() in report.run.name.casefold() for report in reports):  # A name such as `lr=3e-4`.
+        if any(
+            term.casefold() in report.run.name.casefold() for report in reports
+        ):  # A name such as `lr=3e-4`.
             return _word(term)
         raise
 
@@ -60,7 +62,9 @@ def _word(word: str) -> _Test:
 def _comparison(term: str, reports: Sequence[Report], now: float) -> _Test:
     field, sign, text = _OPERATOR.split(term, maxsplit=1)
     if not field or not text or _OPERATOR.search(text):
-        raise QueryError(f"'{term}' needs one name, one sign and one value, as in learning_rate>=1e-4")
+        raise QueryError(
+            f"'{term}' needs one name, one sign and one value, as in learning_rate>=1e-4"
+        )
     field = check_field(field, reports)
     compare, wanted = _OPERATORS[sign], to_number(text)
     if wanted is None and compare not in (operator.eq, operator.ne):
@@ -71,7 +75,9 @@ def _comparison(term: str, reports: Sequence[Report], now: float) -> _Test:
         if value is None:
             return False
         if isinstance(value, str) or wanted is None or is_missing(wanted):
-            return compare in (operator.eq, operator.ne) and compare(str(value).casefold(), text.casefold())
+            return compare in (operator.eq, operator.ne) and compare(
+                str(value).casefold(), text.casefold()
+            )
         return compare(value, wanted)
 
     return test

@@ -20,7 +20,9 @@ class Standing(NamedTuple):
     """The value at the last step that all have reached."""
 
 
-def leaderboard(reports: Sequence[Report], metric: str, ranking: str) -> tuple[list[Standing], int | None]:
+def leaderboard(
+    reports: Sequence[Report], metric: str, ranking: str
+) -> tuple[list[Standing], int | None]:
     """The standings, the leader first, and the last step that all have reached."""
     trends = [report.run.curves.get(metric) for report in reports]
     shared_step = min((int(series.steps[-1]) for series in trends if series), default=None)

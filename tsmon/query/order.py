@@ -25,10 +25,17 @@ def by_urgency(reports: Sequence[Report], now: float) -> list[Report]:
 
 def by_field(reports: Sequence[Report], field: str, reverse: bool, now: float) -> list[Report]:
     """A metric in its better direction, flags with the worst first, all else rising. Runs without it come last."""
-    valued = [(value_of(report, field, now), report) for report in sorted(reports, key=lambda r: _natural(r.run.name))]
-    present = [(value, report) for value, report in valued if value is not None and not is_missing(value)]
+    valued = [
+        (value_of(report, field, now), report)
+        for report in sorted(reports, key=lambda r: _natural(r.run.name))
+    ]
+    present = [
+        (value, report) for value, report in valued if value is not None and not is_missing(value)
+    ]
     present.sort(key=lambda pair: _sortable(pair[0]), reverse=falling(reports, field) != reverse)
-    return [report for _, report in present] + [report for value, report in valued if is_missing(value)]
+    return [report for _, report in present] + [
+        report for value, report in valued if is_missing(value)
+    ]
 
 
 def falling(reports: Sequence[Report], field: str) -> bool:
@@ -48,4 +55,7 @@ def _sortable(value: Argument) -> tuple[float, list[str]]:
 @lru_cache(maxsize=8192)
 def _natural(name: str) -> list[str]:
     """`run-2` before `run-10`."""
-    return [part.zfill(20) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name.casefold()))]
+    return [
+        part.zfill(20) if index % 2 else part
+        for index, part in enumerate(re.split(r"(\d+)", name.casefold()))
+    ]

@@ -16,7 +16,11 @@ def agree(one: History, other: History) -> bool | None:
         return None
     mine, theirs = one[name], other[name]
     start, end = np.searchsorted(theirs.steps, (mine.steps[0], mine.steps[-1] + 1)).tolist()
-    picks = np.arange(start, end) if end - start < 2 * _POINTS else np.r_[start : start + _POINTS, end - _POINTS : end]
+    picks = (
+        np.arange(start, end)
+        if end - start < 2 * _POINTS
+        else np.r_[start : start + _POINTS, end - _POINTS : end]
+    )
     steps, values = theirs.steps[picks], theirs.values[picks]
     first, after = np.searchsorted(mine.steps, steps), np.searchsorted(mine.steps, steps, "right")
     shared = after > first
@@ -40,7 +44,9 @@ def alike(one: Floats, other: Floats, rounded: bool = True) -> Mask:
     """Equal to float32, or if `rounded` to the four digits or four decimals of a console line."""
     relative, absolute = (6e-4, 6e-5) if rounded else (1e-6, 1e-37)
     with np.errstate(all="ignore"):
-        near = np.abs(one - other) <= np.maximum(relative * np.minimum(np.abs(one), np.abs(other)), absolute)
+        near = np.abs(one - other) <= np.maximum(
+            relative * np.minimum(np.abs(one), np.abs(other)), absolute
+        )
     found: Mask = near | (one == other) | (np.isnan(one) & np.isnan(other))
     return found
 
@@ -50,7 +56,10 @@ def locate(reference: Series, values: Floats) -> int | None:
     starts = np.flatnonzero(alike(reference.values, values[:1]))
     for offset in range(1, min(len(values), _POINTS)):
         inside = starts + offset < len(reference)
-        fits = alike(reference.values[np.minimum(starts + offset, len(reference) - 1)], values[offset : offset + 1])
+        fits = alike(
+            reference.values[np.minimum(starts + offset, len(reference) - 1)],
+            values[offset : offset + 1],
+        )
         # One equal value at the very end of a long run can be chance.
         starts = starts[np.where(inside, fits, (starts == 0) | (len(reference) - starts > 2))]
     return int(starts[0]) if len(starts) else None

@@ -16,7 +16,9 @@ def timeline(merged: Merged, save_times: Sequence[tuple[int, float]]) -> Timelin
     from_logs = [found for parts in merged.parts.values() if (found := _from_attempts(parts))]
     last_save = save_times[-1][0] if save_times and not merged.left_state else 0
     # A log that was not written by the latest attempt ends before the last save, and knows nothing of today's pace.
-    current = (found for found in from_logs if found.steps[-1] + np.diff(found.steps).max() >= last_save)
+    current = (
+        found for found in from_logs if found.steps[-1] + np.diff(found.steps).max() >= last_save
+    )
     return next(current, None) or _from_saves(save_times) or next(iter(from_logs), None)
 
 

@@ -32,8 +32,13 @@ def inspect(folder: Path) -> Contents:
         return any(name.startswith(starts) for name in names)
 
     deepspeed = has("global_step")
-    fsdp = has("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin") or any("_rank" in name for name in names)
-    adapter = any(name.rpartition("/")[2] in ("adapter_model.safetensors", "adapter_model.bin") for name in names)
+    fsdp = has("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin") or any(
+        "_rank" in name for name in names
+    )
+    adapter = any(
+        name.rpartition("/")[2] in ("adapter_model.safetensors", "adapter_model.bin")
+        for name in names
+    )
     sharded = has("model-0", "pytorch_model-0", *_INDEXES)
     whole = bool(names & {"model.safetensors", "pytorch_model.bin"})
     present = {
@@ -46,7 +51,13 @@ def inspect(folder: Path) -> Contents:
         "scheduler": "scheduler.pt" in names or deepspeed,
         "state": STATE_NAME in names,
     }
-    layouts = {"DeepSpeed": deepspeed, "FSDP": fsdp, "PEFT": adapter, "sharded": sharded, "full": whole}
+    layouts = {
+        "DeepSpeed": deepspeed,
+        "FSDP": fsdp,
+        "PEFT": adapter,
+        "sharded": sharded,
+        "full": whole,
+    }
     layout = next((name for name, fits in layouts.items() if fits), "")
     parts = frozenset(part for part, there in present.items() if there)
     return Contents(sum(sizes.values()), touched_at, layout, parts, _MARKER in sizes)
@@ -66,7 +77,10 @@ def _walk(folder: Path, prefix: str, sizes: dict[str, int]) -> float:
             try:
                 if not entry.is_dir():
                     status = entry.stat()
-                    sizes[prefix + entry.name], latest = status.st_size, max(latest, status.st_mtime)
+                    sizes[prefix + entry.name], latest = (
+                        status.st_size,
+                        max(latest, status.st_mtime),
+                    )
                 elif not prefix:
                     latest = max(latest, _walk(folder / entry.name, f"{entry.name}/", sizes))
             except OSError:  # Renamed or removed since the listing.

@@ -97,7 +97,8 @@ class _Grouping:
         assert found.feed is not None
         source = found.feed.attempts[0].source
         if home and (
-            source is Source.JSONL or (source is Source.EVENTS and home.target.path != node.target.path.parent)
+            source is Source.JSONL
+            or (source is Source.EVENTS and home.target.path != node.target.path.parent)
         ):
             self._at(home).take(node, found)
             return True
@@ -110,7 +111,11 @@ class _Grouping:
 
     def _absorb_extras(self) -> None:
         for path, run in list(self._runs.items()):
-            parent = self._runs.get(path.parent) if run.saved and run.saved.as_checkpoint and not run.feeds else None
+            parent = (
+                self._runs.get(path.parent)
+                if run.saved and run.saved.as_checkpoint and not run.feeds
+                else None
+            )
             if parent and run.saved and run.target.parts and agree(parent.reference, run.reference):
                 parent.extras.append(run.saved)
                 parent.nodes += run.nodes
@@ -138,10 +143,17 @@ class _Grouping:
                     left[node] = found._replace(feed=feed)
         # A folder is named as the run of its logs only if they cannot be those of several runs.
         consoles = Counter(logs[node] for node in left if "tfevents" not in node.target.path.name)
-        holders |= {parent for node in left if (home := logs[node]) for parent in home.target.path.parents}
+        holders |= {
+            parent for node in left if (home := logs[node]) for parent in home.target.path.parents
+        }
         for node, found in left.items():
             home = logs[node]
-            if home and consoles[home] <= 1 and home.target.path not in holders and node.target.parts:
+            if (
+                home
+                and consoles[home] <= 1
+                and home.target.path not in holders
+                and node.target.parts
+            ):
                 self._at(home).take(node, found)
             else:
                 self._run(node.target).take(node, found)
@@ -150,14 +162,20 @@ class _Grouping:
 def _known(run: Group) -> Known:
     if run.saved is None or run.saved.state is None:
         return Known(run.reference, None, ())
-    return Known(run.reference, run.saved.state.max_steps, [checkpoint.step for checkpoint in run.saved.checkpoints])
+    return Known(
+        run.reference,
+        run.saved.state.max_steps,
+        [checkpoint.step for checkpoint in run.saved.checkpoints],
+    )
 
 
 def _dated(share: Feed, whole: Feed, run: Group) -> Feed:
     """A log that has gone on to another run tells nothing of when this one last wrote."""
     if share.attempts[-1] is whole.attempts[-1]:
         return share
-    return share._replace(written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, ends=())
+    return share._replace(
+        written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, ends=()
+    )
 
 
 def _named(runs: Iterable[Group]) -> list[Group]:
@@ -170,6 +188,8 @@ def _named(runs: Iterable[Group]) -> list[Group]:
             taken = depth + (0 if parts else 2 if root.name == STATE_NAME else 1)
             run.name = os.path.join(*root.parts[max(0, len(root.parts) - taken) :], *parts)
         counts = Counter(run.name for run in runs)
-        clashing = [run for run in runs if counts[run.name] > 1 and depth < len(run.target.root.parts)]
+        clashing = [
+            run for run in runs if counts[run.name] > 1 and depth < len(run.target.root.parts)
+        ]
         depth += 1
     return runs

@@ -52,11 +52,17 @@ def list_folder(path: Path) -> Listing:
                     staging = True
                 elif name not in _SKIPPED and not (below_wandb == 1 and name in ("logs", "tmp")):
                     folders[name] = _resolved(path, entry)
-            elif format_by_name(name) and not (below_wandb is not None and name.startswith("debug")):
+            elif format_by_name(name) and not (
+                below_wandb is not None and name.startswith("debug")
+            ):
                 logs[name] = _resolved(path, entry)
-    limit = f"{limits.FOLDER_ENTRIES} entries in one folder" if count == limits.FOLDER_ENTRIES else None
+    limit = (
+        f"{limits.FOLDER_ENTRIES} entries in one folder" if count == limits.FOLDER_ENTRIES else None
+    )
     # An `.err` is read together with its `.out`.
-    names = sorted(name for name in logs if not (name.endswith(".err") and f"{name[:-4]}.out" in logs))
+    names = sorted(
+        name for name in logs if not (name.endswith(".err") and f"{name[:-4]}.out" in logs)
+    )
     if len(names) > limits.LOGS_PER_FOLDER:
         limit = f"{limits.LOGS_PER_FOLDER} logs in one folder"
     logs = {name: logs[name] for name in names[-limits.LOGS_PER_FOLDER :]}

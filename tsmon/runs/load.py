@@ -14,7 +14,9 @@ from tsmon.settings import Settings
 
 
 def load(
-    paths: Iterable[str | os.PathLike[str]], settings: Settings, clock: Callable[[], float] = time.time
+    paths: Iterable[str | os.PathLike[str]],
+    settings: Settings,
+    clock: Callable[[], float] = time.time,
 ) -> tuple[list[Run], list[Problem]]:
     """The runs below some paths, by name, and the problems that belong to none of them."""
     tree = Tree(paths, settings.logs, Context(clock, clock(), patience=0))
@@ -26,7 +28,10 @@ def load(
         if found.loading:
             queue.append(node)
     groups, problems = group(tree.found)
-    runs = [assemble(found, settings.directions) for found in sorted(groups, key=lambda found: found.name)]
+    runs = [
+        assemble(found, settings.directions)
+        for found in sorted(groups, key=lambda found: found.name)
+    ]
     return runs, problems + tree.gave_up()
 
 

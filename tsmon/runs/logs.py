@@ -39,7 +39,11 @@ class LogNode(Node):
             self._tails, self._found = [], Found()
         except (OSError, FormatError):
             # Any `.log` in a folder gets here. Only one that is known to be wanted is worth a message.
-            if self._found.feed or self._is_given or self.target.path.suffix not in (".log", ".out", ".err"):
+            if (
+                self._found.feed
+                or self._is_given
+                or self.target.path.suffix not in (".log", ".out", ".err")
+            ):
                 raise
         return self._with_process(self._found)
 
@@ -89,7 +93,9 @@ class LogNode(Node):
     def _describe(self) -> Found:
         own = self._tails[0]
         loading = any(tail.behind for tail in self._tails)
-        problems = tuple(Problem(t.path, text) for t in self._tails if (text := t.refusal or t.parser.problem))
+        problems = tuple(
+            Problem(t.path, text) for t in self._tails if (text := t.refusal or t.parser.problem)
+        )
         # A Trainer's log that is emptied, as a requeued job does, is the start of its next attempt.
         emptied = self._found.feed and self._found.feed.attempts[-1].source >= Source.CONSOLE
         attempts = self._attempts() or ([Attempt(Source.CONSOLE)] if emptied else [])
@@ -99,11 +105,15 @@ class LogNode(Node):
                 reject_stand_ins(own.start)
                 raise FormatError(own.refusal or f"not a {own.parser.description}")
             return Found(
-                loading=loading, problems=problems if own.refusal else (), promising=self._is_recent(written_at)
+                loading=loading,
+                problems=problems if own.refusal else (),
+                promising=self._is_recent(written_at),
             )
         self._changed |= self._is_new(min(written_at, attempts[-1].logged_at or written_at))
         ends = () if loading else tuple(tail.parser.end for tail in self._tails)
-        feed = Feed(own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, ends)
+        feed = Feed(
+            own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, ends
+        )
         return Found(feed=feed, problems=problems, loading=loading)
 
     def _with_process(self, found: Found) -> Found:
@@ -117,5 +127,7 @@ class LogNode(Node):
         self._process_seen |= alive is True
         if alive is False and self._loaded and self._changed and not self._process_seen:
             alive = None  # It writes although it cannot be seen: it is in a container.
-        self._found = found._replace(feed=found.feed._replace(process_alive=alive, process_seen=self._process_seen))
+        self._found = found._replace(
+            feed=found.feed._replace(process_alive=alive, process_seen=self._process_seen)
+        )
         return self._found

@@ -40,14 +40,20 @@ class Matcher:
         for attempt in feed.attempts:
             # With one seed, the next run of a sweep begins with the losses of the last.
             free = [
-                path for path in named or self._candidates(attempt) if path not in done or self._goes_on(attempt, path)
+                path
+                for path in named or self._candidates(attempt)
+                if path not in done or self._goes_on(attempt, path)
             ]
             owner = self._by_losses(attempt, free)
             if owner is None and previous is not None:
                 unknown = attempt.first_trained_step is None and previous not in done
                 owner = previous if unknown or self._goes_on(attempt, previous) else None
             if owner is None:
-                owner = free[0] if len(named) == 1 == len(_outputs(feed)) and free else self._resumed(attempt, free)
+                owner = (
+                    free[0]
+                    if len(named) == 1 == len(_outputs(feed)) and free
+                    else self._resumed(attempt, free)
+                )
             shares.setdefault(previous := owner, []).append(attempt)
             done |= {owner} if attempt.history.summaries.any() else set()
         return {path: feed._replace(attempts=tuple(attempts)) for path, attempts in shares.items()}
@@ -75,9 +81,13 @@ class Matcher:
             history, max_steps, saved_steps = self._runs[path]
             if max_steps == attempt.max_steps and "loss" in history:
                 interval = int(np.diff(history["loss"].steps[-2:], prepend=0)[-1])
-                found += [path] if any(start - interval <= step < start for step in saved_steps) else []
+                found += (
+                    [path] if any(start - interval <= step < start for step in saved_steps) else []
+                )
         if len(found) > 1:  # The runs of a sweep mostly differ in their learning rate.
-            found = [path for path in found if _rates_meet(self._runs[path].history, attempt.history)]
+            found = [
+                path for path in found if _rates_meet(self._runs[path].history, attempt.history)
+            ]
         return found[0] if len(found) == 1 else None
 
     def _named(self, feed: Feed) -> list[Path]:
@@ -89,12 +99,17 @@ class Matcher:
         paths = list(self._runs)
         if attempt.source is Source.INFERRED or not _is_fresh(attempt):
             return paths if attempt.history.size else []
-        return [paths[at] for at in np.flatnonzero(alike(self._first_losses, attempt.history["loss"].values[:1]))]
+        return [
+            paths[at]
+            for at in np.flatnonzero(alike(self._first_losses, attempt.history["loss"].values[:1]))
+        ]
 
     @cached_property
     def _first_losses(self) -> Floats:
         histories = (known.history for known in self._runs.values())
-        return np.array([history["loss"].values[0] if "loss" in history else np.inf for history in histories])
+        return np.array(
+            [history["loss"].values[0] if "loss" in history else np.inf for history in histories]
+        )
 
 
 def fits(attempts: Iterable[Attempt], reference: History) -> bool | None:

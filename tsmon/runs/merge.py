@@ -25,7 +25,11 @@ class Logged(NamedTuple):
     def copied(self) -> bool:
         """Whether the file's time is that of a copy, and not of its last record."""
         last = self.feed.attempts[-1].logged_at
-        return last is not None and not self.feed.changed and abs(self.feed.written_at - last) > SKEW_SECONDS
+        return (
+            last is not None
+            and not self.feed.changed
+            and abs(self.feed.written_at - last) > SKEW_SECONDS
+        )
 
     @property
     def written_at(self) -> float:
@@ -59,7 +63,10 @@ def merge(state: History, written_at: float, feeds: Sequence[Feed]) -> Merged:
 def align(attempt: Attempt, reference: History) -> Attempt:
     """Give a log whose steps were inferred those of the reference, where its losses are found there."""
     name = witness(reference, attempt.history) if attempt.source is Source.INFERRED else None
-    if name is None or (start := locate(known := reference[name], attempt.history[name].values)) is None:
+    if (
+        name is None
+        or (start := locate(known := reference[name], attempt.history[name].values)) is None
+    ):
         return attempt
     history, count = attempt.history, len(attempt.history[name])
     steps = known.steps[start : start + count]
@@ -76,13 +83,19 @@ def _fold(merged: Merged, kind: Source, parts: list[Logged]) -> None:
         attempt = part.attempt
         start = attempt.first_trained_step
         abandoned = restart is not None and start is not None and start < restart <= attempt.reach
-        if restart is not None and abandoned:  # A better source has seen the resume; this one has not yet.
+        if (
+            restart is not None and abandoned
+        ):  # A better source has seen the resume; this one has not yet.
             attempt = _until(attempt, restart)
         if start is not None:
             if cuts and start <= merged.history.last_step and not abandoned:
                 merged.left_state |= start <= base.last_step
                 merged.history, merged.restart = merged.history.before(start), start
-            kept = [Logged(_until(old, start), feed) for old, feed in kept if (old.first_trained_step or start) < start]
+            kept = [
+                Logged(_until(old, start), feed)
+                for old, feed in kept
+                if (old.first_trained_step or start) < start
+            ]
         if attempt.reach >= merged.history.last_step:
             merged.written_at = max(merged.written_at, part.written_at)
         merged.history = _extend(merged.history, attempt.history)
@@ -96,7 +109,9 @@ def _relevant(parts: list[Logged], merged: Merged) -> Iterator[tuple[Logged, boo
     base = merged.history
     parts = [Logged(align(part.attempt, base), part.feed) for part in parts]
     verdicts = [agree(base, part.attempt.history) for part in parts]
-    owners = [at for at, part in enumerate(parts) if verdicts[at] and part.attempt.reach >= base.last_step]
+    owners = [
+        at for at, part in enumerate(parts) if verdicts[at] and part.attempt.reach >= base.last_step
+    ]
     # Whatever follows the attempt that wrote the end of the base is newer than the base, whatever the file times say.
     after = not base.size
     for index, (part, verdict) in enumerate(zip(parts, verdicts, strict=True)):
@@ -108,10 +123,14 @@ def _relevant(parts: list[Logged], merged: Merged) -> Iterator[tuple[Logged, boo
             newer = last and part.written_at > merged.written_at + ALIKE_SECONDS
             newer &= not (verdict and attempt.source is Source.INFERRED)
         if owners and index <= owners[-1]:
-            following = [later.attempt.first_trained_step for later in parts[index + 1 : owners[-1] + 1]]
+            following = [
+                later.attempt.first_trained_step for later in parts[index + 1 : owners[-1] + 1]
+            ]
             end = min((step for step in following if step is not None), default=None)
             attempt = attempt if end is None else _until(attempt, end)
-            if index == owners[-1] or (attempt.history.size and agree(base, attempt.history) is not False):
+            if index == owners[-1] or (
+                attempt.history.size and agree(base, attempt.history) is not False
+            ):
                 yield Logged(attempt, part.feed), False
             after = index == owners[-1]
         elif after or newer:
@@ -130,8 +149,19 @@ def _until(attempt: Attempt, step: int) -> Attempt:
     """What stays of an attempt when another takes over at a step."""
     history = attempt.history.before(step)
     history = history if history.trend.all() else history.take(np.flatnonzero(history.trend))
-    clock = attempt.clock and (attempt.clock[0][early := attempt.clock[0] < step], attempt.clock[1][early])
-    return replace(attempt, history=history, clock=clock, position=0, crash=None, interrupted=False, process=None)
+    clock = attempt.clock and (
+        attempt.clock[0][early := attempt.clock[0] < step],
+        attempt.clock[1][early],
+    )
+    return replace(
+        attempt,
+        history=history,
+        clock=clock,
+        position=0,
+        crash=None,
+        interrupted=False,
+        process=None,
+    )
 
 
 def _extend(base: History, other: History) -> History:
@@ -153,4 +183,8 @@ def _extend(base: History, other: History) -> History:
     added = replace(other, columns=columns)
     added = added.take(np.flatnonzero(added.holds(*columns)))
     both = concatenate([base, added])
-    return both if added.steps[0] >= base.last_step else both.take(np.argsort(both.steps, kind="stable"))
+    return (
+        both
+        if added.steps[0] >= base.last_step
+        else both.take(np.argsort(both.steps, kind="stable"))
+    )

@@ -38,11 +38,16 @@ class PathNode(Node):
 
 class GlobNode(Node):
     def _look(self, thorough: bool) -> Found:
-        matches = sorted(islice(glob.iglob(str(self.target.path), recursive=True), limits.FOLDER_ENTRIES))
+        matches = sorted(
+            islice(glob.iglob(str(self.target.path), recursive=True), limits.FOLDER_ENTRIES)
+        )
         files = [match for match in matches[-limits.LOGS_PER_FOLDER :] if os.path.isfile(match)]
         paths = dict.fromkeys(_with_its_output(Path(os.path.realpath(file))) for file in files)
         children = tuple(Target(LogNode, path, path.parent, (path.name,)) for path in paths)
-        return Found(children, problems=() if paths else (Problem(self.target.path, "--logs matches no file"),))
+        return Found(
+            children,
+            problems=() if paths else (Problem(self.target.path, "--logs matches no file"),),
+        )
 
 
 class StateNode(Node):
@@ -88,19 +93,27 @@ class FolderNode(Node):
             if listing != self._listing:
                 self._listing, self._below = listing, self._children(listing, stamp.mtime)
             # A second change within the same tick of the file system's clock would leave the time as it is.
-            self._trusted = stamp if abs(self.context.clock() - stamp.mtime) > ALIKE_SECONDS else None
+            self._trusted = (
+                stamp if abs(self.context.clock() - stamp.mtime) > ALIKE_SECONDS else None
+            )
         return self._listing
 
     def _children(self, listing: Listing, mtime: float) -> Found:
         target, limit = self.target, listing.limit
-        folders = {name: path for name, path in listing.folders.items() if self._follows(name, path)}
+        folders = {
+            name: path for name, path in listing.folders.items() if self._follows(name, path)
+        }
         if folders and len(target.parts) >= limits.FOLDER_DEPTH:
             folders, limit = {}, f"{limits.FOLDER_DEPTH} levels of folders"
         children = (
             *(target.child(FolderNode, name, path) for name, path in folders.items()),
             *(target.child(LogNode, name, path) for name, path in listing.logs.items()),
         )
-        problems = (Problem(target.path, f"the search stopped at the limit of {limit}", partial=True),) if limit else ()
+        problems = (
+            (Problem(target.path, f"the search stopped at the limit of {limit}", partial=True),)
+            if limit
+            else ()
+        )
         return Found(children, problems=problems, promising=listing.empty or self._is_recent(mtime))
 
     def _follows(self, name: str, path: Path) -> bool:
@@ -108,10 +121,14 @@ class FolderNode(Node):
         here, root = self.target.path, self.target.root
         if path.name == name and path.parent == here:
             return True
-        in_sight = path.is_relative_to(root) and not any(part[0] == "." for part in path.relative_to(root).parts)
+        in_sight = path.is_relative_to(root) and not any(
+            part[0] == "." for part in path.relative_to(root).parts
+        )
         return not (in_sight or here.is_relative_to(path) or root.is_relative_to(path))
 
 
 def _with_its_output(path: Path) -> Path:
     """An `.err` is read together with its `.out`."""
-    return output if path.suffix == ".err" and (output := path.with_suffix(".out")).is_file() else path
+    return (
+        output if path.suffix == ".err" and (output := path.with_suffix(".out")).is_file() else path
+    )

@@ -57,11 +57,19 @@ class Saves:
             return last
         slots = [*self._slots.values(), *([self._own] if has_state else [])]
         before = self._states.generation
-        self._states.update({s.state_path: (s.stamps[0], s.number) for s in slots if s.stamps and s.stamps[0]})
+        self._states.update(
+            {s.state_path: (s.stamps[0], s.number) for s in slots if s.stamps and s.stamps[0]}
+        )
         if self._states.generation != before:
-            times = [file.stamp.mtime for file in self._states.files.values() if file.number is not None]
-            self._copied = last is None and len(times) > 1 and max(times) - min(times) < ALIKE_SECONDS
-        changed = last is not None and bool(self._states.generation != before or (last.saved and last.saved.changed))
+            times = [
+                file.stamp.mtime for file in self._states.files.values() if file.number is not None
+            ]
+            self._copied = (
+                last is None and len(times) > 1 and max(times) - min(times) < ALIKE_SECONDS
+            )
+        changed = last is not None and bool(
+            self._states.generation != before or (last.saved and last.saved.changed)
+        )
         # The first visit gives the curves as early as it can; the checkpoints follow.
         self._inspect(0 if last is None else _INSPECTION_SECONDS)
         self._found = self._describe(slots, changed)
@@ -72,7 +80,8 @@ class Saves:
         if moved:
             folder = self._own.folder
             self._slots = {
-                name: self._slots.get(name) or _Slot(folder / name, folder / name / STATE_NAME, number)
+                name: self._slots.get(name)
+                or _Slot(folder / name, folder / name / STATE_NAME, number)
                 for name, number in sorted(checkpoints.items(), key=lambda item: item[1])
             }
         slots = list(self._slots.values())
@@ -104,7 +113,9 @@ class Saves:
     def _inspect(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         slots = reversed(self._slots.values()) if self._slots or self._lone else [self._own]
-        for count, slot in enumerate(slot for slot in slots if slot.contents is None or self._saving(slot)):
+        for count, slot in enumerate(
+            slot for slot in slots if slot.contents is None or self._saving(slot)
+        ):
             if count > 1 and time.monotonic() > deadline:
                 return
             try:
@@ -118,7 +129,9 @@ class Saves:
         """Whether the folder, or the state that it had a moment ago, was gone when it was inspected."""
         file = self._states.files.get(slot.state_path)
         had_state = file is not None and (file.failure is None or file.passing)
-        return slot.contents is _GONE or bool(had_state and slot.contents and "state" not in slot.contents.parts)
+        return slot.contents is _GONE or bool(
+            had_state and slot.contents and "state" not in slot.contents.parts
+        )
 
     def _saving(self, slot: _Slot) -> bool:
         if slot.contents is None or slot.number is None:
@@ -128,23 +141,39 @@ class Saves:
             unfinished |= slot.contents.marked_incomplete
         else:
             unfinished = True
-        return unfinished and -SKEW_SECONDS < self._context.clock() - slot.contents.touched_at < _SAVE_SECONDS
+        return (
+            unfinished
+            and -SKEW_SECONDS < self._context.clock() - slot.contents.touched_at < _SAVE_SECONDS
+        )
 
     def _describe(self, slots: list[_Slot], changed: bool) -> Found:
         states = self._states
         file, state = states.shown() or (None, None)
-        folders = [*([file.path.parent] if file else []), self._own.folder, *(slot.folder for slot in slots[-1:])]
+        folders = [
+            *([file.path.parent] if file else []),
+            self._own.folder,
+            *(slot.folder for slot in slots[-1:]),
+        ]
         arguments, problems = self._sidecars.read(folders, (file, self._own.stamps, len(slots)))
         only_model = arguments.get("save_only_model") is True
         inspected = [slot for slot in self._slots.values() if slot.contents]
-        checkpoints = tuple(self._checkpoint(slot, only_model) for slot in inspected if not self._vanishing(slot))
+        checkpoints = tuple(
+            self._checkpoint(slot, only_model) for slot in inspected if not self._vanishing(slot)
+        )
         loading = len(inspected) < len(self._slots)
         saving = any(checkpoint.saving for checkpoint in checkpoints)
-        problems = (*states.problems(), *(slot.problem for slot in slots if slot.problem), *problems)
+        problems = (
+            *states.problems(),
+            *(slot.problem for slot in slots if slot.problem),
+            *problems,
+        )
         if self._slots and not (state or states.files or saving or loading or problems):
             problems = (Problem(self._own.folder, f"none of its checkpoints has a {STATE_NAME}"),)
         self._remember(checkpoints, state.step if state else 0)
-        times = [*(other.stamp.mtime for other in states.files.values()), *(c.written_at for c in checkpoints)]
+        times = [
+            *(other.stamp.mtime for other in states.files.values()),
+            *(c.written_at for c in checkpoints),
+        ]
         wrote_at = max(times, default=file.stamp.mtime if file else 0.0)
         saved = Saved(
             state,
@@ -152,14 +181,18 @@ class Saves:
             states.deleted,
             arguments,
             checkpoints,
-            self._checkpoint(self._own, only_model) if self._own.contents and not self._slots else None,
+            self._checkpoint(self._own, only_model)
+            if self._own.contents and not self._slots
+            else None,
             tuple(sorted(self._save_times.items())),
             wrote_at,
             changed,
             self._copied or (wrote_at > self._context.clock() + SKEW_SECONDS and not changed),
             self._free_bytes(wrote_at),
         )
-        writing = any(other.failure and not states.settled(other) for other in states.files.values())
+        writing = any(
+            other.failure and not states.settled(other) for other in states.files.values()
+        )
         return Found(saved=saved, problems=problems, loading=loading, unsettled=saving or writing)
 
     def _free_bytes(self, wrote_at: float) -> int | None:
@@ -172,12 +205,20 @@ class Saves:
     def _checkpoint(self, slot: _Slot, only_model: bool) -> Checkpoint:
         assert slot.contents is not None
         file = self._states.files.get(slot.state_path)
-        step = slot.number if slot.number is not None else self._states.state.step if self._states.state else 0
+        step = (
+            slot.number
+            if slot.number is not None
+            else self._states.state.step
+            if self._states.state
+            else 0
+        )
         missing = missing_parts(slot.contents, only_model)
         if file and file.failure and "state" not in missing:
             missing += ("state",)
         if self._saving(slot):  # Its size and time are kept coarse, or every look would be news.
-            return Checkpoint(slot.folder, step, slot.contents.touched_at // 30 * 30, missing=missing, saving=True)
+            return Checkpoint(
+                slot.folder, step, slot.contents.touched_at // 30 * 30, missing=missing, saving=True
+            )
         return Checkpoint(
             slot.folder,
             step,
@@ -190,6 +231,14 @@ class Saves:
         )
 
     def _remember(self, checkpoints: tuple[Checkpoint, ...], step: int) -> None:
-        own = {c.step: c.written_at for c in checkpoints if c.lineage is Lineage.OWN and "state" not in c.missing}
-        rotated = {at: time for at, time in self._save_times.items() if at < min(own, default=step) and at <= step}
+        own = {
+            c.step: c.written_at
+            for c in checkpoints
+            if c.lineage is Lineage.OWN and "state" not in c.missing
+        }
+        rotated = {
+            at: time
+            for at, time in self._save_times.items()
+            if at < min(own, default=step) and at <= step
+        }
         self._save_times = dict(sorted((rotated | own).items())[-_REMEMBERED_SAVES:])

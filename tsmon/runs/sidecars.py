@@ -21,7 +21,9 @@ class Sidecars:
         self._version: object = None
         self._found: tuple[Arguments, tuple[Problem, ...]] = {}, ()
 
-    def read(self, folders: Sequence[Path], version: object) -> tuple[Arguments, tuple[Problem, ...]]:
+    def read(
+        self, folders: Sequence[Path], version: object
+    ) -> tuple[Arguments, tuple[Problem, ...]]:
         """Take each file from the first folder that has it. They are read again only for a new `version`."""
         if version == self._version:
             return self._found
@@ -34,7 +36,12 @@ class Sidecars:
                 except (FileNotFoundError, NotADirectoryError):
                     continue
                 except (OSError, FormatError) as error:
-                    problems.append(Problem(folder / name, f"{cause(folder / name, error)}; its arguments are unknown"))
+                    problems.append(
+                        Problem(
+                            folder / name,
+                            f"{cause(folder / name, error)}; its arguments are unknown",
+                        )
+                    )
                 break
         # Rotation can take the files away, but the run's arguments are still what they were.
         self._version, self._found = version, (arguments or self._found[0], tuple(problems))

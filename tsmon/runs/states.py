@@ -56,7 +56,11 @@ class States:
 
     def update(self, stamps: Mapping[Path, tuple[Stamp, int | None]]) -> None:
         """Take the files now on disk, each with its stamp and checkpoint number."""
-        same = {path: file for path, file in self.files.items() if stamps.get(path, (None,))[0] == file.stamp}
+        same = {
+            path: file
+            for path, file in self.files.items()
+            if stamps.get(path, (None,))[0] == file.stamp
+        }
         retries = [file for file in same.values() if file.passing]
         if len(same) == len(stamps) == len(self.files) and not retries:
             return
@@ -79,15 +83,25 @@ class States:
         if self.current and self.state:
             return self.current, self.state
         partial = self._partial
-        return partial if partial and partial[0] in self.files.values() and self.settled(partial[0]) else None
+        return (
+            partial
+            if partial and partial[0] in self.files.values() and self.settled(partial[0])
+            else None
+        )
 
     def settled(self, file: StateFile) -> bool:
         patience = self._context.patience
-        return self._context.clock() - min(file.seen_at, file.stamp.mtime) >= patience or not patience
+        return (
+            self._context.clock() - min(file.seen_at, file.stamp.mtime) >= patience or not patience
+        )
 
     def problems(self) -> list[Problem]:
         shown = self.shown()
-        partial = {shown[0]: f"; partial: only the {shown[1].history.size} whole entries are shown"} if shown else {}
+        partial = (
+            {shown[0]: f"; partial: only the {shown[1].history.size} whole entries are shown"}
+            if shown
+            else {}
+        )
         failed = (file for file in self.files.values() if file.failure and self.settled(file))
         return [Problem(file.path, f"{file.failure}{partial.get(file, '')}") for file in failed]
 
@@ -98,13 +112,19 @@ class States:
         if start is False and agree(self.state.history, _opening(file.sample[0])) is False:
             return Lineage.FOREIGN
         beyond = file.step > self.state.step and not file.failure
-        return Lineage.ABANDONED if start is False or end is False or file.refuted or beyond else Lineage.OWN
+        return (
+            Lineage.ABANDONED
+            if start is False or end is False or file.refuted or beyond
+            else Lineage.OWN
+        )
 
     def _choose(self) -> None:
         candidates = [file for file in self.files.values() if not file.failure]
         # What is being overwritten or was deleted by rotation still counts, unless only another run's states are left.
         if self.current and self.current not in candidates:
-            related = not candidates or any(self.lineage(file) is Lineage.OWN for file in candidates)
+            related = not candidates or any(
+                self.lineage(file) is Lineage.OWN for file in candidates
+            )
             candidates += [self.current] if related or not self.deleted else []
         for lead in _by_recency(candidates):
             if (state := self._read(lead, self.state)) is not None:
@@ -113,7 +133,11 @@ class States:
 
     def _longest(self, lead: StateFile, state: TrainerState) -> tuple[StateFile, TrainerState]:
         """The longest state that continues the most recent one."""
-        others = [file for file in self.files.values() if file is not lead and not (file.failure or file.refuted)]
+        others = [
+            file
+            for file in self.files.values()
+            if file is not lead and not (file.failure or file.refuted)
+        ]
         # At an equal step the root's state has the summary too.
         longer = [file for file in others if file.step + (file.number is None) > state.step]
         for file in sorted(longer, key=_length, reverse=True):
@@ -138,7 +162,11 @@ class States:
         if state.cut is None:
             return state
         file.failure = state.cut
-        best = self._partial[1].history.size if self._partial and self._partial[0] in self.files.values() else 0
+        best = (
+            self._partial[1].history.size
+            if self._partial and self._partial[0] in self.files.values()
+            else 0
+        )
         if self.state is None and state.history.size > best:
             self._partial = file, state
         return None
@@ -162,6 +190,10 @@ def _by_recency(files: list[StateFile]) -> Iterator[StateFile]:
         last = max(file.generation for file in recent)
         recent = [file for file in recent if file.generation == last]
         if len(recent) > 1 and last > 1:  # Written while watched, so their times are no copy's.
-            recent = [file for file in recent if file.stamp.mtime == max(other.stamp.mtime for other in recent)]
+            recent = [
+                file
+                for file in recent
+                if file.stamp.mtime == max(other.stamp.mtime for other in recent)
+            ]
         files.remove(chosen := max(recent, key=_length) if len(recent) > 1 else recent[0])
         yield chosen

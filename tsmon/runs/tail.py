@@ -79,7 +79,9 @@ class Tail:
         text = piece
         if not self._offset and self._kind.text:
             text = piece.removeprefix(codecs.BOM_UTF8)
-            if piece.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell's `>` writes it.
+            if piece.startswith(
+                (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            ):  # As PowerShell's `>` writes it.
                 self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
         self.start += piece[: _FINGERPRINT - len(self.start)]
         self._end = (self._end + piece[-_FINGERPRINT:])[-_FINGERPRINT:]

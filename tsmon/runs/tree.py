@@ -13,7 +13,9 @@ from tsmon.runs.nodes import GlobNode, PathNode
 
 
 class Tree:
-    def __init__(self, paths: Iterable[str | os.PathLike[str]], logs: Iterable[str], context: Context) -> None:
+    def __init__(
+        self, paths: Iterable[str | os.PathLike[str]], logs: Iterable[str], context: Context
+    ) -> None:
         self._context = context
         targets = [Target(PathNode, path, path) for path in map(_absolute, paths)]
         targets += [Target(GlobNode, pattern, pattern) for pattern in map(_absolute, logs)]
@@ -36,7 +38,9 @@ class Tree:
             return []
         if before and not set(before.children) <= set(found.children):
             self._prune()
-            parents = list(self.found)  # A folder that was reached by two ways may now be reached by the other.
+            parents = list(
+                self.found
+            )  # A folder that was reached by two ways may now be reached by the other.
         else:
             parents = [node]
         late = before is not None or node.late
@@ -44,7 +48,11 @@ class Tree:
 
     def gave_up(self) -> list[Problem]:
         message = f"the search stopped at the limit of {limits.FOLDERS} folders and logs; name a folder further down"
-        return [Problem(root, message, partial=True) for root, count in self._counts.items() if count >= limits.FOLDERS]
+        return [
+            Problem(root, message, partial=True)
+            for root, count in self._counts.items()
+            if count >= limits.FOLDERS
+        ]
 
     def _add(self, targets: Iterable[Target], late: bool) -> Iterator[Node]:
         for target in targets:

@@ -19,7 +19,10 @@ BLANK: Line = ()
 
 def line(*parts: str | tuple[str, str]) -> Line:
     """Build a line from texts and (text, style) pairs. This is where text is made safe."""
-    return tuple(Span(safe(part)) if isinstance(part, str) else Span(safe(part[0]), part[1]) for part in parts)
+    return tuple(
+        Span(safe(part)) if isinstance(part, str) else Span(safe(part[0]), part[1])
+        for part in parts
+    )
 
 
 def plain(spans: Line) -> str:
@@ -81,17 +84,24 @@ def spread(left: Line, right: Line, width: int) -> Line:
     return (*fit(left, room - 1), Span(" "), *right) if room > 8 else fit(left, width)
 
 
-def wrap(text: str, width: int, style: str = "", lead: Line = BLANK, most: int | None = None) -> list[Line]:
+def wrap(
+    text: str, width: int, style: str = "", lead: Line = BLANK, most: int | None = None
+) -> list[Line]:
     """Break a paragraph into lines that hang below `lead`."""
     indent = width_of(lead)
     text = safe(text)
     room = max(4, width - indent)
     rows = textwrap.wrap(text, room, break_on_hyphens=False)
-    if any(cells(row) > room for row in rows):  # textwrap counts characters, and some are two cells wide.
+    if any(
+        cells(row) > room for row in rows
+    ):  # textwrap counts characters, and some are two cells wide.
         rows = textwrap.wrap(text, room // 2, break_on_hyphens=False)
     if most and len(rows) > most:
         rows[most - 1 :] = [head(" ".join(rows[most - 1 : most + 1]), room - 1) + "…"]
-    return [(*((Span(" " * indent),) if index else lead), Span(row, style)) for index, row in enumerate(rows)]
+    return [
+        (*((Span(" " * indent),) if index else lead), Span(row, style))
+        for index, row in enumerate(rows)
+    ]
 
 
 def beside(blocks: Sequence[Sequence[Line]]) -> list[Line]:

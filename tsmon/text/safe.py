@@ -26,7 +26,9 @@ def safe(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        ascii(char)[1:-1] if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES else char
+        ascii(char)[1:-1]
+        if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES
+        else char
         for char in text
     )
 

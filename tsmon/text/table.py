@@ -22,7 +22,9 @@ class Heading(NamedTuple):
 class Layout:
     """The column widths for some rows. With no `width`, nothing is cut."""
 
-    def __init__(self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None) -> None:
+    def __init__(
+        self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
+    ) -> None:
         self._headings = headings
         self._widths = {
             index: max(width_of(line(heading.title)), *(width_of(row[index]) for row in rows), 0)
@@ -34,9 +36,15 @@ class Layout:
 
     def _narrow(self, width: int) -> None:
         widths = self._widths
-        least = {index: min(wanted, self._headings[index].shrinks_to or wanted) for index, wanted in widths.items()}
+        least = {
+            index: min(wanted, self._headings[index].shrinks_to or wanted)
+            for index, wanted in widths.items()
+        }
         for index in sorted(widths, key=lambda index: -self._headings[index].priority):
-            if self._headings[index].priority and sum(least.values()) + _GAP * (len(least) - 1) > width:
+            if (
+                self._headings[index].priority
+                and sum(least.values()) + _GAP * (len(least) - 1) > width
+            ):
                 del widths[index], least[index]
         for _ in range(sum(widths.values()) + _GAP * (len(widths) - 1) - width):
             widest = max(widths, key=lambda index: (widths[index] - least[index], widths[index]))
@@ -59,7 +67,9 @@ class Layout:
         return join(parts, (Span(" " * _GAP),))
 
 
-def table(headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None) -> list[Line]:
+def table(
+    headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
+) -> list[Line]:
     """The header line, then a line for each row."""
     layout = Layout(headings, rows, width)
     return [layout.header(), *map(layout.row, rows)]

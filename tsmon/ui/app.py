@@ -55,7 +55,9 @@ class WatchApp(App[None], inherit_bindings=False):
 
     def on_load(self) -> None:
         self._events_loop = asyncio.get_running_loop()
-        self._monitor.start(self._publish, lambda error: self._soon(self._handle_exception, error), hold=True)
+        self._monitor.start(
+            self._publish, lambda error: self._soon(self._handle_exception, error), hold=True
+        )
 
     def on_mount(self) -> None:
         self.set_class(self._settings.ascii, "-ascii")
@@ -75,7 +77,9 @@ class WatchApp(App[None], inherit_bindings=False):
 
     def _publish(self, snapshot: Snapshot) -> None:
         """On the monitor's thread, so that alerts go out however busy the screen is."""
-        news = [event for event in self._tracker.update(snapshot, self._monitor.clock()) if event.alerts]
+        news = [
+            event for event in self._tracker.update(snapshot, self._monitor.clock()) if event.alerts
+        ]
         self.dispatcher.send(news)
         self._latest = snapshot
         self._soon(self._announce, news)

@@ -28,11 +28,18 @@ class Board:
         self._figures: dict[int, list[Line]] = {}
 
     def render(
-        self, rows: Scroller, width: int, height: int, cursor: int | None, legend: Callable[[Path], tuple[str, str]]
+        self,
+        rows: Scroller,
+        width: int,
+        height: int,
+        cursor: int | None,
+        legend: Callable[[Path], tuple[str, str]],
     ) -> list[Line]:
         """`legend` gives a run's marker and style."""
         visible = rows.visible(len(self.reports), height - 1)
-        cells = {at: self._cells(at, cursor, *legend(self.reports[at].run.path)) for at in rows.nearby}
+        cells = {
+            at: self._cells(at, cursor, *legend(self.reports[at].run.path)) for at in rows.nearby
+        }
         layout = Layout(self._headings(cursor), list(cells.values()), width - 2)
         body = [rows.dress(at, layout.row(cells[at]), 0) for at in visible]
         return [(*line(" "), *layout.header(), *line(" ")), *body]
@@ -48,7 +55,10 @@ class Board:
             Heading("@STEP", 40, right=True),
             Heading(titles["shared"], 0 if ranking == "shared" else 5, right=True),
             Heading(titles["last"], 0 if ranking == "last" else 6, right=True),
-            *(Heading(_brief(name), 3 + at if at < 2 else 5 + at, right=True) for at, name in enumerate(differing)),
+            *(
+                Heading(_brief(name), 3 + at if at < 2 else 5 + at, right=True)
+                for at, name in enumerate(differing)
+            ),
         ]
 
     def _cells(self, at: int, cursor: int | None, marker: str, style: str) -> list[Line]:
@@ -58,7 +68,10 @@ class Board:
             self._figures[at] = [
                 line(shown(best.value if best else None)),
                 line((str(best.step), "dim")) if best else (),
-                *(line(shown(value)) for value in (shared, last, *map(settings.get, self._differing))),
+                *(
+                    line(shown(value))
+                    for value in (shared, last, *map(settings.get, self._differing))
+                ),
             ]
         series = None if cursor is None else report.run.curves.get(self._metric)
         return [
@@ -70,6 +83,10 @@ class Board:
 
 def _brief(name: str) -> str:
     """The long names of the Trainer's arguments, short enough to stand over a column."""
-    for long, short in (("per_device_", ""), ("gradient_accumulation", "accum"), ("lr_scheduler_type", "scheduler")):
+    for long, short in (
+        ("per_device_", ""),
+        ("gradient_accumulation", "accum"),
+        ("lr_scheduler_type", "scheduler"),
+    ):
         name = name.replace(long, short)
     return squeeze(name, 18)

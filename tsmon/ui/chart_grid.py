@@ -63,7 +63,9 @@ class ChartGrid(Part):
             return []
         columns, rows = (1, 1) if self.full else grid_shape(len(names), width, height)
         row = names.index(focus) // columns
-        self._top = max(0, min(max(self._top, row - rows + 1), row, -(-len(names) // columns) - rows))
+        self._top = max(
+            0, min(max(self._top, row - rows + 1), row, -(-len(names) // columns) - rows)
+        )
         self.shown = list(names[self._top * columns :][: columns * rows])
         earlier, self._pictures = self._pictures, {}
         lines: list[Line] = []
@@ -78,28 +80,49 @@ class ChartGrid(Part):
                 # Until the new picture is ready the old one stays, which is calmer than a blank.
                 slot = len(self._boxes), job.width, job.height
                 picture = self.host.painter.get(job)
-                drawn = (job, picture) if picture else earlier.get(slot) or (job, message("", job.width, job.height))
+                drawn = (
+                    (job, picture)
+                    if picture
+                    else earlier.get(slot) or (job, message("", job.width, job.height))
+                )
                 self._pictures[slot] = drawn
                 self._boxes.append((xs, ys))
                 focused = self.shows_focus and name == focus and len(self.shown) > 1
-                blocks.append(frame(drawn[0].chart, drawn[1], drawn[0].view, len(xs), self.session.cursor, focused))
+                blocks.append(
+                    frame(
+                        drawn[0].chart,
+                        drawn[1],
+                        drawn[0].view,
+                        len(xs),
+                        self.session.cursor,
+                        focused,
+                    )
+                )
             lines += beside(blocks)
         return lines
 
-    def step_focus(self, amount: int, names: Sequence[str] | None = None, wrap: bool = False) -> None:
+    def step_focus(
+        self, amount: int, names: Sequence[str] | None = None, wrap: bool = False
+    ) -> None:
         names = self.names() if names is None else names
         if names:
             index = names.index(self.name) + amount if self.name in names else 0
             self.focus = names[index % len(names) if wrap else max(0, min(index, len(names) - 1))]
 
     def point(self, x: int, y: int, wheel: int) -> None:
-        for name, (xs, ys), (job, picture) in zip(self.shown, self._boxes, self._pictures.values(), strict=False):
+        for name, (xs, ys), (job, picture) in zip(
+            self.shown, self._boxes, self._pictures.values(), strict=False
+        ):
             if x in xs and y in ys and picture.column_steps is not None:
                 self.focus, self.shows_focus = name, True
-                column = max(0, min(x - xs.start - 1 - picture.margin, len(picture.column_steps) - 2))
+                column = max(
+                    0, min(x - xs.start - 1 - picture.margin, len(picture.column_steps) - 2)
+                )
                 step = cursors.in_column(job.chart, picture, column)
                 if wheel:
-                    self.session.view = self.session.view.zoomed(1.25**wheel, step, job.chart.extent)
+                    self.session.view = self.session.view.zoomed(
+                        1.25**wheel, step, job.chart.extent
+                    )
                 else:
                     self.session.cursor = step
 
@@ -111,7 +134,10 @@ class ChartGrid(Part):
             self.session.tell(otherwise, "dim")
             return
         self.shows_focus = True
-        self.session.cursor, self.session.view = step, self.session.view.including(step, self._chart().extent)
+        self.session.cursor, self.session.view = (
+            step,
+            self.session.view.including(step, self._chart().extent),
+        )
 
     def _next_of(self, steps: set[int], direction: int, otherwise: str) -> None:
         ordered, cursor = sorted(steps)[::direction], self.session.cursor
@@ -123,7 +149,9 @@ class ChartGrid(Part):
         left, right = self.session.view.window(chart.extent)
         if chart.traces:
             self.jump(
-                move(chart, cursor) if cursor is not None and left <= cursor <= right else cursors.snap(chart, right)
+                move(chart, cursor)
+                if cursor is not None and left <= cursor <= right
+                else cursors.snap(chart, right)
             )
 
     def _set(self, view: View, notice: str = "") -> None:
@@ -143,37 +171,57 @@ class ChartGrid(Part):
 
     def do_extreme(self, direction: int) -> None:
         chart = self._chart()
-        self.jump(cursors.extreme(chart, self.session.view.window(chart.extent), direction), "no finite value in view")
+        self.jump(
+            cursors.extreme(chart, self.session.view.window(chart.extent), direction),
+            "no finite value in view",
+        )
 
     def do_finding(self, direction: int) -> None:
         findings = [finding for report in self._reports() for finding in report.findings]
         self._next_of({finding.first_step for finding in findings}, direction, "no findings")
-        for finding in [finding for finding in findings if finding.first_step == self.session.cursor][:1]:
+        for finding in [
+            finding for finding in findings if finding.first_step == self.session.cursor
+        ][:1]:
             self.session.tell(f"{finding.rule}: {finding.message}", finding.severity)
 
     def do_checkpoint(self, direction: int) -> None:
-        steps = {checkpoint.step for report in self._reports() for checkpoint in report.run.checkpoints}
+        steps = {
+            checkpoint.step for report in self._reports() for checkpoint in report.run.checkpoints
+        }
         self._next_of(steps, direction, "no checkpoints")
 
     def do_best(self, _: int) -> None:
         chart, reports = self._chart(), self._reports()
         own = (trace.best for trace in chart.traces)
-        of_runs = (report.run.curves.best_of(chart.name) for report in reports if report.run.curves.get(chart.name))
-        best = next(filter(None, (*own, *of_runs, *(report.run.curves.best for report in reports))), None)
+        of_runs = (
+            report.run.curves.best_of(chart.name)
+            for report in reports
+            if report.run.curves.get(chart.name)
+        )
+        best = next(
+            filter(None, (*own, *of_runs, *(report.run.curves.best for report in reports))), None
+        )
         self.jump(best.step if best else None, "no metric here has a better direction")
 
     def do_zoom(self, direction: int) -> None:
-        self._set(self.session.view.zoomed(0.5**direction, self.session.cursor, self._chart().extent))
+        self._set(
+            self.session.view.zoomed(0.5**direction, self.session.cursor, self._chart().extent)
+        )
 
     def do_pan(self, direction: int) -> None:
         self._set(self.session.view.panned(direction / 4, self._chart().extent))
 
     def do_tail(self, _: int) -> None:
         view, (first, last) = self.session.view, self._chart().extent
-        width = view.width * 10 if view.width and view.right is None and str(view.width).strip("0") == "1" else 100
+        width = (
+            view.width * 10
+            if view.width and view.right is None and str(view.width).strip("0") == "1"
+            else 100
+        )
         fits = width < last - first
         self._set(
-            replace(view, width=width if fits else None, right=None), f"the last {width} steps" if fits else "all steps"
+            replace(view, width=width if fits else None, right=None),
+            f"the last {width} steps" if fits else "all steps",
         )
 
     def do_smooth(self, direction: int) -> None:

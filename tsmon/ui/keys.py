@@ -41,7 +41,12 @@ SECTIONS = {
         Key({"g": -1, "G": 1, "home": -1, "end": 1}, "edge", "first or last"),
         Key({"enter": 0}, "open", "open the run; show a metric's or finding's chart", "Enter open"),
         Key({"escape": 0}, "back", "drop the cursor, then the filter, then go back", "Esc back"),
-        Key({"tab": 1, "shift+tab": -1}, "cycle", "next tab of a run; next chart in the overview", "Tab next"),
+        Key(
+            {"tab": 1, "shift+tab": -1},
+            "cycle",
+            "next tab of a run; next chart in the overview",
+            "Tab next",
+        ),
         Key({str(n): n for n in range(1, 8)}, "tab", "go to a tab of the run"),
         Key({"[": -1, "]": 1}, "neighbour", "previous or next run, with the view kept", "[] run"),
     ),
@@ -67,7 +72,9 @@ SECTIONS = {
             "←→ cursor",
         ),
         Key({",": -1, ".": 1}, "point", "move the cursor by one point"),
-        Key({"^": 1, "_": -1}, "extreme", "cursor to the highest or lowest value in view", "^ peak"),
+        Key(
+            {"^": 1, "_": -1}, "extreme", "cursor to the highest or lowest value in view", "^ peak"
+        ),
         Key({"n": 1, "N": -1}, "finding", "cursor to the next or previous finding"),
         Key({"K": 1}, "checkpoint", "cursor to the next checkpoint"),
         Key({"b": 0}, "best", "cursor to the best step"),
@@ -90,7 +97,9 @@ SECTIONS = {
     ),
 }
 BY_ACTION = {key.action: key for keys in SECTIONS.values() for key in keys}
-BY_KEY = {name: (key.action, amount) for key in BY_ACTION.values() for name, amount in key.keys.items()}
+BY_KEY = {
+    name: (key.action, amount) for key in BY_ACTION.values() for name, amount in key.keys.items()
+}
 
 MOUSE = "A click selects a row or a tab, or puts the cursor on a chart. The wheel scrolls a list and zooms a chart."
 LEGEND = {
@@ -106,8 +115,16 @@ LEGEND = {
 def markdown() -> str:
     parts = ["# Keys", "<!-- Generated from the key table by `make docs`. -->"]
     for section, keys in SECTIONS.items():
-        rows = (f"| {' '.join(f'`{word}`' for word in key.label.split())} | {key.text} |" for key in keys)
+        rows = (
+            f"| {' '.join(f'`{word}`' for word in key.label.split())} | {key.text} |"
+            for key in keys
+        )
         parts += [f"## {section}", "\n".join(("| Keys | Action |", "|---|---|", *rows))]
     rows = (f"| `{symbol}` | {text} |" for symbol, text in LEGEND.items())
-    parts += ["## Mouse", MOUSE, "## Symbols", "\n".join(("| Symbol | Meaning |", "|---|---|", *rows))]
+    parts += [
+        "## Mouse",
+        MOUSE,
+        "## Symbols",
+        "\n".join(("| Symbol | Meaning |", "|---|---|", *rows)),
+    ]
     return "\n\n".join(parts) + "\n"

@@ -83,7 +83,11 @@ class Scroller:
         self._count, self._height = count, max(1, height)
         last = max(0, count - (1 if self._selects else self._height))
         self.index = last if self._follows else max(0, min(self.index, last))
-        top = min(max(self.top, self.index - self._height + 1), self.index) if self._selects else self.index
+        top = (
+            min(max(self.top, self.index - self._height + 1), self.index)
+            if self._selects
+            else self.index
+        )
         self.top = max(0, min(top, count - self._height))
         return range(self.top, min(count, self.top + max(0, height)))
 
@@ -102,7 +106,9 @@ class Scroller:
     def position(self) -> Line:
         if self._count <= self._height:
             return ()
-        return line((f"{self.index + 1 if self._selects else self.top + self._height}/{self._count}", "dim"))
+        return line(
+            (f"{self.index + 1 if self._selects else self.top + self._height}/{self._count}", "dim")
+        )
 
     def go(self, index: int) -> None:
         last = max(0, self._count - (1 if self._selects else self._height))

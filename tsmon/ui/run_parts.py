@@ -29,7 +29,9 @@ def run_grid(host: Host, names: Callable[[Curves], Sequence[str]]) -> ChartGrid:
     def reports() -> list[Report]:
         return [session.report] if session.report else []
 
-    return ChartGrid(host, lambda: names(session.report.run.curves) if session.report else [], build, reports)
+    return ChartGrid(
+        host, lambda: names(session.report.run.curves) if session.report else [], build, reports
+    )
 
 
 def facts_line(report: Report, now: float, width: int, lead: Line = ()) -> Line:
@@ -63,7 +65,9 @@ def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
         lines += problem_lines(problem, width, run, most=2)
     if not lines and run.curves.history.size:
         note = next(iter(report.findings), None)
-        ok = line(("● ", "good"), "No flags" if report.status.state is not State.WAITING else "Waiting")
+        ok = line(
+            ("● ", "good"), "No flags" if report.status.state is not State.WAITING else "Waiting"
+        )
         lines.append(facts_line(report, now, width, ok))
         lines += wrap(note.message, width, "dim", line(("· ", "note")), most=1) if note else []
     else:
@@ -71,7 +75,9 @@ def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
     if (reason := why_empty(report)) and height > len(lines):
         lines += wrap(reason, width, "dim", indent, most=height - len(lines))
     if lead and height > len(lines):
-        advice = split_resume_line(lead.advice)[0].removeprefix(rotation_warning(run, report.status, lead) or "")
+        advice = split_resume_line(lead.advice)[0].removeprefix(
+            rotation_warning(run, report.status, lead) or ""
+        )
         lines[-1:-1] = wrap(advice.strip(), width, "", indent, most=height - len(lines))
     return lines[:height]
 
@@ -81,7 +87,11 @@ def _resumes(finding: Finding) -> bool:
 
 
 def explain(host: Host, finding: Finding | None) -> None:
-    host.push(TextPage(host, lambda width: manual.page(finding.rule, width) if finding else manual.index(width)))
+    host.push(
+        TextPage(
+            host, lambda width: manual.page(finding.rule, width) if finding else manual.index(width)
+        )
+    )
 
 
 class RunActions:
@@ -93,7 +103,9 @@ class RunActions:
         self._session.select(self._session.index + amount)
 
     def do_mark(self, _: int) -> None:
-        if (report := self._session.report) and self._session.marks.pop(report.run.path, None) is None:
+        if (report := self._session.report) and self._session.marks.pop(
+            report.run.path, None
+        ) is None:
             self._session.mark(report.run.path)
 
     def do_explain(self, _: int) -> None:
@@ -107,4 +119,8 @@ class RunActions:
     def do_copy_diagnosis(self, _: int) -> None:
         if report := self._session.report:
             heading = line(f"{report.run.name}: {report.status.state}, {report.run.position}")
-            self._host.copy("\n".join(map(plain, (heading, *(diagnosis(report, 10_000) or [line("No findings.")])))))
+            self._host.copy(
+                "\n".join(
+                    map(plain, (heading, *(diagnosis(report, 10_000) or [line("No findings.")])))
+                )
+            )

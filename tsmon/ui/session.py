@@ -64,7 +64,9 @@ class Session:
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        touched = self._touched_at is not None and time.monotonic() - self._touched_at < _STILL_SECONDS
+        touched = (
+            self._touched_at is not None and time.monotonic() - self._touched_at < _STILL_SECONDS
+        )
         self._loaded |= not snapshot.pending
         self.arrange(gently=touched or not self._loaded)
 

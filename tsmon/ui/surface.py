@@ -19,7 +19,11 @@ class _Row(Strip):
     __slots__ = ()
 
     def crop_extend(self, start: int, end: int, style: Style | None) -> Strip:
-        return self if (start, end) == (0, self.cell_length) else super().crop_extend(start, end, style)
+        return (
+            self
+            if (start, end) == (0, self.cell_length)
+            else super().crop_extend(start, end, style)
+        )
 
     def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
         return [self] if (cuts := list(cuts)) == [self.cell_length] else super().divide(cuts)

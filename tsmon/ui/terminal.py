@@ -19,7 +19,9 @@ def run_app(app: WatchApp) -> int:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, app.exit, None, 128 + number)
     hung_up = threading.Event()
-    threading.Thread(target=_await_hangup, args=(hung_up,), name="tsmon-hangup", daemon=True).start()
+    threading.Thread(
+        target=_await_hangup, args=(hung_up,), name="tsmon-hangup", daemon=True
+    ).start()
     app.run(loop=loop)
     app.dispatcher.close(_DELIVERY_SECONDS)
     if app.failure and not hung_up.is_set():

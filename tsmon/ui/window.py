@@ -14,7 +14,9 @@ _WHILE_TYPING = ("move", "page", "quit", "suspend")
 
 
 class Window:
-    def __init__(self, session: Session, painter: Painter, clipboard: Callable[[str], None], outer: object) -> None:
+    def __init__(
+        self, session: Session, painter: Painter, clipboard: Callable[[str], None], outer: object
+    ) -> None:
         """`outer` takes the actions that no page does."""
         self.session = session
         self.painter = painter
@@ -98,7 +100,10 @@ class Window:
     def _footer(self, width: int) -> Line:
         if prompt := self.prompt:
             typed = line(
-                " ", (prompt.label, "accent"), prompt.text[-(width - len(prompt.label) - 3) :], (" ", "selected")
+                " ",
+                (prompt.label, "accent"),
+                prompt.text[-(width - len(prompt.label) - 3) :],
+                (" ", "selected"),
             )
             error = prompt.error()
             return (*typed, *line("  ", (error, "warning") if error else (prompt.hint, "faint")))

@@ -22,13 +22,18 @@ def _evaluations(series: Series) -> Series:
 
 def _headline(curves: Curves, eval_set: str) -> Series | None:
     """An eval set's main task metric. Per-class scores are too noisy to judge by."""
-    scores = (series for series in curves.eval_scores if curves.meaning(series.name).eval_set == eval_set)
+    scores = (
+        series for series in curves.eval_scores if curves.meaning(series.name).eval_set == eval_set
+    )
     return next((found for series in scores if (found := _evaluations(series))), None)
 
 
 def _training_falls(curves: Curves, first_step: int, last_step: int) -> bool | None:
     """None if too little training loss was logged to tell."""
-    before, after = between(curves.loss, 0, first_step), between(curves.loss, first_step + 1, last_step)
+    before, after = (
+        between(curves.loss, 0, first_step),
+        between(curves.loss, first_step + 1, last_step),
+    )
     if not len(before) or not len(after):
         return None
     window = max(1, min(len(before), len(after)) // 3)
@@ -57,23 +62,36 @@ def overfitting(curves: Curves) -> Iterator[Sign]:
         rises = (series.values[best + 1 :] - lowest) / max(abs(lowest), 0.1 * abs(series.values[0]))
         stretch = Stretch(series, best + 1, len(series))
         high = rises > _WARNED_RISE
-        lasting = (high[:-2] & high[1:-1] & high[2:]).any() or (len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1)
+        lasting = (high[:-2] & high[1:-1] & high[2:]).any() or (
+            len(rises) > 3 and high[-1] and rises[-3:].min() > 0.1
+        )
         was_high = lasting or (high[:-1] & (rises[1:] > 3 * _WARNED_RISE)).any()
-        if not rises[-2:].min() > _NOTED_RISE or _training_falls(curves, best_step, stretch.last_step) is False:
+        if (
+            not rises[-2:].min() > _NOTED_RISE
+            or _training_falls(curves, best_step, stretch.last_step) is False
+        ):
             continue
         score = _headline(curves, curves.meaning(series.name).eval_set)
-        improved = score is not None and _improved_since(score, curves.direction(score.name), best_step)
+        improved = score is not None and _improved_since(
+            score, curves.direction(score.name), best_step
+        )
         message = (
             f"{series.name} is up {series.last / lowest - 1:.0%} from its best, {number(lowest)} at step {best_step}, "
             if lowest > 0
             else f"{series.name} is up from its best, {number(lowest)} at step {best_step}, "
         )
-        message += f"but {score.name} has improved since." if score and improved else "while the training loss falls."
+        message += (
+            f"but {score.name} has improved since."
+            if score and improved
+            else "while the training loss falls."
+        )
         advice = (
             "The model is probably memorising its training rows. Use the best checkpoint, and stop early next time; "
             "more data or regularisation puts the turn off."
         )
-        yield Sign(*stretch.where, message, advice, severity=None if was_high and not improved else "note")
+        yield Sign(
+            *stretch.where, message, advice, severity=None if was_high and not improved else "note"
+        )
 
 
 def _improved_since(score: Series, direction: int, step: int) -> bool:
@@ -81,7 +99,11 @@ def _improved_since(score: Series, direction: int, step: int) -> bool:
     values = direction * score.values
     at = max(0, int(np.searchsorted(score.steps, step, "right")) - 1)
     later = values[at + 1 :]
-    return bool(len(later) and later.max() >= values[at] and later[-3:].max() > values[at] - 0.02 * abs(values[at]))
+    return bool(
+        len(later)
+        and later.max() >= values[at]
+        and later[-3:].max() > values[at] - 0.02 * abs(values[at])
+    )
 
 
 @curve_rule("eval-regression", "warning", follows=_BROKEN)
@@ -98,8 +120,14 @@ def eval_regression(curves: Curves) -> Iterator[Sign]:
     What to do: Use a checkpoint from before the onset. Look at some predictions, and check that evaluation prepares
     its inputs as training does.
     """
-    for eval_set in dict.fromkeys(curves.meaning(s.name).eval_set for s in (*curves.eval_losses, *curves.eval_scores)):
-        losses = [_evaluations(s) for s in curves.eval_losses if curves.meaning(s.name).eval_set == eval_set]
+    for eval_set in dict.fromkeys(
+        curves.meaning(s.name).eval_set for s in (*curves.eval_losses, *curves.eval_scores)
+    ):
+        losses = [
+            _evaluations(s)
+            for s in curves.eval_losses
+            if curves.meaning(s.name).eval_set == eval_set
+        ]
         series = _headline(curves, eval_set) or next(iter(losses), None)
         if series is None or len(series) < 3 or (curves.reinforcement and series in losses):
             continue
@@ -113,7 +141,10 @@ def eval_regression(curves: Curves) -> Iterator[Sign]:
         if not bad[-2:].all():
             continue
         stretch = Stretch(series, int(np.flatnonzero(~bad)[-1]) + 1, len(series))
-        if series in losses and _training_falls(curves, int(series.steps[best]), stretch.last_step) is not False:
+        if (
+            series in losses
+            and _training_falls(curves, int(series.steps[best]), stretch.last_step) is not False
+        ):
             continue
         message = (
             f"{series.name} went from {number(values[best])} at step {series.steps[best]} to {number(series.last)}, "
@@ -151,9 +182,7 @@ def frozen_eval(curves: Curves) -> Iterator[Sign]:
             and not ending
             and curves.history.sources[series.rows[-1]] < Source.CONSOLE
         ):
-            message = (
-                f"{series.name} is exactly {number(series.last)} in {counted(same.length, 'evaluation')} {same.when}."
-            )
+            message = f"{series.name} is exactly {number(series.last)} in {counted(same.length, 'evaluation')} {same.when}."
             advice = "The weights are probably not changing. Check that the evaluated model is the one being trained."
             yield Sign(*same.where, message, advice)
             return
@@ -173,12 +202,15 @@ def _one_class(curves: Curves, accuracy: Series) -> Sign | None:
     shares = accuracy.values / whole
     share = max(shares[-1], 1 - shares[-1])
     stuck = np.abs(np.maximum(shares, 1 - shares) - share) < 1e-4
-    losses = between(next(iter(curves.eval_losses), None), int(accuracy.steps[0]), int(accuracy.steps[-1]))
+    losses = between(
+        next(iter(curves.eval_losses), None), int(accuracy.steps[0]), int(accuracy.steps[-1])
+    )
     learning = len(losses) > 1 and median(losses[-3:]) < 0.8 * losses[0]
     if not stuck.all() or shares.min() > 0.98 or learning:
         return None
     seen = " or ".join(
-        number(value * whole) for value in sorted({round(value, 4) for value in shares.tolist()})[::-1][:2]
+        number(value * whole)
+        for value in sorted({round(value, 4) for value in shares.tolist()})[::-1][:2]
     )
     message = f"{accuracy.name} is {seen} in all {len(accuracy)} evaluations: the model probably predicts one class."
     advice = "Count the predicted classes. Lower the learning rate, add warmup, and check the balance of the classes."

@@ -46,14 +46,20 @@ def zero_grad(curves: Curves) -> Iterator[Sign]:
         return
     dead = gradients.values <= _COLLAPSE * median(gradients.values[:10])
     if curves.reinforcement and dead.any():
-        dead &= (gradients.values == 0) & (at_steps(curves.get("reward_std"), gradients.steps, missing=0) > 0)
+        dead &= (gradients.values == 0) & (
+            at_steps(curves.get("reward_std"), gradients.steps, missing=0) > 0
+        )
         dead &= at_steps(curves.get("frac_reward_zero_std"), gradients.steps, missing=0) < 0.5
     # In RL the norm is that of one step, whose few groups may all lack a spread by chance.
     for stretch in stretches(gradients, dead, least=10 if curves.reinforcement else 3):
         losses = between(curves.loss, stretch.first_step, stretch.last_step)
         start = median(between(curves.loss, 0, stretch.last_step)[:5])
         still_high = curves.reinforcement or median(losses) > max(SUBSTANTIAL_LOSS, 0.1 * start)
-        if stretch.lasts(6, or_steps=SETTLING_STEPS, after=SETTLING_STEPS) and still_high and not clearly_falls(losses):
+        if (
+            stretch.lasts(6, or_steps=SETTLING_STEPS, after=SETTLING_STEPS)
+            and still_high
+            and not clearly_falls(losses)
+        ):
             level = median(gradients.values[stretch.start : stretch.end])
             message = (
                 f"Grad norm {'is' if stretch.ongoing else 'was'} {number(level, 2)} {stretch.when} with the loss at "
@@ -69,7 +75,9 @@ def zero_grad(curves: Curves) -> Iterator[Sign]:
             return
 
 
-@curve_rule("exploding-grad", "warning", follows=("diverging-loss", "zero-loss", "nan-loss", "nan-grad"))
+@curve_rule(
+    "exploding-grad", "warning", follows=("diverging-loss", "zero-loss", "nan-loss", "nan-grad")
+)
 def exploding_grad(curves: Curves) -> Iterator[Sign]:
     """The gradient norm is lastingly orders of magnitude above its own level.
 
@@ -91,7 +99,9 @@ def exploding_grad(curves: Curves) -> Iterator[Sign]:
     for start, end in reversed(list(zip(starts.tolist(), ends.tolist(), strict=True))):
         usual, level = max(median(blocks[:start]), blocks[0]), median(blocks[start:end])
         if end - start >= 2 and level > _EXPLOSION * usual:
-            first = (start - 1) * size + int(np.argmax(gradients.values[(start - 1) * size :] > 10 * usual))
+            first = (start - 1) * size + int(
+                np.argmax(gradients.values[(start - 1) * size :] > 10 * usual)
+            )
             ongoing = bool((blocks[end:] > 10 * usual).all())
             stretch = Stretch(gradients, first, len(gradients) if ongoing else end * size)
             message = f"Grad norm rose from about {number(usual, 2)} to {number(level, 2)} {stretch.when}."

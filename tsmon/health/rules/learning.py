@@ -36,11 +36,18 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
     level = float(loss.values[-(len(loss) // 3) :].mean())
     classes = _classes_at_chance(curves, level)
     # A policy that is still exactly its reference has not been trained at all.
-    untouched = curves.preference and len(loss) >= 10 and loss.steps[-1] >= 50 and np.ptp(loss.values) < 2e-4 * level
+    untouched = (
+        curves.preference
+        and len(loss) >= 10
+        and loss.steps[-1] >= 50
+        and np.ptp(loss.values) < 2e-4 * level
+    )
     if not (untouched or _had_its_chance(curves, loss)):
         return
     if classes and (stuck := _guessing(curves, loss, level, classes)):
-        message = f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
+        message = (
+            f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
+        )
     elif len(loss) >= 6 and _is_flat(curves, loss, level) and not _evaluation_improves(curves):
         stuck = Stretch(loss, 0, len(loss))
         message = f"Loss has stayed at about {number(level, 3)} for {loss.steps[-1]} steps."
@@ -80,7 +87,9 @@ def _guessing(curves: Curves, loss: Series, level: float, classes: int) -> Stret
     if not confirmed and (values[0] > 1.2 * level or _evaluation_improves(curves)):
         return None
     size = block_size(len(values))
-    away = np.flatnonzero(np.abs(block_medians(values[:part], size) - level) > max(0.05 * level, 3 * noise(values)))
+    away = np.flatnonzero(
+        np.abs(block_medians(values[:part], size) - level) > max(0.05 * level, 3 * noise(values))
+    )
     return Stretch(loss, (int(away[-1]) + 1) * size if len(away) else 0, len(loss))
 
 
@@ -93,7 +102,10 @@ def _had_its_chance(curves: Curves, loss: Series) -> bool:
 
 def _evaluation_improves(curves: Curves) -> bool:
     losses = (series.finite.values for series in curves.eval_losses)
-    if any(len(values) > 1 and values[0] - values[-2:].max() > _FLAT / 2 * abs(values[0]) for values in losses):
+    if any(
+        len(values) > 1 and values[0] - values[-2:].max() > _FLAT / 2 * abs(values[0])
+        for values in losses
+    ):
         return True
     score = curves.eval_scores[0].finite if curves.eval_scores else None
     if not score or len(score) < 2:
@@ -104,13 +116,20 @@ def _evaluation_improves(curves: Curves) -> bool:
 
 def _classes_at_chance(curves: Curves, level: float) -> int | None:
     """K, if the loss is ln K and there is reason to think that the model chooses among K things."""
-    known = [curves.arguments.get("num_labels"), curves.arguments.get("vocab_size"), 2 if curves.preference else None]
+    known = [
+        curves.arguments.get("num_labels"),
+        curves.arguments.get("vocab_size"),
+        2 if curves.preference else None,
+    ]
     if any(name in curves.history for name in ("eval_accuracy", "eval_f1")):
         known += range(2, 11)
     counts = [count for count in known if isinstance(count, int) and count > 1]
     # With no such reason, only a very close fit to ln 2 is more than luck.
     tolerances = {2: _FLAT / 4} | dict.fromkeys(counts, _FLAT * 0.75)
-    return next((count for count, room in tolerances.items() if abs(level / math.log(count) - 1) < room), None)
+    return next(
+        (count for count, room in tolerances.items() if abs(level / math.log(count) - 1) < room),
+        None,
+    )
 
 
 @curve_rule("no-reward-signal", "warning", follows=("nan-loss", "reward-collapse"))
@@ -136,7 +155,9 @@ def no_reward_signal(curves: Curves) -> Iterator[Sign]:
     alike = float((source.values if share else source.values == 0)[len(source) // 2 :].mean())
     part = max(1, len(reward) // 4)
     start, end = float(reward.values[: min(part, 10)].mean()), float(reward.values[-part:].mean())
-    rose = end - start > max(3 * float(reward.values[-part:].std()) / math.sqrt(min(part, 10)), 0.05 * abs(end))
+    rose = end - start > max(
+        3 * float(reward.values[-part:].std()) / math.sqrt(min(part, 10)), 0.05 * abs(end)
+    )
     if alike > 0.9 and (len(source) >= 10 or whole.lasts(6, or_steps=100)) and not rose:
         message = f"{alike:.0%} of groups get one reward for all completions, and the reward stays at {number(end, 3)}."
         advice = (
@@ -166,7 +187,9 @@ def reward_collapse(curves: Curves) -> Iterator[Sign]:
     size = block_size(len(reward))
     blocks = block_medians(reward.values, size)
     best = float(np.minimum(blocks[:-1], blocks[1:]).max())
-    low = best - blocks > max(abs(best) * 2 / 3, 4 * noise(reward.values[: (int(blocks.argmax()) + 2) * size]))
+    low = best - blocks > max(
+        abs(best) * 2 / 3, 4 * noise(reward.values[: (int(blocks.argmax()) + 2) * size])
+    )
     if best > 0 and low[-3:].all():
         fallen = Stretch(reward, (int(np.flatnonzero(~low)[-1]) + 1) * size, len(reward))
         message = f"The reward fell from {number(best, 3)} to {number(blocks[-1], 3)}, and is that low {fallen.when}."

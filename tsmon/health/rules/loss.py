@@ -56,9 +56,13 @@ def diverging_loss(curves: Curves) -> Iterator[Sign]:
         # Judged by its height, which only grows, so that the verdict does not come and go as the loss eases.
         if np.minimum(blocks[start : end - 1], blocks[start + 1 : end]).max() - floor < 3 * scatter:
             continue
-        first = calm * size + _onset(loss.values[calm * size : (start + 1) * size] > floor + margin[start] / 2)
+        first = calm * size + _onset(
+            loss.values[calm * size : (start + 1) * size] > floor + margin[start] / 2
+        )
         recovered = np.flatnonzero(normal[end:])
-        stretch = Stretch(loss, first, (end + int(recovered[0])) * size if len(recovered) else len(loss))
+        stretch = Stretch(
+            loss, first, (end + int(recovered[0])) * size if len(recovered) else len(loss)
+        )
         # `group_by_length` makes a sawtooth with teeth of 50 steps, though none far higher than those before.
         usual = blocks[: calm + 1].max() * (1.5 if stretch.ongoing else 3)
         if stretch.last_step - stretch.first_step < _TOOTH_STEPS and level < usual:
@@ -97,10 +101,21 @@ def _divergence(curves: Curves, rise: Stretch, floor: float, level: float) -> Si
     values, saves = rise.series.values, curves.arguments.get("save_steps")
     before = int(rise.series.steps[max(0, rise.start - 1)])
     jumped = values[rise.start] - values[max(0, rise.start - 1)] > 0.7 * (level - floor)
-    if jumped and isinstance(saves, int) and saves > 1 and before % saves == 0 and rise.first_step - before < saves:
+    if (
+        jumped
+        and isinstance(saves, int)
+        and saves > 1
+        and before % saves == 0
+        and rise.first_step - before < saves
+    ):
         message += f", in one jump after the checkpoint of step {before}"
         advice = "A resume probably did not load the trained weights. Look for missing-key warnings in its log."
-    return Sign(*rise.where, f"{message}." if rise.ongoing else f"{message}, and came back.", advice, rise.ongoing)
+    return Sign(
+        *rise.where,
+        f"{message}." if rise.ongoing else f"{message}, and came back.",
+        advice,
+        rise.ongoing,
+    )
 
 
 @curve_rule("loss-spike", "warning", follows=("diverging-loss",), spoils=False)
@@ -122,16 +137,23 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
         return
     values = loss.values
     # Each point is set against the last whole window before it.
-    levels = np.repeat(block_medians(values, _SPIKE_WINDOW), _SPIKE_WINDOW)[: len(values) - _SPIKE_WINDOW]
+    levels = np.repeat(block_medians(values, _SPIKE_WINDOW), _SPIKE_WINDOW)[
+        : len(values) - _SPIKE_WINDOW
+    ]
     least = max(6 * noise(values), 0.1 * abs(median(values[:3])))
-    suspects = np.flatnonzero(values[_SPIKE_WINDOW:] - levels > np.maximum(0.3 * np.abs(levels), least)) + _SPIKE_WINDOW
+    suspects = (
+        np.flatnonzero(values[_SPIKE_WINDOW:] - levels > np.maximum(0.3 * np.abs(levels), least))
+        + _SPIKE_WINDOW
+    )
     suspects = suspects[np.diff(suspects, prepend=-1) > 1]
     if len(suspects) > max(3, len(values) // 100):
         return
     spikes = []
     for at in suspects[-50:].tolist():
         level = median(values[at - _SPIKE_WINDOW : at])
-        margin = max(0.3 * abs(level), least, 6 * noise(values[max(0, at - 3 * _SPIKE_WINDOW) : at]))
+        margin = max(
+            0.3 * abs(level), least, 6 * noise(values[max(0, at - 3 * _SPIKE_WINDOW) : at])
+        )
         if values[at] - level > margin:
             back = np.flatnonzero(values[at:] - level <= margin / 2)
             spikes.append((Stretch(loss, at, at + int(back[0]) if len(back) else len(loss)), level))
@@ -144,7 +166,9 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
         for high, level in lasting
         if values[high.start] > values[max(0, high.start - 100) : high.start].max() * 1.2
     ]
-    spike, level = (lasting or [max(spikes, key=lambda spike: values[spike[0].start] - spike[1])])[0]
+    spike, level = (lasting or [max(spikes, key=lambda spike: values[spike[0].start] - spike[1])])[
+        0
+    ]
     message = f"Loss spiked from {number(level, 3)} to {number(values[spike.start], 3)} at step {spike.first_step}"
     message += " and is still high" if lasting else "" if spike.ongoing else " and came back"
     message += f" ({counted(len(spikes), 'spike')} in all)." if len(spikes) > 1 else "."

@@ -37,7 +37,14 @@ def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
         yield Sign(None, run.step, run.step, f"Crashed at {run.position}: {run.crash}", advice)
     elif status.state is State.FINISHED and run.crash and not run.maybe_caught:
         message = f"Training finished, but the script then failed: {run.crash}"
-        yield Sign(None, run.step, run.step, message, "Check that the final model was saved.", severity="warning")
+        yield Sign(
+            None,
+            run.step,
+            run.step,
+            message,
+            "Check that the final model was saved.",
+            severity="warning",
+        )
 
 
 @run_rule("run-hung", "error")
@@ -70,9 +77,13 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
     """
     if status.state is State.STOPPED:
         gone = (
-            "its process is gone" if run.process_alive is False else f"nothing written for {duration(status.silence)}"
+            "its process is gone"
+            if run.process_alive is False
+            else f"nothing written for {duration(status.silence)}"
         )
-        message = f"Stopped at {run.position}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
+        message = (
+            f"Stopped at {run.position}: {'interrupted with Ctrl+C' if run.interrupted else gone}."
+        )
         advice = "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory killer."
         advice = "It can go on from its last checkpoint." if run.interrupted else advice
         quiet = run.interrupted or status.silence >= _DAY
@@ -93,17 +104,27 @@ def slowdown(run: Run, status: Status) -> Iterator[Sign]:
         return
     steps, seconds = run.timeline.steps, run.timeline.seconds
     # Stretches long enough for a clock in whole seconds, counted back from the latest.
-    marks = np.arange(seconds[-1], seconds[0], -max(_SLOW_SECONDS / _SLOW_STRETCHES, (seconds[-1] - seconds[0]) / 500))
+    marks = np.arange(
+        seconds[-1],
+        seconds[0],
+        -max(_SLOW_SECONDS / _SLOW_STRETCHES, (seconds[-1] - seconds[0]) / 500),
+    )
     picks = np.searchsorted(seconds, marks[::-1])
     picks = picks[np.diff(picks, prepend=-1) > 0]
     per_step = np.diff(seconds[picks]) / np.diff(steps[picks])
     if len(per_step) < 2 * _SLOW_STRETCHES:
         return
-    usual = median(per_step[: max(_SLOW_STRETCHES, int(np.searchsorted(steps[picks], steps[-1] // 2)))])
+    usual = median(
+        per_step[: max(_SLOW_STRETCHES, int(np.searchsorted(steps[picks], steps[-1] // 2)))]
+    )
     normal = np.flatnonzero(per_step <= _SLOWER * usual)
     start = int(normal[-1]) + 1 if len(normal) else 0
     if len(per_step) - start >= _SLOW_STRETCHES:
         first, now = int(steps[picks[start]]), median(per_step[start:])
-        message = f"A step takes {number(now, 2)} s since step {first}, up from {number(usual, 2)} s."
-        advice = "Look for another job on the GPU, a throttled card, a slow data source, or swapping."
+        message = (
+            f"A step takes {number(now, 2)} s since step {first}, up from {number(usual, 2)} s."
+        )
+        advice = (
+            "Look for another job on the GPU, a throttled card, a slow data source, or swapping."
+        )
         yield Sign(None, first, run.step, message, advice)

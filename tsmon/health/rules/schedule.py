@@ -60,13 +60,20 @@ def _at_zero(curves: Curves, zeros: Stretch) -> Sign | None:
     ):
         return None
     message = f"The learning rate {'is' if zeros.ongoing else 'was'} 0 {zeros.when}"
-    advice = "Check `learning_rate`, and the optimizer and scheduler that were passed to the Trainer."
+    advice = (
+        "Check `learning_rate`, and the optimizer and scheduler that were passed to the Trainer."
+    )
     if zeros.start and total and zeros.ongoing:
         message += f", so the last {total - zeros.first_step} steps change nothing."
         advice = "The schedule was probably built for too few steps. Check the step count that it was given."
         times = round(total / max(zeros.first_step, 1))
-        if times > 1 and zeros.series.steps[zeros.start - 1] - 1 <= total / times <= zeros.first_step:
-            advice += f" It ended at 1/{times} of the run, as when each of {times} processes advances it."
+        if (
+            times > 1
+            and zeros.series.steps[zeros.start - 1] - 1 <= total / times <= zeros.first_step
+        ):
+            advice += (
+                f" It ended at 1/{times} of the run, as when each of {times} processes advances it."
+            )
     else:
         message += ": the weights cannot change."
     return Sign(*zeros.where, message, advice, zeros.ongoing)
@@ -79,15 +86,25 @@ def _why_not_flat(curves: Curves, flat: Stretch) -> tuple[str, str] | None:
     moving = len(falls) > 1 and bool((falls != 0).all())
     skipped = ~np.isfinite(at_steps(curves.grad_norm, rate.steps[flat.start + 1 :][-3:], missing=0))
     if moving and skipped.all() and flat.lasts(6, or_steps=SETTLING_STEPS, after=SETTLING_STEPS):
-        return ": every update is being skipped", "The fp16 loss scaler skips updates with NaN gradients. Use bf16."
+        return (
+            ": every update is being skipped",
+            "The fp16 loss scaler skips updates with NaN gradients. Use bf16.",
+        )
     span = flat.last_step - flat.first_step
-    if flat.length < 5 or span < max(SETTLING_STEPS, _ROUNDING_SHARE * (curves.max_steps or 20 * flat.last_step)):
+    if flat.length < 5 or span < max(
+        SETTLING_STEPS, _ROUNDING_SHARE * (curves.max_steps or 20 * flat.last_step)
+    ):
         return None
     advice = "Check that the scheduler is being stepped. If you set a scheduler in code, that explains it."
     if kind in _ALWAYS_MOVING and not curves.arguments.get("deepspeed"):
         return f", though the arguments say {kind}", advice
     warmup = curves.arguments.get("warmup_steps")
-    if moving and (falls < 0).all() and isinstance(warmup, int) and rate.steps[flat.start] < warmup / 2:
+    if (
+        moving
+        and (falls < 0).all()
+        and isinstance(warmup, int)
+        and rate.steps[flat.start] < warmup / 2
+    ):
         return ", in mid-warmup", advice
     # A schedule that reaches a floor flattens out first, or has fallen to a small share of its peak.
     at_full_speed = moving and (falls > 0).all() and falls[-1] > 0.8 * falls.max()
@@ -113,10 +130,16 @@ def lr_jump(curves: Curves) -> Iterator[Sign]:
         return
     if len(jumps := _jumps(rate)):
         at = int(jumps[0])
-        step, before, after = int(rate.steps[at]), number(rate.values[at - 1], 3), number(rate.values[at], 3)
+        step, before, after = (
+            int(rate.steps[at]),
+            number(rate.values[at - 1], 3),
+            number(rate.values[at], 3),
+        )
         more = f", and {counted(len(jumps) - 1, 'more time')} after that" if len(jumps) > 1 else ""
         message = f"The learning rate jumped from {before} to {after} at step {step}{more}."
-        advice = "A resume with another `max_steps`, or a restart of the schedule, is the likely cause."
+        advice = (
+            "A resume with another `max_steps`, or a restart of the schedule, is the likely cause."
+        )
         yield Sign(rate.name, step, int(rate.steps[jumps[-1]]), message, advice, active=False)
 
 

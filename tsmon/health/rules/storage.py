@@ -12,7 +12,9 @@ from tsmon.text.numbers import counted, size
 
 def _newest(run: Run) -> Checkpoint | None:
     """The one that `resume_from_checkpoint=True` would take."""
-    return next((checkpoint for checkpoint in reversed(run.checkpoints) if checkpoint.numbered), None)
+    return next(
+        (checkpoint for checkpoint in reversed(run.checkpoints) if checkpoint.numbered), None
+    )
 
 
 @run_rule("incomplete-checkpoint", "warning")
@@ -30,7 +32,9 @@ def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Sign]:
     newest = _newest(run)
     readable = status.state is not State.UNREADABLE  # Else the cause is named among its problems.
     if readable and newest and not newest.saving and (parts := lacks(run, newest)):
-        message = f"{newest.path.name} lacks its {', '.join(parts)}, so automatic resume would fail."
+        message = (
+            f"{newest.path.name} lacks its {', '.join(parts)}, so automatic resume would fail."
+        )
         good = resumable(run)
         advice = "The job probably died while saving. Move that folder away"
         advice += f", or resume from {good.path.name} by name." if good else "."
@@ -53,7 +57,9 @@ def mixed_runs(run: Run, status: Status) -> Iterator[Sign]:
         foreign = newest.lineage is Lineage.FOREIGN
         whose = "belongs to another run" if foreign else "was abandoned by a resume"
         message = f"{newest.path.name} {whose}, and automatic resume would take it."
-        advice = "Move it away" + (", and give each run an `output_dir` of its own." if foreign else ".")
+        advice = "Move it away" + (
+            ", and give each run an `output_dir` of its own." if foreign else "."
+        )
         yield Sign(None, run.step, run.step, message, advice, severity=None if foreign else "note")
 
 
@@ -68,9 +74,17 @@ def disk_filling(run: Run, status: Status) -> Iterator[Sign]:
 
     What to do: Free some space, or set `save_total_limit`.
     """
-    saved = [checkpoint for checkpoint in run.checkpoints if checkpoint.numbered and not checkpoint.saving]
+    saved = [
+        checkpoint
+        for checkpoint in run.checkpoints
+        if checkpoint.numbered and not checkpoint.saving
+    ]
     interval = run.interval("save")
-    if status.state is not State.RUNNING or run.free_bytes is None or not (saved and interval and run.max_steps):
+    if (
+        status.state is not State.RUNNING
+        or run.free_bytes is None
+        or not (saved and interval and run.max_steps)
+    ):
         return
     saves = math.ceil((run.max_steps - saved[-1].step) / interval)
     if limit := run.number("save_total_limit"):
@@ -82,4 +96,10 @@ def disk_filling(run: Run, status: Status) -> Iterator[Sign]:
             f"{size(run.free_bytes)} is free, too little for {counted(saves, 'more save')} of {size(each)}: "
             f"the disk will be full at step {full_at}."
         )
-        yield Sign(None, run.step, run.step, message, "Free some space, or delete checkpoints that you do not need.")
+        yield Sign(
+            None,
+            run.step,
+            run.step,
+            message,
+            "Free some space, or delete checkpoints that you do not need.",
+        )

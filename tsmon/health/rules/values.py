@@ -5,7 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
-from tsmon.health.stats import SETTLING_STEPS, SUBSTANTIAL_LOSS, Stretch, at_steps, between, median, stretches
+from tsmon.health.stats import (
+    SETTLING_STEPS,
+    SUBSTANTIAL_LOSS,
+    Stretch,
+    at_steps,
+    between,
+    median,
+    stretches,
+)
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 from tsmon.model.metrics import Role
@@ -27,7 +35,9 @@ def _nan_advice(curves: Curves) -> str:
     if curves.arguments.get("fp16") is True:
         return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
     precision = "" if "fp16" in curves.arguments else "fp16 overflow (use bf16), "
-    return f"Likely causes are {precision}too high a learning rate, or a batch with a non-finite loss."
+    return (
+        f"Likely causes are {precision}too high a learning rate, or a batch with a non-finite loss."
+    )
 
 
 @curve_rule("zero-loss", "error")
@@ -50,11 +60,20 @@ def zero_loss(curves: Curves) -> Iterator[Sign]:
     if loss is None or curves.reinforcement or not (zero := loss.values == 0).any():
         return
     gradients = at_steps(curves.grad_norm, loss.steps, missing=-1)
-    zero &= ~(at_steps(curves.get("rewards/margins") or curves.get("margin"), loss.steps, 0) > _SATURATED_MARGIN)
-    found = [sign for stretch in stretches(loss, zero) if (sign := _lasting_zero(curves, stretch, gradients))]
+    zero &= ~(
+        at_steps(curves.get("rewards/margins") or curves.get("margin"), loss.steps, 0)
+        > _SATURATED_MARGIN
+    )
+    found = [
+        sign
+        for stretch in stretches(loss, zero)
+        if (sign := _lasting_zero(curves, stretch, gradients))
+    ]
     masked = np.flatnonzero(zero & (gradients == 0))
     normal = loss.finite.values[loss.finite.values != 0]
-    scattered = len(masked) >= 3 and not curves.preference and median(normal[-_RECENT:]) > SUBSTANTIAL_LOSS
+    scattered = (
+        len(masked) >= 3 and not curves.preference and median(normal[-_RECENT:]) > SUBSTANTIAL_LOSS
+    )
     if found and (found[0].active or not scattered):
         yield found[0]
     elif scattered:
@@ -74,17 +93,25 @@ def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign
     sudden = bool(((before > SUBSTANTIAL_LOSS / 2) | ~np.isfinite(before)).all())
     sudden &= not len(before) or not before[-1] < SUBSTANTIAL_LOSS
     evaluated = curves.eval_losses[0] if curves.eval_losses else None
-    eval_is_nan = evaluated is not None and evaluated.steps[-1] >= zeros.first_step and not np.isfinite(evaluated.last)
+    eval_is_nan = (
+        evaluated is not None
+        and evaluated.steps[-1] >= zeros.first_step
+        and not np.isfinite(evaluated.last)
+    )
     eval_was_finite = len(between(evaluated, 0, zeros.first_step)) > 0
     not_finite = ~np.isfinite(gradients[-3:])
     # DeepSpeed puts -1 in place of each invalid norm, so the total is the root of a small whole number.
-    marker = zeros.length > 1 and gradients[-1] == gradients[-2] and _is_root_of_count(gradients[-1])
+    marker = (
+        zeros.length > 1 and gradients[-1] == gradients[-2] and _is_root_of_count(gradients[-1])
+    )
     lasting = zeros.lasts(4, or_steps=100)
     is_zero = f"Loss is 0 {zeros.when}" if zeros.ongoing else f"Loss was 0 {zeros.when}"
 
     if not_finite.all() and (len(not_finite) == 3 or (sudden and zeros.ongoing)):
         cause = (
-            "fp16 has probably overflowed" if curves.arguments.get("fp16") is True else "the weights are probably NaN"
+            "fp16 has probably overflowed"
+            if curves.arguments.get("fp16") is True
+            else "the weights are probably NaN"
         )
         text = f"{is_zero} and grad norm is {number(gradients[-1])}: {cause}.", _nan_advice(curves)
     elif marker and sudden:
@@ -92,14 +119,24 @@ def _lasting_zero(curves: Curves, zeros: Stretch, all_gradients: Floats) -> Sign
             f"{is_zero} and grad norm repeats {number(gradients[-1])}: probably NaN, hidden by DeepSpeed.",
             "Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version.",
         )
-    elif not ((sudden and lasting) or (eval_is_nan and zeros.ongoing and (sudden or (lasting and eval_was_finite)))):
+    elif not (
+        (sudden and lasting)
+        or (eval_is_nan and zeros.ongoing and (sudden or (lasting and eval_was_finite)))
+    ):
         return None
     elif (gradients == 0).all():
         text = f"{is_zero} and so is grad norm: all labels are probably masked.", _COUNT_LABELS
     elif (gradients < 0).all() or eval_is_nan:
         also = " and eval loss is NaN" if eval_is_nan else ""
-        text = f"{is_zero}{also}: probably a NaN loss, which the Trainer logs as 0.", _nan_advice(curves)
-        if not eval_is_nan and len(before) and (between(evaluated, zeros.first_step, zeros.last_step) < 0.01).any():
+        text = (
+            f"{is_zero}{also}: probably a NaN loss, which the Trainer logs as 0.",
+            _nan_advice(curves),
+        )
+        if (
+            not eval_is_nan
+            and len(before)
+            and (between(evaluated, zeros.first_step, zeros.last_step) < 0.01).any()
+        ):
             return None  # The evaluation confirms that the task is solved.
     elif 0 < len(before) < 3:
         return None  # One long entry can hold the whole descent of an easy task.
@@ -146,9 +183,7 @@ def _often_not_finite(series: Series) -> Sign | None:
         return None
     first, last = int(series.steps[bad[0]]), int(series.steps[bad[-1]])
     message = f"{series.name} is not finite in {len(bad)} of {len(series)} logs since step {first}."
-    advice = (
-        "The policy update is probably unstable. Check the reward function's output, and try bf16 and a lower rate."
-    )
+    advice = "The policy update is probably unstable. Check the reward function's output, and try bf16 and a lower rate."
     return Sign(series.name, first, last, message, advice, bool(len(series) - bad[-1] <= _RECENT))
 
 
@@ -167,11 +202,16 @@ def nan_grad(curves: Curves) -> Iterator[Sign]:
     What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the run used fp16.
     """
     if gradients := curves.grad_norm:
-        marked = (np.abs(gradients.values - np.sqrt(2)) < 1e-6) | (np.abs(gradients.values - np.sqrt(3)) < 1e-6)
+        marked = (np.abs(gradients.values - np.sqrt(2)) < 1e-6) | (
+            np.abs(gradients.values - np.sqrt(3)) < 1e-6
+        )
         for bad in stretches(gradients, ~np.isfinite(gradients.values) | marked, least=3):
             # A scaler that is started afresh by a resume settles again.
             settled = not bad.ongoing and bad.last_step - bad.first_step < SETTLING_STEPS
-            if bad.lasts(_NAN_GRAD_ENTRIES, or_steps=SETTLING_STEPS, after=SETTLING_STEPS) and not settled:
+            if (
+                bad.lasts(_NAN_GRAD_ENTRIES, or_steps=SETTLING_STEPS, after=SETTLING_STEPS)
+                and not settled
+            ):
                 what = "DeepSpeed's mark of an overflow" if marked[bad.start] else "not finite"
                 message = f"Grad norm {'is' if bad.ongoing else 'was'} {what} {bad.when}: no update can help."
                 yield Sign(*bad.where, message, _nan_advice(curves), bad.ongoing)
@@ -208,5 +248,7 @@ def nan_eval(curves: Curves) -> Iterator[Sign]:
             bad = stretches(series, ~np.isfinite(series.values))
             message = f"{series.name} is {number(series.last)} {bad[0].when} ({bad[0].length} evaluations)."
             yield Sign(
-                *bad[0].where, message, "Look at the predictions: a correlation is NaN if they are all the same."
+                *bad[0].where,
+                message,
+                "Look at the predictions: a correlation is NaN if they are all the same.",
             )

@@ -31,7 +31,9 @@ class ComparePage(Part):
         self._ranked: Board | None = None
         self._rows = Scroller()
         self._chosen: Path | None = None
-        self._grid = ChartGrid(host, lambda: [self._metric] if self._metric else [], self._chart, self._selected_first)
+        self._grid = ChartGrid(
+            host, lambda: [self._metric] if self._metric else [], self._chart, self._selected_first
+        )
         self._board_at = (0, 0)
 
     def handlers(self) -> Sequence[object]:
@@ -43,7 +45,9 @@ class ComparePage(Part):
     def _reports(self) -> list[Report]:
         """The marked runs, else all that the filter shows."""
         marks = self.session.marks
-        return [report for report in self.session.snapshot.reports if report.run.path in marks] or self.session.rows
+        return [
+            report for report in self.session.snapshot.reports if report.run.path in marks
+        ] or self.session.rows
 
     def _board(self) -> Board:
         question = self._reports(), self._metric or "", self._ranking
@@ -61,7 +65,9 @@ class ComparePage(Part):
         return reports[self._rows.index :][:1] + reports
 
     def _chart(self, metric: str) -> Chart:
-        return charts.of_runs([(self._indexes[path], report) for path, report in self._drawn().items()], metric)
+        return charts.of_runs(
+            [(self._indexes[path], report) for path, report in self._drawn().items()], metric
+        )
 
     def _drawn(self) -> dict[Path, Report]:
         """The selected run goes last, and so lies on top."""
@@ -71,9 +77,13 @@ class ComparePage(Part):
     def render(self, width: int, height: int) -> list[Line]:
         self._metric = self._metric or headline_metric(self._reports())
         reports = self._board().reports
-        direction = next((found for r in reports if (found := r.run.curves.direction(self._metric or ""))), 0)
+        direction = next(
+            (found for r in reports if (found := r.run.curves.direction(self._metric or ""))), 0
+        )
         better = ("", ", higher is better", ", lower is better")[direction]
-        count = counted(len(reports), "run") + (f", {_MOST_DRAWN} drawn" if len(reports) > _MOST_DRAWN else "")
+        count = counted(len(reports), "run") + (
+            f", {_MOST_DRAWN} drawn" if len(reports) > _MOST_DRAWN else ""
+        )
         title = line(
             (" compare  ", "accent bold"),
             (squeeze(self._metric or "no metric yet", width // 2), "bold"),
@@ -135,16 +145,26 @@ class ComparePage(Part):
 
     def do_cycle(self, amount: int) -> None:
         if names := fields.metrics(self._reports()):
-            self._metric = names[(names.index(self._metric) + amount) % len(names) if self._metric in names else 0]
+            self._metric = names[
+                (names.index(self._metric) + amount) % len(names) if self._metric in names else 0
+            ]
 
     def do_metric(self, _: int) -> None:
         def choose(metric: str) -> None:
             self._metric = metric
 
         reports = self._reports()
-        counts = {name: sum(bool(r.run.curves.get(name)) for r in reports) for name in fields.metrics(reports)}
+        counts = {
+            name: sum(bool(r.run.curves.get(name)) for r in reports)
+            for name in fields.metrics(reports)
+        }
         self.host.push(
-            Picker(self.host, "Compare by", {name: counted(n, "run") for name, n in counts.items() if n}, choose)
+            Picker(
+                self.host,
+                "Compare by",
+                {name: counted(n, "run") for name, n in counts.items() if n},
+                choose,
+            )
         )
 
     def do_open(self, _: int) -> None:

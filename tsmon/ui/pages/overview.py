@@ -35,7 +35,19 @@ class Overview(Part):
     def hints(self) -> Sequence[str]:
         if self._grid.full or self.session.cursor is not None:
             return ["back", "cycle", *CHART_HINTS]
-        return ["open", "mark", "compare", "filter", "sort", "cursor", "fill", "zoom", "cycle", "explain", "copy_path"]
+        return [
+            "open",
+            "mark",
+            "compare",
+            "filter",
+            "sort",
+            "cursor",
+            "fill",
+            "zoom",
+            "cycle",
+            "explain",
+            "copy_path",
+        ]
 
     def render(self, width: int, height: int) -> list[Line]:
         session = self.session
@@ -44,14 +56,25 @@ class Overview(Part):
         if report is None:
             return [self._header(width), *self._nothing(width - 2)]
         if not self._grid.full:
-            problems = [problem_lines(problem, width - 2, most=1)[0] for problem in session.snapshot.problems[:1]]
+            problems = [
+                problem_lines(problem, width - 2, most=1)[0]
+                for problem in session.snapshot.problems[:1]
+            ]
             room = 2 if height < 18 else 3 if height < 30 else 5
             lines += self._table(
-                width, max(1, min(len(session.rows), height - 17 if 20 < height < 24 else height // 4))
+                width,
+                max(1, min(len(session.rows), height - 17 if 20 < height < 24 else height // 4)),
             )
-            found = verdict(report, session.clock(), width - 2, room if self._grid.names() else height - len(lines))
+            found = verdict(
+                report,
+                session.clock(),
+                width - 2,
+                room if self._grid.names() else height - len(lines),
+            )
             # Its height is fixed, or the charts would change their size from run to run.
-            found += [BLANK] * ((room if any(row.flags for row in session.rows) else 1) - len(found))
+            found += [BLANK] * (
+                (room if any(row.flags for row in session.rows) else 1) - len(found)
+            )
             lines += [(*line(" "), *row) for row in (*problems, *found)]
         lines[0], self._grid_top = self._header(width), len(lines)
         return lines + self._grid.render(width, height - len(lines))
@@ -60,24 +83,45 @@ class Overview(Part):
         session, report = self.session, self.session.report
         reports = session.snapshot.reports
         parts = [line(("loading…", "accent"))] if session.snapshot.pending else []
-        parts += [line((f"/{squeeze(session.filter, 24)}: {len(session.rows)}", "accent"))] if session.filter else []
+        parts += (
+            [line((f"/{squeeze(session.filter, 24)}: {len(session.rows)}", "accent"))]
+            if session.filter
+            else []
+        )
         parts += [line((f"{len(session.marks)} marked", "accent"))] if session.marks else []
-        parts += [self._rows.position() if report else (), run_table.tally(reports) if reports else ()]
+        parts += [
+            self._rows.position() if report else (),
+            run_table.tally(reports) if reports else (),
+        ]
         right = (*join(parts, line((" · ", "dim"))), *line(" "))
         title = report.run.name if report and self._grid.full else session.title
         return spread(
-            line((" tsmon  ", "accent bold"), squeeze(title, max(12, width - width_of(right) - 10))), right, width
+            line(
+                (" tsmon  ", "accent bold"), squeeze(title, max(12, width - width_of(right) - 10))
+            ),
+            right,
+            width,
         )
 
     def _nothing(self, width: int) -> list[Line]:
         session, indent = self.session, line(" ")
         if session.snapshot.reports:
             return [BLANK, *wrap("No run matches the filter. Esc clears it.", width, lead=indent)]
-        lines = [(*indent, *row) for problem in session.snapshot.problems[:5] for row in problem_lines(problem, width)]
+        lines = [
+            (*indent, *row)
+            for problem in session.snapshot.problems[:5]
+            for row in problem_lines(problem, width)
+        ]
         if session.snapshot.pending:
             return [BLANK, *lines]
         waiting = f"No run found in {session.title} yet. It will show here as soon as one appears."
-        return [BLANK, *wrap(waiting, width, "bold", indent), *lines, BLANK, *wrap(NO_RUN_HELP, width, "dim", indent)]
+        return [
+            BLANK,
+            *wrap(waiting, width, "bold", indent),
+            *lines,
+            BLANK,
+            *wrap(NO_RUN_HELP, width, "dim", indent),
+        ]
 
     def _table(self, width: int, height: int) -> list[Line]:
         session, now = self.session, self.session.clock()
@@ -92,14 +136,25 @@ class Overview(Part):
             if session.sort:
                 title = run_table.COLUMN_OF.get(session.sort, squeeze(session.sort, 24))
                 arrow = "▾" if falling(session.rows, session.sort) != session.reverse else "▴"
-                headings = [h._replace(title=h.title + arrow, priority=0) if h.title == title else h for h in headings]
+                headings = [
+                    h._replace(title=h.title + arrow, priority=0) if h.title == title else h
+                    for h in headings
+                ]
             cells = [run_table.cells(report, now, extra) for report in near]
-            self._measured = key, Layout(headings, cells, width - 2 - 2 * bool(session.marks)), cells
+            self._measured = (
+                key,
+                Layout(headings, cells, width - 2 - 2 * bool(session.marks)),
+                cells,
+            )
         _, layout, cells = self._measured
         lines = [(*line(" " * (3 if session.marks else 1)), *layout.header())]
         for index in visible:
             lines.append(
-                self._rows.dress(index, (*self._marker(session.rows[index]), *layout.row(cells[index - start])), width)
+                self._rows.dress(
+                    index,
+                    (*self._marker(session.rows[index]), *layout.row(cells[index - start])),
+                    width,
+                )
             )
         return lines
 
@@ -127,7 +182,9 @@ class Overview(Part):
 
     def do_cycle(self, amount: int) -> None:
         names = None if self._grid.full else self._grid.shown
-        self._grid.step_focus(amount if self._grid.shows_focus or self._grid.full else 0, names, wrap=True)
+        self._grid.step_focus(
+            amount if self._grid.shows_focus or self._grid.full else 0, names, wrap=True
+        )
         self._grid.shows_focus = True
 
     def do_open(self, _: int) -> None:
@@ -144,7 +201,9 @@ class Overview(Part):
 
     def do_filter(self, _: int) -> None:
         hint = "a name, state or rule, or learning_rate>=1e-4"
-        self.host.prompt = Prompt("/", self.session.filter, self._set_filter, lambda: self.session.filter_error, hint)
+        self.host.prompt = Prompt(
+            "/", self.session.filter, self._set_filter, lambda: self.session.filter_error, hint
+        )
 
     def _set_filter(self, text: str) -> None:
         self.session.filter = text
@@ -154,18 +213,25 @@ class Overview(Part):
         reports = self.session.snapshot.reports
         choices = dict.fromkeys(fields.differing(reports), "hyperparameter")
         for name in fields.metrics(reports):
-            choices[f"last:{name}" if name in choices or name == "learning_rate" else name] = "last value"
+            choices[f"last:{name}" if name in choices or name == "learning_rate" else name] = (
+                "last value"
+            )
             if any(name in r.run.metrics and r.run.curves.direction(name) for r in reports):
                 choices[f"best:{name}"] = "best value"
         return choices
 
     def do_sort(self, _: int) -> None:
         def choose(field: str) -> None:
-            self.session.sort, self.session.reverse = None if field == _DEFAULT_ORDER else field, False
+            self.session.sort, self.session.reverse = (
+                None if field == _DEFAULT_ORDER else field,
+                False,
+            )
             self.session.arrange()
             self.session.select(0)
 
-        choices = {_DEFAULT_ORDER: "live runs first, the worst on top"} | dict.fromkeys(fields.BUILT_IN, "column")
+        choices = {_DEFAULT_ORDER: "live runs first, the worst on top"} | dict.fromkeys(
+            fields.BUILT_IN, "column"
+        )
         self.host.push(Picker(self.host, "Sort by", choices | self._fields(), choose))
 
     def do_reverse(self, _: int) -> None:
@@ -176,10 +242,19 @@ class Overview(Part):
         columns = self.session.columns
 
         def toggle(field: str) -> None:
-            columns[:] = [other for other in columns if other != field] if field in columns else [*columns, field]
+            columns[:] = (
+                [other for other in columns if other != field]
+                if field in columns
+                else [*columns, field]
+            )
 
         self.host.push(
-            Picker(self.host, "Column", self._fields() | dict.fromkeys(columns, "shown; Enter removes it"), toggle)
+            Picker(
+                self.host,
+                "Column",
+                self._fields() | dict.fromkeys(columns, "shown; Enter removes it"),
+                toggle,
+            )
         )
 
     def do_mark(self, amount: int) -> None:

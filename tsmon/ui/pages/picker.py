@@ -10,7 +10,9 @@ from tsmon.ui.parts import Host, Part, Prompt, Scroller
 class Picker(Part):
     """`choices` maps each name to a few words about it."""
 
-    def __init__(self, host: Host, title: str, choices: Mapping[str, str], choose: Callable[[str], None]) -> None:
+    def __init__(
+        self, host: Host, title: str, choices: Mapping[str, str], choose: Callable[[str], None]
+    ) -> None:
         super().__init__(host)
         self._title = title
         self._choices = choices
@@ -18,7 +20,9 @@ class Picker(Part):
         self._rows = Scroller()
         self._matches = list(choices)
         self._rows.visible(len(choices), 1)
-        host.prompt = Prompt(f"{title}: ", "", self._narrow, hint="↑↓ choose  Enter accept  Esc cancel", closes=True)
+        host.prompt = Prompt(
+            f"{title}: ", "", self._narrow, hint="↑↓ choose  Enter accept  Esc cancel", closes=True
+        )
 
     def _narrow(self, text: str) -> None:
         self._matches = matching_names(self._choices, text)

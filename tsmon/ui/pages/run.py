@@ -75,7 +75,9 @@ class RunPage(Part):
             self._edges.append(width_of(bar))
         text = self.session.metric_filter
         return (
-            spread(bar, line((f"/{squeeze(text, 16)} ", "accent")), width) if text and self._tab in _FILTERED else bar
+            spread(bar, line((f"/{squeeze(text, 16)} ", "accent")), width)
+            if text and self._tab in _FILTERED
+            else bar
         )
 
     def _show(self, metric: str | None, step: int | None) -> None:
@@ -91,7 +93,12 @@ class RunPage(Part):
         if y >= _HEAD and self.session.report:
             self._tabs[self._tab].point(x, y - _HEAD, wheel)
         elif y == _HEAD - 1 and not wheel:
-            self.do_tab(next((number for number, edge in enumerate(self._edges, 1) if x < edge), len(self._tabs)))
+            self.do_tab(
+                next(
+                    (number for number, edge in enumerate(self._edges, 1) if x < edge),
+                    len(self._tabs),
+                )
+            )
 
     def do_tab(self, number: int) -> None:
         self._tab, self._came_from = list(self._tabs)[(number - 1) % len(self._tabs)], None
@@ -104,7 +111,9 @@ class RunPage(Part):
             self.session.metric_filter = text
 
         self._tab = self._tab if self._tab in _FILTERED else "metrics"
-        self.host.prompt = Prompt("/", self.session.metric_filter, change, hint="words in a metric's name")
+        self.host.prompt = Prompt(
+            "/", self.session.metric_filter, change, hint="words in a metric's name"
+        )
 
     def do_back(self, _: int) -> bool:
         filtered, self.session.metric_filter = bool(self.session.metric_filter), ""

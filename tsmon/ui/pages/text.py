@@ -12,7 +12,9 @@ _WIDEST = 110
 
 
 class TextPage(Part):
-    def __init__(self, host: Host, text: Callable[[int], list[Line]], from_end: bool = False) -> None:
+    def __init__(
+        self, host: Host, text: Callable[[int], list[Line]], from_end: bool = False
+    ) -> None:
         super().__init__(host)
         self.rows = Scroller(selects=False, from_end=from_end)
         self._text = text
@@ -22,7 +24,9 @@ class TextPage(Part):
         if self._made[0] != (key := (width, self.session.report)):
             self._made = key, self._text(width - 2)
         text = self._made[1]
-        lines = [self.rows.dress(at, text[at], width) for at in self.rows.visible(len(text), height)]
+        lines = [
+            self.rows.dress(at, text[at], width) for at in self.rows.visible(len(text), height)
+        ]
         if lines and (position := self.rows.position()) and self.rows.top + height < len(text):
             lines[-1] = spread(lines[-1], (*line(("↓ ", "dim")), *position), width)
         return lines
@@ -38,7 +42,9 @@ class TextPage(Part):
 def help_text(width: int) -> list[Line]:
     width = min(width, _WIDEST)
     lines: list[Line] = []
-    tables = {section: {key.label: key.text for key in found} for section, found in keys.SECTIONS.items()}
+    tables = {
+        section: {key.label: key.text for key in found} for section, found in keys.SECTIONS.items()
+    }
     for section, rows in (tables | {"Symbols": keys.LEGEND}).items():
         lines.append(line((section, "bold")))
         for label, text in rows.items():

@@ -41,4 +41,9 @@ def empty(text: str, width: int) -> list[Line]:
 
 def no_metrics(report: Report, text: str, width: int) -> list[Line]:
     filtered = text and report.run.curves.history.size
-    return empty("No metric matches the filter. Esc clears it." if filtered else why_empty(report) or "No data.", width)
+    return empty(
+        "No metric matches the filter. Esc clears it."
+        if filtered
+        else why_empty(report) or "No data.",
+        width,
+    )

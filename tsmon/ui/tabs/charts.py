@@ -34,12 +34,17 @@ class ChartsTab(Part):
             return no_metrics(report, self.session.metric_filter, width)
         lead = verdict(report, self.session.clock(), width - 16, 1)[:1] if report.flags else []
         place = line((f"chart {names.index(self.grid.name or '') + 1}/{len(names)} ", "dim"))
-        return [spread((*line(" "), *(lead[0] if lead else ())), place, width), *self.grid.render(width, height - 1)]
+        return [
+            spread((*line(" "), *(lead[0] if lead else ())), place, width),
+            *self.grid.render(width, height - 1),
+        ]
 
     def show(self, metric: str | None, step: int | None) -> None:
         assert self.session.report is not None
         families = self.session.report.run.curves.families
-        self.grid.focus = next((name for name, members in families.items() if metric in members), None)
+        self.grid.focus = next(
+            (name for name, members in families.items() if metric in members), None
+        )
         if self.grid.focus not in self.grid.names():
             self.session.metric_filter = ""
         self.grid.full = self.grid.focus is not None

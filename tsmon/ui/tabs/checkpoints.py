@@ -21,7 +21,11 @@ class CheckpointsTab(ListTab):
         run = self.report.run
         if not run.checkpoints:
             interval = None if run.finished else run.interval("save")
-            due = f" The next save is due at step {(run.step // interval + 1) * interval}." if interval else ""
+            due = (
+                f" The next save is due at step {(run.step // interval + 1) * interval}."
+                if interval
+                else ""
+            )
             return empty(f"No checkpoint is on disk.{due}", width)
         header, *rows = checkpoint_table(self.report, self.session.clock(), width - 2)
         body = [self.row(at, rows[at], width) for at in self.rows.visible(len(rows), height - 1)]

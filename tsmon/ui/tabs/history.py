@@ -54,16 +54,23 @@ class HistoryTab(ListTab):
     def do_open(self, _: int) -> None:
         history = self.report.run.curves.history
         for entry in self._entries[self.rows.index :][:1]:
-            self.show(None, int(history.steps[min(entry, history.size - 1)]) if history.size else None)
+            self.show(
+                None, int(history.steps[min(entry, history.size - 1)]) if history.size else None
+            )
 
 
 def _cells(history: History, entry: int, names: list[str]) -> list[Line]:
     inferred = "~" if history.sources[entry] == Source.INFERRED else ""
     epoch = float(history.epochs[entry])
-    cells = [line(f"{inferred}{history.steps[entry]}"), () if np.isnan(epoch) else line((number(epoch), "dim"))]
+    cells = [
+        line(f"{inferred}{history.steps[entry]}"),
+        () if np.isnan(epoch) else line((number(epoch), "dim")),
+    ]
     for name in names:
         rows, values = history.columns[name]
         at = int(np.searchsorted(rows, np.int32(entry)))
         value = float(values[at]) if at < len(rows) and rows[at] == entry else None
-        cells.append(() if value is None else line((number(value, 5), "" if np.isfinite(value) else "error")))
+        cells.append(
+            () if value is None else line((number(value, 5), "" if np.isfinite(value) else "error"))
+        )
     return cells

@@ -37,10 +37,16 @@ class MetricsTab(ListTab):
             return no_metrics(self.report, self.session.metric_filter, width)
         key = curves, names, list(self.session.pinned)
         if self._cached[0] != key:
-            self._cached = key, [_cells(curves, name, name in self.session.pinned) for name in names]
+            self._cached = (
+                key,
+                [_cells(curves, name, name in self.session.pinned) for name in names],
+            )
         rows = self._cached[1]
         layout = Layout(_HEADINGS, rows, width - 2)
-        body = [self.row(at, layout.row(rows[at]), width) for at in self.rows.visible(len(rows), height - 1)]
+        body = [
+            self.row(at, layout.row(rows[at]), width)
+            for at in self.rows.visible(len(rows), height - 1)
+        ]
         return [(*line("  "), *layout.header()), *body]
 
     def hints(self) -> list[str]:

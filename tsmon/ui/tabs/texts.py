@@ -9,17 +9,24 @@ from tsmon.ui.tabs.base import empty
 
 
 def config_tab(host: Host) -> TextPage:
-    return TextPage(host, lambda width: _config(host.session.report.run, width) if host.session.report else [])
+    return TextPage(
+        host, lambda width: _config(host.session.report.run, width) if host.session.report else []
+    )
 
 
 def log_tab(host: Host) -> TextPage:
     return TextPage(
-        host, lambda width: _log(host.session.report.run, width) if host.session.report else [], from_end=True
+        host,
+        lambda width: _log(host.session.report.run, width) if host.session.report else [],
+        from_end=True,
     )
 
 
 def _config(run: Run, width: int) -> list[Line]:
-    places = {"path": str(run.path), "read from": ", ".join(source.label for source in run.sources) or "nothing yet"}
+    places = {
+        "path": str(run.path),
+        "read from": ", ".join(source.label for source in run.sources) or "nothing yet",
+    }
     room = min(max(map(len, (*places, *run.arguments))) + 2, width // 2)
 
     def rows(name: str, value: object) -> list[Line]:
@@ -28,7 +35,10 @@ def _config(run: Run, width: int) -> list[Line]:
     lines = [*(row for name, text in places.items() for row in rows(name, text)), BLANK]
     lines += [row for name, value in run.arguments.items() for row in rows(name, value)]
     if "learning_rate" not in run.arguments:
-        lines += empty("The other arguments are in training_args.bin or a tfevents file, and neither was found.", width)
+        lines += empty(
+            "The other arguments are in training_args.bin or a tfevents file, and neither was found.",
+            width,
+        )
     return lines
 
 
@@ -40,5 +50,9 @@ def _log(run: Run, width: int) -> list[Line]:
             width,
         )
     texts = (text for end in run.log_ends for text in last_lines(end))
-    lines = [row for text in texts for row in (wrap(text, width, most=4) if len(text) > width else [line(text)])]
+    lines = [
+        row
+        for text in texts
+        for row in (wrap(text, width, most=4) if len(text) > width else [line(text)])
+    ]
     return [*lines, *wrap(str(run.log_path), width, "dim")]
