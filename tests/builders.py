@@ -12,7 +12,7 @@ from tsmon.health.judge import judge
 from tsmon.model.curves import Curves
 from tsmon.model.history import Source
 from tsmon.model.run import Run
-from tsmon.runs.load import load
+from tsmon.monitor.load import load
 from tsmon.settings import Settings
 
 SAMPLES = Path(__file__).parents[1] / "sample_runs"

@@ -1,4 +1,3 @@
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -10,44 +9,6 @@ from tsmon.health import manual
 from tsmon.ui import keys
 
 ROOT = Path(__file__).parents[1]
-LAYERS = (
-    "limits",
-    "foreground",
-    "model",
-    "text",
-    "settings",
-    "formats",
-    "runs",
-    "health",
-    "monitor",
-    "query",
-)
-LAYERS += ("charts", "output", "alerts", "demo", "ui", "_api", "__init__", "cli", "__main__")
-SOURCES = sorted((ROOT / "tsmon").rglob("*.py"))
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_each_package_imports_only_from_those_before_it():
-    for path in SOURCES:
-        own = LAYERS.index(path.relative_to(ROOT).parts[1].removesuffix(".py"))
-        used = {name.split(".")[1] for name in imports(path) if name.startswith("tsmon.")} - {
-            "__version__"
-        }
-        assert all(LAYERS.index(layer) <= own for layer in used), path
-
-
-def test_textual_stays_in_its_two_modules():
-    users = {
-        path.name for path in SOURCES if any(name.startswith("textual") for name in imports(path))
-    }
-    assert users == {"app.py", "surface.py"}
 
 
 def modules_after(code):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.health.judge import judge
 from tsmon.model.run import Run
 from tsmon.model.verdict import Finding, State
-from tsmon.runs.load import load, the_run_at
+from tsmon.monitor.load import load, the_run_at
 from tsmon.settings import Settings
 
 

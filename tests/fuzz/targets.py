@@ -10,21 +10,21 @@ from pathlib import Path
 from tsmon.demo.writer import event_record, framed
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
-from tsmon.formats.files import FormatError
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
 from tsmon.health.judge import judge
+from tsmon.monitor.load import load
 from tsmon.output.document import document
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.runs.assemble import assemble
 from tsmon.runs.found import Feed, Saved, Target
 from tsmon.runs.grouping import Group
-from tsmon.runs.load import load
-from tsmon.runs.nodes import FolderNode
 from tsmon.settings import Settings
+from tsmon.sources.folder import FolderNode
+from tsmon.storage.files import FormatError
 
 SAMPLES = Path(__file__).parents[2] / "sample_runs"
 SCRATCH = tempfile.TemporaryDirectory()

@@ -18,7 +18,7 @@ from tests.builders import (
     write_events,
 )
 from tsmon.health.judge import judge
-from tsmon.runs.contents import inspect, missing_parts
+from tsmon.sources.checkpoints.contents import inspect, missing_parts
 
 TRAINING = ["optimizer.pt", "scheduler.pt"]
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]

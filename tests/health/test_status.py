@@ -18,7 +18,7 @@ from tests.builders import (
     write_events,
 )
 from tsmon.health.status import is_wrapping_up
-from tsmon.runs.host import process_exists
+from tsmon.probes.process import process_exists
 
 HOST = os.uname().nodename
 

@@ -10,7 +10,7 @@ from tsmon.monitor.pacing import Pacing
 from tsmon.runs.assemble import assemble
 from tsmon.runs.found import Context
 from tsmon.runs.grouping import group
-from tsmon.runs.tree import Tree
+from tsmon.sources.tree import Tree
 
 NOW = THEN + 1100
 

@@ -17,7 +17,7 @@ from tests.builders import (
 from tsmon import limits
 from tsmon.formats import trainer_state
 from tsmon.model.run import Lineage
-from tsmon.runs import saves, states
+from tsmon.sources.checkpoints import saves, states
 
 
 def test_runs_are_named_by_their_way_from_the_root(tmp_path):

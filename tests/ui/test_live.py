@@ -10,8 +10,9 @@ from watchdog.observers import Observer
 from tests.builders import entries, hidden_nan, save, write_console, write_events
 from tests.screen import watching
 from tsmon.demo.writer import state_text
-from tsmon.runs import nodes, states
 from tsmon.settings import Settings
+from tsmon.sources import folder as nodes
+from tsmon.sources.checkpoints import states
 
 # With events the poll is too slow to be what finds a change.
 WAYS = {"events": {"settings": Settings(interval=3600)}, "poll": {"events": False}}

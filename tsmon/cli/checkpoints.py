@@ -7,9 +7,9 @@ from argparse import Namespace
 from tsmon.cli.common import read
 from tsmon.health import resume
 from tsmon.model.verdict import Report
+from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write
-from tsmon.runs.load import the_run_at
 from tsmon.settings import UsageError
 from tsmon.text.lines import line
 

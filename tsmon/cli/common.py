@@ -12,9 +12,9 @@ from tsmon.health.judge import judge
 from tsmon.health.rules import RULES
 from tsmon.model.run import Problem
 from tsmon.model.verdict import Report, Severity, State, rank
+from tsmon.monitor.load import load
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
-from tsmon.runs.load import load
 from tsmon.settings import Settings, UsageError, unknown
 
 

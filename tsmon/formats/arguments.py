@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tsmon.formats.files import FormatError, read_small
 from tsmon.model.curves import Argument
+from tsmon.storage.files import FormatError, read_small
 
 TRAINING_FIELDS = (
     *(

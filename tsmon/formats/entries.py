@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from tsmon import limits
-from tsmon.formats.files import FormatError
 from tsmon.model.history import (
     EMPTY,
     Column,
@@ -22,6 +21,7 @@ from tsmon.model.history import (
     concatenate,
     unknown_times,
 )
+from tsmon.storage.files import FormatError
 
 Entry = Mapping[str, Any]
 MAX_STEP = 2**53

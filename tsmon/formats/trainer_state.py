@@ -12,8 +12,8 @@ import jiter
 
 from tsmon import foreground, limits
 from tsmon.formats.entries import combine, to_history, to_number, to_step
-from tsmon.formats.files import FormatError, check_size, open_regular, reject_stand_ins
 from tsmon.model.history import History, Source
+from tsmon.storage.files import FormatError, check_size, open_regular, reject_stand_ins
 
 # The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few milliseconds.
 _PIECE = 256 * 1024

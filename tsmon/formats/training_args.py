@@ -13,8 +13,8 @@ from typing import Any
 
 from tsmon import limits
 from tsmon.formats.arguments import training_arguments
-from tsmon.formats.files import FormatError, check_size, read_small
 from tsmon.model.curves import Argument
+from tsmon.storage.files import FormatError, check_size, read_small
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")

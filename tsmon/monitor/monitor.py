@@ -18,11 +18,11 @@ from tsmon.monitor.pacing import Pacing
 from tsmon.monitor.reports import Reports
 from tsmon.monitor.workers import SUPERVISION_SECONDS, Workers
 from tsmon.runs.found import Context
-from tsmon.runs.logs import LogNode
-from tsmon.runs.node import Node
-from tsmon.runs.nodes import FolderNode
-from tsmon.runs.tree import Tree
 from tsmon.settings import Settings
+from tsmon.sources.folder import FolderNode
+from tsmon.sources.logs import LogNode
+from tsmon.sources.source import Node
+from tsmon.sources.tree import Tree
 
 # Writing a state takes well under a second, so one that is still cut after this long will stay so.
 _WRITE_SECONDS = 3.0

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tsmon.model.verdict import Report, State
 from tsmon.runs.found import Found
-from tsmon.runs.node import Node
-from tsmon.runs.nodes import FolderNode
-from tsmon.runs.tree import Tree
+from tsmon.sources.folder import FolderNode
+from tsmon.sources.source import Node
+from tsmon.sources.tree import Tree
 
 _LOG_SECONDS = 0.25
 # A run that ended this recently may yet write its summary, or be started again.

@@ -11,8 +11,8 @@ from tsmon.model.verdict import Report, Snapshot, State
 from tsmon.runs.assemble import assemble
 from tsmon.runs.found import Found
 from tsmon.runs.grouping import Group, group
-from tsmon.runs.node import Node
 from tsmon.settings import Settings
+from tsmon.sources.source import Node
 
 
 class Reports:

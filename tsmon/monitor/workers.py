@@ -8,7 +8,7 @@ from itertools import count
 from queue import PriorityQueue
 
 from tsmon.runs.found import Found
-from tsmon.runs.node import Node
+from tsmon.sources.source import Node
 
 # More would gain little on a slow disk, and would make the keys wait for the interpreter lock.
 _MOST = 8

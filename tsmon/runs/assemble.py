@@ -10,10 +10,10 @@ from tsmon.formats.trainer_state import TrainerState
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import EMPTY, Source
 from tsmon.model.run import Checkpoint, Lineage, Problem, Run
-from tsmon.runs.clock import timeline
 from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Saved
 from tsmon.runs.grouping import Group
 from tsmon.runs.merge import Logged, Merged, merge
+from tsmon.runs.timeline import timeline
 
 _NOTHING_SAVED = Saved(None, 0.0, False, {})
 _INTERVALS = ("logging_steps", "eval_steps", "save_steps")

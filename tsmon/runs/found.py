@@ -13,7 +13,7 @@ from tsmon.model.curves import Arguments
 from tsmon.model.run import Checkpoint, Problem
 
 if TYPE_CHECKING:
-    from tsmon.runs.node import Node
+    from tsmon.sources.source import Node
 
 ALIKE_SECONDS = 2.0
 """File times this close say nothing about order: a copy makes them so, and some file systems are no finer."""

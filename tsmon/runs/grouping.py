@@ -12,9 +12,9 @@ from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.found import Feed, Found, Saved, Target
 from tsmon.runs.matching import Known, Matcher, fits
-from tsmon.runs.node import Node
-from tsmon.runs.nodes import FolderNode
-from tsmon.runs.states import STATE_NAME
+from tsmon.sources.checkpoints.states import STATE_NAME
+from tsmon.sources.folder import FolderNode
+from tsmon.sources.source import Node
 
 _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon import limits
-from tsmon.formats.files import FormatError, read_small
-from tsmon.runs.states import STATE_NAME
+from tsmon.sources.checkpoints.states import STATE_NAME
+from tsmon.storage.files import FormatError, read_small
 
 _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 _MARKER = "checkpoint-is-incomplete.txt"

@@ -8,8 +8,8 @@ from pathlib import Path
 from tsmon import limits
 from tsmon.model.run import Problem
 from tsmon.runs.found import Context, Found, Target
-from tsmon.runs.node import Node
-from tsmon.runs.nodes import GlobNode, PathNode
+from tsmon.sources.folder import GlobNode, PathNode
+from tsmon.sources.source import Node
 
 
 class Tree:

@@ -9,8 +9,8 @@ from tsmon.model.run import Problem, Run
 from tsmon.runs.assemble import assemble
 from tsmon.runs.found import Context
 from tsmon.runs.grouping import group
-from tsmon.runs.tree import Tree
 from tsmon.settings import Settings
+from tsmon.sources.tree import Tree
 
 
 def load(

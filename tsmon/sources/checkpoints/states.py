@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsmon.formats.files import FormatError, cause
 from tsmon.formats.trainer_state import TrainerState, read_state, sample_state
 from tsmon.model.history import EMPTY, History
 from tsmon.model.run import Lineage, Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.found import ALIKE_SECONDS, Context, Stamp
+from tsmon.storage.files import FormatError, cause
 
 STATE_NAME = "trainer_state.json"
 

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from tsmon.formats.files import FormatError, cause
 from tsmon.model.run import Problem
 from tsmon.runs.found import SKEW_SECONDS, Context, Found, Target
+from tsmon.storage.files import FormatError, cause
 
 _RECENT_SECONDS = 86400
 

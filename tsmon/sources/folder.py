@@ -7,14 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from tsmon import limits
-from tsmon.formats.files import cause, open_regular
 from tsmon.formats.registry import is_state
 from tsmon.model.run import Problem
 from tsmon.runs.found import ALIKE_SECONDS, Context, Found, Stamp, Target
-from tsmon.runs.listing import Listing, list_folder
-from tsmon.runs.logs import LogNode
-from tsmon.runs.node import Node
-from tsmon.runs.saves import Saves
+from tsmon.sources.checkpoints.saves import Saves
+from tsmon.sources.listing import Listing, list_folder
+from tsmon.sources.logs import LogNode
+from tsmon.sources.source import Node
+from tsmon.storage.files import cause, open_regular
 
 
 class PathNode(Node):

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tsmon import foreground, limits
-from tsmon.formats.files import FormatError, open_regular
 from tsmon.formats.registry import LogFormat
 from tsmon.runs.found import Stamp
+from tsmon.storage.files import FormatError, open_regular
 
 _PIECE = 256 * 1024
 _FINGERPRINT = 128

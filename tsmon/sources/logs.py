@@ -3,15 +3,15 @@
 import time
 
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.files import FormatError, open_regular, reject_stand_ins
 from tsmon.formats.log_parser import Attempt
 from tsmon.formats.registry import LogFormat, format_by_content, format_by_name
 from tsmon.model.history import Source
 from tsmon.model.run import Problem
+from tsmon.probes.process import process_exists
 from tsmon.runs.found import Context, Feed, Found, Stamp, Target
-from tsmon.runs.host import process_exists
-from tsmon.runs.node import Node
-from tsmon.runs.tail import Tail
+from tsmon.sources.source import Node
+from tsmon.storage.files import FormatError, open_regular, reject_stand_ins
+from tsmon.storage.tail import Tail
 
 # A big log is read in turns of this length, so that it holds up no other run.
 _TURN_SECONDS = 0.1

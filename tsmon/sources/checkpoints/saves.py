@@ -5,13 +5,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsmon.formats.files import cause
 from tsmon.model.run import Checkpoint, Lineage, Problem
-from tsmon.runs.contents import Contents, inspect, missing_parts
+from tsmon.probes.process import free_bytes
 from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Context, Found, Saved, Stamp
-from tsmon.runs.host import free_bytes
-from tsmon.runs.sidecars import Sidecars
-from tsmon.runs.states import STATE_NAME, States
+from tsmon.sources.checkpoints.contents import Contents, inspect, missing_parts
+from tsmon.sources.checkpoints.sidecars import Sidecars
+from tsmon.sources.checkpoints.states import STATE_NAME, States
+from tsmon.storage.files import cause
 
 # A save that has touched no file for this long has failed. Gathering a big model's shards can take minutes.
 _SAVE_SECONDS = 300

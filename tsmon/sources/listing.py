@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tsmon import limits
 from tsmon.formats.registry import format_by_name
-from tsmon.runs.states import STATE_NAME
+from tsmon.sources.checkpoints.states import STATE_NAME
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})", re.ASCII)
 _SKIPPED = {"node_modules", "__pycache__", "site-packages", "lost+found"}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tsmon.formats.arguments import read_model_config
-from tsmon.formats.files import FormatError, cause
 from tsmon.formats.training_args import read_training_args
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.run import Problem
+from tsmon.storage.files import FormatError, cause
 
 _READERS = {
     "config.json": read_model_config,

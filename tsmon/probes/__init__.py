@@ -1,0 +1,1 @@
+"""Questions to the machine about a run."""

@@ -1,0 +1,1 @@
+"""Things that are polled: paths, folders, logs and checkpoints."""

@@ -1,0 +1,1 @@
+"""The states and checkpoints of a run folder."""
