@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tsmon.model.history import Source
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
 
@@ -45,7 +44,7 @@ def _state(run: Run, silence: float) -> State:
         run.process_seen or silence > _patience(run, _LEAST_UNSEEN_SILENCE)
     )
     if not (run.curves.history.size or run.step or run.crash or run.interrupted or gone):
-        return State.UNREADABLE if run.problems and not run.sources else State.WAITING
+        return State.UNREADABLE if run.problems and not run.read_from else State.WAITING
     # A crash in the last evaluation or save loses the model, although the last step was reached.
     crashed = run.crash is not None and not run.concluded and (gone or silence >= _recovery(run))
     if crashed:
@@ -54,7 +53,7 @@ def _state(run: Run, silence: float) -> State:
         return State.FINISHED
     # With `save_strategy="best"` the saves have no rhythm.
     paced = run.timeline is not None and not run.copied
-    paced &= run.sources != (Source.STATE,) or run.arguments.get("save_strategy") != "best"
+    paced &= not run.writes_only_at_saves or run.arguments.get("save_strategy") != "best"
     overdue = paced and silence > _patience(run, _LEAST_SILENCE)
     if overdue and run.process_alive:
         return State.HUNG

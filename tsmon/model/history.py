@@ -123,6 +123,16 @@ class History(Mapping[str, Series]):
     def last_step(self) -> int:
         return int(self.steps[-1]) if self.size else 0
 
+    @property
+    def guessed(self) -> Mask:
+        """Which entries have a step that was inferred."""
+        found: Mask = self.sources == Source.INFERRED
+        return found
+
+    def has_few_digits(self, row: int) -> bool:
+        """Whether an entry's values were rounded to the four digits of a console line."""
+        return bool(self.sources[row] >= Source.CONSOLE)
+
     @cached_property
     def highest_step(self) -> int:
         return int(self.steps.max(initial=0))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.debug import describe_fault
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.history import Floats, Ints, Series, Source
 
@@ -25,12 +26,7 @@ class Problem(NamedTuple):
     @classmethod
     def internal(cls, path: Path, error: Exception, where: str = "") -> Problem:
         """A fault in tsmon itself, which costs only what was being worked on."""
-        return cls(
-            path,
-            f"internal error{f' in {where}' if where else ''}: {type(error).__name__}: {error}"[
-                :300
-            ],
-        )
+        return cls(path, describe_fault(error, where))
 
 
 class Lineage(Enum):
@@ -115,6 +111,20 @@ class Run:
     @property
     def arguments(self) -> Arguments:
         return self.curves.arguments
+
+    @property
+    def read_from(self) -> tuple[str, ...]:
+        """The kinds of recording that contribute, the one with the latest data first."""
+        return tuple(source.label for source in self.sources)
+
+    @property
+    def is_only_remembered(self) -> bool:
+        """Whether the file that gave the latest data is no longer on disk."""
+        return self.state_deleted and self.sources[0] is Source.STATE
+
+    @property
+    def writes_only_at_saves(self) -> bool:
+        return self.sources == (Source.STATE,)
 
     @property
     def spelt_step(self) -> str:

@@ -1,7 +1,6 @@
 """What is wrong with a run, and how fresh that knowledge is, in sentences."""
 
 from tsmon.health.resume import split_resume_line
-from tsmon.model.history import Source
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.text.lines import Line, line, squeeze, wrap
@@ -49,9 +48,9 @@ def progress(report: Report, now: float) -> list[str]:
     """Short facts about where a run stands, the most wanted first."""
     run, status = report.run, report.status
     facts = [report.run.position] if run.step else []
-    if run.sources and (age := report.age(now)) is not None:
-        gone = ", no longer on disk" if run.state_deleted and run.sources[0] is Source.STATE else ""
-        facts.append(f"{run.sources[0].label}{gone}, {duration(age)} old")
+    if run.read_from and (age := report.age(now)) is not None:
+        gone = ", no longer on disk" if run.is_only_remembered else ""
+        facts.append(f"{run.read_from[0]}{gone}, {duration(age)} old")
     if rate := status.steps_per_second:
         facts.append(f"{number(rate, 2)} steps/s" if rate >= 1 else f"{number(1 / rate, 2)} s/step")
     facts += [f"{duration(eta)} left"] if (eta := report.eta(now)) is not None else []
@@ -65,7 +64,7 @@ def why_empty(report: Report) -> str | None:
     logging, saving = run.interval("logging"), run.interval("save")
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
-    if not run.sources:
+    if not run.read_from:
         due = f" at step {saving}" if saving else ""
         return (
             f"No save is complete yet. The Trainer first writes its state{due or ' at step save_steps'}; "
@@ -73,4 +72,4 @@ def why_empty(report: Report) -> str | None:
         )
     due = f"every {logging} steps" if logging else "every logging_steps steps (500 by default)"
     yet = "" if run.finished else " yet"
-    return f"No training loss is in the {run.sources[0].label}{yet}. The Trainer logs it {due}."
+    return f"No training loss is in the {run.read_from[0]}{yet}. The Trainer logs it {due}."

@@ -7,7 +7,7 @@ import numpy as np
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import Stretch, between, median, once_per_step
 from tsmon.model.curves import Curves
-from tsmon.model.history import Series, Source
+from tsmon.model.history import Series
 from tsmon.text.numbers import counted, number
 
 _BROKEN = ("zero-loss", "nan-loss", "nan-grad", "diverging-loss")
@@ -180,7 +180,7 @@ def frozen_eval(curves: Curves) -> Iterator[Sign]:
             same.length >= 3
             and abs(series.last) > 1e-3
             and not ending
-            and curves.history.sources[series.rows[-1]] < Source.CONSOLE
+            and not curves.history.has_few_digits(series.rows[-1])
         ):
             message = f"{series.name} is exactly {number(series.last)} in {counted(same.length, 'evaluation')} {same.when}."
             advice = "The weights are probably not changing. Check that the evaluated model is the one being trained."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsmon.model.history import History, Source
+from tsmon.model.history import History
 from tsmon.query.filter import matching_names
 from tsmon.text.lines import Line, line, squeeze, width_of
 from tsmon.text.numbers import number
@@ -60,7 +60,7 @@ class HistoryTab(ListTab):
 
 
 def _cells(history: History, entry: int, names: list[str]) -> list[Line]:
-    inferred = "~" if history.sources[entry] == Source.INFERRED else ""
+    inferred = "~" if history.guessed[entry] else ""
     epoch = float(history.epochs[entry])
     cells = [
         line(f"{inferred}{history.steps[entry]}"),

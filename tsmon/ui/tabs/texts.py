@@ -25,7 +25,7 @@ def log_tab(host: Host) -> TextPage:
 def _config(run: Run, width: int) -> list[Line]:
     places = {
         "path": str(run.path),
-        "read from": ", ".join(source.label for source in run.sources) or "nothing yet",
+        "read from": ", ".join(run.read_from) or "nothing yet",
     }
     room = min(max(map(len, (*places, *run.arguments))) + 2, width // 2)
 
