@@ -10,7 +10,9 @@ from tsmon.demo.writer import RunWriter, state_text
 from tsmon.formats.entries import to_history
 from tsmon.health.judge import judge
 from tsmon.model.curves import Curves
-from tsmon.model.history import Source
+from tsmon.model.evidence import Crash
+from tsmon.model.history import Precision
+from tsmon.model.recording import STATE, Recording
 from tsmon.model.run import Run
 from tsmon.monitor.load import load
 from tsmon.settings import Settings
@@ -104,15 +106,18 @@ def read_one(*paths, **options):
 
 
 def in_memory(history, max_steps=1000, name="run", **arguments):
-    curves = Curves(to_history(history, Source.STATE), arguments, max_steps)
-    return judge(
-        Run(Path("/runs", name), name, curves, curves.history.last_step, sources=(Source.STATE,)),
-        THEN,
-    )
+    curves = Curves(to_history(history, Precision.FULL), arguments, max_steps)
+    recordings, step = (Recording(STATE, curves.history),), curves.history.last_step
+    return judge(Run(Path("/runs", name), name, curves, recordings=recordings, step=step), THEN)
 
 
 def rules(report):
     return {finding.rule: finding for finding in report.findings}
+
+
+def crash_of(report):
+    crash = report.run.find(Crash)
+    return crash and crash.cause
 
 
 def steps(report, metric="loss"):

@@ -6,16 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tsmon import limits
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Store
+from tsmon.storage.text import decode
 
 THEMES = ("dark", "light")
 # Faster than this, the poll would be a busy loop; slower, the monitor would be no monitor.
 INTERVALS = (0.01, 3600.0)
 _ALERT_KEYS = ("notify", "exec")
+_DIRECTIONS = {"higher": 1, "lower": -1}
+_MOST_LISTED = 25
 
 
 class UsageError(Exception):
-    """A flag, a setting or a name that the user gave cannot be used. The message says what would be right."""
+    """A flag, setting or name from the user cannot be used. The message says what would do."""
 
 
 @dataclass(frozen=True)
@@ -33,90 +37,85 @@ class Settings:
 
 def unknown(kind: str, word: str, choices: Collection[str]) -> str:
     """The message for a word that is none of the choices, with the nearest one."""
-    import difflib
+    import difflib  # Deferred: only a mistake needs it.
 
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
-    listed = f"; choose from {', '.join(sorted(choices))}" if len(choices) <= 25 else ""
-    return f"unknown {kind} '{word}'" + (f"; did you mean '{nearest[0]}'?" if nearest else listed)
+    message = f"unknown {kind} '{word}'"
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5):
+        return f"{message}; did you mean '{nearest[0]}'?"
+    if len(choices) <= _MOST_LISTED:
+        return f"{message}; choose from {', '.join(sorted(choices))}"
+    return message
 
 
 def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None]) -> Settings:
     """Read `config`, else `tsmon.toml` in the current folder, else the user's own file."""
+    store = Store()
     if config is not None:
-        return Settings(**_read(config, rules))
-    own = Path(
-        os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "tsmon", "tsmon.toml"
-    )
-    local = Path("tsmon.toml")
-    values = _read(own, rules) if os.path.exists(own) else {}
-    if os.path.exists(local) and os.path.realpath(local) != os.path.realpath(own):
-        # Anyone may have put this file here, so it can neither run a command nor redirect the user's alerts.
-        alerts = {key: values[key] for key in _ALERT_KEYS if key in values}
-        values = _read(local, rules)
-        if [values.pop(key) for key in _ALERT_KEYS if key in values]:
-            warn(
-                f"{local}: [alerts] is ignored in the current folder; to trust it, pass --config {local}"
-            )
-        values |= alerts
-    return Settings(**values)
+        return Settings(**_read(store, config, rules))
+    config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    own, local = Path(config_home, "tsmon", "tsmon.toml"), Path("tsmon.toml")
+    own_values = _read(store, own, rules) if store.exists(own) else {}
+    if not store.exists(local) or store.resolve(local) == store.resolve(own):
+        return Settings(**own_values)
+
+    # Anyone may have put this file here, so it can neither run a command nor redirect alerts.
+    values = _read(store, local, rules)
+    if not values.keys().isdisjoint(_ALERT_KEYS):
+        advice = f"to trust it, pass --config {local}"
+        warn(f"{local}: [alerts] is ignored in the current folder; {advice}")
+    return Settings(**values | {key: own_values.get(key, ()) for key in _ALERT_KEYS})
 
 
-def _read(path: Path, rules: Collection[str]) -> dict[str, Any]:
-    import json
-    import tomllib
+def _read(store: Store, path: Path, rules: Collection[str]) -> dict[str, Any]:
+    import tomllib  # Deferred: most people have no settings file.
 
+    if not store.is_file(path):
+        raise UsageError(f"{path}: {'not a file' if store.exists(path) else 'no such file'}")
     try:
-        if not path.is_file():
-            raise ValueError("not a file" if path.exists() else "no such file")
-        if path.stat().st_size > limits.ARGUMENTS_BYTES:
-            raise ValueError(f"larger than the limit of {limits.ARGUMENTS_BYTES // limits.MIB} MiB")
-        data = path.read_bytes()
-        return _check(tomllib.loads(data.decode(json.detect_encoding(data))), rules)
+        return _checked(tomllib.loads(decode(store.read_small(path), "strict")), rules)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except RecursionError:
         raise UsageError(f"{path}: nested too deeply") from None
-    except ValueError as error:
+    except (ValueError, FormatError) as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _check(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]:
+def _checked(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]:
+    """The fields of `Settings` that a file gives. Raises ValueError for a wrong key or value."""
+    readers: dict[str, Callable[[object], object]] = {
+        "ignore": lambda value: tuple(_choice("rule", r, rules) for r in _texts("ignore", value)),
+        "pinned": lambda value: _texts("pinned", value),
+        "theme": lambda value: _choice("theme", value, THEMES),
+        "interval": _interval,
+        "directions": _directions,
+    }
     values: dict[str, Any] = {}
     for key, value in document.items():
-        match key:
-            case "ignore":
-                values[key] = tuple(_choice("rule", rule, rules) for rule in _texts(key, value))
-            case "pinned":
-                values[key] = _texts(key, value)
-            case "theme":
-                values[key] = _choice(key, value, THEMES)
-            case "interval":
-                if type(value) not in (int, float) or not INTERVALS[0] <= value <= INTERVALS[1]:
-                    raise ValueError(
-                        f"'interval' must be a number of seconds from {INTERVALS[0]} to {INTERVALS[1]:g}"
-                    )
-                values[key] = float(value)
-            case "directions":
-                signs = {"higher": 1, "lower": -1}
-                table = _table(key, value).items()
-                values[key] = {
-                    name: signs[_choice(f"direction for {name}:", word, signs)]
-                    for name, word in table
-                }
-            case "alerts":
-                for name, texts in _table(key, value).items():
-                    values[_choice("key in [alerts]", name, _ALERT_KEYS)] = _texts(name, texts)
-            case _ if key in _ALERT_KEYS:
-                raise ValueError(f"'{key}' belongs under [alerts]")
-            case _:
-                raise ValueError(
-                    unknown(
-                        "key",
-                        key,
-                        ("ignore", "pinned", "theme", "interval", "directions", "alerts"),
-                    )
-                )
+        if key in readers:
+            values[key] = readers[key](value)
+        elif key == "alerts":
+            for name, texts in _table(key, value).items():
+                values[_choice("key in [alerts]", name, _ALERT_KEYS)] = _texts(name, texts)
+        elif key in _ALERT_KEYS:
+            raise ValueError(f"'{key}' belongs under [alerts]")
+        else:
+            raise ValueError(unknown("key", key, [*readers, "alerts"]))
     return values
+
+
+def _interval(value: object) -> float:
+    shortest, longest = INTERVALS
+    if (type(value) is int or type(value) is float) and shortest <= value <= longest:
+        return float(value)
+    raise ValueError(f"'interval' must be a number of seconds from {shortest} to {longest:g}")
+
+
+def _directions(value: object) -> dict[str, int]:
+    return {
+        name: _DIRECTIONS[_choice(f"direction for {name}:", word, _DIRECTIONS)]
+        for name, word in _table("directions", value).items()
+    }
 
 
 def _choice(kind: str, value: object, choices: Collection[str]) -> str:

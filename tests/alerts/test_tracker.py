@@ -1,16 +1,28 @@
 from dataclasses import replace
+from pathlib import Path
+
+import pytest
 
 from tests.builders import NAN, entries, hidden_nan, in_memory, since
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
+from tsmon.model.evidence import Crash, Life, Process
 from tsmon.model.verdict import Snapshot
 
 NOW = 1e9
+JOB = Process("host", 1, NOW)
 
 
-def report(history, changed=True, **facts):
+def report(history, *evidence, changed=True, **facts):
     return judge(
-        replace(in_memory(history).run, changed_while_watched=changed, wrote_at=NOW, **facts), NOW
+        replace(
+            in_memory(history).run,
+            changed_while_watched=changed,
+            wrote_at=NOW,
+            evidence=evidence,
+            **facts,
+        ),
+        NOW,
     )
 
 
@@ -67,14 +79,14 @@ def test_finishing_and_crashing_alert_once_each():
     assert alerts_of(START, *(report(entries(1000), finished=True) for _ in range(3))) == [
         "finished"
     ]
-    assert alerts_of(START, *(report(entries(100), crash="ValueError") for _ in range(3))) == [
+    assert alerts_of(START, *(report(entries(100), Crash("ValueError")) for _ in range(3))) == [
         "run-crashed"
     ]
 
 
 def test_what_had_ended_before_the_start_is_silent():
     old = [
-        report(entries(300, **hidden_nan(200)), changed, crash="ValueError")
+        report(entries(300, **hidden_nan(200)), Crash("ValueError"), changed=changed)
         for changed in (False, True)
     ]
     assert events_of(*old) == []
@@ -82,8 +94,7 @@ def test_what_had_ended_before_the_start_is_silent():
 
 def test_a_process_that_dies_before_its_next_log_alerts():
     alive, dead = (
-        report(entries(100), False, process_alive=alive, process_seen=True)
-        for alive in (True, False)
+        report(entries(100), Life(JOB, alive, seen=True), changed=False) for alive in (True, False)
     )
     assert alerts_of(alive, dead) == ["run-stopped"]
 
@@ -98,12 +109,36 @@ def test_each_rerun_in_one_folder_is_news():
 
 
 def test_each_death_after_a_resume_is_news():
-    alive, dead = (
-        report(entries(100), process_alive=alive, process_seen=True) for alive in (True, False)
-    )
+    alive, dead = (report(entries(100), Life(JOB, alive, seen=True)) for alive in (True, False))
     assert alerts_of(alive, dead, alive._replace(), dead._replace()) == ["run-stopped"] * 2
 
 
 def test_a_log_that_a_requeue_has_emptied_is_no_new_data():
     broken = entries(300, **hidden_nan(150))
     assert alerts_of(report(broken, changed=False), report(broken[:20])) == []
+
+
+@pytest.mark.parametrize(("minutes_later", "alerts"), [(59, 1), (61, 2)])
+def test_a_fault_that_returns_after_an_hour_is_news_again(minutes_later, alerts):
+    history = entries(500, loss=lambda step, loss: NAN if step in (200, 400) else loss)
+    story = {0: START, 1: report(history[:20]), 2: report(history[:30])}
+    story[1 + minutes_later] = report(history[:40])
+    tracker, events = Tracker(), []
+    for minute, one in story.items():
+        events += tracker.update(Snapshot((one,)), NOW + 60 * minute)
+    assert [event.finding.rule for event in events if event.alerts] == ["nan-loss"] * alerts
+
+
+def test_a_run_that_is_only_half_read_is_not_alerted_on():
+    history = entries(500, loss=lambda step, loss: NAN if step == 200 else loss)
+    assert alerts_of(START, report(history[:20], loading=True)) == []
+    assert alerts_of(START, report(history[:20])) == ["nan-loss"]
+
+
+def test_a_fault_in_tracking_one_run_leaves_the_alerts_of_the_others():
+    broken = report(entries(300, **hidden_nan(200)))
+    unusable = broken._replace(run=replace(broken.run, path=Path("/other")), findings=(None,))
+    tracker = Tracker()
+    tracker.update(Snapshot((START,)), NOW)
+    events = tracker.update(Snapshot((unusable, broken)), NOW)
+    assert [event.headline for event in events if event.alerts] == ["run: zero-loss"]

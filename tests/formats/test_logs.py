@@ -6,15 +6,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.builders import SAMPLES, entries, read_one, steps, write_console
+from tests.builders import SAMPLES, crash_of, entries, read_all, read_one, steps, write_console
 from tests.formats.parsing import parse, summary
 from tsmon import limits
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.console_text import _any_dict, _flat_dict
+from tsmon.formats.console_dicts import _any_dict, _flat_dict
 from tsmon.formats.entries import to_number
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.tfevents import EventsParser
-from tsmon.model.history import Source
 
 RUN = SAMPLES / "oom_crash"
 FACTORY = "".join(
@@ -77,6 +76,22 @@ def test_llama_factory(tmp_path, encoding, ending):
     assert report.status.steps_per_second == pytest.approx(1 / 60)
 
 
+def test_a_log_that_was_emptied_under_its_writer_begins_with_nuls(tmp_path):
+    log = write_console(tmp_path, entries(30)).folder / "train.log"
+    log.write_bytes(bytes(4000) + log.read_bytes())
+    assert steps(read_one(tmp_path)) == [10, 20, 30]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_big_log_is_read_only_if_an_end_of_it_is_a_trainers(tmp_path, encoding):
+    log = write_console(tmp_path, entries(30)).folder / "train.log"
+    own, noise = log.read_bytes().decode(), "GET /index.html 200\n" * 70_000
+    log.write_bytes((noise * 2 + own).encode(encoding))
+    assert steps(read_one(tmp_path)) == [10, 20, 30]
+    log.write_bytes((noise + own + noise).encode(encoding))
+    assert read_all(tmp_path) == {}
+
+
 def test_ms_swift_does_not_double_its_history(tmp_path):
     lines = [{"loss": 2.0, "global_step/max_steps": "10/438", "elapsed_time": "1m 2s"}]
     lines += [{"log_history": [{"loss": 2.0, "step": 10}], "global_step": 10}]
@@ -94,7 +109,8 @@ def test_without_a_bar_the_steps_are_inferred_and_marked_so(tmp_path):
         f"Num Epochs = 1\nTotal optimization steps = 1,000\n{dicts}"
     )
     report = read_one(tmp_path)
-    assert (steps(report), report.run.sources) == ([100, 200], (Source.INFERRED,))
+    assert steps(report) == [100, 200]
+    assert report.run.read_from == ("console log (steps inferred)",)
     assert np.isnan(report.run.metrics["loss"].last)
 
 
@@ -136,7 +152,7 @@ def test_the_quick_way_to_read_a_dict_gives_what_the_general_one_gives(pairs):
 
 def test_a_dict_is_never_evaluated(tmp_path):
     trap = f"{{'loss': 1.0, 'epoch': 0.1, 'x': __import__('os').mkdir('{tmp_path}/sprung')}}\n"
-    assert parse(ConsoleParser, trap).attempts()[0].history["loss"].last == 1
+    assert parse(ConsoleParser, trap).recordings()[0].history["loss"].last == 1
     assert not (tmp_path / "sprung").exists()
 
 
@@ -168,13 +184,13 @@ def test_a_dict_is_never_evaluated(tmp_path):
 )
 def test_the_exception_that_ended_the_run_is_quoted(tmp_path, ending, crash):
     write_console(tmp_path, entries(50)).print(f"\n{ending}")
-    assert read_one(tmp_path).run.crash == crash
+    assert crash_of(read_one(tmp_path)) == crash
 
 
 def test_a_line_past_the_limit_is_skipped(monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 1000)
     parser = parse(JsonlParser, "x" * 600, "x" * 600, f"x\n{FACTORY}")
-    assert (parser.attempts()[0].reach, "longer than the limit" in parser.problem) == (30, True)
+    assert (parser.recordings()[0].reach, "longer than the limit" in parser.problem) == (30, True)
 
 
 @pytest.mark.parametrize("name", ["server.log", "data.jsonl", "logging.jsonl"])

@@ -12,11 +12,15 @@ from tests.builders import NAN, entries, read_one, steps, write_state
 from tsmon import limits
 from tsmon.demo.writer import state_text
 from tsmon.formats import trainer_state
-from tsmon.formats.trainer_state import read_state
 
 HISTORY = entries(200, loss=lambda step, loss: NAN if step == 50 else loss)
 TEXT = state_text(HISTORY, 1000)
 STATE = json.loads(TEXT)
+
+
+def read_state(path, earlier=None):
+    with path.open("rb") as file:
+        return trainer_state.read_state(file, earlier)
 
 
 def table(history):
@@ -38,6 +42,8 @@ VARIANTS = {
     "bom": TEXT.encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
     "utf-16 without a mark": TEXT.encode("utf-16-le"),
+    "utf-16, big-endian, without a mark": TEXT.encode("utf-16-be"),
+    "utf-32": TEXT.encode("utf-32"),
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "minified": json.dumps(STATE, separators=(",", ":")).encode(),
     "tabs": json.dumps(STATE, indent="\t").encode(),

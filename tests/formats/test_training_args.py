@@ -16,7 +16,8 @@ def write_arguments(path, thing):
 
 
 def test_a_real_file_is_read_without_torch():
-    arguments = read_training_args(SAMPLES / "linear_warmup/checkpoint-100/training_args.bin")
+    path = SAMPLES / "linear_warmup/checkpoint-100/training_args.bin"
+    arguments = read_training_args(path.read_bytes())
     assert (arguments["lr_scheduler_type"], arguments["save_steps"], arguments["fp16"]) == (
         "linear",
         100,
@@ -32,7 +33,7 @@ def test_nothing_in_the_pickle_is_executed(tmp_path):
     write_arguments(
         path := tmp_path / "training_args.bin", Namespace(learning_rate=0.5, optim=Trap())
     )
-    assert read_training_args(path)["learning_rate"] == 0.5
+    assert read_training_args(path.read_bytes())["learning_rate"] == 0.5
     assert not (tmp_path / "sprung").exists()
 
 

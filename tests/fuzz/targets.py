@@ -1,9 +1,9 @@
-"""Each target takes any bytes. It may refuse them with the parser's own error; any other exception is a find."""
+"""Each target takes any bytes. Any exception but the parser's own refusal is a find."""
 
 import contextlib
 import io
-import tempfile
 import zipfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,46 +15,49 @@ from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
 from tsmon.health.judge import judge
+from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import Origin
 from tsmon.monitor.load import load
 from tsmon.output.document import document
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.runs.assemble import assemble
-from tsmon.runs.found import Feed, Saved, Target
-from tsmon.runs.grouping import Group
+from tsmon.runs.group import Group
 from tsmon.settings import Settings
-from tsmon.sources.folder import FolderNode
-from tsmon.storage.files import FormatError
+from tsmon.storage.errors import FormatError
 
 SAMPLES = Path(__file__).parents[2] / "sample_runs"
-SCRATCH = tempfile.TemporaryDirectory()
-FILE = Path(SCRATCH.name, "input")
+PLACE = Place(Path("/run"), Path("/run"))
 
 
-def carry_through(**parts):
-    """What a parser accepts must also get through merging, the rules and the JSON without an internal error."""
-    report = judge(assemble(Group(Target(FolderNode, FILE, FILE), "run", **parts), {}), 2e9)
+def read_from(name, recordings):
+    origin = Origin(PLACE.path / name, 1e9)
+    return Reading(PLACE, tuple(replace(recording, origin=origin) for recording in recordings))
+
+
+def carry_through(**readings):
+    """What a parser accepts must also get through merging, the rules and the JSON."""
+    report = judge(assemble(Group(PLACE, "run", **readings), {}), 2e9)
     assert not report.run.problems, report.run.problems
     document([report], [], 2e9)
 
 
 def state(data):
-    FILE.write_bytes(data)
     with contextlib.suppress(FormatError):
-        sample_state(FILE)
-        carry_through(saved=Saved(read_state(FILE), 1e9, False, {}))
+        sample_state(io.BytesIO(data))
+        carry_through(own=read_from("state", [read_state(io.BytesIO(data)).recording]))
 
 
 def arguments(data):
-    """The bytes both as the file and as the pickle in it, since the zip's checksum would stop most changes."""
+    """The bytes as the file and as the pickle in it, since a zip's checksum stops most changes."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("training_args/data.pkl", data)
     for content in (data, packed.getvalue()):
-        FILE.write_bytes(content)
         with contextlib.suppress(FormatError):
             assert all(
-                isinstance(value, str | int | float) for value in read_training_args(FILE).values()
+                isinstance(value, str | int | float)
+                for value in read_training_args(content).values()
             )
 
 
@@ -63,14 +66,15 @@ def feed(parser, data):
     with contextlib.suppress(FormatError):
         for piece in (data[:cut], data[cut:]):
             parser.feed(piece)
-            attempts = parser.attempts()
+            recordings = parser.recordings()
         last_lines(parser.end)
-        if attempts:
-            carry_through(feeds=[Feed(FILE, tuple(attempts), 1e9)])
+        if recordings:
+            carry_through(logs=[read_from("log", recordings)])
+            carry_through(logs=[read_from("log", recordings), read_from("copy", recordings)])
 
 
 def tfevents(data):
-    """The bytes as they are, and with their checksums mended so that the decoder behind them is reached."""
+    """The bytes as they are, and with their checksums mended so that the decoder is reached."""
     feed(EventsParser("events.out.tfevents.1.host.1.0"), data)
     mended, at = b"", 0
     while at + 12 < len(data):

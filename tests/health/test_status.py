@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -18,7 +19,8 @@ from tests.builders import (
     write_events,
 )
 from tsmon.health.status import is_wrapping_up
-from tsmon.probes.process import process_exists
+from tsmon.model.evidence import Process
+from tsmon.probes.process import exists
 
 HOST = os.uname().nodename
 
@@ -118,12 +120,16 @@ def test_a_process_that_exists_makes_silence_a_hang_and_one_that_is_gone_a_stop(
     assert "process is gone" in rules(read_one(tmp_path, now=began + 10))["run-stopped"].message
 
 
-def test_a_reused_id_another_users_process_and_another_host_do_not_count():
-    me = os.getpid(), time.time(), os.getuid()
-    assert process_exists(HOST, *me) is True
-    assert process_exists(HOST, me[0], THEN, me[2]) is False
-    assert process_exists(HOST, *me[:2], me[2] + 1) is False
-    assert process_exists("elsewhere", *me) is None
+def test_a_reused_id_and_another_users_process_do_not_count():
+    me = Process(HOST, os.getpid(), time.time(), os.getuid())
+    assert exists(me) is True
+    assert exists(replace(me, alive_at=THEN)) is False
+    assert exists(replace(me, owner=me.owner + 1)) is False
+
+
+def test_a_process_on_another_host_is_not_looked_for_here(tmp_path):
+    write_events(tmp_path, entries(100), began := time.time(), pace=0.01, pid=os.getpid())
+    assert state_after(tmp_path, 400, began) == "stopped"
 
 
 def test_a_crash_is_forgotten_once_a_new_attempt_has_begun(tmp_path):
@@ -149,7 +155,11 @@ def test_a_lasting_slowdown_is_flagged_and_evaluations_are_not(tmp_path, slow, f
     assert not flagged or "15 s since step 600, up from 3 s" in found["slowdown"].message
 
 
-THROUGH_TRAINER = '\nTraceback (most recent call last):\n  File "transformers/trainer.py", line 9, in train\nOSError: full\n'
+THROUGH_TRAINER = """
+Traceback (most recent call last):
+  File "transformers/trainer.py", line 9, in train
+OSError: full
+"""
 
 
 def test_a_crash_before_the_first_entry_shows(tmp_path):

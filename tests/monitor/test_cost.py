@@ -5,21 +5,23 @@ import os
 import pytest
 
 from tests.builders import THEN, entries, save
-from tsmon.health.judge import judge
+from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.pacing import Pacing
-from tsmon.runs.assemble import assemble
-from tsmon.runs.found import Context
-from tsmon.runs.grouping import group
+from tsmon.monitor.reports import Reports
+from tsmon.settings import Settings
+from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
+from tsmon.storage.store import Store
 
 NOW = THEN + 1100
+CONTEXT = Context(Store(), lambda: NOW, NOW, 3)
 
 
 def settled(root):
-    tree = Tree([root], [], Context(lambda: NOW, NOW, 3))
+    tree = Tree([root], [], CONTEXT)
     for _ in range(8):
-        for node in list(tree.nodes.values()):
-            tree.accept(node, node.visit())
+        for source in list(tree.sources.values()):
+            tree.accept(source, source.poll())
     return tree
 
 
@@ -34,8 +36,8 @@ def test_a_poll_makes_the_same_few_calls_however_many_checkpoints_there_are(
         monkeypatch.setattr(
             os, call.__name__, lambda *a, call=call: calls.append(call.__name__) or call(*a)
         )
-    (folder,) = (node for node in tree.nodes.values() if node not in tree.roots)
-    assert folder.visit() is tree.found[folder]
+    folder = tree.folder(tmp_path)
+    assert folder.poll() is tree.polls[folder]
     assert set(calls) == {"stat"}
     assert len(calls) <= 9
 
@@ -48,14 +50,9 @@ def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):
     (tmp_path / "data/rows.txt").touch()
     os.utime(tmp_path / "data", (0, 0))
     (tmp_path / "starting.log").write_text("Loading the model\n")
-    tree, pacing = settled(tmp_path), Pacing(2)
-    pacing.update(
-        tree,
-        [(judge(assemble(one, {}), NOW), one.nodes) for one in group(tree.found)[0]],
-        None,
-        NOW,
-    )
-    periods = {
-        node.target.path.name: pacing.period(node, found) for node, found in tree.found.items()
-    }
+    tree, inquiries, pacing = settled(tmp_path), Inquiries(CONTEXT), Pacing(2)
+    reports = Reports(Settings(), inquiries)
+    reports.update(tree.polls.values(), {}, (), NOW)
+    pacing.update(tree, inquiries, reports.runs.values(), None, NOW)
+    periods = {one.place.path.name: pacing.period(one, poll) for one, poll in tree.polls.items()}
     assert periods == {tmp_path.name: 2, "live": 2, "starting.log": 2, "done": 20, "data": 20}

@@ -5,6 +5,7 @@ import pytest
 
 from tests.builders import (
     THEN,
+    crash_of,
     entries,
     hidden_nan,
     read_all,
@@ -129,10 +130,12 @@ def test_fifty_checkpoints_cost_one_parse(tmp_path, monkeypatch):
     monkeypatch.setattr(
         states,
         "read_state",
-        lambda path, earlier: parsed.append(path) or trainer_state.read_state(path),
+        lambda file, earlier: (
+            parsed.append(os.fstat(file.fileno()).st_ino) or trainer_state.read_state(file)
+        ),
     )
     assert len(read_one(tmp_path).run.checkpoints) == 50
-    assert [path.parent.name for path in parsed] == ["checkpoint-1000"]
+    assert parsed == [(tmp_path / "checkpoint-1000/trainer_state.json").stat().st_ino]
 
 
 def test_a_cut_state_leaves_the_checkpoint_before_it(tmp_path):
@@ -148,7 +151,7 @@ def test_a_checkpoint_that_rotation_deletes_in_mid_look_is_not_incomplete(tmp_pa
     monkeypatch.setattr(
         saves,
         "inspect",
-        lambda folder: shutil.rmtree(doomed, ignore_errors=True) or inspect(folder),
+        lambda *where: shutil.rmtree(doomed, ignore_errors=True) or inspect(*where),
     )
     report = read_one(tmp_path)
     assert ([checkpoint.step for checkpoint in report.run.checkpoints], report.findings) == (
@@ -198,7 +201,7 @@ def test_slurm_logs_join_by_output_path_with_the_bar_and_traceback_from_the_err_
         f"{bars}\nTraceback (most recent call last):\n  File x\nValueError: no\n"
     )
     reports = read_all(tmp_path / "outputs", logs=(str(tmp_path / "slurm-*"),))
-    assert (steps(reports["mine"]), reports["mine"].run.crash) == (
+    assert (steps(reports["mine"]), crash_of(reports["mine"])) == (
         [10, 20, 30, 40],
         "ValueError: no",
     )

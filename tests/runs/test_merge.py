@@ -1,9 +1,12 @@
+import time
+
 import pytest
 
 from tests.builders import (
     THEN,
     entries,
     hidden_nan,
+    in_memory,
     read_one,
     rules,
     save,
@@ -11,8 +14,15 @@ from tests.builders import (
     write_console,
     write_events,
 )
-from tsmon.model.history import Source
+from tsmon.model.history import Precision, added_since
 from tsmon.model.run import Lineage
+from tsmon.runs.assemble import assemble
+from tsmon.runs.grouping import group
+from tsmon.sources import logs
+from tsmon.sources.source import Context
+from tsmon.sources.tree import Tree
+from tsmon.storage import tail
+from tsmon.storage.store import Store
 
 BROKEN = entries(300, **hidden_nan(170))
 RESUMED = entries(130, first=110, seed=1)
@@ -27,7 +37,8 @@ def test_the_state_wins_where_it_has_the_step_and_the_logs_add_the_rest(tmp_path
     merged, losses = report.run.curves.history, [entry["loss"] for entry in history]
     assert steps(report) == list(range(10, 181, 10))
     assert (
-        merged.sources.tolist() == [Source.STATE] * 10 + [Source.EVENTS] * 5 + [Source.CONSOLE] * 3
+        merged.precisions.tolist()
+        == [Precision.FULL] * 10 + [Precision.FLOAT32] * 5 + [Precision.DIGITS] * 3
     )
     assert merged["loss"].values[:10].tolist() == losses[:10]
     assert merged["loss"].values == pytest.approx(losses, rel=6e-4)
@@ -68,7 +79,7 @@ def test_the_files_of_an_earlier_run_in_the_folder_are_left_out(tmp_path):
     write_console(tmp_path, entries(900, seed=1), at=THEN + 900)
     save(tmp_path, entries(100), at=THEN + 5000)
     run = read_one(tmp_path).run
-    assert (run.step, run.sources) == (100, (Source.STATE,))
+    assert (run.step, run.read_from) == (100, ("state file",))
 
 
 def test_a_fresh_start_in_a_used_folder_shows_before_its_first_save(tmp_path):
@@ -127,3 +138,45 @@ def test_a_rerun_that_repeats_the_old_losses_keeps_its_new_checkpoints(tmp_path)
         250,
         [Lineage.OWN, Lineage.FOREIGN],
     )
+
+
+def test_a_crash_is_forgotten_when_a_resume_takes_over_without_a_console(tmp_path):
+    save(tmp_path, entries(100), at=THEN + 100)
+    write_events(tmp_path, entries(170))
+    write_console(tmp_path, entries(170)).print("\nTraceback (most recent call last):\nOSError\n")
+    assert read_one(tmp_path).status.state == "crashed"
+    # The log's time is now, as `touch` or a copy leaves it, so only the resume can tell.
+    write_events(tmp_path, RESUMED, THEN + 1000)
+    report = read_one(tmp_path, now=THEN + 1040)
+    assert (report.run.step, report.status.state, report.findings) == (130, "running", ())
+
+
+def test_a_log_that_is_only_half_read_is_no_restart(tmp_path, monkeypatch):
+    monkeypatch.setattr(tail, "_PIECE_BYTES", 2000)
+    monkeypatch.setattr(logs, "_TURN_SECONDS", 0)
+    save(tmp_path, entries(500), at=THEN)
+    write_console(tmp_path, entries(600))
+    tree, seen = Tree([tmp_path], [], Context(Store(), time.time, time.time(), 0)), []
+    while not seen or seen[-1].loading or seen[-1].step < 600:
+        for source in list(tree.sources.values()):
+            tree.accept(source, source.poll())
+        seen += [assemble(one, {}) for one in group(tree.polls.values()).groups]
+    assert sum(run.loading for run in seen) > 3
+    assert {run.step for run in seen} == {500, 600}
+
+
+@pytest.mark.parametrize(
+    ("history", "added"),
+    [
+        (entries(100), []),
+        (entries(120), [110, 120]),
+        (entries(90), None),
+        (entries(50) + entries(120, first=60, seed=1), None),
+        (entries(120, extra=lambda *_: 1.0), None),
+    ],
+    ids=["same", "longer", "shorter", "rolled back", "old entries changed"],
+)
+def test_what_a_history_adds_to_an_older_one(history, added):
+    old, new = (in_memory(one).run.curves.history for one in (entries(100), history))
+    found = added_since(old, new)
+    assert (None if found is None else found.steps.tolist()) == added

@@ -1,1 +1,1 @@
-"""Bytes to model, one module for each format. Nothing here knows about folders."""
+"""Bytes to recordings, one module for each format. Nothing here opens a file."""

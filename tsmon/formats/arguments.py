@@ -1,90 +1,30 @@
-"""The arguments that may leave a reader. Any other field could be a secret, such as the hub token."""
+"""The arguments that may leave a reader. Any other could be a secret, such as the hub token."""
 
 import json
 import math
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from tsmon.model.curves import Argument
-from tsmon.storage.files import FormatError, read_small
+from tsmon.storage.errors import FormatError
+from tsmon.storage.text import decode
 
 TRAINING_FIELDS = (
-    *(
-        "learning_rate",
-        "lr_scheduler_type",
-        "warmup_steps",
-        "warmup_ratio",
-        "num_train_epochs",
-        "max_steps",
-    ),
-    *(
-        "per_device_train_batch_size",
-        "per_device_eval_batch_size",
-        "gradient_accumulation_steps",
-        "world_size",
-    ),
-    *(
-        "optim",
-        "weight_decay",
-        "adam_beta1",
-        "adam_beta2",
-        "adam_epsilon",
-        "max_grad_norm",
-        "label_smoothing_factor",
-    ),
-    *(
-        "neftune_noise_alpha",
-        "fp16",
-        "bf16",
-        "tf32",
-        "gradient_checkpointing",
-        "torch_compile",
-        "seed",
-        "data_seed",
-    ),
-    *(
-        "logging_strategy",
-        "logging_steps",
-        "logging_nan_inf_filter",
-        "eval_strategy",
-        "eval_steps",
-        "save_strategy",
-    ),
-    *(
-        "save_steps",
-        "save_total_limit",
-        "save_only_model",
-        "load_best_model_at_end",
-        "metric_for_best_model",
-    ),
-    *(
-        "greater_is_better",
-        "report_to",
-        "output_dir",
-        "logging_dir",
-        "beta",
-        "loss_type",
-        "max_length",
-        "packing",
-    ),
-    *(
-        "max_seq_length",
-        "max_prompt_length",
-        "max_completion_length",
-        "num_generations",
-        "temperature",
-        "epsilon",
-    ),
+    *("learning_rate", "lr_scheduler_type", "warmup_steps", "warmup_ratio", "num_train_epochs"),
+    *("max_steps", "per_device_train_batch_size", "per_device_eval_batch_size"),
+    *("gradient_accumulation_steps", "world_size", "optim", "weight_decay", "adam_beta1"),
+    *("adam_beta2", "adam_epsilon", "max_grad_norm", "label_smoothing_factor"),
+    *("neftune_noise_alpha", "fp16", "bf16", "tf32", "gradient_checkpointing", "torch_compile"),
+    *("seed", "data_seed", "logging_strategy", "logging_steps", "logging_nan_inf_filter"),
+    *("eval_strategy", "eval_steps", "save_strategy", "save_steps", "save_total_limit"),
+    *("save_only_model", "load_best_model_at_end", "metric_for_best_model", "greater_is_better"),
+    *("report_to", "output_dir", "logging_dir", "beta", "loss_type", "max_length", "packing"),
+    *("max_seq_length", "max_prompt_length", "max_completion_length", "num_generations"),
+    *("temperature", "epsilon"),
 )
 _SCHEDULER_FIELDS = (
-    "num_cycles",
-    "min_lr",
-    "min_lr_rate",
-    "num_stable_steps",
-    "num_decay_steps",
-    "power",
+    *("num_cycles", "min_lr", "min_lr_rate", "num_stable_steps", "num_decay_steps", "power"),
     "patience",
 )
 _MODEL_FIELDS = {
@@ -100,7 +40,9 @@ _MODEL_FIELDS = {
     "target_modules": "lora_targets",
     "use_dora": "use_dora",
 }
-_LONGEST = 500
+_LONGEST_TEXT = 500
+_LONGEST_LIST = 50
+_LARGEST_INTEGER = 2**64
 # Credentials in an address, and hub tokens, in case one sits in a field that is otherwise harmless.
 _SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|\bhf_[A-Za-z0-9]{20,}")
 
@@ -128,23 +70,30 @@ def model_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
     return _plain(found)
 
 
-def read_model_config(path: Path) -> dict[str, Argument]:
+def read_model_config(data: bytes) -> dict[str, Argument]:
     try:
-        fields = json.loads(read_small(path))
+        fields = json.loads(decode(data))
     except (ValueError, RecursionError):
         raise FormatError("not valid JSON") from None
     return model_arguments(fields) if isinstance(fields, dict) else {}
 
 
 def _plain(fields: Mapping[str, Any]) -> dict[str, Argument]:
-    found: dict[str, Argument] = {}
-    for name, value in fields.items():
-        if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value[:50]):
-            value = ",".join(sorted(item[:_LONGEST] for item in value[:50]))
-        if isinstance(value, str) and value:
-            found[name] = mask_secrets(value[:_LONGEST])
-        elif (isinstance(value, int) and abs(value) < 2**64) or (
-            isinstance(value, float) and math.isfinite(value)
-        ):
-            found[name] = value
-    return found
+    values = {name: _plain_value(value) for name, value in fields.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _plain_value(value: object) -> Argument | None:
+    """A short text or a finite number. A list of texts becomes one text."""
+    if isinstance(value, list | tuple):
+        items = value[:_LONGEST_LIST]
+        if all(isinstance(item, str) for item in items):
+            value = ",".join(sorted(item[:_LONGEST_TEXT] for item in items))
+    match value:
+        case str() if value:
+            return mask_secrets(value[:_LONGEST_TEXT])
+        case int() if abs(value) < _LARGEST_INTEGER:
+            return value
+        case float() if math.isfinite(value):
+            return value
+    return None

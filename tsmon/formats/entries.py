@@ -16,12 +16,13 @@ from tsmon.model.history import (
     Column,
     Floats,
     History,
+    Ints,
+    Precision,
     Rows,
-    Source,
     concatenate,
     unknown_times,
 )
-from tsmon.storage.files import FormatError
+from tsmon.storage.errors import FormatError
 
 Entry = Mapping[str, Any]
 MAX_STEP = 2**53
@@ -35,8 +36,9 @@ _NUMBER = re.compile(
 def to_number(value: object) -> float | None:
     """The number in a value, be it `0.5`, `"0.5"`, `"nan"` or `"tensor(0.5, device='cuda:0')"`."""
     if isinstance(value, str):
-        wrapped = _TENSOR.match(value)
-        text = (wrapped[1] or wrapped[2] if wrapped else value).strip()
+        text = value.strip()
+        if wrapped := _TENSOR.match(value):
+            text = (wrapped[1] or wrapped[2]).strip()
         return float(text) if _NUMBER.fullmatch(text) else None
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
@@ -51,22 +53,23 @@ def to_step(value: object) -> int | None:
     return int(step) if step is not None and 0 <= step < MAX_STEP else None
 
 
-def to_history(entries: Sequence[Entry], source: Source, previous_step: int = 0) -> History:
-    """Turn every number into a point of its series. An entry without a step gets that of the one before."""
+def to_history(entries: Sequence[Entry], precision: Precision, previous_step: int = 0) -> History:
+    """Turn every number into a point of its series."""
     if not entries:
         return EMPTY
-    columns = _columns(entries)
-    steps, epochs = (
-        _spread(columns.pop("step", None), len(entries)),
-        pop_epochs(columns, len(entries)),
-    )
+    size, columns = len(entries), _columns(entries)
+    steps = _filled_in(_spread(columns.pop("step", None), size), previous_step)
+    epochs = pop_epochs(columns, size)
+    return History.of(steps, epochs, unknown_times(size), precision, columns)
+
+
+def _filled_in(steps: Floats, previous_step: int) -> Ints:
+    """An entry without a step gets that of the one before."""
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
-        steps = np.append(steps, previous_step)[
-            np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))
-        ]
-    sources = np.full(len(entries), source, dtype=np.uint8)
-    return History(steps.astype(np.int64), epochs, unknown_times(len(entries)), sources, columns)
+        last_known = np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))
+        steps = np.where(last_known >= 0, steps[last_known], previous_step)
+    return steps.astype(np.int64)
 
 
 def pop_epochs(columns: dict[str, Column], size: int) -> Floats:
@@ -91,7 +94,7 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
     pieces: dict[str, list[Column]] = {}
     for name, column in _by_shape(entries):
         pieces.setdefault(name, []).append(column)
-        check_count(len(pieces) - 2)
+        check_count(len(pieces) - 2)  # The step and the epoch are no metrics.
     columns = {}
     for name, found in pieces.items():
         if len(found) == 1:
@@ -106,22 +109,24 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
 
 
 def _by_shape(entries: Sequence[Entry]) -> Iterator[tuple[str, Column]]:
-    """Entries come in a few shapes (train, eval), and all of one shape convert to a matrix in a single call."""
+    """Entries come in a few shapes (train, eval), and all of one become a matrix in one call."""
     lengths = np.frombuffer(array("q", map(len, entries)), dtype=np.int64)
     for length in np.flatnonzero(np.bincount(lengths)):
         rows = np.flatnonzero(lengths == length).astype(np.int32)
-        group = entries if len(rows) == len(entries) else [entries[row] for row in rows.tolist()]
-        if (columns := _as_matrix(group, rows)) is not None:
-            yield from columns
-            continue
-        shapes: dict[tuple[str, ...], list[int]] = {}
-        for row, entry in zip(rows.tolist(), group, strict=True):
-            shapes.setdefault(tuple(entry), []).append(row)
-        for members in shapes.values():
-            group, rows = [entries[row] for row in members], np.array(members, dtype=np.int32)
-            yield from (_as_matrix(group, rows) if len(shapes) > 1 else None) or _one_by_one(
-                group, rows
-            )
+        group = entries
+        if len(rows) < len(entries):
+            group = [entries[row] for row in rows.tolist()]
+        # The number of keys nearly always tells the shape, and is far cheaper than their names.
+        yield from _as_matrix(group, rows) or _by_keys(group, rows)
+
+
+def _by_keys(entries: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
+    shapes: dict[tuple[str, ...], list[int]] = {}
+    for index, entry in enumerate(entries):
+        shapes.setdefault(tuple(entry), []).append(index)
+    for members in shapes.values():
+        group = [entries[index] for index in members]
+        yield from _as_matrix(group, rows[members]) or _one_by_one(group, rows[members])
 
 
 def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] | None:
@@ -134,10 +139,9 @@ def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] |
         values = np.frombuffer(struct.pack(f"{len(flat)}d", *flat))
     except (KeyError, struct.error, OverflowError):
         return None
-    if any(
-        type(flat[index]) is bool
-        for index in np.flatnonzero((values == 0) | (values == 1)).tolist()
-    ):
+    # True and False are packed as 1 and 0, but are no numbers.
+    suspects = np.flatnonzero((values == 0) | (values == 1)).tolist()
+    if any(type(flat[index]) is bool for index in suspects):
         return None
     return [
         (key, Column(rows, values[index :: len(keys)].copy())) for index, key in enumerate(keys)

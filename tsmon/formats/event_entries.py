@@ -8,8 +8,9 @@ import numpy as np
 
 from tsmon import limits
 from tsmon.formats.entries import check_count, pop_epochs
-from tsmon.model.history import EMPTY, Column, Floats, History, Ints, Source, concatenate
+from tsmon.model.history import EMPTY, Column, Floats, History, Ints, Precision, concatenate
 
+NO_KEY = -1
 # Keys that the Trainer adds to an entry after its epoch.
 _AFTER_EPOCH = ("num_input_tokens_seen", "train_runtime", "train_tokens_per_second")
 
@@ -22,12 +23,11 @@ class Scalars(NamedTuple):
     values: Floats
 
     def part(self, start: int, end: int | None = None) -> "Scalars":
-        return Scalars(
-            self.steps[start:end],
-            self.times[start:end],
-            self.keys[start:end],
-            self.values[start:end],
-        )
+        span = slice(start, end)
+        return Scalars(self.steps[span], self.times[span], self.keys[span], self.values[span])
+
+    def followed_by(self, other: "Scalars") -> "Scalars":
+        return Scalars(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
 class Entries:
@@ -39,32 +39,35 @@ class Entries:
         self._open = Scalars(EMPTY.steps, EMPTY.times, EMPTY.steps, EMPTY.times)
 
     def key(self, name: str) -> int:
-        """Gives -1 for a new name once there are so many that `histories` refuses the file."""
+        """Gives NO_KEY for a new name once there are so many that `histories` refuses the file."""
         if len(self._keys) > limits.METRICS + 1:
-            return self._keys.get(name, -1)
+            return self._keys.get(name, NO_KEY)
         return self._keys.setdefault(name, len(self._keys))
 
     def add(self, new: Scalars) -> None:
         if not len(new.steps):
             return
-        scalars = Scalars(*(np.concatenate(pair) for pair in zip(self._open, new, strict=True)))
-        starts, loss = self._starts(scalars), self._keys.get("loss", -1)
-        steps, done = scalars.steps[starts], 0
-        for entry in (np.flatnonzero(steps[1:] < steps[:-1]) + 1).tolist():
-            before = scalars.keys[starts[entry - 1] : starts[entry]]
-            if (
-                scalars.keys[starts[entry]] in before and loss in before
-            ):  # `train()` was called again.
-                self._closed.append(
-                    concatenate([*self._parts, self._history(scalars, starts[done : entry + 1])])
-                )
-                self._parts, done = [], entry
+        scalars = self._open.followed_by(new)
+        starts = self._starts(scalars)
+        done = 0
+        for entry in self._restarts(scalars, starts):
+            last_part = self._history(scalars, starts[done : entry + 1])
+            self._closed.append(concatenate([*self._parts, last_part]))
+            self._parts, done = [], entry
         self._parts.append(self._history(scalars, starts[done:]))
         self._open = scalars.part(starts[-1])
 
+    def _restarts(self, scalars: Scalars, starts: Ints) -> Iterator[int]:
+        """The entries with which `train()` was called again: a training entry's step goes back."""
+        steps, loss = scalars.steps[starts], self._keys.get("loss", NO_KEY)
+        for entry in (np.flatnonzero(steps[1:] < steps[:-1]) + 1).tolist():
+            keys_before = scalars.keys[starts[entry - 1] : starts[entry]]
+            if loss in keys_before and scalars.keys[starts[entry]] in keys_before:
+                yield entry
+
     def histories(self) -> list[History]:
         """One for each call of `train()`."""
-        check_count(len(self._keys) - ("epoch" in self._keys))
+        check_count(len(self._keys.keys() - {"epoch"}))
         self._parts = [concatenate(self._parts)]
         last = self._history(self._open, np.array([0, len(self._open.steps)]))
         return [*self._closed, concatenate([*self._parts, last])]
@@ -72,7 +75,9 @@ class Entries:
     def _starts(self, scalars: Scalars) -> Ints:
         """Where each entry begins: at each new step, and within one where its keys say so."""
         edges = [0, *(np.flatnonzero(np.diff(scalars.steps)) + 1).tolist(), len(scalars.steps)]
-        packed, names = scalars.keys.astype(np.uint16).tobytes(), list(self._keys)
+        # Steps repeat a few sequences of keys, so the cuts are worked out once for each sequence.
+        packed = scalars.keys.astype(np.uint16).tobytes()
+        names = list(self._keys)
         shapes = [packed[2 * start : 2 * end] for start, end in pairwise(edges)]
         cuts = {
             shape: list(_cuts([names[key] for key in memoryview(shape).cast("H")]))
@@ -87,7 +92,8 @@ class Entries:
         """The entries between these edges."""
         if edges[0] == edges[-1]:
             return EMPTY
-        size, names, own = len(edges) - 1, list(self._keys), scalars.part(edges[0], edges[-1])
+        size, names = len(edges) - 1, list(self._keys)
+        own = scalars.part(edges[0], edges[-1])
         rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(edges))
         order = np.argsort(own.keys.astype(np.uint16), kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(own.keys[order])) + 1)
@@ -95,20 +101,28 @@ class Entries:
             names[own.keys[group[0]]]: Column(rows[group], own.values[group]) for group in groups
         }
         epochs = pop_epochs(columns, size)
-        sources = np.full(size, Source.EVENTS, dtype=np.uint8)
-        return History(
-            scalars.steps[edges[:-1]], epochs, scalars.times[edges[1:] - 1], sources, columns
-        )
+        steps, times = scalars.steps[edges[:-1]], scalars.times[edges[1:] - 1]
+        return History.of(steps, epochs, times, Precision.FLOAT32, columns)
 
 
 def _cuts(names: Sequence[str]) -> Iterator[int]:
     """The places at which another entry of the same step begins."""
     entry: dict[str, int] = {}
     for place, name in enumerate(names):
-        trails = name in _AFTER_EPOCH and place - entry.get("epoch", 0) <= 3
-        follows_epoch = "epoch" in entry and len(entry) > 1 and not trails
-        summary_begins = name == "train_runtime" and "num_input_tokens_seen" not in entry
-        if entry and (name in entry or follows_epoch or summary_begins):
+        if entry and _begins_another(name, place, entry):
             entry = {}
             yield place
         entry[name] = place
+
+
+def _begins_another(name: str, place: int, entry: dict[str, int]) -> bool:
+    """`entry` has the keys so far, each with its place."""
+    if name in entry:
+        return True
+    if name == "train_runtime" and "num_input_tokens_seen" not in entry:  # The summary's first key.
+        return True
+    if "epoch" not in entry or len(entry) == 1:
+        return False
+    # The epoch closes an entry, but for a few keys that are added after it.
+    is_added = name in _AFTER_EPOCH and place - entry["epoch"] <= len(_AFTER_EPOCH)
+    return not is_added

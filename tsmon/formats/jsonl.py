@@ -3,37 +3,65 @@
 import json
 import re
 from array import array
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
-from tsmon.formats.log_parser import PROGRESS_KEYS, Attempt, EntryLog, LineBuffer, Parser
-from tsmon.model.history import Source
+from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog, LineBuffer, Parser
+from tsmon.model.recording import JSONL, Clock, Recording
 
 # LLaMA-Factory shortens the Trainer's names.
 _RENAMED = {"lr": "learning_rate", "total_tokens": "num_input_tokens_seen"}
 _CLOCK = re.compile(r"(?:(\d{1,5}) days?, )?(\d{1,5}):(\d\d):(\d\d)(?:\.\d+)?")
 _SPELT = re.compile(r"(?:(\d{1,5})d ?)?(?:(\d{1,5})h ?)?(?:(\d{1,5})m ?)?(?:(\d{1,9})s)?")
+_UNIT_SECONDS = (86400, 3600, 60, 1)
+
+
+class _Progress(NamedTuple):
+    step: int | None = None
+    """None if the line is not a Trainer's."""
+    total: int | None = None
 
 
 class _Start:
-    """One attempt, as it is being read."""
+    """One start of training, as it is being read."""
 
     def __init__(self) -> None:
-        self.log = EntryLog(Source.JSONL)
-        self.steps, self.seconds = array("q"), array("d")
-        self.position = 0
-        self.max_steps: int | None = None
+        self._log = EntryLog(JSONL.precision)
+        self._steps, self._seconds = array("q"), array("d")
+        self._position = 0
+        self._max_steps: int | None = None
 
-    def attempt(self) -> Attempt:
-        clock = np.array(self.steps, dtype=np.int64), np.array(self.seconds, dtype=np.float64)
-        return Attempt(
-            Source.JSONL,
-            self.log.history(),
-            clock,
-            position=self.position,
-            max_steps=self.max_steps,
+    def is_over_by(self, step: int, record: dict[str, Any]) -> bool:
+        """Whether a line belongs to the next start."""
+        if step != self._position:
+            return step < self._position
+        # A second loss for the same step comes from a resume if the clock has started again.
+        seconds = _elapsed(record)
+        if record.get("loss") is None or seconds is None or not self._seconds:
+            return False
+        return seconds < self._seconds[-1]
+
+    def add(self, step: int, total: int | None, record: dict[str, Any]) -> None:
+        self._position = step
+        self._max_steps = total or self._max_steps
+        if (seconds := _elapsed(record)) is not None:
+            self._steps.append(step)
+            self._seconds.append(seconds)
+        entry = {key: value for key, value in record.items() if key not in PROGRESS_KEYS}
+        if "current_steps" in record:
+            entry = {_RENAMED.get(key, key): value for key, value in entry.items()}
+        if any(key != "epoch" and value is not None for key, value in entry.items()):
+            self._log.add(entry | {"step": step})
+
+    def recording(self) -> Recording:
+        return Recording(
+            JSONL,
+            self._log.history(),
+            clock=Clock(np.array(self._steps, np.int64), np.array(self._seconds, np.float64)),
+            position=self._position,
+            max_steps=self._max_steps,
         )
 
 
@@ -42,88 +70,68 @@ class JsonlParser(Parser):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._lines = LineBuffer(self, b"\n\r")
+        self._lines = LineBuffer()
         self._line_number = 0
-        self._closed: list[Attempt] = []
+        self._closed: list[Recording] = []
         self._current: _Start | None = None
 
     def feed(self, data: bytes) -> None:
         for text in self._lines.whole_lines(data).splitlines(keepends=True):
-            self._line_number += text.endswith(b"\n")
-            if text.strip() and not self._line(text) and self._current:
+            if text.endswith(b"\n"):
+                self._line_number += 1
+            is_damaged = bool(text.strip()) and not self._take_line(text)
+            if is_damaged and self._current:  # Before the first entry it is only a preamble.
                 self.report(f"line {self._line_number} is damaged and was skipped")
+        if self._lines.problem:
+            self.report(self._lines.problem)
         # An object that closes is whole, whether or not its newline has come.
-        if self._lines.rest.endswith(b"}") and self._line(self._lines.rest):
+        if self._lines.rest.endswith(b"}") and self._take_line(self._lines.rest):
             self._lines.rest = b""
 
-    def attempts(self) -> list[Attempt]:
-        return [*self._closed, self._current.attempt()] if self._current else []
+    def recordings(self) -> list[Recording]:
+        return [*self._closed, self._current.recording()] if self._current else []
 
-    def _line(self, text: bytes) -> bool:
+    def _take_line(self, text: bytes) -> bool:
+        """False if it is not JSON."""
         try:
             record = json.loads(text.rstrip(b", \t\r\n"))
         except (ValueError, RecursionError):
             return False
         # ms-swift ends by repeating the whole history in one line.
         if isinstance(record, dict) and "log_history" not in record:
-            self._record(record)
+            self._take_record(record)
         return True
 
-    def _record(self, record: dict[str, Any]) -> None:
+    def _take_record(self, record: dict[str, Any]) -> None:
         step, total = _progress(record)
         if step is None:
             return
-        if self._current is None:
-            self._current = _Start()
-        elif step < self._current.position or (
-            step == self._current.position and self._restarted(record)
-        ):
-            self._closed.append(self._current.attempt())
-            self._current = _Start()
-        current = self._current
-        current.position, current.max_steps = step, total or current.max_steps
-        if (seconds := _seconds(record.get("elapsed_time"))) is not None:
-            current.steps.append(step)
-            current.seconds.append(seconds)
-        renamed = _RENAMED if "current_steps" in record else {}
-        entry = {
-            renamed.get(key, key): value
-            for key, value in record.items()
-            if key not in PROGRESS_KEYS
-        }
-        if any(key != "epoch" and value is not None for key, value in entry.items()):
-            current.log.add(entry | {"step": step})
-
-    def _restarted(self, record: dict[str, Any]) -> bool:
-        """Whether a second line for the same step comes from a resume, which starts the clock again."""
-        seconds = _seconds(record.get("elapsed_time"))
-        before = self._current.seconds[-1:] if self._current else ()
-        return (
-            record.get("loss") is not None
-            and seconds is not None
-            and any(seconds < last for last in before)
-        )
+        if self._current and self._current.is_over_by(step, record):
+            self._closed.append(self._current.recording())
+            self._current = None
+        self._current = self._current or _Start()
+        self._current.add(step, total, record)
 
 
-def _progress(record: dict[str, Any]) -> tuple[int | None, int | None]:
-    """The step and the last step of a record. No step if it is not a Trainer's."""
+def _progress(record: dict[str, Any]) -> _Progress:
     if "current_steps" in record and "total_steps" in record:
-        return to_step(record["current_steps"]), to_step(record["total_steps"])
-    both = record.get("global_step/max_steps", record.get("global_step"))
-    if isinstance(both, str) and "/" in both:
-        step, _, total = both.partition("/")
-        return to_step(step), to_step(total)
+        return _Progress(to_step(record["current_steps"]), to_step(record["total_steps"]))
+    global_step = record.get("global_step/max_steps", record.get("global_step"))
+    if isinstance(global_step, str) and "/" in global_step:
+        step, _, total = global_step.partition("/")
+        return _Progress(to_step(step), to_step(total))
     if any(to_number(record.get(key)) is not None for key in ("loss", "eval_loss", "train_loss")):
-        return to_step(record.get("step", both)), to_step(record.get("max_steps"))
-    return None, None
+        return _Progress(to_step(record.get("step", global_step)), to_step(record.get("max_steps")))
+    return _Progress()
 
 
-def _seconds(text: object) -> float | None:
-    """Read `1 day, 2:03:04` or `1d 2h 3m 4s`."""
-    found = isinstance(text, str) and text and (_CLOCK.fullmatch(text) or _SPELT.fullmatch(text))
-    if not found:
+def _elapsed(record: dict[str, Any]) -> float | None:
+    """The seconds in `1 day, 2:03:04` or `1d 2h 3m 4s`."""
+    text = record.get("elapsed_time")
+    if not isinstance(text, str) or not text:
         return None
-    return sum(
-        int(part or 0) * unit
-        for part, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True)
-    )
+    found = _CLOCK.fullmatch(text) or _SPELT.fullmatch(text)
+    if found is None:
+        return None
+    counts = map(int, found.groups("0"))
+    return sum(count * unit for count, unit in zip(counts, _UNIT_SECONDS, strict=True))

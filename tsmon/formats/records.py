@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsmon import limits
-from tsmon.formats.crc32c import masked_crc32c
+from tsmon.formats.crc32c import CHECKSUM_BYTES, masked_crc32c
 from tsmon.model.history import Ints
 
 HEADER = struct.Struct("<QI")
-_FRAME_BYTES = HEADER.size + 4
+_FRAME_BYTES = HEADER.size + CHECKSUM_BYTES
+# Scalars are shorter than this, so only records of such lengths are sought side by side.
 _SHORT = 256
 
 
@@ -23,7 +24,7 @@ class Records(NamedTuple):
     end: int
     """The offset after the last whole record."""
     fault: str | None
-    """What stands at `end`, if it is not a cut record. Without its length, nothing after it can be found."""
+    """What stands at `end`, if it is no cut record. Nothing after a bad length can be found."""
 
 
 def split(data: bytes) -> Records:
@@ -54,16 +55,18 @@ def at_each_byte(data: bytes, layout: str) -> NDArray[np.generic]:
 
 
 class _Chains:
-    """Every place that looks like a whole short record, found at once. Payloads may hold such places too."""
+    """Every place that looks like a whole short record, found at once.
+
+    Payloads may hold such places too, so a place counts only when a true record leads to it.
+    """
 
     def __init__(self, data: bytes, start: int) -> None:
         words = at_each_byte(data, "<u8")[: len(data) - HEADER.size + 1]
         offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
         lengths = words[offsets].astype(np.int64)
         ends = offsets + _FRAME_BYTES + lengths
-        whole = (at_each_byte(data, "<u4")[offsets + 8] == _short_checksums()[lengths]) & (
-            ends <= len(data)
-        )
+        checksums = at_each_byte(data, "<u4")[offsets + HEADER.size - CHECKSUM_BYTES]
+        whole = (checksums == _short_checksums()[lengths]) & (ends <= len(data))
         self._offsets, self._ends = offsets[whole], ends[whole]
         self._breaks = np.flatnonzero(self._ends != np.append(self._offsets[1:], -1))
 

@@ -1,4 +1,4 @@
-"""TensorBoard event files, as the attempts at training that they record."""
+"""TensorBoard event files, with a recording for each call of `train()`."""
 
 import json
 import re
@@ -8,13 +8,17 @@ import numpy as np
 from tsmon.formats import records
 from tsmon.formats.arguments import model_arguments, training_arguments
 from tsmon.formats.entries import to_step
-from tsmon.formats.event_entries import Entries, Scalars
+from tsmon.formats.event_entries import NO_KEY, Entries, Scalars
 from tsmon.formats.event_fields import Events, decode
-from tsmon.formats.log_parser import Attempt, Parser
+from tsmon.formats.log_parser import Parser
 from tsmon.model.curves import Argument
-from tsmon.model.history import Source
+from tsmon.model.evidence import Process
+from tsmon.model.history import History
+from tsmon.model.recording import EVENTS, Clock, Recording
 
-_NAME = re.compile(r"tfevents\.(\d{1,11})\.(.+)\.(\d{1,9})\.\d+$")
+_NAME = re.compile(r"tfevents\.\d{1,11}\.(?P<host>.+)\.(?P<pid>\d{1,9})\.\d+$")
+# The Trainer writes `loss` as `train/loss`, and `eval_loss` as `eval/loss`.
+_PREFIXES = {"train": "", "eval": "eval_", "test": "test_"}
 _TEXTS = {b"args/text_summary": training_arguments, b"model_config/text_summary": model_arguments}
 
 
@@ -35,69 +39,70 @@ class EventsParser(Parser):
         if self._lost:
             return
         data = self._rest + data
-        starts, lengths, end, fault = records.split(data)
-        events = decode(data, starts, lengths)
+        found = records.split(data)
+        events = decode(data, found.starts, found.lengths)
         damaged = np.isnan(events.times)
-        for start in starts[damaged][:1]:
-            self.report(
-                f"a damaged record at byte {self._offset + start - records.HEADER.size} was skipped"
-            )
+        if damaged.any():
+            place = self._offset + found.starts[damaged][0] - records.HEADER.size
+            self.report(f"a damaged record at byte {place} was skipped")
         if self._began_at is None and not damaged.all():
             self._began_at = float(events.times[~damaged][0])
-        self._rest, self._offset, self._lost = (
-            b"" if fault else data[end:],
-            self._offset + end,
-            bool(fault),
-        )
-        if fault:
-            self.report(f"{fault} at byte {self._offset}; only what came before it is shown")
+        self._rest = data[found.end :]
+        self._offset += found.end
+        if found.fault:
+            self.report(f"{found.fault} at byte {self._offset}; only what came before it is shown")
+            self._rest, self._lost = b"", True
         for tag, text in events.texts:
             self._take_text(tag, text)
         self._take_scalars(events)
 
-    def attempts(self) -> list[Attempt]:
-        if not self._recognised:
+    def recordings(self) -> list[Recording]:
+        if not self._recognised or self._began_at is None:
             return []
+        first, *later = self._entries.histories()
+        found = [self._recording(first, self._began_at)]
+        return found + [self._recording(history, float(history.times[0])) for history in later]
+
+    def _recording(self, history: History, began_at: float) -> Recording:
         named = _NAME.search(self.name)
         output_dir = self._arguments.get("output_dir")
-        return [
-            Attempt(
-                Source.EVENTS,
-                history,
-                clock=(history.steps, history.times),
-                began_at=float(history.times[0]) if index and history.size else self._began_at,
-                max_steps=to_step(self._arguments.get("max_steps")) or None,
-                arguments=dict(self._arguments),
-                process=(named[2], int(named[3])) if named else None,
-                output_dirs=(str(output_dir),) if output_dir else (),
-            )
-            for index, history in enumerate(self._entries.histories())
-        ]
+        return Recording(
+            EVENTS,
+            history,
+            clock=Clock(history.steps, history.times),
+            began_at=began_at,
+            max_steps=to_step(self._arguments.get("max_steps")) or None,
+            arguments=dict(self._arguments),
+            process=Process(named["host"], int(named["pid"]), began_at) if named else None,
+            output_dirs=(str(output_dir),) if output_dir else (),
+        )
 
     def _take_text(self, tag: bytes, text: bytes) -> None:
-        if convert := _TEXTS.get(tag):
-            self._recognised = True
-            try:
-                fields = json.loads(text)
-            except (ValueError, RecursionError):
-                return
-            self._arguments |= convert(fields) if isinstance(fields, dict) else {}
+        if tag not in _TEXTS:
+            return
+        self._recognised = True
+        try:
+            fields = json.loads(text)
+        except (ValueError, RecursionError):
+            return
+        if isinstance(fields, dict):
+            self._arguments |= _TEXTS[tag](fields)
 
     def _take_scalars(self, events: Events) -> None:
         keys = np.array([self._key(tag) for tag in events.spellings], dtype=np.int64)[events.tags]
-        kept = keys >= 0
+        kept = keys != NO_KEY
         owners = events.owners[kept]
         self._entries.add(
             Scalars(events.steps[owners], events.times[owners], keys[kept], events.values[kept])
         )
 
     def _key(self, tag: bytes) -> int:
-        """Undoes the Trainer's renaming of a key. Gives -1 for the step, which is no metric."""
-        text = tag.decode(errors="replace")
-        split, slash, name = text.partition("/")
-        from_trainer = bool(slash) and split in ("train", "eval", "test")
-        name = text if not from_trainer else name if split == "train" else f"{split}_{name}"
-        if name == "step":
-            return -1
+        name = tag.decode(errors="replace")
+        split, slash, rest = name.partition("/")
+        from_trainer = bool(slash) and split in _PREFIXES
+        if from_trainer:
+            name = _PREFIXES[split] + rest
+        if name == "step":  # It is no metric.
+            return NO_KEY
         self._recognised |= from_trainer
         return self._entries.key(name)

@@ -1,106 +1,98 @@
-"""`trainer_state.json`, parsed in pieces, and only its new tail when it continues a state that was read before."""
+"""`trainer_state.json`. Of a state that continues one read before, only the new tail is parsed."""
 
 import json
+import math
 import os
 import re
 import zlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import jiter
 
-from tsmon import foreground, limits
+from tsmon import limits
 from tsmon.formats.entries import combine, to_history, to_number, to_step
-from tsmon.model.history import History, Source
-from tsmon.storage.files import FormatError, check_size, open_regular, reject_stand_ins
+from tsmon.formats.reformatted_state import Document, read_reformatted, state_entries
+from tsmon.formats.stand_ins import reject_stand_ins
+from tsmon.model.evidence import Conclusion
+from tsmon.model.history import History, Precision
+from tsmon.model.recording import STATE, Recording
+from tsmon.storage.errors import FormatError, check_size
 
-# The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few milliseconds.
+# The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few
+# milliseconds.
 _PIECE = 256 * 1024
+# Thousands of small arrays would leave their memory with the allocator once they are joined.
 _JOINED_AT_ONCE = 100
-_SAMPLE = 8 * 1024
-# The Trainer indents by two. A raw newline cannot occur inside a JSON string, so these mark real boundaries.
+# The Trainer indents by two. A JSON string holds no raw newline, so these mark real boundaries.
 _LIST_START = b'\n  "log_history": [\n'
 _ENTRY_END = b"\n    }"
 _LIST_END = b"\n  ]"
 _DOCUMENT_END = b"\n}"
 
+_SAMPLE_BYTES = 8 * 1024
+_FIRST_ENTRIES, _LAST_ENTRIES = 8, 12
 _FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
-_TABLE_BARS = re.compile(r"^[ \t]*\|(.*?)[ \t|]*\r?$", re.MULTILINE)
-_TABLE_RULE = re.compile(r"^[ \t|:]*--[ \t|:-]*$", re.MULTILINE)
-_DOCUMENT_START = re.compile(r'^[ \t]*\{\s*"', re.MULTILINE)
-_HISTORY_START = re.compile(r'"log_history"\s*:\s*\[\s*')
-_SEPARATOR = re.compile(r"\s*,?\s*")
+_INTERVALS = ("logging_steps", "eval_steps", "save_steps")
 
 
 class Prefix(NamedTuple):
     """The text of a state's entries, which the next state of the same run starts with."""
 
-    length: int
-    checksum: int
+    length: int = 0
+    checksum: int = 0
+
+    def followed_by(self, text: bytes) -> "Prefix":
+        return Prefix(self.length + len(text), zlib.crc32(text, self.checksum))
 
 
 class TrainerState(NamedTuple):
-    history: History
-    fields: dict[str, Any]
-    """Everything outside `log_history`."""
+    recording: Recording
     prefix: Prefix | None = None
     cut: str | None = None
     """Set if the file breaks off. The history then holds the entries that are whole."""
 
     @property
+    def history(self) -> History:
+        return self.recording.history
+
+    @property
     def step(self) -> int:
-        return max(
-            0 if self.cut else to_step(self.fields.get("global_step")) or 0, self.history.last_step
-        )
-
-    @property
-    def max_steps(self) -> int | None:
-        return to_step(self.fields.get("max_steps")) or None
-
-    @property
-    def best_metric(self) -> float | None:
-        return to_number(self.fields.get("best_metric"))
-
-    @property
-    def told_to_stop(self) -> bool:
-        value: Any = self.fields
-        for key in ("stateful_callbacks", "TrainerControl", "args", "should_training_stop"):
-            value = value.get(key) if isinstance(value, dict) else None
-        return value is True
+        return self.recording.reach
 
 
-def read_state(path: Path, earlier: TrainerState | None = None) -> TrainerState:
-    """Read a state. If its entries begin with those of `earlier`, only the rest are parsed."""
-    with open_regular(path) as file:
-        size = os.fstat(file.fileno()).st_size
-        check_size(size, limits.STATE_BYTES)
-        start = file.read(_PIECE)
-        reject_stand_ins(start)
-        try:
-            if (state := _read_native(file, start, earlier)) is not None:
-                return state
-            check_size(
-                size,
-                limits.REFORMATTED_STATE_BYTES,
-                "the file is not laid out as the Trainer's, and",
-            )
-            file.seek(0)
-            return _read_reformatted(file.read(limits.REFORMATTED_STATE_BYTES))
-        except RecursionError:
-            raise FormatError(f"nested deeper than the limit of {limits.NESTING} levels") from None
+class Sample(NamedTuple):
+    """A few entries at each end: enough to tell whose state this is, without parsing it."""
+
+    first: History
+    last: History
 
 
-def sample_state(path: Path) -> tuple[History, History]:
-    """The first and the last few entries: enough to tell whose state this is, without parsing it."""
-    with open_regular(path) as file:
-        first = file.read(_SAMPLE)
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _SAMPLE))
-        last = file.read(_SAMPLE)
-    return _sample(_FLAT_OBJECT.findall(first)[:8]), _sample(_FLAT_OBJECT.findall(last)[-12:])
+def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerState:
+    """If its entries begin with those of `earlier`, only the rest are parsed."""
+    size = file.seek(0, os.SEEK_END)
+    check_size(size, limits.STATE_BYTES)
+    file.seek(0)
+    start = file.read(_PIECE)
+    reject_stand_ins(start)
+    try:
+        if state := _read_native(file, start, earlier):
+            return state
+        what = "the file is not laid out as the Trainer's, and"
+        check_size(size, limits.REFORMATTED_STATE_BYTES, what)
+        file.seek(0)
+        return _to_state(read_reformatted(file.read(limits.REFORMATTED_STATE_BYTES)))
+    except RecursionError:
+        raise FormatError(f"nested deeper than the limit of {limits.NESTING} levels") from None
 
 
-def _sample(objects: list[bytes]) -> History:
+def sample_state(file: BinaryIO) -> Sample:
+    first = _FLAT_OBJECT.findall(file.read(_SAMPLE_BYTES))
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _SAMPLE_BYTES))
+    last = _FLAT_OBJECT.findall(file.read(_SAMPLE_BYTES))
+    return Sample(_sampled(first[:_FIRST_ENTRIES]), _sampled(last[-_LAST_ENTRIES:]))
+
+
+def _sampled(objects: list[bytes]) -> History:
     entries = []
     for text in objects:
         try:
@@ -109,129 +101,116 @@ def _sample(objects: list[bytes]) -> History:
             continue
         if "step" in entry:
             entries.append(entry)
-    return to_history(entries, Source.STATE)
+    return to_history(entries, Precision.FULL)
+
+
+def _to_state(document: Document, prefix: Prefix | None = None) -> TrainerState:
+    fields = document.fields
+    epoch = to_number(fields.get("epoch"))
+    intervals = {name: to_step(fields.get(name)) for name in _INTERVALS}
+    # The step of a cut file is that of entries which it has lost.
+    position = None if document.cut else to_step(fields.get("global_step"))
+    recording = Recording(
+        STATE,
+        document.history,
+        position=position or 0,
+        epoch=epoch if epoch is not None and math.isfinite(epoch) else None,
+        max_steps=to_step(fields.get("max_steps")) or None,
+        best_metric=to_number(fields.get("best_metric")),
+        arguments={name: steps for name, steps in intervals.items() if steps},
+        ending=Conclusion() if _was_told_to_stop(fields) else None,
+    )
+    return TrainerState(recording, prefix, document.cut)
+
+
+def _was_told_to_stop(fields: dict[str, Any]) -> bool:
+    match fields.get("stateful_callbacks"):
+        case {"TrainerControl": {"args": {"should_training_stop": True}}}:
+            return True
+    return False
 
 
 def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> TrainerState | None:
     """Stream a file in the Trainer's own layout. None if it has another, or is damaged."""
-    before, found, _ = start.partition(_LIST_START)
+    head, found, _ = start.partition(_LIST_START)
     if not found:
         return None
-    offset = len(before) + len(found)
-    parts: list[History] = []
-    length = checksum = joined = 0
-    file.seek(offset)
-    if (
-        earlier
-        and earlier.prefix
-        and _checksum(file, earlier.prefix.length) == earlier.prefix.checksum
-    ):
-        parts, (length, checksum) = [earlier.history], earlier.prefix
-    else:
-        file.seek(offset)
+    entries = _NativeEntries(file, len(head) + len(_LIST_START))
+    if earlier:
+        entries.skip(earlier)
     try:
+        rest = entries.read() + file.read(limits.RECORD_BYTES)
+        last_fields, closing, _ = rest.partition(_DOCUMENT_END)
+        if not closing:
+            fields = json.loads(head + b'"log_history": []}')
+            cut = f"cut off at byte {entries.end + len(rest)}"
+            return _to_state(Document(entries.history(), fields, cut))
+        fields = json.loads(head + _LIST_START + last_fields + closing)
+    except ValueError:
+        return None
+    if fields.pop("log_history"):  # Entries that are laid out in some other way.
+        return None
+    return _to_state(Document(entries.history(), fields), entries.prefix)
+
+
+class _NativeEntries:
+    """The items of `log_history`, which begin at an offset of a file."""
+
+    def __init__(self, file: BinaryIO, offset: int) -> None:
+        self.prefix = Prefix()
+        self._file = file
+        self._offset = offset
+        self._joined: list[History] = []
+        self._parts: list[History] = []
+        self._last_step = 0
+
+    @property
+    def end(self) -> int:
+        """The offset after the last entry that was read."""
+        return self._offset + self.prefix.length
+
+    def skip(self, earlier: TrainerState) -> None:
+        """Take over another state's entries, if this file begins with them."""
+        if earlier.prefix is None:
+            return
+        self._file.seek(self._offset)
+        own = Prefix()
+        while piece := self._file.read(min(earlier.prefix.length - own.length, _PIECE)):
+            own = own.followed_by(piece)
+        if own == earlier.prefix:
+            self.prefix = own
+            self._add(earlier.history)
+
+    def read(self) -> bytes:
+        """Parse up to the end of the list, and give the bytes that were read beyond it."""
+        self._file.seek(self.end)
         rest = b""
-        while piece := file.read(_PIECE):
-            foreground.give_way()
+        while piece := self._file.read(_PIECE):
             rest += piece
+            # One byte is sought far faster than several, and entries rarely hold a bracket.
             list_end = rest.find(_LIST_END) if b"]" in rest else -1
-            end = rest.rfind(_ENTRY_END, 0, list_end if list_end >= 0 else None)
-            if end >= 0:
-                text, rest = rest[: end + len(_ENTRY_END)], rest[end + len(_ENTRY_END) :]
-                # Twice as fast as the standard parser, and unlike the other fast ones it reads NaN.
-                entries = jiter.from_json(b"[%b]" % text.removeprefix(b","), cache_mode="keys")
-                parts.append(_history(entries, parts[-1].last_step if parts else 0))
-                # Thousands of small arrays would leave their memory with the allocator once they are joined.
-                if len(parts) - joined == _JOINED_AT_ONCE:
-                    parts[joined:], joined = [combine(parts[joined:])], joined + 1
-                length, checksum = length + len(text), zlib.crc32(text, checksum)
+            last_entry = rest.rfind(_ENTRY_END, 0, list_end if list_end >= 0 else None)
+            if last_entry >= 0:
+                whole = last_entry + len(_ENTRY_END)
+                self._parse(rest[:whole])
+                rest = rest[whole:]
             check_size(len(rest), limits.RECORD_BYTES, "one entry")
             if list_end >= 0:
                 break
-        rest += file.read(limits.RECORD_BYTES)
-        last_fields, closing, _ = rest.partition(_DOCUMENT_END)
-        if not closing:
-            fields = json.loads(before + b'"log_history": []}')
-            return TrainerState(
-                combine(parts), fields, cut=f"cut off at byte {offset + length + len(rest)}"
-            )
-        fields = json.loads(before + found + last_fields + closing)
-    except ValueError:
-        return None
-    return (
-        None
-        if fields.pop("log_history")
-        else TrainerState(combine(parts), fields, Prefix(length, checksum))
-    )
+        return rest
 
+    def history(self) -> History:
+        return combine([*self._joined, *self._parts])
 
-def _checksum(file: BinaryIO, length: int) -> int | None:
-    checksum = 0
-    while length and (piece := file.read(min(length, _PIECE))):
-        checksum, length = zlib.crc32(piece, checksum), length - len(piece)
-    return None if length else checksum
+    def _parse(self, text: bytes) -> None:
+        # Twice as fast as the standard parser, and unlike the other fast ones it reads NaN.
+        entries = jiter.from_json(b"[%b]" % text.removeprefix(b","), cache_mode="keys")
+        self._add(state_entries(entries, self._last_step))
+        self.prefix = self.prefix.followed_by(text)
 
-
-def _read_reformatted(data: bytes) -> TrainerState:
-    """Read a state that an editor, a formatter or a web page has had its hands on."""
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if not text.lstrip().startswith(("{", "[")):
-        text = _TABLE_RULE.sub("", _TABLE_BARS.sub(r"\1", text)).replace("\xa0", " ")
-    opening = _DOCUMENT_START.search(text)
-    text = text[opening.start() if opening else 0 :].strip()
-    found = _HISTORY_START.search(text)
-    if found is None:
-        if text.startswith("{") and not text.endswith("}"):
-            raise FormatError(f"cut off at byte {len(data)}")
-        is_json = text.startswith(("{", "["))
-        raise FormatError(
-            "JSON, but not a Trainer state: it has no `log_history` list" if is_json else "not JSON"
-        )
-    parts: list[History] = []
-    position = found.end()
-    for entries, position in _batches(text, found.end()):  # noqa: B007 (the last position is needed below)
-        parts.append(_history(entries, parts[-1].last_step if parts else 0))
-    decoder = json.JSONDecoder()
-    try:
-        fields, _ = decoder.raw_decode(text[: found.end()] + text[position:])
-    except ValueError:
-        try:
-            fields, _ = decoder.raw_decode(text[: found.end()] + "]}")
-        except ValueError:
-            raise FormatError("damaged JSON before its `log_history`") from None
-        damaged = '"step"' in text[position:].partition("}")[2]
-        where = f"damaged JSON on line {text.count(chr(10), 0, position) + 1}" if damaged else None
-        return TrainerState(
-            combine(parts), _own(fields), cut=where or f"cut off at byte {len(data)}"
-        )
-    return TrainerState(combine(parts), _own(fields))
-
-
-def _own(fields: object) -> dict[str, Any]:
-    if not isinstance(fields, dict) or fields.pop("log_history", None) is None:
-        raise FormatError("JSON, but not a Trainer state: `log_history` is not at its top level")
-    return fields
-
-
-def _batches(text: str, position: int) -> Iterator[tuple[list[Any], int]]:
-    """The whole entries of a list, some at a time, each batch with the position after it."""
-    decode = json.JSONDecoder().raw_decode
-    batch: list[Any] = []
-    while True:
-        try:
-            entry, end = decode(text, position)
-        except ValueError:
-            yield batch, position
-            return
-        check_size(end - position, limits.RECORD_BYTES, "one entry")
-        batch.append(entry)
-        position = separator.end() if (separator := _SEPARATOR.match(text, end)) else end
-        if len(batch) == 2000:
-            yield batch, position
-            batch = []
-
-
-def _history(entries: list[Any], previous_step: int) -> History:
-    if set(map(type, entries)) != {dict}:
-        entries = [entry for entry in entries if type(entry) is dict]
-    return to_history(entries, Source.STATE, previous_step)
+    def _add(self, part: History) -> None:
+        self._parts.append(part)
+        self._last_step = part.last_step
+        if len(self._parts) == _JOINED_AT_ONCE:
+            self._joined.append(combine(self._parts))
+            self._parts = []

@@ -1,25 +1,26 @@
 """`training_args.bin`: a pickle in a zip, read as data.
 
-No unpickler runs. The opcodes are listed by `pickletools` and replayed on plain values, and a class or a call
-becomes an inert record of its name and arguments, so nothing that the file names is imported or called.
+No unpickler runs. The opcodes are listed by `pickletools` and replayed on plain values. A class or
+a call becomes an inert record of its name and arguments, so nothing that the file names is
+imported or called.
 """
 
 import io
 import pickletools
 import warnings
 import zipfile
-from pathlib import Path
 from typing import Any
 
 from tsmon import limits
 from tsmon.formats.arguments import training_arguments
 from tsmon.model.curves import Argument
-from tsmon.storage.files import FormatError, check_size, read_small
+from tsmon.storage.errors import FormatError, check_size
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")
 # Real files have about a thousand.
 _MOST_OPCODES = 200_000
+_LONGEST_CLASS_NAME = 80
 
 
 class _Object:
@@ -31,16 +32,13 @@ class _Object:
         self.fields: dict[str, Any] = {}
 
 
-def read_training_args(path: Path) -> dict[str, Argument]:
-    data = read_small(path)
+def read_training_args(data: bytes) -> dict[str, Argument]:
     try:
         with warnings.catch_warnings(action="ignore"):  # Old text opcodes warn about their escapes.
-            root = _replay(_member(data))
+            root = _Replay().run(_pickle_in(data))
     except FormatError:
         raise
-    except (
-        Exception
-    ):  # zipfile, zlib and pickletools each have their own ways to fail on damaged bytes.
+    except Exception:  # zipfile, zlib and pickletools each fail in their own ways on damaged bytes.
         raise FormatError("damaged, or not saved by torch") from None
     if not isinstance(root, _Object) or not root.fields:
         raise FormatError("holds no training arguments")
@@ -48,11 +46,11 @@ def read_training_args(path: Path) -> dict[str, Argument]:
     if isinstance(cluster := fields.get("distributed_state"), _Object):
         fields["world_size"] = cluster.fields.get("num_processes")
     kind = root.name if root.name.isidentifier() else "unknown"
-    return {"trainer": kind[:80], **training_arguments(fields)}
+    return {"trainer": kind[:_LONGEST_CLASS_NAME], **training_arguments(fields)}
 
 
-def _member(data: bytes) -> bytes:
-    if not data.startswith(b"PK"):
+def _pickle_in(data: bytes) -> bytes:
+    if not data.startswith(b"PK"):  # Before torch 1.6 there was no zip around it.
         return data
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         member = next(info for info in archive.infolist() if info.filename.endswith("data.pkl"))
@@ -71,62 +69,76 @@ def _unwrap(value: object) -> object:
             return value
 
 
-def _replay(pickled: bytes) -> object:
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[int, Any] = {}
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(pickled)):
+class _Replay:
+    """The stack machine of the pickle format."""
+
+    def __init__(self) -> None:
+        self._stack: list[Any] = []
+        self._marks: list[int] = []
+        self._memo: dict[object, Any] = {}
+
+    def run(self, pickled: bytes) -> object:
+        for count, (opcode, argument, _) in enumerate(pickletools.genops(pickled)):
+            if count > _MOST_OPCODES:
+                raise FormatError(f"more than the limit of {_MOST_OPCODES} pickle instructions")
+            if opcode.name != "STOP":
+                self._step(opcode, argument)
+        return self._stack[-1]
+
+    def _step(self, opcode: pickletools.OpcodeInfo, argument: object) -> None:
         name = opcode.name
-        if count > _MOST_OPCODES:
-            raise FormatError(f"more than the limit of {_MOST_OPCODES} pickle instructions")
-        if name.endswith("PUT") or name == "MEMOIZE":
-            memo[len(memo) if argument is None else argument] = stack[-1]
+        if name == "MEMOIZE":
+            self._memo[len(self._memo)] = self._stack[-1]
+        elif name.endswith("PUT"):
+            self._memo[argument] = self._stack[-1]
         elif name.endswith("GET"):
-            stack.append(memo[argument])  # type: ignore[index]
+            self._stack.append(self._memo[argument])
         elif name in _CONSTANTS:
-            stack.append(_CONSTANTS[name])
+            self._stack.append(_CONSTANTS[name])
         elif any(kind in name for kind in _LITERALS):
-            stack.append(argument)
+            self._stack.append(argument)
         elif name == "MARK":
-            marks.append(len(stack))
+            self._marks.append(len(self._stack))
         else:
-            wanted = opcode.stack_before
-            marked = pickletools.markobject in wanted
-            start = (
-                marks.pop() - wanted.index(pickletools.markobject)
-                if marked
-                else len(stack) - len(wanted)
-            )
-            operands, stack[start:] = stack[start:], []
-            if name == "STOP":
-                return operands[0]
-            stack += [_apply(name, argument, operands)] * len(opcode.stack_after)
-    return None
+            result = _result(name, argument, self._pop_operands(opcode))
+            self._stack += [result] * len(opcode.stack_after)
+
+    def _pop_operands(self, opcode: pickletools.OpcodeInfo) -> list[Any]:
+        wanted = opcode.stack_before
+        start = len(self._stack) - len(wanted)
+        if pickletools.markobject in wanted:  # It takes all since the mark, and some before it.
+            start = self._marks.pop() - wanted.index(pickletools.markobject)
+        operands = self._stack[start:]
+        del self._stack[start:]
+        return operands
 
 
-def _apply(name: str, argument: object, operands: list[Any]) -> object:
-    target = operands[0] if operands else None
+def _result(name: str, argument: object, operands: list[Any]) -> object:
+    """What an opcode leaves on the stack."""
     if "TUPLE" in name or "LIST" in name:
         return operands
     if name in ("EMPTY_DICT", "DICT"):
         return _pairs(operands)
-    if name in ("SETITEM", "SETITEMS") and isinstance(target, dict):
-        target.update(_pairs(operands[1:]))
-    elif name in ("APPEND", "APPENDS") and isinstance(target, list):
-        target += operands[1:]
-    elif name == "BUILD" and isinstance(target, _Object) and isinstance(operands[1], dict):
-        target.fields = operands[1]
-    elif name in ("GLOBAL", "STACK_GLOBAL"):
+    if name in ("GLOBAL", "STACK_GLOBAL"):
         class_name = argument or operands[-1]
         return _Object(class_name.rpartition(" ")[2] if isinstance(class_name, str) else "")
-    elif name in ("REDUCE", "NEWOBJ", "NEWOBJ_EX") and isinstance(target, _Object):
-        return _Object(target.name, operands[1])
+    return _applied(name, *operands) if operands else None
+
+
+def _applied(name: str, target: object, *operands: Any) -> object:
+    """The result of an opcode that calls or fills in its first operand."""
+    match name, target:
+        case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX", _Object() as called:
+            return _Object(called.name, operands[0])
+        case "BUILD", _Object() as built if isinstance(operands[0], dict):
+            built.fields = operands[0]
+        case "SETITEM" | "SETITEMS", dict() as filled:
+            filled.update(_pairs(list(operands)))
+        case "APPEND" | "APPENDS", list() as extended:
+            extended.extend(operands)
     return target
 
 
 def _pairs(items: list[Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in zip(items[::2], items[1::2], strict=False)
-        if isinstance(key, str)
-    }
+    pairs = zip(items[::2], items[1::2], strict=False)
+    return {key: value for key, value in pairs if isinstance(key, str)}

@@ -1,1 +1,1 @@
-"""Frozen data with no I/O: histories, runs, verdicts, and what a metric's name means."""
+"""The frozen nouns. Nothing here does I/O."""

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tsmon.model.metrics import EVAL_PREFIXES
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -17,24 +19,15 @@ Mask = NDArray[np.bool_]
 Rows = NDArray[np.int32]
 
 
-class Source(IntEnum):
-    """Where an entry was read, the most precise first."""
+class Precision(IntEnum):
+    """How exactly an entry's values were written down, the most exact first."""
 
-    STATE = 0
-    EVENTS = 1
-    JSONL = 2
-    CONSOLE = 3
-    INFERRED = 4
-
-    @property
-    def label(self) -> str:
-        return (
-            "state file",
-            "tfevents",
-            "JSONL log",
-            "console log",
-            "console log (steps inferred)",
-        )[self]
+    FULL = 0
+    FLOAT32 = 1
+    DECIMALS = 2
+    """Rounded by the training framework, to four decimals or more."""
+    DIGITS = 3
+    """Rounded for a console line, to four digits or four decimals."""
 
 
 class Column(NamedTuple):
@@ -67,8 +60,9 @@ class Series:
 
     @cached_property
     def _finite(self) -> Series | None:
-        """None for the series itself, which would keep its arrays alive until a full garbage collection."""
-        return None if (finite := self.where(np.isfinite(self.values))) is self else finite
+        """None for the series itself: a cycle would keep its arrays until a full collection."""
+        finite = self.where(np.isfinite(self.values))
+        return None if finite is self else finite
 
     @property
     def last(self) -> float:
@@ -79,27 +73,41 @@ class Series:
 class History(Mapping[str, Series]):
     """A table of log entries, read as a mapping from metric names to series.
 
-    `epochs` and `times` (Unix seconds) are NaN where unknown. The arrays are never written to, so histories
-    share them, and threads share histories.
+    The arrays are never written to, so histories share them, and threads share histories.
     """
 
     steps: Ints
     epochs: Floats
+    """NaN where unknown."""
     times: Floats
-    sources: NDArray[np.uint8]
+    """Unix seconds, or NaN where unknown."""
+    precisions: NDArray[np.uint8]
+    guessed: Mask
+    """Which entries have a step that was inferred."""
     columns: Mapping[str, Column]
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    @classmethod
+    def of(
+        cls,
+        steps: Ints,
+        epochs: Floats,
+        times: Floats,
+        precision: Precision,
+        columns: Mapping[str, Column],
+    ) -> History:
+        """Entries that were all read in one way."""
+        precisions = np.full(len(steps), precision, dtype=np.uint8)
+        return cls(steps, epochs, times, precisions, np.zeros(len(steps), np.bool_), columns)
+
     def __getitem__(self, name: str) -> Series:
         if name not in self._series:
             rows, values = self.columns[name]
-            steps = (
-                self.steps[rows[0] : rows[-1] + 1]
-                if rows[-1] - rows[0] + 1 == len(rows)
-                else self.steps[rows]
-            )
+            has_no_gaps = rows[-1] - rows[0] + 1 == len(rows)
+            # A slice shares the memory that picking the rows would copy.
+            steps = self.steps[rows[0] : rows[-1] + 1] if has_no_gaps else self.steps[rows]
             steps.flags.writeable = values.flags.writeable = False
             self._series[name] = Series(name, rows, steps, values)
         return self._series[name]
@@ -123,19 +131,24 @@ class History(Mapping[str, Series]):
     def last_step(self) -> int:
         return int(self.steps[-1]) if self.size else 0
 
-    @property
-    def guessed(self) -> Mask:
-        """Which entries have a step that was inferred."""
-        found: Mask = self.sources == Source.INFERRED
-        return found
-
-    def has_few_digits(self, row: int) -> bool:
-        """Whether an entry's values were rounded to the four digits of a console line."""
-        return bool(self.sources[row] >= Source.CONSOLE)
-
     @cached_property
     def highest_step(self) -> int:
         return int(self.steps.max(initial=0))
+
+    @cached_property
+    def first_trained_step(self) -> int | None:
+        """The step of the first training entry. None if there are only evaluations."""
+        names = [name for name in self if not name.startswith(EVAL_PREFIXES)]
+        steps = self.steps[self.holds(*names) & ~self.summaries]
+        return int(steps[0]) if len(steps) else None
+
+    @property
+    def ends_in_a_guess(self) -> bool:
+        return bool(self.size and self.guessed[-1])
+
+    def has_few_digits(self, row: int) -> bool:
+        """Whether an entry's values were rounded to the four digits of a console line."""
+        return bool(self.precisions[row] == Precision.DIGITS)
 
     def holds(self, *names: str) -> Mask:
         """Which entries have any of these metrics."""
@@ -151,18 +164,21 @@ class History(Mapping[str, Series]):
         totals = self.holds("train_loss")
         if totals.sum() > 1:  # Some scripts log a `train_loss` of their own at every step.
             totals &= self.holds("train_runtime")
-        return totals | (self.holds("train_samples_per_second") & ~self.holds("loss", "eval_loss"))
+        speeds = self.holds("train_samples_per_second") & ~self.holds("loss", "eval_loss")
+        return totals | speeds
 
     @cached_property
     def trend(self) -> Mask:
-        """Which entries belong on a curve: not a summary, nor an evaluation (of a reloaded model) after one."""
+        """Which entries belong on a curve.
+
+        A summary does not, nor what follows it at its step: that evaluates a reloaded model.
+        """
         keep = np.ones(self.size, dtype=np.bool_)
-        for row in np.flatnonzero(self.summaries):
-            while row < self.size and keep[row]:
+        for summary in np.flatnonzero(self.summaries):
+            row = summary
+            while row < self.size and keep[row] and self.steps[row] == self.steps[summary]:
                 keep[row] = False
                 row += 1
-                if row < self.size and self.steps[row] != self.steps[row - 1]:
-                    break
         return keep
 
     def take(self, rows: Ints) -> History:
@@ -177,19 +193,26 @@ class History(Mapping[str, Series]):
                 kept = kept[np.argsort(targets[kept], kind="stable")]
                 columns[name] = Column(targets[kept], column.values[kept])
         return History(
-            self.steps[rows], self.epochs[rows], self.times[rows], self.sources[rows], columns
+            self.steps[rows],
+            self.epochs[rows],
+            self.times[rows],
+            self.precisions[rows],
+            self.guessed[rows],
+            columns,
         )
+
+    def where(self, keep: Mask) -> History:
+        return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def before(self, step: int) -> History:
         """The entries logged below a step."""
-        keep = self.steps < step
-        return self if keep.all() else self.take(np.flatnonzero(keep))
+        return self.where(self.steps < step)
 
-    def with_steps(self, steps: Ints, source: Source) -> History:
-        return replace(self, steps=steps, sources=np.full(self.size, source, dtype=np.uint8))
+    def with_steps(self, steps: Ints, *, guessed: bool) -> History:
+        return replace(self, steps=steps, guessed=np.full(self.size, guessed))
 
 
-EMPTY = History(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0, np.uint8), {})
+EMPTY = History.of(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), Precision.FULL, {})
 
 
 def unknown_times(size: int) -> Floats:
@@ -202,28 +225,54 @@ def concatenate(parts: Sequence[History]) -> History:
     parts = [part for part in parts if part.size]
     if len(parts) < 2:
         return parts[0] if parts else EMPTY
+    steps = np.concatenate([part.steps for part in parts])
+    times = unknown_times(len(steps))
+    if any(part.times.strides[0] for part in parts):  # Those of `unknown_times` have no stride.
+        times = np.concatenate([part.times for part in parts])
+    return History(
+        steps,
+        np.concatenate([part.epochs for part in parts]),
+        times,
+        np.concatenate([part.precisions for part in parts]),
+        np.concatenate([part.guessed for part in parts]),
+        _joined_columns(parts),
+    )
+
+
+def _joined_columns(parts: Sequence[History]) -> dict[str, Column]:
     pieces: dict[str, list[tuple[int, Column]]] = {}
     size = 0
     for part in parts:
         for name, column in part.columns.items():
             pieces.setdefault(name, []).append((size, column))
         size += part.size
-    every_row = np.arange(size, dtype=np.int32)
+    every_row = np.arange(size, dtype=np.int32)  # Shared by the metrics that every entry has.
     columns = {}
     for name, found in pieces.items():
         values = np.concatenate([column.values for _, column in found])
-        dense = len(values) == size
-        rows = (
-            every_row
-            if dense
-            else np.concatenate([column.rows + np.int32(start) for start, column in found])
-        )
+        rows = every_row
+        if len(values) < size:
+            rows = np.concatenate([column.rows + np.int32(start) for start, column in found])
         columns[name] = Column(rows, values)
-    timed = any(part.times.strides[0] for part in parts)
-    return History(
-        np.concatenate([part.steps for part in parts]),
-        np.concatenate([part.epochs for part in parts]),
-        np.concatenate([part.times for part in parts]) if timed else unknown_times(size),
-        np.concatenate([part.sources for part in parts]),
-        columns,
-    )
+    return columns
+
+
+def added_since(old: History, new: History) -> History | None:
+    """The entries that follow those of `old`. None if `new` does not begin with exactly those."""
+    if new is old:
+        return EMPTY
+    size = old.size
+    if new.size < size or not old.keys() <= new.keys():
+        return None
+    pairs: list[tuple[NDArray[Any], NDArray[Any]]] = [
+        (old.steps, new.steps[:size]),
+        (old.times, new.times[:size]),
+        (old.precisions, new.precisions[:size]),
+        (old.guessed, new.guessed[:size]),
+    ]
+    for name, column in new.columns.items():
+        known = old.columns[name].values if name in old.columns else np.zeros(0)
+        pairs.append((known, column.values[: np.searchsorted(column.rows, size)]))
+    if not all(np.array_equal(one, other, equal_nan=True) for one, other in pairs):
+        return None
+    return new.take(np.arange(size, new.size))

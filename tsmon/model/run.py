@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, TypeVar
 
 from tsmon.debug import describe_fault
+from tsmon.model.attempt import Attempt
 from tsmon.model.curves import Arguments, Curves
-from tsmon.model.history import Floats, Ints, Series, Source
+from tsmon.model.evidence import Crash, Evidence, FreeSpace, Interruption, Life, Process
+from tsmon.model.history import Floats, Ints, Series
+from tsmon.model.recording import CONSOLE, Origin, Recording
+
+Fact = TypeVar("Fact", bound=Evidence)
+# Whatever a file says, a count of steps must fit a 64-bit integer.
+_LARGEST = 1e18
 
 
 class Problem(NamedTuple):
@@ -38,12 +44,14 @@ class Lineage(Enum):
 
 
 class Checkpoint(NamedTuple):
+    """One saved folder."""
+
     path: Path
     step: int
     written_at: float
     size: int = 0
     missing: tuple[str, ...] = ()
-    """The parts that resuming needs and the folder lacks: `weights`, `optimizer`, `state` and the like."""
+    """The parts that resuming needs and the folder lacks, such as `weights` or `state`."""
     layout: str = ""
     lineage: Lineage = Lineage.OWN
     numbered: bool = True
@@ -70,6 +78,13 @@ class Run:
     path: Path
     name: str = ""
     curves: Curves = field(default_factory=Curves, repr=False)
+    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
+    """The starts that make the history, the oldest first, as far as logs record them."""
+    recordings: tuple[Recording, ...] = field(default=(), repr=False)
+    """The latest of each kind, the one with the newest data first."""
+    checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
+    evidence: tuple[Evidence, ...] = ()
+    problems: tuple[Problem, ...] = ()
     step: int = 0
     epoch: float | None = None
     finished: bool = False
@@ -77,27 +92,13 @@ class Run:
     """It has also done its last evaluation and save."""
     starting: bool = False
     """A new attempt has begun, and has logged nothing yet."""
-    checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
-    problems: tuple[Problem, ...] = ()
-    sources: tuple[Source, ...] = ()
-    """Those that contribute, the one with the latest data first."""
-    state_deleted: bool = False
-    """Rotation removed the state that the history was read from."""
+    process: Process | None = None
+    """The one that is training now, or was last."""
     wrote_at: float | None = None
     changed_while_watched: bool = False
     copied: bool = False
     """The file times are those of a copy, and say nothing about training."""
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
-    process_alive: bool | None = None
-    """None if there is no process that can be checked from here."""
-    process_seen: bool = False
-    crash: str | None = None
-    maybe_caught: bool = False
-    interrupted: bool = False
-    log_path: Path | None = None
-    log_ends: tuple[bytes, ...] = field(default=(), repr=False)
-    """The last bytes of the console log and of its `.err`, as they are: with their escapes and secrets."""
-    free_bytes: int | None = None
     loading: bool = False
 
     @property
@@ -112,50 +113,91 @@ class Run:
     def arguments(self) -> Arguments:
         return self.curves.arguments
 
+    def find(self, kind: type[Fact]) -> Fact | None:
+        """Its evidence of one type."""
+        return next((fact for fact in self.evidence if isinstance(fact, kind)), None)
+
+    @property
+    def crash(self) -> str | None:
+        return crash.cause if (crash := self.find(Crash)) else None
+
+    @property
+    def maybe_caught(self) -> bool:
+        return crash.maybe_caught if (crash := self.find(Crash)) else False
+
+    @property
+    def interrupted(self) -> bool:
+        return self.find(Interruption) is not None
+
+    @property
+    def process_alive(self) -> bool | None:
+        return life.alive if (life := self.find(Life)) else None
+
+    @property
+    def process_seen(self) -> bool:
+        return life.seen if (life := self.find(Life)) else False
+
+    @property
+    def free_bytes(self) -> int | None:
+        return space.size if (space := self.find(FreeSpace)) else None
+
     @property
     def read_from(self) -> tuple[str, ...]:
-        """The kinds of recording that contribute, the one with the latest data first."""
-        return tuple(source.label for source in self.sources)
+        """The kinds of recording that contribute, the one with the newest data first."""
+        return tuple(recording.label for recording in self.recordings)
 
     @property
     def is_only_remembered(self) -> bool:
-        """Whether the file that gave the latest data is no longer on disk."""
-        return self.state_deleted and self.sources[0] is Source.STATE
+        """Whether the file that gave the newest data is no longer on disk."""
+        return bool(self.recordings) and self.recordings[0].origin.deleted
 
     @property
     def writes_only_at_saves(self) -> bool:
-        return self.sources == (Source.STATE,)
+        return bool(self.recordings) and all(recording.is_saved for recording in self.recordings)
+
+    @property
+    def console(self) -> Origin | None:
+        """Where its console output was read."""
+        origins = (recording.origin for recording in self.recordings if recording.kind == CONSOLE)
+        return next(origins, None)
+
+    @property
+    def log_path(self) -> Path | None:
+        return self.console.path if self.console else None
+
+    @property
+    def log_ends(self) -> tuple[bytes, ...]:
+        return self.console.last_bytes if self.console else ()
 
     @property
     def spelt_step(self) -> str:
         """With a `~` if it was inferred."""
         history = self.curves.history
-        inferred = (
-            history.size
-            and history.last_step == self.step
-            and history.sources[-1] == Source.INFERRED
-        )
-        return f"~{self.step}" if inferred else str(self.step)
+        is_guess = history.ends_in_a_guess and history.last_step == self.step
+        return f"~{self.step}" if is_guess else str(self.step)
 
     @property
     def position(self) -> str:
-        return f"step {self.spelt_step}" + (f" of {self.max_steps}" if self.max_steps else "")
+        if self.max_steps:
+            return f"step {self.spelt_step} of {self.max_steps}"
+        return f"step {self.spelt_step}"
 
     def number(self, argument: str) -> float | None:
         """An argument, if it is a positive number."""
         value = self.arguments.get(argument)
-        return float(value) if isinstance(value, int | float) and 0 < value < 1e18 else None
+        if isinstance(value, int | float) and 0 < value < _LARGEST:
+            return float(value)
+        return None
 
     def interval(self, action: str) -> int | None:
         """The steps between two saves (`save`), evaluations (`eval`) or logs (`logging`)."""
         strategy = self.arguments.get(f"{action}_strategy", "steps")
-        if strategy == "epoch":
-            return (
-                max(1, round(min(self.step / self.epoch, 1e18)))
-                if self.epoch and self.epoch > 0
-                else None
-            )
-        steps = self.number(f"{action}_steps") if strategy == "steps" else None
-        if steps and steps < 1:  # A fraction of the run.
-            return int(np.ceil(steps * self.max_steps)) if self.max_steps else None
-        return int(steps) if steps else None
+        if strategy == "epoch" and self.epoch and self.epoch > 0:
+            return max(1, round(min(self.step / self.epoch, _LARGEST)))
+        steps = self.number(f"{action}_steps")
+        if strategy != "steps" or steps is None:
+            return None
+        if steps >= 1:
+            return int(steps)
+        # A number below 1 is a share of the run.
+        return math.ceil(steps * self.max_steps) if self.max_steps else None

@@ -1,4 +1,4 @@
-"""What tsmon concludes about runs. The screen, `check`, `list` and the alerts all read these."""
+"""What tsmon concludes about runs. The screen, the commands and the alerts all read these."""
 
 from __future__ import annotations
 
@@ -32,12 +32,13 @@ class State(StrEnum):
 ENDED = (State.FINISHED, State.CRASHED, State.STOPPED)
 PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
 """The rules that tell of a state."""
+# A run that has logged nothing for a day after its start is no longer about to.
 _LONGEST_WAIT = 86400
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that is wrong with a run, or worth knowing. The fields are those of `tsmon check --json`."""
+    """Something that is wrong, or worth knowing. The fields are those of `tsmon check --json`."""
 
     rule: str
     severity: Severity
@@ -61,6 +62,8 @@ class Status(NamedTuple):
 
 
 class Report(NamedTuple):
+    """A judged run."""
+
     run: Run
     status: Status
     findings: tuple[Finding, ...]
@@ -77,15 +80,13 @@ class Report(NamedTuple):
 
     @property
     def worst(self) -> Severity | None:
-        return max(
-            (finding.severity for finding in self.findings if finding.severity != "note"),
-            key=rank,
-            default=None,
-        )
+        levels = [finding.severity for finding in self.findings if finding.severity != "note"]
+        return max(levels, key=rank, default=None)
 
     def is_live(self, now: float) -> bool:
-        waiting = self.status.state is State.WAITING and (self.age(now) or 0) < _LONGEST_WAIT
-        return waiting or self.status.state in (State.RUNNING, State.HUNG)
+        if self.status.state is State.WAITING:
+            return (self.age(now) or 0) < _LONGEST_WAIT
+        return self.status.state in (State.RUNNING, State.HUNG)
 
     def age(self, now: float) -> float | None:
         return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)

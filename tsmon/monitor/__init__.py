@@ -1,1 +1,1 @@
-"""Keeps a Snapshot current: events and a stat poll say what to read again, and workers read it."""
+"""Polls the sources, asks the probes and judges the runs: once, or for as long as it is left."""

@@ -5,7 +5,10 @@ _BURST_SECONDS = 0.25
 
 
 class Budget:
-    """Holds the whole process, painting included, near a share of a core. An update after a calm never waits."""
+    """Holds the whole process, painting included, near a share of a core.
+
+    An update after a calm never waits.
+    """
 
     def __init__(self, longest_rest: float) -> None:
         self._longest_rest = longest_rest

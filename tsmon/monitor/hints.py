@@ -1,75 +1,99 @@
-"""File-system events, as hints to look early. Whatever goes wrong here, the poll still finds every change."""
+"""File-system events, as hints to poll early. Whatever fails here, a poll finds every change."""
+
+from __future__ import annotations
 
 import contextlib
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from watchdog.events import FileSystemEvent
+    from watchdog.observers.api import ObservedWatch
 
 
 class Hints:
-    """Keeps watches on a few folders, on a thread of its own: setting one on a dead mount never returns."""
+    """Keeps watches on a few folders, on its own thread: setting one on a dead mount hangs."""
 
     def __init__(self, hint: Callable[[Path], None]) -> None:
         self._hint = hint
-        self._wanted: frozenset[Path] | None = frozenset()
-        self._lost: set[Path] = set()
+        self._wanted: frozenset[Path] = frozenset()
+        self._deleted: set[Path] = set()
+        """A folder that is made again is another one to the kernel, and needs a new watch."""
+        self._stopped = False
         self._changed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="tsmon-hints", daemon=True)
 
     def watch(self, folders: frozenset[Path]) -> None:
-        if self._wanted is not None and (folders != self._wanted or self._lost):
-            self._wanted = folders
-            self._changed.set()
-            if self._thread.ident is None:
-                self._thread.start()
+        if self._stopped or (folders == self._wanted and not self._deleted):
+            return
+        self._wanted = folders
+        self._changed.set()
+        if self._thread.ident is None:
+            self._thread.start()
 
     def stop(self) -> None:
-        self._wanted = None
+        self._stopped = True
         self._changed.set()
 
     def _run(self) -> None:
+        watches = _Watches(self._take_event)
+        while self._changed.wait() and not self._stopped:
+            self._changed.clear()
+            deleted, self._deleted = self._deleted, set()
+            wanted = self._wanted
+            watches.keep_only(wanted - deleted)
+            for folder in watches.add(wanted):
+                self._hint(folder)  # It may have changed before the watch was set.
+        watches.stop()
+
+    def _take_event(self, event: FileSystemEvent) -> None:
+        path = Path(os.fsdecode(event.src_path))
+        if event.event_type == "deleted" and path in self._wanted:
+            self._deleted.add(path)
+        self._hint(path)
+
+
+class _Watches:
+    def __init__(self, take_event: Callable[[FileSystemEvent], None]) -> None:
         # Deferred, since the first chart does not need it.
         from watchdog import events
         from watchdog.observers import Observer
 
+        class Handler(events.FileSystemEventHandler):
+            def on_any_event(self, event: FileSystemEvent) -> None:
+                take_event(event)
+
         logging.getLogger("watchdog").addHandler(logging.NullHandler())
         logging.getLogger("watchdog").propagate = False
-        seen = self._seen
-
-        class Handler(events.FileSystemEventHandler):
-            def on_any_event(self, event: events.FileSystemEvent) -> None:
-                seen(Path(os.fsdecode(event.src_path)), isinstance(event, events.DirDeletedEvent))
-
-        # The filter becomes the kernel's mask, so writing a weights file wakes nothing, and nor do our own reads.
-        kinds = [
+        # These become the kernel's mask, so neither a weights file's writes nor our reads wake us.
+        self._kinds = [
             *(events.FileCreatedEvent, events.FileClosedEvent, events.FileMovedEvent),
             *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
         ]
-        observer, handler = Observer(), Handler()
-        watches: dict[Path, Any] = {}
-        observer.start()
-        while self._changed.wait() and (wanted := self._wanted) is not None:
-            self._changed.clear()
-            lost, self._lost = self._lost, set()
-            for folder in [folder for folder in watches if folder not in wanted or folder in lost]:
-                with contextlib.suppress(OSError, KeyError):
-                    observer.unschedule(watches.pop(folder))
-            for folder in wanted - watches.keys():
-                with contextlib.suppress(
-                    OSError, RuntimeError
-                ):  # Gone again, or the inotify limit is reached.
-                    watches[folder] = observer.schedule(
-                        handler, str(folder), recursive=False, event_filter=kinds
-                    )
-                    self._hint(folder)  # It may have changed before the watch was set.
-            if self._wanted != wanted:
-                self._changed.set()
-        observer.stop()
+        self._handler = Handler()
+        self._watches: dict[Path, ObservedWatch] = {}
+        self._observer = Observer()
+        self._observer.start()
 
-    def _seen(self, path: Path, deleted: bool) -> None:
-        if deleted and self._wanted and path in self._wanted:
-            self._lost.add(path)  # A folder that is made again is another one to the kernel.
-        self._hint(path)
+    def keep_only(self, folders: Set[Path]) -> None:
+        for folder in self._watches.keys() - folders:
+            with contextlib.suppress(OSError, KeyError):
+                self._observer.unschedule(self._watches.pop(folder))
+
+    def add(self, folders: Set[Path]) -> list[Path]:
+        """Gives those that are newly watched."""
+        added = []
+        for folder in folders - self._watches.keys():
+            with contextlib.suppress(OSError, RuntimeError):  # Gone, or at the inotify limit.
+                self._watches[folder] = self._observer.schedule(
+                    self._handler, str(folder), recursive=False, event_filter=self._kinds
+                )
+                added.append(folder)
+        return added
+
+    def stop(self) -> None:
+        self._observer.stop()

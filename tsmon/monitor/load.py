@@ -4,41 +4,49 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from tsmon.model.run import Problem, Run
-from tsmon.runs.assemble import assemble
-from tsmon.runs.found import Context
+from tsmon.monitor.judging import answered, assembled
+from tsmon.probes.registry import all_probes, ask
 from tsmon.runs.grouping import group
 from tsmon.settings import Settings
+from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
+from tsmon.storage.store import Store, absolute
+
+
+class Loaded(NamedTuple):
+    runs: list[Run]
+    """By name."""
+    problems: list[Problem]
+    """Those that belong to no run."""
 
 
 def load(
     paths: Iterable[str | os.PathLike[str]],
     settings: Settings,
     clock: Callable[[], float] = time.time,
-) -> tuple[list[Run], list[Problem]]:
-    """The runs below some paths, by name, and the problems that belong to none of them."""
-    tree = Tree(paths, settings.logs, Context(clock, clock(), patience=0))
+) -> Loaded:
+    store = Store()
+    tree = Tree(paths, settings.logs, Context(store, clock, clock(), patience=0))
     queue = deque(tree.roots)
     while queue:
-        node = queue.popleft()
-        found = node.visit()
-        queue.extend(tree.accept(node, found))
-        if found.loading:
-            queue.append(node)
-    groups, problems = group(tree.found)
-    runs = [
-        assemble(found, settings.directions)
-        for found in sorted(groups, key=lambda found: found.name)
-    ]
-    return runs, problems + tree.gave_up()
+        source = queue.popleft()
+        poll = source.poll()
+        queue.extend(tree.accept(source, poll))
+        if poll.behind:
+            queue.append(source)
+    groups, problems = group(tree.polls.values())
+    probes = all_probes(store)
+    runs = [assembled(one, settings) for one in groups]
+    return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())
 
 
 def the_run_at(path: str, runs: Sequence[Run]) -> Run | None:
     """The run at a path, or the only one below it. Raises ValueError if there are several."""
-    real = os.path.realpath(os.path.expanduser(path))
-    runs = [run for run in runs if str(run.path) == real] or runs
+    real = Store().resolve(absolute(path))
+    runs = [run for run in runs if run.path == real] or runs
     if len(runs) > 1:
         raise ValueError(f"{path} holds {len(runs)} runs; name one, such as {runs[0].path}")
-    return next(iter(runs), None)
+    return runs[0] if runs else None

@@ -1,86 +1,109 @@
-"""How often each node is looked at: live runs often, and the rest so rarely that idling is free."""
+"""How often each source is polled: live runs often, and the rest so rarely that idling is free."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from tsmon.model.verdict import Report, State
-from tsmon.runs.found import Found
-from tsmon.sources.folder import FolderNode
-from tsmon.sources.source import Node
+from tsmon.monitor.inquiries import Inquiries, Inquiry
+from tsmon.monitor.reports import Followed
+from tsmon.sources.folder import FolderSource
+from tsmon.sources.source import Poll, Source
 from tsmon.sources.tree import Tree
 
 _LOG_SECONDS = 0.25
+_PROBE_SECONDS = 1.0
 # A run that ended this recently may yet write its summary, or be started again.
-_WARM_SECONDS = {State.FINISHED: 600}
-_DAY = 86400
+_WARM_AFTER_FINISH_SECONDS = 600
+_WARM_SECONDS = 86400
+# So many sources of each sort share one period. More stretch it, which bounds the calls a second.
+_LOGS_A_PERIOD = 10
+_LIVE_A_PERIOD = 200
+_WARM_A_PERIOD = 30
+_COLD_A_PERIOD = 40
+_LEAST_COLD_PERIODS = 10
 # watchdog keeps a thread for each watch.
 _WATCHES = 16
 
 
 class Pacing:
     def __init__(self, interval: float) -> None:
-        self._interval = interval
-        self.live: set[Node] = set()
-        self.warm: set[Node] = set()
-        self.promising: set[Node] = set()
+        self.live: set[Source] = set()
+        self.warm: set[Source] = set()
+        self.promising: set[Source] = set()
         self.watched: frozenset[Path] = frozenset()
-        self._live_logs = self._total = 0
+        """The folders whose events are worth having."""
+        self._interval = interval
+        self._live_logs = 0
+        self._total = 0
 
     def update(
-        self, tree: Tree, runs: Iterable[tuple[Report, list[Node]]], focus: Path | None, now: float
+        self,
+        tree: Tree,
+        inquiries: Inquiries,
+        runs: Iterable[Followed],
+        focus: Path | None,
+        now: float,
     ) -> None:
-        starts = [
-            target.key for root in tree.roots for target in tree.found.get(root, Found()).children
-        ]
-        self.live, self.warm = set(tree.roots), set()
-        self.live.update(
-            node for key in starts if isinstance(node := tree.nodes.get(key), FolderNode)
-        )
-        watched = [node.target.path for node in self.live if isinstance(node, FolderNode)]
-        folders: Mapping[Path, Node] = {
-            path: node for (kind, path), node in tree.nodes.items() if kind is FolderNode
-        }
-        for report, nodes in sorted(runs, key=lambda pair: -(pair[0].run.wrote_at or now)):
-            state = report.status.state
-            if report.is_live(now):
-                group = self.live
-            elif report.run.path == focus or (report.age(now) or 0) < _WARM_SECONDS.get(
-                state, _DAY
-            ):
-                group = self.warm
-            else:
-                group = set()
-            group.update(nodes)
-            # A new attempt's event file appears beside the last one's, and a new run beside the others.
-            for node in nodes:
-                parent = folders.get(node.target.path.parent)
-                while parent and parent not in self.warm and (group or not node.grows):
-                    self.warm.add(parent)
-                    parent = folders.get(parent.target.path.parent)
-            if group and len(watched) < _WATCHES:
-                watched += [report.run.path] if report.run.path in folders else []
-                watched += [
-                    checkpoint.path for checkpoint in report.run.checkpoints if checkpoint.saving
-                ]
-        self.warm.update(node for node, found in tree.found.items() if found.problems)
+        named = [tree.sources.get(one.key) for root in tree.roots for one in tree.children_of(root)]
+        folders = [source for source in named if isinstance(source, FolderSource)]
+        self.live, self.warm = {*tree.roots, *folders}, set()
+        watched = [folder.place.path for folder in folders]
+        for run in sorted(runs, key=lambda run: -(run.report.run.wrote_at or now)):
+            watched += self._add_run(run, tree, inquiries, focus, now)
+        self.warm.update(source for source, poll in tree.polls.items() if poll.problems)
         self.warm -= self.live
-        self.promising = (
-            {node for node, found in tree.found.items() if found.promising} - self.live - self.warm
-        )
+        self.promising = {source for source, poll in tree.polls.items() if poll.promising}
+        self.promising -= self.live | self.warm
         self.watched = frozenset(watched[:_WATCHES])
-        self._live_logs, self._total = sum(node.grows for node in self.live), len(tree.nodes)
+        self._live_logs = sum(source.grows for source in self.live)
+        self._total = len(tree.sources)
 
-    def period(self, node: Node, found: Found) -> float:
-        """Seconds until the next visit. They stretch with the number of nodes, which bounds the calls per second."""
+    def period(self, source: Source, poll: Poll) -> float:
+        """Seconds until the next poll."""
         interval = self._interval
-        if found.unsettled:
+        if poll.unsettled:
             return interval
-        if node in self.live and node.grows:
-            return min(interval, _LOG_SECONDS * -(-self._live_logs // 10))
-        if node in self.live:
-            return interval * -(-len(self.live) // 200)
-        rarely = max(10, self._total // 40)
+        if source in self.live:
+            crowding = max(1, math.ceil(self._live_logs / _LOGS_A_PERIOD))
+            if source.grows:
+                return min(interval, _LOG_SECONDS * crowding)
+            if isinstance(source, Inquiry):
+                return min(interval, _PROBE_SECONDS * crowding)
+            return interval * math.ceil(len(self.live) / _LIVE_A_PERIOD)
+        cold = max(_LEAST_COLD_PERIODS, self._total // _COLD_A_PERIOD)
         for group in (self.warm, self.promising):
-            if node in group:
-                return interval * min(rarely, -(-len(group) // 30))
-        return interval * rarely
+            if source in group:
+                return interval * min(cold, math.ceil(len(group) / _WARM_A_PERIOD))
+        return interval * cold
+
+    def _add_run(
+        self, run: Followed, tree: Tree, inquiries: Inquiries, focus: Path | None, now: float
+    ) -> list[Path]:
+        """Sort its sources, and give the folders to watch for it."""
+        report, sources = run.report, tree.at(run.group.paths)
+        path, is_live = report.run.path, report.is_live(now)
+        is_active = is_live or path == focus or _is_warm(report, now)
+        # A new attempt's event file appears beside the last one's, and a new run beside the others.
+        for source in sources:
+            if is_active or not source.grows:
+                self._warm_above(tree, source.place.path)
+        if not is_active:
+            return []
+        group = self.live if is_live else self.warm
+        group.update(sources)
+        if is_live and path in inquiries.by_path:
+            self.live.add(inquiries.by_path[path])
+        own_folder = [path] if tree.folder(path) else []
+        return own_folder + [one.path for one in report.run.checkpoints if one.saving]
+
+    def _warm_above(self, tree: Tree, path: Path) -> None:
+        parent = tree.folder(path.parent)
+        while parent and parent not in self.warm:
+            self.warm.add(parent)
+            parent = tree.folder(parent.place.path.parent)
+
+
+def _is_warm(report: Report, now: float) -> bool:
+    finished = report.status.state is State.FINISHED
+    return (report.age(now) or 0) < (_WARM_AFTER_FINISH_SECONDS if finished else _WARM_SECONDS)

@@ -1,76 +1,95 @@
-"""From what the nodes have found to a Snapshot, redoing only the runs that changed."""
+"""From the latest readings to a report of each run, redoing only the runs that changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from tsmon import foreground
-from tsmon.health.judge import judge
 from tsmon.health.status import status
-from tsmon.model.run import Problem
+from tsmon.model.reading import Reading
+from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Report, Snapshot, State
-from tsmon.runs.assemble import assemble
-from tsmon.runs.found import Found
-from tsmon.runs.grouping import Group, group
+from tsmon.monitor.inquiries import Inquiries
+from tsmon.monitor.judging import answered, assembled, judged
+from tsmon.probes.registry import NO_ANSWER, Answer
+from tsmon.runs.group import Group
+from tsmon.runs.grouping import group
 from tsmon.settings import Settings
-from tsmon.sources.source import Node
+
+
+class Followed(NamedTuple):
+    """One run at each stage. A stage is redone only if what it is made of has changed."""
+
+    group: Group
+    assembled: Run
+    answer: Answer | None
+    """None while the probes have yet to look."""
+    run: Run
+    report: Report
 
 
 class Reports:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, inquiries: Inquiries) -> None:
+        self.runs: dict[Path, Followed] = {}
         self._settings = settings
-        self._runs: dict[Path, tuple[Group, Report]] = {}
+        self._inquiries = inquiries
         self._problems: list[Problem] = []
 
-    def regroup(
+    def update(
         self,
-        found: Mapping[Node, Found],
-        silent: Mapping[Node, Problem],
-        unread: Iterable[Node],
+        readings: Iterable[Reading],
+        overdue: Mapping[Path, Problem],
+        incomplete: Collection[Path],
         now: float,
     ) -> None:
-        """`silent` are the nodes whose visit is overdue, and `unread` those whose first reading is still to come."""
-        incomplete = set(map(_run_of, unread))
-        foreground.give_way()
-        groups, self._problems = group(found)
-        unowned = dict(silent)
-        runs = {}
-        for fresh in sorted(groups, key=lambda fresh: fresh.name):
-            fresh.problems += [unowned.pop(node) for node in fresh.nodes if node in unowned]
-            fresh.loading |= fresh.target.path in incomplete
-            known, report = self._runs.get(fresh.target.path, (None, None))
-            if report is None or fresh != known:
-                foreground.give_way()
-                run = assemble(fresh, self._settings.directions, report.run if report else None)
-                report = judge(run, now, self._settings.ignore)
-            runs[fresh.target.path] = fresh, report
-        self._runs = runs
+        """`overdue` are the places that do not answer, and `incomplete` the runs not fully seen."""
+        try:
+            groups, self._problems = group(readings)
+        except Exception as error:  # The runs stay as they were, and the next change tries again.
+            self._problems = [Problem.internal(Path(), error, "the search for runs")]
+            return
+        unowned = dict(overdue)
+        for one in groups:
+            one.problems += [unowned.pop(path) for path in sorted(unowned.keys() & one.paths)]
+            one.loading = one.place.path in incomplete
         self._problems += unowned.values()
+        self.runs = {one.place.path: self._updated(one, now) for one in groups}
 
     def tick(self, now: float) -> bool:
-        """Judge again the runs whose status the passing of time has changed. True if there were any."""
-        stale = [
-            (path, known, report)
-            for path, (known, report) in self._runs.items()
-            if report.status.state is not State.FINISHED
-            and status(report.run, now) != report.status
-        ]
-        for path, known, report in stale:
-            self._runs[path] = known, judge(report.run, now, self._settings.ignore)
-        return bool(stale)
-
-    def with_nodes(self) -> list[tuple[Report, list[Node]]]:
-        return [(report, known.nodes) for known, report in self._runs.values()]
+        """Judge again the runs whose status has changed with the time. True if any report did."""
+        changed = False
+        for path, known in self.runs.items():
+            if _is_outdated(known.report, now):
+                report = judged(known.run, now, self._settings, known.report)
+                changed |= report != known.report
+                self.runs[path] = known._replace(report=report)
+        return changed
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
-        return Snapshot(
-            tuple(report for _, report in self._runs.values()),
-            (*self._problems, *problems),
-            pending,
-        )
+        reports = tuple(known.report for known in self.runs.values())
+        return Snapshot(reports, (*self._problems, *problems), pending)
+
+    def _updated(self, fresh: Group, now: float) -> Followed:
+        known = self.runs.get(fresh.place.path)
+        if known and known.group == fresh:
+            bare = known.assembled
+        else:
+            bare = assembled(fresh, self._settings, known and known.assembled)
+        answer = None
+        if not self._inquiries.awaits_first_answer(bare):
+            answer = self._inquiries.answers.get(bare.path, NO_ANSWER)
+        if known and known.assembled is bare and known.answer == answer:
+            return known
+        # Without the probes' word, a hung run would pass for a stopped one.
+        run = replace(bare, loading=True) if answer is None else answered(bare, answer)
+        report = judged(run, now, self._settings, known and known.report)
+        return Followed(fresh, bare, answer, run, report)
 
 
-def _run_of(node: Node) -> Path | None:
-    """The folder whose run a node would add to, if it is a log or on the way to an event file."""
-    path = node.target.path
-    above = next((folder for folder in (path, *path.parents[:2]) if folder.name == "runs"), None)
-    return above.parent if above else path.parent if node.grows else None
+def _is_outdated(report: Report, now: float) -> bool:
+    if report.status.state is State.FINISHED:
+        return False
+    try:
+        return status(report.run, now) != report.status
+    except Exception:  # Judging will meet the same fault, and report it.
+        return True

@@ -1,14 +1,18 @@
-"""Daemon threads that visit nodes. `ThreadPoolExecutor` joins its threads at exit, so a dead mount would hang it."""
+"""Daemon threads that poll sources.
+
+`ThreadPoolExecutor` joins its threads at exit, so a dead mount would hang it.
+"""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from enum import IntEnum
 from itertools import count
 from queue import PriorityQueue
+from typing import NamedTuple
 
-from tsmon.runs.found import Found
-from tsmon.sources.source import Node
+from tsmon.sources.source import Poll, Source
 
 # More would gain little on a slow disk, and would make the keys wait for the interpreter lock.
 _MOST = 8
@@ -17,45 +21,68 @@ _STARVED_SECONDS = 0.7
 SUPERVISION_SECONDS = 0.03
 
 
+class Priority(IntEnum):
+    STOP = 0
+    URGENT = 1
+    """The run on screen, and the live ones."""
+    USUAL = 2
+    LONG_READ = 3
+
+
+class _Job(NamedTuple):
+    priority: Priority
+    order: int
+    source: Source | None = None
+    last: Poll | None = None
+
+
+class _Sample(NamedTuple):
+    wall: float
+    cpu: float
+
+
 class Workers:
-    """One thread to begin with, since parsing gains nothing from more, and others when reads wait on the disk."""
+    """One thread at first, since parsing gains nothing from more, and others when reads wait."""
 
     def __init__(self, wake: Callable[[], None]) -> None:
-        self.results: deque[tuple[Node, Found]] = deque()
-        self.running: dict[Node, float] = {}
-        """The visits under way, with the times at which they began."""
+        self.results: deque[tuple[Source, Poll]] = deque()
+        self.running: dict[Source, float] = {}
+        """The polls under way, with the times at which they began."""
         self._wake = wake
-        self._jobs: PriorityQueue[tuple[int, int, Node | None, Found | None]] = PriorityQueue()
+        self._jobs: PriorityQueue[_Job] = PriorityQueue()
         self._order = count()
         self._threads = 0
         self._open = threading.Event()
         self._open.set()
-        self._sampled: tuple[float, float] | None = None
+        self._sampled: _Sample | None = None
 
-    def submit(self, node: Node, last: Found | None, priority: int) -> None:
+    def submit(self, source: Source, last: Poll | None, priority: Priority) -> None:
         if not self._threads:
             self._add(1)
-        self._jobs.put((priority, next(self._order), node, last))
+        self._jobs.put(_Job(priority, next(self._order), source, last))
 
-    def supervise(self, stuck: int, sparingly: bool) -> None:
-        """Add threads if jobs wait while the process is mostly idle, or `sparingly` only if no job moves at all.
+    def supervise(self, stuck: int, *, sparingly: bool) -> None:
+        """Add threads if jobs wait while the process is mostly idle.
 
-        The threads that are `stuck` do not count towards the limit.
+        `sparingly`, only if no job moves at all. Those that are `stuck` do not count as threads.
         """
-        now = time.monotonic(), time.process_time()
         if self._jobs.empty() or not self._open.is_set():
             self._sampled = None
-        elif self._sampled is None:
-            self._sampled = now
-        elif (wall := now[0] - self._sampled[0]) >= SUPERVISION_SECONDS:
-            blocked = len(self.running) >= self._threads
-            starved = (
-                blocked
-                and now[0] - max(self.running.copy().values(), default=now[0]) > _STARVED_SECONDS
-            )
-            if starved or (blocked and not sparingly and now[1] - self._sampled[1] < wall / 2):
-                self._add(min(1 if starved else self._threads, _MOST + stuck - self._threads))
-            self._sampled = now
+            return
+        now = _Sample(time.monotonic(), time.process_time())
+        before = self._sampled or now
+        if self._sampled and now.wall - before.wall < SUPERVISION_SECONDS:
+            return
+        self._sampled = now
+        began = list(self.running.copy().values())
+        if before is now or not began or len(began) < self._threads:
+            return
+        room = _MOST + stuck - self._threads
+        is_mostly_idle = now.cpu - before.cpu < (now.wall - before.wall) / 2
+        if now.wall - max(began) > _STARVED_SECONDS:
+            self._add(min(1, room))
+        elif is_mostly_idle and not sparingly:
+            self._add(min(self._threads, room))
 
     def pause(self) -> None:
         """Start no more jobs until `resume`, or for a second."""
@@ -67,7 +94,7 @@ class Workers:
     def stop(self) -> None:
         self.resume()
         for _ in range(self._threads):
-            self._jobs.put((-1, next(self._order), None, None))
+            self._jobs.put(_Job(Priority.STOP, next(self._order)))
 
     def _add(self, threads: int) -> None:
         for _ in range(threads):
@@ -75,15 +102,13 @@ class Workers:
             threading.Thread(target=self._work, name="tsmon-reader", daemon=True).start()
 
     def _work(self) -> None:
-        while True:
-            _, _, node, last = self._jobs.get()
-            if node is None:
-                return
+        while (job := self._jobs.get()).source:
             if not self._open.wait(_PAUSE_SECONDS):
                 self.resume()
-            self.running[node] = time.monotonic()
-            found = node.visit()
-            del self.running[node]
-            self.results.append((node, found))
-            if found is not last or self._jobs.empty():
+            self.running[job.source] = time.monotonic()
+            poll = job.source.poll()
+            del self.running[job.source]
+            self.results.append((job.source, poll))
+            # Polls that found nothing share one wake-up of the monitor.
+            if poll is not job.last or self._jobs.empty():
                 self._wake()

@@ -1,34 +1,39 @@
-"""Facts about this machine: whether a training process exists, and how much disk is free."""
+"""Whether the process that a recording names is still there."""
 
 import os
-from pathlib import Path
+from collections.abc import Sequence
+
+from tsmon.model.evidence import Evidence, Life, Process
+from tsmon.model.run import Run
+from tsmon.probes.probe import Probe
 
 # The start of a process is worked out from the time of boot, which is known only roughly.
 _SLACK_SECONDS = 5
 
 
-def process_exists(host: str, pid: int, wrote_at: float, owner: int) -> bool | None:
-    """Whether the process that began a file at `wrote_at` is still there. None if it is on another host."""
-    if host != os.uname().nodename:
-        return None
+class ProcessProbe(Probe):
+    def concerns(self, run: Run) -> bool:
+        return run.process is not None and run.process.host == os.uname().nodename
+
+    def look(self, run: Run) -> Sequence[Evidence]:
+        alive = exists(run.process) if run.process else None
+        if run.process is None or alive is None:
+            return []
+        earlier = run.find(Life)
+        return [Life(run.process, alive, seen=alive or (earlier is not None and earlier.seen))]
+
+
+def exists(process: Process) -> bool | None:
+    """For a process of this host. None if the system will not say."""
     import psutil  # Deferred: most runs name no process on this host.
 
     try:
-        process = psutil.Process(pid)
+        found = psutil.Process(process.pid)
         # An id can be reused, and in a container with the host's name it can be anyone's.
-        if process.create_time() > wrote_at + _SLACK_SECONDS or owner not in process.uids():
-            return False
-        return bool(process.status() != psutil.STATUS_ZOMBIE)
+        is_younger = found.create_time() > process.alive_at + _SLACK_SECONDS
+        is_anothers = process.owner is not None and process.owner not in found.uids()
+        return not (is_younger or is_anothers or found.status() == psutil.STATUS_ZOMBIE)
     except (psutil.NoSuchProcess, ValueError):
         return False
     except (psutil.Error, OSError):
         return None
-
-
-def free_bytes(folder: Path) -> int | None:
-    try:
-        status = os.statvfs(folder)
-    except OSError:
-        return None
-    # Some object-store mounts report a disk of no size.
-    return status.f_bavail * status.f_frsize if status.f_blocks else None

@@ -1,1 +1,1 @@
-"""Folders and files to runs: discovery, the choice of a state, merging of live logs, and facts about the host."""
+"""Readings to runs, with no I/O: which belong together, and the one history that they make."""

@@ -1,65 +1,97 @@
 """Whether two histories record the same training."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from tsmon.model.history import Floats, History, Mask, Series, Source
+from tsmon.formats.console_steps import place_others
+from tsmon.model.history import Floats, History, Ints, Mask, Precision, Series
+from tsmon.model.recording import Recording
 
-# Histories that part never meet again, so a few points at each end of what they share tell as much as all.
+# Histories that part never meet again, so a few points at each end of what they share tell as much
+# as all.
 _POINTS = 12
 _WITNESSES = ("loss", "reward", "objective/scores", "eval_loss")
+# The relative and the absolute error: of four digits or four decimals, and of a float32.
+_ROUNDED_ERRORS = 6e-4, 6e-5
+_FLOAT32_ERRORS = 1e-6, 1e-37
+# Fewer equal values at the very end of a long run can be chance.
+_LEAST_OVERLAP = 3
 
 
-def agree(one: History, other: History) -> bool | None:
-    """None if they share no point."""
-    name = witness(one, other)
+def agree(one: History, other: History, metric: str | None = None) -> bool | None:
+    """By a metric that both have, or else by their loss. None if they share no point."""
+    name = metric or _witness(one, other)
     if name is None:
         return None
     mine, theirs = one[name], other[name]
-    start, end = np.searchsorted(theirs.steps, (mine.steps[0], mine.steps[-1] + 1)).tolist()
-    picks = (
-        np.arange(start, end)
-        if end - start < 2 * _POINTS
-        else np.r_[start : start + _POINTS, end - _POINTS : end]
-    )
+    picks = _ends_of_overlap(theirs.steps, mine.steps)
     steps, values = theirs.steps[picks], theirs.values[picks]
     first, after = np.searchsorted(mine.steps, steps), np.searchsorted(mine.steps, steps, "right")
     shared = after > first
     if not shared.any():
         return None
-    rounded = max(one.sources[-1], other.sources[-1]) > Source.EVENTS
-    if alike(mine.values[first[shared]], values[shared], rounded).all():
+    rounded = max(one.precisions[-1], other.precisions[-1]) > Precision.FLOAT32
+    if alike(mine.values[first[shared]], values[shared], rounded=rounded).all():
         return True
     # A step can have several entries.
     entries = zip(first[shared], after[shared], values[shared, None], strict=True)
-    return all(alike(mine.values[low:high], value, rounded).any() for low, high, value in entries)
+    return all(
+        alike(mine.values[low:high], value, rounded=rounded).any() for low, high, value in entries
+    )
 
 
-def witness(one: History, other: History) -> str | None:
+def alike(one: Floats, other: Floats, *, rounded: bool = True) -> Mask:
+    """Equal as float32, or if `rounded` as on a console line."""
+    relative, absolute = _ROUNDED_ERRORS if rounded else _FLOAT32_ERRORS
+    with np.errstate(all="ignore"):
+        room = np.maximum(relative * np.minimum(np.abs(one), np.abs(other)), absolute)
+        near = np.abs(one - other) <= room
+    found: Mask = near | (one == other) | (np.isnan(one) & np.isnan(other))
+    return found
+
+
+def aligned(recording: Recording, *references: History) -> Recording:
+    """If its steps were guessed, with those of the first reference that has its losses."""
+    history = recording.history
+    for reference in references if history.ends_in_a_guess else ():
+        name = _witness(reference, history)
+        start = _locate(reference[name], history[name].values) if name else None
+        if name and start is not None:
+            steps = _continued(reference[name].steps, start, len(history[name]))
+            placed = place_others(history, history.holds(name), steps)
+            return replace(recording, history=history.with_steps(placed, guessed=True))
+    return recording
+
+
+def _witness(one: History, other: History) -> str | None:
     """The metric to compare two histories by."""
     names = (*_WITNESSES, *(name for name in one if "loss" in name))
     return next((name for name in names if name in one.columns and name in other.columns), None)
 
 
-def alike(one: Floats, other: Floats, rounded: bool = True) -> Mask:
-    """Equal to float32, or if `rounded` to the four digits or four decimals of a console line."""
-    relative, absolute = (6e-4, 6e-5) if rounded else (1e-6, 1e-37)
-    with np.errstate(all="ignore"):
-        near = np.abs(one - other) <= np.maximum(
-            relative * np.minimum(np.abs(one), np.abs(other)), absolute
-        )
-    found: Mask = near | (one == other) | (np.isnan(one) & np.isnan(other))
-    return found
+def _ends_of_overlap(steps: Ints, others: Ints) -> Ints:
+    """The indexes of the first and the last few steps that lie in the range of the others."""
+    start, end = np.searchsorted(steps, (others[0], others[-1] + 1)).tolist()
+    if end - start < 2 * _POINTS:
+        return np.arange(start, end)
+    return np.concatenate((np.arange(start, start + _POINTS), np.arange(end - _POINTS, end)))
 
 
-def locate(reference: Series, values: Floats) -> int | None:
-    """The index at which a reference has these first values, for a log that does not know its steps."""
+def _locate(reference: Series, values: Floats) -> int | None:
+    """The index at which a reference has these first values."""
+    size = len(reference)
     starts = np.flatnonzero(alike(reference.values, values[:1]))
     for offset in range(1, min(len(values), _POINTS)):
-        inside = starts + offset < len(reference)
-        fits = alike(
-            reference.values[np.minimum(starts + offset, len(reference) - 1)],
-            values[offset : offset + 1],
-        )
-        # One equal value at the very end of a long run can be chance.
-        starts = starts[np.where(inside, fits, (starts == 0) | (len(reference) - starts > 2))]
+        following = reference.values[np.minimum(starts + offset, size - 1)]
+        fits = alike(following, values[offset : offset + 1])
+        overlaps_enough = (starts == 0) | (size - starts >= _LEAST_OVERLAP)
+        starts = starts[np.where(starts + offset < size, fits, overlaps_enough)]
     return int(starts[0]) if len(starts) else None
+
+
+def _continued(steps: Ints, start: int, count: int) -> Ints:
+    """So many steps from an index on, going on at the last spacing where there are too few."""
+    known = steps[start : start + count]
+    spacing = max(1, int(np.diff(steps[-2:], prepend=0)[-1]))
+    return np.append(known, known[-1] + spacing * np.arange(1, count - len(known) + 1))

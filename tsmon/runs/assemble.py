@@ -1,258 +1,244 @@
-"""A Run from what was found of it. No I/O."""
+"""A Run from the readings that belong to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
-from tsmon.formats.trainer_state import TrainerState
-from tsmon.model.curves import Argument, Curves
-from tsmon.model.history import EMPTY, Source
-from tsmon.model.run import Checkpoint, Lineage, Problem, Run
-from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Saved
-from tsmon.runs.grouping import Group
-from tsmon.runs.merge import Logged, Merged, merge
+from tsmon.model.curves import Argument, Arguments, Curves
+from tsmon.model.evidence import Conclusion, Ending, Evidence, Life, Process
+from tsmon.model.history import added_since
+from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
+from tsmon.model.run import Checkpoint, Lineage, Run
+from tsmon.runs.attempts import attempts
+from tsmon.runs.group import Group
+from tsmon.runs.merge import Merger
 from tsmon.runs.timeline import timeline
 
-_NOTHING_SAVED = Saved(None, 0.0, False, {})
-_INTERVALS = ("logging_steps", "eval_steps", "save_steps")
+# So many of the last entries are searched for an epoch.
+_RECENT_ENTRIES = 100
+# More than file times and a bar's clock can be off together.
+_A_WHILE_SECONDS = 5 * ALIKE_SECONDS
 
 
 def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = None) -> Run:
-    """Build the run. Its curves are those of `earlier` if they have not changed, so their diagnosis can be kept."""
-    try:
-        with np.errstate(all="ignore"):
-            return _assemble(group, directions, earlier)
-    except Exception as error:  # A fault here must not take the other runs with it.
-        problems = (*group.problems, Problem.internal(group.target.path, error))
-        return replace(earlier or Run(group.target.path), name=group.name, problems=problems)
+    """The curves are those of `earlier` if they are equal, so that their diagnosis can be kept."""
+    with np.errstate(all="ignore"):
+        run = _Assembly(group).run(directions)
+    if earlier and _are_equal(earlier.curves, run.curves):
+        return replace(run, curves=earlier.curves)
+    return run
 
 
-def _assemble(group: Group, directions: Mapping[str, int], earlier: Run | None) -> Run:
-    own = group.saved or _NOTHING_SAVED
-    saved = max(
-        (own, *group.extras),
-        key=lambda saved: (saved.state.step, saved.state.history.size) if saved.state else (),
-    )
-    state = saved.state
-    merged = merge(state.history if state else EMPTY, saved.state_written_at, group.feeds)
-    history = merged.history
-    latest = [parts[-1] for parts in merged.parts.values()]
-    state_step = state.step if state and not merged.left_state else 0
-    step = max([state_step, history.last_step, *(part.attempt.reach for part in latest)])
-    arguments = _arguments(saved, merged, state_step)
-    max_steps = _max_steps(state, merged, arguments)
-    curves = Curves(history, arguments, max_steps, state.best_metric if state else None, directions)
-    if earlier and _same(earlier.curves, curves):
-        curves = earlier.curves
-
-    changed = own.changed or any(part.feed.changed for part in latest)
-    copied = _copied(own, latest, state_step, changed)
-    inner = [
-        time
-        for part in latest
-        if (time := part.attempt.logged_at) is not None and part.attempt.reach >= state_step
-    ]
-    times = (
-        inner
-        if copied and inner
-        else [own.wrote_at, saved.wrote_at, *(part.written_at for part in latest)]
-    )
-    events = merged.parts.get(Source.EVENTS, [])[-1:]
-    # A process says nothing of a later attempt that keeps no event file.
-    starting = any(_is_starting(part, saved, latest) for part in events)
-    owner = next(
-        (part.feed for part in events if starting or part.attempt.reach >= state_step), None
-    )
-    console = merged.parts.get(Source.CONSOLE, [])[-1:]
-    ending = next(
-        (part.attempt for part in console if _is_latest(part, latest, saved, copied)), None
-    )
-    ended = bool(ending and (ending.crash or ending.interrupted)) or bool(
-        owner and owner.process_alive is False
-    )
-    concluded = _concluded(state, merged, step, max_steps)
-    known_epochs = history.epochs[-100:][np.isfinite(history.epochs[-100:])]
-    return Run(
-        group.target.path,
-        group.name,
-        curves,
-        step,
-        float(known_epochs[-1]) if len(known_epochs) else _state_epoch(state),
-        finished=concluded or step == max_steps,
-        concluded=concluded,
-        starting=starting,
-        checkpoints=_checkpoints(
-            group, merged, still_saving=not (copied or (ended and not changed))
-        ),
-        problems=tuple(group.problems),
-        sources=_sources(state, latest, state_step),
-        state_deleted=saved.state_deleted,
-        wrote_at=max(times) or None,
-        changed_while_watched=changed,
-        copied=copied and not inner,
-        timeline=timeline(merged, () if copied else own.save_times),
-        process_alive=owner.process_alive if owner else None,
-        process_seen=bool(owner and owner.process_seen),
-        crash=ending.crash if ending else None,
-        maybe_caught=bool(ending and ending.maybe_caught),
-        interrupted=bool(ending and ending.interrupted),
-        log_path=console[0].feed.path if console else None,
-        log_ends=console[0].feed.ends if console else (),
-        free_bytes=own.free_bytes,
-        loading=group.loading,
-    )
+def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
+    """An assembled run with what the probes have found."""
+    added = [fact for fact in found if _holds_for(run, fact)]
+    run = replace(run, evidence=(*run.evidence, *added)) if added else run
+    life = run.find(Life)
+    has_ended = run.find(Ending) is not None or (life is not None and not life.alive)
+    if not has_ended or run.changed_while_watched:
+        return run
+    return replace(run, checkpoints=_given_up(run.checkpoints))
 
 
-def _same(old: Curves, new: Curves) -> bool:
-    if (old.arguments, old.max_steps) != (
-        new.arguments,
-        new.max_steps,
-    ) or old.history.size != new.history.size:
-        return False
-    one, other = old.history, new.history
-    return one is other or (
-        one.keys() == other.keys()
-        and np.array_equal(one.sources, other.sources)
-        and np.array_equal(one.steps, other.steps)
-        and np.array_equal(one.times, other.times, equal_nan=True)
-        and all(
-            np.array_equal(one[name].values, other[name].values, equal_nan=True) for name in one
-        )
-    )
-
-
-def _state_epoch(state: TrainerState | None) -> float | None:
-    epoch = to_number(state.fields.get("epoch")) if state else None
-    return epoch if epoch is not None and np.isfinite(epoch) else None
-
-
-def _arguments(saved: Saved, merged: Merged, state_step: int) -> dict[str, Argument]:
-    fields = saved.state.fields if saved.state else {}
-    arguments: dict[str, Argument] = {
-        name: steps for name in _INTERVALS if (steps := to_step(fields.get(name)))
-    }
-    live = [part.attempt for part in merged.parts.get(Source.EVENTS, []) if part.attempt.arguments][
-        -1:
-    ]
-    for attempt in live:
-        arguments |= attempt.arguments
-    arguments |= saved.arguments
-    for attempt in live:  # Those of an attempt that has not saved yet are the newer ones.
-        arguments |= attempt.arguments if (attempt.first_trained_step or 0) > state_step else {}
-    return arguments
-
-
-def _max_steps(
-    state: TrainerState | None, merged: Merged, arguments: Mapping[str, Argument]
-) -> int | None:
-    attempts = [parts[-1].attempt for parts in merged.parts.values()]
-    saved = state.max_steps if state else None
-    unsaved = [
-        a
-        for a in attempts
-        if state is None or merged.left_state or (a.first_trained_step or 0) > state.step
-    ]
-    if stated := next((attempt.max_steps for attempt in unsaved if attempt.max_steps), None):
-        return stated
-    history = merged.history
-    if (
-        saved
-        and saved >= history.last_step
-        and not (merged.left_state and merged.restart == history.steps[0])
-    ):
-        return saved
-    # An event file has the number of epochs only, but each entry tells the steps in one.
-    epochs, done = (
-        to_number(arguments.get("num_train_epochs")),
-        history.epochs[-1] if history.size else 0.0,
-    )
-    if unsaved and epochs and done > 0:
-        return to_step(np.round(history.last_step * epochs / done)) or None
-    return next((attempt.max_steps for attempt in attempts if attempt.max_steps), saved)
-
-
-def _concluded(
-    state: TrainerState | None, merged: Merged, step: int, max_steps: int | None
-) -> bool:
-    history = merged.history
-    if history.size and (history.steps[history.summaries] >= step).any():
+def _holds_for(run: Run, fact: Evidence) -> bool:
+    if not isinstance(fact, Life):
         return True
-    if state is None or state.step != step or merged.left_state:
+    # A process that writes although it was never seen is in a container.
+    is_hidden = run.changed_while_watched and not fact.seen
+    return fact.process == run.process and not is_hidden
+
+
+def _given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
+    """What looked like a save in progress will never be completed."""
+    return tuple(checkpoint._replace(saving=False) for checkpoint in checkpoints)
+
+
+def _are_equal(old: Curves, new: Curves) -> bool:
+    if (old.arguments, old.max_steps) != (new.arguments, new.max_steps):
         return False
-    return state.told_to_stop or step == max_steps
+    same_size = old.history.size == new.history.size
+    return same_size and added_since(old.history, new.history) is not None
 
 
-def _is_starting(events: Logged, saved: Saved, latest: list[Logged]) -> bool:
-    began_at = events.attempt.began_at or 0.0
-    others_go_on = any(
-        part.attempt.history.size and part.written_at > began_at + SKEW_SECONDS for part in latest
-    )
-    return (
-        not events.attempt.history.size and began_at > saved.state_written_at and not others_go_on
-    )
+class _Assembly:
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
+        self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
+        self._merged = Merger(self._state, attempts(self._whole_logs(), self._state.history))
+        self._history = self._merged.history
+        by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
+        self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)
+        """The latest recording of each kind."""
+        self._state_step = 0 if self._merged.left_state else self._state.reach
+        self._step = max(self._state_step, self._history.last_step, *(r.reach for r in self._logs))
+        self._changed = any(one.origin.changed for one in (group.saved, *self._logs))
+        self._copied = self._is_copied()
+
+    def run(self, directions: Mapping[str, int]) -> Run:
+        group, arguments = self._group, self._arguments()
+        max_steps = self._max_steps(arguments)
+        concluded = self._has_concluded(max_steps)
+        inner_times = self._inner_times()
+        ending = self._ending()
+        saves = None if self._copied else group.saved.clock
+        last_save = int(saves.steps[-1]) if saves and not self._merged.left_state else 0
+        return Run(
+            group.place.path,
+            group.name,
+            Curves(self._history, arguments, max_steps, self._state.best_metric, directions),
+            attempts=tuple(self._merged.attempts),
+            recordings=self._by_news(),
+            checkpoints=self._checkpoints(),
+            evidence=(ending,) if ending else (),
+            problems=(*(p for one in group.readings for p in one.problems), *group.problems),
+            step=self._step,
+            epoch=self._epoch(),
+            finished=concluded or self._step == max_steps,
+            concluded=concluded,
+            starting=any(map(self._is_starting, self._logs)),
+            process=self._process(),
+            wrote_at=max(inner_times or self._file_times()) or None,
+            changed_while_watched=self._changed,
+            copied=self._copied and not inner_times,
+            timeline=timeline(self._merged.attempts, saves, last_save),
+            loading=group.loading or any(reading.loading for reading in group.readings),
+        )
+
+    def _whole_logs(self) -> list[Recording]:
+        """A log that is only part read would look like a resume from its start, so it waits."""
+        logs = self._group.logs
+        whole = [one for log in logs if not log.loading for one in log.recordings]
+        if any(one.history.size for one in (self._state, *whole)):
+            return whole
+        return [one for log in logs for one in log.recordings]
+
+    def _is_unsaved(self, log: Recording) -> bool:
+        """Whether its attempt has yet to save, and so knows newer settings than the state."""
+        return self._merged.left_state or (log.first_trained_step or 0) > self._state.reach
+
+    def _arguments(self) -> dict[str, Argument]:
+        recordings = [one for attempt in self._merged.attempts for one in attempt.recordings]
+        live = next((one for one in reversed(recordings) if one.arguments), None)
+        if live is None:
+            return dict(self._state.arguments)
+        if (live.first_trained_step or 0) > self._state_step:
+            return {**self._state.arguments, **live.arguments}
+        return {**live.arguments, **self._state.arguments}
+
+    def _max_steps(self, arguments: Arguments) -> int | None:
+        unsaved = [log for log in self._logs if self._state.kind != STATE or self._is_unsaved(log)]
+        if stated := _first_max_steps(unsaved):
+            return stated
+        history, saved = self._history, self._state.max_steps
+        is_of_another_run = self._merged.left_state and self._merged.is_fresh_start
+        if saved and saved >= history.last_step and not is_of_another_run:
+            return saved
+        # An event file has the number of epochs only, but each entry tells the steps in one.
+        epochs = to_number(arguments.get("num_train_epochs"))
+        epochs_done = history.epochs[-1] if history.size else 0.0
+        if unsaved and epochs and epochs_done > 0:
+            return to_step(np.round(history.last_step * epochs / epochs_done)) or None
+        return _first_max_steps(self._logs) or saved
+
+    def _has_concluded(self, max_steps: int | None) -> bool:
+        history, state = self._history, self._state
+        if (history.steps[history.summaries] >= self._step).any():
+            return True
+        if state.kind != STATE or state.reach != self._step or self._merged.left_state:
+            return False
+        return isinstance(state.ending, Conclusion) or self._step == max_steps
+
+    def _epoch(self) -> float | None:
+        recent = self._history.epochs[-_RECENT_ENTRIES:]
+        known = recent[np.isfinite(recent)]
+        return float(known[-1]) if len(known) else self._state.epoch
+
+    def _is_starting(self, log: Recording) -> bool:
+        """Whether it has begun since the last save and logged nothing, while nothing else has."""
+        if log.began_at is None or log.history.size or log.began_at <= self._state.written_at:
+            return False
+        since = log.began_at + SKEW_SECONDS
+        return not any(other.history.size and other.written_at > since for other in self._logs)
+
+    def _process(self) -> Process | None:
+        for log in self._logs:
+            # A process says nothing of a later attempt, and one that has summed up may go.
+            is_current = log.reach >= self._state_step or self._is_starting(log)
+            if log.process and is_current and not log.history.summaries.any():
+                return log.process
+        return None
+
+    def _ending(self) -> Ending | None:
+        """That of the latest attempt, unless anything has been written since."""
+        ended = next((one for one in reversed(self._merged.attempts) if one.ending), None)
+        if ended is None:
+            return None
+        witnesses = (ended.fullest[log.kind] for log in ended.recordings if log.ending)
+        if not any(witness is log for witness in witnesses for log in self._logs):
+            return None  # Another attempt has begun in the same kind of log.
+        last_write = max(self._state.written_at, *(log.written_at for log in self._logs))
+        is_latest = self._copied or ended.written_at >= last_write - ALIKE_SECONDS
+        return ended.ending if is_latest else None
+
+    def _is_copied(self) -> bool:
+        """Whether the file times are those of a copy."""
+        if any(log.began_at is not None for log in self._logs):
+            return any(log.origin.copied for log in self._logs) and not self._changed
+        if self._group.saved.origin.copied:
+            return not any(log.origin.changed for log in self._logs)
+        return not self._changed and any(map(self._has_impossible_time, self._logs))
+
+    def _has_impossible_time(self, log: Recording) -> bool:
+        """A log that went on for a while after the last save cannot be as old as that save."""
+        if not log.clock or abs(log.written_at - self._group.saved.written_at) >= ALIKE_SECONDS:
+            return False
+        at_save = np.interp(self._state_step, log.clock.steps, log.clock.seconds)
+        return bool(log.clock.seconds[-1] - at_save > _A_WHILE_SECONDS)
+
+    def _inner_times(self) -> list[float]:
+        """For a copy, the times that its logs themselves state."""
+        if not self._copied:
+            return []
+        current = (log for log in self._logs if log.reach >= self._state_step)
+        return [log.logged_at for log in current if log.logged_at is not None]
+
+    def _file_times(self) -> list[float]:
+        return [self._group.saved_at, *(one.written_at for one in (self._state, *self._logs))]
+
+    def _by_news(self) -> tuple[Recording, ...]:
+        """The recordings, the one with the newest entry first. At a tie the live one leads."""
+        reaches = [(log.history.last_step, log) for log in self._logs]
+        if self._state.kind == STATE:
+            reaches.insert(0, (self._state_step - 1, self._state))
+        return tuple(one for _, one in sorted(reaches, key=lambda pair: -pair[0]))
+
+    def _checkpoints(self) -> tuple[Checkpoint, ...]:
+        group, path = self._group, self._group.place.path
+        found = [checkpoint for extra in group.extras for checkpoint in extra.checkpoints]
+        for checkpoint in group.own.checkpoints if group.own else ():
+            if checkpoint.path != path:
+                found.append(checkpoint)
+            elif path.name.startswith("checkpoint-"):  # The user has named one checkpoint.
+                found.append(checkpoint._replace(numbered=True))
+        found = [checkpoint._replace(lineage=self._lineage(checkpoint)) for checkpoint in found]
+        found.sort(key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered))
+        return _given_up(found) if self._copied else tuple(found)
+
+    def _lineage(self, checkpoint: Checkpoint) -> Lineage:
+        """The source has judged it by the state, which a resume may have left behind."""
+        merged = self._merged
+        if not merged.left_state or checkpoint.saving or checkpoint.step < (merged.restart or 0):
+            return checkpoint.lineage
+        is_newer = checkpoint.written_at > self._group.saved.written_at
+        if is_newer and checkpoint.step <= self._history.last_step:
+            return checkpoint.lineage  # The new attempt's own, though it repeats the old losses.
+        if merged.is_fresh_start or checkpoint.lineage is Lineage.FOREIGN:
+            return Lineage.FOREIGN
+        return Lineage.ABANDONED
 
 
-def _copied(own: Saved, latest: list[Logged], state_step: int, changed: bool) -> bool:
-    if any(part.attempt.began_at is not None for part in latest):
-        return any(part.copied for part in latest) and not changed
-    if own.copied:
-        return not any(part.feed.changed for part in latest)
-    # A log that went on for a while after the last save cannot have been written at the same moment.
-    for attempt, feed in latest:
-        if (
-            attempt.clock
-            and len(attempt.clock[0])
-            and abs(feed.written_at - own.state_written_at) < ALIKE_SECONDS
-        ):
-            steps, seconds = attempt.clock
-            if (
-                seconds[-1] - np.interp(state_step, steps, seconds) > 5 * ALIKE_SECONDS
-                and not changed
-            ):
-                return True
-    return False
-
-
-def _is_latest(console: Logged, latest: list[Logged], saved: Saved, copied: bool) -> bool:
-    """Whether no attempt has begun since this log ended."""
-    times = [saved.state_written_at, *(part.written_at for part in latest)]
-    return copied or console.written_at >= max(times) - ALIKE_SECONDS
-
-
-def _sources(
-    state: TrainerState | None, latest: list[Logged], state_step: int
-) -> tuple[Source, ...]:
-    reaches = {part.attempt.source: part.attempt.history.last_step for part in latest}
-    reaches |= {Source.STATE: state_step - 1} if state else {}
-    return tuple(sorted(reaches, key=lambda source: (-reaches[source], source)))
-
-
-def _checkpoints(group: Group, merged: Merged, still_saving: bool) -> tuple[Checkpoint, ...]:
-    own = group.saved or _NOTHING_SAVED
-    found = [
-        *own.checkpoints,
-        *(extra.as_checkpoint for extra in group.extras if extra.as_checkpoint),
-    ]
-    if own.as_checkpoint and group.target.path.name.startswith("checkpoint-"):
-        found.append(own.as_checkpoint._replace(numbered=True))
-    for index, checkpoint in enumerate(found):
-        if checkpoint.saving and not still_saving:
-            found[index] = checkpoint._replace(saving=False)
-        elif (
-            merged.left_state and checkpoint.step >= (merged.restart or 0) and not checkpoint.saving
-        ):
-            if (
-                checkpoint.written_at > own.state_written_at
-                and checkpoint.step <= merged.history.last_step
-            ):
-                continue  # The new attempt's own, though it repeats the old one's losses.
-            fresh_start = merged.history.size and merged.restart == merged.history.steps[0]
-            lineage = (
-                Lineage.FOREIGN
-                if fresh_start or checkpoint.lineage is Lineage.FOREIGN
-                else Lineage.ABANDONED
-            )
-            found[index] = checkpoint._replace(lineage=lineage)
-    return tuple(sorted(found, key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered)))
+def _first_max_steps(logs: Iterable[Recording]) -> int | None:
+    return next((log.max_steps for log in logs if log.max_steps), None)

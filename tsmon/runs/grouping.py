@@ -3,193 +3,199 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from tsmon.model.history import EMPTY, History, Source
+from tsmon.model.reading import STATE_NAME, Place, Reading
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Recording
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
-from tsmon.runs.found import Feed, Found, Saved, Target
-from tsmon.runs.matching import Known, Matcher, fits
-from tsmon.sources.checkpoints.states import STATE_NAME
-from tsmon.sources.folder import FolderNode
-from tsmon.sources.source import Node
+from tsmon.runs.copies import with_their_copies
+from tsmon.runs.group import Group
+from tsmon.runs.matching import Marks, Matcher, fits
 
+# The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
 _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 
 
-@dataclass
-class Group:
-    """Everything that makes one run."""
-
-    target: Target
-    name: str = ""
-    saved: Saved | None = None
-    extras: list[Saved] = field(default_factory=list)
-    """Folders such as `final_model`."""
-    feeds: list[Feed] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    loading: bool = False
-    nodes: list[Node] = field(default_factory=list, compare=False)
-
-    def take(self, node: Node, found: Found) -> None:
-        self.nodes.append(node)
-        self.problems += found.problems
-        self.loading |= found.feed.loading if found.feed else found.loading
-        self.feeds += [found.feed] if found.feed else []
-
-    @property
-    def reference(self) -> History:
-        """The best history at hand to recognise the run's other files by."""
-        if self.saved and self.saved.state:
-            return self.saved.state.history
-        return self.feeds[-1].attempts[-1].history if self.feeds else EMPTY
+class Grouped(NamedTuple):
+    groups: list[Group]
+    """By name."""
+    problems: list[Problem]
+    """Those that belong to no run."""
 
 
-def group(found: Mapping[Node, Found]) -> tuple[list[Group], list[Problem]]:
-    """The runs, and the problems that belong to none."""
-    return _Grouping(found).result()
+def group(readings: Iterable[Reading]) -> Grouped:
+    return _Grouping(list(readings)).result()
 
 
 class _Grouping:
-    def __init__(self, found: Mapping[Node, Found]) -> None:
-        self._found = found
-        self._folders = {node.target.path: node for node in found if isinstance(node, FolderNode)}
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self._readings = readings
+        self._folders = {one.place.path: one.place for one in readings if one.is_folder}
         self._runs: dict[Path, Group] = {}
+        self._problems: list[Problem] = []
 
-    def result(self) -> tuple[list[Group], list[Problem]]:
-        for node, found in self._found.items():
-            if found.saved:
-                self._run(node.target).saved = found.saved
-                self._run(node.target).take(node, found)
-        logs = {node: self._home(node.target) for node, found in self._found.items() if found.feed}
-        loose = {node: home for node, home in logs.items() if not self._join_by_place(node, home)}
-        self._absorb_extras()
-        self._join_loose(loose)
-        problems: list[Problem] = []
-        for node, found in self._found.items():
-            if found.problems and not (found.saved or found.feed):
-                owner = self._runs.get(node.target.path) or self._nearest(node.target.path)
-                (owner.problems if owner and node.target.parts else problems).extend(found.problems)
-        return _named(self._runs.values()), problems
+    def result(self) -> Grouped:
+        loose = self._take_the_certain()
+        for run in list(self._runs.values()):
+            with self._guarding(run.place.path):
+                self._absorb_if_extra(run)
+        if loose:
+            self._make_runs_of(self._join_runs(loose))
+        for reading in self._readings:
+            if reading.problems and not reading.recordings:
+                self._place_problems(reading)
+        runs = list(self._runs.values())
+        _name(runs)
+        return Grouped(sorted(runs, key=lambda run: run.name), self._problems)
 
-    def _run(self, target: Target) -> Group:
-        if target.path not in self._runs:
-            self._runs[target.path] = Group(target)
-        return self._runs[target.path]
+    def _take_the_certain(self) -> list[Reading]:
+        """Make runs of the folders that the Trainer has written in. Returns the other logs."""
+        loose = []
+        for reading in self._readings:
+            if reading.saved:
+                self._run_at(reading.place).own = reading
+            elif not reading.is_log:
+                continue
+            elif home := self._certain_home(reading):
+                self._run_at(home).logs.append(reading)
+            else:
+                loose.append(reading)
+        return loose
 
-    def _nearest(self, path: Path) -> Group | None:
+    @contextmanager
+    def _guarding(self, path: Path) -> Iterator[None]:
+        """A fault in comparing one file's data must not take the other runs with it."""
+        try:
+            yield
+        except Exception as error:
+            self._problems.append(Problem.internal(path, error))
+
+    def _run_at(self, place: Place) -> Group:
+        if place.path not in self._runs:
+            self._runs[place.path] = Group(place)
+        return self._runs[place.path]
+
+    def _run_above(self, path: Path) -> Group | None:
         return next((self._runs[parent] for parent in path.parents if parent in self._runs), None)
 
-    def _home(self, log: Target) -> Node | None:
+    def _home(self, log: Reading) -> Place | None:
         """The folder whose run would have written a log at this place."""
-        folder = log.path.parent
+        folder = log.place.path.parent
         if folder.parent.name == "runs" and _EVENTS_FOLDER.fullmatch(folder.name):
             return self._folders.get(folder.parent.parent) or self._folders.get(folder)
         if folder.name == "files" and folder.parent.parent.name == "wandb":
             return self._folders.get(folder.parents[2])
         return self._folders.get(folder)
 
-    def _join_by_place(self, node: Node, home: Node | None) -> bool:
-        """The Trainer's own event files and JSONL logs make their folder a run."""
-        found = self._found[node]
-        assert found.feed is not None
-        source = found.feed.attempts[0].source
-        if home and (
-            source is Source.JSONL
-            or (source is Source.EVENTS and home.target.path != node.target.path.parent)
-        ):
-            self._at(home).take(node, found)
-            return True
-        return False
+    def _certain_home(self, log: Reading) -> Place | None:
+        """A JSONL log, or an event file in the Trainer's own place, makes its home a run."""
+        home, kind = self._home(log), log.recordings[0].kind
+        lies_deeper = home is not None and home.path != log.place.path.parent
+        return home if kind == JSONL or (kind == EVENTS and lies_deeper) else None
 
-    def _at(self, home: Node) -> Group:
-        run = self._run(home.target)
-        run.nodes += [] if home in run.nodes else [home]
-        return run
-
-    def _absorb_extras(self) -> None:
-        for path, run in list(self._runs.items()):
-            parent = (
-                self._runs.get(path.parent)
-                if run.saved and run.saved.as_checkpoint and not run.feeds
-                else None
-            )
-            if parent and run.saved and run.target.parts and agree(parent.reference, run.reference):
-                parent.extras.append(run.saved)
-                parent.nodes += run.nodes
-                parent.problems += run.problems
-                del self._runs[path]
-
-    def _join_loose(self, logs: dict[Node, Node | None]) -> None:
-        if not logs:
+    def _absorb_if_extra(self, run: Group) -> None:
+        """A folder such as `final_model` is a checkpoint of its parent, if their states agree."""
+        path = run.place.path
+        parent = self._runs.get(path.parent)
+        if parent is None or run.own is None or run.place.is_given:
             return
+        is_own_checkpoint = any(checkpoint.path == path for checkpoint in run.own.checkpoints)
+        if is_own_checkpoint and not run.logs and agree(parent.reference, run.reference):
+            parent.extras.append(run.own)
+            del self._runs[path]
+
+    def _join_runs(self, logs: list[Reading]) -> list[Reading]:
+        """Give each log, or each part of one, to its run. Returns those that fit none."""
         holders = {parent for path in self._runs for parent in path.parents}
-        matcher = Matcher({path: _known(run) for path, run in self._runs.items()})
-        left: dict[Node, Found] = {}
-        for node, home in logs.items():
-            found = self._found[node]
-            assert found.feed is not None
-            place = home.target.path if home and home.target.path in self._runs else None
-            alone = place is not None and place not in holders
-            shares = {place: found.feed} if alone else matcher.share_out(found.feed)
-            for path, feed in shares.items():
-                owner = path or place
-                run = self._runs[owner] if owner else self._nearest(node.target.path)
-                if run and (owner or fits(feed.attempts, run.reference) is not False):
-                    run.take(node, found._replace(feed=_dated(feed, found.feed, run)))
-                else:
-                    left[node] = found._replace(feed=feed)
-        # A folder is named as the run of its logs only if they cannot be those of several runs.
-        consoles = Counter(logs[node] for node in left if "tfevents" not in node.target.path.name)
-        holders |= {
-            parent for node in left if (home := logs[node]) for parent in home.target.path.parents
-        }
-        for node, found in left.items():
-            home = logs[node]
-            if (
-                home
-                and consoles[home] <= 1
-                and home.target.path not in holders
-                and node.target.parts
-            ):
-                self._at(home).take(node, found)
-            else:
-                self._run(node.target).take(node, found)
+        matcher = Matcher({path: _marks(run) for path, run in self._runs.items()})
+        left = []
+        for log in logs:
+            home = self._home(log)
+            home_run = self._runs.get(home.path) if home else None
+            if home_run and home_run.place.path not in holders:  # No other run could claim it.
+                home_run.logs.append(log)
+                continue
+            with self._guarding(log.place.path):
+                for path, recordings in matcher.share_out(log.recordings).items():
+                    run = self._runs[path] if path else home_run or self._enclosing(log, recordings)
+                    if run:
+                        run.logs.append(_share(log, recordings, run))
+                    else:
+                        left.append(replace(log, recordings=tuple(recordings)))
+        return left
+
+    def _enclosing(self, log: Reading, recordings: Sequence[Recording]) -> Group | None:
+        """The run that a log lies somewhere in, unless its losses say otherwise."""
+        run = self._run_above(log.place.path)
+        return run if run and fits(recordings, run.reference) is not False else None
+
+    def _make_runs_of(self, logs: list[Reading]) -> None:
+        families = [[log] for log in logs]
+        if len(logs) > 1:
+            with self._guarding(logs[0].place.root):
+                families = with_their_copies(logs)
+        homes = [self._home(family[0]) for family in families]
+        sole = self._homes_of_one_run(homes, [family[0] for family in families])
+        for home, family in zip(homes, families, strict=True):
+            place = family[0].place
+            if home and home in sole and not place.is_given:
+                place = home
+            self._run_at(place).logs.extend(family)
+
+    def _homes_of_one_run(self, homes: list[Place | None], logs: list[Reading]) -> set[Place]:
+        """A folder is named as the run of its logs only if they cannot be those of several runs."""
+        places = {home for home in homes if home}
+        taken = [*self._runs, *(place.path for place in places)]
+        holders = {parent for path in taken for parent in path.parents}
+        pairs = zip(homes, logs, strict=True)
+        consoles = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
+        return {place for place in places if consoles[place] <= 1 and place.path not in holders}
+
+    def _place_problems(self, reading: Reading) -> None:
+        path = reading.place.path
+        run = self._runs.get(path) or self._run_above(path)
+        if run and not reading.place.is_given:
+            run.problems += reading.problems
+        else:
+            self._problems += reading.problems
 
 
-def _known(run: Group) -> Known:
-    if run.saved is None or run.saved.state is None:
-        return Known(run.reference, None, ())
-    return Known(
-        run.reference,
-        run.saved.state.max_steps,
-        [checkpoint.step for checkpoint in run.saved.checkpoints],
-    )
+def _marks(run: Group) -> Marks:
+    if run.own is None or run.saved.kind != STATE:
+        return Marks(run.reference)
+    steps = [checkpoint.step for checkpoint in run.own.checkpoints if checkpoint.numbered]
+    return Marks(run.reference, run.saved.max_steps, steps)
 
 
-def _dated(share: Feed, whole: Feed, run: Group) -> Feed:
-    """A log that has gone on to another run tells nothing of when this one last wrote."""
-    if share.attempts[-1] is whole.attempts[-1]:
-        return share
-    return share._replace(
-        written_at=run.saved.wrote_at if run.saved else 0.0, changed=False, ends=()
-    )
+def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
+    """A run's part of a log."""
+    if recordings[-1] is log.recordings[-1]:
+        return replace(log, recordings=tuple(recordings))
+    # A log that has gone on to another run tells nothing of when this one last wrote.
+    origin = replace(recordings[0].origin, written_at=run.saved_at, changed=False, last_bytes=())
+    dated = [replace(recording, origin=origin) for recording in recordings[:-1]]
+    dated.append(replace(recordings[-1], origin=replace(origin, superseded=False)))
+    return replace(log, recordings=tuple(dated))
 
 
-def _named(runs: Iterable[Group]) -> list[Group]:
-    """Name each run by its way from the root. Equal names get more and more of the root in front."""
-    runs = list(runs)
+def _name(runs: list[Group]) -> None:
+    """Name each run by its way from the root. Equal names get more of the root in front."""
     clashing, depth = runs, 0
     while clashing:
         for run in clashing:
-            root, parts = run.target.root, run.target.parts
-            taken = depth + (0 if parts else 2 if root.name == STATE_NAME else 1)
-            run.name = os.path.join(*root.parts[max(0, len(root.parts) - taken) :], *parts)
+            run.name = _name_of(run.place, depth)
         counts = Counter(run.name for run in runs)
-        clashing = [
-            run for run in runs if counts[run.name] > 1 and depth < len(run.target.root.parts)
-        ]
+        clashing = [r for r in runs if counts[r.name] > 1 and depth < len(r.place.root.parts)]
         depth += 1
-    return runs
+
+
+def _name_of(place: Place, depth: int) -> str:
+    if place.is_given:  # The root is all the name that it has, and every state is called alike.
+        depth += 2 if place.root.name == STATE_NAME else 1
+    root = place.root.parts
+    return os.path.join(*root[max(0, len(root) - depth) :], *place.parts)

@@ -1,7 +1,7 @@
-"""Finds the runs of a log that lies outside them, by the output path or the losses that it shows."""
+"""Finds the runs of a log that lies outside them, by the output path or the losses it shows."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,113 +9,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.formats.log_parser import Attempt
-from tsmon.model.history import Floats, History, Source
-from tsmon.runs.agreement import agree, alike
-from tsmon.runs.found import Feed
-from tsmon.runs.merge import align
+from tsmon.model.history import Floats, History
+from tsmon.model.recording import Recording
+from tsmon.runs.agreement import agree, aligned, alike
 
 # After a rollback the end of the old attempt no longer fits its run, but its start still does.
-_OPENING = 5
+_OPENING_ENTRIES = 5
+# How far a schedule can move between the entries on both sides of a resume.
+_RATE_TOLERANCE = 0.2
 
 
-class Known(NamedTuple):
+class Marks(NamedTuple):
     """What a run can be recognised by."""
 
     history: History
-    max_steps: int | None
-    saved_steps: Collection[int]
+    max_steps: int | None = None
+    saved_steps: Collection[int] = ()
 
 
 class Matcher:
-    def __init__(self, runs: Mapping[Path, Known]) -> None:
+    def __init__(self, runs: Mapping[Path, Marks]) -> None:
         self._runs = runs
 
-    def share_out(self, feed: Feed) -> dict[Path | None, Feed]:
-        """Each run's attempts, and under None those of no known run. A loop over a sweep writes many to one log."""
-        named = self._named(feed)
-        shares: dict[Path | None, list[Attempt]] = {}
-        done: set[Path | None] = set()
+    def share_out(self, log: Sequence[Recording]) -> dict[Path | None, list[Recording]]:
+        """Each run's recordings, and under None those of no known run.
+
+        A loop over a sweep writes many runs to one log.
+        """
+        outputs = {os.path.normpath(path) for one in log for path in one.output_dirs}
+        # Several paths in a log of several starts do not say which start had which.
+        named = self._named(outputs) if len(log) == 1 or len(outputs) == 1 else []
+        sole = named[0] if len(named) == len(outputs) == 1 else None
+        shares: dict[Path | None, list[Recording]] = {}
+        finished: set[Path | None] = set()
         previous: Path | None = None
-        for attempt in feed.attempts:
+        for recording in log:
             # With one seed, the next run of a sweep begins with the losses of the last.
             free = [
                 path
-                for path in named or self._candidates(attempt)
-                if path not in done or self._goes_on(attempt, path)
+                for path in named or self._candidates(recording)
+                if path not in finished or self._goes_on(recording, path)
             ]
-            owner = self._by_losses(attempt, free)
-            if owner is None and previous is not None:
-                unknown = attempt.first_trained_step is None and previous not in done
-                owner = previous if unknown or self._goes_on(attempt, previous) else None
-            if owner is None:
-                owner = (
-                    free[0]
-                    if len(named) == 1 == len(_outputs(feed)) and free
-                    else self._resumed(attempt, free)
-                )
-            shares.setdefault(previous := owner, []).append(attempt)
-            done |= {owner} if attempt.history.summaries.any() else set()
-        return {path: feed._replace(attempts=tuple(attempts)) for path, attempts in shares.items()}
+            owner = self._by_losses(recording, free)
+            owner = owner or self._as_before(recording, previous, finished)
+            owner = owner or (sole if sole in free else self._resumed(recording, free))
+            shares.setdefault(owner, []).append(recording)
+            previous = owner
+            if recording.history.summaries.any():
+                finished.add(owner)
+        return shares
 
-    def _by_losses(self, attempt: Attempt, paths: list[Path]) -> Path | None:
-        history = attempt.history
-        openings = [history.before(int(history.steps[_OPENING]))] if history.size > _OPENING else []
-        for tried in (attempt, *(replace(attempt, history=opening) for opening in openings)):
+    def _named(self, outputs: Collection[str]) -> list[Path]:
+        endings = tuple(os.sep + path.lstrip("./") for path in outputs)
+        return [path for path in self._runs if str(path).endswith(endings)] if endings else []
+
+    def _candidates(self, recording: Recording) -> list[Path]:
+        history, paths = recording.history, list(self._runs)
+        if not history.size:
+            return []
+        if history.ends_in_a_guess or not _trains_from_the_start(history):
+            return paths
+        begins_alike = alike(self._first_losses, history["loss"].values[:1])
+        return [paths[index] for index in np.flatnonzero(begins_alike)]
+
+    @cached_property
+    def _first_losses(self) -> Floats:
+        histories = (marks.history for marks in self._runs.values())
+        return np.array([h["loss"].values[0] if "loss" in h else np.inf for h in histories])
+
+    def _by_losses(self, recording: Recording, paths: list[Path]) -> Path | None:
+        history, tries = recording.history, [recording]
+        if history.size > _OPENING_ENTRIES:
+            opening = history.before(int(history.steps[_OPENING_ENTRIES]))
+            tries.append(replace(recording, history=opening))
+        for tried in tries:
             for path in paths:
                 if fits([tried], self._runs[path].history):
                     return path
         return None
 
-    def _goes_on(self, attempt: Attempt, path: Path) -> bool:
-        history, start = self._runs[path].history, attempt.first_trained_step
+    def _as_before(
+        self, recording: Recording, previous: Path | None, finished: Collection[Path | None]
+    ) -> Path | None:
+        """The run of the start before it, if this one resumes that or shows nothing yet."""
+        if previous is None:
+            return None
+        may_be_a_retry = recording.first_trained_step is None and previous not in finished
+        return previous if may_be_a_retry or self._goes_on(recording, previous) else None
+
+    def _goes_on(self, recording: Recording, path: Path) -> bool:
+        history, start = self._runs[path].history, recording.first_trained_step
         return "loss" in history and start is not None and start > history["loss"].steps[0]
 
-    def _resumed(self, attempt: Attempt, paths: list[Path]) -> Path | None:
-        """A resume shares no loss with its run until it saves. But it has its length, and starts at a checkpoint."""
-        start = attempt.first_trained_step
-        if start is None or attempt.max_steps is None:
-            return None
-        found = []
-        for path in paths:
-            history, max_steps, saved_steps = self._runs[path]
-            if max_steps == attempt.max_steps and "loss" in history:
-                interval = int(np.diff(history["loss"].steps[-2:], prepend=0)[-1])
-                found += (
-                    [path] if any(start - interval <= step < start for step in saved_steps) else []
-                )
+    def _resumed(self, recording: Recording, paths: list[Path]) -> Path | None:
+        found = [path for path in paths if _could_resume(recording, self._runs[path])]
         if len(found) > 1:  # The runs of a sweep mostly differ in their learning rate.
-            found = [
-                path for path in found if _rates_meet(self._runs[path].history, attempt.history)
-            ]
+            history = recording.history
+            found = [path for path in found if _rates_meet(self._runs[path].history, history)]
         return found[0] if len(found) == 1 else None
 
-    def _named(self, feed: Feed) -> list[Path]:
-        ends = tuple(os.sep + path.lstrip("./") for path in _outputs(feed))
-        named = [path for path in self._runs if str(path).endswith(ends)] if ends else []
-        return named if len(feed.attempts) == 1 or len(ends) == 1 else []
 
-    def _candidates(self, attempt: Attempt) -> list[Path]:
-        paths = list(self._runs)
-        if attempt.source is Source.INFERRED or not _is_fresh(attempt):
-            return paths if attempt.history.size else []
-        return [
-            paths[at]
-            for at in np.flatnonzero(alike(self._first_losses, attempt.history["loss"].values[:1]))
-        ]
-
-    @cached_property
-    def _first_losses(self) -> Floats:
-        histories = (known.history for known in self._runs.values())
-        return np.array(
-            [history["loss"].values[0] if "loss" in history else np.inf for history in histories]
-        )
+def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
+    """Whether any of them agrees with a history. None if none shares a point with it."""
+    verdicts = {agree(reference, aligned(one, reference).history) for one in recordings} - {None}
+    return any(verdicts) if verdicts else None
 
 
-def fits(attempts: Iterable[Attempt], reference: History) -> bool | None:
-    """Whether any of the attempts agrees with a history. None if none shares a point with it."""
-    verdicts = {agree(reference, align(attempt, reference).history) for attempt in attempts}
-    return True if True in verdicts else False if False in verdicts else None
+def _could_resume(recording: Recording, run: Marks) -> bool:
+    """A resume shares no loss with its run yet, but has its length and starts at a checkpoint."""
+    start = recording.first_trained_step
+    if start is None or "loss" not in run.history:
+        return False
+    if recording.max_steps is None or recording.max_steps != run.max_steps:
+        return False
+    interval = int(np.diff(run.history["loss"].steps[-2:], prepend=0)[-1])
+    return any(start - interval <= step < start for step in run.saved_steps)
 
 
 def _rates_meet(before: History, after: History) -> bool:
@@ -123,16 +131,12 @@ def _rates_meet(before: History, after: History) -> bool:
         return False
     old, new = before["learning_rate"], after["learning_rate"]
     last = max(0, int(np.searchsorted(old.steps, new.steps[0])) - 1)
-    return bool(np.isclose(new.values[0], old.values[last], rtol=0.2, atol=0))
+    return bool(np.isclose(new.values[0], old.values[last], rtol=_RATE_TOLERANCE, atol=0))
 
 
-def _outputs(feed: Feed) -> set[str]:
-    return {os.path.normpath(path) for attempt in feed.attempts for path in attempt.output_dirs}
-
-
-def _is_fresh(attempt: Attempt) -> bool:
-    """Whether it trains from the first step, as far as its entries can tell."""
-    if "loss" not in attempt.history:
+def _trains_from_the_start(history: History) -> bool:
+    """As far as its entries can tell: the first is no further from 0 than from the second."""
+    if "loss" not in history or len(history["loss"]) < 2:
         return False
-    steps = attempt.history["loss"].steps
-    return bool(steps[1] >= 2 * steps[0]) if len(steps) > 1 else False
+    first, second = history["loss"].steps[:2].tolist()
+    return bool(first <= second - first)

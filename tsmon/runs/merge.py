@@ -1,190 +1,150 @@
-"""One history from a state and the attempts that the live logs record."""
+"""One history from a run's state and its attempts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from tsmon.formats.console_steps import place_others
-from tsmon.formats.log_parser import Attempt
-from tsmon.model.history import Column, History, Source, concatenate
-from tsmon.runs.agreement import agree, locate, witness
-from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Feed
-
-KINDS = (Source.EVENTS, Source.JSONL, Source.CONSOLE)
+from tsmon.model.attempt import Attempt
+from tsmon.model.history import Column, History, concatenate
+from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
+from tsmon.runs.agreement import agree
 
 
-class Logged(NamedTuple):
-    """An attempt, and the log that records it."""
+class Merger:
+    """Lays attempts over a state, the oldest first, and keeps those that are part of the result."""
 
-    attempt: Attempt
-    feed: Feed
+    def __init__(self, state: Recording, attempts: Sequence[Attempt]) -> None:
+        self.history = state.history
+        self.attempts: list[Attempt] = []
+        self.restart: int | None = None
+        """The step from which the latest resume abandoned points."""
+        self.left_state = False
+        """A resume has gone back behind the state's end."""
+        self._state = state.history
+        self._written_at = state.written_at
+        """When the end of the history was written."""
+        self._current_kinds: set[Kind] = set()
+        """The kinds of log that record the end of the history."""
+
+        saved = self._count_saved(attempts)
+        for attempt in self._leading_to_state(attempts[:saved]):
+            self._add(attempt)
+        if saved:
+            self._current_kinds = set(attempts[saved - 1].fullest)
+        for attempt in attempts[saved:]:
+            if self._is_newer(attempt):
+                self._take_over(attempt)
+            elif self._fits(attempt):
+                self._add(attempt)
 
     @property
-    def copied(self) -> bool:
-        """Whether the file's time is that of a copy, and not of its last record."""
-        last = self.feed.attempts[-1].logged_at
-        return (
-            last is not None
-            and not self.feed.changed
-            and abs(self.feed.written_at - last) > SKEW_SECONDS
-        )
+    def is_fresh_start(self) -> bool:
+        """Whether the latest restart kept nothing of what came before."""
+        return bool(self.history.size) and self.restart == int(self.history.steps[0])
 
-    @property
-    def written_at(self) -> float:
-        return (self.copied and self.attempt.logged_at) or self.feed.written_at
+    def _count_saved(self, attempts: Sequence[Attempt]) -> int:
+        """How many there are up to the one that wrote the state's end. 0 if none did."""
+        for count in range(len(attempts), 0, -1):
+            attempt = attempts[count - 1]
+            if attempt.reach >= self._state.last_step and _agrees(self._state, attempt):
+                return count
+        return 0
 
+    def _leading_to_state(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+        """The last, and of each before it the part that the state has kept."""
+        for count, attempt in enumerate(attempts[:-1], 1):
+            starts = [later.first_trained_step for later in attempts[count:]]
+            end = min((step for step in starts if step is not None), default=None)
+            kept = attempt if end is None else attempt.until(end)
+            has_entries = any(recording.history.size for recording in kept.recordings)
+            if has_entries and _agrees(self._state, kept) is not False:
+                yield kept
+        yield from attempts[-1:]
 
-@dataclass
-class Merged:
-    history: History
-    written_at: float
-    """When the end of the history was written."""
-    parts: dict[Source, list[Logged]] = field(default_factory=dict)
-    """For each kind of log, the attempts that make the history, the oldest first."""
-    restart: int | None = None
-    """The step from which the latest resume abandoned points."""
-    left_state: bool = False
-    """A resume has gone back behind the state's end."""
-
-
-def merge(state: History, written_at: float, feeds: Sequence[Feed]) -> Merged:
-    merged = Merged(state, written_at)
-    for kind in KINDS:
-        # A log that is only part read would look like a resume from its start.
-        own = [feed for feed in feeds if min(feed.attempts[0].source, Source.CONSOLE) is kind]
-        own = [feed for feed in own if not (feed.loading and merged.history.size)]
-        own.sort(key=lambda feed: (feed.attempts[0].began_at or feed.written_at, feed.path))
-        _fold(merged, kind, [Logged(attempt, feed) for feed in own for attempt in feed.attempts])
-    return merged
-
-
-def align(attempt: Attempt, reference: History) -> Attempt:
-    """Give a log whose steps were inferred those of the reference, where its losses are found there."""
-    name = witness(reference, attempt.history) if attempt.source is Source.INFERRED else None
-    if (
-        name is None
-        or (start := locate(known := reference[name], attempt.history[name].values)) is None
-    ):
-        return attempt
-    history, count = attempt.history, len(attempt.history[name])
-    steps = known.steps[start : start + count]
-    spacing = int(known.steps[-1] - (known.steps[-2] if len(known) > 1 else 0))
-    steps = np.append(steps, steps[-1] + max(spacing, 1) * np.arange(1, count - len(steps) + 1))
-    placed = place_others(history, history.holds(name), steps)
-    return replace(attempt, history=history.with_steps(placed, Source.INFERRED))
-
-
-def _fold(merged: Merged, kind: Source, parts: list[Logged]) -> None:
-    base, restart = merged.history, merged.restart
-    kept: list[Logged] = []
-    for part, cuts in list(_relevant(parts, merged)):
-        attempt = part.attempt
-        start = attempt.first_trained_step
-        abandoned = restart is not None and start is not None and start < restart <= attempt.reach
-        if (
-            restart is not None and abandoned
-        ):  # A better source has seen the resume; this one has not yet.
-            attempt = _until(attempt, restart)
-        if start is not None:
-            if cuts and start <= merged.history.last_step and not abandoned:
-                merged.left_state |= start <= base.last_step
-                merged.history, merged.restart = merged.history.before(start), start
-            kept = [
-                Logged(_until(old, start), feed)
-                for old, feed in kept
-                if (old.first_trained_step or start) < start
-            ]
-        if attempt.reach >= merged.history.last_step:
-            merged.written_at = max(merged.written_at, part.written_at)
-        merged.history = _extend(merged.history, attempt.history)
-        kept.append(Logged(attempt, part.feed))
-    if kept:
-        merged.parts[kind] = kept
-
-
-def _relevant(parts: list[Logged], merged: Merged) -> Iterator[tuple[Logged, bool]]:
-    """The attempts that belong to the run, each with whether it replaces what is known from its first step on."""
-    base = merged.history
-    parts = [Logged(align(part.attempt, base), part.feed) for part in parts]
-    verdicts = [agree(base, part.attempt.history) for part in parts]
-    owners = [
-        at for at, part in enumerate(parts) if verdicts[at] and part.attempt.reach >= base.last_step
-    ]
-    # Whatever follows the attempt that wrote the end of the base is newer than the base, whatever the file times say.
-    after = not base.size
-    for index, (part, verdict) in enumerate(zip(parts, verdicts, strict=True)):
-        attempt = part.attempt
+    def _is_newer(self, attempt: Attempt) -> bool:
+        """Whether it began after the end of the history was written."""
+        # Logs of one kind are in order among themselves, whatever a copy has done to their times.
+        if not self.history.size or not self._current_kinds.isdisjoint(attempt.fullest):
+            return True
+        later = self._written_at + ALIKE_SECONDS
         if attempt.began_at is not None:
-            newer = attempt.began_at > merged.written_at + ALIKE_SECONDS
-        else:
-            last = _is_last(parts, index)
-            newer = last and part.written_at > merged.written_at + ALIKE_SECONDS
-            newer &= not (verdict and attempt.source is Source.INFERRED)
-        if owners and index <= owners[-1]:
-            following = [
-                later.attempt.first_trained_step for later in parts[index + 1 : owners[-1] + 1]
-            ]
-            end = min((step for step in following if step is not None), default=None)
-            attempt = attempt if end is None else _until(attempt, end)
-            if index == owners[-1] or (
-                attempt.history.size and agree(base, attempt.history) is not False
-            ):
-                yield Logged(attempt, part.feed), False
-            after = index == owners[-1]
-        elif after or newer:
-            after = True
-            yield part, True
-        elif verdict or (verdict is None and part.written_at >= merged.written_at - ALIKE_SECONDS):
-            yield part, False
+            return attempt.began_at > later
+        finest = next(iter(attempt.fullest.values()))
+        if finest.origin.superseded:
+            return False
+        # A log with no bar is buffered, so it is written late and lags behind.
+        if finest.history.ends_in_a_guess and _agrees(self.history, attempt):
+            return False
+        return attempt.written_at > later
+
+    def _fits(self, attempt: Attempt) -> bool:
+        """Whether one that is not newer is of this training, and not of an earlier run here."""
+        verdict = _agrees(self.history, attempt)
+        if verdict is None:
+            return attempt.written_at >= self._written_at - ALIKE_SECONDS
+        return verdict
+
+    def _take_over(self, attempt: Attempt) -> None:
+        """It replaces whatever is known from its first step on."""
+        start = attempt.first_trained_step
+        if start is not None:
+            if start <= self.history.last_step:
+                self.left_state |= start <= self._state.last_step
+                self.history, self.restart = self.history.before(start), start
+            self.attempts = [old.until(start) for old in self.attempts if _began_before(old, start)]
+        self._current_kinds |= attempt.fullest.keys()
+        self._add(attempt)
+
+    def _add(self, attempt: Attempt) -> None:
+        if attempt.reach >= self.history.last_step:
+            self._written_at = max(self._written_at, attempt.written_at)
+        for recording in attempt.recordings:
+            self.history = _extended(self.history, recording.history)
+        self.attempts.append(attempt)
 
 
-def _is_last(parts: list[Logged], index: int) -> bool:
-    """Whether the file's time is this attempt's."""
-    return index + 1 == len(parts) or parts[index + 1].feed is not parts[index].feed
+def _agrees(history: History, attempt: Attempt) -> bool | None:
+    verdicts = (agree(history, recording.history) for recording in attempt.recordings)
+    return next((verdict for verdict in verdicts if verdict is not None), None)
 
 
-def _until(attempt: Attempt, step: int) -> Attempt:
-    """What stays of an attempt when another takes over at a step."""
-    history = attempt.history.before(step)
-    history = history if history.trend.all() else history.take(np.flatnonzero(history.trend))
-    clock = attempt.clock and (
-        attempt.clock[0][early := attempt.clock[0] < step],
-        attempt.clock[1][early],
-    )
-    return replace(
-        attempt,
-        history=history,
-        clock=clock,
-        position=0,
-        crash=None,
-        interrupted=False,
-        process=None,
-    )
+def _began_before(attempt: Attempt, step: int) -> bool:
+    return attempt.first_trained_step is not None and attempt.first_trained_step < step
 
 
-def _extend(base: History, other: History) -> History:
-    """Add, for each metric, the points beyond the base's last; and the times that the base lacks."""
-    if not base.size or not other.size:
-        return base if base.size else other
-    columns = {}
-    for name, column in other.columns.items():
-        known = base.steps[base.columns[name].rows[-1]] if name in base.columns else -1
-        first = int(np.searchsorted(column.rows, np.searchsorted(other.steps, known, "right")))
-        if first < len(column.rows):
-            columns[name] = Column(column.rows[first:], column.values[first:])
-    if not np.isnan(other.times[-1]):
-        at = np.minimum(np.searchsorted(other.steps, base.steps), other.size - 1)
-        wanted = np.isnan(base.times) & (other.steps[at] == base.steps)
-        base = replace(base, times=np.where(wanted, other.times[at], base.times))
+def _extended(base: History, other: History) -> History:
+    """Add, for each metric, the points beyond the base's last; and the times that it lacks."""
+    if not other.size:
+        return base
+    if not base.size:
+        return other
+    columns = _columns_beyond(base, other)
+    base = _with_times_of(base, other)
     if not columns:
         return base
     added = replace(other, columns=columns)
     added = added.take(np.flatnonzero(added.holds(*columns)))
     both = concatenate([base, added])
-    return (
-        both
-        if added.steps[0] >= base.last_step
-        else both.take(np.argsort(both.steps, kind="stable"))
-    )
+    if added.steps[0] >= base.last_step:
+        return both
+    return both.take(np.argsort(both.steps, kind="stable"))
+
+
+def _columns_beyond(base: History, other: History) -> dict[str, Column]:
+    columns = {}
+    for name, column in other.columns.items():
+        known_until = base.steps[base.columns[name].rows[-1]] if name in base.columns else -1
+        first_row = np.searchsorted(other.steps, known_until, "right")
+        first = int(np.searchsorted(column.rows, first_row))
+        if first < len(column.rows):
+            columns[name] = Column(column.rows[first:], column.values[first:])
+    return columns
+
+
+def _with_times_of(base: History, other: History) -> History:
+    if np.isnan(other.times[-1]):
+        return base
+    rows = np.minimum(np.searchsorted(other.steps, base.steps), other.size - 1)
+    wanted = np.isnan(base.times) & (other.steps[rows] == base.steps)
+    return replace(base, times=np.where(wanted, other.times[rows], base.times))

@@ -1,16 +1,16 @@
 """The entries of one folder, sorted into what matters to tsmon."""
 
-import os
 import re
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from tsmon import limits
 from tsmon.formats.registry import format_by_name
-from tsmon.sources.checkpoints.states import STATE_NAME
+from tsmon.model.reading import STATE_NAME
+from tsmon.storage.store import Entry, Store
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})", re.ASCII)
+_STAGING = "tmp-checkpoint-"
 _SKIPPED = {"node_modules", "__pycache__", "site-packages", "lost+found"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
@@ -21,61 +21,73 @@ class Listing(NamedTuple):
     staging: bool
     """It holds a `tmp-checkpoint-*`, which is a save in progress."""
     folders: dict[str, Path]
+    """Those to search, by name, with links resolved."""
     logs: dict[str, Path]
-    """Like `folders`, by name, with links resolved."""
     limit: str | None
     """The limit that cut the listing short."""
     empty: bool
 
+    @property
+    def shows_saving(self) -> bool:
+        return self.has_state or bool(self.checkpoints) or self.staging
 
-def list_folder(path: Path) -> Listing:
-    checkpoints: dict[str, int] = {}
-    folders: dict[str, Path] = {}
-    logs: dict[str, Path] = {}
-    has_state = staging = environment = False
-    count = 0
-    # Weights & Biases keeps many folders and logs for each run, of which only the captured console counts.
-    below_wandb = next((up for up, name in enumerate(path.parts[:-4:-1]) if name == "wandb"), None)
-    with os.scandir(path) as entries:
-        for entry in islice(entries, limits.FOLDER_ENTRIES):
-            count += 1
-            name = entry.name
-            environment |= name in _ENVIRONMENT_MARKS
-            if name == STATE_NAME:
-                has_state = True
-            elif name.startswith("."):
-                continue
-            elif _is_folder(entry):
-                if numbered := _CHECKPOINT.fullmatch(name):
-                    checkpoints[name] = int(numbered[1])
-                elif name.startswith("tmp-checkpoint-"):
-                    staging = True
-                elif name not in _SKIPPED and not (below_wandb == 1 and name in ("logs", "tmp")):
-                    folders[name] = _resolved(path, entry)
-            elif format_by_name(name) and not (
-                below_wandb is not None and name.startswith("debug")
-            ):
-                logs[name] = _resolved(path, entry)
-    limit = (
-        f"{limits.FOLDER_ENTRIES} entries in one folder" if count == limits.FOLDER_ENTRIES else None
+
+def list_folder(store: Store, path: Path) -> Listing:
+    entries = store.entries(path, limits.FOLDER_ENTRIES)
+    names = {entry.name for entry in entries}
+    visible = sorted(filter(_is_visible, entries))
+    folders = [entry for entry in visible if entry.is_folder]
+    searched = []
+    if names.isdisjoint(_ENVIRONMENT_MARKS):
+        searched = [entry for entry in folders if _is_searched(path, entry.name)]
+    logs = _logs(path, visible)
+
+    limit = None
+    if len(logs) > limits.LOGS_PER_FOLDER:
+        logs, limit = (
+            logs[-limits.LOGS_PER_FOLDER :],
+            f"{limits.LOGS_PER_FOLDER} logs in one folder",
+        )
+    elif len(entries) == limits.FOLDER_ENTRIES:
+        limit = f"{limits.FOLDER_ENTRIES} entries in one folder"
+
+    return Listing(
+        has_state=STATE_NAME in names,
+        checkpoints=_numbered(folders),
+        staging=any(entry.name.startswith(_STAGING) for entry in folders),
+        folders=_resolved(store, path, searched),
+        logs=_resolved(store, path, logs),
+        limit=limit,
+        empty=not entries,
     )
-    # An `.err` is read together with its `.out`.
-    names = sorted(
-        name for name in logs if not (name.endswith(".err") and f"{name[:-4]}.out" in logs)
-    )
-    if len(names) > limits.LOGS_PER_FOLDER:
-        limit = f"{limits.LOGS_PER_FOLDER} logs in one folder"
-    logs = {name: logs[name] for name in names[-limits.LOGS_PER_FOLDER :]}
-    folders = {} if environment else dict(sorted(folders.items()))
-    return Listing(has_state, checkpoints, staging, folders, logs, limit, not count)
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # A link that loops, or leads where this user may not look.
+def _is_visible(entry: Entry) -> bool:
+    # A folder that is called like the state is reported as a broken state, and not searched.
+    return not entry.name.startswith(".") and entry.name != STATE_NAME
+
+
+def _numbered(folders: list[Entry]) -> dict[str, int]:
+    matches = (_CHECKPOINT.fullmatch(entry.name) for entry in folders)
+    return {found[0]: int(found[1]) for found in matches if found}
+
+
+def _resolved(store: Store, folder: Path, entries: list[Entry]) -> dict[str, Path]:
+    paths = {entry.name: folder / entry.name for entry in entries}
+    return paths | {e.name: store.resolve(paths[e.name]) for e in entries if e.is_link}
+
+
+def _is_searched(parent: Path, name: str) -> bool:
+    if name in _SKIPPED or name.startswith(_STAGING) or _CHECKPOINT.fullmatch(name):
         return False
+    # Of what Weights & Biases keeps for a run, only the captured console counts.
+    return not (name in ("logs", "tmp") and parent.parent.name == "wandb")
 
 
-def _resolved(folder: Path, entry: os.DirEntry[str]) -> Path:
-    return Path(os.path.realpath(entry.path)) if entry.is_symlink() else folder / entry.name
+def _logs(folder: Path, entries: list[Entry]) -> list[Entry]:
+    logs = [entry for entry in entries if not entry.is_folder and format_by_name(entry.name)]
+    if "wandb" in folder.parts[-3:]:
+        logs = [entry for entry in logs if not entry.name.startswith("debug")]
+    # An `.err` is read together with its `.out`.
+    paired = {f"{e.name.removesuffix('.out')}.err" for e in logs if e.name.endswith(".out")}
+    return [entry for entry in logs if entry.name not in paired]

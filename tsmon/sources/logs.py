@@ -1,133 +1,210 @@
-"""A growing log as a node: tfevents, JSONL, or a console log together with its `.err`."""
+"""A growing log: tfevents, JSONL, or a console log together with its `.err`."""
 
+import contextlib
 import time
+from dataclasses import replace
+from pathlib import Path
 
+from tsmon import limits
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.log_parser import Attempt
 from tsmon.formats.registry import LogFormat, format_by_content, format_by_name
-from tsmon.model.history import Source
+from tsmon.formats.stand_ins import reject_stand_ins
+from tsmon.model.reading import Place
+from tsmon.model.recording import CONSOLE, SKEW_SECONDS, Origin, Recording
 from tsmon.model.run import Problem
-from tsmon.probes.process import process_exists
-from tsmon.runs.found import Context, Feed, Found, Stamp, Target
-from tsmon.sources.source import Node
-from tsmon.storage.files import FormatError, open_regular, reject_stand_ins
+from tsmon.sources.source import Context, Poll, Source
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Stamp, Store
 from tsmon.storage.tail import Tail
+from tsmon.storage.text import decoder_for
 
 # A big log is read in turns of this length, so that it holds up no other run.
 _TURN_SECONDS = 0.1
+_PIECES_AT_ONCE = 4
+_OPENING_BYTES = 4096
+_SNIFFED_BYTES = limits.MIB
+# Any program's output can have such a name.
+_COMMON_SUFFIXES = (".log", ".out", ".err")
 
 
-class LogNode(Node):
-    grows = True
+def log_to_follow(store: Store, path: Path) -> Path:
+    """An `.err` is read together with its `.out`."""
+    if path.suffix == ".err" and store.is_file(output := path.with_suffix(".out")):
+        return output
+    return path
 
-    def __init__(self, target: Target, context: Context, late: bool = False) -> None:
-        super().__init__(target, context, late)
-        self._tails: list[Tail] = []
-        self._foreign: Stamp | None = None
-        self._loaded = self._changed = self._process_seen = False
-        self._found = Found()
 
-    def _look(self, thorough: bool) -> Found:
-        try:
-            if not self._tails and not self._open():
-                return Found()
-            if self._read():
-                self._changed |= self._loaded
-                self._found = self._describe()
-                self._loaded |= not self._found.loading
-        except FileNotFoundError:
-            self._tails, self._found = [], Found()
-        except (OSError, FormatError):
-            # Any `.log` in a folder gets here. Only one that is known to be wanted is worth a message.
-            if (
-                self._found.feed
-                or self._is_given
-                or self.target.path.suffix not in (".log", ".out", ".err")
-            ):
-                raise
-        return self._with_process(self._found)
+class _File:
+    """One file with its parser."""
+
+    def __init__(self, store: Store, path: Path, kind: LogFormat) -> None:
+        self.tail = Tail(store, path, is_text=kind.is_text)
+        self.parser = kind.parser(path.name)
+        self.refusal: str | None = None
+        """Why the parser takes no more."""
 
     @property
-    def _is_given(self) -> bool:
-        return self.target.path == self.target.root
+    def behind(self) -> bool:
+        return self.tail.behind and self.refusal is None
+
+    def read(self, pieces: int) -> bool:
+        """Feed the parser some of what is new. False if the file is as it was."""
+        if not (self.behind or self.tail.has_changed()):
+            return False
+        # Of a refused file, the only news that matters is that it was replaced.
+        news = self.tail.read(0 if self.refusal else pieces)
+        if news.from_start:
+            self.parser, self.refusal = type(self.parser)(self.parser.name), None
+        try:
+            for piece in news.pieces:
+                self.parser.feed(piece)
+        except FormatError as error:
+            self.refusal = str(error)
+        return True
+
+
+class LogSource(Source):
+    grows = True
+
+    def __init__(self, place: Place, context: Context) -> None:
+        super().__init__(place, context)
+        self._files: list[_File] = []
+        self._foreign: Stamp | None = None
+        """The version of the file that was taken for another program's."""
+        self._is_described = False
+        """False while the last reading ended in an error, which the next poll must repeat."""
+        self._loaded = False
+        self._changed = False
+
+    def _look(self, *, thorough: bool) -> Poll:
+        try:
+            if not self._files and not self._open():
+                return Poll(self.place)
+            moved = self._read()
+            if self._is_described and not moved:
+                return self._last
+            self._changed |= moved and self._loaded
+            self._is_described = False
+            poll = self._describe()
+        except FileNotFoundError:
+            self._files = []
+            return Poll(self.place)
+        except (OSError, FormatError):
+            if self._is_wanted:
+                raise
+            return self._last
+        self._is_described = True
+        self._loaded |= not poll.behind
+        return poll
+
+    @property
+    def _is_wanted(self) -> bool:
+        """Whether it is known to be a Trainer's, so that an error is worth a message."""
+        if self._last.recordings or self.place.is_given:
+            return True
+        return self.place.path.suffix not in _COMMON_SUFFIXES
 
     def _open(self) -> bool:
-        path = self.target.path
-        stamp = Stamp.of(path)
+        store, path = self.context.store, self.place.path
+        stamp = store.stat(path)
         if stamp == self._foreign:
             return False
-        tail = Tail(path, kind := self._format())
-        if not self._is_given and tail.looks_foreign():
+        kind = self._format()
+        if not self.place.is_given and self._looks_foreign(kind, stamp.size):
             self._foreign = stamp
             return False
         self._changed |= self._foreign is not None
-        paired = path.suffix == ".out" and kind.parser is ConsoleParser
-        self._tails = [tail, *([Tail(path.with_suffix(".err"), kind)] if paired else [])]
+        self._files = [_File(store, path, kind)]
+        if path.suffix == ".out" and kind.parser is ConsoleParser:
+            self._files.append(_File(store, path.with_suffix(".err"), kind))
         return True
 
     def _format(self) -> LogFormat:
-        if not self._is_given and (known := format_by_name(self.target.parts[-1])):
+        if not self.place.is_given and (known := format_by_name(self.place.parts[-1])):
             return known
-        with open_regular(self.target.path) as file:
-            return format_by_content(self.target.path.name, file.read(4096))
+        path = self.place.path
+        return format_by_content(path.name, self.context.store.read_start(path, _OPENING_BYTES))
+
+    def _looks_foreign(self, kind: LogFormat, size: int) -> bool:
+        """Whether a big file has nothing of a Trainer's at either end, and is not worth reading."""
+        if size <= 2 * _SNIFFED_BYTES:
+            return False
+        with self.context.store.open(self.place.path) as file:
+            first = file.read(_SNIFFED_BYTES)
+            file.seek(size - _SNIFFED_BYTES)
+            ends = [first, file.read(_SNIFFED_BYTES)]
+        if kind.is_text:
+            decoder = decoder_for(first)
+            ends = [decoder.decode(end).encode() for end in ends]
+        for end in ends:
+            parser = kind.parser(self.place.path.name)
+            parser.feed(end)
+            if parser.recordings():
+                return False
+        return True
 
     def _read(self) -> bool:
         deadline = time.monotonic() + _TURN_SECONDS
-        moved = self._tails[0].read(1)
-        for tail in self._tails[1:]:
-            try:
-                moved |= tail.read(1)
-            except (OSError, FormatError):  # Most `.out` files have no `.err`.
-                continue
-        for tail in self._tails:
-            while tail.behind and time.monotonic() < deadline:
-                tail.read(4)
+        own, *others = self._files
+        moved = own.read(1)
+        for other in others:
+            with contextlib.suppress(OSError, FormatError):  # Most `.out` files have no `.err`.
+                moved |= other.read(1)
+        for file in self._files:
+            while file.behind and time.monotonic() < deadline:
+                file.read(_PIECES_AT_ONCE)
         return moved
 
-    def _attempts(self) -> list[Attempt]:
-        parser, *others = (tail.parser for tail in self._tails if tail.stamp)
-        if others and isinstance(parser, ConsoleParser) and isinstance(others[0], ConsoleParser):
-            return parser.attempts_with(others[0])
-        return parser.attempts()
+    def _describe(self) -> Poll:
+        stamps = [file.tail.stamp for file in self._files if file.tail.stamp]
+        written_at = max(stamp.mtime for stamp in stamps)
+        behind = any(file.behind for file in self._files)
+        recordings = self._recordings()
+        if not recordings:
+            return self._of_no_trainer(written_at, behind=behind)
 
-    def _describe(self) -> Found:
-        own = self._tails[0]
-        loading = any(tail.behind for tail in self._tails)
-        problems = tuple(
-            Problem(t.path, text) for t in self._tails if (text := t.refusal or t.parser.problem)
+        logged_at = recordings[-1].logged_at or written_at
+        self._changed |= self._is_new(min(written_at, logged_at))
+        origin = Origin(
+            self.place.path,
+            written_at,
+            changed=self._changed,
+            copied=abs(written_at - logged_at) > SKEW_SECONDS and not self._changed,
+            last_bytes=() if behind else tuple(file.parser.end for file in self._files),
         )
-        # A Trainer's log that is emptied, as a requeued job does, is the start of its next attempt.
-        emptied = self._found.feed and self._found.feed.attempts[-1].source >= Source.CONSOLE
-        attempts = self._attempts() or ([Attempt(Source.CONSOLE)] if emptied else [])
-        written_at = max(tail.stamp.mtime for tail in self._tails if tail.stamp)
-        if not attempts:
-            if self._is_given and not loading:
-                reject_stand_ins(own.start)
-                raise FormatError(own.refusal or f"not a {own.parser.description}")
-            return Found(
-                loading=loading,
-                problems=problems if own.refusal else (),
-                promising=self._is_recent(written_at),
-            )
-        self._changed |= self._is_new(min(written_at, attempts[-1].logged_at or written_at))
-        ends = () if loading else tuple(tail.parser.end for tail in self._tails)
-        feed = Feed(
-            own.path, tuple(attempts), written_at, self._changed, loading and not self._loaded, ends
+        *earlier, last = recordings
+        if last.process:
+            last = replace(last, process=replace(last.process, owner=stamps[0].owner))
+        superseded = replace(origin, superseded=True)
+        return Poll(
+            self.place,
+            (*(replace(old, origin=superseded) for old in earlier), replace(last, origin=origin)),
+            problems=self._problems(),
+            loading=behind and not self._loaded,
+            behind=behind,
         )
-        return Found(feed=feed, problems=problems, loading=loading)
 
-    def _with_process(self, found: Found) -> Found:
-        attempt = found.feed.attempts[-1] if found.feed else None
-        if not (found.feed and attempt and attempt.process and attempt.began_at):
-            return found
-        # A process that has logged its summary, or was found gone, need not be looked for again.
-        if found.feed.process_alive is False or attempt.history.summaries.any():
-            return found
-        alive = process_exists(*attempt.process, attempt.began_at, self._tails[0].owner)
-        self._process_seen |= alive is True
-        if alive is False and self._loaded and self._changed and not self._process_seen:
-            alive = None  # It writes although it cannot be seen: it is in a container.
-        self._found = found._replace(
-            feed=found.feed._replace(process_alive=alive, process_seen=self._process_seen)
-        )
-        return self._found
+    def _recordings(self) -> list[Recording]:
+        match [file.parser for file in self._files if file.tail.stamp]:
+            case [ConsoleParser() as output, ConsoleParser() as errors]:
+                found = output.recordings_with(errors)
+            case parsers:
+                found = parsers[0].recordings()
+        was_console = any(recording.kind == CONSOLE for recording in self._last.recordings)
+        if was_console and not found:
+            # A requeued job empties its log, which is then the start of its next attempt.
+            return [Recording(CONSOLE)]
+        return found
+
+    def _of_no_trainer(self, written_at: float, *, behind: bool) -> Poll:
+        own = self._files[0]
+        if self.place.is_given and not behind:
+            reject_stand_ins(own.tail.first_bytes)
+            raise FormatError(own.refusal or f"not a {own.parser.description}")
+        problems = self._problems() if own.refusal else ()
+        promising = self._is_recent(written_at)
+        return Poll(self.place, problems=problems, behind=behind, promising=promising)
+
+    def _problems(self) -> tuple[Problem, ...]:
+        causes = {file.tail.path: file.refusal or file.parser.problem for file in self._files}
+        return tuple(Problem(path, cause) for path, cause in causes.items() if cause)

@@ -1,46 +1,91 @@
-"""A folder or file that is visited again and again."""
+"""Something that is polled: a PATH, a folder or a log."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
+from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.run import Problem
-from tsmon.runs.found import SKEW_SECONDS, Context, Found, Target
-from tsmon.storage.files import FormatError, cause
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Store
 
 _RECENT_SECONDS = 86400
 
 
-class Node(ABC):
-    """A folder or file with what is remembered of it. One thread at a time visits it."""
+class Context(NamedTuple):
+    """What all sources of one watch share."""
+
+    store: Store
+    clock: Callable[[], float]
+    started_at: float
+    patience: float
+    """Seconds for which a broken state counts as a write in progress."""
+
+
+@dataclass(frozen=True)
+class Poll(Reading):
+    """A reading, with what the scheduler needs to know. It is frozen, so threads can share it."""
+
+    children: tuple[Source, ...] = ()
+    behind: bool = False
+    """There is more to read: poll again at once."""
+    unsettled: bool = False
+    """A write is under way: poll again soon."""
+    promising: bool = False
+    """It is no run, but is empty or was lately written to, and so may become one."""
+
+
+class Source(ABC):
+    """It remembers enough to read only what is new. One thread at a time polls it."""
 
     grows: ClassVar[bool] = False
     """Whether it is held open and written to, which raises no event."""
 
-    def __init__(self, target: Target, context: Context, late: bool = False) -> None:
-        self.target = target
+    def __init__(self, place: Place, context: Context) -> None:
+        self.place = place
         self.context = context
-        self.late = late
+        self.late = False
         """Whether it appeared while tsmon was watching."""
         self.hinted = False
-        """An event has named it, so the next visit trusts no cache."""
-        self._last = Found()
+        """There is reason to expect news, so the next poll trusts no cache."""
+        self._last = Poll(place)
 
-    def visit(self) -> Found:
-        """Look again. After an error the last good data stays, with the cause beside it."""
-        path = self.target.path
+    @property
+    def key(self) -> tuple[type[Source], Path]:
+        """The same for all sources that would read the same thing."""
+        return type(self), self.place.path
+
+    def poll(self) -> Poll:
+        """Gives the very same object while nothing changes. An error keeps the last good data."""
+        path = self.place.path
         thorough, self.hinted = self.hinted, False
         try:
-            found = self._look(thorough)
+            poll = self._look(thorough=thorough)
         except (OSError, FormatError) as error:
-            return self._last._replace(problems=(Problem(path, cause(path, error)),), loading=False)
+            return self._failed(Problem(path, self.context.store.cause(path, error)))
         except Exception as error:  # A fault in one reader must not take the other runs with it.
-            return self._last._replace(problems=(Problem.internal(path, error),), loading=False)
-        if found != self._last:
-            self._last = found
+            return self._failed(Problem.internal(path, error))
+        if poll != self._last:
+            self._last = poll
         return self._last
 
     @abstractmethod
-    def _look(self, thorough: bool) -> Found: ...
+    def _look(self, *, thorough: bool) -> Poll: ...
+
+    def _failed(self, problem: Problem) -> Poll:
+        return replace(self._last, problems=(problem,), loading=False, behind=False)
+
+    def _children(self, wanted: Iterable[tuple[type[Source], Place]]) -> tuple[Source, ...]:
+        """A source for each place. Those of the last poll go on, with what they remember."""
+        known = {(type(child), child.place): child for child in self._last.children}
+        return tuple(
+            known.get((kind, place)) or kind(place, self.context) for kind, place in wanted
+        )
 
     def _is_recent(self, mtime: float) -> bool:
         return self.context.clock() - mtime < _RECENT_SECONDS

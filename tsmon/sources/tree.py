@@ -1,4 +1,4 @@
-"""The nodes below the PATHs and what each last gave. It does no I/O; one thread owns it."""
+"""The sources below the PATHs, and what each last gave. It does no I/O; one thread owns it."""
 
 import os
 from collections import Counter
@@ -6,74 +6,80 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tsmon import limits
+from tsmon.model.reading import Place
 from tsmon.model.run import Problem
-from tsmon.runs.found import Context, Found, Target
-from tsmon.sources.folder import GlobNode, PathNode
-from tsmon.sources.source import Node
+from tsmon.sources.folder import FolderSource
+from tsmon.sources.logs import LogSource
+from tsmon.sources.paths import GlobSource, PathSource, StateSource
+from tsmon.sources.source import Context, Poll, Source
+from tsmon.storage.store import absolute
 
 
 class Tree:
     def __init__(
         self, paths: Iterable[str | os.PathLike[str]], logs: Iterable[str], context: Context
     ) -> None:
-        self._context = context
-        targets = [Target(PathNode, path, path) for path in map(_absolute, paths)]
-        targets += [Target(GlobNode, pattern, pattern) for pattern in map(_absolute, logs)]
-        self.nodes: dict[tuple[type[Node], Path], Node] = {
-            target.key: target.kind(target, context) for target in targets
-        }
-        self.roots = list(self.nodes.values())
-        self.found: dict[Node, Found] = {}
-        """Has no entry for a node that has not been visited."""
+        given: list[Source] = []
+        given += [PathSource(Place(path, path), context) for path in map(absolute, paths)]
+        given += [GlobSource(Place(path, path), context) for path in map(absolute, logs)]
+        self.sources = {source.key: source for source in given}
+        self.roots = list(self.sources.values())
+        self.polls: dict[Source, Poll] = {}
+        """Has no entry for a source that has not been polled."""
         self._counts: Counter[Path] = Counter()
 
-    def __contains__(self, node: Node) -> bool:
-        return self.nodes.get(node.target.key) is node
+    def __contains__(self, source: Source) -> bool:
+        return self.sources.get(source.key) is source
 
-    def accept(self, node: Node, found: Found) -> list[Node]:
-        """Note what a visit gave, and return the nodes that are new."""
-        before = self.found.get(node)
-        self.found[node] = found
-        if before and before.children == found.children:
+    def folder(self, path: Path) -> Source | None:
+        return self.sources.get((FolderSource, path))
+
+    def at(self, paths: Iterable[Path]) -> list[Source]:
+        """The sources that read these folders and files."""
+        keys = ((kind, path) for path in paths for kind in (FolderSource, LogSource, StateSource))
+        return [self.sources[key] for key in keys if key in self.sources]
+
+    def children_of(self, source: Source) -> tuple[Source, ...]:
+        return self.polls[source].children if source in self.polls else ()
+
+    def accept(self, source: Source, poll: Poll) -> list[Source]:
+        """Note what a poll gave, and return the sources that are new."""
+        late = source.late or source in self.polls
+        before = self.children_of(source)
+        self.polls[source] = poll
+        if before == poll.children:
             return []
-        if before and not set(before.children) <= set(found.children):
+        parents = [source]
+        if not set(before) <= set(poll.children):
             self._prune()
-            parents = list(
-                self.found
-            )  # A folder that was reached by two ways may now be reached by the other.
-        else:
-            parents = [node]
-        late = before is not None or node.late
-        return [new for parent in parents for new in self._add(self.found[parent].children, late)]
+            # A folder that was reached by two ways may now be reached by the other.
+            parents = list(self.polls)
+        added = [new for parent in parents for new in self._add(self.children_of(parent))]
+        for new in added:
+            new.late = late
+        return added
 
     def gave_up(self) -> list[Problem]:
-        message = f"the search stopped at the limit of {limits.FOLDERS} folders and logs; name a folder further down"
-        return [
-            Problem(root, message, partial=True)
-            for root, count in self._counts.items()
-            if count >= limits.FOLDERS
-        ]
+        message = (
+            f"the search stopped at the limit of {limits.FOLDERS} folders and logs; "
+            "name a folder further down"
+        )
+        full = (root for root, count in self._counts.items() if count >= limits.FOLDERS)
+        return [Problem(root, message, partial=True) for root in full]
 
-    def _add(self, targets: Iterable[Target], late: bool) -> Iterator[Node]:
-        for target in targets:
-            if target.key not in self.nodes and self._counts[target.root] < limits.FOLDERS:
-                self._counts[target.root] += 1
-                self.nodes[target.key] = target.kind(target, self._context, late)
-                yield self.nodes[target.key]
+    def _add(self, sources: Iterable[Source]) -> Iterator[Source]:
+        for source in sources:
+            root = source.place.root
+            if source.key not in self.sources and self._counts[root] < limits.FOLDERS:
+                self._counts[root] += 1
+                self.sources[source.key] = source
+                yield source
 
     def _prune(self) -> None:
-        reached = {node.target.key: node for node in self.roots}
-        queue = list(self.roots)
-        for node in queue:
-            for target in self.found.get(node, Found()).children:
-                child = self.nodes.get(target.key)
-                if child and child.target == target and target.key not in reached:
-                    reached[target.key] = child
-                    queue.append(child)
-        self.nodes = reached
-        self.found = {node: self.found[node] for node in queue if node in self.found}
-        self._counts = Counter(node.target.root for node in queue[len(self.roots) :])
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
+        """Forget the sources that no root leads to any more."""
+        reached = list(self.roots)
+        for source in reached:
+            reached += [child for child in self.children_of(source) if child in self]
+        self.sources = {source.key: source for source in reached}
+        self.polls = {source: self.polls[source] for source in reached if source in self.polls}
+        self._counts = Counter(source.place.root for source in reached[len(self.roots) :])

@@ -1,92 +1,70 @@
-"""Follows one growing file from its last offset, and starts again when it is truncated or replaced."""
+"""Follows one growing file, and starts again when it is truncated or replaced."""
 
 import codecs
-import os
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from tsmon import foreground, limits
-from tsmon.formats.registry import LogFormat
-from tsmon.runs.found import Stamp
-from tsmon.storage.files import FormatError, open_regular
+from tsmon.storage.store import Stamp, Store
+from tsmon.storage.text import decoder_for
 
-_PIECE = 256 * 1024
-_FINGERPRINT = 128
-_SNIFF = limits.MIB
+_PIECE_BYTES = 256 * 1024
+_FINGERPRINT_BYTES = 128
+
+
+class News(NamedTuple):
+    pieces: list[bytes]
+    from_start: bool
+    """What was read before is no longer in the file."""
 
 
 class Tail:
-    def __init__(self, path: Path, kind: LogFormat) -> None:
+    """With `is_text`, the pieces are UTF-8 whatever the file's encoding."""
+
+    def __init__(self, store: Store, path: Path, *, is_text: bool) -> None:
         self.path = path
         self.stamp: Stamp | None = None
-        self.owner = -1
-        self._kind = kind
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
-        self.parser = self._kind.parser(self.path.name)
-        self.refusal: str | None = None
-        self.start = b""
-        self._end = b""
+        self.first_bytes = b""
+        self._store = store
+        self._is_text = is_text
+        self._last_bytes = b""
         self._offset = 0
         self._decoder: codecs.IncrementalDecoder | None = None
 
     @property
     def behind(self) -> bool:
-        return self.stamp is not None and self._offset < self.stamp.size and self.refusal is None
+        return self.stamp is not None and self._offset < self.stamp.size
 
-    def read(self, pieces: int) -> bool:
-        """Feed the parser some of what is new. False if the file is as it was."""
-        if Stamp.of(self.path) == self.stamp and not self.behind:
-            return False
-        with open_regular(self.path) as file:
-            status = os.fstat(file.fileno())
-            if not self._continues(file):
-                self._start_afresh()
+    def has_changed(self) -> bool:
+        return self._store.stat(self.path) != self.stamp
+
+    def read(self, most_pieces: int) -> News:
+        with self._store.open(self.path) as file:
+            stamp = self._store.stat_open(file)
+            from_start = not self._continues(file)
+            if from_start:
+                self.first_bytes, self._last_bytes, self._offset = b"", b"", 0
             file.seek(self._offset)
-            size = status.st_size
-            for _ in range(0 if self.refusal else pieces):
-                if not (piece := file.read(min(_PIECE, max(0, size - self._offset)))):
-                    size = self._offset
-                    break
-                self._feed(piece)
-            self.stamp, self.owner = Stamp(status.st_mtime, size, status.st_ino), status.st_uid
-        return True
-
-    def looks_foreign(self) -> bool:
-        """Whether a big file has nothing of a Trainer's at either end, and so is not worth reading through."""
-        with open_regular(self.path) as file:
-            size = os.fstat(file.fileno()).st_size
-            if size <= 2 * _SNIFF or file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                return False
-            for offset in (0, size - _SNIFF):
-                file.seek(offset)
-                parser = self._kind.parser(self.path.name)
-                parser.feed(file.read(_SNIFF))
-                if parser.attempts():
-                    return False
-        return True
+            pieces: list[bytes] = []
+            while len(pieces) < most_pieces and self._offset < stamp.size:
+                piece = file.read(min(_PIECE_BYTES, stamp.size - self._offset))
+                if piece:
+                    pieces.append(self._take(piece))
+                else:  # It has shrunk under the reader.
+                    stamp = stamp._replace(size=self._offset)
+        self.stamp = stamp
+        return News(pieces, from_start)
 
     def _continues(self, file: BinaryIO) -> bool:
         """Whether the bytes at both ends of what was read are still there."""
-        if file.read(len(self.start)) != self.start:
+        if file.read(len(self.first_bytes)) != self.first_bytes:
             return False
-        file.seek(self._offset - len(self._end))
-        return file.read(len(self._end)) == self._end
+        file.seek(self._offset - len(self._last_bytes))
+        return file.read(len(self._last_bytes)) == self._last_bytes
 
-    def _feed(self, piece: bytes) -> None:
-        foreground.give_way()
-        text = piece
-        if not self._offset and self._kind.text:
-            text = piece.removeprefix(codecs.BOM_UTF8)
-            if piece.startswith(
-                (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            ):  # As PowerShell's `>` writes it.
-                self._decoder = codecs.getincrementaldecoder("utf-16")("replace")
-        self.start += piece[: _FINGERPRINT - len(self.start)]
-        self._end = (self._end + piece[-_FINGERPRINT:])[-_FINGERPRINT:]
+    def _take(self, piece: bytes) -> bytes:
+        if self._is_text and self._offset == 0:
+            self._decoder = decoder_for(piece)
+        self.first_bytes += piece[: _FINGERPRINT_BYTES - len(self.first_bytes)]
+        self._last_bytes = (self._last_bytes + piece[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
         self._offset += len(piece)
-        try:
-            self.parser.feed(self._decoder.decode(text).encode() if self._decoder else text)
-        except FormatError as error:
-            self.refusal = self.refusal or str(error)
+        return self._decoder.decode(piece).encode() if self._decoder else piece

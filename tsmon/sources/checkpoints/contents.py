@@ -1,17 +1,19 @@
 """What a checkpoint folder holds, and what resuming from it would miss."""
 
 import json
-import os
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from tsmon import limits
-from tsmon.sources.checkpoints.states import STATE_NAME
-from tsmon.storage.files import FormatError, read_small
+from tsmon.model.reading import STATE_NAME
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Stamp, Store
 
+_WHOLE = ("model.safetensors", "pytorch_model.bin")
+_ADAPTERS = ("adapter_model.safetensors", "adapter_model.bin")
 _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 _MARKER = "checkpoint-is-incomplete.txt"
+_MOST_FILES = limits.FOLDER_ENTRIES // 10
 
 
 class Contents(NamedTuple):
@@ -22,76 +24,94 @@ class Contents(NamedTuple):
     """Of `weights`, `optimizer`, `scheduler` and `state`, those that are there."""
     marked_incomplete: bool = False
 
+    def missing(self, *, only_model: bool) -> tuple[str, ...]:
+        for_resuming = () if only_model else ("optimizer", "scheduler")
+        needed = ("weights", *for_resuming, "state")
+        missing = tuple(part for part in needed if part not in self.parts)
+        if self.marked_incomplete and not missing:
+            return ("the end of its save",)
+        return missing
 
-def inspect(folder: Path) -> Contents:
-    sizes: dict[str, int] = {}
-    touched_at = _walk(folder, "", sizes) or os.stat(folder).st_mtime
-    names = {name for name, size in sizes.items() if size}
 
-    def has(*starts: str) -> bool:
-        return any(name.startswith(starts) for name in names)
+class _Names(frozenset[str]):
+    """The paths below a checkpoint of the files that are not empty."""
 
-    deepspeed = has("global_step")
-    fsdp = has("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin") or any(
-        "_rank" in name for name in names
-    )
-    adapter = any(
-        name.rpartition("/")[2] in ("adapter_model.safetensors", "adapter_model.bin")
-        for name in names
-    )
-    sharded = has("model-0", "pytorch_model-0", *_INDEXES)
-    whole = bool(names & {"model.safetensors", "pytorch_model.bin"})
+    def start(self, *texts: str) -> bool:
+        return any(name.startswith(texts) for name in self)
+
+    def hold(self, text: str) -> bool:
+        return any(text in name for name in self)
+
+    @property
+    def adapter(self) -> bool:
+        return any(name.rpartition("/")[2] in _ADAPTERS for name in self)
+
+    @property
+    def sharded(self) -> bool:
+        return self.start("model-0", "pytorch_model-0", *_INDEXES)
+
+
+def inspect(store: Store, folder: Path) -> Contents:
+    files = _files(store, folder)
+    names = _Names(name for name, stamp in files.items() if stamp.size)
+    layout = _layout(names)
     present = {
-        "weights": whole
-        or adapter
-        or has("pytorch_model_fsdp")
-        or any("model_states" in name for name in names)
-        or (_has_all_shards(folder, names) if sharded else has("pytorch_model_rank")),
-        "optimizer": has("optimizer") or any("optim_states" in name for name in names),
-        "scheduler": "scheduler.pt" in names or deepspeed,
+        "weights": _has_weights(store, folder, names),
+        "optimizer": names.start("optimizer") or names.hold("optim_states"),
+        "scheduler": "scheduler.pt" in names or layout == "DeepSpeed",
         "state": STATE_NAME in names,
     }
-    layouts = {
-        "DeepSpeed": deepspeed,
-        "FSDP": fsdp,
-        "PEFT": adapter,
-        "sharded": sharded,
-        "full": whole,
-    }
-    layout = next((name for name, fits in layouts.items() if fits), "")
-    parts = frozenset(part for part, there in present.items() if there)
-    return Contents(sum(sizes.values()), touched_at, layout, parts, _MARKER in sizes)
+    latest = max((stamp.mtime for stamp in files.values()), default=0.0)
+    return Contents(
+        size=sum(stamp.size for stamp in files.values()),
+        touched_at=latest or store.stat(folder).mtime,
+        layout=layout,
+        parts=frozenset(part for part, is_there in present.items() if is_there),
+        marked_incomplete=_MARKER in files,
+    )
 
 
-def missing_parts(contents: Contents, only_model: bool) -> tuple[str, ...]:
-    needed = ("weights", "state") if only_model else ("weights", "optimizer", "scheduler", "state")
-    missing = tuple(part for part in needed if part not in contents.parts)
-    return missing or (("the end of its save",) if contents.marked_incomplete else ())
-
-
-def _walk(folder: Path, prefix: str, sizes: dict[str, int]) -> float:
-    """Note the sizes of the files two levels down, and give the latest of their times."""
-    latest = 0.0
-    with os.scandir(folder) as entries:
-        for entry in islice(entries, limits.FOLDER_ENTRIES // 10):
-            try:
-                if not entry.is_dir():
-                    status = entry.stat()
-                    sizes[prefix + entry.name], latest = (
-                        status.st_size,
-                        max(latest, status.st_mtime),
-                    )
-                elif not prefix:
-                    latest = max(latest, _walk(folder / entry.name, f"{entry.name}/", sizes))
-            except OSError:  # Renamed or removed since the listing.
-                continue
-    return latest
-
-
-def _has_all_shards(folder: Path, names: set[str]) -> bool:
-    for index in set(_INDEXES) & names:  # The index is written last.
+def _files(store: Store, folder: Path, prefix: str = "") -> dict[str, Stamp]:
+    """Those in a folder and one level below it."""
+    found = {}
+    for entry in store.entries(folder, _MOST_FILES):
         try:
-            return set(json.loads(read_small(folder / index))["weight_map"].values()) <= names
+            if not entry.is_folder:
+                found[prefix + entry.name] = store.stat(folder / entry.name)
+            elif not prefix:
+                found |= _files(store, folder / entry.name, f"{entry.name}/")
+        except OSError:  # Renamed or removed since the listing.
+            continue
+    return found
+
+
+def _layout(names: _Names) -> str:
+    if names.start("global_step"):
+        return "DeepSpeed"
+    if names.start("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin") or names.hold("_rank"):
+        return "FSDP"
+    if names.adapter:
+        return "PEFT"
+    if names.sharded:
+        return "sharded"
+    return "" if names.isdisjoint(_WHOLE) else "full"
+
+
+def _has_weights(store: Store, folder: Path, names: _Names) -> bool:
+    if not names.isdisjoint(_WHOLE) or names.adapter:
+        return True
+    if names.start("pytorch_model_fsdp") or names.hold("model_states"):
+        return True
+    if names.sharded:
+        return _has_all_shards(store, folder, names)
+    return names.start("pytorch_model_rank")
+
+
+def _has_all_shards(store: Store, folder: Path, names: _Names) -> bool:
+    for index in names.intersection(_INDEXES):  # The index is written last.
+        try:
+            weight_map = json.loads(store.read_small(folder / index))["weight_map"]
+            return names.issuperset(weight_map.values())
         except FormatError:  # Too large to read, as for a big mixture of experts.
             return True
         except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):

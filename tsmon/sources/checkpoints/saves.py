@@ -1,244 +1,213 @@
-"""The states and checkpoints of one run folder, kept current with a fixed number of file-system calls."""
+"""What the states and checkpoints of one run folder show, kept current."""
 
-import os
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
+import numpy as np
+
+from tsmon.model.reading import STATE_NAME, Place
+from tsmon.model.recording import ALIKE_SECONDS, NO_STATE, SKEW_SECONDS, Clock, Origin, Recording
 from tsmon.model.run import Checkpoint, Lineage, Problem
-from tsmon.probes.process import free_bytes
-from tsmon.runs.found import ALIKE_SECONDS, SKEW_SECONDS, Context, Found, Saved, Stamp
-from tsmon.sources.checkpoints.contents import Contents, inspect, missing_parts
+from tsmon.sources.checkpoints.contents import Contents, inspect
 from tsmon.sources.checkpoints.sidecars import Sidecars
-from tsmon.sources.checkpoints.states import STATE_NAME, States
-from tsmon.storage.files import cause
+from tsmon.sources.checkpoints.slots import Slot, Slots
+from tsmon.sources.checkpoints.states import States, Version
+from tsmon.sources.source import Context, Poll
 
-# A save that has touched no file for this long has failed. Gathering a big model's shards can take minutes.
+# A save that has touched no file for this long has failed. Gathering shards can take minutes.
 _SAVE_SECONDS = 300
-# Old checkpoints change only when a resumed run overwrites them, so each visit looks at a few in turn.
-_IN_TURN = 3
+# The time of a save in progress is kept this coarse, or every poll would be news.
+_SAVING_GRAIN_SECONDS = 30
 _INSPECTION_SECONDS = 0.05
+_LEAST_INSPECTED = 2
 _REMEMBERED_SAVES = 200
 # Stands for a folder that rotation has deleted since the listing, or that may not be listed.
 _GONE = Contents(0, 0.0, "", frozenset())
 
 
-@dataclass(eq=False)
-class _Slot:
-    """A folder that may hold a state: a checkpoint, or the run's own."""
-
-    folder: Path
-    state_path: Path
-    number: int | None
-    stamps: tuple[Stamp | None, Stamp | None] | None = None
-    """Those of the state and of the folder."""
-    problem: Problem | None = None
-    contents: Contents | None = None
-
-
 class Saves:
-    def __init__(self, folder: Path, context: Context, state_path: Path | None = None) -> None:
-        """With a `state_path`, only that file is read."""
+    def __init__(self, place: Place, context: Context, *, is_lone_state: bool = False) -> None:
+        """The place is a folder, or with `is_lone_state` the only file to read."""
+        self._place = place
         self._context = context
-        self._own = _Slot(folder, state_path or folder / STATE_NAME, None)
-        self._lone = state_path is not None
-        self._slots: dict[str, _Slot] = {}
+        self._is_lone_state = is_lone_state
+        own_state = place.path if is_lone_state else place.path / STATE_NAME
+        self._slots = Slots(context.store, own_state, must_exist=is_lone_state)
         self._states = States(context)
-        self._sidecars = Sidecars()
-        self._turn = 0
+        self._sidecars = Sidecars(context.store)
         self._save_times: dict[int, float] = {}
-        self._copied = False
-        self._found: Found | None = None
+        """By step. Those that rotation has removed stay, since they still tell the pace."""
+        self._written_together = False
+        self._changed = False
+        self._last: Poll | None = None
 
-    def look(self, checkpoints: dict[str, int], has_state: bool, thorough: bool) -> Found:
-        moved = self._restat(checkpoints, has_state, thorough)
-        last = self._found
-        if last and not (moved or thorough or last.loading or last.unsettled or last.problems):
+    def poll(
+        self,
+        checkpoints: Mapping[str, int],
+        *,
+        has_state: bool,
+        thorough: bool,
+        is_new: Callable[[float], bool] = lambda mtime: False,
+    ) -> Poll:
+        """`is_new` tells whether what is found at the first poll was written while watching."""
+        slots, last = self._slots, self._last
+        own = [slots.own] if has_state else []
+        renamed = slots.rename(checkpoints)
+        due = slots.numbered if thorough else slots.likely_to_change(self._states.step)
+        changes = [slots.restat(slot) for slot in (*due, *own)]
+        has_news = thorough or renamed or any(changes)
+        if last and not has_news and _is_at_rest(last):
             return last
-        slots = [*self._slots.values(), *([self._own] if has_state else [])]
-        before = self._states.generation
-        self._states.update(
-            {s.state_path: (s.stamps[0], s.number) for s in slots if s.stamps and s.stamps[0]}
-        )
-        if self._states.generation != before:
-            times = [
-                file.stamp.mtime for file in self._states.files.values() if file.number is not None
-            ]
-            self._copied = (
-                last is None and len(times) > 1 and max(times) - min(times) < ALIKE_SECONDS
-            )
-        changed = last is not None and bool(
-            self._states.generation != before or (last.saved and last.saved.changed)
-        )
-        # The first visit gives the curves as early as it can; the checkpoints follow.
-        self._inspect(0 if last is None else _INSPECTION_SECONDS)
-        self._found = self._describe(slots, changed)
-        return self._found
+        present = [*slots.numbered, *own]
+        self._update_states(present)
+        # The first poll gives the curves as early as it can; the other checkpoints follow.
+        self._inspect(_INSPECTION_SECONDS if last else 0)
+        self._last = self._describe(present, is_new)
+        return self._last
 
-    def _restat(self, checkpoints: dict[str, int], has_state: bool, thorough: bool) -> bool:
-        moved = checkpoints.keys() != self._slots.keys()
-        if moved:
-            folder = self._own.folder
-            self._slots = {
-                name: self._slots.get(name)
-                or _Slot(folder / name, folder / name / STATE_NAME, number)
-                for name, number in sorted(checkpoints.items(), key=lambda item: item[1])
-            }
-        slots = list(self._slots.values())
-        if slots and not thorough:
-            self._turn += _IN_TURN
-            step = self._states.current.step if self._states.current else 0
-            following = [slot for slot in slots if (slot.number or 0) > step][:1]
-            in_turn = [slots[(self._turn + offset) % len(slots)] for offset in range(_IN_TURN)]
-            unread = [slot for slot in slots if slot.stamps is None]
-            slots = list(dict.fromkeys([slots[-1], *following, *in_turn, *unread]))
-        for slot in [*slots, *([self._own] if has_state else [])]:
-            stamps, slot.problem = self._stat(slot)
-            if stamps != slot.stamps:
-                slot.stamps, slot.contents, moved = stamps, None, True
-        return moved
-
-    def _stat(self, slot: _Slot) -> tuple[tuple[Stamp | None, Stamp | None], Problem | None]:
-        state, folder = slot.stamps or (None, None)
-        try:
-            # Not at the first sight, which is the one that the first chart waits for.
-            folder = Stamp.of(slot.folder) if slot.number is not None and slot.contents else folder
-            return (Stamp.of(slot.state_path), folder), None
-        except OSError as error:
-            gone = isinstance(error, FileNotFoundError | NotADirectoryError)
-            quiet = gone and not self._lone and not os.path.islink(slot.state_path)
-            problem = None if quiet else Problem(slot.state_path, cause(slot.state_path, error))
-            return (None if gone else state, folder), problem
+    def _update_states(self, slots: list[Slot]) -> None:
+        states, generation = self._states, self._states.generation
+        states.update(
+            {s.state_path: Version(s.state_stamp, s.number) for s in slots if s.state_stamp}
+        )
+        if states.generation == generation:
+            return
+        if self._last:
+            self._changed, self._written_together = True, False
+        else:
+            times = [file.stamp.mtime for file in states.files.values() if file.number is not None]
+            self._written_together = len(times) > 1 and max(times) - min(times) < ALIKE_SECONDS
 
     def _inspect(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        slots = reversed(self._slots.values()) if self._slots or self._lone else [self._own]
-        for count, slot in enumerate(
-            slot for slot in slots if slot.contents is None or self._saving(slot)
-        ):
-            if count > 1 and time.monotonic() > deadline:
+        """The newest first, for about so long."""
+        if self._is_lone_state:
+            return
+        store, deadline = self._context.store, time.monotonic() + seconds
+        slots = self._slots.numbered[::-1] or [self._slots.own]
+        due = [slot for slot in slots if slot.contents is None or self._is_saving(slot)]
+        for count, slot in enumerate(due):
+            if count >= _LEAST_INSPECTED and time.monotonic() > deadline:
                 return
             try:
-                if slot.number is not None and slot.stamps:
-                    slot.stamps = slot.stamps[0], Stamp.of(slot.folder)
-                slot.contents = inspect(slot.folder)
+                if slot.number is not None:
+                    slot.folder_stamp = store.stat(slot.folder)
+                slot.contents = inspect(store, slot.folder)
             except OSError:
                 slot.contents = _GONE
 
-    def _vanishing(self, slot: _Slot) -> bool:
-        """Whether the folder, or the state that it had a moment ago, was gone when it was inspected."""
-        file = self._states.files.get(slot.state_path)
-        had_state = file is not None and (file.failure is None or file.passing)
-        return slot.contents is _GONE or bool(
-            had_state and slot.contents and "state" not in slot.contents.parts
-        )
-
-    def _saving(self, slot: _Slot) -> bool:
+    def _is_saving(self, slot: Slot) -> bool:
         if slot.contents is None or slot.number is None:
             return False
-        if file := self._states.files.get(slot.state_path):
-            unfinished = bool(file.failure) and not self._states.settled(file)
-            unfinished |= slot.contents.marked_incomplete
-        else:
-            unfinished = True
-        return (
-            unfinished
-            and -SKEW_SECONDS < self._context.clock() - slot.contents.touched_at < _SAVE_SECONDS
-        )
-
-    def _describe(self, slots: list[_Slot], changed: bool) -> Found:
-        states = self._states
-        file, state = states.shown() or (None, None)
-        folders = [
-            *([file.path.parent] if file else []),
-            self._own.folder,
-            *(slot.folder for slot in slots[-1:]),
-        ]
-        arguments, problems = self._sidecars.read(folders, (file, self._own.stamps, len(slots)))
-        only_model = arguments.get("save_only_model") is True
-        inspected = [slot for slot in self._slots.values() if slot.contents]
-        checkpoints = tuple(
-            self._checkpoint(slot, only_model) for slot in inspected if not self._vanishing(slot)
-        )
-        loading = len(inspected) < len(self._slots)
-        saving = any(checkpoint.saving for checkpoint in checkpoints)
-        problems = (
-            *states.problems(),
-            *(slot.problem for slot in slots if slot.problem),
-            *problems,
-        )
-        if self._slots and not (state or states.files or saving or loading or problems):
-            problems = (Problem(self._own.folder, f"none of its checkpoints has a {STATE_NAME}"),)
-        self._remember(checkpoints, state.step if state else 0)
-        times = [
-            *(other.stamp.mtime for other in states.files.values()),
-            *(c.written_at for c in checkpoints),
-        ]
-        wrote_at = max(times, default=file.stamp.mtime if file else 0.0)
-        saved = Saved(
-            state,
-            file.stamp.mtime if file else 0.0,
-            states.deleted,
-            arguments,
-            checkpoints,
-            self._checkpoint(self._own, only_model)
-            if self._own.contents and not self._slots
-            else None,
-            tuple(sorted(self._save_times.items())),
-            wrote_at,
-            changed,
-            self._copied or (wrote_at > self._context.clock() + SKEW_SECONDS and not changed),
-            self._free_bytes(wrote_at),
-        )
-        writing = any(
-            other.failure and not states.settled(other) for other in states.files.values()
-        )
-        return Found(saved=saved, problems=problems, loading=loading, unsettled=saving or writing)
-
-    def _free_bytes(self, wrote_at: float) -> int | None:
-        """Asked once for each save, since a figure that moves at every look would redraw the screen."""
-        last = self._found.saved if self._found else None
-        if last and last.wrote_at == wrote_at:
-            return last.free_bytes
-        return free_bytes(self._own.folder) if self._slots else None
-
-    def _checkpoint(self, slot: _Slot, only_model: bool) -> Checkpoint:
-        assert slot.contents is not None
         file = self._states.files.get(slot.state_path)
-        step = (
-            slot.number
-            if slot.number is not None
-            else self._states.state.step
-            if self._states.state
-            else 0
+        is_whole = file is not None and not self._states.is_being_written(file)
+        if is_whole and not slot.contents.marked_incomplete:
+            return False
+        untouched = self._context.clock() - slot.contents.touched_at
+        return -SKEW_SECONDS < untouched < _SAVE_SECONDS
+
+    def _is_vanishing(self, slot: Slot, contents: Contents) -> bool:
+        """Whether the folder, or the state that it had a moment ago, was gone when inspected."""
+        file = self._states.files.get(slot.state_path)
+        had_state = file is not None and (file.failure is None or file.passing)
+        return contents is _GONE or (had_state and "state" not in contents.parts)
+
+    def _describe(self, slots: list[Slot], is_new: Callable[[float], bool]) -> Poll:
+        self._read_sidecars(slots)
+        checkpoints = self._checkpoints()
+        self._remember(checkpoints)
+        loading = any(slot.contents is None for slot in self._slots.numbered)
+        saving = any(checkpoint.saving for checkpoint in checkpoints)
+        problems = [*self._states.problems(), *(slot.problem for slot in slots if slot.problem)]
+        problems += self._sidecars.problems
+        if not (problems or loading or saving) and self._lacks_any_state():
+            folder = self._slots.own.folder
+            problems.append(Problem(folder, f"none of its checkpoints has a {STATE_NAME}"))
+        return Poll(
+            self._place,
+            (self._recording(checkpoints, is_new),),
+            checkpoints,
+            tuple(problems),
+            loading=loading,
+            behind=loading,
+            unsettled=saving
+            or any(map(self._states.is_being_written, self._states.files.values())),
         )
-        missing = missing_parts(slot.contents, only_model)
+
+    def _lacks_any_state(self) -> bool:
+        return bool(self._slots.numbered) and not (self._states.current or self._states.files)
+
+    def _read_sidecars(self, slots: list[Slot]) -> None:
+        shown, own = self._states.shown(), self._slots.own
+        folders = [own.folder, *(slot.folder for slot in slots[-1:])]
+        if shown:
+            folders.insert(0, shown.file.path.parent)
+        self._sidecars.update(folders, (shown and shown.file, own.state_stamp, len(slots)))
+
+    def _recording(
+        self, checkpoints: tuple[Checkpoint, ...], is_new: Callable[[float], bool]
+    ) -> Recording:
+        recording = Recording(NO_STATE, origin=Origin(self._place.path))
+        if shown := self._states.shown():
+            origin = Origin(shown.file.path, shown.file.stamp.mtime, deleted=self._states.deleted)
+            recording = replace(shown.state.recording, origin=origin)
+        wrote_at = max([recording.written_at, *(c.written_at for c in checkpoints)])
+        is_in_future = wrote_at > self._context.clock() + SKEW_SECONDS
+        copied = self._written_together or (is_in_future and not self._changed)
+        steps, times = list(self._save_times), list(self._save_times.values())
+        return replace(
+            recording,
+            origin=replace(
+                recording.origin, changed=self._changed or is_new(wrote_at), copied=copied
+            ),
+            clock=Clock(np.array(steps, np.int64), np.array(times, np.float64)),
+            arguments={**recording.arguments, **self._sidecars.arguments},
+        )
+
+    def _checkpoints(self) -> tuple[Checkpoint, ...]:
+        own = self._slots.own
+        if not self._slots.numbered:  # It may be its parent's `final_model`.
+            return (self._checkpoint(own, own.contents),) if own.contents else ()
+        return tuple(
+            self._checkpoint(slot, slot.contents)
+            for slot in self._slots.numbered
+            if slot.contents and not self._is_vanishing(slot, slot.contents)
+        )
+
+    def _checkpoint(self, slot: Slot, contents: Contents) -> Checkpoint:
+        file = self._states.files.get(slot.state_path)
+        step = self._states.step if slot.number is None else slot.number
+        only_model = self._sidecars.arguments.get("save_only_model") is True
+        missing = contents.missing(only_model=only_model)
         if file and file.failure and "state" not in missing:
             missing += ("state",)
-        if self._saving(slot):  # Its size and time are kept coarse, or every look would be news.
-            return Checkpoint(
-                slot.folder, step, slot.contents.touched_at // 30 * 30, missing=missing, saving=True
-            )
+        if self._is_saving(slot):
+            coarse_time = contents.touched_at - contents.touched_at % _SAVING_GRAIN_SECONDS
+            return Checkpoint(slot.folder, step, coarse_time, missing=missing, saving=True)
         return Checkpoint(
             slot.folder,
             step,
-            file.stamp.mtime if file else slot.contents.touched_at,
-            slot.contents.size,
+            file.stamp.mtime if file else contents.touched_at,
+            contents.size,
             missing,
-            slot.contents.layout,
+            contents.layout,
             self._states.lineage(file) if file else Lineage.OWN,
             numbered=slot.number is not None,
         )
 
-    def _remember(self, checkpoints: tuple[Checkpoint, ...], step: int) -> None:
-        own = {
-            c.step: c.written_at
-            for c in checkpoints
-            if c.lineage is Lineage.OWN and "state" not in c.missing
+    def _remember(self, checkpoints: tuple[Checkpoint, ...]) -> None:
+        step = self._states.step
+        on_disk = {
+            checkpoint.step: checkpoint.written_at
+            for checkpoint in checkpoints
+            if checkpoint.numbered
+            and checkpoint.lineage is Lineage.OWN
+            and "state" not in checkpoint.missing
         }
-        rotated = {
-            at: time
-            for at, time in self._save_times.items()
-            if at < min(own, default=step) and at <= step
-        }
-        self._save_times = dict(sorted((rotated | own).items())[-_REMEMBERED_SAVES:])
+        oldest = min(on_disk, default=step)
+        rotated = {at: time for at, time in self._save_times.items() if at < oldest and at <= step}
+        self._save_times = dict(sorted((rotated | on_disk).items())[-_REMEMBERED_SAVES:])
+
+
+def _is_at_rest(poll: Poll) -> bool:
+    return not (poll.behind or poll.unsettled or poll.problems)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tsmon.formats.arguments import read_model_config
+from tsmon.formats.stand_ins import reject_stand_ins
 from tsmon.formats.training_args import read_training_args
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.run import Problem
-from tsmon.storage.files import FormatError, cause
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Store
 
 _READERS = {
     "config.json": read_model_config,
@@ -17,32 +19,33 @@ _READERS = {
 
 
 class Sidecars:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self.arguments: Arguments = {}
+        self.problems: list[Problem] = []
+        self._store = store
         self._version: object = None
-        self._found: tuple[Arguments, tuple[Problem, ...]] = {}, ()
 
-    def read(
-        self, folders: Sequence[Path], version: object
-    ) -> tuple[Arguments, tuple[Problem, ...]]:
-        """Take each file from the first folder that has it. They are read again only for a new `version`."""
+    def update(self, folders: Sequence[Path], version: object) -> None:
+        """Take each file from the first folder that has it, once for each `version`."""
         if version == self._version:
-            return self._found
+            return
+        self._version, self.problems = version, []
         arguments: dict[str, Argument] = {}
-        problems = []
-        for name, reader in _READERS.items():
-            for folder in dict.fromkeys(folders):
-                try:
-                    arguments |= reader(folder / name)
-                except (FileNotFoundError, NotADirectoryError):
-                    continue
-                except (OSError, FormatError) as error:
-                    problems.append(
-                        Problem(
-                            folder / name,
-                            f"{cause(folder / name, error)}; its arguments are unknown",
-                        )
-                    )
-                break
+        for name in _READERS:
+            arguments |= self._read_first([folder / name for folder in dict.fromkeys(folders)])
         # Rotation can take the files away, but the run's arguments are still what they were.
-        self._version, self._found = version, (arguments or self._found[0], tuple(problems))
-        return self._found
+        self.arguments = arguments or self.arguments
+
+    def _read_first(self, paths: Sequence[Path]) -> Arguments:
+        for path in paths:
+            try:
+                data = self._store.read_small(path)
+                reject_stand_ins(data)
+                return _READERS[path.name](data)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except (OSError, FormatError) as error:
+                cause = self._store.cause(path, error)
+                self.problems.append(Problem(path, f"{cause}; its arguments are unknown"))
+                break
+        return {}

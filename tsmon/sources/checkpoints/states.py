@@ -1,17 +1,24 @@
-"""The choice of a run's current state among the files of its checkpoints, with as few parses as that needs."""
+"""The choice of a run's current state among its checkpoints', with as few parses as that needs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from tsmon.formats.trainer_state import TrainerState, read_state, sample_state
+from tsmon.formats.trainer_state import Sample, TrainerState, read_state, sample_state
 from tsmon.model.history import EMPTY, History
+from tsmon.model.recording import ALIKE_SECONDS
 from tsmon.model.run import Lineage, Problem
 from tsmon.runs.agreement import agree
-from tsmon.runs.found import ALIKE_SECONDS, Context, Stamp
-from tsmon.storage.files import FormatError, cause
+from tsmon.sources.source import Context
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Stamp
 
-STATE_NAME = "trainer_state.json"
+
+class Version(NamedTuple):
+    stamp: Stamp
+    number: int | None
+    """The N of its `checkpoint-N`. None for the run folder's own state."""
 
 
 @dataclass(eq=False)
@@ -21,179 +28,185 @@ class StateFile:
     path: Path
     stamp: Stamp
     number: int | None
-    """The N of its `checkpoint-N`."""
     generation: int
+    """Counts the polls that found a new version of any file. The first poll's is 1."""
     seen_at: float
     failure: str | None = None
     passing: bool = False
     """The failure is the file system's, so the same bytes may yet be read."""
     refuted: bool = False
     """A full parse showed that it parts from the current history."""
-    _sample: tuple[History, History] | None = None
+    sample: Sample | None = None
 
-    @property
-    def sample(self) -> tuple[History, History]:
-        if self._sample is None:
-            try:
-                self._sample = sample_state(self.path)
-            except (OSError, FormatError):
-                return EMPTY, EMPTY
-        return self._sample
 
-    @property
-    def step(self) -> int:
-        return self.sample[1].last_step if self.number is None else self.number
+class Chosen(NamedTuple):
+    file: StateFile
+    state: TrainerState
 
 
 class States:
     def __init__(self, context: Context) -> None:
-        self.state: TrainerState | None = None
-        self.current: StateFile | None = None
+        self.current: Chosen | None = None
         self.files: dict[Path, StateFile] = {}
         self.generation = 0
         self._context = context
-        self._partial: tuple[StateFile, TrainerState] | None = None
+        self._longest_cut: Chosen | None = None
 
-    def update(self, stamps: Mapping[Path, tuple[Stamp, int | None]]) -> None:
-        """Take the files now on disk, each with its stamp and checkpoint number."""
+    def update(self, versions: Mapping[Path, Version]) -> None:
+        """Take the files that are now on disk."""
         same = {
             path: file
             for path, file in self.files.items()
-            if stamps.get(path, (None,))[0] == file.stamp
+            if path in versions and versions[path].stamp == file.stamp
         }
         retries = [file for file in same.values() if file.passing]
-        if len(same) == len(stamps) == len(self.files) and not retries:
+        if len(same) == len(versions) == len(self.files) and not retries:
             return
         for file in retries:
             file.failure, file.passing = None, False
-        self.generation += len(same) < len(stamps)
+        if len(same) < len(versions):
+            self.generation += 1
         now = self._context.clock()
         self.files = {
             path: same.get(path) or StateFile(path, stamp, number, self.generation, now)
-            for path, (stamp, number) in stamps.items()
+            for path, (stamp, number) in versions.items()
         }
         self._choose()
 
     @property
+    def step(self) -> int:
+        return self.current.state.step if self.current else 0
+
+    @property
     def deleted(self) -> bool:
-        return self.current is not None and self.current.path not in self.files
+        return self.current is not None and self.current.file.path not in self.files
 
-    def shown(self) -> tuple[StateFile, TrainerState] | None:
+    def shown(self) -> Chosen | None:
         """The current state, else the whole entries of one that has stayed cut."""
-        if self.current and self.state:
-            return self.current, self.state
-        partial = self._partial
-        return (
-            partial
-            if partial and partial[0] in self.files.values() and self.settled(partial[0])
-            else None
-        )
+        if self.current:
+            return self.current
+        cut = self._cut_on_disk()
+        return cut if cut and not self.is_being_written(cut.file) else None
 
-    def settled(self, file: StateFile) -> bool:
+    def is_being_written(self, file: StateFile) -> bool:
+        """Whether it is broken, but has not been for long enough to say so."""
         patience = self._context.patience
-        return (
-            self._context.clock() - min(file.seen_at, file.stamp.mtime) >= patience or not patience
-        )
+        if not file.failure or not patience:
+            return False
+        return self._context.clock() - min(file.seen_at, file.stamp.mtime) < patience
 
-    def problems(self) -> list[Problem]:
+    def problems(self) -> Iterator[Problem]:
         shown = self.shown()
-        partial = (
-            {shown[0]: f"; partial: only the {shown[1].history.size} whole entries are shown"}
-            if shown
-            else {}
-        )
-        failed = (file for file in self.files.values() if file.failure and self.settled(file))
-        return [Problem(file.path, f"{file.failure}{partial.get(file, '')}") for file in failed]
+        for file in self.files.values():
+            if not file.failure or self.is_being_written(file):
+                continue
+            message = file.failure
+            if shown and shown.file is file:
+                message += f"; partial: only the {shown.state.history.size} whole entries are shown"
+            yield Problem(file.path, message)
 
     def lineage(self, file: StateFile) -> Lineage:
-        if self.state is None or file is self.current:
+        if self.current is None or file is self.current.file:
             return Lineage.OWN
-        start, end = (agree(self.state.history, part) for part in file.sample)
-        if start is False and agree(self.state.history, _opening(file.sample[0])) is False:
+        history, sample = self.current.state.history, self._sample(file)
+        starts_apart = agree(history, sample.first) is False
+        if starts_apart and agree(history, _opening(sample.first)) is False:
             return Lineage.FOREIGN
-        beyond = file.step > self.state.step and not file.failure
-        return (
-            Lineage.ABANDONED
-            if start is False or end is False or file.refuted or beyond
-            else Lineage.OWN
-        )
+        if starts_apart or file.refuted or agree(history, sample.last) is False:
+            return Lineage.ABANDONED
+        is_beyond = self._step_of(file) > self.step and not file.failure
+        return Lineage.ABANDONED if is_beyond else Lineage.OWN
 
     def _choose(self) -> None:
-        candidates = [file for file in self.files.values() if not file.failure]
-        # What is being overwritten or was deleted by rotation still counts, unless only another run's states are left.
-        if self.current and self.current not in candidates:
-            related = not candidates or any(
-                self.lineage(file) is Lineage.OWN for file in candidates
-            )
-            candidates += [self.current] if related or not self.deleted else []
-        for lead in _by_recency(candidates):
-            if (state := self._read(lead, self.state)) is not None:
-                self.current, self.state = self._longest(lead, state)
+        for lead in self._by_recency(self._candidates()):
+            earlier = self.current.state if self.current else None
+            if state := self._read(lead, earlier):
+                self.current = self._longest(Chosen(lead, state))
                 return
 
-    def _longest(self, lead: StateFile, state: TrainerState) -> tuple[StateFile, TrainerState]:
+    def _candidates(self) -> list[StateFile]:
+        sound = [file for file in self.files.values() if not file.failure]
+        if self.current is None or self.current.file in sound:
+            return sound
+        # One that is being overwritten or was deleted by rotation still counts, unless only
+        # another run's states are left.
+        if self.deleted and sound and all(self.lineage(f) is not Lineage.OWN for f in sound):
+            return sound
+        return [*sound, self.current.file]
+
+    def _by_recency(self, files: list[StateFile]) -> Iterator[StateFile]:
+        """The latest written first. Of times that are alike, the one seen last, then the longer."""
+        while files:
+            newest = max(file.stamp.mtime for file in files)
+            recent = [file for file in files if file.stamp.mtime >= newest - ALIKE_SECONDS]
+            generation = max(file.generation for file in recent)
+            recent = [file for file in recent if file.generation == generation]
+            if generation > 1:  # Written while watched, so their times are no copy's.
+                newest = max(file.stamp.mtime for file in recent)
+                recent = [file for file in recent if file.stamp.mtime == newest]
+            # A length can cost a read, so it is asked only to settle a tie.
+            chosen = recent[0] if len(recent) == 1 else max(recent, key=self._length)
+            yield chosen
+            files = [file for file in files if file is not chosen]
+
+    def _longest(self, lead: Chosen) -> Chosen:
         """The longest state that continues the most recent one."""
-        others = [
-            file
-            for file in self.files.values()
-            if file is not lead and not (file.failure or file.refuted)
-        ]
-        # At an equal step the root's state has the summary too.
-        longer = [file for file in others if file.step + (file.number is None) > state.step]
-        for file in sorted(longer, key=_length, reverse=True):
-            if any(agree(state.history, part) is False for part in file.sample):
+        history = lead.state.history
+        others = [file for file in self.files.values() if file is not lead.file]
+        usable = [file for file in others if not file.failure and not file.refuted]
+        longer = [file for file in usable if self._length(file) > (lead.state.step, False)]
+        for file in sorted(longer, key=self._length, reverse=True):
+            if any(agree(history, part) is False for part in self._sample(file)):
                 continue
-            if (other := self._read(file, state)) is None:
+            state = self._read(file, lead.state)
+            if state is None:
                 continue
-            if agree(state.history, other.history) is False:
+            if agree(history, state.history) is False:
                 file.refuted = True
-            elif other.history.size >= state.history.size:
-                return file, other
-        return lead, state
+            elif state.history.size >= history.size:
+                return Chosen(file, state)
+        return lead
+
+    def _length(self, file: StateFile) -> tuple[int, bool]:
+        """At an equal step the run folder's own state is longer, since it has the summary too."""
+        return self._step_of(file), file.number is None
+
+    def _step_of(self, file: StateFile) -> int:
+        return self._sample(file).last.last_step if file.number is None else file.number
+
+    def _sample(self, file: StateFile) -> Sample:
+        if file.sample is None:
+            try:
+                with self._context.store.open(file.path) as opened:
+                    file.sample = sample_state(opened)
+            except (OSError, FormatError):
+                return Sample(EMPTY, EMPTY)
+        return file.sample
 
     def _read(self, file: StateFile, earlier: TrainerState | None) -> TrainerState | None:
-        if file is self.current:
-            return self.state
+        """None if it cannot be read whole, with the cause left in `file`."""
+        if self.current and file is self.current.file:
+            return self.current.state
+        store = self._context.store
         try:
-            state = read_state(file.path, earlier)
+            with store.open(file.path) as opened:
+                state = read_state(opened, earlier)
         except (OSError, FormatError) as error:
-            file.failure, file.passing = cause(file.path, error), isinstance(error, OSError)
+            file.failure, file.passing = store.cause(file.path, error), isinstance(error, OSError)
             return None
         if state.cut is None:
             return state
         file.failure = state.cut
-        best = (
-            self._partial[1].history.size
-            if self._partial and self._partial[0] in self.files.values()
-            else 0
-        )
-        if self.state is None and state.history.size > best:
-            self._partial = file, state
+        rival = self._cut_on_disk()
+        if self.current is None and state.history.size > (rival.state.history.size if rival else 0):
+            self._longest_cut = Chosen(file, state)
         return None
 
-
-def _length(file: StateFile) -> tuple[int, bool]:
-    return file.step, file.number is None
+    def _cut_on_disk(self) -> Chosen | None:
+        cut = self._longest_cut
+        return cut if cut and cut.file in self.files.values() else None
 
 
 def _opening(history: History) -> History:
-    """The entries that come before any checkpoint that a run could have been resumed from."""
-    return history.before(int(history.steps[min(1, history.size - 1)]) + 1)
-
-
-def _by_recency(files: list[StateFile]) -> Iterator[StateFile]:
-    """The most recently written first. Among times that are alike, the one seen last, then the higher step."""
-    files = list(files)
-    while files:
-        newest = max(file.stamp.mtime for file in files)
-        recent = [file for file in files if file.stamp.mtime >= newest - ALIKE_SECONDS]
-        last = max(file.generation for file in recent)
-        recent = [file for file in recent if file.generation == last]
-        if len(recent) > 1 and last > 1:  # Written while watched, so their times are no copy's.
-            recent = [
-                file
-                for file in recent
-                if file.stamp.mtime == max(other.stamp.mtime for other in recent)
-            ]
-        files.remove(chosen := max(recent, key=_length) if len(recent) > 1 else recent[0])
-        yield chosen
+    """The first two entries, which come before any checkpoint that a run could be resumed from."""
+    return history.before(int(history.steps[:2][-1]) + 1)

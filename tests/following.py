@@ -1,0 +1,46 @@
+"""The real monitor and tracker on a folder, with no screen."""
+
+from contextlib import contextmanager
+
+from tests.builders import wait_for
+from tsmon.alerts.tracker import Tracker
+from tsmon.model.verdict import Snapshot
+from tsmon.monitor.monitor import Monitor
+from tsmon.settings import Settings
+
+
+class Follower:
+    def __init__(self, clock):
+        self.snapshot = Snapshot(pending=1)
+        self.alerts = []
+        self.failures = []
+        self._clock = clock
+        self._tracker = Tracker()
+
+    def take(self, snapshot):
+        events = self._tracker.update(snapshot, self._clock())
+        self.alerts += [event.headline for event in events if event.alerts]
+        self.snapshot = snapshot
+
+    @property
+    def reports(self):
+        return {report.run.name: report for report in self.snapshot.reports}
+
+    def until(self, condition):
+        wait_for(lambda: self.failures or condition())
+        assert not self.failures
+
+    def until_run(self, name, condition):
+        self.until(lambda: name in (reports := self.reports) and condition(reports[name]))
+
+
+@contextmanager
+def following(*paths, settings=None, **options):
+    monitor = Monitor(paths, settings or Settings(interval=0.05), **options)
+    follower = Follower(monitor.clock)
+    monitor.start(follower.take, follower.failures.append)
+    try:
+        follower.until(lambda: not follower.snapshot.pending)
+        yield follower
+    finally:
+        monitor.stop()

@@ -1,0 +1,147 @@
+"""What has been said of one run, so that each fault is alerted once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tsmon.alerts.events import Event
+from tsmon.model.evidence import Crash, Life
+from tsmon.model.history import EMPTY, History
+from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, State, rank
+from tsmon.runs.agreement import agree
+
+# A fault that comes back within this time is the same one, flapping.
+_FLAP_SECONDS = 3600
+_BEFORE_THE_START = 0.0
+
+
+class _Alerted(NamedTuple):
+    finding: Finding
+    time: float
+
+
+class Memory:
+    """Until a run writes new data its findings may be an old attempt's, so they are held back."""
+
+    def __init__(self, report: Report, *, is_new: bool) -> None:
+        """`is_new` if the run appeared while watching, so that all of it is news."""
+        self.report = report
+        self.fresh = False
+        """Whether it has written new data since the start."""
+        self._history: History = EMPTY
+        self._state: State | None = None
+        self._has_old_crash = False
+        self._finished_at: int | None = None
+        self._active: dict[str, Finding] = {}
+        self._alerted: dict[str, _Alerted] = {}
+        if not is_new:
+            self._take_as_known(report)
+
+    def take(self, report: Report, now: float) -> list[Event]:
+        """The events since the last report."""
+        self._note_progress(report)
+        self._forget_what_is_over(report)
+        self.report, self._history = report, report.run.curves.history
+        flagged = self._flagged()
+        events = [
+            *self._change_of_state(now),
+            *self._resolved(flagged, now),
+            *self._announced(flagged, now),
+        ]
+        for finding in flagged.values():
+            if self._is_news(finding, now):
+                self._alerted[finding.rule] = _Alerted(finding, now)
+        return events
+
+    def _take_as_known(self, report: Report) -> None:
+        self._history, self._state = report.run.curves.history, report.status.state
+        self._has_old_crash = report.run.find(Crash) is not None
+        for finding in report.findings:
+            tells_of_its_end = finding.rule in PROCESS_RULES and report.status.state in ENDED
+            if tells_of_its_end or not finding.active:
+                self._alerted[finding.rule] = _Alerted(finding, _BEFORE_THE_START)
+
+    def _note_progress(self, report: Report) -> None:
+        run, state, life = report.run, report.status.state, report.run.find(Life)
+        # The next attempt's first lines follow the last one's traceback, and do not make that news.
+        if run.find(Crash) is None:
+            self._has_old_crash = False
+        has_crashed = state is State.CRASHED and not self._has_old_crash
+        has_died = state is State.STOPPED and life is not None and life.seen
+        has_logged = run.changed_while_watched and _has_grown(self._history, run.curves.history)
+        self.fresh |= has_crashed or has_died or has_logged
+
+    def _forget_what_is_over(self, report: Report) -> None:
+        """What a restart has undone may happen again, and would then be news."""
+        run = report.run
+        has_gone_back = run.step < self.report.run.step
+        is_running = report.status.state is State.RUNNING and run.find(Crash) is None
+        if has_gone_back:
+            self._finished_at = None
+        for rule, old in list(self._alerted.items()):
+            is_undone = has_gone_back and old.finding.last_step > run.step
+            if is_undone or (is_running and rule in PROCESS_RULES):
+                del self._alerted[rule]
+
+    def _flagged(self) -> dict[str, Finding]:
+        """The warnings and errors that count now, the first of each rule."""
+        life = self.report.run.find(Life)
+        # A process that was already gone at the first look died before tsmon started.
+        may_have_lived = life is None or life.seen
+        flagged: dict[str, Finding] = {}
+        for finding in self.report.findings:
+            counts = self.fresh or (may_have_lived and finding.rule in PROCESS_RULES)
+            if counts and finding.severity != "note":
+                flagged.setdefault(finding.rule, finding)
+        return flagged
+
+    def _change_of_state(self, now: float) -> Iterator[Event]:
+        state, step = self.report.status.state, self.report.run.step
+        if state is self._state:
+            return
+        self._state = state
+        has_finished = state is State.FINISHED and self.fresh and self._finished_at != step
+        if has_finished:
+            self._finished_at = step
+        yield Event("state", now, self.report, alerts=has_finished)
+
+    def _resolved(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
+        for rule, was in list(self._active.items()):
+            if rule not in flagged or not flagged[rule].active:
+                del self._active[rule]
+                finding = next((one for one in self.report.findings if one.rule == rule), was)
+                yield Event("resolved", now, self.report, finding)
+
+    def _announced(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
+        for finding in flagged.values():
+            is_news = self._is_news(finding, now)
+            is_back = finding.active and self.fresh and finding.rule not in self._active
+            if finding.caused_by or not (is_news or is_back):
+                continue
+            if finding.active:
+                self._active[finding.rule] = finding
+            alerts = is_news and not self._was_told_by_its_effect(finding)
+            yield Event("finding", now, self.report, finding, alerts=alerts)
+
+    def _is_news(self, finding: Finding, now: float) -> bool:
+        old = self._alerted.get(finding.rule)
+        if old is None or rank(finding.severity) > rank(old.finding.severity):
+            return True
+        if finding.metric is None:  # It is not of a curve, and moves along with the run.
+            return False
+        return finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS
+
+    def _was_told_by_its_effect(self, cause: Finding) -> bool:
+        """A root cause that shows after its consequence is the same fault."""
+        effects = (one.rule for one in self.report.findings if one.caused_by == cause.rule)
+        told = [self._alerted[rule] for rule in effects if rule in self._alerted]
+        return any(
+            old.time != _BEFORE_THE_START and rank(old.finding.severity) >= rank(cause.severity)
+            for old in told
+        )
+
+
+def _has_grown(before: History, after: History) -> bool:
+    """A new attempt's start-up lines add nothing, and an emptied log only takes away."""
+    if after.size > before.size or after.last_step > before.last_step:
+        return True
+    return agree(before, after) is False

@@ -1,0 +1,113 @@
+"""The dicts that the Trainer prints, such as `{'loss': 1.2, 'epoch': 0.1}`. None is evaluated."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tsmon import limits
+from tsmon.formats.entries import to_number
+from tsmon.model.metrics import EVAL_PREFIXES
+
+# A quoted text, a bracket or separator, a call such as `tensor(0.5)`, or a bare word.
+_TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[{}\[\]:,]|[\w.]+\([^()]*\)|[^\s{}\[\]:,'"]+)""")
+_FLAT_DICT = re.compile(r"\{(?:'[\w/.@-]++': ('?)[-+.0-9aefin]++\1(?:, (?=')|(?=\})))+\}")
+_TRAINER_KEYS = {"loss", "learning_rate", "train_runtime", "objective/kl"}
+_SUMMARY_KEYS = ("train_loss", "train_samples_per_second")
+
+
+class Parsed(NamedTuple):
+    entry: dict[str, Any]
+    length: int
+    """Of its text."""
+
+
+def parse_entry(text: str) -> Parsed | None:
+    """Read the dict that `text` starts with, if it is a Trainer's."""
+    if parsed := _flat_dict(text):
+        numbers = frozenset(parsed.entry)
+    elif parsed := _any_dict(text):
+        numbers = frozenset(key for key, value in parsed.entry.items() if isinstance(value, float))
+    else:
+        return None
+    return parsed if _are_trainers(numbers) else None
+
+
+@lru_cache(maxsize=16)
+def are_training_keys(keys: tuple[str, ...]) -> bool:
+    """False for those of an evaluation or the summary."""
+    return not any(key.startswith(EVAL_PREFIXES) or key in _SUMMARY_KEYS for key in keys)
+
+
+@lru_cache(maxsize=16)
+def _are_trainers(numbers: frozenset[str]) -> bool:
+    """Whether an entry that has numbers for these keys is a Trainer's."""
+    if not numbers & {"epoch", "step"}:
+        return "loss" in numbers and bool(numbers & {"learning_rate", "grad_norm"})
+    return bool(numbers & _TRAINER_KEYS) or any(key.startswith("eval_") for key in numbers)
+
+
+def _flat_dict(text: str) -> Parsed | None:
+    """What `_any_dict` gives, several times sooner, for the usual dict of plain numbers."""
+    found = _FLAT_DICT.match(text)
+    if found is None:
+        return None
+    parts = found[0][1:-1].replace("'", "").replace(",", ":").split(": ")
+    keys, values = parts[::2], parts[1::2]
+    try:
+        entry = dict(zip(keys, map(float, values), strict=True))
+    except ValueError:
+        return None
+    repeats_a_key = len(entry) < len(keys)
+    return None if repeats_a_key else Parsed(entry, found.end())
+
+
+def _any_dict(text: str) -> Parsed | None:
+    nest = _Nest()
+    position = 0
+    while nest.depth <= limits.NESTING and (found := _TOKEN.match(text, position)):
+        token, position = found[1], found.end()
+        if token in ("}", "]") and nest.depth <= 1:
+            return None if nest.innermost is None else Parsed(nest.innermost, position)
+        nest.take(token)
+    return None
+
+
+class _Nest:
+    """The dicts and lists that are open. A list stands as None, since its items are skipped."""
+
+    def __init__(self) -> None:
+        self._open: list[dict[str, Any] | None] = []
+        self._key: str | None = None
+
+    @property
+    def depth(self) -> int:
+        return len(self._open)
+
+    @property
+    def innermost(self) -> dict[str, Any] | None:
+        return self._open[-1] if self._open else None
+
+    def take(self, token: str) -> None:
+        if token in ("{", "["):
+            self._enter({} if token == "{" else None)
+        elif token in ("}", "]"):
+            self._open.pop()
+        elif token == ",":
+            self._key = None
+        elif token != ":":
+            self._take_word(token.strip("'\""))
+
+    def _enter(self, inner: dict[str, Any] | None) -> None:
+        if self.innermost is not None and self._key is not None:
+            self.innermost[self._key] = inner
+        self._open.append(inner)
+        self._key = None
+
+    def _take_word(self, word: str) -> None:
+        if self.innermost is None:
+            return
+        if self._key is None:
+            self._key = word
+        else:
+            number = to_number(word)
+            self.innermost.setdefault(self._key, word if number is None else number)

@@ -1,0 +1,19 @@
+"""What commonly lies where a real file should be."""
+
+from tsmon.storage.errors import FormatError
+from tsmon.storage.text import decode
+
+_SNIFFED_BYTES = 4096
+_PAGE_OPENINGS = ("<!doctype", "<html", "<head", "<?xml")
+
+
+def reject_stand_ins(start: bytes) -> None:
+    if not start.strip():
+        raise FormatError("the file is empty")
+    if not start.strip(b"\0"):
+        raise FormatError("the file holds only NUL bytes, as a crash or a full disk leaves it")
+    text = decode(start[:_SNIFFED_BYTES]).lstrip().lower()
+    if text.startswith("version https://git-lfs"):
+        raise FormatError("a Git LFS pointer, not the file itself; run `git lfs pull`")
+    if text.startswith(_PAGE_OPENINGS):
+        raise FormatError("an HTML page; download the raw file instead")

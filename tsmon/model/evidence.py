@@ -1,0 +1,66 @@
+"""Facts about a job that are no log entries: whether it lives, how it ended, what room it has."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A fact from a probe or a recording. `Run.find` gives a run's evidence of one type."""
+
+    label: ClassVar[str] = ""
+    """If set, the run's config tab shows `text` under this name."""
+
+    @property
+    def text(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True)
+class Process:
+    """The training process, as a recording names it."""
+
+    host: str
+    pid: int
+    alive_at: float
+    """When it is known to have existed. A process that began later only has its id."""
+    owner: int | None = None
+
+
+@dataclass(frozen=True)
+class Life(Evidence):
+    process: Process
+    alive: bool
+    seen: bool
+    """Whether tsmon has ever found it alive."""
+
+
+@dataclass(frozen=True)
+class FreeSpace(Evidence):
+    """The room on the disk of a run's checkpoints."""
+
+    size: int
+    saved_at: float
+    """The time of the save after which it was measured."""
+
+
+@dataclass(frozen=True)
+class Ending(Evidence):
+    """How a start of training came to its end."""
+
+
+@dataclass(frozen=True)
+class Crash(Ending):
+    cause: str
+    maybe_caught: bool = False
+    """The exception may have been logged by code that then went on."""
+
+
+@dataclass(frozen=True)
+class Interruption(Ending):
+    """Ctrl+C."""
+
+
+@dataclass(frozen=True)
+class Conclusion(Ending):
+    """The Trainer chose to stop: at the last step, or early at a callback's word."""

@@ -1,0 +1,52 @@
+"""What was read at one place. Sources give these, and runs are made of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.recording import Recording
+from tsmon.model.run import Checkpoint, Problem
+
+STATE_NAME = "trainer_state.json"
+
+
+class Place(NamedTuple):
+    """Where a file or folder was found."""
+
+    path: Path
+    """With links resolved, which makes it an identity."""
+    root: Path
+    """The PATH below which it was found."""
+    parts: tuple[str, ...] = ()
+    """The way to it from the root, as the user sees it."""
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the user named it as a PATH."""
+        return not self.parts
+
+    def child(self, name: str, path: Path) -> Place:
+        return Place(path, self.root, (*self.parts, name))
+
+
+@dataclass(frozen=True)
+class Reading:
+    place: Place
+    recordings: tuple[Recording, ...] = ()
+    """One for a folder's checkpoints, or one for each start in a log, the oldest first."""
+    checkpoints: tuple[Checkpoint, ...] = ()
+    """A folder that has a state and no `checkpoint-N` is its own."""
+    problems: tuple[Problem, ...] = ()
+    loading: bool = False
+    """What was there at the first look has not been read through yet."""
+    is_folder: bool = False
+
+    @property
+    def saved(self) -> Recording | None:
+        return next((recording for recording in self.recordings[:1] if recording.is_saved), None)
+
+    @property
+    def is_log(self) -> bool:
+        return bool(self.recordings) and self.saved is None

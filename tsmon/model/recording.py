@@ -1,0 +1,141 @@
+"""What one file shows of one start of training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.model.curves import Arguments
+from tsmon.model.evidence import Ending, Process
+from tsmon.model.history import EMPTY, Floats, History, Ints, Precision
+
+ALIKE_SECONDS = 2.0
+"""File times this close tell no order: a copy makes them so, and some file systems are no finer."""
+SKEW_SECONDS = 60.0
+"""How far the clocks of a file server and its clients may be apart."""
+
+
+class Kind(NamedTuple):
+    """A format of recordings."""
+
+    label: str
+    precision: Precision
+
+
+STATE = Kind("state file", Precision.FULL)
+NO_STATE = Kind("checkpoint folder", Precision.FULL)
+"""Checkpoints with no state that can be read. They still show arguments and times."""
+EVENTS = Kind("tfevents", Precision.FLOAT32)
+JSONL = Kind("JSONL log", Precision.DECIMALS)
+CONSOLE = Kind("console log", Precision.DIGITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """When some steps were reached."""
+
+    steps: Ints
+    seconds: Floats
+    """Unix times, or counted from the start. Only their differences are used for a pace."""
+    speeds: Floats = field(default_factory=lambda: np.zeros(0))
+    """What a progress bar gave as its speed at each step, if there was one."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Clock)
+            and np.array_equal(self.steps, other.steps)
+            and np.array_equal(self.seconds, other.seconds)
+        )
+
+    def before(self, step: int) -> Clock:
+        early = self.steps < step
+        speeds = self.speeds[early] if len(self.speeds) else self.speeds
+        return Clock(self.steps[early], self.seconds[early], speeds)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a recording was read from, as its source last saw it."""
+
+    path: Path = Path()
+    written_at: float = 0.0
+    changed: bool = False
+    """It was written to while tsmon was watching."""
+    copied: bool = False
+    """Its time is that of a copy, and says nothing about training."""
+    deleted: bool = False
+    superseded: bool = False
+    """A later start follows in the same file, so the file's time is that one's."""
+    last_bytes: tuple[bytes, ...] = field(default=(), repr=False)
+    """The ends of a console log and of its `.err`, as they are: with escapes and secrets."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A format fills in what it can tell, and the source adds the `origin`."""
+
+    kind: Kind
+    history: History = EMPTY
+    origin: Origin = Origin()
+    clock: Clock = field(default_factory=lambda: Clock(EMPTY.steps, EMPTY.times))
+    began_at: float | None = None
+    """The Unix time of the start, if the recording itself states it."""
+    position: int = 0
+    """The step on a progress bar or in a state, which can be ahead of the entries."""
+    epoch: float | None = None
+    max_steps: int | None = None
+    best_metric: float | None = None
+    arguments: Arguments = field(default_factory=dict)
+    output_dirs: tuple[str, ...] = ()
+    process: Process | None = None
+    ending: Ending | None = None
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether it is that of a folder's checkpoints, which holds all starts up to a save."""
+        return self.kind in (STATE, NO_STATE)
+
+    @property
+    def label(self) -> str:
+        remark = " (steps inferred)" if self.history.ends_in_a_guess else ""
+        return self.kind.label + remark
+
+    @property
+    def reach(self) -> int:
+        return max(self.position, self.history.last_step)
+
+    @property
+    def first_trained_step(self) -> int | None:
+        return self.history.first_trained_step
+
+    @property
+    def logged_at(self) -> float | None:
+        """The last time that is written in the recording itself."""
+        if self.began_at and self.history.size:
+            return float(self.history.times[-1])
+        return self.began_at
+
+    @property
+    def written_at(self) -> float:
+        """The file's time, unless that is a copy's and the recording knows better."""
+        if self.origin.copied and self.logged_at:
+            return self.logged_at
+        return self.origin.written_at
+
+    def until(self, step: int) -> Recording:
+        """What stays of it when another start takes over at a step."""
+        history = self.history.before(step)
+        return replace(
+            self,
+            history=history.where(history.trend),
+            clock=self.clock.before(step),
+            position=0,
+            process=None,
+            ending=None,
+        )

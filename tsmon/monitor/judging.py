@@ -1,0 +1,35 @@
+"""From a group to its report. Whatever goes wrong for one run, the others go on."""
+
+from dataclasses import replace
+
+from tsmon.health.judge import judge
+from tsmon.model.run import Problem, Run
+from tsmon.model.verdict import Report, State, Status
+from tsmon.probes.registry import Answer
+from tsmon.runs.assemble import assemble, with_evidence
+from tsmon.runs.group import Group
+from tsmon.settings import Settings
+
+
+def assembled(group: Group, settings: Settings, earlier: Run | None = None) -> Run:
+    """After a fault, the earlier run with that fault among its problems."""
+    try:
+        return assemble(group, settings.directions, earlier)
+    except Exception as error:
+        path = group.place.path
+        problems = (*group.problems, Problem.internal(path, error))
+        return replace(earlier or Run(path), name=group.name, problems=problems)
+
+
+def answered(run: Run, answer: Answer) -> Run:
+    run = with_evidence(run, answer.evidence)
+    return replace(run, problems=(*run.problems, *answer.problems)) if answer.problems else run
+
+
+def judged(run: Run, now: float, settings: Settings, earlier: Report | None = None) -> Report:
+    """After a fault, the earlier verdict with that fault among the run's problems."""
+    try:
+        return judge(run, now, settings.ignore)
+    except Exception as error:
+        run = replace(run, problems=(*run.problems, Problem.internal(run.path, error)))
+        return earlier._replace(run=run) if earlier else Report(run, Status(State.UNREADABLE), ())

@@ -1,0 +1,173 @@
+"""Keeps every source's latest poll at hand. It does no I/O itself, so nothing can hang it."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from tsmon.model.run import Problem
+from tsmon.monitor.inquiries import Answered, Inquiries
+from tsmon.monitor.pacing import Pacing
+from tsmon.monitor.reports import Followed
+from tsmon.monitor.schedule import Schedule
+from tsmon.monitor.workers import SUPERVISION_SECONDS, Priority, Workers
+from tsmon.sources.source import Poll, Source
+from tsmon.sources.tree import Tree
+
+# A burst of events makes one poll.
+_HINT_SECONDS = 0.05
+
+
+class Poller:
+    """Only the monitor's thread uses it, except for `hint`, `focus` and the workers' pause."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        inquiries: Inquiries,
+        interval: float,
+        overdue_seconds: float,
+        wake: Callable[[], None],
+    ) -> None:
+        self.workers = Workers(wake)
+        self.pacing = Pacing(interval)
+        self.focus: Path | None = None
+        self.has_news = True
+        """Set when anything changes. The monitor clears it."""
+        self.overdue: dict[Source, Problem] = {}
+        self._tree = tree
+        self._inquiries = inquiries
+        self._overdue_seconds = overdue_seconds
+        self._wake = wake
+        self._schedule = Schedule()
+        self._hints: deque[Path] = deque()
+        self._submitted: set[Source] = set()
+        self._unread: set[Source] = set()
+        self._runs: Mapping[Path, Followed] = {}
+        self._begin(tree.roots)
+
+    @property
+    def pending(self) -> int:
+        """How many sources have not been read through yet, and may still be."""
+        return len(self._unread) - len(self._unread & self.overdue.keys())
+
+    def unseen(self) -> list[Source]:
+        """Those that were there at the start, and have not been polled at all."""
+        waiting = self._unread - self._tree.polls.keys() - self.overdue.keys()
+        return [source for source in waiting if not source.late and source in self._tree]
+
+    def wake_at(self, now: float) -> float:
+        is_working = len(self._submitted) > len(self.overdue)
+        return min(self._schedule.next_at, now + SUPERVISION_SECONDS if is_working else math.inf)
+
+    def hint(self, path: Path) -> None:
+        """Something has happened at a path. For any thread."""
+        self._hints.append(path)
+        self._wake()
+
+    def advance(self, now: float, *, sparingly: bool) -> None:
+        """Take what the workers have found, and give them what is due."""
+        while self.workers.results:
+            self._collect(*self.workers.results.popleft(), now)
+        for path in {self._hints.popleft() for _ in range(len(self._hints))}:
+            # An event in a checkpoint is news for the run's folder above it.
+            above = self._tree.folder(path.parent) or self._tree.folder(path.parent.parent)
+            self._hurry(filter(None, (*self._tree.at([path]), above)), now)
+        for source in self._schedule.take_due(now):
+            self._submit(source)
+        self._note_overdue(now)
+        self.workers.supervise(len(self.overdue), sparingly=sparingly)
+
+    def follow(self, runs: Mapping[Path, Followed]) -> None:
+        """Take the runs that the polls have made, so that the probes can look at them."""
+        self._runs = runs
+        self._begin(self._inquiries.follow({path: known.run for path, known in runs.items()}))
+
+    def repace(self, now: float, clock_time: float) -> None:
+        pacing = self.pacing
+        live, warm, promising = pacing.live, pacing.warm, pacing.promising
+        pacing.update(self._tree, self._inquiries, self._runs.values(), self.focus, clock_time)
+        for source in (pacing.live - live) | (pacing.warm - warm) | (pacing.promising - promising):
+            self._poll_later(source, self._tree.polls.get(source, Poll(source.place)), now)
+
+    def _begin(self, sources: Iterable[Source]) -> None:
+        for source in sources:
+            self._unread.add(source)
+            self._poll_at(source, 0.0)
+
+    def _hurry(self, sources: Iterable[Source], now: float) -> None:
+        for source in sources:
+            source.hinted = True
+            self._poll_at(source, now + _HINT_SECONDS)
+
+    def _poll_at(self, source: Source, at: float) -> None:
+        if source not in self._submitted:
+            self._schedule.add(source, at)
+
+    def _poll_later(self, source: Source, poll: Poll, now: float) -> None:
+        # On a grid, so that many sources share one wake-up.
+        period = self.pacing.period(source, poll)
+        self._poll_at(source, (now // period + 1) * period)
+
+    def _is_wanted(self, source: Source) -> bool:
+        return source in self._tree or source in self._inquiries
+
+    def _forget(self, source: Source) -> None:
+        self._unread.discard(source)
+        self._inquiries.note_read(source)
+        self.has_news = True
+
+    def _submit(self, source: Source) -> None:
+        if not self._is_wanted(source):
+            self._forget(source)
+            return
+        self._submitted.add(source)
+        last, path = self._tree.polls.get(source), source.place.path
+        if self.focus in (path, path.parent):
+            priority = Priority.URGENT
+        elif last and last.behind:
+            priority = Priority.LONG_READ
+        else:
+            priority = Priority.URGENT if source in self.pacing.live else Priority.USUAL
+        self.workers.submit(source, last, priority)
+
+    def _collect(self, source: Source, poll: Poll, now: float) -> None:
+        self._submitted.discard(source)
+        if not self._is_wanted(source):
+            self._forget(source)
+            return
+        if isinstance(poll, Answered):
+            self._take_answer(poll, now)
+        elif poll != self._tree.polls.get(source):
+            self.has_news = True
+            self._begin(self._tree.accept(source, poll))
+        if poll.behind:
+            self._unread.add(source)
+            self._poll_at(source, now)
+            return
+        self.has_news |= source in self._unread
+        self._unread.discard(source)
+        if source.hinted:  # Again, since this poll began.
+            self._poll_at(source, now + _HINT_SECONDS)
+        else:
+            self.has_news |= self._inquiries.note_read(source)
+            self._poll_later(source, poll, now)
+
+    def _take_answer(self, poll: Answered, now: float) -> None:
+        path = poll.place.path
+        if poll.answer == self._inquiries.answers.get(path):
+            return
+        self.has_news = True
+        sources = self._tree.at(self._runs[path].group.paths)
+        if not self._inquiries.take(poll, sources):
+            self._hurry(sources, now)
+
+    def _note_overdue(self, now: float) -> None:
+        message = f"no answer for {self._overdue_seconds:g} s; the file system may be down"
+        overdue = {
+            source: Problem(source.place.path, message)
+            for source, began in self.workers.running.copy().items()
+            if now - began > self._overdue_seconds
+        }
+        self.has_news |= overdue != self.overdue
+        self.overdue = overdue

@@ -1,0 +1,39 @@
+"""All probes. A new one is added to `_PROBES`, and is imported by its name."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from tsmon.model.evidence import Evidence
+from tsmon.model.run import Problem, Run
+from tsmon.probes.probe import Probe
+from tsmon.storage.store import Store
+
+_PROBES = (
+    "process:ProcessProbe",
+    "disk:DiskProbe",
+)
+
+
+class Answer(NamedTuple):
+    evidence: tuple[Evidence, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+NO_ANSWER = Answer()
+
+
+def all_probes(store: Store) -> list[Probe]:
+    return [resolve_name(f"tsmon.probes.{name}")(store) for name in _PROBES]
+
+
+def ask(probes: Sequence[Probe], run: Run) -> Answer:
+    evidence: list[Evidence] = []
+    problems = []
+    for probe in probes:
+        try:
+            if probe.concerns(run):
+                evidence += probe.look(run)
+        except Exception as error:  # One probe's fault must not silence the others.
+            problems.append(Problem.internal(run.path, error, type(probe).__name__))
+    return Answer(tuple(evidence), tuple(problems))

@@ -1,0 +1,106 @@
+"""The recordings of a run's logs, sorted into its starts of training."""
+
+import heapq
+import math
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from tsmon.model.attempt import Attempt
+from tsmon.model.history import EMPTY, History
+from tsmon.model.recording import Kind, Recording
+from tsmon.runs.agreement import aligned
+from tsmon.runs.sameness import are_copies, began_after, show_one_start
+
+# An attempt is compared with so many others, so that a thousand requeues cost no million
+# comparisons.
+_MOST_COMPARED = 20
+
+
+def attempts(recordings: Iterable[Recording], saved: History = EMPTY) -> list[Attempt]:
+    """The oldest first. The recordings of one file must come in its order.
+
+    `saved` is the run's state, which can tell a log the steps that it does not show.
+    """
+    kinds: dict[Kind, list[Recording]] = {}
+    for recording in recordings:
+        kinds.setdefault(recording.kind, []).append(recording)
+    found: list[Attempt] = []
+    for kind in sorted(kinds, key=lambda kind: kind.precision):
+        finer = [attempt.recordings[0].history for attempt in found[::-1][:_MOST_COMPARED]]
+        placed = [aligned(recording, saved, *finer) for recording in kinds[kind]]
+        found = _woven(found, _of_one_kind(placed))
+    return found
+
+
+def _of_one_kind(recordings: Iterable[Recording]) -> list[Attempt]:
+    """File after file by their times, with copies put together."""
+    files: dict[Path, list[Recording]] = {}
+    for recording in recordings:
+        files.setdefault(recording.origin.path, []).append(recording)
+    found: list[Attempt] = []
+    for file in sorted(files.values(), key=_age):
+        found = _woven(found, [Attempt((recording,)) for recording in file])
+    return found
+
+
+def _age(file: Sequence[Recording]) -> tuple[float, Path]:
+    first = file[0]
+    return first.began_at or first.origin.written_at, first.origin.path
+
+
+def _woven(known: list[Attempt], new: list[Attempt]) -> list[Attempt]:
+    """Two sequences as one that keeps the order of both, with each start in it once.
+
+    It goes from the last, since a rerun fits every earlier start of its seed too.
+    """
+    woven: list[Attempt] = []
+    unmatched: list[Attempt] = []
+    for attempt in reversed(new):
+        index = _find_partner(known, attempt)
+        if index is None:
+            unmatched.insert(0, attempt)
+            continue
+        later = _in_order(known[index + 1 :], unmatched)
+        woven = [known[index].joined(attempt), *later, *woven]
+        known, unmatched = known[:index], []
+    return _in_order(known, unmatched) + woven
+
+
+def _find_partner(known: Sequence[Attempt], attempt: Attempt) -> int | None:
+    """The index of the latest one that is the same start."""
+    newest_first = range(len(known) - 1, -1, -1)
+    in_time = (at for at in newest_first if not _began_later(known[at], attempt))
+    compared = list(islice(in_time, _MOST_COMPARED))
+    if attempt.first_trained_step is not None:
+        # An `evaluate()` after training opens an event file of its own, which is no start.
+        compared.sort(key=lambda at: known[at].first_trained_step is None)
+    return next((at for at in compared if _are_one(known[at], attempt)), None)
+
+
+def _began_later(known: Attempt, new: Attempt) -> bool:
+    """Only a stated start counts here: one worked out from a copy's time would be too late."""
+    finest = known.recordings[0]
+    return finest.began_at is not None and began_after(finest, new.recordings[0])
+
+
+def _are_one(known: Attempt, new: Attempt) -> bool:
+    compare = are_copies if _share_a_kind(known, new) else show_one_start
+    return any(compare(one, other) for one in known.recordings for other in new.recordings)
+
+
+def _share_a_kind(one: Attempt, other: Attempt) -> bool:
+    return not one.fullest.keys().isdisjoint(other.fullest)
+
+
+def _in_order(known: Sequence[Attempt], new: Sequence[Attempt]) -> list[Attempt]:
+    """Merge two sequences that have no start in common."""
+    if not (known and new) or _share_a_kind(known[0], new[0]):  # Files come in order already.
+        return [*known, *new]
+    return list(heapq.merge(known, new, key=_time))
+
+
+def _time(attempt: Attempt) -> float:
+    """A moment in it. A start that another follows in its file has none, and goes first."""
+    dated = [one.written_at for one in attempt.recordings if not one.origin.superseded]
+    return attempt.began_at or min(dated, default=-math.inf)

@@ -1,0 +1,53 @@
+"""The readings that make one run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tsmon.model.history import EMPTY, History
+from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import NO_STATE, STATE, Recording
+from tsmon.model.run import Problem
+
+
+@dataclass
+class Group:
+    """Equal groups make equal runs, so one that has not changed need not be assembled again."""
+
+    place: Place
+    name: str = ""
+    own: Reading | None = None
+    """That of its folder's states and checkpoints."""
+    extras: list[Reading] = field(default_factory=list)
+    """Those of folders such as `final_model`."""
+    logs: list[Reading] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """Those that none of the readings holds."""
+    loading: bool = False
+    """Something that may belong to it has not been read at all."""
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for reading in (self.own, *self.extras, *self.logs) if reading]
+
+    @property
+    def paths(self) -> set[Path]:
+        """The folders and files whose changes are news of this run."""
+        return {self.place.path, *(reading.place.path for reading in self.readings)}
+
+    @property
+    def saved(self) -> Recording:
+        """What its own folder's checkpoints show."""
+        return (self.own and self.own.saved) or Recording(NO_STATE)
+
+    @property
+    def saved_at(self) -> float:
+        """The last write to any of its own checkpoints, or 0."""
+        checkpoints = self.own.checkpoints if self.own else ()
+        return max([self.saved.written_at, *(one.written_at for one in checkpoints)])
+
+    @property
+    def reference(self) -> History:
+        """The best history at hand to recognise the run's other files by."""
+        if self.saved.kind == STATE:
+            return self.saved.history
+        return self.logs[-1].recordings[-1].history if self.logs else EMPTY

@@ -1,0 +1,115 @@
+"""The file system. It can only be read."""
+
+import errno
+import glob
+import os
+import stat
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from tsmon import limits
+from tsmon.storage.errors import FormatError, check_size
+
+
+class Stamp(NamedTuple):
+    """One version of a file or folder."""
+
+    mtime: float
+    size: int
+    inode: int
+    owner: int
+    is_folder: bool
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        is_folder = stat.S_ISDIR(status.st_mode)
+        return cls(status.st_mtime, status.st_size, status.st_ino, status.st_uid, is_folder)
+
+
+class Entry(NamedTuple):
+    """What a listing tells without another call for each name."""
+
+    name: str
+    is_folder: bool
+    is_link: bool
+
+
+class Store:
+    """Every call may block or raise OSError. Tests subclass it to make a mount hang or fail."""
+
+    def entries(self, folder: Path, most: int) -> list[Entry]:
+        with os.scandir(folder) as found:
+            return [
+                Entry(entry.name, _is_folder(entry), entry.is_symlink())
+                for entry in islice(found, most)
+            ]
+
+    def stat(self, path: Path) -> Stamp:
+        return Stamp.of(os.stat(path))
+
+    def open(self, path: Path) -> BinaryIO:
+        """Open a regular file. Unlike the built-in, this does not wait for ever on a FIFO."""
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        mode = os.fstat(descriptor).st_mode
+        if stat.S_ISREG(mode):
+            return os.fdopen(descriptor, "rb")
+        os.close(descriptor)
+        kinds = {stat.S_IFIFO: "a FIFO (named pipe)", stat.S_IFDIR: "a folder"}
+        raise FormatError(f"{kinds.get(stat.S_IFMT(mode), 'a device')}, not a regular file")
+
+    def stat_open(self, file: BinaryIO) -> Stamp:
+        """The version that is open, whatever has been put at its path since."""
+        return Stamp.of(os.fstat(file.fileno()))
+
+    def read_start(self, path: Path, size: int) -> bytes:
+        with self.open(path) as file:
+            return file.read(size)
+
+    def read_small(self, path: Path) -> bytes:
+        """All of a file of arguments or settings."""
+        data = self.read_start(path, limits.ARGUMENTS_BYTES + 1)
+        check_size(len(data), limits.ARGUMENTS_BYTES)
+        return data
+
+    def resolve(self, path: Path) -> Path:
+        return Path(os.path.realpath(path))
+
+    def exists(self, path: Path) -> bool:
+        return os.path.exists(path)
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.isfile(path)
+
+    def is_link(self, path: Path) -> bool:
+        return os.path.islink(path)
+
+    def matches(self, pattern: Path, most: int) -> list[Path]:
+        names = islice(glob.iglob(str(pattern), recursive=True), most)
+        return [Path(name) for name in sorted(names)]
+
+    def free_bytes(self, folder: Path) -> int | None:
+        """None for a disk of no size, as some object-store mounts report."""
+        disk = os.statvfs(folder)
+        return disk.f_bavail * disk.f_frsize if disk.f_blocks else None
+
+    def cause(self, path: Path, error: OSError | FormatError) -> str:
+        """Why a file could not be read, in a few words."""
+        if isinstance(error, FormatError):
+            return str(error)
+        if error.errno == errno.ENOENT and self.is_link(path):
+            return "a dangling link: its target does not exist"
+        reason = error.strerror or str(error) or type(error).__name__
+        return reason[0].lower() + reason[1:]
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """A path as the user typed it, with `~` and the current folder filled in."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that loops, or leads where this user may not look.
+        return False
