@@ -1,1 +1,1 @@
-"""Styled lines of text, safe for a terminal. The screen and the console are both drawn from these."""
+"""Styled lines of text, safe for a terminal. The screen and the console both show these."""

@@ -1,28 +1,40 @@
-"""A line is a sequence of spans, each with a style that the screen or the console turns into colours."""
+"""A line is a sequence of spans, each with a style that the screen or the console turns to colour.
 
-import textwrap
+Every width here is in terminal cells, of which a character takes none, one or two. rich measures,
+cuts and wraps, and is imported only once a text needs it, which spares most commands its start-up.
+"""
+
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tsmon.text.safe import cells, safe
+from tsmon.text.safe import cells, is_narrow, safe
+
+# With no more room than this, the left part of a spread line would say nothing.
+_USELESS_ROOM = 8
+_NARROWEST_PARAGRAPH = 4
 
 
 class Span(NamedTuple):
     text: str
     style: str = ""
-    """Words from: bold, dim, faint, error, warning, note, good, accent, selected, series0 to series7."""
+    """Words from: bold, dim, faint, error, warning, note, good, accent, selected, series0 to 7."""
 
 
 Line = tuple[Span, ...]
 BLANK: Line = ()
+_SPACE = Span(" ")
 
 
 def line(*parts: str | tuple[str, str]) -> Line:
     """Build a line from texts and (text, style) pairs. This is where text is made safe."""
-    return tuple(
-        Span(safe(part)) if isinstance(part, str) else Span(safe(part[0]), part[1])
-        for part in parts
-    )
+    spans = []
+    for part in parts:
+        if isinstance(part, str):
+            spans.append(Span(safe(part)))
+        else:
+            text, style = part
+            spans.append(Span(safe(text), style))
+    return tuple(spans)
 
 
 def plain(spans: Line) -> str:
@@ -38,17 +50,38 @@ def restyle(spans: Line, style: str) -> Line:
 
 
 def join(parts: Iterable[Line], separator: Line) -> Line:
-    return tuple(span for part in parts if part for span in (*separator, *part))[len(separator) :]
+    """Empty parts are left out."""
+    spans: list[Span] = []
+    for part in parts:
+        if spans and part:
+            spans += separator
+        spans += part
+    return tuple(spans)
 
 
 def head(text: str, width: int) -> str:
-    """The start of a text, in at most `width` cells."""
-    text = text[: max(0, width)] if text.isascii() else text[: max(0, width) * 4]
-    if cells(text) == len(text):
+    """The start of a safe text, in at most `width` cells."""
+    if width <= 0:
+        return ""
+    if is_narrow(text):
         return text[:width]
-    while cells(text) > width:
-        text = text[:-1]
-    return text
+    if cells(text) <= width:
+        return text
+    from rich.cells import set_cell_size
+
+    start = set_cell_size(text, width)
+    if not text.startswith(start):  # rich put a space for half of a wide character.
+        return start.removesuffix(" ")
+    return start
+
+
+def _tail(text: str, width: int) -> str:
+    """The end of a safe text, in at most `width` cells."""
+    surplus = cells(text) - width
+    dropped = head(text, surplus)
+    if cells(dropped) < surplus:  # The cut falls inside a wide character.
+        dropped = head(text, surplus + 1)
+    return text.removeprefix(dropped)
 
 
 def squeeze(text: str, width: int) -> str:
@@ -56,19 +89,29 @@ def squeeze(text: str, width: int) -> str:
     text = safe(text)
     if cells(text) <= width:
         return text
-    end = head(text[::-1], width // 2)[::-1]
-    return f"{head(text, width - 1 - cells(end))}…{end}" if width > 0 else ""
+    if width <= 0:
+        return ""
+    end = _tail(text, width // 2)
+    start = head(text, width - 1 - cells(end))
+    return f"{start}…{end}"
 
 
-def fit(spans: Line, width: int, fill: Span | None = None) -> Line:
+def fit(spans: Line, width: int, fill: Span = _SPACE) -> Line:
     """Cut or pad a line to exactly `width` cells."""
-    fill = fill or Span(" ")
-    room = width - width_of(spans)
-    if room >= 0:
-        return (*spans, Span(fill.text * room, fill.style)) if room else spans
+    spare = width - width_of(spans)
+    if spare < 0:
+        return _cut(spans, width)
+    if spare == 0:
+        return spans
+    return (*spans, Span(fill.text * spare, fill.style))
+
+
+def _cut(spans: Line, width: int) -> Line:
+    if width <= 0:
+        return BLANK
     kept = []
-    room = width - 1
-    for span in spans if width > 0 else ():
+    room = width - 1  # The last cell is for the ellipsis.
+    for span in spans:
         text = head(span.text, room)
         room -= cells(text)
         if text != span.text:
@@ -79,31 +122,43 @@ def fit(spans: Line, width: int, fill: Span | None = None) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """One part at each edge. The left one gives way."""
+    """One part at each edge. The left one is cut first; if little of it remains, the right goes."""
     room = width - width_of(right)
-    return (*fit(left, room - 1), Span(" "), *right) if room > 8 else fit(left, width)
+    if room <= _USELESS_ROOM:
+        return fit(left, width)
+    return (*fit(left, room - 1), _SPACE, *right)
 
 
 def wrap(
     text: str, width: int, style: str = "", lead: Line = BLANK, most: int | None = None
 ) -> list[Line]:
-    """Break a paragraph into lines that hang below `lead`."""
+    """Break a paragraph into lines that hang below `lead`. Beyond `most` lines, it is cut."""
     indent = width_of(lead)
-    text = safe(text)
-    room = max(4, width - indent)
-    rows = textwrap.wrap(text, room, break_on_hyphens=False)
-    if any(
-        cells(row) > room for row in rows
-    ):  # textwrap counts characters, and some are two cells wide.
-        rows = textwrap.wrap(text, room // 2, break_on_hyphens=False)
+    room = max(_NARROWEST_PARAGRAPH, width - indent)
+    rows = _rows(safe(text), room)
     if most and len(rows) > most:
-        rows[most - 1 :] = [head(" ".join(rows[most - 1 : most + 1]), room - 1) + "…"]
-    return [
-        (*((Span(" " * indent),) if index else lead), Span(row, style))
-        for index, row in enumerate(rows)
-    ]
+        last_two = " ".join(rows[most - 1 : most + 1])
+        rows[most - 1 :] = [head(last_two, room - 1) + "…"]
+    lines = []
+    for row in rows:
+        lines.append((*lead, Span(row, style)))
+        lead = (Span(" " * indent),)
+    return lines
+
+
+def _rows(text: str, width: int) -> list[str]:
+    if cells(text) <= width:
+        rows = [text]
+    else:
+        from rich import get_console
+        from rich.text import Text
+
+        # A `Text` that is made from a string takes it as it is, with no markup.
+        first, *others = Text(text).wrap(get_console(), width, overflow="fold")
+        rows = [first.plain, *(row.plain.lstrip() for row in others)]
+    return [row.rstrip() for row in rows if row.strip()]
 
 
 def beside(blocks: Sequence[Sequence[Line]]) -> list[Line]:
     """Put blocks of equal height side by side."""
-    return [tuple(span for part in row for span in part) for row in zip(*blocks, strict=True)]
+    return [join(parts, BLANK) for parts in zip(*blocks, strict=True)]

@@ -1,21 +1,31 @@
 """Numbers, durations and sizes as people read them."""
 
 import math
-import re
+
+# Outside this range, a number is shorter with an exponent.
+_SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-3, 1e7
 
 
 def number(value: float, digits: int = 4) -> str:
     """A value in few characters: 0.131, 20.51, 7e-4, NaN."""
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "inf" if value > 0 else "-inf"
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "inf" if value > 0 else "-inf"
     if value == 0:
         return "0"
-    if 10 ** (digits - 1) <= abs(value) < 1e7:
+    if not _SMALLEST_PLAIN <= abs(value) < _LARGEST_PLAIN:
+        return _with_exponent(value, digits)
+    if abs(value) >= 10 ** (digits - 1):  # The whole part takes all the digits.
         return f"{value:.0f}"
-    if 1e-3 <= abs(value) < 1e7:
-        return f"{value:.{digits}g}"
-    mantissa, exponent = f"{value:.{max(digits - 2, 0)}e}".split("e")
-    return f"{re.sub(r'[.]0*$|(?<=[1-9])0+$', '', mantissa)}e{int(exponent)}"
+    return f"{value:.{digits}g}"
+
+
+def _with_exponent(value: float, digits: int) -> str:
+    """With one digit fewer, to make up for the exponent."""
+    decimals = max(digits - 2, 0)
+    mantissa, exponent = f"{value:.{decimals}e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
 def exact(value: float) -> str:
@@ -25,13 +35,19 @@ def exact(value: float) -> str:
 def duration(seconds: float) -> str:
     """Never finer than a minute, so that an idle screen stays still."""
     minutes = int(seconds // 60)
-    if minutes < 60:
-        return f"{minutes}m" if minutes > 0 else "<1m"
-    if minutes < 600:
-        return f"{minutes // 60}h{minutes % 60:02}"
-    if minutes < 48 * 60:
-        return f"{minutes // 60}h"
-    return f"{minutes // 1440}d" if minutes < 1000 * 1440 else f"{number(minutes // (365 * 1440))}y"
+    hours = minutes // 60
+    days = hours // 24
+    if minutes < 1:
+        return "<1m"
+    if hours < 1:
+        return f"{minutes}m"
+    if hours < 10:
+        return f"{hours}h{minutes % 60:02}"
+    if days < 2:
+        return f"{hours}h"
+    if days < 1000:
+        return f"{days}d"
+    return f"{number(days // 365)}y"
 
 
 def size(count: float) -> str:
@@ -43,4 +59,6 @@ def size(count: float) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+    if count == 1:
+        return f"{count} {noun}"
+    return f"{count} {plural or noun + 's'}"

@@ -2,40 +2,44 @@
 
 import re
 import unicodedata
+from functools import cache
 
-# Controls, surrogates, line and paragraph separators, and the marks that reverse the direction of text.
+# Controls, surrogates, and line and paragraph separators.
 _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+# The marks that reverse the direction of text.
 _BIDI = set("\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 # Anything but ASCII and what tsmon draws with: its symbols, boxes, blocks and braille.
 _MAYBE_WIDE = re.compile("[^ -~·×…←-↓─-▟■-●★✖⠀-⣿]")
 
-_ASCII = str.maketrans(
-    dict(
-        zip(
-            "─│┊╭╮╰╯━┃┏┓┗┛✖▲●○◆■★·…↑↓←→▶█×▾▴▁▂▃▄▅▆▇",
-            "-|:++++=#++++X!o.+#*-~^v<>>#xv^_.-=+*%",
-            strict=True,
-        )
-    )
-)
+_SYMBOLS = "─│┊╭╮╰╯━┃┏┓┗┛✖▲●○◆■★·…↑↓←→▶█×▾▴▁▂▃▄▅▆▇"
+_STAND_INS = "-|:++++=#++++X!o.+#*-~^v<>>#xv^_.-=+*%"
+# A stretch of characters with no stand-in. It is measured whole and with the character before it,
+# since the parts of an emoji change each other's width.
+_FOREIGN = re.compile(f"(?P<before>[ -~{_SYMBOLS}]?)[^\0-\x7f{_SYMBOLS}⠀-⣿]+")
 
 
 def safe(text: str) -> str:
     """Spell out every character that a terminal would act on instead of showing."""
     if text.isprintable():
         return text
-    return "".join(
-        ascii(char)[1:-1]
-        if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES
-        else char
-        for char in text
-    )
+    return "".join(map(_spelt_out, text))
+
+
+def _spelt_out(char: str) -> str:
+    if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES:
+        return ascii(char).strip("'")
+    return char
+
+
+def is_narrow(text: str) -> bool:
+    """Whether each character of a safe text is known to take exactly one cell."""
+    return text.isascii() or not _MAYBE_WIDE.search(text)
 
 
 def cells(text: str) -> int:
     """The width of safe text on a terminal."""
-    if text.isascii() or not _MAYBE_WIDE.search(text):
+    if is_narrow(text):
         return len(text)
     from rich.cells import cell_len  # Deferred: `check --json` never needs it.
 
@@ -44,14 +48,26 @@ def cells(text: str) -> int:
 
 def to_ascii(text: str) -> str:
     """The nearest ASCII of the same width."""
-    return text if text.isascii() else "".join(map(_ascii_char, text.translate(_ASCII)))
+    if text.isascii():
+        return text
+    return _FOREIGN.sub(_question_marks, text).translate(_stand_ins())
 
 
-def _ascii_char(char: str) -> str:
-    if char.isascii():
-        return char
-    dots = ord(char) - 0x2800
-    if not 0 <= dots <= 0xFF:
-        return "?" * cells(char)
-    upper, lower = dots & 0x1B, dots & 0xE4
-    return ":" if upper and lower else "'" if upper else "." if lower else " "
+def _question_marks(found: re.Match[str]) -> str:
+    return found["before"].ljust(cells(found[0]), "?")
+
+
+@cache
+def _stand_ins() -> dict[int, str]:
+    symbols = {ord(symbol): char for symbol, char in zip(_SYMBOLS, _STAND_INS, strict=True)}
+    braille = {ord("\u2800") + dots: _braille_in_ascii(dots) for dots in range(256)}
+    return symbols | braille
+
+
+def _braille_in_ascii(dots: int) -> str:
+    upper, lower = dots & 0b00011011, dots & 0b11100100
+    if upper and lower:
+        return ":"
+    if upper:
+        return "'"
+    return "." if lower else " "

@@ -1,6 +1,7 @@
 """Tables that drop their least important columns as the room shrinks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
@@ -19,6 +20,24 @@ class Heading(NamedTuple):
     """Whether it gives way in the middle instead of at its end."""
 
 
+@dataclass
+class _Column:
+    place: int
+    """The index of its cell in each row."""
+    heading: Heading
+    width: int
+    least_width: int
+
+    def fitted(self, cell: Line) -> Line:
+        spare = self.width - width_of(cell)
+        if self.heading.squeezed and spare < 0:
+            marks, name = cell[:-1], cell[-1]
+            cell = (*marks, Span(squeeze(name.text, self.width - width_of(marks)), name.style))
+        elif self.heading.right and spare > 0:
+            cell = (Span(" " * spare), *cell)
+        return fit(cell, self.width)
+
+
 class Layout:
     """The column widths for some rows. With no `width`, nothing is cut."""
 
@@ -26,45 +45,44 @@ class Layout:
         self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
     ) -> None:
         self._headings = headings
-        self._widths = {
-            index: max(width_of(line(heading.title)), *(width_of(row[index]) for row in rows), 0)
-            for index, heading in enumerate(headings)
-            if not rows or not heading.priority or any(row[index] for row in rows)
-        }
+        self._columns: list[_Column] = []
+        for place, heading in enumerate(headings):
+            cells = [row[place] for row in rows]
+            is_empty = bool(cells) and not any(cells)
+            if is_empty and heading.priority:
+                continue
+            wanted = max(map(width_of, [line(heading.title), *cells]))
+            least = min(wanted, heading.shrinks_to or wanted)
+            self._columns.append(_Column(place, heading, wanted, least))
         if width is not None:
-            self._narrow(width)
+            self._drop_columns(width)
+            self._shrink_columns(width)
 
-    def _narrow(self, width: int) -> None:
-        widths = self._widths
-        least = {
-            index: min(wanted, self._headings[index].shrinks_to or wanted)
-            for index, wanted in widths.items()
-        }
-        for index in sorted(widths, key=lambda index: -self._headings[index].priority):
-            if (
-                self._headings[index].priority
-                and sum(least.values()) + _GAP * (len(least) - 1) > width
-            ):
-                del widths[index], least[index]
-        for _ in range(sum(widths.values()) + _GAP * (len(widths) - 1) - width):
-            widest = max(widths, key=lambda index: (widths[index] - least[index], widths[index]))
-            widths[widest] = max(1, widths[widest] - 1)
+    def _drop_columns(self, width: int) -> None:
+        """Until the rest would fit at their least widths."""
+        optional = [column for column in self._columns if column.heading.priority]
+        for dropped in sorted(optional, key=lambda column: -column.heading.priority):
+            if _with_gaps(column.least_width for column in self._columns) <= width:
+                return
+            self._columns.remove(dropped)
+
+    def _shrink_columns(self, width: int) -> None:
+        """A cell at a time, from the column that can best spare it."""
+        excess = _with_gaps(column.width for column in self._columns) - width
+        for _ in range(excess):
+            roomiest = max(self._columns, key=lambda one: (one.width - one.least_width, one.width))
+            roomiest.width = max(1, roomiest.width - 1)
 
     def header(self) -> Line:
         return self.row([line((heading.title, "dim")) for heading in self._headings])
 
     def row(self, cells: Sequence[Line]) -> Line:
-        parts = []
-        for index, width in self._widths.items():
-            heading, cell = self._headings[index], cells[index]
-            room = width - width_of(cell)
-            if heading.squeezed and room < 0:
-                *lead, name = cell
-                cell = (*lead, Span(squeeze(name.text, width - width_of(tuple(lead))), name.style))
-            elif heading.right and room > 0:
-                cell = (Span(" " * room), *cell)
-            parts.append(fit(cell, width))
+        parts = [column.fitted(cells[column.place]) for column in self._columns]
         return join(parts, (Span(" " * _GAP),))
+
+
+def _with_gaps(widths: Iterable[int]) -> int:
+    return sum(width + _GAP for width in widths) - _GAP
 
 
 def table(
