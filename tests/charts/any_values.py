@@ -11,24 +11,32 @@ from tsmon.charts.paint import paint
 from tsmon.charts.view import AXES, SMOOTHINGS, View
 from tsmon.text.lines import width_of
 
-VALUE = st.one_of(
-    st.floats(), st.sampled_from([0.0, 1.0, 1 + 1e-15, -1.0, 1e300, 5e-324]), st.floats(0, 5)
-)
-STRETCHES = st.lists(
-    st.tuples(VALUE, VALUE, st.sampled_from([1, 1, 30]), st.sampled_from([-3, 0, 1, 500, 10**12])),
-    min_size=1,
-    max_size=8,
-)
+EDGE_CASES = [0.0, 1.0, 1 + 1e-15, -1.0, 1e300, 5e-324]
+VALUE = st.one_of(st.floats(), st.sampled_from(EDGE_CASES), st.floats(0, 5))
+LENGTH = st.sampled_from([1, 1, 30])
+STRIDE = st.sampled_from([-3, 0, 1, 500, 10**12])
+STRETCHES = st.lists(st.tuples(VALUE, VALUE, LENGTH, STRIDE), min_size=1, max_size=8)
 STEP = st.none() | st.integers(1, 3000)
 VIEWS = st.builds(
     View,
-    st.sampled_from(list(SMOOTHINGS)),
-    st.booleans(),
-    st.booleans(),
-    st.sampled_from(AXES),
-    STEP,
-    STEP,
+    smoothing=st.sampled_from(list(SMOOTHINGS)),
+    log=st.booleans(),
+    clip=st.booleans(),
+    axis=st.sampled_from(AXES),
+    width=STEP,
+    right=STEP,
 )
+
+
+def history_of(stretches):
+    """Each stretch logs one loss again and again, and ends in an evaluation."""
+    history, step = [], 0
+    for loss, other, length, stride in stretches:
+        for _ in range(length):
+            step = max(0, step + stride)
+            history.append({"loss": loss, "epoch": other, "num_tokens": other, "step": step})
+        history.append({"eval_loss": other, "step": step})
+    return history
 
 
 @settings(
@@ -40,29 +48,16 @@ VIEWS = st.builds(
 )
 @given(STRETCHES, VIEWS, st.integers(4, 90), st.integers(0, 14), st.booleans())
 def every_chart_has_its_exact_size(stretches, view, width, height, overlay):
-    history, step = [], 0
-    for value, other, length, stride in stretches:
-        for _ in range(length):
-            history.append(
-                {
-                    "loss": value,
-                    "epoch": other,
-                    "num_tokens": other,
-                    "step": (step := max(0, step + stride)),
-                }
-            )
-        history.append({"eval_loss": other, "step": step})
+    history = history_of(stretches)
     report = in_memory(history)
-    chart = (
-        of_runs(enumerate([report, in_memory([])]), "loss")
-        if overlay
-        else of_run(report, ["loss", "eval_loss"])
-    )
+    if overlay:
+        chart = of_runs(enumerate([report, in_memory([])]), "loss")
+    else:
+        chart = of_run(report, ["loss", "eval_loss"])
     picture = paint(chart, view, width - 2, height)
-    at = cursor.next_column(chart, picture, cursor.snap(chart, step // 2), 1)
-    assert [width_of(row) for row in frame(chart, picture, view, width, at)] == [width] * (
-        height + 2
-    )
+    middle = cursor.snap(chart, history[-1]["step"] // 2)
+    lines = frame(chart, picture, view, width, cursor.next_column(chart, picture, middle, 1))
+    assert [width_of(row) for row in lines] == [width] * (height + 2)
 
 
 every_chart_has_its_exact_size()

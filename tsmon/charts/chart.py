@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tsmon.model.curves import Best, Curves
 from tsmon.model.history import History, Series
-from tsmon.model.metrics import Role
+from tsmon.model.metrics import Meaning, Role
 from tsmon.model.run import Timeline
 from tsmon.model.verdict import Report, Severity
 
@@ -25,6 +25,13 @@ class Trace(NamedTuple):
     best: Best | None = None
 
 
+class Onset(NamedTuple):
+    """Where a finding begins."""
+
+    step: int
+    severity: Severity
+
+
 class Chart(NamedTuple):
     """Hashable by the identity of its series, so equal charts need painting only once."""
 
@@ -32,67 +39,88 @@ class Chart(NamedTuple):
     traces: tuple[Trace, ...]
     extent: tuple[int, int]
     """The first and last step of the run, which all of its charts share."""
-    onsets: tuple[tuple[int, Severity], ...] = ()
+    onsets: tuple[Onset, ...] = ()
     overlay: bool = False
+    """Whether the traces are of several runs, and not the metrics of one."""
 
     def along(self, axis: str) -> "Chart":
-        """With only what that x axis needs. The clock moves at each progress bar, which is no reason to paint."""
-        return (
-            self
-            if axis == "time"
-            else self._replace(traces=tuple(t._replace(timeline=None) for t in self.traces))
-        )
+        """With only what that x axis needs.
+
+        The timeline changes with each progress bar, which is no reason to paint again.
+        """
+        if axis == "time":
+            return self
+        return self._replace(traces=tuple(trace._replace(timeline=None) for trace in self.traces))
 
 
 def run_identity(index: int) -> tuple[str, str]:
     """The marker and the style of the nth of several overlaid runs."""
-    return _RUN_MARKERS[index % len(_RUN_MARKERS)], f"series{index % _STYLES}"
+    return _RUN_MARKERS[index % len(_RUN_MARKERS)], _style(index)
+
+
+def _style(colour: int) -> str:
+    return f"series{colour % _STYLES}"
 
 
 def headline(curves: Curves, pinned: Iterable[str] = ()) -> list[str]:
     """The charts of the overview, the most wanted first."""
-    every = curves.families
-    lead = {name: first for first, names in every.items() for name in names}
-    kl = curves.select(Role.KL, is_eval=False)[:1]
-    main = (
-        [curves.reward, *kl]
-        if curves.reinforcement
-        else [curves.loss or next(iter(curves.eval_losses), None)]
-    )
-    score = curves.get("rewards/margins") or next(iter(curves.eval_scores), None)
-    usual = [
-        series.name for series in (*main, curves.grad_norm, score, curves.learning_rate) if series
-    ]
-    rest = [name for name in every if curves.meaning(name).role not in (Role.COUNTER, Role.TIMING)]
-    wanted = [*usual[:1], *pinned, *usual[1:], *rest] or list(every)
-    return list(dict.fromkeys(lead[name] for name in wanted if name in lead))
+    families = curves.families
+    usual = _usual_metrics(curves)
+    dull = (Role.COUNTER, Role.TIMING)
+    others = [name for name in families if curves.meaning(name).role not in dull]
+    wanted = [*usual[:1], *pinned, *usual[1:], *others] or list(families)
+    chart_of = {metric: chart for chart, metrics in families.items() for metric in metrics}
+    return list(dict.fromkeys(chart_of[metric] for metric in wanted if metric in chart_of))
+
+
+def _usual_metrics(curves: Curves) -> list[str]:
+    """What an engineer looks at first, as far as the run logs it."""
+    if curves.reinforcement:
+        main = [curves.reward, _first(curves.select(Role.KL, is_eval=False))]
+    else:
+        main = [curves.loss or _first(curves.eval_losses)]
+    score = curves.get("rewards/margins") or _first(curves.eval_scores)
+    usual = [*main, curves.grad_norm, score, curves.learning_rate]
+    return [series.name for series in usual if series]
+
+
+def _first(several: Sequence[Series]) -> Series | None:
+    return several[0] if several else None
 
 
 def of_run(report: Report, names: Sequence[str]) -> Chart:
-    run, curves = report.run, report.run.curves
-    traces: list[Trace] = []
-    for index, name in enumerate(names):
-        if series := curves.get(name):
-            means = curves.meaning(name)
-            label = (
-                name
-                if not index or not means.is_eval
-                else means.eval_set or name[: name.index(means.base) - 1]
+    """Some metrics of one run: as a rule, a training metric and its evaluations."""
+    curves = report.run.curves
+    # Colour 0 is the training curve's, even on a chart that has none.
+    first_colour = 1 if curves.meaning(names[0]).is_eval else 0
+    traces = []
+    for colour, name in enumerate(names, first_colour):
+        series = curves.get(name)
+        if not series:
+            continue
+        trace = Trace(name, series, curves.history, report.run.timeline, _style(colour))
+        meaning = curves.meaning(name)
+        if meaning.is_eval:
+            trace = trace._replace(
+                label=name if name == names[0] else _split_of(name, meaning),
+                marker=_EVAL_MARKERS[(colour - 1) % len(_EVAL_MARKERS)],
+                best=curves.best_of(name),
             )
-            place = (
-                index + curves.meaning(names[0]).is_eval
-            )  # The first colour is the training curve's.
-            marker = _EVAL_MARKERS[(place - 1) % len(_EVAL_MARKERS)] if means.is_eval else ""
-            style = f"series{place % _STYLES}"
-            best = curves.best_of(name) if means.is_eval else None
-            traces.append(Trace(label, series, curves.history, run.timeline, style, marker, best))
-    # The root cause is marked on every chart, and anything else on its own metric's.
-    roots = (finding for finding in report.findings if finding.metric and not finding.caused_by)
-    marked = (
-        finding for finding in roots if finding.metric in names or finding in report.flags[:1]
-    )
-    onsets = tuple((finding.first_step, finding.severity) for finding in marked)
-    return Chart(names[0], tuple(traces), _extent([curves.history]), onsets)
+        traces.append(trace)
+    return Chart(names[0], tuple(traces), _extent([curves.history]), _onsets(report, names))
+
+
+def _split_of(name: str, meaning: Meaning) -> str:
+    """`eval` for `eval_loss`, and `wiki` for `eval_wiki_loss`: the title has the rest already."""
+    return meaning.eval_set or name[: name.index(meaning.base) - 1]
+
+
+def _onsets(report: Report, names: Sequence[str]) -> tuple[Onset, ...]:
+    """The worst root cause is marked on every chart, and any other on its own metric's."""
+    worst = next(iter(report.flags), None)
+    roots = [finding for finding in report.findings if finding.metric and not finding.caused_by]
+    marked = [finding for finding in roots if finding == worst or finding.metric in names]
+    return tuple(Onset(finding.first_step, finding.severity) for finding in marked)
 
 
 def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
@@ -109,6 +137,9 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
 def _extent(histories: Sequence[History]) -> tuple[int, int]:
     if not histories:
         return 0, 1
-    first, last = min(int(h.steps[0]) for h in histories), max(h.highest_step for h in histories)
-    first = 0 if first <= last // 4 or first >= last else first
+    first = min(int(history.steps[0]) for history in histories)
+    last = max(history.highest_step for history in histories)
+    # The axis starts at 0, unless that would leave over a quarter of the chart empty.
+    if first <= last // 4 or first == last:
+        first = 0
     return first, max(last, first + 1)

@@ -1,15 +1,48 @@
-"""The border of a chart, which carries its title and x axis, and the cursor. Cheap enough for every key press."""
+"""A chart's border, which carries its title and x axis, and the cursor.
+
+This is cheap enough to do on every key press, while the picture inside stays the same.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from tsmon.charts.chart import Chart
 from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
 from tsmon.model.history import Series
-from tsmon.text.lines import Line, Span, fit, head, join, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, Span, fit, head, join, line, squeeze, width_of
 from tsmon.text.numbers import exact, number
-from tsmon.text.safe import cells
+from tsmon.text.safe import cells, safe
 
-_THIN, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
+_NARROWEST = 4
+_SHORTEST_NAME = 5
+_SPACE = Span(" ")
+_BETWEEN_READINGS = line("  ")
+
+
+class _Border(NamedTuple):
+    top_left: Span
+    top_right: Span
+    bottom_left: Span
+    bottom_right: Span
+    dash: Span
+    side: Span
+
+
+_THIN = _Border(*(Span(char, "faint") for char in "╭╮╰╯─│"))
+_HEAVY = _Border(*(Span(char, "accent") for char in "┏┓┗┛━┃"))
+
+
+class _AxisLabel(NamedTuple):
+    """Its text is ASCII, so characters and cells are the same."""
+
+    start: int
+    end: int
+    span: Span
+
+    def touches(self, other: "_AxisLabel") -> bool:
+        return self.start <= other.end and other.start <= self.end
 
 
 def frame(
@@ -20,117 +53,137 @@ def frame(
     cursor: int | None = None,
     focused: bool = False,
 ) -> list[Line]:
-    """`width` includes the border, which adds two to each side of the picture's size."""
-    if width < 4:
-        return [fit((), width)] * (len(picture.lines) + 2)
-    top_left, top_right, bottom_left, bottom_right, dash, side = _HEAVY if focused else _THIN
-    style = "accent" if focused else "faint"
+    """`width` includes the border, which adds two to the picture's width and to its height."""
+    if width < _NARROWEST:
+        return [fit(BLANK, width)] * (len(picture.lines) + 2)
+    border = _HEAVY if focused else _THIN
     inner = width - 2
+    top = _top(chart, cursor, _modes(picture, view), inner, border.dash)
+    body = picture.lines
+    labels = _axis_labels(picture, inner)
     column = None if cursor is None else picture.column_of(cursor)
-    body = (
-        picture.lines
-        if column is None
-        else [_with_cursor(row, picture.margin + column) for row in picture.lines]
-    )
-    title = _title(chart, cursor, inner - 2)
-    modes = _modes(picture, view)
-    modes = modes if width_of(title) + width_of(modes) + 3 < inner else ()
-    top = (*fit((Span(" "), *title, Span(" ")), inner - width_of(modes), Span(dash, style)), *modes)
-    label = None if column is None else (picture.margin + column, f" step {cursor} ")
+    if column is not None:
+        body = [_with_cursor(row, picture.margin + column) for row in body]
+        step = Span(f" step {cursor} ", "bold")
+        labels.insert(0, _centred(step, picture.margin + column, inner))
     return [
-        (Span(top_left, style), *top, Span(top_right, style)),
-        *((Span(side, style), *row, Span(side, style)) for row in body),
-        (
-            Span(bottom_left, style),
-            *_axis(picture, inner, Span(dash, style), label),
-            Span(bottom_right, style),
-        ),
+        (border.top_left, *top, border.top_right),
+        *((border.side, *row, border.side) for row in body),
+        (border.bottom_left, *_bottom(labels, inner, border.dash), border.bottom_right),
     ]
 
 
 def reading(series: Series, cursor: int | None) -> str:
-    """The latest value; or the exact one at the cursor, with its step if that is another."""
+    """The latest value; or the exact one at the cursor; or the nearest one, with its step."""
     if cursor is None:
         return number(series.last)
     index = nearest(series, cursor)
     step, value = series.steps[index], float(series.values[index])
-    return exact(value) if step == cursor else f"{number(value)} @{step}"
+    if step == cursor:
+        return exact(value)
+    return f"{number(value)} @{step}"
+
+
+def _top(chart: Chart, cursor: int | None, modes: Line, width: int, dash: Span) -> Line:
+    """The title at the left, and the modes at the right if two dashes still fit between them."""
+    title = (_SPACE, *_title(chart, cursor, width - 2), _SPACE)
+    if width_of(title) + 2 + width_of(modes) > width:
+        modes = BLANK
+    return (*fit(title, width - width_of(modes), dash), *modes)
 
 
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
     values = [reading(trace.series, cursor) for trace in chart.traces]
-    labels = [
-        f"{trace.marker} {trace.label}" if index else trace.label
-        for index, trace in enumerate(chart.traces)
+    names = _names_beside(values, chart, room)
+    readings = [
+        line((name, f"{trace.style} bold"), " ", (value, "bold"))
+        for trace, name, value in zip(chart.traces, names, values, strict=True)
     ]
-    # Where room is short the longest names give way, since the values matter more.
-    spare, most = (
-        room + 2 - sum(len(value) + 3 for value in values),
-        min(room, max(map(cells, labels))),
-    )
-    while most > 5 and sum(min(most, cells(label)) for label in labels) > spare:
-        most -= 1
-    parts = [
-        line(
-            ((squeeze if trace is chart.traces[0] else head)(label, most), f"{trace.style} bold"),
-            " ",
-            (value, "bold"),
-        )
-        for trace, label, value in zip(chart.traces, labels, values, strict=True)
-    ]
-    title = join(parts, line("  "))
-    best = next(
-        (trace.best for trace in chart.traces if trace.best and len(trace.series) > 1), None
-    )
-    if best and cursor is None and sum(trace.best is not None for trace in chart.traces) == 1:
-        extra = line(("  ★ ", "good"), (f"{number(best.value)} @{best.step}", "dim"))
-        title += extra if width_of(title) + width_of(extra) <= room else ()
+    title = join(readings, _BETWEEN_READINGS)
+    if cursor is None:
+        with_best = title + _best(chart)
+        if width_of(with_best) <= room:
+            return with_best
     return title
 
 
+def _names_beside(values: Sequence[str], chart: Chart, room: int) -> list[str]:
+    """The traces' names. Where room is short the longest give way, since the values matter more."""
+    first, *others = chart.traces
+    names = [safe(first.label), *(safe(f"{trace.marker} {trace.label}") for trace in others)]
+    widths = [cells(name) for name in names]
+    nameless = join([line(" ", value) for value in values], _BETWEEN_READINGS)
+    spare = room - width_of(nameless)
+    longest = min(room, max(widths))
+    while longest > _SHORTEST_NAME and sum(min(longest, width) for width in widths) > spare:
+        longest -= 1
+    return [squeeze(names[0], longest), *(head(name, longest) for name in names[1:])]
+
+
+def _best(chart: Chart) -> Line:
+    """The best evaluation, if just one trace has any and there were several to choose from."""
+    evaluated = [(trace.best, trace.series) for trace in chart.traces if trace.best]
+    if len(evaluated) != 1:
+        return BLANK
+    best, series = evaluated[0]
+    if len(series) < 2:
+        return BLANK
+    return line(("  ★ ", "good"), (f"{number(best.value)} @{best.step}", "dim"))
+
+
 def _modes(picture: Picture, view: View) -> Line:
-    smoothing = "smooth" if view.smoothing == "auto" else f"smooth {view.smoothing}"
-    modes = {smoothing: picture.smoothed, "log": view.log, "all values": not view.clip}
-    words = " · ".join(word for word, applies in modes.items() if applies)
-    return line((f" {words} ", "dim")) if words else ()
+    words = []
+    if picture.smoothed:
+        words.append("smooth" if view.smoothing == "auto" else f"smooth {view.smoothing}")
+    if view.log:
+        words.append("log")
+    if not view.clip:
+        words.append("all values")
+    if not words:
+        return BLANK
+    return line((f" {' · '.join(words)} ", "dim"))
 
 
-def _axis(picture: Picture, width: int, dash: Span, cursor: tuple[int, str] | None) -> Line:
-    """Labels that would touch give way: the cursor's to none, the ticks to it, and the unit to the ticks."""
-    unit = f" {picture.unit} "
-    labels = [(*cursor, "bold")] if cursor else []
-    labels += [(width, unit, "dim")] if picture.unit not in ("", "step") else []
-    labels += [(picture.margin + column, text, "dim") for column, text in picture.ticks]
-    placed: list[tuple[int, str, str]] = []
-    for middle, text, style in labels:
-        start = max(0, min(middle - len(text) // 2, width - len(text)))
-        apart = all(
-            start > other + len(taken) or start + len(text) < other for other, taken, _ in placed
-        )
-        placed += [(start, text, style)] if apart and len(text) <= width else []
+def _axis_labels(picture: Picture, width: int) -> list[_AxisLabel]:
+    """The most needed first: the unit at the far right, then the ticks."""
+    labels = []
+    if picture.unit not in ("", "step"):
+        labels.append(_centred(Span(f" {picture.unit} ", "dim"), width, width))
+    for column, text in picture.ticks:
+        labels.append(_centred(Span(text, "dim"), picture.margin + column, width))
+    return labels
+
+
+def _centred(span: Span, column: int, width: int) -> _AxisLabel:
+    """As nearly centred on a column as the ends of the axis allow."""
+    length = len(span.text)
+    start = max(0, min(column - length // 2, width - length))
+    return _AxisLabel(start, start + length, span)
+
+
+def _bottom(labels: Sequence[_AxisLabel], width: int, dash: Span) -> Line:
+    """A label that would touch an earlier one is left out."""
+    placed: list[_AxisLabel] = []
+    for label in labels:
+        if label.end <= width and not any(map(label.touches, placed)):
+            placed.append(label)
     spans, position = [], 0
-    for start, text, style in sorted(placed):
-        spans += [Span(dash.text * (start - position), dash.style), Span(text, style)]
-        position = start + len(text)
+    for label in sorted(placed):
+        spans += [Span(dash.text * (label.start - position), dash.style), label.span]
+        position = label.end
     return fit(tuple(spans), width, dash)
 
 
 def _with_cursor(row: Line, column: int) -> Line:
+    """A painted row has one character in each cell."""
     for index, (text, style) in enumerate(row):
-        if column < len(text):
-            cell = (
-                Span("│", "accent")
-                if text[column] == " "
-                else Span(text[column], f"{style} selected")
-            )
-            return (
-                *row[:index],
-                Span(text[:column], style),
-                cell,
-                Span(text[column + 1 :], style),
-                *row[index + 1 :],
-            )
-        column -= len(text)
+        if column >= len(text):
+            column -= len(text)
+            continue
+        char = text[column]
+        cell = Span("│", "accent") if char == " " else Span(char, f"{style} selected")
+        before, after = Span(text[:column], style), Span(text[column + 1 :], style)
+        return (*row[:index], before, cell, after, *row[index + 1 :])
     return row

@@ -1,4 +1,7 @@
-"""How charts are looked at. The window is kept in steps whatever the axis, so all charts and runs can share it."""
+"""How charts are looked at. The window is in steps on any axis, so all charts and runs share it.
+
+An `extent` is the first and the last step that there is to see.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from dataclasses import dataclass, replace
 
 AXES = ("step", "epoch", "time", "tokens")
 SMOOTHINGS = {"auto": 0.04, "off": 0.0, "light": 0.02, "medium": 0.06, "strong": 0.16}
-"""The reach of the smoothing to each side, as a share of the points in view. `auto` smooths noisy curves only."""
+"""The reach to each side, as a share of the points in view. `auto` smooths noisy curves only."""
 _NARROWEST = 4
 
 
@@ -22,10 +25,13 @@ class View:
     """The last step in view; None to follow the latest."""
 
     def window(self, extent: tuple[int, int]) -> tuple[int, int]:
+        """The first and the last step in view."""
         first, last = extent
         if self.width is None or self.width >= last - first:
             return extent
-        right = last if self.right is None else min(last, max(self.right, first + self.width))
+        if self.right is None:
+            return last - self.width, last
+        right = min(last, max(self.right, first + self.width))
         return right - self.width, right
 
     def showing(self, left: int, width: int, extent: tuple[int, int]) -> View:
@@ -34,28 +40,30 @@ class View:
         if width >= last - first:
             return replace(self, width=None, right=None)
         right = max(left, first) + width
-        return replace(self, width=width, right=None if right >= last else right)
+        if right >= last:
+            return replace(self, width=width, right=None)
+        return replace(self, width=width, right=right)
 
     def zoomed(self, factor: float, around: int | None, extent: tuple[int, int]) -> View:
-        """Without a step to zoom around, the right edge stays."""
+        """The step `around` keeps its place on the screen. Without one, the right edge stays."""
         left, right = self.window(extent)
-        width = max(_NARROWEST, round((right - left) * factor))
-        share = (
-            1.0
-            if around is None or right == left
-            else min(1.0, max(0.0, (around - left) / (right - left)))
-        )
-        anchor = left + share * (right - left)
-        return self.showing(round(anchor - share * width), width, extent)
+        old_width = right - left
+        new_width = max(_NARROWEST, round(old_width * factor))
+        share = 1.0
+        if around is not None and old_width:
+            share = min(1.0, max(0.0, (around - left) / old_width))
+        anchor = left + share * old_width
+        return self.showing(round(anchor - share * new_width), new_width, extent)
 
     def panned(self, share: float, extent: tuple[int, int]) -> View:
         left, right = self.window(extent)
-        return self.showing(left + round(share * (right - left)), right - left, extent)
+        width = right - left
+        return self.showing(left + round(share * width), width, extent)
 
     def including(self, step: int, extent: tuple[int, int]) -> View:
+        """Centred on the step, unless that is in view already."""
         left, right = self.window(extent)
-        return (
-            self
-            if left <= step <= right
-            else self.showing(step - (right - left) // 2, right - left, extent)
-        )
+        if left <= step <= right:
+            return self
+        width = right - left
+        return self.showing(step - width // 2, width, extent)

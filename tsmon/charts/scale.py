@@ -1,0 +1,137 @@
+"""Which points of a chart are in view, and the ranges of the axes that show them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.charts.axes import ToX
+from tsmon.charts.chart import Trace
+from tsmon.charts.view import View
+from tsmon.model.history import Floats, Ints
+
+# Values are kept within these sizes, so that their differences and logarithms stay finite.
+LARGEST = 1e300
+_SMALLEST = 1 / LARGEST
+
+# Among fewer values, none can be called an outlier.
+_LEAST_TO_CLIP = 10
+# The bulk is estimated from about this many values, which keeps long runs quick.
+_SAMPLE = 4000
+# The bulk is what remains without one value in this many at each end.
+_ONE_IN = 25
+# An outlier lies further from the bulk than this many times the bulk's own height.
+_OUTLIER_DISTANCE = 2.5
+# On a log scale, a flat line gets this many decades above and below: a factor of 2.
+_FLAT_DECADES = 0.3
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    def share(self, values: Floats) -> Floats:
+        """0 at the low end, and 1 at the high end."""
+        return (values - self.low) / (self.high - self.low)
+
+
+class Points(NamedTuple):
+    """A trace's points in view, and one more on each side for the line to run to."""
+
+    trace: Trace
+    to_x: ToX
+    x: Floats
+    y: Floats
+    """On the scale of the axis: NaN if not finite, and -inf if a log scale cannot show it."""
+    inside: slice
+    """Those that are in view."""
+
+    def x_of(self, step: int) -> float:
+        return float(self.to_x(np.array([step]))[0])
+
+
+def points_in_view(trace: Trace, to_x: ToX, window: Ints, *, log: bool) -> Points:
+    """`window` holds the first and the last step in view."""
+    steps, values = trace.series.steps, trace.series.values
+    if (steps[1:] < steps[:-1]).any():
+        order = np.argsort(steps, kind="stable")
+        steps, values = steps[order], values[order]
+    first, end = np.searchsorted(steps, (window[0], window[1] + 1)).tolist()
+    start = max(0, first - 1)
+    steps, values = steps[start : end + 1], values[start : end + 1]
+    y = np.clip(values, -LARGEST, LARGEST)
+    y[np.isinf(values)] = np.nan
+    if log:
+        y = np.where(y <= 0, -np.inf, np.log10(np.maximum(y, _SMALLEST)))
+    return Points(trace, to_x, to_x(steps), y, inside=slice(first - start, end - start))
+
+
+def x_range(traces: Sequence[Points], window: Ints) -> Range:
+    ends = np.array([points.to_x(window) for points in traces])
+    left, right = float(ends[:, 0].min()), float(ends[:, 1].max())
+    # A clock that stood still gives no width to divide by.
+    least_width = max(1e-6, left * 1e-9)
+    return Range(left, max(right, left + least_width))
+
+
+def y_range(traces: Sequence[Points], view: View) -> Range | None:
+    """None if no value can be shown."""
+    ranges = []
+    for points in traces:
+        values = _to_scale_by(points)
+        if len(values):
+            ranges.append(_without_outliers(values) if view.clip else _whole(values))
+    if not ranges:
+        return None
+    low, high = min(one.low for one in ranges), max(one.high for one in ranges)
+    return _log_range(low, high) if view.log else _linear_range(low, high)
+
+
+def _to_scale_by(points: Points) -> Floats:
+    """The finite values in view; or, if the line only passes through, those it runs between."""
+    values = points.y[points.inside]
+    if not len(values) and len(points.y) > 1:
+        values = points.y
+    finite = np.isfinite(values)
+    return values if finite.all() else values[finite]
+
+
+def _whole(values: Floats) -> Range:
+    return Range(float(values.min()), float(values.max()))
+
+
+def _without_outliers(values: Floats) -> Range:
+    """Values far outside the bulk are left out, so that they cannot flatten it."""
+    whole = _whole(values)
+    if len(values) < _LEAST_TO_CLIP:
+        return whole
+    sample = np.sort(values[:: len(values) // _SAMPLE + 1])
+    tail = max(1, len(sample) // _ONE_IN)
+    bulk = Range(float(sample[tail]), float(sample[-1 - tail]))
+    distance = _OUTLIER_DISTANCE * (bulk.high - bulk.low)
+    lowest, highest = bulk.low - distance, bulk.high + distance
+    has_outliers = whole.low < lowest or whole.high > highest
+    if distance == 0 or not has_outliers:  # Beside a flat bulk, the others are all there is to see.
+        return whole
+    return _whole(values[(values >= lowest) & (values <= highest)])
+
+
+def _linear_range(low: float, high: float) -> Range:
+    size = max(abs(low), abs(high))
+    if _is_flat(low, high, size):
+        room = size / 2 if size > _SMALLEST else 1.0
+        return Range(low, low + room) if low == 0 else Range(low - room, high + room)
+    if 0 < low < high / 8:  # An axis that nearly reaches 0 reads better from 0.
+        return Range(0.0, high)
+    return Range(low, high)
+
+
+def _log_range(low: float, high: float) -> Range:
+    if _is_flat(low, high, size=max(abs(low), abs(high), 1)):
+        return Range(low - _FLAT_DECADES, high + _FLAT_DECADES)
+    return Range(low, high)
+
+
+def _is_flat(low: float, high: float, size: float) -> bool:
+    """Whether values of that size differ by no more than rounding."""
+    return high - low <= max(size * 1e-12, _SMALLEST)
