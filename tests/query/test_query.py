@@ -67,13 +67,10 @@ def test_a_filter_that_cannot_be_understood_says_why(text, why):
 
 
 def test_a_metric_sorts_in_its_better_direction_with_missing_values_last():
-    assert names(by_field(REPORTS, "eval_f1", False, THEN)) == [
-        "old-10",
-        "old-9",
-        "empty",
-        "lr=1e-5",
-    ]
-    assert names(by_field(REPORTS, "eval_f1", True, THEN))[:2] == ["old-9", "old-10"]
+    usual = by_field(REPORTS, "eval_f1", reverse=False, now=THEN)
+    assert names(usual) == ["old-10", "old-9", "empty", "lr=1e-5"]
+    backwards = by_field(REPORTS, "eval_f1", reverse=True, now=THEN)
+    assert names(backwards) == ["old-9", "old-10", "empty", "lr=1e-5"]
 
 
 def test_live_runs_come_first_then_the_worst_then_by_name():
@@ -82,11 +79,14 @@ def test_live_runs_come_first_then_the_worst_then_by_name():
 
 def test_a_younger_run_is_judged_at_the_step_that_all_have_reached():
     standings, step = leaderboard(REPORTS, "eval_f1", "shared")
-    assert (step, [(one.report.run.name, one.shared) for one in standings[:2]]) == (
-        200,
-        [("old-9", 0.75), ("old-10", 0.6)],
-    )
-    assert leaderboard(REPORTS, "eval_f1", "best")[0][0].best == ("eval_f1", 0.8, 400)
+    assert step == 200
+    leaders = [(standing.report.run.name, standing.shared) for standing in standings[:2]]
+    assert leaders == [("old-9", 0.75), ("old-10", 0.6)]
+
+
+def test_by_the_best_value_the_older_run_leads():
+    standings, _ = leaderboard(REPORTS, "eval_f1", "best")
+    assert standings[0].best == ("eval_f1", 0.8, 400)
 
 
 def test_only_hyperparameters_that_differ_are_shown():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tsmon.model.curves import Argument
+from tsmon.model.curves import Argument, Curves
 from tsmon.model.run import Run
 from tsmon.model.verdict import Report, rank
 from tsmon.settings import unknown
@@ -11,47 +11,66 @@ from tsmon.settings import unknown
 # These differ between any two runs and explain nothing.
 _INCIDENTAL = ("output_dir", "logging_dir", "report_to")
 _HOUSEKEEPING = ("logging_", "eval_", "save_")
-_BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
-    "name": lambda report, now: report.run.name,
-    "state": lambda report, now: report.status.state.value,
-    "step": lambda report, now: report.run.step,
-    "epoch": lambda report, now: report.run.epoch,
-    "progress": lambda report, now: (
-        100 * report.run.step / report.run.max_steps if report.run.max_steps else None
-    ),
-    "eta": Report.eta,
-    "age": Report.age,
-    "best": lambda report, now: report.run.curves.best.value if report.run.curves.best else None,
-    "flags": lambda report, now: rank(report.worst or "note"),
-}
-BUILT_IN = tuple(_BUILT_IN)
 
 
 class QueryError(Exception):
     """A filter or a field cannot be understood. The message says why."""
 
 
+def _percent_done(run: Run) -> float | None:
+    if not run.max_steps:
+        return None
+    return 100 * run.step / run.max_steps
+
+
+def _best_value(run: Run) -> float | None:
+    best = run.curves.best
+    return best.value if best else None
+
+
+_BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
+    "name": lambda report, now: report.run.name,
+    "state": lambda report, now: report.status.state.value,
+    "step": lambda report, now: report.run.step,
+    "epoch": lambda report, now: report.run.epoch,
+    "progress": lambda report, now: _percent_done(report.run),
+    "eta": lambda report, now: report.eta(now),
+    "age": lambda report, now: report.age(now),
+    "best": lambda report, now: _best_value(report.run),
+    "flags": lambda report, now: rank(report.worst or "note"),
+}
+BUILT_IN = tuple(_BUILT_IN)
+
+
 def value_of(report: Report, field: str, now: float) -> Argument | None:
-    """A built-in field, else a hyperparameter, else a metric's last value. `last:` and `best:` name a metric's."""
+    """A built-in field, else a hyperparameter, else a metric's last value.
+
+    `last:NAME` and `best:NAME` always mean a metric.
+    """
     if field in _BUILT_IN:
         return _BUILT_IN[field](report, now)
-    if (setting := hyperparameters(report.run).get(field)) is not None:
+    setting = hyperparameters(report.run).get(field)
+    if setting is not None:
         return setting
     curves = report.run.curves
     metric = metric_of(field)
     if metric not in curves.history:
         return None
-    if field == f"best:{metric}":
-        return best.value if (best := curves.best_of(metric)) else None
+    if field.startswith("best:"):
+        best = curves.best_of(metric)
+        return best.value if best else None
     return curves.latest(metric)
 
 
 def metric_of(field: str) -> str:
-    return field[5:] if field.startswith(("last:", "best:")) else field
+    for prefix in ("last:", "best:"):
+        if field.startswith(prefix):
+            return field.removeprefix(prefix)
+    return field
 
 
 def hyperparameters(run: Run) -> dict[str, Argument]:
-    """The arguments. Where those are unknown, the peak of the logged rate stands for `learning_rate`."""
+    """The arguments. Where those are unknown, the peak logged rate stands for `learning_rate`."""
     found = {name: value for name, value in run.arguments.items() if name not in _INCIDENTAL}
     if "learning_rate" not in found and run.curves.peak_rate is not None:
         found["learning_rate"] = run.curves.peak_rate
@@ -59,7 +78,10 @@ def hyperparameters(run: Run) -> dict[str, Argument]:
 
 
 def differing(reports: Sequence[Report]) -> list[str]:
-    """The hyperparameters that are not the same in all runs that have them."""
+    """The hyperparameters that are not the same in all runs that have them.
+
+    The learning rate comes first, and those that only say when to log, evaluate or save come last.
+    """
     values: dict[str, set[Argument]] = {}
     for report in reports:
         for name, value in hyperparameters(report.run).items():
@@ -69,23 +91,26 @@ def differing(reports: Sequence[Report]) -> list[str]:
 
 
 def metrics(reports: Sequence[Report]) -> list[str]:
-    """The metrics of any of the runs, the most useful first."""
-    first = {
-        name: report.run.curves for report in reports[::-1] for name in report.run.curves.names
-    }
-    return sorted(first, key=lambda name: first[name].usefulness(name))
+    """The metrics of any of the runs, the most useful first, as the first run with each sees it."""
+    first_with: dict[str, Curves] = {}
+    for report in reports:
+        for name in report.run.curves.names:
+            first_with.setdefault(name, report.run.curves)
+    return sorted(first_with, key=lambda name: first_with[name].usefulness(name))
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
-    """The field that a user's word stands for."""
-    known = set(_BUILT_IN).union(
-        *(names for r in reports for names in (r.run.curves.names, hyperparameters(r.run)))
-    )
-    if field == "lr" and field not in known:
+    """The field that a user's word stands for. Raises QueryError if no run has it."""
+    known = set(_BUILT_IN)
+    for report in reports:
+        known.update(report.run.curves.names, hyperparameters(report.run))
+    if field in known or metric_of(field) in known:
+        return field
+    if field == "lr":
         return "learning_rate"
-    if reports and field not in known and metric_of(field) not in known:
-        raise QueryError(unknown("field", field, known))
-    return field
+    if not reports:  # Any field may still come.
+        return field
+    raise QueryError(unknown("field", field, known))
 
 
 def is_missing(value: Argument | None) -> bool:

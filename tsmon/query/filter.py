@@ -19,12 +19,14 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     ">": operator.gt,
     "<": operator.lt,
 }
-_OPERATOR = re.compile(f"({'|'.join(_OPERATORS)})")
-_SPACED = re.compile(rf" ?{_OPERATOR.pattern} ?")
+_SIGN = re.compile(f"({'|'.join(_OPERATORS)})")
+_SPACED_SIGN = re.compile(f" ?{_SIGN.pattern} ?")
 
 
 def matching(reports: Sequence[Report], text: str, now: float) -> list[Report]:
-    terms = _SPACED.sub(r"\1", " ".join(text.split())).split()
+    """Raises QueryError for a filter that cannot be understood."""
+    text = " ".join(text.split())
+    terms = _SPACED_SIGN.sub(r"\1", text).split()  # `step > 5` is one term.
     tests = [_term(term, reports, now) for term in terms]
     return [report for report in reports if all(test(report) for test in tests)]
 
@@ -36,48 +38,57 @@ def matching_names(names: Iterable[str], text: str) -> list[str]:
 
 def _term(term: str, reports: Sequence[Report], now: float) -> _Test:
     if term.startswith("!") and not term.startswith("!="):
-        if not (rest := term.lstrip("!")):
-            raise QueryError("'!' needs a word after it, as in !finished")
-        test = _term(rest, reports, now)
-        return lambda report: not test(report)
+        return _negation(term.lstrip("!"), reports, now)
+    if not _SIGN.search(term):
+        return _word(term)
     try:
-        return _comparison(term, reports, now) if _OPERATOR.search(term) else _word(term)
+        return _comparison(term, reports, now)
     except QueryError:
-        if any(
-            term.casefold() in report.run.name.casefold() for report in reports
-        ):  # A name such as `lr=3e-4`.
+        # A run's name may look like a comparison, as `bs=32` does.
+        if any(term.casefold() in report.run.name.casefold() for report in reports):
             return _word(term)
         raise
 
 
+def _negation(term: str, reports: Sequence[Report], now: float) -> _Test:
+    if not term:
+        raise QueryError("'!' needs a word after it, as in !finished")
+    test = _term(term, reports, now)
+    return lambda report: not test(report)
+
+
 def _word(word: str) -> _Test:
+    """A part of a run's name or of a rule's, a state, or a severity."""
     word = word.casefold()
-    return lambda report: (
-        word in report.run.name.casefold()
-        or word == report.status.state
-        or any(word in finding.rule or word == finding.severity for finding in report.findings)
-    )
+
+    def test(report: Report) -> bool:
+        if word in report.run.name.casefold() or word == report.status.state:
+            return True
+        return any(word in finding.rule or word == finding.severity for finding in report.findings)
+
+    return test
 
 
 def _comparison(term: str, reports: Sequence[Report], now: float) -> _Test:
-    field, sign, text = _OPERATOR.split(term, maxsplit=1)
-    if not field or not text or _OPERATOR.search(text):
+    field, sign, text = _SIGN.split(term, maxsplit=1)
+    if not field or not text or _SIGN.search(text):
         raise QueryError(
             f"'{term}' needs one name, one sign and one value, as in learning_rate>=1e-4"
         )
     field = check_field(field, reports)
-    compare, wanted = _OPERATORS[sign], to_number(text)
-    if wanted is None and compare not in (operator.eq, operator.ne):
+    compare = _OPERATORS[sign]
+    works_on_text = compare in (operator.eq, operator.ne)
+    wanted = to_number(text)
+    if wanted is None and not works_on_text:
         raise QueryError(f"'{text}' is not a number, and '{sign}' needs one")
 
     def test(report: Report) -> bool:
         value = value_of(report, field, now)
         if value is None:
             return False
-        if isinstance(value, str) or wanted is None or is_missing(wanted):
-            return compare in (operator.eq, operator.ne) and compare(
-                str(value).casefold(), text.casefold()
-            )
+        # As a number, NaN equals nothing; so `loss=nan` too is compared as text.
+        if isinstance(value, str) or is_missing(wanted):
+            return works_on_text and compare(str(value).casefold(), text.casefold())
         return compare(value, wanted)
 
     return test

@@ -14,10 +14,18 @@ RANKINGS = ("best", "shared", "last")
 
 class Standing(NamedTuple):
     report: Report
-    last: float | None
-    best: Best | None
-    shared: float | None
+    last: float | None = None
+    best: Best | None = None
+    shared: float | None = None
     """The value at the last step that all have reached."""
+
+    def score(self, ranking: str) -> float | None:
+        """A metric with no better direction has no best, and is ranked by its last value."""
+        if ranking == "shared":
+            return self.shared
+        if ranking == "best" and self.best:
+            return self.best.value
+        return self.last
 
 
 def leaderboard(
@@ -26,22 +34,34 @@ def leaderboard(
     """The standings, the leader first, and the last step that all have reached."""
     trends = [report.run.curves.get(metric) for report in reports]
     shared_step = min((int(series.steps[-1]) for series in trends if series), default=None)
-    standings = []
-    for report, series in zip(reports, trends, strict=True):
-        if series is None or shared_step is None:
-            standings.append(Standing(report, None, None, None))
-            continue
-        reached = int(np.searchsorted(series.steps, shared_step, "right"))
-        shared = float(series.values[reached - 1]) if reached else None
-        standings.append(Standing(report, series.last, report.run.curves.best_of(metric), shared))
-    direction = next((found for r in reports if (found := r.run.curves.direction(metric))), -1)
+    standings = [_standing(report, metric, shared_step) for report in reports]
+    direction = _direction(reports, metric)
 
-    def key(standing: Standing) -> tuple[bool, float]:
-        best = standing.best.value if standing.best else standing.last
-        value = dict(zip(RANKINGS, (best, standing.shared, standing.last), strict=True))[ranking]
-        return (True, 0.0) if value is None or is_missing(value) else (False, -direction * value)
+    def place(standing: Standing) -> tuple[bool, float]:
+        score = standing.score(ranking)
+        if score is None or is_missing(score):
+            return True, 0.0  # After all that have a score.
+        return False, -direction * score
 
-    return sorted(standings, key=key), shared_step
+    return sorted(standings, key=place), shared_step
+
+
+def _standing(report: Report, metric: str, shared_step: int | None) -> Standing:
+    curves = report.run.curves
+    series = curves.get(metric)
+    if series is None or shared_step is None:
+        return Standing(report)
+    points_by_then = int(np.searchsorted(series.steps, shared_step, "right"))
+    shared = float(series.values[points_by_then - 1]) if points_by_then else None
+    return Standing(report, series.last, curves.best_of(metric), shared)
+
+
+def _direction(reports: Sequence[Report], metric: str) -> int:
+    """As the first run that knows says. If none does, lower is better."""
+    for report in reports:
+        if direction := report.run.curves.direction(metric):
+            return direction
+    return -1
 
 
 def headline_metric(reports: Sequence[Report]) -> str | None:
