@@ -22,6 +22,7 @@ from tests.builders import (
     write_console,
     write_events,
 )
+from tsmon import debug
 from tsmon.alerts.dispatcher import Dispatcher, Timing
 from tsmon.alerts.events import Event
 from tsmon.alerts.notifier import Notifier
@@ -34,11 +35,14 @@ QUICK = Timing(command=0.3, retries=(0.01, 0.01))
 
 @pytest.fixture
 def server():
+    """It answers with its `statuses` in turn and then with 200, and keeps what it accepted."""
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             status = http.statuses.pop(0) if http.statuses else 200
-            http.delivered += [body] if status == 200 else []
+            if status == 200:
+                http.delivered.append(body)
             self.send_response(status)
             self.end_headers()
 
@@ -46,11 +50,8 @@ def server():
             pass
 
     http = HTTPServer(("127.0.0.1", 0), Handler)
-    http.statuses, http.delivered, http.url = (
-        [],
-        [],
-        f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret",
-    )
+    http.statuses, http.delivered = [], []
+    http.url = f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret"
     threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
     yield http
     http.shutdown()
@@ -59,18 +60,8 @@ def server():
 
 @contextmanager
 def following(folder, *flags):
-    command = [
-        sys.executable,
-        "-m",
-        "tsmon",
-        "check",
-        folder,
-        "--follow",
-        "--json",
-        "--interval",
-        "0.05",
-        *flags,
-    ]
+    command = [sys.executable, "-m", "tsmon", "check", folder, "--follow", "--json"]
+    command += ["--interval", "0.05", *flags]
     with (
         open("out", "w") as out,
         open("err", "w") as err,
@@ -84,11 +75,9 @@ def following(folder, *flags):
 
 
 def printed():
-    return [
-        json.loads(line)
-        for line in Path("out").read_text().splitlines(keepends=True)
-        if line.endswith("\n")
-    ]
+    """The events so far, without one that is only half written."""
+    *whole, _ = Path("out").read_text().split("\n")
+    return [json.loads(line) for line in whole]
 
 
 def alert(name="run"):
@@ -97,7 +86,8 @@ def alert(name="run"):
 
 
 def test_one_fault_is_one_alert_across_twenty_checkpoints_and_its_name_stays_text(tmp_path, server):
-    save(run := tmp_path / HOSTILE, BROKEN[:10], 3000)
+    run = tmp_path / HOSTILE
+    save(run, BROKEN[:10], 3000)
     command = 'cat >> events; printf "%s|%s\\n" "$TSMON_RUN" "$TSMON_RULE" >> variables'
     with following(tmp_path, "--notify", server.url, "--exec", command) as process:
         save(run, BROKEN[:20], 3000)
@@ -130,9 +120,8 @@ def test_until_finding_stops_a_job(tmp_path):
 def test_until_finding_spares_a_requeued_job_that_is_now_healthy(tmp_path):
     for step in (100, 200):
         save(tmp_path, BROKEN[: step // 10], at=THEN + step)
-    write_console(tmp_path, BROKEN[:25], at=THEN + 250).print(
-        "\nTraceback (most recent call last):\n  File x\nOSError: no\n"
-    )
+    crashed = write_console(tmp_path, BROKEN[:25], at=THEN + 250)
+    crashed.print("\nTraceback (most recent call last):\n  File x\nOSError: no\n")
     with following(tmp_path, "--until", "finding") as process:
         writer = write_console(tmp_path, [])
         wait_for(printed)  # It has seen the new attempt begin, with the old NaN still on disk.
@@ -172,6 +161,18 @@ def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd
         "notification 1 (json) could not be delivered in 3 tries"
     ]
     assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
+
+
+def test_a_notifier_that_raises_is_logged_without_its_secret(monkeypatch, caplog, server):
+    def notify(*_, **__):
+        raise LookupError(server.url)
+
+    notifier = Notifier(server.url, 1)
+    monkeypatch.setattr(notifier._apprise, "notify", notify)
+    monkeypatch.setattr(debug.log, "handlers", [caplog.handler])
+    assert not notifier.send([alert()])
+    assert "raise LookupError" in caplog.text
+    assert "s3cret" not in caplog.text
 
 
 def test_fifty_runs_that_die_together_make_one_notification(server):

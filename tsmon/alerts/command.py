@@ -1,4 +1,7 @@
-"""The user's `--exec` command. The event reaches it on stdin and in variables, never on a command line."""
+"""The user's `--exec` command.
+
+The event reaches it on stdin and in variables, never on a command line.
+"""
 
 import contextlib
 import os
@@ -9,9 +12,8 @@ from tsmon.alerts.events import Event
 
 
 def run_command(command: str, event: Event, timeout: float, output: int) -> str | None:
-    """Run it to its end, with its output on a file descriptor. Returns what went wrong, if anything."""
+    """Run it to its end, and tell what went wrong, if anything. `output` is a file descriptor."""
     try:
-        # In a session of its own it cannot read the keyboard, and all that it starts can be ended with it.
         process = subprocess.Popen(
             command,
             shell=True,
@@ -19,6 +21,7 @@ def run_command(command: str, event: Event, timeout: float, output: int) -> str 
             stdout=output,
             stderr=output,
             env=os.environ | event.variables(),
+            # So it cannot read the keyboard, and all that it starts can be ended with it.
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -30,4 +33,6 @@ def run_command(command: str, event: Event, timeout: float, output: int) -> str 
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
         return f"was ended after {timeout:g} s"
-    return f"exited with status {process.returncode}" if process.returncode else None
+    if process.returncode:
+        return f"exited with status {process.returncode}"
+    return None

@@ -1,4 +1,4 @@
-"""Delivers alerts, with a thread for each address and command, so that none can hold up the monitor or another."""
+"""Delivers alerts. Each address and command has a thread, so a slow one holds up nothing else."""
 
 import subprocess
 import threading
@@ -15,15 +15,22 @@ from tsmon.settings import Settings
 
 DELIVERY_SECONDS = 90.0
 """Enough for a command to time out, or a notification to use all its tries."""
+
 _Queue = SimpleQueue[Event | None]
+"""What waits for one address or command. None tells its thread to end."""
 
 
 class Timing(NamedTuple):
+    """In seconds."""
+
     command: float = 60.0
     retries: tuple[float, ...] = (1.0, 4.0, 15.0)
     """The waits before each further try of a notification."""
     gathering: float = 30.0
     """The longest that a notification waits for more events."""
+
+
+_USUAL_TIMING = Timing()
 
 
 class Dispatcher:
@@ -32,34 +39,33 @@ class Dispatcher:
         settings: Settings,
         complain: Callable[[str], None],
         output: int = subprocess.DEVNULL,
-        timing: Timing = Timing(),  # noqa: B008 (a NamedTuple is immutable)
+        timing: Timing = _USUAL_TIMING,
     ) -> None:
-        """Raises UsageError for an address that cannot be used. `complain` is called on other threads."""
+        """`complain` is called on other threads, and commands print to the descriptor `output`.
+
+        Raises UsageError for an address that cannot be used.
+        """
         self.failed = False
         self._complain = complain
+        self._output = output
         self._timing = timing
         # Runs that die together are found within one poll of each other.
         self._lull = min(settings.interval + 1, timing.gathering)
-        loops = [
-            partial(self._notify, Notifier(url, number))
-            for number, url in enumerate(settings.notify, 1)
-        ]
-        loops += [
-            partial(self._execute, text, number, output)
-            for number, text in enumerate(settings.exec, 1)
-        ]
-        self._queues: list[_Queue] = [SimpleQueue() for _ in loops]
-        self._threads = [
-            threading.Thread(target=loop, args=(queue,), name="tsmon-alerts", daemon=True)
-            for loop, queue in zip(loops, self._queues, strict=True)
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._queues: list[_Queue] = []
+        self._threads: list[threading.Thread] = []
+        # Every address is checked before any thread starts.
+        notifiers = [Notifier(url, position) for position, url in enumerate(settings.notify, 1)]
+        for notifier in notifiers:
+            self._start(partial(self._keep_notifying, notifier))
+        for position, command in enumerate(settings.exec, 1):
+            self._start(partial(self._keep_executing, command, position))
 
     def send(self, events: Iterable[Event]) -> None:
+        """Those that are not worth an alert are passed over."""
         for event in events:
-            for queue in self._queues if event.alerts else ():
-                queue.put(event)
+            if event.alerts:
+                for queue in self._queues:
+                    queue.put(event)
 
     def close(self, patience: float) -> None:
         """Deliver what is waiting, for at most so many seconds."""
@@ -67,39 +73,53 @@ class Dispatcher:
         for queue in self._queues:
             queue.put(None)
         for thread in self._threads:
-            thread.join(max(0.0, deadline - time.monotonic()))
+            thread.join(_seconds_until(deadline))
         if any(thread.is_alive() for thread in self._threads):
             self._fail("an alert was still being delivered at exit")
+
+    def _start(self, deliver: Callable[[_Queue], None]) -> None:
+        queue: _Queue = SimpleQueue()
+        thread = threading.Thread(target=deliver, args=(queue,), name="tsmon-alerts", daemon=True)
+        thread.start()
+        self._queues.append(queue)
+        self._threads.append(thread)
 
     def _fail(self, message: str) -> None:
         self.failed = True
         self._complain(message)
 
-    def _execute(self, command: str, number: int, output: int, queue: _Queue) -> None:
+    def _keep_executing(self, command: str, position: int, queue: _Queue) -> None:
         while event := queue.get():
-            if failure := run_command(command, event, self._timing.command, output):
-                self._fail(f"--exec command {number} {failure}")
+            failure = run_command(command, event, self._timing.command, self._output)
+            if failure:
+                self._fail(f"--exec command {position} {failure}")
 
-    def _notify(self, notifier: Notifier, queue: _Queue) -> None:
-        closed = False
-        while not closed and (first := queue.get()):
-            events, closed = self._gather(first, queue)
-            for wait in (0.0, *self._timing.retries):
-                time.sleep(wait)
-                if notifier.send(events):
-                    break
-            else:
-                self._fail(
-                    f"{notifier.label} could not be delivered in {len(self._timing.retries) + 1} tries"
-                )
+    def _keep_notifying(self, notifier: Notifier, queue: _Queue) -> None:
+        while first := queue.get():
+            self._notify(notifier, [first, *self._gather(queue)])
 
-    def _gather(self, first: Event, queue: _Queue) -> tuple[list[Event], bool]:
-        events, deadline = [first], time.monotonic() + self._timing.gathering
-        try:
-            while event := queue.get(
-                timeout=max(0.0, min(self._lull, deadline - time.monotonic()))
-            ):
-                events.append(event)
-        except Empty:
-            return events, False
-        return events, True
+    def _gather(self, queue: _Queue) -> list[Event]:
+        """The events that follow without a lull, so that they can share one notification."""
+        deadline = time.monotonic() + self._timing.gathering
+        events: list[Event] = []
+        while True:
+            try:
+                event = queue.get(timeout=min(self._lull, _seconds_until(deadline)))
+            except Empty:
+                return events
+            if event is None:
+                queue.put(None)  # The thread is to end once these are sent.
+                return events
+            events.append(event)
+
+    def _notify(self, notifier: Notifier, events: list[Event]) -> None:
+        waits = (0.0, *self._timing.retries)
+        for wait in waits:
+            time.sleep(wait)
+            if notifier.send(events):
+                return
+        self._fail(f"{notifier.label} could not be delivered in {len(waits)} tries")
+
+
+def _seconds_until(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())

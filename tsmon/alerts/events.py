@@ -1,4 +1,4 @@
-"""An event, and its forms for people and programs. The JSON fields and variables are a contract."""
+"""An event, and its forms for people and programs. The JSON and the variables are a contract."""
 
 import json
 from datetime import UTC, datetime
@@ -21,7 +21,9 @@ class Event(NamedTuple):
     def message(self) -> str:
         if self.finding is None:
             return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
-        return "No longer active." if self.kind == "resolved" else self.finding.message
+        if self.kind == "resolved":
+            return "No longer active."
+        return self.finding.message
 
     @property
     def headline(self) -> str:
@@ -47,13 +49,16 @@ class Event(NamedTuple):
 
     def variables(self) -> dict[str, str]:
         run = self.report.run
+        rule = severity = ""
+        if self.finding:
+            rule, severity = self.finding.rule, self.finding.severity
         return {
             "TSMON_EVENT": self.kind,
             "TSMON_RUN": safe(run.name),
             "TSMON_PATH": str(run.path),
             "TSMON_STATE": self.report.status.state.value,
             "TSMON_STEP": str(run.step),
-            "TSMON_RULE": self.finding.rule if self.finding else "",
-            "TSMON_SEVERITY": self.finding.severity if self.finding else "",
+            "TSMON_RULE": rule,
+            "TSMON_SEVERITY": severity,
             "TSMON_MESSAGE": safe(self.message),
         }
