@@ -1,1 +1,1 @@
-"""Simulated runs for `tsmon demo`. The tests and benchmarks write their runs with the same writer."""
+"""Simulated runs for `tsmon demo`. Tests and benchmarks write theirs with the same writer."""

@@ -1,16 +1,17 @@
-"""A small sweep that trains in fast motion. Within half a minute, four of its runs have gone wrong."""
+"""A small sweep that trains in fast motion. Within half a minute, four runs have gone wrong."""
 
 import math
 import random
 import threading
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from tsmon.demo.writer import RunWriter
 
-_STEPS = 6000
-_WARMUP, _LOG, _EVAL, _SAVE, _KEPT = 200, 10, 100, 400, 3
+_STEPS, _EPOCHS, _WARMUP_STEPS = 6000, 3, 200
+_LOGGING_STEPS, _EVAL_STEPS, _SAVE_STEPS = 10, 100, 400
+_CHECKPOINTS_KEPT = 3
 _TRACEBACK = """
 Traceback (most recent call last):
   File "train.py", line 88, in <module>
@@ -23,99 +24,124 @@ class _Plan(NamedTuple):
     rate: float
     batch: int
     floor: float
-    fault: str = ""
+    """The loss that a healthy run approaches."""
+    fault: Literal["overflow", "crash", "diverge", "overfit"] | None = None
     onset: int = _STEPS + 1
 
 
 _PLANS = {
-    "lr-1e-4": _Plan(1e-4, 16, 0.95),
-    "lr-3e-4": _Plan(3e-4, 16, 0.70),
-    "lr-3e-4-fp16": _Plan(3e-4, 16, 0.74, "overflow", 1050),
-    "lr-3e-4-batch-64": _Plan(3e-4, 64, 0.66, "crash", 1700),
-    "lr-1e-3": _Plan(1e-3, 16, 0.85, "diverge", 1250),
-    "small-data": _Plan(3e-4, 8, 0.90, "overfit", 700),
+    "lr-1e-4": _Plan(rate=1e-4, batch=16, floor=0.95),
+    "lr-3e-4": _Plan(rate=3e-4, batch=16, floor=0.70),
+    "lr-3e-4-fp16": _Plan(rate=3e-4, batch=16, floor=0.74, fault="overflow", onset=1050),
+    "lr-3e-4-batch-64": _Plan(rate=3e-4, batch=64, floor=0.66, fault="crash", onset=1700),
+    "lr-1e-3": _Plan(rate=1e-3, batch=16, floor=0.85, fault="diverge", onset=1250),
+    "small-data": _Plan(rate=3e-4, batch=8, floor=0.90, fault="overfit", onset=700),
 }
+
+
+class _Values(NamedTuple):
+    loss: float
+    grad_norm: float
+    eval_loss: float
 
 
 class Simulation:
     def __init__(self, folder: Path, head_start: int = 800, seconds_per_log: float = 0.25) -> None:
-        self._head_start, self._pace = head_start, seconds_per_log
+        """The first `head_start` steps are written at once, and dated as if they had taken time."""
         self.step = 0
+        self._head_start = head_start
+        self._seconds_per_log = seconds_per_log
         self._random = random.Random(0)
-        self._began = time.time() - self._head_start // _LOG * self._pace
+        self._began = time.time() - self._seconds_for(head_start)
         self._writers = {name: RunWriter(folder / name, _STEPS) for name in _PLANS}
         for name, plan in _PLANS.items():
-            arguments = {
-                "learning_rate": plan.rate,
-                "per_device_train_batch_size": plan.batch,
-                "warmup_steps": _WARMUP,
-                "lr_scheduler_type": "cosine",
-                "fp16": plan.fault == "overflow",
-                "save_total_limit": _KEPT,
-                "logging_steps": _LOG,
-                "eval_strategy": "steps",
-                "eval_steps": _EVAL,
-                "save_steps": _SAVE,
-            }
-            self._writers[name].open_events(arguments, self._began)
-        while self.step < self._head_start:
+            self._writers[name].open_events(_arguments(plan), self._began)
+        while self.step < head_start:
             self.advance()
 
     def run(self, stop: threading.Event) -> None:
-        while self.step < _STEPS and not stop.wait(self._pace):
+        while self.step < _STEPS and not stop.wait(self._seconds_per_log):
             self.advance()
 
     def advance(self) -> None:
-        self.step += _LOG
-        when = (
-            time.time()
-            if self.step > self._head_start
-            else self._began + self.step // _LOG * self._pace
-        )
+        """Take every run to its next log."""
+        self.step += _LOGGING_STEPS
+        when = time.time()
+        if self.step <= self._head_start:
+            when = self._began + self._seconds_for(self.step)
         for name, plan in _PLANS.items():
-            writer = self._writers[name]
-            if plan.fault == "crash" and self.step >= plan.onset:
-                if self.step == plan.onset:
-                    writer.print(_TRACEBACK)
-                continue
-            for entry in self._entries(plan):
-                writer.log(entry, when)
-                writer.print_entry(entry, when - self._began)
-            if self.step % _SAVE == 0:
-                writer.save(_KEPT)
+            self._write(self._writers[name], plan, when)
+
+    def _seconds_for(self, steps: int) -> float:
+        return steps // _LOGGING_STEPS * self._seconds_per_log
+
+    def _write(self, writer: RunWriter, plan: _Plan, when: float) -> None:
+        if plan.fault == "crash" and self.step >= plan.onset:
+            if self.step == plan.onset:
+                writer.print(_TRACEBACK)
+            return
+        for entry in self._entries(plan):
+            writer.log(entry, when)
+            writer.print_entry(entry, when - self._began)
+        if self.step % _SAVE_STEPS == 0:
+            writer.save(_CHECKPOINTS_KEPT)
 
     def _entries(self, plan: _Plan) -> list[dict[str, Any]]:
-        step, gauss = self.step, self._random.gauss
-        since = max(0, step - plan.onset)
-        train = held_out = plan.floor + 2.0 / (1 + step * plan.rate**0.5 / 3)
-        gradient = (0.5 + train / 3) * math.exp(gauss(0, 0.15))
+        """A training entry, and an evaluation if one is due."""
+        values = self._values(plan)
+        place = {"epoch": _EPOCHS * self.step / _STEPS, "step": self.step}
+        training = {
+            "loss": values.loss,
+            "grad_norm": values.grad_norm,
+            "learning_rate": plan.rate * _schedule(self.step),
+        }
+        if self.step % _EVAL_STEPS:
+            return [training | place]
+        accuracy = 0.0 if math.isnan(values.eval_loss) else math.exp(-values.eval_loss / 3)
+        evaluation = {
+            "eval_loss": values.eval_loss,
+            "eval_accuracy": accuracy,
+            "eval_runtime": 4 + self._random.gauss(0, 0.1),
+        }
+        return [training | place, evaluation | place]
+
+    def _values(self, plan: _Plan) -> _Values:
+        """The numbers here have no meaning beyond making the curves look real."""
+        gauss = self._random.gauss
+        healthy = plan.floor + 2.0 / (1 + self.step * plan.rate**0.5 / 3)
+        loss = eval_loss = healthy
+        grad_norm = (0.5 + healthy / 3) * math.exp(gauss(0, 0.15))
+        since_onset = max(0, self.step - plan.onset)
         if plan.fault == "diverge":
-            train = held_out = train + 4 * (1 - math.exp(-since / 200))
-            gradient *= 1 + since / 20
+            loss = eval_loss = healthy + 4 * (1 - math.exp(-since_onset / 200))
+            grad_norm *= 1 + since_onset / 20
         elif plan.fault == "overfit":
-            train, held_out = (
-                train * math.exp(-since / 900),
-                held_out + 1.5 * (1 - math.exp(-since / 1200)),
-            )
-        loss, eval_loss = (
-            train * math.exp(gauss(0, 0.25 / plan.batch**0.5)),
-            held_out + 0.05 + gauss(0, 0.004),
-        )
-        if plan.fault == "overflow" and since:
-            loss, gradient, eval_loss = 0.0, math.nan, math.nan
-        rate = plan.rate * min(
-            step / _WARMUP, (1 + math.cos(math.pi * (step - _WARMUP) / (_STEPS - _WARMUP))) / 2
-        )
-        place = {"epoch": 3 * step / _STEPS, "step": step}
-        entries = [{"loss": loss, "grad_norm": gradient, "learning_rate": rate, **place}]
-        if step % _EVAL == 0:
-            accuracy = 0.0 if math.isnan(eval_loss) else math.exp(-eval_loss / 3)
-            entries.append(
-                {
-                    "eval_loss": eval_loss,
-                    "eval_accuracy": accuracy,
-                    "eval_runtime": 4 + gauss(0, 0.1),
-                    **place,
-                }
-            )
-        return entries
+            loss *= math.exp(-since_onset / 900)
+            eval_loss += 1.5 * (1 - math.exp(-since_onset / 1200))
+        loss *= math.exp(gauss(0, 0.25 / plan.batch**0.5))  # A larger batch is less noisy.
+        eval_loss = eval_loss + 0.05 + gauss(0, 0.004)
+        if plan.fault == "overflow" and since_onset:  # The Trainer logs a NaN loss as 0.
+            return _Values(loss=0.0, grad_norm=math.nan, eval_loss=math.nan)
+        return _Values(loss, grad_norm, eval_loss)
+
+
+def _schedule(step: int) -> float:
+    """The share of the peak learning rate: a linear warm-up, then a cosine."""
+    warming = step / _WARMUP_STEPS
+    cosine = (1 + math.cos(math.pi * (step - _WARMUP_STEPS) / (_STEPS - _WARMUP_STEPS))) / 2
+    return min(warming, cosine)
+
+
+def _arguments(plan: _Plan) -> dict[str, Any]:
+    return {
+        "learning_rate": plan.rate,
+        "per_device_train_batch_size": plan.batch,
+        "warmup_steps": _WARMUP_STEPS,
+        "lr_scheduler_type": "cosine",
+        "fp16": plan.fault == "overflow",
+        "save_total_limit": _CHECKPOINTS_KEPT,
+        "logging_steps": _LOGGING_STEPS,
+        "eval_strategy": "steps",
+        "eval_steps": _EVAL_STEPS,
+        "save_steps": _SAVE_STEPS,
+    }

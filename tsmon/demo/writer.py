@@ -13,6 +13,14 @@ from tsmon.formats.crc32c import masked_crc32c
 
 _PARTS = ("model.safetensors", "optimizer.pt", "scheduler.pt")
 
+# Protobuf's wire types, and the numbers of the fields in TensorBoard's messages.
+_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_EVENT_TIME, _EVENT_STEP, _EVENT_VERSION, _EVENT_SUMMARY = 1, 2, 3, 5
+_SUMMARY_VALUE = 1
+_VALUE_TAG, _VALUE_SCALAR, _VALUE_TENSOR = 1, 2, 8
+_TENSOR_TYPE, _TENSOR_STRING = 1, 8
+_STRING_TYPE = 7
+
 
 def state_text(history: Sequence[Mapping[str, Any]], max_steps: int, **fields: Any) -> str:
     last = history[-1] if history else {}
@@ -24,14 +32,22 @@ def event_record(
     when: float, step: int = 0, tag: str | None = None, value: float | str = 0.0
 ) -> bytes:
     """One record of a tfevents file: a scalar, a text, or without a tag the file's version."""
+    event = _key(_EVENT_TIME, _FIXED64) + struct.pack("<d", when)
+    event += _key(_EVENT_STEP, _VARINT) + _varint(step)
     if tag is None:
-        body = _field(3, b"brain.Event:2")
+        event += _field(_EVENT_VERSION, b"brain.Event:2")
     else:
-        text = isinstance(value, str) and _field(8, b"\x08\x07" + _field(8, value.encode()))
-        body = _field(
-            5, _field(1, _field(1, tag.encode()) + (text or b"\x15" + struct.pack("<f", value)))
-        )
-    return framed(b"\x09" + struct.pack("<d", when) + b"\x10" + _varint(step) + body)
+        tagged = _field(_VALUE_TAG, tag.encode()) + _scalar_or_text(value)
+        event += _field(_EVENT_SUMMARY, _field(_SUMMARY_VALUE, tagged))
+    return framed(event)
+
+
+def _scalar_or_text(value: float | str) -> bytes:
+    if not isinstance(value, str):
+        return _key(_VALUE_SCALAR, _FIXED32) + struct.pack("<f", value)
+    tensor = _key(_TENSOR_TYPE, _VARINT) + _varint(_STRING_TYPE)
+    tensor += _field(_TENSOR_STRING, value.encode())
+    return _field(_VALUE_TENSOR, tensor)
 
 
 def framed(payload: bytes) -> bytes:
@@ -40,11 +56,33 @@ def framed(payload: bytes) -> bytes:
 
 
 def _field(number: int, data: bytes) -> bytes:
-    return _varint(number << 3 | 2) + _varint(len(data)) + data
+    return _key(number, _BYTES) + _varint(len(data)) + data
+
+
+def _key(number: int, wire_type: int) -> bytes:
+    return _varint(number << 3 | wire_type)
 
 
 def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+    """Seven bits in each byte, the lowest first. The top bit says that more follow."""
+    if value < 0x80:
+        return bytes([value])
+    return bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def _tag(metric: str) -> str:
+    """A metric's name in a tfevents file."""
+    if metric.startswith("eval_"):
+        return f"eval/{metric.removeprefix('eval_')}"
+    return f"train/{metric}"
+
+
+def _bar_clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}:{minutes:02}:{rest:02}"
+    return f"{minutes:02}:{rest:02}"
 
 
 class RunWriter:
@@ -66,12 +104,12 @@ class RunWriter:
         host: str | None = None,
         pid: int | None = None,
     ) -> None:
-        host = host or os.uname().nodename
-        folder = (
-            self.folder / "runs" / f"{time.strftime('%b%d_%H-%M-%S', time.gmtime(when))}_{host}"
-        )
+        """Begin a tfevents file. From here on, `log` writes to it."""
+        host, pid = host or os.uname().nodename, pid or os.getpid()
+        date = time.strftime("%b%d_%H-%M-%S", time.gmtime(when))
+        folder = self.folder / "runs" / f"{date}_{host}"
         folder.mkdir(parents=True, exist_ok=True)
-        self.events = folder / f"events.out.tfevents.{int(when)}.{host}.{pid or os.getpid()}.0"
+        self.events = folder / f"events.out.tfevents.{int(when)}.{host}.{pid}.0"
         text = json.dumps({"max_steps": self.max_steps, **arguments})
         self.events.write_bytes(
             event_record(when) + event_record(when, 0, "args/text_summary", text)
@@ -79,32 +117,26 @@ class RunWriter:
 
     def log(self, entry: Mapping[str, Any], when: float | None = None) -> None:
         self.history.append(entry)
-        if self.events:
-            tags = {
-                key: f"eval/{key[5:]}" if key.startswith("eval_") else f"train/{key}"
-                for key in entry
-                if key != "step"
-            }
-            records = (
-                event_record(when or time.time(), entry["step"], tag, entry[key])
-                for key, tag in tags.items()
-            )
-            with self.events.open("ab") as file:
-                file.write(b"".join(records))
+        if self.events is None:
+            return
+        when = when or time.time()
+        records = [
+            event_record(when, entry["step"], _tag(key), value)
+            for key, value in entry.items()
+            if key != "step"
+        ]
+        with self.events.open("ab") as file:
+            file.write(b"".join(records))
 
     def print(self, text: str) -> None:
         with (self.folder / "train.log").open("a") as file:
             file.write(text)
 
     def print_entry(self, entry: Mapping[str, Any], seconds: float) -> None:
-        """As Transformers 5 shows it: the bar makes way for a dict of four-digit strings, and is drawn again."""
-        step, (minutes, rest) = entry["step"], divmod(int(seconds), 60)
-        clock = (
-            f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
-            if minutes >= 60
-            else f"{minutes:02}:{rest:02}"
-        )
-        bar = f"\r{100 * step // self.max_steps:3}%|##        | {step}/{self.max_steps} [{clock}<00:00,  1.00it/s]"
+        """As Transformers 5 does: wipe the bar, print four-digit strings, draw the bar again."""
+        step, total = entry["step"], self.max_steps
+        percent, clock = 100 * step // total, _bar_clock(seconds)
+        bar = f"\r{percent:3}%|##        | {step}/{total} [{clock}<00:00,  1.00it/s]"
         shown = {key: f"{value:.4g}" for key, value in entry.items() if key != "step"}
         self.print(f"{bar}\r{' ' * 60}\r{shown}\n\r{bar}")
 
@@ -114,12 +146,14 @@ class RunWriter:
         checkpoint.mkdir(exist_ok=True)
         for name in _PARTS:
             (checkpoint / name).write_bytes(b"simulated")
-        (checkpoint / "trainer_state.json").write_text(
-            state_text(self.history, self.max_steps, **fields)
-        )
-        saved = sorted(
-            self.folder.glob("checkpoint-*"), key=lambda path: int(path.name.partition("-")[2])
-        )
-        for old in saved[:-keep] if keep else ():
-            shutil.rmtree(old)
+        state = state_text(self.history, self.max_steps, **fields)
+        (checkpoint / "trainer_state.json").write_text(state)
+        if keep:
+            self._rotate(keep)
         return checkpoint
+
+    def _rotate(self, keep: int) -> None:
+        saved = list(self.folder.glob("checkpoint-*"))
+        saved.sort(key=lambda path: int(path.name.removeprefix("checkpoint-")))
+        for old in saved[:-keep]:
+            shutil.rmtree(old)
