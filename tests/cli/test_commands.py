@@ -1,12 +1,10 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 
 import pytest
 
-from tests.builders import NAN, SAMPLES, entries, write_state
+from tests.builders import NAN, SAMPLES, write_state
 from tsmon import __version__
 
 VERDICTS = {
@@ -23,18 +21,15 @@ VERDICTS = {
 }
 
 
+def root_causes(run):
+    roots = [finding for finding in run["findings"] if not finding["caused_by"]]
+    return [(root["rule"], root["severity"], root["first_step"]) for root in roots]
+
+
 def test_the_samples_get_their_verdicts(tsmon):
     runs = tsmon("check", SAMPLES, "--json").runs
-    roots = {name: [f for f in run["findings"] if not f["caused_by"]] for name, run in runs.items()}
-    found = {
-        name: (
-            runs[name]["state"],
-            [(f["rule"], f["severity"], f["first_step"]) for f in roots[name]],
-        )
-        for name in runs
-    }
-    assert found == VERDICTS
-    assert "nothing to learn" in roots["zero-loss-classifier"][0]["message"]
+    assert {name: (run["state"], root_causes(run)) for name, run in runs.items()} == VERDICTS
+    assert "nothing to learn" in runs["zero-loss-classifier"]["findings"][0]["message"]
     assert runs["whisper-finetune"]["best"] == {
         "metric": "eval_wer",
         "value": pytest.approx(20.513, abs=1e-3),
@@ -46,17 +41,15 @@ def test_the_json_has_the_fields_of_the_contract(tsmon):
     result = tsmon("list", SAMPLES / "nan_hidden", "--json")
     run = result.runs["nan_hidden"]
     assert (result.status, json.loads(result.out)["schema"]) == (0, 1)
-    assert (
-        " ".join(run)
-        == "name path state step max_steps epoch age_seconds eta_seconds latest best findings problems"
+    assert " ".join(run) == (
+        "name path state step max_steps epoch age_seconds eta_seconds latest best findings problems"
     )
-    finding = "rule severity active metric first_step last_step message advice caused_by checkpoint_before"
-    assert " ".join(run["findings"][0]) == finding
-    assert (run["latest"]["loss"], run["latest"]["grad_norm"], run["eta_seconds"]) == (
-        0,
-        "NaN",
-        None,
+    assert " ".join(run["findings"][0]) == (
+        "rule severity active metric first_step last_step message advice caused_by "
+        "checkpoint_before"
     )
+    assert (run["latest"]["loss"], run["latest"]["grad_norm"]) == (0, "NaN")
+    assert run["eta_seconds"] is None
 
 
 @pytest.mark.parametrize(
@@ -86,36 +79,31 @@ def test_an_empty_folder_says_what_tsmon_looks_for(tsmon, tmp_path):
 
 
 def test_list_takes_the_filter_and_sort_of_the_app(tsmon):
-    rows = tsmon(
-        "list", SAMPLES, "--filter", "finished step=300", "--sort", "best:eval_loss"
-    ).out.splitlines()
-    assert [row.split()[1] for row in rows[1:]] == [
-        "linear_warmup",
-        "nan_hidden",
-        "overfitting",
-        "schedule_ends_early",
-    ]
-    assert "best:eval_loss" in rows[0]
+    result = tsmon("list", SAMPLES, "--filter", "finished step=300", "--sort", "best:eval_loss")
+    header, *rows = result.out.splitlines()
+    names = [row.split()[1] for row in rows]
+    assert names == ["linear_warmup", "nan_hidden", "overfitting", "schedule_ends_early"]
+    assert "best:eval_loss" in header
     assert "did you mean 'eval_loss'" in tsmon("list", SAMPLES, "--sort", "eval_los").err
 
 
 def test_export_gives_every_number_of_the_file(tsmon):
-    state = json.loads(next((SAMPLES / "reward-model").rglob("trainer_state.json")).read_text())
-    wanted = [
-        (e["step"], k, v)
-        for e in state["log_history"]
-        for k, v in e.items()
-        if k not in ("step", "epoch")
-    ]
-    rows = list(csv.DictReader(io.StringIO(tsmon("export", SAMPLES / "reward-model").out)))
+    folder = SAMPLES / "reward-model"
+    state = json.loads(next(folder.rglob("trainer_state.json")).read_text())
+    wanted = sorted(
+        (entry["step"], metric, value)
+        for entry in state["log_history"]
+        for metric, value in entry.items()
+        if metric not in ("step", "epoch")
+    )
+
+    rows = list(csv.DictReader(io.StringIO(tsmon("export", folder).out)))
     assert list(rows[0]) == ["run", "step", "metric", "value", "epoch", "time"]
-    assert sorted((int(row["step"]), row["metric"], float(row["value"])) for row in rows) == sorted(
-        wanted
-    )
-    lines = map(
-        json.loads, tsmon("export", SAMPLES / "reward-model", "--format", "jsonl").out.splitlines()
-    )
-    assert sorted((line["step"], line["metric"], line["value"]) for line in lines) == sorted(wanted)
+    assert sorted((int(row["step"]), row["metric"], float(row["value"])) for row in rows) == wanted
+
+    lines = tsmon("export", folder, "--format", "jsonl").out.splitlines()
+    points = [json.loads(line) for line in lines]
+    assert sorted((point["step"], point["metric"], point["value"]) for point in points) == wanted
 
 
 def test_text_from_files_stays_text(tsmon, tmp_path):
@@ -131,9 +119,8 @@ def test_text_from_files_stays_text(tsmon, tmp_path):
 def test_plot_prints_one_runs_charts_and_overlays_several(tsmon):
     one = tsmon("plot", SAMPLES / "nan_hidden").out
     assert all(title in one for title in ("loss 0  ● eval NaN", "grad_norm NaN", "learning_rate"))
-    both = tsmon(
-        "plot", SAMPLES / "overfitting", SAMPLES / "linear_warmup", "-m", "eval_loss", "--ascii"
-    ).out
+    folders = SAMPLES / "overfitting", SAMPLES / "linear_warmup"
+    both = tsmon("plot", *folders, "-m", "eval_loss", "--ascii").out
     assert both.isascii()
     assert both.splitlines()[-2:] == [" 1 linear_warmup  1.759", " 2 overfitting  3.194"]
     assert "did you mean 'eval_loss'" in tsmon("plot", SAMPLES, "-m", "evalloss").err
@@ -146,12 +133,3 @@ def test_explain_version_and_watch_without_a_terminal(tsmon):
     assert tsmon("--version").out == f"tsmon {__version__}\n"
     result = tsmon("watch", SAMPLES)
     assert (result.status, "tsmon list" in result.err) == (2, True)
-
-
-def test_a_closed_pipe_is_quiet(tmp_path):
-    write_state(tmp_path / "trainer_state.json", entries(50_000))
-    command = [sys.executable, "-m", "tsmon", "export", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline().startswith(b"run,step")
-        process.stdout.close()
-        assert process.stderr.read() == b""

@@ -3,20 +3,26 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
+from tsmon.cli import exits
 from tsmon.cli.common import reaches, read
 from tsmon.model.verdict import Report
 from tsmon.output.console import terminal_width, write
-from tsmon.output.diagnosis import diagnosis, why_empty
+from tsmon.output.diagnosis import diagnosis, run_heading, why_empty
 from tsmon.output.document import document
 from tsmon.output.run_table import tally
 from tsmon.query.order import by_urgency
 from tsmon.settings import UsageError
-from tsmon.text.lines import BLANK, Line, line, wrap
+from tsmon.text.lines import BLANK, Line, line, width_of, wrap
+
+_WIDEST_TO_READ = 120
+# In a log or a pipe, whole sentences on one line are easier to search for.
+_UNWRAPPED = 10_000
+_INDENT = line("  ")
 
 
 def run(arguments: Namespace) -> int:
     if arguments.follow or arguments.test_alert:
-        from tsmon.cli import follow
+        from tsmon.cli import follow  # Deferred: a single check needs no monitor and no alerts.
 
         return follow.run(arguments)
     for flag in ("until", "notify", "exec", "interval"):
@@ -27,24 +33,27 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print(document(reports, survey.problems, survey.now))
     elif reports:
-        # Whole sentences on one line are easier to search for in a log.
-        write(_lines(reports, min(width, 120) if (width := terminal_width()) else 10_000))
-    failing = any(
-        reaches(f.severity, arguments.fail_on) for report in reports for f in report.findings
-    )
-    return 1 if failing else survey.status
+        write(_lines(reports))
+    findings = [finding for report in reports for finding in report.findings]
+    if any(reaches(finding.severity, arguments.fail_on) for finding in findings):
+        return exits.FAILED
+    return survey.status
 
 
-def _lines(reports: Sequence[Report], width: int) -> Iterator[Line]:
+def _lines(reports: Sequence[Report]) -> Iterator[Line]:
+    """A paragraph for each run of which there is something to say, and then the totals."""
+    columns = terminal_width()
+    width = min(columns, _WIDEST_TO_READ) if columns else _UNWRAPPED
+    width -= width_of(_INDENT)
     for report in reports:
-        rows = diagnosis(report, width - 2)
-        rows += wrap(reason, width - 2, "dim") if (reason := why_empty(report)) else []
+        rows = diagnosis(report, width)
+        if reason := why_empty(report):
+            rows += wrap(reason, width, "dim")
         if rows:
-            yield line(
-                (report.run.name, "bold"),
-                (f"  {report.status.state}, {report.run.position}", "dim"),
-            )
-            yield from ((*line("  "), *row) for row in rows)
+            yield run_heading(report)
+            yield from (_INDENT + row for row in rows)
             yield BLANK
-    flagged = any(report.worst for report in reports)
-    yield tally(reports) + (() if flagged else line((" · ", "dim"), ("no flags", "good")))
+    totals = tally(reports)
+    if not any(report.worst for report in reports):
+        totals += line((" · ", "dim"), ("no flags", "good"))
+    yield totals

@@ -3,9 +3,12 @@
 import os
 import sys
 from argparse import Namespace
+from pathlib import Path
 
-from tsmon.cli.common import read
+from tsmon.cli import exits
+from tsmon.cli.common import Survey, read
 from tsmon.health import resume
+from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Report
 from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
@@ -13,43 +16,57 @@ from tsmon.output.console import say, terminal_width, write
 from tsmon.settings import UsageError
 from tsmon.text.lines import line
 
-_NONE = {
-    "best": "no checkpoint on disk has an evaluation at its step",
-    "resumable": "no checkpoint on disk is complete",
-    "healthy": "no complete checkpoint on disk is from before the fault",
-}
-
 
 def run(arguments: Namespace) -> int:
     survey = read(arguments)
-    try:
-        chosen = the_run_at(arguments.paths[0], [report.run for report in survey.reports])
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    report = _the_report_at(arguments.paths[0], survey)
     survey.mention_problems()
-    report = next((report for report in survey.reports if report.run is chosen), None)
     if report is None:
-        return 2
+        return exits.UNUSABLE
     if not report.run.checkpoints:
         say(f"{report.run.name} has no checkpoints")
-        return 1 if arguments.pick else survey.status
+        return exits.FAILED if arguments.pick else survey.status
     if arguments.pick:
         return _print_one(report, arguments.pick)
     write(checkpoint_table(report, survey.now, terminal_width()))
     return survey.status
 
 
+def _the_report_at(path: str, survey: Survey) -> Report | None:
+    try:
+        chosen = the_run_at(path, [report.run for report in survey.reports])
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return next((report for report in survey.reports if report.run is chosen), None)
+
+
 def _print_one(report: Report, pick: str) -> int:
-    run = report.run
-    until = resume.healthy_until(run, report.findings) if pick == "healthy" else None
-    checkpoint = resume.best(run) if pick == "best" else resume.resumable(run, until)
+    checkpoint, otherwise = _pick(report, pick)
     if checkpoint is None:
-        say(_NONE["resumable" if pick == "healthy" and until is None else pick])
-        return 1
-    if absent := [part for part in checkpoint.missing if pick != "best" or part == "weights"]:
+        say(otherwise)
+        return exits.FAILED
+    absent = list(checkpoint.missing)
+    if pick == "best":  # It is wanted for its model, and not to resume from.
+        absent = [part for part in absent if part == "weights"]
+    if absent:
         say(f"{checkpoint.path.name} was saved or copied without its {', '.join(absent)}")
+    _print_path(checkpoint.path)
+    return exits.OK
+
+
+def _pick(report: Report, pick: str) -> tuple[Checkpoint | None, str]:
+    """The checkpoint, and what to say if there is none."""
+    run = report.run
+    if pick == "best":
+        return resume.best(run), "no checkpoint on disk has an evaluation at its step"
+    until = resume.healthy_until(run, report.findings)
+    if pick == "resumable" or until is None:
+        return resume.resumable(run, None), "no checkpoint on disk is complete"
+    return resume.resumable(run, until), "no complete checkpoint on disk is from before the fault"
+
+
+def _print_path(path: Path) -> None:
     if sys.stdout.isatty():
-        write([line(str(checkpoint.path))])
+        write([line(str(path))])
     else:  # A script needs the path's very bytes.
-        sys.stdout.buffer.write(os.fsencode(checkpoint.path) + b"\n")
-    return 0
+        sys.stdout.buffer.write(os.fsencode(path) + b"\n")

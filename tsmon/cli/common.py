@@ -3,11 +3,12 @@
 import os
 import time
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tsmon import settings as settings_file
+from tsmon.cli import exits
 from tsmon.health.judge import judge
 from tsmon.health.rules import RULES
 from tsmon.model.run import Problem
@@ -17,55 +18,64 @@ from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.settings import Settings, UsageError, unknown
 
+# Each of these flags replaces the setting of its name. No command has them all.
+_SETTING_FLAGS = ("ignore", "logs", "notify", "exec", "interval", "theme", "ascii")
+
 
 class Survey(NamedTuple):
+    """All runs below the PATHs, read once."""
+
     reports: list[Report]
     problems: list[Problem]
+    """Those that belong to no run."""
     now: float
     status: int
-    """2 if a PATH or a run could not be read or there is no run, else 0."""
+    """UNUSABLE if there is no run, or a PATH or a run could not be read; else OK."""
 
     def mention_problems(self) -> None:
-        """For the commands whose output has no place for them."""
-        for problem in (problem for report in self.reports for problem in report.run.problems):
-            say(f"{problem.path}: {problem.message}")
+        """The runs' own problems, for the commands whose output has no place for them."""
+        for report in self.reports:
+            mention(report.run.problems)
 
 
 def settings_from(arguments: Namespace) -> Settings:
     """The settings file, with the flags that were given in place of its values."""
-    flags = {
-        name: getattr(arguments, name, None)
-        for name in ("ignore", "logs", "notify", "exec", "interval", "theme", "ascii")
-    }
-    for rule in flags["ignore"] or ():
+    given: dict[str, Any] = {}
+    for name in _SETTING_FLAGS:
+        if value := getattr(arguments, name, None):
+            given[name] = tuple(value) if isinstance(value, list) else value
+    for rule in given.get("ignore", ()):
         if rule not in RULES:
             raise UsageError(unknown("rule", rule, RULES))
-    given: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in flags.items()
-        if value
-    }
-    return replace(settings_file.load(getattr(arguments, "config", None), RULES, say), **given)
+    return replace(settings_file.load(arguments.config, RULES, say), **given)
 
 
 def read(arguments: Namespace) -> Survey:
+    """Also tells the user of the problems that belong to no run, and if there is no run."""
     settings = settings_from(arguments)
     runs, problems = load(arguments.paths, settings)
     now = time.time()
     reports = [judge(run, now, settings.ignore) for run in runs]
-    for problem in problems:
-        say(f"{problem.path}: {problem.message}")
-    given = {
-        resolve(os.path.expanduser(path))
-        for path in arguments.paths
-        for resolve in (os.path.abspath, os.path.realpath)
-    }
-    refused = any(str(problem.path) in given and not problem.partial for problem in problems)
+    mention(problems)
+    refused = _any_refused(arguments.paths, problems)
     if not reports and not refused:
         say(f"no run found in {', '.join(arguments.paths)}. {NO_RUN_HELP}")
-    return Survey(
-        reports, problems, now, 2 if refused or not reports or any_unreadable(reports) else 0
-    )
+    if refused or not reports or any_unreadable(reports):
+        return Survey(reports, problems, now, exits.UNUSABLE)
+    return Survey(reports, problems, now, exits.OK)
+
+
+def _any_refused(paths: Iterable[str], problems: Iterable[Problem]) -> bool:
+    """Whether a PATH itself could not be read, as opposed to something below it."""
+    spellings = set()
+    for path in map(os.path.expanduser, paths):
+        spellings |= {os.path.abspath(path), os.path.realpath(path)}
+    return any(str(problem.path) in spellings and not problem.partial for problem in problems)
+
+
+def mention(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        say(f"{problem.path}: {problem.message}")
 
 
 def any_unreadable(reports: Sequence[Report]) -> bool:

@@ -9,17 +9,17 @@ from tsmon.cli.watch import require_terminal, watch
 from tsmon.demo.simulation import Simulation
 from tsmon.settings import Settings
 
+# The runs train in fast motion, so they are polled more often than real ones.
+_POLL_SECONDS = 0.5
+
 
 def run(arguments: Namespace) -> int:
     require_terminal()
-    settings = Settings(
-        interval=0.5, ascii=arguments.ascii, theme=arguments.theme or Settings.theme
-    )
+    theme = arguments.theme or Settings.theme
+    settings = Settings(interval=_POLL_SECONDS, ascii=arguments.ascii, theme=theme)
     with tempfile.TemporaryDirectory(prefix="tsmon-demo-") as folder:
-        stop = threading.Event()
-        trainer = threading.Thread(
-            target=Simulation(Path(folder)).run, args=(stop,), name="tsmon-demo", daemon=True
-        )
+        train, stop = Simulation(Path(folder)).run, threading.Event()
+        trainer = threading.Thread(target=train, args=(stop,), name="tsmon-demo", daemon=True)
         trainer.start()
         try:
             return watch([folder], "demo (simulated runs)", settings)

@@ -2,15 +2,21 @@
 
 from argparse import Namespace
 
+from tsmon.cli import exits
 from tsmon.health import manual
 from tsmon.health.rules import RULES
 from tsmon.output.console import terminal_width, write
 from tsmon.settings import UsageError, unknown
 
+_WIDEST_TO_READ = 100
+
 
 def run(arguments: Namespace) -> int:
-    width = min(terminal_width() or 100, 100)
-    if arguments.rule is not None and arguments.rule not in RULES:
+    width = min(terminal_width() or _WIDEST_TO_READ, _WIDEST_TO_READ)
+    if arguments.rule is None:
+        write(manual.index(width))
+    elif arguments.rule in RULES:
+        write(manual.page(arguments.rule, width))
+    else:
         raise UsageError(unknown("rule", arguments.rule, RULES))
-    write(manual.page(arguments.rule, width) if arguments.rule else manual.index(width))
-    return 0
+    return exits.OK

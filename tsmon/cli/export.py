@@ -6,12 +6,13 @@ from argparse import Namespace
 from tsmon.cli.common import read
 from tsmon.output.points import write_csv, write_jsonl
 
+_WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
+
 
 def run(arguments: Namespace) -> int:
     survey = read(arguments)
     if survey.reports:
-        (write_csv if arguments.format == "csv" else write_jsonl)(
-            (report.run for report in survey.reports), sys.stdout
-        )
+        write_points = _WRITERS[arguments.format]
+        write_points([report.run for report in survey.reports], sys.stdout)
     survey.mention_problems()
     return survey.status

@@ -11,19 +11,24 @@ from queue import Empty, SimpleQueue
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
-from tsmon.cli.common import any_unreadable, reaches, settings_from
+from tsmon.cli import exits
+from tsmon.cli.common import any_unreadable, mention, reaches, settings_from
 from tsmon.cli.trial_alert import send_trial
 from tsmon.health.status import is_wrapping_up
 from tsmon.model.run import Problem
-from tsmon.model.verdict import ENDED, SYMBOLS, Report, Snapshot, State
+from tsmon.model.verdict import ENDED, SYMBOLS, Report, Severity, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
 from tsmon.output.run_table import tally
-from tsmon.text.lines import line, plain
+from tsmon.text.lines import Line, line, plain
 
-# Slurm waits 30 s between SIGTERM and SIGKILL.
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+# For the last alerts after a signal. Slurm waits 30 s between SIGTERM and SIGKILL.
 _HURRIED_SECONDS = 5.0
 _RECHECK_SECONDS = 10.0
+
+_Inbox = SimpleQueue[Snapshot | Exception | None]
+"""From the monitor come snapshots, or the error that ended it. A signal puts None."""
 
 
 def run(arguments: Namespace) -> int:
@@ -32,8 +37,8 @@ def run(arguments: Namespace) -> int:
         return send_trial(settings)
     dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
     monitor = Monitor(arguments.paths, settings)
-    inbox: SimpleQueue[Snapshot | Exception | None] = SimpleQueue()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    inbox: _Inbox = SimpleQueue()
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: inbox.put(None))
     monitor.start(inbox.put, inbox.put)
     status = None
@@ -41,60 +46,44 @@ def run(arguments: Namespace) -> int:
         status = _follow(inbox, dispatcher, arguments)
     finally:
         monitor.stop()
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in _STOP_SIGNALS:  # A second signal need not wait for the last alerts.
             signal.signal(number, signal.SIG_DFL)
         dispatcher.close(_HURRIED_SECONDS if status is None else DELIVERY_SECONDS)
-    # What comes after `--until done &&` must not take a signal for the end of training.
-    return 128 + signal.SIGTERM if status is None and arguments.until == "done" else status or 0
+    if status is not None:
+        return status
+    if arguments.until == "done":
+        # What comes after `--until done &&` must not take a signal for the end of training.
+        return exits.TERMINATED
+    return exits.OK
 
 
-def _follow(
-    inbox: SimpleQueue[Snapshot | Exception | None], dispatcher: Dispatcher, arguments: Namespace
-) -> int | None:
+def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int | None:
     """The exit status once `--until` is met, or None after a signal."""
     tracker = Tracker()
-    known: set[Problem] = set()
+    mentioned: set[Problem] = set()
     for snapshot in _snapshots(inbox):
-        started = tracker.started
+        had_started = tracker.started
         events = tracker.update(snapshot, time.time())
-        if tracker.started and not started:
-            say(
-                f"following {plain(tally(snapshot.reports))}; a run is judged once it writes new data"
-            )
+        if tracker.started and not had_started:
+            runs = plain(tally(snapshot.reports))
+            say(f"following {runs}; a run is judged once it writes new data")
         dispatcher.send(events)
         for event in events:
-            _print(event, arguments.json)
-        problems = {
-            *snapshot.problems,
-            *(problem for report in snapshot.reports for problem in report.run.problems),
-        }
-        for problem in sorted(problems - known):
-            say(f"{problem.path}: {problem.message}")
-        known = problems
-        fresh = tracker.fresh(snapshot)
-        failing = any(
-            f.active and reaches(f.severity, arguments.fail_on)
-            for report in fresh
-            for f in report.findings
-        )
-        if arguments.until == "finding" and failing:
-            return 1
-        if arguments.until == "done" and not snapshot.pending and _all_ended(fresh, snapshot):
-            return 1 if failing else 2 if any_unreadable(fresh) else 0
+            if arguments.json:
+                print(event.to_json(), flush=True)
+            else:
+                write([_event_line(event)])
+        problems = _all_problems(snapshot)
+        mention(sorted(problems - mentioned))
+        mentioned = problems
+        status = _final_status(tracker.fresh(snapshot), snapshot, arguments)
+        if status is not None:
+            return status
     return None
 
 
-def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
-    # A run that is live but has not written since the start is waited for, though not judged.
-    if not fresh or any(report.status.state is State.RUNNING for report in snapshot.reports):
-        return False
-    finished = (report.run for report in fresh if report.status.state is State.FINISHED)
-    ended = all(report.status.state in (*ENDED, State.UNREADABLE) for report in fresh)
-    return ended and not any(is_wrapping_up(run, time.time()) for run in finished)
-
-
-def _snapshots(inbox: SimpleQueue[Snapshot | Exception | None]) -> Iterator[Snapshot]:
-    """Each as it comes, and the last one again now and then, since waiting too can end a run. None ends them."""
+def _snapshots(inbox: _Inbox) -> Iterator[Snapshot]:
+    """Each as it comes, and the last one again now and then, since waiting too can end a run."""
     latest = inbox.get()
     while latest is not None:
         if isinstance(latest, Exception):
@@ -104,23 +93,58 @@ def _snapshots(inbox: SimpleQueue[Snapshot | Exception | None]) -> Iterator[Snap
             latest = inbox.get(timeout=_RECHECK_SECONDS)
 
 
-def _print(event: Event, as_json: bool) -> None:
-    if as_json:
-        print(event.to_json(), flush=True)
-        return
-    finding = event.finding if event.kind == "finding" else None
-    mark = (SYMBOLS[finding.severity], finding.severity) if finding else (SYMBOLS["note"], "note")
+def _all_problems(snapshot: Snapshot) -> set[Problem]:
+    problems = set(snapshot.problems)
+    for report in snapshot.reports:
+        problems.update(report.run.problems)
+    return problems
+
+
+def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namespace) -> int | None:
+    """None until `--until` is met. `fresh` are the runs that have written since the start."""
+    failing = any(_is_failing(report, arguments.fail_on) for report in fresh)
+    if arguments.until == "finding" and failing:
+        return exits.FAILED
+    if arguments.until != "done" or not _all_ended(fresh, snapshot):
+        return None
+    if failing:
+        return exits.FAILED
+    if any_unreadable(fresh):
+        return exits.UNUSABLE
+    return exits.OK
+
+
+def _is_failing(report: Report, level: Severity) -> bool:
+    return any(finding.active and reaches(finding.severity, level) for finding in report.findings)
+
+
+def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
+    if snapshot.pending or not fresh:
+        return False
+    # A run that is live but has not written since the start is waited for, though not judged.
+    if any(report.status.state is State.RUNNING for report in snapshot.reports):
+        return False
+    return all(map(_has_ended, fresh))
+
+
+def _has_ended(report: Report) -> bool:
+    if report.status.state is State.FINISHED:
+        return not is_wrapping_up(report.run, time.time())
+    return report.status.state in (*ENDED, State.UNREADABLE)
+
+
+def _event_line(event: Event) -> Line:
     when = time.strftime("%Y-%m-%d %H:%M:%S ", time.localtime(event.time))
     subject = event.headline if event.finding else event.report.run.name
-    write(
-        [
-            line(
-                (when, "dim"),
-                mark,
-                " ",
-                (subject, "bold"),
-                f": {event.message} ",
-                (finding.advice if finding else "", "dim"),
-            )
-        ]
+    severity: Severity = "note"
+    advice = ""
+    if event.kind == "finding" and event.finding:
+        severity, advice = event.finding.severity, event.finding.advice
+    return line(
+        (when, "dim"),
+        (SYMBOLS[severity], severity),
+        " ",
+        (subject, "bold"),
+        f": {event.message} ",
+        (advice, "dim"),
     )

@@ -1,8 +1,10 @@
 """`tsmon list`."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 
-from tsmon.cli.common import read
+from tsmon.cli.common import Survey, read
+from tsmon.model.verdict import Report
 from tsmon.output import run_table
 from tsmon.output.console import say, terminal_width, write
 from tsmon.output.document import document
@@ -10,31 +12,47 @@ from tsmon.query.fields import QueryError, check_field
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
 from tsmon.settings import UsageError
+from tsmon.text.lines import Line
 from tsmon.text.table import table
 
 
 def run(arguments: Namespace) -> int:
     survey = read(arguments)
-    now, sort = survey.now, arguments.sort
     try:
-        fields = [
-            check_field(field, survey.reports)
-            for field in (*arguments.column, *([sort] if sort else []))
-        ]
-        reports = matching(survey.reports, arguments.filter, now)
+        fields = _fields(arguments, survey)
+        reports = _rows(arguments, survey)
     except QueryError as error:
         raise UsageError(str(error)) from None
-    if sort:
-        reports = by_field(reports, fields[-1], arguments.reverse, now)
-    else:
-        reports = by_urgency(reports, now)[:: -1 if arguments.reverse else 1]
     if arguments.json:
-        print(document(reports, survey.problems, now))
+        print(document(reports, survey.problems, survey.now))
     elif reports:
-        extra = [field for field in dict.fromkeys(fields) if field not in run_table.COLUMN_OF]
-        rows = [run_table.cells(report, now, extra) for report in reports]
-        write(table(run_table.headings(extra), rows, terminal_width()))
+        write(_table(reports, fields, survey.now))
         survey.mention_problems()
     elif survey.reports:
         say("no run matches the filter")
     return survey.status
+
+
+def _fields(arguments: Namespace, survey: Survey) -> list[str]:
+    """Those that the user wants to see, which includes the one to sort by."""
+    words = list(arguments.column)
+    if arguments.sort:
+        words.append(arguments.sort)
+    return [check_field(word, survey.reports) for word in words]
+
+
+def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
+    reports = matching(survey.reports, arguments.filter, survey.now)
+    if arguments.sort:
+        field = check_field(arguments.sort, survey.reports)
+        return by_field(reports, field, reverse=arguments.reverse, now=survey.now)
+    reports = by_urgency(reports, survey.now)
+    if arguments.reverse:
+        reports.reverse()
+    return reports
+
+
+def _table(reports: Sequence[Report], fields: Sequence[str], now: float) -> list[Line]:
+    extra = [field for field in dict.fromkeys(fields) if field not in run_table.COLUMN_OF]
+    rows = [run_table.cells(report, now, extra) for report in reports]
+    return table(run_table.headings(extra), rows, terminal_width())

@@ -1,43 +1,43 @@
-"""The entry point."""
+"""The entry point: it sets up the process, runs one command and turns errors into exit statuses."""
 
 import contextlib
 import io
 import os
-import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from tsmon.cli.memory import keep_tidy
+from tsmon import debug
+from tsmon.cli import debug_log, exits
 from tsmon.cli.parser import build
+from tsmon.cli.startup import collector_paused, import_numpy_without_threads
 from tsmon.output.console import say
 from tsmon.settings import UsageError
 
-USAGE_STATUS = 2
-FAULT_STATUS = 70
+_ONLY_PRINT_TEXT = {"-h", "--help", "--version"}
 
 
 def main() -> None:
-    # OpenBLAS would start a thread for each core, which tsmon never uses. The variable is not left for --exec.
-    unset = "OPENBLAS_NUM_THREADS" not in os.environ
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    keep_tidy()
+    argv = sys.argv[1:]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if len(sys.argv) > 1 and not {"-h", "--help", "--version"} & set(sys.argv):
-        import_module("numpy")
-    if unset:
-        del os.environ["OPENBLAS_NUM_THREADS"]
-    _leave(run(sys.argv[1:]))
+    if argv and _ONLY_PRINT_TEXT.isdisjoint(argv):
+        import_numpy_without_threads()
+    _leave(run(argv))
 
 
 def _leave(status: int) -> NoReturn:
-    """Python's own shutdown kills the daemon threads, and one that is in numpy's C++ then aborts the process."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with contextlib.suppress(OSError, ValueError):
-            stream.flush()
+    """End the process without Python's own shutdown.
+
+    That kills the daemon threads, and one that is in numpy's C++ then aborts the process.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None:
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
     os._exit(status)
 
 
@@ -46,25 +46,54 @@ def run(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.print_help(sys.stderr)
-        return USAGE_STATUS
+        return exits.UNUSABLE
+    if os.environ.get("TSMON_DEBUG"):
+        return _debug_command(arguments)
     try:
-        status: int = import_module(f"tsmon.cli.{arguments.command}").run(arguments)
+        return _run_command(arguments)
+    except Exception as error:
+        say(f"{debug.describe_fault(error)}. Set TSMON_DEBUG=1 for a traceback and a debug log.")
+        return exits.INTERNAL_ERROR
+
+
+def _debug_command(arguments: Namespace) -> int:
+    """Every fault goes to the debug log. One that ends the command is left for Python to print."""
+    log_file = debug_log.open_file(complain=say)
+    if log_file is None:
+        return _run_command(arguments)
+    debug.log.addHandler(log_file)
+    try:
+        return _run_command(arguments)
+    except Exception as error:
+        say(f"{debug.describe_fault(error)}. The debug log is {log_file.baseFilename}")
+        raise
+    finally:
+        debug.log.removeHandler(log_file)
+        log_file.close()
+
+
+def _run_command(arguments: Namespace) -> int:
+    """Every error that this lets through is a fault in tsmon."""
+    try:
+        with collector_paused():
+            command = import_module(f"tsmon.cli.{arguments.command}")
+        status: int = command.run(arguments)
         sys.stdout.flush()
     except UsageError as error:
         say(str(error))
-        return USAGE_STATUS
+        return exits.UNUSABLE
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return exits.INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return exits.PIPE_CLOSED
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            say(f"{error.filename or 'cannot write the output'}: {error.strerror}")
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # Or Python complains again at exit.
-        return 128 + signal.SIGPIPE if isinstance(error, BrokenPipeError) else USAGE_STATUS
-    except Exception as error:
-        if os.environ.get("TSMON_DEBUG"):
-            raise
-        say(f"internal error: {type(error).__name__}: {error}. Set TSMON_DEBUG=1 for a traceback.")
-        return FAULT_STATUS
+        say(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+        _discard_output()
+        return exits.UNUSABLE
     return status
+
+
+def _discard_output() -> None:
+    """What is still in stdout's buffer would fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

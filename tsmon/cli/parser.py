@@ -1,7 +1,9 @@
 """The commands and their flags. They are a contract: they may be added to, never changed."""
 
 import argparse
+import contextlib
 import re
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,18 +12,24 @@ from tsmon.settings import INTERVALS, THEMES
 from tsmon.text.safe import safe
 
 _EXIT_STATUS = (
-    "Exit status: 1 if a finding is at or above the --fail-on level; else 2 for bad usage, no run found or an "
-    "unreadable run; else 0."
+    "Exit status: 1 if a finding is at or above the --fail-on level; else 2 for bad usage, no run "
+    "found or an unreadable run; else 0."
 )
+_PICKS = {
+    "best": "the one with the best evaluation",
+    "resumable": "the newest complete one",
+    "healthy": "the newest complete one from before any fault",
+}
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # After a mistyped flag, argparse would repeat a notification's address with its secret.
         super().error(safe(re.sub(r"(\w+://)\S+", r"\1***", message)))
 
 
-def build() -> argparse.ArgumentParser:
+def build() -> ArgumentParser:
+    """Each command is run by the module of its name in this package."""
     parser = _Parser(
         prog="tsmon",
         description="A terminal monitor for Hugging Face Trainer runs.",
@@ -30,128 +38,133 @@ def build() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tsmon {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        description = f"{summary[0].upper()}{summary[1:]}."
-        return commands.add_parser(
-            name, help=summary, description=description, epilog=epilog, allow_abbrev=False
-        )
+    def command(name: str, summary: str) -> ArgumentParser:
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(name, help=summary, description=sentence, allow_abbrev=False)
 
-    watch = command("watch", "follow runs live, with tables, charts and flags")
-    _reading(watch)
-    _judging(watch)
-    _following(watch)
-    _screen(watch)
-
-    table = command("list", "print the table of runs")
-    _reading(table)
-    _judging(table)
-    table.add_argument(
-        "--json", action="store_true", help="print the document that check --json prints"
-    )
-    table.add_argument(
-        "--filter", default="", metavar="TEXT", help="such as 'running learning_rate>=1e-4'"
-    )
-    table.add_argument(
-        "--sort", metavar="FIELD", help="a column, a hyperparameter or a metric, the best first"
-    )
-    table.add_argument("--reverse", action="store_true", help="reverse the order")
-    _repeated(table, "--column", "FIELD", "add a hyperparameter or a metric as a column")
-
-    check = command("check", "print what is wrong, and tell it by the exit status", _EXIT_STATUS)
-    _reading(check)
-    _judging(check)
-    check.add_argument(
-        "--json", action="store_true", help="print JSON; with --follow, one event a line"
-    )
-    check.add_argument(
-        "--fail-on", choices=("error", "warning"), default="error", help="default: error"
-    )
-    check.add_argument(
-        "--follow", action="store_true", help="go on, and print each event as it happens"
-    )
-    check.add_argument("--until", choices=("finding", "done"), help="when --follow ends")
-    _following(check)
-
-    export = command("export", "print every point at full precision")
-    _reading(export)
-    export.add_argument("--format", choices=("csv", "jsonl"), default="csv", help="default: csv")
-
-    plot = command("plot", "print charts; several runs are overlaid")
-    _reading(plot)
-    _repeated(plot, "--metric", "METRIC", "the metric to chart", "-m")
-    plot.add_argument("--log", action="store_true", help="use a log scale")
-    plot.add_argument("--ascii", action="store_true", help="use ASCII characters only")
-
-    checkpoints = command("checkpoints", "list a run's checkpoints, or print the path of one")
-    _reading(checkpoints, several=False)
-    _judging(checkpoints)
-    picks = checkpoints.add_mutually_exclusive_group()
-    for name, text in (
-        ("best", "the one with the best evaluation"),
-        ("resumable", "the newest complete one"),
-        ("healthy", "the newest complete one from before any fault"),
-    ):
-        picks.add_argument(
-            f"--{name}",
-            dest="pick",
-            action="store_const",
-            const=name,
-            help=f"print {text}, or exit 1",
-        )
-
-    command("explain", "list the rules, or print one's page").add_argument(
-        "rule", nargs="?", metavar="RULE"
-    )
-    _screen(command("demo", "watch simulated runs, some of which go wrong"))
+    _watch(command("watch", "follow runs live, with tables, charts and flags"))
+    _list(command("list", "print the table of runs"))
+    _check(command("check", "print what is wrong, and tell it by the exit status"))
+    _export(command("export", "print every point at full precision"))
+    _plot(command("plot", "print charts; several runs are overlaid"))
+    _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
+    _explain(command("explain", "list the rules, or print one's page"))
+    _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
     return parser
 
 
-def _repeated(
-    parser: argparse.ArgumentParser, flag: str, metavar: str, text: str, *short: str
-) -> None:
+def _watch(parser: ArgumentParser) -> None:
+    _paths(parser)
+    _reading_flags(parser)
+    _judging_flags(parser)
+    _following_flags(parser)
+    _screen_flags(parser)
+
+
+def _list(parser: ArgumentParser) -> None:
+    _paths(parser)
+    _reading_flags(parser)
+    _judging_flags(parser)
+    _switch(parser, "--json", "print the document that check --json prints")
     parser.add_argument(
-        *short, flag, action="append", default=[], metavar=metavar, help=f"{text} (repeatable)"
+        "--filter", default="", metavar="TEXT", help="such as 'running learning_rate>=1e-4'"
+    )
+    parser.add_argument(
+        "--sort", metavar="FIELD", help="a column, a hyperparameter or a metric, the best first"
+    )
+    _switch(parser, "--reverse", "reverse the order")
+    _repeated(
+        parser, "--column", metavar="FIELD", text="add a hyperparameter or a metric as a column"
     )
 
 
-def _reading(parser: argparse.ArgumentParser, several: bool = True) -> None:
-    if several:
-        text = "a tree of runs, a run, a checkpoint or a file (default: the current folder)"
-        parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
-    else:
-        parser.add_argument(
-            "paths", nargs="?", default=["."], type=lambda path: [path], metavar="RUN"
-        )
-    _repeated(parser, "--logs", "GLOB", "console logs that lie elsewhere, such as 'slurm-*.out'")
+def _check(parser: ArgumentParser) -> None:
+    parser.epilog = _EXIT_STATUS
+    _paths(parser)
+    _reading_flags(parser)
+    _judging_flags(parser)
+    _switch(parser, "--json", "print JSON; with --follow, one event a line")
+    parser.add_argument(
+        "--fail-on", choices=("error", "warning"), default="error", help="default: error"
+    )
+    _switch(parser, "--follow", "go on, and print each event as it happens")
+    parser.add_argument("--until", choices=("finding", "done"), help="when --follow ends")
+    _following_flags(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    _paths(parser)
+    _reading_flags(parser)
+    parser.add_argument("--format", choices=("csv", "jsonl"), default="csv", help="default: csv")
+
+
+def _plot(parser: ArgumentParser) -> None:
+    _paths(parser)
+    _reading_flags(parser)
+    _repeated(parser, "-m", "--metric", metavar="METRIC", text="the metric to chart")
+    _switch(parser, "--log", "use a log scale")
+    _switch(parser, "--ascii", "use ASCII characters only")
+
+
+def _checkpoints(parser: ArgumentParser) -> None:
+    # One path, but in a list like the other commands' PATHs.
+    parser.add_argument("paths", nargs="?", default=["."], type=lambda path: [path], metavar="RUN")
+    _reading_flags(parser)
+    _judging_flags(parser)
+    picks = parser.add_mutually_exclusive_group()
+    for name, which in _PICKS.items():
+        text = f"print {which}, or exit 1"
+        picks.add_argument(f"--{name}", dest="pick", action="store_const", const=name, help=text)
+
+
+def _explain(parser: ArgumentParser) -> None:
+    parser.add_argument("rule", nargs="?", metavar="RULE")
+
+
+def _paths(parser: ArgumentParser) -> None:
+    text = "a tree of runs, a run, a checkpoint or a file (default: the current folder)"
+    parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
+
+
+def _reading_flags(parser: ArgumentParser) -> None:
+    text = "console logs that lie elsewhere, such as 'slurm-*.out'"
+    _repeated(parser, "--logs", metavar="GLOB", text=text)
     parser.add_argument("--config", type=Path, metavar="FILE", help="the settings file")
 
 
-def _judging(parser: argparse.ArgumentParser) -> None:
-    _repeated(parser, "--ignore", "RULE", "turn a rule off")
+def _judging_flags(parser: ArgumentParser) -> None:
+    _repeated(parser, "--ignore", metavar="RULE", text="turn a rule off")
 
 
-def _following(parser: argparse.ArgumentParser) -> None:
+def _following_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--interval", type=_interval, metavar="S", help="seconds between polls (default: 2)"
     )
-    _repeated(parser, "--notify", "URL", "send alerts to an apprise address")
-    _repeated(
-        parser, "--exec", "COMMAND", "run a shell command for each alert, with the event on stdin"
-    )
-    parser.add_argument("--test-alert", action="store_true", help="send a test alert and exit")
+    _repeated(parser, "--notify", metavar="URL", text="send alerts to an apprise address")
+    text = "run a shell command for each alert, with the event on stdin"
+    _repeated(parser, "--exec", metavar="COMMAND", text=text)
+    _switch(parser, "--test-alert", "send a test alert and exit")
 
 
-def _screen(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--ascii", action="store_true", help="use ASCII characters only")
+def _screen_flags(parser: ArgumentParser) -> None:
+    _switch(parser, "--ascii", "use ASCII characters only")
     parser.add_argument("--theme", choices=THEMES, help="default: dark")
 
 
-def _interval(text: str) -> float:
-    try:
-        if INTERVALS[0] <= float(text) <= INTERVALS[1]:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(
-        f"must be a number of seconds from {INTERVALS[0]} to {INTERVALS[1]:g}"
+def _switch(parser: ArgumentParser, flag: str, text: str) -> None:
+    parser.add_argument(flag, action="store_true", help=text)
+
+
+def _repeated(parser: ArgumentParser, *flags: str, metavar: str, text: str) -> None:
+    parser.add_argument(
+        *flags, action="append", default=[], metavar=metavar, help=f"{text} (repeatable)"
     )
+
+
+def _interval(text: str) -> float:
+    shortest, longest = INTERVALS
+    with contextlib.suppress(ValueError):
+        seconds = float(text)
+        if shortest <= seconds <= longest:
+            return seconds
+    raise argparse.ArgumentTypeError(f"must be a number of seconds from {shortest} to {longest:g}")

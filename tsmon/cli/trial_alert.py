@@ -6,29 +6,32 @@ from pathlib import Path
 
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Event
+from tsmon.cli import exits
 from tsmon.model.run import Run
 from tsmon.model.verdict import Finding, Report, State, Status
 from tsmon.output.console import say
 from tsmon.settings import Settings, UsageError
 
+_TRIAL = Finding(
+    rule="test-alert",
+    severity="note",
+    active=True,
+    metric=None,
+    first_step=0,
+    last_step=0,
+    message="This is a test. Alerts from tsmon will arrive here.",
+    advice="",
+)
+
 
 def send_trial(settings: Settings) -> int:
     if not (settings.notify or settings.exec):
         raise UsageError("--test-alert needs --notify, --exec, or [alerts] in the settings file")
-    finding = Finding(
-        "test-alert",
-        "note",
-        True,
-        None,
-        0,
-        0,
-        "This is a test. Alerts from tsmon will arrive here.",
-        "",
-    )
-    report = Report(Run(Path.cwd(), "test"), Status(State.RUNNING), (finding,))
+    report = Report(Run(Path.cwd(), "test"), Status(State.RUNNING), (_TRIAL,))
     dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
-    dispatcher.send([Event("finding", time.time(), report, finding, alerts=True)])
+    dispatcher.send([Event("finding", time.time(), report, _TRIAL, alerts=True)])
     dispatcher.close(DELIVERY_SECONDS)
-    if not dispatcher.failed:
-        say("the test alert was delivered")
-    return int(dispatcher.failed)
+    if dispatcher.failed:
+        return exits.FAILED
+    say("the test alert was delivered")
+    return exits.OK

@@ -7,10 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
+from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import is_unicode
 from tsmon.settings import Settings, UsageError
+
+_INSTEAD = (
+    "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -22,18 +27,19 @@ def run(arguments: Namespace) -> int:
 
 
 def require_terminal() -> None:
-    instead = "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
-        raise UsageError(f"this command needs a terminal; {instead}")
-    if os.environ.get("TERM") in ("dumb", "unknown"):
-        raise UsageError(
-            f"this terminal (TERM={os.environ['TERM']}) cannot draw a screen; {instead}"
-        )
+        raise UsageError(f"this command needs a terminal; {_INSTEAD}")
+    kind = os.environ.get("TERM")
+    if kind in ("dumb", "unknown"):
+        raise UsageError(f"this terminal (TERM={kind}) cannot draw a screen; {_INSTEAD}")
 
 
 def watch(paths: Sequence[str], title: str, settings: Settings) -> int:
-    from tsmon.ui.app import WatchApp
-    from tsmon.ui.terminal import run_app
+    # Deferred: a mistake in the flags is told without waiting for Textual.
+    with collector_paused():
+        from tsmon.ui.app import WatchApp
+        from tsmon.ui.terminal import run_app
 
-    settings = replace(settings, ascii=settings.ascii or not is_unicode(sys.stderr))
+    if not is_unicode(sys.stderr):  # Textual draws on stderr.
+        settings = replace(settings, ascii=True)
     return run_app(WatchApp(title, settings, Monitor(paths, settings)))

@@ -3,60 +3,79 @@
 from tsmon.health import resume
 from tsmon.model.run import Checkpoint, Lineage, Run
 from tsmon.model.verdict import Report
-from tsmon.text.lines import Line, join, line, squeeze
+from tsmon.text.lines import BLANK, Line, join, line, squeeze
 from tsmon.text.numbers import duration, number, size
 from tsmon.text.table import Heading, table
+
+_LONGEST_METRIC = 20
 
 
 def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line]:
     run = report.run
-    metric = squeeze(run.curves.best.metric, 20) if run.curves.best else "EVAL"
+    metric = squeeze(run.curves.best.metric, _LONGEST_METRIC) if run.curves.best else "EVAL"
     headings = [
         Heading("CHECKPOINT", shrinks_to=16, squeezed=True),
-        Heading("STEP", 6, right=True),
-        Heading("AGE", 4, right=True),
-        Heading("SIZE", 3, right=True),
-        Heading(metric, 2, right=True),
-        Heading("LAYOUT", 5),
-        Heading("FILES", 1, shrinks_to=14),
-        Heading("NOTES", 1, shrinks_to=20),
+        Heading("STEP", priority=6, right=True),
+        Heading("AGE", priority=4, right=True),
+        Heading("SIZE", priority=3, right=True),
+        Heading(metric, priority=2, right=True),
+        Heading("LAYOUT", priority=5),
+        Heading("FILES", priority=1, shrinks_to=14),
+        Heading("NOTES", priority=1, shrinks_to=20),
     ]
-    best, until = resume.best(run), resume.healthy_until(run, report.findings)
-    fault = next((finding.rule for finding in report.findings if resume.spoils(finding)), None)
-    rows = []
-    for checkpoint in run.checkpoints:
-        score = resume.score(run, checkpoint)
-        notes = [line(("★ best", "good"))] if checkpoint == best else []
-        if checkpoint.lineage is not Lineage.OWN:
-            notes.append(line((checkpoint.lineage.value, "warning")))
-        elif until is not None:
-            notes.append(
-                line(
-                    (f"before {fault}", "good")
-                    if checkpoint.step <= until
-                    else (f"after {fault}", "error")
-                )
-            )
-        rows.append(
-            [
-                line(checkpoint.path.name),
-                line(str(checkpoint.step)),
-                line((duration(max(0, now - checkpoint.written_at)), "dim")),
-                () if checkpoint.saving else line(size(checkpoint.size)),
-                () if score is None else line(number(score)),
-                line((checkpoint.layout, "dim")) if checkpoint.layout else (),
-                line(_files(run, checkpoint)),
-                join(notes, line(", ")),
-            ]
-        )
+    rows = [
+        [*_facts(run, checkpoint, now), notes]
+        for checkpoint, notes in zip(run.checkpoints, _notes(report), strict=True)
+    ]
     return table(headings, rows, width)
 
 
-def _files(run: Run, checkpoint: Checkpoint) -> tuple[str, str]:
+def _facts(run: Run, checkpoint: Checkpoint, now: float) -> list[Line]:
+    age = max(0, now - checkpoint.written_at)
+    score = resume.score(run, checkpoint)
+    return [
+        line(checkpoint.path.name),
+        line(str(checkpoint.step)),
+        line((duration(age), "dim")),
+        BLANK if checkpoint.saving else line(size(checkpoint.size)),
+        BLANK if score is None else line(number(score)),
+        line((checkpoint.layout, "dim")) if checkpoint.layout else BLANK,
+        _files(run, checkpoint),
+    ]
+
+
+def _files(run: Run, checkpoint: Checkpoint) -> Line:
     if checkpoint.saving:
-        return "being saved", "dim"
+        return line(("being saved", "dim"))
     if parts := resume.lacks(run, checkpoint):
-        return f"no {', '.join(parts)}", "warning" if checkpoint.numbered else "dim"
+        # Only from a numbered checkpoint does the Trainer resume by itself.
+        style = "warning" if checkpoint.numbered else "dim"
+        return line((f"no {', '.join(parts)}", style))
+    if "weights" in checkpoint.missing:
+        return line(("state only", "dim"))
     if checkpoint.missing:
-        return "state only" if "weights" in checkpoint.missing else "model only", "dim"
-    return "complete", ""
+        return line(("model only", "dim"))
+    return line("complete")
+
+
+def _notes(report: Report) -> list[Line]:
+    """For each checkpoint: whether it is the best, and whether it is safe to resume from."""
+    run = report.run
+    best = resume.best(run)
+    healthy_until = resume.healthy_until(run, report.findings)
+    fault = next((finding.rule for finding in report.findings if resume.spoils(finding)), None)
+
+    def safety(checkpoint: Checkpoint) -> Line:
+        if checkpoint.lineage is not Lineage.OWN:
+            return line((checkpoint.lineage.value, "warning"))
+        if healthy_until is None:
+            return BLANK
+        if checkpoint.step <= healthy_until:
+            return line((f"before {fault}", "good"))
+        return line((f"after {fault}", "error"))
+
+    notes = []
+    for checkpoint in run.checkpoints:
+        star = line(("★ best", "good")) if checkpoint == best else BLANK
+        notes.append(join([star, safety(checkpoint)], line(", ")))
+    return notes

@@ -7,55 +7,95 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from tsmon.text.lines import Line, line
+from tsmon.text.lines import Line, line, plain
 from tsmon.text.safe import to_ascii
 
-# The terminal's own sixteen colours, which suit its background.
-_CODES = {
-    "bold": "1",
-    "dim": "2",
-    "faint": "2",
-    "error": "31",
-    "warning": "33",
-    "note": "34",
-    "good": "32",
-}
-_CODES |= {"accent": "36"} | {
-    f"series{n}": code for n, code in enumerate(("36", "33", "35", "32", "34", "31", "39", "95"))
+# In rich's words. These are of the terminal's own sixteen colours, which suit its background.
+_STYLES = {
+    "bold": "bold",
+    "dim": "dim",
+    "faint": "dim",
+    "error": "red",
+    "warning": "yellow",
+    "note": "blue",
+    "good": "green",
+    "accent": "cyan",
+    "series0": "cyan",
+    "series1": "yellow",
+    "series2": "magenta",
+    "series3": "green",
+    "series4": "blue",
+    "series5": "red",
+    "series6": "default",
+    "series7": "bright_magenta",
 }
 
 
 def is_unicode(stream: TextIO) -> bool:
-    """Under `LC_ALL=C` Python still writes UTF-8, but a terminal is then not expected to show it."""
-    encodings = [stream.encoding or "", *([locale.getencoding()] if stream.isatty() else [])]
+    encodings = [stream.encoding or ""]
+    if stream.isatty():
+        # Under `LC_ALL=C` Python still writes UTF-8, but the terminal is not expected to show it.
+        encodings.append(locale.getencoding())
     return all(encoding.lower().startswith("utf") for encoding in encodings)
 
 
 def terminal_width() -> int | None:
     """None if the output goes to a file or a pipe, where nothing should be cut."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    if not sys.stdout.isatty():
+        return None
+    return shutil.get_terminal_size().columns
 
 
-def write(lines: Iterable[Line], stream: TextIO | None = None, ascii_only: bool = False) -> None:
-    stream = stream or sys.stdout
-    coloured = (
-        stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
-    ascii_only |= not is_unicode(stream)
-    for spans in lines:
-        pieces = []
-        for text, style in spans:
-            codes = (
-                ";".join(_CODES[word] for word in style.split() if word in _CODES)
-                if coloured
-                else ""
-            )
-            pieces.append(f"\x1b[{codes}m{text}\x1b[0m" if codes else text)
-        text = "".join(pieces).rstrip()
-        stream.write(f"{to_ascii(text) if ascii_only else text}\n")
-    stream.flush()
+def write(lines: Iterable[Line], *, ascii_only: bool = False) -> None:
+    """A command's output, on stdout."""
+    ascii_only = ascii_only or not is_unicode(sys.stdout)
+    if _wants_colour(sys.stdout):
+        _write_in_colour(lines, sys.stdout, ascii_only=ascii_only)
+    else:
+        _write_plainly(lines, sys.stdout, ascii_only=ascii_only)
 
 
 def say(message: str) -> None:
     """A message for the person, on stderr."""
-    write([line(f"tsmon: {message}")], sys.stderr)
+    _write_plainly([line(f"tsmon: {message}")], sys.stderr, ascii_only=not is_unicode(sys.stderr))
+
+
+def _wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return stream.isatty()
+
+
+def _write_plainly(lines: Iterable[Line], stream: TextIO, *, ascii_only: bool) -> None:
+    """Without rich, which would turn a broken pipe into exit status 1: that means a finding."""
+    for spans in lines:
+        text = plain(spans).rstrip()
+        if ascii_only:
+            text = to_ascii(text)
+        stream.write(f"{text}\n")
+    stream.flush()
+
+
+def _write_in_colour(lines: Iterable[Line], terminal: TextIO, *, ascii_only: bool) -> None:
+    # Deferred: output to a pipe never needs rich.
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+    from rich.style import Style
+
+    segments = []
+    for spans in lines:
+        for text, words in _without_padding(spans):
+            style = Style.parse(" ".join(_STYLES.get(word, "") for word in words.split()))
+            segments.append(Segment(to_ascii(text) if ascii_only else text, style))
+        segments.append(Segment.line())
+    # Segments are written as they are: no markup, emoji code or highlighting is looked for in them.
+    # The lines are laid out already, so the width only has to be one that rich accepts.
+    console = Console(file=terminal, color_system="standard", width=sys.maxsize)
+    console.print(Segments(segments), crop=False)
+
+
+def _without_padding(spans: Line) -> Line:
+    """Blanks at the end of a line could spill over the terminal's edge."""
+    while spans and not spans[-1].text.strip():
+        spans = spans[:-1]
+    return spans

@@ -5,71 +5,118 @@ from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.text.lines import Line, line, squeeze, wrap
 from tsmon.text.numbers import duration, number
+from tsmon.text.safe import cells, safe
 
 NO_RUN_HELP = (
-    "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a Trainer's console log. "
-    "For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
+    "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a "
+    "Trainer's console log. For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
 )
+
+_INDENT = line("  ")
+_SHORTEST_PATH = 24
+# The cells that a wrapped line loses, to its indent and its ragged end.
+_LOST_TO_WRAPPING = 8
+
+
+def run_heading(report: Report) -> Line:
+    whereabouts = f"  {report.status.state}, {report.run.position}"
+    return line((report.run.name, "bold"), (whereabouts, "dim"))
+
+
+def diagnosis(report: Report, width: int) -> list[Line]:
+    lines = []
+    for finding in report.findings:
+        lines += finding_lines(finding, width)
+    for problem in report.run.problems:
+        lines += problem_lines(problem, width, report.run)
+    return lines
 
 
 def finding_lines(finding: Finding, width: int) -> list[Line]:
     """A root cause with its advice; a consequence in brief."""
-    lead = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
-    remarks = [finding.severity, *([] if finding.active or finding.rule == "lr-jump" else ["over"])]
-    remarks += [f"follows from {finding.caused_by}"] if finding.caused_by else []
-    indent = line("  ")
-    lines = [(*lead, *line((finding.rule, "bold"), (f"  {', '.join(remarks)}", "dim")))]
-    lines += wrap(finding.message, width, lead=indent)
-    if not finding.caused_by:
-        advice, command = split_resume_line(finding.advice)
-        lines += wrap(f"{advice} To resume:" if command else advice, width, "dim", indent)
-        lines += [line("    ", (command, "accent"))] if command else []
+    lines = [_finding_heading(finding), *wrap(finding.message, width, lead=_INDENT)]
+    if finding.caused_by:
+        return lines
+    advice, command = split_resume_line(finding.advice)
+    if not command:
+        return lines + wrap(advice, width, "dim", _INDENT)
+    lines += wrap(f"{advice} To resume:", width, "dim", _INDENT)
+    lines.append(line("    ", (command, "accent")))  # In one piece, so that it can be copied.
     return lines
+
+
+def _finding_heading(finding: Finding) -> Line:
+    remarks: list[str] = [finding.severity]
+    if not finding.active and finding.rule != "lr-jump":  # A jump is a moment, and is never over.
+        remarks.append("over")
+    if finding.caused_by:
+        remarks.append(f"follows from {finding.caused_by}")
+    return line(
+        (f"{SYMBOLS[finding.severity]} ", finding.severity),
+        (finding.rule, "bold"),
+        (f"  {', '.join(remarks)}", "dim"),
+    )
 
 
 def problem_lines(
     problem: Problem, width: int, run: Run | None = None, most: int | None = None
 ) -> list[Line]:
-    inside = run is not None and run.path in problem.path.parents
-    path = problem.path.relative_to(run.path) if run and inside else problem.path
-    # Where room is short the path gives way, since the cause matters more.
-    shown = squeeze(str(path), max(24, most * (width - 8) - len(problem.message))) if most else path
-    return wrap(f"{shown}: {problem.message}", width, lead=line(("? ", "warning")), most=most)
-
-
-def diagnosis(report: Report, width: int) -> list[Line]:
-    lines = [row for finding in report.findings for row in finding_lines(finding, width)]
-    return lines + [
-        row for problem in report.run.problems for row in problem_lines(problem, width, report.run)
-    ]
+    """In at most `most` lines. A path inside `run` is given from there."""
+    path = str(problem.path)
+    if run is not None and run.path in problem.path.parents:
+        path = str(problem.path.relative_to(run.path))
+    if most:  # Where room is short the path gives way, since the cause matters more.
+        room = most * (width - _LOST_TO_WRAPPING) - cells(safe(problem.message))
+        path = squeeze(path, max(_SHORTEST_PATH, room))
+    return wrap(f"{path}: {problem.message}", width, lead=line(("? ", "warning")), most=most)
 
 
 def progress(report: Report, now: float) -> list[str]:
     """Short facts about where a run stands, the most wanted first."""
     run, status = report.run, report.status
-    facts = [report.run.position] if run.step else []
-    if run.read_from and (age := report.age(now)) is not None:
-        gone = ", no longer on disk" if run.is_only_remembered else ""
-        facts.append(f"{run.read_from[0]}{gone}, {duration(age)} old")
-    if rate := status.steps_per_second:
-        facts.append(f"{number(rate, 2)} steps/s" if rate >= 1 else f"{number(1 / rate, 2)} s/step")
-    facts += [f"{duration(eta)} left"] if (eta := report.eta(now)) is not None else []
-    facts += [f"{duration(status.elapsed)} trained"] if status.elapsed else []
-    return facts + ([f"epoch {number(run.epoch, 3)}"] if run.epoch else [])
+    age, eta = report.age(now), report.eta(now)
+    facts = []
+    if run.step:
+        facts.append(run.position)
+    if run.read_from and age is not None:
+        facts.append(_freshness(run, age))
+    if status.steps_per_second:
+        facts.append(_speed(status.steps_per_second))
+    if eta is not None:
+        facts.append(f"{duration(eta)} left")
+    if status.elapsed:
+        facts.append(f"{duration(status.elapsed)} trained")
+    if run.epoch:
+        facts.append(f"epoch {number(run.epoch, 3)}")
+    return facts
+
+
+def _freshness(run: Run, age: float) -> str:
+    latest = run.read_from[0]
+    if run.is_only_remembered:
+        latest += ", no longer on disk"
+    return f"{latest}, {duration(age)} old"
+
+
+def _speed(steps_per_second: float) -> str:
+    if steps_per_second >= 1:
+        return f"{number(steps_per_second, 2)} steps/s"
+    return f"{number(1 / steps_per_second, 2)} s/step"
 
 
 def why_empty(report: Report) -> str | None:
     """What a run with no curves, or no loss, is waiting for."""
     run, curves = report.run, report.run.curves
-    logging, saving = run.interval("logging"), run.interval("save")
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
     if not run.read_from:
-        due = f" at step {saving}" if saving else ""
+        first_save = run.interval("save") or "save_steps"
         return (
-            f"No save is complete yet. The Trainer first writes its state{due or ' at step save_steps'}; "
+            f"No save is complete yet. The Trainer first writes its state at step {first_save}; "
             'with report_to="tensorboard", every log shows at once.'
         )
-    due = f"every {logging} steps" if logging else "every logging_steps steps (500 by default)"
+    due = "every logging_steps steps (500 by default)"
+    if steps := run.interval("logging"):
+        due = f"every {steps} steps"
     yet = "" if run.finished else " yet"
     return f"No training loss is in the {run.read_from[0]}{yet}. The Trainer logs it {due}."

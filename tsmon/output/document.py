@@ -1,4 +1,4 @@
-"""The JSON of `list` and `check`. Its fields are a contract: they may be added to, never changed."""
+"""The JSON of `list` and `check`. Its fields are a contract: add to them, never change them."""
 
 import json
 import math
@@ -13,15 +13,11 @@ SCHEMA = 1
 
 def strict(value: float) -> float | str:
     """JSON has no NaN or infinity, so they are spelt as strings."""
-    return (
-        value
-        if math.isfinite(value)
-        else "NaN"
-        if math.isnan(value)
-        else "Infinity"
-        if value > 0
-        else "-Infinity"
-    )
+    if math.isfinite(value):
+        return value
+    if math.isnan(value):
+        return "NaN"
+    return "Infinity" if value > 0 else "-Infinity"
 
 
 def finding_fields(finding: Finding) -> dict[str, Any]:
@@ -40,7 +36,6 @@ def document(reports: Iterable[Report], problems: Iterable[Problem], now: float)
 
 def _run(report: Report, now: float) -> dict[str, Any]:
     run, curves = report.run, report.run.curves
-    age, eta = report.age(now), report.eta(now)
     return {
         "name": run.name,
         "path": str(run.path),
@@ -48,13 +43,17 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "step": run.step,
         "max_steps": run.max_steps,
         "epoch": run.epoch,
-        "age_seconds": None if age is None else round(age, 1),
-        "eta_seconds": None if eta is None else round(eta, 1),
+        "age_seconds": _in_tenths(report.age(now)),
+        "eta_seconds": _in_tenths(report.eta(now)),
         "latest": {name: strict(curves.latest(name)) for name in curves.names},
         "best": curves.best._asdict() if curves.best else None,
         "findings": [finding_fields(finding) for finding in report.findings],
         "problems": _problems(run.problems),
     }
+
+
+def _in_tenths(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 1)
 
 
 def _problems(problems: Iterable[Problem]) -> list[dict[str, str]]:

@@ -11,6 +11,8 @@ from tsmon.output.document import strict
 from tsmon.text.safe import safe
 
 _COLUMNS = ("run", "step", "metric", "value", "epoch", "time")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+# In the order of the columns. A plain tuple, since there are millions.
 _Row = tuple[str, int, str, float | str, float | None, float | None]
 
 
@@ -32,10 +34,13 @@ def write_jsonl(runs: Iterable[Run], stream: TextIO) -> None:
 def _cell(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
     text = safe(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
+    return text
 
 
 def _rows(run: Run, metric: str, run_name: str, metric_name: str) -> Iterator[_Row]:
+    """`run_name` and `metric_name` are spelt as the format needs them."""
     history = run.curves.history
     series = history[metric]
     columns = series.steps, series.values, history.epochs[series.rows], history.times[series.rows]

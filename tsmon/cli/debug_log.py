@@ -1,0 +1,42 @@
+"""The file that keeps the tracebacks of internal errors while TSMON_DEBUG is set."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from tsmon.text.safe import safe
+
+# A fault that recurs at every poll must not fill the disk.
+_MOST_BYTES = 4 << 20
+
+
+class _SafeFormatter(logging.Formatter):
+    """An error's text may quote a file, and the log will be read on a terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "\n".join(safe(row) for row in super().format(record).split("\n"))
+
+
+def open_file(complain: Callable[[str], None]) -> logging.FileHandler | None:
+    """None if it cannot be written, which is no reason to stop the command."""
+    from logging.handlers import RotatingFileHandler  # Deferred: it is slow to import.
+
+    try:
+        folder = _state_folder() / "tsmon"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handler = RotatingFileHandler(
+            folder / "debug.log", maxBytes=_MOST_BYTES, backupCount=1, encoding="utf-8"
+        )
+    except OSError as error:
+        complain(f"cannot write the debug log: {error}")
+        return None
+    handler.setFormatter(_SafeFormatter("%(asctime)s [%(process)d %(threadName)s] %(message)s"))
+    return handler
+
+
+def _state_folder() -> Path:
+    for folder in (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")):
+        if os.path.isabs(folder):  # A relative one could lie among the watched runs.
+            return Path(folder)
+    raise OSError("there is no home folder")
