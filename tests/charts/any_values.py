@@ -51,7 +51,8 @@ def every_chart_has_its_exact_size(stretches, view, width, height, overlay):
     history = history_of(stretches)
     report = in_memory(history)
     if overlay:
-        chart = of_runs(enumerate([report, in_memory([])]), "loss")
+        without_a_loss = in_memory([])
+        chart = of_runs(enumerate([report, without_a_loss]), "loss")
     else:
         chart = of_run(report, ["loss", "eval_loss"])
     picture = paint(chart, view, width - 2, height)
