@@ -1,0 +1,33 @@
+from tests.builders import with_evals
+from tests.health.edges import either_side, level, logs
+
+
+@either_side("later", {0.41: None, 0.39: "warning"})
+def test_a_score_must_lose_half(later, expected):
+    assert level("eval-regression", logs(eval_f1=[0.8, later, later])) == expected
+
+
+@either_side("later", {39: None, 41: "warning"})
+def test_an_error_rate_must_double(later, expected):
+    assert level("eval-regression", logs(eval_wer=[20, later, later])) == expected
+
+
+@either_side("bad", {1: None, 2: "warning"})
+def test_it_takes_two_evaluations(bad, expected):
+    assert level("eval-regression", logs(eval_f1=[0.8, 0.7] + [0.1] * bad)) == expected
+
+
+@either_side("best", {0.1: None, 0.11: "warning"})
+def test_the_score_must_have_passed_a_tenth(best, expected):
+    assert level("eval-regression", logs(eval_f1=[best, 0, 0])) == expected
+
+
+@either_side("later", {34: None, 36: "warning"})
+def test_an_error_rate_must_rise_by_a_quarter_of_its_first_value(later, expected):
+    assert level("eval-regression", logs(eval_wer=[100, 10, later, later])) == expected
+
+
+@either_side("training", {0.99: None, 1: "warning"})
+def test_a_doubled_eval_loss_counts_only_if_the_training_loss_has_not_fallen(training, expected):
+    history = with_evals(logs(loss=[1] * 20 + [training] * 20), eval_loss=[2, 1, 2.1, 2.2])
+    assert level("eval-regression", history) == expected

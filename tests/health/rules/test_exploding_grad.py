@@ -1,0 +1,43 @@
+from tests.health.edges import either_side, finding, level, logs
+
+NORMAL = [1.0] * 40
+
+
+def norm_level(norms):
+    return level("exploding-grad", logs(grad_norm=norms))
+
+
+@either_side("norm", {99: None, 101: "warning"})
+def test_100_times_the_start_fires(norm, expected):
+    assert norm_level(NORMAL + [norm] * 10) == expected
+
+
+@either_side("norm", {299: None, 301: "warning"})
+def test_it_must_be_100_times_the_usual_level_too(norm, expected):
+    assert norm_level([1] * 10 + [3] * 30 + [norm] * 10) == expected
+
+
+@either_side("high", {5: None, 10: "warning"})
+def test_it_takes_two_blocks(high, expected):
+    assert norm_level(NORMAL + [1000] * high) == expected
+
+
+@either_side("high", {5: None, 6: "warning"})
+def test_it_takes_12_logs(high, expected):
+    assert norm_level([1] * 6 + [1000] * high) == expected
+
+
+@either_side("before", {5: None, 10: "warning"})
+def test_the_start_is_the_higher_of_the_first_two_blocks(before, expected):
+    assert norm_level([1] * before + [2] * 5 + NORMAL + [150] * 10) == expected
+
+
+@either_side("after", {10: "note", 11: "warning"})
+def test_it_is_over_at_ten_times_the_usual_level(after, expected):
+    assert norm_level(NORMAL + [1000] * 10 + [after] * 5) == expected
+
+
+@either_side("rising", {10: 410, 11: 400})
+def test_it_begins_above_ten_times_the_usual_level(rising, expected):
+    history = logs(grad_norm=[1] * 39 + [rising] + [1000] * 10)
+    assert finding("exploding-grad", history).first_step == expected

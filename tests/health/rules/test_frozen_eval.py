@@ -1,0 +1,65 @@
+from tests.builders import entries, read_one, rules, save, with_evals, write_console
+from tests.health.edges import either_side, level, logs
+
+
+@either_side("same", {2: None, 3: "warning"})
+def test_three_identical_eval_losses_fire(same, expected):
+    assert level("frozen-eval", logs(eval_loss=[3] + [2.5] * same)) == expected
+
+
+@either_side("loss", {0.001: None, 0.0011: "warning"})
+def test_a_converged_eval_loss_may_repeat(loss, expected):
+    assert level("frozen-eval", logs(eval_loss=[loss] * 3)) == expected
+
+
+@either_side("first", {800: "warning", 801: None})
+def test_so_may_one_in_the_last_fifth_of_the_run(first, expected):
+    assert level("frozen-eval", logs(first=first, eval_loss=[2.5] * 3)) == expected
+
+
+def test_so_may_one_that_a_console_rounded(tmp_path):
+    history = with_evals(entries(300), eval_loss=[2.5] * 3)
+    write_console(tmp_path / "printed", history)
+    save(tmp_path / "saved", history)
+    assert "frozen-eval" not in rules(read_one(tmp_path / "printed"))
+    assert "frozen-eval" in rules(read_one(tmp_path / "saved"))
+
+
+def test_evaluations_at_one_step_count_once():
+    assert level("frozen-eval", [{"eval_loss": 2.5, "step": 100}] * 3) is None
+
+
+@either_side("same", {3: None, 4: "warning"})
+def test_four_identical_accuracies_fire(same, expected):
+    assert level("frozen-eval", logs(eval_accuracy=[0.88] * same)) == expected
+
+
+@either_side("first", {0: "warning", 1: None})
+def test_the_accuracy_before_training_may_differ(first, expected):
+    assert level("frozen-eval", logs(first=first, eval_accuracy=[0.5] + [0.88] * 4)) == expected
+
+
+@either_side("other", {0.88009: "warning", 0.88011: None})
+def test_accuracies_are_identical_to_four_digits(other, expected):
+    assert level("frozen-eval", logs(eval_accuracy=[0.88, other, 0.88, 0.88])) == expected
+
+
+def test_an_accuracy_in_percent_has_its_complement_too():
+    assert level("frozen-eval", logs(eval_accuracy=[88, 12, 88, 88])) == "warning"
+
+
+@either_side("accuracy", {0.98: "warning", 0.981: None})
+def test_an_accuracy_above_98_percent_is_at_its_ceiling(accuracy, expected):
+    assert level("frozen-eval", logs(eval_accuracy=[accuracy] * 4)) == expected
+
+
+@either_side("loss", {0.81: "warning", 0.79: None})
+def test_an_eval_loss_that_fell_by_a_fifth_shows_learning(loss, expected):
+    history = logs(eval_accuracy=[0.88] * 4, eval_loss=[1, 0.9, loss, 0.7])
+    assert level("frozen-eval", history) == expected
+
+
+@either_side("low", {1: "warning", 2: None})
+def test_that_fall_must_show_in_the_median_of_the_last_three(low, expected):
+    history = logs(eval_accuracy=[0.88] * (4 + low), eval_loss=[1, 0.99, 0.98, 0.97] + [0.5] * low)
+    assert level("frozen-eval", history) == expected

@@ -1,0 +1,178 @@
+from math import log
+
+import pytest
+
+from tests.builders import with_evals
+from tests.health.edges import either_side, finding, level, logs, noisy
+
+FLAT = [5.0] * 60
+
+
+def loss_level(loss, every=10, max_steps=1000, **arguments):
+    return level("not-learning", logs(every, loss=loss), max_steps, **arguments)
+
+
+def level_with_evals(**series):
+    return level("not-learning", with_evals(logs(loss=FLAT), 40, **series))
+
+
+def level_of_pairs(loss, every=10):
+    return level("not-learning", logs(every, loss=loss, margin=[0] * len(loss)))
+
+
+def says_chance(history, **arguments):
+    found = finding("not-learning", history, **arguments)
+    return found is not None and "chance level" in found.message
+
+
+@either_side("count", {5: None, 6: "warning"})
+def test_flatness_takes_six_logs(count, expected):
+    assert loss_level([5] * count, every=100) == expected
+
+
+@either_side("end", {5.09: "warning", 5.11: None})
+def test_flat_is_within_2_percent(end, expected):
+    assert loss_level([5] * 30 + [end] * 30) == expected
+
+
+@either_side("noise", {0.17: "warning", 0.18: None})
+def test_there_must_be_two_standard_errors_to_spare(noise, expected):
+    # With 24 logs to a third, two standard errors are 0.58 of the noise.
+    assert loss_level(noisy([5] * 72, noise)) == expected
+
+
+@either_side("first", {5.19: "warning", 5.21: None})
+def test_a_drop_of_2_percent_from_the_first_two_logs_is_learning(first, expected):
+    assert loss_level([first, *FLAT]) == expected
+
+
+@either_side("first", {5.19: "warning", 5.21: None})
+def test_that_drop_must_be_twice_the_noise(first, expected):
+    assert loss_level([first, first, *noisy([5] * 600, 0.1)], every=1) == expected
+
+
+@either_side("max_steps", {790: "warning", 810: None})
+def test_a_sure_fall_that_will_reach_2_percent_is_learning(max_steps, expected):
+    # 1% in the 400 steps between the first third and the last.
+    assert loss_level([5] * 30 + [4.95] * 30, max_steps=max_steps) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "max_steps", "expected"),
+    [
+        (49, 49, None),
+        (50, 50, "warning"),
+        (99, 400, None),
+        (100, 400, "warning"),
+        (199, 1000, None),
+        (200, 1000, "warning"),
+        (1999, 100_000, None),
+        (2000, 100_000, "warning"),
+    ],
+)
+def test_a_run_gets_its_chance(steps, max_steps, expected):
+    assert loss_level([5] * steps, every=1, max_steps=max_steps) == expected
+
+
+@either_side("count", {39: None, 40: "warning"})
+def test_it_gets_twice_its_warmup(count, expected):
+    rate = [0.5] * 19 + [1] * (count - 19)
+    assert level("not-learning", logs(loss=[5] * count, learning_rate=rate)) == expected
+
+
+@either_side("early_rate", {0.989: None, 0.991: "warning"})
+def test_the_warmup_is_over_at_99_percent_of_the_peak(early_rate, expected):
+    rate = [early_rate] * 50 + [1] * 10
+    assert level("not-learning", logs(loss=FLAT, learning_rate=rate)) == expected
+
+
+@either_side("count", {99: None, 100: "warning"})
+def test_a_run_of_unknown_length_gets_10000_steps_at_most(count, expected):
+    history = logs(100, loss=[5] * count, learning_rate=list(range(count)))
+    assert level("not-learning", history, max_steps=None) == expected
+
+
+@either_side("first", {0.69313: "warning", 0.69315: None})
+def test_an_untouched_policy_does_not_wait_for_its_chance(first, expected):
+    assert level_of_pairs([first] + [0.693] * 9) == expected
+
+
+@pytest.mark.parametrize(
+    ("count", "every", "expected"),
+    [(9, 10, None), (10, 10, "warning"), (49, 1, None), (50, 1, "warning")],
+)
+def test_an_untouched_policy_needs_ten_logs_and_50_steps(count, every, expected):
+    assert level_of_pairs([0.693] * count, every) == expected
+
+
+@either_side("later", {1.981: "warning", 1.979: None})
+def test_an_eval_loss_that_fell_by_1_percent_is_learning(later, expected):
+    assert level_with_evals(eval_loss=[2, later, later]) == expected
+
+
+@either_side("low", {1: "warning", 2: None})
+def test_that_fall_must_show_in_the_last_two_evaluations(low, expected):
+    assert level_with_evals(eval_loss=[2, 2, 2] + [1.5] * low) == expected
+
+
+@either_side("later", {11.9: "warning", 12.1: None})
+def test_a_score_that_gained_a_fifth_is_learning(later, expected):
+    assert level_with_evals(eval_bleu=[10] + [later] * 5) == expected
+
+
+@either_side("noise", {1.3: None, 1.4: "warning"})
+def test_that_gain_must_be_three_times_the_noise(noise, expected):
+    assert level_with_evals(eval_bleu=[10, *noisy([14] * 12, noise)]) == expected
+
+
+@either_side("high", {1: "warning", 2: None})
+def test_that_gain_must_show_in_the_median_of_the_last_three(high, expected):
+    assert level_with_evals(eval_bleu=[10] * 5 + [20] * high) == expected
+
+
+@either_side("count", {2: None, 3: "warning"})
+def test_chance_level_takes_three_logs(count, expected):
+    assert loss_level([0.693] * count, every=300) == expected
+
+
+@either_side("factor", {1.014: True, 1.016: False})
+def test_chance_level_is_within_one_and_a_half_percent_of_ln_k(factor, expected):
+    assert says_chance(logs(loss=[factor * log(3)] * 60), num_labels=3) == expected
+
+
+@either_side("factor", {1.004: True, 1.006: False})
+def test_with_no_known_classes_it_is_within_half_a_percent_of_ln_2(factor, expected):
+    assert says_chance(logs(loss=[factor * log(2)] * 60)) == expected
+
+
+@either_side("classes", {10: True, 11: False})
+def test_a_classifier_is_taken_to_have_up_to_ten_classes(classes, expected):
+    assert says_chance(with_evals(logs(loss=[log(classes)] * 60), eval_f1=[0.1])) == expected
+
+
+@either_side("factor", {1.019: True, 1.021: False})
+def test_the_middle_third_must_be_within_2_percent_too(factor, expected):
+    assert says_chance(logs(loss=[factor * 0.693] * 40 + [0.693] * 20)) == expected
+
+
+@either_side("factor", {1.19: True, 1.21: False})
+def test_a_loss_that_came_from_a_fifth_above_may_be_passing_by(factor, expected):
+    assert says_chance(logs(loss=[factor * 0.693] + [0.693] * 59)) == expected
+
+
+@either_side("accuracy", {0.114: True, 0.116: False})
+def test_unless_the_accuracy_is_within_15_percent_of_a_guess(accuracy, expected):
+    history = with_evals(logs(loss=[9] + [log(10)] * 59), eval_accuracy=[accuracy])
+    assert says_chance(history) == expected
+
+
+@either_side("factor", {1.049: 10, 1.051: 110})
+def test_the_stretch_begins_within_5_percent_of_chance_level(factor, expected):
+    history = logs(loss=[factor * 0.693] * 10 + [0.693] * 50)
+    assert finding("not-learning", history).first_step == expected
+
+
+@either_side("above", {0.29: 10, 0.31: 110})
+def test_or_within_three_times_the_noise(above, expected):
+    history = logs(loss=noisy([log(10) + above] * 10 + [log(10)] * 350, 0.1))
+    assert finding("not-learning", history, num_labels=10).first_step == expected

@@ -1,0 +1,70 @@
+from tests.builders import with_evals
+from tests.health.edges import either_side, level, logs
+
+
+def level_after_a_best_of_1(later, **scores):
+    return level("overfitting", logs(100, eval_loss=[2, 1, *later], **scores))
+
+
+@either_side("later", {1.049: None, 1.051: "note"})
+def test_5_percent_above_the_best_is_a_note(later, expected):
+    assert level_after_a_best_of_1([later, later]) == expected
+
+
+@either_side("high", {1: None, 2: "note"})
+def test_a_note_takes_two_evaluations(high, expected):
+    assert level_after_a_best_of_1([1.01] + [1.1] * high) == expected
+
+
+@either_side("later", {1.149: "note", 1.151: "warning"})
+def test_15_percent_above_the_best_is_a_warning(later, expected):
+    assert level_after_a_best_of_1([later] * 3) == expected
+
+
+@either_side("high", {2: "note", 3: "warning"})
+def test_a_warning_takes_three_evaluations_and_stays_as_they_ease(high, expected):
+    assert level_after_a_best_of_1([1.2] * high + [1.06]) == expected
+
+
+@either_side("second", {1.44: "note", 1.46: "warning"})
+def test_two_are_enough_if_the_second_is_45_percent_up(second, expected):
+    assert level_after_a_best_of_1([1.2, second]) == expected
+
+
+@either_side("before", {1.09: "note", 1.11: "warning"})
+def test_one_is_enough_after_a_long_creep_to_10_percent(before, expected):
+    assert level_after_a_best_of_1([1.06, before, before, 1.16]) == expected
+
+
+@either_side("before", {2: "note", 3: "warning"})
+def test_a_long_creep_is_four_evaluations(before, expected):
+    assert level_after_a_best_of_1([1.11] * before + [1.16]) == expected
+
+
+@either_side("later", {0.149: None, 0.151: "note"})
+def test_a_tiny_best_counts_as_a_tenth_of_the_first_evaluation(later, expected):
+    assert level("overfitting", logs(eval_loss=[10, 0.1, later, later])) == expected
+
+
+@either_side("score", {0.785: "note", 0.783: "warning"})
+def test_a_score_that_improved_and_slid_under_2_percent_keeps_it_a_note(score, expected):
+    scores = [0.5, 0.8, 0.81, score, score, score]
+    assert level_after_a_best_of_1([1.5] * 4, eval_f1=scores) == expected
+
+
+@either_side("low", {2: "note", 3: "warning"})
+def test_one_of_the_last_three_scores_must_have_held(low, expected):
+    scores = [0.5, 0.8, 0.81, 0.81] + [0.7] * low
+    assert level_after_a_best_of_1([1.5] * (low + 2), eval_f1=scores) == expected
+
+
+@either_side("peak", {0.8: "note", 0.799: "warning"})
+def test_the_score_must_have_matched_its_value_at_the_best(peak, expected):
+    scores = [0.5, 0.8, peak, 0.79, 0.79]
+    assert level_after_a_best_of_1([1.5] * 3, eval_f1=scores) == expected
+
+
+@either_side("training", {0.99: "warning", 1: None})
+def test_the_training_loss_must_have_fallen_since_the_best(training, expected):
+    history = with_evals(logs(loss=[1] * 20 + [training] * 30), eval_loss=[2, 1, 1.5, 1.6, 1.7])
+    assert level("overfitting", history) == expected

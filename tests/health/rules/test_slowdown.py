@@ -1,0 +1,44 @@
+import pytest
+
+from tests.builders import read_one, rules
+from tests.health.edges import either_side, write_timed
+
+
+@pytest.fixture
+def is_slow(tmp_path):
+    """Whether a run with these seconds between its logs is flagged at its latest."""
+
+    def judge(gaps):
+        report = read_one(tmp_path, now=write_timed(tmp_path, gaps))
+        assert (report.status.state, report.run.problems) == ("running", ())
+        return "slowdown" in rules(report)
+
+    return judge
+
+
+@either_side("gap", {59: False, 61: True})
+def test_a_step_must_take_twice_as_long(is_slow, gap, expected):
+    assert is_slow([30] * 20 + [gap] * 5) == expected
+
+
+@either_side("slow", {4: False, 5: True})
+def test_it_takes_five_slow_laps(is_slow, slow, expected):
+    assert is_slow([30] * 20 + [90] * slow) == expected
+
+
+@either_side("usual", {5: False, 6: True})
+def test_it_takes_five_laps_before_those(is_slow, usual, expected):
+    # Laps are counted back from the latest log, and the first gap is not reached.
+    assert is_slow([30] * usual + [90] * 5) == expected
+
+
+@either_side("slow", {38: False, 39: True})
+def test_five_laps_of_frequent_logs_take_two_minutes(is_slow, slow, expected):
+    # The earliest of the five is slow enough once 21 of its 24 seconds are.
+    assert is_slow([1] * 300 + [3] * slow) == expected
+
+
+@either_side("slow", {6: False, 7: True})
+def test_a_long_run_has_500_laps(is_slow, slow, expected):
+    # A lap is 81 seconds, so five of them take 405.
+    assert is_slow([20] * 2000 + [60] * slow) == expected

@@ -1,0 +1,104 @@
+from tests.builders import NAN, with_evals
+from tests.health.edges import either_side, finding, level, logs
+
+NORMAL = [1.0] * 30
+CONVERGING = [1.0] * 29 + [0.001]
+
+
+def without_labels(loss):
+    """Each loss of 0 comes with a grad norm of 0."""
+    return logs(loss=loss, grad_norm=loss)
+
+
+@either_side("zeros", {3: None, 4: "error"})
+def test_four_zeros_in_a_row_fire(zeros, expected):
+    assert level("zero-loss", logs(loss=NORMAL + [0] * zeros)) == expected
+
+
+@either_side("every", {99: None, 100: "error"})
+def test_two_zeros_fire_if_they_span_100_steps(every, expected):
+    assert level("zero-loss", logs(every, loss=[*NORMAL, 0, 0])) == expected
+
+
+@either_side("last", {0.019: None, 0.02: "error"})
+def test_the_drop_must_be_from_a_substantial_loss(last, expected):
+    assert level("zero-loss", logs(loss=[*NORMAL, last, 0, 0, 0, 0])) == expected
+
+
+@either_side("dip", {0.01: None, 0.011: "error"})
+def test_a_loss_that_was_lately_near_zero_has_converged(dip, expected):
+    assert level("zero-loss", logs(loss=[*NORMAL, dip, 1, 1, 0, 0, 0, 0])) == expected
+
+
+@either_side("since", {19: None, 20: "error"})
+def test_lately_is_the_last_20_logs(since, expected):
+    assert level("zero-loss", logs(loss=[0.001] + [1] * since + [0] * 4)) == expected
+
+
+@either_side("margin", {5: "error", 5.1: None})
+def test_a_dpo_loss_may_be_zero_beyond_a_margin_of_5(margin, expected):
+    history = logs(loss=NORMAL + [0] * 4, **{"rewards/margins": [margin] * 34})
+    assert level("zero-loss", history) == expected
+
+
+@either_side("zeros", {2: None, 3: "error"})
+def test_after_convergence_it_takes_three_nan_grad_norms(zeros, expected):
+    history = logs(loss=CONVERGING + [0] * zeros, grad_norm=NORMAL + [NAN] * zeros)
+    assert level("zero-loss", history) == expected
+
+
+@either_side("before", {0: "error", 1: None, 2: None, 3: "error"})
+def test_one_or_two_logs_can_hold_a_whole_descent(before, expected):
+    history = logs(loss=[1] * before + [0] * 4, grad_norm=[1e-7] * (before + 4))
+    assert level("zero-loss", history) == expected
+
+
+@either_side("eval_loss", {0.009: None, 0.01: "error"})
+def test_without_a_grad_norm_a_tiny_eval_loss_shows_that_the_task_is_solved(eval_loss, expected):
+    history = with_evals(logs(loss=NORMAL + [0] * 10), 400, eval_loss=[eval_loss])
+    assert level("zero-loss", history) == expected
+
+
+@either_side("eval_loss", {1: None, NAN: "error"})
+def test_one_sudden_zero_is_enough_with_a_nan_eval_loss(eval_loss, expected):
+    history = with_evals(logs(loss=[*NORMAL, 0]), 310, eval_loss=[eval_loss])
+    assert level("zero-loss", history) == expected
+
+
+@either_side("first_eval", {NAN: None, 1: "error"})
+def test_after_convergence_a_nan_eval_loss_counts_only_if_it_was_finite(first_eval, expected):
+    history = with_evals(logs(loss=CONVERGING + [0] * 10), 200, eval_loss=[first_eval, NAN])
+    assert level("zero-loss", history) == expected
+
+
+@either_side("norm", {0.01: None, 1: "error", 15**0.5: "error", 4: None})
+def test_deepspeeds_mark_is_the_root_of_a_count_below_16(norm, expected):
+    history = logs(loss=[*NORMAL, 0, 0], grad_norm=[*NORMAL, norm, norm])
+    assert level("zero-loss", history) == expected
+
+
+@either_side("norm", {1.414: "error", 1.4147: None})
+def test_deepspeeds_mark_may_be_rounded_to_four_digits(norm, expected):
+    history = logs(loss=[*NORMAL, 0, 0], grad_norm=[*NORMAL, norm, norm])
+    assert level("zero-loss", history) == expected
+
+
+@either_side("zeros", {2: None, 3: "warning"})
+def test_three_scattered_zeros_are_a_warning(zeros, expected):
+    assert level("zero-loss", without_labels([1, 0, 1] * zeros)) == expected
+
+
+@either_side("usual", {0.02: None, 0.021: "warning"})
+def test_scattered_zeros_count_among_substantial_losses(usual, expected):
+    assert level("zero-loss", without_labels([usual, 0, usual] * 3)) == expected
+
+
+@either_side("since", {19: True, 20: False})
+def test_frequent_zeros_are_over_after_20_logs_without_one(since, expected):
+    assert finding("zero-loss", without_labels([1, 0] * 20 + [1] * since)).active == expected
+
+
+@either_side("since", {98: True, 99: False})
+def test_rare_zeros_are_over_after_five_of_their_mean_gaps(since, expected):
+    loss = ([1] * 9 + [0]) * 10 + [1] * since
+    assert finding("zero-loss", without_labels(loss)).active == expected
