@@ -1,17 +1,21 @@
 """A history together with what its metrics mean. This is all that the curve rules see."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from tsmon.model.history import EMPTY, History, Series
-from tsmon.model.metrics import Meaning, Role, find_eval_sets, meaning, usefulness
+from tsmon.model.metrics import Meaning, Role, Usefulness, find_eval_sets, meaning, usefulness
 
 Argument = str | int | float | bool
 Arguments = Mapping[str, Argument]
+
+_REINFORCEMENT_METRICS = ("reward_std", "frac_reward_zero_std", "objective/kl", "objective/scores")
+_REINFORCEMENT_TRAINERS = ("GRPO", "PPO", "RLOO")
+_PREFERENCE_METRICS = ("rewards/margins", "margin")
+_PREFERENCE_TRAINERS = ("DPO", "Reward")
 
 
 class Best(NamedTuple):
@@ -28,6 +32,7 @@ class Curves:
     recorded_best: float | None = None
     """The state's `best_metric`, which tells which metric the Trainer picks its best model by."""
     directions: Mapping[str, int] = field(default_factory=dict)
+    """From the user's settings, which overrule what a name says."""
 
     def meaning(self, name: str) -> Meaning:
         return meaning(name, self._eval_sets)
@@ -38,30 +43,38 @@ class Curves:
             return None
         if name not in self._trends:
             series = self.history[name]
-            self._trends[name] = (
-                series
-                if self.history.trend.all()
-                else series.where(self.history.trend[series.rows])
-            )
+            if not self.history.trend.all():
+                series = series.where(self.history.trend[series.rows])
+            self._trends[name] = series
         return self._trends[name] or None
 
-    def usefulness(self, name: str) -> tuple[int, bool, int, str]:
-        return usefulness(name, self.meaning(name), self.reinforcement)
+    def usefulness(self, name: str) -> Usefulness:
+        return usefulness(name, self.meaning(name), reinforcement=self.reinforcement)
 
     def latest(self, name: str) -> float:
-        return (self.get(name) or self.history[name]).last
+        return self._trend_or_summary(name).last
 
     def direction(self, name: str) -> int:
         """1 if higher is better, -1 if lower is, 0 if unknown."""
-        stated = self.arguments.get("greater_is_better") if name == self._chosen_metric else None
-        # "Lower" is a choice that the user made. "Higher" is the Trainer's default, even for an error rate.
-        guessed = -1 if stated is False else self.meaning(name).direction or int(stated is True)
-        return self.directions.get(name) or guessed
+        if self.directions.get(name):
+            return self.directions[name]
+        by_name = self.meaning(name).direction
+        if name != self._chosen_metric:
+            return by_name
+        greater_is_better = self.arguments.get("greater_is_better")
+        if greater_is_better is False:  # The user chose this.
+            return -1
+        if greater_is_better is True:  # This is the Trainer's default, even for an error rate.
+            return by_name or 1
+        return by_name
 
     def select(self, role: Role, *, is_eval: bool) -> list[Series]:
         """The trends of a role in one split, the most useful first."""
-        names = (name for name in self.names if self.meaning(name)[:2] == (role, is_eval))
-        return [series for name in names if (series := self.get(name))]
+        found = []
+        for name in self._names_by_role.get((role, is_eval), ()):
+            if series := self.get(name):
+                found.append(series)
+        return found
 
     def best_of(self, name: str) -> Best | None:
         if name not in self._bests:
@@ -75,119 +88,140 @@ class Curves:
 
     @cached_property
     def families(self) -> dict[str, tuple[str, ...]]:
-        """The metrics that share a chart, by the name of the first: a training metric and its evaluations."""
-        found: dict[str, list[str]] = {}
+        """The metrics that share a chart, such as a loss and its evaluations, by the first one."""
+        by_base: dict[str, list[str]] = {}
         for name in self.names:
             if self.get(name):
-                found.setdefault(self.meaning(name).base, []).append(name)
-        groups = (
-            sorted(names, key=lambda name: self.meaning(name).is_eval) for names in found.values()
-        )
-        return {names[0]: tuple(names) for names in groups}
+                by_base.setdefault(self.meaning(name).base, []).append(name)
+        families = {}
+        for names in by_base.values():
+            training_first = sorted(names, key=lambda name: self.meaning(name).is_eval)
+            families[training_first[0]] = tuple(training_first)
+        return families
 
     @cached_property
     def reinforcement(self) -> bool:
-        """Whether this is GRPO, PPO or the like, where the loss says nothing and the reward says all."""
-        markers = ("reward_std", "frac_reward_zero_std", "objective/kl", "objective/scores")
-        kind = str(self.arguments.get("trainer", ""))
-        return any(name in self.history for name in markers) or kind.startswith(
-            ("GRPO", "PPO", "RLOO")
-        )
+        """Whether this is GRPO, PPO or the like, whose reward says all and loss nothing."""
+        return self._is_trained_by(_REINFORCEMENT_TRAINERS, _REINFORCEMENT_METRICS)
 
     @cached_property
     def preference(self) -> bool:
         """Whether the loss compares pairs, as in DPO and reward models."""
-        kind = str(self.arguments.get("trainer", ""))
-        return (
-            "rewards/margins" in self.history
-            or "margin" in self.history
-            or kind.startswith(("DPO", "Reward"))
-        )
+        return self._is_trained_by(_PREFERENCE_TRAINERS, _PREFERENCE_METRICS)
 
     @cached_property
     def loss(self) -> Series | None:
-        return self.get("loss") or self._first(Role.LOSS)
+        return self.get("loss") or self._first_in_training(Role.LOSS)
 
     @cached_property
     def grad_norm(self) -> Series | None:
-        return self.get("grad_norm") or self._first(Role.GRAD_NORM)
+        return self.get("grad_norm") or self._first_in_training(Role.GRAD_NORM)
 
     @cached_property
     def learning_rate(self) -> Series | None:
-        return self.get("learning_rate") or self._first(Role.LR)
+        return self.get("learning_rate") or self._first_in_training(Role.LR)
 
     @cached_property
     def peak_rate(self) -> float | None:
         """The highest learning rate that was logged, to two digits."""
-        rate = self.learning_rate
-        return float(f"{rate.finite.values.max():.2g}") if rate and rate.finite else None
+        if self.learning_rate is None or not self.learning_rate.finite:
+            return None
+        return float(f"{self.learning_rate.finite.values.max():.2g}")
 
     @cached_property
     def reward(self) -> Series | None:
         return self.get("reward") or self.get("objective/scores")
 
     @cached_property
+    def kl(self) -> Series | None:
+        return self._first_in_training(Role.KL)
+
+    @cached_property
     def eval_losses(self) -> list[Series]:
-        """One for each eval set."""
+        """One for each eval set. If none is named plain `loss`, the most useful other one."""
         losses = self.select(Role.LOSS, is_eval=True)
-        return [series for series in losses if self.meaning(series.name).base == "loss"] or losses[
-            :1
-        ]
+        plain = [series for series in losses if self.meaning(series.name).base == "loss"]
+        return plain or losses[:1]
+
+    @property
+    def eval_loss(self) -> Series | None:
+        """That of the first eval set."""
+        return self.eval_losses[0] if self.eval_losses else None
 
     @cached_property
     def eval_scores(self) -> list[Series]:
         """The task metrics, led by the one that the Trainer picks its best model by."""
-        others = self.select(Role.OTHER, is_eval=True)
-        scores = self.select(Role.SCORE, is_eval=True) + [
-            s for s in others if self.direction(s.name)
-        ]
+        scores = self.select(Role.SCORE, is_eval=True)
+        unknown = self.select(Role.OTHER, is_eval=True)
+        scores += [series for series in unknown if self.direction(series.name)]
         return sorted(scores, key=lambda series: series.name != self._chosen_metric)
 
     @cached_property
     def best(self) -> Best | None:
-        """The best evaluation: by the Trainer's own metric, else by eval loss, a score or the reward."""
-        fallbacks = [
-            name for name in self.names if self.meaning(name).is_eval and self.direction(name)
-        ]
-        for name in (self._chosen_metric, *fallbacks):
-            if name and (best := self.best_of(name)):
+        """The best evaluation: by the Trainer's own metric, else by the most useful one."""
+        candidates = [name for name in self.names if self.meaning(name).is_eval]
+        if self._chosen_metric:
+            candidates.insert(0, self._chosen_metric)
+        for name in candidates:
+            if best := self.best_of(name):
                 return best
         return None
 
     @cached_property
     def _chosen_metric(self) -> str | None:
-        named = str(self.arguments.get("metric_for_best_model", ""))
-        if (name := f"eval_{named.removeprefix('eval_')}") in self.history:
-            return name
-        if self.recorded_best is None or not np.isfinite(self.recorded_best):
+        """The metric that the Trainer picks its best model by."""
+        stated = str(self.arguments.get("metric_for_best_model", ""))
+        stated = "eval_" + stated.removeprefix("eval_")
+        if stated in self.history:
+            return stated
+        if self.recorded_best is None or not math.isfinite(self.recorded_best):
             return None
-        evaluated = (name for name in self.names if self.meaning(name).is_eval)
-        return next(
-            (name for name in evaluated if (self.history[name].values == self.recorded_best).any()),
-            None,
-        )
+        for name in self.names:
+            if self.meaning(name).is_eval and self.recorded_best in self.history[name].values:
+                return name
+        return None
 
     @cached_property
     def _eval_sets(self) -> tuple[str, ...]:
         return find_eval_sets(self.history)
 
     @cached_property
+    def _names_by_role(self) -> dict[tuple[Role, bool], list[str]]:
+        """By their role and whether they are of evaluation."""
+        found: dict[tuple[Role, bool], list[str]] = {}
+        for name in self.names:
+            means = self.meaning(name)
+            found.setdefault((means.role, means.is_eval), []).append(name)
+        return found
+
+    @cached_property
     def _trends(self) -> dict[str, Series]:
+        """What `get` has worked out so far."""
         return {}
 
     @cached_property
     def _bests(self) -> dict[str, Best | None]:
+        """What `best_of` has worked out so far."""
         return {}
 
+    def _trend_or_summary(self, name: str) -> Series:
+        """A metric that is logged only at the end of training has no trend."""
+        return self.get(name) or self.history[name]
+
     def _find_best(self, name: str) -> Best | None:
-        series = (self.get(name) or self.history[name]).finite
-        if not series or not (direction := self.direction(name)):
+        series, direction = self._trend_or_summary(name).finite, self.direction(name)
+        if not series or not direction:
             return None
         index = series.values.argmax() if direction > 0 else series.values.argmin()
         return Best(name, float(series.values[index]), int(series.steps[index]))
 
-    def _first(self, role: Role) -> Series | None:
-        return next(
-            (series for series in self.select(role, is_eval=False) if series.name != "train_loss"),
-            None,
-        )
+    def _first_in_training(self, role: Role) -> Series | None:
+        for series in self.select(role, is_eval=False):
+            if series.name != "train_loss":  # That is the mean over a whole call of `train()`.
+                return series
+        return None
+
+    def _is_trained_by(self, trainers: tuple[str, ...], their_metrics: tuple[str, ...]) -> bool:
+        if str(self.arguments.get("trainer", "")).startswith(trainers):
+            return True
+        return any(name in self.history for name in their_metrics)

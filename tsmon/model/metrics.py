@@ -6,10 +6,10 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
+EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
+
 
 class Role(Enum):
-    """In the order of how much a metric of that role tells about a run."""
-
     REWARD = "reward"
     LOSS = "loss"
     SCORE = "score"
@@ -31,104 +31,144 @@ class Meaning(NamedTuple):
     """1 if higher is better, -1 if lower is, 0 if neither."""
 
 
-def _words(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![a-z])(?:{'|'.join(patterns)})(?![a-z])")
+class _Kind(Enum):
+    """What one word of a name says that the metric is. The value is a pattern of such words."""
+
+    TIMING = "runtime|per_second|time|timing|ms|speed|throughput|memory|mem"
+    COUNTER = "tokens|flos|episode|steps?|support|number|count"
+    LR = "learning_rate|lr"
+    GRAD_NORM = "grad_norm|gradient_norm"
+    LOSS = "loss"
+    KL = "kl"
+    ERROR = "wer|cer|ter|perplexity|ppl|r?mse|mae|mape|error|eer|fid"
+    SCORE = (
+        "acc|accuracy|accuracies|f1|precision|recall|(?:sacre)?bleu|rouge[a-z]*|meteor|chrf|auc|"
+        "auroc|iou|dice|map|mrr|ndcg|exact_match|em|mcc|correlation|pearsonr?|spearmanr?|kappa|r2|"
+        "margins?|cider"
+    )
+    SPREAD = "std"
+    STATISTIC = "min|max|len|length|non_score_reward"
+    ANY_SCORE = "score"
+    PER_COUNT = "per_(?:steps?|episode|tokens)"
 
 
-EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
-# The first match decides, so that `compute_loss_in_ms` is a timing and `reward_std` is no reward.
-_KINDS = (
-    (
-        _words("runtime", "per_second", "time", "ms", "speed", "throughput", "memory", "mem"),
-        Role.TIMING,
-        0,
-    ),
-    (
-        _words("tokens", "flos", "episode", "step", "steps", "support", "number", "count"),
-        Role.COUNTER,
-        0,
-    ),
-    (_words("learning_rate", "lr"), Role.LR, 0),
-    (_words("grad_norm", "gradient_norm"), Role.GRAD_NORM, 0),
-    (_words("std", "min", "max", "len", "length", "non_score_reward"), Role.OTHER, 0),
-    (_words("loss"), Role.LOSS, -1),
-    (re.compile(r"^(?:reward|objective/scores|objective/rlhf_reward)$"), Role.REWARD, 1),
-    (_words("kl"), Role.KL, 0),
-    (
-        _words(
-            "wer", "cer", "ter", "perplexity", "ppl", "r?mse", "mae", "mape", "error", "eer", "fid"
-        ),
-        Role.SCORE,
-        -1,
-    ),
-    (
-        _words(
-            *(
-                "acc",
-                "accuracy",
-                "accuracies",
-                "f1",
-                "precision",
-                "recall",
-                "(?:sacre)?bleu",
-                "rouge[a-z]*",
-                "meteor",
-            ),
-            *(
-                "chrf",
-                "auc",
-                "auroc",
-                "iou",
-                "dice",
-                "map",
-                "mrr",
-                "ndcg",
-                "exact_match",
-                "em",
-                "mcc",
-                "correlation",
-            ),
-            *("pearsonr?", "spearmanr?", "kappa", "r2", "score", "margins?", "cider"),
-        ),
-        Role.SCORE,
-        1,
-    ),
-)
+_ROLES = {
+    _Kind.TIMING: Role.TIMING,
+    _Kind.COUNTER: Role.COUNTER,
+    _Kind.PER_COUNT: Role.COUNTER,
+    _Kind.LR: Role.LR,
+    _Kind.GRAD_NORM: Role.GRAD_NORM,
+    _Kind.LOSS: Role.LOSS,
+    _Kind.KL: Role.KL,
+    _Kind.ERROR: Role.SCORE,
+    _Kind.SCORE: Role.SCORE,
+    _Kind.ANY_SCORE: Role.SCORE,
+    _Kind.SPREAD: Role.OTHER,
+    _Kind.STATISTIC: Role.OTHER,
+}
+_DIRECTIONS = {_Kind.LOSS: -1, _Kind.ERROR: -1, _Kind.SCORE: 1, _Kind.ANY_SCORE: 1}
+_ANY_WORD = "|".join(f"(?P<{kind.name}>{kind.value})" for kind in _Kind)
+_WORD = re.compile(rf"(?<![a-z])(?:{_ANY_WORD})(?![a-z])")
+# Only these whole names: `rewards/chosen` or one reward function's share is not the run's reward.
+_REWARDS = ("reward", "objective/scores", "objective/rlhf_reward")
 
 
 @lru_cache(maxsize=8192)
 def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
     split = next((prefix for prefix in EVAL_PREFIXES if name.startswith(prefix)), "")
     base = name.removeprefix(split)
-    eval_set = next((found for found in eval_sets if split and base.startswith(f"{found}_")), "")
-    base = base[len(eval_set) + 1 :] if eval_set else base
-    lowered = base.lower()
-    role, direction = next(
-        ((r, d) for pattern, r, d in _KINDS if pattern.search(lowered)), (Role.OTHER, 0)
-    )
+    eval_set = ""
+    if split:
+        eval_set = next((found for found in eval_sets if base.startswith(f"{found}_")), "")
+    if eval_set:
+        base = base.removeprefix(f"{eval_set}_")
+
+    role, direction = Role.OTHER, 0
+    if base.lower() in _REWARDS:
+        role, direction = Role.REWARD, 1
+    elif kind := _deciding_kind(base):
+        role, direction = _ROLES[kind], _DIRECTIONS.get(kind, 0)
     return Meaning(role, bool(split), eval_set, base, direction)
 
 
+def _deciding_kind(name: str) -> _Kind | None:
+    """The kind of a name's last known word, as those before it name the task or the data.
+
+    So `error_detection_f1` is a score, and `compute_loss_in_ms` is a timing.
+    """
+    decided = None
+    for word in _WORD.finditer(name.lower()):
+        kind = _Kind[str(word.lastgroup)]
+        if decided is None or not _only_qualifies(kind, decided, name):
+            decided = kind
+    return decided
+
+
+def _only_qualifies(later: _Kind, earlier: _Kind, name: str) -> bool:
+    """The exceptions, in which a later word only says more about an earlier one."""
+    if later in (_Kind.ANY_SCORE, _Kind.PER_COUNT):  # `wer_score`, `loss_per_step`
+        return True
+    if later in (_Kind.SPREAD, _Kind.STATISTIC):  # `memory/max_active`, but not `loss_std`
+        return earlier in (_Kind.TIMING, _Kind.COUNTER, _Kind.LR, _Kind.GRAD_NORM)
+    if earlier is _Kind.SPREAD:  # `std_accuracy` is no accuracy.
+        return later in (_Kind.LOSS, _Kind.KL, _Kind.ERROR, _Kind.SCORE)
+    if earlier is _Kind.LOSS and name.lower().startswith("loss"):
+        return later in (_Kind.KL, _Kind.ERROR, _Kind.SCORE)  # `loss_dice` is a term of the loss.
+    if earlier is _Kind.TIMING:  # `time/loss` is a timing; `TIME/f1` is an entity type's score.
+        return name.startswith(("time/", "timing/", "memory/", "profiling/"))
+    return False
+
+
 def find_eval_sets(names: Collection[str]) -> tuple[str, ...]:
-    """The named eval sets, longest first. Names may hold underscores, so they are found from each set's runtime."""
-    found = {match[1] for name in names if (match := re.fullmatch(r"eval_(.+)_runtime", name))}
+    """The named eval sets, longest first.
+
+    A set's name may hold underscores, so it is found from the runtime that each set logs.
+    """
+    matches = [re.fullmatch(r"eval_(.+)_runtime", name) for name in names]
+    found = {match[1] for match in matches if match}
     return tuple(sorted(found, key=lambda name: (-len(name), name)))
 
 
-def usefulness(name: str, means: Meaning, reinforcement: bool) -> tuple[int, bool, int, str]:
+class Usefulness(NamedTuple):
     """A sort key that puts first what an engineer looks at first."""
-    rank = list(Role).index(means.role) * 2
-    if reinforcement and means.role is Role.LOSS:  # A policy loss hovers around 0 and says nothing.
-        rank = list(Role).index(Role.LR) * 2 + 1
-    elif reinforcement and means.role is Role.KL:
-        rank = 1
-    elif means.role is Role.LOSS and means.base != "loss":
-        rank = list(Role).index(Role.OTHER) * 2 - 1
-    headline = (
-        0
-        if "margin" in means.base
-        else 1
-        if "overall" in means.base
-        else 1 + len(re.split("[_/]", means.base))
-    )
-    return rank, means.is_eval != (means.role is Role.SCORE), headline, name
+
+    group: int
+    is_lesser_split: bool
+    detail: int
+    name: str
+
+
+# Roles, with two groups for metrics that matter more or less than their role says.
+_GROUPS = (
+    Role.REWARD,
+    "a policy's KL",
+    Role.LOSS,
+    Role.SCORE,
+    Role.KL,
+    Role.GRAD_NORM,
+    Role.LR,
+    "a lesser loss",
+    Role.OTHER,
+    Role.COUNTER,
+    Role.TIMING,
+)
+
+
+def usefulness(name: str, means: Meaning, *, reinforcement: bool) -> Usefulness:
+    group: Role | str = means.role
+    # A policy's loss hovers around 0 and says nothing, and one term of a loss says little.
+    if means.role is Role.LOSS and (reinforcement or means.base != "loss"):
+        group = "a lesser loss"
+    elif means.role is Role.KL and reinforcement:
+        group = "a policy's KL"
+
+    # A score tells most in evaluation, and everything else in training.
+    is_lesser_split = not means.is_eval if means.role is Role.SCORE else means.is_eval
+
+    if "margin" in means.base:
+        detail = 0
+    elif "overall" in means.base:
+        detail = 1
+    else:  # Per-class scores have longer names.
+        detail = 1 + len(re.split("[_/]", means.base))
+    return Usefulness(_GROUPS.index(group), is_lesser_split, detail, name)

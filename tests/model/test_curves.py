@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.builders import entries, in_memory, with_evals
+
+RISING = [0.2, 0.5, 0.7, 0.8, 0.9]
+
+
+def curves_of(history, **arguments):
+    return in_memory(history, **arguments).run.curves
+
+
+def with_metrics(*names, **arguments):
+    return curves_of([dict.fromkeys(names, 1.0) | {"step": 10}], **arguments)
+
+
+@pytest.mark.parametrize(
+    "name", ["eval_error_detection_f1", "eval_ms_marco_ndcg@10", "eval_step_accuracy"]
+)
+@pytest.mark.parametrize("chosen", [True, False])
+def test_a_rising_score_is_best_at_its_end_whatever_its_task_is_called(name, chosen):
+    arguments = {"metric_for_best_model": name, "greater_is_better": True} if chosen else {}
+    report = in_memory(with_evals(entries(500), **{name: RISING}), **arguments)
+    assert report.findings == ()
+    assert report.run.curves.best == (name, 0.9, 500)
+
+
+@pytest.mark.parametrize(
+    ("name", "greater_is_better", "direction"),
+    [
+        ("eval_wer", True, -1),  # The Trainer's default, which the user may never have seen.
+        ("eval_f1", False, -1),
+        ("eval_toxicity", True, 1),
+        ("eval_toxicity", False, -1),
+    ],
+)
+def test_greater_is_better_counts_if_it_was_chosen_or_the_name_says_nothing(
+    name, greater_is_better, direction
+):
+    curves = with_metrics(
+        name, "eval_bleu", metric_for_best_model=name, greater_is_better=greater_is_better
+    )
+    assert (curves.direction(name), curves.direction("eval_bleu")) == (direction, 1)
+
+
+def test_the_users_settings_overrule_a_name():
+    curves = replace(with_metrics("eval_f1"), directions={"eval_f1": -1})
+    assert curves.direction("eval_f1") == -1
+
+
+def test_the_best_is_by_the_trainers_own_metric_and_else_by_eval_loss():
+    history = with_evals(entries(300), eval_loss=[2, 1, 1.1], eval_f1=[0.5, 0.6, 0.7])
+    assert curves_of(history).best == ("eval_loss", 1, 200)
+    assert curves_of(history, metric_for_best_model="f1").best == ("eval_f1", 0.7, 300)
+    assert replace(curves_of(history), recorded_best=0.6).best == ("eval_f1", 0.7, 300)
+
+
+def test_metrics_are_listed_as_an_engineer_looks_at_them():
+    names = (
+        *("loss", "eval_loss"),
+        *("eval_overall_f1", "eval_accuracy", "eval_PER_f1", "accuracy"),
+        *("kl", "grad_norm", "learning_rate", "aux_loss", "entropy", "num_tokens", "eval_runtime"),
+    )
+    assert with_metrics(*sorted(names)).names == names
+
+
+def test_a_policys_reward_and_kl_come_before_its_loss():
+    names = ("reward", "kl", "grad_norm", "learning_rate", "loss", "reward_std")
+    assert with_metrics(*sorted(names)).names == names
+
+
+def test_a_metric_shares_a_chart_with_its_evaluations():
+    families = with_metrics("eval_accuracy", "accuracy", "eval_loss", "loss").families
+    assert families == {"loss": ("loss", "eval_loss"), "accuracy": ("accuracy", "eval_accuracy")}
+
+
+def test_the_summary_and_the_evaluation_after_it_are_no_part_of_a_trend():
+    ending = [{"train_loss": 1.5, "step": 200}, {"eval_loss": 9, "step": 200}]
+    curves = curves_of(with_evals(entries(200), eval_loss=[2, 1]) + ending)
+    assert curves.get("eval_loss").values.tolist() == [2, 1]
+    assert (curves.get("train_loss"), curves.latest("train_loss")) == (None, 1.5)
