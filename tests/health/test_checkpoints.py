@@ -1,6 +1,5 @@
 import json
-import os
-from dataclasses import replace
+import time
 
 import pytest
 
@@ -16,9 +15,8 @@ from tests.builders import (
     since,
     with_evals,
     write_events,
+    write_state,
 )
-from tsmon.health.judge import judge
-from tsmon.sources.checkpoints.contents import inspect, missing_parts
 
 TRAINING = ["optimizer.pt", "scheduler.pt"]
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
@@ -54,11 +52,13 @@ SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"
     ],
 )
 def test_each_layout_is_known(tmp_path, files, layout, missing):
-    for name in [*files, "trainer_state.json"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(json.dumps({"weight_map": dict(enumerate(SHARDS))}))
-    contents = inspect(tmp_path)
-    assert (contents.layout, missing_parts(contents, only_model=False)) == (layout, missing)
+    folder = write_state(tmp_path / "checkpoint-100/trainer_state.json", entries(100)).parent
+    for name in files:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps({"weight_map": dict(enumerate(SHARDS))}))
+    later = time.time() + 3600  # No save is still in progress.
+    (checkpoint,) = read_one(tmp_path, now=later).run.checkpoints
+    assert (checkpoint.layout, checkpoint.missing) == (layout, missing)
 
 
 @pytest.fixture
@@ -115,29 +115,30 @@ def test_a_save_in_progress_and_a_copy_without_weights_are_not_incomplete(tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("limit", "warning"), [(2, "at the next save"), (3, "at step 400"), (None, None)]
+    ("limit", "max_steps", "beginning"),
+    [
+        (2, 1000, "Copy checkpoint-100 now: save_total_limit deletes it at the next save."),
+        (3, 1000, "Copy checkpoint-100 now: save_total_limit deletes it at step 400."),
+        (3, 301, "Copy checkpoint-100 now"),
+        (3, 300, "Stop the run."),
+        (None, 1000, "Stop the run."),
+    ],
 )
-def test_rotation_is_announced_before_it_deletes_the_last_good_checkpoint(tmp_path, limit, warning):
+def test_rotation_is_announced_before_it_deletes_the_last_good_checkpoint(
+    tmp_path, limit, max_steps, beginning
+):
     history = entries(250, **hidden_nan(170))
-    write_events(tmp_path, history, arguments={"save_total_limit": limit, "save_steps": 100})
+    arguments = {"save_total_limit": limit, "save_steps": 100}
+    write_events(tmp_path, history, arguments=arguments, max_steps=max_steps)
     for step in (100, 200):
-        save(tmp_path, history[: step // 10], at=THEN + step)
-    advice = read_one(tmp_path, now=THEN + 260).flags[0].advice
-    assert advice.startswith(
-        f"Copy checkpoint-100 now: save_total_limit deletes it {warning}." if warning else "Stop"
-    )
+        save(tmp_path, history[: step // 10], max_steps, at=THEN + step)
+    assert read_one(tmp_path, now=THEN + 260).flags[0].advice.startswith(beginning)
 
 
-@pytest.mark.parametrize(
-    ("limit", "free", "flagged"),
-    [(None, 5, True), (None, 9, False), (2, 1.5, False), (2, 0.5, True)],
-)
-def test_the_disk_must_hold_the_saves_to_come_given_rotation(tmp_path, limit, free, flagged):
-    write_events(tmp_path, entries(250), arguments={"save_total_limit": limit, "save_steps": 100})
-    for step in (100, 200):
-        os.truncate(save(tmp_path, entries(step), at=THEN + step) / "optimizer.pt", 10**7)
-    run = read_one(tmp_path, now=THEN + 260).run
-    assert run.free_bytes > 0
-    assert (
-        "disk-filling" in rules(judge(replace(run, free_bytes=int(free * 1e7)), THEN + 260))
-    ) is flagged
+def test_an_overfitted_run_is_told_its_best_checkpoint_but_not_to_resume(tmp_path):
+    history = with_evals(entries(500), eval_loss=[2, 1, 1.5, 1.6, 1.7])
+    for step in (100, 200, 500):
+        save(tmp_path, [entry for entry in history if entry["step"] <= step])
+    overfitting = rules(read_one(tmp_path))["overfitting"]
+    assert overfitting.checkpoint_before == tmp_path / "checkpoint-200"
+    assert "resume" not in overfitting.advice

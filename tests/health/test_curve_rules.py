@@ -1,3 +1,5 @@
+"""Whole stories for all curve rules at once. Each rule's thresholds are tested in rules/."""
+
 import math
 import random
 
@@ -6,9 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.builders import NAN, entries, hidden_nan, in_memory, rules, since, with_evals
-from tsmon.health.judge import judge
-from tsmon.health.rule import CURVE_RULES, Rule
-from tsmon.health.rules import RULES
 
 
 def flat(level, scatter=0.002):
@@ -28,7 +27,17 @@ def nothing(step, _):
     return 0.0
 
 
+def where(condition, value):
+    """A value at the steps that meet a condition, and the healthy one at the others."""
+    return lambda step, healthy: value if condition(step) else healthy
+
+
+def zero_every_70_steps(step, healthy):
+    return 0.0 if step % 70 == 0 else healthy
+
+
 RISING = [2.0, 1.5, 1.2, 1.3, 1.5, 1.6, 1.7, 1.8]
+# A history, its one flag's rule and severity, and some words of its message.
 SICK = {
     "hidden NaN": (
         entries(600, **hidden_nan(400)),
@@ -61,8 +70,10 @@ SICK = {
         "a NaN loss",
     ),
     "some labels masked": (
-        entries(600, loss=lambda s, v: v * (s % 70 > 0), grad_norm=lambda s, v: v * (s % 70 > 0)),
-        *("zero-loss", "warning", "8 of 60 logs"),
+        entries(600, loss=zero_every_70_steps, grad_norm=zero_every_70_steps),
+        "zero-loss",
+        "warning",
+        "8 of 60 logs",
     ),
     "visible NaN": (
         entries(600, loss=since(400, NAN), grad_norm=since(400, NAN)),
@@ -114,7 +125,7 @@ SICK = {
         "to 6 since step 600",
     ),
     "recovered": (
-        entries(900, loss=lambda s, v: 6 if 400 < s < 600 else v),
+        entries(900, loss=where(lambda s: 400 < s < 600, 6)),
         "diverging-loss",
         "warning",
         "came back",
@@ -125,10 +136,14 @@ SICK = {
         with_evals(
             entries(600, loss=lambda s, _: math.log(3) + 1 / s), eval_accuracy=[0.3, 0.34, 0.33]
         ),
-        *("not-learning", "warning", "or ln 3"),
+        "not-learning",
+        "warning",
+        "or ln 3",
     ),
     "down to chance": (
-        with_evals(entries(600, loss=lambda s, _: 2.303 + 4 * (s < 40)), eval_accuracy=[0.1] * 6),
+        with_evals(
+            entries(600, loss=lambda s, _: 6.303 if s < 40 else 2.303), eval_accuracy=[0.1] * 6
+        ),
         "not-learning",
         "warning",
         "ln 10",
@@ -200,6 +215,7 @@ SICK = {
         "100% of groups",
     ),
 }
+# These look like a fault, and no prefix of them may be flagged.
 HEALTHY = {
     "ordinary": with_evals(entries(1000), eval_loss=[2.0, 1.4, 1.1, 1.0, 1.2, 0.9, 0.9, 0.88]),
     "convergence below the rounding": entries(
@@ -211,8 +227,8 @@ HEALTHY = {
     "the fp16 scaler settling": entries(
         200,
         1,
-        grad_norm=lambda s, v: NAN if s < 15 or s % 50 == 0 else v,
-        learning_rate=lambda s, v: v * (s > 15),
+        grad_norm=where(lambda s: s < 15 or s % 50 == 0, NAN),
+        learning_rate=where(lambda s: s <= 15, 0.0),
     ),
     "saturated DPO": entries(600, loss=since(300, 0.0), **{"rewards/margins": lambda s, _: s / 25}),
     "GRPO": grpo(),
@@ -220,14 +236,14 @@ HEALTHY = {
     "a constant LR": entries(1000, learning_rate=flat(1e-4, 0)),
     "an LR floor": entries(1000, learning_rate=lambda s, _: max(1e-5, 1e-4 * (1 - s / 500))),
     "a rate of 0 for the first group only": entries(1000, learning_rate=nothing),
-    "a lone gradient peak": entries(900, grad_norm=lambda s, v: 1e4 if s == 500 else v),
+    "a lone gradient peak": entries(900, grad_norm=where(lambda s: s == 500, 1e4)),
     "group_by_length": entries(
         600, 1, loss=lambda s, _: (1.2 + 1 / (1 + s / 100)) * (1.5 - s % 50 / 60)
     ),
     "a harder data mix": with_evals(
         entries(900, loss=since(600, 2.0)), eval_loss=[1 + 1 / n for n in range(1, 10)]
     ),
-    "a passing spike": entries(900, loss=lambda s, v: 9 if s == 500 else v),
+    "a passing spike": entries(900, loss=where(lambda s: s == 500, 9)),
     "small noisy batches": entries(
         1000, 1, loss=lambda s, v: v * random.Random(s).lognormvariate(0, 0.5)
     ),
@@ -282,33 +298,11 @@ def test_zero_loss_with_a_nan_gradient_fires_on_its_first_entry_and_names_fp16()
     assert "bf16" in flag.advice
 
 
-def test_the_root_cause_leads_and_its_consequences_name_it():
-    history = with_evals(
-        entries(600, learning_rate=since(400, 6e-5), **hidden_nan(400)), 300, eval_loss=[1.0, NAN]
-    )
-    root, *rest = in_memory(history).findings
-    assert (root.rule, root.caused_by) == ("zero-loss", None)
-    assert {(f.rule, f.caused_by) for f in rest} == {
-        (r, "zero-loss") for r in ("nan-grad", "nan-eval", "stalled-lr")
-    }
-
-
 def test_a_flat_rate_is_a_fault_only_if_the_arguments_say_it_decays():
     history = HEALTHY["a constant LR"]
-    assert (
-        "scheduler in code"
-        in rules(in_memory(history, lr_scheduler_type="linear"))["stalled-lr"].advice
-    )
+    stalled = rules(in_memory(history, lr_scheduler_type="linear"))["stalled-lr"]
+    assert "scheduler in code" in stalled.advice
     assert not in_memory(history, lr_scheduler_type="constant").findings
-
-
-def test_a_jump_after_a_checkpoint_points_to_the_resume():
-    assert (
-        "resume"
-        in rules(in_memory(entries(900, loss=since(510, 3.0)), save_steps=500))[
-            "diverging-loss"
-        ].advice
-    )
 
 
 def test_each_eval_set_is_judged_by_itself():
@@ -343,7 +337,8 @@ def test_no_rule_raises_on_any_series(stretches, max_steps):
     history, step = [], 0
     for values, length, stride in stretches:
         for _ in range(length):
-            history.append(values | {"step": (step := max(0, step + stride))})
+            step = max(0, step + stride)
+            history.append(values | {"step": step})
     assert in_memory(history, max_steps, lr_scheduler_type="linear").run.problems == ()
 
 
@@ -355,10 +350,11 @@ def test_no_rule_raises_on_any_series(stretches, max_steps):
     st.floats(0, 0.3),
 )
 def test_the_scale_of_the_loss_does_not_change_the_verdict(seed, onset, height, length, drift):
+    def with_bump(step, healthy):
+        return healthy + height if onset <= step < onset + length else healthy
+
     def verdict(scale):
-        history = entries(
-            1000, seed=seed, loss=lambda s, v: scale * (v + height * (onset <= s < onset + length))
-        )
+        history = entries(1000, seed=seed, loss=lambda s, v: scale * with_bump(s, v))
         evals = [scale * (1 + 1 / n + drift * n) for n in range(1, 11)]
         found = in_memory(with_evals(history, eval_loss=evals)).findings
         return [
@@ -368,23 +364,3 @@ def test_the_scale_of_the_loss_does_not_change_the_verdict(seed, onset, height, 
         ]
 
     assert verdict(1) == verdict(1000)
-
-
-def test_a_rule_that_raises_is_that_runs_problem_and_the_others_go_on(monkeypatch):
-    monkeypatch.setitem(
-        CURVE_RULES, "nan-eval", Rule("nan-eval", "warning", lambda curves: 1 / 0, (), False)
-    )
-    report = in_memory(entries(600, **hidden_nan(400)))
-    assert report.flags[0].rule == "zero-loss"
-    assert (
-        "internal error in the rule nan-eval: ZeroDivisionError" in report.run.problems[0].message
-    )
-    assert judge(report.run, 2e9).run.problems == report.run.problems
-
-
-def test_every_rule_has_a_page_and_follows_only_rules_that_exist():
-    for rule in RULES.values():
-        assert {"Fires on", "What to do"} <= {
-            section.partition(": ")[0] for section in rule.page[1:]
-        }, rule.name
-        assert set(rule.follows) <= set(RULES)

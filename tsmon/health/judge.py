@@ -1,137 +1,162 @@
 """All rules applied to a run, and their findings made into one diagnosis."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tsmon.health.resume import (
-    last_good_step,
-    resumable,
-    rotation_warning,
-    spoils,
-    with_resume_line,
-)
+from tsmon.health import resume
 from tsmon.health.rule import CURVE_RULES, RUN_RULES, Sign
 from tsmon.health.rules import RULES
 from tsmon.health.status import status
 from tsmon.model.curves import Curves
-from tsmon.model.run import Problem, Run
+from tsmon.model.run import Checkpoint, Problem, Run
 from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
 
-_Outcome = tuple[list[Finding], list[Problem]]
-_diagnosed: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
+
+class _Outcome(NamedTuple):
+    findings: list[Finding]
+    problems: list[Problem]
+    """One for each rule that raised an exception."""
+
+
+_outcomes_of_curves: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
 
 
 def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
-    """The curve rules run once for each version of the curves; the rest is cheap enough for every tick."""
+    """Cheap enough for every tick, since the curve rules run once for a version of the curves."""
     current = status(run, now)
-    if run.curves not in _diagnosed:
-        _diagnosed[run.curves] = _apply(
-            run, {name: partial(r.check, run.curves) for name, r in CURVE_RULES.items()}
-        )
-    of_curves, failures = _diagnosed[run.curves]
-    of_run, more = _apply(
-        run, {name: partial(rule.check, run, current) for name, rule in RUN_RULES.items()}
-    )
-    findings = _link([finding for finding in (*of_curves, *of_run) if finding.rule not in ignore])
-    findings = [_urged(finding, current) for finding in findings]
+    of_curves = _apply_curve_rules(run)
+    of_run = _apply_run_rules(run, current)
+
+    findings = [*of_curves.findings, *of_run.findings]
+    findings = [finding for finding in findings if finding.rule not in ignore]
+    findings = [_with_cause(finding, findings) for finding in findings]
+    findings = [_with_urge_to_stop(finding, current) for finding in findings]
     findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]
-    findings = _ordered(findings)
-    if new := [
-        problem for problem in (*failures, *more) if problem not in run.problems
-    ]:  # A run is judged again.
-        run = replace(run, problems=(*run.problems, *new))
-    return Report(run, current, tuple(findings))
+
+    # A run that is judged again has these problems already.
+    problems = [*of_curves.problems, *of_run.problems]
+    problems = [problem for problem in problems if problem not in run.problems]
+    if problems:
+        run = replace(run, problems=(*run.problems, *problems))
+    return Report(run, current, _ordered(findings))
 
 
-def _apply(run: Run, checks: dict[str, Callable[[], Iterable[Sign]]]) -> _Outcome:
+def _apply_curve_rules(run: Run) -> _Outcome:
+    if run.curves not in _outcomes_of_curves:
+        checks = {name: partial(rule.check, run.curves) for name, rule in CURVE_RULES.items()}
+        _outcomes_of_curves[run.curves] = _apply(run, checks)
+    return _outcomes_of_curves[run.curves]
+
+
+def _apply_run_rules(run: Run, current: Status) -> _Outcome:
+    checks = {name: partial(rule.check, run, current) for name, rule in RUN_RULES.items()}
+    return _apply(run, checks)
+
+
+def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Sign]]]) -> _Outcome:
     findings, problems = [], []
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # A sick run's values overflow.
         for name, check in checks.items():
             try:
                 findings += [_finding(name, sign) for sign in check()]
             except Exception as error:  # One rule's fault must not silence the others.
                 problems.append(Problem.internal(run.path, error, f"the rule {name}"))
-    return findings, problems
+    return _Outcome(findings, problems)
 
 
 def _finding(name: str, sign: Sign) -> Finding:
-    level = rank(sign.severity or RULES[name].severity)
-    severity = SEVERITIES[level if sign.active else max(0, level - 1)]
+    severity = sign.severity or RULES[name].severity
+    if not sign.active and severity != "note":
+        severity = SEVERITIES[rank(severity) - 1]
     return Finding(
-        name,
-        severity,
-        sign.active,
-        sign.metric,
-        sign.first_step,
-        sign.last_step,
-        sign.message,
-        sign.advice,
+        rule=name,
+        severity=severity,
+        active=sign.active,
+        metric=sign.metric,
+        first_step=sign.first_step,
+        last_step=sign.last_step,
+        message=sign.message,
+        advice=sign.advice,
     )
 
 
-def _link(findings: list[Finding]) -> list[Finding]:
-    """Give each consequence the name of its root cause."""
-    return [
-        replace(f, caused_by=root.rule) if (root := _root_of(f, findings)) else f for f in findings
-    ]
+def _with_cause(finding: Finding, findings: list[Finding]) -> Finding:
+    root = _root_cause(finding, findings)
+    return replace(finding, caused_by=root.rule) if root else finding
 
 
-def _root_of(effect: Finding, findings: list[Finding]) -> Finding | None:
-    causes = (
-        cause for name in RULES[effect.rule].follows for cause in findings if cause.rule == name
-    )
-    direct = next((cause for cause in causes if _explains(cause, effect)), None)
-    return direct and (_root_of(direct, findings) or direct)
-
-
-def _ordered(findings: list[Finding]) -> list[Finding]:
-    """The worst root cause first, and each one's consequences right after it."""
-    findings = sorted(
-        findings,
-        key=lambda finding: (-rank(finding.severity), not finding.active, finding.first_step),
-    )
-    roots = [finding.rule for finding in findings if finding.caused_by is None]
-    return sorted(
-        findings, key=lambda f: (roots.index(f.caused_by or f.rule), f.caused_by is not None)
-    )
+def _root_cause(effect: Finding, findings: list[Finding]) -> Finding | None:
+    for name in RULES[effect.rule].follows:
+        for cause in findings:
+            if cause.rule == name and _explains(cause, effect):
+                return _root_cause(cause, findings) or cause
+    return None
 
 
 def _explains(cause: Finding, effect: Finding) -> bool:
-    overlap = cause.first_step <= effect.last_step and (
-        cause.active or effect.first_step <= cause.last_step
-    )
-    # A graver or still active finding is never hidden behind a lesser one.
-    return (
-        overlap and rank(cause.severity) >= rank(effect.severity) and cause.active >= effect.active
-    )
+    """A graver or still active finding is never hidden behind a lesser one."""
+    if rank(cause.severity) < rank(effect.severity):
+        return False
+    if cause.first_step > effect.last_step:
+        return False
+    if cause.active:
+        return True
+    return not effect.active and effect.first_step <= cause.last_step
 
 
-def _urged(finding: Finding, current: Status) -> Finding:
-    wasting = current.state is State.RUNNING and finding.severity == "error" and spoils(finding)
-    return replace(finding, advice=f"Stop the run. {finding.advice}") if wasting else finding
+def _with_urge_to_stop(finding: Finding, current: Status) -> Finding:
+    if current.state is State.RUNNING and finding.severity == "error" and resume.spoils(finding):
+        return replace(finding, advice=f"Stop the run. {finding.advice}")
+    return finding
 
 
 def _with_checkpoint(
-    run: Run, current: Status, finding: Finding, everything: list[Finding]
+    run: Run, current: Status, finding: Finding, findings: list[Finding]
 ) -> Finding:
-    if not run.checkpoints or (finding.rule in RUN_RULES and finding.rule not in PROCESS_RULES):
-        return finding
-    # A crash that follows a fault must not send the user back to a checkpoint from after that fault.
-    relevant = (
-        [finding, *filter(spoils, everything)] if finding.rule in PROCESS_RULES else [finding]
-    )
-    checkpoint = resumable(run, min(last_good_step(run, other) for other in relevant))
+    """Name the last good checkpoint, and have a root cause's advice say how to go back to it."""
+    checkpoint = _checkpoint_before(run, finding, findings)
     if checkpoint is None:
         return finding
     finding = replace(finding, checkpoint_before=checkpoint.path)
-    if finding.caused_by or not (spoils(finding) or finding.rule in PROCESS_RULES):
+    calls_for_it = resume.spoils(finding) or finding.rule in PROCESS_RULES
+    if finding.caused_by or not calls_for_it:
         return finding
-    advice = " ".join(filter(None, (rotation_warning(run, current, finding), finding.advice)))
-    return replace(
-        finding,
-        advice=advice if finding.rule == "overfitting" else with_resume_line(advice, checkpoint),
-    )
+
+    advice = finding.advice
+    if warning := resume.rotation_warning(run, current, finding):
+        advice = f"{warning} {advice}"
+    if finding.rule != "overfitting":  # Training on from there would only overfit again.
+        advice = resume.with_resume_line(advice, checkpoint)
+    return replace(finding, advice=advice)
+
+
+def _checkpoint_before(run: Run, finding: Finding, findings: list[Finding]) -> Checkpoint | None:
+    if not run.checkpoints:
+        return None
+    if finding.rule in CURVE_RULES:
+        faults = [finding]
+    elif finding.rule in PROCESS_RULES:
+        # A crash that follows a fault must not send the user to a checkpoint after that fault.
+        faults = [finding, *filter(resume.spoils, findings)]
+    else:
+        return None
+    return resume.resumable(run, min(resume.last_good_step(run, fault) for fault in faults))
+
+
+def _ordered(findings: list[Finding]) -> tuple[Finding, ...]:
+    """The worst root cause first, and each one's consequences right after it."""
+
+    def by_urgency(finding: Finding) -> tuple[int, bool, int]:
+        return -rank(finding.severity), not finding.active, finding.first_step
+
+    def by_root(finding: Finding) -> tuple[int, bool]:
+        return roots.index(finding.caused_by or finding.rule), finding.caused_by is not None
+
+    worst_first = sorted(findings, key=by_urgency)
+    roots = [finding.rule for finding in worst_first if finding.caused_by is None]
+    return tuple(sorted(worst_first, key=by_root))

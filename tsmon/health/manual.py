@@ -1,55 +1,118 @@
-"""The rules' manual, from their docstrings, for `tsmon explain`, the app and docs/rules.md."""
+"""The rules' pages, laid out for `tsmon explain`, the app and docs/rules.md."""
 
+import re
+from typing import NamedTuple
+
+from tsmon.health import stats
 from tsmon.health.rules import RULES
+from tsmon.model.verdict import SEVERITIES
 from tsmon.text.lines import BLANK, Line, line, wrap
 
-LEVELS = (
-    "An error means that GPU time is being wasted, a warning is worth a look, and a note is context. A finding is "
-    "active while its condition holds; once the run is back to normal it stays, one level lower. A finding that "
-    "another one explains names it as its cause, and the screen and alerts lead with that root alone."
+# Below this width, a summary beside its rule's name would have room for only a few words a line.
+_SIDE_BY_SIDE_WIDTH = 70
+_GAP = "  "
+
+_LEVELS = (
+    "An error means that GPU time is being wasted, a warning is worth a look, and a note is "
+    "context. A finding is active while its condition holds; once the run is back to normal it "
+    "stays, one level lower. A finding that another one explains names it as its cause, and the "
+    "screen and alerts lead with that root alone."
 )
 
 
+class Section(NamedTuple):
+    heading: str
+    text: str
+
+
+class Page(NamedTuple):
+    summary: str
+    sections: list[Section]
+
+
+# Each heading is a term that the pages use without defining it.
+_TERMS = (
+    Section(
+        "Block",
+        f"{stats.USUAL_BLOCK} logs in a row, judged by their median. It is {stats.SMALL_BLOCK} "
+        f"logs in a run of under {stats.USUAL_BLOCK_FROM_LOGS}, one log in a run of under "
+        f"{stats.SMALL_BLOCK_FROM_LOGS}, and 1/{stats.BLOCKS_IN_A_LONG_RUN} of a long run.",
+    ),
+    Section(
+        "Noise",
+        "The standard deviation around the trend, estimated from the differences between "
+        "successive logs.",
+    ),
+    Section(
+        "Clearly falls",
+        f"The last third of a stretch is below its first third by {stats.CLEAR_FALL:.0%} and by "
+        f"{stats.CLEAR_FALL_STANDARD_ERRORS} standard errors.",
+    ),
+)
+
+
+def read_page(name: str) -> Page:
+    paragraphs = RULES[name].page.strip().split("\n\n")
+    summary, *rest = (" ".join(paragraph.split()) for paragraph in paragraphs)
+    sections = []
+    for paragraph in rest:
+        heading, _, text = paragraph.partition(": ")
+        sections.append(Section(heading, text))
+    return Page(summary, sections)
+
+
 def index(width: int) -> list[Line]:
-    """A line for each rule."""
-    longest = max(map(len, RULES))
-    lines = [*wrap(LEVELS, width), BLANK]
+    """The name, level and summary of each rule."""
+    name_width, level_width = max(map(len, RULES)), max(map(len, SEVERITIES))
+    lines = [*wrap(_LEVELS, width), BLANK]
     for name, rule in RULES.items():
-        lead = line((name.ljust(longest + 2), "bold"), (rule.severity.ljust(9), rule.severity))
-        lines += (
-            wrap(rule.page[0], width, lead=lead)
-            if width >= 70
-            else [lead, *wrap(rule.page[0], width, lead=line("  "))]
+        lead = line(
+            (name.ljust(name_width) + _GAP, "bold"),
+            (rule.severity.ljust(level_width) + _GAP, rule.severity),
         )
+        summary = read_page(name).summary
+        if width >= _SIDE_BY_SIDE_WIDTH:
+            lines += wrap(summary, width, lead=lead)
+        else:
+            lines += [lead, *wrap(summary, width, lead=line(_GAP))]
     return lines
 
 
 def page(name: str, width: int) -> list[Line]:
-    rule = RULES[name]
-    summary, *sections = rule.page
-    lines = [line((name, "bold"), "  ", (rule.severity, rule.severity)), *wrap(summary, width)]
-    for section in sections:
-        heading, _, text = section.partition(": ")
-        lines += [BLANK, line((heading, "accent")), *wrap(text, width, lead=line("  "))]
+    """One rule's page, followed by the terms that it uses."""
+    severity = RULES[name].severity
+    summary, sections = read_page(name)
+    prose = " ".join(section.text for section in sections).lower()
+    terms = [term for term in _TERMS if re.search(rf"\b{term.heading.lower()}", prose)]
+
+    lines = [line((name, "bold"), _GAP, (severity, severity)), *wrap(summary, width)]
+    for heading, text in sections:
+        lines += [BLANK, line((heading, "accent")), *wrap(text, width, lead=line(_GAP))]
+    if terms:
+        lines += [BLANK, line(("Terms", "accent"))]
+    for heading, text in terms:
+        lines += wrap(f"{heading}: {text}", width, lead=line(_GAP))
     return lines
 
 
 def markdown() -> str:
+    pages = {name: read_page(name) for name in RULES}
+    table = ["| Rule | Level | Says |", "|---|---|---|"]
+    for name, rule in RULES.items():
+        table.append(f"| [{name}](#{name}) | {rule.severity} | {pages[name].summary} |")
+
     parts = [
         "# Rules",
-        "<!-- Generated from the rules' docstrings by `make docs`. -->",
-        f"{LEVELS} `tsmon explain RULE` prints a rule's page, and `--ignore RULE` turns it off.",
-        "| Rule | Level | Says |\n|---|---|---|\n"
-        + "\n".join(
-            f"| [{name}](#{name}) | {rule.severity} | {rule.page[0]} |"
-            for name, rule in RULES.items()
-        ),
+        "<!-- Generated from the pages and constants in tsmon/health/rules/ by `make docs`. -->",
+        f"{_LEVELS} `tsmon explain RULE` prints a rule's page, and `--ignore RULE` turns it off.",
+        "\n".join(table),
+        "## Terms",
+        _bullets(list(_TERMS)),
     ]
-    for name, rule in RULES.items():
-        sections = (section.partition(": ") for section in rule.page[1:])
-        parts += [
-            f"## {name}",
-            rule.page[0],
-            "\n".join(f"- **{heading}:** {text}" for heading, _, text in sections),
-        ]
+    for name, (summary, sections) in pages.items():
+        parts += [f"## {name}", summary, _bullets(sections)]
     return "\n\n".join(parts) + "\n"
+
+
+def _bullets(sections: list[Section]) -> str:
+    return "\n".join(f"- **{heading}:** {text}" for heading, text in sections)

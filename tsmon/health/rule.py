@@ -1,17 +1,19 @@
 """What a rule is, and the registry of all of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from inspect import cleandoc
 from typing import Generic, NamedTuple, TypeVar
 
+from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.run import Run
 from tsmon.model.verdict import Severity, Status
 
 
 class Sign(NamedTuple):
-    """What a rule has seen. The framework makes a Finding of it."""
+    """What a rule has seen. `judge` makes a Finding of it."""
 
     metric: str | None
     first_step: int
@@ -22,6 +24,19 @@ class Sign(NamedTuple):
     """False once the run is back to normal, which lowers the severity by one level."""
     severity: Severity | None = None
     """If it is not the rule's own."""
+
+    @classmethod
+    def over(
+        cls, stretch: Stretch, message: str, advice: str, severity: Severity | None = None
+    ) -> Sign:
+        """A sign in a stretch of a series. It is active if the stretch reaches the latest log."""
+        first, last = stretch.first_step, stretch.last_step
+        return cls(stretch.series.name, first, last, message, advice, stretch.ongoing, severity)
+
+    @classmethod
+    def at(cls, step: int, message: str, advice: str, severity: Severity | None = None) -> Sign:
+        """A sign that belongs to no metric."""
+        return cls(None, step, step, message, advice, severity=severity)
 
 
 CurveCheck = Callable[[Curves], Iterable[Sign]]
@@ -34,18 +49,12 @@ class Rule(Generic[Check]):
     name: str
     severity: Severity
     check: Check
-    follows: tuple[str, ...]
+    page: str
+    """Its manual: a summary, then paragraphs that each begin with a heading and a colon."""
+    follows: tuple[str, ...] = ()
     """The rules that explain this one when they fire over the same steps, the likeliest first."""
-    spoils: bool
+    spoils: bool = False
     """Whether the checkpoints after its onset are worse than those before."""
-
-    @property
-    def page(self) -> list[str]:
-        """The paragraphs of its docstring: a summary, then some that begin with a heading and a colon."""
-        return [
-            " ".join(paragraph.split())
-            for paragraph in cleandoc(self.check.__doc__ or self.name).split("\n\n")
-        ]
 
 
 CURVE_RULES: dict[str, Rule[CurveCheck]] = {}
@@ -53,22 +62,22 @@ RUN_RULES: dict[str, Rule[RunCheck]] = {}
 
 
 def curve_rule(
-    name: str, severity: Severity, *, follows: tuple[str, ...] = (), spoils: bool = True
+    name: str, severity: Severity, page: str, *, follows: tuple[str, ...] = (), spoils: bool = True
 ) -> Callable[[CurveCheck], CurveCheck]:
     """Register a rule that judges the history alone. It must hold on every prefix of a run."""
 
     def register(check: CurveCheck) -> CurveCheck:
-        CURVE_RULES[name] = Rule(name, severity, check, follows, spoils)
+        CURVE_RULES[name] = Rule(name, severity, check, page, follows, spoils)
         return check
 
     return register
 
 
-def run_rule(name: str, severity: Severity) -> Callable[[RunCheck], RunCheck]:
+def run_rule(name: str, severity: Severity, page: str) -> Callable[[RunCheck], RunCheck]:
     """Register a rule that judges the process, the clock or the disk."""
 
     def register(check: RunCheck) -> RunCheck:
-        RUN_RULES[name] = Rule(name, severity, check, (), spoils=False)
+        RUN_RULES[name] = Rule(name, severity, check, page)
         return check
 
     return register

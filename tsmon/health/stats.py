@@ -1,138 +1,86 @@
-"""The few measurements that the rules share. All are robust to outliers and take finite values."""
+"""Measurements of an array of finite values. Outliers do not sway them."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from tsmon.model.history import Floats, Ints, Mask, Series
+from tsmon.model.history import Floats, Ints, Mask
 
-SETTLING_STEPS = 20
-"""The fp16 loss scaler starts at 2^16 and halves at each skipped step, so it has settled by then."""
-SUBSTANTIAL_LOSS = 0.02
-"""Runs that converge reach the log's 0.0 from below 0.01; broken ones drop to it from 0.03 or more."""
+# Half of all differences between two normal draws are within 1 / 1.05 standard deviations.
+DEVIATIONS_PER_DIFFERENCE = 1.05
 
+# A block of 3 outvotes one spike and a block of 5 outvotes two, but a short run has no logs to
+# spare. A long run's blocks grow with it, which averages out more of its noise.
+SMALL_BLOCK = 3
+SMALL_BLOCK_FROM_LOGS = 12
+USUAL_BLOCK = 5
+USUAL_BLOCK_FROM_LOGS = 40
+BLOCKS_IN_A_LONG_RUN = 100
 
-class Stretch(NamedTuple):
-    """Consecutive points of a series."""
-
-    series: Series
-    start: int
-    end: int
-
-    @property
-    def length(self) -> int:
-        return self.end - self.start
-
-    @property
-    def first_step(self) -> int:
-        return int(self.series.steps[self.start])
-
-    @property
-    def last_step(self) -> int:
-        return int(self.series.steps[self.end - 1])
-
-    @property
-    def ongoing(self) -> bool:
-        return self.end == len(self.series)
-
-    @property
-    def where(self) -> tuple[str, int, int]:
-        """The first fields of a Sign."""
-        return self.series.name, self.first_step, self.last_step
-
-    @property
-    def when(self) -> str:
-        if self.ongoing:
-            return f"since step {self.first_step}"
-        return (
-            f"at step {self.first_step}"
-            if self.length == 1
-            else f"from step {self.first_step} to {self.last_step}"
-        )
-
-    def lasts(self, entries: int, *, or_steps: int, after: int = -1) -> bool:
-        """Whether it has enough entries beyond a step. One can stand for 500 steps, so half as many may do."""
-        steps = self.series.steps[self.start : self.end]
-        steps = steps[np.searchsorted(steps, after, "right") :]
-        return len(steps) >= entries or (
-            len(steps) >= (entries + 1) // 2 and steps[-1] - steps[0] >= or_steps
-        )
-
-
-def runs_of(mask: Mask) -> tuple[Ints, Ints]:
-    """The starts and ends of the runs of True."""
-    padded = np.concatenate(([False], mask, [False]))
-    edges = np.flatnonzero(padded[1:] != padded[:-1])
-    return edges[::2], edges[1::2]
-
-
-def stretches(series: Series, mask: Mask, least: int = 1) -> list[Stretch]:
-    """The stretches where a mask holds, the latest first. Of very many, only the latest and the longest."""
-    if not mask.any():
-        return []
-    starts, ends = runs_of(mask)
-    picks = {len(starts) - 1, *np.argsort(starts - ends, kind="stable")[:20].tolist()}
-    found = (
-        Stretch(series, int(starts[index]), int(ends[index]))
-        for index in sorted(picks, reverse=True)
-    )
-    return [stretch for stretch in found if stretch.length >= least]
+# A clear fall overrules a logged rate or norm of 0, so it must be both large and beyond chance.
+CLEAR_FALL = 0.1
+CLEAR_FALL_STANDARD_ERRORS = 4
 
 
 def median(values: Floats) -> float:
-    """Unlike `np.median`, this is quick on short arrays and imports nothing. NaN if there are no values."""
+    """NaN if there are no values. On short arrays this is far quicker than `np.median`."""
     if not len(values):
-        return float("nan")
+        return math.nan
     ordered = np.sort(values)
+    # Halved before they are added, so that the sum cannot overflow.
     return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
 
 
 def noise(values: Floats) -> float:
     """The standard deviation around the trend, from successive differences."""
     differences = np.diff(values)
-    return 1.05 * median(np.abs(differences - median(differences))) if len(differences) > 1 else 0.0
+    if len(differences) <= 1:
+        return 0.0
+    return DEVIATIONS_PER_DIFFERENCE * median(np.abs(differences - median(differences)))
+
+
+def block_size(logs: int) -> int:
+    """The number of logs to a block, for a series of this length."""
+    if logs < SMALL_BLOCK_FROM_LOGS:
+        return 1
+    if logs < USUAL_BLOCK_FROM_LOGS:
+        return SMALL_BLOCK
+    return max(USUAL_BLOCK, logs // BLOCKS_IN_A_LONG_RUN)
 
 
 def block_medians(values: Floats, size: int) -> Floats:
     """The median of each whole block."""
-    ordered = np.sort(values[: len(values) // size * size].reshape(-1, size), axis=1)
+    in_whole_blocks = len(values) // size * size
+    ordered = np.sort(values[:in_whole_blocks].reshape(-1, size), axis=1)
     medians: Floats = ordered[:, (size - 1) // 2] / 2 + ordered[:, size // 2] / 2
     return medians
 
 
-def block_size(count: int) -> int:
-    """Large enough to outvote a spike where the points allow, and small enough to tell early in a long run."""
-    return max(1 if count < 12 else 3 if count < 40 else 5, count // 100)
+def highest_held(values: Floats, count: int) -> float:
+    """The highest level that `count` values in a row all reach. There must be that many."""
+    windows = len(values) - count + 1
+    shifted = [values[shift : shift + windows] for shift in range(count)]
+    return float(np.minimum.reduce(shifted).max())
 
 
 def clearly_falls(values: Floats) -> bool:
-    """Whether the end is a tenth below the start, beyond what the noise allows."""
-    if (part := len(values) // 3) == 0:
+    """Whether the last third is well below the first."""
+    third = len(values) // 3
+    if third == 0:
         return False
-    start, end = median(values[:part]), median(values[-part:])
-    return bool(start - end > max(0.1 * abs(start), 4 * noise(values) / np.sqrt(part)))
+    start, end = median(values[:third]), median(values[-third:])
+    by_chance = CLEAR_FALL_STANDARD_ERRORS * noise(values) / math.sqrt(third)
+    return start - end > max(CLEAR_FALL * abs(start), by_chance)
 
 
-def at_steps(series: Series | None, steps: Ints, missing: float) -> Floats:
-    """A series' values at some steps."""
-    if series is None:
-        return np.full(len(steps), missing)
-    index = np.minimum(np.searchsorted(series.steps, steps), len(series) - 1)
-    return np.where(series.steps[index] == steps, series.values[index], missing)
+def runs_of(mask: Mask) -> tuple[Ints, Ints]:
+    """The starts and the ends of the runs of True. An end is one past its run."""
+    padded = np.concatenate(([False], mask, [False]))
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
+    return edges[::2], edges[1::2]
 
 
-def between(series: Series | None, first_step: int, last_step: int) -> Floats:
-    """A series' finite values over a range of steps."""
-    if series is None:
-        return np.zeros(0)
-    finite = series.finite
-    return finite.values[
-        np.searchsorted(finite.steps, first_step) : np.searchsorted(
-            finite.steps, last_step, "right"
-        )
-    ]
-
-
-def once_per_step(series: Series) -> Series:
-    """Without evaluations that were repeated at one step."""
-    return series.where(np.append(np.diff(series.steps) != 0, True)[: len(series)])
+def after_last(mask: Mask) -> int:
+    """The index after the last True, or 0 if there is none."""
+    found = np.flatnonzero(mask)
+    return int(found[-1]) + 1 if len(found) else 0

@@ -5,62 +5,38 @@ import numpy as np
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
 
-_LEAST_SILENCE = 300
-_GAP_FACTOR = 3
-_RECOVERY_SECONDS = 30
-# One real evaluation takes 35 minutes.
-_UNTIMED_SECONDS = 3600
-# A process that was never seen may be in a container, so its absence counts only once its log has paused too.
-_LEAST_UNSEEN_SILENCE = 5
-# Without a rhythm to judge by, a change that was seen is evidence of life for this long.
-_RHYTHMLESS_SECONDS = 86400
+_MINUTE = 60
+
+# A slow disk or data loader can hold up any run for a few minutes, however fast it logs.
+LEAST_PATIENCE_SECONDS = 300
+# The longest gap so far includes an evaluation and a save, and the next ones may be slower.
+PATIENCE_GAPS = 3
+# For work that has never been timed. One real evaluation takes 35 minutes.
+UNTIMED_SECONDS = 3600
+# A process that was never seen may be in a container, so it is gone only once its log pauses too.
+UNSEEN_PROCESS_SECONDS = 5
+# Without a rhythm to judge by, a change that was seen is evidence of life for a day.
+RHYTHMLESS_SECONDS = 86400
+# A script that has caught an exception shows it by logging again, within seconds or a few gaps.
+RECOVERY_SECONDS = 30
+RECOVERY_GAPS = 2
+
+_PAUSING_ACTIONS = ("eval", "save")
 
 
 def status(run: Run, now: float) -> Status:
     silence = max(0.0, now - run.wrote_at) if run.wrote_at else 0.0
     state = _state(run, silence)
-    rate = _rate(run, run.timeline) if run.timeline else None
-    ends_at = None
-    if (
-        state is State.RUNNING
-        and rate
-        and run.wrote_at
-        and run.max_steps
-        and run.max_steps > run.step
-    ):
-        ends_at = min(run.wrote_at, now) + (run.max_steps - run.step) / rate
-    elapsed = float(run.timeline.seconds[-1]) if run.timeline else None
-    return Status(
-        state,
-        rate,
-        elapsed,
-        ends_at,
-        silence // 60 * 60 if state in (State.HUNG, State.STOPPED) else 0.0,
-    )
-
-
-def _state(run: Run, silence: float) -> State:
-    gone = run.process_alive is False and (
-        run.process_seen or silence > _patience(run, _LEAST_UNSEEN_SILENCE)
-    )
-    if not (run.curves.history.size or run.step or run.crash or run.interrupted or gone):
-        return State.UNREADABLE if run.problems and not run.read_from else State.WAITING
-    # A crash in the last evaluation or save loses the model, although the last step was reached.
-    crashed = run.crash is not None and not run.concluded and (gone or silence >= _recovery(run))
-    if crashed:
-        return State.CRASHED
-    if run.finished:
-        return State.FINISHED
-    # With `save_strategy="best"` the saves have no rhythm.
-    paced = run.timeline is not None and not run.copied
-    paced &= not run.writes_only_at_saves or run.arguments.get("save_strategy") != "best"
-    overdue = paced and silence > _patience(run, _LEAST_SILENCE)
-    if overdue and run.process_alive:
-        return State.HUNG
-    if gone or overdue or run.interrupted:
-        return State.STOPPED
-    seen_moving = run.changed_while_watched and not run.copied and silence < _RHYTHMLESS_SECONDS
-    return State.RUNNING if run.process_alive or paced or seen_moving else State.UNFINISHED
+    rate = elapsed = ends_at = None
+    if run.timeline:
+        rate = _steps_per_second(run, run.timeline)
+        elapsed = float(run.timeline.seconds[-1])
+    if state is State.RUNNING and rate:
+        ends_at = _end_time(run, rate, now)
+    if state in (State.HUNG, State.STOPPED):
+        # In whole minutes, so that the status of a silent run does not change at every tick.
+        return Status(state, rate, elapsed, ends_at, silence // _MINUTE * _MINUTE)
+    return Status(state, rate, elapsed, ends_at)
 
 
 def is_wrapping_up(run: Run, now: float) -> bool:
@@ -69,48 +45,112 @@ def is_wrapping_up(run: Run, now: float) -> bool:
         return False
     if any(checkpoint.saving for checkpoint in run.checkpoints):
         return True
-    saves = bool(run.process_alive) or any(checkpoint.numbered for checkpoint in run.checkpoints)
-    return (
-        saves and not run.concluded and now - (run.wrote_at or 0) < _patience(run, _LEAST_SILENCE)
-    )
+    may_save = run.process_alive or any(checkpoint.numbered for checkpoint in run.checkpoints)
+    if run.concluded or not may_save:
+        return False
+    return now - (run.wrote_at or 0) < _patience(run, LEAST_PATIENCE_SECONDS)
 
 
-def _recovery(run: Run) -> float:
-    """The seconds in which a run that may be alive can show, by going on, that it has caught the exception."""
+def _state(run: Run, silence: float) -> State:
+    gone = _process_is_gone(run, silence)
+    has_trained = run.curves.history.size > 0 or run.step > 0
+    has_ended = run.crash or run.interrupted or gone
+    if not has_trained and not has_ended:
+        nothing_readable = run.problems and not run.read_from
+        return State.UNREADABLE if nothing_readable else State.WAITING
+
+    # Before `finished`: a crash in the last evaluation or save loses the model.
+    failed = run.crash is not None and not run.concluded
+    if failed and (gone or silence >= _time_to_recover(run)):
+        return State.CRASHED
+    if run.finished:
+        return State.FINISHED
+    if gone:
+        return State.STOPPED
+    return _state_by_silence(run, silence)
+
+
+def _state_by_silence(run: Run, silence: float) -> State:
+    """The state of a run that is not known to have crashed, finished or lost its process."""
+    has_rhythm = _has_rhythm(run)
+    if has_rhythm and silence > _patience(run, LEAST_PATIENCE_SECONDS):
+        return State.HUNG if run.process_alive else State.STOPPED
+    if run.interrupted:
+        return State.STOPPED
+    seen_moving = run.changed_while_watched and not run.copied and silence < RHYTHMLESS_SECONDS
+    if run.process_alive or has_rhythm or seen_moving:
+        return State.RUNNING
+    return State.UNFINISHED
+
+
+def _process_is_gone(run: Run, silence: float) -> bool:
+    if run.process_alive is not False:
+        return False
+    return run.process_seen or silence > _patience(run, UNSEEN_PROCESS_SECONDS)
+
+
+def _has_rhythm(run: Run) -> bool:
+    """Whether the times of its past writes tell when the next is due."""
+    if run.timeline is None or run.copied:
+        return False
+    saves_only_when_better = run.arguments.get("save_strategy") == "best"
+    return not (run.writes_only_at_saves and saves_only_when_better)
+
+
+def _time_to_recover(run: Run) -> float:
+    """The seconds in which a run can show, by going on, that it has caught its exception."""
     gap = run.timeline.longest_gap if run.timeline else 0
     if run.maybe_caught and run.process_alive is not False and not run.copied:
-        return min(max(_RECOVERY_SECONDS, _GAP_FACTOR * gap), _LEAST_SILENCE)
-    return min(2 * gap, _RECOVERY_SECONDS) if run.process_alive else 0
+        return min(max(RECOVERY_SECONDS, PATIENCE_GAPS * gap), LEAST_PATIENCE_SECONDS)
+    if run.process_alive:
+        return min(RECOVERY_GAPS * gap, RECOVERY_SECONDS)
+    return 0
 
 
 def _patience(run: Run, least: float) -> float:
     """The seconds of silence that this run may keep now."""
-    if (
-        run.timeline is None or run.starting
-    ):  # Skipping the batches up to a checkpoint can take long.
-        return _UNTIMED_SECONDS
-    untimed = any(_due_and_untimed(run, run.timeline, action) for action in ("eval", "save"))
-    return max(least, _GAP_FACTOR * run.timeline.longest_gap, _UNTIMED_SECONDS if untimed else 0)
+    # A resume that is starting skips the batches up to its checkpoint, which can take long.
+    if run.timeline is None or run.starting:
+        return UNTIMED_SECONDS
+    patience = max(least, PATIENCE_GAPS * run.timeline.longest_gap)
+    if any(_is_due_and_untimed(run, run.timeline, action) for action in _PAUSING_ACTIONS):
+        return max(patience, UNTIMED_SECONDS)
+    return patience
 
 
-def _due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:
+def _is_due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:
+    """Whether the first evaluation or save that the timeline will see comes before the next log."""
     interval = run.interval(action)
-    if not interval or timeline.from_saves:  # Those gaps include everything.
+    if not interval or timeline.from_saves:  # The gaps between saves include everything.
         return False
     first, last = int(timeline.steps[0]), int(timeline.steps[-1])
-    timed = -(-first // interval) * interval < last
-    upcoming = min(-(-max(run.step, 1) // interval) * interval, run.max_steps or 2**62)
-    return not timed and upcoming < last + max(last - int(timeline.steps[-2]), 1) + 1
+    if _round_up(first, interval) < last:
+        return False  # One has been timed already.
+    due = _round_up(max(run.step, 1), interval)
+    if run.max_steps:
+        due = min(due, run.max_steps)
+    steps_per_log = max(last - int(timeline.steps[-2]), 1)
+    return due <= last + steps_per_log
 
 
-def _rate(run: Run, timeline: Timeline) -> float | None:
-    """Steps per second over the latest half of the run, in whole rounds of evaluating and saving."""
+def _round_up(step: int, interval: int) -> int:
+    return (step + interval - 1) // interval * interval
+
+
+def _steps_per_second(run: Run, timeline: Timeline) -> float | None:
+    """Over the latest half of the run, in whole cycles of evaluating and saving."""
     steps, seconds = timeline.steps, timeline.seconds
     span = int(steps[-1] - steps[0])
-    cycle = max(
-        (n for action in ("eval", "save") if (n := run.interval(action)) and n <= span), default=1
-    )
-    window = max(cycle, span // 2 // cycle * cycle)
-    first = min(int(np.searchsorted(steps, steps[-1] - window)), len(steps) - 2)
+    intervals = [run.interval(action) for action in _PAUSING_ACTIONS]
+    cycle = max((interval for interval in intervals if interval and interval <= span), default=1)
+    cycles = max(1, span // 2 // cycle)
+    first = int(np.searchsorted(steps, steps[-1] - cycles * cycle))
+    first = min(first, len(steps) - 2)  # A pace needs two points.
     taken = float(seconds[-1] - seconds[first])
     return int(steps[-1] - steps[first]) / taken if taken > 0 else None
+
+
+def _end_time(run: Run, steps_per_second: float, now: float) -> float | None:
+    if not run.wrote_at or not run.max_steps or run.max_steps <= run.step:
+        return None
+    return min(run.wrote_at, now) + (run.max_steps - run.step) / steps_per_second

@@ -1,0 +1,33 @@
+import numpy as np
+
+from tests.builders import in_memory
+from tests.health.edges import either_side, logs
+from tsmon.health.stretch import Duration, at_steps, between, stretches
+
+
+def series_of(values):
+    return in_memory(logs(value=values)).run.metrics["value"]
+
+
+@either_side("longer", {19: True, 20: False})
+def test_of_very_many_stretches_the_latest_and_the_20_longest_are_kept(longer, expected):
+    series = series_of([1, 0] + [1, 1, 0] * longer + [1])
+    latest, *_, earliest = stretches(series, series.values == 1)
+    assert (latest.ongoing, latest.length) == (True, 1)
+    assert (earliest.start == 0) == expected
+
+
+def test_a_stretch_says_when_it_was():
+    series = series_of([1, 0, 1, 1, 0, 1])
+    whens = [stretch.when for stretch in stretches(series, series.values == 1)]
+    assert whens == ["since step 60", "from step 30 to 40", "at step 10"]
+
+
+def test_a_duration_says_both_of_its_ways():
+    assert str(Duration(logs=5, or_steps=20)) == "5 logs in a row, or 3 that span 20 steps"
+
+
+def test_values_are_found_by_their_steps():
+    series = series_of([1, 2, np.nan, 4, 5])
+    assert between(series, 20, 40).tolist() == [2, 4]
+    assert at_steps(series, np.array([5, 20, 60]), missing=-1).tolist() == [-1, 2, -1]

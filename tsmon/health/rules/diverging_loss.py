@@ -1,0 +1,199 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.health import stats
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stretch import Stretch, between
+from tsmon.health.training import ordinary_loss
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats, Mask, Series
+from tsmon.text.numbers import number
+
+# Stairs at epochs and changes in the data mix move a healthy loss by less than this.
+RISE_OF_BEST = 0.5
+# Near 0 a loss doubles by chance, so the rise must also matter beside where the run began.
+RISE_OF_START = 0.2
+START_LOGS = 5
+# Small batches make a healthy loss swing widely.
+RISE_IN_NOISES = 3
+# The noise is measured this far to each side of the onset, since it changes with the level.
+NOISE_BLOCKS = 2
+NOISE_LOGS = 10
+# One high block is a spike.
+LASTING_BLOCKS = 2
+# The loss is normal within this share of the rise that fires. The gap prevents flicker.
+NORMAL_SHARE = 0.5
+# A low block is partly luck. It counts if the next holds it, or if this many falls lead to it.
+DESCENT_BLOCKS = 3
+# `group_by_length` makes a sawtooth with teeth of 50 steps, none far higher than those before. A
+# tooth that has passed is known to be short, so it may be higher.
+TOOTH_STEPS = 50
+ONGOING_TOOTH_HEIGHT = 1.5
+PASSED_TOOTH_HEIGHT = 3
+# Weights that were not loaded give nearly the whole rise at once; too high a rate builds it up.
+JUMP_SHARE = 0.7
+
+PAGE = f"""
+The training loss is lastingly well above the best level that it had reached.
+
+Why it matters: What was learnt is being lost.
+
+Fires on: {LASTING_BLOCKS} blocks in a row that are above the best level by {RISE_OF_BEST:.0%} of
+it, by {RISE_OF_START:.0%} of the starting loss, and by {RISE_IN_NOISES} times the noise. A level
+counts once two blocks hold it, or {DESCENT_BLOCKS} falls in a row lead to it. The finding is active
+until a block is back within {NORMAL_SHARE:.0%} of the larger of the first two margins.
+
+Stays quiet on: Noise at tiny values; small noisy batches; a rise of under {TOOTH_STEPS} steps, as
+`group_by_length` makes, to less than {ONGOING_TOOTH_HEIGHT} times the highest block before it
+({PASSED_TOOTH_HEIGHT} times once it has passed); a rise since which every eval loss has beaten all
+before; the losses of GRPO and PPO.
+
+What to do: Resume from before the onset with a lower learning rate. If the loss jumped right after
+a checkpoint, suspect a resume that did not load the trained weights, and look for missing-key
+warnings.
+"""
+
+
+class Blocks(NamedTuple):
+    """The loss in blocks. Each array has a value for each block."""
+
+    loss: Series
+    size: int
+    medians: Floats
+    best: Floats
+    """The best level up to that block."""
+    margins: Floats
+    """How far above the best level a block must be to count as high."""
+
+
+class Rise(NamedTuple):
+    stretch: Stretch
+    best: float
+    level: float
+    """Where the loss is now, or while the rise lasted if it has passed."""
+
+
+@curve_rule("diverging-loss", "error", PAGE)
+def diverging_loss(curves: Curves) -> Iterator[Sign]:
+    loss = ordinary_loss(curves)
+    if loss is None or len(loss) <= LASTING_BLOCKS:
+        return
+    blocks = _in_blocks(loss)
+    starts, ends = stats.runs_of(blocks.medians - blocks.best > blocks.margins)
+    latest = None
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        rise = _rise(blocks, start, end)
+        if rise is None or _evaluation_got_better(curves, rise.stretch.first_step):
+            continue
+        latest = rise
+        if rise.stretch.ongoing:  # Any later high blocks belong to this rise.
+            break
+    if latest:
+        yield _sign(curves, latest)
+
+
+def _in_blocks(loss: Series) -> Blocks:
+    size = stats.block_size(len(loss))
+    medians = stats.block_medians(loss.values, size)
+    best = _best_so_far(medians, size)
+    start = stats.median(loss.values[: min(size, START_LOGS)])
+    margins = np.maximum(RISE_OF_BEST * np.abs(best), RISE_OF_START * abs(start))
+    return Blocks(loss, size, medians, best, margins)
+
+
+def _best_so_far(medians: Floats, size: int) -> Floats:
+    # The first block has none before it. A full one vouches for itself; a small one needs the next.
+    first = medians[0] if size >= stats.USUAL_BLOCK else medians[1]
+    previous = np.append(first, medians[:-1])
+    recent_falls = np.convolve(medians < previous, np.ones(DESCENT_BLOCKS))[: len(medians)]
+    held = np.where(recent_falls == DESCENT_BLOCKS, medians, np.maximum(medians, previous))
+    return np.minimum.accumulate(held)
+
+
+def _rise(blocks: Blocks, start: int, end: int) -> Rise | None:
+    """The rise that some high blocks belong to. None if it is a spike, noise or a sawtooth."""
+    if end - start < LASTING_BLOCKS:
+        return None
+    best, high = float(blocks.best[start]), blocks.medians[start:end]
+    highest_normal = best + NORMAL_SHARE * blocks.margins[start]
+    last_normal = stats.after_last(blocks.medians[:start] <= highest_normal) - 1
+
+    # The height only grows, so this verdict does not come and go as the loss eases.
+    height = stats.highest_held(high, LASTING_BLOCKS) - best
+    if height < RISE_IN_NOISES * _noise_around(blocks, last_normal, start):
+        return None
+
+    climb = blocks.loss.values[last_normal * blocks.size : (start + 1) * blocks.size]
+    onset = last_normal * blocks.size + _turning_point(climb > highest_normal)
+    normal_again = np.flatnonzero(blocks.medians[end:] <= highest_normal)
+    if len(normal_again):
+        stretch = Stretch(blocks.loss, onset, (end + int(normal_again[0])) * blocks.size)
+        rise = Rise(stretch, best, stats.median(high))
+    else:
+        stretch = Stretch.to_the_end(blocks.loss, onset)
+        rise = Rise(stretch, best, float(blocks.medians[-1]))
+    if _is_tooth(stretch, stats.median(high), earlier=blocks.medians[: last_normal + 1]):
+        return None
+    return rise
+
+
+def _noise_around(blocks: Blocks, first: int, last: int) -> float:
+    reach = max(NOISE_BLOCKS * blocks.size, NOISE_LOGS)
+    start, end = max(0, first * blocks.size - reach), last * blocks.size + reach
+    return stats.noise(blocks.loss.values[start:end])
+
+
+def _turning_point(is_high: Mask) -> int:
+    """The index that best parts the low values before it from the high ones after."""
+    highs_less_lows = np.append(0, np.cumsum(np.where(is_high, 1, -1)))
+    return min(int(np.argmin(highs_less_lows)), len(is_high) - 1)
+
+
+def _is_tooth(stretch: Stretch, level: float, earlier: Floats) -> bool:
+    height = ONGOING_TOOTH_HEIGHT if stretch.ongoing else PASSED_TOOTH_HEIGHT
+    return stretch.span < TOOTH_STEPS and level < height * earlier.max()
+
+
+def _evaluation_got_better(curves: Curves, step: int) -> bool:
+    """If every evaluation since a step beats all before it, the data changed and not the model."""
+    before = between(curves.eval_loss, 0, step - 1)
+    after = between(curves.eval_loss, step, curves.history.last_step)
+    return len(before) > 0 and len(after) > 0 and after.max() < before.min()
+
+
+def _sign(curves: Curves, rise: Rise) -> Sign:
+    message = (
+        f"Loss rose from {number(rise.best, 3)} to {number(rise.level, 3)} {rise.stretch.when}"
+    )
+    advice = (
+        "The learning rate is probably too high. Lower it, lengthen the warmup, and check "
+        "`max_grad_norm`."
+    )
+    saved_at = _checkpoint_before_jump(curves, rise)
+    if saved_at is not None:
+        message += f", in one jump after the checkpoint of step {saved_at}"
+        advice = (
+            "A resume probably did not load the trained weights. Look for missing-key warnings in "
+            "its log."
+        )
+    if not rise.stretch.ongoing:
+        message += ", and came back"
+    return Sign.over(rise.stretch, f"{message}.", advice)
+
+
+def _checkpoint_before_jump(curves: Curves, rise: Rise) -> int | None:
+    """The step of a checkpoint, if the loss made its rise in the first log after it."""
+    interval = curves.arguments.get("save_steps")
+    if not isinstance(interval, int) or interval <= 1:
+        return None
+    loss, onset = rise.stretch.series, rise.stretch.start
+    before = max(0, onset - 1)
+    step = int(loss.steps[before])
+    jumped = loss.values[onset] - loss.values[before] > JUMP_SHARE * (rise.level - rise.best)
+    # Where every log follows a save, that this one does is no evidence.
+    logs_between_saves = rise.stretch.first_step - step < interval
+    if jumped and step % interval == 0 and logs_between_saves:
+        return step
+    return None

@@ -1,0 +1,132 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import block_medians, median, noise
+from tsmon.health.stretch import Stretch
+from tsmon.health.training import ordinary_loss
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats, Ints, Series
+from tsmon.text.numbers import counted, number
+
+# Enough logs for a steady level, and few enough to follow a falling loss.
+LEVEL_LOGS = 10
+# A loss has heavy tails, so healthy runs pass three or four deviations all the time.
+LEAP_IN_NOISES = 6
+# The noise takes more logs to measure than the level.
+NOISE_LOGS = 30
+# A smooth loss passes even six deviations with a bump that harms nothing. So a leap must also be
+# large beside its level and, where that is near 0, beside the start.
+LEAP_OF_LEVEL = 0.3
+LEAP_OF_START = 0.1
+START_LOGS = 3
+# More leaps than a few, and than one in so many logs, are the noise of small batches.
+FEW_LEAPS = 3
+LOGS_PER_LEAP = 100
+# Each one that is examined costs a median and a noise.
+MOST_EXAMINED = 50
+# The loss is back once it is within this share of the leap that fires.
+BACK_SHARE = 0.5
+# One high log is one bad batch.
+LASTING_LOGS = 2
+# Hard batches recur, so only a new high is a warning.
+RECENT_LOGS = 100
+NEW_HIGH_FACTOR = 1.2
+
+PAGE = f"""
+The training loss leapt far outside its own noise.
+
+Why it matters: A lone spike is usually one bad batch. One that does not pass can be the start of a
+divergence.
+
+Fires on: A loss that is above the median of the {LEVEL_LOGS} logs before it by {LEAP_OF_LEVEL:.0%},
+by {LEAP_OF_START:.0%} of the starting loss, and by {LEAP_IN_NOISES} times the noise of both the
+whole run and the last {NOISE_LOGS} logs. That is a note. It is a warning if it is
+{NEW_HIGH_FACTOR - 1:.0%} above the highest of the last {RECENT_LOGS} logs, from when it has lasted
+{LASTING_LOGS} logs until the loss is back within {BACK_SHARE:.0%} of that margin.
+
+Stays quiet on: Small noisy batches, where there are more than {FEW_LEAPS} such leaps and more than
+one in {LOGS_PER_LEAP} logs; the losses of GRPO and PPO.
+
+What to do: If it passed, nothing. If spikes repeat, look at the batches at those steps, and lower
+the learning rate.
+"""
+
+
+class Spike(NamedTuple):
+    stretch: Stretch
+    level: float
+    """The loss before it."""
+
+    @property
+    def top(self) -> float:
+        return float(self.stretch.values[0])
+
+
+@curve_rule("loss-spike", "warning", PAGE, follows=("diverging-loss",), spoils=False)
+def loss_spike(curves: Curves) -> Iterator[Sign]:
+    loss = ordinary_loss(curves)
+    if loss is None or len(loss) <= LEVEL_LOGS:
+        return
+    start = median(loss.values[:START_LOGS])
+    least_leap = max(LEAP_IN_NOISES * noise(loss.values), LEAP_OF_START * abs(start))
+    suspects = _suspects(loss.values, least_leap)
+    if len(suspects) > max(FEW_LEAPS, len(loss) // LOGS_PER_LEAP):
+        return
+    examined = [_spike_at(loss, index, least_leap) for index in suspects[-MOST_EXAMINED:].tolist()]
+    spikes = [spike for spike in examined if spike is not None]
+    if spikes:
+        yield _sign(spikes)
+
+
+def _suspects(values: Floats, least_leap: float) -> Ints:
+    """Where spikes may begin. For speed, a log is set against the last whole window before it."""
+    later = values[LEVEL_LOGS:]
+    levels = np.repeat(block_medians(values, LEVEL_LOGS), LEVEL_LOGS)[: len(later)]
+    is_high = later - levels > np.maximum(LEAP_OF_LEVEL * np.abs(levels), least_leap)
+    high = np.flatnonzero(is_high) + LEVEL_LOGS
+    follows_a_normal_log = np.diff(high, prepend=-1) > 1
+    return high[follows_a_normal_log]
+
+
+def _spike_at(loss: Series, index: int, least_leap: float) -> Spike | None:
+    """Set a suspect against the logs right before it."""
+    level = median(loss.values[index - LEVEL_LOGS : index])
+    recent_noise = noise(loss.values[max(0, index - NOISE_LOGS) : index])
+    margin = max(LEAP_OF_LEVEL * abs(level), least_leap, LEAP_IN_NOISES * recent_noise)
+    if loss.values[index] - level <= margin:
+        return None
+    back = np.flatnonzero(loss.values[index:] - level <= BACK_SHARE * margin)
+    end = index + int(back[0]) if len(back) else len(loss)
+    return Spike(Stretch(loss, index, end), level)
+
+
+def _is_alarming(spike: Spike) -> bool:
+    high = spike.stretch
+    if not high.ongoing or high.length < LASTING_LOGS:
+        return False
+    recent_peak = high.series.values[max(0, high.start - RECENT_LOGS) : high.start].max()
+    return bool(spike.top > NEW_HIGH_FACTOR * recent_peak)
+
+
+def _sign(spikes: list[Spike]) -> Sign:
+    """Of the first alarming spike, or else of the largest."""
+    alarming = next(filter(_is_alarming, spikes), None)
+    spike = alarming or max(spikes, key=lambda spike: spike.top - spike.level)
+    message = (
+        f"Loss spiked from {number(spike.level, 3)} to {number(spike.top, 3)} "
+        f"at step {spike.stretch.first_step}"
+    )
+    if alarming:
+        message += " and is still high"
+    elif not spike.stretch.ongoing:
+        message += " and came back"
+    if len(spikes) > 1:
+        message += f" ({counted(len(spikes), 'spike')} in all)"
+    advice = (
+        "A bad batch is the likely cause. If spikes repeat, look at those batches and lower the "
+        "learning rate."
+    )
+    return Sign.over(spike.stretch, f"{message}.", advice, "warning" if alarming else "note")

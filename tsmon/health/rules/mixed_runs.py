@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from tsmon.health.resume import newest_numbered
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.run import Lineage, Run
+from tsmon.model.verdict import Status
+
+PAGE = """
+The folder holds a higher-numbered checkpoint of another run.
+
+Why it matters: Automatic resume would take it, and carry on with the other run.
+
+Fires on: A highest checkpoint whose history differs from the current one from the start. One that a
+resume from an earlier checkpoint has abandoned is a note.
+
+What to do: Move the old checkpoints away, and give each run an `output_dir` of its own.
+"""
+
+
+@run_rule("mixed-runs", "warning", PAGE)
+def mixed_runs(run: Run, status: Status) -> Iterator[Sign]:
+    newest = newest_numbered(run)
+    if newest is None:
+        return
+    name = newest.path.name
+    if newest.lineage is Lineage.FOREIGN:
+        message = f"{name} belongs to another run, and automatic resume would take it."
+        advice = "Move it away, and give each run an `output_dir` of its own."
+        yield Sign.at(run.step, message, advice)
+    elif newest.lineage is Lineage.ABANDONED:
+        message = f"{name} was abandoned by a resume, and automatic resume would take it."
+        yield Sign.at(run.step, message, "Move it away.", "note")

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stretch import stretches
+from tsmon.health.training import nan_advice
+from tsmon.model.curves import Curves
+from tsmon.model.history import Series
+from tsmon.text.numbers import number
+
+# One odd batch can give a policy a KL or reward of NaN. A quarter of all batches cannot be odd.
+BAD_LOGS = 5
+WINDOW_LOGS = 20
+
+PAGE = f"""
+The training loss is NaN or infinite.
+
+Why it matters: Once a NaN reaches the weights, no later step can recover.
+
+Fires on: A loss that is not finite. In GRPO and PPO, also a KL or reward that is not finite in
+{BAD_LOGS} of {WINDOW_LOGS} logs in a row; that is active until {WINDOW_LOGS} in a row are finite.
+
+What to do: Stop, and resume from a checkpoint before the onset. Suspect fp16 first, above all with
+a model that was pretrained in bf16; then the learning rate; then the batch at the onset.
+"""
+
+
+@curve_rule("nan-loss", "error", PAGE, follows=("zero-loss",))
+def nan_loss(curves: Curves) -> Iterator[Sign]:
+    loss = curves.loss
+    if loss and not np.isfinite(loss.values).all():
+        latest = stretches(loss, ~np.isfinite(loss.values))[0]
+        message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
+        yield Sign.over(latest, message, nan_advice(curves))
+    elif curves.reinforcement:
+        sign = _often_not_finite(curves.kl) or _often_not_finite(curves.reward)
+        if sign:
+            yield sign
+
+
+def _often_not_finite(series: Series | None) -> Sign | None:
+    if series is None:
+        return None
+    bad = np.flatnonzero(~np.isfinite(series.values))
+    if len(bad) < BAD_LOGS:
+        return None
+    # From each bad log to the one that makes BAD_LOGS of them.
+    distances = bad[BAD_LOGS - 1 :] - bad[: len(bad) - BAD_LOGS + 1]
+    if distances.min() >= WINDOW_LOGS:
+        return None
+
+    first, last = int(series.steps[bad[0]]), int(series.steps[bad[-1]])
+    active = len(series) - int(bad[-1]) <= WINDOW_LOGS
+    message = f"{series.name} is not finite in {len(bad)} of {len(series)} logs since step {first}."
+    advice = (
+        "The policy update is probably unstable. Check the reward function's output, and try bf16 "
+        "and a lower rate."
+    )
+    return Sign(series.name, first, last, message, advice, active)

@@ -1,0 +1,228 @@
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import after_last, block_medians, block_size, median, noise
+from tsmon.health.stretch import Stretch
+from tsmon.health.training import RUINED
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats, Series
+from tsmon.text.numbers import number
+
+# The rule compares the thirds of a run. Chance level shows with a log in each; flatness needs two.
+LEAST_LOGS = 3
+LEAST_FLAT_LOGS = 6
+# The slowest healthy fine-tunes move by about 3%.
+FLAT = 0.02
+# Noise can hide a slow fall, so the loss must be flat even if it is off by this much.
+STANDARD_ERRORS = 2
+# A quick early drop would vanish in the mean of the first third, so the first logs are seen apart.
+OPENING_LOGS = 2
+OPENING_NOISES = 2
+
+# Healthy runs can sit still through their first steps and their warmup. A short run is judged at
+# its end, and a very short one never.
+LEAST_STEPS = 100
+SHORTEST_RUN_STEPS = 50
+WARMUPS = 2
+# The warmup is over once the rate is this near its peak, which a log may just miss.
+PEAK_SHARE = 0.99
+# Early enough to save most of the run, and late enough for a slow start.
+SHARE_OF_RUN = 0.2
+ENOUGH_STEPS = 2000
+# Without `max_steps` the run is taken to be so long that its length shortens no wait.
+UNKNOWN_RUN_STEPS = 10_000
+# A policy that is still exactly its reference gives ln 2 for every pair, up to the log's rounding.
+# No trained one does, so there is little to wait for.
+UNTOUCHED_RANGE = 2e-4
+UNTOUCHED_LOGS = 10
+UNTOUCHED_STEPS = 50
+
+# An eval loss is measured on the same rows each time, so a smaller fall is real than in training.
+EVAL_FALL = 0.01
+# One evaluation can be lucky.
+LATEST_EVALUATIONS = 2
+# The score of a model that guesses wanders widely.
+SCORE_GAIN = 0.2
+SCORE_NOISES = 3
+LATEST_SCORES = 3
+
+# A loss is ln K within this share. With no reason to expect K classes, only a very close fit to
+# ln 2 is more than luck.
+CHANCE_TOLERANCE = 0.015
+BINARY_CHANCE_TOLERANCE = 0.005
+# Beyond this, the values of ln K lie so close together that any loss is near one.
+MOST_GUESSED_CLASSES = 10
+# A guess's accuracy is 1 / K only roughly, since classes are not evenly sized.
+GUESSING_ACCURACY_TOLERANCE = 0.15
+# A loss that began this far above ln K has been falling, and may only be passing by.
+HIGH_START_FACTOR = 1.2
+# The stretch at chance level begins after the last block that is this far from it.
+AWAY_SHARE = 0.05
+AWAY_NOISES = 3
+
+PAGE = f"""
+Neither the loss nor the evaluation has moved since the start.
+
+Why it matters: The run is using its GPUs and producing the model that it began with, or one that
+guesses.
+
+Fires on: A loss of {LEAST_FLAT_LOGS} logs or more whose last third is within {FLAT:.0%} of its
+first, with {STANDARD_ERRORS} standard errors to spare. Or a loss whose last two thirds are as flat,
+and within {CHANCE_TOLERANCE:.1%} of chance level, ln K. K is `num_labels`, `vocab_size`, 2 for
+pairs, or any up to {MOST_GUESSED_CLASSES} if there is an eval accuracy or F1. With none of these,
+ln 2 counts within {BINARY_CHANCE_TOLERANCE:.1%}.
+
+Waits for: {LEAST_STEPS} steps, {WARMUPS} times the warmup, and {SHARE_OF_RUN:.0%} of the run or
+{ENOUGH_STEPS:,} steps; or the end of a run of at least {SHORTEST_RUN_STEPS} steps. A loss on pairs
+that has moved by under {UNTOUCHED_RANGE:.2%} needs only {UNTOUCHED_LOGS} logs and
+{UNTOUCHED_STEPS} steps.
+
+Stays quiet on: Noisy fine-tunes; a sure fall that will pass {FLAT:.0%} by the last step; a plateau
+after a drop, even in the first {OPENING_LOGS} logs; GRPO and PPO; a run whose eval loss has fallen
+by {EVAL_FALL:.0%}, or whose task metric has gained {SCORE_GAIN:.0%} and {SCORE_NOISES} times its
+noise; a loss that came down to ln K from {HIGH_START_FACTOR - 1:.0%} above it. At chance level, an
+accuracy within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last two.
+
+What to do: Check that inputs and labels belong together, that the right parameters are trainable,
+and that the learning rate suits the model. Try to overfit a handful of rows first.
+"""
+
+_ADVICE = (
+    "Check that inputs and labels belong together, that the right parameters are trainable, and "
+    "that the learning rate is neither far too low nor far too high."
+)
+
+
+@curve_rule("not-learning", "warning", PAGE, follows=(*RUINED, "stalled-lr", "zero-grad"))
+def not_learning(curves: Curves) -> Iterator[Sign]:
+    if curves.loss is None or curves.reinforcement:
+        return
+    loss = curves.loss.finite
+    if len(loss) < LEAST_LOGS:
+        return
+    level = float(loss.values[-(len(loss) // 3) :].mean())
+    if not _has_had_its_chance(curves, loss) and not _is_untouched(curves, loss, level):
+        return
+
+    classes = _classes_at_chance(curves, level)
+    if classes and _is_guessing(curves, loss, level, classes):
+        stuck = _stretch_at(loss, level)
+        message = (
+            f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
+        )
+        yield Sign.over(stuck, message, _ADVICE)
+    elif _is_flat(curves, loss, level) and not _evaluation_improves(curves):
+        message = f"Loss has stayed at about {number(level, 3)} for {loss.steps[-1]} steps."
+        yield Sign.over(Stretch.to_the_end(loss), message, _ADVICE)
+
+
+def _has_had_its_chance(curves: Curves, loss: Series) -> bool:
+    step, total = int(loss.steps[-1]), curves.max_steps or UNKNOWN_RUN_STEPS
+    is_under_way = step >= min(LEAST_STEPS, total) and step >= SHORTEST_RUN_STEPS
+    is_far_enough = step >= min(ENOUGH_STEPS, int(SHARE_OF_RUN * total))
+    is_past_warmup = step >= min(WARMUPS * _warmup_steps(curves), total)
+    return is_under_way and is_far_enough and is_past_warmup
+
+
+def _warmup_steps(curves: Curves) -> int:
+    if curves.learning_rate is None or not curves.learning_rate.finite:
+        return 0
+    rate = curves.learning_rate.finite
+    first_at_peak = np.argmax(rate.values >= PEAK_SHARE * rate.values.max())
+    return int(rate.steps[first_at_peak])
+
+
+def _is_untouched(curves: Curves, loss: Series, level: float) -> bool:
+    if not curves.preference or len(loss) < UNTOUCHED_LOGS or loss.steps[-1] < UNTOUCHED_STEPS:
+        return False
+    return bool(np.ptp(loss.values) < UNTOUCHED_RANGE * level)
+
+
+def _standard_error(values: Floats) -> float:
+    """Of the difference between the means of two thirds of a run."""
+    return noise(values) * math.sqrt(2 / (len(values) // 3))
+
+
+def _is_flat(curves: Curves, loss: Series, level: float) -> bool:
+    if len(loss) < LEAST_FLAT_LOGS:
+        return False
+    start = float(loss.values[: len(loss) // 3].mean())
+    fall, error = start - level, _standard_error(loss.values)
+    within_bounds = abs(fall) + STANDARD_ERRORS * error < FLAT * abs(start)
+    if not within_bounds:
+        return False
+
+    opening_drop = float(loss.values[:OPENING_LOGS].mean()) - level
+    if opening_drop >= max(FLAT * abs(level), OPENING_NOISES * noise(loss.values)):
+        return False
+
+    # A slow, sure descent can add up. It took from the middle of one third to that of the other.
+    steps_taken = loss.steps[-1] * 2 / 3
+    fall_by_the_end = fall * (curves.max_steps or 0) / steps_taken
+    is_on_its_way = fall > error and fall_by_the_end > FLAT * start
+    return not is_on_its_way
+
+
+def _evaluation_improves(curves: Curves) -> bool:
+    for series in curves.eval_losses:
+        losses = series.finite.values
+        if len(losses) > 1:
+            fall = losses[0] - losses[-LATEST_EVALUATIONS:].max()
+            if fall > EVAL_FALL * abs(losses[0]):
+                return True
+
+    if not curves.eval_scores:
+        return False
+    score = curves.eval_scores[0].finite
+    if len(score) <= 1:
+        return False
+    first, latest = score.values[0], median(score.values[-LATEST_SCORES:])
+    gain = curves.direction(score.name) * (latest - first)
+    return bool(gain > max(SCORE_GAIN * abs(first), SCORE_NOISES * noise(score.values)))
+
+
+def _classes_at_chance(curves: Curves, level: float) -> int | None:
+    """K, if the loss is ln K and there is reason to think that the model chooses among K things."""
+    tolerances = {2: BINARY_CHANCE_TOLERANCE}
+    for classes in _likely_class_counts(curves):
+        tolerances[classes] = CHANCE_TOLERANCE
+    for classes, tolerance in tolerances.items():
+        if abs(level / math.log(classes) - 1) < tolerance:
+            return classes
+    return None
+
+
+def _likely_class_counts(curves: Curves) -> Iterator[int]:
+    for name in ("num_labels", "vocab_size"):
+        count = curves.arguments.get(name)
+        if isinstance(count, int) and count > 1:
+            yield count
+    if curves.preference:
+        yield 2
+    if "eval_accuracy" in curves.history or "eval_f1" in curves.history:
+        yield from range(2, MOST_GUESSED_CLASSES + 1)
+
+
+def _is_guessing(curves: Curves, loss: Series, level: float, classes: int) -> bool:
+    """Whether a loss that is at chance level has been there for the last two thirds of the run."""
+    third = len(loss) // 3
+    drift = abs(median(loss.values[third:-third]) - level)
+    if drift + STANDARD_ERRORS * _standard_error(loss.values) > FLAT * level:
+        return False
+    accuracy = curves.get("eval_accuracy")
+    if accuracy is not None:
+        times_chance = accuracy.values[-LATEST_EVALUATIONS:].max() * classes
+        if abs(times_chance - 1) < GUESSING_ACCURACY_TOLERANCE:
+            return True
+    return loss.values[0] <= HIGH_START_FACTOR * level and not _evaluation_improves(curves)
+
+
+def _stretch_at(loss: Series, level: float) -> Stretch:
+    """From where, in its first third, the loss settled at a level."""
+    size = block_size(len(loss))
+    blocks = block_medians(loss.values[: len(loss) // 3], size)
+    away = np.abs(blocks - level) > max(AWAY_SHARE * level, AWAY_NOISES * noise(loss.values))
+    return Stretch.to_the_end(loss, after_last(away) * size)

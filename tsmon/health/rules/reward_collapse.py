@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import after_last, block_medians, block_size, highest_held, noise
+from tsmon.health.stretch import Stretch
+from tsmon.model.curves import Curves
+from tsmon.text.numbers import number
+
+# A reward is far noisier than a loss, so it takes more logs to know its level.
+LEAST_LOGS = 20
+# One high block can be a few easy prompts, and two low ones a few hard prompts.
+BEST_BLOCKS = 2
+LOW_BLOCKS = 3
+# A healthy reward can halve for a while. A sparse one swings by its whole size, hence the noise.
+LOST_SHARE = 2 / 3
+FALL_IN_NOISES = 4
+
+PAGE = f"""
+The reward of an RL run has lost most of what it had reached.
+
+Why it matters: The policy has degenerated, and rarely finds its way back.
+
+Fires on: The last {LOW_BLOCKS} blocks, all below the best positive reward that {BEST_BLOCKS} blocks
+in a row held, by {LOST_SHARE:.0%} of it and by {FALL_IN_NOISES} times the noise up to the peak. It
+needs {LEAST_LOGS} logs.
+
+Stays quiet on: Noisy and sparse rewards, and dips that pass.
+
+What to do: Read some recent completions. Resume from before the onset with a lower learning rate or
+a higher KL weight (`beta`).
+"""
+
+
+@curve_rule("reward-collapse", "warning", PAGE, follows=("nan-loss",))
+def reward_collapse(curves: Curves) -> Iterator[Sign]:
+    if curves.reward is None or not curves.reinforcement:
+        return
+    reward = curves.reward.finite
+    if len(reward) < LEAST_LOGS:
+        return
+    size = block_size(len(reward))
+    blocks = block_medians(reward.values, size)
+    best = highest_held(blocks, BEST_BLOCKS)
+    if best <= 0:
+        return
+
+    # A collapsed reward is often constant, and would hide how noisy the healthy one was.
+    up_to_the_peak = reward.values[: (int(blocks.argmax()) + BEST_BLOCKS) * size]
+    low = best - blocks > max(LOST_SHARE * best, FALL_IN_NOISES * noise(up_to_the_peak))
+    if low[-LOW_BLOCKS:].all():
+        fallen = Stretch.to_the_end(reward, after_last(~low) * size)
+        message = (
+            f"The reward fell from {number(best, 3)} to {number(blocks[-1], 3)}, and is that low "
+            f"{fallen.when}."
+        )
+        advice = (
+            "Read some recent completions. A lower learning rate or a higher KL weight (`beta`) "
+            "will likely help."
+        )
+        yield Sign.over(fallen, message, advice)

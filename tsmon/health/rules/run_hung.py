@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
+from tsmon.model.run import Run
+from tsmon.model.verdict import State, Status
+from tsmon.text.numbers import duration
+
+PAGE = f"""
+The training process exists but has stopped logging.
+
+Fires on: Silence for over {LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times
+the run's longest regular gap, while the process that its tfevents file names is still there.
+
+Stays quiet on: A run with no regular gap so far. For {UNTIMED_SECONDS / 60:g} minutes, a resume
+that has not logged yet, and an evaluation or save that is due and has never been timed.
+
+What to do: `py-spy dump --pid PID` shows where it waits. A stuck collective or a dead data loader
+is likely.
+"""
+
+
+@run_rule("run-hung", "error", PAGE)
+def run_hung(run: Run, status: Status) -> Iterator[Sign]:
+    if status.state is not State.HUNG:
+        return
+    message = (
+        f"No log for {duration(status.silence)} at {run.position}, though the process is still "
+        "there."
+    )
+    advice = (
+        "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it "
+        "and resume."
+    )
+    yield Sign.at(run.step, message, advice)

@@ -1,0 +1,54 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.health.status import (
+    LEAST_PATIENCE_SECONDS,
+    PATIENCE_GAPS,
+    UNSEEN_PROCESS_SECONDS,
+    UNTIMED_SECONDS,
+)
+from tsmon.model.run import Run
+from tsmon.model.verdict import State, Status
+from tsmon.text.numbers import duration
+
+# After a day its owner knows, and a folder of old experiments should not be full of warnings.
+OLD_NEWS_SECONDS = 86400
+
+PAGE = f"""
+The run ended short of its last step, and left no traceback.
+
+Fires on: A training process that is gone; or, where none can be checked, silence for over
+{LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times the run's longest regular
+gap. A process that tsmon never saw may be in a container, so it needs that many gaps of silence
+too, and {UNSEEN_PROCESS_SECONDS} seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and
+after Ctrl+C.
+
+Stays quiet on: Silence that cannot be judged: in a copied folder whose files tell nothing of time,
+or where only the saves of `save_strategy="best"` are seen. For {UNTIMED_SECONDS / 60:g} minutes, a
+resume that has not logged yet, and an evaluation or save that is due and has never been timed.
+
+What to do: Look for the kernel's out-of-memory killer (`dmesg`), a time limit or a preemption, and
+resume.
+"""
+
+
+@run_rule("run-stopped", "warning", PAGE)
+def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
+    if status.state is not State.STOPPED:
+        return
+    stopped = f"Stopped at {run.position}"
+    if run.interrupted:
+        advice = "It can go on from its last checkpoint."
+        yield Sign.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
+        return
+
+    if run.process_alive is False:
+        message = f"{stopped}: its process is gone."
+    else:
+        message = f"{stopped}: nothing written for {duration(status.silence)}."
+    advice = (
+        "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory "
+        "killer."
+    )
+    is_old_news = status.silence >= OLD_NEWS_SECONDS
+    yield Sign.at(run.step, message, advice, "note" if is_old_news else "warning")

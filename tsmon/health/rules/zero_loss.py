@@ -1,0 +1,196 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import median
+from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
+from tsmon.health.training import SUBSTANTIAL_LOSS, nan_advice, uses_fp16
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats, Mask, Series
+from tsmon.text.numbers import number
+
+# Beyond this margin the true DPO loss rounds to 0.0 or nearly so.
+SATURATED_MARGIN = 5
+# A few easy batches in a row can have a loss that rounds to 0.0.
+LASTING = Duration(logs=4, or_steps=100)
+# Enough logs to tell what level the loss was at, without reaching back to its start.
+RECENT_LOGS = 20
+# A run that converges passes below this on its way to 0.0.
+CONVERGED_LOSS = 0.01
+# The fp16 scaler skips lone steps in converged runs too, but not this many logs in a row.
+NAN_NORM_LOGS = 3
+# With fewer logs before the zeros, one long log can hold the whole descent of an easy task.
+DESCENT_LOGS = 3
+# One or two batches without labels are an accident; more are a fault in the data.
+SCATTERED_ZEROS = 3
+# Scattered zeros come at random, so they are over only after several of their usual gaps.
+QUIET_GAPS = 5
+# DeepSpeed puts -1 in place of each parameter group's invalid norm, so their total is the root of
+# a small whole number. The tolerance is on the square, and allows for a rounded log.
+LARGEST_DEEPSPEED_MARK = 4
+DEEPSPEED_MARK_TOLERANCE = 1e-3
+
+_NOT_LOGGED = -1  # Stands for a grad norm, since no real one is negative.
+_COUNT_LABELS = (
+    "Count the labels that are not -100 in one batch. A length limit that cuts off the answers, "
+    "or a response template that never matches, is the likely cause."
+)
+
+PAGE = f"""
+The training loss is exactly 0.
+
+Why it matters: By default the Trainer logs a NaN loss as 0.0, so a dead run looks perfect and ends
+as if it had worked.
+
+Fires on: A sudden 0.0 in {LASTING}. Sudden means from the start, or from {SUBSTANTIAL_LOSS} or more
+with none of the last {RECENT_LOGS} logs down at {CONVERGED_LOSS}. One sudden log is enough while
+the grad norm or the eval loss is NaN, and two if the grad norm repeats DeepSpeed's mark of an
+overflow. Zeros that are not sudden count with {NAN_NORM_LOGS} NaN grad norms in a row, or if they
+last and the eval loss turns NaN.
+
+As a warning: {SCATTERED_ZEROS} logs with a loss and grad norm of 0, scattered among losses above
+{SUBSTANTIAL_LOSS}, unless the loss compares pairs. It is active until none has come for
+{RECENT_LOGS} logs and for {QUIET_GAPS} times their usual gap.
+
+Stays quiet on: Convergence below the four digits that Transformers 4 logs; a descent to 0.0 in
+under {DESCENT_LOGS} logs with a normal grad norm; with no grad norm, zeros during which the eval
+loss is below {CONVERGED_LOSS}; GRPO and PPO; DPO steps with a margin above {SATURATED_MARGIN}.
+
+What to do: Look at the grad norm. If it is NaN, the loss is NaN: resume from before the onset, in
+bf16 if the run used fp16. If it is 0, all labels are masked. If it is tiny, the model has nothing
+to learn: look for labels that are all the same or leak into the input.
+"""
+
+
+@curve_rule("zero-loss", "error", PAGE)
+def zero_loss(curves: Curves) -> Iterator[Sign]:
+    loss = curves.loss
+    if loss is None or curves.reinforcement:
+        return
+    is_zero = loss.values == 0
+    if not is_zero.any():
+        return
+    margins = curves.get("rewards/margins") or curves.get("margin")
+    saturated = at_steps(margins, loss.steps, missing=0) > SATURATED_MARGIN
+    is_zero &= ~saturated
+    norms = at_steps(curves.grad_norm, loss.steps, missing=_NOT_LOGGED)
+
+    in_a_row = None
+    for zeros in stretches(loss, is_zero):
+        in_a_row = _zeros_in_a_row(curves, zeros, norms[zeros.start : zeros.end])
+        if in_a_row:
+            break
+    if in_a_row and in_a_row.active:
+        yield in_a_row
+    elif scattered := _scattered_zeros(curves, loss, is_zero & (norms == 0)):
+        yield scattered
+    elif in_a_row:
+        yield in_a_row
+
+
+def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Sign | None:
+    """Judge one stretch of zeros. `norms` are the grad norms of the same logs."""
+    before = zeros.series.values[: zeros.start]
+    before = before[before != 0][-RECENT_LOGS:]
+    sudden = _is_sudden(before)
+
+    if _norms_are_nan(zeros, norms, sudden=sudden):
+        cause = "the weights are probably NaN"
+        if uses_fp16(curves):
+            cause = "fp16 has probably overflowed"
+        evidence = f" and grad norm is {number(norms[-1])}: {cause}."
+        return _sign(zeros, evidence, nan_advice(curves))
+    if sudden and _repeats_deepspeed_mark(norms):
+        evidence = f" and grad norm repeats {number(norms[-1])}: probably NaN, hidden by DeepSpeed."
+        advice = "Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version."
+        return _sign(zeros, evidence, advice)
+    if _is_unlike_convergence(curves, zeros, sudden=sudden):
+        return _name_the_cause(curves, zeros, norms, logs_before=len(before))
+    return None
+
+
+def _is_sudden(before: Floats) -> bool:
+    """Whether these losses, the last before the zeros, were nowhere near 0."""
+    if len(before) and before[-1] < SUBSTANTIAL_LOSS:
+        return False
+    return not (before[np.isfinite(before)] <= CONVERGED_LOSS).any()
+
+
+def _norms_are_nan(zeros: Stretch, norms: Floats, *, sudden: bool) -> bool:
+    if np.isfinite(norms[-NAN_NORM_LOGS:]).any():
+        return False
+    return zeros.length >= NAN_NORM_LOGS or (sudden and zeros.ongoing)
+
+
+def _repeats_deepspeed_mark(norms: Floats) -> bool:
+    norm = float(norms[-1])
+    repeats = len(norms) > 1 and norm == norms[-2]
+    if not repeats or not 0 < norm < LARGEST_DEEPSPEED_MARK:
+        return False
+    invalid_groups = round(norm**2)
+    return invalid_groups > 0 and abs(norm**2 - invalid_groups) < DEEPSPEED_MARK_TOLERANCE
+
+
+def _is_unlike_convergence(curves: Curves, zeros: Stretch, *, sudden: bool) -> bool:
+    lasting = zeros.lasts(LASTING)
+    if not (zeros.ongoing and _eval_is_nan(curves, zeros)):
+        return sudden and lasting
+    # An eval loss that was NaN all along is a fault of the eval rows, and no evidence here.
+    eval_was_finite = len(between(curves.eval_loss, 0, zeros.first_step)) > 0
+    return sudden or (lasting and eval_was_finite)
+
+
+def _eval_is_nan(curves: Curves, zeros: Stretch) -> bool:
+    """Whether there has been an evaluation since the zeros began, and the latest is not finite."""
+    eval_loss = curves.eval_loss
+    if eval_loss is None or eval_loss.steps[-1] < zeros.first_step:
+        return False
+    return not np.isfinite(eval_loss.last)
+
+
+def _name_the_cause(curves: Curves, zeros: Stretch, norms: Floats, logs_before: int) -> Sign | None:
+    """None if the task may simply be solved."""
+    if (norms == 0).all():
+        return _sign(zeros, " and so is grad norm: all labels are probably masked.", _COUNT_LABELS)
+
+    hidden_nan = "probably a NaN loss, which the Trainer logs as 0"
+    if _eval_is_nan(curves, zeros):
+        return _sign(zeros, f" and eval loss is NaN: {hidden_nan}.", nan_advice(curves))
+    if (norms < 0).all():  # None was logged.
+        eval_losses = between(curves.eval_loss, zeros.first_step, zeros.last_step)
+        if logs_before > 0 and (eval_losses < CONVERGED_LOSS).any():
+            return None
+        return _sign(zeros, f": {hidden_nan}.", nan_advice(curves))
+
+    if 0 < logs_before < DESCENT_LOGS:
+        return None
+    evidence = f" with a grad norm of {number(median(norms), 2)}: the model has nothing to learn."
+    advice = (
+        "Look at a batch. Likely causes are labels that are all the same, a single output class, "
+        "or an answer that leaks into the input."
+    )
+    return _sign(zeros, evidence, advice)
+
+
+def _sign(zeros: Stretch, evidence: str, advice: str) -> Sign:
+    return Sign.over(zeros, f"Loss {zeros.is_or_was} 0 {zeros.when}{evidence}", advice)
+
+
+def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Sign | None:
+    """`is_masked` marks the logs whose loss and grad norm are both 0."""
+    masked = np.flatnonzero(is_masked)
+    if len(masked) < SCATTERED_ZEROS or curves.preference:
+        return None
+    others = loss.finite.values[loss.finite.values != 0]
+    if not len(others) or median(others[-RECENT_LOGS:]) <= SUBSTANTIAL_LOSS:
+        return None
+
+    first, last = int(loss.steps[masked[0]]), int(loss.steps[masked[-1]])
+    logs_since = len(loss) - int(masked[-1])
+    active = logs_since <= max(RECENT_LOGS, QUIET_GAPS * len(loss) // len(masked))
+    message = (
+        f"Loss and grad norm are 0 in {len(masked)} of {len(loss)} logs since step {first}: "
+        "some batches probably have no labels."
+    )
+    return Sign(loss.name, first, last, message, _COUNT_LABELS, active, "warning")

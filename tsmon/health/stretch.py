@@ -1,0 +1,124 @@
+"""Parts of a series: the stretches in which something holds, and the values at some steps."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.health.stats import after_last, runs_of
+from tsmon.model.history import Floats, Ints, Mask, Series
+
+# A long run can have thousands of lone zeros or NaNs, and a rule looks at each stretch in Python.
+MOST_STRETCHES = 20
+
+
+class Duration(NamedTuple):
+    """How long a condition must hold.
+
+    One log can stand for 500 steps, so half as many logs are enough if they span `or_steps`.
+    """
+
+    logs: int
+    or_steps: int
+
+    @property
+    def sparse_logs(self) -> int:
+        return math.ceil(self.logs / 2)
+
+    def __str__(self) -> str:
+        return f"{self.logs} logs in a row, or {self.sparse_logs} that span {self.or_steps} steps"
+
+
+class Stretch(NamedTuple):
+    """The points of a series from the index `start` up to, but without, the index `end`."""
+
+    series: Series
+    start: int
+    end: int
+
+    @classmethod
+    def to_the_end(cls, series: Series, start: int = 0) -> Stretch:
+        return cls(series, start, len(series))
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    @property
+    def values(self) -> Floats:
+        return self.series.values[self.start : self.end]
+
+    @property
+    def first_step(self) -> int:
+        return int(self.series.steps[self.start])
+
+    @property
+    def last_step(self) -> int:
+        return int(self.series.steps[self.end - 1])
+
+    @property
+    def span(self) -> int:
+        """The steps from its first point to its last."""
+        return self.last_step - self.first_step
+
+    @property
+    def ongoing(self) -> bool:
+        return self.end == len(self.series)
+
+    @property
+    def is_or_was(self) -> str:
+        return "is" if self.ongoing else "was"
+
+    @property
+    def when(self) -> str:
+        if self.ongoing:
+            return f"since step {self.first_step}"
+        if self.length == 1:
+            return f"at step {self.first_step}"
+        return f"from step {self.first_step} to {self.last_step}"
+
+    def lasts(self, duration: Duration, *, after: int = -1) -> bool:
+        """Whether it is long enough, counting only the logs after a step."""
+        if self.length < duration.sparse_logs:
+            return False
+        steps = self.series.steps[self.start : self.end]
+        steps = steps[np.searchsorted(steps, after, "right") :]
+        if len(steps) >= duration.logs:
+            return True
+        return len(steps) >= duration.sparse_logs and steps[-1] - steps[0] >= duration.or_steps
+
+
+def stretches(series: Series, mask: Mask) -> list[Stretch]:
+    """The stretches where a mask holds, the latest first. Of very many, the latest and longest."""
+    if not mask.any():
+        return []
+    starts, ends = runs_of(mask)
+    longest = np.argsort(starts - ends, kind="stable")[:MOST_STRETCHES]
+    latest = len(starts) - 1
+    picks = sorted({latest, *longest.tolist()}, reverse=True)
+    return [Stretch(series, int(starts[pick]), int(ends[pick])) for pick in picks]
+
+
+def unchanged_end(series: Series) -> Stretch:
+    """The points at the end of a series that all equal its last one."""
+    return Stretch.to_the_end(series, after_last(series.values != series.values[-1:]))
+
+
+def at_steps(series: Series | None, steps: Ints, missing: float) -> Floats:
+    """A series' values at some steps, with `missing` where it has none."""
+    if series is None:
+        return np.full(len(steps), missing)
+    index = np.minimum(np.searchsorted(series.steps, steps), len(series) - 1)
+    return np.where(series.steps[index] == steps, series.values[index], missing)
+
+
+def between(series: Series | None, first_step: int, last_step: int) -> Floats:
+    """A series' finite values from one step to another, both included."""
+    if series is None:
+        return np.zeros(0)
+    finite = series.finite
+    start = np.searchsorted(finite.steps, first_step)
+    end = np.searchsorted(finite.steps, last_step, "right")
+    return finite.values[start:end]
