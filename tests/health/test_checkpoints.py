@@ -142,3 +142,48 @@ def test_an_overfitted_run_is_told_its_best_checkpoint_but_not_to_resume(tmp_pat
     overfitting = rules(read_one(tmp_path))["overfitting"]
     assert overfitting.checkpoint_before == tmp_path / "checkpoint-200"
     assert "resume" not in overfitting.advice
+
+
+def save_every_100(folder, history, **fields):
+    for step in range(100, history[-1]["step"] + 1, 100):
+        saved = [entry for entry in history if entry["step"] <= step]
+        save(folder, saved, at=THEN + step, **fields)
+
+
+def test_only_the_root_cause_says_how_to_resume(tmp_path):
+    save_every_100(tmp_path, entries(300, **hidden_nan(250)))
+    found = rules(read_one(tmp_path))
+    assert found["nan-grad"].checkpoint_before == tmp_path / "checkpoint-200"
+    assert "To resume" in found["zero-loss"].advice
+    assert "To resume" not in found["nan-grad"].advice
+
+
+@pytest.mark.parametrize(
+    ("history", "step"),
+    [
+        (with_evals(entries(400), eval_loss=[2, 1, 1.1, 1.1]), 400),
+        (with_evals(entries(400), eval_loss=[2, 1, NAN, NAN]), 400),
+        (entries(400, loss=lambda step, healthy: NAN if step == 250 else healthy), 400),
+        (entries(400, loss=since(210, NAN), grad_norm=lambda *_: None), 200),
+    ],
+    ids=["a note", "a fault of the evaluation", "a fault that passed", "a fault that lasts"],
+)
+def test_only_a_fault_that_still_harms_the_weights_spoils_checkpoints(
+    tsmon, tmp_path, history, step
+):
+    save_every_100(tmp_path, history)
+    assert len(read_one(tmp_path, now=THEN + 410).findings) == 1
+    assert tsmon("checkpoints", tmp_path, "--healthy").out == f"{tmp_path}/checkpoint-{step}\n"
+
+
+@pytest.mark.parametrize(
+    ("fields", "silence", "announced"),
+    [({}, 10, True), ({"best_metric": 1.0}, 10, False), ({}, 9000, False)],
+    ids=["running", "the Trainer's best", "stopped"],
+)
+def test_rotation_spares_the_best_and_ends_with_the_run(tmp_path, fields, silence, announced):
+    history = with_evals(entries(250, **hidden_nan(170)), eval_loss=[1.0])
+    write_events(tmp_path, history, arguments={"save_total_limit": 2, "save_steps": 100})
+    save_every_100(tmp_path, history, **fields)
+    advice = rules(read_one(tmp_path, now=THEN + 250 + silence))["zero-loss"].advice
+    assert advice.startswith("Copy checkpoint-100 now") == announced

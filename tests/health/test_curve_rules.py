@@ -364,3 +364,16 @@ def test_the_scale_of_the_loss_does_not_change_the_verdict(seed, onset, height, 
         ]
 
     assert verdict(1) == verdict(1000)
+
+
+@pytest.mark.parametrize(
+    "case", ["masked labels", "divergence", "lasting spike", "flat", "overfitting"]
+)
+def test_a_policys_loss_is_not_judged(case):
+    history, *_ = SICK[case]
+    assert in_memory(history, trainer="GRPOTrainer").findings == ()
+
+
+def test_a_reward_is_judged_only_in_reinforcement_learning():
+    history = entries(1000, reward=lambda s, _: 0.02 if s > 700 else s / 1000)
+    assert in_memory(history).findings == ()

@@ -110,3 +110,11 @@ def test_a_traceback_that_may_have_been_caught_gets_three_gaps(tmp_path, gap, si
 def test_the_pace_is_that_of_the_latest_half(tmp_path):
     end = write_timed(tmp_path, [100] * 20 + [10] * 10 + [30] * 10)
     assert read_one(tmp_path, now=end).status.steps_per_second == pytest.approx(0.5)
+
+
+def test_a_run_with_nothing_logged_waits_unless_nothing_could_be_read(tmp_path):
+    (tmp_path / "broken/checkpoint-1").mkdir(parents=True)
+    (tmp_path / "broken/checkpoint-1/trainer_state.json").write_text("no JSON")
+    write_events(tmp_path / "new", [])
+    assert after(tmp_path / "broken", 9000).status.state == "unreadable"
+    assert after(tmp_path / "new", 9000).status.state == "waiting"

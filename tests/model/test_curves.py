@@ -80,3 +80,38 @@ def test_the_summary_and_the_evaluation_after_it_are_no_part_of_a_trend():
     curves = curves_of(with_evals(entries(200), eval_loss=[2, 1]) + ending)
     assert curves.get("eval_loss").values.tolist() == [2, 1]
     assert (curves.get("train_loss"), curves.latest("train_loss")) == (None, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("series", "usual", "other"),
+    [
+        ("loss", "loss", "embedding_loss"),
+        ("grad_norm", "grad_norm", "gradient_norm"),
+        ("learning_rate", "learning_rate", "lr"),
+        ("reward", "reward", "objective/scores"),
+    ],
+)
+def test_a_curve_is_found_under_its_usual_name_and_else_under_another(series, usual, other):
+    assert getattr(with_metrics(usual, other), series).name == usual
+    assert getattr(with_metrics(other), series).name == other
+    assert getattr(with_metrics("eval_loss"), series) is None
+
+
+def test_without_a_plain_eval_loss_one_other_stands_in():
+    others = ("eval_nll_loss", "eval_nll_aux_loss")
+    assert [loss.name for loss in with_metrics(*others).eval_losses] == ["eval_nll_loss"]
+    assert [loss.name for loss in with_metrics("eval_loss", *others).eval_losses] == ["eval_loss"]
+
+
+def test_the_kind_of_training_shows_in_its_trainer_or_its_metrics():
+    assert with_metrics("loss", trainer="GRPOTrainer").reinforcement
+    assert with_metrics("objective/kl").reinforcement
+    assert with_metrics("loss", trainer="DPOTrainer").preference
+    assert with_metrics("rewards/margins").preference
+    plain = with_metrics("loss", trainer="SFTTrainer")
+    assert (plain.reinforcement, plain.preference) == (False, False)
+
+
+def test_the_peak_rate_has_two_digits():
+    assert curves_of(entries(100)).peak_rate == 9.9e-5
+    assert with_metrics("loss").peak_rate is None

@@ -10,18 +10,20 @@ MB = 10**6
 
 @pytest.fixture
 def disk_finding(tmp_path, monkeypatch):
-    """For a running run of 1,000 steps that has saved checkpoints of these sizes every 100."""
+    """For a run that has saved checkpoints of these sizes in MB, one every 100 steps."""
 
-    def judge(sizes, free, limit=None):
+    def judge(sizes, free, limit=None, silence=10, max_steps=1000):
         last = 100 * len(sizes) + 50
         arguments = {"save_total_limit": limit, "save_steps": 100}
-        write_events(tmp_path, entries(last), arguments=arguments)
+        write_events(tmp_path, entries(last), arguments=arguments, max_steps=max_steps)
         for step, size in zip(range(100, last, 100), sizes, strict=True):
-            checkpoint = save(tmp_path, entries(step), at=THEN + step)
+            checkpoint = save(tmp_path, entries(step), max_steps, at=THEN + step)
             os.truncate(checkpoint / "optimizer.pt", size * MB)
         disk = os.statvfs_result((MB, MB, 10**6, free, free, 1000, 1000, 1000, 0, 255))
         monkeypatch.setattr(os, "statvfs", lambda path: disk)
-        return rules(read_one(tmp_path, now=THEN + last + 10)).get("disk-filling")
+        report = read_one(tmp_path, now=THEN + last + silence)
+        assert report.run.problems == ()
+        return rules(report).get("disk-filling")
 
     return judge
 
@@ -50,3 +52,11 @@ def test_the_message_says_when_the_disk_is_full(disk_finding):
     assert disk_finding([10, 10], free=25).message == (
         "25 MB is free, too little for 8 more saves of 10 MB: the disk will be full at step 500."
     )
+
+
+def test_a_run_that_has_stopped_needs_no_room(disk_finding):
+    assert disk_finding([10, 10], free=1, silence=9000) is None
+
+
+def test_a_run_of_unknown_length_is_not_judged(disk_finding):
+    assert disk_finding([10, 10], free=1, max_steps=0) is None

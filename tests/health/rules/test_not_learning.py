@@ -176,3 +176,7 @@ def test_the_stretch_begins_within_5_percent_of_chance_level(factor, expected):
 def test_or_within_three_times_the_noise(above, expected):
     history = logs(loss=noisy([log(10) + above] * 10 + [log(10)] * 350, 0.1))
     assert finding("not-learning", history, num_labels=10).first_step == expected
+
+
+def test_a_regression_head_has_no_chance_level():
+    assert "stayed at about 5" in finding("not-learning", logs(loss=FLAT), num_labels=1).message
