@@ -41,9 +41,9 @@ def level(rule, history, max_steps=1000, **arguments):
     return found.severity if found else None
 
 
-def write_timed(folder, gaps):
+def write_timed(folder, gaps, **arguments):
     """An event file with a log every 10 steps, and these seconds between them. Gives its end."""
-    writer = write_events(folder, [], max_steps=100_000)
+    writer = write_events(folder, [], arguments=arguments, max_steps=100_000)
     times = list(itertools.accumulate(gaps, initial=THEN))
     for entry, when in zip(entries(10 * len(times), total=100_000), times, strict=True):
         writer.log(entry, when)

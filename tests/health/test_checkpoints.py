@@ -187,3 +187,17 @@ def test_rotation_spares_the_best_and_ends_with_the_run(tmp_path, fields, silenc
     save_every_100(tmp_path, history, **fields)
     advice = rules(read_one(tmp_path, now=THEN + 250 + silence))["zero-loss"].advice
     assert advice.startswith("Copy checkpoint-100 now") == announced
+
+
+def test_a_checkpoint_of_another_run_is_flagged_and_never_offered(tsmon, tmp_path):
+    save(tmp_path, entries(500, seed=1), at=THEN)
+    save(tmp_path, entries(100), at=THEN + 5000)
+    assert rules(read_one(tmp_path))["mixed-runs"].message.startswith("checkpoint-500 belongs to")
+    assert tsmon("checkpoints", tmp_path, "--resumable").out == f"{tmp_path}/checkpoint-100\n"
+
+
+def test_a_missing_shard_is_not_taken_for_a_copy_without_weights(tmp_path):
+    checkpoint = save(tmp_path, entries(100), at=THEN)
+    (checkpoint / "model.safetensors").rename(checkpoint / SHARDS[0])
+    found = rules(read_one(tmp_path, now=time.time() + 3600))
+    assert "lacks its weights" in found["incomplete-checkpoint"].message

@@ -84,3 +84,8 @@ def test_a_rule_that_raises_is_that_runs_problem_and_the_others_go_on(monkeypatc
     (problem,) = report.run.problems
     assert "internal error in the rule nan-eval: ZeroDivisionError" in problem.message
     assert judge(report.run, 2e9).run.problems == (problem,)
+
+
+def test_a_fault_does_not_explain_one_that_began_after_it_was_over():
+    history = logs(loss=[1, NAN, 1, 1], eval_loss=[2, 1.5, NAN, 1])
+    assert causes(in_memory(history)) == [("nan-loss", None), ("nan-eval", None)]

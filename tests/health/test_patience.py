@@ -6,7 +6,16 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import THEN, entries, read_one, rules, save, write_console, write_events
+from tests.builders import (
+    THEN,
+    entries,
+    read_one,
+    rules,
+    save,
+    write_console,
+    write_events,
+    write_state,
+)
 from tests.health.edges import either_side, write_timed
 from tsmon.health.status import status
 
@@ -20,6 +29,14 @@ def after(folder, silence):
     """The report on a run once it has been silent for so many seconds."""
     wrote_at = max(path.stat().st_mtime for path in folder.rglob("*") if path.is_file())
     return read_one(folder, now=wrote_at + silence)
+
+
+def crash_with_events(folder, gap, began, traceback):
+    """The event file names this process, which counts as the trainer if it began before it."""
+    history = entries(10 * gap, every=gap)
+    events = write_events(folder, history, began, host=HOST, pid=os.getpid()).events
+    write_console(folder, history).print(traceback)
+    os.utime(folder / "train.log", (events.stat().st_mtime,) * 2)
 
 
 @either_side("silence", {299: "running", 301: "stopped"})
@@ -84,10 +101,7 @@ def test_silence_is_counted_in_whole_minutes(tmp_path, silence, expected):
     [(5, 9, "running"), (5, 11, "crashed"), (50, 29, "running"), (50, 31, "crashed")],
 )
 def test_a_live_process_gets_two_gaps_or_30_seconds_to_recover(tmp_path, gap, silence, expected):
-    history, began = entries(10 * gap, every=gap), time.time()
-    events = write_events(tmp_path, history, began, host=HOST, pid=os.getpid()).events
-    write_console(tmp_path, history).print(THROUGH_THE_TRAINER)
-    os.utime(tmp_path / "train.log", (events.stat().st_mtime,) * 2)
+    crash_with_events(tmp_path, gap, began=time.time(), traceback=THROUGH_THE_TRAINER)
     assert after(tmp_path, silence).status.state == expected
 
 
@@ -118,3 +132,30 @@ def test_a_run_with_nothing_logged_waits_unless_nothing_could_be_read(tmp_path):
     write_events(tmp_path / "new", [])
     assert after(tmp_path / "broken", 9000).status.state == "unreadable"
     assert after(tmp_path / "new", 9000).status.state == "waiting"
+
+
+def test_a_run_that_has_made_steps_but_no_log_is_not_waiting(tmp_path):
+    write_state(tmp_path / "checkpoint-3/trainer_state.json", [], global_step=3)
+    assert after(tmp_path, 9000).status.state == "unfinished"
+
+
+def test_ctrl_c_stops_a_run_at_once_and_is_a_note(tmp_path):
+    interrupted = THROUGH_THE_TRAINER.replace("OSError: full", "KeyboardInterrupt")
+    write_console(tmp_path, entries(100)).print(interrupted)
+    (stopped,) = after(tmp_path, 1).findings
+    assert (stopped.rule, stopped.severity) == ("run-stopped", "note")
+
+
+def test_a_traceback_is_no_finding_while_the_process_may_recover(tmp_path):
+    crash_with_events(tmp_path, gap=50, began=time.time(), traceback=THROUGH_THE_TRAINER)
+    assert after(tmp_path, 1).findings == ()
+
+
+def test_a_process_that_cannot_be_found_has_not_caught_its_exception(tmp_path):
+    crash_with_events(tmp_path, gap=50, began=THEN, traceback=IN_A_REWARD_FUNCTION)
+    assert after(tmp_path, 1).status.state == "crashed"
+
+
+def test_an_evaluation_that_is_far_off_does_not_widen_the_window_of_the_pace(tmp_path):
+    end = write_timed(tmp_path, [100] * 20 + [10] * 20, eval_steps=5000)
+    assert read_one(tmp_path, now=end).status.steps_per_second == pytest.approx(1)

@@ -115,3 +115,8 @@ def test_the_kind_of_training_shows_in_its_trainer_or_its_metrics():
 def test_the_peak_rate_has_two_digits():
     assert curves_of(entries(100)).peak_rate == 9.9e-5
     assert with_metrics("loss").peak_rate is None
+
+
+def test_a_recorded_best_is_looked_for_among_the_evaluations_only():
+    history = with_evals(entries(200, loss=lambda *_: 0.6), eval_f1=[0.5, 0.6])
+    assert replace(curves_of(history), recorded_best=0.6).best == ("eval_f1", 0.6, 200)

@@ -1,4 +1,4 @@
-from tests.builders import with_evals
+from tests.builders import NAN, with_evals
 from tests.health.edges import either_side, level, logs
 
 
@@ -31,3 +31,8 @@ def test_an_error_rate_must_rise_by_a_quarter_of_its_first_value(later, expected
 def test_a_doubled_eval_loss_counts_only_if_the_training_loss_has_not_fallen(training, expected):
     history = with_evals(logs(loss=[1] * 20 + [training] * 20), eval_loss=[2, 1, 2.1, 2.2])
     assert level("eval-regression", history) == expected
+
+
+def test_a_score_that_is_never_finite_gives_way_to_the_next():
+    history = logs(eval_pearson=[NAN] * 3, eval_spearman=[0.8, 0.1, 0.1])
+    assert level("eval-regression", history) == "warning"

@@ -42,3 +42,8 @@ def test_five_laps_of_frequent_logs_take_two_minutes(is_slow, slow, expected):
 def test_a_long_run_has_500_laps(is_slow, slow, expected):
     # A lap is 81 seconds, so five of them take 405.
     assert is_slow([20] * 2000 + [60] * slow) == expected
+
+
+def test_a_run_that_has_stopped_is_no_longer_slow(tmp_path):
+    end = write_timed(tmp_path, [30] * 20 + [90] * 5)
+    assert list(rules(read_one(tmp_path, now=end + 9000))) == ["run-stopped"]
