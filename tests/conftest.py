@@ -20,9 +20,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_settings(tmp_path_factory, monkeypatch):
-    """No test sees the settings of the person who runs it, and an internal error is never swallowed."""
+    """No test sees the settings of the person who runs it, or swallows an internal error."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("TSMON_DEBUG", "1")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(home)

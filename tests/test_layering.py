@@ -22,7 +22,8 @@ def modules_after(code):
 
 def test_headless_commands_load_neither_the_screen_nor_the_charts():
     loaded = modules_after(
-        f"import tsmon.cli.follow, tsmon.cli.main as m; m.run(['check', '--json', {str(SAMPLES)!r}])"
+        f"import tsmon.cli.follow, tsmon.cli.main as m\n"
+        f"m.run(['check', '--json', {str(SAMPLES)!r}])"
     )
     assert "tsmon.health.judge" in loaded
     assert not loaded & {"textual", "plotext", "torch", "apprise", "watchdog"}

@@ -1,6 +1,7 @@
 """A terminal monitor for Hugging Face Trainer runs.
 
-The public Python API is `find_runs`, `load_run` and `diagnose`. Every other name in the package is private.
+The public Python API is `find_runs`, `load_run` and `diagnose`. Every other name in the package is
+private.
 """
 
 from typing import TYPE_CHECKING

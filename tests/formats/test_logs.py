@@ -170,7 +170,8 @@ def test_a_dict_is_never_evaluated(tmp_path):
             "KeyError: 'labels'",
         ),
         (
-            f"{TRACEBACK}KeyError: 1\n\nDuring handling of the above exception\n\n{TRACEBACK}OSError: last\n",
+            f"{TRACEBACK}KeyError: 1\n\nDuring handling of the above exception\n\n"
+            f"{TRACEBACK}OSError: last\n",
             "OSError: last",
         ),
         (

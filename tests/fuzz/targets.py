@@ -119,8 +119,10 @@ def seeds():
             for tag in ("train/loss", "train/epoch", "eval/f1")
         )
     lines = (
-        b'{"current_steps": 5, "total_steps": 9, "loss": 1.5, "lr": 1e-4, "epoch": 0.1, "elapsed_time": "0:00:07"}\n'
-        b'{"loss": 1.2, "epoch": 0.2, "global_step/max_steps": "7/9", "elapsed_time": "1m 3s", "a": {"b": 1}}\n'
+        b'{"current_steps": 5, "total_steps": 9, "loss": 1.5, "lr": 1e-4, '
+        b'"epoch": 0.1, "elapsed_time": "0:00:07"}\n'
+        b'{"loss": 1.2, "epoch": 0.2, "global_step/max_steps": "7/9", '
+        b'"elapsed_time": "1m 3s", "a": {"b": 1}}\n'
     )
     return {
         state: [

@@ -1,4 +1,4 @@
-"""The fuzz targets on their finds, and on a few seeded changes of real files. Each target holds its own assertions."""
+"""The fuzz targets, which hold their own assertions, on their finds and on seeded changes."""
 
 from pathlib import Path
 

@@ -135,7 +135,8 @@ def test_a_process_on_another_host_is_not_looked_for_here(tmp_path):
 def test_a_crash_is_forgotten_once_a_new_attempt_has_begun(tmp_path):
     writer = write_console(tmp_path, entries(100))
     writer.print(
-        "\nTraceback (most recent call last):\n  File x\ntorch.OutOfMemoryError: CUDA out of memory\n"
+        "\nTraceback (most recent call last):\n  File x\n"
+        "torch.OutOfMemoryError: CUDA out of memory\n"
     )
     assert "batch size" in rules(read_one(tmp_path))["run-crashed"].advice
     write_console(tmp_path, [])

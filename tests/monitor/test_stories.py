@@ -151,3 +151,14 @@ def test_a_process_that_finishes_and_exits_between_two_reads_has_not_stopped(
         job.wait()
         follower.until(lambda: follower.alerts)
     assert follower.alerts == ["run: finished"]
+
+
+def test_check_reports_the_other_runs_beside_one_that_cannot_be_judged(
+    tsmon, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(judge, "status", failing_for("bad", judge.status))
+    for run in ("bad", "good"):
+        save(tmp_path / run, entries(100))
+    result = tsmon("check", tmp_path, "--json")
+    states = {name: run["state"] for name, run in result.runs.items()}
+    assert (result.status, states) == (2, {"bad": "unreadable", "good": "unfinished"})

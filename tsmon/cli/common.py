@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from tsmon import settings as settings_file
 from tsmon.cli import exits
-from tsmon.health.judge import judge
 from tsmon.health.rules import RULES
 from tsmon.model.run import Problem
 from tsmon.model.verdict import Report, Severity, State, rank
+from tsmon.monitor.judging import judged
 from tsmon.monitor.load import load
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
@@ -55,7 +55,7 @@ def read(arguments: Namespace) -> Survey:
     settings = settings_from(arguments)
     runs, problems = load(arguments.paths, settings)
     now = time.time()
-    reports = [judge(run, now, settings.ignore) for run in runs]
+    reports = [judged(run, now, settings) for run in runs]
     mention(problems)
     refused = _any_refused(arguments.paths, problems)
     if not reports and not refused:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tsmon.model.evidence import Crash, Ending, Interruption, Life
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
 
@@ -41,11 +42,11 @@ def status(run: Run, now: float) -> Status:
 
 def is_wrapping_up(run: Run, now: float) -> bool:
     """Whether a run that has reached its last step may still be in its last evaluation or save."""
-    if run.process_alive is False:
+    if run.is_alive is False:
         return False
     if any(checkpoint.saving for checkpoint in run.checkpoints):
         return True
-    may_save = run.process_alive or any(checkpoint.numbered for checkpoint in run.checkpoints)
+    may_save = run.is_alive or any(checkpoint.numbered for checkpoint in run.checkpoints)
     if run.concluded or not may_save:
         return False
     return now - (run.wrote_at or 0) < _patience(run, LEAST_PATIENCE_SECONDS)
@@ -54,14 +55,14 @@ def is_wrapping_up(run: Run, now: float) -> bool:
 def _state(run: Run, silence: float) -> State:
     gone = _process_is_gone(run, silence)
     has_trained = run.curves.history.size > 0 or run.step > 0
-    has_ended = run.crash or run.interrupted or gone
+    has_ended = run.find(Ending) is not None or gone
     if not has_trained and not has_ended:
         nothing_readable = run.problems and not run.read_from
         return State.UNREADABLE if nothing_readable else State.WAITING
 
     # Before `finished`: a crash in the last evaluation or save loses the model.
-    failed = run.crash is not None and not run.concluded
-    if failed and (gone or silence >= _time_to_recover(run)):
+    crash = None if run.concluded else run.find(Crash)
+    if crash and (gone or silence >= _time_to_recover(run, crash)):
         return State.CRASHED
     if run.finished:
         return State.FINISHED
@@ -74,19 +75,20 @@ def _state_by_silence(run: Run, silence: float) -> State:
     """The state of a run that is not known to have crashed, finished or lost its process."""
     has_rhythm = _has_rhythm(run)
     if has_rhythm and silence > _patience(run, LEAST_PATIENCE_SECONDS):
-        return State.HUNG if run.process_alive else State.STOPPED
-    if run.interrupted:
+        return State.HUNG if run.is_alive else State.STOPPED
+    if run.find(Interruption):
         return State.STOPPED
     seen_moving = run.changed_while_watched and not run.copied and silence < RHYTHMLESS_SECONDS
-    if run.process_alive or has_rhythm or seen_moving:
+    if run.is_alive or has_rhythm or seen_moving:
         return State.RUNNING
     return State.UNFINISHED
 
 
 def _process_is_gone(run: Run, silence: float) -> bool:
-    if run.process_alive is not False:
+    life = run.find(Life)
+    if life is None or life.alive:
         return False
-    return run.process_seen or silence > _patience(run, UNSEEN_PROCESS_SECONDS)
+    return life.seen or silence > _patience(run, UNSEEN_PROCESS_SECONDS)
 
 
 def _has_rhythm(run: Run) -> bool:
@@ -97,12 +99,12 @@ def _has_rhythm(run: Run) -> bool:
     return not (run.writes_only_at_saves and saves_only_when_better)
 
 
-def _time_to_recover(run: Run) -> float:
+def _time_to_recover(run: Run, crash: Crash) -> float:
     """The seconds in which a run can show, by going on, that it has caught its exception."""
     gap = run.timeline.longest_gap if run.timeline else 0
-    if run.maybe_caught and run.process_alive is not False and not run.copied:
+    if crash.maybe_caught and run.is_alive is not False and not run.copied:
         return min(max(RECOVERY_SECONDS, PATIENCE_GAPS * gap), LEAST_PATIENCE_SECONDS)
-    if run.process_alive:
+    if run.is_alive:
         return min(RECOVERY_GAPS * gap, RECOVERY_SECONDS)
     return 0
 

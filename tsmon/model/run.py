@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from tsmon.debug import describe_fault
 from tsmon.model.attempt import Attempt
 from tsmon.model.curves import Arguments, Curves
-from tsmon.model.evidence import Crash, Evidence, FreeSpace, Interruption, Life, Process
+from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
 from tsmon.model.recording import CONSOLE, Origin, Recording
 
@@ -118,28 +118,10 @@ class Run:
         return next((fact for fact in self.evidence if isinstance(fact, kind)), None)
 
     @property
-    def crash(self) -> str | None:
-        return crash.cause if (crash := self.find(Crash)) else None
-
-    @property
-    def maybe_caught(self) -> bool:
-        return crash.maybe_caught if (crash := self.find(Crash)) else False
-
-    @property
-    def interrupted(self) -> bool:
-        return self.find(Interruption) is not None
-
-    @property
-    def process_alive(self) -> bool | None:
-        return life.alive if (life := self.find(Life)) else None
-
-    @property
-    def process_seen(self) -> bool:
-        return life.seen if (life := self.find(Life)) else False
-
-    @property
-    def free_bytes(self) -> int | None:
-        return space.size if (space := self.find(FreeSpace)) else None
+    def is_alive(self) -> bool | None:
+        """None if it has no process that can be checked from here."""
+        life = self.find(Life)
+        return life.alive if life else None
 
     @property
     def read_from(self) -> tuple[str, ...]:

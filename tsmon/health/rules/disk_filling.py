@@ -2,6 +2,7 @@ import math
 from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
+from tsmon.model.evidence import FreeSpace
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import counted, size
@@ -27,7 +28,8 @@ What to do: Free some space, or set `save_total_limit`.
 
 @run_rule("disk-filling", "warning", PAGE)
 def disk_filling(run: Run, status: Status) -> Iterator[Sign]:
-    free = run.free_bytes
+    space = run.find(FreeSpace)
+    free = space.size if space else None
     if status.state is not State.RUNNING or free is None:
         return
     saved = [one for one in run.checkpoints if one.numbered and not one.saving]

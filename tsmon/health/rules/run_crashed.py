@@ -8,6 +8,7 @@ from tsmon.health.status import (
     RECOVERY_GAPS,
     RECOVERY_SECONDS,
 )
+from tsmon.model.evidence import Crash
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 
@@ -31,13 +32,13 @@ What to do: Read the log tab, mend the cause, and resume from the last complete 
 
 @run_rule("run-crashed", "error", PAGE)
 def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
-    crash = run.crash
-    if not crash:
+    crash = run.find(Crash)
+    if crash is None:
         return
     if status.state is State.CRASHED:
-        yield Sign.at(run.step, f"Crashed at {run.position}: {crash}", _advice(crash))
-    elif status.state is State.FINISHED and not run.maybe_caught:
-        message = f"Training finished, but the script then failed: {crash}"
+        yield Sign.at(run.step, f"Crashed at {run.position}: {crash.cause}", _advice(crash.cause))
+    elif status.state is State.FINISHED and not crash.maybe_caught:
+        message = f"Training finished, but the script then failed: {crash.cause}"
         yield Sign.at(run.step, message, "Check that the final model was saved.", "warning")
 
 

@@ -7,6 +7,7 @@ from tsmon.health.status import (
     UNSEEN_PROCESS_SECONDS,
     UNTIMED_SECONDS,
 )
+from tsmon.model.evidence import Interruption
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
@@ -37,12 +38,12 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
     if status.state is not State.STOPPED:
         return
     stopped = f"Stopped at {run.position}"
-    if run.interrupted:
+    if run.find(Interruption):
         advice = "It can go on from its last checkpoint."
         yield Sign.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
         return
 
-    if run.process_alive is False:
+    if run.is_alive is False:
         message = f"{stopped}: its process is gone."
     else:
         message = f"{stopped}: nothing written for {duration(status.silence)}."
