@@ -28,7 +28,7 @@ def patched(code, *arguments):
 
 def first_chart(screen):
     """Seconds from the start until 30 cells of curves have been drawn."""
-    return screen.wait_for(lambda text: len(BRAILLE.findall(text)) >= 30, 120)
+    return screen.until(lambda: len(BRAILLE.findall(screen.text)) >= 30, 120)
 
 
 def last_output(screen, quiet=1.0):

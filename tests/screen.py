@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from tests.display import Display
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
 from tsmon.ui.app import WatchApp
@@ -11,13 +12,28 @@ from tsmon.ui.app import WatchApp
 SIZES = [(80, 24), (160, 48)]
 
 
+class Watched(WatchApp):
+    """Sends a Display what it would send a terminal."""
+
+    def on_load(self):
+        self.shown = Display((1, 1))
+
+    def on_resize(self, event):
+        self.shown.resize(event.size)
+
+    def _display(self, screen, update):
+        if update is not None and not self._batch_count:
+            self.shown.feed(update.render_segments(self.console))
+
+
 class Screen:
     def __init__(self, app, pilot):
         self.app, self.pilot = app, pilot
+        self.display = app.shown
 
     @property
     def rows(self):
-        return [self.app.surface.render_line(y).text for y in range(self.app.size.height)]
+        return self.display.rows
 
     @property
     def text(self):
@@ -57,13 +73,14 @@ class Screen:
         await self.until(lambda: not app._redraw_due and app.painter.idle)
         app.redraw()
         await self.until(lambda: not app._redraw_due)
+        await self.pilot.pause()
         assert "internal error" not in self.text, self.text
 
 
 @asynccontextmanager
 async def watching(path, size=(80, 24), loaded=True, settings=None, **options):
     settings = settings or Settings(interval=0.05)
-    app = WatchApp("outputs", settings, Monitor([path], settings, **options))
+    app = Watched("outputs", settings, Monitor([path], settings, **options))
     async with app.run_test(size=size, notifications=True) as pilot:
         screen = Screen(app, pilot)
         if loaded:

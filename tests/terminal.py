@@ -12,7 +12,9 @@ import time
 
 import psutil
 
-# Some programs ask for the background colour, the cursor or the kind of terminal, and wait for the answer.
+from tests.display import Display
+
+# Some programs ask for the background colour, the cursor or the kind of terminal, and wait.
 ANSWERS = {
     b"\x1b]11;?": b"\x1b]11;rgb:0000/0000/0000\x1b\\",
     b"\x1b[6n": b"\x1b[1;1R",
@@ -20,8 +22,15 @@ ANSWERS = {
 }
 
 
+def _take_control():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
 class Terminal:
-    def __init__(self, command, size=(80, 24), controlling=True, **variables):
+    """`text` is all that the command has sent, and `screen` what that leaves on a terminal."""
+
+    def __init__(self, command, size=(80, 24), *, controlling=True, **variables):
+        self._size = size
         self._master, slave = os.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self.text = ""
@@ -34,7 +43,7 @@ class Terminal:
             stderr=slave,
             env=os.environ | {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8"} | variables,
             start_new_session=True,
-            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if controlling else None,
+            preexec_fn=_take_control if controlling else None,
         )
         os.close(slave)
 
@@ -42,9 +51,10 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        for process in self.family() if self.process.poll() is None else ():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+        if self.process.poll() is None:
+            for process in self.family():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
         self.process.wait()
         self.hang_up()
 
@@ -60,6 +70,12 @@ class Terminal:
     @property
     def echoes(self):
         return bool(termios.tcgetattr(self._master)[3] & termios.ECHO)
+
+    @property
+    def screen(self):
+        display = Display(self._size)
+        display.feed(self.text)
+        return display.text
 
     def send(self, data):
         os.write(self._master, data)
@@ -78,14 +94,19 @@ class Terminal:
                 self.send(answer)
         return data or None
 
-    def wait_for(self, wanted, seconds=60):
-        """Read until a text has come, or a test of all the text holds. Gives the time since the start."""
+    def until(self, condition, seconds=60):
+        """Read until a condition holds. Gives the time since the start."""
         deadline = time.monotonic() + seconds
-        while not (wanted(self.text) if callable(wanted) else wanted in self.text):
-            assert self.read(0.05) is not None and time.monotonic() < deadline, (
-                f"no {wanted!r} in {self.text[-600:]!r}"
-            )
+        while not condition():
+            assert self.read(0.05) is not None, f"the command ended on {self.text[-600:]!r}"
+            assert time.monotonic() < deadline, f"never came to hold on:\n{self.screen}"
         return time.monotonic() - self.began
+
+    def wait_for(self, text, seconds=60):
+        return self.until(lambda: text in self.text, seconds)
+
+    def shows(self, *texts, seconds=30):
+        self.until(lambda: all(text in self.screen for text in texts), seconds)
 
     def wait_for_exit(self, seconds=60):
         deadline = time.monotonic() + seconds

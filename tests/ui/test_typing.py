@@ -1,0 +1,55 @@
+"""Keys as a real terminal sends them. Over a slow link, many arrive in one piece."""
+
+import sys
+
+import pytest
+
+from tests.builders import entries, hidden_nan, save
+from tests.terminal import Terminal
+
+ENTER, ESCAPE, BACKSPACE, DOWN, LEFT = "\r", "\x1b", "\x7f", "\x1b[B", "\x1b[D"
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    save(tmp_path / "broken", entries(300, **hidden_nan(250)))
+    save(tmp_path / "llama", entries(200))
+    save(tmp_path / "qwen", entries(100))
+    with Terminal([sys.executable, "-m", "tsmon", "watch", tmp_path]) as terminal:
+        terminal.shows("3 runs", "grad_norm", "q quit")
+        yield terminal
+
+
+def test_a_key_is_answered(terminal):
+    terminal.send(b"?")
+    terminal.shows("previous or next run, row or chart")
+    terminal.send(b"?")
+    terminal.shows("3 runs")
+    terminal.send(b"j")
+    terminal.shows("▶● llama", "step 200 of 1000")
+
+
+@pytest.mark.parametrize(
+    ("keys", "answer"),
+    [
+        (f"/qwen{ENTER}", ["/qwen: 1", "▶● qwen", "Enter open"]),
+        (f"/qwex{BACKSPACE}n{ENTER}{ENTER}", ["● qwen", "1 charts"]),
+        (f"sloss{ENTER}", ["LOSS▴", "Enter open"]),
+        (f"sname{ENTER}rg", ["RUN▾", "▶● qwen"]),
+        (f"{ENTER}4e", ["Stays quiet on"]),
+        (f"mcs{ENTER}", ["1 charts"]),
+        (f"/\x1b[200~ qwen\nunfinished\x1b[201~{ENTER}", ["/qwen unfinished: 1", "Enter open"]),
+        ("\x1b[200~qa\x1b[201~j", ["▶● llama"]),
+    ],
+    ids=ascii,
+)
+def test_keys_that_are_typed_ahead_take_effect_in_their_order(terminal, keys, answer):
+    terminal.send(keys.encode())
+    terminal.shows(*answer)
+
+
+def test_esc_goes_back(terminal):
+    terminal.send(ENTER.encode())
+    terminal.shows("1 charts")
+    terminal.send(ESCAPE.encode())
+    terminal.shows("3 runs")
