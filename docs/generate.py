@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from collections import defaultdict
 from html import escape
 from pathlib import Path
 
@@ -11,70 +12,92 @@ from tsmon.demo.simulation import Simulation
 from tsmon.health import manual
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
-from tsmon.ui import keys, palette
+from tsmon.ui import keys
 from tsmon.ui.app import WatchApp
+from tsmon.ui.theme import THEMES
 
 DOCS = Path(__file__).parent
-CELL_WIDTH, CELL_HEIGHT = 9, 19
+SIZE = (100, 30)
+BACKGROUND = THEMES["dark"].background
+CELL_WIDTH, CELL_HEIGHT, BASELINE, MARGIN = 9, 19, 14, 8
+FONT = 'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15"'
+BLANK_BRAILLE = 0x2800
+# For each bit of a braille character, its dot's column and row.
 BRAILLE_DOTS = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3))
 
 
-def svg(lines, theme):
-    """The app's lines on an exact grid. Braille is drawn as dots, since few fonts give it the width of a cell."""
-    back = palette.COLOURS[theme]["back"]
-    shapes, texts, dots = [], [], {}
-    for row, spans in enumerate(lines):
-        column, top = 0, row * CELL_HEIGHT
-        for text, words in spans:
-            style = palette.style(words, theme)
-            colour, width = style.color.name, cell_len(text) * CELL_WIDTH
-            if style.bgcolor.name != back and text:
-                box = f'x="{column * CELL_WIDTH}" y="{top}" width="{width}" height="{CELL_HEIGHT}"'
-                shapes.append(
-                    f'<rect {box} fill="{style.bgcolor.name}" shape-rendering="crispEdges"/>'
-                )
-            glyphs = ""
-            for char in text:
-                left, bits = column * CELL_WIDTH, ord(char) - 0x2800
-                if 0 <= bits < 256:
-                    raised = (dot for bit, dot in enumerate(BRAILLE_DOTS) if bits >> bit & 1)
-                    dots.setdefault(colour, []).extend(
-                        f"M{left + 2 + 4.5 * x} {top + 2 + 4.75 * y}h0" for x, y in raised
-                    )
-                elif char != " ":
-                    glyphs += f'<tspan x="{left}">{escape(char)}</tspan>'
-                column += cell_len(char)
-            weight = ' font-weight="bold"' if style.bold else ""
-            texts += (
-                [f'<text y="{top + 14}" fill="{colour}"{weight}>{glyphs}</text>'] if glyphs else []
+class Drawing:
+    """A screen on an exact grid. Braille is drawn as dots, since few fonts fit it to a cell."""
+
+    def __init__(self, strips):
+        self._boxes, self._texts, self._dots = [], [], defaultdict(str)
+        for row, strip in enumerate(strips):
+            left = 0
+            for segment in strip:
+                self._add(segment, left, row * CELL_HEIGHT)
+                left += segment.cell_length * CELL_WIDTH
+
+    def _add(self, segment, left, top):
+        style = segment.style
+        if style.bgcolor.name != BACKGROUND:
+            self._boxes.append(
+                f'<rect x="{left}" y="{top}" width="{segment.cell_length * CELL_WIDTH}" '
+                f'height="{CELL_HEIGHT}" fill="{style.bgcolor.name}" shape-rendering="crispEdges"/>'
             )
-    shapes += [
-        f'<path d="{"".join(path)}" stroke="{colour}" stroke-width="2.6" stroke-linecap="round"/>'
-        for colour, path in dots.items()
-    ]
-    width, height = column * CELL_WIDTH + 16, len(lines) * CELL_HEIGHT + 16
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-8 -8 {width} {height}" width="{width}" height="{height}" '
-        'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15">\n'
-        f'<rect x="-8" y="-8" width="{width}" height="{height}" rx="6" fill="{back}"/>\n'
-        + "\n".join(shapes + texts)
-        + "\n</svg>\n"
+        glyphs = ""
+        for char in segment.text:
+            bits = ord(char) - BLANK_BRAILLE
+            if 0 <= bits <= 0xFF:
+                self._dots[style.color.name] += dots(bits, left, top)
+            elif char != " ":
+                glyphs += f'<tspan x="{left}">{escape(char)}</tspan>'
+            left += cell_len(char) * CELL_WIDTH
+        if glyphs:
+            weight = ' font-weight="bold"' if style.bold else ""
+            self._texts.append(
+                f'<text y="{top + BASELINE}" fill="{style.color.name}"{weight}>{glyphs}</text>'
+            )
+
+    def svg(self):
+        width, height = SIZE[0] * CELL_WIDTH + 2 * MARGIN, SIZE[1] * CELL_HEIGHT + 2 * MARGIN
+        size = f'width="{width}" height="{height}"'
+        view = f'viewBox="{-MARGIN} {-MARGIN} {width} {height}"'
+        curves = [
+            f'<path d="{path}" stroke="{colour}" stroke-width="2.6" stroke-linecap="round"/>'
+            for colour, path in self._dots.items()
+        ]
+        lines = [
+            f'<svg xmlns="http://www.w3.org/2000/svg" {view} {size} {FONT}>',
+            f'<rect x="{-MARGIN}" y="{-MARGIN}" {size} rx="6" fill="{BACKGROUND}"/>',
+            *self._boxes,
+            *curves,
+            *self._texts,
+            "</svg>",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def dots(bits, left, top):
+    """A path of lines with no length, which round caps make into dots."""
+    raised = (dot for bit, dot in enumerate(BRAILLE_DOTS) if bits & (1 << bit))
+    return "".join(
+        f"M{left + 2 + x * CELL_WIDTH / 2} {top + 2 + y * CELL_HEIGHT / 4}h0" for x, y in raised
     )
 
 
-async def picture(folder, size, presses, theme="dark", title="demo (simulated runs)"):
+async def picture(folder, *presses):
     """Run the real app on a folder, press some keys, and give its screen."""
-    settings = Settings(theme=theme)
-    app = WatchApp(title, settings, Monitor([folder], settings))
-    async with app.run_test(size=size) as pilot:
+    settings = Settings()
+    app = WatchApp("demo (simulated runs)", settings, Monitor([folder], settings))
+    async with app.run_test(size=SIZE) as pilot:
         while app.session.snapshot.pending:
             await pilot.pause(0.05)
         for key in (*presses, "ctrl+l"):
             await pilot.press(key)
-            while not app.painter.idle:
+            while not app.session.painter.idle:
                 await pilot.pause(0.02)
         await pilot.pause(0.1)
-        return svg(app.surface.lines, theme)
+        return Drawing(app.screen._compositor.render_strips()).svg()
 
 
 def main():
@@ -82,8 +105,8 @@ def main():
     (DOCS / "keys.md").write_text(keys.markdown())
     with tempfile.TemporaryDirectory() as folder:
         Simulation(Path(folder), head_start=1600, seconds_per_log=12)
-        (DOCS / "overview.svg").write_text(asyncio.run(picture(folder, (100, 30), [])))
-        (DOCS / "compare.svg").write_text(asyncio.run(picture(folder, (100, 30), "c")))
+        (DOCS / "overview.svg").write_text(asyncio.run(picture(folder)))
+        (DOCS / "compare.svg").write_text(asyncio.run(picture(folder, "c")))
 
 
 if __name__ == "__main__":

@@ -1,43 +1,47 @@
-"""Drives the real app, and reads what is on its screen."""
+"""Drives the real app, and reads what it sends the terminal."""
 
 import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.drivers.headless_driver import HeadlessDriver
+from textual.keys import _character_to_key
+
 from tests.display import Display
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
 from tsmon.ui.app import WatchApp
+from tsmon.ui.widgets.chart_grid import ChartGrid
 
 SIZES = [(80, 24), (160, 48)]
+TINY = (40, 12)
 
 
-class Watched(WatchApp):
-    """Sends a Display what it would send a terminal."""
+class Recorder(HeadlessDriver):
+    is_headless = False
 
-    def on_load(self):
-        self.shown = Display((1, 1))
+    def start_application_mode(self):
+        self.sent = ""
+        self.display = Display(self._size)
+        super().start_application_mode()
 
-    def on_resize(self, event):
-        self.shown.resize(event.size)
-
-    def _display(self, screen, update):
-        if update is not None and not self._batch_count:
-            self.shown.feed(update.render_segments(self.console))
+    def write(self, data):
+        self.sent += data
+        self.display.feed(data)
 
 
 class Screen:
     def __init__(self, app, pilot):
-        self.app, self.pilot = app, pilot
-        self.display = app.shown
+        self.app, self.pilot, self.driver = app, pilot, app._driver
 
     @property
     def rows(self):
-        return self.display.rows
+        return self.driver.display.rows
 
     @property
     def text(self):
-        return "\n".join(self.rows)
+        return self.driver.display.text
 
     @property
     def unwrapped(self):
@@ -46,12 +50,16 @@ class Screen:
     def row(self, text):
         return next((row for row in self.rows if text in row), "")
 
+    def place_of(self, text):
+        row = self.row(text)
+        return row.index(text), self.rows.index(row)
+
     async def until(self, condition, seconds=30):
         deadline = time.monotonic() + seconds
         while not condition():
             assert self.app.failure is None, repr(self.app.failure)
             assert time.monotonic() < deadline, f"never came to hold on this screen:\n{self.text}"
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.002)
 
     async def shows(self, *texts, seconds=30):
         """A message with a path in it wraps at a place that depends on the temporary folder."""
@@ -59,29 +67,69 @@ class Screen:
             lambda: all(text in self.text or text in self.unwrapped for text in texts), seconds
         )
 
+    def send(self, *keys):
+        """All at once. A key is a character, or Textual's name for it."""
+        for key in keys:
+            character = " " if key == "space" else key
+            if len(character) == 1:
+                self.app.post_message(events.Key(_character_to_key(character), character))
+            else:
+                self.app.post_message(events.Key(key, None))
+
     async def press(self, *keys):
         """Each key, and then the charts that it asks for."""
         for key in keys:
-            await self.pilot.press(key)
+            self.send(key)
             await self.settle()
 
     async def type(self, text):
-        await self.press(*("space" if char == " " else char for char in text))
+        await self.press(*text)
+
+    async def mouse(self, place, *kinds):
+        for kind in kinds:
+            self.app.post_message(kind(None, *place, 0, 0, 1, shift=False, meta=False, ctrl=False))
+        await self.settle()
+
+    async def click(self, place):
+        await self.mouse(place, events.MouseDown, events.MouseUp)
+
+    async def resize(self, size):
+        self.driver._size = size
+        self.driver.display.resize(size)
+        self.app.post_message(events.Resize.from_dimensions(size, None))
+        await self.until(lambda: self.app.screen.outer_size == size)
+        await self.settle()
+
+    def _is_busy(self):
+        app, screen = self.app, self.app.screen
+        nodes = (app, *screen.walk_children(with_self=True))
+        unpainted = screen._layout_required or screen._repaint_required or screen._dirty_widgets
+        waiting = app._redraw_due or any(node.message_queue_size for node in nodes)
+        return unpainted or waiting or self._lacks_a_picture()
+
+    def _lacks_a_picture(self):
+        painter = self.app.session.painter
+        grids = [grid for grid in self.app.screen.walk_children(ChartGrid) if grid.display]
+        shown = {box.job: box.picture for grid in grids for box in grid.boxes.values()}
+        if not shown:
+            return False
+        return not painter.idle or any(painter.get(job) is not shown[job] for job in shown)
 
     async def settle(self):
-        app = self.app
-        await self.until(lambda: not app._redraw_due and app.painter.idle)
-        app.redraw()
-        await self.until(lambda: not app._redraw_due)
-        await self.pilot.pause()
+        """Until all input is handled, and its effects are on the screen."""
+        handled = asyncio.Event()
+        self.app.call_later(handled.set)
+        await self.until(handled.is_set)
+        await self.until(lambda: not self._is_busy())
         assert "internal error" not in self.text, self.text
 
 
 @asynccontextmanager
-async def watching(path, size=(80, 24), loaded=True, settings=None, **options):
+async def watching(path, size=(80, 24), *, loaded=True, settings=None, **options):
     settings = settings or Settings(interval=0.05)
-    app = Watched("outputs", settings, Monitor([path], settings, **options))
-    async with app.run_test(size=size, notifications=True) as pilot:
+    app = WatchApp("outputs", settings, Monitor([path], settings, **options))
+    app.driver_class = Recorder
+    async with app.run_test(size=size, headless=False, notifications=True) as pilot:
         screen = Screen(app, pilot)
         if loaded:
             await screen.until(lambda: not app.session.snapshot.pending)

@@ -17,12 +17,18 @@ from tsmon.ui import keys
 
 SEEDS = int(os.environ.get("TSMON_SOAK_SEEDS", 2))
 OPERATIONS = int(os.environ.get("TSMON_SOAK_OPERATIONS", 250))
-KEYS = [key for key, (action, _) in keys.BY_KEY.items() if action not in ("quit", "suspend")]
+KEYS = [
+    key
+    for action, entry in keys.BY_ACTION.items()
+    if action not in ("quit", "suspend")
+    for key in entry.keys
+]
 TOTAL = 100_000
+CONSOLE_ROUNDING = 6e-4
 
 
 class World:
-    """Its clock moves on a minute with each operation, so that the order of files is never in doubt."""
+    """Its clock moves on a minute with each operation, so that the order of files is clear."""
 
     def __init__(self, root, rng):
         self.root, self.rng = root, rng
@@ -97,7 +103,10 @@ class World:
     def roll_back(self, name):
         self.now += 30
         history = self.writers[name].history
-        saved = [int(path.name[11:]) for path in self.writers[name].folder.glob("checkpoint-*")]
+        saved = [
+            int(path.name.removeprefix("checkpoint-"))
+            for path in self.writers[name].folder.glob("checkpoint-*")
+        ]
         step = self.rng.choice(sorted(saved) or [0])
         self.start(name, [entry for entry in history if entry["step"] <= step])
 
@@ -112,7 +121,7 @@ class World:
 def curves(reports):
     found = {report.run.name: report.run.curves.loss for report in reports}
     return {
-        name: (loss.steps.tolist(), loss.values.tolist()) if loss else None
+        name: (loss.steps.tolist(), loss.values.tolist()) if loss else ([], [])
         for name, loss in found.items()
     }
 
@@ -124,6 +133,17 @@ def contents(root):
     }
 
 
+def check(reports, world):
+    """No fault of tsmon's own, and no point that was never written, or is out of order."""
+    for report in reports:
+        assert not [problem for problem in report.run.problems if "internal" in problem.message]
+    for name, (steps, losses) in curves(reports).items():
+        assert steps == sorted(set(steps))
+        for step, loss in zip(steps, losses, strict=True):
+            written = world.written.get((name, step), ())
+            assert any(abs(loss / other - 1) < CONSOLE_ROUNDING for other in written), (name, step)
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_soak(tmp_path, seed):
     rng = random.Random(seed)
@@ -131,24 +151,10 @@ async def test_soak(tmp_path, seed):
     async with watching(world.root, events=seed % 2 == 0) as screen:
         for _ in range(OPERATIONS):
             world.operate()
-            screen.app.window.press(rng.choice(KEYS))
+            await screen.press(rng.choice(KEYS))
             if rng.random() < 0.05:
-                await screen.pilot.resize_terminal(rng.randint(5, 170), rng.randint(2, 50))
-            await screen.settle()
-            for report in screen.app.session.snapshot.reports:
-                assert not [
-                    problem for problem in report.run.problems if "internal" in problem.message
-                ]
-            for name, curve in curves(screen.app.session.snapshot.reports).items():
-                for step, loss in zip(*curve, strict=True) if curve else ():
-                    assert any(
-                        abs(loss / other - 1) < 6e-4
-                        for other in world.written.get((name, step), ())
-                    ), (
-                        name,
-                        step,
-                    )
-                assert not curve or curve[0] == sorted(set(curve[0]))
+                await screen.resize((rng.randint(5, 170), rng.randint(2, 50)))
+            check(screen.app.session.snapshot.reports, world)
 
         # After a save, no history that rotation has removed is left to be remembered.
         for name in world.writers:

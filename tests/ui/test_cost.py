@@ -2,16 +2,16 @@
 
 import gc
 import math
-import threading
+import re
 
 import pytest
-from textual.strip import Strip
+from textual import events
 
 from tests.builders import SAMPLES, entries, save, since, with_evals, write_console, write_events
 from tests.screen import watching
-from tsmon import foreground
 from tsmon.model.history import History, Series
-from tsmon.ui import board, painter
+from tsmon.ui import comparison, painter
+from tsmon.ui.widgets import board
 
 
 async def test_a_progress_bar_paints_the_charts_again_only_along_the_time_axis(
@@ -33,18 +33,37 @@ async def test_a_progress_bar_paints_the_charts_again_only_along_the_time_axis(
         assert await paintings_for(102) > 0
 
 
-async def test_old_rows_are_freed_without_the_collector():
-    def strips():
-        return sum(isinstance(thing, Strip) for thing in gc.get_objects())
+def rows_in(sent):
+    return [int(row) for row in re.findall(r"\x1b\[(\d+);1H(?=\x1b\[[\d;]*m)", sent)]
 
-    async with watching(SAMPLES / "nan_hidden") as screen:
-        gc.disable()
-        try:
-            before = strips()
-            await screen.press(*"h" * 20)
-            assert strips() - before <= 24
-        finally:
-            gc.enable()
+
+async def rows_sent_for(screen, key):
+    screen.driver.sent = ""
+    await screen.press(key)
+    return rows_in(screen.driver.sent)
+
+
+async def test_only_the_rows_that_change_are_sent():
+    async with watching(SAMPLES / "nan_hidden", clock=lambda: 2e9) as screen:
+        assert await rows_sent_for(screen, "y") == [24]
+        assert sorted(await rows_sent_for(screen, "2")) == list(range(1, 25))
+        assert await rows_sent_for(screen, "j") == [4, 5]
+        assert await rows_sent_for(screen, "ctrl+l") == list(range(1, 25))
+
+
+@pytest.mark.parametrize("key", "0/s2")
+async def test_an_idle_screen_sends_nothing(key):
+    async with watching(SAMPLES / "nan_hidden", clock=lambda: 2e9) as screen:
+        await screen.press(key)
+        screen.driver.sent = ""
+        for node in (screen.app, *screen.app.screen.walk_children()):
+            for timer in list(node._timers):
+                if timer._active.is_set():
+                    await timer._tick(next_timer=0, count=1)
+        for event in (events.AppBlur(), events.AppFocus()):
+            screen.app.post_message(event)
+            await screen.settle()
+        assert screen.driver.sent == ""
 
 
 async def test_old_curves_are_freed_without_the_collector(tmp_path):
@@ -75,9 +94,12 @@ async def test_a_long_leaderboard_is_ranked_once_and_built_only_near_the_view(
             tmp_path / f"trial-{number}",
             entries(20, loss=lambda *_, number=number: 1 + number / 100),
         )
-    ranked, built, leaderboard, symbol = [], set(), board.leaderboard, board.symbol
+    ranked, built = [], set()
+    leaderboard, symbol = comparison.leaderboard, board.symbol
     monkeypatch.setattr(
-        board, "leaderboard", lambda *question: ranked.append(question) or leaderboard(*question)
+        comparison,
+        "leaderboard",
+        lambda *question: ranked.append(question) or leaderboard(*question),
     )
     monkeypatch.setattr(
         board, "symbol", lambda report: built.add(report.run.name) or symbol(report)
@@ -87,36 +109,3 @@ async def test_a_long_leaderboard_is_ranked_once_and_built_only_near_the_view(
         assert screen.row("▶").split()[2:4] == ["trial-148", "2.48"]
         assert len(ranked) == 1
         assert "trial-80" not in built
-
-
-@pytest.fixture
-def background():
-    """A thread that gives way once."""
-    yield threading.Thread(target=foreground.give_way, daemon=True)
-    foreground.release()
-
-
-async def test_reading_waits_for_a_key_and_goes_on_once_it_is_answered(background, monkeypatch):
-    monkeypatch.setattr(foreground, "LONGEST_SECONDS", 3600)
-    painting, mended, paint = threading.Event(), threading.Event(), painter.paint
-    async with watching(SAMPLES / "nan_hidden") as screen:
-        monkeypatch.setattr(
-            painter, "paint", lambda *job: painting.set() or (mended.wait(60) and paint(*job))
-        )
-        await screen.pilot.press("+")
-        await screen.until(painting.is_set)
-        background.start()
-        await screen.pilot.pause()
-        assert background.is_alive()
-        mended.set()
-        await screen.until(lambda: not background.is_alive())
-
-
-def test_a_held_key_does_not_stop_the_reading(background, monkeypatch):
-    foreground.release()
-    for seconds in (0, 3600):
-        monkeypatch.setattr(foreground, "LONGEST_SECONDS", seconds)
-        foreground.claim()
-    background.start()
-    background.join(30)
-    assert not background.is_alive()

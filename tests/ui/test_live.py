@@ -84,8 +84,8 @@ async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_
             await screen.shows("200/1000")
             await screen.press("5")
             await screen.shows("CHECKPOINT")
-            await screen.pilot.press("q")
-            assert screen.app.return_code == 0
+            screen.send("q")
+            await screen.until(lambda: screen.app.return_code == 0)
     finally:
         mended.set()
 
@@ -139,5 +139,7 @@ async def test_a_new_fault_rings_the_bell_and_shows_a_toast(tmp_path, monkeypatc
     async with watching(tmp_path) as screen:
         monkeypatch.setattr(screen.app, "bell", (bell := threading.Event()).set)
         writer.log(entries(110, **hidden_nan(110))[-1])
-        await screen.until(lambda: bell.is_set() and screen.app.query("Toast"))
-        assert str(screen.app.query_one("Toast").render()).startswith("[b]run: zero-loss")
+        await screen.until(bell.is_set)
+        await screen.shows("[b]run: zero-loss")
+        await screen.press("0")
+        await screen.until(lambda: "[b]run: zero-loss" not in screen.text)

@@ -4,13 +4,13 @@ import time
 
 import pytest
 from rich.color import Color, ColorSystem
+from textual import events
 
 from tests.builders import NAN, SAMPLES, THEN, entries, save, with_evals, write_events, write_state
 from tests.screen import SIZES, watching
 from tsmon.demo.simulation import Simulation
 from tsmon.settings import Settings
-from tsmon.text.safe import cells
-from tsmon.ui import keys, palette
+from tsmon.ui import keys, theme
 
 sizes = pytest.mark.parametrize("size", SIZES, ids=str)
 
@@ -145,17 +145,36 @@ async def test_rows_do_not_jump_under_the_cursor(tmp_path):
 
 async def test_the_mouse_selects_points_and_zooms():
     async with watching(SAMPLES, (160, 48)) as screen:
-        await screen.pilot.click(offset=(10, screen.rows.index(screen.row("linear_warmup"))))
-        await screen.pilot.click(offset=(30, 30))
-        await screen.settle()
+        await screen.click(screen.place_of("linear_warmup"))
+        await screen.click((30, 30))
         assert "linear_warmup" in screen.row("▶")
         assert re.search(r" step \d+ ", screen.row("╰"))
-        screen.app.window.point(30, 30, -1)
-        await screen.settle()
+        await screen.mouse((30, 30), events.MouseScrollUp)
         assert "zoomed" in screen.rows[-1]
+        await screen.mouse(screen.place_of("linear_warmup"), events.MouseScrollUp)
+        assert "linear_warmup" not in screen.row("▶")
 
 
-async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
+async def test_the_mouse_chooses_a_tab_a_row_and_a_choice():
+    async with watching(SAMPLES / "nan_hidden") as screen:
+        await screen.press("s")
+        await screen.click(screen.place_of("grad_norm"))
+        assert "grad_norm▴" in screen.row("STATE")
+        await screen.press("enter")
+        await screen.click(screen.place_of("checkpoints"))
+        await screen.click(screen.place_of("checkpoint-200"))
+        await screen.press("y")
+        assert screen.app.clipboard.endswith("checkpoint-200")
+        await screen.click(screen.place_of("findings"))
+        await screen.click(screen.place_of("no update can help"))
+        assert "nan-grad" in screen.row("▶")
+        await screen.click(screen.place_of("config"))
+        await screen.mouse((10, 10), events.MouseScrollDown)
+        assert "↓ 24/" in screen.text
+
+
+@pytest.mark.parametrize("page", "0c1234567")
+async def test_every_key_works_on_every_page_of_odd_runs(tmp_path, page):
     odd = {
         "[/x] lr[3e-4] \x1b]0;title\x07": [
             {"loss": value, "[b]\x1b[31m": 1, "step": n}
@@ -168,42 +187,38 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path):
         write_state(tmp_path / name / "trainer_state.json", history)
     (tmp_path / "broken/checkpoint-1").mkdir(parents=True)
     (tmp_path / "broken/checkpoint-1/trainer_state.json").write_text("<html>")
-    every = [
-        key
-        for key, (action, _) in keys.BY_KEY.items()
-        if action not in ("quit", "suspend", "back", "tab")
-    ]
+    left_out = ("quit", "suspend", "back", "tab", "theme", "help")
+    every = [next(iter(key.keys)) for key in keys.BY_ACTION.values() if key.action not in left_out]
     async with watching(tmp_path) as screen:
         assert "[/x] lr[3e" in screen.text
-        assert "\x1b" not in screen.text
-        window = screen.app.window
         for run in range(4):
-            for page in ("", "c", *"1234567"):
-                for key in every:
-                    for press in ("escape",) * 5 + ("g", *"j" * run, *page, key):
-                        window.press(press)
-                    assert {
-                        cells("".join(text for text, _ in row)) for row in window.render(80, 24)
-                    } == {80}
-                await screen.settle()
+            opening = ("escape",) * 5 + ("g", *"j" * run, page)
+            await screen.press(*opening)
+            for key in every:
+                listener, report = screen.app.focused, screen.app.page.report
+                await screen.press(key)
+                assert screen.rows[0].strip() and screen.rows[-1].strip()
+                if (screen.app.focused, screen.app.page.report) != (listener, report):
+                    screen.send(*opening)
+                    await screen.settle()
+        assert "\x1b]0;" not in screen.driver.sent
 
 
 async def test_a_window_shrunk_to_nothing_comes_back():
     async with watching(SAMPLES, clock=lambda: 2e9) as screen:
-        for page in ("0", "c", "escape", *"1234567", "?"):
+        for page in ("0", "s", "escape", "/", "escape", "c", "escape", *"1234567", "?"):
             await screen.press(page)
             before = screen.text
             for size in ((10, 3), (1, 1), (50, 15), (200, 60), (80, 24)):
-                await screen.pilot.resize_terminal(*size)
-                await screen.settle()
+                await screen.resize(size)
             assert screen.text == before
 
 
 async def test_ascii_mode_sends_only_ascii():
     async with watching(SAMPLES, settings=Settings(ascii=True)) as screen:
-        for key in ("0", "c", "escape", "2", "?"):
+        for key in ("0", "s", "é", "escape", "c", "escape", "2", "?"):
             await screen.press(key)
-            assert screen.text.isascii()
+            assert screen.driver.sent.isascii()
             assert "??" not in screen.text
 
 
@@ -230,11 +245,11 @@ async def test_the_demo_goes_wrong_in_four_ways_within_half_a_minute(tmp_path):
         )
 
 
-@pytest.mark.parametrize("theme", palette.COLOURS)
-def test_no_colour_vanishes_at_sixteen(theme):
+@pytest.mark.parametrize("look", theme.THEMES)
+def test_no_colour_vanishes_at_sixteen(look):
     reduced = {
         name: Color.parse(value).downgrade(ColorSystem.STANDARD).number
-        for name, value in palette.COLOURS[theme].items()
+        for name, value in theme.THEMES[look].variables.items()
     }
     assert [name for name, number in reduced.items() if number == reduced["back"]] == ["back"]
     assert len({reduced[name] for name in ("error", "warning", "good", "text")}) == 4

@@ -22,7 +22,10 @@ LEAVES_SCREEN = "\x1b[?1049l"
 def test_each_way_out_restores_the_terminal(end, status):
     with Terminal(WATCH) as terminal:
         terminal.wait_for("grad_norm")
-        terminal.send(end) if isinstance(end, bytes) else terminal.process.send_signal(end)
+        if isinstance(end, bytes):
+            terminal.send(end)
+        else:
+            terminal.process.send_signal(end)
         assert terminal.wait_for_exit() == status
         assert LEAVES_SCREEN in terminal.text
         assert terminal.echoes
@@ -64,16 +67,24 @@ def test_ctrl_z_and_fg():
         assert (app.status(), LEAVES_SCREEN in terminal.text) == (psutil.STATUS_STOPPED, True)
         terminal.text = ""
         terminal.send(b"fg\n")
-        terminal.wait_for("grad_norm")
+        terminal.shows("tsmon", "RUN", "grad_norm", "q quit")
         terminal.send(b"q")
         wait_for(lambda: terminal.read(0.05) is not None and not app.is_running())
 
 
-def test_an_unexpected_error_is_one_line_with_the_terminal_restored():
-    code = "import tsmon.ui.window as w, tsmon.cli.main as m; w.Window.press = lambda *_: 1 / 0; m.main()"
+@pytest.mark.parametrize(
+    ("part", "keys"), [("scrolling.RowList.move", b"j"), ("prompt.Field.replace", b"/xyz")]
+)
+def test_an_unexpected_error_is_one_line_with_the_terminal_restored(part, keys):
+    code = f"""
+from tsmon.cli.main import main
+from tsmon.ui.widgets import prompt, scrolling
+{part} = lambda *_: 1 / 0
+main()
+"""
     with Terminal([sys.executable, "-c", code, *WATCH[3:]], TSMON_DEBUG="") as terminal:
         terminal.wait_for("grad_norm")
-        terminal.send(b"j")
+        terminal.send(keys)
         assert terminal.wait_for_exit() == 70
         assert re.search(
             r"internal error: ZeroDivisionError", terminal.text.partition(LEAVES_SCREEN)[2]
@@ -85,8 +96,14 @@ def test_an_unexpected_error_is_one_line_with_the_terminal_restored():
 def test_no_color_sends_no_colour():
     with Terminal(WATCH, NO_COLOR="1") as terminal:
         terminal.wait_for("learning_rate")
-        terminal.wait_for("\x1b[7m")
-        assert "38;" not in terminal.text
+        terminal.send(b"s")
+        terminal.shows("Sort by: ")
+        terminal.send(b"\r\r")
+        terminal.shows("1 charts")
+        styles = re.findall(r"\x1b\[([\d;]*)m", terminal.text)
+        codes = {code for style in styles for code in style.split(";")}
+        assert codes <= {"0", "1", "2", "7", "39", "49"}  # Bold, dim, reverse, default colours.
+        assert re.search(r"\x1b\[1;7[\d;]*m1 charts", terminal.text)
 
 
 @pytest.mark.parametrize("variables", [{"PYTHONIOENCODING": "latin-1"}, {"LC_ALL": "C"}])

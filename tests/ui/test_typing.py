@@ -37,8 +37,15 @@ def test_a_key_is_answered(terminal):
         (f"sloss{ENTER}", ["LOSS▴", "Enter open"]),
         (f"sname{ENTER}rg", ["RUN▾", "▶● qwen"]),
         (f"{ENTER}4e", ["Stays quiet on"]),
-        (f"mcs{ENTER}", ["1 charts"]),
+        (f"{DOWN}{DOWN}2j{ENTER}", ["● qwen", "╭ grad_norm", "chart 2/3"]),
+        ("mcs", ["ranked by the value at the last step"]),
         (f"/\x1b[200~ qwen\nunfinished\x1b[201~{ENTER}", ["/qwen unfinished: 1", "Enter open"]),
+        (f"/wen{LEFT * 3}q{ENTER}", ["/qwen: 1", "Enter open"]),
+        (f"{ENTER}{ESCAPE}j", ["3 runs", "▶● llama"]),
+        ("?jj", ["↓ 25/"]),
+        (f"s{ESCAPE}/ll{ESCAPE}G", ["▶● qwen"]),
+        ("/\x1b[200~\x9b31m\x1b[201~", ["/\\x9b31m"]),
+        ("\x1b[57410;;47ullama", ["/llama: 1"]),  # The keypad's slash, in kitty's protocol.
         ("\x1b[200~qa\x1b[201~j", ["▶● llama"]),
     ],
     ids=ascii,
@@ -53,3 +60,19 @@ def test_esc_goes_back(terminal):
     terminal.shows("1 charts")
     terminal.send(ESCAPE.encode())
     terminal.shows("3 runs")
+
+
+def test_an_arrow_key_that_a_packet_s_end_has_parted_is_still_an_arrow_key(tmp_path):
+    for name in ("llama", "qwen"):
+        save(tmp_path / name, entries(100))
+    with Terminal([sys.executable, "-m", "tsmon", "watch", tmp_path], ESCDELAY="60000") as terminal:
+        terminal.shows("2 runs")
+        terminal.send(ESCAPE.encode())
+        terminal.read(0.2)
+        terminal.send(DOWN.removeprefix(ESCAPE).encode())
+        terminal.shows("▶● qwen")
+
+
+def test_bytes_that_are_no_text_do_not_end_the_keyboard(terminal):
+    terminal.send(b"\xffj")
+    terminal.shows("▶● llama")

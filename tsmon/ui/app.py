@@ -1,177 +1,213 @@
-"""The Textual app: it wires the monitor, the window, the alerts and the terminal together."""
+"""The app: it wires the monitor, the pages and the alerts together."""
 
-import asyncio
-import contextlib
-from collections.abc import Callable
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import App
+from textual.filter import LineFilter, NoColor
+from textual.message import Message
 
-from tsmon import foreground
 from tsmon.alerts.dispatcher import Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
 from tsmon.model.verdict import Snapshot
 from tsmon.monitor.monitor import Monitor
-from tsmon.settings import THEMES, Settings
+from tsmon.settings import Settings
 from tsmon.text.numbers import counted
-from tsmon.text.safe import safe, to_ascii
+from tsmon.text.safe import safe
+from tsmon.ui import keys
+from tsmon.ui.frames import FrugalApp
+from tsmon.ui.ordered import OrderedApp
+from tsmon.ui.pages.overview import Overview
+from tsmon.ui.pages.page import Page
+from tsmon.ui.pages.text import HelpPage
 from tsmon.ui.painter import Painter
 from tsmon.ui.session import Session
-from tsmon.ui.surface import Surface
-from tsmon.ui.window import Window
+from tsmon.ui.theme import THEMES, AsciiOnly
 
 # Ages and ETAs are shown in whole minutes.
 _CLOCK_SECONDS = 10
+_TOAST_SECONDS = 8
 
 
-class WatchApp(App[None], inherit_bindings=False):
+class Outdated(Message):
+    """There is a new snapshot, or a new picture."""
+
+
+@dataclass
+class Alerted(Message):
+    news: Sequence[Event]
+
+
+@dataclass
+class AlertFailed(Message):
+    reason: str
+
+
+@dataclass
+class MonitorFailed(Message):
+    error: Exception
+
+
+class WatchApp(OrderedApp, FrugalApp):
+    CSS_PATH = "tsmon.tcss"
     ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
     AUTO_FOCUS = None
-    CSS = """
-    Screen { overflow: hidden; }
-    Toast { width: 78; max-width: 95%; padding: 0 1; }
-    .-ascii Toast { border: ascii $accent; }
-    """
+    BINDINGS = keys.bindings("help", "theme") + keys.bindings(
+        "repaint", "suspend", "quit", priority=True
+    )
 
     def __init__(self, title: str, settings: Settings, monitor: Monitor) -> None:
         """Raises UsageError if an alert cannot be set up."""
         super().__init__()
         self.failure: Exception | None = None
-        self.dispatcher = Dispatcher(settings, lambda text: self._soon(self._complain, text))
-        self._settings = settings
+        self.dispatcher = Dispatcher(settings, self._alert_failed)
+        painter = Painter(lambda: self.post_message(Outdated()))
+        self.session = Session(title, settings, monitor.clock, painter)
         self._monitor = monitor
         self._tracker = Tracker()
-        self._events_loop: asyncio.AbstractEventLoop | None = None
-        self._latest: Snapshot | None = None
-        self._redraw_due = self._toasted = False
-        self.session = Session(title, settings, monitor.clock)
-        self.painter = Painter(lambda: self._soon(self.redraw))
-        self.window = Window(self.session, self.painter, self._copy, self)
-        self.surface = Surface(settings.ascii, settings.theme)
+        self._latest = self.session.snapshot
+        self._redraw_due = False
+        self._toasted = False
+        self._monitor_held = True
+        self._set_looks(settings)
 
-    def compose(self) -> ComposeResult:
-        yield self.surface
+    def _set_looks(self, settings: Settings) -> None:
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        # Assigning to `theme` would parse the stylesheet twice before the first screen.
+        self.set_reactive(App.theme, settings.theme)
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.animation_level = "none"
+        self.no_color = bool(os.environ.get("NO_COLOR"))
+        self._line_filters: list[LineFilter] = []
+        if self.no_color:
+            self._line_filters.append(NoColor())
+        if settings.ascii:
+            self._line_filters.append(AsciiOnly())
+            self.add_class("-ascii", update=False)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Textual's own answer to NO_COLOR is shades of grey, which are still colour codes."""
+        return self._line_filters
+
+    def get_default_screen(self) -> Page:
+        return Overview(self.session)
+
+    @property
+    def page(self) -> Page:
+        return [screen for screen in self.screen_stack if isinstance(screen, Page)][-1]
 
     def on_load(self) -> None:
-        self._events_loop = asyncio.get_running_loop()
-        self._monitor.start(
-            self._publish, lambda error: self._soon(self._handle_exception, error), hold=True
-        )
+        # The monitor reads one run and then holds, to leave the CPU to the first screen.
+        self._monitor.start(self._publish, self._monitor_failed, hold=True)
 
     def on_mount(self) -> None:
-        self.set_class(self._settings.ascii, "-ascii")
-        self.app_resume_signal.subscribe(self, lambda _: self.do_repaint(0))
+        self.app_resume_signal.subscribe(self, lambda _: self.repaint())
         self.set_interval(_CLOCK_SECONDS, self._tick)
-        self.redraw()
 
     def on_unmount(self) -> None:
         self._monitor.stop()
-        self.painter.stop()
+        self.session.painter.stop()
 
-    def _soon(self, callback: Callable[..., object], *arguments: object) -> None:
-        """Call something on the app's thread, from any other."""
-        if self._events_loop:
-            with contextlib.suppress(RuntimeError):  # The app has ended.
-                self._events_loop.call_soon_threadsafe(self.call_later, callback, *arguments)
+    # These three are called on other threads.
 
     def _publish(self, snapshot: Snapshot) -> None:
-        """On the monitor's thread, so that alerts go out however busy the screen is."""
-        news = [
-            event for event in self._tracker.update(snapshot, self._monitor.clock()) if event.alerts
-        ]
+        """Alerts are sent from here, so that they go out however busy the screen is."""
+        happened = self._tracker.update(snapshot, self._monitor.clock())
+        news = [event for event in happened if event.alerts]
         self.dispatcher.send(news)
         self._latest = snapshot
-        self._soon(self._announce, news)
-
-    def _announce(self, news: list[Event]) -> None:
-        self.redraw()
+        self.post_message(Outdated())
         if news:
-            first = news[0]
-            more = f"\n…and {counted(len(news) - 1, 'more alert')}" if len(news) > 1 else ""
-            grave = first.finding is not None and first.finding.severity == "error"
-            self._toast(f"{first.headline}\n{safe(first.message)}{more}", grave)
-            self.bell()
+            self.post_message(Alerted(news))
 
-    def _complain(self, text: str) -> None:
-        self._toast(safe(text), grave=True)
+    def _monitor_failed(self, error: Exception) -> None:
+        self.post_message(MonitorFailed(error))
 
-    def _toast(self, text: str, grave: bool) -> None:
-        self.theme = f"textual-{self.surface.palette}"
-        text = to_ascii(text) if self._settings.ascii else text
+    def _alert_failed(self, reason: str) -> None:
+        self.post_message(AlertFailed(reason))
+
+    def on_outdated(self) -> None:
+        self.redraw()
+
+    def on_alerted(self, message: Alerted) -> None:
+        first, *others = message.news
+        text = f"{first.headline}\n{safe(first.message)}"
+        if others:
+            text += f"\n…and {counted(len(others), 'more alert')}"
+        self._toast(text, grave=first.finding is not None and first.finding.severity == "error")
+        self.bell()
+
+    def on_alert_failed(self, message: AlertFailed) -> None:
+        self._toast(safe(message.reason), grave=True)
+
+    def on_monitor_failed(self, message: MonitorFailed) -> None:
+        self._handle_exception(message.error)
+
+    def _toast(self, text: str, *, grave: bool) -> None:
         self.clear_notifications()  # A stack of them would cover a small screen.
         self._toasted = True
-        self.notify(text, severity="error" if grave else "information", timeout=8, markup=False)
-
-    def _copy(self, text: str) -> None:
-        self.copy_to_clipboard(text.encode(errors="replace").decode())
+        self.notify(
+            text, severity="error" if grave else "information", timeout=_TOAST_SECONDS, markup=False
+        )
 
     def _tick(self) -> None:
         self.session.take(self.session.snapshot)
         self.redraw()
 
+    def before_input(self, event: events.Event) -> None:
+        if not isinstance(event, events.MouseUp):
+            self.session.touch()
+        if self._toasted and isinstance(event, events.Key):
+            self._toasted = False
+            self.clear_notifications()
+
+    def after_input(self) -> None:
+        self.redraw()
+
     def redraw(self) -> None:
-        """Draw once all the input that is waiting has been handled, so a held key never queues up frames."""
+        """Draw once the waiting input has been handled, so that a held key queues up no frames."""
         if not self._redraw_due:
             self._redraw_due = self.call_later(self._draw)
 
     def _draw(self) -> None:
         self._redraw_due = False
-        if self._latest and self._latest is not self.session.snapshot:
+        if self._latest is not self.session.snapshot:
             self.session.take(self._latest)
-        self.surface.show(self.window.render(*self.size))
-        if self.painter.idle:
-            self.call_after_refresh(foreground.release)
-        report = self.session.report
+        self.page.redraw()
+        report = self.page.report
         self._monitor.focus(report.run.path if report else None)
-        if not self.session.snapshot.pending or (self.window.jobs and self.painter.idle):
+        if self._monitor_held:
+            self.call_after_refresh(self._release_monitor)
+
+    def _release_monitor(self) -> None:
+        """Let it read on, once the first charts are on the screen."""
+        snapshot = self.session.snapshot
+        has_curves = any(report.run.curves.history.size for report in snapshot.reports)
+        if not snapshot.pending or (has_curves and self.session.painter.idle):
+            self._monitor_held = False
             self._monitor.release()
 
-    def on_resize(self) -> None:
-        self.redraw()
+    def action_help(self) -> None:
+        if isinstance(self.screen, HelpPage):
+            self.pop_screen()
+        else:
+            self.push_screen(HelpPage(self.session))
 
-    def on_key(self, event: events.Key) -> None:
-        event.prevent_default()
-        foreground.claim()
-        if self._toasted:
-            self._toasted = False
-            self.clear_notifications()
-        self.window.press(event.character if event.is_printable and event.character else event.key)
-        self.redraw()
+    def action_theme(self) -> None:
+        self.theme = "light" if self.current_theme.dark else "dark"
 
-    def on_paste(self, event: events.Paste) -> None:
-        self.window.paste(event.text)
-        self.redraw()
+    def action_repaint(self) -> None:
+        self.repaint()
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._point(event, 0)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._point(event, -1)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._point(event, 1)
-
-    def _point(self, event: events.MouseEvent, wheel: int) -> None:
-        foreground.claim()
-        self.window.point(event.screen_x, event.screen_y, wheel)
-        self.redraw()
-
-    def do_quit(self, _: int) -> None:
-        self.exit()
-
-    def do_suspend(self, _: int) -> None:
+    def action_suspend(self) -> None:
         self.action_suspend_process()
 
-    def do_repaint(self, _: int) -> None:
-        self.refresh(layout=True)
-        self.surface.refresh()
-
-    def do_theme(self, _: int) -> None:
-        self.surface.palette = THEMES[1 - THEMES.index(self.surface.palette)]
-        self.surface.refresh()
-
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print pages of traceback with every local variable. The command prints one line instead."""
+        """Textual would print pages of traceback with every local. The command prints one line."""
         self.failure = self.failure or error
         self.exit(return_code=1)

@@ -1,13 +1,26 @@
-"""The one table of keys. It drives their dispatch, the footer, the help and docs/keys.md."""
+"""The one table of keys. The bindings, the footer, the help and docs/keys.md are made from it."""
 
 from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+
+TABS = (
+    "charts",
+    "metrics",
+    "history",
+    "findings",
+    "checkpoints",
+    "config",
+    "log",
+)
+"""The tabs of the run page, in the order of their number keys."""
 
 
 class Key(NamedTuple):
     keys: dict[str, int]
-    """Characters or Textual's names for keys, each with the amount that it passes to the action."""
+    """Characters or Textual's names for keys, each with the action's argument, or 0 for none."""
     action: str
-    """Handled by the method `do_<action>` of the innermost part of the page that has one."""
+    """Handled by the method `action_<action>` of the innermost widget that binds it."""
     text: str
     hint: str = ""
     """What the footer says of it, if anything."""
@@ -47,7 +60,7 @@ SECTIONS = {
             "next tab of a run; next chart in the overview",
             "Tab next",
         ),
-        Key({str(n): n for n in range(1, 8)}, "tab", "go to a tab of the run"),
+        Key({str(n): n for n in range(1, len(TABS) + 1)}, "tab", "go to a tab of the run"),
         Key({"[": -1, "]": 1}, "neighbour", "previous or next run, with the view kept", "[] run"),
     ),
     "Runs": (
@@ -76,7 +89,7 @@ SECTIONS = {
             {"^": 1, "_": -1}, "extreme", "cursor to the highest or lowest value in view", "^ peak"
         ),
         Key({"n": 1, "N": -1}, "finding", "cursor to the next or previous finding"),
-        Key({"K": 1}, "checkpoint", "cursor to the next checkpoint"),
+        Key({"K": 0}, "checkpoint", "cursor to the next checkpoint"),
         Key({"b": 0}, "best", "cursor to the best step"),
         Key({"+": 1, "-": -1, "=": 1}, "zoom", "zoom in or out, around the cursor", "+- zoom"),
         Key({"<": -1, ">": 1}, "pan", "pan; at the right edge the view follows new data"),
@@ -97,11 +110,11 @@ SECTIONS = {
     ),
 }
 BY_ACTION = {key.action: key for keys in SECTIONS.values() for key in keys}
-BY_KEY = {
-    name: (key.action, amount) for key in BY_ACTION.values() for name, amount in key.keys.items()
-}
 
-MOUSE = "A click selects a row or a tab, or puts the cursor on a chart. The wheel scrolls a list and zooms a chart."
+MOUSE = (
+    "A click selects a row or a tab, or puts the cursor on a chart. "
+    "The wheel scrolls a list and zooms a chart."
+)
 LEGEND = {
     "✖ ▲ ·": "an error, a warning, a note; on a chart, its onset",
     "?": "a file of the run cannot be read",
@@ -112,19 +125,27 @@ LEGEND = {
 }
 
 
+def bindings(*actions: str, priority: bool = False) -> list[BindingType]:
+    """Textual's bindings for all the keys of these actions."""
+    found: list[BindingType] = []
+    for action in actions:
+        entry = BY_ACTION[action]
+        for key, argument in entry.keys.items():
+            call = f"{action}({argument})" if argument else action
+            name = key.replace(",", "comma")  # To Textual, a comma separates keys.
+            found.append(Binding(name, call, entry.text, priority=priority))
+    return found
+
+
 def markdown() -> str:
     parts = ["# Keys", "<!-- Generated from the key table by `make docs`. -->"]
-    for section, keys in SECTIONS.items():
-        rows = (
-            f"| {' '.join(f'`{word}`' for word in key.label.split())} | {key.text} |"
-            for key in keys
-        )
-        parts += [f"## {section}", "\n".join(("| Keys | Action |", "|---|---|", *rows))]
-    rows = (f"| `{symbol}` | {text} |" for symbol, text in LEGEND.items())
-    parts += [
-        "## Mouse",
-        MOUSE,
-        "## Symbols",
-        "\n".join(("| Symbol | Meaning |", "|---|---|", *rows)),
-    ]
+    for section, entries in SECTIONS.items():
+        rows = ["| Keys | Action |", "|---|---|"]
+        for entry in entries:
+            label = " ".join(f"`{word}`" for word in entry.label.split())
+            rows.append(f"| {label} | {entry.text} |")
+        parts += [f"## {section}", "\n".join(rows)]
+    rows = ["| Symbol | Meaning |", "|---|---|"]
+    rows += [f"| `{symbol}` | {text} |" for symbol, text in LEGEND.items()]
+    parts += ["## Mouse", MOUSE, "## Symbols", "\n".join(rows)]
     return "\n\n".join(parts) + "\n"

@@ -11,21 +11,27 @@ from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
 from tsmon.settings import Settings
-from tsmon.text.lines import Line, line
+from tsmon.text.lines import BLANK, Line, line
+from tsmon.ui.painter import Painter
 
 # Rows keep their places for this long after a key, so that none jumps under the cursor.
 _STILL_SECONDS = 5.0
 
 
 class Session:
-    def __init__(self, title: str, settings: Settings, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, title: str, settings: Settings, clock: Callable[[], float], painter: Painter
+    ) -> None:
         self.title = title
         self.clock = clock
+        self.painter = painter
         self.snapshot = Snapshot(pending=1)
         self.rows: list[Report] = []
         """The runs that the filter shows, in their order."""
         self.filter = ""
         self.filter_error: str | None = None
+        self.keeps_selected = False
+        """Whether the selected run stays among the rows once the filter no longer matches it."""
         self.sort: str | None = None
         self.reverse = False
         self.columns: list[str] = []
@@ -35,60 +41,107 @@ class Session:
         self.metric_filter = ""
         self.view = View()
         self.cursor: int | None = None
-        self.notice: Line = ()
+        self.notice: Line = BLANK
+        """Shown in place of the footer until the next key."""
         self._loaded = False
         self._places: dict[Path | None, int] = {}
-        self._chosen: Path | None = None
-        self._touched_at: float | None = None
+        self._selected: Path | None = None
+        self._still_until = 0.0
 
     @property
     def index(self) -> int:
-        return self._places.get(self._chosen, 0)
+        """The selected row."""
+        return self._places.get(self._selected, 0)
 
     @property
     def report(self) -> Report | None:
+        """The run of the selected row."""
         return self.rows[self.index] if self.rows else None
+
+    def find(self, path: Path) -> Report | None:
+        """A run, whether the filter shows it or not."""
+        if path in self._places:
+            return self.rows[self._places[path]]
+        return next((report for report in self.snapshot.reports if report.run.path == path), None)
+
+    def place_of(self, path: Path) -> int | None:
+        return self._places.get(path)
 
     def select(self, index: int) -> None:
         if self.rows:
-            self._chosen = self.rows[max(0, min(index, len(self.rows) - 1))].run.path
+            index = max(0, min(index, len(self.rows) - 1))
+            self._selected = self.rows[index].run.path
 
     def touch(self) -> None:
-        """Note a key or a click. Until the first, the selection is the top row; from then on it stays with its run."""
-        self._touched_at = time.monotonic()
-        self.notice = ()
+        """Note a key or a click. The selection is the top row until then, and then its run's."""
+        self._still_until = time.monotonic() + _STILL_SECONDS
+        self.notice = BLANK
         self.select(self.index)
 
     def tell(self, text: str, style: str = "accent") -> None:
-        self.notice = line((text, style)) if text else ()
+        self.notice = line((text, style))
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        touched = (
-            self._touched_at is not None and time.monotonic() - self._touched_at < _STILL_SECONDS
-        )
-        self._loaded |= not snapshot.pending
-        self.arrange(gently=touched or not self._loaded)
+        if not snapshot.pending:
+            self._loaded = True
+        rows, index = self._sorted(self._filtered_and_kept()), self.index
+        if time.monotonic() < self._still_until or not self._loaded:
+            last = len(self._places)
+            rows.sort(key=lambda report: self._places.get(report.run.path, last))
+            self._set_rows(rows, fallback=index)
+        else:
+            self._set_rows(rows, fallback=0)
 
-    def arrange(self, gently: bool = False) -> None:
-        """Filter and sort again. `gently`, the rows keep their places and new ones come last."""
-        now, reports, index = self.clock(), self.snapshot.reports, self.index
+    def arrange(self) -> None:
+        """Apply a new filter or order."""
+        self._set_rows(self._sorted(self._filtered()), fallback=0)
+
+    def _filtered(self) -> list[Report]:
+        self.filter_error = None
         try:
-            rows, self.filter_error = matching(reports, self.filter, now), None
+            return matching(self.snapshot.reports, self.filter, self.clock())
         except QueryError as error:
-            rows, self.filter_error = list(reports), str(error)
-        rows = by_field(rows, self.sort, self.reverse, now) if self.sort else by_urgency(rows, now)
-        rows = rows[::-1] if self.reverse and not self.sort else rows
-        if gently:
-            rows.sort(key=lambda report: self._places.get(report.run.path, len(self._places)))
-        self.rows, self._places = rows, {report.run.path: at for at, report in enumerate(rows)}
-        if self._chosen and self._chosen not in self._places:
-            self.select(index if gently else 0)
+            self.filter_error = str(error)
+            return list(self.snapshot.reports)
+
+    def _filtered_and_kept(self) -> list[Report]:
+        rows = self._filtered()
+        if not self.keeps_selected or any(row.run.path == self._selected for row in rows):
+            return rows
+        return rows + [row for row in self.snapshot.reports if row.run.path == self._selected]
+
+    def _sorted(self, reports: list[Report]) -> list[Report]:
+        if self.sort:
+            return by_field(reports, self.sort, reverse=self.reverse, now=self.clock())
+        rows = by_urgency(reports, self.clock())
+        if self.reverse:
+            rows.reverse()
+        return rows
+
+    def _set_rows(self, rows: list[Report], fallback: int) -> None:
+        """`fallback` is the row to select if the selected run is not among these."""
+        self.rows = rows
+        self._places = {report.run.path: index for index, report in enumerate(rows)}
+        if self._selected and self._selected not in self._places:
+            self.select(fallback)
 
     def mark(self, *paths: Path) -> None:
         taken = set(self.marks.values())
         free = (index for index in count() if index not in taken)
         self.marks |= {path: next(free) for path in paths if path not in self.marks}
+
+    def toggle_mark(self, path: Path) -> None:
+        if path in self.marks:
+            del self.marks[path]
+        else:
+            self.mark(path)
+
+    def toggle_column(self, field: str) -> None:
+        if field in self.columns:
+            self.columns.remove(field)
+        else:
+            self.columns.append(field)
 
     def toggle_pin(self, metric: str) -> None:
         if metric in self.pinned:

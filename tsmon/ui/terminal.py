@@ -6,22 +6,26 @@ import select
 import signal
 import sys
 import threading
+import time
 
 from tsmon.ui.app import WatchApp
+from tsmon.ui.driver import QuickEscapeDriver
 
+# How long alerts that are on their way may hold up the exit.
 _DELIVERY_SECONDS = 5.0
+# A shell reports a process that a signal ended as this plus the signal's number.
+_SIGNAL_STATUS = 128
 
 
 def run_app(app: WatchApp) -> int:
-    # A key then waits at most this long for each thread that is parsing.
-    sys.setswitchinterval(0.001)
     loop = asyncio.new_event_loop()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, app.exit, None, 128 + number)
+        loop.add_signal_handler(number, app.exit, None, _SIGNAL_STATUS + number)
     hung_up = threading.Event()
     threading.Thread(
         target=_await_hangup, args=(hung_up,), name="tsmon-hangup", daemon=True
     ).start()
+    app.driver_class = QuickEscapeDriver
     app.run(loop=loop)
     app.dispatcher.close(_DELIVERY_SECONDS)
     if app.failure and not hung_up.is_set():
@@ -30,16 +34,17 @@ def run_app(app: WatchApp) -> int:
 
 
 def _await_hangup(hung_up: threading.Event) -> None:
-    """When an SSH link drops, no SIGHUP need come, and Textual would spin on the dead terminal for ever."""
+    """When an SSH link drops, no SIGHUP need come, and the app would live on without a terminal."""
     poller = select.poll()
     poller.register(sys.stdin, select.POLLHUP)
-    if not poller.poll()[0][1] & select.POLLHUP:
+    _, happened = poller.poll()[0]
+    if not happened & select.POLLHUP:
         return  # This system cannot poll a terminal.
     hung_up.set()
     # Writes to the dead terminal would fail, and the app could then not shut down in order.
     nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (1, 2):
-        os.dup2(nowhere, stream)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
     os.kill(os.getpid(), signal.SIGHUP)
-    threading.Event().wait(_DELIVERY_SECONDS + 1)
-    os._exit(128 + signal.SIGHUP)
+    time.sleep(_DELIVERY_SECONDS + 1)
+    os._exit(_SIGNAL_STATUS + signal.SIGHUP)

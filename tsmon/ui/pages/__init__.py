@@ -1,1 +1,1 @@
-"""What fills the window: the overview, a run, a comparison, and the pickers and texts opened over them."""
+"""The screens: the overview, a run, a comparison, and the pickers and texts opened over them."""

@@ -1,180 +1,153 @@
 """Runs overlaid on one metric, with their leaderboard."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from tsmon.charts import chart as charts
-from tsmon.charts.chart import Chart
+from textual.app import ComposeResult
+from textual.containers import Container
+
+from tsmon.charts.chart import Chart, of_runs
 from tsmon.model.verdict import Report
 from tsmon.query import fields
-from tsmon.query.leaderboard import RANKINGS, headline_metric
-from tsmon.text.lines import Line, beside, fit, line, spread, squeeze, width_of
+from tsmon.query.leaderboard import RANKINGS
+from tsmon.text.lines import Line, line, spread, squeeze
 from tsmon.text.numbers import counted
-from tsmon.ui.board import Board
-from tsmon.ui.chart_grid import ChartGrid
-from tsmon.ui.pages.picker import Picker
-from tsmon.ui.pages.run import RunPage
-from tsmon.ui.parts import Host, Part, Scroller
-from tsmon.ui.run_parts import CHART_HINTS
+from tsmon.ui import keys
+from tsmon.ui.comparison import MOST_DRAWN, Comparison
+from tsmon.ui.pages.page import Page
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.board import Board
+from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after
+from tsmon.ui.widgets.panel import Caption
 
-# More lines than colours cannot be told apart. The leaders and the selected run are drawn.
-_MOST_DRAWN = 8
+# From this width on, a long board stands beside the chart instead of below it.
 _SIDE_BY_SIDE = 140
+_BOARD_WIDTH_SHARE = 0.55
+_BOARD_HEIGHT_SHARE = 0.4
+_BETTER = {0: "", 1: ", higher is better", -1: ", lower is better"}
+_RANKED_BY = {
+    "best": "the best value",
+    "shared": "the value at the last step that all have reached",
+    "last": "the last value",
+}
 
 
-class ComparePage(Part):
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._indexes: dict[Path, int] = {}
-        self._metric = headline_metric(self._reports())
-        self._ranking = RANKINGS[0]
-        self._ranked: Board | None = None
-        self._rows = Scroller()
-        self._chosen: Path | None = None
-        self._grid = ChartGrid(
-            host, lambda: [self._metric] if self._metric else [], self._chart, self._selected_first
-        )
-        self._board_at = (0, 0)
+class Overlay(Charts):
+    def __init__(self, session: Session, comparison: Comparison) -> None:
+        super().__init__(session)
+        self._comparison = comparison
 
-    def handlers(self) -> Sequence[object]:
-        return [self._grid, self]
+    def reports(self) -> Sequence[Report]:
+        return self._comparison.selected_first()
+
+    def names(self) -> Sequence[str]:
+        return [self._comparison.metric] if self._comparison.metric else []
+
+    def chart(self, name: str) -> Chart:
+        identities = self._comparison.identities
+        drawn = reversed(self._comparison.drawn())  # The last one lies on top.
+        return of_runs([(identities[report.run.path], report) for report in drawn], name)
+
+
+class ComparePage(Page):
+    BINDINGS = keys.bindings("open", "cycle", "metric", "sort", "copy_path")
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._comparison = Comparison(session)
+        self._overlay = Overlay(session, self._comparison)
+        self._board = Board(session, self._comparison)
+        self._body = Container(self._overlay, self._board)
+
+    def compose(self) -> ComposeResult:
+        yield Caption(self.session, self._header)
+        yield self._body
+        yield self.footer
+
+    @property
+    def steered(self) -> Board:
+        return self._board
+
+    @property
+    def listener(self) -> Overlay:
+        return self._overlay
+
+    @property
+    def report(self) -> Report | None:
+        return self._comparison.selected
+
+    @property
+    def shows_charts(self) -> bool:
+        return self._comparison.metric is not None
 
     def hints(self) -> Sequence[str]:
-        return ["back", "metric", "sort", *CHART_HINTS[:-1], "open"]
+        return ["back", "metric", "sort", *CHART_HINTS, "open"]
 
-    def _reports(self) -> list[Report]:
-        """The marked runs, else all that the filter shows."""
-        marks = self.session.marks
-        return [
-            report for report in self.session.snapshot.reports if report.run.path in marks
-        ] or self.session.rows
+    def fill(self, width: int, height: int) -> None:
+        self._comparison.update()
+        count = len(self._comparison.reports)
+        side_by_side = width >= _SIDE_BY_SIDE and count > height // 4
+        self._body.set_class(side_by_side, "beside")
+        if self._overlay.full or not count:
+            self.place(self._board, shown=False)
+        elif side_by_side:
+            most = int(width * _BOARD_WIDTH_SHARE)
+            self.place(self._board, width=self._board.width_within(most))
+        else:
+            most = max(2, int(height * _BOARD_HEIGHT_SHARE))
+            self.place(self._board, height=min(1 + count, most))
 
-    def _board(self) -> Board:
-        question = self._reports(), self._metric or "", self._ranking
-        if self._ranked is None or self._ranked.question != question:
-            self._ranked = Board(*question)
-            # A run keeps its marker and colour for as long as it is compared. Of many, the leaders get the first ones.
-            marks = self.session.marks if len(self._ranked.reports) <= _MOST_DRAWN else {}
-            for path in self._ranked.places:
-                self._indexes.setdefault(path, marks.get(path, len(self._indexes)))
-        self._rows.index = self._ranked.places.get(self._chosen, 0) if self._chosen else 0
-        return self._ranked
-
-    def _selected_first(self) -> list[Report]:
-        reports = self._board().reports
-        return reports[self._rows.index :][:1] + reports
-
-    def _chart(self, metric: str) -> Chart:
-        return charts.of_runs(
-            [(self._indexes[path], report) for path, report in self._drawn().items()], metric
-        )
-
-    def _drawn(self) -> dict[Path, Report]:
-        """The selected run goes last, and so lies on top."""
-        reports = {report.run.path: report for report in self._selected_first()[: _MOST_DRAWN + 1]}
-        return dict(list(reports.items())[:_MOST_DRAWN][::-1])
-
-    def render(self, width: int, height: int) -> list[Line]:
-        self._metric = self._metric or headline_metric(self._reports())
-        reports = self._board().reports
-        direction = next(
-            (found for r in reports if (found := r.run.curves.direction(self._metric or ""))), 0
-        )
-        better = ("", ", higher is better", ", lower is better")[direction]
-        count = counted(len(reports), "run") + (
-            f", {_MOST_DRAWN} drawn" if len(reports) > _MOST_DRAWN else ""
-        )
+    def _header(self, width: int) -> list[Line]:
+        metric, reports = self._comparison.metric, self._comparison.reports
+        directions = (report.run.curves.direction(metric or "") for report in reports)
         title = line(
             (" compare  ", "accent bold"),
-            (squeeze(self._metric or "no metric yet", width // 2), "bold"),
-            (better, "dim"),
+            (squeeze(metric or "no metric yet", width // 2), "bold"),
+            (_BETTER[next(filter(None, directions), 0)], "dim"),
         )
-        header = spread(title, line(f"{count} "), width)
-        if self._grid.full or not reports:
-            self._board_at = width, height
-            return [header, *self._grid.render(width, height - 1)]
-        if width >= _SIDE_BY_SIDE and len(reports) > height // 4:
-            board = self._table(width * 11 // 20, height - 1)
-            room = width - max(map(width_of, board))
-            chart = self._grid.render(room, height - 1)
-            chart, board = ([*part, *[()] * (height - 1 - len(part))] for part in (chart, board))
-            self._board_at = room, 1
-            return [header, *beside([[fit(row, room) for row in chart], board])]
-        board = self._table(width, min(len(reports) + 1, max(2, height * 2 // 5)))
-        chart = self._grid.render(width, height - 1 - len(board))
-        self._board_at = 0, 1 + len(chart)
-        return [header, *chart, *board]
+        count = counted(len(reports), "run")
+        if len(reports) > MOST_DRAWN:
+            count += f", {MOST_DRAWN} drawn"
+        return [spread(title, line(f"{count} "), width)]
 
-    def _table(self, width: int, height: int) -> list[Line]:
-        drawn = self._drawn()
+    def action_back(self) -> None:
+        if not self._overlay.step_back():
+            self.dismiss()
 
-        def legend(path: Path) -> tuple[str, str]:
-            return charts.run_identity(self._indexes[path]) if path in drawn else (" ", "")
+    def action_sort(self) -> None:
+        self._comparison.ranking = after(self._comparison.ranking, RANKINGS)
+        self._comparison.update()
+        self.session.tell(f"ranked by {_RANKED_BY[self._comparison.ranking]}")
 
-        return self._board().render(self._rows, width, height, self.session.cursor, legend)
+    def action_cycle(self, direction: int) -> None:
+        names = fields.metrics(self._comparison.reports)
+        if names:
+            self._compare_by(after(self._comparison.metric, names, direction))
 
-    def _select(self, index: int) -> None:
-        if reports := self._board().reports:
-            self._rows.index = max(0, min(index, len(reports) - 1))
-            self._chosen = reports[self._rows.index].run.path
+    def action_metric(self) -> None:
+        from tsmon.ui.pages.picker import Picker
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        if x >= self._board_at[0] and y >= self._board_at[1]:
-            self._rows.point(y - self._board_at[1] - 1, wheel)
-            self._select(self._rows.index)
-        else:
-            self._grid.point(x, y - 1, wheel)
+        reports = self._comparison.reports
+        choices = {}
+        for name in fields.metrics(reports):
+            having = [report for report in reports if report.run.curves.get(name)]
+            if having:
+                choices[name] = counted(len(having), "run")
+        self.app.push_screen(Picker(self.session, "Compare by", choices, self._compare_by))
 
-    def do_move(self, amount: int) -> None:
-        self._select(self._rows.index + amount)
+    def _compare_by(self, metric: str) -> None:
+        self._comparison.metric = metric
+        self._comparison.update()
 
-    def do_page(self, amount: int) -> None:
-        self.do_move(amount * self._rows.page)
+    def action_open(self) -> None:
+        from tsmon.ui.pages.run import RunPage
 
-    def do_edge(self, amount: int) -> None:
-        self._select(amount * len(self._indexes))
+        if self.report is None:
+            return
+        place = self.session.place_of(self.report.run.path)
+        if place is not None:
+            self.session.select(place)
+        self.app.push_screen(RunPage(self.session, self.report))
 
-    def do_sort(self, _: int) -> None:
-        self._ranking = RANKINGS[(RANKINGS.index(self._ranking) + 1) % len(RANKINGS)]
-        words = {
-            "best": "the best value",
-            "shared": "the value at the last step that all have reached",
-            "last": "the last value",
-        }
-        self.session.tell(f"ranked by {words[self._ranking]}")
-
-    def do_cycle(self, amount: int) -> None:
-        if names := fields.metrics(self._reports()):
-            self._metric = names[
-                (names.index(self._metric) + amount) % len(names) if self._metric in names else 0
-            ]
-
-    def do_metric(self, _: int) -> None:
-        def choose(metric: str) -> None:
-            self._metric = metric
-
-        reports = self._reports()
-        counts = {
-            name: sum(bool(r.run.curves.get(name)) for r in reports)
-            for name in fields.metrics(reports)
-        }
-        self.host.push(
-            Picker(
-                self.host,
-                "Compare by",
-                {name: counted(n, "run") for name, n in counts.items() if n},
-                choose,
-            )
-        )
-
-    def do_open(self, _: int) -> None:
-        for report in self._selected_first()[:1]:
-            if report not in self.session.rows:
-                self.session.filter = ""
-                self.session.arrange()
-            self.session.select([row.run.path for row in self.session.rows].index(report.run.path))
-            self.host.push(RunPage(self.host))
-
-    def do_copy_path(self, _: int) -> None:
-        for report in self._selected_first()[:1]:
-            self.host.copy(str(report.run.path))
+    def action_copy_path(self) -> None:
+        if self.report:
+            self.copy(str(self.report.run.path))

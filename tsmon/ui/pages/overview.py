@@ -1,273 +1,268 @@
-"""The first screen: the table of runs, and the selected run's verdict and charts."""
+"""The first screen: the table of runs, and the selected run's verdict and charts.
+
+The other pages are imported when they are first opened, which keeps them from delaying the start.
+"""
 
 from collections.abc import Sequence
 
-from tsmon.charts.chart import headline, run_identity
+from textual.app import ComposeResult
+
+from tsmon.charts.chart import Chart, headline
 from tsmon.model.verdict import Report
 from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
 from tsmon.query import fields
-from tsmon.query.order import falling
 from tsmon.text.lines import BLANK, Line, join, line, spread, squeeze, width_of, wrap
-from tsmon.text.table import Layout
-from tsmon.ui.pages.compare import ComparePage
-from tsmon.ui.pages.picker import Picker
-from tsmon.ui.pages.run import RunPage
-from tsmon.ui.parts import Host, Part, Prompt, Scroller
-from tsmon.ui.run_parts import CHART_HINTS, RunActions, run_grid, verdict
+from tsmon.ui import keys
+from tsmon.ui.pages.about_a_run import AboutARun
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after, run_chart
+from tsmon.ui.widgets.panel import Caption, Panel, indented
+from tsmon.ui.widgets.runs_table import RunsTable
+from tsmon.ui.widgets.scrolling import TextView
+from tsmon.ui.widgets.verdict import verdict
 
 _DEFAULT_ORDER = "urgency"
+_HINTS = ("open", "mark", "compare", "filter", "sort", "cursor", "fill", "zoom", "cycle")
+_LONGEST_FILTER = 24
+_SHORTEST_TITLE = 12
+# Around 24 lines, the table gets all that the two headings, the verdict and two rows of the
+# smallest charts leave.
+_CLASSIC_HEIGHTS = range(21, 24)
+_CLASSIC_OTHER_LINES = 17
 
 
-class Overview(Part):
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._rows = Scroller()
-        self._grid = run_grid(host, lambda curves: headline(curves, self.session.pinned))
-        self._grid.shows_focus = False
-        self._actions = RunActions(host)
-        self._grid_top = 0
-        self._measured: tuple[object, Layout, list[list[Line]]] | None = None
+class HeadlineCharts(Charts):
+    """The selected run's main charts."""
 
-    def handlers(self) -> Sequence[object]:
-        return [self._grid, self, self._actions]
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.shows_focus = False
+
+    def reports(self) -> Sequence[Report]:
+        return [self.session.report] if self.session.report else []
+
+    def names(self) -> Sequence[str]:
+        report = self.session.report
+        return headline(report.run.curves, self.session.pinned) if report else []
+
+    def chart(self, name: str) -> Chart:
+        return run_chart(self.reports()[0], name)
+
+    def cycle(self, direction: int) -> None:
+        """The first press only shows where the focus is."""
+        names = self.names() if self.full else list(self.boxes)
+        if names and (self.shows_focus or self.full):
+            self.chosen = after(self.current, names, direction)
+        self.shows_focus = True
+
+
+class NoRuns(TextView):
+    """Why the table is empty."""
+
+    def subject(self) -> object:
+        return self.session.snapshot
+
+    def text(self, width: int) -> Sequence[Line]:
+        snapshot = self.session.snapshot
+        if snapshot.reports:
+            return [BLANK, *wrap("No run matches the filter. Esc clears it.", width)]
+        problems = [row for problem in snapshot.problems for row in problem_lines(problem, width)]
+        if snapshot.pending:
+            return [BLANK, *problems]
+        waiting = (
+            f"No run found in {self.session.title} yet. It will show here as soon as one appears."
+        )
+        lines = [BLANK, *wrap(waiting, width, "bold"), *problems]
+        return [*lines, BLANK, *wrap(NO_RUN_HELP, width, "dim")]
+
+
+class Overview(AboutARun):
+    BINDINGS = keys.bindings(
+        *("open", "tab", "cycle", "neighbour", "compare"),
+        *("filter", "sort", "reverse", "column", "mark_all"),
+    )
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._table = RunsTable(session)
+        self._verdict_lines: list[Line] = []
+        self._verdict = Caption(session, lambda _: self._verdict_lines)
+        self._charts = HeadlineCharts(session)
+        self._no_runs = NoRuns(session)
+
+    def compose(self) -> ComposeResult:
+        yield Caption(self.session, self._header)
+        yield self._table
+        yield self._verdict
+        yield self._charts
+        yield self._no_runs
+        yield self.footer
+
+    @property
+    def steered(self) -> Panel:
+        return self._table if self.session.rows else self._no_runs
+
+    @property
+    def listener(self) -> Panel:
+        return self._charts if self.session.rows else self._no_runs
+
+    @property
+    def shows_charts(self) -> bool:
+        return self._charts.current is not None
 
     def hints(self) -> Sequence[str]:
-        if self._grid.full or self.session.cursor is not None:
-            return ["back", "cycle", *CHART_HINTS]
-        return [
-            "open",
-            "mark",
-            "compare",
-            "filter",
-            "sort",
-            "cursor",
-            "fill",
-            "zoom",
-            "cycle",
-            "explain",
-            "copy_path",
-        ]
+        if self._charts.full or self.session.cursor is not None:
+            return ["back", "cycle", *CHART_HINTS, "pin"]
+        return [*_HINTS, "explain", "copy_path"]
 
-    def render(self, width: int, height: int) -> list[Line]:
+    def fill(self, width: int, height: int) -> None:
+        report = self.session.report
+        # With the table out of sight, another run's chart must not slip into this one's place.
+        self.session.keeps_selected = self._charts.full
+        table_height = 1 + min(len(self.session.rows), _most_rows(height))
+        if report:
+            below_table = height - 1 - table_height
+            room = _verdict_height(height) if self.shows_charts else below_table
+            self._verdict_lines = self._make_verdict(report, width - 2, room)
+        has_table = report is not None and not self._charts.full
+        self.place(self._table, shown=has_table, height=table_height)
+        self.place(self._verdict, shown=has_table, height=len(self._verdict_lines))
+        self.place(self._charts, shown=report is not None)
+        self.place(self._no_runs, shown=report is None)
+
+    def _make_verdict(self, report: Report, width: int, room: int) -> list[Line]:
+        lines = verdict(report, self.session.clock(), width, room)
+        # One height for all runs, or the charts would change their size from run to run.
+        least = room if any(row.flags for row in self.session.rows) else 1
+        lines += [BLANK] * (least - len(lines))
+        problems = self.session.snapshot.problems
+        if problems:
+            lines = problem_lines(problems[0], width, most=1) + lines
+        return [indented(row) for row in lines]
+
+    def _header(self, width: int) -> list[Line]:
+        report = self.session.report
+        right = (*join(self._header_facts(), line((" · ", "dim"))), *line(" "))
+        name = " tsmon  "
+        title = report.run.name if report and self._charts.full else self.session.title
+        room = max(_SHORTEST_TITLE, width - len(name) - width_of(right) - 2)
+        return [spread(line((name, "accent bold"), squeeze(title, room)), right, width)]
+
+    def _header_facts(self) -> list[Line]:
         session = self.session
-        lines = [BLANK]
-        report = session.report
-        if report is None:
-            return [self._header(width), *self._nothing(width - 2)]
-        if not self._grid.full:
-            problems = [
-                problem_lines(problem, width - 2, most=1)[0]
-                for problem in session.snapshot.problems[:1]
-            ]
-            room = 2 if height < 18 else 3 if height < 30 else 5
-            lines += self._table(
-                width,
-                max(1, min(len(session.rows), height - 17 if 20 < height < 24 else height // 4)),
-            )
-            found = verdict(
-                report,
-                session.clock(),
-                width - 2,
-                room if self._grid.names() else height - len(lines),
-            )
-            # Its height is fixed, or the charts would change their size from run to run.
-            found += [BLANK] * (
-                (room if any(row.flags for row in session.rows) else 1) - len(found)
-            )
-            lines += [(*line(" "), *row) for row in (*problems, *found)]
-        lines[0], self._grid_top = self._header(width), len(lines)
-        return lines + self._grid.render(width, height - len(lines))
-
-    def _header(self, width: int) -> Line:
-        session, report = self.session, self.session.report
-        reports = session.snapshot.reports
-        parts = [line(("loading…", "accent"))] if session.snapshot.pending else []
-        parts += (
-            [line((f"/{squeeze(session.filter, 24)}: {len(session.rows)}", "accent"))]
-            if session.filter
-            else []
-        )
-        parts += [line((f"{len(session.marks)} marked", "accent"))] if session.marks else []
-        parts += [
-            self._rows.position() if report else (),
-            run_table.tally(reports) if reports else (),
-        ]
-        right = (*join(parts, line((" · ", "dim"))), *line(" "))
-        title = report.run.name if report and self._grid.full else session.title
-        return spread(
-            line(
-                (" tsmon  ", "accent bold"), squeeze(title, max(12, width - width_of(right) - 10))
-            ),
-            right,
-            width,
-        )
-
-    def _nothing(self, width: int) -> list[Line]:
-        session, indent = self.session, line(" ")
-        if session.snapshot.reports:
-            return [BLANK, *wrap("No run matches the filter. Esc clears it.", width, lead=indent)]
-        lines = [
-            (*indent, *row)
-            for problem in session.snapshot.problems[:5]
-            for row in problem_lines(problem, width)
-        ]
+        facts = []
         if session.snapshot.pending:
-            return [BLANK, *lines]
-        waiting = f"No run found in {session.title} yet. It will show here as soon as one appears."
-        return [
-            BLANK,
-            *wrap(waiting, width, "bold", indent),
-            *lines,
-            BLANK,
-            *wrap(NO_RUN_HELP, width, "dim", indent),
-        ]
+            facts.append(line(("loading…", "accent")))
+        if session.filter:
+            text = squeeze(session.filter, _LONGEST_FILTER)
+            facts.append(line((f"/{text}: {len(session.rows)}", "accent")))
+        if session.marks:
+            facts.append(line((f"{len(session.marks)} marked", "accent")))
+        facts.append(self._table.position())
+        if session.snapshot.reports:
+            facts.append(run_table.tally(session.snapshot.reports))
+        return facts
 
-    def _table(self, width: int, height: int) -> list[Line]:
-        session, now = self.session, self.session.clock()
-        self._rows.index = session.index
-        visible = self._rows.visible(len(session.rows), height)
-        start, near = self._rows.nearby.start, [session.rows[index] for index in self._rows.nearby]
-        wanted = dict.fromkeys([*session.columns, *([session.sort] if session.sort else [])])
-        extra = [field for field in wanted if field not in run_table.COLUMN_OF]
-        key = near, extra, session.sort, session.reverse, width, now // 5, bool(session.marks)
-        if self._measured is None or self._measured[0] != key:
-            headings = run_table.headings(extra)
-            if session.sort:
-                title = run_table.COLUMN_OF.get(session.sort, squeeze(session.sort, 24))
-                arrow = "▾" if falling(session.rows, session.sort) != session.reverse else "▴"
-                headings = [
-                    h._replace(title=h.title + arrow, priority=0) if h.title == title else h
-                    for h in headings
-                ]
-            cells = [run_table.cells(report, now, extra) for report in near]
-            self._measured = (
-                key,
-                Layout(headings, cells, width - 2 - 2 * bool(session.marks)),
-                cells,
-            )
-        _, layout, cells = self._measured
-        lines = [(*line(" " * (3 if session.marks else 1)), *layout.header())]
-        for index in visible:
-            lines.append(
-                self._rows.dress(
-                    index,
-                    (*self._marker(session.rows[index]), *layout.row(cells[index - start])),
-                    width,
-                )
-            )
-        return lines
+    def action_back(self) -> None:
+        if not self._charts.step_back():
+            self._charts.shows_focus, self._charts.chosen = False, None
+            self._set_filter("")
 
-    def _marker(self, report: Report) -> Line:
-        if (index := self.session.marks.get(report.run.path)) is None:
-            return line("  ") if self.session.marks else ()
-        marker, style = run_identity(index)
-        return line((f"{marker} ", f"{style} bold"))
+    def action_cycle(self, direction: int) -> None:
+        self._charts.cycle(direction)
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        if y >= self._grid_top:
-            self._grid.point(x, y - self._grid_top, wheel)
-        else:
-            self._rows.point(y - 2, wheel)
-            self.session.select(self._rows.index)
+    def action_neighbour(self, direction: int) -> None:
+        self._table.move(direction)
 
-    def do_move(self, amount: int) -> None:
-        self.session.select(self.session.index + amount)
+    def action_open(self) -> None:
+        self.action_tab(1)
 
-    def do_page(self, amount: int) -> None:
-        self.do_move(amount * self._rows.page)
+    def action_tab(self, number: int) -> None:
+        from tsmon.ui.pages.run import RunPage
 
-    def do_edge(self, amount: int) -> None:
-        self.session.select(amount * len(self.session.rows))
+        if self.report:
+            self.app.push_screen(RunPage(self.session, self.report, keys.TABS[number - 1]))
 
-    def do_cycle(self, amount: int) -> None:
-        names = None if self._grid.full else self._grid.shown
-        self._grid.step_focus(
-            amount if self._grid.shows_focus or self._grid.full else 0, names, wrap=True
+    def action_compare(self) -> None:
+        from tsmon.ui.pages.compare import ComparePage
+
+        if self.session.rows:
+            self.app.push_screen(ComparePage(self.session))
+
+    async def action_filter(self) -> None:
+        from tsmon.ui.widgets.prompt import Prompt
+
+        prompt = Prompt(
+            self.session,
+            label="/",
+            text=self.session.filter,
+            hint="a name, state or rule, or learning_rate>=1e-4",
+            change=self._set_filter,
+            error=lambda: self.session.filter_error,
         )
-        self._grid.shows_focus = True
-
-    def do_open(self, _: int) -> None:
-        self.do_tab(1)
-
-    def do_tab(self, number: int) -> None:
-        if self.session.report:
-            self.host.push(page := RunPage(self.host))
-            page.do_tab(number)
-
-    def do_back(self, _: int) -> None:
-        self._grid.shows_focus, self._grid.focus = False, None
-        self._set_filter("")
-
-    def do_filter(self, _: int) -> None:
-        hint = "a name, state or rule, or learning_rate>=1e-4"
-        self.host.prompt = Prompt(
-            "/", self.session.filter, self._set_filter, lambda: self.session.filter_error, hint
-        )
+        await self.ask(prompt)
 
     def _set_filter(self, text: str) -> None:
         self.session.filter = text
         self.session.arrange()
 
-    def _fields(self) -> dict[str, str]:
-        reports = self.session.snapshot.reports
-        choices = dict.fromkeys(fields.differing(reports), "hyperparameter")
-        for name in fields.metrics(reports):
-            choices[f"last:{name}" if name in choices or name == "learning_rate" else name] = (
-                "last value"
-            )
-            if any(name in r.run.metrics and r.run.curves.direction(name) for r in reports):
-                choices[f"best:{name}"] = "best value"
-        return choices
+    def action_sort(self) -> None:
+        from tsmon.ui.pages.picker import Picker
 
-    def do_sort(self, _: int) -> None:
-        def choose(field: str) -> None:
-            self.session.sort, self.session.reverse = (
-                None if field == _DEFAULT_ORDER else field,
-                False,
-            )
-            self.session.arrange()
-            self.session.select(0)
+        choices = {_DEFAULT_ORDER: "live runs first, the worst on top"}
+        choices |= dict.fromkeys(fields.BUILT_IN, "column")
+        choices |= _fields_of(self.session.snapshot.reports)
+        self.app.push_screen(Picker(self.session, "Sort by", choices, self._sort_by))
 
-        choices = {_DEFAULT_ORDER: "live runs first, the worst on top"} | dict.fromkeys(
-            fields.BUILT_IN, "column"
-        )
-        self.host.push(Picker(self.host, "Sort by", choices | self._fields(), choose))
+    def _sort_by(self, field: str) -> None:
+        self.session.sort = None if field == _DEFAULT_ORDER else field
+        self.session.reverse = False
+        self.session.arrange()
+        self.session.select(0)
 
-    def do_reverse(self, _: int) -> None:
+    def action_reverse(self) -> None:
         self.session.reverse = not self.session.reverse
         self.session.arrange()
 
-    def do_column(self, _: int) -> None:
-        columns = self.session.columns
+    def action_column(self) -> None:
+        from tsmon.ui.pages.picker import Picker
 
-        def toggle(field: str) -> None:
-            columns[:] = (
-                [other for other in columns if other != field]
-                if field in columns
-                else [*columns, field]
-            )
+        choices = _fields_of(self.session.snapshot.reports)
+        choices |= dict.fromkeys(self.session.columns, "shown; Enter removes it")
+        self.app.push_screen(Picker(self.session, "Column", choices, self.session.toggle_column))
 
-        self.host.push(
-            Picker(
-                self.host,
-                "Column",
-                self._fields() | dict.fromkeys(columns, "shown; Enter removes it"),
-                toggle,
-            )
-        )
+    def action_mark(self) -> None:
+        super().action_mark()
+        self._table.move(1)
 
-    def do_mark(self, amount: int) -> None:
-        self._actions.do_mark(amount)
-        self.do_move(1)
-
-    def do_mark_all(self, _: int) -> None:
-        session = self.session
-        if all(report.run.path in session.marks for report in session.rows):
-            session.marks.clear()
+    def action_mark_all(self) -> None:
+        paths = [report.run.path for report in self.session.rows]
+        if all(path in self.session.marks for path in paths):
+            self.session.marks.clear()
         else:
-            session.mark(*(report.run.path for report in session.rows))
+            self.session.mark(*paths)
 
-    def do_compare(self, _: int) -> None:
-        if self.session.rows:
-            self.host.push(ComparePage(self.host))
+
+def _most_rows(height: int) -> int:
+    if height in _CLASSIC_HEIGHTS:
+        return height - _CLASSIC_OTHER_LINES
+    return max(1, height // 4)
+
+
+def _verdict_height(height: int) -> int:
+    if height < 18:
+        return 2
+    return 3 if height < 30 else 5
+
+
+def _fields_of(reports: Sequence[Report]) -> dict[str, str]:
+    """What these runs offer to sort by or to show, each with a few words about it."""
+    choices = dict.fromkeys(fields.differing(reports), "hyperparameter")
+    for name in fields.metrics(reports):
+        is_also_a_setting = name in choices or name == "learning_rate"
+        choices[f"last:{name}" if is_also_a_setting else name] = "last value"
+        runs = (report.run for report in reports)
+        if any(name in run.metrics and run.curves.direction(name) for run in runs):
+            choices[f"best:{name}"] = "best value"
+    return choices

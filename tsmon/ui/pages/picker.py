@@ -1,52 +1,119 @@
 """Choose one of many names by typing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.strip import Strip
+from textual.widgets import OptionList
 
 from tsmon.query.filter import matching_names
-from tsmon.text.lines import Line, line, spread, squeeze
-from tsmon.ui.parts import Host, Part, Prompt, Scroller
+from tsmon.text.lines import BLANK, Line, line, spread, squeeze
+from tsmon.text.safe import cells, safe
+from tsmon.ui.pages.page import Page
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.panel import Caption, to_strip
+from tsmon.ui.widgets.prompt import Prompt
+from tsmon.ui.widgets.scrolling import highlighted
 
 
-class Picker(Part):
-    """`choices` maps each name to a few words about it."""
+class Choices(OptionList, can_focus=False):
+    """The prompt keeps the focus, so the page steers this list."""
+
+    def move(self, amount: int) -> None:
+        self.highlighted = (self.highlighted or 0) + amount
+
+    def move_page(self, direction: int) -> None:
+        self.move(direction * max(1, self.outer_size.height - 1))
+
+    def move_to_edge(self, direction: int) -> None:
+        self.move(direction * self.option_count)
+
+    def render_line(self, y: int) -> Strip:
+        """The highlighted option looks like the selected row of any other list."""
+        strip = super().render_line(y)
+        if self.scroll_offset.y + y != self.highlighted:
+            return strip
+        row = highlighted(line(strip.text[1:]), strip.cell_length)
+        return to_strip(row, self.app).apply_meta({"option": self.highlighted})
+
+
+class Picker(Page, ModalScreen[None]):
+    """`choices` maps each name to a few words about it. `choose` is told the accepted name."""
 
     def __init__(
-        self, host: Host, title: str, choices: Mapping[str, str], choose: Callable[[str], None]
+        self,
+        session: Session,
+        title: str,
+        choices: Mapping[str, str],
+        choose: Callable[[str], None],
     ) -> None:
-        super().__init__(host)
+        super().__init__(session)
         self._title = title
         self._choices = choices
         self._choose = choose
-        self._rows = Scroller()
         self._matches = list(choices)
-        self._rows.visible(len(choices), 1)
-        host.prompt = Prompt(
-            f"{title}: ", "", self._narrow, hint="↑↓ choose  Enter accept  Esc cancel", closes=True
+        self._listed_for: object = None
+        self._list = Choices()
+        self._header = Caption(session, self._header_lines)
+        self._question = self.prompt = Prompt(
+            session,
+            label=f"{title}: ",
+            hint="↑↓ choose  Enter accept  Esc cancel",
+            change=self._narrow,
         )
 
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield self._list
+        yield self._question
+
+    @property
+    def steered(self) -> Choices:
+        return self._list
+
+    def fill(self, width: int, height: int) -> None:
+        self.place(self._header, height=1 if self._matches else 2)
+        if self._listed_for != (self._matches, width):
+            index = self._list.highlighted or 0
+            self._list_matches(width)
+            self._list.highlighted = index
+
+    def _list_matches(self, width: int) -> None:
+        self._listed_for = self._matches, width
+        longest = max((cells(safe(name)) for name in self._matches), default=0)
+        column = min(longest, width * 2 // 3)
+        self._list.set_options(self._option(name, column) for name in self._matches)
+        self._list.refresh()
+
+    def _option(self, name: str, column: int) -> Content:
+        text = squeeze(name, column)
+        padding = " " * (column - cells(text))
+        return Content.assemble(f"  {text}{padding}  ", (self._choices[name], "$dim"))
+
+    def _header_lines(self, width: int) -> list[Line]:
+        position = BLANK
+        if len(self._matches) > self._list.outer_size.height:
+            position = line((f"{(self._list.highlighted or 0) + 1}/{len(self._matches)}", "dim"))
+        title = spread(line((f" {self._title}", "bold")), position, width - 1)
+        return [title, line(("  Nothing matches.", "dim"))]
+
     def _narrow(self, text: str) -> None:
-        self._matches = matching_names(self._choices, text)
-        self._matches.sort(key=lambda name: name.casefold() != text.casefold())
-        self._rows.index = 0
-        self._rows.visible(len(self._matches), 1)
+        matches = matching_names(self._choices, text)
+        # A name that is typed in full comes first.
+        self._matches = sorted(matches, key=lambda name: name.casefold() != text.casefold())
+        self._list_matches(self.app.size.width)
+        self._list.highlighted = 0
 
-    def render(self, width: int, height: int) -> list[Line]:
-        visible = self._rows.visible(len(self._matches), height - 1)
-        lines = [spread(line((f" {self._title}", "bold")), self._rows.position(), width - 1)]
-        room = min(max(map(len, self._matches), default=0), width * 2 // 3)
-        for index in visible:
-            name = self._matches[index]
-            row = line(" ", squeeze(name, room).ljust(room), "  ", (self._choices[name], "dim"))
-            lines.append(self._rows.dress(index, row, width))
-        return lines if self._matches else [*lines, line(("  Nothing matches.", "dim"))]
+    def on_prompt_closed(self, message: Prompt.Closed) -> None:
+        message.prevent_default()
+        self._close(self._list.highlighted if message.accepted else None)
 
-    def handlers(self) -> Sequence[object]:
-        return [self, self._rows]
+    def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
+        self._close(message.option_index)
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        self._rows.point(y - 1, wheel)
-
-    def do_open(self, _: int) -> None:
-        self.host.pop()
-        if self._matches:
-            self._choose(self._matches[self._rows.index])
+    def _close(self, chosen: int | None) -> None:
+        if chosen is not None:
+            self._choose(self._matches[chosen])
+        self.dismiss()

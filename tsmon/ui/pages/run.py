@@ -1,128 +1,165 @@
 """One run, in tabs."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
+from textual.app import ComposeResult
+
+from tsmon.model.verdict import Finding, Report
 from tsmon.output.run_table import symbol
-from tsmon.text.lines import Line, line, spread, squeeze, width_of
-from tsmon.ui.parts import Host, Part, Prompt
-from tsmon.ui.run_parts import RunActions, facts_line
+from tsmon.text.lines import Line, line, squeeze
+from tsmon.ui import keys
+from tsmon.ui.pages.about_a_run import AboutARun
+from tsmon.ui.session import Session
+from tsmon.ui.tabs.base import RunTab, ShowChart
 from tsmon.ui.tabs.charts import ChartsTab
-from tsmon.ui.tabs.checkpoints import CheckpointsTab
-from tsmon.ui.tabs.findings import FindingsTab
-from tsmon.ui.tabs.history import HistoryTab
-from tsmon.ui.tabs.metrics import MetricsTab
-from tsmon.ui.tabs.texts import config_tab, log_tab
+from tsmon.ui.widgets.charts import after
+from tsmon.ui.widgets.panel import Caption, Panel, indented
+from tsmon.ui.widgets.tab_bar import TabBar
+from tsmon.ui.widgets.verdict import facts_line
 
-_HEAD = 2
-_FILTERED = ("charts", "metrics", "history")
+_SHORTEST_NAME = 16
+# So many of a tab's own hints come before those of the page.
+_FIRST_HINTS = 3
 
 
-class RunPage(Part):
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._charts = ChartsTab(host)
-        self._tabs: dict[str, Part] = {
-            "charts": self._charts,
-            "metrics": MetricsTab(host, self._show),
-            "history": HistoryTab(host, self._show),
-            "findings": FindingsTab(host, self._show),
-            "checkpoints": CheckpointsTab(host, self._show),
-            "config": config_tab(host),
-            "log": log_tab(host),
-        }
-        self._tab = "charts"
+class RunPage(AboutARun):
+    """It keeps to its run's path, whatever becomes of the overview's rows."""
+
+    BINDINGS = keys.bindings("tab", "cycle", "neighbour", "filter")
+
+    def __init__(self, session: Session, report: Report, tab: str = keys.TABS[0]) -> None:
+        super().__init__(session)
+        self._path = report.run.path
+        self._tabs = {name: _tab_class(name)(session, report) for name in keys.TABS}
+        self._active = tab
         self._came_from: str | None = None
-        self._edges: list[int] = []
+        """The tab that led to the chart on screen, to which Esc returns."""
+        self._bar = TabBar(session, tab)
 
-    def handlers(self) -> Sequence[object]:
-        returning = [_Return(self)] if self._came_from and self._tab == "charts" else []
-        tab = self._tabs[self._tab].handlers() if self.session.report else []
-        return [*returning, *tab, self, RunActions(self.host)]
+    def compose(self) -> ComposeResult:
+        yield Caption(self.session, self._header)
+        yield self._bar
+        yield self._tab
+        yield self.footer
+
+    @property
+    def report(self) -> Report | None:
+        return self.session.find(self._path)
+
+    @property
+    def _tab(self) -> RunTab:
+        return self._tabs[self._active]
+
+    @property
+    def steered(self) -> Panel:
+        return self._tab
+
+    @property
+    def listener(self) -> Panel | None:
+        return self._tab if self.report else None
+
+    @property
+    def finding(self) -> Finding | None:
+        return self._tab.finding if self.report else None
+
+    @property
+    def shows_charts(self) -> bool:
+        return isinstance(self._tab, ChartsTab) and self._tab.current is not None
 
     def hints(self) -> Sequence[str]:
-        filters = ["filter"] if self._tab in _FILTERED else []
-        own = [hint for hint in self._tabs[self._tab].hints() if hint != "back"]
-        return ["back", "cycle", *own[:3], *filters, "neighbour", *own[3:]]
+        own = self._tab.HINTS
+        hints = ["back", "cycle", *own[:_FIRST_HINTS]]
+        if self._tab.FILTERED:
+            hints.append("filter")
+        return [*hints, "neighbour", *own[_FIRST_HINTS:]]
 
-    def render(self, width: int, height: int) -> list[Line]:
-        report = self.session.report
+    def fill(self, width: int, height: int) -> None:
+        report = self.report
+        self.place(self._bar, shown=report is not None, height=1)
+        for tab in self._tabs.values():
+            tab.report = report or tab.report
+            if tab.is_attached:
+                self.place(tab, shown=report is not None and tab is self._tab)
+        titles = {name: tab.title(name) for name, tab in self._tabs.items()}
+        filter_text = self.session.metric_filter if self._tab.FILTERED else ""
+        self._bar.label(titles, self._active, filter_text, width)
+
+    def _header(self, width: int) -> list[Line]:
+        report = self.report
         if report is None:
             return [line((" The run is gone.", "dim"))]
-        name = squeeze(report.run.name, max(16, width * 2 // 5))
+        name = squeeze(report.run.name, max(_SHORTEST_NAME, width * 2 // 5))
         lead = line(symbol(report), " ", (name, "bold"), f"  {report.status.state}")
-        header = (*line(" "), *facts_line(report, self.session.clock(), width - 2, lead))
-        return [
-            header,
-            self._tab_bar(len(report.findings) + len(report.run.problems), width),
-            *self._tabs[self._tab].render(width, height - _HEAD),
-        ]
+        return [indented(facts_line(report, self.session.clock(), width - 2, lead))]
 
-    def _tab_bar(self, findings: int, width: int) -> Line:
-        bar: Line = ()
-        self._edges = []
-        for number, name in enumerate(self._tabs, 1):
-            label = f"{name} ({findings})" if name == "findings" and findings else name
-            if name == self._tab:
-                bar += (
-                    line((f" {number} {label} ", "accent bold selected"))
-                    if width >= 40
-                    else line((f" {label}", "accent bold"))
-                )
-            elif width >= 80:
-                bar += line((f" {number} ", "faint"), (f"{label} ", "dim"))
-            elif width >= 40:
-                bar += line((f" {number} ", "dim"))
-            self._edges.append(width_of(bar))
-        text = self.session.metric_filter
-        return (
-            spread(bar, line((f"/{squeeze(text, 16)} ", "accent")), width)
-            if text and self._tab in _FILTERED
-            else bar
+    def _show_tab(self, name: str, came_from: str | None = None) -> None:
+        self._active, self._came_from = name, came_from
+        self._bar.active = name
+        if not self._tab.is_attached:
+            self.mount(self._tab)
+        self.redraw()
+
+    def on_tabs_tab_activated(self) -> None:
+        if self._bar.active != self._active:  # By a click.
+            self._show_tab(self._bar.active)
+
+    def on_show_chart(self, message: ShowChart) -> None:
+        charts = self._tabs["charts"]
+        assert isinstance(charts, ChartsTab)
+        charts.show(message.metric, message.step)
+        self._show_tab("charts", came_from=self._active)
+
+    def action_tab(self, number: int) -> None:
+        self._show_tab(keys.TABS[number - 1])
+
+    def action_cycle(self, direction: int) -> None:
+        self._show_tab(after(self._active, keys.TABS, direction))
+
+    def action_neighbour(self, direction: int) -> None:
+        session = self.session
+        place = session.place_of(self._path)
+        # A run that has left the rows has no neighbours. The selected row has taken its place.
+        if place is not None:
+            session.select(place + direction)
+        if session.report:
+            self._path = session.report.run.path
+            self._tab.report = session.report
+
+    def action_copy_path(self) -> None:
+        if self.report:
+            self.copy(str(self._tab.path))
+
+    async def action_filter(self) -> None:
+        from tsmon.ui.widgets.prompt import Prompt
+
+        if not self._tab.FILTERED:
+            self._show_tab("metrics")
+        prompt = Prompt(
+            self.session,
+            label="/",
+            text=self.session.metric_filter,
+            hint="words in a metric's name",
+            change=self._set_filter,
         )
+        await self.ask(prompt)
 
-    def _show(self, metric: str | None, step: int | None) -> None:
-        """Go to a metric's chart, with the cursor at a step. Esc comes back."""
-        self._came_from, self._tab = self._tab, "charts"
-        self._charts.show(metric, step)
+    def _set_filter(self, text: str) -> None:
+        self.session.metric_filter = text
 
-    def go_back(self) -> None:
-        self._tab, self._came_from = self._came_from or self._tab, None
-        self._charts.grid.full, self.session.cursor = False, None
-
-    def point(self, x: int, y: int, wheel: int) -> None:
-        if y >= _HEAD and self.session.report:
-            self._tabs[self._tab].point(x, y - _HEAD, wheel)
-        elif y == _HEAD - 1 and not wheel:
-            self.do_tab(
-                next(
-                    (number for number, edge in enumerate(self._edges, 1) if x < edge),
-                    len(self._tabs),
-                )
-            )
-
-    def do_tab(self, number: int) -> None:
-        self._tab, self._came_from = list(self._tabs)[(number - 1) % len(self._tabs)], None
-
-    def do_cycle(self, amount: int) -> None:
-        self.do_tab(list(self._tabs).index(self._tab) + 1 + amount)
-
-    def do_filter(self, _: int) -> None:
-        def change(text: str) -> None:
-            self.session.metric_filter = text
-
-        self._tab = self._tab if self._tab in _FILTERED else "metrics"
-        self.host.prompt = Prompt(
-            "/", self.session.metric_filter, change, hint="words in a metric's name"
-        )
-
-    def do_back(self, _: int) -> bool:
-        filtered, self.session.metric_filter = bool(self.session.metric_filter), ""
-        return filtered
+    def action_back(self) -> None:
+        if self._came_from:
+            while self._tab.step_back():
+                pass
+            self._show_tab(self._came_from)
+        elif self.report and self._tab.step_back():
+            return
+        elif self.session.metric_filter:
+            self._set_filter("")
+        else:
+            self.dismiss()
 
 
-class _Return:
-    def __init__(self, page: RunPage) -> None:
-        self._page = page
-
-    def do_back(self, _: int) -> None:
-        self._page.go_back()
+def _tab_class(name: str) -> type[RunTab]:
+    found: type[RunTab] = getattr(import_module(f"tsmon.ui.tabs.{name}"), f"{name.title()}Tab")
+    return found

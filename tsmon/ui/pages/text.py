@@ -1,55 +1,75 @@
-"""A page of text that scrolls: the help, or a rule's manual."""
+"""Pages of text: the help, and the rules' manual."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
+from textual.app import ComposeResult
+
 from tsmon.health import manual
-from tsmon.text.lines import BLANK, Line, line, spread, wrap
+from tsmon.model.verdict import Finding
+from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.ui import keys
-from tsmon.ui.parts import Host, Part, Scroller
+from tsmon.ui.pages.page import Page
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.scrolling import TextView, labelled
 
 _WIDEST = 110
+_WIDEST_LABEL = 24
 
 
-class TextPage(Part):
-    def __init__(
-        self, host: Host, text: Callable[[int], list[Line]], from_end: bool = False
-    ) -> None:
-        super().__init__(host)
-        self.rows = Scroller(selects=False, from_end=from_end)
-        self._text = text
-        self._made: tuple[object, list[Line]] = None, []
+class Text(TextView):
+    def __init__(self, session: Session, text: Callable[[int], Sequence[Line]]) -> None:
+        super().__init__(session)
+        self._text_for = text
 
-    def render(self, width: int, height: int) -> list[Line]:
-        if self._made[0] != (key := (width, self.session.report)):
-            self._made = key, self._text(width - 2)
-        text = self._made[1]
-        lines = [
-            self.rows.dress(at, text[at], width) for at in self.rows.visible(len(text), height)
-        ]
-        if lines and (position := self.rows.position()) and self.rows.top + height < len(text):
-            lines[-1] = spread(lines[-1], (*line(("↓ ", "dim")), *position), width)
-        return lines
+    def text(self, width: int) -> Sequence[Line]:
+        return self._text_for(width)
 
-    def handlers(self) -> Sequence[object]:
-        return [self.rows]
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        self.rows.point(y, wheel)
+class TextPage(Page):
+    def __init__(self, session: Session, text: Callable[[int], Sequence[Line]]) -> None:
+        super().__init__(session)
+        self._text = Text(session, text)
+
+    def compose(self) -> ComposeResult:
+        yield self._text
+        yield self.footer
+
+    @property
+    def steered(self) -> Text:
+        return self._text
+
+    @property
+    def listener(self) -> Text:
+        return self._text
+
+
+class HelpPage(TextPage):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, _help)
+
+
+def explanation(session: Session, finding: Finding | None) -> TextPage:
+    """The manual of a finding's rule. Without a finding, the list of all rules."""
+    if finding is None:
+        return TextPage(session, manual.index)
+    return TextPage(session, lambda width: manual.page(finding.rule, width))
 
 
 @lru_cache(maxsize=1)
-def help_text(width: int) -> list[Line]:
+def _help(width: int) -> list[Line]:
     width = min(width, _WIDEST)
     lines: list[Line] = []
-    tables = {
-        section: {key.label: key.text for key in found} for section, found in keys.SECTIONS.items()
-    }
-    for section, rows in (tables | {"Symbols": keys.LEGEND}).items():
-        lines.append(line((section, "bold")))
-        for label, text in rows.items():
-            lead = line("  ", (label.ljust(min(24, width // 3)), "accent"), " ")
-            lines += wrap(text, width, lead=lead)
-        lines.append(BLANK)
+    for title, entries in keys.SECTIONS.items():
+        lines += _section(title, {entry.label: entry.text for entry in entries}, width)
+    lines += _section("Symbols", keys.LEGEND, width)
     lines += [line(("Mouse", "bold")), *wrap(keys.MOUSE, width, lead=line("  ")), BLANK]
     return [*lines, line(("Rules", "bold")), *manual.index(width)]
+
+
+def _section(title: str, texts: Mapping[str, str], width: int) -> list[Line]:
+    column = min(_WIDEST_LABEL, width // 3) + len("   ")
+    lines = [line((title, "bold"))]
+    for label, text in texts.items():
+        lines += labelled(f"  {label}", "accent", text, column, width)
+    return [*lines, BLANK]

@@ -1,49 +1,65 @@
-"""What the tabs that list rows share."""
+"""What all tabs share."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from tsmon.model.verdict import Report
+from textual.message import Message
+
+from tsmon.model.verdict import Finding, Report
 from tsmon.output.diagnosis import why_empty
+from tsmon.query.filter import matching_names
 from tsmon.text.lines import BLANK, Line, line, wrap
-from tsmon.ui.parts import Host, Part, Scroller
-
-Show = Callable[[str | None, int | None], None]
-"""Goes to a metric's chart, with the cursor at a step."""
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.panel import Panel
 
 
-class ListTab(Part):
-    def __init__(self, host: Host, show: Show, from_end: bool = False) -> None:
-        super().__init__(host)
-        self.show = show
-        self.rows = Scroller(from_end=from_end)
+@dataclass
+class ShowChart(Message):
+    """Asks the run page for a metric's chart, with the cursor at a step. Esc comes back."""
+
+    metric: str | None = None
+    step: int | None = None
+
+
+class RunTab(Panel):
+    """A tab implements `draw`, or is also a `TextView` or a `RowList` and implements their parts.
+
+    For keys of its own, it sets `BINDINGS = keys.bindings(...)` and has their `action_` methods.
+    """
+
+    HINTS: tuple[str, ...] = ()
+    """Its actions for the footer, the most wanted first."""
+    FILTERED = False
+    """Whether the filter of metrics applies to it."""
+
+    def __init__(self, session: Session, report: Report) -> None:
+        super().__init__(session)
+        self.report = report
+        """The page keeps it current."""
+
+    def title(self, name: str) -> str:
+        return name
 
     @property
-    def report(self) -> Report:
-        assert self.session.report is not None  # The page asks nothing of a tab without a run.
-        return self.session.report
+    def finding(self) -> Finding | None:
+        """What `e` explains."""
+        return next(iter(self.report.findings), None)
 
-    def row(self, index: int, cells: Line, width: int) -> Line:
-        return self.rows.dress(index, (*line(" "), *cells), width)
+    @property
+    def path(self) -> Path:
+        """What `y` copies."""
+        return self.report.run.path
 
-    def handlers(self) -> Sequence[object]:
-        return [self, self.rows]
+    def metrics(self) -> list[str]:
+        """The run's metrics that match the filter."""
+        return matching_names(self.report.run.curves.names, self.session.metric_filter)
 
-    def hints(self) -> Sequence[str]:
-        return ["open"]
+    def no_metrics(self, width: int) -> list[Line]:
+        if self.session.metric_filter and self.report.run.curves.history.size:
+            return remark("No metric matches the filter. Esc clears it.", width)
+        return remark(why_empty(self.report) or "No data.", width)
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        self.rows.point(y - 1, wheel)
 
-
-def empty(text: str, width: int) -> list[Line]:
+def remark(text: str, width: int) -> list[Line]:
+    """Says why a tab is empty."""
     return [BLANK, *wrap(text, width - 2, "dim", line("  "))]
-
-
-def no_metrics(report: Report, text: str, width: int) -> list[Line]:
-    filtered = text and report.run.curves.history.size
-    return empty(
-        "No metric matches the filter. Esc clears it."
-        if filtered
-        else why_empty(report) or "No data.",
-        width,
-    )

@@ -1,41 +1,40 @@
 """A run's checkpoints."""
 
-from tsmon.model.run import Checkpoint
+from collections.abc import Sequence
+from pathlib import Path
+
 from tsmon.output.checkpoint_table import checkpoint_table
-from tsmon.text.lines import Line, line
-from tsmon.ui.parts import Host
-from tsmon.ui.tabs.base import ListTab, Show, empty
+from tsmon.text.lines import Line
+from tsmon.ui import keys
+from tsmon.ui.tabs.base import RunTab, ShowChart, remark
+from tsmon.ui.widgets.panel import indented
+from tsmon.ui.widgets.scrolling import RowList
 
 
-class CheckpointsTab(ListTab):
-    def __init__(self, host: Host, show: Show) -> None:
-        super().__init__(host, show, from_end=True)
+class CheckpointsTab(RunTab, RowList):
+    BINDINGS = keys.bindings("open")
+    HINTS = ("copy_path", "open")
+    FROM_END = True
 
-    def hints(self) -> list[str]:
-        return ["copy_path", "open"]
-
-    def _checkpoint(self) -> Checkpoint | None:
-        return next(iter(self.report.run.checkpoints[self.rows.index :]), None)
-
-    def render(self, width: int, height: int) -> list[Line]:
+    @property
+    def path(self) -> Path:
         run = self.report.run
-        if not run.checkpoints:
-            interval = None if run.finished else run.interval("save")
-            due = (
-                f" The next save is due at step {(run.step // interval + 1) * interval}."
-                if interval
-                else ""
-            )
-            return empty(f"No checkpoint is on disk.{due}", width)
-        header, *rows = checkpoint_table(self.report, self.session.clock(), width - 2)
-        body = [self.row(at, rows[at], width) for at in self.rows.visible(len(rows), height - 1)]
-        return [(*line("  "), *header), *body]
+        return run.checkpoints[self.selected].path if run.checkpoints else run.path
 
-    def do_open(self, _: int) -> None:
-        if checkpoint := self._checkpoint():
-            self.show(None, checkpoint.step)
+    def count(self) -> int:
+        return len(self.report.run.checkpoints)
 
-    def do_copy_path(self, _: int) -> bool:
-        if checkpoint := self._checkpoint():
-            self.host.copy(str(checkpoint.path))
-        return checkpoint is not None
+    def empty(self, width: int) -> Sequence[Line]:
+        run, text = self.report.run, "No checkpoint is on disk."
+        interval = run.interval("save")
+        if interval and not run.finished:
+            text += f" The next save is due at step {(run.step // interval + 1) * interval}."
+        return remark(text, width)
+
+    def table(self, rows: range, width: int) -> Sequence[Line]:
+        header, *body = checkpoint_table(self.report, self.session.clock(), width - 1)
+        return [indented(row) for row in (header, *body[rows.start : rows.stop])]
+
+    def action_open(self) -> None:
+        if self.count():
+            self.post_message(ShowChart(step=self.report.run.checkpoints[self.selected].step))

@@ -1,68 +1,122 @@
 """A run's findings with their advice, and the files that could not be read."""
 
+from collections.abc import Sequence
+
+from textual.geometry import Offset, clamp
+
 from tsmon.model.verdict import Finding
 from tsmon.output.diagnosis import finding_lines, problem_lines
 from tsmon.text.lines import BLANK, Line, line, plain, width_of, wrap
-from tsmon.ui.run_parts import explain
-from tsmon.ui.tabs.base import ListTab, empty
+from tsmon.ui import keys
+from tsmon.ui.tabs.base import RunTab, ShowChart, remark
+from tsmon.ui.widgets.panel import indented
+from tsmon.ui.widgets.scrolling import Scrolling, highlighted
 
 _WIDEST = 120
 
 
-class FindingsTab(ListTab):
-    _owners: tuple[int, ...] = ()
-    """For each line in view, its finding."""
+class FindingsTab(RunTab, Scrolling):
+    """A text in blocks, one of them selected. A block that does not fit is scrolled by lines."""
 
-    def hints(self) -> list[str]:
-        return ["open", "explain", "copy_diagnosis"]
+    BINDINGS = keys.bindings("open")
+    HINTS = ("open", "explain", "copy_diagnosis")
 
-    def _finding(self) -> Finding | None:
-        return next(iter(self.report.findings[self.rows.index :]), None)
+    _selected = 0
+    _text_for: object = None
+    _text: Sequence[Line] = ()
+    _blocks: Sequence[range] = ()
+    """The lines of the text that each finding or problem takes."""
 
-    def render(self, width: int, height: int) -> list[Line]:
-        report, room = self.report, min(width - 2, _WIDEST)
-        blocks = [finding_lines(finding, room) for finding in report.findings]
-        blocks += [
-            problem_lines(problem, room, report.run) for problem in report.run.problems[:200]
-        ]
-        if not blocks:
-            return empty("No findings. `e` lists what tsmon looks for.", width)
-        # The line to resume with is longer than a narrow pane, and none of it may be lost.
-        blocks = [[part for row in block for part in _folded(row, room)] for block in blocks]
-        self.rows.visible(len(blocks), len(blocks))
-        first = 0
-        while (
-            first < self.rows.index
-            and sum(len(b) + 1 for b in blocks[first : self.rows.index + 1]) > height + 1
-        ):
-            first += 1
-        lines: list[Line] = []
-        self._owners = ()
-        for at, (heading, *rest) in enumerate(blocks[first:], first):
-            lines += [
-                self.rows.dress(at, heading, width),
-                *((*line(" "), *row) for row in rest),
-                BLANK,
-            ]
-            self._owners += (at,) * (len(rest) + 2)
-        return lines
+    def title(self, name: str) -> str:
+        count = len(self.report.findings) + len(self.report.run.problems)
+        return f"{name} ({count})" if count else name
 
-    def point(self, x: int, y: int, wheel: int) -> None:
-        self.rows.go(
-            self._owners[y] if y < len(self._owners) and not wheel else self.rows.index + wheel
-        )
+    @property
+    def finding(self) -> Finding | None:
+        """None while a problem is selected."""
+        findings = self.report.findings
+        return findings[self._selected] if self._selected < len(findings) else None
 
-    def do_open(self, _: int) -> None:
-        if finding := self._finding():
-            self.show(finding.metric, finding.first_step)
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        wanted = width, self.report, self.session.snapshot.problems
+        if wanted != self._text_for:
+            self._text_for = wanted
+            self._make_text(min(width - 2, _WIDEST))
+        self.set_length(len(self._text))
+        if not self._blocks:
+            return remark("No findings. `e` lists what tsmon looks for.", width)
+        self._selected = min(self._selected, len(self._blocks) - 1)
+        block = self._blocks[self._selected]
+        if block.stop <= self.top or block.start >= self.top + self.room:
+            self._select(self._selected)
+        text = [indented(row) for row in self._text]
+        text[block.start] = highlighted(self._text[block.start], width)
+        return self.in_view(text, width)
 
-    def do_explain(self, _: int) -> None:
-        explain(self.host, self._finding())
+    def _make_text(self, width: int) -> None:
+        run = self.report.run
+        parts = [finding_lines(finding, width) for finding in self.report.findings]
+        parts += [problem_lines(problem, width, run) for problem in run.problems]
+        # The overview has one line for all the problems that belong to no run.
+        parts += [problem_lines(problem, width) for problem in self.session.snapshot.problems]
+        text: list[Line] = []
+        blocks = []
+        for part in parts:
+            if text:
+                text.append(BLANK)
+            lines = [folded for row in part for folded in _folded(row, width)]
+            blocks.append(range(len(text), len(text) + len(lines)))
+            text += lines
+        self._text, self._blocks = text, blocks
+
+    def _select(self, index: int) -> None:
+        """Bring as much of the block into view as fits, from its start."""
+        self._selected = clamp(index, 0, len(self._blocks) - 1)
+        block = self._blocks[self._selected]
+        end = block.stop + 1  # The blank line after it takes the sign that more lies below.
+        self.scroll_to_line(min(max(self.top, end - self.room), block.start))
+
+    def move(self, amount: int) -> None:
+        if not self._blocks:
+            return
+        block, before = self._blocks[self._selected], self.top
+        goes_on_below = amount > 0 and block.stop >= self.top + self.room
+        goes_on_above = amount < 0 and block.start < self.top
+        if goes_on_below or goes_on_above:
+            self.scroll_to_line(self.top + amount)
+        is_last = self._selected == len(self._blocks) - 1
+        if self.top == before and not (is_last and amount > 0):
+            self._select(self._selected + amount)
+
+    def move_page(self, direction: int) -> None:
+        before = self.top
+        self.scroll_to_line(self.top + direction * self.page_length)
+        if self.top == before:
+            self.move_to_edge(direction)
+        else:
+            self._selected = self._block_at(self.top)
+
+    def move_to_edge(self, direction: int) -> None:
+        self.scroll_to_line(direction * len(self._text))
+        self._selected = self._block_at(direction * len(self._text))
+
+    def click(self, at: Offset) -> None:
+        self._selected = self._block_at(self.top + at.y)
+
+    def _block_at(self, line_number: int) -> int:
+        """The first block that ends after that line, else the last."""
+        for index, block in enumerate(self._blocks):
+            if line_number < block.stop:
+                return index
+        return max(0, len(self._blocks) - 1)
+
+    def action_open(self) -> None:
+        if self.finding:
+            self.post_message(ShowChart(self.finding.metric, self.finding.first_step))
 
 
 def _folded(row: Line, width: int) -> list[Line]:
-    return (
-        [row]
-        if width_of(row) <= width
-        else wrap(plain(row).strip(), width, row[-1].style, line("    "))
-    )
+    """The line to resume with is longer than a narrow pane, and none of it may be lost."""
+    if width_of(row) <= width:
+        return [row]
+    return wrap(plain(row).strip(), width, row[-1].style, line("    "))

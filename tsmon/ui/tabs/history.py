@@ -1,76 +1,113 @@
 """Every log entry, the latest at the bottom."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
+from textual.geometry import clamp
 
 from tsmon.model.history import History
-from tsmon.query.filter import matching_names
-from tsmon.text.lines import Line, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, line, squeeze
 from tsmon.text.numbers import number
+from tsmon.text.safe import cells
 from tsmon.text.table import Heading, Layout
-from tsmon.ui.parts import Host
-from tsmon.ui.tabs.base import ListTab, Show, no_metrics
+from tsmon.ui import keys
+from tsmon.ui.tabs.base import RunTab, ShowChart
+from tsmon.ui.widgets.panel import indented
+from tsmon.ui.widgets.scrolling import RowList
 
-_COLUMN = 9
+_DIGITS = 5
+_NARROWEST_COLUMN = 9
+_WIDEST_COLUMN = 24
+_GAP = 2
+# The margin and the arrows that tell of more columns.
+_EDGES = 4
+_STEP_AND_EPOCH = 14
 
 
-class HistoryTab(ListTab):
-    def __init__(self, host: Host, show: Show) -> None:
-        super().__init__(host, show, from_end=True)
-        self._first = 0
-        self._entries = np.zeros(0, dtype=np.int64)
-        self._key: object = None
+class HistoryTab(RunTab, RowList):
+    BINDINGS = keys.bindings("open", "cursor")
+    HINTS = ("open",)
+    FILTERED = True
+    FROM_END = True
 
-    def hints(self) -> list[str]:
-        return ["open"]
+    _first_column = 0
+    _entries_for: object = None
+    _entries: NDArray[np.intp]
 
-    def render(self, width: int, height: int) -> list[Line]:
-        curves = self.report.run.curves
-        history, names = curves.history, matching_names(curves.names, self.session.metric_filter)
-        if not names:
-            return no_metrics(self.report, self.session.metric_filter, width)
+    def entries(self) -> NDArray[np.intp]:
+        """The history's rows that hold any of the metrics."""
+        history, names = self.report.run.curves.history, self.metrics()
+        if self._entries_for != (history, names):
+            self._entries_for = history, names
+            self._entries = np.flatnonzero(history.holds(*names))
+        return self._entries
+
+    def count(self) -> int:
+        return len(self.entries())
+
+    def empty(self, width: int) -> Sequence[Line]:
+        return self.no_metrics(width)
+
+    def table(self, rows: range, width: int) -> Sequence[Line]:
+        curves, names = self.report.run.curves, self.metrics()
+        # What is logged at every step comes before the evaluations and the summary.
         names.sort(key=lambda name: curves.get(name) is None or curves.meaning(name).is_eval)
-        if self._key != (history, names):
-            self._key, self._entries = (history, names), np.flatnonzero(history.holds(*names))
-        self._first = min(self._first, len(names) - 1)
-        shown: list[str] = []
-        room = width - 19
-        for name in names[self._first :]:
-            room -= max(_COLUMN, width_of(line(squeeze(name, 24)))) + 2
-            if room < 0 and shown:
-                break
-            shown.append(name)
-        headings = [Heading("STEP", right=True), Heading("EPOCH".rjust(6), 1, right=True)]
-        headings += [Heading(squeeze(name, 24).rjust(_COLUMN), right=True) for name in shown]
-        visible = self.rows.visible(len(self._entries), height - 1)
-        rows = [_cells(history, int(self._entries[at]), shown) for at in visible]
-        layout = Layout(headings, rows, width - 5)
-        more = ("←" if self._first else "") + ("→" if self._first + len(shown) < len(names) else "")
-        body = [self.row(at, layout.row(row), width) for at, row in zip(visible, rows, strict=True)]
-        return [(*line("  "), *layout.header(), *line((f" {more}", "accent"))), *body]
+        self._first_column = min(self._first_column, len(names) - 1)
+        shown = _that_fit(names[self._first_column :], width - _EDGES - _STEP_AND_EPOCH)
+        headings = [Heading("STEP", right=True), Heading(" EPOCH", 1, right=True)]
+        headings += [Heading(_title(name), right=True) for name in shown]
+        entries = self.entries()
+        body = [_cells(curves.history, int(entries[index]), shown) for index in rows]
+        layout = Layout(headings, body, width - _EDGES)
+        arrows = " "
+        if shown[0] != names[0]:
+            arrows += "←"
+        if shown[-1] != names[-1]:
+            arrows += "→"
+        header = (*layout.header(), *line((arrows, "accent")))
+        return [indented(row) for row in (header, *map(layout.row, body))]
 
-    def do_cursor(self, amount: int) -> None:
-        self._first = max(0, self._first + amount)
+    def action_cursor(self, direction: int) -> None:
+        last = max(0, len(self.metrics()) - 1)
+        self._first_column = clamp(self._first_column + direction, 0, last)
 
-    def do_open(self, _: int) -> None:
-        history = self.report.run.curves.history
-        for entry in self._entries[self.rows.index :][:1]:
-            self.show(
-                None, int(history.steps[min(entry, history.size - 1)]) if history.size else None
-            )
+    def action_open(self) -> None:
+        if self.count():
+            step = self.report.run.curves.history.steps[self.entries()[self.selected]]
+            self.post_message(ShowChart(step=int(step)))
 
 
-def _cells(history: History, entry: int, names: list[str]) -> list[Line]:
-    inferred = "~" if history.guessed[entry] else ""
-    epoch = float(history.epochs[entry])
-    cells = [
-        line(f"{inferred}{history.steps[entry]}"),
-        () if np.isnan(epoch) else line((number(epoch), "dim")),
-    ]
+def _title(name: str) -> str:
+    return squeeze(name, _WIDEST_COLUMN).rjust(_NARROWEST_COLUMN)
+
+
+def _that_fit(names: Sequence[str], room: int) -> list[str]:
+    """The first of some columns, and at least one."""
+    shown: list[str] = []
     for name in names:
-        rows, values = history.columns[name]
-        at = int(np.searchsorted(rows, np.int32(entry)))
-        value = float(values[at]) if at < len(rows) and rows[at] == entry else None
-        cells.append(
-            () if value is None else line((number(value, 5), "" if np.isfinite(value) else "error"))
-        )
-    return cells
+        room -= cells(_title(name)) + _GAP
+        if room < 0 and shown:
+            break
+        shown.append(name)
+    return shown
+
+
+def _cells(history: History, entry: int, names: Sequence[str]) -> list[Line]:
+    about = "~" if history.guessed[entry] else ""
+    epoch = float(history.epochs[entry])
+    return [
+        line(f"{about}{history.steps[entry]}"),
+        BLANK if np.isnan(epoch) else line((number(epoch), "dim")),
+        *(_value_cell(history, entry, name) for name in names),
+    ]
+
+
+def _value_cell(history: History, entry: int, name: str) -> Line:
+    rows, values = history.columns[name]
+    # With any other type of integer, numpy would convert the whole column for each search.
+    at = int(np.searchsorted(rows, rows.dtype.type(entry)))
+    if at == len(rows) or rows[at] != entry:
+        return BLANK
+    value = float(values[at])
+    return line((number(value, _DIGITS), "" if np.isfinite(value) else "error"))

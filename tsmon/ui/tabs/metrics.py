@@ -1,18 +1,24 @@
 """A row for each metric: its last and best values and its trend."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tsmon.health.stats import block_medians
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
-from tsmon.query.filter import matching_names
-from tsmon.text.lines import Line, line
+from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import number
 from tsmon.text.table import Heading, Layout
-from tsmon.ui.tabs.base import ListTab, no_metrics
+from tsmon.ui import keys
+from tsmon.ui.tabs.base import RunTab, ShowChart
+from tsmon.ui.widgets.panel import indented
+from tsmon.ui.widgets.scrolling import RowList
 
-_LEVELS = "▁▂▃▄▅▆▇█"
-_TREND = 12
+_BARS = "▁▂▃▄▅▆▇█"
+_TREND_WIDTH = 12
+# Beyond this, the difference of two values could overflow.
+_LARGEST = 1e300
 _HEADINGS = (
     Heading("METRIC", shrinks_to=24, squeezed=True),
     Heading("KIND", 5),
@@ -25,62 +31,64 @@ _HEADINGS = (
 )
 
 
-class MetricsTab(ListTab):
-    _cached: tuple[object, list[list[Line]]] = None, []
+class MetricsTab(RunTab, RowList):
+    BINDINGS = keys.bindings("open", "pin")
+    HINTS = ("open", "pin")
+    FILTERED = True
 
-    def _names(self) -> list[str]:
-        return matching_names(self.report.run.curves.names, self.session.metric_filter)
+    _cells_for: object = None
+    _cells: Sequence[list[Line]] = ()
 
-    def render(self, width: int, height: int) -> list[Line]:
-        curves, names = self.report.run.curves, self._names()
-        if not names:
-            return no_metrics(self.report, self.session.metric_filter, width)
-        key = curves, names, list(self.session.pinned)
-        if self._cached[0] != key:
-            self._cached = (
-                key,
-                [_cells(curves, name, name in self.session.pinned) for name in names],
-            )
-        rows = self._cached[1]
-        layout = Layout(_HEADINGS, rows, width - 2)
-        body = [
-            self.row(at, layout.row(rows[at]), width)
-            for at in self.rows.visible(len(rows), height - 1)
-        ]
-        return [(*line("  "), *layout.header()), *body]
+    def count(self) -> int:
+        return len(self.metrics())
 
-    def hints(self) -> list[str]:
-        return ["open", "pin"]
+    def empty(self, width: int) -> Sequence[Line]:
+        return self.no_metrics(width)
 
-    def do_open(self, _: int) -> None:
-        for name in self._names()[self.rows.index :][:1]:
-            self.show(name, None)
+    def table(self, rows: range, width: int) -> Sequence[Line]:
+        curves, names, pinned = self.report.run.curves, self.metrics(), set(self.session.pinned)
+        if self._cells_for != (curves, names, pinned):
+            self._cells_for = curves, names, pinned
+            self._cells = [_cells(curves, name, pinned=name in pinned) for name in names]
+        layout = Layout(_HEADINGS, self._cells, width - 1)
+        lines = [layout.header(), *(layout.row(self._cells[index]) for index in rows)]
+        return [indented(row) for row in lines]
 
-    def do_pin(self, _: int) -> None:
-        for name in self._names()[self.rows.index :][:1]:
-            self.session.toggle_pin(name)
+    def action_open(self) -> None:
+        if self.count():
+            self.post_message(ShowChart(metric=self.metrics()[self.selected]))
+
+    def action_pin(self) -> None:
+        if self.count():
+            self.session.toggle_pin(self.metrics()[self.selected])
 
 
-def _cells(curves: Curves, name: str, pinned: bool) -> list[Line]:
-    series, best = curves.get(name) or curves.history[name], curves.best_of(name)
+def _cells(curves: Curves, name: str, *, pinned: bool) -> list[Line]:
+    series, kind = curves.get(name), curves.meaning(name).role.value
+    if not series:
+        series, kind = curves.history[name], "summary"
+    best, best_cells = curves.best_of(name), [BLANK, BLANK]
+    if best:
+        best_cells = [line(number(best.value)), line((str(best.step), "dim"))]
     return [
         line(name),
-        line((curves.meaning(name).role.value if curves.get(name) else "summary", "dim")),
+        line((kind, "dim")),
         line((number(series.last), "bold" if np.isfinite(series.last) else "error")),
-        line(number(best.value)) if best else (),
-        line((str(best.step), "dim")) if best else (),
+        *best_cells,
         line((_trend(series), "series0")),
         line((str(len(series)), "dim")),
-        line(("pinned", "accent")) if pinned else (),
+        line(("pinned", "accent")) if pinned else BLANK,
     ]
 
 
 def _trend(series: Series) -> str:
-    values = np.clip(series.finite.values, -1e300, 1e300)
+    values = np.clip(series.finite.values, -_LARGEST, _LARGEST)
     if len(values) < 2:
         return ""
-    size = max(1, len(values) // _TREND)
-    levels = block_medians(values[len(values) % size :], size)
-    levels = levels[np.linspace(0, len(levels) - 1, min(_TREND, len(levels))).round().astype(int)]
+    block = max(1, len(values) // _TREND_WIDTH)
+    left_over = len(values) % block  # Dropped from the start, since the end matters more.
+    medians = block_medians(values[left_over:], block)
+    evenly = np.linspace(0, len(medians) - 1, min(_TREND_WIDTH, len(medians)))
+    levels = medians[evenly.round().astype(int)]
     shares = (levels - levels.min()) / (np.ptp(levels) or 1)
-    return "".join(_LEVELS[int(share * (len(_LEVELS) - 1))] for share in shares)
+    return "".join(_BARS[int(share * (len(_BARS) - 1))] for share in shares)

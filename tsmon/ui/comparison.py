@@ -1,0 +1,82 @@
+"""What the compare page shows: some runs ranked by one metric, with one of them selected."""
+
+from pathlib import Path
+
+from tsmon.model.verdict import Report
+from tsmon.query import fields
+from tsmon.query.leaderboard import RANKINGS, Standing, headline_metric, leaderboard
+from tsmon.ui.session import Session
+
+# More lines than colours cannot be told apart.
+MOST_DRAWN = 8
+_MOST_SETTINGS = 12
+
+
+class Comparison:
+    """Call `update` when the session, the metric or the ranking may have changed."""
+
+    def __init__(self, session: Session) -> None:
+        self.metric: str | None = None
+        self.ranking = RANKINGS[0]
+        self.reports: list[Report] = []
+        """In the order of the overview."""
+        self.standings: list[Standing] = []
+        """The leader first."""
+        self.shared_step: int | None = None
+        self.differing: list[str] = []
+        """The hyperparameters in which the runs differ."""
+        self.identities: dict[Path, int] = {}
+        """For each run, the index that gives it its marker and colour."""
+        self._session = session
+        self._ranked_by: tuple[str | None, str] | None = None
+        self._shown_once: dict[Path, None] = {}
+        self._places: dict[Path | None, int] = {}
+        self._selected: Path | None = None
+        self.update()
+
+    def update(self) -> None:
+        reports = self._members()
+        self.metric = self.metric or headline_metric(reports)
+        if reports == self.reports and self._ranked_by == (self.metric, self.ranking):
+            return
+        self.reports, self._ranked_by = reports, (self.metric, self.ranking)
+        self.standings, self.shared_step = leaderboard(reports, self.metric or "", self.ranking)
+        ranked = [standing.report for standing in self.standings]
+        self.differing = fields.differing(ranked)[:_MOST_SETTINGS]
+        self._places = {report.run.path: index for index, report in enumerate(ranked)}
+        # A run keeps the colour of its mark. Of many runs, the leaders get the first colours.
+        marks = self._session.marks if len(reports) <= MOST_DRAWN else {}
+        for path in (report.run.path for report in ranked):
+            self.identities.setdefault(path, marks.get(path, len(self.identities)))
+
+    def _members(self) -> list[Report]:
+        """The marked runs, else those that the filter shows. A run stays when its state changes."""
+        session = self._session
+        on_disk = {report.run.path: report for report in session.snapshot.reports}
+        marked = [report for path, report in on_disk.items() if path in session.marks]
+        if marked:
+            return marked
+        self._shown_once |= dict.fromkeys(report.run.path for report in session.rows)
+        return [on_disk[path] for path in self._shown_once if path in on_disk]
+
+    @property
+    def index(self) -> int:
+        """The selected run's place in the standings."""
+        return self._places.get(self._selected, 0)
+
+    @property
+    def selected(self) -> Report | None:
+        return self.standings[self.index].report if self.standings else None
+
+    def select(self, index: int) -> None:
+        self._selected = self.standings[index].report.run.path
+
+    def selected_first(self) -> list[Report]:
+        """The selected run, then the others from the leader down."""
+        reports = [standing.report for standing in self.standings]
+        if reports:
+            reports.insert(0, reports.pop(self.index))
+        return reports
+
+    def drawn(self) -> list[Report]:
+        return self.selected_first()[:MOST_DRAWN]

@@ -1,0 +1,40 @@
+"""The keys that act on one run, which the overview and the run page share."""
+
+from tsmon.model.verdict import Finding
+from tsmon.output.diagnosis import diagnosis
+from tsmon.text.lines import line, plain
+from tsmon.ui import keys
+from tsmon.ui.pages.page import Page
+from tsmon.ui.pages.text import explanation
+
+# So wide that no sentence of a copied text is broken.
+_UNWRAPPED = 10_000
+
+
+class AboutARun(Page):
+    BINDINGS = keys.bindings("mark", "explain", "copy_path", "copy_diagnosis")
+
+    @property
+    def finding(self) -> Finding | None:
+        """The one to explain."""
+        if self.report is None:
+            return None
+        return next(iter(self.report.findings), None)
+
+    def action_mark(self) -> None:
+        if self.report:
+            self.session.toggle_mark(self.report.run.path)
+
+    def action_explain(self) -> None:
+        self.app.push_screen(explanation(self.session, self.finding))
+
+    def action_copy_path(self) -> None:
+        if self.report:
+            self.copy(str(self.report.run.path))
+
+    def action_copy_diagnosis(self) -> None:
+        report = self.report
+        if report:
+            heading = line(f"{report.run.name}: {report.status.state}, {report.run.position}")
+            body = diagnosis(report, _UNWRAPPED) or [line("No findings.")]
+            self.copy("\n".join(plain(row) for row in (heading, *body)))

@@ -1,0 +1,161 @@
+"""What all pages share: drawing, the footer, the prompt and the keys that move."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from textual import events
+from textual.geometry import Size
+from textual.reactive import Reactive
+from textual.screen import Screen
+from textual.widget import Widget
+
+from tsmon.model.verdict import Report
+from tsmon.text.lines import Line
+from tsmon.ui import keys
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.footer import footer_line
+from tsmon.ui.widgets.panel import LEAST_WIDTH, Caption, Panel, indented
+
+if TYPE_CHECKING:
+    from tsmon.ui.widgets.prompt import Prompt
+
+_WHILE_TYPING = ("move", "page")
+
+
+class Steerable(Protocol):
+    def move(self, amount: int) -> None: ...
+
+    def move_page(self, direction: int) -> None: ...
+
+    def move_to_edge(self, direction: int) -> None: ...
+
+
+class Page(Screen[None], inherit_bindings=False):
+    """A subclass composes its widgets and then `footer`, and implements `steered` and `fill`."""
+
+    BINDINGS = keys.bindings("move", "page", "edge", "back")
+
+    # Textual would lay the page out a second time, once it has measured it.
+    virtual_size = Reactive(Size(), layout=False, repaint=False)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.prompt: Prompt | None = None
+        self.footer = Caption(session, self._footer_lines, id="footer")
+        self._layout_changed = False
+
+    @property
+    def is_current(self) -> bool:
+        """Textual would go on laying out a covered page, and repaint the top one each time."""
+        return super().is_current and (self.is_active or not isinstance(self.app.screen, Page))
+
+    @property
+    def steered(self) -> Steerable:
+        """What the arrow keys move in."""
+        raise NotImplementedError
+
+    @property
+    def listener(self) -> Widget | None:
+        """The widget whose bindings come before the page's."""
+        return None
+
+    @property
+    def report(self) -> Report | None:
+        """The run that the page is about."""
+        return self.session.report
+
+    @property
+    def shows_charts(self) -> bool:
+        return False
+
+    def fill(self, width: int, height: int) -> None:
+        """Bring the widgets up to date and `place` them, in this much room above the footer."""
+
+    def hints(self) -> Sequence[str]:
+        """The actions for the footer, the most wanted first."""
+        return ["back"]
+
+    def place(
+        self,
+        widget: Widget,
+        *,
+        shown: bool = True,
+        width: int | str = "1fr",
+        height: int | str = "1fr",
+    ) -> None:
+        styles = widget.styles
+        before = styles.display, styles.width, styles.height
+        widget.display = shown
+        styles.width, styles.height = width, height
+        if before != (styles.display, styles.width, styles.height):
+            self._layout_changed = True
+
+    def redraw(self) -> None:
+        width, height = self.app.size
+        self.fill(max(width, LEAST_WIDTH), max(height - 1, 1))
+        self.set_focus(self.prompt.field if self.prompt else self.listener, scroll_visible=False)
+        for panel in self.walk_children(Panel):
+            if self._layout_changed:
+                panel.redraw_later()
+            elif panel.display:
+                panel.redraw()
+        self._layout_changed = False
+
+    def _footer_lines(self, width: int) -> list[Line]:
+        if self.session.notice:
+            return [indented(self.session.notice)]
+        return [footer_line(self.hints(), self._zoom_remark(), self.app.size.width)]
+
+    def _zoom_remark(self) -> str:
+        view = self.session.view
+        if not view.width or not self.shows_charts:
+            return ""
+        return f"last {view.width} " if view.right is None else "zoomed "
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # They were applied a moment ago, and that is slow.
+        self.redraw()
+
+    def on_resize(self) -> None:
+        if self.is_active:
+            self._layout_changed = True
+            self.redraw()
+
+    async def ask(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+        self.footer.display = False
+        await self.mount(prompt)
+        self.redraw()
+
+    def on_prompt_closed(self, message: Prompt.Closed) -> None:
+        prompt, self.prompt = self.prompt, None
+        self.footer.display = True
+        self.redraw()
+        if prompt:
+            prompt.remove()
+
+    def copy(self, text: str) -> None:
+        """A terminal does not say whether it took the text, so that is shown too."""
+        self.app.copy_to_clipboard(text.encode(errors="replace").decode())
+        self.session.tell(f"Copied: {' '.join(text.split())}")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.prompt is None or action in _WHILE_TYPING
+
+    def action_move(self, direction: int) -> None:
+        self.steered.move(direction)
+
+    def action_page(self, direction: int) -> None:
+        self.steered.move_page(direction)
+
+    def action_edge(self, direction: int) -> None:
+        self.steered.move_to_edge(direction)
+
+    def action_back(self) -> None:
+        self.dismiss()

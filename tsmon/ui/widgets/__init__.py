@@ -1,0 +1,1 @@
+"""What pages and tabs are made of."""

@@ -1,0 +1,173 @@
+"""A grid of charts, with the keys that question them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from tsmon.charts import cursor as cursors
+from tsmon.charts.chart import Chart, of_run
+from tsmon.charts.view import AXES, SMOOTHINGS, View
+from tsmon.model.curves import Best
+from tsmon.model.verdict import Report
+from tsmon.ui import keys
+from tsmon.ui.widgets.chart_grid import ChartGrid
+
+CHART_HINTS = ("cursor", "zoom", "fill", "smooth", "log", "extreme", "reset")
+_ZOOM = 2.0
+_PAN_SHARE = 0.25
+_SHORTEST_TAIL = 100
+
+
+def run_chart(report: Report, name: str) -> Chart:
+    """A run's chart of a metric and of those that belong with it, such as its evaluations."""
+    return of_run(report, report.run.curves.families[name])
+
+
+class Charts(ChartGrid):
+    """A subclass also implements `reports`."""
+
+    BINDINGS = keys.bindings(*(entry.action for entry in keys.SECTIONS["Charts"]))
+
+    def reports(self) -> Sequence[Report]:
+        """The runs that the charts show, the one that matters most first."""
+        raise NotImplementedError
+
+    @property
+    def current_chart(self) -> Chart:
+        name = self.current
+        return Chart("", (), (0, 1)) if name is None else self.chart(name)
+
+    def jump(self, step: int) -> None:
+        """Put the cursor on a step, and bring that into view."""
+        self.shows_focus = True
+        self.session.cursor = step
+        self.session.view = self.session.view.including(step, self.current_chart.extent)
+
+    def _jump_or_tell(self, step: int | None, reason: str) -> None:
+        if step is None:
+            self.session.tell(reason, "dim")
+        else:
+            self.jump(step)
+
+    def _next_of(self, steps: Iterable[int], direction: int) -> int | None:
+        """The first one past the cursor. After the last comes the first again."""
+        ordered, cursor = sorted(steps, reverse=direction < 0), self.session.cursor
+        for step in ordered:
+            if cursor is not None and (step - cursor) * direction > 0:
+                return step
+        return next(iter(ordered), None)
+
+    def _walk(self, next_step: Callable[[Chart, int], int | None]) -> None:
+        """Move the cursor on. One that is not in view starts at the right edge instead."""
+        chart, cursor = self.current_chart, self.session.cursor
+        if not chart.traces:
+            return
+        left, right = self.session.view.window(chart.extent)
+        if cursor is not None and left <= cursor <= right:
+            step = next_step(chart, cursor)
+        else:
+            step = cursors.snap(chart, right)
+        if step is not None:
+            self.jump(step)
+
+    def action_fill(self) -> None:
+        self.full = not self.full and self.current is not None
+
+    def action_cursor(self, direction: int) -> None:
+        drawn = {box.job.chart.name: box.picture for box in self.boxes.values()}
+        self._walk(
+            lambda chart, step: cursors.next_column(chart, drawn.get(chart.name), step, direction)
+        )
+
+    def action_point(self, direction: int) -> None:
+        self._walk(lambda chart, step: cursors.next_point(chart, step, direction))
+
+    def action_extreme(self, direction: int) -> None:
+        chart = self.current_chart
+        step = cursors.extreme(chart, self.session.view.window(chart.extent), direction)
+        self._jump_or_tell(step, "no finite value in view")
+
+    def action_finding(self, direction: int) -> None:
+        findings = [finding for report in self.reports() for finding in report.findings]
+        step = self._next_of((finding.first_step for finding in findings), direction)
+        self._jump_or_tell(step, "no findings")
+        found = next((finding for finding in findings if finding.first_step == step), None)
+        if found:
+            self.session.tell(f"{found.rule}: {found.message}", found.severity)
+
+    def action_checkpoint(self) -> None:
+        steps = [saved.step for report in self.reports() for saved in report.run.checkpoints]
+        self._jump_or_tell(self._next_of(steps, 1), "no checkpoints")
+
+    def action_best(self) -> None:
+        best = self._best()
+        self._jump_or_tell(best.step if best else None, "no metric here has a better direction")
+
+    def _best(self) -> Best | None:
+        """The chart's own star, else its metric's best, else that of what the run is judged by."""
+        chart = self.current_chart
+        runs = [report.run.curves for report in self.reports()]
+        candidates = [trace.best for trace in chart.traces]
+        candidates += [curves.best_of(chart.name) for curves in runs if curves.get(chart.name)]
+        candidates += [curves.best for curves in runs]
+        return next(filter(None, candidates), None)
+
+    def action_zoom(self, direction: int) -> None:
+        session = self.session
+        extent = self.current_chart.extent
+        session.view = session.view.zoomed(_ZOOM**-direction, session.cursor, extent)
+
+    def action_pan(self, direction: int) -> None:
+        extent = self.current_chart.extent
+        self.session.view = self.session.view.panned(direction * _PAN_SHARE, extent)
+
+    def action_tail(self) -> None:
+        view = self.session.view
+        first, last = self.current_chart.extent
+        width = _SHORTEST_TAIL
+        if view.width and view.right is None and _is_power_of_ten(view.width):
+            width = view.width * 10
+        if width < last - first:
+            self._look(replace(view, width=width, right=None), f"the last {width} steps")
+        else:
+            self._look(replace(view, width=None, right=None), "all steps")
+
+    def action_smooth(self, direction: int) -> None:
+        smoothing = after(self.session.view.smoothing, list(SMOOTHINGS), direction)
+        self._look(replace(self.session.view, smoothing=smoothing), f"smoothing: {smoothing}")
+
+    def action_axis(self) -> None:
+        axis = after(self.session.view.axis, AXES)
+        self._look(replace(self.session.view, axis=axis), f"x axis: {axis}")
+
+    def action_log(self) -> None:
+        self.session.view = replace(self.session.view, log=not self.session.view.log)
+
+    def action_clip(self) -> None:
+        view = self.session.view
+        if view.clip:
+            self._look(replace(view, clip=False), "all values are in scale")
+        else:
+            self._look(replace(view, clip=True), "outliers are marked at the edge")
+
+    def action_reset(self) -> None:
+        self.session.view = View()
+        self.session.cursor = None
+
+    def action_pin(self) -> None:
+        if self.current is not None:
+            self.session.toggle_pin(self.current)
+
+    def _look(self, view: View, notice: str) -> None:
+        self.session.view = view
+        self.session.tell(notice)
+
+
+def after(current: str | None, choices: Sequence[str], direction: int = 1) -> str:
+    """The next of some choices, in a circle. From outside them, it is the first."""
+    if current not in choices:
+        return choices[0]
+    return choices[(choices.index(current) + direction) % len(choices)]
+
+
+def _is_power_of_ten(number: int) -> bool:
+    return str(number).rstrip("0") == "1"

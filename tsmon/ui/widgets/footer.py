@@ -1,0 +1,32 @@
+"""The last line of a page.
+
+Textual's Footer shows every binding, so help and quit fall off a narrow screen. It also mounts a
+widget for each hint, which takes as long as five moves of the cursor whenever the hints change.
+"""
+
+from collections.abc import Sequence
+
+from tsmon.text.lines import Line, fit, join, line, width_of
+from tsmon.ui import keys
+from tsmon.ui.widgets.panel import indented
+
+_ALWAYS = ("help", "quit")
+
+
+def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
+    """The hints of as many `wanted` actions as fit, and at the right edge `remark`, if it fits."""
+    if width_of(_hints([])) + len(remark) >= width:
+        remark = ""
+    room = width - len(remark)
+    actions = list(wanted)
+    while actions and width_of(_hints(actions)) >= room:
+        actions.pop()
+    return (*fit(_hints(actions), room), *line((remark, "accent")))
+
+
+def _hints(actions: Sequence[str]) -> Line:
+    parts = []
+    for action in (*actions, *_ALWAYS):
+        key, _, text = keys.BY_ACTION[action].hint.partition(" ")
+        parts.append(line((key, "bold"), (f" {text}", "dim")))
+    return indented(join(parts, line("  ")))

@@ -1,0 +1,90 @@
+"""The overview's table of runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tsmon.charts.chart import run_identity
+from tsmon.model.verdict import Report
+from tsmon.output import run_table
+from tsmon.query.order import falling
+from tsmon.text.lines import BLANK, Line, line, squeeze
+from tsmon.text.table import Heading, Layout
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.panel import indented
+from tsmon.ui.widgets.scrolling import RowList
+
+# The cells hold ages, so they are made again this often even if no run has changed.
+_FRESH_SECONDS = 5
+_MARKER_WIDTH = 2
+_LONGEST_TITLE = 24
+
+
+class _Question(NamedTuple):
+    """All that the cells and their layout depend on."""
+
+    reports: list[Report]
+    extra_fields: list[str]
+    sort: str | None
+    reverse: bool
+    width: int
+    period: float
+
+
+class RunsTable(RowList):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._question: _Question | None = None
+        self._cells: list[list[Line]] = []
+        self._columns = Layout([], [], None)
+
+    def count(self) -> int:
+        return len(self.session.rows)
+
+    @property
+    def selected(self) -> int:
+        return self.session.index
+
+    def select(self, index: int) -> None:
+        self.session.select(index)
+
+    def table(self, rows: range, width: int) -> Sequence[Line]:
+        margin = _MARKER_WIDTH if self.session.marks else 0
+        nearby = self.nearby
+        self._measure(nearby, width - margin - 1)
+        lines = [indented(self._columns.header(), margin)]
+        for index in rows:
+            cells = self._cells[index - nearby.start]
+            lines.append((*self._marker(self.session.rows[index]), *self._columns.row(cells)))
+        return lines
+
+    def _measure(self, rows: range, width: int) -> None:
+        session, now = self.session, self.session.clock()
+        reports = session.rows[rows.start : rows.stop]
+        fields = dict.fromkeys([*session.columns, session.sort])
+        extra = [field for field in fields if field and field not in run_table.COLUMN_OF]
+        period = now // _FRESH_SECONDS
+        question = _Question(reports, extra, session.sort, session.reverse, width, period)
+        if question != self._question:
+            self._question = question
+            self._cells = [run_table.cells(report, now, extra) for report in reports]
+            headings = [self._with_arrow(heading) for heading in run_table.headings(extra)]
+            self._columns = Layout(headings, self._cells, width)
+
+    def _with_arrow(self, heading: Heading) -> Heading:
+        """The column that the rows are sorted by shows the direction, and is never dropped."""
+        field = self.session.sort
+        if field is None:
+            return heading
+        if heading.title != run_table.COLUMN_OF.get(field, squeeze(field, _LONGEST_TITLE)):
+            return heading
+        arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
+        return heading._replace(title=heading.title + arrow, priority=0)
+
+    def _marker(self, report: Report) -> Line:
+        marks = self.session.marks
+        if not marks:
+            return BLANK
+        if report.run.path not in marks:
+            return line(" " * _MARKER_WIDTH)
+        marker, style = run_identity(marks[report.run.path])
+        return line((f"{marker} ", f"{style} bold"))

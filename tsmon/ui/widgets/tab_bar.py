@@ -1,0 +1,51 @@
+"""The row of a run's tabs."""
+
+from collections.abc import Mapping
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Tab, Tabs
+from textual.widgets._tabs import Underline
+
+from tsmon.text.lines import BLANK, Line, line, squeeze, width_of
+from tsmon.ui import keys
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.panel import Caption
+
+_LONGEST_FILTER = 16
+
+
+class TabBar(Tabs, can_focus=False):
+    """The tabs with their number keys, and the filter of metrics at the right edge."""
+
+    def __init__(self, session: Session, active: str) -> None:
+        self._by_name = {name: Tab(Content(), id=name) for name in keys.TABS}
+        super().__init__(*self._by_name.values(), active=active)
+        self._filter: Line = BLANK
+        self._filter_caption = Caption(session, lambda _: [self._filter])
+
+    def compose(self) -> ComposeResult:
+        """Textual's own nests the tabs in three containers, which makes a run slow to open."""
+        yield Horizontal(*self._by_name.values(), id="tabs-list")
+        yield Underline()
+        yield self._filter_caption
+
+    def label(self, titles: Mapping[str, str], active: str, filter_text: str, width: int) -> None:
+        """Where the titles do not all fit, only the active tab has one."""
+        self._filter = BLANK
+        if filter_text:
+            self._filter = line((f"/{squeeze(filter_text, _LONGEST_FILTER)} ", "accent"))
+        self._filter_caption.styles.width = width_of(self._filter)
+        needed = sum(len(f" 1 {title} ") for title in titles.values()) + width_of(self._filter)
+        for number, (name, title) in enumerate(titles.items(), 1):
+            if name == active:
+                label = Content(f"{number} {title}")
+            elif needed <= width:
+                label = Content.assemble((f"{number} ", "$faint"), (title, "$dim"))
+            else:
+                label = Content.styled(str(number), "$dim")
+            tab = self._by_name[name]
+            if not tab.label.is_same(label):
+                tab.label = label
+                tab.styles.width = label.cell_length + 2
