@@ -1,7 +1,8 @@
 """tsmon and losslint on labelled runs: `python -m benchmarks.accuracy FOLDER...`.
 
-A folder has a subfolder for each run, and a LABELS.tsv with the columns `id`, `verdict` (healthy, sick, mild or
-anything else, which is not scored) and `expect` (rules; a space means "and", `|` means "or").
+A folder has a subfolder for each run, and a LABELS.tsv with the columns `id`, `verdict` (healthy,
+sick, mild or anything else, which is not scored) and `expect` (rules; a space means "and", `|`
+means "or").
 """
 
 import csv
@@ -11,6 +12,8 @@ import sys
 import time
 from collections import Counter
 from dataclasses import replace
+from enum import StrEnum
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,20 +25,17 @@ from tsmon.health.judge import judge
 # These depend on the clock and the disk, which a copy does not keep.
 UNSCORED = ("run-stopped", "slowdown", "disk-filling")
 FAIR_NOTES = {"lr-jump", "loss-spike"}
-ROWS = (
-    *(
-        "Faults flagged at all",
-        "Faults named by the right rule",
-        "Healthy runs flagged",
-        "Healthy runs with an error",
-    ),
-    *(
-        "Healthy runs with a stray note",
-        "Healthy runs flagged on the way",
-        "Healthy runs with an error on the way",
-    ),
-    "Sick runs whose flag flickers",
-)
+
+
+class Row(StrEnum):
+    FLAGGED = "Faults flagged at all"
+    NAMED = "Faults named by the right rule"
+    FALSE_FLAG = "Healthy runs flagged"
+    FALSE_ERROR = "Healthy runs with an error"
+    STRAY_NOTE = "Healthy runs with a stray note"
+    FLAG_ON_THE_WAY = "Healthy runs flagged on the way"
+    ERROR_ON_THE_WAY = "Healthy runs with an error on the way"
+    FLICKER = "Sick runs whose flag flickers"
 
 
 def levels(run):
@@ -59,7 +59,7 @@ def earlier(run):
 
 
 def losslint(folder):
-    """On the run's longest state, since it takes each checkpoint for a run. Its `info` counts as a note."""
+    """On the run's longest state, as it takes each checkpoint for a run. Its `info` is a note."""
     path = max(
         folder.rglob("trainer_state.json"), key=lambda path: path.stat().st_size, default=folder
     )
@@ -70,28 +70,38 @@ def losslint(folder):
     return [(finding["check"], finding["severity"].replace("info", "note")) for finding in findings]
 
 
+def rules_at(found, *wanted_levels):
+    return {rule for rule, level in found if level in wanted_levels}
+
+
 def marks(label, found):
-    flagged = {rule for rule, level in found if level != "note"}
+    """The rows that apply to any tool, each with whether this run counts in it."""
+    flagged = bool(rules_at(found, "warning", "error"))
     if label["verdict"] == "healthy":
-        yield ROWS[2], bool(flagged)
-        yield ROWS[3], any(level == "error" for _, level in found)
-    else:
-        yield ROWS[0], bool(flagged if label["verdict"] == "sick" else found)
+        return {Row.FALSE_FLAG: flagged, Row.FALSE_ERROR: bool(rules_at(found, "error"))}
+    if label["verdict"] == "mild":
+        return {Row.FLAGGED: bool(found)}
+    return {Row.FLAGGED: flagged}
 
 
 def own_marks(label, run):
     found = levels(run)
-    yield from marks(label, found)
-    way = [{level for _, level in levels(then)} - {"note"} for then in earlier(run)]
+    on_the_way = [levels(then) for then in earlier(run)]
+    flagged_then = [bool(rules_at(then, "warning", "error")) for then in on_the_way]
+    rows = marks(label, found)
     if label["verdict"] == "healthy":
-        yield ROWS[4], any(level == "note" and rule not in FAIR_NOTES for rule, level in found)
-        yield ROWS[5], any(way)
-        yield ROWS[6], any("error" in then for then in way)
-        return
-    raised = {rule for rule, level in found if level != "note" or label["verdict"] == "mild"}
-    yield ROWS[1], all(raised & set(choice.split("|")) for choice in label["expect"].split())
-    if label["verdict"] == "sick":
-        yield ROWS[7], "." in "".join("x" if then else "." for then in way).strip(".")
+        rows[Row.STRAY_NOTE] = bool(rules_at(found, "note") - FAIR_NOTES)
+        rows[Row.FLAG_ON_THE_WAY] = any(flagged_then)
+        rows[Row.ERROR_ON_THE_WAY] = any(rules_at(then, "error") for then in on_the_way)
+        return rows
+    raised = rules_at(found, "warning", "error")
+    if label["verdict"] == "mild":
+        raised |= rules_at(found, "note")
+    else:
+        flagged_stretches = [flagged for flagged, _ in groupby(flagged_then) if flagged]
+        rows[Row.FLICKER] = len(flagged_stretches) > 1
+    rows[Row.NAMED] = all(raised & set(choice.split("|")) for choice in label["expect"].split())
+    return rows
 
 
 def score(folder):
@@ -108,11 +118,10 @@ def score(folder):
             ("tsmon", own_marks(label, tsmon.load_run(path))),
             ("losslint", marks(label, losslint(path))),
         ):
-            for row, hit in found:
-                hits[tool, row] += hit
-                totals[tool, row] += 1
+            totals.update((tool, row) for row in found)
+            hits.update((tool, row) for row, counts in found.items() if counts)
     print(f"\n| {folder.name} | tsmon | losslint |\n|---|---|---|")
-    for row in ROWS:
+    for row in Row:
         cells = (
             f"{hits[tool, row]} of {totals[tool, row]}" if totals[tool, row] else ""
             for tool in ("tsmon", "losslint")
@@ -121,5 +130,7 @@ def score(folder):
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:] or sys.exit(__doc__):
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    for argument in sys.argv[1:]:
         score(Path(argument))

@@ -23,7 +23,8 @@ LONG_AGO = 1_700_000_000
 WANDB_WRITER = """
 import json, sys, wandb
 for line in sys.stdin:
-    with wandb.init(dir=sys.argv[1], settings=wandb.Settings(x_disable_stats=True, console="off")) as run:
+    settings = wandb.Settings(x_disable_stats=True, console="off")
+    with wandb.init(dir=sys.argv[1], settings=settings) as run:
         for entry in json.loads(line):
             step, _ = entry.pop("step"), entry.pop("epoch")
             run.log({f"train/{name}": value for name, value in entry.items()}, step=step)

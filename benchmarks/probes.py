@@ -8,13 +8,26 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.data import OFFLINE, WORK
 from tests.terminal import Terminal
 
 REPEATS = int(os.environ.get("TSMON_BENCH_REPEATS", 5))
+# It runs whichever tsmon comes first on the path, so PYTHONPATH can choose a checkout.
 TSMON = Path(sys.executable).with_name("tsmon")
 BRAILLE = re.compile("[\u2801-\u28ff]")
+ENTER, ESCAPE = b"\r", b"\x1b"
+# Keys, each with a text that its answer holds.
+HELP = [(b"?", "Moving"), (b"?", "tsmon")]
+PAGES = [
+    (b"s", "Sort by"),
+    (ENTER, "tsmon"),
+    (b"c", "is better"),
+    (ESCAPE, "tsmon"),
+    (ENTER, "checkpoints"),
+    (ESCAPE, "tsmon"),
+]
 
 
 def terminal(*command):
@@ -58,6 +71,35 @@ def response(screen, keys, wanted=None):
     return last - began
 
 
+class Start(NamedTuple):
+    first_chart: float
+    complete: float
+    megabytes: float
+
+
+def start(*command, then=None, quiet=1.0):
+    """The screen is complete once it shows the text `then`, or else once it is still."""
+    with terminal(*command) as screen:
+        first = first_chart(screen)
+        shown = screen.wait_for(then, 120) if then else None
+        still = last_output(screen, quiet) - screen.began
+        return Start(first, shown or still, peak_megabytes(screen))
+
+
+def slowest_key(command, loaded):
+    """The longest wait for a page to open or close, until the text `loaded` is on the screen."""
+    with terminal(*command) as screen:
+        screen.wait_for("quit")
+        waits, text = [], ""
+        while loaded not in text:
+            has_runs = BRAILLE.search(text)
+            for key, answer in HELP + PAGES if has_runs else HELP:
+                waits.append(response(screen, key, answer))
+                drain(screen, 0.1)
+            text = screen.text
+        return max(waits)
+
+
 def megabytes(screen):
     return screen.family()[0].memory_info().rss / 2**20
 
@@ -81,9 +123,13 @@ def cpu_of(*command):
 
 
 def medians(*trials):
-    """Run the trials in turn, several times, so that a busy moment falls on all alike. Each gives a tuple."""
+    """Each trial's median. They are run in turn, so that a busy moment falls on all alike."""
     rounds = [[trial() for trial in trials] for _ in range(REPEATS)]
-    return [
-        [statistics.median(column) for column in zip(*results, strict=True)]
-        for results in zip(*rounds, strict=True)
-    ]
+    return [_median(results) for results in zip(*rounds, strict=True)]
+
+
+def _median(results):
+    """Of numbers, or field by field of named tuples."""
+    if isinstance(results[0], tuple):
+        return results[0]._make(map(statistics.median, zip(*results, strict=True)))
+    return statistics.median(results)

@@ -1,4 +1,4 @@
-"""tsmon beside its rivals, as rows of a Markdown table: `python -m benchmarks.speed [CASE...]`. Linux only."""
+"""tsmon beside its rivals, in a table: `python -m benchmarks.speed [CASE...]`, on Linux."""
 
 import compileall
 import random
@@ -8,11 +8,13 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import tsmon
 from benchmarks import data
 from benchmarks.probes import (
-    BRAILLE,
+    ENTER,
+    ESCAPE,
     TSMON,
     cpu_of,
     cpu_seconds,
@@ -24,6 +26,8 @@ from benchmarks.probes import (
     patched,
     peak_megabytes,
     response,
+    slowest_key,
+    start,
     terminal,
 )
 from tsmon.demo.writer import RunWriter
@@ -48,14 +52,6 @@ def start(*arguments, start=Monitor.start, **options):
     start(*arguments, **options)
 Monitor.start = start
 """
-ESCAPE = b"\x1b"
-# Keys, each with a text that its answer holds.
-HELP = ((b"?", "Moving"), (b"?", "tsmon"))
-PAGES = (
-    *((b"s", "Sort by"), (b"\r", "tsmon")),
-    *((b"c", "is better"), (ESCAPE, "tsmon")),
-    *((b"\r", "checkpoints"), (ESCAPE, "tsmon")),
-)
 CASES = {}
 
 
@@ -64,24 +60,18 @@ def case(function):
     return function
 
 
+def figure(label, value, target="", against="", share=""):
+    print(f"| {label} | {value} | {against} | {share} | {target} |")
+
+
 def ratio(label, own, other, unit, whose, target):
     digits = 0 if unit == "MB" else 2
-    print(
-        f"| {label} | {own:.{digits}f} {unit} | {whose} {other:.{digits}f} {unit} | {own / other:.2f} | {target} |"
-    )
+    against = f"{whose} {other:.{digits}f} {unit}"
+    figure(label, f"{own:.{digits}f} {unit}", target, against, f"{own / other:.2f}")
 
 
-def figure(label, value, target=""):
-    print(f"| {label} | {value} | | | {target} |")
-
-
-def start(*command, then=None, quiet=1.0):
-    """The times of the first chart and of the complete screen (or the text `then`), and the peak memory."""
-    with terminal(*command) as screen:
-        first = first_chart(screen)
-        shown = screen.wait_for(then, 120) if then else None
-        complete = last_output(screen, quiet) - screen.began
-        return first, shown or complete, peak_megabytes(screen)
+def milliseconds(seconds):
+    return f"{1000 * seconds:.0f} ms"
 
 
 def watch(folder, **options):
@@ -101,9 +91,9 @@ def small():
     own, other, floor = medians(
         watch(data.states(1, 1000)), leet(1, 1000), partial(start, sys.executable, "-c", EMPTY_APP)
     )
-    ratio("First chart, 1,000 steps", own[0], other[0], "s", "leet", "1")
-    ratio("The same", own[0], floor[0], "s", "empty Textual app", "2.5")
-    ratio("Its memory", own[2], other[2], "MB", "leet", "0.75")
+    ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "1")
+    ratio("The same", own.first_chart, floor.first_chart, "s", "empty Textual app", "2.5")
+    ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.75")
 
 
 @case
@@ -111,20 +101,21 @@ def long():
     own, other, board = medians(
         watch(data.states(1, 100_000)), leet(1, 100_000), terminalboard(1, 100_000)
     )
-    ratio("Complete chart, 100,000 steps", own[1], other[1], "s", "leet", "0.6")
-    ratio("The same", own[1], board[0], "s", "terminalboard", "0.35")
-    ratio("Its memory", own[2], other[2], "MB", "leet", "0.8")
-    ((_, from_events, _),) = medians(watch(data.events(1, 100_000), then="step 100000 of"))
-    ratio("The same steps from tfevents alone", from_events, board[0], "s", "terminalboard", "")
+    ratio("Complete chart, 100,000 steps", own.complete, other.complete, "s", "leet", "0.6")
+    ratio("The same", own.complete, board.first_chart, "s", "terminalboard", "0.35")
+    ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.8")
+    (events,) = medians(watch(data.events(1, 100_000), then="step 100000 of"))
+    label = "The same steps from tfevents alone"
+    ratio(label, events.complete, board.first_chart, "s", "terminalboard", "")
 
 
 @case
 def all_sources():
     folder = data.all_sources(100_000)
-    (first, _, _), (cpu,) = medians(watch(folder), check_cpu(TSMON, folder))
+    own, cpu = medians(watch(folder), check_cpu(TSMON, folder))
     figure(
         "100,000 steps in a state, tfevents and a console log",
-        f"first chart {first:.2f} s, `check` {cpu:.1f} s of CPU",
+        f"first chart {own.first_chart:.2f} s, `check` {cpu:.1f} s of CPU",
     )
     entries = data.history(101_000)
     with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
@@ -147,12 +138,26 @@ def sweep():
     own, other, board = medians(
         watch(data.states(50, 2000), then="50 runs"), leet(50, 2000), terminalboard(50, 2000)
     )
-    ratio("First chart, 50 runs of 2,000 steps", own[0], other[0], "s", "leet", "1.15")
-    ratio("All 50 rows judged", own[1], board[0], "s", "terminalboard's first chart", "0.4")
+    ratio(
+        "First chart, 50 runs of 2,000 steps",
+        own.first_chart,
+        other.first_chart,
+        "s",
+        "leet",
+        "1.15",
+    )
+    ratio(
+        "All 50 rows judged",
+        own.complete,
+        board.first_chart,
+        "s",
+        "terminalboard's first chart",
+        "0.4",
+    )
 
 
 def check_cpu(command, folder):
-    return lambda: (cpu_of(command, "check", folder),)
+    return partial(cpu_of, command, "check", folder)
 
 
 @case
@@ -161,14 +166,17 @@ def check():
         ("100,000 steps", data.states(1, 100_000)),
         ("50 runs", data.states(50, 2000)),
     ):
-        (own,), (other,) = medians(
-            check_cpu(TSMON, folder), check_cpu(data.rival("losslint"), folder)
-        )
+        own, other = medians(check_cpu(TSMON, folder), check_cpu(data.rival("losslint"), folder))
         ratio(f"CPU of `check`, {label}", own, other, "s", "losslint", "0.7")
-    (many,), (one,) = medians(
+    many, one = medians(
         check_cpu(TSMON, data.states(1, 20_000, 50)), check_cpu(TSMON, data.states(1, 20_000))
     )
     ratio("CPU of `check`, 20,000 steps in 50 checkpoints", many, one, "s", "in one", "1.3")
+
+
+class Loads(NamedTuple):
+    cold: float
+    update: float
 
 
 @case
@@ -185,64 +193,40 @@ def update():
             run, staged, seen = Path(folder, "run"), Path(folder, "staged"), []
             data.write_checkpoint(run, entries[:100_000], 200_000)
             data.write_checkpoint(staged, entries, 200_000)
-            monitor, began = (
-                Monitor([run], Settings(interval=0.2), events=False),
-                time.process_time(),
-            )
+            monitor = Monitor([run], Settings(interval=0.2), events=False)
+            began = time.process_time()
             monitor.start(seen.append, print)
             cold, began = cpu_until(100_000, seen, began), time.process_time()
             (staged / "checkpoint-100500").rename(run / "checkpoint-100500")
             warm = cpu_until(100_500, seen, began)
             monitor.stop()
-        return warm, cold
+        return Loads(cold, warm)
 
-    ratio(
-        "CPU of a new checkpoint of 100,000 steps, with diagnosis",
-        *medians(trial)[0],
-        "s",
-        "cold load",
-        "0.2",
+    (cpu,) = medians(trial)
+    label = "CPU of a new checkpoint of 100,000 steps, with diagnosis"
+    ratio(label, cpu.update, cpu.cold, "s", "cold load", "0.2")
+
+
+def load(label, large, tenth, loaded, tenth_loaded):
+    """`loaded` is a text that shows that all is read."""
+    big, base, wait = medians(
+        watch(large, then=loaded),
+        watch(tenth, then=tenth_loaded),
+        partial(slowest_key, [TSMON, "watch", large], loaded),
     )
-
-
-def slowest_key(command, loaded):
-    """The longest wait for a page to open or close, from the first screen until all is loaded."""
-    with terminal(*command) as screen:
-        screen.wait_for("quit")
-        waits, text = [], ""
-        while loaded not in text:
-            for key, wanted in HELP + (PAGES if BRAILLE.search(text) else ()):
-                wait = response(screen, key, wanted)
-                waits += (
-                    [wait] if key != ESCAPE else []
-                )  # Textual first waits whether a sequence follows.
-                drain(screen, 0.1)
-            text = screen.text
-        return (max(waits),)
+    ratio(f"Loading {label}", big.complete, base.complete, "s", "a tenth of it", "11")
+    figure(
+        "Its memory, and the slowest key meanwhile",
+        f"{big.megabytes:.0f} MB, {milliseconds(wait)}",
+        "250 MB, 100 ms",
+    )
 
 
 @case
 def scale():
-    for label, large, usual, loaded, usual_loaded in (
-        (
-            "1,000,000 steps",
-            data.states(1, 1_000_000),
-            data.states(1, 100_000),
-            "grad_norm",
-            "grad_norm",
-        ),
-        ("500 runs", data.states(500, 2000), data.states(50, 2000), "500 runs", "50 runs"),
-    ):
-        keys = partial(slowest_key, [TSMON, "watch", large], loaded)
-        big, base, (wait,) = medians(
-            watch(large, then=loaded), watch(usual, then=usual_loaded), keys
-        )
-        ratio(f"Loading {label}", big[1], base[1], "s", "a tenth of it", "11")
-        figure(
-            "Its memory, and the slowest key meanwhile",
-            f"{big[2]:.0f} MB, {wait * 1000:.0f} ms",
-            "250 MB, 100 ms",
-        )
+    large, tenth = data.states(1, 1_000_000), data.states(1, 100_000)
+    load("1,000,000 steps", large, tenth, "grad_norm", "grad_norm")
+    load("500 runs", data.states(500, 2000), data.states(50, 2000), "500 runs", "50 runs")
 
 
 @case
@@ -279,36 +263,38 @@ def until_shown(screen, writer, entry):
     return screen.wait_for(f"step {entry['step']} of") + screen.began - began
 
 
+class Write(NamedTuple):
+    added_cpu: float
+    cpu: float
+    seconds: float
+
+
 @case
 def weights():
+    def write_2_gb(screen, path):
+        before, began = cpu_seconds(screen), time.monotonic()
+        with open(path, "wb") as file:
+            for _ in range(2**15):
+                file.write(bytes(2**16))
+            seconds, written = time.monotonic() - began, cpu_seconds(screen)
+            drain(screen, seconds)
+            writing, resting = written - before, cpu_seconds(screen) - written
+        return Write(writing - resting, writing, seconds)
+
     def trial():
         with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
             writer, _ = live_run(folder)
-            (saving := writer.folder / "checkpoint-2000").mkdir()
-            with (
-                terminal(TSMON, "watch", folder) as screen,
-                open(saving / "model.safetensors", "wb") as file,
-            ):
+            file = writer.folder / "checkpoint-2000/model.safetensors"
+            file.parent.mkdir()
+            file.touch()
+            with terminal(TSMON, "watch", folder) as screen:
                 first_chart(screen)
                 drain(screen, 3)
-                before, began = cpu_seconds(screen), time.monotonic()
-                for _ in range(2 * 16384):
-                    file.write(bytes(65536))
-                writing, seconds, before = (
-                    cpu_seconds(screen) - before,
-                    time.monotonic() - began,
-                    cpu_seconds(screen),
-                )
-                drain(screen, seconds)
-                resting = cpu_seconds(screen) - before
-                return (writing - resting) * 1000, writing * 1000, seconds
+                return write_2_gb(screen, file)
 
-    added, whole, seconds = medians(trial)[0]
-    figure(
-        "CPU that 2 GB of weights add",
-        f"{added:.0f} ms ({whole:.0f} ms in all, over {seconds:.1f} s)",
-        "20 ms",
-    )
+    (write,) = medians(trial)
+    whole = f"{milliseconds(write.cpu)} in all, over {write.seconds:.1f} s"
+    figure("CPU that 2 GB of weights add", f"{milliseconds(write.added_cpu)} ({whole})", "20 ms")
 
 
 @case
@@ -335,7 +321,12 @@ def latency():
 @case
 def keys():
     def typical(screen, *presses):
-        return f"{1000 * statistics.median(response(screen, key) for key in presses * 4):.0f} ms"
+        return milliseconds(statistics.median(response(screen, key) for key in presses * 4))
+
+    def there_and_back(screen):
+        """A run's page, and Esc from it."""
+        opening = response(screen, ENTER)
+        return opening, response(screen, ESCAPE)
 
     with terminal(TSMON, "watch", data.states(8, 100_000)) as screen:
         screen.wait_for("8 runs")
@@ -343,33 +334,31 @@ def keys():
         figure("Another run of 100,000 steps, four charts", typical(screen, b"j", b"k"), "100 ms")
         figure("A zoom, four charts", typical(screen, b"+", b"-"), "100 ms")
         figure("A move of the cursor, four charts", typical(screen, b"h"), "16 ms")
-        figure(
-            "200 keys at once, to the last byte",
-            f"{1000 * response(screen, b'jk' * 99 + b'jj'):.0f} ms",
-        )
-        response(screen, b"0c")
+        burst = response(screen, b"jk" * 99 + b"jj")
+        figure("200 keys at once, to the last byte", milliseconds(burst))
+        response(screen, b"0")
+        openings, escapes = zip(*(there_and_back(screen) for _ in range(5)), strict=True)
+        figure("A run's page, with its charts", milliseconds(statistics.median(openings)))
+        figure("Esc from that page", milliseconds(statistics.median(escapes)), "100 ms")
+        response(screen, b"c")
         figure("Eight such runs overlaid, redrawn", typical(screen, b"+", b"-"), "150 ms")
 
 
 @case
 def slow_disk():
     command = patched(SLOW_DISK, "watch", data.states(50, 2000))
-    (first, loaded, _), (wait,) = medians(
+    own, wait = medians(
         partial(start, *command, then="50 runs"), partial(slowest_key, command, "50 runs")
     )
-    figure(
-        "20 ms a file-system call, 50 runs",
-        f"first chart {first:.2f} s, all rows {loaded:.2f} s, slowest key {wait * 1000:.0f} ms",
-    )
+    times = f"first chart {own.first_chart:.2f} s, all rows {own.complete:.2f} s"
+    figure("20 ms a file-system call, 50 runs", f"{times}, slowest key {milliseconds(wait)}")
 
 
 @case
 def huge_log():
-    first, loaded, memory = start(TSMON, "watch", data.huge_log(), then="step 3000 of")
-    figure(
-        "A console log of 3 GB",
-        f"first chart {first:.2f} s, read in {loaded:.0f} s, {memory:.0f} MB",
-    )
+    own = start(TSMON, "watch", data.huge_log(), then="step 3000 of")
+    times = f"first chart {own.first_chart:.2f} s, read in {own.complete:.0f} s"
+    figure("A console log of 3 GB", f"{times}, {own.megabytes:.0f} MB")
 
 
 @case
@@ -384,18 +373,19 @@ def week():
         writer, entries = live_run(folder)
         with terminal(TSMON, "watch", folder, "--interval", "0.01") as screen:
             first_chart(screen)
-            sizes = []
+            own, fresh = [], []
             for number in range(1, 10_001):
                 until_shown(screen, writer, next(entries))
                 if number % 500 == 0:
                     writer.save(keep=2)
                 if number in (1000, 5000, 10_000):
-                    sizes.append((megabytes(screen), fresh_megabytes(folder)))
-    own, fresh = (
-        ", ".join(f"{size:.0f}" for size in column) for column in zip(*sizes, strict=True)
-    )
-    print(
-        f"| Memory after 1,000, 5,000 and 10,000 updates | {own} MB | a fresh start {fresh} MB | | the data alone |"
+                    own.append(f"{megabytes(screen):.0f}")
+                    fresh.append(f"{fresh_megabytes(folder):.0f}")
+    figure(
+        "Memory after 1,000, 5,000 and 10,000 updates",
+        f"{', '.join(own)} MB",
+        "the data alone",
+        against=f"a fresh start {', '.join(fresh)} MB",
     )
 
 
