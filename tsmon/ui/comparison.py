@@ -19,7 +19,6 @@ class Comparison:
         self.metric: str | None = None
         self.ranking = RANKINGS[0]
         self.reports: list[Report] = []
-        """In the order of the overview."""
         self.standings: list[Standing] = []
         """The leader first."""
         self.shared_step: int | None = None
@@ -28,18 +27,18 @@ class Comparison:
         self.identities: dict[Path, int] = {}
         """For each run, the index that gives it its marker and colour."""
         self._session = session
-        self._ranked_by: tuple[str | None, str] | None = None
+        self._answered: object = None
         self._shown_once: dict[Path, None] = {}
         self._places: dict[Path | None, int] = {}
         self._selected: Path | None = None
         self.update()
 
     def update(self) -> None:
-        reports = self._members()
-        self.metric = self.metric or headline_metric(reports)
-        if reports == self.reports and self._ranked_by == (self.metric, self.ranking):
+        if self._question() == self._answered:
             return
-        self.reports, self._ranked_by = reports, (self.metric, self.ranking)
+        self.reports = reports = self._members()
+        self.metric = self.metric or headline_metric(reports)
+        self._answered = self._question()
         self.standings, self.shared_step = leaderboard(reports, self.metric or "", self.ranking)
         ranked = [standing.report for standing in self.standings]
         self.differing = fields.differing(ranked)[:_MOST_SETTINGS]
@@ -48,6 +47,11 @@ class Comparison:
         marks = self._session.marks if len(reports) <= MOST_DRAWN else {}
         for path in (report.run.path for report in ranked):
             self.identities.setdefault(path, marks.get(path, len(self.identities)))
+
+    def _question(self) -> object:
+        """All that the standings depend on."""
+        session = self._session
+        return session.snapshot, session.rows, dict(session.marks), self.metric, self.ranking
 
     def _members(self) -> list[Report]:
         """The marked runs, else those that the filter shows. A run stays when its state changes."""

@@ -1,8 +1,10 @@
 """Runs the app on a real terminal, and sees to it that the process ends when the terminal does."""
 
 import asyncio
+import gc
 import os
 import select
+import selectors
 import signal
 import sys
 import threading
@@ -17,8 +19,21 @@ _DELIVERY_SECONDS = 5.0
 _SIGNAL_STATUS = 128
 
 
+class _SparingSelector(selectors.DefaultSelector):
+    """Polls only when the event loop has nothing else to do. All that it polls for is signals.
+
+    A page takes some forty turns of the loop to open. A poll at each would hand the interpreter
+    lock to a thread that is reading runs, which keeps it for up to 5 ms.
+    """
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        return [] if timeout == 0 else super().select(timeout)
+
+
 def run_app(app: WatchApp) -> int:
-    loop = asyncio.new_event_loop()
+    # A full collection would visit every module, and hold up a key for 50 to 100 ms.
+    gc.freeze()
+    loop = asyncio.SelectorEventLoop(_SparingSelector())
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, app.exit, None, _SIGNAL_STATUS + number)
     hung_up = threading.Event()

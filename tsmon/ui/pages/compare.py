@@ -14,6 +14,7 @@ from tsmon.text.numbers import counted
 from tsmon.ui import keys
 from tsmon.ui.comparison import MOST_DRAWN, Comparison
 from tsmon.ui.pages.page import Page
+from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.board import Board
 from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after
@@ -48,6 +49,10 @@ class Overlay(Charts):
         return of_runs([(identities[report.run.path], report) for report in drawn], name)
 
 
+class Body(Container):
+    BLANK = True  # The chart and the board cover it.
+
+
 class ComparePage(Page):
     BINDINGS = keys.bindings("open", "cycle", "metric", "sort", "copy_path")
 
@@ -56,7 +61,7 @@ class ComparePage(Page):
         self._comparison = Comparison(session)
         self._overlay = Overlay(session, self._comparison)
         self._board = Board(session, self._comparison)
-        self._body = Container(self._overlay, self._board)
+        self._body = Body(self._overlay, self._board)
 
     def compose(self) -> ComposeResult:
         yield Caption(self.session, self._header)
@@ -124,8 +129,6 @@ class ComparePage(Page):
             self._compare_by(after(self._comparison.metric, names, direction))
 
     def action_metric(self) -> None:
-        from tsmon.ui.pages.picker import Picker
-
         reports = self._comparison.reports
         choices = {}
         for name in fields.metrics(reports):

@@ -1,6 +1,6 @@
 """The first screen: the table of runs, and the selected run's verdict and charts.
 
-The other pages are imported when they are first opened, which keeps them from delaying the start.
+The run and compare pages are imported when they are first opened, so as not to delay the start.
 """
 
 from collections.abc import Sequence
@@ -15,9 +15,11 @@ from tsmon.query import fields
 from tsmon.text.lines import BLANK, Line, join, line, spread, squeeze, width_of, wrap
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
+from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after, run_chart
 from tsmon.ui.widgets.panel import Caption, Panel, indented
+from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.runs_table import RunsTable
 from tsmon.ui.widgets.scrolling import TextView
 from tsmon.ui.widgets.verdict import verdict
@@ -191,8 +193,6 @@ class Overview(AboutARun):
             self.app.push_screen(ComparePage(self.session))
 
     async def action_filter(self) -> None:
-        from tsmon.ui.widgets.prompt import Prompt
-
         prompt = Prompt(
             self.session,
             label="/",
@@ -208,8 +208,6 @@ class Overview(AboutARun):
         self.session.arrange()
 
     def action_sort(self) -> None:
-        from tsmon.ui.pages.picker import Picker
-
         choices = {_DEFAULT_ORDER: "live runs first, the worst on top"}
         choices |= dict.fromkeys(fields.BUILT_IN, "column")
         choices |= _fields_of(self.session.snapshot.reports)
@@ -226,8 +224,6 @@ class Overview(AboutARun):
         self.session.arrange()
 
     def action_column(self) -> None:
-        from tsmon.ui.pages.picker import Picker
-
         choices = _fields_of(self.session.snapshot.reports)
         choices |= dict.fromkeys(self.session.columns, "shown; Enter removes it")
         self.app.push_screen(Picker(self.session, "Column", choices, self.session.toggle_column))

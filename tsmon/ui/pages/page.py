@@ -1,9 +1,7 @@
 """What all pages share: drawing, the footer, the prompt and the keys that move."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from textual import events
 from textual.geometry import Size
@@ -17,9 +15,7 @@ from tsmon.ui import keys
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.footer import footer_line
 from tsmon.ui.widgets.panel import LEAST_WIDTH, Caption, Panel, indented
-
-if TYPE_CHECKING:
-    from tsmon.ui.widgets.prompt import Prompt
+from tsmon.ui.widgets.prompt import Prompt
 
 _WHILE_TYPING = ("move", "page")
 
@@ -37,6 +33,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     BINDINGS = keys.bindings("move", "page", "edge", "back")
 
+    BLANK = True  # Its widgets cover it, so it need not be painted with care.
     # Textual would lay the page out a second time, once it has measured it.
     virtual_size = Reactive(Size(), layout=False, repaint=False)
 
@@ -45,6 +42,7 @@ class Page(Screen[None], inherit_bindings=False):
         self.session = session
         self.prompt: Prompt | None = None
         self.footer = Caption(session, self._footer_lines, id="footer")
+        self._filled_size = Size()
         self._layout_changed = False
 
     @property
@@ -94,6 +92,8 @@ class Page(Screen[None], inherit_bindings=False):
             self._layout_changed = True
 
     def redraw(self) -> None:
+        if self.app.size != self._filled_size:
+            self._filled_size, self._layout_changed = self.app.size, True
         width, height = self.app.size
         self.fill(max(width, LEAST_WIDTH), max(height - 1, 1))
         self.set_focus(self.prompt.field if self.prompt else self.listener, scroll_visible=False)
@@ -115,16 +115,12 @@ class Page(Screen[None], inherit_bindings=False):
             return ""
         return f"last {view.width} " if view.right is None else "zoomed "
 
-    def on_mount(self) -> None:
-        self.redraw()
-
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # They were applied a moment ago, and that is slow.
         self.redraw()
 
     def on_resize(self) -> None:
-        if self.is_active:
-            self._layout_changed = True
+        if self.is_active and self.app.size != self._filled_size:
             self.redraw()
 
     async def ask(self, prompt: Prompt) -> None:

@@ -15,6 +15,7 @@ from tsmon.ui.tabs.base import RunTab, ShowChart
 from tsmon.ui.tabs.charts import ChartsTab
 from tsmon.ui.widgets.charts import after
 from tsmon.ui.widgets.panel import Caption, Panel, indented
+from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.tab_bar import TabBar
 from tsmon.ui.widgets.verdict import facts_line
 
@@ -35,10 +36,11 @@ class RunPage(AboutARun):
         self._active = tab
         self._came_from: str | None = None
         """The tab that led to the chart on screen, to which Esc returns."""
+        self._header = Caption(session, self._header_lines)
         self._bar = TabBar(session, tab)
 
     def compose(self) -> ComposeResult:
-        yield Caption(self.session, self._header)
+        yield self._header
         yield self._bar
         yield self._tab
         yield self.footer
@@ -76,6 +78,7 @@ class RunPage(AboutARun):
 
     def fill(self, width: int, height: int) -> None:
         report = self.report
+        self.place(self._header, height=1 if report else height)
         self.place(self._bar, shown=report is not None, height=1)
         for tab in self._tabs.values():
             tab.report = report or tab.report
@@ -85,7 +88,7 @@ class RunPage(AboutARun):
         filter_text = self.session.metric_filter if self._tab.FILTERED else ""
         self._bar.label(titles, self._active, filter_text, width)
 
-    def _header(self, width: int) -> list[Line]:
+    def _header_lines(self, width: int) -> list[Line]:
         report = self.report
         if report is None:
             return [line((" The run is gone.", "dim"))]
@@ -131,8 +134,6 @@ class RunPage(AboutARun):
             self.copy(str(self._tab.path))
 
     async def action_filter(self) -> None:
-        from tsmon.ui.widgets.prompt import Prompt
-
         if not self._tab.FILTERED:
             self._show_tab("metrics")
         prompt = Prompt(
