@@ -125,9 +125,9 @@ class Screen:
 
 
 @asynccontextmanager
-async def watching(path, size=(80, 24), *, loaded=True, settings=None, **options):
+async def watching(path, size=(80, 24), *, also=(), loaded=True, settings=None, **options):
     settings = settings or Settings(interval=0.05)
-    app = WatchApp("outputs", settings, Monitor([path], settings, **options))
+    app = WatchApp("outputs", settings, Monitor([path, *also], settings, **options))
     app.driver_class = Recorder
     async with app.run_test(size=size, headless=False, notifications=True) as pilot:
         screen = Screen(app, pilot)

@@ -75,6 +75,12 @@ async def test_why_no_run_is_found(tmp_path):
         assert "--logsGLOB." in await read_through(screen, top=1)
 
 
+async def test_a_problem_that_belongs_to_no_run():
+    async with watching(NAN_HIDDEN, TINY, also=["missing"]) as screen:
+        await screen.press("4", "G")
+        await screen.shows("missing: no such file or directory")
+
+
 @pytest.mark.parametrize(
     ("opening", "first", "last"),
     [

@@ -214,6 +214,18 @@ async def test_a_window_shrunk_to_nothing_comes_back():
             assert screen.text == before
 
 
+async def test_a_page_that_was_covered_during_a_resize_fits_the_new_size():
+    async with watching(SAMPLES, (100, 30), clock=lambda: 2e9) as screen:
+        await screen.press("c")
+        before = screen.text
+        await screen.resize((160, 20))
+        assert "BEST" in screen.rows[1]  # A long board stands beside the chart.
+        await screen.press("?")
+        await screen.resize((100, 30))
+        await screen.press("?")
+        assert screen.text == before
+
+
 async def test_ascii_mode_sends_only_ascii():
     async with watching(SAMPLES, settings=Settings(ascii=True)) as screen:
         for key in ("0", "s", "é", "escape", "c", "escape", "2", "?"):

@@ -15,8 +15,9 @@ from textual import constants, events
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 
-# A terminal writes a sequence in one piece, so only a packet's end can part it. Too short to feel.
-_ESCAPE_SECONDS = 0.025
+# A terminal writes a sequence in one piece, so only a packet's end can part it. This wait is too
+# short to feel. On a link that needs more, ESCDELAY gives it in milliseconds.
+_ESCAPE_SECONDS = constants.ESCAPE_DELAY if "ESCDELAY" in os.environ else 0.025
 # How often the thread looks whether the app is ending.
 _POLL_SECONDS = 0.1
 _READ_BYTES = 4096
@@ -36,11 +37,12 @@ class QuickEscapeDriver(LinuxDriver):
 
     def _read(self) -> bytes:
         data = self._read_within(_POLL_SECONDS)
-        if not data.endswith(b"\x1b"):
-            return data
-        if "ESCDELAY" in os.environ:
-            return data + self._read_within(constants.ESCAPE_DELAY)
-        return data + self._read_within(_ESCAPE_SECONDS)
+        while data.endswith(b"\x1b"):
+            rest = self._read_within(_ESCAPE_SECONDS)
+            if not rest:
+                break
+            data += rest
+        return data
 
     def _read_within(self, seconds: float) -> bytes:
         readable, _, _ = select.select([self.fileno], [], [], seconds)

@@ -83,14 +83,15 @@ class Picker(Page, ModalScreen[None]):
     def _list_matches(self, width: int) -> None:
         self._listed_for = self._matches, width
         longest = max((cells(safe(name)) for name in self._matches), default=0)
-        column = min(longest, width * 2 // 3)
-        self._list.set_options(self._option(name, column) for name in self._matches)
+        column = min(longest, width // 2)
+        self._list.set_options(self._option(name, column, width) for name in self._matches)
         self._list.refresh()
 
-    def _option(self, name: str, column: int) -> Content:
-        text = squeeze(name, column)
+    def _option(self, name: str, column: int, width: int) -> Content:
+        """The words about a name start at a column, unless the name is longer."""
+        text = squeeze(name, width * 2 // 3)
         padding = " " * (column - cells(text))
-        return Content.assemble(f"  {text}{padding}  ", (self._choices[name], "$dim"))
+        return Content.assemble(f"  {text}{padding}  ", (safe(self._choices[name]), "$dim"))
 
     def _header_lines(self, width: int) -> list[Line]:
         position = BLANK

@@ -116,7 +116,9 @@ class FindingsTab(RunTab, Scrolling):
 
 
 def _folded(row: Line, width: int) -> list[Line]:
-    """The line to resume with is longer than a narrow pane, and none of it may be lost."""
+    """The line to resume with, or a heading's remarks, may be too wide, and none may be lost."""
     if width_of(row) <= width:
         return [row]
-    return wrap(plain(row).strip(), width, row[-1].style, line("    "))
+    start, end = row[:-1], row[-1]
+    below = wrap(end.text.strip(), width, end.style, line("    "))
+    return [start, *below] if plain(start).strip() else below

@@ -1,6 +1,6 @@
 """The row of a run's tabs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -14,6 +14,7 @@ from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import Caption
 
 _LONGEST_FILTER = 16
+_PADDING = 2
 
 
 class TabBar(Tabs, can_focus=False):
@@ -32,20 +33,28 @@ class TabBar(Tabs, can_focus=False):
         yield self._filter_caption
 
     def label(self, titles: Mapping[str, str], active: str, filter_text: str, width: int) -> None:
-        """Where the titles do not all fit, only the active tab has one."""
         self._filter = BLANK
         if filter_text:
             self._filter = line((f"/{squeeze(filter_text, _LONGEST_FILTER)} ", "accent"))
         self._filter_caption.styles.width = width_of(self._filter)
-        needed = sum(len(f" 1 {title} ") for title in titles.values()) + width_of(self._filter)
+        # Where the titles do not all fit, only the active tab has one. The last ones give way to
+        # the filter.
+        titled = list(titles) if _width(titles, titles.keys()) <= width else []
+        while titled and _width(titles, {*titled, active}) + width_of(self._filter) > width:
+            titled.pop()
         for number, (name, title) in enumerate(titles.items(), 1):
             if name == active:
                 label = Content(f"{number} {title}")
-            elif needed <= width:
+            elif name in titled:
                 label = Content.assemble((f"{number} ", "$faint"), (title, "$dim"))
             else:
                 label = Content.styled(str(number), "$dim")
             tab = self._by_name[name]
             if not tab.label.is_same(label):
                 tab.label = label
-                tab.styles.width = label.cell_length + 2
+                tab.styles.width = label.cell_length + _PADDING
+
+
+def _width(titles: Mapping[str, str], titled: Collection[str]) -> int:
+    numbers = len(titles) * (1 + _PADDING)
+    return numbers + sum(1 + len(titles[name]) for name in titled)
