@@ -33,6 +33,16 @@ async def test_the_line_to_resume_with_and_the_last_finding(key):
         assert "zero-loss" in screen.row("▶")
 
 
+async def test_a_finding_that_is_taller_than_the_screen_scrolls_by_lines():
+    async with watching(NAN_HIDDEN, TINY) as screen:
+        await screen.press("4")
+        second_line = screen.rows[3]
+        await screen.press("down")
+        assert screen.rows[2] == second_line
+        await screen.press("e")
+        assert screen.rows[0].startswith(" zero-loss")
+
+
 async def test_findings_that_fit_are_walked_one_by_one():
     async with watching(NAN_HIDDEN) as screen:
         await screen.press("4", "j")

@@ -17,6 +17,7 @@ def terminal(tmp_path):
     save(tmp_path / "qwen", entries(100))
     with Terminal([sys.executable, "-m", "tsmon", "watch", tmp_path]) as terminal:
         terminal.shows("3 runs", "grad_norm", "q quit")
+        terminal.until(lambda: "loading" not in terminal.screen and "▶✖ broken" in terminal.screen)
         yield terminal
 
 
@@ -44,7 +45,7 @@ def test_a_key_is_answered(terminal):
         (f"{ENTER}{ESCAPE}j", ["3 runs", "▶● llama"]),
         ("?jj", ["↓ 25/"]),
         (f"s{ESCAPE}/ll{ESCAPE}G", ["▶● qwen"]),
-        ("/\x1b[200~\x9b31m\x1b[201~", ["/\\x9b31m"]),
+        (f"{ENTER}4j{ENTER}", ["╭ grad_norm", "chart 2/3"]),
         ("\x1b[57410;;47ullama", ["/llama: 1"]),  # The keypad's slash, in kitty's protocol.
         ("\x1b[200~qa\x1b[201~j", ["▶● llama"]),
     ],
@@ -62,15 +63,19 @@ def test_esc_goes_back(terminal):
     terminal.shows("3 runs")
 
 
-def test_an_arrow_key_that_a_packet_s_end_has_parted_is_still_an_arrow_key(tmp_path):
-    for name in ("llama", "qwen"):
-        save(tmp_path / name, entries(100))
+def test_an_arrow_key_that_comes_in_two_packets_is_still_an_arrow_key(tmp_path):
     with Terminal([sys.executable, "-m", "tsmon", "watch", tmp_path], ESCDELAY="60000") as terminal:
-        terminal.shows("2 runs")
-        terminal.send(ESCAPE.encode())
+        terminal.shows("No run found")
+        terminal.send(f"?{ESCAPE}".encode())
         terminal.read(0.2)
         terminal.send(DOWN.removeprefix(ESCAPE).encode())
-        terminal.shows("▶● qwen")
+        terminal.shows("↓ 24/")
+
+
+def test_a_pasted_control_code_stays_text(terminal):
+    terminal.send("/\x1b[200~\x9b31m\x1b[201~".encode())
+    terminal.shows("/\\x9b31m   a name")
+    assert "\x9b" not in terminal.text
 
 
 def test_bytes_that_are_no_text_do_not_end_the_keyboard(terminal):
