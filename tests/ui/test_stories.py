@@ -158,6 +158,8 @@ async def test_the_mouse_selects_points_and_zooms():
 async def test_the_mouse_chooses_a_tab_a_row_and_a_choice():
     async with watching(SAMPLES / "nan_hidden") as screen:
         await screen.press("s")
+        await screen.mouse((10, 10), events.MouseScrollDown)
+        assert "name" in screen.row("▶")
         await screen.click(screen.place_of("grad_norm"))
         assert "grad_norm▴" in screen.row("STATE")
         await screen.press("enter")

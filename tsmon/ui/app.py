@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 
 from textual import events
 from textual.app import App
@@ -72,7 +73,7 @@ class WatchApp(OrderedApp, FrugalApp):
         self._latest = self.session.snapshot
         self._redraw_due = False
         self._toasted = False
-        self._monitor_held = True
+        self._starting = True
         self._set_looks(settings)
 
     def _set_looks(self, settings: Settings) -> None:
@@ -181,15 +182,17 @@ class WatchApp(OrderedApp, FrugalApp):
         self.page.redraw()
         report = self.page.report
         self._monitor.focus(report.run.path if report else None)
-        if self._monitor_held:
-            self.call_after_refresh(self._release_monitor)
+        if self._starting:
+            self.call_after_refresh(self._finish_starting)
 
-    def _release_monitor(self) -> None:
-        """Let it read on, once the first charts are on the screen."""
+    def _finish_starting(self) -> None:
+        """Once the first charts are on the screen, do what would have delayed them."""
         snapshot = self.session.snapshot
         has_curves = any(report.run.curves.history.size for report in snapshot.reports)
         if not snapshot.pending or (has_curves and self.session.painter.idle):
-            self._monitor_held = False
+            self._starting = False
+            for page in ("run", "compare"):  # Or the key that first opens it would wait.
+                import_module(f"tsmon.ui.pages.{page}")
             self._monitor.release()
 
     def action_help(self) -> None:

@@ -20,7 +20,7 @@ _SIGNAL_STATUS = 128
 
 
 class _SparingSelector(selectors.DefaultSelector):
-    """Polls only when the event loop has nothing else to do. All that it polls for is signals.
+    """Polls only when the event loop has nothing else to do. Keys do not come through it.
 
     A page takes some forty turns of the loop to open. A poll at each would hand the interpreter
     lock to a thread that is reading runs, which keeps it for up to 5 ms.

@@ -1,6 +1,6 @@
 """The first screen: the table of runs, and the selected run's verdict and charts.
 
-The run and compare pages are imported when they are first opened, so as not to delay the start.
+The run and compare pages are imported late, so as not to delay the first charts.
 """
 
 from collections.abc import Sequence

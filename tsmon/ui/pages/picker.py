@@ -30,6 +30,12 @@ class Choices(OptionList, can_focus=False):
     def move_to_edge(self, direction: int) -> None:
         self.move(direction * self.option_count)
 
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(1)
+
     def render_line(self, y: int) -> Strip:
         """The highlighted option looks like the selected row of any other list."""
         strip = super().render_line(y)

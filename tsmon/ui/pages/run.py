@@ -19,6 +19,10 @@ from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.tab_bar import TabBar
 from tsmon.ui.widgets.verdict import facts_line
 
+_TABS: dict[str, type[RunTab]] = {
+    name: getattr(import_module(f"tsmon.ui.tabs.{name}"), f"{name.title()}Tab")
+    for name in keys.TABS
+}
 _SHORTEST_NAME = 16
 # So many of a tab's own hints come before those of the page.
 _FIRST_HINTS = 3
@@ -32,7 +36,7 @@ class RunPage(AboutARun):
     def __init__(self, session: Session, report: Report, tab: str = keys.TABS[0]) -> None:
         super().__init__(session)
         self._path = report.run.path
-        self._tabs = {name: _tab_class(name)(session, report) for name in keys.TABS}
+        self._tabs = {name: kind(session, report) for name, kind in _TABS.items()}
         self._active = tab
         self._came_from: str | None = None
         """The tab that led to the chart on screen, to which Esc returns."""
@@ -159,8 +163,3 @@ class RunPage(AboutARun):
             self._set_filter("")
         else:
             self.dismiss()
-
-
-def _tab_class(name: str) -> type[RunTab]:
-    found: type[RunTab] = getattr(import_module(f"tsmon.ui.tabs.{name}"), f"{name.title()}Tab")
-    return found
