@@ -31,6 +31,8 @@ from tsmon.ui.theme import THEMES, AsciiOnly
 # Ages and ETAs are shown in whole minutes.
 _CLOCK_SECONDS = 10
 _TOAST_SECONDS = 8
+# Time enough for a frame that is drawn to be sent.
+_FRAME_SECONDS = 0.05
 
 
 class Outdated(Message):
@@ -186,14 +188,13 @@ class WatchApp(OrderedApp, FrugalApp):
             self.call_after_refresh(self._finish_starting)
 
     def _finish_starting(self) -> None:
-        """Once the first charts are on the screen, do what would have delayed them."""
+        """Once the first charts are painted, do what would have delayed them."""
         snapshot = self.session.snapshot
         has_curves = any(report.run.curves.history.size for report in snapshot.reports)
-        if not snapshot.pending or (has_curves and self.session.painter.idle):
+        if self.session.painter.idle and (has_curves or not snapshot.pending):
             self._starting = False
-            for page in ("run", "compare"):  # Or the key that first opens it would wait.
-                import_module(f"tsmon.ui.pages.{page}")
             self._monitor.release()
+            self.set_timer(_FRAME_SECONDS, _import_other_pages)
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpPage):
@@ -214,3 +215,9 @@ class WatchApp(OrderedApp, FrugalApp):
         """Textual would print pages of traceback with every local. The command prints one line."""
         self.failure = self.failure or error
         self.exit(return_code=1)
+
+
+def _import_other_pages() -> None:
+    """Or the key that first opens one would wait for that."""
+    import_module("tsmon.ui.pages.run")
+    import_module("tsmon.ui.pages.compare")

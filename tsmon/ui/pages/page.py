@@ -84,6 +84,7 @@ class Page(Screen[None], inherit_bindings=False):
         width: int | str = "1fr",
         height: int | str = "1fr",
     ) -> None:
+        """Show or hide a widget and size it. `1fr` is a share of the room that is left."""
         styles = widget.styles
         before = styles.display, styles.width, styles.height
         widget.display = shown
@@ -92,6 +93,7 @@ class Page(Screen[None], inherit_bindings=False):
             self._layout_changed = True
 
     def redraw(self) -> None:
+        """Show the session as it is now. A panel whose size is about to change waits for it."""
         if self.app.size != self._filled_size:
             self._filled_size, self._layout_changed = self.app.size, True
         width, height = self.app.size
