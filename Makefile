@@ -18,6 +18,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict tsmon
+	$(BIN)/lint-imports --no-cache
 
 docs: $(VENV)/.run
 	$(BIN)/python docs/generate.py

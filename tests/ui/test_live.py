@@ -3,6 +3,7 @@ import os
 import shutil
 import threading
 import time
+from dataclasses import dataclass
 
 import pytest
 from watchdog.observers import Observer
@@ -10,9 +11,11 @@ from watchdog.observers import Observer
 from tests.builders import entries, hidden_nan, save, write_console, write_events
 from tests.screen import watching
 from tsmon.demo.writer import state_text
+from tsmon.model.evidence import Evidence
+from tsmon.probes.disk import DiskProbe
 from tsmon.settings import Settings
-from tsmon.sources import folder as nodes
 from tsmon.sources.checkpoints import states
+from tsmon.storage.store import Store
 
 # With events the poll is too slow to be what finds a change.
 WAYS = {"events": {"settings": Settings(interval=3600)}, "poll": {"events": False}}
@@ -68,17 +71,19 @@ async def test_a_state_that_stays_cut_is_named_beside_the_last_good_data(tmp_pat
         )
 
 
-async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_path, monkeypatch):
+async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_path):
     for name in ("dead", "one", "two"):
         save(tmp_path / name, entries(100))
-    mended, list_folder = threading.Event(), nodes.list_folder
-    monkeypatch.setattr(
-        nodes,
-        "list_folder",
-        lambda path: (path.name != "dead" or mended.wait(60)) and list_folder(path),
-    )
+    mended = threading.Event()
+
+    class Hanging(Store):
+        def entries(self, folder, most):
+            if folder.name == "dead":
+                mended.wait(60)
+            return super().entries(folder, most)
+
     try:
-        async with watching(tmp_path, overdue=0.2) as screen:
+        async with watching(tmp_path, store=Hanging(), overdue=0.2) as screen:
             await screen.shows("2 runs", "no answer for 0.2 s")
             save(tmp_path / "two", entries(200))
             await screen.shows("200/1000")
@@ -143,3 +148,17 @@ async def test_a_new_fault_rings_the_bell_and_shows_a_toast(tmp_path, monkeypatc
         await screen.shows("[b]run: zero-loss")
         await screen.press("0")
         await screen.until(lambda: "[b]run: zero-loss" not in screen.text)
+
+
+@dataclass(frozen=True)
+class Weather(Evidence):
+    label = "weather"
+    text = "[b]fine"
+
+
+async def test_the_config_tab_shows_evidence_that_has_a_label(tmp_path, monkeypatch):
+    monkeypatch.setattr(DiskProbe, "look", lambda probe, run: [Weather()])
+    save(tmp_path, entries(100))
+    async with watching(tmp_path) as screen:
+        await screen.press("6")
+        assert screen.row("weather").split() == ["weather", "[b]fine"]

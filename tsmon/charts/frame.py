@@ -51,6 +51,7 @@ def frame(
     view: View,
     width: int,
     cursor: int | None = None,
+    *,
     focused: bool = False,
 ) -> list[Line]:
     """`width` includes the border, which adds two to the picture's width and to its height."""

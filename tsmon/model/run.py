@@ -144,14 +144,6 @@ class Run:
         return next(origins, None)
 
     @property
-    def log_path(self) -> Path | None:
-        return self.console.path if self.console else None
-
-    @property
-    def log_ends(self) -> tuple[bytes, ...]:
-        return self.console.last_bytes if self.console else ()
-
-    @property
     def spelt_step(self) -> str:
         """With a `~` if it was inferred."""
         history = self.curves.history

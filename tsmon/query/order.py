@@ -31,7 +31,7 @@ def _has_just_written(report: Report, now: float) -> bool:
     return age is not None and age < _JUST_ENDED_SECONDS and not report.run.copied
 
 
-def by_field(reports: Sequence[Report], field: str, reverse: bool, now: float) -> list[Report]:
+def by_field(reports: Sequence[Report], field: str, *, reverse: bool, now: float) -> list[Report]:
     """A metric in its better direction, flags with the worst first, and all else rising.
 
     Equal runs go by name. Those without a value come last, even in reverse.

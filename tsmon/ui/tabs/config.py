@@ -18,6 +18,7 @@ class ConfigTab(RunTab, TextView):
     def text(self, width: int) -> Sequence[Line]:
         run = self.report.run
         places = {"path": str(run.path), "read from": ", ".join(run.read_from) or "nothing yet"}
+        places |= {fact.label: fact.text for fact in run.evidence if fact.label}
         longest = max(len(name) for name in (*places, *run.arguments))
         column = min(longest + 2, width // 2)
         lines: list[Line] = []

@@ -17,15 +17,15 @@ class LogTab(RunTab, TextView):
     FROM_END = True
 
     def subject(self) -> object:
-        return self.report.run.log_path, self.report.run.log_ends
+        return self.report.run.console
 
     def text(self, width: int) -> Sequence[Line]:
-        run = self.report.run
-        if run.log_path is None:
+        console = self.report.run.console
+        if console is None:
             return remark(_NO_LOG, width)
         lines: list[Line] = []
-        for end in run.log_ends:
+        for end in console.last_bytes:
             for text in last_lines(end):
                 row = line(text)
                 lines += wrap(text, width) if width_of(row) > width else [row]
-        return lines + wrap(str(run.log_path), width, "dim")
+        return lines + wrap(str(console.path), width, "dim")
