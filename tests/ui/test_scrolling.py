@@ -64,7 +64,8 @@ async def test_a_long_line_of_the_log_and_the_lines_that_follow(tmp_path):
     writer.print(f"\nRuntimeWarning: {'very ' * 60}long\n")
     async with watching(tmp_path, TINY) as screen:
         await screen.press("7")
-        assert screen.text.count("very") > 35
+        # More than four rows of it. How many more depends on the length of the log's path.
+        assert screen.text.count("very") > 4 * len(screen.row("very very").split())
         await screen.shows("long")
         writer.print("one more line\n")
         await screen.shows("one more line")
