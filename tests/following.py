@@ -26,12 +26,17 @@ class Follower:
     def reports(self):
         return {report.run.name: report for report in self.snapshot.reports}
 
-    def until(self, condition):
-        wait_for(lambda: self.failures or condition())
+    def until(self, condition, seconds=30):
+        try:
+            found = wait_for(lambda: self.failures or condition(), seconds)
+        except AssertionError as error:
+            runs = [(r.run.name, r.status.state, r.run.step) for r in self.snapshot.reports]
+            raise AssertionError(f"{error}: {runs}, {self.alerts}") from error
         assert not self.failures
+        return found
 
-    def until_run(self, name, condition):
-        self.until(lambda: name in (reports := self.reports) and condition(reports[name]))
+    def until_run(self, name, condition, seconds=30):
+        self.until(lambda: name in (found := self.reports) and condition(found[name]), seconds)
 
 
 @contextmanager

@@ -45,4 +45,5 @@ def diagnose(run: Run) -> list[Finding]:
 
 def _load(path: str) -> Loaded:
     Store().stat(Path(path))  # Raises if it does not exist, where a command would wait for it.
-    return load([path], Settings())
+    # A job with no folder has no path that a program could load.
+    return load([path], Settings(finds_jobs=False))

@@ -31,6 +31,10 @@ class Settings:
     interval: float = 2.0
     ascii: bool = False
     logs: tuple[str, ...] = ()
+    attach: bool = True
+    """Whether to ask the machine about processes, panes and GPUs."""
+    finds_jobs: bool = True
+    mine: bool = False
     notify: tuple[str, ...] = field(default=(), repr=False)
     exec: tuple[str, ...] = ()
 

@@ -19,8 +19,8 @@ from tests.builders import (
     write_events,
 )
 from tsmon.health.status import is_wrapping_up
+from tsmon.machine.processes import exists
 from tsmon.model.evidence import Process
-from tsmon.probes.process import exists
 
 HOST = os.uname().nodename
 

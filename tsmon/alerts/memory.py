@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
+from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
+from tsmon.model.job import Job
 from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, State, rank
 from tsmon.runs.agreement import agree
 
@@ -68,7 +70,9 @@ class Memory:
         has_crashed = state is State.CRASHED and not self._has_old_crash
         has_died = state is State.STOPPED and life is not None and life.seen
         has_logged = run.changed_while_watched and _has_grown(self._history, run.curves.history)
-        self.fresh |= has_crashed or has_died or has_logged
+        # A job on this host can go 500 steps with only its bar to show for it.
+        has_stepped = run.find(Job) is not None and 0 < self.report.run.step < run.step
+        self.fresh |= has_crashed or has_died or has_logged or has_stepped
 
     def _forget_what_is_over(self, report: Report) -> None:
         """What a restart has undone may happen again, and would then be news."""
@@ -90,9 +94,17 @@ class Memory:
         flagged: dict[str, Finding] = {}
         for finding in self.report.findings:
             counts = self.fresh or (may_have_lived and finding.rule in PROCESS_RULES)
-            if counts and finding.severity != "note":
+            if counts and finding.severity != "note" and not self._rests_on_a_guess(finding):
                 flagged.setdefault(finding.rule, finding)
         return flagged
+
+    def _rests_on_a_guess(self, finding: Finding) -> bool:
+        """The end of a job that is only guessed to have saved here says little at first."""
+        run, job = self.report.run, self.report.run.find(Job)
+        is_guess = job is not None and not job.certain and bool(run.checkpoints)
+        if finding.rule != "run-stopped" or not is_guess:
+            return False
+        return self.report.status.silence < LEAST_PATIENCE_SECONDS
 
     def _change_of_state(self, now: float) -> Iterator[Event]:
         state, step = self.report.status.state, self.report.run.step

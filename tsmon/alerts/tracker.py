@@ -17,6 +17,9 @@ class Tracker:
     def update(self, snapshot: Snapshot, now: float) -> list[Event]:
         if snapshot.pending and not self.started:
             return []
+        for old, new in snapshot.moved.items():
+            if old in self._runs:  # What was said of a job holds for the run that it has become.
+                self._runs[new] = self._runs.pop(old)
         events: list[Event] = []
         for report in snapshot.reports:
             # The logs of a new run may be among what is still unread.

@@ -19,7 +19,7 @@ from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.settings import Settings, UsageError, unknown
 
 # Each of these flags replaces the setting of its name. No command has them all.
-_SETTING_FLAGS = ("ignore", "logs", "notify", "exec", "interval", "theme", "ascii")
+_SETTING_FLAGS = ("ignore", "logs", "notify", "exec", "interval", "theme", "ascii", "mine")
 
 
 class Survey(NamedTuple):
@@ -44,6 +44,10 @@ def settings_from(arguments: Namespace) -> Settings:
     for name in _SETTING_FLAGS:
         if value := getattr(arguments, name, None):
             given[name] = tuple(value) if isinstance(value, list) else value
+    if arguments.no_attach:
+        if given.get("mine"):
+            raise UsageError("--mine finds jobs among the processes, which --no-attach forbids")
+        given["attach"] = False
     for rule in given.get("ignore", ()):
         if rule not in RULES:
             raise UsageError(unknown("rule", rule, RULES))

@@ -13,7 +13,7 @@ from tsmon import debug
 from tsmon.cli import debug_log, exits
 from tsmon.cli.parser import build
 from tsmon.cli.startup import collector_paused, import_numpy_without_threads
-from tsmon.output.console import say
+from tsmon.output.console import has_terminal, say
 from tsmon.settings import UsageError
 
 _ONLY_PRINT_TEXT = {"-h", "--help", "--version"}
@@ -21,6 +21,8 @@ _ONLY_PRINT_TEXT = {"-h", "--help", "--version"}
 
 def main() -> None:
     argv = sys.argv[1:]
+    if not argv and has_terminal():
+        argv = ["watch", "--mine"]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -124,11 +124,13 @@ def _explain(parser: ArgumentParser) -> None:
 def _paths(parser: ArgumentParser) -> None:
     text = "a tree of runs, a run, a checkpoint or a file (default: the current folder)"
     parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
+    _switch(parser, "--mine", "add your training jobs on this host, wherever they write")
 
 
 def _reading_flags(parser: ArgumentParser) -> None:
     text = "console logs that lie elsewhere, such as 'slurm-*.out'"
     _repeated(parser, "--logs", metavar="GLOB", text=text)
+    _switch(parser, "--no-attach", "read files only: look for no process, pane or GPU")
     parser.add_argument("--config", type=Path, metavar="FILE", help="the settings file")
 
 

@@ -10,7 +10,7 @@ from tsmon.cli.common import settings_from
 from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
-from tsmon.output.console import is_unicode
+from tsmon.output.console import has_terminal, is_unicode
 from tsmon.settings import Settings, UsageError
 
 _INSTEAD = (
@@ -23,11 +23,12 @@ def run(arguments: Namespace) -> int:
     if arguments.test_alert:
         return send_trial(settings)
     require_terminal()
-    return watch(arguments.paths, " ".join(arguments.paths), settings)
+    title = " ".join(arguments.paths)
+    return watch(arguments.paths, f"{title} and my jobs" if settings.mine else title, settings)
 
 
 def require_terminal() -> None:
-    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
+    if not has_terminal():
         raise UsageError(f"this command needs a terminal; {_INSTEAD}")
     kind = os.environ.get("TERM")
     if kind in ("dumb", "unknown"):

@@ -45,10 +45,15 @@ _LONGEST_LIST = 50
 _LARGEST_INTEGER = 2**64
 # Credentials in an address, and hub tokens, in case one sits in a field that is otherwise harmless.
 _SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|\bhf_[A-Za-z0-9]{20,}")
+# As a launcher's traceback or a shell's trace repeats a command line.
+_NAMED_SECRET = re.compile(
+    r"""(--[\w-]{0,40}(?:token|key|secret|password)(?:=|['",\s]{1,5})"""
+    r"""|\b[A-Z0-9_]{0,40}(?:TOKEN|KEY|SECRET|PASSWORD)=['"]?)[^\s'",]+"""
+)
 
 
 def mask_secrets(text: str) -> str:
-    return _SECRET.sub("***", text)
+    return _NAMED_SECRET.sub(r"\1***", _SECRET.sub("***", text))
 
 
 def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:

@@ -84,6 +84,7 @@ class ConsoleParser(Parser):
         if not self._is_a_trainers:
             return []
         output_dirs = tuple(self._output_dirs)
+        self._start.announced |= self.is_vouched_for
         found = (start.recording(start.redraws, self._unended) for start in self._starts)
         return [replace(recording, output_dirs=output_dirs) for recording in found]
 
@@ -115,7 +116,7 @@ class ConsoleParser(Parser):
 
     @property
     def _is_a_trainers(self) -> bool:
-        return any(start.is_a_trainers for start in self._starts)
+        return self.is_vouched_for or any(start.is_a_trainers for start in self._starts)
 
     @property
     def _entry_count(self) -> int:

@@ -131,19 +131,24 @@ class Start:
     def recording(self, redraws: array[int], unended: bytes) -> Recording:
         """`redraws` may be another stream's. `unended` is the text after the last newline."""
         total = self.total or (self.bar.total if self.bar else None)
-        clock = Clock(
-            np.array(self._clock_steps, np.int64),
-            np.array(self._clock_seconds, np.float64),
-            np.array(self._speeds, np.float64),
-        )
         return Recording(
             CONSOLE,
             self._history(redraws, total),
-            clock=clock,
+            clock=self._clock(),
             position=self.bar.step if self.bar and self.is_a_trainers else 0,
             max_steps=total,
+            holds_back=len(redraws) > self.log.count,
             ending=find_ending(self.last_words + unended) if self.last_words else None,
         )
+
+    def _clock(self) -> Clock:
+        """At each entry, and at the latest bar."""
+        steps, seconds, speeds = self._clock_steps[:], self._clock_seconds[:], self._speeds[:]
+        if self.bar and self.bar.step > max(steps[-1:], default=0):
+            steps.append(self.bar.step)
+            seconds.append(self.bar.seconds)
+            speeds.append(self.bar.speed)
+        return Clock(np.array(steps, np.int64), np.array(seconds), np.array(speeds))
 
     def _history(self, redraws: array[int], total: int | None) -> History:
         """The same object until an entry or a clue is added, so that a bar costs no new curves."""

@@ -26,6 +26,8 @@ class Parser(ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.is_vouched_for = False
+        """It is known to be a Trainer's, whatever it has shown so far."""
         self.problem: str | None = None
         """The first damage met."""
         self.end = b""

@@ -1,8 +1,11 @@
 """The state, pace and ETA of a run at a given time."""
 
+import math
+
 import numpy as np
 
 from tsmon.model.evidence import Crash, Ending, Interruption, Life
+from tsmon.model.job import Job
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
 
@@ -22,6 +25,15 @@ RHYTHMLESS_SECONDS = 86400
 RECOVERY_SECONDS = 30
 RECOVERY_GAPS = 2
 
+# A run is silent long before it is overdue. A bar is drawn at each step, and evaluations have one.
+QUIET_STEPS = 10
+BARLESS_QUIET_GAPS = 2
+LEAST_QUIET_SECONDS = 30
+# An NFS client can take a minute to see a write.
+UNCHECKED_QUIET_SECONDS = 120
+# Loading a large model, or compiling the first step, prints nothing for minutes.
+UNTIMED_QUIET_SECONDS = 900
+
 _PAUSING_ACTIONS = ("eval", "save")
 
 
@@ -32,11 +44,12 @@ def status(run: Run, now: float) -> Status:
     if run.timeline:
         rate = _steps_per_second(run, run.timeline)
         elapsed = float(run.timeline.seconds[-1])
+    is_silent = state is State.RUNNING and silence > _usual_quiet(run, rate)
+    if is_silent or state in (State.HUNG, State.STOPPED):
+        # In whole minutes, so that the status of a silent run does not change at every tick.
+        return Status(state, rate, elapsed, None, silence // _MINUTE * _MINUTE, is_silent)
     if state is State.RUNNING and rate:
         ends_at = _end_time(run, rate, now)
-    if state in (State.HUNG, State.STOPPED):
-        # In whole minutes, so that the status of a silent run does not change at every tick.
-        return Status(state, rate, elapsed, ends_at, silence // _MINUTE * _MINUTE)
     return Status(state, rate, elapsed, ends_at)
 
 
@@ -54,7 +67,9 @@ def is_wrapping_up(run: Run, now: float) -> bool:
 
 def _state(run: Run, silence: float) -> State:
     gone = _process_is_gone(run, silence)
-    has_trained = run.curves.history.size > 0 or run.step > 0
+    job = run.find(Job)
+    # A job whose console cannot be read is taken to train, since only a save will show it.
+    has_trained = bool(run.curves.history.size or run.step or (job and job.blindness))
     has_ended = run.find(Ending) is not None or gone
     if not has_trained and not has_ended:
         nothing_readable = run.problems and not run.read_from
@@ -74,7 +89,8 @@ def _state(run: Run, silence: float) -> State:
 def _state_by_silence(run: Run, silence: float) -> State:
     """The state of a run that is not known to have crashed, finished or lost its process."""
     has_rhythm = _has_rhythm(run)
-    if has_rhythm and silence > _patience(run, LEAST_PATIENCE_SECONDS):
+    can_be_overdue = has_rhythm or run.find(Job) is not None
+    if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS):
         return State.HUNG if run.is_alive else State.STOPPED
     if run.find(Interruption):
         return State.STOPPED
@@ -118,6 +134,21 @@ def _patience(run: Run, least: float) -> float:
     if any(_is_due_and_untimed(run, run.timeline, action) for action in _PAUSING_ACTIONS):
         return max(patience, UNTIMED_SECONDS)
     return patience
+
+
+def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
+    """The seconds of silence that are nothing to remark on."""
+    if any(checkpoint.saving for checkpoint in run.checkpoints):
+        return math.inf
+    if run.timeline is None or run.starting or not _has_rhythm(run):
+        return UNTIMED_QUIET_SECONDS if run.find(Job) else math.inf
+    least = LEAST_QUIET_SECONDS if run.is_alive else UNCHECKED_QUIET_SECONDS
+    has_a_bar = any(len(one.clock.speeds) and one.reach == run.step for one in run.recordings)
+    if has_a_bar and steps_per_second:
+        return max(least, QUIET_STEPS / steps_per_second)
+    if any(_is_due_and_untimed(run, run.timeline, action) for action in _PAUSING_ACTIONS):
+        return math.inf
+    return max(least, BARLESS_QUIET_GAPS * run.timeline.longest_gap)
 
 
 def _is_due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from tsmon.model.evidence import Ending
+from tsmon.model.evidence import Ending, Process
 from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
 
 
@@ -35,6 +35,12 @@ class Attempt:
     def began_at(self) -> float | None:
         times = (recording.began_at for recording in self.recordings)
         return next((time for time in times if time is not None), None)
+
+    @property
+    def job(self) -> Process | None:
+        """The process that tsmon has seen print it."""
+        processes = (recording.process for recording in self.recordings)
+        return next((process for process in processes if process and process.is_sighted), None)
 
     @property
     def written_at(self) -> float:

@@ -25,6 +25,8 @@ class Process:
     alive_at: float
     """When it is known to have existed. A process that began later only has its id."""
     owner: int | None = None
+    is_sighted: bool = False
+    """tsmon found it among the processes, and not in a file."""
 
 
 @dataclass(frozen=True)

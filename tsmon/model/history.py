@@ -135,11 +135,16 @@ class History(Mapping[str, Series]):
     def highest_step(self) -> int:
         return int(self.steps.max(initial=0))
 
+    @property
+    def training_entries(self) -> Mask:
+        """Which entries are neither an evaluation nor a summary."""
+        names = [name for name in self if not name.startswith(EVAL_PREFIXES)]
+        return self.holds(*names) & ~self.summaries
+
     @cached_property
     def first_trained_step(self) -> int | None:
-        """The step of the first training entry. None if there are only evaluations."""
-        names = [name for name in self if not name.startswith(EVAL_PREFIXES)]
-        steps = self.steps[self.holds(*names) & ~self.summaries]
+        """None if there are only evaluations."""
+        steps = self.steps[self.training_entries]
         return int(steps[0]) if len(steps) else None
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tsmon.model.job import Job
 from tsmon.model.recording import Recording
 from tsmon.model.run import Checkpoint, Problem
 
@@ -42,6 +43,8 @@ class Reading:
     loading: bool = False
     """What was there at the first look has not been read through yet."""
     is_folder: bool = False
+    job: Job | None = None
+    """If the place is a job's. The recordings are then those of its pane."""
 
     @property
     def saved(self) -> Recording | None:
@@ -49,4 +52,4 @@ class Reading:
 
     @property
     def is_log(self) -> bool:
-        return bool(self.recordings) and self.saved is None
+        return bool(self.recordings) and self.saved is None and self.job is None

@@ -65,6 +65,8 @@ class Origin:
 
     path: Path = Path()
     written_at: float = 0.0
+    moved_at: float = 0.0
+    """When its last recording last changed. A log can be written to with other text."""
     changed: bool = False
     """It was written to while tsmon was watching."""
     copied: bool = False
@@ -93,6 +95,8 @@ class Recording:
     best_metric: float | None = None
     arguments: Arguments = field(default_factory=dict)
     output_dirs: tuple[str, ...] = ()
+    holds_back: bool = False
+    """Its bar has made way for entries that are not in it yet."""
     process: Process | None = None
     ending: Ending | None = None
 

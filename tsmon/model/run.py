@@ -14,7 +14,7 @@ from tsmon.model.attempt import Attempt
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
-from tsmon.model.recording import CONSOLE, Origin, Recording
+from tsmon.model.recording import Origin, Recording
 
 Fact = TypeVar("Fact", bound=Evidence)
 # Whatever a file says, a count of steps must fit a 64-bit integer.
@@ -124,6 +124,12 @@ class Run:
         return life.alive if life else None
 
     @property
+    def host(self) -> str | None:
+        """Where it trains or last trained, if a job or a recording says."""
+        processes = (self.process, *(recording.process for recording in self.recordings))
+        return next((process.host for process in processes if process), None)
+
+    @property
     def read_from(self) -> tuple[str, ...]:
         """The kinds of recording that contribute, the one with the newest data first."""
         return tuple(recording.label for recording in self.recordings)
@@ -140,8 +146,9 @@ class Run:
     @property
     def console(self) -> Origin | None:
         """Where its console output was read."""
-        origins = (recording.origin for recording in self.recordings if recording.kind == CONSOLE)
-        return next(origins, None)
+        origins = (recording.origin for recording in self.recordings)
+        with_text = [origin for origin in origins if any(origin.last_bytes)]
+        return with_text[0] if with_text else None
 
     @property
     def spelt_step(self) -> str:

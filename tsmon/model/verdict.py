@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from tsmon.model.run import Problem, Run
@@ -58,7 +60,9 @@ class Status(NamedTuple):
     elapsed: float | None = None
     ends_at: float | None = None
     silence: float = 0.0
-    """For a hung or stopped run, the seconds since it last wrote, in whole minutes."""
+    """For a hung, stopped or silent run, the seconds since it last wrote, in whole minutes."""
+    is_silent: bool = False
+    """It counts as running, but has not written for far longer than it usually does."""
 
 
 class Report(NamedTuple):
@@ -103,3 +107,5 @@ class Snapshot(NamedTuple):
     """Those that belong to no run: a PATH that is missing, a search that was cut short."""
     pending: int = 0
     """The number of folders and files that have not been read through yet."""
+    moved: Mapping[Path, Path] = MappingProxyType({})
+    """The runs that were a job with no folder, each with the run that it has become."""

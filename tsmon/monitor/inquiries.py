@@ -18,6 +18,8 @@ class Answered(Poll):
 
 
 class Inquiry(Source):
+    is_brisk = True
+
     def __init__(self, run: Run, probes: Sequence[Probe], context: Context) -> None:
         super().__init__(Place(run.path, run.path), context)
         self.run = run
@@ -31,11 +33,11 @@ class Inquiry(Source):
 class Inquiries:
     """One for each run that concerns a probe. Only the monitor's thread uses this."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, attach: bool = True) -> None:
         self.answers: dict[Path, Answer] = {}
         self.by_path: dict[Path, Inquiry] = {}
         self._context = context
-        self._probes = all_probes(context.store)
+        self._probes = all_probes(context.store, attach=attach)
         self._held: dict[Path, tuple[Answer, set[Source]]] = {}
         """Answers that wait, each for some logs to be read once more."""
 

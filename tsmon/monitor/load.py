@@ -29,7 +29,8 @@ def load(
     clock: Callable[[], float] = time.time,
 ) -> Loaded:
     store = Store()
-    tree = Tree(paths, settings.logs, Context(store, clock, clock(), patience=0))
+    context = Context(store, clock, clock(), patience=0, mine=settings.mine)
+    tree = Tree(paths, settings.logs, context, finds_jobs=settings.attach and settings.finds_jobs)
     queue = deque(tree.roots)
     while queue:
         source = queue.popleft()
@@ -37,8 +38,11 @@ def load(
         queue.extend(tree.accept(source, poll))
         if poll.behind:
             queue.append(source)
-    groups, problems = group(tree.polls.values())
-    probes = all_probes(store)
+    # A log may have been read before its job was known.
+    for source in tree.at(context.job_logs):
+        tree.accept(source, source.poll())
+    groups, problems, _ = group(tree.polls.values())
+    probes = all_probes(store, attach=settings.attach)
     runs = [assembled(one, settings) for one in groups]
     return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())
 

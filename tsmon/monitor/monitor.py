@@ -47,9 +47,10 @@ class Monitor:
         self.clock = clock
         self._interval = settings.interval
         self._wake = threading.Event()
-        context = Context(store or Store(), clock, clock(), _WRITE_SECONDS)
-        inquiries = Inquiries(context)
-        self._tree = Tree(paths, settings.logs, context)
+        context = Context(store or Store(), clock, clock(), _WRITE_SECONDS, mine=settings.mine)
+        inquiries = Inquiries(context, attach=settings.attach)
+        finds_jobs = settings.attach and settings.finds_jobs
+        self._tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs)
         self._poller = Poller(self._tree, inquiries, settings.interval, overdue, self._wake.set)
         self._hints = Hints(self._poller.hint) if events else None
         self._reports = Reports(settings, inquiries)

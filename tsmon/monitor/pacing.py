@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tsmon.model.verdict import Report, State
-from tsmon.monitor.inquiries import Inquiries, Inquiry
+from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.reports import Followed
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.source import Poll, Source
 from tsmon.sources.tree import Tree
 
 _LOG_SECONDS = 0.25
-_PROBE_SECONDS = 1.0
+_BRISK_SECONDS = 1.0
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_AFTER_FINISH_SECONDS = 600
 _WARM_SECONDS = 86400
@@ -68,8 +68,8 @@ class Pacing:
             crowding = max(1, math.ceil(self._live_logs / _LOGS_A_PERIOD))
             if source.grows:
                 return min(interval, _LOG_SECONDS * crowding)
-            if isinstance(source, Inquiry):
-                return min(interval, _PROBE_SECONDS * crowding)
+            if source.is_brisk:
+                return min(interval, _BRISK_SECONDS * crowding)
             return interval * math.ceil(len(self.live) / _LIVE_A_PERIOD)
         cold = max(_LEAST_COLD_PERIODS, self._total // _COLD_A_PERIOD)
         for group in (self.warm, self.promising):

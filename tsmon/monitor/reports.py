@@ -14,6 +14,7 @@ from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import NO_ANSWER, Answer
 from tsmon.runs.group import Group
 from tsmon.runs.grouping import group
+from tsmon.runs.linking import Links
 from tsmon.settings import Settings
 
 
@@ -34,6 +35,10 @@ class Reports:
         self._settings = settings
         self._inquiries = inquiries
         self._problems: list[Problem] = []
+        self._links: Links = {}
+        self._rows: dict[Path, Path] = {}
+        """For each job, the run that it was last part of."""
+        self._moved: dict[Path, Path] = {}
 
     def update(
         self,
@@ -44,7 +49,7 @@ class Reports:
     ) -> None:
         """`overdue` are the places that do not answer, and `incomplete` the runs not fully seen."""
         try:
-            groups, self._problems = group(readings)
+            groups, self._problems, self._links = group(readings, self._links)
         except Exception as error:  # The runs stay as they were, and the next change tries again.
             self._problems = [Problem.internal(Path(), error, "the search for runs")]
             return
@@ -54,6 +59,7 @@ class Reports:
             one.loading = one.place.path in incomplete
         self._problems += unowned.values()
         self.runs = {one.place.path: self._updated(one, now) for one in groups}
+        self._note_moves(groups)
 
     def tick(self, now: float) -> bool:
         """Judge again the runs whose status has changed with the time. True if any report did."""
@@ -67,7 +73,19 @@ class Reports:
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
         reports = tuple(known.report for known in self.runs.values())
-        return Snapshot(reports, (*self._problems, *problems), pending)
+        return Snapshot(reports, (*self._problems, *problems), pending, self._moved)
+
+    def _note_moves(self, groups: Iterable[Group]) -> None:
+        rows = {job.path: one.place.path for one in groups for job in one.jobs}
+        moved = {self._rows[job]: row for job, row in rows.items() if job in self._rows}
+        # A run can move twice before the screen has seen it move once.
+        earlier = {old: moved.get(new, new) for old, new in self._moved.items()}
+        self._moved = {
+            old: new
+            for old, new in (earlier | moved).items()
+            if old not in self.runs and new in self.runs
+        }
+        self._rows = rows
 
     def _updated(self, fresh: Group, now: float) -> Followed:
         known = self.runs.get(fresh.place.path)

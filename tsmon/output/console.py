@@ -39,6 +39,11 @@ def is_unicode(stream: TextIO) -> bool:
     return all(encoding.lower().startswith("utf") for encoding in encodings)
 
 
+def has_terminal() -> bool:
+    """Whether a person is at both ends."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
 def terminal_width() -> int | None:
     """None if the output goes to a file or a pipe, where nothing should be cut."""
     if not sys.stdout.isatty():

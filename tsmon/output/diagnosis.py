@@ -1,15 +1,20 @@
 """What is wrong with a run, and how fresh that knowledge is, in sentences."""
 
+from collections.abc import Sequence
+
 from tsmon.health.resume import split_resume_line
+from tsmon.model.job import Job
+from tsmon.model.machine import Gpu, Usage
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.text.lines import Line, line, squeeze, wrap
-from tsmon.text.numbers import duration, number
+from tsmon.text.numbers import counted, duration, number
 from tsmon.text.safe import cells, safe
 
 NO_RUN_HELP = (
     "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a "
-    "Trainer's console log. For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
+    "Trainer's console log; or a job of yours that writes there. --mine adds your jobs that "
+    "write elsewhere. For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
 )
 
 _INDENT = line("  ")
@@ -75,9 +80,12 @@ def progress(report: Report, now: float) -> list[str]:
     """Short facts about where a run stands, the most wanted first."""
     run, status = report.run, report.status
     age, eta = report.age(now), report.eta(now)
+    usage = run.find(Usage)
     facts = []
     if run.step:
         facts.append(run.position)
+    if usage and usage.gpus:
+        facts.append(gpu_memory(usage.gpus))
     if run.read_from and age is not None:
         facts.append(_freshness(run, age))
     if status.steps_per_second:
@@ -89,6 +97,14 @@ def progress(report: Report, now: float) -> list[str]:
     if run.epoch:
         facts.append(f"epoch {number(run.epoch, 3)}")
     return facts
+
+
+def gpu_memory(gpus: Sequence[Gpu]) -> str:
+    """As in `2 GPUs 122/170 GB`."""
+    used = sum(gpu.memory_used_bytes or 0 for gpu in gpus)
+    total = sum(gpu.memory_total_bytes or 0 for gpu in gpus)
+    count = counted(len(gpus), "GPU")
+    return f"{count} {used / 1e9:.0f}/{total / 1e9:.0f} GB" if total else count
 
 
 def _freshness(run: Run, age: float) -> str:
@@ -109,6 +125,11 @@ def why_empty(report: Report) -> str | None:
     run, curves = report.run, report.run.curves
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
+    job = run.find(Job)
+    if job and job.blindness:  # A finding says why.
+        return None
+    if job and run.starting:
+        return f"{job.name} has started, and has not drawn its progress bar yet."
     if not run.read_from:
         first_save = run.interval("save") or "save_steps"
         return (

@@ -3,9 +3,12 @@
 import json
 import math
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
-from tsmon.model.run import Problem
+from tsmon.model.job import Job
+from tsmon.model.machine import Usage
+from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
 
 SCHEMA = 1
@@ -35,7 +38,7 @@ def document(reports: Iterable[Report], problems: Iterable[Problem], now: float)
 
 
 def _run(report: Report, now: float) -> dict[str, Any]:
-    run, curves = report.run, report.run.curves
+    run, curves, usage = report.run, report.run.curves, report.run.find(Usage)
     return {
         "name": run.name,
         "path": str(run.path),
@@ -49,6 +52,24 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "best": curves.best._asdict() if curves.best else None,
         "findings": [finding_fields(finding) for finding in report.findings],
         "problems": _problems(run.problems),
+        "host": run.host,
+        "steps_per_second": report.status.steps_per_second,
+        "process": _process(run),
+        "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
+    }
+
+
+def _process(run: Run) -> dict[str, Any] | None:
+    """That of a job on this host, while it lives."""
+    job, usage = run.find(Job), run.find(Usage)
+    if job is None or job.ended_at is not None:
+        return None
+    return {
+        "pid": job.process.pid,
+        "ranks": len(job.ranks),
+        "cpu_percent": usage.cpu_percent if usage else None,
+        "memory_bytes": usage.memory_bytes if usage else None,
+        "certain": job.certain,
     }
 
 

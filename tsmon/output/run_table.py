@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tsmon.model.curves import Argument, Curves
+from tsmon.model.machine import Usage
 from tsmon.model.run import Run
 from tsmon.model.verdict import SYMBOLS, Report, State
 from tsmon.query.fields import value_of
@@ -27,7 +28,6 @@ COLUMN_OF = {
 _BAR_WIDTH = 10
 _LONGEST_METRIC, _LONGEST_TITLE, _LONGEST_VALUE = 20, 24, 32
 _STATE_STYLES = {
-    State.RUNNING: "good",
     State.CRASHED: "error",
     State.HUNG: "error",
     State.STOPPED: "warning",
@@ -47,6 +47,7 @@ def headings(extra: Sequence[str] = ()) -> list[Heading]:
         Heading("LOSS", priority=5, right=True),
         Heading("BEST", priority=7, shrinks_to=11),
         *(Heading(squeeze(field, _LONGEST_TITLE), priority=1, right=True) for field in extra),
+        Heading("GPU", priority=6, right=True),
         Heading("AGE", priority=6, right=True),
         Heading("FLAGS", priority=1, shrinks_to=11),
     ]
@@ -65,6 +66,7 @@ def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
         _loss(run.curves),
         _best(run.curves),
         *(line(shown(value_of(report, field, now))) for field in extra),
+        _gpu_load(run),
         _duration(report.age(now), "dim"),
         _flags(report),
     ]
@@ -77,7 +79,7 @@ def symbol(report: Report) -> tuple[str, str]:
     if report.run.problems:
         return "?", "warning"
     if report.run.curves.history.size:
-        return "●", "good"
+        return "●", _state_style(report) if report.status.state is State.RUNNING else "good"
     return "○", "dim"
 
 
@@ -101,11 +103,35 @@ def tally(reports: Sequence[Report]) -> Line:
     return join(parts, line((" · ", "dim")))
 
 
+def state_word(report: Report) -> str:
+    """A `?` marks a run whose life cannot be checked."""
+    if report.status.is_silent:
+        return "silent"
+    if report.status.state is State.RUNNING and not report.run.is_alive:
+        return "running?"
+    return report.status.state.value
+
+
 def _state(report: Report) -> Line:
     if report.run.loading:
         return line(("loading", "dim"))
-    state = report.status.state
-    return line((state.value, _STATE_STYLES.get(state, "dim")))
+    return line((state_word(report), _state_style(report)))
+
+
+def _state_style(report: Report) -> str:
+    """Green is kept for a run that is known to live."""
+    if report.status.is_silent:
+        return "warning"
+    if report.status.state is State.RUNNING:
+        return "good" if report.run.is_alive else ""
+    return _STATE_STYLES.get(report.status.state, "dim")
+
+
+def _gpu_load(run: Run) -> Line:
+    usage = run.find(Usage)
+    loads = [gpu.utilization_percent for gpu in usage.gpus] if usage else []
+    known = [load for load in loads if load is not None]
+    return line(f"{sum(known) / len(known):.0f}%") if known else BLANK
 
 
 def _share_done(run: Run) -> float | None:
@@ -119,7 +145,7 @@ def _progress_bar(report: Report) -> Line:
     if share is None:
         return BLANK
     done = int(share * _BAR_WIDTH)
-    style = "good" if report.status.state is State.RUNNING else "dim"
+    style = _state_style(report) if report.status.state is State.RUNNING else "dim"
     return line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 from tsmon.model.evidence import Evidence
 from tsmon.model.run import Run
@@ -10,6 +11,9 @@ from tsmon.storage.store import Store
 
 class Probe(ABC):
     """One instance serves all runs. What it needs to remember, it finds in the run's evidence."""
+
+    reads_processes: ClassVar[bool] = False
+    """If so, `--no-attach` turns it off."""
 
     def __init__(self, store: Store) -> None:
         self.store = store

@@ -12,6 +12,7 @@ from tsmon.storage.store import Store
 _PROBES = (
     "process:ProcessProbe",
     "disk:DiskProbe",
+    "usage:UsageProbe",
 )
 
 
@@ -23,8 +24,9 @@ class Answer(NamedTuple):
 NO_ANSWER = Answer()
 
 
-def all_probes(store: Store) -> list[Probe]:
-    return [resolve_name(f"tsmon.probes.{name}")(store) for name in _PROBES]
+def all_probes(store: Store, *, attach: bool) -> list[Probe]:
+    kinds: list[type[Probe]] = [resolve_name(f"tsmon.probes.{name}") for name in _PROBES]
+    return [kind(store) for kind in kinds if attach or not kind.reads_processes]
 
 
 def ask(probes: Sequence[Probe], run: Run) -> Answer:

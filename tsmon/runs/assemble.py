@@ -9,8 +9,9 @@ from tsmon.formats.entries import to_number, to_step
 from tsmon.model.curves import Argument, Arguments, Curves
 from tsmon.model.evidence import Conclusion, Ending, Evidence, Life, Process
 from tsmon.model.history import added_since
+from tsmon.model.job import Job
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
-from tsmon.model.run import Checkpoint, Lineage, Run
+from tsmon.model.run import Checkpoint, Lineage, Run, Timeline
 from tsmon.runs.attempts import attempts
 from tsmon.runs.group import Group
 from tsmon.runs.merge import Merger
@@ -75,37 +76,45 @@ class _Assembly:
         self._state_step = 0 if self._merged.left_state else self._state.reach
         self._step = max(self._state_step, self._history.last_step, *(r.reach for r in self._logs))
         self._changed = any(one.origin.changed for one in (group.saved, *self._logs))
-        self._copied = self._is_copied()
+        self._job = self._current_job()
+        self._copied = self._job is None and self._is_copied()
 
     def run(self, directions: Mapping[str, int]) -> Run:
         group, arguments = self._group, self._arguments()
         max_steps = self._max_steps(arguments)
         concluded = self._has_concluded(max_steps)
         inner_times = self._inner_times()
-        ending = self._ending()
-        saves = None if self._copied else group.saved.clock
-        last_save = int(saves.steps[-1]) if saves and not self._merged.left_state else 0
-        return Run(
+        run = Run(
             group.place.path,
             group.name,
             Curves(self._history, arguments, max_steps, self._state.best_metric, directions),
             attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
             checkpoints=self._checkpoints(),
-            evidence=(ending,) if ending else (),
+            evidence=tuple(fact for fact in (self._ending(), self._job) if fact),
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
             epoch=self._epoch(),
-            finished=concluded or self._step == max_steps,
+            finished=concluded or self._is_at_the_end(max_steps),
             concluded=concluded,
             starting=any(map(self._is_starting, self._logs)),
-            process=self._process(),
+            process=self._job.process if self._job else self._process(),
             wrote_at=max(inner_times or self._file_times()) or None,
             changed_while_watched=self._changed,
             copied=self._copied and not inner_times,
-            timeline=timeline(self._merged.attempts, saves, last_save),
+            timeline=self._timeline(),
             loading=group.loading or any(reading.loading for reading in group.readings),
         )
+        if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
+            return replace(
+                run, starting=True, finished=False, concluded=False, evidence=(self._job,)
+            )
+        return run
+
+    def _timeline(self) -> Timeline | None:
+        saves = None if self._copied else self._group.saved.clock
+        last_save = int(saves.steps[-1]) if saves and not self._merged.left_state else 0
+        return timeline(self._merged.attempts, saves, last_save)
 
     def _whole_logs(self) -> list[Recording]:
         """A log that is only part read would look like a resume from its start, so it waits."""
@@ -123,7 +132,8 @@ class _Assembly:
         recordings = [one for attempt in self._merged.attempts for one in attempt.recordings]
         live = next((one for one in reversed(recordings) if one.arguments), None)
         if live is None:
-            return dict(self._state.arguments)
+            stated = self._job.arguments if self._job else {}
+            return {**stated, **self._state.arguments}
         if (live.first_trained_step or 0) > self._state_step:
             return {**self._state.arguments, **live.arguments}
         return {**live.arguments, **self._state.arguments}
@@ -150,6 +160,26 @@ class _Assembly:
         if state.kind != STATE or state.reach != self._step or self._merged.left_state:
             return False
         return isinstance(state.ending, Conclusion) or self._step == max_steps
+
+    def _is_at_the_end(self, max_steps: int | None) -> bool:
+        # A job's first bar can be that of a loop which prepares its data.
+        is_only_a_bar = self._job is not None and not self._history.size
+        return self._step == max_steps and not is_only_a_bar
+
+    def _current_job(self) -> Job | None:
+        """The latest, unless the run has gone on without it."""
+        job = self._group.jobs[-1] if self._group.jobs else None
+        if job is None or job.ended_at is None:
+            return job
+        last_write = max(one.written_at for one in (self._state, *self._logs))
+        return job if last_write <= job.ended_at + _A_WHILE_SECONDS else None
+
+    def _is_starting_job(self, job: Job) -> bool:
+        """Whether a job lives that has shown nothing yet, so that all there is is older."""
+        if job.ended_at is not None or self._group.saved_at > job.started_at:
+            return False
+        shown = (log for log in self._logs if log.reach or log.history.size or log.ending)
+        return all(log.origin.moved_at < job.started_at for log in shown)
 
     def _epoch(self) -> float | None:
         recent = self._history.epochs[-_RECENT_ENTRIES:]
@@ -206,7 +236,8 @@ class _Assembly:
         return [log.logged_at for log in current if log.logged_at is not None]
 
     def _file_times(self) -> list[float]:
-        return [self._group.saved_at, *(one.written_at for one in (self._state, *self._logs))]
+        times = [self._group.saved_at, *(one.written_at for one in (self._state, *self._logs))]
+        return [*times, self._job.started_at] if self._job else times
 
     def _by_news(self) -> tuple[Recording, ...]:
         """The recordings, the one with the newest entry first. At a tie the live one leads."""

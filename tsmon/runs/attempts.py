@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tsmon.model.attempt import Attempt
 from tsmon.model.history import EMPTY, History
-from tsmon.model.recording import Kind, Recording
+from tsmon.model.recording import CONSOLE, Kind, Recording
 from tsmon.runs.agreement import aligned
 from tsmon.runs.sameness import are_copies, began_after, show_one_start
 
@@ -26,11 +26,16 @@ def attempts(recordings: Iterable[Recording], saved: History = EMPTY) -> list[At
     for recording in recordings:
         kinds.setdefault(recording.kind, []).append(recording)
     found: list[Attempt] = []
-    for kind in sorted(kinds, key=lambda kind: kind.precision):
+    for kind in sorted(kinds, key=_trust):
         finer = [attempt.recordings[0].history for attempt in found[::-1][:_MOST_COMPARED]]
         placed = [aligned(recording, saved, *finer) for recording in kinds[kind]]
         found = _woven(found, _of_one_kind(placed))
     return found
+
+
+def _trust(kind: Kind) -> tuple[int, bool]:
+    """A pane is read beside a file only if that has no bar, so the pane knows the steps better."""
+    return kind.precision, kind == CONSOLE
 
 
 def _of_one_kind(recordings: Iterable[Recording]) -> list[Attempt]:
@@ -85,6 +90,8 @@ def _began_later(known: Attempt, new: Attempt) -> bool:
 
 
 def _are_one(known: Attempt, new: Attempt) -> bool:
+    if known.job and new.job:
+        return known.job == new.job
     compare = are_copies if _share_a_kind(known, new) else show_one_start
     return any(compare(one, other) for one in known.recordings for other in new.recordings)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tsmon.model.history import EMPTY, History
+from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import NO_STATE, STATE, Recording
 from tsmon.model.run import Problem
@@ -20,6 +21,8 @@ class Group:
     extras: list[Reading] = field(default_factory=list)
     """Those of folders such as `final_model`."""
     logs: list[Reading] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    """The oldest first. What they printed is among the logs."""
     problems: list[Problem] = field(default_factory=list)
     """Those that none of the readings holds."""
     loading: bool = False
@@ -50,4 +53,5 @@ class Group:
         """The best history at hand to recognise the run's other files by."""
         if self.saved.kind == STATE:
             return self.saved.history
-        return self.logs[-1].recordings[-1].history if self.logs else EMPTY
+        histories = [one.history for log in self.logs for one in log.recordings[-1:]]
+        return histories[-1] if histories else EMPTY

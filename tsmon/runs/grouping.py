@@ -13,8 +13,10 @@ from tsmon.model.reading import STATE_NAME, Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Recording
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
+from tsmon.runs.consoles import Console, consoles
 from tsmon.runs.copies import with_their_copies
 from tsmon.runs.group import Group
+from tsmon.runs.linking import Links, link
 from tsmon.runs.matching import Marks, Matcher, fits
 
 # The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
@@ -26,16 +28,20 @@ class Grouped(NamedTuple):
     """By name."""
     problems: list[Problem]
     """Those that belong to no run."""
+    links: Links
 
 
-def group(readings: Iterable[Reading]) -> Grouped:
-    return _Grouping(list(readings)).result()
+def group(readings: Iterable[Reading], links: Links | None = None) -> Grouped:
+    """`links` are those of the last grouping."""
+    return _Grouping(list(readings), links or {}).result()
 
 
 class _Grouping:
-    def __init__(self, readings: Sequence[Reading]) -> None:
+    def __init__(self, readings: Sequence[Reading], links: Links) -> None:
+        self._links = links
         self._readings = readings
         self._folders = {one.place.path: one.place for one in readings if one.is_folder}
+        self._job_paths = {one.place.path for one in readings if one.job}
         self._runs: dict[Path, Group] = {}
         self._problems: list[Problem] = []
 
@@ -44,14 +50,18 @@ class _Grouping:
         for run in list(self._runs.values()):
             with self._guarding(run.place.path):
                 self._absorb_if_extra(run)
+        if self._job_paths:
+            with self._guarding(Path("/proc")):
+                loose = self._take_jobs(loose)
         if loose:
-            self._make_runs_of(self._join_runs(loose))
+            left = self._join_runs(loose)
+            self._make_runs_of([log for log in left if not self._is_only_a_jobs(log)])
         for reading in self._readings:
-            if reading.problems and not reading.recordings:
+            if reading.problems and not reading.recordings and not self._is_only_a_jobs(reading):
                 self._place_problems(reading)
         runs = list(self._runs.values())
         _name(runs)
-        return Grouped(sorted(runs, key=lambda run: run.name), self._problems)
+        return Grouped(sorted(runs, key=lambda run: run.name), self._problems, self._links)
 
     def _take_the_certain(self) -> list[Reading]:
         """Make runs of the folders that the Trainer has written in. Returns the other logs."""
@@ -109,6 +119,41 @@ class _Grouping:
             parent.extras.append(run.own)
             del self._runs[path]
 
+    def _take_jobs(self, logs: list[Reading]) -> list[Reading]:
+        """Give each job to its run, or make it one. Returns the logs that are left."""
+        found = consoles(self._readings)
+        self._links = link(found, self._runs, self._folders, self._links)
+        left = {log.place.path: log for log in logs}
+        for console in found:
+            run = self._run_of(console)
+            if run is None:
+                continue
+            linked = self._links.get(console.job.path)
+            run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
+            for reading in console.readings:
+                path = reading.place.path
+                if reading.job:
+                    run.logs.append(reading)
+                elif left.pop(path, None):
+                    run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
+                    if earlier := reading.recordings[:-1]:  # They can be other runs'.
+                        left[path] = replace(reading, recordings=earlier, problems=())
+        return list(left.values())
+
+    def _run_of(self, console: Console) -> Group | None:
+        job = console.job
+        if not console.trains:
+            return None
+        if linked := self._links.get(job.path):
+            return self._run_at(self._folders[linked.folder])
+        if job.is_wanted:
+            return self._run_at(Place(job.path, job.path, (job.name,)))
+        return None
+
+    def _is_only_a_jobs(self, log: Reading) -> bool:
+        """Whether a job has led to it, and no PATH."""
+        return log.place.root in self._job_paths
+
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
         """Give each log, or each part of one, to its run. Returns those that fit none."""
         holders = {parent for path in self._runs for parent in path.parents}
@@ -153,8 +198,8 @@ class _Grouping:
         taken = [*self._runs, *(place.path for place in places)]
         holders = {parent for path in taken for parent in path.parents}
         pairs = zip(homes, logs, strict=True)
-        consoles = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
-        return {place for place in places if consoles[place] <= 1 and place.path not in holders}
+        counts = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
+        return {place for place in places if counts[place] <= 1 and place.path not in holders}
 
     def _place_problems(self, reading: Reading) -> None:
         path = reading.place.path
@@ -174,7 +219,7 @@ def _marks(run: Group) -> Marks:
 
 def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
     """A run's part of a log."""
-    if recordings[-1] is log.recordings[-1]:
+    if not recordings[-1].origin.superseded:
         return replace(log, recordings=tuple(recordings))
     # A log that has gone on to another run tells nothing of when this one last wrote.
     origin = replace(recordings[0].origin, written_at=run.saved_at, changed=False, last_bytes=())

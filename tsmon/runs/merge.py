@@ -10,6 +10,8 @@ from tsmon.model.history import Column, History, concatenate
 from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
 from tsmon.runs.agreement import agree
 
+_SETTLED_BAR_SECONDS = 60
+
 
 class Merger:
     """Lays attempts over a state, the oldest first, and keeps those that are part of the result."""
@@ -41,6 +43,8 @@ class Merger:
     @property
     def is_fresh_start(self) -> bool:
         """Whether the latest restart kept nothing of what came before."""
+        if self.restart == 0:
+            return True
         return bool(self.history.size) and self.restart == int(self.history.steps[0])
 
     def _count_saved(self, attempts: Sequence[Attempt]) -> int:
@@ -88,6 +92,8 @@ class Merger:
     def _take_over(self, attempt: Attempt) -> None:
         """It replaces whatever is known from its first step on."""
         start = attempt.first_trained_step
+        if start is None:
+            start = self._start_by_bar(attempt)
         if start is not None:
             if start <= self.history.last_step:
                 self.left_state |= start <= self._state.last_step
@@ -95,6 +101,20 @@ class Merger:
             self.attempts = [old.until(start) for old in self.attempts if _began_before(old, start)]
         self._current_kinds |= attempt.fullest.keys()
         self._add(attempt)
+
+    def _start_by_bar(self, attempt: Attempt) -> int | None:
+        """For a job in a used folder that has logged nothing yet, which can take 500 steps."""
+        job, clock = attempt.job, max((one.clock for one in attempt.recordings), key=len)
+        if job is None or job.alive_at <= self._written_at or not len(clock.speeds):
+            return None
+        step, seconds = int(clock.steps[-1]), float(clock.seconds[-1])
+        is_behind = 0 < step < self.history.last_step
+        # A resumed bar jumps to its checkpoint, and shows far too high a speed for a while.
+        can_tell = is_behind or seconds > _SETTLED_BAR_SECONDS
+        began_about = step - clock.speeds[-1] * seconds
+        if can_tell and began_about < min(step, self.history.last_step) / 2:
+            return 0
+        return step + 1 if is_behind else None
 
     def _add(self, attempt: Attempt) -> None:
         if attempt.reach >= self.history.last_step:

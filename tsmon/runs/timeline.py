@@ -11,6 +11,8 @@ from tsmon.model.run import Timeline
 
 # A stretch between two saves that is this much slower than the usual one held a pause.
 _PAUSE_FACTOR = 3
+# A bar's clock shows whole seconds, so a shorter time gives no pace.
+_LEAST_TIMED_SECONDS = 10
 
 
 def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -> Timeline | None:
@@ -28,7 +30,7 @@ def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -
 
 def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
     """The clocks of successive attempts, laid end to end."""
-    clocks = [clock for clock in clocks if len(clock) > 1]
+    clocks = [clock for clock in map(_with_a_pace, clocks) if len(clock) > 1]
     all_steps: list[Ints] = []
     all_seconds: list[Floats] = []
     reached, elapsed = 0, 0.0
@@ -50,6 +52,16 @@ def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
         from_saves=False,
         longest_gap=max(0.0, *(float(np.diff(clock.seconds).max()) for clock in clocks)),
     )
+
+
+def _with_a_pace(clock: Clock) -> Clock:
+    """A bar that has only just been seen tells its speed itself."""
+    if not len(clock.speeds) or not clock.speeds[-1] or not clock.steps[-1]:
+        return clock
+    if clock.seconds[-1] - clock.seconds[0] >= _LEAST_TIMED_SECONDS:
+        return clock
+    step, seconds = clock.steps[-1], clock.seconds[-1]
+    return Clock(np.array([step - 1, step]), np.array([seconds - 1 / clock.speeds[-1], seconds]))
 
 
 def _once_per_step(clock: Clock) -> Clock:

@@ -81,7 +81,7 @@ class LogSource(Source):
             if not self._files and not self._open():
                 return Poll(self.place)
             moved = self._read()
-            if self._is_described and not moved:
+            if self._is_described and not moved and not self._is_newly_vouched_for():
                 return self._last
             self._changed |= moved and self._loaded
             self._is_described = False
@@ -104,13 +104,21 @@ class LogSource(Source):
             return True
         return self.place.path.suffix not in _COMMON_SUFFIXES
 
+    @property
+    def _is_a_jobs(self) -> bool:
+        return self.place.path in self.context.job_logs
+
+    def _is_newly_vouched_for(self) -> bool:
+        return self._is_a_jobs and not self._files[0].parser.is_vouched_for
+
     def _open(self) -> bool:
         store, path = self.context.store, self.place.path
         stamp = store.stat(path)
-        if stamp == self._foreign:
+        is_named = self.place.is_given or self._is_a_jobs
+        if stamp == self._foreign and not is_named:
             return False
         kind = self._format()
-        if not self.place.is_given and self._looks_foreign(kind, stamp.size):
+        if not is_named and self._looks_foreign(kind, stamp.size):
             self._foreign = stamp
             return False
         self._changed |= self._foreign is not None
@@ -159,6 +167,7 @@ class LogSource(Source):
         stamps = [file.tail.stamp for file in self._files if file.tail.stamp]
         written_at = max(stamp.mtime for stamp in stamps)
         behind = any(file.behind for file in self._files)
+        self._files[0].parser.is_vouched_for = self._is_a_jobs
         recordings = self._recordings()
         if not recordings:
             return self._of_no_trainer(written_at, behind=behind)
@@ -168,6 +177,7 @@ class LogSource(Source):
         origin = Origin(
             self.place.path,
             written_at,
+            moved_at=self._moved_at(recordings[-1], written_at),
             changed=self._changed,
             copied=abs(written_at - logged_at) > SKEW_SECONDS and not self._changed,
             last_bytes=() if behind else tuple(file.parser.end for file in self._files),
@@ -183,6 +193,14 @@ class LogSource(Source):
             loading=behind and not self._loaded,
             behind=behind,
         )
+
+    def _moved_at(self, recording: Recording, written_at: float) -> float:
+        if self._last.recordings:
+            before = self._last.recordings[-1]
+            is_as_before = before.history is recording.history and before.ending == recording.ending
+            if is_as_before and before.position == recording.position:
+                return before.origin.moved_at
+        return written_at
 
     def _recordings(self) -> list[Recording]:
         match [file.parser for file in self._files if file.tail.stamp]:

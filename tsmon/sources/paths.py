@@ -19,11 +19,12 @@ class PathSource(Source):
 
     def _look(self, *, thorough: bool) -> Poll:
         store, path = self.context.store, self.place.path
+        real = store.resolve(path)
+        self.context.roots.add(real)
         try:
             is_folder = store.stat(path).is_folder
         except FileNotFoundError as error:
             return Poll(self.place, problems=(Problem(path, store.cause(path, error)),))
-        real = store.resolve(path)
         if is_folder:
             return self._leading_to(FolderSource, real)
         if is_state(real.name, store.read_start(real, _SNIFFED_BYTES)):

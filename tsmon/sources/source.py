@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import SKEW_SECONDS
@@ -17,7 +17,8 @@ from tsmon.storage.store import Store
 _RECENT_SECONDS = 86400
 
 
-class Context(NamedTuple):
+@dataclass(frozen=True)
+class Context:
     """What all sources of one watch share."""
 
     store: Store
@@ -25,6 +26,12 @@ class Context(NamedTuple):
     started_at: float
     patience: float
     """Seconds for which a broken state counts as a write in progress."""
+    mine: bool = False
+    """Whether the user's jobs are wanted wherever they write."""
+    roots: set[Path] = field(default_factory=set)
+    """The PATHs, with links resolved. Each adds itself at its first poll."""
+    job_logs: set[Path] = field(default_factory=set)
+    """The logs that a Trainer's job writes to, whose bars need no entry to vouch for them."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,9 @@ class Source(ABC):
 
     grows: ClassVar[bool] = False
     """Whether it is held open and written to, which raises no event."""
+
+    is_brisk: ClassVar[bool] = False
+    """Whether it is polled each second while its run is live."""
 
     def __init__(self, place: Place, context: Context) -> None:
         self.place = place

@@ -9,6 +9,8 @@ from tsmon import limits
 from tsmon.model.reading import Place
 from tsmon.model.run import Problem
 from tsmon.sources.folder import FolderSource
+from tsmon.sources.jobs.host import HostSource
+from tsmon.sources.jobs.job import JobSource
 from tsmon.sources.logs import LogSource
 from tsmon.sources.paths import GlobSource, PathSource, StateSource
 from tsmon.sources.source import Context, Poll, Source
@@ -17,11 +19,18 @@ from tsmon.storage.store import absolute
 
 class Tree:
     def __init__(
-        self, paths: Iterable[str | os.PathLike[str]], logs: Iterable[str], context: Context
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        logs: Iterable[str],
+        context: Context,
+        *,
+        finds_jobs: bool = False,
     ) -> None:
         given: list[Source] = []
         given += [PathSource(Place(path, path), context) for path in map(absolute, paths)]
         given += [GlobSource(Place(path, path), context) for path in map(absolute, logs)]
+        if finds_jobs:
+            given.append(HostSource(context))
         self.sources = {source.key: source for source in given}
         self.roots = list(self.sources.values())
         self.polls: dict[Source, Poll] = {}
@@ -36,7 +45,8 @@ class Tree:
 
     def at(self, paths: Iterable[Path]) -> list[Source]:
         """The sources that read these folders and files."""
-        keys = ((kind, path) for path in paths for kind in (FolderSource, LogSource, StateSource))
+        kinds = FolderSource, LogSource, StateSource, JobSource
+        keys = ((kind, path) for path in paths for kind in kinds)
         return [self.sources[key] for key in keys if key in self.sources]
 
     def children_of(self, source: Source) -> tuple[Source, ...]:

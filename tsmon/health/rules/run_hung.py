@@ -10,10 +10,11 @@ PAGE = f"""
 The training process exists but has stopped logging.
 
 Fires on: Silence for over {LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times
-the run's longest regular gap, while the process that its tfevents file names is still there.
+the run's longest regular gap, while its process is still there. A job that tsmon has found
+on this host and that has no regular gap yet gets {UNTIMED_SECONDS / 60:g} minutes.
 
-Stays quiet on: A run with no regular gap so far. For {UNTIMED_SECONDS / 60:g} minutes, a resume
-that has not logged yet, and an evaluation or save that is due and has never been timed.
+Stays quiet on: Any other run with no regular gap so far. For {UNTIMED_SECONDS / 60:g} minutes, a
+resume that has not logged yet, and an evaluation or save that is due and has never been timed.
 
 What to do: `py-spy dump --pid PID` shows where it waits. A stuck collective or a dead data loader
 is likely.

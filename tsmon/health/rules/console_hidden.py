@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.history import Precision
+from tsmon.model.job import Blindness, Job
+from tsmon.model.run import Run
+from tsmon.model.verdict import Status
+
+DEFAULT_LOGGING_STEPS = 500
+
+PAGE = f"""
+The job's losses cannot be read between its saves.
+
+Why it matters: A NaN or a divergence then shows only at the next save.
+
+Fires on: A live job that writes to a terminal outside tmux and screen, to no file or pane at all,
+or to a session that does not answer. Also one whose output goes to a file or pipe and is held in
+Python's 8 KiB buffer, once an entry is overdue there: after `logging_steps` steps, or
+{DEFAULT_LOGGING_STEPS} if that is unknown.
+
+Stays quiet on: A job that also writes tfevents or a JSONL log.
+
+What to do: Start the next job in tmux or screen, or as `python -u train.py 2>&1 | tee train.log`.
+"""
+
+_CURE = "Next time start it in tmux, or as `python -u SCRIPT 2>&1 | tee train.log`."
+
+
+@run_rule("console-hidden", "note", PAGE)
+def console_hidden(run: Run, status: Status) -> Iterator[Sign]:
+    job = run.find(Job)
+    if job is None or job.ended_at is not None:
+        return
+    if run.finished or _has_a_better_log(run):
+        return
+    if job.blindness:
+        message = f"The job {job.blindness.value}, so only its saves can be seen."
+        is_passing = job.blindness is Blindness.NO_ANSWER
+        yield Sign.at(run.step, message, "tsmon will ask again." if is_passing else _CURE)
+    elif job.is_buffered and _holds_entries_back(run):
+        message = "The job's losses sit in its output buffer until it has 8 KiB of them."
+        yield Sign.at(run.step, message, "Next time start it with `python -u`.")
+
+
+def _has_a_better_log(run: Run) -> bool:
+    logs = [recording for recording in run.recordings if not recording.is_saved]
+    saved_step = max((one.reach for one in run.recordings if one.is_saved), default=0)
+    return any(log.kind.precision < Precision.DIGITS and log.reach >= saved_step for log in logs)
+
+
+def _holds_entries_back(run: Run) -> bool:
+    if any(recording.holds_back for recording in run.recordings):
+        return True
+    interval = run.interval("logging") or DEFAULT_LOGGING_STEPS
+    return run.step - run.curves.history.last_step > interval

@@ -1,0 +1,63 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.history import Floats, Mask
+from tsmon.model.job import Job
+from tsmon.model.machine import STEP, Usage, gpu_series
+from tsmon.model.run import Run
+from tsmon.model.verdict import State, Status
+
+# Utilisation is the share of up to a second in which a kernel ran, so one sample says little.
+WINDOW_SECONDS = 300
+LEAST_SAMPLES = 30
+# A GPU that waits for data stands still and then works hard. Under a tiny model it is evenly low.
+IDLE_PERCENT = 10
+IDLE_SHARE = 0.5
+BUSY_PERCENT = 60
+BUSY_SHARE = 0.05
+
+PAGE = f"""
+The job's GPUs stand idle for most of each step.
+
+Why it matters: The run could be several times faster.
+
+Fires on: At least {LEAST_SAMPLES} samples of the last {WINDOW_SECONDS / 60:g} minutes, taken while
+the step was rising. In {IDLE_SHARE:.0%} of them the GPUs were under {IDLE_PERCENT}% busy, and in
+{BUSY_SHARE:.0%} over {BUSY_PERCENT}%.
+
+Stays quiet on: Evaluations and saves, a tiny model, and a model whose layers are spread over more
+cards than the job has ranks.
+
+What to do: Raise `dataloader_num_workers`, and tokenise or decode ahead of training. Rewards that
+are computed on the CPU look the same.
+"""
+
+
+@run_rule("gpu-starved", "note", PAGE)
+def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
+    usage, job = run.find(Usage), run.find(Job)
+    if usage is None or job is None or status.state is not State.RUNNING:
+        return
+    if not 0 < len(usage.gpus) <= len(job.ranks):
+        return
+    load = _load_in_training(usage)
+    if len(load) < LEAST_SAMPLES:
+        return
+    idle_share = (load < IDLE_PERCENT).mean()
+    if idle_share >= IDLE_SHARE and (load > BUSY_PERCENT).mean() >= BUSY_SHARE:
+        message = f"The GPU is idle {idle_share:.0%} of the time: it probably waits for data."
+        advice = "Raise `dataloader_num_workers`, or prepare the data ahead of training."
+        yield Sign.at(run.step, message, advice)
+
+
+def _load_in_training(usage: Usage) -> Floats:
+    """The mean over the job's GPUs, for each recent sample that lies between two steps."""
+    samples = usage.samples.since(usage.samples.times[-1] - WINDOW_SECONDS)
+    names = [gpu_series(gpu.index, "utilization_percent") for gpu in usage.gpus]
+    load: Floats = np.mean([samples.figures[name] for name in names], axis=0)
+    has_risen = np.diff(samples.figures[STEP]) > 0
+    is_training = np.append([False], has_risen) & np.append(has_risen, [False])
+    kept: Mask = is_training & np.isfinite(load)
+    return load[kept]

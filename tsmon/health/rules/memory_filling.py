@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.history import Floats
+from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
+from tsmon.model.run import Run
+from tsmon.model.verdict import Severity, State, Status
+from tsmon.text.numbers import duration, size
+
+# Caches grow at first and then level off, and a leak does not. So the later half of the training
+# that was seen is cut into parts, and each must lie above the last by a fair share of the growth.
+PARTS = 4
+LEAST_SAMPLES = 2 * PARTS * 3
+LEAST_SHARE_OF_A_RISE = 0.5
+# What is further off than this needs a longer look before it is worth a word.
+SOON_SECONDS = 3600
+LONG_LOOK_SECONDS = 600
+# For a run with no ETA.
+HORIZON_SECONDS = 86400
+
+PAGE = f"""
+The job's memory climbs towards its limit, and will get there before the run ends.
+
+Why it matters: The job then dies, and if it is the host's memory, with no traceback.
+
+Fires on: At least {LEAST_SAMPLES} samples of training whose later half rises in each of {PARTS}
+parts, by at least {LEAST_SHARE_OF_A_RISE:.0%} of the mean rise. It is a warning if the memory of
+the host or container will be full within {SOON_SECONDS / 60:g} minutes. A later time is a note,
+once {LONG_LOOK_SECONDS / 60:g} minutes were seen. For a GPU's memory it is always a note. With no
+ETA, the run is taken to last {HORIZON_SECONDS / 3600:g} more hours.
+
+Stays quiet on: A card that is nearly full but level, torch's cache as it grows and levels off, and
+the peaks of evaluations and saves.
+
+What to do: Look for a list that keeps tensors, batches or losses from each step, and detach what it
+keeps. Make sure that a save comes before the time given.
+"""
+
+
+class _Growth(NamedTuple):
+    bytes_per_second: float
+    seconds_left: float
+    seconds_seen: float
+
+
+@run_rule("memory-filling", "warning", PAGE)
+def memory_filling(run: Run, status: Status) -> Iterator[Sign]:
+    usage = run.find(Usage)
+    if usage is None or usage.memory_bytes is None or status.state is not State.RUNNING:
+        return
+    samples = _of_training(usage.samples)
+    if len(samples.times) < LEAST_SAMPLES:
+        return
+    horizon = status.ends_at - samples.times[-1] if status.ends_at else HORIZON_SECONDS
+    host = _growth(samples, MEMORY, samples.figures[FREE_MEMORY][-1])
+    if host and _is_worth_a_word(host, horizon):
+        is_soon = host.seconds_left <= SOON_SECONDS
+        yield _sign(run, "Host memory", host, "warning" if is_soon else "note")
+    for gpu in usage.gpus:
+        free = (gpu.memory_total_bytes or np.nan) - (gpu.memory_used_bytes or np.nan)
+        card = _growth(samples, gpu_series(gpu.index, "memory_used_bytes"), free)
+        if card and _is_worth_a_word(card, horizon):
+            yield _sign(run, f"The memory of GPU {gpu.index}", card, "note")
+            return
+
+
+def _of_training(samples: Samples) -> Samples:
+    """From the first step that was seen on. Loading a model takes memory too."""
+    rises = np.flatnonzero(np.diff(samples.figures[STEP]) > 0)
+    return samples.since(samples.times[rises[0] + 1] if len(rises) else np.inf)
+
+
+def _growth(samples: Samples, name: str, free: float) -> _Growth | None:
+    """None unless it is lasting."""
+    later = slice(len(samples.times) // 2, None)
+    # The lowest of each part, since evaluations and saves make peaks that pass.
+    floors = _of_parts(samples.figures[name][later]).min(axis=1)
+    times = _of_parts(samples.times[later]).mean(axis=1)
+    rates = np.diff(floors) / np.diff(times)
+    if not (rates.min() > 0 and rates.min() >= LEAST_SHARE_OF_A_RISE * rates.mean()):
+        return None
+    rate = float(rates.mean())
+    return _Growth(rate, free / rate, float(samples.times[-1] - samples.times[0]))
+
+
+def _of_parts(values: Floats) -> Floats:
+    return values[len(values) % PARTS :].reshape(PARTS, -1)
+
+
+def _is_worth_a_word(growth: _Growth, horizon: float) -> bool:
+    is_known_well = growth.seconds_left <= SOON_SECONDS or growth.seconds_seen >= LONG_LOOK_SECONDS
+    return growth.seconds_left < horizon and is_known_well
+
+
+def _sign(run: Run, what: str, growth: _Growth, severity: Severity) -> Sign:
+    message = (
+        f"{what} grows by {size(growth.bytes_per_second * 60)} a minute, and will be full in "
+        f"{duration(growth.seconds_left)}."
+    )
+    advice = "Look for a list that keeps something from each step. See that a save comes first."
+    return Sign.at(run.step, message, advice, severity)

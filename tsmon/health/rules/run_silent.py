@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.health.status import (
+    BARLESS_QUIET_GAPS,
+    LEAST_QUIET_SECONDS,
+    QUIET_STEPS,
+    UNCHECKED_QUIET_SECONDS,
+    UNTIMED_QUIET_SECONDS,
+)
+from tsmon.model.run import Run
+from tsmon.model.verdict import Status
+from tsmon.text.numbers import duration
+
+PAGE = f"""
+The run has been silent for far longer than its own rhythm.
+
+Why it matters: It comes minutes before `run-hung` or `run-stopped` can be sure. The table shows
+`silent` in amber, and there is no ETA meanwhile.
+
+Fires on: No progress bar for the time of {QUIET_STEPS} steps; with no bar, no log for
+{BARLESS_QUIET_GAPS} times the longest regular gap. It waits at least {LEAST_QUIET_SECONDS} seconds,
+and {UNCHECKED_QUIET_SECONDS} if the process cannot be checked. A job with no rhythm yet gets
+{UNTIMED_QUIET_SECONDS / 60:g} minutes.
+
+Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
+never been timed.
+
+What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the job waits.
+"""
+
+
+@run_rule("run-silent", "note", PAGE)
+def run_silent(run: Run, status: Status) -> Iterator[Sign]:
+    if not status.is_silent:
+        return
+    since = f" for {duration(status.silence)}" if status.silence else ""
+    message = f"No output{since} at {run.position}, which is far beyond its rhythm."
+    pid = run.process.pid if run.process and run.is_alive else "PID"
+    yield Sign.at(
+        run.step, message, f"If it goes on, `py-spy dump --pid {pid}` shows where it waits."
+    )

@@ -1,0 +1,106 @@
+"""The text of a tmux pane or a GNU screen window, from the program that keeps it."""
+
+import os
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+_ANSWER_SECONDS = 1.0
+_WAIT_STEP_SECONDS = 0.01
+_RECENT_ROWS = 100
+
+
+class NoAnswerError(Exception):
+    """The pane is closed, or its server is gone or stuck."""
+
+
+class Pane(ABC):
+    label: ClassVar[str]
+
+    @abstractmethod
+    def lines(self, *, whole: bool) -> list[str]:
+        """With wrapped rows joined again. Unless `whole`, the older ones may be left out."""
+
+
+def pane_of(terminal: Path, variables: Mapping[str, str]) -> Pane | None:
+    """The pane that a job's terminal is, given the job's environment. Raises NoAnswerError."""
+    if "TMUX" in variables:
+        socket = variables["TMUX"].rsplit(",", 2)[0]
+        listing = _run(["tmux", "-S", socket, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"])
+        # The variable outlives its pane: a job can be in screen or `script` inside tmux.
+        for row in listing.splitlines():
+            pane_terminal, _, pane_id = row.partition(" ")
+            if pane_terminal == str(terminal):
+                return _TmuxPane(socket, pane_id)
+    if "STY" in variables and variables.get("WINDOW", "").isdigit():
+        return _ScreenWindow(variables)
+    return None
+
+
+class _TmuxPane(Pane):
+    label = "tmux pane"
+
+    def __init__(self, socket: str, pane_id: str) -> None:
+        self._command = ["tmux", "-u", "-S", socket, "capture-pane", "-p", "-J", "-t", pane_id]
+
+    def lines(self, *, whole: bool) -> list[str]:
+        first_row = "-" if whole else f"-{_RECENT_ROWS}"
+        return _run([*self._command, "-S", first_row]).split("\n")
+
+
+class _ScreenWindow(Pane):
+    label = "screen window"
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._command = ["screen", "-S", variables["STY"], "-p", variables["WINDOW"], "-X", "eval"]
+        self._sockets = {name: variables[name] for name in variables.keys() & {"SCREENDIR"}}
+
+    def lines(self, *, whole: bool) -> list[str]:
+        """screen can only write a window to a file, and does not say when it has."""
+        with tempfile.TemporaryDirectory(prefix="tsmon-") as folder:
+            copy, marker = Path(folder, "window"), Path(folder, "done")
+            _run([*self._command, f'hardcopy -h "{copy}"', f'hardcopy "{marker}"'], self._sockets)
+            deadline = time.monotonic() + _ANSWER_SECONDS
+            while not marker.exists():
+                if time.monotonic() > deadline:
+                    raise NoAnswerError
+                time.sleep(_WAIT_STEP_SECONDS)
+            # It keeps only the low byte of each character, so nothing but ASCII is true.
+            return _rejoined(copy.read_bytes().decode("ascii", "replace").split("\n"))
+
+
+def _rejoined(rows: list[str]) -> list[str]:
+    """screen does not mark wrapped rows. They fill the window, but for a space at their end."""
+    width = max(map(len, rows))
+    lines: list[str] = []
+    goes_on = False
+    for row in rows:
+        if goes_on:
+            lines[-1] += row
+        else:
+            lines.append(row)
+        is_open_dict = "{'" in lines[-1] and not lines[-1].endswith("}")
+        goes_on = len(row) == width and not row.endswith(("]", "}"))
+        if is_open_dict and len(row) == width - 1:
+            lines[-1] += " "
+            goes_on = True
+    return lines
+
+
+def _run(command: list[str], variables: Mapping[str, str] | None = None) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_ANSWER_SECONDS,
+            check=True,
+            env={**os.environ, **variables} if variables else None,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise NoAnswerError from error
+    return done.stdout.decode(errors="replace")

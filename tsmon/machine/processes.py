@@ -1,0 +1,154 @@
+"""The user's Python processes, from `/proc`. Where there is none, no process is found."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.evidence import Process
+
+PROC = Path("/proc")
+# An environment holds tokens, so only these names leave this module.
+_KEPT_VARIABLES = (
+    *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES"),
+    *("TMUX", "STY", "WINDOW", "SCREENDIR"),
+)
+# A process can turn into Python by `exec`. It is looked at again after this share of its age, so
+# that a thousand old ones cost next to nothing.
+_RECHECK_SHARE = 0.25
+_LONGEST_RECHECK_SECONDS = 120.0
+# The start of a process is worked out from the time of boot, which is known only roughly.
+_SLACK_SECONDS = 5
+
+
+class Python(NamedTuple):
+    """One Python process."""
+
+    pid: int
+    parent: int
+    started_at: float
+    words: tuple[str, ...]
+    """Its command line. It can hold tokens, and is never shown."""
+
+
+class _Other(NamedTuple):
+    first_seen: float
+    recheck_at: float
+
+
+class ProcessTable:
+    def __init__(self) -> None:
+        self._others: dict[int, _Other] = {}
+
+    def pythons(self, now: float) -> list[Python]:
+        """`now` is from a monotonic clock."""
+        pids = all_pids()
+        self._others = {pid: self._others[pid] for pid in pids if pid in self._others}
+        found = []
+        for pid in pids:
+            other = self._others.get(pid, _Other(now, now))
+            if now < other.recheck_at:
+                continue
+            if python := _examine(pid):
+                found.append(python)
+            else:
+                wait = min(_RECHECK_SHARE * (now - other.first_seen), _LONGEST_RECHECK_SECONDS)
+                self._others[pid] = other._replace(recheck_at=now + wait)
+        return found
+
+
+def all_pids() -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(PROC) if name.isdigit()]
+    except OSError:
+        return []
+
+
+def _examine(pid: int) -> Python | None:
+    """None unless it is a live Python of this user's, other than tsmon itself."""
+    try:
+        program = os.path.basename(os.readlink(f"{PROC}/{pid}/exe"))
+        if not program.startswith("python") or pid == os.getpid():
+            return None
+        if os.stat(f"{PROC}/{pid}").st_uid != os.getuid():
+            return None
+    except OSError:
+        return None
+    import psutil  # Deferred: the lines above dismiss nearly all processes, and far sooner.
+
+    try:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            if process.name() == "pt_data_worker":  # It outlives a killed job by some seconds.
+                return None
+            return Python(pid, process.ppid(), process.create_time(), tuple(process.cmdline()))
+    except (psutil.Error, OSError):
+        return None
+
+
+def exists(process: Process) -> bool | None:
+    """For a process of this host. None if the system will not say."""
+    import psutil
+
+    try:
+        found = psutil.Process(process.pid)
+        # An id can be reused, and in a container with the host's name it can be anyone's.
+        is_younger = found.create_time() > process.alive_at + _SLACK_SECONDS
+        is_anothers = process.owner is not None and process.owner not in found.uids()
+        return not (is_younger or is_anothers or found.status() == psutil.STATUS_ZOMBIE)
+    except (psutil.NoSuchProcess, ValueError):
+        return False
+    except (psutil.Error, OSError):
+        return None
+
+
+def parent_of(pid: int) -> int | None:
+    import psutil
+
+    try:
+        return psutil.Process(pid).ppid()
+    except (psutil.Error, OSError):
+        return None
+
+
+def environment(pid: int) -> dict[str, str]:
+    """A few harmless variables, as they were when the process began."""
+    import psutil
+
+    try:
+        variables = psutil.Process(pid).environ()
+    except (psutil.Error, OSError):
+        return {}
+    return {name: variables[name] for name in _KEPT_VARIABLES if name in variables}
+
+
+def working_folder(pid: int) -> Path | None:
+    return path_of(PROC / str(pid) / "cwd")
+
+
+def path_of(link: Path) -> Path | None:
+    """Where a link in `/proc` leads. None if that is deleted, or lies in another container."""
+    try:
+        path = Path(os.readlink(link))
+        return path if os.path.samefile(link, path) else None
+    except OSError:
+        return None
+
+
+def has_loaded_trainers_libraries(pid: int) -> bool:
+    """Transformers itself is pure Python, and leaves no trace here."""
+    try:
+        libraries = (PROC / str(pid) / "maps").read_bytes()
+    except OSError:
+        return False
+    return b"/libtorch" in libraries and b"/safetensors/" in libraries
+
+
+def bytes_written(pid: int) -> int | None:
+    """To any file, pipe or terminal. It rises while a bar moves, and stands still in a hang."""
+    try:
+        counters = (PROC / str(pid) / "io").read_text().split()
+        return int(counters[counters.index("wchar:") + 1])
+    except (OSError, ValueError):
+        return None

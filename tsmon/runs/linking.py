@@ -1,0 +1,193 @@
+"""Which folder each job writes to. Where two answers are possible, it gives none."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.job import Job
+from tsmon.model.recording import ALIKE_SECONDS, EVENTS, STATE
+from tsmon.runs.consoles import Console
+from tsmon.runs.group import Group
+from tsmon.runs.matching import fits
+
+_NOTICE_SECONDS = 5.0
+
+
+class Link(NamedTuple):
+    folder: Path
+    certain: bool = True
+
+
+Links = dict[Path, Link]
+"""By the job's path."""
+
+
+def link(
+    consoles: Sequence[Console],
+    runs: Mapping[Path, Group],
+    folders: Collection[Path],
+    earlier: Mapping[Path, Link],
+) -> Links:
+    """`folders` are all that were found. An `earlier` link holds while nothing contradicts it."""
+    return _Linking(consoles, runs, folders, earlier).result()
+
+
+class _Linking:
+    def __init__(
+        self,
+        consoles: Sequence[Console],
+        runs: Mapping[Path, Group],
+        folders: Collection[Path],
+        earlier: Mapping[Path, Link],
+    ) -> None:
+        self._consoles = consoles
+        self._runs = runs
+        self._folders = folders
+        self._earlier = earlier
+        self._links: Links = {}
+
+    def result(self) -> Links:
+        """The strongest evidence first."""
+        self._settle(self._by_process, certain=True)
+        self._settle(self._as_before_if_certain, certain=True)
+        self._settle(self._by_output_dir, certain=True)
+        self._settle(self._by_log_place, certain=True)
+        self._settle(self._by_new_state, certain=False)
+        self._settle(self._as_before, certain=False)
+        self._settle(self._by_new_folder, certain=False)
+        for console in self._consoles:
+            found = self._links.get(console.job.path)
+            if found and not found.certain and self._is_confirmed(console, found.folder):
+                self._links[console.job.path] = Link(found.folder)
+        return {job: found for job, found in self._links.items() if found.folder in self._folders}
+
+    def _settle(self, options_of: Callable[[Console], list[Path]], *, certain: bool) -> None:
+        """Link each job that has one option which no job beside it has as its only one."""
+        unlinked = [one for one in self._consoles if one.job.path not in self._links]
+        options = {console.job.path: options_of(console) for console in unlinked}
+        while True:
+            sole = {}
+            for console in unlinked:
+                free = [path for path in options[console.job.path] if self._is_free(console, path)]
+                if len(free) == 1 and console.job.path not in self._links:
+                    sole[console.job.path] = console.job, free[0]
+            settled = {
+                job.path: Link(folder, certain)
+                for job, folder in sole.values()
+                if not any(
+                    path == folder and _are_rivals(job, other) for other, path in sole.values()
+                )
+            }
+            if not settled:
+                return
+            self._links |= settled  # This may leave another job with one option.
+
+    def _is_free(self, console: Console, folder: Path) -> bool:
+        holders = (
+            other.job
+            for other in self._consoles
+            if other.job.path in self._links and self._links[other.job.path].folder == folder
+        )
+        return not any(_are_rivals(console.job, other) for other in holders)
+
+    def _by_process(self, console: Console) -> list[Path]:
+        """An event file has its writer's process id in its name."""
+        found = [path for path, run in self._runs.items() if _has_events_of(console.job, run)]
+        return found[-1:]
+
+    def _as_before_if_certain(self, console: Console) -> list[Path]:
+        before = self._earlier.get(console.job.path)
+        return self._as_before(console) if before and before.certain else []
+
+    def _as_before(self, console: Console) -> list[Path]:
+        before = self._earlier.get(console.job.path)
+        if before is None or _has_moved_below(console.job, before.folder):
+            return []
+        return self._possible(console, [before.folder])
+
+    def _by_output_dir(self, console: Console) -> list[Path]:
+        job = console.job
+        if job.output_dir is None:
+            return []
+        below = [folder for folder in job.new_folders if job.output_dir in folder.parents]
+        return self._possible(console, below or [job.output_dir])
+
+    def _by_log_place(self, console: Console) -> list[Path]:
+        homes = {log.parent for log in console.job.logs}
+        holders = {parent for path in self._runs for parent in path.parents} if homes else set()
+        return self._possible(console, list(homes.intersection(self._runs) - holders))
+
+    def _by_new_state(self, console: Console) -> list[Path]:
+        """The runs that have saved since it began, at a step that it has reached."""
+        saved = [path for path, run in self._runs.items() if _could_have_saved(console, run)]
+        return [
+            path
+            for path in self._possible(console, saved)
+            if path in console.job.new_folders or self._is_confirmed(console, path)
+        ]
+
+    def _by_new_folder(self, console: Console) -> list[Path]:
+        # One outside the PATHs is an option too, or a job would be given the only one inside.
+        return [
+            folder
+            for folder in console.job.new_folders
+            if not self._contradicts(console, folder) and console.trains
+        ]
+
+    def _possible(self, console: Console, folders: Sequence[Path]) -> list[Path]:
+        found = (folder for folder in folders if folder in self._folders)
+        return [folder for folder in found if not self._contradicts(console, folder)]
+
+    def _contradicts(self, console: Console, folder: Path) -> bool:
+        """Whether a state that was written in the job's time has other losses than its console."""
+        run = self._runs.get(folder)
+        if run is None or not _is_of_its_time(console.job, run):
+            return False
+        return _verdict(console, run) is False
+
+    def _is_confirmed(self, console: Console, folder: Path) -> bool:
+        run = self._runs.get(folder)
+        return run is not None and _could_have_saved(console, run) and bool(_verdict(console, run))
+
+
+def _has_events_of(job: Job, run: Group) -> bool:
+    lasts = (log.recordings[-1] for log in run.logs)
+    writers = [last.process for last in lasts if last.kind == EVENTS and last.process]
+    return any(
+        writer.host == job.process.host
+        and writer.pid in job.ranks
+        and writer.alive_at >= job.started_at - ALIKE_SECONDS
+        for writer in writers
+    )
+
+
+def _verdict(console: Console, run: Group) -> bool | None:
+    return fits(console.recordings, run.saved.history)
+
+
+def _is_of_its_time(job: Job, run: Group) -> bool:
+    """Whether the run's state was written while the job lived."""
+    ended_at = math.inf if job.ended_at is None else job.ended_at + ALIKE_SECONDS
+    return run.saved.kind == STATE and job.started_at <= run.saved.written_at <= ended_at
+
+
+def _could_have_saved(console: Console, run: Group) -> bool:
+    if not _is_of_its_time(console.job, run) or not console.trains:
+        return False
+    totals = {recording.max_steps for recording in console.recordings} - {None}
+    # The bar is read a moment later than the state, and so can be one step behind.
+    return not totals or (run.saved.max_steps in totals and console.reach + 1 >= run.saved.reach)
+
+
+def _has_moved_below(job: Job, folder: Path) -> bool:
+    return any(folder in new.parents for new in job.new_folders)
+
+
+def _are_rivals(one: Job, other: Job) -> bool:
+    """Whether two jobs lived at the same time, so that they cannot share a folder."""
+    if one.path == other.path:
+        return False
+    first, second = sorted((one, other), key=lambda job: job.started_at)
+    # An end is noticed at the next poll, by when a loop may have started the next job.
+    return first.ended_at is None or first.ended_at - _NOTICE_SECONDS > second.started_at

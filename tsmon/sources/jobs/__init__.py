@@ -1,0 +1,1 @@
+"""The user's training jobs on this host, found among the processes."""

@@ -1,0 +1,70 @@
+"""This host as a source: it leads to each of the user's jobs that could be a Trainer's."""
+
+import time
+from pathlib import Path
+
+from tsmon.machine import processes
+from tsmon.machine.processes import PROC, ProcessTable, Python
+from tsmon.model.reading import Place
+from tsmon.sources.jobs.intent import Intent, intent_of
+from tsmon.sources.jobs.job import JobSource
+from tsmon.sources.jobs.launches import Launch, command_of, launches
+from tsmon.sources.source import Context, Poll, Source
+
+# What was read of an ended job stays on screen, for so many of them.
+_MOST_ENDED = 100
+# Other Python programs are asked this often whether they have loaded a Trainer's libraries.
+_RECHECK_SECONDS = 10.0
+
+
+class HostSource(Source):
+    def __init__(self, context: Context) -> None:
+        super().__init__(Place(PROC, PROC), context)
+        self._table = ProcessTable()
+        self._jobs: dict[Path, JobSource] = {}
+        self._dismissed: dict[Python, float] = {}
+        """Those that are no jobs, each with the time at which to ask again."""
+
+    def _look(self, *, thorough: bool) -> Poll:
+        now = time.monotonic()
+        found = launches(self._table.pythons(now), processes.parent_of)
+        tops = {launch.top for launch in found}
+        self._dismissed = {top: at for top, at in self._dismissed.items() if top in tops}
+        known = {_identity(job.launch): job for job in self._jobs.values()}
+        for launch in found:
+            if job := known.get(_identity(launch)):
+                job.launch = launch
+            elif job := self._as_job(launch, now):
+                self._jobs.pop(job.place.path, None)  # An ended one whose id is used again.
+                self._jobs[job.place.path] = job
+        ended = [path for path, job in self._jobs.items() if job.has_ended]
+        for path in ended[:-_MOST_ENDED]:
+            del self._jobs[path]
+        return Poll(self.place, children=tuple(self._jobs.values()))
+
+    def _as_job(self, launch: Launch, now: float) -> JobSource | None:
+        rank = launch.ranks[0]
+        if now < self._dismissed.get(launch.top, now):
+            return None
+        folder = processes.working_folder(rank.pid)
+        # A launcher has no script of its own, and is asked again as soon as it has ranks.
+        if folder is None or _awaits_ranks(launch):
+            return None
+        has_libraries = processes.has_loaded_trainers_libraries(rank.pid)
+        intent: Intent | None = None
+        if has_libraries or launch.top not in self._dismissed:
+            intent = intent_of(launch, folder, self.context.store)
+        if intent and (intent.uses_trainer or has_libraries):
+            return JobSource(launch, intent, folder, self.context)
+        self._dismissed[launch.top] = now + _RECHECK_SECONDS
+        return None
+
+
+def _identity(launch: Launch) -> tuple[int, float]:
+    """Not its words, which `setproctitle` can change."""
+    return launch.top.pid, launch.top.started_at
+
+
+def _awaits_ranks(launch: Launch) -> bool:
+    command = command_of(launch.ranks[0])
+    return command.is_launcher and not command.is_known_to_train

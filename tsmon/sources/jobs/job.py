@@ -1,0 +1,181 @@
+"""One job as a source: what is known of it, its pane, and the way to its logs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tsmon.formats.pane import PaneParser
+from tsmon.formats.pane_text import Transcript
+from tsmon.machine import processes
+from tsmon.machine.streams import STDERR, STDOUT, outlets
+from tsmon.model.evidence import Process
+from tsmon.model.job import Blindness, Job
+from tsmon.model.reading import Place
+from tsmon.model.recording import Recording
+from tsmon.sources.folder import FolderSource
+from tsmon.sources.jobs.intent import Intent
+from tsmon.sources.jobs.launches import Launch, command_of
+from tsmon.sources.jobs.new_folders import new_folders
+from tsmon.sources.jobs.terminal import Terminal
+from tsmon.sources.logs import LogSource, log_to_follow
+from tsmon.sources.source import Context, Poll, Source
+
+# Until the first folder is found, and after that.
+_EAGER_SEARCH_SECONDS, _SEARCH_SECONDS = 2.0, 30.0
+# It is sought eagerly for so long. Loading a large model can take that.
+_EAGER_SECONDS = 600.0
+# Where the kernel does not count a process's writes, and for what its other processes print.
+_READ_ANYWAY_SECONDS = 5.0
+
+
+class JobSource(Source):
+    is_brisk = True
+
+    def __init__(self, launch: Launch, intent: Intent, folder: Path, context: Context) -> None:
+        """`folder` is the job's working folder."""
+        top = launch.top
+        process = Process(os.uname().nodename, top.pid, top.started_at, is_sighted=True)
+        self._job = Job(
+            process, intent.script, arguments=intent.arguments, output_dir=intent.output_dir
+        )
+        super().__init__(Place(self._job.path, self._job.path), context)
+        self.launch = launch
+        """The host's source keeps this current, since ranks appear after their launcher."""
+        self._intent = intent
+        self._folder = folder
+        self._speaker: int | None = None
+        """The rank whose console is read."""
+        self._terminal: Terminal | None = None
+        self._bytes_written: int | None = None
+        self._search_at = self._read_at = 0.0
+
+    @property
+    def has_ended(self) -> bool:
+        return self._job.ended_at is not None
+
+    def _look(self, *, thorough: bool) -> Poll:
+        if self.has_ended:
+            return self._last
+        now = self.context.clock()
+        # Asked first, so that the reading below has whatever a dead job printed last.
+        if processes.exists(self._job.process) is False:
+            self._job = replace(self._job, ended_at=now)
+        else:
+            self._follow_ranks()
+            self._search_folders(now)
+        recordings = self._read_terminal(now, force=thorough or self.has_ended)
+        job = self._described()
+        if job.is_a_trainers or job.new_folders:
+            self.context.job_logs.update(job.logs)
+        return Poll(
+            self.place,
+            tuple(recordings),
+            job=job,
+            children=self._children(self._leads(job)),
+            promising=not self.has_ended,
+        )
+
+    def _follow_ranks(self) -> None:
+        ranks = self.launch.ranks
+        pids = tuple(rank.pid for rank in ranks)
+        if pids == self._job.ranks:
+            return
+        # Ranks end one by one, and the launcher is left as the last. It is still a job of as many.
+        if self._speaker is not None and self._speaker != self.launch.top.pid:
+            has_restarted = set(pids).isdisjoint((*self._job.ranks, self.launch.top.pid))
+            if len(pids) <= len(self._job.ranks) and not has_restarted:
+                return
+        self._job = replace(self._job, ranks=pids)
+        variables = {pid: processes.environment(pid) for pid in pids}
+        speaker = next((rank for rank in ranks if _is_first(variables[rank.pid])), ranks[0])
+        self._speaker = speaker.pid
+        self._find_console(speaker, variables[speaker.pid])
+
+    def _find_console(self, speaker: processes.Python, variables: dict[str, str]) -> None:
+        store = self.context.store
+        output, errors = outlets(speaker.pid, STDOUT), outlets(speaker.pid, STDERR)
+        logs = (log_to_follow(store, file) for file in (*output.files[:1], *errors.files[:1]))
+        is_unbuffered = command_of(speaker).is_unbuffered or variables.get("PYTHONUNBUFFERED")
+        # A file has all of a stream, so the pane is read only for a stream that reaches none.
+        terminals = [one.terminal for one in (errors, output) if one.terminal and not one.files]
+        self._job = replace(
+            self._job,
+            logs=tuple(dict.fromkeys(logs)),
+            is_buffered=not (output.is_direct or is_unbuffered),
+            blindness=None if output.files or output.terminal else Blindness.NOWHERE,
+        )
+        if terminals and self._terminal is None:
+            parser = self._pane_parser(with_entries=not output.files)
+            self._terminal = Terminal(terminals[0], variables, parser, self.context.clock)
+
+    def _pane_parser(self, *, with_entries: bool) -> PaneParser:
+        command = command_of(self.launch.top)
+        words = (command.name, *command.words) if command.target else ()
+        return PaneParser(
+            Transcript(words, self._job.started_at),
+            self._job.logging_steps,
+            with_entries=with_entries,
+            is_prompt=not self._job.is_buffered,
+        )
+
+    def _read_terminal(self, now: float, *, force: bool) -> Sequence[Recording]:
+        if self._terminal is None or self._speaker is None:
+            return ()
+        written = processes.bytes_written(self._speaker)
+        has_written = written is not None and written != self._bytes_written
+        if force or has_written or now >= self._read_at:
+            self._bytes_written, self._read_at = written, now + _READ_ANYWAY_SECONDS
+            self._terminal.read(has_written=has_written)
+        return self._terminal.recordings()
+
+    def _search_folders(self, now: float) -> None:
+        job, store = self._job, self.context.store
+        if now < self._search_at:
+            return
+        starts = [root for root in self._roots if root.is_relative_to(self._folder)]
+        starts.append(self._folder)
+        has_its_folder = job.output_dir is not None and store.exists(job.output_dir)
+        if job.output_dir and has_its_folder:  # ms-swift and some scripts add a folder below it.
+            starts = [job.output_dir]
+        found = dict.fromkeys((*job.new_folders, *new_folders(store, starts, job.started_at)))
+        self._job = replace(job, new_folders=tuple(found))
+        is_eager = not (found or has_its_folder) and now - job.started_at < _EAGER_SECONDS
+        self._search_at = now + (_EAGER_SEARCH_SECONDS if is_eager else _SEARCH_SECONDS)
+
+    def _described(self) -> Job:
+        job, intent = self._job, self._intent
+        is_a_trainers = intent.uses_trainer or (
+            intent.is_named_for_training and bool(job.new_folders)
+        )
+        blindness = job.blindness
+        if self._terminal and not job.logs:
+            blindness = blindness or self._terminal.blindness
+        return replace(
+            job, is_a_trainers=is_a_trainers, blindness=blindness, is_wanted=self._wanted
+        )
+
+    @property
+    def _wanted(self) -> bool:
+        job = self._job
+        places = [job.output_dir] if job.output_dir else [self._folder, *job.new_folders]
+        return self.context.mine or any(map(self._is_watched, (*places, *job.logs)))
+
+    @property
+    def _roots(self) -> list[Path]:
+        return sorted(self.context.roots.copy())  # Another reader may be adding to them.
+
+    def _is_watched(self, path: Path) -> bool:
+        return any(path.is_relative_to(root) for root in self._roots)
+
+    def _leads(self, job: Job) -> list[tuple[type[Source], Place]]:
+        leads: list[tuple[type[Source], Place]] = []
+        leads += [(LogSource, Place(log, job.path, (log.name,))) for log in job.logs]
+        if self.context.mine and job.is_a_trainers:
+            folders = job.new_folders or filter(None, [job.output_dir])
+            leads += [(FolderSource, Place(f, f)) for f in folders if not self._is_watched(f)]
+        return leads
+
+
+def _is_first(variables: dict[str, str]) -> bool:
+    return variables.get("LOCAL_RANK", variables.get("RANK")) == "0"

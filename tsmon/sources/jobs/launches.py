@@ -1,0 +1,112 @@
+"""Which Python processes are one launch, and what their command lines say that they run."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from tsmon.machine.processes import Python
+
+_LAUNCHERS = {
+    *("torchrun", "torch.distributed.run", "torch.distributed.launch"),
+    *("accelerate", "accelerate-launch", "accelerate.commands.launch"),
+    *("accelerate.commands.accelerate_cli", "deepspeed", "ds", "deepspeed.launcher.launch"),
+}
+# Each framework's command with the words that make it train. It is a launcher too.
+_FRAMEWORKS = {
+    "llamafactory-cli": {"train"},
+    "lmf": {"train"},
+    "swift": {"sft", "pt", "rlhf"},
+    "megatron": {"sft", "pt", "rlhf"},
+    "axolotl": {"train"},
+    "trl": {"sft", "dpo", "grpo", "kto", "reward", "rloo"},
+}
+_TRAINING_MODULES = (
+    *("axolotl.cli.train", "llamafactory.cli", "llamafactory.launcher"),
+    *("swift.cli.sft", "swift.cli.pt", "swift.cli.rlhf", "trl.scripts."),
+)
+# Python's own options that are followed by a value.
+_OPTIONS_WITH_A_VALUE = ("-W", "-X")
+
+
+class Command(NamedTuple):
+    """A Python command line, without the interpreter."""
+
+    target: str = ""
+    """The script's path or the module's name. Empty for `-c` and an interactive Python."""
+    words: tuple[str, ...] = ()
+    is_unbuffered: bool = False
+    is_module: bool = False
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.target).name or "python"
+
+    @property
+    def is_launcher(self) -> bool:
+        return self.name in _LAUNCHERS or self.name in _FRAMEWORKS
+
+    @property
+    def is_known_to_train(self) -> bool:
+        if self.is_module:
+            return self.target.startswith(_TRAINING_MODULES)
+        return bool(self.words) and self.words[0] in _FRAMEWORKS.get(self.name, ())
+
+
+class Launch(NamedTuple):
+    top: Python
+    """The outermost launcher, or the script."""
+    ranks: tuple[Python, ...]
+    """The processes that train, the oldest first."""
+
+
+def command_of(python: Python) -> Command:
+    words, is_unbuffered = list(python.words[1:]), False
+    while words and words[0].startswith("-") and words[0] != "-":
+        option = words.pop(0)
+        is_unbuffered |= not option.startswith(("--", *_OPTIONS_WITH_A_VALUE)) and "u" in option
+        if option in _OPTIONS_WITH_A_VALUE:
+            del words[:1]
+        elif option.endswith("c"):
+            return Command("", tuple(words[1:]), is_unbuffered)
+        elif option.endswith("m") and words:
+            return Command(words[0], tuple(words[1:]), is_unbuffered, is_module=True)
+    if not words or words[0] == "-":
+        return Command(is_unbuffered=is_unbuffered)
+    return Command(words[0], tuple(words[1:]), is_unbuffered)
+
+
+def launches(pythons: Iterable[Python], parent_of: Callable[[int], int | None]) -> list[Launch]:
+    """`parent_of` gives the parent of a process that is not Python."""
+    by_pid = {python.pid: python for python in pythons}
+    launchers: dict[int, Python] = {}
+    members = [one for one in by_pid.values() if not _is_helper(one, by_pid.get(one.parent))]
+    any_launcher = any(command_of(python).is_launcher for python in members)
+    for python in members if any_launcher else ():
+        # A launcher can start its ranks through a shell.
+        parent = by_pid.get(python.parent) or by_pid.get(parent_of(python.parent) or 0)
+        if parent and command_of(parent).is_launcher:
+            launchers[python.pid] = parent
+
+    ranks: dict[Python, list[Python]] = {}
+    busy_launchers = set(launchers.values())
+    for python in sorted(members, key=lambda python: (python.started_at, python.pid)):
+        if python not in busy_launchers:
+            ranks.setdefault(_outermost(python, launchers), []).append(python)
+    return [Launch(top, tuple(found)) for top, found in ranks.items()]
+
+
+def _outermost(python: Python, launchers: dict[int, Python]) -> Python:
+    while python.pid in launchers:
+        python = launchers[python.pid]
+    return python
+
+
+def _is_helper(python: Python, parent: Python | None) -> bool:
+    """A loader worker is a fork, with its parent's words, or is started by `multiprocessing`."""
+    if parent is None:
+        return False
+    return python.words == parent.words or _starts_multiprocessing(python.words)
+
+
+def _starts_multiprocessing(words: Sequence[str]) -> bool:
+    return any(word.startswith("from multiprocessing") for word in words)

@@ -1,0 +1,77 @@
+"""A job's terminal: its text if tmux or screen keeps that, and else only whether it is written."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tsmon.formats.pane import PaneParser
+from tsmon.machine.panes import NoAnswerError, Pane, pane_of
+from tsmon.machine.streams import last_output_at
+from tsmon.model.job import Blindness
+from tsmon.model.recording import Origin, Recording
+
+# After no answer, which cost a second of waiting.
+_RETRY_SECONDS = 30.0
+# The kernel's time of a terminal is behind by up to this.
+_TERMINAL_CLOCK_SECONDS = 8.0
+
+
+class Terminal:
+    def __init__(
+        self,
+        path: Path,
+        variables: Mapping[str, str],
+        parser: PaneParser,
+        clock: Callable[[], float],
+    ) -> None:
+        self.blindness: Blindness | None = None
+        self._path = path
+        self._variables = variables
+        self._parser = parser
+        self._clock = clock
+        self._pane: Pane | None = None
+        self._retry_at = 0.0
+        self._written_at: float | None = None
+        self._changed = False
+
+    def read(self, *, has_written: bool) -> None:
+        """`has_written` if the job has written anything anywhere since the last read."""
+        now = self._clock()
+        is_first = self._written_at is None
+        has_news = self._read_pane(now) if now >= self._retry_at else False
+        if is_first:
+            self._written_at = min(
+                now, (last_output_at(self._path) or now) + _TERMINAL_CLOCK_SECONDS
+            )
+        elif has_news or (self.blindness and has_written):
+            self._written_at, self._changed = now, True
+
+    def recordings(self) -> Sequence[Recording]:
+        """The last is that of the start under way, even if it shows nothing."""
+        label = self._pane.label if self._pane else "terminal"
+        *earlier, last = self._parser.recordings(label)
+        origin = Origin(
+            self._path,
+            self._written_at or 0.0,
+            moved_at=self._written_at or 0.0,
+            changed=self._changed,
+            last_bytes=(self._parser.end,),
+        )
+        superseded = replace(origin, superseded=True)
+        return [*(replace(old, origin=superseded) for old in earlier), replace(last, origin=origin)]
+
+    def _read_pane(self, now: float) -> bool:
+        """True if its text has changed. What was read stays when it no longer answers."""
+        try:
+            self._pane = self._pane or pane_of(self._path, self._variables)
+            if self._pane is None:
+                self.blindness, self._retry_at = Blindness.BARE_TERMINAL, float("inf")
+                return False
+            lines = self._pane.lines(whole=False)
+            if not self._parser.follows_on(lines):
+                lines = self._pane.lines(whole=True)
+        except NoAnswerError:
+            self.blindness, self._retry_at = Blindness.NO_ANSWER, now + _RETRY_SECONDS
+            return False
+        self.blindness = None
+        return self._parser.take(lines, now)
