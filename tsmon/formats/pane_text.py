@@ -72,7 +72,7 @@ class Transcript:
             if self._is_own_command(line):
                 return index + 1
             if last_end is None and self._ends_an_older_job(line, now):
-                last_end = _after_traceback(lines, index) if TRACEBACK in line else index + 1
+                last_end = _after_ending(lines, index)
         return last_end or 0
 
     def _is_own_command(self, line: str) -> bool:
@@ -90,6 +90,26 @@ class Transcript:
 
 def _cleaned(copy: Sequence[str]) -> list[str]:
     return [text for line in copy if (text := line.rstrip())]
+
+
+def _after_ending(lines: list[str], start: int) -> int:
+    if TRACEBACK in lines[start]:
+        return _after_traceback(lines, start)
+    if _SUMMARY in lines[start]:
+        return _after_summary(lines, start)
+    return start + 1
+
+
+def _after_summary(lines: list[str], start: int) -> int:
+    """After the full bar that follows it, and the bar and the scores of a last evaluation."""
+    end = start + 1
+    for index in range(end, len(lines)):
+        bar = bar_in(lines[index])
+        if "{'loss'" in lines[index] or (bar and bar.step < bar.total):
+            break
+        if bar or "'epoch':" in lines[index]:
+            end = index + 1
+    return end
 
 
 def _after_traceback(lines: list[str], start: int) -> int:

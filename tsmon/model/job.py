@@ -18,6 +18,8 @@ class Blindness(Enum):
 
 @dataclass(frozen=True)
 class Job(Evidence):
+    label = "job"
+
     process: Process
     """The launcher, or the script if it has none. Its `alive_at` is the job's start."""
     script: str
@@ -50,6 +52,10 @@ class Job(Evidence):
     @property
     def name(self) -> str:
         return f"{self.script} (pid {self.process.pid})"
+
+    @property
+    def text(self) -> str:
+        return self.name if self.certain else f"{self.name}, by a guess"
 
     @property
     def logging_steps(self) -> int | None:

@@ -44,6 +44,12 @@ class Samples:
     figures: Mapping[str, Floats] = field(default_factory=dict)
     """One value for each time, NaN where it was unknown."""
 
+    @property
+    def gpu_indexes(self) -> list[int]:
+        """Of the GPUs that have ever been sampled."""
+        words = (name.split() for name in self.figures)
+        return sorted({int(parts[1]) for parts in words if parts[0] == "GPU"})
+
     def with_sample(self, time: float, values: Mapping[str, float | None]) -> Samples:
         count = len(self.times)
         kept = np.arange(count)

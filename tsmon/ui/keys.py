@@ -12,6 +12,7 @@ TABS = (
     "checkpoints",
     "config",
     "log",
+    "machine",
 )
 """The tabs of the run page, in the order of their number keys."""
 

@@ -1,7 +1,7 @@
 """What the user has chosen, and the Snapshot that it applies to. All pages share it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
 
@@ -60,6 +60,7 @@ class Session:
 
     def find(self, path: Path) -> Report | None:
         """A run, whether the filter shows it or not."""
+        path = self.snapshot.moved.get(path, path)
         if path in self._places:
             return self.rows[self._places[path]]
         return next((report for report in self.snapshot.reports if report.run.path == path), None)
@@ -83,6 +84,7 @@ class Session:
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        self._follow_moves(snapshot.moved)
         if not snapshot.pending:
             self._loaded = True
         rows, index = self._sorted(self._filtered_and_kept()), self.index
@@ -92,6 +94,16 @@ class Session:
             self._set_rows(rows, fallback=index)
         else:
             self._set_rows(rows, fallback=0)
+
+    def _follow_moves(self, moved: Mapping[Path, Path]) -> None:
+        """A job that has found its folder keeps its row's place, its mark and the selection."""
+        for old, new in moved.items():
+            if old in self._places:
+                self._places[new] = self._places.pop(old)
+            if old in self.marks:
+                self.marks[new] = self.marks.pop(old)
+            if old == self._selected:
+                self._selected = new
 
     def arrange(self) -> None:
         """Apply a new filter or order."""

@@ -6,7 +6,7 @@ from importlib import import_module
 from textual.app import ComposeResult
 
 from tsmon.model.verdict import Finding, Report
-from tsmon.output.run_table import symbol
+from tsmon.output.run_table import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
@@ -97,7 +97,7 @@ class RunPage(AboutARun):
         if report is None:
             return [line((" The run is gone.", "dim"))]
         name = squeeze(report.run.name, max(_SHORTEST_NAME, width * 2 // 5))
-        lead = line(symbol(report), " ", (name, "bold"), f"  {report.status.state}")
+        lead = line(symbol(report), " ", (name, "bold"), f"  {state_word(report)}")
         return [indented(facts_line(report, self.session.clock(), width - 2, lead))]
 
     def _show_tab(self, name: str, came_from: str | None = None) -> None:

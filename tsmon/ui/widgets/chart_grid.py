@@ -10,6 +10,7 @@ from tsmon.charts import cursor as cursors
 from tsmon.charts.chart import Chart
 from tsmon.charts.frame import frame
 from tsmon.charts.paint import Picture, message
+from tsmon.charts.view import View
 from tsmon.text.lines import Line, beside
 from tsmon.ui.painter import Job
 from tsmon.ui.session import Session
@@ -74,6 +75,14 @@ class ChartGrid(Panel):
         raise NotImplementedError
 
     @property
+    def view(self) -> View:
+        return self.session.view
+
+    @property
+    def cursor(self) -> int | None:
+        return self.session.cursor
+
+    @property
     def current(self) -> str | None:
         """The name of the chart in focus."""
         names = self.names()
@@ -113,7 +122,7 @@ class ChartGrid(Panel):
         return rows
 
     def _job(self, name: str, region: Region) -> Job:
-        view = self.session.view
+        view = self.view
         width, height = region.width - 2 * _BORDER, region.height - 2 * _BORDER
         return Job(self.chart(name).along(view.axis), view, width, height)
 
@@ -128,7 +137,7 @@ class ChartGrid(Panel):
         return Box(region, job, message("", job.width, job.height))
 
     def _frame(self, box: Box, *, focused: bool) -> list[Line]:
-        chart, view, cursor = box.job.chart, box.job.view, self.session.cursor
+        chart, view, cursor = box.job.chart, box.job.view, self.cursor
         return frame(chart, box.picture, view, box.region.width, cursor, focused=focused)
 
     def move(self, amount: int) -> None:

@@ -15,6 +15,8 @@ from tsmon.ui.widgets.panel import Caption
 
 _LONGEST_FILTER = 16
 _PADDING = 2
+# With these, all titles fit 80 columns.
+_SHORT_TITLES = {"findings": "flags", "checkpoints": "ckpts", "machine": "host"}
 
 
 class TabBar(Tabs, can_focus=False):
@@ -37,6 +39,8 @@ class TabBar(Tabs, can_focus=False):
         if filter_text:
             self._filter = line((f"/{squeeze(filter_text, _LONGEST_FILTER)} ", "accent"))
         self._filter_caption.styles.width = width_of(self._filter)
+        if _width(titles, titles.keys()) > width:
+            titles = {name: _shortened(name, title) for name, title in titles.items()}
         # Where the titles do not all fit, only the active tab has one. The last ones give way to
         # the filter.
         titled = list(titles) if _width(titles, titles.keys()) <= width else []
@@ -53,6 +57,10 @@ class TabBar(Tabs, can_focus=False):
             if not tab.label.is_same(label):
                 tab.label = label
                 tab.styles.width = label.cell_length + _PADDING
+
+
+def _shortened(name: str, title: str) -> str:
+    return title.replace(name, _SHORT_TITLES.get(name, name))
 
 
 def _width(titles: Mapping[str, str], titled: Collection[str]) -> int:

@@ -3,6 +3,7 @@
 from tsmon.health.resume import rotation_warning, split_resume_line, spoils
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
+from tsmon.output.run_table import symbol
 from tsmon.text.lines import BLANK, Line, join, line, width_of, wrap
 from tsmon.text.numbers import counted
 from tsmon.ui.widgets.panel import indented
@@ -23,8 +24,8 @@ def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Li
 
 
 def cause_lines(finding: Finding, width: int, most: int) -> list[Line]:
-    symbol = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
-    return wrap(finding.message, width, "bold", symbol, most=most)
+    mark = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
+    return wrap(finding.message, width, "bold", mark, most=most)
 
 
 def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
@@ -43,6 +44,8 @@ def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
         lines += _all_is_well(report, now, width)
     elif facts := facts_line(report, now, width - 2):
         lines.append(indented(facts, 2))
+    if not cause and not report.run.curves.history.size:
+        lines += _first_note(report, width)
 
     reason = why_empty(report)
     if reason and len(lines) < height:
@@ -68,10 +71,18 @@ def _resume_line(report: Report, cause: Finding, width: int) -> list[Line]:
 
 def _all_is_well(report: Report, now: float, width: int) -> list[Line]:
     word = "Waiting" if report.status.state is State.WAITING else "No flags"
-    lines = [facts_line(report, now, width, line(("● ", "good"), word))]
-    if report.findings:
-        lines += wrap(report.findings[0].message, width, "dim", line(("· ", "note")), most=1)
+    lines = [facts_line(report, now, width, line(symbol(report), " ", word))]
+    lines += _first_note(report, width)
     return lines
+
+
+def _first_note(report: Report, width: int) -> list[Line]:
+    if not report.findings:
+        return []
+    note, lead = report.findings[0], line(("· ", "note"))
+    if note.metric is None:  # Of the job, and so about something to do now.
+        return wrap(f"{note.message} {split_resume_line(note.advice)[0]}", width, "", lead, most=3)
+    return wrap(note.message, width, "dim", lead, most=1)
 
 
 def _advice(report: Report, cause: Finding) -> str:

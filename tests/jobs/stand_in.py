@@ -1,0 +1,65 @@
+"""Prints what a script with `from transformers import TrainingArguments` would, but starts at once.
+
+It makes the folder that JOB_FOLDER names, and obeys the lines that are added to JOB_ORDERS: `to N`
+trains up to a step, and any other is run as Python.
+"""
+
+import json
+import os
+import random
+import sys
+import time
+from pathlib import Path
+
+TOTAL, LOGGING_STEPS, STEPS_PER_EPOCH = 1000, 10, 400
+folder = Path(os.environ["JOB_FOLDER"])
+seed = os.environ.get("JOB_SEED", "0")
+history = []
+began = time.monotonic()
+step = 0
+
+
+def draw():
+    clock = f"00:{int(time.monotonic() - began):02}<09:00,  2.00it/s"
+    sys.stderr.write(f"\r{100 * step // TOTAL:3}%|███       | {step}/{TOTAL} [{clock}]")
+    sys.stderr.flush()
+
+
+def log():
+    loss = round(3 / (1 + step / 100) + random.Random(f"{seed} {step}").random() / 10, 3)
+    entry = {"loss": loss, "learning_rate": 1e-4, "epoch": step / STEPS_PER_EPOCH}
+    history.append(entry | {"step": step})
+    sys.stderr.write(f"\r{' ' * 70}\r")
+    sys.stderr.flush()
+    print(entry)
+    sys.stderr.write("\r")
+
+
+def save():
+    (checkpoint := folder / f"checkpoint-{step}").mkdir()
+    for name in ("model.safetensors", "optimizer.pt", "scheduler.pt"):
+        (checkpoint / name).write_text("stand-in")
+    state = {"global_step": step, "max_steps": TOTAL, "log_history": history}
+    (checkpoint / "trainer_state.json").write_text(json.dumps(state, indent=2))
+
+
+def train(last):
+    global step
+    draw()
+    while step < last:
+        step += 1
+        if step % LOGGING_STEPS == 0:
+            log()
+        draw()
+
+
+folder.mkdir(parents=True, exist_ok=True)
+with open(os.environ["JOB_ORDERS"]) as orders:
+    while True:
+        order = orders.readline()
+        if order.startswith("to "):
+            train(int(order[3:]))
+        elif order:
+            exec(order)
+        else:
+            time.sleep(0.02)

@@ -1,0 +1,74 @@
+"""The charts of what a job takes of its machine, against the time since its start."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from tsmon.charts.chart import Chart, Trace, run_identity
+from tsmon.model.history import Column, Floats, History, Precision, unknown_times
+from tsmon.model.machine import CPU, MEMORY, STEP, Samples, gpu_series
+from tsmon.model.run import Timeline
+
+_GIGABYTE = 1e9
+# Each chart's title, with the field of `Gpu` that it shows and that field's unit.
+_GPU_CHARTS = {
+    "GPU %": ("utilization_percent", 1.0),
+    "GPU GB": ("memory_used_bytes", _GIGABYTE),
+    "GPU watts": ("power_watts", 1.0),
+    "GPU Celsius": ("temperature_celsius", 1.0),
+}
+# A step can take longer than a sample, so the speed is taken over several.
+_SPEED_SAMPLES = 5
+
+
+@lru_cache(maxsize=2)  # The painter knows a chart by the identity of its series.
+def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
+    """By title, the most wanted first. They are to be viewed along the time axis."""
+    figures, seconds = samples.figures, np.maximum(samples.times - started_at, 0)
+    curves = {title: _of_each_gpu(samples, *source) for title, source in _GPU_CHARTS.items()}
+    curves = {
+        **{title: curves.pop(title) for title in ("GPU %", "GPU GB")},
+        "steps/s": {"": _speeds(samples)},
+        "memory GB": {"": figures[MEMORY] / _GIGABYTE},
+        "CPU %": {"": figures[CPU]},
+        **curves,
+    }
+    charts = (_chart(title, seconds, lines) for title, lines in curves.items())
+    return {chart.name: chart for chart in charts if chart.traces}
+
+
+def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:
+    names = {str(index): gpu_series(index, field) for index in samples.gpu_indexes}
+    return {label: samples.figures[name] / unit for label, name in names.items()}
+
+
+def _speeds(samples: Samples) -> Floats:
+    """NaN until it has made a step, since a resumed run's first is a jump."""
+    steps = np.where(samples.figures[STEP] > 0, samples.figures[STEP], np.nan)
+    earlier = np.maximum(np.arange(len(steps)) - _SPEED_SAMPLES, 0)
+    with np.errstate(all="ignore"):
+        speeds: Floats = (steps - steps[earlier]) / (samples.times - samples.times[earlier])
+    return np.where(speeds >= 0, speeds, np.nan)
+
+
+def _chart(title: str, seconds: Floats, lines: Mapping[str, Floats]) -> Chart:
+    """Charts know only steps, so here a step is a second."""
+    steps = np.rint(seconds).astype(np.int64)
+    known = {label: np.flatnonzero(np.isfinite(values)) for label, values in lines.items()}
+    columns = {
+        label: Column(rows.astype(np.int32), lines[label][rows])
+        for label, rows in known.items()
+        if len(rows)
+    }
+    unknown = unknown_times(len(steps))
+    history = History.of(steps, unknown, unknown, Precision.FULL, columns)
+    timeline = Timeline(steps, steps.astype(np.float64), from_saves=False, longest_gap=0.0)
+    is_overlay = len(columns) > 1
+    traces = []
+    for place, label in enumerate(columns):
+        _, style = run_identity(place)
+        marker = label[-1] if is_overlay else ""
+        traces.append(Trace(title, history[label], history, timeline, style, marker))
+    extent = int(steps[0]), int(max(steps[-1], steps[0] + 1))
+    return Chart(title, tuple(traces), extent, overlay=is_overlay)
