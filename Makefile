@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
+TRAINER_TESTS ?= trainer
 
 .PHONY: run test test-trainer lint docs soak fuzz bench accuracy
 
@@ -12,7 +13,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-trainer: $(VENV)/.trainer
-	$(BIN)/pytest -m trainer tests/trainer
+	$(BIN)/pytest -m '$(TRAINER_TESTS)' tests/trainer
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -28,7 +29,7 @@ soak: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet 'atheris>=3,<4'
-	set -e; for target in state arguments tfevents jsonl console run_filter; do \
+	set -e; for target in state arguments tfevents jsonl console pane run_filter; do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
 	done
 

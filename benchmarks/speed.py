@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tsmon
-from benchmarks import data
+from benchmarks import data, jobs
 from benchmarks.probes import (
     ENTER,
     ESCAPE,
@@ -342,6 +342,24 @@ def keys():
         figure("Esc from that page", milliseconds(statistics.median(escapes)), "100 ms")
         response(screen, b"c")
         figure("Eight such runs overlaid, redrawn", typical(screen, b"+", b"-"), "150 ms")
+
+
+@case
+def processes():
+    folder = data.states(1, 1000)
+    with jobs.crowd(1000):
+        alone = partial(start, TSMON, "watch", folder, "--no-attach")
+        own, other = medians(watch(folder), alone)
+        label = "First chart beside 1,000 other processes"
+        ratio(label, own.first_chart, other.first_chart, "s", "`--no-attach`", "1.1")
+        shares = jobs.shares_of_a_core()
+    figure(
+        "One live job there, with its log and a stand-in GPU",
+        f"{shares.with_log:.2%} of a core",
+        "1% more",
+        f"`--no-attach` {shares.files_only:.2%}",
+    )
+    figure("The same job in a tmux pane, tmux's work included", f"{shares.in_pane:.2%} of a core")
 
 
 @case

@@ -36,7 +36,13 @@ class Follower:
         return found
 
     def until_run(self, name, condition, seconds=30):
-        self.until(lambda: name in (found := self.reports) and condition(found[name]), seconds)
+        """A run that is still loading is not judged yet, on the screen or for alerts."""
+
+        def holds():
+            report = self.reports.get(name)
+            return report and not report.run.loading and condition(report)
+
+        self.until(holds, seconds)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from tsmon.demo.writer import event_record, framed
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
 from tsmon.formats.jsonl import JsonlParser
+from tsmon.formats.pane import PaneParser
+from tsmon.formats.pane_text import Transcript
 from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
@@ -92,6 +94,16 @@ def console(data):
     feed(ConsoleParser("train.log"), data)
 
 
+def pane(data):
+    """Form feeds part the copies of the pane."""
+    parser = PaneParser(Transcript(["train.py"], 0), None)
+    with contextlib.suppress(FormatError):
+        for copy in data.decode(errors="replace").split("\f"):
+            parser.take(copy.split("\n"), 1e6)
+            recordings = parser.recordings("pane")
+        carry_through(logs=[read_from("pane", recordings)])
+
+
 @cache
 def sample_reports():
     return [judge(run, 2e9) for run in load([SAMPLES], Settings())[0]]
@@ -138,6 +150,7 @@ def seeds():
             log[-1800:],
             b"Num Epochs = 3\nTotal optimization steps = 90\n{'loss': 1.0, 'epoch': 0.5}\n",
         ],
+        pane: [b"\f".join("\n".join(last_lines(log[:end])).encode() for end in (900, 2000))],
         run_filter: [
             b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"
         ],

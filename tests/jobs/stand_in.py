@@ -20,7 +20,8 @@ step = 0
 
 
 def draw():
-    clock = f"00:{int(time.monotonic() - began):02}<09:00,  2.00it/s"
+    minutes, seconds = divmod(int(time.monotonic() - began), 60)
+    clock = f"{minutes:02}:{seconds:02}<09:00,  2.00it/s"
     sys.stderr.write(f"\r{100 * step // TOTAL:3}%|███       | {step}/{TOTAL} [{clock}]")
     sys.stderr.flush()
 
@@ -43,12 +44,14 @@ def save():
     (checkpoint / "trainer_state.json").write_text(json.dumps(state, indent=2))
 
 
-def train(last):
+def train(last, pause=0):
     global step
     draw()
     while step < last:
+        time.sleep(pause)
         step += 1
         if step % LOGGING_STEPS == 0:
+            draw()
             log()
         draw()
 

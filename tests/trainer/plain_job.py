@@ -1,7 +1,7 @@
 """A script as people write them: default arguments, no `report_to`, and a tiny random model.
 
 The file that JOB_ORDERS names steers it. It holds the step to train to, and may go on with `raise`,
-`nan` or `leak`. The tests can put another line in place of the marked one.
+`nan`, `leak` or `slowly`. The tests can put another line in place of the marked one.
 """
 
 import os
@@ -19,7 +19,10 @@ from transformers import (
     set_seed,
 )
 
-LEAK_BYTES = 4 * 2**20
+from tsmon.machine.usage import tightest_memory
+
+# At two steps a second, this would take what is free in 40 minutes.
+LEAK_BYTES = tightest_memory(os.getpid()).free // 4800
 leaked = []
 
 
@@ -39,6 +42,7 @@ class Puppet(TrainerCallback):
                 next(model.parameters()).fill_(float("nan"))
         if "leak" in orders:
             leaked.append(b"x" * LEAK_BYTES)
+        if "slowly" in orders:
             time.sleep(0.5)
 
 

@@ -179,3 +179,18 @@ def test_three_jobs_from_one_folder_with_one_seed_are_never_mixed_up(project):
             project.order(str(stops[name]), name)
             follower.until(lambda name=name: (runs := shows(stops)) and runs[name].name == name)
         assert (list(follower.reports), follower.alerts) == (["a", "b", "c"], [])
+
+
+@slow
+def test_a_real_leak_is_a_warning_and_the_same_job_without_it_is_quiet(project):
+    project.script()
+    with ExitStack() as stack:
+        follower = stack.enter_context(following(project.outputs, settings=USUAL))
+        for name, orders in (("leaky", "99999 slowly leak"), ("sound", "99999 slowly")):
+            project.order(orders, name)
+            shell = stack.enter_context(project.shell(job=name))
+            shell.type(f"python train.py --output_dir outputs/{name} --max_steps 99999")
+        follower.until(lambda: follower.alerts, START_SECONDS)
+        follower.until_run("sound", lambda report: report.run.step > 240, START_SECONDS)
+        assert follower.alerts == ["leaky: memory-filling"]
+        assert follower.reports["sound"].findings == ()
