@@ -78,6 +78,8 @@ def test_the_bar_of_a_loop_before_training_gives_way():
         ["{'train_runtime': 5.0, 'train_loss': 1.0, 'epoch': 3.0}", bar(5000, clock="00:05")],
         ["{'train_runtime': 5.0}", bar(9, 9), "Testing", "{'eval_loss': 1.0, 'epoch': 3.0}"],
         [bar(4001, clock="2:00:00")],
+        ["$ python train.py --seed 1; echo"],
+        ["{'train_runtime': 5.0}", bar(36, clock="00:05")],
     ],
     ids=[
         "command",
@@ -87,6 +89,8 @@ def test_the_bar_of_a_loop_before_training_gives_way():
         "summary",
         "last eval",
         "a bar older than the job",
+        "a command with another after it",
+        "a run that stopped early",
     ],
 )
 def test_what_stands_above_the_jobs_start_is_not_its(above):
@@ -108,10 +112,51 @@ def test_endings():
     assert read(start, [*start, *TRACEBACK[:2], "KeyboardInterrupt"]).ending == Interruption()
     assert read(start, [entry(500), bar(600) + "Killed", "$"]).ending is None
     caught = [*start, *TRACEBACK]
-    assert read(start, [*caught, bar(600)], [*caught, bar(605)]).ending is None
+    going_on = [[*caught, bar(step)] for step in (600, 605, 610)]
+    assert read(start, *going_on).ending is None
 
 
 def test_a_second_call_of_train_is_another_recording():
     first = [entry(500), entry(1000), bar(1200)]
     recording = read(first, [*first, bar(4, clock="00:02")])
     assert (recording.position, recording.history.size) == (4, 0)
+
+
+def test_the_last_drawing_of_a_dying_job_may_be_some_steps_on():
+    start = [entry(500), bar(774)]
+    crashed = [*start, *TRACEBACK]
+    assert read(start, crashed, [*crashed, bar(777)]).ending == Crash("OSError: x")
+
+
+def evaluation(epoch):
+    return f"{{'eval_loss': 1.5, 'epoch': {epoch}}}"
+
+
+def test_the_last_evaluations_bar_is_not_the_step_however_long_it_runs():
+    done = [entry(500), entry(1000), bar(1000, 1000)]
+    evaluating = [*done, bar(16, 40, "09:00")]
+    for copies in ([done, evaluating], [evaluating]):
+        assert (read(*copies).position, read(*copies).max_steps) == (1000, 1000)
+    ended = read(done, evaluating, [*done[:2], evaluation(1000 / 1733), done[2]])
+    assert steps_of(ended)[0] == [500, 1000, 1000]
+
+
+def test_an_evaluation_before_training_is_at_step_0():
+    baseline = [bar(25, 25), evaluation(0)]
+    assert steps_of(read(baseline))[0] == [0]
+    assert steps_of(read(baseline, [*baseline, entry(500), bar(510)]))[0] == [0, 500]
+
+
+def test_logs_by_epoch():
+    copies = [[*map(entry, range(23, step + 1, 23)), bar(step)] for step in range(1, 95, 3)]
+    assert steps_of(read(*copies)) == ([23, 46, 69, 92], False)
+
+
+def test_with_no_bar_the_stated_interval_is_the_guess():
+    assert steps_of(read([entry(10)], logging_steps=10)) == ([10], True)
+    assert steps_of(read([entry(30), entry(40)], logging_steps=10)) == ([30, 40], True)
+
+
+@pytest.mark.parametrize("end", ["", "<", "<00:0", "<09:00,  2.00i"])
+def test_a_bar_that_a_narrow_pane_has_cut_short(end):
+    assert read([f" 10%|█| 510/5000 [05:00{end}"]).position == 510

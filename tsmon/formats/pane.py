@@ -18,8 +18,8 @@ from tsmon.model.evidence import Ending
 from tsmon.model.history import EMPTY, History, Precision, added_since
 from tsmon.model.recording import Kind, Recording
 
-# A dying process draws its bar once more. One that moves further has caught the exception.
-_DYING_STEPS = 1
+# A dying process draws its bar once more. One whose bar moves again has caught the exception.
+_DYING_MOVES = 1
 # More entries than a pane's history can show again after a resize.
 _REMEMBERED_ENTRIES = 5000
 # So many ticks give a pace for any length of run, since they are thinned when it is reached.
@@ -46,8 +46,7 @@ class PaneParser:
 
     @property
     def end(self) -> bytes:
-        lines = (*self._transcript.settled, *self._transcript.unsettled)
-        return "\n".join(lines).encode(errors="replace")
+        return "\n".join(self._transcript.lines).encode(errors="replace")
 
     def follows_on(self, lines: Sequence[str]) -> bool:
         return self._transcript.follows_on(lines)
@@ -58,18 +57,21 @@ class PaneParser:
         lines = self._transcript.take(copy, now)
         if lines == before:
             return False
-        bar = _training_bar(lines, self._starts[-1].bar)
-        for line in lines if self._with_entries else ():
+        bars = [bar_in(line) for line in lines]
+        last_bar = next((bar for bar in reversed(bars) if bar), None)
+        for line, bar in zip(lines, bars, strict=True):
+            if bar:
+                # An older drawing can stand above, where a warning has pushed it.
+                if bar is last_bar and self._starts[-1].is_over_by(bar):
+                    self._starts.append(self._new_start())
+                self._starts[-1].see(bar)
             self._take_entry_in(line)
-        if bar:
-            if self._starts[-1].is_over_by(bar):
-                self._starts.append(self._new_start())
-            self._starts[-1].see(bar)
         self._starts[-1].see_ending(self._ending())
         return True
 
     def recordings(self, label: str) -> list[Recording]:
-        return [start.recording(Kind(label, Precision.DIGITS)) for start in self._starts]
+        kind = Kind(label, Precision.DIGITS)
+        return [start.recording(kind, with_entries=self._with_entries) for start in self._starts]
 
     def _take_entry_in(self, line: str) -> None:
         opening = line.find("{'")
@@ -88,47 +90,35 @@ class PaneParser:
 
     def _ending(self) -> Ending | None:
         """From the text after the last entry."""
-        lines = [*self._transcript.settled, *self._transcript.unsettled]
+        lines = self._transcript.lines
         entries = (at for at in reversed(range(len(lines))) if "'epoch': " in lines[at])
         last_words = _KILLED.sub("", "\n".join(lines[next(entries, -1) + 1 :]))
         return find_ending(f"\n{last_words}\n".encode(errors="replace"))
-
-
-def _training_bar(lines: Sequence[str], known: Bar | None) -> Bar | None:
-    """The last bar, unless that is an evaluation's: those are drawn below the training bar."""
-    bars = [bar for line in lines if (bar := bar_in(line))]
-    if known and known.step < known.total:
-        bars.insert(0, known)
-    if not bars:
-        return None
-    last = bars[-1]
-    is_longer = (bar for bar in reversed(bars) if bar.total != last.total)
-    outer = next(is_longer, None)
-    if outer and outer.step < outer.total and outer.seconds >= last.seconds:
-        return outer
-    return last
 
 
 class _Start:
     """One call of `train()`."""
 
     def __init__(self, logging_steps: int | None, *, is_prompt: bool) -> None:
-        self.bar: Bar | None = None
         self._logging_steps = logging_steps
-        self._log = EntryLog(Precision.DIGITS)
         self._is_prompt = is_prompt
+        self._log = EntryLog(Precision.DIGITS)
+        # For each entry, where the bar stood before it and after it.
         self._earliest, self._latest = array("q"), array("q")
         self._epoch = 0.0
         self._summed_up = False
+        self._bar: Bar | None = None
+        self._is_below_entry = False
+        """The next bar is the training bar, which is drawn again under each training entry."""
         self._ticks: list[Bar] = []
         self._ending: Ending | None = None
-        self._ended_at_step: int | None = None
+        self._moves_since_ending = 0
         self._history = EMPTY
 
     def is_over_by(self, bar: Bar) -> bool:
-        """After the summary, a bar is that of a last evaluation, until an entry says otherwise."""
-        has_gone_back = self.bar is not None and bar.step < self.bar.step
-        return has_gone_back and bool(self._log.count) and not self._summed_up
+        """Whether the training bar has begun again."""
+        own = self._bar
+        return own is not None and bar.total == own.total and bar.step < own.step
 
     def is_over_at(self, entry: dict[str, Any]) -> bool:
         if not are_training_keys(tuple(entry)):
@@ -136,40 +126,57 @@ class _Start:
         return self._summed_up or self._epoch_of(entry) < self._epoch
 
     def add(self, entry: dict[str, Any]) -> None:
-        if are_training_keys(tuple(entry)):
-            self._epoch = self._epoch_of(entry)
+        self._epoch = max(self._epoch, self._epoch_of(entry))
+        self._is_below_entry = are_training_keys(tuple(entry))
         self._summed_up |= "train_samples_per_second" in entry
-        self._earliest.append(self.bar.step if self.bar and self._is_prompt else 0)
+        self._earliest.append(self._step if self._is_prompt else 0)
         self._log.add({key: value for key, value in entry.items() if key not in PROGRESS_KEYS})
 
     def see(self, bar: Bar) -> None:
-        if self.bar and (bar.total != self.bar.total or bar.step < self.bar.step):
-            if self._summed_up:
-                return
-            self._ticks = []  # The last bar was that of some loop before training.
-        self.bar = bar
-        self._latest.extend([bar.step] * (self._log.count - len(self._latest)))
-        if not self._ticks or bar.step > self._ticks[-1].step:
+        if self._bar and bar.total == self._bar.total:
+            self._advance(bar)
+        elif self._takes_another_bar():
+            # All so far was some loop's or evaluation's before training.
+            if self._bar:
+                self._earliest = array("q", [0] * len(self._earliest))
+            self._bar, self._ticks = None, []
+            self._advance(bar)
+        self._is_below_entry = False
+
+    def _takes_another_bar(self) -> bool:
+        """Whether one of another length is the training bar. Most are evaluations'."""
+        if self._bar is None or self._is_below_entry:
+            return True
+        return self._bar.step == self._bar.total and not self._epoch
+
+    def _advance(self, bar: Bar) -> None:
+        if bar.step < self._step:
+            return
+        if self._bar is None or bar.step > self._step:
             self._ticks.append(bar)
+            self._moves_since_ending += 1
         if len(self._ticks) > _MOST_TICKS:
             del self._ticks[1:-1:2]
+        self._bar = bar
+        self._latest.extend([bar.step] * (self._log.count - len(self._latest)))
 
     def see_ending(self, ending: Ending | None) -> None:
-        step = self.bar.step if self.bar else 0
         if ending != self._ending:
-            self._ending, self._ended_at_step = ending, step
+            self._ending, self._moves_since_ending = ending, 0
 
-    def recording(self, kind: Kind) -> Recording:
-        bar = self.bar
-        went_on = bar is not None and bar.step > (self._ended_at_step or 0) + _DYING_STEPS
+    def recording(self, kind: Kind, *, with_entries: bool) -> Recording:
         return Recording(
             kind,
-            self._placed(),
+            self._placed() if with_entries else EMPTY,
             clock=clock_of(self._ticks),
-            position=bar.step if bar else 0,
-            max_steps=bar.total if bar else None,
-            ending=None if went_on else self._ending,
+            position=self._step,
+            max_steps=self._bar.total if self._bar else None,
+            ending=self._ending if self._moves_since_ending <= _DYING_MOVES else None,
         )
+
+    @property
+    def _step(self) -> int:
+        return self._bar.step if self._bar else 0
 
     def _epoch_of(self, entry: dict[str, Any]) -> float:
         epoch = entry.get("epoch")
@@ -177,11 +184,11 @@ class _Start:
 
     def _placed(self) -> History:
         """The same object while neither the entries nor their steps change."""
-        step = self.bar.step if self.bar else 0
-        latest = np.full(self._log.count, step, np.int64)
+        latest = np.full(self._log.count, self._step, np.int64)
         latest[: len(self._latest)] = self._latest
         earliest = np.array(self._earliest, np.int64)
-        seen = Sighting(earliest, latest, step if self._is_prompt else 0, self._logging_steps)
+        quiet_until = self._step if self._is_prompt else 0
+        seen = Sighting(earliest, latest, quiet_until, self._logging_steps)
         history = placed(self._log.history(), seen)
         if history.size != self._history.size or added_since(self._history, history) is None:
             self._history = history

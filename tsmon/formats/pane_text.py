@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tsmon.formats.console_bars import Bar, first_bar
 from tsmon.formats.console_endings import TRACEBACK
+from tsmon.model.job import START_SLACK_SECONDS
 
 # The training bar and an evaluation's below it are drawn again and again.
 _UNSETTLED_LINES = 2
@@ -14,12 +15,14 @@ _ANCHOR_LENGTHS = (30, 5, 1)
 _KEPT_LINES = 500
 _SUMMARY = "'train_runtime':"
 _DEATH = re.compile(r"\b(?:Killed|Terminated|Aborted|Segmentation fault|KeyboardInterrupt)\b|\^C")
-# The time on a bar can seem this much longer than its job's age, which is known only roughly.
-_SLACK_SECONDS = 5
+# In a narrow pane tqdm cuts its line short, anywhere after the time so far.
+_CUT_BAR = re.compile(r"(\| \d+/\d+ \[[\d:]+:\d\d)(?:<[^\]]*)?$")
+# What can follow a command on its line: another command, a pipe or a redirection.
+_COMMAND_END = re.compile(r" *(?:;|&&|\| | [12]?>|&$)")
 
 
 def bar_in(line: str) -> Bar | None:
-    text = line.encode(errors="replace")
+    text = _CUT_BAR.sub(r"\1<]", line).encode(errors="replace")
     return first_bar(text, 0, len(text))
 
 
@@ -33,6 +36,10 @@ class Transcript:
         self._started_at = started_at
         self._anchor: list[str] | None = None
         """The last lines before the unsettled ones, be they the job's or not."""
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.settled, *self.unsettled]
 
     def follows_on(self, lines: Sequence[str]) -> bool:
         """Whether a copy reaches back to what was read before."""
@@ -76,16 +83,18 @@ class Transcript:
         return last_end or 0
 
     def _is_own_command(self, line: str) -> bool:
-        typed = line.replace('"', "").replace("'", "").split("|")[0].split(" 2>")[0].split()
         own = " ".join(self._words).split()
+        first_command, *others = _COMMAND_END.split(line.replace('"', "").replace("'", ""))
         # In `a.py; a.py` the command stands above an older job's text too.
-        return bool(own) and typed[-len(own) :] == own and typed.count(own[0]) == 1
+        if not own or any(own[0] in other for other in others):
+            return False
+        return first_command.split()[-len(own) :] == own
 
     def _ends_an_older_job(self, line: str, now: float) -> bool:
         if _SUMMARY in line or TRACEBACK in line or _DEATH.search(line):
             return True
         bar = bar_in(line)
-        return bar is not None and bar.seconds > now - self._started_at + _SLACK_SECONDS
+        return bar is not None and bar.seconds > now - self._started_at + START_SLACK_SECONDS
 
 
 def _cleaned(copy: Sequence[str]) -> list[str]:
@@ -101,8 +110,10 @@ def _after_ending(lines: list[str], start: int) -> int:
 
 
 def _after_summary(lines: list[str], start: int) -> int:
-    """After the full bar that follows it, and the bar and the scores of a last evaluation."""
+    """After the bar that follows it, and the bar and the scores of a last evaluation."""
     end = start + 1
+    if end < len(lines) and bar_in(lines[end]):  # It is not full after an early stop.
+        end += 1
     for index in range(end, len(lines)):
         bar = bar_in(lines[index])
         if "{'loss'" in lines[index] or (bar and bar.step < bar.total):

@@ -11,8 +11,8 @@ import numpy as np
 
 from tsmon.formats.console_steps import place_others
 from tsmon.model.history import Floats, History, Ints
+from tsmon.model.job import DEFAULT_LOGGING_STEPS
 
-_DEFAULT_LOGGING_STEPS = 500
 # A bar is redrawn ten times a second at most, so it can be behind an entry by this share.
 _LAG_SHARE = 0.02
 _LARGEST_MULTIPLE = 1e9
@@ -65,6 +65,8 @@ def placed(history: History, seen: Sighting) -> History:
 
 def _by_last_epoch(history: History, seen: Sighting) -> Ints:
     """For evaluations alone: the last is taken to be where the bar was seen."""
+    if not history.epochs[-1] > 0:  # They came before training, and the bar was their own.
+        return np.zeros(history.size, np.int64)
     with np.errstate(all="ignore"):
         shares = np.nan_to_num(history.epochs / history.epochs[-1], nan=1.0)
     return np.array(np.rint(np.clip(shares, 0, 1) * seen.latest[-1]), np.int64)
@@ -75,11 +77,9 @@ def _on_a_grid(epochs: Floats, seen: Sighting) -> _Steps | None:
     multiples = _multiples(epochs)
     if multiples is None:
         return None
-    on_grid = multiples > 0  # With `logging_first_step`, step 1 is logged too.
-    most = (seen.latest * (1 + _LAG_SHARE) + 1)[on_grid] / multiples[on_grid]
-    least = seen.earliest[on_grid] / multiples[on_grid]
-    lowest = max(1, math.ceil(least.max()), math.ceil(seen.quiet_until / (multiples[-1] + 1)))
-    allowed = range(lowest, math.floor(most.min()) + 1)
+    if not seen.latest.any():  # There is no bar, as with `disable_tqdm`.
+        return _Steps(np.maximum(1, multiples * (seen.logging_steps or 1)), guessed=True)
+    allowed = _allowed_intervals(multiples, seen)
     if not allowed:
         return None
     if seen.logging_steps and seen.logging_steps in allowed:
@@ -87,8 +87,19 @@ def _on_a_grid(epochs: Floats, seen: Sighting) -> _Steps | None:
     return _Steps(np.maximum(1, multiples * _roundest(allowed)), guessed=len(allowed) > 1)
 
 
+def _allowed_intervals(multiples: Ints, seen: Sighting) -> range:
+    """The values of `logging_steps` that put each entry between the bars around it."""
+    on_grid = multiples > 0  # With `logging_first_step`, step 1 is logged too.
+    longest = (seen.latest * (1 + _LAG_SHARE) + 1)[on_grid] / multiples[on_grid]
+    shortest = seen.earliest[on_grid] / multiples[on_grid]
+    # With a shorter one, the next entry would have come by now.
+    shortest_for_quiet = seen.quiet_until / (multiples[-1] + 1)
+    first = math.ceil(max(1, shortest.max(), shortest_for_quiet))
+    return range(first, math.floor(longest.min()) + 1)
+
+
 def _multiples(epochs: Floats) -> Ints | None:
-    """Which multiple of `logging_steps` each entry is. None is taken to be missing in between."""
+    """Which multiple of `logging_steps` each entry is. They are taken to follow each other."""
     if not len(epochs) or not np.isfinite(epochs).all():
         return None
     order = np.arange(len(epochs), dtype=np.int64)
@@ -98,6 +109,7 @@ def _multiples(epochs: Floats) -> Ints | None:
         return order + 1
     spacing = (epochs[-1] - epochs[first]) / (len(epochs) - 1 - first)
     last = epochs[-1] / spacing
+    # The first of them cannot be a multiple below 0.
     if not len(epochs) - 1.5 < last < _LARGEST_MULTIPLE:
         return None
     return order + int(round(last) - order[-1])
@@ -105,8 +117,8 @@ def _multiples(epochs: Floats) -> Ints | None:
 
 def _roundest(allowed: range) -> int:
     """The default, else a number such as people type: 100 before 250 before 120."""
-    if _DEFAULT_LOGGING_STEPS in allowed:
-        return _DEFAULT_LOGGING_STEPS
+    if DEFAULT_LOGGING_STEPS in allowed:
+        return DEFAULT_LOGGING_STEPS
     highest = allowed[-1]
     for power in range(len(str(highest)), -1, -1):
         for unit in (10**power, 10**power // 2, 10**power // 4):

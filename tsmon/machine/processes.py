@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.evidence import Process
+from tsmon.model.job import START_SLACK_SECONDS
 
 PROC = Path("/proc")
 # An environment holds tokens, so only these names leave this module.
@@ -18,8 +19,6 @@ _KEPT_VARIABLES = (
 # that a thousand old ones cost next to nothing.
 _RECHECK_SHARE = 0.25
 _LONGEST_RECHECK_SECONDS = 120.0
-# The start of a process is worked out from the time of boot, which is known only roughly.
-_SLACK_SECONDS = 5
 
 
 class Python(NamedTuple):
@@ -94,7 +93,7 @@ def exists(process: Process) -> bool | None:
     try:
         found = psutil.Process(process.pid)
         # An id can be reused, and in a container with the host's name it can be anyone's.
-        is_younger = found.create_time() > process.alive_at + _SLACK_SECONDS
+        is_younger = found.create_time() > process.alive_at + START_SLACK_SECONDS
         is_anothers = process.owner is not None and process.owner not in found.uids()
         return not (is_younger or is_anothers or found.status() == psutil.STATUS_ZOMBIE)
     except (psutil.NoSuchProcess, ValueError):
@@ -143,6 +142,21 @@ def has_loaded_trainers_libraries(pid: int) -> bool:
     except OSError:
         return False
     return b"/libtorch" in libraries and b"/safetensors/" in libraries
+
+
+class Standing(NamedTuple):
+    is_suspended: bool = False
+    is_in_background: bool = False
+    """Its terminal belongs to the shell or to another command."""
+
+
+def standing(pid: int) -> Standing:
+    try:
+        fields = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()
+        state, _, group, _, _, foreground_group = fields[:6]
+    except (OSError, ValueError):
+        return Standing()
+    return Standing(state == b"T", foreground_group not in (group, b"-1"))
 
 
 def bytes_written(pid: int) -> int | None:

@@ -7,6 +7,10 @@ from pathlib import Path
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Evidence, Process
 
+START_SLACK_SECONDS = 5
+"""A process's start is worked out from the time of boot, which is known only roughly."""
+DEFAULT_LOGGING_STEPS = 500
+
 
 class Blindness(Enum):
     """Why a job's console cannot be read."""
@@ -36,6 +40,8 @@ class Job(Evidence):
     blindness: Blindness | None = None
     is_buffered: bool = False
     """Python holds its printed lines back until there are 8 KiB of them."""
+    is_suspended: bool = False
+    """As by Ctrl+Z."""
     is_a_trainers: bool = True
     """False if only its libraries say so, which a script for inference has too."""
     is_wanted: bool = True

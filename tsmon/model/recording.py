@@ -132,6 +132,14 @@ class Recording:
             return self.logged_at
         return self.origin.written_at
 
+    def stands_as(self, earlier: Recording) -> bool:
+        """Whether training has not moved since an earlier reading of the same source."""
+        return (
+            self.history is earlier.history
+            and self.position == earlier.position
+            and self.ending == earlier.ending
+        )
+
     def until(self, step: int) -> Recording:
         """What stays of it when another start takes over at a step."""
         history = self.history.before(step)

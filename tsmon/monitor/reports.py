@@ -76,6 +76,7 @@ class Reports:
         return Snapshot(reports, (*self._problems, *problems), pending, self._moved)
 
     def _note_moves(self, groups: Iterable[Group]) -> None:
+        """Note each run that has gone because its job is now part of another."""
         rows = {job.path: one.place.path for one in groups for job in one.jobs}
         moved = {self._rows[job]: row for job, row in rows.items() if job in self._rows}
         # A run can move twice before the screen has seen it move once.

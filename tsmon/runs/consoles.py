@@ -5,12 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tsmon.formats.step_grid import placed_by_bar
-from tsmon.model.job import Job
+from tsmon.model.job import START_SLACK_SECONDS, Job
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
-
-# The start of a process is known only roughly, and a bar's clock to a second.
-_SLACK_SECONDS = 5
 
 
 @dataclass
@@ -30,24 +27,27 @@ class Console:
         return max((recording.reach for recording in self.recordings), default=0)
 
     @property
-    def has_entries(self) -> bool:
-        return any(recording.history.size for recording in self.recordings)
+    def has_trained(self) -> bool:
+        """Whether it has printed a training entry or the summary."""
+        histories = (recording.history for recording in self.recordings)
+        return any(h.first_trained_step is not None or h.summaries.any() for h in histories)
+
+    @property
+    def totals(self) -> set[int]:
+        """The lengths of its bars."""
+        return {recording.max_steps for recording in self.recordings if recording.max_steps}
 
     @property
     def trains(self) -> bool:
         """Whether there is reason to take it for a training run."""
         job = self.job
-        if self.has_entries:
-            return any(_shows_training(recording) for recording in self.recordings) or self._lives
-        if not (job.is_a_trainers or (job.new_folders and self.reach)):
-            return False
+        if self.has_trained:
+            return True
+        if job.ended_at is None:
+            return job.is_a_trainers or bool(job.new_folders and self.reach)
         # One that has gone without a word and with no bar left unfinished did something else.
         is_cut_short = any(r.ending or 0 < r.position < (r.max_steps or 0) for r in self.recordings)
-        return self._lives or is_cut_short or job.blindness is not None
-
-    @property
-    def _lives(self) -> bool:
-        return self.job.ended_at is None
+        return job.is_a_trainers and (is_cut_short or job.blindness is not None)
 
 
 def consoles(readings: Iterable[Reading]) -> list[Console]:
@@ -67,18 +67,14 @@ def consoles(readings: Iterable[Reading]) -> list[Console]:
     return found
 
 
-def _shows_training(recording: Recording) -> bool:
-    """A script that only evaluates prints an entry too."""
-    has_summary = bool(recording.history.summaries.any())
-    is_cut_short = recording.ending or recording.position < (recording.max_steps or 0)
-    return recording.first_trained_step is not None or has_summary or bool(is_cut_short)
-
-
 def _last_writer(log: Reading, writers: Sequence[Console]) -> Console | None:
-    """A loop's jobs share a log, whose last start is the previous job's while the next loads."""
+    """The latest job that was there when the log's last start began.
+
+    A loop's jobs share a log, whose last start is the previous job's while the next one loads.
+    """
     last = log.recordings[-1]
     took = float(last.clock.seconds[-1]) if last.clock else 0.0
-    began_by = last.origin.moved_at - took + min(took, _SLACK_SECONDS)
+    began_by = last.origin.moved_at - took + min(took, START_SLACK_SECONDS)
     return next((one for one in reversed(writers) if one.job.started_at <= began_by), None)
 
 

@@ -23,6 +23,14 @@ Links = dict[Path, Link]
 """By the job's path."""
 
 
+class _Claim(NamedTuple):
+    job: Job
+    folder: Path
+
+    def clashes_with(self, other: "_Claim") -> bool:
+        return self.folder == other.folder and _are_rivals(self.job, other.job)
+
+
 def link(
     consoles: Sequence[Console],
     runs: Mapping[Path, Group],
@@ -63,25 +71,21 @@ class _Linking:
         return {job: found for job, found in self._links.items() if found.folder in self._folders}
 
     def _settle(self, options_of: Callable[[Console], list[Path]], *, certain: bool) -> None:
-        """Link each job that has one option which no job beside it has as its only one."""
+        """Link each job that has one free option, unless a rival has only that one too."""
         unlinked = [one for one in self._consoles if one.job.path not in self._links]
         options = {console.job.path: options_of(console) for console in unlinked}
         while True:
-            sole = {}
+            claims = []
             for console in unlinked:
                 free = [path for path in options[console.job.path] if self._is_free(console, path)]
-                if len(free) == 1 and console.job.path not in self._links:
-                    sole[console.job.path] = console.job, free[0]
-            settled = {
-                job.path: Link(folder, certain)
-                for job, folder in sole.values()
-                if not any(
-                    path == folder and _are_rivals(job, other) for other, path in sole.values()
-                )
-            }
-            if not settled:
+                if len(free) == 1:
+                    claims.append(_Claim(console.job, free[0]))
+            granted = [claim for claim in claims if not any(map(claim.clashes_with, claims))]
+            if not granted:
                 return
-            self._links |= settled  # This may leave another job with one option.
+            self._links |= {claim.job.path: Link(claim.folder, certain) for claim in granted}
+            # What they have taken may leave another job with one option.
+            unlinked = [one for one in unlinked if one.job.path not in self._links]
 
     def _is_free(self, console: Console, folder: Path) -> bool:
         holders = (
@@ -128,23 +132,28 @@ class _Linking:
         ]
 
     def _by_new_folder(self, console: Console) -> list[Path]:
+        job = console.job
+        if not console.trains:
+            return []
+        on_the_way = job.output_dir.parents if job.output_dir else ()
         # One outside the PATHs is an option too, or a job would be given the only one inside.
-        return [
-            folder
-            for folder in console.job.new_folders
-            if not self._contradicts(console, folder) and console.trains
-        ]
+        new = (folder for folder in job.new_folders if folder not in on_the_way)
+        return [folder for folder in new if not self._contradicts(console, folder)]
 
     def _possible(self, console: Console, folders: Sequence[Path]) -> list[Path]:
         found = (folder for folder in folders if folder in self._folders)
         return [folder for folder in found if not self._contradicts(console, folder)]
 
     def _contradicts(self, console: Console, folder: Path) -> bool:
-        """Whether a state that was written in the job's time has other losses than its console."""
         run = self._runs.get(folder)
-        if run is None or not _is_of_its_time(console.job, run):
+        if run is None or run.saved.kind != STATE:
             return False
-        return _verdict(console, run) is False
+        if _is_of_its_time(console.job, run):
+            return _verdict(console, run) is False
+        # A script that only evaluates names the run's folder too, and has a bar of its own length.
+        is_later = console.job.started_at > run.saved.written_at
+        has_another_bar = bool(console.totals) and run.saved.max_steps not in console.totals
+        return is_later and has_another_bar and not console.has_trained
 
     def _is_confirmed(self, console: Console, folder: Path) -> bool:
         run = self._runs.get(folder)
@@ -175,7 +184,7 @@ def _is_of_its_time(job: Job, run: Group) -> bool:
 def _could_have_saved(console: Console, run: Group) -> bool:
     if not _is_of_its_time(console.job, run) or not console.trains:
         return False
-    totals = {recording.max_steps for recording in console.recordings} - {None}
+    totals = console.totals
     # The bar is read a moment later than the state, and so can be one step behind.
     return not totals or (run.saved.max_steps in totals and console.reach + 1 >= run.saved.reach)
 

@@ -2,11 +2,9 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.history import Precision
-from tsmon.model.job import Blindness, Job
+from tsmon.model.job import DEFAULT_LOGGING_STEPS, Blindness, Job
 from tsmon.model.run import Run
 from tsmon.model.verdict import Status
-
-DEFAULT_LOGGING_STEPS = 500
 
 PAGE = f"""
 The job's losses cannot be read between its saves.

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
 from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
+from tsmon.model.job import Job
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
@@ -24,6 +25,10 @@ is likely.
 @run_rule("run-hung", "error", PAGE)
 def run_hung(run: Run, status: Status) -> Iterator[Sign]:
     if status.state is not State.HUNG:
+        return
+    if (job := run.find(Job)) and job.is_suspended:
+        message = f"The job has been suspended for {duration(status.silence)} at {run.position}."
+        yield Sign.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
         return
     message = (
         f"No log for {duration(status.silence)} at {run.position}, though the process is still "

@@ -8,6 +8,7 @@ from tsmon.health.status import (
     UNCHECKED_QUIET_SECONDS,
     UNTIMED_QUIET_SECONDS,
 )
+from tsmon.model.job import Job
 from tsmon.model.run import Run
 from tsmon.model.verdict import Status
 from tsmon.text.numbers import duration
@@ -33,6 +34,9 @@ What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the 
 @run_rule("run-silent", "note", PAGE)
 def run_silent(run: Run, status: Status) -> Iterator[Sign]:
     if not status.is_silent:
+        return
+    if (job := run.find(Job)) and job.is_suspended:
+        yield Sign.at(run.step, f"The job is suspended at {run.position}.", "`fg` lets it go on.")
         return
     since = f" for {duration(status.silence)}" if status.silence else ""
     message = f"No output{since} at {run.position}, which is far beyond its rhythm."

@@ -6,7 +6,7 @@ from pathlib import Path
 from tsmon.machine import processes
 from tsmon.machine.processes import PROC, ProcessTable, Python
 from tsmon.model.reading import Place
-from tsmon.sources.jobs.intent import Intent, intent_of
+from tsmon.sources.jobs.intent import intent_of
 from tsmon.sources.jobs.job import JobSource
 from tsmon.sources.jobs.launches import Launch, command_of, launches
 from tsmon.sources.source import Context, Poll, Source
@@ -51,11 +51,11 @@ class HostSource(Source):
         if folder is None or _awaits_ranks(launch):
             return None
         has_libraries = processes.has_loaded_trainers_libraries(rank.pid)
-        intent: Intent | None = None
+        # A script that was read once and names no Trainer can only have loaded one since.
         if has_libraries or launch.top not in self._dismissed:
             intent = intent_of(launch, folder, self.context.store)
-        if intent and (intent.uses_trainer or has_libraries):
-            return JobSource(launch, intent, folder, self.context)
+            if has_libraries or intent.uses_trainer:
+                return JobSource(launch, intent, folder, self.context)
         self._dismissed[launch.top] = now + _RECHECK_SECONDS
         return None
 

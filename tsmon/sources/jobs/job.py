@@ -58,14 +58,19 @@ class JobSource(Source):
         if self.has_ended:
             return self._last
         now = self.context.clock()
+        standing = processes.Standing()
         # Asked first, so that the reading below has whatever a dead job printed last.
         if processes.exists(self._job.process) is False:
             self._job = replace(self._job, ended_at=now)
         else:
+            standing = processes.standing(self._job.process.pid)
             self._follow_ranks()
             self._search_folders(now)
-        recordings = self._read_terminal(now, force=thorough or self.has_ended)
-        job = self._described()
+        recordings: Sequence[Recording] = ()
+        if self._terminal:
+            self._read(self._terminal, now, force=thorough or self.has_ended)
+            recordings = self._terminal.recordings(is_shared=standing.is_in_background)
+        job = replace(self._described(), is_suspended=standing.is_suspended)
         if job.is_a_trainers or job.new_folders:
             self.context.job_logs.update(job.logs)
         return Poll(
@@ -79,18 +84,20 @@ class JobSource(Source):
     def _follow_ranks(self) -> None:
         ranks = self.launch.ranks
         pids = tuple(rank.pid for rank in ranks)
-        if pids == self._job.ranks:
+        if not self._are_new_ranks(pids):
             return
-        # Ranks end one by one, and the launcher is left as the last. It is still a job of as many.
-        if self._speaker is not None and self._speaker != self.launch.top.pid:
-            has_restarted = set(pids).isdisjoint((*self._job.ranks, self.launch.top.pid))
-            if len(pids) <= len(self._job.ranks) and not has_restarted:
-                return
         self._job = replace(self._job, ranks=pids)
         variables = {pid: processes.environment(pid) for pid in pids}
         speaker = next((rank for rank in ranks if _is_first(variables[rank.pid])), ranks[0])
         self._speaker = speaker.pid
         self._find_console(speaker, variables[speaker.pid])
+
+    def _are_new_ranks(self, pids: tuple[int, ...]) -> bool:
+        """Ranks also end one by one, until the launcher is left. It stays a job of as many."""
+        known, launcher = self._job.ranks, self.launch.top.pid
+        if pids == (launcher,):
+            return not known
+        return not set(pids) <= set(known)
 
     def _find_console(self, speaker: processes.Python, variables: dict[str, str]) -> None:
         store = self.context.store
@@ -119,15 +126,13 @@ class JobSource(Source):
             is_prompt=not self._job.is_buffered,
         )
 
-    def _read_terminal(self, now: float, *, force: bool) -> Sequence[Recording]:
-        if self._terminal is None or self._speaker is None:
-            return ()
-        written = processes.bytes_written(self._speaker)
+    def _read(self, terminal: Terminal, now: float, *, force: bool) -> None:
+        """Asking tmux costs far more than asking whether the job has written anything."""
+        written = processes.bytes_written(self._speaker) if self._speaker else None
         has_written = written is not None and written != self._bytes_written
         if force or has_written or now >= self._read_at:
             self._bytes_written, self._read_at = written, now + _READ_ANYWAY_SECONDS
-            self._terminal.read(has_written=has_written)
-        return self._terminal.recordings()
+            terminal.read(has_written=has_written)
 
     def _search_folders(self, now: float) -> None:
         job, store = self._job, self.context.store

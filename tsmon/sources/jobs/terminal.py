@@ -33,6 +33,8 @@ class Terminal:
         self._retry_at = 0.0
         self._written_at: float | None = None
         self._changed = False
+        self._last: Recording | None = None
+        self._moved_at = 0.0
 
     def read(self, *, has_written: bool) -> None:
         """`has_written` if the job has written anything anywhere since the last read."""
@@ -46,14 +48,21 @@ class Terminal:
         elif has_news or (self.blindness and has_written):
             self._written_at, self._changed = now, True
 
-    def recordings(self) -> Sequence[Recording]:
-        """The last is that of the start under way, even if it shows nothing."""
+    def recordings(self, *, is_shared: bool) -> Sequence[Recording]:
+        """The last is that of the start under way, even if it shows nothing.
+
+        While the terminal `is_shared` with other commands, a traceback in it can be theirs.
+        """
         label = self._pane.label if self._pane else "terminal"
         *earlier, last = self._parser.recordings(label)
+        if is_shared:
+            last = replace(last, ending=None)
+        if self._last is None or not last.stands_as(self._last):
+            self._last, self._moved_at = last, self._written_at or 0.0
         origin = Origin(
             self._path,
             self._written_at or 0.0,
-            moved_at=self._written_at or 0.0,
+            moved_at=self._moved_at,
             changed=self._changed,
             last_bytes=(self._parser.end,),
         )
