@@ -70,3 +70,10 @@ def test_flags_win_over_the_file_and_directions_decide_the_best(tsmon):
     assert "overfitting" not in [finding["rule"] for finding in run["findings"]]
     assert run["best"]["step"] == 25
     assert "▲ overfitting" in tsmon("check", SAMPLES / "overfitting", "--ignore", "nan-eval").out
+
+
+def test_a_file_that_hides_a_rule_says_so_unless_a_flag_replaces_its_list(tsmon):
+    Path("tsmon.toml").write_text("ignore = ['overfitting', 'lr-jump']")
+    run = SAMPLES / "overfitting"
+    assert tsmon("check", run).err == "tsmon: tsmon.toml turns off overfitting, lr-jump\n"
+    assert tsmon("check", run, "--ignore", "nan-eval").err == tsmon("export", run).err == ""

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tsmon.model.expression import ExpressionError, Limit
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
+from tsmon.text.choices import unknown
 
 THEMES = ("dark", "light")
 # Faster than this, the poll would be a busy loop; slower, the monitor would be no monitor.
 INTERVALS = (0.01, 3600.0)
 _ALERT_KEYS = ("notify", "exec")
 _DIRECTIONS = {"higher": 1, "lower": -1}
-_MOST_LISTED = 25
 
 
 class UsageError(Exception):
@@ -37,18 +38,9 @@ class Settings:
     mine: bool = False
     notify: tuple[str, ...] = field(default=(), repr=False)
     exec: tuple[str, ...] = ()
-
-
-def unknown(kind: str, word: str, choices: Collection[str]) -> str:
-    """The message for a word that is none of the choices, with the nearest one."""
-    import difflib  # Deferred: only a mistake needs it.
-
-    message = f"unknown {kind} '{word}'"
-    if nearest := difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5):
-        return f"{message}; did you mean '{nearest[0]}'?"
-    if len(choices) <= _MOST_LISTED:
-        return f"{message}; choose from {', '.join(sorted(choices))}"
-    return message
+    flag_if: tuple[Limit, ...] = ()
+    file: Path | None = field(default=None, compare=False)
+    """The settings file that was read."""
 
 
 def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None]) -> Settings:
@@ -70,13 +62,21 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     return Settings(**values | {key: own_values.get(key, ()) for key in _ALERT_KEYS})
 
 
+def hidden_rules(settings: Settings) -> str | None:
+    """A line on the rules that the file turns off. Unlike a flag, it is easily forgotten."""
+    if not settings.ignore:
+        return None
+    return f"{settings.file} turns off {', '.join(dict.fromkeys(settings.ignore))}"
+
+
 def _read(store: Store, path: Path, rules: Collection[str]) -> dict[str, Any]:
     import tomllib  # Deferred: most people have no settings file.
 
     if not store.is_file(path):
         raise UsageError(f"{path}: {'not a file' if store.exists(path) else 'no such file'}")
     try:
-        return _checked(tomllib.loads(decode(store.read_small(path), "strict")), rules)
+        document = tomllib.loads(decode(store.read_small(path), "strict"))
+        return _checked(document, rules) | {"file": path}
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except RecursionError:
@@ -93,6 +93,7 @@ def _checked(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]
         "theme": lambda value: _choice("theme", value, THEMES),
         "interval": _interval,
         "directions": _directions,
+        "flag_if": lambda value: tuple(map(_limit, _texts("flag_if", value))),
     }
     values: dict[str, Any] = {}
     for key, value in document.items():
@@ -120,6 +121,13 @@ def _directions(value: object) -> dict[str, int]:
         name: _DIRECTIONS[_choice(f"direction for {name}:", word, _DIRECTIONS)]
         for name, word in _table("directions", value).items()
     }
+
+
+def _limit(text: str) -> Limit:
+    try:
+        return Limit.parse(text)
+    except ExpressionError as error:
+        raise ValueError(f"flag_if {error.placed_in(text)}") from None
 
 
 def _choice(kind: str, value: object, choices: Collection[str]) -> str:

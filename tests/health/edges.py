@@ -49,3 +49,14 @@ def write_timed(folder, gaps, **arguments):
         writer.log(entry, when)
     os.utime(writer.events, (times[-1], times[-1]))
     return times[-1]
+
+
+def policy_logs(every=10, **series):
+    """Those of GRPO, with a steady reward unless one is given. `__` in a name stands for `/`."""
+    count = len(next(iter(series.values())))
+    usual = {"reward": [0.5] * count, "reward_std": [0.3] * count}
+    return logs(every, **usual | {name.replace("__", "/"): one for name, one in series.items()})
+
+
+def line_from(start, end, count):
+    return [start + (end - start) * index / (count - 1) for index in range(count)]

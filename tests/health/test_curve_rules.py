@@ -325,21 +325,40 @@ METRICS = [
     "reward",
     "reward_std",
     "kl",
+    "eval_f1",
+    "eval_runtime",
+    "frac_reward_zero_std",
+    "completions/clipped_ratio",
+    "completions/mean_length",
+    "logps/chosen",
+    "mean_token_accuracy",
 ]
+ARGUMENTS = st.dictionaries(
+    st.sampled_from(
+        [
+            *("vocab_size", "num_labels", "gradient_accumulation_steps", "warmup_steps"),
+            *("learning_rate", "max_completion_length", "greater_is_better", "peft_type"),
+            *("architecture", "metric_for_best_model", "cosine_constant_lr_ratio"),
+        ]
+    ),
+    st.sampled_from(
+        [0, 1, 2, -3, 0.5, 1e300, True, "wer", "XForCausalLM", "XForTokenClassification"]
+    ),
+)
 VALUE = st.one_of(st.floats(), st.sampled_from([0.0, 1.0, NAN]), st.floats(0, 10))
 STRETCH = st.tuples(
     st.dictionaries(st.sampled_from(METRICS), VALUE), st.integers(1, 15), st.integers(-5, 500)
 )
 
 
-@given(st.lists(STRETCH, max_size=12), st.sampled_from([None, 1, 10_000]))
-def test_no_rule_raises_on_any_series(stretches, max_steps):
+@given(st.lists(STRETCH, max_size=12), st.sampled_from([None, 1, 10_000]), ARGUMENTS)
+def test_no_rule_raises_on_any_series(stretches, max_steps, arguments):
     history, step = [], 0
     for values, length, stride in stretches:
         for _ in range(length):
             step = max(0, step + stride)
             history.append(values | {"step": step})
-    assert in_memory(history, max_steps, lr_scheduler_type="linear").run.problems == ()
+    assert in_memory(history, max_steps, lr_scheduler_type="linear", **arguments).run.problems == ()
 
 
 @given(
@@ -374,6 +393,16 @@ def test_a_policys_loss_is_not_judged(case):
     assert in_memory(history, trainer="GRPOTrainer").findings == ()
 
 
-def test_a_reward_is_judged_only_in_reinforcement_learning():
+@pytest.mark.parametrize(("trainer", "flags"), [("", ["reward-collapse"]), ("RewardConfig", [])])
+def test_a_bare_reward_marks_reinforcement_learning_unless_pairs_are_trained_on(trainer, flags):
     history = entries(1000, reward=lambda s, _: 0.02 if s > 700 else s / 1000)
-    assert in_memory(history).findings == ()
+    assert [flag.rule for flag in in_memory(history, trainer=trainer).flags] == flags
+
+
+@pytest.mark.parametrize(
+    "case", ["a plateau after learning", "convergence below the rounding", "a solved RL task"]
+)
+@pytest.mark.parametrize("lost", [0.3, 0.6, 0.8])
+def test_the_log_of_a_resume_is_judged_only_on_what_it_shows(case, lost):
+    history = HEALTHY[case]
+    assert in_memory(history[int(lost * len(history)) :]).flags == []

@@ -87,3 +87,17 @@ def test_an_eval_set_is_found_by_its_runtime_and_the_longest_name_wins():
 def test_a_training_metric_belongs_to_no_eval_set():
     means = meaning("web_loss", ("web",))
     assert (means.is_eval, means.eval_set, means.base) == (False, "", "web_loss")
+
+
+@pytest.mark.parametrize(
+    ("name", "direction"),
+    [
+        ("eval_dev_negative_mse", 1),
+        ("eval_neg_mean_squared_error", 1),
+        ("eval_false_negative_error", -1),
+        ("eval_negative_f1", 1),
+        ("eval_neg_loss", -1),
+    ],
+)
+def test_a_negated_error_is_better_when_higher(name, direction):
+    assert meaning(name).direction == direction

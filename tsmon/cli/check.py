@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
         from tsmon.cli import follow  # Deferred: a single check needs no monitor and no alerts.
 
         return follow.run(arguments)
-    for flag in ("until", "notify", "exec", "interval"):
+    for flag in ("until", "every", "notify", "exec", "interval"):
         if getattr(arguments, flag):
             raise UsageError(f"--{flag} needs --follow")
     survey = read(arguments)

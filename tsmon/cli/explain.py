@@ -6,7 +6,8 @@ from tsmon.cli import exits
 from tsmon.health import manual
 from tsmon.health.rules import RULES
 from tsmon.output.console import terminal_width, write
-from tsmon.settings import UsageError, unknown
+from tsmon.settings import UsageError
+from tsmon.text.choices import unknown
 
 _WIDEST_TO_READ = 100
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tsmon import __version__
+from tsmon.model.expression import ExpressionError, Limit
 from tsmon.settings import INTERVALS, THEMES
 from tsmon.text.safe import safe
 
@@ -20,6 +21,10 @@ _PICKS = {
     "resumable": "the newest complete one",
     "healthy": "the newest complete one from before any fault",
 }
+
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?)([dhms])", re.ASCII)
+_SHORTEST_PERIOD = 1
 
 
 class _Parser(ArgumentParser):
@@ -88,7 +93,11 @@ def _check(parser: ArgumentParser) -> None:
         "--fail-on", choices=("error", "warning"), default="error", help="default: error"
     )
     _switch(parser, "--follow", "go on, and print each event as it happens")
-    parser.add_argument("--until", choices=("finding", "done"), help="when --follow ends")
+    parser.add_argument(
+        "--until", choices=("finding", "done", "finished"), help="when --follow ends"
+    )
+    text = "with --follow, also send a digest of the live runs this often, such as 30m or 2h"
+    parser.add_argument("--every", type=_period, metavar="TIME", help=text)
     _following_flags(parser)
 
 
@@ -136,6 +145,10 @@ def _reading_flags(parser: ArgumentParser) -> None:
 
 def _judging_flags(parser: ArgumentParser) -> None:
     _repeated(parser, "--ignore", metavar="RULE", text="turn a rule off")
+    text = "warn while a filter holds, such as 'kl>2' (repeatable)"
+    parser.add_argument(
+        "--flag-if", action="append", default=[], type=_limit, metavar="EXPR", help=text
+    )
 
 
 def _following_flags(parser: ArgumentParser) -> None:
@@ -170,3 +183,18 @@ def _interval(text: str) -> float:
         if shortest <= seconds <= longest:
             return seconds
     raise argparse.ArgumentTypeError(f"must be a number of seconds from {shortest} to {longest:g}")
+
+
+def _limit(text: str) -> Limit:
+    try:
+        return Limit.parse(text)
+    except ExpressionError as error:
+        raise argparse.ArgumentTypeError(error.placed_in(text)) from None
+
+
+def _period(text: str) -> float:
+    """In seconds. A bare number is refused, since it could as well mean minutes."""
+    seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _AMOUNT.findall(text))
+    if _AMOUNT.sub("", text) or seconds < _SHORTEST_PERIOD:
+        raise argparse.ArgumentTypeError("must be a time of 1s or more, such as 90s, 2h or 1h30m")
+    return seconds

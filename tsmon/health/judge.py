@@ -1,6 +1,6 @@
 """All rules applied to a run, and their findings made into one diagnosis."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tsmon.health import resume
-from tsmon.health.rule import CURVE_RULES, RUN_RULES, Sign
+from tsmon.health.rule import CURVE_RULES, LIMIT_RULES, RUN_RULES, Sign
 from tsmon.health.rules import RULES
 from tsmon.health.status import status
 from tsmon.model.curves import Curves
+from tsmon.model.expression import Limit
 from tsmon.model.run import Checkpoint, Problem, Run
 from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
 
@@ -26,7 +27,9 @@ class _Outcome(NamedTuple):
 _outcomes_of_curves: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
 
 
-def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
+def judge(
+    run: Run, now: float, ignore: Collection[str] = (), limits: Sequence[Limit] = ()
+) -> Report:
     """Cheap enough for every tick, since the curve rules run once for a version of the curves."""
     current = status(run, now)
     of_curves = _apply_curve_rules(run)
@@ -38,8 +41,13 @@ def judge(run: Run, now: float, ignore: Collection[str] = ()) -> Report:
     findings = [_with_urge_to_stop(finding, current) for finding in findings]
     findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]
 
-    # A run that is judged again has these problems already.
     problems = [*of_curves.problems, *of_run.problems]
+    if limits:
+        of_limits = _apply_limits(Report(run, current, tuple(findings)), limits, now)
+        findings += [finding for finding in of_limits.findings if finding.rule not in ignore]
+        problems += of_limits.problems
+
+    # A run that is judged again has these problems already.
     problems = [problem for problem in problems if problem not in run.problems]
     if problems:
         run = replace(run, problems=(*run.problems, *problems))
@@ -56,6 +64,11 @@ def _apply_curve_rules(run: Run) -> _Outcome:
 def _apply_run_rules(run: Run, current: Status) -> _Outcome:
     checks = {name: partial(rule.check, run, current) for name, rule in RUN_RULES.items()}
     return _apply(run, checks)
+
+
+def _apply_limits(report: Report, limits: Sequence[Limit], now: float) -> _Outcome:
+    checks = {name: partial(rule.check, report, limits, now) for name, rule in LIMIT_RULES.items()}
+    return _apply(report.run, checks)
 
 
 def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Sign]]]) -> _Outcome:

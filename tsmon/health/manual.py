@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tsmon.health import stats
+from tsmon.health import policy, stats, training
 from tsmon.health.rules import RULES
 from tsmon.model.verdict import SEVERITIES
 from tsmon.text.lines import BLANK, Line, line, wrap
@@ -47,6 +47,22 @@ _TERMS = (
         "Clearly falls",
         f"The last third of a stretch is below its first third by {stats.CLEAR_FALL:.0%} and by "
         f"{stats.CLEAR_FALL_STANDARD_ERRORS} standard errors.",
+    ),
+    Section(
+        "Fair chance",
+        f"{training.LEAST_STEPS} steps, {training.WARMUPS} times the warmup, and "
+        f"{training.SHARE_OF_RUN:.0%} of the run or {training.ENOUGH_STEPS:,} steps; or the end of "
+        f"a run of at least {training.SHORTEST_RUN_STEPS} steps.",
+    ),
+    Section(
+        "Lacks its start",
+        f"A log, as of a resume, that begins after {training.MISSING_SHARE:.0%} of the steps so "
+        f"far, and more than {training.MISSING_LOGS} entries late.",
+    ),
+    Section(
+        "Gain",
+        f"A rise in mean reward of {policy.REWARD_SHARE:.0%} and {policy.REWARD_STANDARD_ERRORS} "
+        "standard errors. A drop is such a fall.",
     ),
 )
 

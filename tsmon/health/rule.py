@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
+from tsmon.model.expression import Limit
 from tsmon.model.run import Run
-from tsmon.model.verdict import Severity, Status
+from tsmon.model.verdict import Report, Severity, Status
 
 
 class Sign(NamedTuple):
@@ -41,7 +42,8 @@ class Sign(NamedTuple):
 
 CurveCheck = Callable[[Curves], Iterable[Sign]]
 RunCheck = Callable[[Run, Status], Iterable[Sign]]
-Check = TypeVar("Check", CurveCheck, RunCheck)
+LimitCheck = Callable[[Report, Sequence[Limit], float], Iterable[Sign]]
+Check = TypeVar("Check", CurveCheck, RunCheck, LimitCheck)
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Rule(Generic[Check]):
 
 CURVE_RULES: dict[str, Rule[CurveCheck]] = {}
 RUN_RULES: dict[str, Rule[RunCheck]] = {}
+LIMIT_RULES: dict[str, Rule[LimitCheck]] = {}
 
 
 def curve_rule(
@@ -78,6 +81,16 @@ def run_rule(name: str, severity: Severity, page: str) -> Callable[[RunCheck], R
 
     def register(check: RunCheck) -> RunCheck:
         RUN_RULES[name] = Rule(name, severity, check, page)
+        return check
+
+    return register
+
+
+def limit_rule(name: str, severity: Severity, page: str) -> Callable[[LimitCheck], LimitCheck]:
+    """Register a rule that holds the other rules' report against the user's limits, at a time."""
+
+    def register(check: LimitCheck) -> LimitCheck:
+        LIMIT_RULES[name] = Rule(name, severity, check, page)
         return check
 
     return register

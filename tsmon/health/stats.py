@@ -1,6 +1,7 @@
-"""Measurements of an array of finite values. Outliers do not sway them."""
+"""Measurements of an array of finite values."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,6 +72,25 @@ def clearly_falls(values: Floats) -> bool:
     start, end = median(values[:third]), median(values[-third:])
     by_chance = CLEAR_FALL_STANDARD_ERRORS * noise(values) / math.sqrt(third)
     return start - end > max(CLEAR_FALL * abs(start), by_chance)
+
+
+class Change(NamedTuple):
+    """From the mean of some values to that of later ones."""
+
+    before: float
+    after: float
+    error: float
+    """The standard error of the difference."""
+
+    @classmethod
+    def between(cls, earlier: Floats, later: Floats) -> "Change":
+        """Neither may be empty."""
+        scatter = np.sqrt(earlier.var() / len(earlier) + later.var() / len(later))
+        return cls(float(earlier.mean()), float(later.mean()), float(scatter))
+
+    @property
+    def rise(self) -> float:
+        return self.after - self.before
 
 
 def runs_of(mask: Mask) -> tuple[Ints, Ints]:

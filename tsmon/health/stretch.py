@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.health.stats import after_last, runs_of
+from tsmon.health.stats import after_last, block_medians, block_size, runs_of
 from tsmon.model.history import Floats, Ints, Mask, Series
 
 # A long run can have thousands of lone zeros or NaNs, and a rule looks at each stretch in Python.
@@ -88,6 +88,28 @@ class Stretch(NamedTuple):
         if len(steps) >= duration.logs:
             return True
         return len(steps) >= duration.sparse_logs and steps[-1] - steps[0] >= duration.or_steps
+
+
+class Levels(NamedTuple):
+    """A series of finite values in blocks."""
+
+    series: Series
+    size: int
+    medians: Floats
+
+    @classmethod
+    def of(cls, series: Series) -> Levels:
+        size = block_size(len(series))
+        return cls(series, size, block_medians(series.values, size))
+
+    def final(self, holds: Mask) -> Stretch:
+        """The blocks at the end in which something holds. Empty if the last is not one of them."""
+        if not len(holds) or not holds[-1]:
+            return Stretch.to_the_end(self.series, len(self.series))
+        return Stretch.to_the_end(self.series, after_last(~holds) * self.size)
+
+    def ends_with(self, holds: Mask, blocks: int) -> bool:
+        return len(holds) >= blocks and bool(holds[-blocks:].all())
 
 
 def stretches(series: Series, mask: Mask) -> list[Stretch]:

@@ -2,14 +2,36 @@
 
 import numpy as np
 
+from tsmon.health import rate
+from tsmon.health.stats import clearly_falls, median, noise
 from tsmon.health.stretch import between
 from tsmon.model.curves import Curves
-from tsmon.model.history import Series
+from tsmon.model.history import Floats, Series
 
 # The fp16 loss scaler starts at 2^16 and halves at each skipped step, so it has settled by then.
 SETTLING_STEPS = 20
 # Runs that converge reach the log's 0.0 from below 0.01; broken ones drop to it from 0.03 or more.
 SUBSTANTIAL_LOSS = 0.02
+
+# Healthy runs can sit still through their first steps and their warmup. A short run is judged at
+# its end, and a very short one never.
+LEAST_STEPS = 100
+SHORTEST_RUN_STEPS = 50
+WARMUPS = 2
+# Early enough to save most of the run, and late enough for a slow start.
+SHARE_OF_RUN = 0.2
+ENOUGH_STEPS = 2000
+# Without `max_steps` the run is taken to be so long that its length shortens no wait.
+UNKNOWN_RUN_STEPS = 10_000
+
+# A log has lost its start if this many entries would fit before it, and this share of the run.
+MISSING_LOGS = 3
+MISSING_SHARE = 0.05
+
+# A quick early drop would vanish in the first third of a run, so the first logs are seen apart.
+OPENING_LOGS = 2
+OPENING_NOISES = 2
+LEARNING_FALL = 0.1
 
 # The rules that find ruined weights, for the `follows` of those that see the consequences.
 RUINED = ("zero-loss", "nan-loss", "nan-grad")
@@ -19,13 +41,64 @@ def uses_fp16(curves: Curves) -> bool:
     return curves.arguments.get("fp16") is True
 
 
-def nan_advice(curves: Curves) -> str:
+def nan_advice(curves: Curves, step: int) -> str:
+    """The causes that are left open for a NaN that came at a step."""
+    if rate.is_far_too_high(curves):
+        return rate.blame(curves)
     if uses_fp16(curves):
         return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
-    causes = "too high a learning rate, or a batch with a non-finite loss"
-    if "fp16" in curves.arguments:  # It is known to be off.
-        return f"Likely causes are {causes}."
-    return f"Likely causes are fp16 overflow (use bf16), {causes}."
+    causes = []
+    if "fp16" not in curves.arguments and curves.arguments.get("bf16") is not True:
+        causes.append("fp16 overflow (use bf16)")
+    if not rate.had_decayed(curves, step):
+        causes.append("too high a learning rate")
+    if not causes:
+        return "The likely cause is a batch with a non-finite loss: look at the data at that step."
+    return f"Likely causes are {', '.join(causes)}, or a batch with a non-finite loss."
+
+
+def has_had_its_chance(curves: Curves) -> bool:
+    """Whether a healthy run would have begun to learn by now."""
+    trained = curves.loss or curves.reward
+    if trained is None:
+        return False
+    step, total = int(trained.steps[-1]), curves.max_steps or UNKNOWN_RUN_STEPS
+    is_under_way = step >= min(LEAST_STEPS, total) and step >= SHORTEST_RUN_STEPS
+    is_far_enough = step >= min(ENOUGH_STEPS, int(SHARE_OF_RUN * total))
+    is_past_warmup = step >= min(WARMUPS * rate.peak_step(curves), total)
+    return is_under_way and is_far_enough and is_past_warmup
+
+
+def lacks_its_start(curves: Curves) -> bool:
+    """Whether the history begins in mid-run, as the log of a resume does."""
+    trained = curves.loss or curves.reward
+    if trained is None or len(trained) <= 1:
+        return False
+    # A console log may count its steps from its own first line, but its epochs are the run's.
+    epochs = curves.history.epochs[trained.rows[[0, -1]]]
+    for first, last in (trained.steps[[0, -1]], epochs):
+        gap = (last - first) / (len(trained) - 1)
+        if gap > 0 and first > max(MISSING_LOGS * gap, MISSING_SHARE * last):
+            return True
+    return False
+
+
+def has_fallen(losses: Floats) -> bool:
+    """Whether a loss shows learning, be it over the whole run or only in its first logs."""
+    if len(losses) <= OPENING_LOGS:
+        return False
+    opening = float(losses[:OPENING_LOGS].min())
+    fall = opening - median(losses[-max(1, len(losses) // 3) :])
+    if fall > max(LEARNING_FALL * abs(opening), OPENING_NOISES * noise(losses)):
+        return True
+    return clearly_falls(losses)
+
+
+def evaluation_got_better(curves: Curves, step: int) -> bool:
+    """If every evaluation since a step beats all before it, the data changed and not the model."""
+    before = between(curves.eval_loss, 0, step - 1)
+    after = between(curves.eval_loss, step, curves.history.last_step)
+    return len(before) > 0 and len(after) > 0 and after.max() < before.min()
 
 
 def evaluations(series: Series) -> Series:
@@ -42,6 +115,22 @@ def main_score(curves: Curves, eval_set: str) -> Series | None:
         if curves.meaning(series.name).eval_set == eval_set and series.finite:
             return evaluations(series)
     return None
+
+
+def eval_metric(curves: Curves, eval_set: str, *bases: str) -> Series | None:
+    """The evaluations after step 0 of the first of these metrics that an eval set has."""
+    prefix = f"eval_{eval_set}_" if eval_set else "eval_"
+    series = curves.first_of(*(prefix + base for base in bases))
+    if series is None:
+        return None
+    found = evaluations(series)
+    return found.where(found.steps > 0) or None  # An untrained model predicts at random.
+
+
+def eval_sets(curves: Curves) -> list[str]:
+    """The names of the eval sets, with "" for the only one."""
+    evaluated = (*curves.eval_losses, *curves.eval_scores)
+    return list(dict.fromkeys(curves.meaning(series.name).eval_set for series in evaluated))
 
 
 def training_loss_stalls(curves: Curves, first_step: int, last_step: int) -> bool:

@@ -7,12 +7,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tsmon.model.history import EMPTY, History, Series
-from tsmon.model.metrics import Meaning, Role, Usefulness, find_eval_sets, meaning, usefulness
+from tsmon.model.metrics import (
+    Meaning,
+    Role,
+    Usefulness,
+    find_eval_sets,
+    is_perplexity,
+    meaning,
+    usefulness,
+)
 
 Argument = str | int | float | bool
 Arguments = Mapping[str, Argument]
 
-_REINFORCEMENT_METRICS = ("reward_std", "frac_reward_zero_std", "objective/kl", "objective/scores")
+_REINFORCEMENT_METRICS = (
+    *("reward_std", "frac_reward_zero_std", "reward_group_std", "frac_zero_std_groups"),
+    *("objective/kl", "objective/scores"),
+)
 _REINFORCEMENT_TRAINERS = ("GRPO", "PPO", "RLOO")
 _PREFERENCE_METRICS = ("rewards/margins", "margin")
 _PREFERENCE_TRAINERS = ("DPO", "Reward")
@@ -48,6 +59,15 @@ class Curves:
             self._trends[name] = series
         return self._trends[name] or None
 
+    def first_of(self, *names: str) -> Series | None:
+        """The trend of a metric that trainers log under different names."""
+        return next((series for series in map(self.get, names) if series), None)
+
+    def number(self, argument: str) -> float | None:
+        """An argument, if it is a number."""
+        value = self.arguments.get(argument)
+        return None if value is None or isinstance(value, str | bool) else float(value)
+
     def usefulness(self, name: str) -> Usefulness:
         return usefulness(name, self.meaning(name), reinforcement=self.reinforcement)
 
@@ -59,7 +79,7 @@ class Curves:
         if self.directions.get(name):
             return self.directions[name]
         by_name = self.meaning(name).direction
-        if name != self._chosen_metric:
+        if name != self.chosen_metric:
             return by_name
         greater_is_better = self.arguments.get("greater_is_better")
         if greater_is_better is False:  # The user chose this.
@@ -102,7 +122,9 @@ class Curves:
     @cached_property
     def reinforcement(self) -> bool:
         """Whether this is GRPO, PPO or the like, whose reward says all and loss nothing."""
-        return self._is_trained_by(_REINFORCEMENT_TRAINERS, _REINFORCEMENT_METRICS)
+        if self._is_trained_by(_REINFORCEMENT_TRAINERS, _REINFORCEMENT_METRICS):
+            return True
+        return "reward" in self.history and not self.preference  # LLaMA-Factory logs no more.
 
     @cached_property
     def preference(self) -> bool:
@@ -154,21 +176,23 @@ class Curves:
         scores = self.select(Role.SCORE, is_eval=True)
         unknown = self.select(Role.OTHER, is_eval=True)
         scores += [series for series in unknown if self.direction(series.name)]
-        return sorted(scores, key=lambda series: series.name != self._chosen_metric)
+        if self.eval_losses:  # A perplexity only repeats the loss.
+            scores = [series for series in scores if not is_perplexity(series.name)]
+        return sorted(scores, key=lambda series: series.name != self.chosen_metric)
 
     @cached_property
     def best(self) -> Best | None:
         """The best evaluation: by the Trainer's own metric, else by the most useful one."""
         candidates = [name for name in self.names if self.meaning(name).is_eval]
-        if self._chosen_metric:
-            candidates.insert(0, self._chosen_metric)
+        if self.chosen_metric:
+            candidates.insert(0, self.chosen_metric)
         for name in candidates:
             if best := self.best_of(name):
                 return best
         return None
 
     @cached_property
-    def _chosen_metric(self) -> str | None:
+    def chosen_metric(self) -> str | None:
         """The metric that the Trainer picks its best model by."""
         stated = str(self.arguments.get("metric_for_best_model", ""))
         stated = "eval_" + stated.removeprefix("eval_")
@@ -222,6 +246,6 @@ class Curves:
         return None
 
     def _is_trained_by(self, trainers: tuple[str, ...], their_metrics: tuple[str, ...]) -> bool:
-        if str(self.arguments.get("trainer", "")).startswith(trainers):
+        if any(trainer in str(self.arguments.get("trainer", "")) for trainer in trainers):
             return True
         return any(name in self.history for name in their_metrics)

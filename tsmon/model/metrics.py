@@ -69,6 +69,8 @@ _ROLES = {
 _DIRECTIONS = {_Kind.LOSS: -1, _Kind.ERROR: -1, _Kind.SCORE: 1, _Kind.ANY_SCORE: 1}
 _ANY_WORD = "|".join(f"(?P<{kind.name}>{kind.value})" for kind in _Kind)
 _WORD = re.compile(rf"(?<![a-z])(?:{_ANY_WORD})(?![a-z])")
+_NEGATED = re.compile(r"(?<![a-z])neg(?:ative)?[_/-](?:mean_[a-z]+_error|r?mse|mae|mape)(?![a-z])")
+_PERPLEXITY = re.compile(r"(?<![a-z])(?:perplexity|ppl)$")
 # Only these whole names: `rewards/chosen` or one reward function's share is not the run's reward.
 _REWARDS = ("reward", "objective/scores", "objective/rlhf_reward")
 
@@ -88,7 +90,13 @@ def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
         role, direction = Role.REWARD, 1
     elif kind := _deciding_kind(base):
         role, direction = _ROLES[kind], _DIRECTIONS.get(kind, 0)
+    if direction < 0 and _NEGATED.search(base.lower()):  # As `negative_mse`, which is below 0.
+        role, direction = Role.SCORE, 1
     return Meaning(role, bool(split), eval_set, base, direction)
+
+
+def is_perplexity(name: str) -> bool:
+    return bool(_PERPLEXITY.search(name.lower()))
 
 
 def _deciding_kind(name: str) -> _Kind | None:

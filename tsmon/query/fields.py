@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.run import Run
 from tsmon.model.verdict import Report, rank
-from tsmon.settings import unknown
+from tsmon.text.choices import unknown
 
 # These differ between any two runs and explain nothing.
 _INCIDENTAL = ("output_dir", "logging_dir", "report_to")
@@ -40,6 +40,9 @@ _BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
     "flags": lambda report, now: rank(report.worst or "note"),
 }
 BUILT_IN = tuple(_BUILT_IN)
+CLOCK_FIELDS = ("eta", "age")
+"""These change while the run does not."""
+ALIASES = {"lr": "learning_rate"}
 
 
 def value_of(report: Report, field: str, now: float) -> Argument | None:
@@ -101,16 +104,21 @@ def metrics(reports: Sequence[Report]) -> list[str]:
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
     """The field that a user's word stands for. Raises QueryError if no run has it."""
-    known = set(_BUILT_IN)
-    for report in reports:
-        known.update(report.run.curves.names, hyperparameters(report.run))
+    known = known_fields(reports)
     if field in known or metric_of(field) in known:
         return field
-    if field == "lr":
-        return "learning_rate"
+    if field in ALIASES:
+        return ALIASES[field]
     if not reports:  # Any field may still come.
         return field
     raise QueryError(unknown("field", field, known))
+
+
+def known_fields(reports: Sequence[Report]) -> set[str]:
+    known = set(_BUILT_IN)
+    for report in reports:
+        known.update(report.run.curves.names, hyperparameters(report.run))
+    return known
 
 
 def is_missing(value: Argument | None) -> bool:

@@ -97,3 +97,9 @@ def test_70_percent_of_the_rise_right_after_a_checkpoint_points_to_a_resume(firs
 def test_the_jump_must_follow_a_save_as_not_every_log_does(save_steps, expected):
     found = finding("diverging-loss", logs(loss=NORMAL + [5] * 20), save_steps=save_steps)
     assert ("resume" in found.advice) == expected
+
+
+@either_side("rise", {(1, 1.9): None, (1, 2.1): "error", (0.01, 0.1): None, (0.01, 0.12): "error"})
+def test_without_its_start_a_loss_must_double_and_rise_by_a_tenth(rise, expected):
+    before, after = rise
+    assert level("diverging-loss", logs(first=500, loss=[before] * 40 + [after] * 20)) == expected

@@ -36,3 +36,23 @@ def test_a_doubled_eval_loss_counts_only_if_the_training_loss_has_not_fallen(tra
 def test_a_score_that_is_never_finite_gives_way_to_the_next():
     history = logs(eval_pearson=[NAN] * 3, eval_spearman=[0.8, 0.1, 0.1])
     assert level("eval-regression", history) == "warning"
+
+
+@either_side("later", {25.9: None, 26.1: "note", 41: "warning"})
+def test_a_smaller_rise_in_errors_is_a_note_under_a_falling_loss(later, expected):
+    history = logs(eval_wer=[20, later, later], eval_loss=[3, 2, 1])
+    assert level("eval-regression", history) == expected
+
+
+@either_side("first", {99: "note", 101: None})
+def test_it_must_be_a_tenth_of_the_first_value(first, expected):
+    history = logs(eval_wer=[first, 20, 30, 30], eval_loss=[4, 3, 2, 1])
+    assert level("eval-regression", history) == expected
+
+
+def test_under_a_rising_loss_it_is_left_to_overfitting():
+    assert level("eval-regression", logs(eval_wer=[20, 30, 30], eval_loss=[1, 2, 3])) is None
+
+
+def test_a_perplexity_is_no_task_metric():
+    assert level("eval-regression", logs(eval_ppl=[3, 9, 9], eval_loss=[1.1, 2.2, 2.2])) is None

@@ -41,3 +41,26 @@ def test_it_is_over_at_ten_times_the_usual_level(after, expected):
 def test_it_begins_above_ten_times_the_usual_level(rising, expected):
     history = logs(grad_norm=[1] * 39 + [rising] + [1000] * 10)
     assert finding("exploding-grad", history).first_step == expected
+
+
+def huge_level(norm, loss=(2,) * 40, **arguments):
+    return level("exploding-grad", logs(grad_norm=[norm] * 40, loss=loss), **arguments)
+
+
+@either_side("norm", {10_000: None, 10_001: "warning"})
+def test_a_norm_may_be_huge_from_the_start(norm, expected):
+    assert huge_level(norm) == expected
+
+
+@either_side("loss", {99: "warning", 101: None})
+def test_huge_is_a_thousand_times_the_loss(loss, expected):
+    assert huge_level(1e5, [loss] * 40) == expected
+
+
+@either_side("later", {1.81: "warning", 1.79: "note"})
+def test_it_is_a_note_if_the_loss_falls_by_a_tenth(later, expected):
+    assert huge_level(1e7, [2] * 2 + [later] * 38) == expected
+
+
+def test_or_if_it_may_include_the_loss_scale():
+    assert huge_level(1e5, fp16=True) == "note"

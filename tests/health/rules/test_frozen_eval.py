@@ -63,3 +63,42 @@ def test_an_eval_loss_that_fell_by_a_fifth_shows_learning(loss, expected):
 def test_that_fall_must_show_in_the_median_of_the_last_three(low, expected):
     history = logs(eval_accuracy=[0.88] * (4 + low), eval_loss=[1, 0.99, 0.98, 0.97] + [0.5] * low)
     assert level("frozen-eval", history) == expected
+
+
+def with_training_at(loss, **scores):
+    return with_evals(logs(loss=[loss] * 60), **scores)
+
+
+@either_side("loss", {0.6: None, 0.61: "warning"})
+def test_a_flip_after_a_good_start_counts_if_the_loss_is_that_of_a_guess(loss, expected):
+    # The entropy of 0.6 is 0.673.
+    history = with_training_at(loss, eval_accuracy=[0.62, 0.6, 0.4, 0.6, 0.6])
+    assert level("frozen-eval", history) == expected
+
+
+@either_side("best", {0.64: None, 0.66: "warning"})
+def test_so_does_an_accuracy_that_was_five_points_higher(best, expected):
+    history = with_training_at(0.68, eval_accuracy=[best] + [0.6] * 4)
+    assert level("frozen-eval", history) == expected
+
+
+def test_a_noisy_eval_loss_does_not_hide_one_of_two_classes():
+    history = with_training_at(0.68, eval_accuracy=[0.6] * 4, eval_loss=[1.2, 0.7, 0.9, 0.68])
+    assert level("frozen-eval", history, num_labels=2) == "warning"
+
+
+@either_side("share", {1: "warning", 1 / 3: "warning", "weighted": "warning", 0.9: None})
+def test_an_f1_can_show_one_class_whichever_it_is(share, expected):
+    accuracies = [0.5, 0.3, 0.2]
+    f1 = [2 * p / (1 + p) * (p if share == "weighted" else share) for p in accuracies]
+    assert level("frozen-eval", logs(200, eval_accuracy=accuracies, eval_f1=f1)) == expected
+
+
+@either_side("every", {166: None, 167: "warning"})
+def test_that_waits_for_half_of_the_run(every, expected):
+    history = logs(every, eval_accuracy=[0.6] * 3, eval_f1=[0.75] * 3)
+    assert level("frozen-eval", history) == expected
+
+
+def test_an_accuracy_of_0_is_that_of_no_class():
+    assert level("frozen-eval", logs(eval_accuracy=[0] * 9)) is None

@@ -76,3 +76,8 @@ def test_a_warning_needs_a_loss_20_percent_above_the_recent_peak(top, expected):
 @either_side("since", {99: "note", 100: "warning"})
 def test_the_recent_peak_is_that_of_100_logs(since, expected):
     assert loss_level([*NORMAL, 2, *[1] * since, 2, 2]) == expected
+
+
+@either_side("first", {10: "warning", 500: "note"})
+def test_without_its_start_a_log_gets_only_a_note(first, expected):
+    assert level("loss-spike", logs(first=first, loss=[1] * 40 + [5, 5])) == expected

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import NAN
+from tests.builders import NAN, in_memory, rules
 from tests.health.edges import either_side, finding, level, logs
 
 
@@ -28,3 +28,18 @@ def test_the_five_must_lie_within_20_logs(gap, expected):
 @either_side("since", {19: "error", 20: "warning"})
 def test_they_are_over_after_20_finite_logs(since, expected):
     assert level("nan-loss", policy([NAN] * 5 + [0.1] * since)) == expected
+
+
+def test_a_null_from_trl_is_nan():
+    history = logs(reward_std=[0.3] * 10, kl=[0.1] * 5 + [None] * 5)
+    assert level("nan-loss", history) == "error"
+
+
+@either_side("beta", {0: None, 0.04: "error"})
+def test_a_kl_that_was_always_null_counts_only_if_it_is_used(beta, expected):
+    assert level("nan-loss", logs(reward_std=[0.3] * 9, kl=[None] * 9), beta=beta) == expected
+
+
+def test_a_null_reward_of_a_plain_fine_tune_is_no_value():
+    report = in_memory(logs(loss=[1] * 9, reward=[None] * 9))
+    assert (rules(report), list(report.run.metrics)) == ({}, ["loss"])

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, level, logs
+from tests.health.edges import either_side, finding, level, line_from, logs
 
 
 def reward_level(reward, spreadless=1.0, every=10):
@@ -11,9 +11,9 @@ def test_over_90_percent_of_groups_must_lack_a_spread(spreadless, expected):
     assert reward_level([0] * 20, spreadless) == expected
 
 
-@either_side("zeros", {18: None, 19: "warning"})
-def test_without_that_share_the_later_half_of_the_logs_is_counted(zeros, expected):
-    history = logs(reward=[0] * 40, reward_std=[0.3] * (40 - zeros) + [0] * zeros)
+@either_side("spread", {2: None, 1: "warning"})
+def test_without_that_share_the_later_half_of_the_logs_is_counted(spread, expected):
+    history = logs(reward=[0] * 40, reward_std=[0] * (40 - spread) + [0.3] * spread)
     assert level("no-reward-signal", history) == expected
 
 
@@ -43,7 +43,52 @@ def test_the_rise_must_be_three_standard_errors(rise, expected):
     assert reward_level([0] * 48 + [rise - 1, rise + 1] * 24) == expected
 
 
-@either_side("solved", {11: "warning", 12: None})
-def test_the_end_is_the_last_quarter(solved, expected):
-    # Of 25 rewards that are 0 or 1, it takes 12 ones for their mean to pass three standard errors.
-    assert reward_level([0] * (100 - solved) + [1] * solved) == expected
+@either_side("reward", {0.79: "warning", 0.81: None})
+def test_a_small_rise_is_no_solved_task(reward, expected):
+    assert reward_level([0.04] * 5 + [reward] * 55) == expected
+
+
+def test_penalties_that_have_gone_are_a_solved_task():
+    assert reward_level([-2] * 10 + [0] * 50) is None
+
+
+@either_side("reward", {1.49: "warning", 1.51: None})
+def test_a_solved_task_keeps_three_quarters_of_its_best(reward, expected):
+    assert reward_level([0] * 10 + [2] * 10 + [reward] * 40) == expected
+
+
+@either_side("right", {0.009: "warning", 0.011: None})
+def test_a_full_reward_for_form_alone_is_no_solved_task(right, expected):
+    functions = {"rewards/accuracy_reward/mean": [right] * 60}
+    history = logs(reward=[0] * 10 + [1] * 50, frac_reward_zero_std=[1] * 60, **functions)
+    assert level("no-reward-signal", history) == expected
+
+
+def died(dead, before=0.2, count=100):
+    shares = [before] * (count - dead) + [1] * dead
+    return finding("no-reward-signal", logs(reward=[0.4] * count, frac_reward_zero_std=shares))
+
+
+@either_side("dead", {14: None, 15: 860})
+def test_a_signal_that_died_late_is_dated(dead, expected):
+    found = died(dead)
+    assert (found and found.first_step) == expected
+
+
+@either_side("before", {0.46: True, 0.47: False})
+def test_its_death_must_be_beyond_chance(before, expected):
+    assert bool(died(20, before)) == expected
+
+
+def test_a_reward_that_still_gains_has_a_signal():
+    assert reward_level(line_from(0.1, 0.5, 60)) is None
+
+
+def test_a_log_of_a_resume_does_not_show_the_rise():
+    history = logs(first=500, reward=[1] * 40, frac_reward_zero_std=[1] * 40)
+    assert level("no-reward-signal", history) is None
+
+
+@either_side("count", {50: None, 51: "warning"})
+def test_logs_of_single_steps_must_span_fifty(count, expected):
+    assert reward_level([0] * count, every=1) == expected

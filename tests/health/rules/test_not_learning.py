@@ -180,3 +180,14 @@ def test_or_within_three_times_the_noise(above, expected):
 
 def test_a_regression_head_has_no_chance_level():
     assert "stayed at about 5" in finding("not-learning", logs(loss=FLAT), num_labels=1).message
+
+
+@either_side("opening", {4.76: "warning", 4.74: "note"})
+def test_a_loss_that_rose_at_the_start_has_not_stayed(opening, expected):
+    found = finding("not-learning", logs(loss=[opening] * 2 + FLAT))
+    assert (found.severity, "stayed" in found.message) == (expected, expected == "warning")
+
+
+def test_a_late_fall_to_chance_level_is_dated():
+    history = logs(loss=[0.693] * 5 + [0.5] * 20 + [0.693] * 35)
+    assert finding("not-learning", history).first_step == 260

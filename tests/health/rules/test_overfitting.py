@@ -1,5 +1,5 @@
 from tests.builders import with_evals
-from tests.health.edges import either_side, level, logs
+from tests.health.edges import either_side, finding, level, logs, noisy
 
 
 def level_after_a_best_of_1(later, **scores):
@@ -68,3 +68,34 @@ def test_the_score_must_have_matched_its_value_at_the_best(peak, expected):
 def test_the_training_loss_must_have_fallen_since_the_best(training, expected):
     history = with_evals(logs(loss=[1] * 20 + [training] * 30), eval_loss=[2, 1, 1.5, 1.6, 1.7])
     assert level("overfitting", history) == expected
+
+
+@either_side("noise", {0.035: "note", 0.05: None})
+def test_the_lowest_of_many_noisy_evaluations_is_partly_luck(noise, expected):
+    losses = [*noisy([1.14] * 18, noise), 1, 1.14, 1.14]
+    assert level("overfitting", logs(eval_loss=losses)) == expected
+
+
+@either_side("last", {1.49: "note", 1.51: "warning"})
+def test_a_hump_that_has_lost_half_is_passing(last, expected):
+    assert level_after_a_best_of_1([2, 1.8, 1.6, last]) == expected
+
+
+@either_side(
+    "later",
+    {
+        (0.81, 0.82, 0.83): "has improved since",
+        (0.8, 0.8, 0.8): "is about as good as then",
+        (0.8, 0.85, 0.8): "is about as good as then",
+    },
+)
+def test_a_tie_or_a_blip_is_no_improvement(later, expected):
+    history = logs(100, eval_loss=[2, 1, 1.5, 1.5, 1.5], eval_f1=[0.5, 0.8, *later])
+    assert finding("overfitting", history).message.endswith(f"but eval_f1 {expected}.")
+
+
+def test_a_score_that_still_rises_chooses_the_checkpoint():
+    history = logs(100, eval_loss=[2, 1, 1.5, 1.6], eval_f1=[0.5, 0.6, 0.7, 0.8])
+    advice = finding("overfitting", history).advice
+    assert "by eval_f1, which was best at step 400" in advice
+    assert "200" not in advice

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.builders import read_one, rules
-from tests.health.edges import either_side, write_timed
+from tests.health.edges import either_side, line_from, write_timed
 
 
 @pytest.fixture
@@ -47,3 +47,12 @@ def test_a_long_run_has_500_laps(is_slow, slow, expected):
 def test_a_run_that_has_stopped_is_no_longer_slow(tmp_path):
     end = write_timed(tmp_path, [30] * 20 + [90] * 5)
     assert list(rules(read_one(tmp_path, now=end + 9000))) == ["run-stopped"]
+
+
+@either_side("last", {62: False, 70: True})
+def test_a_creep_is_set_against_the_first_eighth(is_slow, last, expected):
+    assert is_slow(line_from(30, last, 80)) == expected
+
+
+def test_a_fast_start_alone_is_no_creep(is_slow):
+    assert not is_slow([30] * 12 + [90] * 68)

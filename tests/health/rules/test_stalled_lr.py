@@ -1,7 +1,12 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from tests.builders import NAN
+from tests.builders import NAN, THEN, in_memory, rules
 from tests.health.edges import either_side, finding, level, logs
+from tsmon.health.judge import judge
+from tsmon.model.history import Precision
 
 # From 100 down to 71.
 DECAY = [100.0 - index for index in range(30)]
@@ -107,3 +112,26 @@ def test_a_decay_may_stop_at_30_percent_of_its_peak(floor, expected):
 @either_side("falls", {4: None, 5: "warning"})
 def test_a_decay_must_have_moved_between_all_of_its_last_six_logs(falls, expected):
     assert rate_level([100, *DECAY[: falls + 1], *[70] * 10]) == expected
+
+
+@either_side("warmup", {500.0: "warning", 0.5: "warning", 0.1: None})
+def test_a_warmup_may_be_a_float_or_a_share(warmup, expected):
+    history = logs(learning_rate=[*range(1, 11), *[10] * 30])
+    arguments = {"lr_scheduler_type": "constant_with_warmup", "warmup_steps": warmup}
+    assert level("stalled-lr", history, **arguments) == expected
+
+
+@either_side("share", {0.54: None, 0.56: "warning"})
+def test_axolotl_plans_a_flat_end(share, expected):
+    history = logs(learning_rate=[*range(60, 10, -1), *[11] * 30])
+    arguments = {"lr_scheduler_type": "cosine", "cosine_constant_lr_ratio": share}
+    assert level("stalled-lr", history, **arguments) == expected
+
+
+@either_side("before", {(1e-8, 79): False, (1e-8, 78): True, (2e-8, 79): True})
+def test_a_jsonl_log_rounds_the_end_of_a_decay_to_0(before, expected):
+    rate, count = before
+    run = in_memory(logs(learning_rate=[rate] * count + [0] * 10)).run
+    rounded = np.full(count + 10, Precision.DECIMALS, np.uint8)
+    curves = replace(run.curves, history=replace(run.curves.history, precisions=rounded))
+    assert ("stalled-lr" in rules(judge(replace(run, curves=curves), THEN))) == expected

@@ -64,9 +64,21 @@ def test_a_policy_gets_ten_logs(dead, expected):
     assert policy_level(NORMAL + [0] * dead) == expected
 
 
-@either_side("spreadless", {0.49: "error", 0.5: None})
-def test_a_policy_has_no_gradient_if_half_of_its_groups_have_no_spread(spreadless, expected):
-    assert policy_level(DYING, spreadless) == expected
+@either_side("dead", {48: None, 49: "error"})
+def test_the_more_groups_lack_a_spread_the_more_zeros_it_takes(dead, expected):
+    # 0.75 to the 49th is the first power below one in a million.
+    assert policy_level(NORMAL + [0] * dead, spreadless=0.75) == expected
+
+
+@either_side("dead", {19: None, 20: "error"})
+def test_a_spread_without_that_share_takes_twenty(dead, expected):
+    assert level("zero-grad", logs(grad_norm=[0] * dead, reward_std=[0.3] * dead)) == expected
+
+
+def test_steps_without_a_spread_do_not_break_the_count():
+    history = logs(grad_norm=[0] * 20, frac_reward_zero_std=[0, 1] * 10)
+    assert level("zero-grad", history) == "error"
+    assert policy_level([0] * 500, spreadless=1) is None
 
 
 def test_a_policys_norm_must_be_exactly_zero():

@@ -3,10 +3,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.health import stats
+from tsmon.health import rate, stats
 from tsmon.health.rule import Sign, curve_rule
-from tsmon.health.stretch import Stretch, between
-from tsmon.health.training import ordinary_loss
+from tsmon.health.stretch import Stretch
+from tsmon.health.training import evaluation_got_better, lacks_its_start, ordinary_loss
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Mask, Series
 from tsmon.text.numbers import number
@@ -16,6 +16,8 @@ RISE_OF_BEST = 0.5
 # Near 0 a loss doubles by chance, so the rise must also matter beside where the run began.
 RISE_OF_START = 0.2
 START_LOGS = 5
+# A log of a resume begins far below where the run did, so there the loss must double.
+RISE_WITHOUT_START = 0.1
 # Small batches make a healthy loss swing widely.
 RISE_IN_NOISES = 3
 # The noise is measured this far to each side of the onset, since it changes with the level.
@@ -34,6 +36,8 @@ ONGOING_TOOTH_HEIGHT = 1.5
 PASSED_TOOTH_HEIGHT = 3
 # Weights that were not loaded give nearly the whole rise at once; too high a rate builds it up.
 JUMP_SHARE = 0.7
+# A peak is named apart if it is this many times as far above the best as the level that is named.
+PEAK_FACTOR = 1.25
 
 PAGE = f"""
 The training loss is lastingly well above the best level that it had reached.
@@ -43,7 +47,8 @@ Why it matters: What was learnt is being lost.
 Fires on: {LASTING_BLOCKS} blocks in a row that are above the best level by {RISE_OF_BEST:.0%} of
 it, by {RISE_OF_START:.0%} of the starting loss, and by {RISE_IN_NOISES} times the noise. A level
 counts once two blocks hold it, or {DESCENT_BLOCKS} falls in a row lead to it. The finding is active
-until a block is back within {NORMAL_SHARE:.0%} of the larger of the first two margins.
+until a block is back within {NORMAL_SHARE:.0%} of the larger of the first two margins. In a log
+that lacks its start, the rise must be as large as its first loss, and above {RISE_WITHOUT_START}.
 
 Stays quiet on: Noise at tiny values; small noisy batches; a rise of under {TOOTH_STEPS} steps, as
 `group_by_length` makes, to less than {ONGOING_TOOTH_HEIGHT} times the highest block before it
@@ -75,31 +80,40 @@ class Rise(NamedTuple):
     """Where the loss is now, or while the rise lasted if it has passed."""
 
 
+class Peak(NamedTuple):
+    level: float
+    step: int
+    when: str
+
+
 @curve_rule("diverging-loss", "error", PAGE)
 def diverging_loss(curves: Curves) -> Iterator[Sign]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LASTING_BLOCKS:
         return
-    blocks = _in_blocks(loss)
+    blocks = _in_blocks(curves, loss)
     starts, ends = stats.runs_of(blocks.medians - blocks.best > blocks.margins)
-    latest = None
+    rises = []
     for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         rise = _rise(blocks, start, end)
-        if rise is None or _evaluation_got_better(curves, rise.stretch.first_step):
+        if rise is None or evaluation_got_better(curves, rise.stretch.first_step):
             continue
-        latest = rise
+        rises.append(rise)
         if rise.stretch.ongoing:  # Any later high blocks belong to this rise.
             break
-    if latest:
-        yield _sign(curves, latest)
+    if rises:
+        yield _sign(curves, blocks, rises)
 
 
-def _in_blocks(loss: Series) -> Blocks:
+def _in_blocks(curves: Curves, loss: Series) -> Blocks:
     size = stats.block_size(len(loss))
     medians = stats.block_medians(loss.values, size)
     best = _best_so_far(medians, size)
     start = stats.median(loss.values[: min(size, START_LOGS)])
-    margins = np.maximum(RISE_OF_BEST * np.abs(best), RISE_OF_START * abs(start))
+    least = RISE_OF_START * abs(start)
+    if lacks_its_start(curves):
+        least = max(abs(start), RISE_WITHOUT_START)
+    margins = np.maximum(RISE_OF_BEST * np.abs(best), least)
     return Blocks(loss, size, medians, best, margins)
 
 
@@ -156,31 +170,47 @@ def _is_tooth(stretch: Stretch, level: float, earlier: Floats) -> bool:
     return stretch.span < TOOTH_STEPS and level < height * earlier.max()
 
 
-def _evaluation_got_better(curves: Curves, step: int) -> bool:
-    """If every evaluation since a step beats all before it, the data changed and not the model."""
-    before = between(curves.eval_loss, 0, step - 1)
-    after = between(curves.eval_loss, step, curves.history.last_step)
-    return len(before) > 0 and len(after) > 0 and after.max() < before.min()
-
-
-def _sign(curves: Curves, rise: Rise) -> Sign:
+def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Sign:
+    """Of the latest rise, with a word on the worst moment of them all."""
+    rise = rises[-1]
+    onset = rise.stretch.first_step
     message = (
         f"Loss rose from {number(rise.best, 3)} to {number(rise.level, 3)} {rise.stretch.when}"
     )
-    advice = (
-        "The learning rate is probably too high. Lower it, lengthen the warmup, and check "
-        "`max_grad_norm`."
-    )
-    saved_at = _checkpoint_before_jump(curves, rise)
-    if saved_at is not None:
+    # If the first rise came at a high rate, a later one does not clear the rate.
+    advice = rate.advice_on_instability(curves, rises[0].stretch.first_step)
+    if (saved_at := _checkpoint_before_jump(curves, rise)) is not None:
         message += f", in one jump after the checkpoint of step {saved_at}"
         advice = (
             "A resume probably did not load the trained weights. Look for missing-key warnings in "
             "its log."
         )
-    if not rise.stretch.ongoing:
-        message += ", and came back"
-    return Sign.over(rise.stretch, f"{message}.", advice)
+    elif restart := rate.restart_before(curves, onset):
+        message += f", after the learning rate jumped {restart}"
+        advice = rate.advice_on_restart(restart)
+    message += "." if rise.stretch.ongoing else ", and came back."
+
+    if peak := _other_peak(blocks, rises):
+        message += f" It was worst {peak.when}, at {number(peak.level, 3)}"
+        if restart := rate.restart_before(curves, peak.step):
+            message += f", after the learning rate jumped {restart}"
+            advice = rate.advice_on_restart(restart)
+        message += "."
+    return Sign.over(rise.stretch, message, advice)
+
+
+def _other_peak(blocks: Blocks, rises: list[Rise]) -> Peak | None:
+    """The highest block since the first rise, unless the latest rise's level says as much."""
+    first, latest = rises[0].stretch.start // blocks.size, rises[-1]
+    top = first + int(blocks.medians[first:].argmax())
+    level, index = float(blocks.medians[top]), top * blocks.size + blocks.size // 2
+    if level - latest.best <= PEAK_FACTOR * (latest.level - latest.best):
+        return None
+    for earlier in rises[:-1]:
+        if earlier.stretch.start <= index < earlier.stretch.end:
+            return Peak(level, earlier.stretch.first_step, f"in a rise {earlier.stretch.when}")
+    step = int(blocks.loss.steps[index])
+    return Peak(level, step, f"near step {step}")
 
 
 def _checkpoint_before_jump(curves: Curves, rise: Rise) -> int | None:

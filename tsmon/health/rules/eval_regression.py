@@ -2,10 +2,18 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import after_last
-from tsmon.health.stretch import Stretch
-from tsmon.health.training import RUINED, evaluations, main_score, training_loss_stalls
+from tsmon.health.stretch import Stretch, between
+from tsmon.health.training import (
+    RUINED,
+    eval_metric,
+    eval_sets,
+    evaluations,
+    main_score,
+    training_loss_stalls,
+)
 from tsmon.model.curves import Curves
-from tsmon.model.history import Series
+from tsmon.model.history import Mask, Series
+from tsmon.model.verdict import Severity
 from tsmon.text.numbers import number
 
 # Noise and overfitting cost a score a few points, not half of it or twice the errors.
@@ -16,6 +24,9 @@ BAD_EVALUATIONS = 2
 LEAST_SCORE = 0.1
 # An error rate near 0 doubles by chance, so its rise must also matter beside where it began.
 RISE_OF_FIRST = 0.25
+# A smaller rise in errors is worth a word if the eval loss, which picks the best model, hides it.
+HIDDEN_FACTOR = 1.3
+HIDDEN_RISE_OF_FIRST = 0.1
 
 PAGE = f"""
 The evaluation is lastingly much worse than it was, and overfitting does not explain it.
@@ -27,18 +38,23 @@ rate that is over {WORSE_FACTOR} times its best, in the last {BAD_EVALUATIONS} e
 a task metric, the eval loss is judged as an error rate if the training loss has not fallen, except
 in GRPO and PPO.
 
+As a note: An error rate that is over {HIDDEN_FACTOR} times its best in those evaluations, and up by
+{HIDDEN_RISE_OF_FIRST:.0%} of its first value, while the eval loss is lower than it was at that
+best.
+
 Stays quiet on: One bad evaluation; a score that never passed {LEAST_SCORE}; an error rate that rose
 by under {RISE_OF_FIRST:.0%} of its first value.
 
-What to do: Use a checkpoint from before the onset. Look at some predictions, and check that
-evaluation prepares its inputs as training does.
+What to do: Use a checkpoint from before the onset. Look at some predictions. If the eval loss
+still falls, look at how they are generated, and choose the best model by the task metric.
 """
 
+_CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "inverted-best")
 
-@curve_rule("eval-regression", "warning", PAGE, follows=(*RUINED, "diverging-loss"))
+
+@curve_rule("eval-regression", "warning", PAGE, follows=_CAUSES)
 def eval_regression(curves: Curves) -> Iterator[Sign]:
-    evaluated = (*curves.eval_losses, *curves.eval_scores)
-    for eval_set in dict.fromkeys(curves.meaning(series.name).eval_set for series in evaluated):
+    for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)
         sign = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)
         if sign:
@@ -66,22 +82,41 @@ def _regression(curves: Curves, series: Series) -> Sign | None:
     if not series:
         return None
     index = _best_index(curves, series)
-    best, later = series.values[index], series.values[index + 1 :]
+    best = float(series.values[index])
     if curves.direction(series.name) > 0:
-        is_bad = (later < best / WORSE_FACTOR) & (best > LEAST_SCORE)
+        is_bad = (series.values < best / WORSE_FACTOR) & (best > LEAST_SCORE)
     else:
-        least_rise = max((WORSE_FACTOR - 1) * abs(best), RISE_OF_FIRST * abs(series.values[0]))
-        is_bad = later - best > least_rise
-    bad = Stretch.to_the_end(series, index + 1 + after_last(~is_bad))
+        is_bad = _has_risen(series, best, WORSE_FACTOR, RISE_OF_FIRST)
+    is_hidden = _eval_loss_fell(curves, series, index)
+    severity: Severity = "warning"
+    if is_hidden and curves.direction(series.name) < 0 and not is_bad[-BAD_EVALUATIONS:].all():
+        is_bad, severity = _has_risen(series, best, HIDDEN_FACTOR, HIDDEN_RISE_OF_FIRST), "note"
+    bad = Stretch.to_the_end(series, after_last(~is_bad))
     if bad.length < BAD_EVALUATIONS:
         return None
 
     message = (
         f"{series.name} went from {number(best)} at step {series.steps[index]} to "
-        f"{number(series.last)}, and has been that bad {bad.when}."
+        f"{number(series.last)}, and has been far worse {bad.when}"
     )
-    advice = (
-        "Use a checkpoint from before it, and look at some predictions. Too high a learning rate, "
-        "or inputs that evaluation prepares differently, are likely causes."
-    )
-    return Sign.over(bad, message, advice)
+    advice = f"Use the checkpoint of step {series.steps[index]}, and look at some predictions."
+    if is_hidden:
+        message += ", although the eval loss fell"
+        advice += (
+            " The loss does not see faults in decoding, such as repeated or empty output. Choose "
+            f"the best model by {series.name}."
+        )
+    return Sign.over(bad, f"{message}.", advice, severity)
+
+
+def _has_risen(errors: Series, best: float, factor: float, share_of_first: float) -> Mask:
+    least_rise = max((factor - 1) * abs(best), share_of_first * abs(errors.values[0]))
+    has_risen: Mask = errors.values - best > least_rise
+    return has_risen
+
+
+def _eval_loss_fell(curves: Curves, score: Series, best: int) -> bool:
+    """Since the score's best."""
+    loss = eval_metric(curves, curves.meaning(score.name).eval_set, "loss")
+    since = between(loss, int(score.steps[best]), int(score.steps[-1]))
+    return len(since) > 1 and bool(since[-1] < since[0])

@@ -2,11 +2,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health import rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import SMALL_BLOCK_FROM_LOGS, block_medians, block_size, median, runs_of
 from tsmon.health.stretch import Stretch
-from tsmon.health.training import RUINED
+from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start, uses_fp16
 from tsmon.model.curves import Curves
+from tsmon.model.history import Series
 from tsmon.text.numbers import number
 
 # Healthy runs have lone peaks even of this height, but their block medians stay far below it.
@@ -17,23 +19,41 @@ LASTING_BLOCKS = 2
 START_BLOCKS = 2
 # An explosion begins where the norm passes this factor, and is over once it is back below it.
 RAISED = 10
+# Healthy norms are within a few hundred times the loss, even one that is a sum and not a mean.
+HUGE = 10_000
+HUGE_TIMES_LOSS = 1000
 
 PAGE = f"""
-The gradient norm is lastingly orders of magnitude above its own level.
+The gradient norm is lastingly orders of magnitude above its own level, or huge from the start.
 
 Why it matters: It often comes before a divergence or NaN. The logged norm is taken before clipping.
 
 Fires on: {LASTING_BLOCKS} blocks in a row that are over {EXPLOSION} times both the first
 {START_BLOCKS} blocks and the usual level before them. It needs {SMALL_BLOCK_FROM_LOGS} logs, and is
-active until a block is back within {RAISED} times the usual level.
+active until a block is back within {RAISED} times the usual level. Or every block above {HUGE:,}
+and {HUGE_TIMES_LOSS:,} times the loss, after a fair chance.
+
+As a note: A norm that is huge from the start while the loss falls, or under fp16, where the logged
+norm can include the loss scale.
 
 Stays quiet on: Lone peaks, and slow growth.
 
 What to do: Lower the learning rate or lengthen the warmup, and check that `max_grad_norm` is set.
+If the norm was always huge, print it for each layer to find the one that is badly scaled.
 """
 
+_FIND_THE_LAYER = (
+    "Print each layer's gradient norm. One that is badly initialised or scaled can swamp the "
+    "others, which clipping then shrinks to nothing."
+)
 
-@curve_rule("exploding-grad", "warning", PAGE, follows=("diverging-loss", *RUINED))
+
+@curve_rule(
+    "exploding-grad",
+    "warning",
+    PAGE,
+    follows=("diverging-loss", "exploding-kl", "absurd-loss", *RUINED),
+)
 def exploding_grad(curves: Curves) -> Iterator[Sign]:
     if curves.grad_norm is None:
         return
@@ -43,6 +63,10 @@ def exploding_grad(curves: Curves) -> Iterator[Sign]:
         return
     size = block_size(len(norms))
     blocks = block_medians(norms.values, size)
+
+    if blocks.min() > HUGE and (sign := _huge_from_the_start(curves, norms, float(blocks.min()))):
+        yield sign
+        return
 
     starts, ends = runs_of(blocks > EXPLOSION * blocks[:START_BLOCKS].max())
     for start, end in zip(starts[::-1].tolist(), ends[::-1].tolist(), strict=True):
@@ -54,16 +78,29 @@ def exploding_grad(curves: Curves) -> Iterator[Sign]:
         onset = (start - 1) * size
         onset += int(np.argmax(norms.values[onset:] > RAISED * usual))
         if (blocks[end:] > RAISED * usual).all():
-            yield _sign(Stretch.to_the_end(norms, onset), usual, level)
+            yield _sign(curves, Stretch.to_the_end(norms, onset), usual, level)
         else:
-            yield _sign(Stretch(norms, onset, end * size), usual, level)
+            yield _sign(curves, Stretch(norms, onset, end * size), usual, level)
         return
 
 
-def _sign(high: Stretch, usual: float, level: float) -> Sign:
+def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Sign:
     message = f"Grad norm rose from about {number(usual, 2)} to {number(level, 2)} {high.when}."
-    advice = (
-        "Training is probably unstable. Lower the learning rate, and check that `max_grad_norm` is "
-        "set."
-    )
-    return Sign.over(high, message, advice)
+    return Sign.over(high, message, rate.advice_on_instability(curves, high.first_step))
+
+
+def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Sign | None:
+    if curves.loss is None or not has_had_its_chance(curves):
+        return None
+    losses = curves.loss.finite.values
+    if lowest <= HUGE_TIMES_LOSS * abs(median(losses)):
+        return None
+    whole = Stretch.to_the_end(norms)
+    message = f"Grad norm has been huge {whole.when}, about {number(median(norms.values), 2)}"
+    may_be_sound = uses_fp16(curves) or curves.reinforcement or lacks_its_start(curves)
+    if may_be_sound or has_fallen(losses):
+        advice = "Under fp16 the logged norm can include the loss scale, which does no harm."
+        if curves.arguments.get("fp16") is False:
+            advice = _FIND_THE_LAYER
+        return Sign.over(whole, f"{message}.", advice, "note")
+    return Sign.over(whole, f"{message}, and the loss has hardly fallen.", _FIND_THE_LAYER)

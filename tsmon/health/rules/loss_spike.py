@@ -3,10 +3,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.health import rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import block_medians, median, noise
 from tsmon.health.stretch import Stretch
-from tsmon.health.training import ordinary_loss
+from tsmon.health.training import lacks_its_start, ordinary_loss
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Ints, Series
 from tsmon.text.numbers import counted, number
@@ -45,7 +46,8 @@ Fires on: A loss that is above the median of the {LEVEL_LOGS} logs before it by 
 by {LEAP_OF_START:.0%} of the starting loss, and by {LEAP_IN_NOISES} times the noise of both the
 whole run and the last {NOISE_LOGS} logs. That is a note. It is a warning if it is
 {NEW_HIGH_FACTOR - 1:.0%} above the highest of the last {RECENT_LOGS} logs, from when it has lasted
-{LASTING_LOGS} logs until the loss is back within {BACK_SHARE:.0%} of that margin.
+{LASTING_LOGS} logs until the loss is back within {BACK_SHARE:.0%} of that margin, unless the log
+lacks its start.
 
 Stays quiet on: Small noisy batches, where there are more than {FEW_LEAPS} such leaps and more than
 one in {LOGS_PER_LEAP} logs; the losses of GRPO and PPO.
@@ -65,7 +67,9 @@ class Spike(NamedTuple):
         return float(self.stretch.values[0])
 
 
-@curve_rule("loss-spike", "warning", PAGE, follows=("diverging-loss",), spoils=False)
+@curve_rule(
+    "loss-spike", "warning", PAGE, follows=("diverging-loss", "back-at-chance"), spoils=False
+)
 def loss_spike(curves: Curves) -> Iterator[Sign]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LEVEL_LOGS:
@@ -78,7 +82,7 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
     examined = [_spike_at(loss, index, least_leap) for index in suspects[-MOST_EXAMINED:].tolist()]
     spikes = [spike for spike in examined if spike is not None]
     if spikes:
-        yield _sign(spikes)
+        yield _sign(curves, spikes)
 
 
 def _suspects(values: Floats, least_leap: float) -> Ints:
@@ -111,9 +115,10 @@ def _is_alarming(spike: Spike) -> bool:
     return bool(spike.top > NEW_HIGH_FACTOR * recent_peak)
 
 
-def _sign(spikes: list[Spike]) -> Sign:
+def _sign(curves: Curves, spikes: list[Spike]) -> Sign:
     """Of the first alarming spike, or else of the largest."""
-    alarming = next(filter(_is_alarming, spikes), None)
+    # Without the starting loss, nothing shows whether a leap from near 0 matters.
+    alarming = None if lacks_its_start(curves) else next(filter(_is_alarming, spikes), None)
     spike = alarming or max(spikes, key=lambda spike: spike.top - spike.level)
     message = (
         f"Loss spiked from {number(spike.level, 3)} to {number(spike.top, 3)} "
@@ -125,8 +130,17 @@ def _sign(spikes: list[Spike]) -> Sign:
         message += " and came back"
     if len(spikes) > 1:
         message += f" ({counted(len(spikes), 'spike')} in all)"
-    advice = (
-        "A bad batch is the likely cause. If spikes repeat, look at those batches and lower the "
-        "learning rate."
-    )
+    advice = _advice(curves, spike.stretch, len(spikes))
     return Sign.over(spike.stretch, f"{message}.", advice, "warning" if alarming else "note")
+
+
+def _advice(curves: Curves, high: Stretch, count: int) -> str:
+    if restart := rate.restart_before(curves, high.first_step):
+        return f"The learning rate jumped {restart}, which is the likely cause."
+    if high.ongoing and high.length >= LASTING_LOGS:
+        return "If it does not come back, resume from before it. Look at the data at that step."
+    if high.length > LASTING_LOGS:
+        return f"It took {high.length} logs to pass. Look at the data at those steps."
+    if count > 1:
+        return "Bad batches are the likely cause. Look at the data at those steps."
+    return "A bad batch is the likely cause. One spike does no harm if it passes."

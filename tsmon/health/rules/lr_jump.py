@@ -1,18 +1,9 @@
 from collections.abc import Iterator
 
-import numpy as np
-
+from tsmon.health.rate import LEAST_CHANGE, LEAST_LOGS, PLUNGE_FACTOR, jump_at, jumps
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.model.curves import Curves
-from tsmon.model.history import Ints, Series
-from tsmon.text.numbers import counted, number
-
-# With fewer logs there is no curve to leave.
-LEAST_LOGS = 4
-# Smaller changes come from rounding, and would not show in the loss. A real resume moved it by 5%.
-LEAST_CHANGE = 0.02
-# A smooth schedule's slope changes little from one log to the next.
-PLUNGE_FACTOR = 4
+from tsmon.text.numbers import counted
 
 _STEPPED = ("reduce_lr_on_plateau", "greedy", "cosine_with_restarts")
 
@@ -36,29 +27,15 @@ def lr_jump(curves: Curves) -> Iterator[Sign]:
     if curves.learning_rate is None or curves.arguments.get("lr_scheduler_type") in _STEPPED:
         return
     rate = curves.learning_rate.finite
-    if len(rate) < LEAST_LOGS:
-        return
-    jumps = _jumps(rate)
-    if not len(jumps):
+    found = jumps(rate)
+    if not len(found):
         return
 
-    first = jumps[0]
-    first_step, last_step = int(rate.steps[first]), int(rate.steps[jumps[-1]])
-    before, after = number(rate.values[first - 1], 3), number(rate.values[first], 3)
-    message = f"The learning rate jumped from {before} to {after} at step {first_step}"
-    if len(jumps) > 1:
-        message += f", and {counted(len(jumps) - 1, 'more time')} after that"
+    first = jump_at(rate, int(found[0]))
+    message = f"The learning rate jumped {first}"
+    if len(found) > 1:
+        message += f", and {counted(len(found) - 1, 'more time')} after that"
     advice = "A resume with another `max_steps`, or a restart of the schedule, is the likely cause."
-    yield Sign(rate.name, first_step, last_step, f"{message}.", advice, active=False)
-
-
-def _jumps(rate: Series) -> Ints:
-    """The indices of the logs that the rate jumped to."""
-    changes = np.diff(rate.values)
-    slopes = changes / np.maximum(np.diff(rate.steps), 1)
-    # From here on, position 0 is the third log: the first that has a slope before its own.
-    earlier, own, later = slopes[:-1], slopes[1:], np.append(slopes[2:], 0)
-    large = np.abs(changes[1:]) > LEAST_CHANGE * np.maximum(rate.values[1:-1], rate.values[2:])
-    rises = (earlier < 0) & (own > 0)
-    plunges = (earlier < 0) & (later < 0) & (own < PLUNGE_FACTOR * np.minimum(earlier, later))
-    return np.flatnonzero(large & (rises | plunges)) + 2
+    yield Sign(
+        rate.name, first.step, int(rate.steps[found[-1]]), f"{message}.", advice, active=False
+    )

@@ -45,11 +45,15 @@ def _nan_loss(loss: Series) -> Sign | None:
     latest = found[0]
     value, count = number(latest.values[-1]), counted(latest.length, "evaluation")
     message = f"{loss.name} {latest.is_or_was} {value} {latest.when} ({count})."
-    advice = (
-        "If the training loss is normal, some eval rows have probably lost all their labels to the "
-        "length limit: drop or shorten them. The best model cannot be chosen by this loss "
-        "meanwhile."
-    )
+    # The eval rows are the same each time, so they do not explain a loss that was finite once.
+    if loss.finite:
+        cause = "The same rows have also given a finite loss, so suspect an overflow: try fp32."
+    else:
+        cause = (
+            "Some eval rows have probably lost all their labels to the length limit: drop or "
+            "shorten them."
+        )
+    advice = f"{cause} The best model cannot be chosen by this loss meanwhile."
     return Sign.over(latest, message, advice)
 
 

@@ -43,7 +43,7 @@ def nan_grad(curves: Curves) -> Iterator[Sign]:
             continue  # A resume started the scaler afresh, and it has settled again.
         what = "DeepSpeed's mark of an overflow" if marked[bad.start] else "not finite"
         message = f"Grad norm {bad.is_or_was} {what} {bad.when}: no update can help."
-        yield Sign.over(bad, message, nan_advice(curves))
+        yield Sign.over(bad, message, nan_advice(curves, bad.first_step))
         return
 
 

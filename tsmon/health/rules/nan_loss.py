@@ -20,6 +20,7 @@ Why it matters: Once a NaN reaches the weights, no later step can recover.
 
 Fires on: A loss that is not finite. In GRPO and PPO, also a KL or reward that is not finite in
 {BAD_LOGS} of {WINDOW_LOGS} logs in a row; that is active until {WINDOW_LOGS} in a row are finite.
+TRL's null counts as NaN. A KL that was never a number counts only if `beta` is known and not 0.
 
 What to do: Stop, and resume from a checkpoint before the onset. Suspect fp16 first, above all with
 a model that was pretrained in bf16; then the learning rate; then the batch at the onset.
@@ -32,14 +33,20 @@ def nan_loss(curves: Curves) -> Iterator[Sign]:
     if loss and not np.isfinite(loss.values).all():
         latest = stretches(loss, ~np.isfinite(loss.values))[0]
         message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
-        yield Sign.over(latest, message, nan_advice(curves))
+        yield Sign.over(latest, message, nan_advice(curves, latest.first_step))
     elif curves.reinforcement:
-        sign = _often_not_finite(curves.kl) or _often_not_finite(curves.reward)
+        of_the_kl = _often_not_finite(curves, _used_kl(curves))
+        sign = of_the_kl or _often_not_finite(curves, curves.reward)
         if sign:
             yield sign
 
 
-def _often_not_finite(series: Series | None) -> Sign | None:
+def _used_kl(curves: Curves) -> Series | None:
+    """A KL that never was a number may be the null of a trainer that does not compute it."""
+    return curves.kl if curves.kl and (curves.kl.finite or curves.number("beta")) else None
+
+
+def _often_not_finite(curves: Curves, series: Series | None) -> Sign | None:
     if series is None:
         return None
     bad = np.flatnonzero(~np.isfinite(series.values))
@@ -53,8 +60,7 @@ def _often_not_finite(series: Series | None) -> Sign | None:
     first, last = int(series.steps[bad[0]]), int(series.steps[bad[-1]])
     active = len(series) - int(bad[-1]) <= WINDOW_LOGS
     message = f"{series.name} is not finite in {len(bad)} of {len(series)} logs since step {first}."
-    advice = (
-        "The policy update is probably unstable. Check the reward function's output, and try bf16 "
-        "and a lower rate."
-    )
+    advice = "Check what the reward functions return for odd completions."
+    if series is not curves.reward:
+        advice = f"The policy update is probably unstable. {nan_advice(curves, first)}"
     return Sign(series.name, first, last, message, advice, active)

@@ -3,10 +3,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health import rate, task
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import after_last, block_medians, block_size, median, noise
 from tsmon.health.stretch import Stretch
-from tsmon.health.training import RUINED
+from tsmon.health.training import (
+    OPENING_LOGS,
+    OPENING_NOISES,
+    RUINED,
+    has_had_its_chance,
+    lacks_its_start,
+)
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 from tsmon.text.numbers import number
@@ -18,22 +25,10 @@ LEAST_FLAT_LOGS = 6
 FLAT = 0.02
 # Noise can hide a slow fall, so the loss must be flat even if it is off by this much.
 STANDARD_ERRORS = 2
-# A quick early drop would vanish in the mean of the first third, so the first logs are seen apart.
-OPENING_LOGS = 2
-OPENING_NOISES = 2
+# A loss that began this far below its level has risen, and not stayed.
+OPENING_RISE = 0.05
+OPENING_RISE_NOISES = 3
 
-# Healthy runs can sit still through their first steps and their warmup. A short run is judged at
-# its end, and a very short one never.
-LEAST_STEPS = 100
-SHORTEST_RUN_STEPS = 50
-WARMUPS = 2
-# The warmup is over once the rate is this near its peak, which a log may just miss.
-PEAK_SHARE = 0.99
-# Early enough to save most of the run, and late enough for a slow start.
-SHARE_OF_RUN = 0.2
-ENOUGH_STEPS = 2000
-# Without `max_steps` the run is taken to be so long that its length shortens no wait.
-UNKNOWN_RUN_STEPS = 10_000
 # A policy that is still exactly its reference gives ln 2 for every pair, up to the log's rounding.
 # No trained one does, so there is little to wait for.
 UNTOUCHED_RANGE = 2e-4
@@ -75,28 +70,30 @@ and within {CHANCE_TOLERANCE:.1%} of chance level, ln K. K is `num_labels`, `voc
 pairs, or any up to {MOST_GUESSED_CLASSES} if there is an eval accuracy or F1. With none of these,
 ln 2 counts within {BINARY_CHANCE_TOLERANCE:.1%}.
 
-Waits for: {LEAST_STEPS} steps, {WARMUPS} times the warmup, and {SHARE_OF_RUN:.0%} of the run or
-{ENOUGH_STEPS:,} steps; or the end of a run of at least {SHORTEST_RUN_STEPS} steps. A loss on pairs
-that has moved by under {UNTOUCHED_RANGE:.2%} needs only {UNTOUCHED_LOGS} logs and
-{UNTOUCHED_STEPS} steps.
+As a note: A loss that is as flat, after first logs that were lower by {OPENING_RISE:.0%} and by
+{OPENING_RISE_NOISES} times the noise.
+
+Waits for: A fair chance. A loss on pairs that has moved by under {UNTOUCHED_RANGE:.2%} needs only
+{UNTOUCHED_LOGS} logs and {UNTOUCHED_STEPS} steps.
 
 Stays quiet on: Noisy fine-tunes; a sure fall that will pass {FLAT:.0%} by the last step; a plateau
-after a drop, even in the first {OPENING_LOGS} logs; GRPO and PPO; a run whose eval loss has fallen
-by {EVAL_FALL:.0%}, or whose task metric has gained {SCORE_GAIN:.0%} and {SCORE_NOISES} times its
-noise; a loss that came down to ln K from {HIGH_START_FACTOR - 1:.0%} above it. At chance level, an
-accuracy within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last two.
+after a drop, even in the first {OPENING_LOGS} logs; a flat log that lacks its start; GRPO and PPO;
+a run whose eval loss has fallen by {EVAL_FALL:.0%}, or whose task metric has gained
+{SCORE_GAIN:.0%} and {SCORE_NOISES} times its noise; a loss that came down to ln K from
+{HIGH_START_FACTOR - 1:.0%} above it. At chance level, an accuracy within
+{GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last two.
 
 What to do: Check that inputs and labels belong together, that the right parameters are trainable,
 and that the learning rate suits the model. Try to overfit a handful of rows first.
 """
 
-_ADVICE = (
-    "Check that inputs and labels belong together, that the right parameters are trainable, and "
-    "that the learning rate is neither far too low nor far too high."
+_CAUSES = (
+    *(*RUINED, "stalled-lr", "zero-grad", "absurd-rate", "absurd-loss"),
+    *("untrained-start", "back-at-chance"),
 )
 
 
-@curve_rule("not-learning", "warning", PAGE, follows=(*RUINED, "stalled-lr", "zero-grad"))
+@curve_rule("not-learning", "warning", PAGE, follows=_CAUSES)
 def not_learning(curves: Curves) -> Iterator[Sign]:
     if curves.loss is None or curves.reinforcement:
         return
@@ -104,7 +101,7 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
     if len(loss) < LEAST_LOGS:
         return
     level = float(loss.values[-(len(loss) // 3) :].mean())
-    if not _has_had_its_chance(curves, loss) and not _is_untouched(curves, loss, level):
+    if not has_had_its_chance(curves) and not _is_untouched(curves, loss, level):
         return
 
     classes = _classes_at_chance(curves, level)
@@ -113,26 +110,35 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
         message = (
             f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
         )
-        yield Sign.over(stuck, message, _ADVICE)
+        yield Sign.over(stuck, message, _advice(curves))
     elif _is_flat(curves, loss, level) and not _evaluation_improves(curves):
-        message = f"Loss has stayed at about {number(level, 3)} for {loss.steps[-1]} steps."
-        yield Sign.over(Stretch.to_the_end(loss), message, _ADVICE)
+        yield _flat_sign(curves, loss, level)
 
 
-def _has_had_its_chance(curves: Curves, loss: Series) -> bool:
-    step, total = int(loss.steps[-1]), curves.max_steps or UNKNOWN_RUN_STEPS
-    is_under_way = step >= min(LEAST_STEPS, total) and step >= SHORTEST_RUN_STEPS
-    is_far_enough = step >= min(ENOUGH_STEPS, int(SHARE_OF_RUN * total))
-    is_past_warmup = step >= min(WARMUPS * _warmup_steps(curves), total)
-    return is_under_way and is_far_enough and is_past_warmup
+def _flat_sign(curves: Curves, loss: Series, level: float) -> Sign:
+    whole, opening = Stretch.to_the_end(loss), float(loss.values[:OPENING_LOGS].mean())
+    if level - opening > max(OPENING_RISE * abs(level), OPENING_RISE_NOISES * noise(loss.values)):
+        message = (
+            f"Loss rose from {number(opening, 3)} at the start to about {number(level, 3)}, and "
+            "has not come back."
+        )
+        advice = "Judge this run by an evaluation: its data or a term of its loss may have changed."
+        return Sign.over(whole, message, advice, "note")
+    message = f"Loss has stayed at about {number(level, 3)} {whole.when}."
+    return Sign.over(whole, message, _advice(curves))
 
 
-def _warmup_steps(curves: Curves) -> int:
-    if curves.learning_rate is None or not curves.learning_rate.finite:
-        return 0
-    rate = curves.learning_rate.finite
-    first_at_peak = np.argmax(rate.values >= PEAK_SHARE * rate.values.max())
-    return int(rate.steps[first_at_peak])
+def _advice(curves: Curves) -> str:
+    chosen = curves.get("logps/chosen")
+    if chosen and not chosen.values.any():
+        return (
+            "The answers' log-probabilities are 0, so none of their tokens is scored. Check that "
+            "`max_length` leaves room for them after the prompt."
+        )
+    checks = "Check that inputs and labels belong together"
+    if curves.grad_norm is None:  # A norm of 0 would have shown a frozen model.
+        checks += ", and that the right parameters are trainable"
+    return f"{rate.advice_on_standstill(curves)} {checks}."
 
 
 def _is_untouched(curves: Curves, loss: Series, level: float) -> bool:
@@ -147,7 +153,8 @@ def _standard_error(values: Floats) -> float:
 
 
 def _is_flat(curves: Curves, loss: Series, level: float) -> bool:
-    if len(loss) < LEAST_FLAT_LOGS:
+    # A log that begins in mid-run may show only the plateau after the learning.
+    if len(loss) < LEAST_FLAT_LOGS or lacks_its_start(curves):
         return False
     start = float(loss.values[: len(loss) // 3].mean())
     fall, error = start - level, _standard_error(loss.values)
@@ -217,12 +224,14 @@ def _is_guessing(curves: Curves, loss: Series, level: float, classes: int) -> bo
         times_chance = accuracy.values[-LATEST_EVALUATIONS:].max() * classes
         if abs(times_chance - 1) < GUESSING_ACCURACY_TOLERANCE:
             return True
+    if lacks_its_start(curves) and not task.classes(curves) and not curves.preference:
+        return classes == curves.number("vocab_size")  # Any other K is a guess, and may be luck.
     return loss.values[0] <= HIGH_START_FACTOR * level and not _evaluation_improves(curves)
 
 
 def _stretch_at(loss: Series, level: float) -> Stretch:
-    """From where, in its first third, the loss settled at a level."""
+    """From where, in its first two thirds, the loss settled at a level."""
     size = block_size(len(loss))
-    blocks = block_medians(loss.values[: len(loss) // 3], size)
+    blocks = block_medians(loss.values[: 2 * len(loss) // 3], size)
     away = np.abs(blocks - level) > max(AWAY_SHARE * level, AWAY_NOISES * noise(loss.values))
     return Stretch.to_the_end(loss, after_last(away) * size)

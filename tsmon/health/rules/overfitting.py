@@ -3,8 +3,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
-from tsmon.health.stats import runs_of
-from tsmon.health.stretch import Stretch
+from tsmon.health.stats import median, noise, runs_of
+from tsmon.health.stretch import Stretch, between
 from tsmon.health.training import RUINED, evaluations, main_score, training_loss_stalls
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
@@ -26,6 +26,13 @@ LEAST_SCALE = 0.1
 # Eval loss often rises while the task metric holds. A score this near has held.
 SCORE_SLIDE = 0.02
 LATEST_SCORES = 3
+# The lowest of many noisy evaluations is partly luck. It takes this many to measure their noise.
+NOISY_EVALUATIONS = 10
+RISE_IN_NOISES = 3.5
+LUCKY_RISE = 0.25
+# A hump that has fallen this often in a row, and lost this share of its height, is passing.
+EASING_FALLS = 3
+EASED_SHARE = 0.5
 
 PAGE = f"""
 Eval loss is lastingly up while the training loss falls.
@@ -37,13 +44,16 @@ a warning once {WARNED_EVALUATIONS} in a row have been {WARNED_RISE:.0%} above i
 the next {STEEP_RISE:.0%}; or the latest is, after {CREEPING_EVALUATIONS} or more since the best
 with the last {WARNED_EVALUATIONS} all {CREEPING_RISE:.0%} above it. It stays a note if the task
 metric has since matched its value at that best, and one of its last {LATEST_SCORES} is within
-{SCORE_SLIDE:.0%} of that or better.
+{SCORE_SLIDE:.0%} of that or better. It is also a note while the eval loss has fallen
+{EASING_FALLS} times in a row, and by {EASED_SHARE:.0%} of its rise.
 
-Stays quiet on: One noisy evaluation; a training loss that has not fallen since the best; GRPO and
-PPO; rises that are tiny beside the first evaluation, since a best below {LEAST_SCALE:.0%} of that
-counts as that large.
+Stays quiet on: One noisy evaluation; from {NOISY_EVALUATIONS} evaluations on, a rise of under
+{LUCKY_RISE:.0%} and under {RISE_IN_NOISES} times the noise of their later half; a training loss
+that has not fallen since the best; GRPO and PPO; rises that are tiny beside the first evaluation,
+since a best below {LEAST_SCALE:.0%} of that counts as that large.
 
-What to do: Use the best checkpoint, and set `load_best_model_at_end` with early stopping. More
+What to do: Use the checkpoint with the best task metric, or without one the lowest eval loss, and
+ set `load_best_model_at_end` with early stopping. More
 data, fewer epochs or more regularisation put the turn off.
 """
 
@@ -66,20 +76,50 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Sign | None:
     rises = (since.values - lowest) / max(abs(lowest), LEAST_SCALE * abs(loss.values[0]))
     if since.length < NOTED_EVALUATIONS or not (rises[-NOTED_EVALUATIONS:] > NOTED_RISE).all():
         return None
-    if training_loss_stalls(curves, best_step, since.last_step):
+    if training_loss_stalls(curves, best_step, since.last_step) or _is_noise(loss, lowest):
         return None
 
     up = f"up {loss.last / lowest - 1:.0%}" if lowest > 0 else "up"
     is_up = f"{loss.name} is {up} from its best, {number(lowest)} at step {best_step}"
-    advice = (
-        "The model is probably memorising its training rows. Use the best checkpoint, and stop "
-        "early next time; more data or regularisation puts the turn off."
-    )
     score = main_score(curves, curves.meaning(loss.name).eval_set)
-    if score and _has_improved(score, curves.direction(score.name), best_step):
-        return Sign.over(since, f"{is_up}, but {score.name} has improved since.", advice, "note")
-    message = f"{is_up}, while the training loss falls."
-    return Sign.over(since, message, advice, "warning" if _is_grave(rises) else "note")
+    if score and (course := _good_course(score, curves.direction(score.name), best_step)):
+        advice = (
+            f"The model grows overconfident, but no worse by {score.name}. "
+            f"{_choose_by(curves, score)}"
+        )
+        return Sign.over(since, f"{is_up}, but {score.name} {course}.", advice, "note")
+
+    if len(between(curves.loss, best_step + 1, since.last_step)):
+        is_up += ", while the training loss has fallen"
+    choice = _choose_by(curves, score) if score else f"Use the checkpoint of step {best_step}."
+    advice = (
+        f"The model is probably memorising its training rows. {choice} Stop early next time; more "
+        "data or regularisation puts the turn off."
+    )
+    is_grave = _is_grave(rises) and not _is_easing(rises)
+    return Sign.over(since, f"{is_up}.", advice, "warning" if is_grave else "note")
+
+
+def _choose_by(curves: Curves, score: Series) -> str:
+    score = score.where(score.steps > 0) or score  # Step 0 has no checkpoint.
+    best = int((curves.direction(score.name) * score.values).argmax())
+    return (
+        f"Choose the checkpoint by {score.name}, which was best at step {score.steps[best]}, with "
+        f"{number(score.values[best])}."
+    )
+
+
+def _is_noise(loss: Series, lowest: float) -> bool:
+    if len(loss) < NOISY_EVALUATIONS:
+        return False
+    rise = loss.values[-NOTED_EVALUATIONS:].mean() - lowest
+    by_chance = RISE_IN_NOISES * noise(loss.values[len(loss) // 2 :])
+    return bool(rise < min(by_chance, LUCKY_RISE * abs(lowest)))
+
+
+def _is_easing(rises: Floats) -> bool:
+    falls = np.diff(rises)[-EASING_FALLS:] < 0
+    return bool(falls.sum() == EASING_FALLS and rises[-1] < (1 - EASED_SHARE) * rises.max())
 
 
 def _is_grave(rises: Floats) -> bool:
@@ -94,11 +134,18 @@ def _is_grave(rises: Floats) -> bool:
     return bool(len(rises) >= CREEPING_EVALUATIONS and nearly_high and high[-1])
 
 
-def _has_improved(score: Series, direction: int, step: int) -> bool:
-    """Whether a score has matched or beaten its value at a step, and has not slid far since."""
+def _good_course(score: Series, direction: int, step: int) -> str | None:
+    """In words, what a score has done since a step. None unless it is about as good as then."""
     merits = direction * score.values
     at = max(0, int(np.searchsorted(score.steps, step, "right")) - 1)
     then, later = merits[at], merits[at + 1 :]
     if not len(later) or later.max() < then:
-        return False
-    return bool(later[-LATEST_SCORES:].max() > then - SCORE_SLIDE * abs(then))
+        return None
+    latest = later[-LATEST_SCORES:]
+    if latest.max() <= then - SCORE_SLIDE * abs(then):
+        return None
+    return (
+        "has improved since"
+        if min(median(latest), latest[-1]) > then
+        else "is about as good as then"
+    )

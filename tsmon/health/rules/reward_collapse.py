@@ -30,8 +30,10 @@ What to do: Read some recent completions. Resume from before the onset with a lo
 a higher KL weight (`beta`).
 """
 
+_CAUSES = ("nan-loss", "exploding-kl", "negative-kl", "cut-completions", "empty-completions")
 
-@curve_rule("reward-collapse", "warning", PAGE, follows=("nan-loss",))
+
+@curve_rule("reward-collapse", "warning", PAGE, follows=_CAUSES)
 def reward_collapse(curves: Curves) -> Iterator[Sign]:
     if curves.reward is None or not curves.reinforcement:
         return

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health import policy
 from tsmon.health.rule import Sign, run_rule
 from tsmon.health.stats import after_last, median
 from tsmon.model.history import Floats, Ints
@@ -17,18 +18,30 @@ SLOW_LAPS = 5
 LAP_SECONDS = 24
 # A long run's laps grow with it, which bounds the work of each tick.
 MOST_LAPS = 500
+# A creeping slowdown raises the usual pace with it, so it is set against the first of some parts.
+PARTS = 8
+# Each quarter of the run must be slower than the last, which a fast start alone does not give.
+QUARTERS = 4
+CREEP = 1.1
+# Generation takes most of an RL step, and longer completions take longer.
+LONGER_COMPLETIONS = 1.5
 
 PAGE = f"""
 Steps lastingly take far longer than they did.
 
 Fires on: A running run whose last {SLOW_LAPS} laps each took over {SLOWER} times as long a step as
 was usual in its first half. A lap is {LAP_SECONDS} seconds, one log or 1/{MOST_LAPS} of the run so
-far, whichever is longest, and there must be {SLOW_LAPS} more before those.
+far, whichever is longest, and there must be {SLOW_LAPS} more before those. Or those laps against
+the first 1/{PARTS} of the run, if each quarter of it was {CREEP - 1:.0%} slower than the one
+before.
+
+As a note: A slowdown in RL while the completions have grown {LONGER_COMPLETIONS} times as long.
 
 Stays quiet on: Evaluations, saves and pauses between resumes.
 
 What to do: Look for another job on the GPU, a throttled card, a slow data source, or memory that
-has run into swap.
+has run into swap. If it came gradually, look for something that grows with each step, such as a
+list of tensors.
 """
 
 
@@ -42,19 +55,60 @@ def slowdown(run: Run, status: Status) -> Iterator[Sign]:
     if len(seconds_per_step) < 2 * SLOW_LAPS:
         return
 
-    laps_in_first_half = int(np.searchsorted(steps, steps[-1] // 2))
-    usual = median(seconds_per_step[: max(SLOW_LAPS, laps_in_first_half)])
+    creeps = _creeps(seconds_per_step)
+    usual = _pace_until(steps[-1] // 2, steps, seconds_per_step)
+    if creeps:
+        opening_end = steps[0] + (steps[-1] - steps[0]) // PARTS
+        usual = min(usual, _pace_until(opening_end, steps, seconds_per_step))
     onset = after_last(seconds_per_step <= SLOWER * usual)
-    slow = seconds_per_step[onset:]
+    slow, first_step = seconds_per_step[onset:], int(steps[onset])
     if len(slow) < SLOW_LAPS:
         return
-    first_step = int(steps[onset])
+
+    sign = _gradual(slow, usual, first_step) if creeps else _sudden(slow, usual, first_step)
+    if _completions_grew(run):
+        advice = "The completions have grown too, which probably explains it."
+        sign = sign._replace(advice=advice, severity="note")
+    yield sign._replace(last_step=run.step)
+
+
+def _sudden(slow: Floats, usual: float, step: int) -> Sign:
     message = (
-        f"A step takes {number(median(slow), 2)} s since step {first_step}, up from "
-        f"{number(usual, 2)} s."
+        f"A step takes {number(median(slow), 2)} s since step {step}, up from {number(usual, 2)} s."
     )
     advice = "Look for another job on the GPU, a throttled card, a slow data source, or swapping."
-    yield Sign(None, first_step, run.step, message, advice)
+    return Sign.at(step, message, advice)
+
+
+def _gradual(slow: Floats, usual: float, step: int) -> Sign:
+    message = (
+        f"Steps have slowed down gradually, from {number(usual, 2)} s at first to "
+        f"{number(median(slow[-SLOW_LAPS:]), 2)} s."
+    )
+    advice = (
+        "Look for something that grows with each step: a list of tensors, a cache, memory in swap, "
+        "or inputs that are sorted by length."
+    )
+    return Sign.at(step, message, advice)
+
+
+def _pace_until(step: int, steps: Ints, seconds_per_step: Floats) -> float:
+    laps = max(SLOW_LAPS, int(np.searchsorted(steps, step)))
+    return median(seconds_per_step[:laps])
+
+
+def _creeps(seconds_per_step: Floats) -> bool:
+    paces = np.array([median(part) for part in np.array_split(seconds_per_step, QUARTERS)])
+    return bool((paces[1:] > CREEP * paces[:-1]).all())
+
+
+def _completions_grew(run: Run) -> bool:
+    length = policy.completion_length(run.curves)
+    if length is None:
+        return False
+    lengths = length.finite.values
+    part = max(1, len(lengths) // PARTS)
+    return median(lengths[-part:]) > LONGER_COMPLETIONS * median(lengths[:part])
 
 
 def _lap_marks(seconds: Floats) -> Ints:

@@ -2,12 +2,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health.rate import warmup_steps
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches, unchanged_end
 from tsmon.health.training import RUINED, SETTLING_STEPS
 from tsmon.model.curves import Curves
-from tsmon.model.history import Floats
+from tsmon.model.history import Floats, Precision
 from tsmon.text.numbers import number
 
 # Healthy runs often log a rate of 0 once, at the first step, the last, or a restart.
@@ -18,6 +19,9 @@ DEEPSPEED_SETTLING_STEPS = 50
 RESTART_STEPS = 100
 # Rounded logs make a cosine flat near its peak and 0 near its end, each for less than this share.
 ROUNDING_SHARE = 0.05
+# ms-swift rounds the rate to 8 decimals, which makes a cosine from 1e-7 end in 14% of zeros.
+SMALLEST_ROUNDED_RATE = 1e-8
+ROUNDED_ZEROS_SHARE = 0.2
 
 # A slow schedule can log the same rounded rate a few times.
 FLAT_LOGS = 5
@@ -52,7 +56,9 @@ arguments name a schedule that always moves, and no DeepSpeed. Or it froze while
 Stays quiet on: Constant, warmup-stable-decay, plateau and very slow schedules; 0 in the first
 {SETTLING_STEPS} steps ({DEEPSPEED_SETTLING_STEPS} under DeepSpeed) or the last
 {ROUNDING_SHARE:.0%} of the run; 0 that passed in under {RESTART_STEPS} steps, as at a restart; 0
-that is logged while the loss clearly falls.
+that is logged while the loss clearly falls; in a JSONL log, 0 that follows
+{number(SMALLEST_ROUNDED_RATE)} in the last {ROUNDED_ZEROS_SHARE:.0%} of the run; the flat end that
+Axolotl's `cosine_constant_lr_ratio` sets.
 
 What to do: Check the optimizer and scheduler that were passed to the Trainer. A schedule that ends
 at 1/N of the run was probably advanced once by each of N processes. A rate that freezes under fp16
@@ -82,10 +88,19 @@ def _is_wasted(curves: Curves, zeros: Stretch) -> bool:
         return False
     if curves.max_steps and zeros.first_step >= (1 - ROUNDING_SHARE) * curves.max_steps:
         return False
-    if not zeros.ongoing and zeros.span < RESTART_STEPS:
+    if (not zeros.ongoing and zeros.span < RESTART_STEPS) or _is_rounded_away(curves, zeros):
         return False
     # Only the first parameter group's rate is logged, and some optimizers keep their own.
     return not clearly_falls(between(curves.loss, zeros.first_step, zeros.last_step))
+
+
+def _is_rounded_away(curves: Curves, zeros: Stretch) -> bool:
+    rate = zeros.series
+    if curves.history.precisions[rate.rows[zeros.start]] != Precision.DECIMALS:
+        return False
+    is_near_the_end = zeros.first_step >= (1 - ROUNDED_ZEROS_SHARE) * (curves.max_steps or 0)
+    before = rate.values[max(0, zeros.start - 1)]
+    return is_near_the_end and bool(before == SMALLEST_ROUNDED_RATE)
 
 
 def _zero_sign(curves: Curves, zeros: Stretch) -> Sign:
@@ -126,7 +141,7 @@ def _stuck_sign(curves: Curves, flat: Stretch) -> Sign | None:
     if was_moving and _updates_are_skipped(curves, flat):
         reason = ": every update is being skipped"
         advice = "The fp16 loss scaler skips updates with NaN gradients. Use bf16."
-    elif not _outlasts_rounding(curves, flat):
+    elif not _outlasts_rounding(curves, flat) or _is_a_planned_floor(curves, flat):
         return None
     elif schedule in _ALWAYS_MOVING and not curves.arguments.get("deepspeed"):
         reason = f", though the arguments say {schedule}"  # DeepSpeed would bring its own.
@@ -156,9 +171,16 @@ def _outlasts_rounding(curves: Curves, flat: Stretch) -> bool:
     return flat.span >= ROUNDING_SHARE * curves.max_steps
 
 
+def _is_a_planned_floor(curves: Curves, flat: Stretch) -> bool:
+    share = curves.number("cosine_constant_lr_ratio")
+    if not share:
+        return False
+    return flat.first_step >= (share - ROUNDING_SHARE) * (curves.max_steps or 0)
+
+
 def _is_mid_warmup(curves: Curves, flat: Stretch, changes: Floats) -> bool:
-    warmup = curves.arguments.get("warmup_steps")
-    if not isinstance(warmup, int) or not (changes > 0).all():
+    warmup = warmup_steps(curves)
+    if not warmup or not (changes > 0).all():
         return False
     return flat.first_step < MID_WARMUP_SHARE * warmup
 

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
 
+import numpy as np
+
+from tsmon.health import policy, rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import clearly_falls, median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
 from tsmon.health.training import SETTLING_STEPS, SUBSTANTIAL_LOSS
 from tsmon.model.curves import Curves
-from tsmon.model.history import Floats, Mask, Series
+from tsmon.model.history import Mask, Series
 from tsmon.text.numbers import number
 
 # Gradients fall by three or four orders as a run converges, but then the loss falls with them.
@@ -19,9 +22,11 @@ HIGH_LOSS_SHARE = 0.1
 # Skipped updates can log a norm of 0, and healthy fp16 runs skip at most 3 logged steps in a row.
 LASTING = Duration(logs=6, or_steps=SETTLING_STEPS)
 # In RL the norm is that of one step, whose few groups may all lack a spread in reward by chance.
-# That is likely where many groups lack one, and can happen several logs in a row.
-RL_SPREADLESS_SHARE = 0.5
+# That is at most as likely as the logged share of such groups, which is itself only an estimate.
 RL_LOGS = 10
+RL_ODDS = 1e-6
+LEAST_SPREADLESS_SHARE = 0.25
+UNKNOWN_SPREADLESS_SHARE = 0.5
 
 PAGE = f"""
 No gradient reaches the weights.
@@ -30,8 +35,9 @@ Why it matters: The model stays as it is, however long it trains.
 
 Fires on: A grad norm of 0, or at most {number(COLLAPSE)} of its start, in {LASTING}, while the loss
 is above {SUBSTANTIAL_LOSS} and above {HIGH_LOSS_SHARE:.0%} of its start. In GRPO and PPO: a norm of
-exactly 0 in {RL_LOGS} logs in a row, although rewards differ and under {RL_SPREADLESS_SHARE:.0%} of
-groups lack a spread.
+exactly 0 in {RL_LOGS} logs in a row or more, until the odds are below {number(RL_ODDS)} that all
+those steps lacked a spread in reward. Each log's odds are its share of groups without one, but at
+least {LEAST_SPREADLESS_SHARE:.0%}, and {UNKNOWN_SPREADLESS_SHARE:.0%} if only the spread is logged.
 
 Stays quiet on: Convergence; the first {SETTLING_STEPS} steps; RL groups with no spread in reward,
 which `no-reward-signal` judges; a norm of 0 that is logged while the loss clearly falls.
@@ -50,45 +56,56 @@ def zero_grad(curves: Curves) -> Iterator[Sign]:
     for dead in stretches(norms, _is_dead(curves, norms)):
         if not dead.lasts(LASTING, after=SETTLING_STEPS):
             continue
-        if curves.reinforcement and dead.length < RL_LOGS:
-            continue
-        losses = between(curves.loss, dead.first_step, dead.last_step)
-        if _has_more_to_learn(curves, dead, losses) and not clearly_falls(losses):
-            yield _sign(dead, median(losses))
+        judge = _of_a_policy if curves.reinforcement else _beside_the_loss
+        if sign := judge(curves, dead):
+            yield sign
             return
 
 
 def _is_dead(curves: Curves, norms: Series) -> Mask:
-    collapsed = norms.values <= COLLAPSE * median(norms.values[:START_NORMS])
-    if not curves.reinforcement or not collapsed.any():
-        return collapsed
-    spread = at_steps(curves.get("reward_std"), norms.steps, missing=0)
-    spreadless_share = at_steps(curves.get("frac_reward_zero_std"), norms.steps, missing=0)
-    has_signal = (spread > 0) & (spreadless_share < RL_SPREADLESS_SHARE)
-    dead: Mask = collapsed & (norms.values == 0) & has_signal
-    return dead
+    # A policy's KL term leaves a tiny gradient where the rewards give none.
+    highest = 0 if curves.reinforcement else COLLAPSE * median(norms.values[:START_NORMS])
+    return norms.values <= highest
 
 
-def _has_more_to_learn(curves: Curves, dead: Stretch, losses: Floats) -> bool:
-    if curves.reinforcement:  # A policy's loss does not tell.
-        return True
+def _of_a_policy(curves: Curves, dead: Stretch) -> Sign | None:
+    steps = dead.series.steps[dead.start : dead.end]
+    has_spread = at_steps(policy.reward_spread(curves), steps, missing=0) > 0
+    shares = at_steps(policy.spreadless_share(curves), steps, missing=np.nan)
+    shares = np.where(np.isnan(shares), np.where(has_spread, UNKNOWN_SPREADLESS_SHARE, 1), shares)
+    if dead.length < RL_LOGS or np.clip(shares, LEAST_SPREADLESS_SHARE, 1).prod() >= RL_ODDS:
+        return None
+    message = (
+        f"Grad norm {dead.is_or_was} 0 {dead.when}, although rewards differ within groups: no "
+        "gradient reaches the weights."
+    )
+    if median(between(policy.clipped_share(curves), dead.first_step, dead.last_step)) == 1:
+        advice = (
+            "Every completion is cut off, and `mask_truncated_completions` would leave no token to "
+            "learn from. Raise `max_completion_length`."
+        )
+        return Sign.over(dead, message, advice)
+    return Sign.over(dead, message, _advice(curves, dead))
+
+
+def _beside_the_loss(curves: Curves, dead: Stretch) -> Sign | None:
+    losses = between(curves.loss, dead.first_step, dead.last_step)
     start = median(between(curves.loss, 0, dead.last_step)[:START_LOSSES])
-    return median(losses) > max(SUBSTANTIAL_LOSS, HIGH_LOSS_SHARE * start)
-
-
-def _sign(dead: Stretch, loss: float) -> Sign:
+    has_more_to_learn = median(losses) > max(SUBSTANTIAL_LOSS, HIGH_LOSS_SHARE * start)
+    if not has_more_to_learn or clearly_falls(losses):
+        return None
     message = (
         f"Grad norm {dead.is_or_was} {number(median(dead.values), 2)} {dead.when} with the loss at "
-        f"{number(loss, 3)}: no gradient reaches the weights."
+        f"{number(median(losses), 3)}: no gradient reaches the weights."
     )
-    if dead.start == 0:
-        advice = (
-            "The model or its adapter is probably frozen. Print the number of trainable parameters "
-            "after building the Trainer, and load an adapter with `is_trainable=True`."
-        )
-    else:
-        advice = (
-            "The model has probably saturated. Resume from before the onset with a lower learning "
-            "rate."
-        )
-    return Sign.over(dead, message, advice)
+    return Sign.over(dead, message, _advice(curves, dead))
+
+
+def _advice(curves: Curves, dead: Stretch) -> str:
+    if dead.start > 0:
+        cause = rate.advice_on_instability(curves, dead.first_step)
+        return f"The model has probably saturated. {cause}"
+    return (
+        "The model or its adapter is probably frozen. Print the number of trainable parameters "
+        "after building the Trainer, and load an adapter with `is_trainable=True`."
+    )

@@ -5,7 +5,7 @@ import numpy as np
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
-from tsmon.health.training import SUBSTANTIAL_LOSS, nan_advice, uses_fp16
+from tsmon.health.training import SUBSTANTIAL_LOSS, lacks_its_start, nan_advice, uses_fp16
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Mask, Series
 from tsmon.text.numbers import number
@@ -55,7 +55,8 @@ As a warning: {SCATTERED_ZEROS} logs with a loss and grad norm of 0, scattered a
 
 Stays quiet on: Convergence below the four digits that Transformers 4 logs; a descent to 0.0 in
 under {DESCENT_LOGS} logs with a normal grad norm; with no grad norm, zeros during which the eval
-loss is below {CONVERGED_LOSS}; GRPO and PPO; DPO steps with a margin above {SATURATED_MARGIN}.
+loss is below {CONVERGED_LOSS}; GRPO and PPO; DPO steps with a margin above {SATURATED_MARGIN};
+zeros that open a log which lacks its start, unless the grad norm is 0 or NaN.
 
 What to do: Look at the grad norm. If it is NaN, the loss is NaN: resume from before the onset, in
 bf16 if the run used fp16. If it is 0, all labels are masked. If it is tiny, the model has nothing
@@ -93,14 +94,16 @@ def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Sign | Non
     """Judge one stretch of zeros. `norms` are the grad norms of the same logs."""
     before = zeros.series.values[: zeros.start]
     before = before[before != 0][-RECENT_LOGS:]
-    sudden = _is_sudden(before)
+    # Where a log begins in mid-run, nothing shows how the loss came to 0.
+    is_unexplained = zeros.start == 0 and lacks_its_start(curves) and not (norms == 0).all()
+    sudden = _is_sudden(before) and not is_unexplained
 
     if _norms_are_nan(zeros, norms, sudden=sudden):
         cause = "the weights are probably NaN"
         if uses_fp16(curves):
             cause = "fp16 has probably overflowed"
         evidence = f" and grad norm is {number(norms[-1])}: {cause}."
-        return _sign(zeros, evidence, nan_advice(curves))
+        return _sign(zeros, evidence, nan_advice(curves, zeros.first_step))
     if sudden and _repeats_deepspeed_mark(norms):
         evidence = f" and grad norm repeats {number(norms[-1])}: probably NaN, hidden by DeepSpeed."
         advice = "Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version."
@@ -156,12 +159,14 @@ def _name_the_cause(curves: Curves, zeros: Stretch, norms: Floats, logs_before: 
 
     hidden_nan = "probably a NaN loss, which the Trainer logs as 0"
     if _eval_is_nan(curves, zeros):
-        return _sign(zeros, f" and eval loss is NaN: {hidden_nan}.", nan_advice(curves))
+        return _sign(
+            zeros, f" and eval loss is NaN: {hidden_nan}.", nan_advice(curves, zeros.first_step)
+        )
     if (norms < 0).all():  # None was logged.
         eval_losses = between(curves.eval_loss, zeros.first_step, zeros.last_step)
         if logs_before > 0 and (eval_losses < CONVERGED_LOSS).any():
             return None
-        return _sign(zeros, f": {hidden_nan}.", nan_advice(curves))
+        return _sign(zeros, f": {hidden_nan}.", nan_advice(curves, zeros.first_step))
 
     if 0 < logs_before < DESCENT_LOGS:
         return None

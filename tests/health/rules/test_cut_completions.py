@@ -1,0 +1,82 @@
+from tests.health.edges import either_side, finding, level, noisy, policy_logs
+
+
+def cut_level(cut, every=10, max_steps=1000, **more):
+    history = policy_logs(every, completions__clipped_ratio=cut, **more)
+    return level("cut-completions", history, max_steps)
+
+
+@either_side("cut", {0.89: None, 0.9: "warning"})
+def test_nearly_all_is_nine_in_ten(cut, expected):
+    assert cut_level([cut] * 60) == expected
+
+
+@either_side("steps", {199: None, 200: "note", 299: "note", 300: "warning"})
+def test_it_is_a_note_after_a_fair_chance_and_a_warning_after_300_steps(steps, expected):
+    history = policy_logs(1, completions__clipped_ratio=[1] * steps, loss=[0] * steps)
+    assert level("cut-completions", history) == expected
+
+
+@either_side("steps", {159: "note", 160: "warning"})
+def test_a_short_run_is_warned_after_four_fifths(steps, expected):
+    assert cut_level([1] * steps, every=1, max_steps=200) == expected
+
+
+@either_side("later", {0.524: "warning", 0.526: None})
+def test_a_reward_that_gains_shows_that_the_cut_does_no_harm(later, expected):
+    assert cut_level([1] * 60, reward=[0.5] * 30 + [later] * 30) == expected
+
+
+@either_side("noise", {0.17: "warning", 0.18: "note"})
+def test_a_noisy_reward_is_not_proved_flat(noise, expected):
+    assert cut_level([1] * 60, reward=noisy([0.5] * 60, noise)) == expected
+
+
+@either_side("cut", {0.69: None, 0.7: "warning"})
+def test_a_swelling_must_reach_seven_in_ten(cut, expected):
+    assert cut_level([0.05] * 40 + [cut] * 15) == expected
+
+
+@either_side("start", {0.3: "warning", 0.31: None})
+def test_and_begin_at_three_in_ten(start, expected):
+    assert cut_level([start] * 40 + [1] * 15) == expected
+
+
+@either_side("high", {10: None, 15: "warning"})
+def test_it_takes_three_blocks(high, expected):
+    assert cut_level([0] * 40 + [1] * high) == expected
+
+
+@either_side("later", {0.62: "warning", 0.63: "note"})
+def test_a_swelling_that_gains_a_quarter_is_a_note(later, expected):
+    assert cut_level([0] * 40 + [1] * 20, reward=[0.5] * 40 + [later] * 20) == expected
+
+
+@either_side("length", {97: None, 98: "warning"})
+def test_without_the_share_the_length_is_set_against_the_limit(length, expected):
+    history = policy_logs(completion_length=[length] * 60)
+    assert level("cut-completions", history, max_completion_length=100) == expected
+
+
+def test_a_swelling_names_its_onset_and_both_shares():
+    history = policy_logs(completions__clipped_ratio=[0.05] * 40 + [0.9] * 20)
+    assert (
+        "since step 410: 90% are cut off, up from 5%" in finding("cut-completions", history).message
+    )
+
+
+@either_side("count", {19: None, 20: "warning"})
+def test_it_takes_twenty_logs(count, expected):
+    assert cut_level([1] * count, every=50) == expected
+
+
+@either_side("few", {5: None, 10: "warning"})
+def test_a_swelling_begins_with_two_low_blocks(few, expected):
+    assert cut_level([0] * few + [0.8] * 40) == expected
+
+
+@either_side("rise", {0.13: "note", 0.14: None})
+def test_a_gain_is_three_standard_errors(rise, expected):
+    # Thirty rewards to a side with a deviation of 0.174 make three standard errors 0.135.
+    reward = [0.326, 0.674] * 15 + [0.326 + rise, 0.674 + rise] * 15
+    assert cut_level([1] * 60, reward=reward) == expected

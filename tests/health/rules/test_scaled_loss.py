@@ -1,0 +1,26 @@
+from tests.builders import with_evals
+from tests.health.edges import either_side, level, logs
+
+
+def scaled_level(loss, eval_losses, count=4):
+    history = with_evals(logs(loss=[loss] * 80), eval_loss=eval_losses)
+    return level("scaled-loss", history, gradient_accumulation_steps=count)
+
+
+@either_side("loss", {3.1: None, 3.3: "note", 4.9: "note", 5.1: None})
+def test_the_ratio_is_within_a_quarter_of_the_count(loss, expected):
+    assert scaled_level(loss, [1, 1]) == expected
+
+
+@either_side("count", {1: None, 2: "note"})
+def test_it_takes_two_evaluations(count, expected):
+    assert scaled_level(4, [1] * count) == expected
+
+
+@either_side("fitting", {5: None, 6: "note"})
+def test_three_in_four_must_fit(fitting, expected):
+    assert scaled_level(4, [1] * fitting + [3] * (8 - fitting)) == expected
+
+
+def test_without_accumulation_equal_losses_are_normal():
+    assert scaled_level(1, [1, 1], count=1) is None

@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.builders import NAN, THEN, in_memory
+from tests.health.edges import either_side, logs
+from tsmon.health.judge import judge
+from tsmon.model.expression import Limit
+
+
+def crossed(history, *texts, ignore=(), **facts):
+    run = replace(in_memory(history, learning_rate=1e-4).run, **facts)
+    report = judge(run, THEN, ignore, [Limit.parse(text) for text in texts])
+    assert report.run.problems == ()
+    return [finding for finding in report.findings if finding.rule == "threshold"]
+
+
+@either_side("latest", {2: 0, 2.1: 1})
+def test_it_warns_while_the_latest_value_is_beyond(latest, expected):
+    assert len(crossed(logs(kl=[3, 1, latest]), "kl>2")) == expected
+
+
+def test_it_gives_the_value_and_the_step_of_the_crossing():
+    (found,) = crossed(logs(kl=[3, 1, 2.5, 2.00001]), "kl > 2")
+    assert (found.severity, found.metric, found.first_step) == ("warning", "kl", 30)
+    assert found.message == "'kl > 2' holds: kl is 2.00001."
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("kl>2 step>=30", True),
+        ("kl>2 step>30", False),
+        ("!kl<=2", True),
+        ("!other<=2", False),
+        ("lr=1e-4 unfinished", True),
+        ("nan-loss loss=nan", True),
+        ("best:eval_loss<1.5", True),
+        ("eval_loss<1.5", False),
+    ],
+)
+def test_it_is_written_like_a_filter(text, holds):
+    history = logs(kl=[3] * 3, loss=[1, 1, NAN], eval_loss=[3, 1, 2])
+    assert bool(crossed(history, text)) == holds
+
+
+@either_side("age", {600: 0, 601: 1})
+def test_it_can_watch_the_clock(age, expected):
+    assert len(crossed(logs(kl=[1]), "age>600", wrote_at=THEN - age)) == expected
+
+
+def test_each_limit_is_a_finding_and_all_can_be_ignored():
+    assert len(crossed(logs(kl=[3]), "kl>1", "kl>2", "kl>2")) == 2
+    assert crossed(logs(kl=[3]), "kl>1", ignore=["threshold"]) == []

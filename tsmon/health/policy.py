@@ -1,0 +1,70 @@
+"""What the rules on reinforcement learning share."""
+
+from tsmon.health.stats import Change
+from tsmon.health.stretch import Stretch, between
+from tsmon.model.curves import Curves
+from tsmon.model.history import Series
+
+# A change in reward must be beyond chance, and large enough to matter where rewards barely vary.
+REWARD_STANDARD_ERRORS = 3
+REWARD_SHARE = 0.05
+# The end of a run's ordinary learning gains less than this.
+PAID_SHARE = 0.25
+# Fewer rewards give no standard error.
+LEAST_REWARDS = 3
+
+
+def spreadless_share(curves: Curves) -> Series | None:
+    """The share of groups whose completions all got one reward."""
+    return curves.first_of("frac_reward_zero_std", "frac_zero_std_groups", "zero_std_ratio")
+
+
+def reward_spread(curves: Curves) -> Series | None:
+    return curves.first_of("reward_group_std", "reward_std")
+
+
+def completion_length(curves: Curves) -> Series | None:
+    return curves.first_of("completions/mean_length", "completion_length")
+
+
+def clipped_share(curves: Curves) -> Series | None:
+    return curves.first_of("completions/clipped_ratio", "response_clip_ratio")
+
+
+def policy_kl(curves: Curves) -> Series | None:
+    """The finite values of the KL from the reference model."""
+    kl = curves.first_of("kl", "objective/kl")
+    return kl.finite if kl and curves.reinforcement else None
+
+
+def is_per_sequence(kl: Series) -> bool:
+    """PPO sums its KL over the tokens of a completion, and GRPO takes their mean."""
+    return kl.name == "objective/kl"
+
+
+def reward_change(curves: Curves, stretch: Stretch) -> Change | None:
+    """From the logs right before a stretch to the later half of it."""
+    during = between(curves.reward, stretch.first_step, stretch.last_step)
+    later = during[len(during) // 2 :]
+    before = between(curves.reward, 0, stretch.first_step - 1)[-max(1, len(later)) :]
+    if min(len(before), len(later)) < LEAST_REWARDS:
+        return None
+    return Change.between(before, later)
+
+
+def is_gain(change: Change | None) -> bool:
+    return change is not None and change.rise > _margin(change)
+
+
+def has_paid(curves: Curves, stretch: Stretch) -> bool:
+    """Whether the reward gained so much in a stretch that the oddity there may be a good thing."""
+    change = reward_change(curves, stretch)
+    return change is not None and is_gain(change) and change.rise > PAID_SHARE * abs(change.before)
+
+
+def is_drop(change: Change | None) -> bool:
+    return change is not None and -change.rise > _margin(change)
+
+
+def _margin(change: Change) -> float:
+    return max(REWARD_STANDARD_ERRORS * change.error, REWARD_SHARE * abs(change.before))

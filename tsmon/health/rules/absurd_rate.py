@@ -1,0 +1,63 @@
+from collections.abc import Callable, Iterator
+
+from tsmon.health import rate
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import clearly_falls
+from tsmon.health.stretch import Duration, Stretch
+from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats
+from tsmon.text.numbers import number
+
+# The lowest rate of a real healthy run is 1e-8. Below that, updates vanish in a float32 weight.
+TOO_LOW = 5e-9
+# Prompt tuning and SGD learn at such rates, so the loss must fail to fall too.
+TOO_HIGH = 0.1
+# Enough for a loss to show that the logged rate is not the one that matters.
+LASTING = Duration(logs=10, or_steps=100)
+
+PAGE = f"""
+The learning rate is far outside the range in which models learn.
+
+Why it matters: It is nearly always a slip in the exponent, and the whole run is lost to it.
+
+Fires on: A peak rate above 0 and below {number(TOO_LOW)}, or of {TOO_HIGH} or more, after
+{LASTING}. A low one needs `learning_rate` to say so too, or else a fair chance; a high one always
+waits for a fair chance.
+
+Stays quiet on: A loss that falls all the same, since only the first parameter group's rate is
+logged; a high rate with SGD, Adafactor or prompt tuning; a log that lacks its start.
+
+What to do: Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, and DPO and GRPO 1e-6.
+"""
+
+
+@curve_rule("absurd-rate", "warning", PAGE, follows=("diverging-loss", *RUINED))
+def absurd_rate(curves: Curves) -> Iterator[Sign]:
+    peak = curves.peak_rate
+    if curves.learning_rate is None or not peak or TOO_LOW <= peak < TOO_HIGH:
+        return
+    whole = Stretch.to_the_end(curves.learning_rate)
+    if not whole.lasts(LASTING) or lacks_its_start(curves):
+        return
+    if _is_learning(curves, clearly_falls if peak < TOO_LOW else has_fallen):
+        return
+    advice = "Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, DPO and GRPO 1e-6."
+    if 0 < peak < TOO_LOW and _will_stay_low(curves):
+        message = f"The learning rate is at most {number(peak, 2)}: too low to change the weights."
+        yield Sign.over(whole, message, advice)
+    elif rate.is_far_too_high(curves) and has_had_its_chance(curves):
+        message = f"The learning rate reaches {number(peak, 2)}, which is probably far too high."
+        yield Sign.over(whole, message, advice)
+
+
+def _will_stay_low(curves: Curves) -> bool:
+    """A long warmup begins with tiny rates too."""
+    stated = curves.number("learning_rate")
+    return (stated is not None and stated < TOO_LOW) or has_had_its_chance(curves)
+
+
+def _is_learning(curves: Curves, falls: Callable[[Floats], bool]) -> bool:
+    if curves.reinforcement:
+        return curves.reward is not None and falls(-curves.reward.finite.values)
+    return any(loss and falls(loss.finite.values) for loss in (curves.loss, curves.eval_loss))

@@ -1,0 +1,115 @@
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tsmon.health import policy
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import Change, median
+from tsmon.health.stretch import Levels, Stretch
+from tsmon.health.training import has_had_its_chance, lacks_its_start
+from tsmon.model.curves import Curves
+from tsmon.model.history import Series
+
+# Healthy runs cut a fifth of their completions or more, and still learn from the rest.
+NEARLY_ALL = 0.9
+# A share that began below the first of these and has passed the second is on its way to all.
+FEW = 0.3
+MOST = 0.7
+# A few hard prompts in a row can fill two blocks.
+LASTING_BLOCKS = 3
+LEAST_LOGS = 20
+START_BLOCKS = 2
+# Where no share is logged, a mean length this near the limit means that nearly all were cut.
+FULL_LENGTH = 0.98
+# Some tasks are learnt from cut completions, slowly. So the reward must be proved flat.
+FLAT = 0.1
+STANDARD_ERRORS = 2
+# A real run with every completion cut began to gain only after 200 steps.
+PATIENT_STEPS = 300
+PATIENT_SHARE = 0.8
+
+PAGE = f"""
+The completions of an RL run are cut off at the length limit.
+
+Why it matters: A cut completion rarely holds its answer, so the reward cannot tell good from bad.
+Each one also takes the longest time to generate.
+
+Fires on: {MOST:.0%} of completions cut in the last {LASTING_BLOCKS} blocks, in one of two cases.
+At most {FEW:.0%} were cut in the first {START_BLOCKS}. Or {NEARLY_ALL:.0%} are cut in most logs,
+after {PATIENT_STEPS} steps or {PATIENT_SHARE:.0%} of the run, and the reward of its later half is
+under {FLAT:.0%} above that of the first, with {STANDARD_ERRORS} standard errors to spare. It needs
+{LEAST_LOGS} logs. Where no share is logged, a log counts as cut if its mean length is
+{FULL_LENGTH:.0%} of `max_completion_length`.
+
+As a note: Nearly all cut after a fair chance, if it is too early or too noisy to tell; a swelling
+with a gain in reward of {policy.PAID_SHARE:.0%}.
+
+Stays quiet on: A reward that gains although completions were cut all along.
+
+What to do: Read some completions. If they are cut in mid-answer, raise `max_completion_length`. If
+they ramble or repeat, check the end-of-sequence token and penalise length.
+"""
+
+
+@curve_rule("cut-completions", "warning", PAGE, follows=("nan-loss",))
+def cut_completions(curves: Curves) -> Iterator[Sign]:
+    cut = _cut_share(curves)
+    if cut is None or len(cut) < LEAST_LOGS:
+        return
+    levels = Levels.of(cut)
+    if not levels.ends_with(levels.medians >= MOST, LASTING_BLOCKS):
+        return
+    if levels.medians[:START_BLOCKS].max() <= FEW:
+        yield _swollen(curves, levels)
+    elif sign := _cut_all_along(curves, levels):
+        yield sign
+
+
+def _cut_share(curves: Curves) -> Series | None:
+    if not curves.reinforcement:
+        return None
+    if logged := policy.clipped_share(curves):
+        return logged.finite
+    length, limit = policy.completion_length(curves), curves.number("max_completion_length")
+    if length is None or not limit:
+        return None
+    return replace(length, values=(length.values >= FULL_LENGTH * limit).astype(float))
+
+
+def _swollen(curves: Curves, levels: Levels) -> Sign:
+    swollen = levels.final(levels.medians > FEW)
+    message = f"Completions have grown into the length limit {swollen.when}"
+    if policy.clipped_share(curves):
+        start = levels.medians[:START_BLOCKS].mean()
+        message += f": {levels.medians[-1]:.0%} are cut off, up from {start:.0%}"
+    advice = (
+        "Read some recent completions. If they ramble or repeat, penalise length; if they need the "
+        "room, raise `max_completion_length`."
+    )
+    has_paid = policy.has_paid(curves, swollen)
+    return Sign.over(swollen, f"{message}.", advice, "note" if has_paid else None)
+
+
+def _cut_all_along(curves: Curves, levels: Levels) -> Sign | None:
+    whole = Stretch.to_the_end(levels.series)
+    if median(whole.values) < NEARLY_ALL or not has_had_its_chance(curves):
+        return None
+    if curves.reward is None or len(curves.reward.finite) < LEAST_LOGS:
+        return None
+    rewards = curves.reward.finite.values
+    change = Change.between(rewards[: len(rewards) // 2], rewards[len(rewards) // 2 :])
+    opening = Change.between(rewards[: LEAST_LOGS // 2], rewards[len(rewards) // 2 :])
+    if policy.is_gain(change) or policy.is_gain(opening):
+        return None
+
+    is_flat = change.rise + STANDARD_ERRORS * change.error <= FLAT * abs(change.before)
+    message = f"Nearly all completions are cut off at the length limit {whole.when}"
+    if is_flat:
+        message += ", and the reward has not risen"
+    advice = (
+        "Read some completions. If they are cut in mid-answer, raise `max_completion_length`; if "
+        "they run on after it, check the end-of-sequence token."
+    )
+    due = min(PATIENT_STEPS, PATIENT_SHARE * (curves.max_steps or math.inf))
+    is_sure = is_flat and whole.last_step >= due and not lacks_its_start(curves)
+    return Sign.over(whole, f"{message}.", advice, None if is_sure else "note")

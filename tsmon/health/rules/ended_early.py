@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.run import Run
+from tsmon.model.verdict import State, Status
+
+# With accumulation, some versions of the Trainer plan a few more steps than the epochs hold.
+SHORT_SHARE = 0.9
+
+PAGE = f"""
+Training ended as if it were complete, well short of its steps.
+
+Why it matters: The model saw less data than planned, and its learning rate never finished decaying.
+
+Fires on: A finished run with under {SHORT_SHARE:.0%} of `max_steps`.
+
+Stays quiet on: An end right after an evaluation, as early stopping makes, unless the arguments show
+that no best model is tracked.
+
+What to do: If a callback of yours ended it, nothing. Else a streamed dataset ran out: repeat it, or
+set `max_steps` to what it holds.
+"""
+
+
+@run_rule("ended-early", "note", PAGE)
+def ended_early(run: Run, status: Status) -> Iterator[Sign]:
+    if status.state is not State.FINISHED or not run.max_steps:
+        return
+    if not 0 < run.step < SHORT_SHARE * run.max_steps or _may_be_early_stopping(run):
+        return
+    if run.curves.history.ends_in_a_guess and not _has_a_bar(run):
+        return
+    message = f"Training ended early, at {run.position}, with no error."
+    advice = (
+        "Unless a callback ended it, the data ran out. Repeat a streamed dataset, or set "
+        "`max_steps` to what it holds, so that the learning rate finishes its decay."
+    )
+    yield Sign.at(run.step, message, advice)
+
+
+def _has_a_bar(run: Run) -> bool:
+    """Without one, a console log's last step is only a count of its entries."""
+    return any(recording.position == run.step for recording in run.recordings)
+
+
+def _may_be_early_stopping(run: Run) -> bool:
+    curves = run.curves
+    if "trainer" in run.arguments and "metric_for_best_model" not in run.arguments:
+        return False
+    evaluated = (curves.get(name) for name in curves.history if curves.meaning(name).is_eval)
+    return any(series is not None and series.steps[-1] >= run.step for series in evaluated)

@@ -1,0 +1,98 @@
+from collections.abc import Iterator
+
+from tsmon.health import rate
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stretch import Stretch
+from tsmon.health.training import RUINED, eval_metric, eval_sets
+from tsmon.model.curves import Curves
+from tsmon.model.history import Series
+from tsmon.text.numbers import number
+
+# CTC models and taggers begin by predicting only blanks, for up to a third of a healthy run.
+SHARE_OF_RUN = 0.5
+ENOUGH_STEPS = 10_000
+LEAST_EVALUATIONS = 3
+# A few words or entities are right by luck.
+ALL_WRONG = 0.98
+NONE_FOUND = 0.01
+# An error rate near 1 may be in percent, and excellent. The eval loss is then below this.
+GOOD_LOSS = 0.5
+# Insertions take an error rate somewhat above 1. Beyond this it is in percent.
+HIGHEST_FRACTION = 2
+
+_PERCENT = 100
+_F1_SCORES = ("f1", "overall_f1", "f1_score", "f1/f1", "micro_f1", "f1_micro")
+
+PAGE = f"""
+The task metric has been at its worst in every evaluation.
+
+Why it matters: The loss falls a long way for a model that predicts only blanks, or only "no
+entity". Such a model is useless, however high its accuracy.
+
+Fires on: An error rate of {ALL_WRONG:.0%} or more (CER if it is logged, else WER), or an F1 of at
+most {NONE_FOUND}, in all of at least {LEAST_EVALUATIONS} evaluations after step 0. It waits for
+{SHARE_OF_RUN:.0%} of the run, or {ENOUGH_STEPS:,} steps.
+
+Stays quiet on: The blank phase at the start of a healthy run; an error rate below
+{HIGHEST_FRACTION} beside an eval loss below {GOOD_LOSS}, which is in percent; an F1 of 0 beside a
+perfect accuracy.
+
+What to do: Print some predictions beside their labels. For CTC, check the vocabulary, the pad token
+and the sampling rate. For a tagger, check that labels line up with tokens.
+"""
+
+_CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
+
+
+@curve_rule("stuck-score", "warning", PAGE, follows=_CAUSES)
+def stuck_score(curves: Curves) -> Iterator[Sign]:
+    for eval_set in eval_sets(curves):
+        if sign := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
+            yield sign
+            return
+
+
+def _has_had_time(curves: Curves, score: Series) -> bool:
+    due = min(ENOUGH_STEPS, SHARE_OF_RUN * (curves.max_steps or float("inf")))
+    return len(score) >= LEAST_EVALUATIONS and bool(score.steps[-1] >= due)
+
+
+def _all_errors(curves: Curves, eval_set: str) -> Sign | None:
+    # In a script with no spaces every word is wrong, while most characters are right.
+    errors = eval_metric(curves, eval_set, "cer", "wer")
+    if errors is None or not _has_had_time(curves, errors):
+        return None
+    lowest, loss = float(errors.values.min()), eval_metric(curves, eval_set, "loss")
+    may_be_percent = lowest > HIGHEST_FRACTION or (loss is not None and loss.last < GOOD_LOSS)
+    if lowest < ALL_WRONG * (_PERCENT if may_be_percent else 1):
+        return None
+    message = (
+        f"{errors.name} has been {number(lowest, 3)} or more in all {len(errors)} evaluations: "
+        "the model gets next to nothing right."
+    )
+    advice = (
+        "Print some predictions. If they are blank, check the vocabulary, the pad token and the "
+        f"sampling rate. {rate.advice_on_standstill(curves)}"
+    )
+    return Sign.over(Stretch.to_the_end(errors), message, advice)
+
+
+def _nothing_found(curves: Curves, eval_set: str) -> Sign | None:
+    f1 = eval_metric(curves, eval_set, *_F1_SCORES)
+    if f1 is None or not _has_had_time(curves, f1) or f1.values.max() > NONE_FOUND:
+        return None
+    accuracy = eval_metric(curves, eval_set, "accuracy", "overall_accuracy", "acc")
+    if accuracy and accuracy.last in (1, _PERCENT):  # The eval set has nothing to find.
+        return None
+    highest = f"at most {number(f1.values.max(), 2)}" if f1.values.any() else "0"
+    message = f"{f1.name} has been {highest} in all {len(f1)} evaluations"
+    if accuracy:
+        message += (
+            f", with {accuracy.name} at {number(accuracy.last, 3)}: the model probably predicts "
+            "only the majority class"
+        )
+    advice = (
+        "Count the predicted classes, and check that labels line up with their inputs. Weight the "
+        f"rare classes. {rate.advice_on_standstill(curves)}"
+    )
+    return Sign.over(Stretch.to_the_end(f1), f"{message}.", advice)

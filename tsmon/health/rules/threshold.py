@@ -1,0 +1,70 @@
+from collections.abc import Iterator, Sequence
+
+from tsmon.health.rule import Sign, limit_rule
+from tsmon.health.stats import after_last
+from tsmon.model.curves import Argument
+from tsmon.model.expression import Comparison, Limit
+from tsmon.model.verdict import Finding, Report
+from tsmon.query import limits
+from tsmon.query.fields import CLOCK_FIELDS
+from tsmon.text.numbers import number
+
+PAGE = """
+A limit of your own is crossed.
+
+Fires on: An expression of `--flag-if`, or of `flag_if` in the settings, while it holds. It is
+written like a filter, as in `kl>2` or `running step>500 eval_wer>0.4`. A metric's name means its
+latest value.
+
+Stays quiet on: A run that lacks one of the names.
+
+What to do: What you set the limit for.
+"""
+
+_NAME = "threshold"
+_HOLDS = "' holds"
+_ADVICE = "This limit is your own, from `--flag-if` or the settings."
+# Enough to show that a value is beyond its limit.
+_DIGITS = 6
+
+
+@limit_rule(_NAME, "warning", PAGE)
+def threshold(report: Report, given: Sequence[Limit], now: float) -> Iterator[Sign]:
+    for limit in dict.fromkeys(given):
+        if limits.holds(limit, report, now):
+            yield _sign(limit, report, now)
+
+
+def limit_of(finding: Finding) -> str | None:
+    """Which limit a finding of this rule is about."""
+    return finding.message.partition(_HOLDS)[0] if finding.rule == _NAME else None
+
+
+def _sign(limit: Limit, report: Report, now: float) -> Sign:
+    # The clock's values would change the finding, and so the screen, at every tick.
+    shown = {one.field: one for one in limit.comparisons if one.field not in CLOCK_FIELDS}
+    values = [f"{name} is {_spelt(limits.value(one, report, now))}" for name, one in shown.items()]
+    message = f"'{limit.text}{_HOLDS}"
+    if values:
+        message += f": {', '.join(values)}"
+    metric, onset = _onset(limit, report)
+    return Sign(metric, onset, max(onset, report.run.step), f"{message}.", _ADVICE)
+
+
+def _spelt(value: Argument | None) -> str:
+    return number(value, _DIGITS) if isinstance(value, float) else str(value)
+
+
+def _onset(limit: Limit, report: Report) -> tuple[str | None, int]:
+    """The metric that was the last to cross its bound and the step of that, as far as logs tell."""
+    crossings = []
+    for test, negated in limit.conditions:
+        if not isinstance(test, Comparison) or not test.is_numeric:
+            continue
+        if series := limits.series_of(test, report):
+            first = after_last(test.of_numbers(series.values) == negated)
+            crossings.append((int(series.steps[first]), series.name))
+    if not crossings:
+        return None, report.run.step
+    step, metric = max(crossings)
+    return metric, step

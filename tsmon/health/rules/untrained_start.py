@@ -1,0 +1,77 @@
+import re
+from collections.abc import Iterator
+
+from tsmon.health import task
+from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.stats import median
+from tsmon.health.stretch import Stretch
+from tsmon.health.training import RUINED, has_had_its_chance, lacks_its_start, ordinary_loss
+from tsmon.model.curves import Curves
+from tsmon.text.numbers import number
+
+# The first log is a mean over steps that have already learnt a little.
+NEAR_CHANCE = 0.9
+# Unmasked padding also starts a sound model at chance level, but its loss soon falls far below this
+# share of it. A random model learns little more than how common each token is.
+STILL_HIGH = 0.5
+LATEST_LOGS = 5
+# A pretrained model gets a third of all tokens right at once.
+FEW_RIGHT = 0.05
+
+_TUNED_NAME = re.compile(r"(?<![a-z])(?:instruct|chat|it)(?![a-z])", re.IGNORECASE)
+
+PAGE = f"""
+A pretrained language model started no better than a guess, and is still poor.
+
+Why it matters: The run is training a random model, or feeding it tokens that it does not know.
+
+Fires on: An adapter, or a model with `instruct`, `chat` or `it` in its name, whose first loss is at
+least {NEAR_CHANCE:.0%} of ln(vocabulary), and whose last {LATEST_LOGS} are above {STILL_HIGH:.0%}
+of it after a fair chance. An unknown vocabulary counts as {min(task.COMMON_VOCABULARIES):,}.
+
+Stays quiet on: Training from scratch; a first token accuracy of {FEW_RIGHT:.0%} or more; a loss
+that may be multiplied by `gradient_accumulation_steps`, unless the token accuracy or the eval loss
+is as poor.
+
+What to do: Look for "newly initialized" among the warnings at the start, and check that the
+tokenizer is the model's own. If you have added many new tokens, this start is normal.
+"""
+
+
+@curve_rule("untrained-start", "warning", PAGE, follows=(*RUINED, "absurd-loss"))
+def untrained_start(curves: Curves) -> Iterator[Sign]:
+    if not _is_pretrained(curves) or not task.predicts_tokens(curves):
+        return
+    loss = ordinary_loss(curves)
+    if not loss or lacks_its_start(curves) or not has_had_its_chance(curves):
+        return
+    chance = task.vocabulary(curves) or task.Chance(min(task.COMMON_VOCABULARIES))
+    first, latest = float(loss.values[0]), median(loss.values[-LATEST_LOGS:])
+    if first < NEAR_CHANCE * chance.loss or latest <= STILL_HIGH * chance.loss:
+        return
+    if not _is_truly_high(curves, chance):
+        return
+    message = (
+        f"Loss started at {number(first, 3)}, no better than a guess, and is still "
+        f"{number(latest, 3)}. A pretrained model starts far lower."
+    )
+    advice = (
+        'The pretrained weights were probably not loaded: look for "newly initialized" among the '
+        "warnings at the start. Also check that the tokenizer is the model's own."
+    )
+    yield Sign.over(Stretch.to_the_end(loss), message, advice)
+
+
+def _is_pretrained(curves: Curves) -> bool:
+    name = str(curves.arguments.get("model", "")).rstrip("/").rpartition("/")[2]
+    return "peft_type" in curves.arguments or bool(_TUNED_NAME.search(name))
+
+
+def _is_truly_high(curves: Curves, chance: task.Chance) -> bool:
+    """Whether something shows that the loss is not merely scaled by accumulation."""
+    accuracy = task.token_accuracy(curves)
+    if accuracy:
+        return bool(accuracy.values[0] < FEW_RIGHT)
+    if curves.eval_loss:
+        return curves.eval_loss.last > STILL_HIGH * chance.loss
+    return curves.number("gradient_accumulation_steps") == 1
