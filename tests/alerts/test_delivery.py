@@ -216,3 +216,55 @@ def test_a_mistake_does_not_show_the_secret(tsmon, flags):
 def test_without_apprise_it_says_how_to_install_it(tsmon, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     assert "tsmon[notify]" in tsmon("check", "--follow", "--notify", "json://127.0.0.1").err
+
+
+@pytest.mark.parametrize(("until", "status"), [("done", 0), ("finished", 1)])
+def test_until_finished_fails_for_a_run_that_was_interrupted(tmp_path, until, status):
+    writer = write_console(tmp_path, entries(100))
+    with following(tmp_path, "--until", until) as process:
+        writer.print_entry(entries(110)[-1], 110)
+        writer.print(
+            '\nTraceback (most recent call last):\n  File "transformers/trainer.py", line 9, in '
+            "train\nKeyboardInterrupt\n"
+        )
+        assert process.wait(30) == status
+
+
+def test_until_finished_passes_for_one_that_finished_but_not_for_a_signal(tmp_path):
+    with following(tmp_path, "--until", "finished") as process:
+        process.terminate()
+        assert process.wait(30) == 143
+    with following(tmp_path, "--until", "finished") as process:
+        save(tmp_path / "new", entries(1000))
+        assert process.wait(30) == 0
+
+
+def test_digests_reach_every_target_while_a_bad_name_is_said_once(tmp_path, server):
+    write_console(tmp_path / "run", entries(100))
+    flags = ("--every", "2s", "--notify", server.url, "--flag-if", "kl>2")
+    with following(tmp_path, *flags, "--exec", 'echo "$TSMON_EVENT" >> kinds'):
+        wait_for(lambda: server.delivered and len(printed()) > 1 and Path("kinds").exists())
+    assert server.delivered[0]["title"] == "tsmon: digest of 1 live run"
+    event = printed()[0]
+    assert (event["event"], event["run"], event["runs"][0]["step"]) == ("digest", None, 100)
+    assert Path("kinds").read_text().startswith("digest\n")
+    assert Path("err").read_text().count("no run has 'kl'") == 1
+
+
+@pytest.mark.parametrize("period", ["2", "0s", "-1h", "2 hours", "1h30", "nans", ""])
+def test_a_period_needs_a_unit_and_a_size(tsmon, period):
+    result = tsmon("check", "--follow", f"--every={period}")
+    assert (result.status, "such as 90s, 2h" in result.err) == (2, True)
+
+
+def test_a_digest_needs_follow(tsmon):
+    assert "--every needs --follow" in tsmon("check", "--every", "1h30m").err
+
+
+def test_a_long_message_is_split_to_fit_its_service(server):
+    address = f"rocket://aaa%2Fbbb@127.0.0.1:{server.server_port}/?mode=webhook"
+    assert deliver([alert(f"run{n}") for n in range(15)], notify=(address,)) == []
+    texts = [body["text"] for body in server.delivered]
+    assert len(texts) > 1
+    assert max(map(len, texts)) <= 1000
+    assert "run14" in texts[-1]

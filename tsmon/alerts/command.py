@@ -8,10 +8,10 @@ import os
 import signal
 import subprocess
 
-from tsmon.alerts.events import Event
+from tsmon.alerts.events import Alert
 
 
-def run_command(command: str, event: Event, timeout: float, output: int) -> str | None:
+def run_command(command: str, event: Alert, timeout: float, output: int) -> str | None:
     """Run it to its end, and tell what went wrong, if anything. `output` is a file descriptor."""
     try:
         process = subprocess.Popen(

@@ -9,14 +9,14 @@ from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tsmon.alerts.command import run_command
-from tsmon.alerts.events import Event
+from tsmon.alerts.events import Alert
 from tsmon.alerts.notifier import Notifier
 from tsmon.settings import Settings
 
 DELIVERY_SECONDS = 90.0
 """Enough for a command to time out, or a notification to use all its tries."""
 
-_Queue = SimpleQueue[Event | None]
+_Queue = SimpleQueue[Alert | None]
 """What waits for one address or command. None tells its thread to end."""
 
 
@@ -60,7 +60,7 @@ class Dispatcher:
         for position, command in enumerate(settings.exec, 1):
             self._start(partial(self._keep_executing, command, position))
 
-    def send(self, events: Iterable[Event]) -> None:
+    def send(self, events: Iterable[Alert]) -> None:
         """Those that are not worth an alert are passed over."""
         for event in events:
             if event.alerts:
@@ -98,10 +98,10 @@ class Dispatcher:
         while first := queue.get():
             self._notify(notifier, [first, *self._gather(queue)])
 
-    def _gather(self, queue: _Queue) -> list[Event]:
+    def _gather(self, queue: _Queue) -> list[Alert]:
         """The events that follow without a lull, so that they can share one notification."""
         deadline = time.monotonic() + self._timing.gathering
-        events: list[Event] = []
+        events: list[Alert] = []
         while True:
             try:
                 event = queue.get(timeout=min(self._lull, _seconds_until(deadline)))
@@ -112,7 +112,7 @@ class Dispatcher:
                 return events
             events.append(event)
 
-    def _notify(self, notifier: Notifier, events: list[Event]) -> None:
+    def _notify(self, notifier: Notifier, events: list[Alert]) -> None:
         waits = (0.0, *self._timing.retries)
         for wait in waits:
             time.sleep(wait)

@@ -1,12 +1,54 @@
 """An event, and its forms for people and programs. The JSON and the variables are a contract."""
 
 import json
+import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
 
-from tsmon.model.verdict import Finding, Report
+from tsmon.alerts import facts
+from tsmon.model.verdict import SYMBOLS, Finding, Report, Severity, State
 from tsmon.output.document import SCHEMA, finding_fields
+from tsmon.text.lines import Line, line
 from tsmon.text.safe import safe
+
+_VARIABLES = (
+    *("EVENT", "RUN", "PATH", "STATE", "STEP"),
+    *("RULE", "SEVERITY", "MESSAGE", "HOST", "CHECKPOINT"),
+)
+_MOODS: dict[Severity, str] = {"error": "failure", "warning": "warning", "note": "success"}
+
+
+class Alert(Protocol):
+    """What can be printed and delivered: an event or a digest. All its text is safe to show."""
+
+    @property
+    def alerts(self) -> bool: ...
+
+    @property
+    def headline(self) -> str: ...
+
+    @property
+    def mood(self) -> str:
+        """apprise's word for how bad it is."""
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """Of the runs that it is about."""
+
+    def in_full(self) -> list[str]:
+        """The body of a notification of its own."""
+
+    def in_brief(self) -> str:
+        """Its part of a notification that it shares."""
+
+    def lines(self) -> list[Line]:
+        """For the terminal."""
+
+    def to_json(self) -> str: ...
+
+    def variables(self) -> dict[str, str]: ...
 
 
 class Event(NamedTuple):
@@ -19,46 +61,98 @@ class Event(NamedTuple):
 
     @property
     def message(self) -> str:
-        if self.finding is None:
-            return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
-        if self.kind == "resolved":
-            return "No longer active."
-        return self.finding.message
+        if self.finding:
+            return "No longer active." if self.kind == "resolved" else self.finding.message
+        if self.report.status.state is State.FINISHED:
+            return facts.finish(self.report)
+        return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
 
     @property
     def headline(self) -> str:
         what = self.finding.rule if self.finding else self.report.status.state.value
         return safe(f"{self.report.run.name}: {what}")
 
+    @property
+    def mood(self) -> str:
+        return _MOODS[self.finding.severity if self.finding else "note"]
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.report.run.path]
+
+    @property
+    def checkpoint(self) -> Path | None:
+        return facts.checkpoint(self.report, self.finding)
+
+    def in_full(self) -> list[str]:
+        advice = self.finding.advice if self.finding else ""
+        parts = [self.message, self._whereabouts, advice, str(self.report.run.path)]
+        return [safe(part) for part in parts if part]
+
+    def in_brief(self) -> str:
+        return safe(f"{self.headline}. {self.message} {self._whereabouts}".rstrip())
+
+    @property
+    def _whereabouts(self) -> str:
+        if self.finding:
+            return facts.whereabouts(self.report, self.finding)
+        host = self.report.run.host  # The message has the rest.
+        return f"On {host}." if host else ""
+
+    def lines(self) -> list[Line]:
+        subject = self.headline if self.finding else self.report.run.name
+        severity: Severity = "note"
+        advice = ""
+        if self.kind == "finding" and self.finding:
+            severity, advice = self.finding.severity, self.finding.advice
+        body = f": {self.message} "
+        return [opening(self.time, severity, subject) + line(body, (advice, "dim"))]
+
     def to_json(self) -> str:
-        run = self.report.run
         return json.dumps(
             {
-                "schema": SCHEMA,
-                "event": self.kind,
-                "time": datetime.fromtimestamp(self.time, UTC).isoformat(timespec="seconds"),
-                "run": {
-                    "name": run.name,
-                    "path": str(run.path),
-                    "state": self.report.status.state,
-                    "step": run.step,
-                },
+                **envelope(self.kind, self.time),
+                "run": run_fields(self.report),
                 "finding": finding_fields(self.finding) if self.finding else None,
+                "message": self.message,
+                "host": self.report.run.host,
+                "checkpoint": str(self.checkpoint) if self.checkpoint else None,
             }
         )
 
     def variables(self) -> dict[str, str]:
         run = self.report.run
-        rule = severity = ""
-        if self.finding:
-            rule, severity = self.finding.rule, self.finding.severity
-        return {
-            "TSMON_EVENT": self.kind,
-            "TSMON_RUN": safe(run.name),
-            "TSMON_PATH": str(run.path),
-            "TSMON_STATE": self.report.status.state.value,
-            "TSMON_STEP": str(run.step),
-            "TSMON_RULE": rule,
-            "TSMON_SEVERITY": severity,
-            "TSMON_MESSAGE": safe(self.message),
+        values = {
+            "EVENT": self.kind,
+            "RUN": safe(run.name),
+            "PATH": str(run.path),
+            "STATE": self.report.status.state.value,
+            "STEP": str(run.step),
+            "MESSAGE": safe(self.message),
+            "HOST": safe(run.host or ""),
+            "CHECKPOINT": str(self.checkpoint or ""),
         }
+        if self.finding:
+            values |= {"RULE": self.finding.rule, "SEVERITY": self.finding.severity}
+        return environment(values)
+
+
+def opening(when: float, severity: Severity, subject: str) -> Line:
+    """How each line of `check --follow` begins."""
+    stamp = time.strftime("%Y-%m-%d %H:%M:%S ", time.localtime(when))
+    return line((stamp, "dim"), (SYMBOLS[severity], severity), " ", (subject, "bold"))
+
+
+def envelope(kind: str, when: float) -> dict[str, Any]:
+    stamp = datetime.fromtimestamp(when, UTC).isoformat(timespec="seconds")
+    return {"schema": SCHEMA, "event": kind, "time": stamp}
+
+
+def run_fields(report: Report) -> dict[str, Any]:
+    run = report.run
+    return {"name": run.name, "path": str(run.path), "state": report.status.state, "step": run.step}
+
+
+def environment(values: dict[str, str]) -> dict[str, str]:
+    """Every variable, empty if it has no value, so that none is inherited."""
+    return {f"TSMON_{name}": values.get(name, "") for name in _VARIABLES}

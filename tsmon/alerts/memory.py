@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
+from tsmon.health.rules.threshold import limit_of
 from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
@@ -51,7 +52,7 @@ class Memory:
         ]
         for finding in flagged.values():
             if self._is_news(finding, now):
-                self._alerted[finding.rule] = _Alerted(finding, now)
+                self._alerted[_key(finding)] = _Alerted(finding, now)
         return events
 
     def _take_as_known(self, report: Report) -> None:
@@ -60,7 +61,7 @@ class Memory:
         for finding in report.findings:
             tells_of_its_end = finding.rule in PROCESS_RULES and report.status.state in ENDED
             if tells_of_its_end or not finding.active:
-                self._alerted[finding.rule] = _Alerted(finding, _BEFORE_THE_START)
+                self._alerted[_key(finding)] = _Alerted(finding, _BEFORE_THE_START)
 
     def _note_progress(self, report: Report) -> None:
         run, state, life = report.run, report.status.state, report.run.find(Life)
@@ -87,7 +88,7 @@ class Memory:
                 del self._alerted[rule]
 
     def _flagged(self) -> dict[str, Finding]:
-        """The warnings and errors that count now, the first of each rule."""
+        """The warnings and errors that count now, the first of each kind."""
         life = self.report.run.find(Life)
         # A process that was already gone at the first look died before tsmon started.
         may_have_lived = life is None or life.seen
@@ -95,7 +96,7 @@ class Memory:
         for finding in self.report.findings:
             counts = self.fresh or (may_have_lived and finding.rule in PROCESS_RULES)
             if counts and finding.severity != "note" and not self._rests_on_a_guess(finding):
-                flagged.setdefault(finding.rule, finding)
+                flagged.setdefault(_key(finding), finding)
         return flagged
 
     def _rests_on_a_guess(self, finding: Finding) -> bool:
@@ -117,25 +118,25 @@ class Memory:
         yield Event("state", now, self.report, alerts=has_finished)
 
     def _resolved(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
-        for rule, was in list(self._active.items()):
-            if rule not in flagged or not flagged[rule].active:
-                del self._active[rule]
-                finding = next((one for one in self.report.findings if one.rule == rule), was)
+        for key, was in list(self._active.items()):
+            if key not in flagged or not flagged[key].active:
+                del self._active[key]
+                finding = next((one for one in self.report.findings if _key(one) == key), was)
                 yield Event("resolved", now, self.report, finding)
 
     def _announced(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
         for finding in flagged.values():
             is_news = self._is_news(finding, now)
-            is_back = finding.active and self.fresh and finding.rule not in self._active
+            is_back = finding.active and self.fresh and _key(finding) not in self._active
             if finding.caused_by or not (is_news or is_back):
                 continue
             if finding.active:
-                self._active[finding.rule] = finding
+                self._active[_key(finding)] = finding
             alerts = is_news and not self._was_told_by_its_effect(finding)
             yield Event("finding", now, self.report, finding, alerts=alerts)
 
     def _is_news(self, finding: Finding, now: float) -> bool:
-        old = self._alerted.get(finding.rule)
+        old = self._alerted.get(_key(finding))
         if old is None or rank(finding.severity) > rank(old.finding.severity):
             return True
         if finding.metric is None:  # It is not of a curve, and moves along with the run.
@@ -150,6 +151,12 @@ class Memory:
             old.time != _BEFORE_THE_START and rank(old.finding.severity) >= rank(cause.severity)
             for old in told
         )
+
+
+def _key(finding: Finding) -> str:
+    """What makes two findings one fault: their rule, and which of the user's limits they are of."""
+    limit = limit_of(finding)
+    return f"{finding.rule} {limit}" if limit else finding.rule
 
 
 def _has_grown(before: History, after: History) -> bool:

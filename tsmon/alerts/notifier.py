@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tsmon.alerts.events import Event
+from tsmon.alerts.events import Alert
 from tsmon.debug import describe_fault
 from tsmon.settings import UsageError
 from tsmon.text.numbers import counted
-from tsmon.text.safe import safe
 
 _MOST_LISTED = 15
+_MOODS = ("failure", "warning", "success", "info")
 _SCHEME = re.compile(r"([A-Za-z0-9]{2,12})://")
 # These carry the text as it is. A chat service would ping whomever a run's name mentions.
 _VERBATIM = ("json", "xml", "form", "mailto", "ntfy")
@@ -40,8 +40,12 @@ class Notifier:
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
         if not self._apprise.add(url):
             raise UsageError(f"{self.label}: apprise does not understand this URL")
+        # By default apprise sends a long message whole, and the service refuses it.
+        if "overflow=" not in url.lower():
+            for service in self._apprise:
+                service.overflow_mode = apprise.OverflowMode.SPLIT
 
-    def send(self, events: Sequence[Event]) -> bool:
+    def send(self, events: Sequence[Alert]) -> bool:
         """Send one message for all the events, and tell whether it was delivered."""
         title, body = compose(events)
         if not self._scheme.startswith(_VERBATIM):
@@ -60,27 +64,17 @@ def _without_mentions(text: str) -> str:
     return _MENTION.sub(lambda sign: sign[0] + _ZERO_WIDTH_SPACE, text)
 
 
-def _kind(events: Sequence[Event]) -> str:
+def _kind(events: Sequence[Alert]) -> str:
     """apprise's word for the worst of the events, which gives a message its colour and icon."""
-    severities = {event.finding.severity for event in events if event.finding}
-    if "error" in severities:
-        return "failure"
-    if "warning" in severities:
-        return "warning"
-    return "success"
+    moods = {event.mood for event in events}
+    return next(mood for mood in _MOODS if mood in moods)
 
 
-def compose(events: Sequence[Event]) -> Message:
+def compose(events: Sequence[Alert]) -> Message:
     if len(events) == 1:
-        return _in_full(events[0])
-    lines = [f"{event.headline}. {safe(event.message)}" for event in events[:_MOST_LISTED]]
+        return Message(f"tsmon: {events[0].headline}", "\n".join(events[0].in_full()))
+    lines = [event.in_brief() for event in events[:_MOST_LISTED]]
     if len(events) > _MOST_LISTED:
         lines.append(f"and {len(events) - _MOST_LISTED} more")
-    runs = {event.report.run.path for event in events}
+    runs = {path for event in events for path in event.paths}
     return Message(f"tsmon: {len(events)} alerts for {counted(len(runs), 'run')}", "\n".join(lines))
-
-
-def _in_full(event: Event) -> Message:
-    advice = event.finding.advice if event.finding else ""
-    parts = [event.message, advice, str(event.report.run.path)]
-    return Message(f"tsmon: {event.headline}", "\n".join(safe(part) for part in parts if part))

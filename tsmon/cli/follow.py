@@ -8,24 +8,26 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from queue import Empty, SimpleQueue
 
+from tsmon.alerts.digest import Digests
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
-from tsmon.alerts.events import Event
+from tsmon.alerts.events import Alert
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli import exits
 from tsmon.cli.common import any_unreadable, mention, reaches, settings_from
 from tsmon.cli.trial_alert import send_trial
 from tsmon.health.status import is_wrapping_up
 from tsmon.model.run import Problem
-from tsmon.model.verdict import ENDED, SYMBOLS, Report, Severity, Snapshot, State
+from tsmon.model.verdict import ENDED, Report, Severity, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
 from tsmon.output.run_table import tally
-from tsmon.text.lines import Line, line, plain
+from tsmon.text.lines import plain
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # For the last alerts after a signal. Slurm waits 30 s between SIGTERM and SIGKILL.
 _HURRIED_SECONDS = 5.0
 _RECHECK_SECONDS = 10.0
+_UNTIL_THE_END = ("done", "finished")
 
 _Inbox = SimpleQueue[Snapshot | Exception | None]
 """From the monitor come snapshots, or the error that ended it. A signal puts None."""
@@ -51,7 +53,7 @@ def run(arguments: Namespace) -> int:
         dispatcher.close(_HURRIED_SECONDS if status is None else DELIVERY_SECONDS)
     if status is not None:
         return status
-    if arguments.until == "done":
+    if arguments.until in _UNTIL_THE_END:
         # What comes after `--until done &&` must not take a signal for the end of training.
         return exits.TERMINATED
     return exits.OK
@@ -61,9 +63,11 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
     """The exit status once `--until` is met, or None after a signal."""
     tracker = Tracker()
     mentioned: set[Problem] = set()
-    for snapshot in _snapshots(inbox):
+    digests = Digests(arguments.every, time.monotonic())
+    for snapshot in _snapshots(inbox, digests):
         had_started = tracker.started
-        events = tracker.update(snapshot, time.time())
+        events: list[Alert] = [*tracker.update(snapshot, time.time())]
+        events += digests.take(snapshot, time.monotonic(), time.time())
         if tracker.started and not had_started:
             runs = plain(tally(snapshot.reports))
             say(f"following {runs}; a run is judged once it writes new data")
@@ -72,7 +76,7 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
             if arguments.json:
                 print(event.to_json(), flush=True)
             else:
-                write([_event_line(event)])
+                write(event.lines())
         problems = _all_problems(snapshot)
         mention(sorted(problems - mentioned))
         mentioned = problems
@@ -82,15 +86,16 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
     return None
 
 
-def _snapshots(inbox: _Inbox) -> Iterator[Snapshot]:
+def _snapshots(inbox: _Inbox, digests: Digests) -> Iterator[Snapshot]:
     """Each as it comes, and the last one again now and then, since waiting too can end a run."""
     latest = inbox.get()
     while latest is not None:
         if isinstance(latest, Exception):
             raise latest
         yield latest
+        patience = min(_RECHECK_SECONDS, digests.seconds_left(time.monotonic()))
         with contextlib.suppress(Empty):
-            latest = inbox.get(timeout=_RECHECK_SECONDS)
+            latest = inbox.get(timeout=patience)
 
 
 def _all_problems(snapshot: Snapshot) -> set[Problem]:
@@ -105,13 +110,14 @@ def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namesp
     failing = any(_is_failing(report, arguments.fail_on) for report in fresh)
     if arguments.until == "finding" and failing:
         return exits.FAILED
-    if arguments.until != "done" or not _all_ended(fresh, snapshot):
+    if arguments.until not in _UNTIL_THE_END or not _all_ended(fresh, snapshot):
         return None
     if failing:
         return exits.FAILED
     if any_unreadable(fresh):
         return exits.UNUSABLE
-    return exits.OK
+    all_finished = all(report.status.state is State.FINISHED for report in fresh)
+    return exits.FAILED if arguments.until == "finished" and not all_finished else exits.OK
 
 
 def _is_failing(report: Report, level: Severity) -> bool:
@@ -131,20 +137,3 @@ def _has_ended(report: Report) -> bool:
     if report.status.state is State.FINISHED:
         return not is_wrapping_up(report.run, time.time())
     return report.status.state in (*ENDED, State.UNREADABLE)
-
-
-def _event_line(event: Event) -> Line:
-    when = time.strftime("%Y-%m-%d %H:%M:%S ", time.localtime(event.time))
-    subject = event.headline if event.finding else event.report.run.name
-    severity: Severity = "note"
-    advice = ""
-    if event.kind == "finding" and event.finding:
-        severity, advice = event.finding.severity, event.finding.advice
-    return line(
-        (when, "dim"),
-        (SYMBOLS[severity], severity),
-        " ",
-        (subject, "bold"),
-        f": {event.message} ",
-        (advice, "dim"),
-    )

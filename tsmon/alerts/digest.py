@@ -1,0 +1,94 @@
+"""`--every`: a regular word on the live runs."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.alerts import facts
+from tsmon.alerts.events import envelope, environment, opening, run_fields
+from tsmon.model.verdict import Report, Snapshot
+from tsmon.query.order import by_urgency
+from tsmon.text.lines import Line, line
+from tsmon.text.numbers import counted, duration, number
+from tsmon.text.safe import safe
+
+# More would not be read on a phone. The JSON has them all.
+_MOST_LISTED = 15
+
+
+class Digest(NamedTuple):
+    time: float
+    reports: Sequence[Report]
+    """The most urgent first."""
+    alerts: bool = True
+    mood: str = "info"
+
+    @property
+    def headline(self) -> str:
+        return f"digest of {counted(len(self.reports), 'live run')}"
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [report.run.path for report in self.reports]
+
+    def in_full(self) -> list[str]:
+        lines = [safe(_standing(report, self.time)) for report in self.reports[:_MOST_LISTED]]
+        if len(self.reports) > _MOST_LISTED:
+            lines.append(f"and {len(self.reports) - _MOST_LISTED} more")
+        return lines
+
+    def in_brief(self) -> str:
+        return "\n".join([f"{self.headline}:", *self.in_full()])
+
+    def lines(self) -> list[Line]:
+        body = (line("  ", text) for text in self.in_full())
+        return [opening(self.time, "note", self.headline), *body]
+
+    def to_json(self) -> str:
+        runs = [
+            run_fields(report) | {"host": report.run.host, "flags": _flags(report)}
+            for report in self.reports
+        ]
+        fields = {"run": None, "finding": None, "message": "\n".join(self.in_full()), "runs": runs}
+        return json.dumps(envelope("digest", self.time) | fields)
+
+    def variables(self) -> dict[str, str]:
+        return environment({"EVENT": "digest", "MESSAGE": "\n".join(self.in_full())})
+
+
+class Digests:
+    """When the next one is due. A `tick` is a time on a clock that never jumps."""
+
+    def __init__(self, period: float | None, tick: float) -> None:
+        self._period = period or math.inf
+        self._due = tick + self._period
+
+    def seconds_left(self, tick: float) -> float:
+        return max(0.0, self._due - tick)
+
+    def take(self, snapshot: Snapshot, tick: float, now: float) -> list[Digest]:
+        """One if it is due and a run is live."""
+        if tick < self._due:
+            return []
+        self._due = tick + self._period
+        live = [report for report in snapshot.reports if report.is_live(now)]
+        return [Digest(now, by_urgency(live, now))] if live else []
+
+
+def _flags(report: Report) -> list[str]:
+    return list(dict.fromkeys(finding.rule for finding in report.flags))
+
+
+def _standing(report: Report, now: float) -> str:
+    run, curves = report.run, report.run.curves
+    parts = [f"{report.status.state} at {run.position}"]
+    if (eta := report.eta(now)) is not None:
+        parts.append(f"{duration(eta)} left")
+    if main := curves.reward if curves.reinforcement else curves.loss:
+        parts.append(f"{main.name} {number(main.last)}")
+    parts += [f"best {best.metric} {number(best.value)}" for best in facts.bests(curves)]
+    parts.append(", ".join(_flags(report)) or "no flags")
+    name = f"{run.name} on {run.host}" if run.host else run.name
+    return f"{name}: {', '.join(parts)}."

@@ -1,0 +1,75 @@
+"""What someone needs to know of a run in order to act, with nothing but a phone."""
+
+from pathlib import Path
+
+from tsmon.health import resume
+from tsmon.health.training import main_score
+from tsmon.model.curves import Best, Curves
+from tsmon.model.verdict import PROCESS_RULES, Finding, Report, State
+from tsmon.text.numbers import duration, number
+
+
+def checkpoint(report: Report, finding: Finding | None) -> Path | None:
+    """The one to go back to from a fault, the best one at a finish, and else the newest."""
+    if finding and _sends_back(finding):
+        return finding.checkpoint_before
+    has_finished = finding is None and report.status.state is State.FINISHED
+    found = resume.best(report.run) if has_finished else None
+    found = found or resume.resumable(report.run)
+    return found.path if found else None
+
+
+def _sends_back(finding: Finding) -> bool:
+    return resume.spoils(finding) or finding.rule in PROCESS_RULES
+
+
+def whereabouts(report: Report, finding: Finding) -> str:
+    """The host, the step and the checkpoint, as far as each is known."""
+    run, parts = report.run, []
+    if run.host:
+        parts.append(f"on {run.host}")
+    if run.step:
+        parts.append(f"at {run.position}")
+    place = ", ".join(parts)
+    sentences = [f"{place[0].upper()}{place[1:]}."] if place else []
+    if path := checkpoint(report, finding):
+        which = "Last good" if _sends_back(finding) else "Newest"
+        sentences.append(f"{which} checkpoint: {path.name}.")
+    elif _sends_back(finding):
+        sentences.append("No good checkpoint is on disk.")
+    return " ".join(sentences)
+
+
+def finish(report: Report) -> str:
+    run = report.run
+    ending = f"Finished at {run.position}"
+    if seconds := _seconds_trained(report):
+        ending += f" after {duration(seconds)}"
+    return " ".join([f"{ending}.", *(_best(report, best) for best in bests(run.curves))])
+
+
+def _seconds_trained(report: Report) -> float | None:
+    """The summary's runtime is exact, but covers only the last start."""
+    runtime = report.run.metrics.get("train_runtime")
+    stated = runtime.finite.last if runtime and runtime.finite else 0
+    return max(report.status.elapsed or 0, stated, 0) or None
+
+
+def bests(curves: Curves) -> list[Best]:
+    """The best evaluation. If that is by the loss, the task metric's too, which may peak later."""
+    if curves.best is None:
+        return []
+    score = main_score(curves, curves.meaning(curves.best.metric).eval_set)
+    of_score = curves.best_of(score.name) if score else None
+    return list(dict.fromkeys(best for best in (curves.best, of_score) if best))
+
+
+def _best(report: Report, best: Best) -> str:
+    text = f"Best {best.metric}: {number(best.value)} at step {best.step}"
+    saved = resume.resumable(report.run, best.step)
+    if saved and saved.step == best.step:
+        return f"{text}, in {saved.path.name}."
+    on_disk = resume.best(report.run) if best == report.run.curves.best else None
+    if on_disk:
+        return f"{text}; the best on disk is {on_disk.path.name}."
+    return f"{text}, which has no checkpoint."
