@@ -10,16 +10,22 @@ from typing import Any, NamedTuple
 from tsmon import settings as settings_file
 from tsmon.cli import exits
 from tsmon.health.rules import RULES
+from tsmon.health.siblings import with_sibling_advice
 from tsmon.model.run import Problem
 from tsmon.model.verdict import Report, Severity, State, rank
 from tsmon.monitor.judging import judged
 from tsmon.monitor.load import load
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
-from tsmon.settings import Settings, UsageError, unknown
+from tsmon.query.limits import UnknownFields
+from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.text.choices import unknown
 
 # Each of these flags replaces the setting of its name. No command has them all.
-_SETTING_FLAGS = ("ignore", "logs", "notify", "exec", "interval", "theme", "ascii", "mine")
+_SETTING_FLAGS = (
+    *("ignore", "flag_if", "logs", "notify", "exec"),
+    *("interval", "theme", "ascii", "mine"),
+)
 
 
 class Survey(NamedTuple):
@@ -51,7 +57,11 @@ def settings_from(arguments: Namespace) -> Settings:
     for rule in given.get("ignore", ()):
         if rule not in RULES:
             raise UsageError(unknown("rule", rule, RULES))
-    return replace(settings_file.load(arguments.config, RULES, say), **given)
+    settings = settings_file.load(arguments.config, RULES, say)
+    # Only the commands that judge have the flag, and it replaces the file's list.
+    if getattr(arguments, "ignore", None) == [] and (hidden := hidden_rules(settings)):
+        say(hidden)
+    return replace(settings, **given)
 
 
 def read(arguments: Namespace) -> Survey:
@@ -59,8 +69,10 @@ def read(arguments: Namespace) -> Survey:
     settings = settings_from(arguments)
     runs, problems = load(arguments.paths, settings)
     now = time.time()
-    reports = [judged(run, now, settings) for run in runs]
+    reports = with_sibling_advice([judged(run, now, settings) for run in runs])
     mention(problems)
+    if hasattr(arguments, "flag_if"):
+        mention(UnknownFields(settings.flag_if).problems(reports))
     refused = _any_refused(arguments.paths, problems)
     if not reports and not refused:
         say(f"no run found in {', '.join(arguments.paths)}. {NO_RUN_HELP}")

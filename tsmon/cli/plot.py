@@ -15,7 +15,8 @@ from tsmon.output.console import say, write
 from tsmon.output.diagnosis import run_heading, why_empty
 from tsmon.query.fields import metrics
 from tsmon.query.leaderboard import headline_metric
-from tsmon.settings import UsageError, unknown
+from tsmon.settings import UsageError
+from tsmon.text.choices import unknown
 from tsmon.text.lines import Line, line
 
 _USUAL_CHARTS = 4

@@ -21,7 +21,7 @@ TRAINING_FIELDS = (
     *("save_only_model", "load_best_model_at_end", "metric_for_best_model", "greater_is_better"),
     *("report_to", "output_dir", "logging_dir", "beta", "loss_type", "max_length", "packing"),
     *("max_seq_length", "max_prompt_length", "max_completion_length", "num_generations"),
-    *("temperature", "epsilon"),
+    *("temperature", "epsilon", "cosine_constant_lr_ratio"),
 )
 _SCHEDULER_FIELDS = (
     *("num_cycles", "min_lr", "min_lr_rate", "num_stable_steps", "num_decay_steps", "power"),
@@ -31,6 +31,9 @@ _MODEL_FIELDS = {
     "_name_or_path": "model",
     "base_model_name_or_path": "model",
     "model_type": "model_type",
+    "architectures": "architecture",
+    "problem_type": "problem_type",
+    "task_type": "task_type",
     "vocab_size": "vocab_size",
     "transformers_version": "transformers_version",
     "peft_type": "peft_type",
@@ -64,6 +67,8 @@ def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
         found |= {name: scheduler.get(name) for name in _SCHEDULER_FIELDS}
     # These can hold whole configurations, so only their presence is kept.
     found |= {name: True for name in ("deepspeed", "fsdp") if fields.get(name)}
+    if fields.get("deepspeed_plugin"):  # Under `accelerate launch`, only this is set.
+        found["deepspeed"] = True
     return _plain(found)
 
 

@@ -26,6 +26,8 @@ from tsmon.storage.errors import FormatError
 
 Entry = Mapping[str, Any]
 MAX_STEP = 2**53
+# TRL logs null for these where every value was NaN. Others, with no `reward_std`, mean "unused".
+_NULL_MEANS_NAN = ("kl", "reward")
 
 _TENSOR = re.compile(r"(?:torch\.)?tensor\(\[?([^,()\[\]]+)\]?[,)]|np\.\w+\(([^()]+)\)")
 _NUMBER = re.compile(
@@ -165,6 +167,8 @@ def _flatten(entry: Entry, prefix: str, depth: int) -> Iterator[tuple[str, float
             yield from _flatten(value, f"{prefix}{key}/", depth + 1)
         elif (found := to_number(value)) is not None:
             yield prefix + key, found
+        elif value is None and prefix + key in _NULL_MEANS_NAN and "reward_std" in entry:
+            yield key, np.nan
 
 
 def _spread(column: Column | None, size: int) -> Floats:

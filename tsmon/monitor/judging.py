@@ -29,7 +29,7 @@ def answered(run: Run, answer: Answer) -> Run:
 def judged(run: Run, now: float, settings: Settings, earlier: Report | None = None) -> Report:
     """After a fault, the earlier verdict with that fault among the run's problems."""
     try:
-        return judge(run, now, settings.ignore)
+        return judge(run, now, settings.ignore, settings.flag_if)
     except Exception as error:
         run = replace(run, problems=(*run.problems, Problem.internal(run.path, error)))
         return earlier._replace(run=run) if earlier else Report(run, Status(State.UNREADABLE), ())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tsmon.health.siblings import with_sibling_advice
 from tsmon.health.status import status
 from tsmon.model.reading import Reading
 from tsmon.model.run import Problem, Run
@@ -12,6 +13,7 @@ from tsmon.model.verdict import Report, Snapshot, State
 from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import NO_ANSWER, Answer
+from tsmon.query.limits import UnknownFields, follow_the_clock
 from tsmon.runs.group import Group
 from tsmon.runs.grouping import group
 from tsmon.runs.linking import Links
@@ -35,6 +37,7 @@ class Reports:
         self._settings = settings
         self._inquiries = inquiries
         self._problems: list[Problem] = []
+        self._unknown_fields = UnknownFields(settings.flag_if)
         self._links: Links = {}
         self._rows: dict[Path, Path] = {}
         """For each job, the run that it was last part of."""
@@ -65,15 +68,16 @@ class Reports:
         """Judge again the runs whose status has changed with the time. True if any report did."""
         changed = False
         for path, known in self.runs.items():
-            if _is_outdated(known.report, now):
+            if _is_outdated(known.report, now) or follow_the_clock(self._settings.flag_if):
                 report = judged(known.run, now, self._settings, known.report)
                 changed |= report != known.report
                 self.runs[path] = known._replace(report=report)
         return changed
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
-        reports = tuple(known.report for known in self.runs.values())
-        return Snapshot(reports, (*self._problems, *problems), pending, self._moved)
+        reports = tuple(with_sibling_advice([known.report for known in self.runs.values()]))
+        unknown = self._unknown_fields.problems(reports, are_all_read=not pending)
+        return Snapshot(reports, (*self._problems, *problems, *unknown), pending, self._moved)
 
     def _note_moves(self, groups: Iterable[Group]) -> None:
         """Note each run that has gone because its job is now part of another."""
