@@ -100,6 +100,26 @@ def test_ms_swift_does_not_double_its_history(tmp_path):
     assert (steps(report), report.run.max_steps) == ([10], 438)
 
 
+def test_megatron_swift_counts_iterations(tmp_path):
+    (tmp_path / "logging.jsonl").write_text('{"loss": 2.0, "iteration": "10/438"}\n')
+    run = read_one(tmp_path).run
+    assert (run.position, list(run.metrics)) == ("step 10 of 438", ["loss"])
+
+
+@pytest.mark.parametrize(
+    ("logged", "starts"),
+    [
+        ([(10, 60), (10, 61), (20, 120), (30, 180), (20, 121), (30, 181)], [[10, 20, 30]]),
+        ([(10, 60), (20, 120), (30, 180), (30, 60)], [[10, 20, 30], [30]]),
+    ],
+    ids=["two nodes", "a resume"],
+)
+def test_a_line_that_another_node_repeats_counts_once(logged, starts):
+    lines = ({"loss": 9 / step, "global_step": step, "elapsed_time": f"{s}s"} for step, s in logged)
+    recordings = parse(JsonlParser, *(json.dumps(line) + "\n" for line in lines)).recordings()
+    assert [one.history.steps.tolist() for one in recordings] == starts
+
+
 def test_without_a_bar_the_steps_are_inferred_and_marked_so(tmp_path):
     dicts = "".join(
         f"[INFO] {{'loss': {value}, 'learning_rate': 1e-05, 'epoch': 0.{n}}}\n"

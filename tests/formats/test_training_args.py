@@ -4,6 +4,8 @@ import shutil
 import zipfile
 from argparse import Namespace
 
+import pytest
+
 from tests.builders import SAMPLES, entries, read_one, save
 from tsmon.formats.training_args import read_training_args
 
@@ -23,6 +25,18 @@ def test_a_real_file_is_read_without_torch():
         100,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("COSINE", "cosine"), ("REDUCE_ON_PLATEAU", "reduce_lr_on_plateau")]
+)
+def test_an_enum_that_was_pickled_by_its_name(tmp_path, name, value):
+    class Member:
+        def __reduce__(self):
+            return getattr, (Namespace, name)
+
+    write_arguments(path := tmp_path / "training_args.bin", Namespace(lr_scheduler_type=Member()))
+    assert read_training_args(path.read_bytes())["lr_scheduler_type"] == value
 
 
 def test_nothing_in_the_pickle_is_executed(tmp_path):

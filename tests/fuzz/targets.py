@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
 from tsmon.demo.writer import event_record, framed
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
@@ -92,6 +93,14 @@ def jsonl(data):
 
 def console(data):
     feed(ConsoleParser("train.log"), data)
+    output, errors = ConsoleParser("train.out"), ConsoleParser("train.err")
+    for line in data.split(b"{"):
+        entry, _, rest = line.partition(b"}")
+        output.feed(b"{%b}\n" % entry)
+        errors.feed(rest)
+    with contextlib.suppress(FormatError):
+        if recordings := output.recordings_with(errors):
+            carry_through(logs=[read_from("log", recordings)])
 
 
 def pane(data):
@@ -112,6 +121,18 @@ def sample_reports():
 def run_filter(data):
     with contextlib.suppress(QueryError):
         matching(sample_reports(), data.decode(errors="replace"), 2e9)
+
+
+def made_up_consoles():
+    ranks = traceback(OOM, prefix="[rank1]: ") + cancelled("TIME LIMIT") + "Killed\n"
+    buffered = Training(24, 4, 9, 10, warmup=12, buffered=True, draws_every=3).run()
+    sampled = Training(12, 2, 5, first_step=True, version=4).run().finish().text()
+    return [
+        buffered.error(ranks).exit().text(),
+        prefixed(LINE_ENDS["trimmed"](sampled), "docker"),
+        "logging_steps=4\nSaving model checkpoint to a/checkpoint-8\n"
+        + buffered.finish().text("out"),
+    ]
 
 
 def seeds():
@@ -149,6 +170,7 @@ def seeds():
             log[:1200],
             log[-1800:],
             b"Num Epochs = 3\nTotal optimization steps = 90\n{'loss': 1.0, 'epoch': 0.5}\n",
+            *(text.encode() for text in made_up_consoles()),
         ],
         pane: [b"\f".join("\n".join(last_lines(log[:end])).encode() for end in (900, 2000))],
         run_filter: [

@@ -35,6 +35,7 @@ SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"
             [
                 "global_step9/mp_rank_00_model_states.pt",
                 "global_step9/zero_pp_rank_0_optim_states.pt",
+                "latest",
             ],
             "DeepSpeed",
             (),

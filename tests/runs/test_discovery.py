@@ -17,7 +17,7 @@ from tests.builders import (
 )
 from tsmon import limits
 from tsmon.formats import trainer_state
-from tsmon.model.run import Lineage
+from tsmon.model.run import Lineage, Problem
 from tsmon.sources.checkpoints import saves, states
 
 
@@ -72,7 +72,7 @@ def test_a_search_that_gives_up_says_so(tsmon, tmp_path, monkeypatch, limit, val
     save(tmp_path / "near", entries(50))
     save(tmp_path / "a/b/c/d/far", entries(50))
     result = tsmon("list", tmp_path, "--json")
-    assert (set(result.runs), result.status) == ({"near"}, 0)
+    assert (set(result.runs), result.status) == ({"near"}, 2)
     assert "the search stopped at the limit" in result.err
 
 
@@ -142,7 +142,7 @@ def test_a_cut_state_leaves_the_checkpoint_before_it(tmp_path):
     save(tmp_path, entries(100))
     os.truncate(cut := save(tmp_path, entries(200)) / "trainer_state.json", 900)
     run = read_one(tmp_path).run
-    assert (run.step, run.problems) == (100, ((cut, "cut off at byte 900", False),))
+    assert (run.step, run.problems) == (100, (Problem(cut, "cut off at byte 900"),))
 
 
 def test_a_checkpoint_that_rotation_deletes_in_mid_look_is_not_incomplete(tmp_path, monkeypatch):

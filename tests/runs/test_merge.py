@@ -94,6 +94,15 @@ def test_a_fresh_start_in_a_used_folder_shows_before_its_first_save(tmp_path):
     assert rules(report)["mixed-runs"].severity == "warning"
 
 
+@pytest.mark.parametrize(
+    ("epoch", "epochs", "total"), [(20 / 40, 2.26, 91), (20 / 30, 3, 90), (60 / 64, 2, 44)]
+)
+def test_the_planned_steps_are_rounded_up_as_the_trainer_does(tmp_path, epoch, epochs, total):
+    history = [entries(20)[-1] | {"epoch": epoch}]
+    write_events(tmp_path, history, arguments={"num_train_epochs": epochs}, max_steps=-1)
+    assert read_one(tmp_path).run.max_steps == total
+
+
 def test_a_log_that_lags_behind_the_state_takes_nothing_away(tmp_path):
     save(tmp_path, entries(200), at=THEN + 200)
     dicts = (

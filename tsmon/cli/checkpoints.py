@@ -48,7 +48,9 @@ def _print_one(report: Report, pick: str) -> int:
     absent = list(checkpoint.missing)
     if pick == "best":  # It is wanted for its model, and not to resume from.
         absent = [part for part in absent if part == "weights"]
-    if absent:
+    if absent and (caveat := resume.caveat(report.run, checkpoint)):
+        say(caveat)
+    elif absent:
         say(f"{checkpoint.path.name} was saved or copied without its {', '.join(absent)}")
     _print_path(checkpoint.path)
     return exits.OK

@@ -19,6 +19,7 @@ from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.query.limits import UnknownFields
 from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.storage.store import absolute
 from tsmon.text.choices import unknown
 
 # Each of these flags replaces the setting of its name. No command has them all.
@@ -36,7 +37,7 @@ class Survey(NamedTuple):
     """Those that belong to no run."""
     now: float
     status: int
-    """UNUSABLE if there is no run, or a PATH or a run could not be read; else OK."""
+    """UNUSABLE if there is no run, or something could not be searched or read; else OK."""
 
     def mention_problems(self) -> None:
         """The runs' own problems, for the commands whose output has no place for them."""
@@ -76,7 +77,7 @@ def read(arguments: Namespace) -> Survey:
     refused = _any_refused(arguments.paths, problems)
     if not reports and not refused:
         say(f"no run found in {', '.join(arguments.paths)}. {NO_RUN_HELP}")
-    if refused or not reports or any_unreadable(reports):
+    if refused or not reports or is_incomplete(reports, problems):
         return Survey(reports, problems, now, exits.UNUSABLE)
     return Survey(reports, problems, now, exits.OK)
 
@@ -84,14 +85,20 @@ def read(arguments: Namespace) -> Survey:
 def _any_refused(paths: Iterable[str], problems: Iterable[Problem]) -> bool:
     """Whether a PATH itself could not be read, as opposed to something below it."""
     spellings = set()
-    for path in map(os.path.expanduser, paths):
-        spellings |= {os.path.abspath(path), os.path.realpath(path)}
+    for path in map(absolute, paths):
+        spellings |= {str(path), os.path.realpath(path)}
     return any(str(problem.path) in spellings and not problem.partial for problem in problems)
 
 
 def mention(problems: Iterable[Problem]) -> None:
     for problem in problems:
         say(f"{problem.path}: {problem.message}")
+
+
+def is_incomplete(reports: Sequence[Report], problems: Iterable[Problem]) -> bool:
+    """Whether a fault could lie in what was not searched, or could not be read."""
+    of_runs = (problem for report in reports for problem in report.run.problems)
+    return any_unreadable(reports) or any(one.may_hide_a_fault for one in (*problems, *of_runs))
 
 
 def any_unreadable(reports: Sequence[Report]) -> bool:

@@ -13,7 +13,7 @@ from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Alert
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli import exits
-from tsmon.cli.common import any_unreadable, mention, reaches, settings_from
+from tsmon.cli.common import is_incomplete, mention, reaches, settings_from
 from tsmon.cli.trial_alert import send_trial
 from tsmon.health.status import is_wrapping_up
 from tsmon.model.run import Problem
@@ -114,7 +114,7 @@ def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namesp
         return None
     if failing:
         return exits.FAILED
-    if any_unreadable(fresh):
+    if is_incomplete(fresh, snapshot.problems):
         return exits.UNUSABLE
     all_finished = all(report.status.state is State.FINISHED for report in fresh)
     return exits.FAILED if arguments.until == "finished" and not all_finished else exits.OK

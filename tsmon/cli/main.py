@@ -21,6 +21,9 @@ _ONLY_PRINT_TEXT = {"-h", "--help", "--version"}
 
 def main() -> None:
     argv = sys.argv[1:]
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed, as by `>&-`.
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), encoding="utf-8"))
     if not argv and has_terminal():
         argv = ["watch", "--mine"]
     for stream in (sys.stdout, sys.stderr):

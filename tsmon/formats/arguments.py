@@ -18,6 +18,7 @@ TRAINING_FIELDS = (
     *("neftune_noise_alpha", "fp16", "bf16", "tf32", "gradient_checkpointing", "torch_compile"),
     *("seed", "data_seed", "logging_strategy", "logging_steps", "logging_nan_inf_filter"),
     *("eval_strategy", "eval_steps", "save_strategy", "save_steps", "save_total_limit"),
+    "enable_jit_checkpoint",
     *("save_only_model", "load_best_model_at_end", "metric_for_best_model", "greater_is_better"),
     *("report_to", "output_dir", "logging_dir", "beta", "loss_type", "max_length", "packing"),
     *("max_seq_length", "max_prompt_length", "max_completion_length", "num_generations"),

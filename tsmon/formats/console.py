@@ -7,35 +7,36 @@ memory speed, and reads only the text around them.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from tsmon.formats.console_bars import first_bar, training_bars
-from tsmon.formats.console_dicts import are_training_keys, parse_entry
-from tsmon.formats.console_endings import KILLS
-from tsmon.formats.console_start import Start
+from tsmon.formats import console_clues, console_deaths
+from tsmon.formats.console_bars import first_bar, last_bar, training_bars
+from tsmon.formats.console_dicts import parse_entry
+from tsmon.formats.console_marks import find_marks
+from tsmon.formats.console_starts import Starts, paired
 from tsmon.formats.console_text import END_BYTES, visible_lines
-from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import LineBuffer, Parser
 from tsmon.model.recording import Recording
 
 # How far from a mark a bar is sought, in bytes.
 _NEARBY = 1500
-_COUNTER_BYTES = 300
+_SHORTEST_COUNTER, _COUNTER_BYTES = 15, 300
+_LONGEST_PREFIX = 200
 _LONGEST_ENTRY = 256 * 1024
-_LONGEST_FACT = 2000
+_LONGEST_FACT, _LONGEST_PATH = 80, 1000
 _LINE_BEFORE_TRACEBACK = 500
 _MOST_OUTPUT_DIRS = 20
-_BAR_BYTES = b"0123456789 %|#[]<:,./?its\r\n"
 _LINE_END = re.compile(rb"[\r\n]")
-_REDRAW = re.compile(rb"\r?\n\r *\d+%\|")
 
-_FACTS = (b"Saving model checkpoint", b"output_dir", b"optimization steps =", b"Epochs =")
-_SAVED = re.compile(r"Saving model checkpoint to (.+?)(?:[/\\](?:tmp-)?checkpoint-(\d{1,15}))?$")
+# To print a line, tqdm wipes its bar with spaces, and draws it again after the line. An editor or
+# a collector may have turned its carriage returns into line ends.
+_BLANKS = b" " * 30  # No bar is narrower.
+_WIPES = (b" \r\r", _BLANKS + b"\n", _BLANKS + b"\r\n")
+
+_SAVED = re.compile(r"Saving model checkpoint to (.+?)(?:[/\\](?:tmp-)?checkpoint-\d{1,15})?$")
+_SAVED_STEP = re.compile(r"checkpoint-(\d{1,15})\b")
 _OUTPUT_DIR = re.compile(r"""\boutput_dir['"]?(?:\s*[=:]\s*|\s+)['"]?([^\s'",]+)""")
-_TOTAL = re.compile(r"Total optimization steps = ([\d,]{1,20})")
-_EPOCHS = re.compile(r"Num Epochs = ([\d,]{1,20})")
 
 
 class ConsoleParser(Parser):
@@ -44,87 +45,58 @@ class ConsoleParser(Parser):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._lines = LineBuffer()
-        self._starts = [Start()]
+        self._starts = Starts()
         self._output_dirs: dict[str, None] = {}
         self._text = b""
+        """What is being read, after the end of what was read before."""
         self._cursor = 0
-        self._awaits_redraw = False
-        self._last_entry = b""
         # What to look for, and what to do at the position where it stands.
         self._marks: dict[bytes, Callable[[int], None]] = {
             b"{'": self._at_dict,
-            b" \r\r": self._at_redraw,
             b"| 0/": self._at_fresh_bar,
-            b"***** Running training": self._at_announcement,
-            b"Traceback (most": self._at_crash,
+            b"Running training *": self._at_announcement,
+            b"Saving model checkpoint": self._at_save,
+            b"output_dir": self._at_output_dir,
+            b"Traceback (most": self._at_trouble,
             b'trainer.py", line ': self._at_frame,
-            **dict.fromkeys(KILLS, self._at_crash),
-            **dict.fromkeys(_FACTS, self._at_fact),
+            **dict.fromkeys(_WIPES, self._at_wipe),
+            **dict.fromkeys(console_deaths.MARKS, self._at_trouble),
+            **dict.fromkeys(console_clues.MARKS, self._at_fact),
         }
-
-    @property
-    def _start(self) -> Start:
-        return self._starts[-1]
 
     def feed(self, data: bytes) -> None:
         self.end = (self.end + data[-END_BYTES:])[-END_BYTES:]
-        self._text, self._cursor = self._whole_text(data), 0
-        if not self._text:
-            return
-        if self._awaits_redraw:
-            self._seek_redraw(b"\n" + self._text[:_NEARBY], 0)
-        for position, mark in sorted(self._find_marks()):
+        self._starts.last.last_words.unended = b""
+        self._cursor = len(self._text)
+        self._text += self._whole_text(data)
+        for position, mark in sorted(find_marks(self._text, self._cursor, tuple(self._marks))):
             if position >= self._cursor:
                 self._advance(position)
                 self._marks[mark](position)
         self._advance(len(self._text))
-        self._text = b""
+        self._text = self._text[-_NEARBY:]
+        self._starts.last.last_words.unended = self._lines.rest[:_NEARBY]
 
     def recordings(self) -> list[Recording]:
         if not self._is_a_trainers:
             return []
-        output_dirs = tuple(self._output_dirs)
-        self._start.announced |= self.is_vouched_for
-        found = (start.recording(start.redraws, self._unended) for start in self._starts)
-        return [replace(recording, output_dirs=output_dirs) for recording in found]
+        self._starts.last.announced |= self.is_vouched_for
+        starts = self._starts.real
+        return [replace(one.recording(), output_dirs=tuple(self._output_dirs)) for one in starts]
 
     def recordings_with(self, errors: ConsoleParser) -> list[Recording]:
         """The recordings, completed by the bars and tracebacks of a separate error stream."""
-        if errors._entry_count > self._entry_count:
-            return errors.recordings_with(self)
         if not (self._is_a_trainers or errors._is_a_trainers):
             return []
-        # Both streams end in the same start, so their starts are paired from the last.
-        partners = list(errors._starts)
-        found = []
-        for start in reversed(self._starts):
-            if partners:
-                found.append(self._completed(start, partners.pop(), errors._unended))
-            else:
-                found.append(start.recording(start.redraws, self._unended))
+        self._starts.last.announced |= self.is_vouched_for
+        one, other = sorted((self, errors), key=lambda parser: -parser._starts.entry_count)
+        found = paired(one._starts, other._starts)
         output_dirs = (*self._output_dirs, *errors._output_dirs)
-        return [replace(recording, output_dirs=output_dirs) for recording in reversed(found)]
-
-    def _completed(self, start: Start, partner: Start, partner_unended: bytes) -> Recording:
-        own = start.recording(start.redraws or partner.redraws, self._unended)
-        other = partner.recording(partner.redraws, partner_unended)
-        if start.bar is None and partner.bar is not None:
-            own = replace(
-                own, clock=other.clock, position=partner.bar.step, max_steps=other.max_steps
-            )
-        return replace(own, ending=other.ending or own.ending)
+        return [replace(recording, output_dirs=output_dirs) for recording in found]
 
     @property
     def _is_a_trainers(self) -> bool:
-        return self.is_vouched_for or any(start.is_a_trainers for start in self._starts)
-
-    @property
-    def _entry_count(self) -> int:
-        return sum(start.log.count for start in self._starts)
-
-    @property
-    def _unended(self) -> bytes:
-        return self._lines.rest[:_NEARBY]
+        return self.is_vouched_for or self._starts.are_a_trainers
 
     def _whole_text(self, data: bytes) -> bytes:
         """What can be read now. A bar ends in no newline, so a whole one counts as a line."""
@@ -132,8 +104,8 @@ class ConsoleParser(Parser):
         if self._lines.problem:
             self.report(self._lines.problem)
         rest = self._lines.rest
-        ends_in_a_bar = rest.endswith(b"]") and first_bar(b"\r" + rest, 0, len(rest) + 1)
-        if ends_in_a_bar and b"{'" not in rest:
+        is_short = len(rest) < _LONGEST_ENTRY
+        if is_short and b"{'" not in rest and _ends_in_a_bar(rest):
             self._lines.rest = b""
             return text + rest
         # The carriage return that opens a bar stays with the bar.
@@ -141,127 +113,101 @@ class ConsoleParser(Parser):
         self._lines.rest = text[len(whole) :][-_NEARBY:] + rest
         return whole
 
-    def _find_marks(self) -> Iterator[tuple[int, bytes]]:
-        for mark in self._marks:
-            # One byte is sought many times faster than several, and most marks have one that no
-            # bar has.
-            rare_byte = (mark.translate(None, _BAR_BYTES) or mark)[0]
-            if rare_byte not in self._text:
-                continue
-            position = -1
-            while (position := self._text.find(mark, position + 1)) >= 0:
-                yield position, mark
-
     def _advance(self, position: int) -> None:
-        """Pass over the text up to a position, of which only the last bars matter."""
-        start = self._start
-        start.add_last_words(self._text, self._cursor, position)
-        start.see_bars(training_bars(self._text, max(self._cursor, position - _NEARBY), position))
+        """Pass over the text up to a position, of which only the first and the last bars matter."""
+        text, begin, starts = self._text, self._cursor, self._starts
         self._cursor = position
-
-    def _restart(self) -> None:
-        if self._start.has_trained:
-            self._starts.append(Start())
-        else:
-            self._start.forget_crash()
+        if starts.last.last_words:
+            starts.last.last_words.add(text, begin, position)
+        if position - begin < _SHORTEST_COUNTER:
+            return
+        is_far = position - begin > _NEARBY
+        if starts.wants_first_bars:
+            first_bars = training_bars(text, begin, begin + _NEARBY if is_far else position)
+            starts.see_first_bars(first_bars, is_far=is_far)
+        if is_far:
+            begin = position - _NEARBY
+        last = last_bar(text, begin, position)
+        if not (last and starts.takes_as_latest(last)):
+            starts.see_bars(list(training_bars(text, begin, position)))
 
     def _line_from(self, position: int) -> bytes:
         limit = position + _LONGEST_ENTRY
         end = _LINE_END.search(self._text, position, limit)
         return self._text[position : end.start() if end else limit]
 
+    def _words_from(self, position: int) -> str:
+        line = self._text[position : position + _LONGEST_PATH]
+        return next(iter(visible_lines(_LINE_END.split(line, 1)[0])), "")
+
     def _at_dict(self, position: int) -> None:
         line = self._line_from(position)
         could_be_entry = b"loss" in line or b"epoch" in line
         parsed = parse_entry(line.decode(errors="replace")) if could_be_entry else None
         if parsed is None:
-            self._cursor = position + len(line)
+            self._skip_dict(position, line)
             return
         self._cursor = position + parsed.length
-        text = line[: parsed.length]
-        if text == self._last_entry and self._is_echo(parsed.entry):
-            return
-        self._last_entry = text
-        self._take_entry(parsed.entry, position)
-        if not self._start.knows_step_of_entry:
-            self._seek_redraw(self._text, self._cursor)
+        opening = self._text.rfind(b"\r", max(0, position - _LONGEST_PREFIX), position)
+        is_on_wiped_line = opening > 0 and self._text.startswith(b"  \r", opening - 2)
+        if is_on_wiped_line and b"%|" not in (lead := self._text[opening:position]):
+            self._starts.see_wipe(is_again=b"\n" in lead)
+        self._starts.take_entry(parsed.entry, line[: parsed.length])
 
-    def _is_echo(self, repeated: dict[str, Any]) -> bool:
-        """Whether it was printed by every rank, or by both the Trainer and a logger."""
-        if self._start.bar:
-            return not self._start.has_moved_since_entry
-        # A dead run can truly repeat an entry, but that one holds little besides zeros.
-        return len(set(repeated.values())) > 2
+    def _skip_dict(self, position: int, line: bytes) -> None:
+        """One that is no entry. It may hold arguments, or be part of an exception's message."""
+        if b"_steps" in line:
+            self._starts.see_statement(line.decode(errors="replace"))
+        self._advance(position + len(line))
 
-    def _take_entry(self, entry: dict[str, Any], position: int) -> None:
-        trains = are_training_keys(tuple(entry))
-        if trains:
-            epoch = entry.get("epoch")
-            if not isinstance(epoch, float):
-                epoch = self._start.epoch
-            if self._start.summed_up or epoch < self._start.epoch:
-                self._restart()
-                self._start.see_bars(training_bars(self._text, position - _NEARBY, position))
-            self._start.epoch = max(self._start.epoch, epoch)
-        self._start.add(entry, trains=trains)
-
-    def _seek_redraw(self, text: bytes, position: int) -> None:
-        """The bar that is redrawn right after an entry shows its step."""
-        following = text[position : position + 3]
-        self._awaits_redraw = following in (b"\n", b"\r\n")
-        if not _REDRAW.match(text, position):
-            return
-        bar = first_bar(text, position, position + _NEARBY)
-        # After another carriage return it would be a later drawing.
-        if bar and b"\r" not in text[position + len(following) : bar.start]:
-            self._start.see_bar_after_entry(bar)
-
-    def _at_redraw(self, position: int) -> None:
-        if bar := first_bar(self._text, position, position + _NEARBY):
-            self._start.see_redraw(bar)
+    def _at_wipe(self, position: int) -> None:
+        text, before = self._text, max(0, position - _NEARBY)
+        line_start = max(text.rfind(end, before, position) for end in (b"\n", b"\r")) + 1
+        lead = text[max(before, line_start) : position]
+        is_blank = b"%|" not in lead and len(lead.rstrip()) < _LONGEST_PREFIX
+        if text.startswith(_WIPES[0], position) or (is_blank and self._starts.has_bar):
+            self._starts.see_wipe()
 
     def _at_fresh_bar(self, position: int) -> None:
-        start = self._start
         bar = first_bar(self._text, position, position + _COUNTER_BYTES)
-        if bar is None or bar.start != position:
-            return
-        begins_again = start.bar is not None and start.bar.step > 0 and bar.total == start.total
-        if begins_again or start.last_words is not None:
-            self._restart()
-            self._start.bar = bar
+        if bar and bar.start == position:
+            self._starts.see_fresh_bar(bar)
 
     def _at_announcement(self, position: int) -> None:
-        self._restart()
-        self._start.announced = True
+        self._starts.announce()
 
     def _at_frame(self, position: int) -> None:
         """A traceback through `Trainer.train` makes the log a Trainer's, even with no entry."""
-        if self._line_from(position).endswith((b"in train", b"in _inner_training_loop")):
-            self._start.announced = True
+        line = self._text[position : position + _COUNTER_BYTES]
+        if _LINE_END.split(line, 1)[0].endswith((b"in train", b"in _inner_training_loop")):
+            self._starts.last.announced = True
 
-    def _at_crash(self, position: int) -> None:
-        if self._start.last_words is not None:
-            return
-        # The line before can say that the traceback is harmless.
-        own_line = max(0, self._text.rfind(b"\n", 0, position))
-        line_before = self._text.rfind(b"\n", 0, own_line)
-        begin = max(line_before, position - _LINE_BEFORE_TRACEBACK, 0)
-        self._start.last_words = self._text[begin:position]
+    def _at_trouble(self, position: int) -> None:
+        # The line before can say that a traceback is harmless.
+        earliest = max(0, position - _LINE_BEFORE_TRACEBACK)
+        own_line = max(earliest, self._text.rfind(b"\n", earliest, position))
+        begin = max(earliest, self._text.rfind(b"\n", earliest, own_line))
+        start = self._starts.last
+        start.last_words.begin(self._text[begin:position], start.progress.bar)
+
+    def _at_save(self, position: int) -> None:
+        line = self._words_from(position)
+        if saved := _SAVED.search(line):
+            self._output_dirs[saved[1]] = None
+        if step := _SAVED_STEP.search(line):
+            self._starts.last.see_save(int(step[1]))
+
+    def _at_output_dir(self, position: int) -> None:
+        is_a_word = not self._text[max(0, position - 1) : position].replace(b"_", b"a").isalnum()
+        has_room = len(self._output_dirs) < _MOST_OUTPUT_DIRS
+        if is_a_word and has_room and (named := _OUTPUT_DIR.match(self._words_from(position))):
+            self._output_dirs[named[1]] = None
 
     def _at_fact(self, position: int) -> None:
-        start = self._start
-        lead = self._text[max(0, position - len("Total ")) : position]
-        line = "".join(visible_lines(lead + self._line_from(position)[:_LONGEST_FACT]))
-        if saved := _SAVED.search(line):
-            folder, step = saved.groups()
-            self._output_dirs[folder] = None
-            is_stated = start.total and start.epochs
-            if step and start.epoch > 0 and not is_stated:
-                start.steps_per_epoch = int(step) / start.epoch
-        elif named := _OUTPUT_DIR.search(line):
-            if len(self._output_dirs) < _MOST_OUTPUT_DIRS:
-                self._output_dirs[named[1]] = None
-        elif total := _TOTAL.search(line):
-            start.total = to_step(total[1].replace(",", ""))
-        elif epochs := _EPOCHS.search(line):
-            start.epochs = to_step(epochs[1].replace(",", ""))
+        # With the byte before it, which tells `max_steps` from `eval_max_steps`.
+        line = self._text[max(0, position - 1) : position + _LONGEST_FACT].lstrip(b"\r\n")
+        self._starts.see_statement(_LINE_END.split(line, 1)[0].decode(errors="replace"))
+
+
+def _ends_in_a_bar(text: bytes) -> bool:
+    return text.rstrip(b" ").endswith(b"]") and last_bar(text, 0, len(text)) is not None

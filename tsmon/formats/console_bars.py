@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,18 @@ from tsmon.model.recording import Clock
 
 # As in `| 120/300 [1:02:03<00:12,  1.50it/s]`. A bar drawn below another ends by moving up.
 _COUNTER = re.compile(
-    rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)<([^\]\r\n]{0,200})\](\x1b?\[A)?"
+    rb"\| (\d{1,15})/(\d{1,15}) \[(?:(\d{1,5}):)?(\d\d):(\d\d)(?:<|\\u003c)"
+    rb"([^\]\r\n]{0,200})\]( {0,40}\x1b?\[A(?![a-z]{2} ))?"
 )
 _SPEED = re.compile(rb", +(\d{1,9}\.\d\d) ?(s/)?")
-# The Trainer's bar has no description. A launcher may put the rank in front.
-_PLAIN_OPENING = re.compile(rb"(?:\A|[\r\n\]]|\\r|\[A|(?:\A|\n)\d+:) *\d{1,3}%\|[^|]*\Z")
-_OPENING_BYTES = 12
+# The Trainer's bar has no description, such as `Map: `. A prefix can end in a colon too: that of a
+# rank, a task's number or a host's name.
+_LABELLED = re.compile(rb"(?<!\]): *\d{1,3}\Z")
+_PREFIXED = re.compile(rb"(?:\A|[\r\n\]|]|\dZ) *[a-z0-9][\w.-]*: *\d{1,3}\Z")
+_PERCENT_BYTES, _LABEL_BYTES = 7, 80
 _WIDEST_BYTES = 8192
+NEARLY_DONE = 0.9
+"""Past this share a bar may have been at its end, and the next can be another program's."""
 
 
 class Bar(NamedTuple):
@@ -54,7 +58,7 @@ def training_bars(text: bytes, start: int, end: int) -> Iterator[Bar]:
         percent = text.rfind(b"%|", max(0, at - _WIDEST_BYTES), at)
         if moves_up or percent < 0:
             continue
-        if _is_plain(text[max(0, percent - _OPENING_BYTES) : at]):
+        if _is_plain(text, percent):
             elapsed = int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds)
             yield Bar(int(step), int(total), elapsed, estimate, at)
 
@@ -63,6 +67,16 @@ def first_bar(text: bytes, start: int, end: int) -> Bar | None:
     return next(training_bars(text, start, end), None)
 
 
-@lru_cache(maxsize=64)
-def _is_plain(opening: bytes) -> bool:
-    return bool(_PLAIN_OPENING.search(opening))
+def last_bar(text: bytes, start: int, end: int) -> Bar | None:
+    """The very last bar of a stretch, if it is one of `training_bars`."""
+    percent = text.rfind(b"%|", max(start, 0), end)
+    return first_bar(text, percent, end) if percent >= 0 else None
+
+
+def _is_plain(text: bytes, percent: int) -> bool:
+    start = percent - _PERCENT_BYTES if percent > _PERCENT_BYTES else 0
+    if b":" not in text[start:percent] or not _LABELLED.search(text, start, percent):
+        return True
+    start = max(0, percent - _LABEL_BYTES)
+    # The text's own start is that of a line, but a cut through a description is not.
+    return bool(_PREFIXED.search(b"_ " * bool(start) + text[start:percent]))

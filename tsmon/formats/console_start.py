@@ -3,51 +3,53 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tsmon.formats.console_bars import Bar
-from tsmon.formats.console_endings import find_ending
-from tsmon.formats.console_steps import NO_BAR, Clues, with_steps
+from tsmon.formats.console_clues import NO_BAR, Clues, Save, Stated
+from tsmon.formats.console_echoes import Echoes
+from tsmon.formats.console_last_words import LastWords
+from tsmon.formats.console_progress import Progress
+from tsmon.formats.console_steps import with_steps
 from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
+from tsmon.model.evidence import Crash, Ending
 from tsmon.model.history import EMPTY, History
-from tsmon.model.recording import CONSOLE, Clock, Recording
+from tsmon.model.recording import CONSOLE, Recording
 
-_LAST_WORDS_BYTES = 256 * 1024
-# A dying process draws its bar once more. One that draws more has caught the exception.
-_DYING_DRAWINGS = 2
-# Past this share a bar may have been at its end, and the next can be another program's.
-_NEARLY_DONE = 0.9
+_REMEMBERED_SAVES = 100
+# The summary's time also has the last evaluation and save in it, which a sampled bar can miss.
+_RUNTIME_SHARE, _RUNTIME_SECONDS = 0.5, 5
 
 
 class Start:
-    def __init__(self) -> None:
+    def __init__(self, stated: Stated) -> None:
         self.log = EntryLog(CONSOLE.precision)
-        self.bar: Bar | None = None
-        """The latest drawing of the training bar."""
-        self.redraws = array("q")
-        self.total: int | None = None
-        self.epochs: int | None = None
+        self.progress = Progress()
+        self.last_words = LastWords()
+        self.echoes = Echoes()
+        self.stated = stated
+        self.saves: tuple[Save, ...] = ()
         self.epoch = 0.0
-        self.steps_per_epoch: float | None = None
+        self.trained_count = 0
         self.announced = False
         """The Trainer has named itself, in its log lines or in a traceback."""
         self.summed_up = False
-        self.last_words: bytes | None = None
-        """The text since a traceback or a kill, while nothing shows that training went on."""
-        self._steps_after_crash: set[int] = set()
+        self._was_doomed = False
+        """It was told to end before it summed up."""
+        self._own_total: int | None = None
+        self._has_own_steps = False
         # One item for each entry. See `Clues`.
         self._trained, self._sure, self._bars = array("b"), array("b"), array("q")
-        self._clock_steps, self._clock_seconds, self._speeds = array("q"), array("d"), array("d")
+        self._bars_total: int | None = None
         self._placed = EMPTY
         self._placed_by: object = None
 
     @property
     def has_trained(self) -> bool:
-        return bool(self.log.count or self.redraws)
+        return bool(self.log.count or self.progress.redraws)
 
     @property
     def is_a_trainers(self) -> bool:
@@ -55,117 +57,147 @@ class Start:
         return self.has_trained or self.announced
 
     @property
-    def has_moved_since_entry(self) -> bool:
-        return self.bar is not None and bool(self._bars) and self.bar.step != self._bars[-1]
+    def is_buffered(self) -> bool:
+        """Whether its bar makes way for entries that come only later."""
+        return bool(self.progress.redraws) and not (self._sure and self._sure[-1])
 
     @property
-    def knows_step_of_entry(self) -> bool:
-        return bool(self._sure[-1])
+    def has_moved_since_entry(self) -> bool:
+        bar = self.progress.bar
+        return bar is not None and bool(self._bars) and bar.step != self._bars[-1]
 
-    def see_bars(self, bars: Iterable[Bar]) -> None:
-        """Take the latest of these that is the training bar."""
-        own = [bar for bar in bars if bar.total == self.total or not self.log.count]
-        for bar in own:
-            if not self._is_nested(bar):
-                self.bar = bar
-        if self.last_words is not None:
-            self._steps_after_crash |= {bar.step for bar in own}
-            if len(self._steps_after_crash) > _DYING_DRAWINGS:
-                self.forget_crash()
+    def see_save(self, step: int) -> None:
+        if not self.saves or step != self.saves[-1].step:  # DeepSpeed tells of it again.
+            self.saves = (*self.saves[-_REMEMBERED_SAVES:], Save(step, self.log.count))
 
-    def _is_nested(self, bar: Bar) -> bool:
-        """Whether it is an evaluation's, in a log that has lost the escapes that would say so."""
-        outer = self.bar
-        if outer is None or self.last_words is not None:
-            return False
-        is_under_way = 0 < outer.step < _NEARLY_DONE * outer.total
-        return is_under_way and bar.total < outer.total and bar.seconds < outer.seconds
+    def change_bar(self, progress: Progress) -> None:
+        self.progress = progress
+        if not self._has_own_steps:
+            self._sure = array("b", bytes(len(self._sure)))
 
-    def see_redraw(self, bar: Bar) -> None:
-        """The bar has made way for a line, which may still sit in the job's buffer."""
-        last = self.redraws[-1] if self.redraws else 0
-        if bar.total == (self.total or bar.total) and bar.step > last:
-            self.redraws.append(bar.step)
-            self.total = bar.total
-            self._tick(bar)
-
-    def see_bar_after_entry(self, bar: Bar) -> None:
-        if bar.total == self.total and self._bars:
-            self._bars[-1], self._sure[-1] = bar.step, True
-
-    def add_last_words(self, text: bytes, start: int, end: int) -> None:
-        if self.last_words is not None and len(self.last_words) < _LAST_WORDS_BYTES:
-            self.last_words += text[start : min(end, start + _LAST_WORDS_BYTES)]
-
-    def forget_crash(self) -> None:
-        self.last_words = None
-        self._steps_after_crash = set()
+    def place_last_entry(self, step: int) -> None:
+        """The bar has made way for that entry alone."""
+        if self._bars and not self._sure[-1]:
+            self._bars[-1], self._sure[-1] = step, True
+            self._bars_total = self.progress.bar and self.progress.bar.total
 
     def add(self, entry: dict[str, Any], *, trains: bool) -> None:
-        step = total = None
-        if not entry.keys().isdisjoint(PROGRESS_KEYS):  # ms-swift prints `'step': '10/438'`.
-            progress = str(entry.get("global_step/max_steps", entry.get("step", "")))
-            step_text, _, total_text = progress.partition("/")
-            step, total = to_step(step_text), to_step(total_text)
+        step = None
+        if not entry.keys().isdisjoint(PROGRESS_KEYS):
+            step = self._own_step(entry)
             entry = {key: value for key, value in entry.items() if key not in PROGRESS_KEYS}
-        if trains:
-            self.forget_crash()
-        if trains or not self.log.count:
-            self.total = total or (self.bar.total if self.bar else self.total)
-        bar_step = NO_BAR
-        if self.bar:
-            self._tick(self.bar)
-            bar_step = self.bar.step
-        self.summed_up |= "train_samples_per_second" in entry
+        if "train_samples_per_second" in entry:
+            self._sum_up(entry)
+        self.trained_count += trains
         self.log.add(entry)
         self._trained.append(trains)
         self._sure.append(step is not None)
-        self._bars.append(bar_step if step is None else step)
+        self._bars.append(self._step_of_bar(trains=trains) if step is None else step)
+        self.progress.tick()
 
-    def _tick(self, bar: Bar) -> None:
-        if not self._clock_steps or bar.step > self._clock_steps[-1]:
-            self._clock_steps.append(bar.step)
-            self._clock_seconds.append(bar.seconds)
-            self._speeds.append(bar.speed)
+    def amend(self, echo: dict[str, Any]) -> None:
+        """Add what only the echo of the last entry has."""
+        if self._trained[-1]:
+            both = echo | self.echoes.last
+            self.log.replace_last({key: both[key] for key in both if key not in PROGRESS_KEYS})
 
-    def recording(self, redraws: array[int], unended: bytes) -> Recording:
-        """`redraws` may be another stream's. `unended` is the text after the last newline."""
-        total = self.total or (self.bar.total if self.bar else None)
+    def _own_step(self, entry: dict[str, Any]) -> int | None:
+        """ms-swift prints `'global_step/max_steps': '10/438'`."""
+        keys = ("global_step/max_steps", "iteration", "step")
+        step, _, total = next((str(entry[key]) for key in keys if key in entry), "").partition("/")
+        self._own_total = to_step(total) or self._own_total
+        self._has_own_steps |= bool(step)
+        return to_step(step)
+
+    def _step_of_bar(self, *, trains: bool) -> int:
+        progress = self.progress
+        if progress.bar is None:
+            return NO_BAR
+        progress.is_confirmed |= trains and progress.is_under_way
+        if progress.bar.total != self._bars_total:  # The earlier entries stood beside another bar.
+            self._bars_total = progress.bar.total
+            for row, is_sure in enumerate(self._sure[: len(self._bars)]):
+                self._bars[row] = self._bars[row] if is_sure else NO_BAR
+        return progress.bar.step
+
+    def _sum_up(self, summary: dict[str, Any]) -> None:
+        self.summed_up = True
+        self.last_words.see_summary()
+        self._was_doomed = self.last_words.is_doomed
+        bar, runtime = self.progress.bar, summary.get("train_runtime")
+        if bar and isinstance(runtime, float):
+            error = _RUNTIME_SHARE * runtime + _RUNTIME_SECONDS
+            self.progress.is_confirmed |= abs(bar.seconds - runtime) <= error
+
+    def recording(self, errors: Start | None = None) -> Recording:
+        """`errors` is the same start on stderr, if that is in another file."""
+        progress, stated = self._training_progress(), self.stated
+        if errors:
+            stated |= errors.stated
+            if errors.progress.bar and not progress.redraws:
+                progress = errors.progress
+        bar = progress.bar
+        total = self._own_total or (bar.total if bar else to_step(stated.total)) or None
+        history = self._history(progress, stated, total)
+        is_a_trainers = self.is_a_trainers or (errors is not None and errors.is_a_trainers)
+        position = bar.step if bar and is_a_trainers else 0
+        is_behind = bool(progress.redraws) and progress.redraws[-1] > history.last_step
         return Recording(
             CONSOLE,
-            self._history(redraws, total),
-            clock=self._clock(),
-            position=self.bar.step if self.bar and self.is_a_trainers else 0,
+            history,
+            clock=progress.clock(),
+            position=position,
             max_steps=total,
-            holds_back=len(redraws) > self.log.count,
-            ending=find_ending(self.last_words + unended) if self.last_words else None,
+            holds_back=is_behind and not (self._sure and self._sure[-1]),
+            ending=self._ending(errors, is_short=max(position, history.last_step) < (total or 0)),
         )
 
-    def _clock(self) -> Clock:
-        """At each entry, and at the latest bar."""
-        steps, seconds, speeds = self._clock_steps[:], self._clock_seconds[:], self._speeds[:]
-        if self.bar and self.bar.step > max(steps[-1:], default=0):
-            steps.append(self.bar.step)
-            seconds.append(self.bar.seconds)
-            speeds.append(self.bar.speed)
-        return Clock(np.array(steps, np.int64), np.array(seconds), np.array(speeds))
+    def _ending(self, errors: Start | None, *, is_short: bool) -> Ending | None:
+        ending = self.last_words.ending()
+        was_doomed = self._was_doomed
+        if errors:
+            ending = errors.last_words.ending() or ending
+            was_doomed |= self.summed_up and errors.last_words.has_wound_up
+        if isinstance(ending, Crash) and was_doomed and is_short:
+            return replace(ending, before_summary=True)
+        return ending
 
-    def _history(self, redraws: array[int], total: int | None) -> History:
+    def _training_progress(self) -> Progress:
+        """A bar that was full before the first entry may be that of a loop which prepared data."""
+        progress = self.progress
+        is_stated = progress.bar is not None and progress.bar.total == self.stated.total
+        is_stale = self.log.count and not progress.is_under_way
+        return Progress() if is_stale and not (progress.is_confirmed or is_stated) else progress
+
+    def _history(self, progress: Progress, stated: Stated, total: int | None) -> History:
         """The same object until an entry or a clue is added, so that a bar costs no new curves."""
-        steps_per_epoch = self.steps_per_epoch
-        if not steps_per_epoch and total and self.epochs:
-            steps_per_epoch = total / self.epochs
-        useful_redraws = min(len(redraws), self.log.count)
-        inputs = self.log.count, self._sure[-1:], useful_redraws, steps_per_epoch
-        if inputs != self._placed_by:
-            clues = Clues(
-                np.array(self._trained, np.bool_),
-                np.array(self._bars, np.int64),
-                np.array(self._sure, np.bool_),
-                np.array(redraws, np.int64),
-                steps_per_epoch,
-            )
-            with np.errstate(all="ignore"):
-                self._placed = with_steps(self.log.history(), clues)
-            self._placed_by = inputs
+        bar, log = progress.bar, self.log.history()
+        # Later bars tell nothing more of these entries, unless they come from another stream.
+        useful_redraws = min(len(progress.redraws), 2 * self.log.count + 1)
+        last_step = bar.step if bar and self.summed_up else None
+        inputs = log, self._sure[-1:], useful_redraws, total, last_step, stated, self.saves[-1:]
+        if inputs == self._placed_by or not log.size:
+            return self._placed
+        sure, bars = np.array(self._sure, np.bool_), np.array(self._bars, np.int64)
+        is_beside_it = progress is self.progress and bar and bar.total == self._bars_total
+        clues = Clues(
+            np.array(self._trained, np.bool_),
+            bars if is_beside_it else np.where(sure, bars, NO_BAR),
+            sure,
+            np.array(progress.redraws, np.int64),
+            progress.has_redraw_at_0,
+            progress.has_head,
+            progress.first_position,
+            bar.step if bar else 0,
+            total,
+            self.saves,
+            stated,
+        )
+        with np.errstate(all="ignore"):
+            placed = with_steps(log, clues)
+        is_as_before = self._placed.columns is placed.columns and (
+            np.array_equal(self._placed.steps, placed.steps)
+            and np.array_equal(self._placed.guessed, placed.guessed)
+        )
+        self._placed, self._placed_by = self._placed if is_as_before else placed, inputs
         return self._placed

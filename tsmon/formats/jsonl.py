@@ -3,6 +3,7 @@
 import json
 import re
 from array import array
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ _RENAMED = {"lr": "learning_rate", "total_tokens": "num_input_tokens_seen"}
 _CLOCK = re.compile(r"(?:(\d{1,5}) days?, )?(\d{1,5}):(\d\d):(\d\d)(?:\.\d+)?")
 _SPELT = re.compile(r"(?:(\d{1,5})d ?)?(?:(\d{1,5})h ?)?(?:(\d{1,5})m ?)?(?:(\d{1,9})s)?")
 _UNIT_SECONDS = (86400, 3600, 60, 1)
+_LOSSES = ("loss", "eval_loss", "train_loss")
+# Nodes keep in step, so one's line is at most a few entries behind another's.
+_ECHO_LINES = 3
 
 
 class _Progress(NamedTuple):
@@ -32,6 +36,14 @@ class _Start:
         self._steps, self._seconds = array("q"), array("d")
         self._position = 0
         self._max_steps: int | None = None
+        self._recent: deque[tuple[object, ...]] = deque(maxlen=_ECHO_LINES)
+
+    def is_echo(self, step: int, record: dict[str, Any]) -> bool:
+        """Whether another node has appended the same entry. A resume starts its clock again."""
+        seconds = _elapsed(record)
+        if seconds is not None and self._seconds and seconds < self._seconds[-1] / 2:
+            return False
+        return _mark(step, record) in self._recent
 
     def is_over_by(self, step: int, record: dict[str, Any]) -> bool:
         """Whether a line belongs to the next start."""
@@ -45,6 +57,8 @@ class _Start:
 
     def add(self, step: int, total: int | None, record: dict[str, Any]) -> None:
         self._position = step
+        if any(key in record for key in _LOSSES):
+            self._recent.append(_mark(step, record))
         self._max_steps = total or self._max_steps
         if (seconds := _elapsed(record)) is not None:
             self._steps.append(step)
@@ -106,6 +120,8 @@ class JsonlParser(Parser):
         step, total = _progress(record)
         if step is None:
             return
+        if self._current and self._current.is_echo(step, record):
+            return
         if self._current and self._current.is_over_by(step, record):
             self._closed.append(self._current.recording())
             self._current = None
@@ -113,14 +129,20 @@ class JsonlParser(Parser):
         self._current.add(step, total, record)
 
 
+def _mark(step: int, record: dict[str, Any]) -> tuple[object, ...]:
+    """What the lines of several nodes have in common. Each has its own speed and memory."""
+    return step, *(str(record.get(key)) for key in _LOSSES)
+
+
 def _progress(record: dict[str, Any]) -> _Progress:
     if "current_steps" in record and "total_steps" in record:
         return _Progress(to_step(record["current_steps"]), to_step(record["total_steps"]))
-    global_step = record.get("global_step/max_steps", record.get("global_step"))
+    keys = ("global_step/max_steps", "global_step", "iteration")  # The last is Megatron-SWIFT's.
+    global_step = next((record[key] for key in keys if key in record), None)
     if isinstance(global_step, str) and "/" in global_step:
         step, _, total = global_step.partition("/")
         return _Progress(to_step(step), to_step(total))
-    if any(to_number(record.get(key)) is not None for key in ("loss", "eval_loss", "train_loss")):
+    if any(to_number(record.get(key)) is not None for key in _LOSSES):
         return _Progress(to_step(record.get("step", global_step)), to_step(record.get("max_steps")))
     return _Progress()
 

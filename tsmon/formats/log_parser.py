@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from tsmon import limits
 from tsmon.formats.entries import Entry, combine, to_history
 from tsmon.model.history import History, Precision
@@ -12,7 +14,7 @@ from tsmon.model.recording import Recording
 
 PROGRESS_KEYS = (
     *("current_steps", "total_steps", "global_step/max_steps", "global_step", "max_steps", "step"),
-    *("percentage", "elapsed_time", "remaining_time"),
+    *("iteration", "percentage", "elapsed_time", "remaining_time"),
 )
 """What LLaMA-Factory and ms-swift add to an entry that is no metric."""
 _DICTS_AT_ONCE = 2000
@@ -84,6 +86,14 @@ class EntryLog:
         self._entries.append(entry)
         if len(self._entries) == _DICTS_AT_ONCE:
             self._convert()
+
+    def replace_last(self, entry: Entry) -> None:
+        if self._entries:
+            self._entries.pop()
+        else:
+            last = self._parts[-1]
+            self._parts[-1] = last.take(np.arange(last.size - 1))
+        self._entries.append(entry)
 
     def history(self) -> History:
         self._convert()

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tsmon.formats.console import ConsoleParser
@@ -34,11 +34,35 @@ LOG_FORMATS = (
         lambda start: decode(start).lstrip().startswith('{"'),
     ),
     # Last, since any text could be a console log.
-    LogFormat(ConsoleParser, ("*.log", "*.out", "*.err", "running_log.txt"), lambda start: True),
+    LogFormat(
+        ConsoleParser,
+        ("*.log", "*.out", "*.err", "*.log.gz", "*.out.gz", "*.err.gz", "running_log.txt"),
+        lambda start: True,
+    ),
 )
 _PATTERNS = {
     known: re.compile("|".join(map(fnmatch.translate, known.names))) for known in LOG_FORMATS
 }
+# How the files of a job's stdout and stderr end. Of two that could share one, the first has it.
+_STREAM_ENDINGS = (
+    *(("out.log", "err.log"), ("output.log", "error.log"), ("out.txt", "err.txt")),
+    *((".out", ".err"), (".log", ".err"), (".stdout", ".stderr")),
+)
+
+
+def error_names(output: str) -> list[str]:
+    """What the stderr of a job can be called, whose stdout is in this file."""
+    return _renamed(output, _STREAM_ENDINGS)
+
+
+def output_names(errors: str) -> list[str]:
+    return _renamed(errors, [(new, old) for old, new in _STREAM_ENDINGS])
+
+
+def _renamed(name: str, endings: Iterable[tuple[str, str]]) -> list[str]:
+    plain = name.removesuffix(".gz")
+    fitting = ((old, new) for old, new in endings if plain.endswith(old))
+    return [plain.removesuffix(old) + new + name[len(plain) :] for old, new in fitting]
 
 
 def format_by_name(name: str) -> LogFormat | None:

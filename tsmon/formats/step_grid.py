@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.formats.console_steps import place_others
+from tsmon.formats.grids import roundest
 from tsmon.model.history import Floats, History, Ints
-from tsmon.model.job import DEFAULT_LOGGING_STEPS
 
 # A bar is redrawn ten times a second at most, so it can be behind an entry by this share.
 _LAG_SHARE = 0.02
@@ -84,7 +84,7 @@ def _on_a_grid(epochs: Floats, seen: Sighting) -> _Steps | None:
         return None
     if seen.logging_steps and seen.logging_steps in allowed:
         return _Steps(np.maximum(1, multiples * seen.logging_steps), guessed=False)
-    return _Steps(np.maximum(1, multiples * _roundest(allowed)), guessed=len(allowed) > 1)
+    return _Steps(np.maximum(1, multiples * roundest(allowed)), guessed=len(allowed) > 1)
 
 
 def _allowed_intervals(multiples: Ints, seen: Sighting) -> range:
@@ -113,15 +113,3 @@ def _multiples(epochs: Floats) -> Ints | None:
     if not len(epochs) - 1.5 < last < _LARGEST_MULTIPLE:
         return None
     return order + int(round(last) - order[-1])
-
-
-def _roundest(allowed: range) -> int:
-    """The default, else a number such as people type: 100 before 250 before 120."""
-    if DEFAULT_LOGGING_STEPS in allowed:
-        return DEFAULT_LOGGING_STEPS
-    highest = allowed[-1]
-    for power in range(len(str(highest)), -1, -1):
-        for unit in (10**power, 10**power // 2, 10**power // 4):
-            if unit and (candidate := highest // unit * unit) in allowed:
-                return int(candidate)
-    return highest

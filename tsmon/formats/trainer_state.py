@@ -32,6 +32,7 @@ _DOCUMENT_END = b"\n}"
 _SAMPLE_BYTES = 8 * 1024
 _FIRST_ENTRIES, _LAST_ENTRIES = 8, 12
 _FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
+_CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})[/\\]?$")
 _INTERVALS = ("logging_steps", "eval_steps", "save_steps")
 
 
@@ -118,7 +119,9 @@ def _to_state(document: Document, prefix: Prefix | None = None) -> TrainerState:
         max_steps=to_step(fields.get("max_steps")) or None,
         best_metric=to_number(fields.get("best_metric")),
         arguments={name: steps for name, steps in intervals.items() if steps},
-        ending=Conclusion() if _was_told_to_stop(fields) else None,
+        best_step=_best_step(fields),
+        is_trial=fields.get("is_hyper_param_search") is True,
+        ending=Conclusion(_is_out_of_patience(fields)) if _was_told_to_stop(fields) else None,
     )
     return TrainerState(recording, prefix, document.cut)
 
@@ -128,6 +131,21 @@ def _was_told_to_stop(fields: dict[str, Any]) -> bool:
         case {"TrainerControl": {"args": {"should_training_stop": True}}}:
             return True
     return False
+
+
+def _is_out_of_patience(fields: dict[str, Any]) -> bool:
+    match fields["stateful_callbacks"].get("EarlyStoppingCallback"):
+        case {
+            "args": {"early_stopping_patience": int(patience)},
+            "attributes": {"early_stopping_patience_counter": int(waited)},
+        }:
+            return waited >= patience
+    return False
+
+
+def _best_step(fields: dict[str, Any]) -> int | None:
+    named = _CHECKPOINT.search(str(fields.get("best_model_checkpoint")))
+    return int(named[1]) if named else None
 
 
 def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> TrainerState | None:

@@ -21,6 +21,17 @@ _LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")
 # Real files have about a thousand.
 _MOST_OPCODES = 200_000
 _LONGEST_CLASS_NAME = 80
+# Those that are not their name in lower case.
+_ENUM_VALUES = {
+    "REDUCE_ON_PLATEAU": "reduce_lr_on_plateau",
+    "ADAMW_BNB": "adamw_bnb_8bit",
+    "RMSPROP_8BIT": "rmsprop_bnb_8bit",
+    "RMSPROP_32BIT": "rmsprop_bnb_32bit",
+    **{
+        name: f"{name.lower()}_32bit"
+        for name in ("LION", "PAGED_LION", "PAGED_ADAMW", "PAGED_ADEMAMIX")
+    },
+}
 
 
 class _Object:
@@ -61,10 +72,12 @@ def _pickle_in(data: bytes) -> bytes:
 
 
 def _unwrap(value: object) -> object:
-    """An enum is pickled as a call with its value."""
+    """An enum is pickled as a call with its value, or by Python 3.11.0 to 3.11.4 with its name."""
     match value:
         case _Object(arguments=(str(text),)):
             return text
+        case _Object(name="getattr", arguments=(_Object(), str(name))):
+            return _ENUM_VALUES.get(name, name.lower())
         case _:
             return value
 

@@ -37,6 +37,8 @@ def judge(
 
     findings = [*of_curves.findings, *of_run.findings]
     findings = [finding for finding in findings if finding.rule not in ignore]
+    if current.state is State.PRUNED:  # The search has dealt with whatever was wrong.
+        findings = [replace(finding, severity="note") for finding in findings]
     findings = [_with_cause(finding, findings) for finding in findings]
     findings = [_with_urge_to_stop(finding, current) for finding in findings]
     findings = [_with_checkpoint(run, current, finding, findings) for finding in findings]

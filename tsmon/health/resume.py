@@ -13,19 +13,49 @@ from tsmon.model.verdict import ENDED, Finding, Status
 _RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.
 _OPTIONAL_PARTS = ("weights", "optimizer", "scheduler")
+_TRAINING_PARTS = {"optimizer", "scheduler"}
 
 
 def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
     """What a checkpoint is missing, apart from what all of the run's leave out on purpose."""
     if not checkpoint.missing:
         return ()
-    # The state is written last, so what a folder with a state lacks was not lost in a cut save.
-    whole = [other for other in run.checkpoints if other.numbered and "state" not in other.missing]
-    whole = whole or [checkpoint]
-    left_out = {part for part in _OPTIONAL_PARTS if all(part in other.missing for other in whole)}
-    if any(other.layout for other in whole):  # Some weight files exist, so all were meant to.
-        left_out.discard("weights")
+    left_out = _left_out(run, checkpoint)
     return tuple(part for part in checkpoint.missing if part not in left_out)
+
+
+def _left_out(run: Run, checkpoint: Checkpoint) -> set[str]:
+    numbered = [other for other in run.checkpoints if other.numbered]
+    optional = set(_OPTIONAL_PARTS)
+    # The state is written last, so what a folder with a state lacks was not lost in a cut save.
+    whole = [other for other in numbered if "state" not in other.missing] or [checkpoint]
+    if run.saves_no_state:
+        optional.add("state")
+        whole = numbered[:1]
+    parts = optional.intersection(*(other.missing for other in whole))
+    if any(other.layout for other in whole):  # Some weight files exist, so all were meant to.
+        parts.discard("weights")
+    return parts | _TRAINING_PARTS if run.arguments.get("save_only_model") is True else parts
+
+
+def is_model_only(checkpoint: Checkpoint) -> bool:
+    return bool(checkpoint.missing) and _TRAINING_PARTS.issuperset(checkpoint.missing)
+
+
+def outcome_of_resuming(run: Run, checkpoint: Checkpoint) -> str:
+    """From one that misses a part. It finishes the sentence "Resuming would ..."."""
+    uses_deepspeed = run.arguments.get("deepspeed") or checkpoint.layout == "DeepSpeed"
+    if is_model_only(checkpoint) and not uses_deepspeed:
+        return "restart the optimizer and the schedule"
+    return "fail"
+
+
+def caveat(run: Run, checkpoint: Checkpoint) -> str | None:
+    """What to know before resuming from a checkpoint."""
+    if not is_model_only(checkpoint):
+        return None
+    outcome = outcome_of_resuming(run, checkpoint)
+    return f"{checkpoint.path.name} holds the model only, so resuming from it would {outcome}"
 
 
 def newest_numbered(run: Run) -> Checkpoint | None:
@@ -40,7 +70,8 @@ def resumable(run: Run, until: int | None = None) -> Checkpoint | None:
     if until is not None:
         own = [checkpoint for checkpoint in own if checkpoint.step <= until]
     own.sort(key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True)
-    return next((checkpoint for checkpoint in own if not lacks(run, checkpoint)), None)
+    with_state = (checkpoint for checkpoint in own if "state" not in checkpoint.missing)
+    return next((checkpoint for checkpoint in with_state if not lacks(run, checkpoint)), None)
 
 
 def best(run: Run) -> Checkpoint | None:
@@ -108,6 +139,11 @@ def last_good_step(run: Run, finding: Finding) -> int:
 
 
 def with_resume_line(advice: str, checkpoint: Checkpoint) -> str:
+    if is_model_only(checkpoint):
+        advice += (
+            f" {checkpoint.path.name} holds the model only: a resume restarts the optimizer and "
+            "the schedule, and under DeepSpeed it fails."
+        )
     path = json.dumps(str(checkpoint.path), ensure_ascii=False)
     return f"{advice} {_RESUME}trainer.train(resume_from_checkpoint={path})"
 
@@ -124,27 +160,28 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     if not limit or not spoils(finding) or status.state in ENDED:
         return None
     for checkpoint in run.checkpoints:
-        if checkpoint.path == finding.checkpoint_before and _is_rotated(run, checkpoint):
+        if checkpoint.path == finding.checkpoint_before and _is_rotated(checkpoint):
             when = _time_of_deletion(run, checkpoint, int(limit))
             if when:
-                return f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}."
+                # Rotation takes every folder that is called `checkpoint-*`.
+                return (
+                    f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}. "
+                    "Put the copy outside this folder."
+                )
     return None
 
 
-def _is_rotated(run: Run, checkpoint: Checkpoint) -> bool:
-    """Rotation deletes only numbered checkpoints, and spares the Trainer's best one."""
-    if not checkpoint.numbered:
-        return False
-    if run.curves.recorded_best is None or run.curves.best is None:
-        return True
-    return run.curves.best.step != checkpoint.step
+def _is_rotated(checkpoint: Checkpoint) -> bool:
+    return checkpoint.numbered and not checkpoint.is_spared
 
 
 def _time_of_deletion(run: Run, checkpoint: Checkpoint, limit: int) -> str | None:
     """In words. None if the run ends first."""
     saved = [other.step for other in run.checkpoints if other.numbered and not other.saving]
     newer = [step for step in saved if step > checkpoint.step]
-    saves_left = max(1, limit - len(newer))
+    # The Trainer's best one keeps its place however old it is.
+    spared = [one for one in run.checkpoints if one.is_spared and one.step < checkpoint.step]
+    saves_left = max(1, limit - len(newer) - len(spared))
     when = f"in {saves_left} saves"
     if interval := run.interval("save"):
         step = max(newer, default=checkpoint.step) + saves_left * interval

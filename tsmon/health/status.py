@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsmon.model.evidence import Crash, Ending, Interruption, Life
+from tsmon.model.evidence import Crash, Ending, Interruption, Life, Pruning, Termination, Trial
 from tsmon.model.job import Job
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
@@ -40,6 +40,8 @@ _PAUSING_ACTIONS = ("eval", "save")
 def status(run: Run, now: float) -> Status:
     silence = max(0.0, now - run.wrote_at) if run.wrote_at else 0.0
     state = _state(run, silence)
+    if _is_pruned(run, state, silence):
+        state = State.PRUNED
     rate = elapsed = ends_at = None
     if run.timeline:
         rate = _steps_per_second(run, run.timeline)
@@ -86,13 +88,32 @@ def _state(run: Run, silence: float) -> State:
     return _state_by_silence(run, silence)
 
 
+def _is_pruned(run: Run, state: State, silence: float) -> bool:
+    """A search gives a trial up right after an evaluation, and says so only on the console."""
+    if run.concluded:
+        return False
+    if run.find(Pruning):
+        return True
+    trial, history = run.find(Trial), run.curves.history
+    if trial is None or run.find(Ending) or not history.size:
+        return False
+    if trial.is_over:
+        return True
+    is_gone = run.is_alive is False and silence > UNSEEN_PROCESS_SECONDS
+    if not is_gone and state not in (State.STOPPED, State.UNFINISHED):
+        return False
+    if run.writes_only_at_saves:
+        return trial.is_overtaken
+    return history.last_step == run.step and history.ends_in_an_evaluation
+
+
 def _state_by_silence(run: Run, silence: float) -> State:
     """The state of a run that is not known to have crashed, finished or lost its process."""
     has_rhythm = _has_rhythm(run)
     can_be_overdue = has_rhythm or run.find(Job) is not None
     if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS):
         return State.HUNG if run.is_alive else State.STOPPED
-    if run.find(Interruption):
+    if run.find(Interruption) or (run.find(Termination) and not run.is_alive):
         return State.STOPPED
     seen_moving = run.changed_while_watched and not run.copied and silence < RHYTHMLESS_SECONDS
     if run.is_alive or has_rhythm or seen_moving:

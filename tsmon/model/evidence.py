@@ -56,6 +56,11 @@ class Crash(Ending):
     cause: str
     maybe_caught: bool = False
     """The exception may have been logged by code that then went on."""
+    clues: tuple[str, ...] = ()
+    """The whole messages of the exceptions that led to it, and of a CUDA kernel's assertion."""
+    in_evaluation: bool = False
+    before_summary: bool = False
+    """The job was told to end, and the Trainer then summed up short of its last step."""
 
 
 @dataclass(frozen=True)
@@ -64,5 +69,31 @@ class Interruption(Ending):
 
 
 @dataclass(frozen=True)
+class Termination(Ending):
+    """SIGTERM, from no known sender."""
+
+    saved: bool = False
+    """The Trainer saved a checkpoint first, under `enable_jit_checkpoint`."""
+
+
+@dataclass(frozen=True)
+class Pruning(Ending):
+    """A hyperparameter search has given the trial up."""
+
+
+@dataclass(frozen=True)
 class Conclusion(Ending):
     """The Trainer chose to stop: at the last step, or early at a callback's word."""
+
+    out_of_patience: bool = False
+    """It was early stopping's word."""
+
+
+@dataclass(frozen=True)
+class Trial(Evidence):
+    """The run is one of a hyperparameter search."""
+
+    is_over: bool = False
+    """Its process has gone on to the next trial."""
+    is_overtaken: bool = False
+    """A later trial has written since it last did."""

@@ -151,6 +151,18 @@ class History(Mapping[str, Series]):
     def ends_in_a_guess(self) -> bool:
         return bool(self.size and self.guessed[-1])
 
+    @property
+    def ends_in_an_evaluation(self) -> bool:
+        return bool(self.size) and not (self.training_entries[-1] or self.summaries[-1])
+
+    @cached_property
+    def has_guessed_steps(self) -> bool:
+        """Those of its training entries if it has any, since an evaluation's is never far off."""
+        if not self.guessed.any():
+            return False
+        trained = self.training_entries
+        return bool(self.guessed[trained].any() or not trained.any())
+
     def has_few_digits(self, row: int) -> bool:
         """Whether an entry's values were rounded to the four digits of a console line."""
         return bool(self.precisions[row] == Precision.DIGITS)
@@ -213,7 +225,7 @@ class History(Mapping[str, Series]):
         """The entries logged below a step."""
         return self.where(self.steps < step)
 
-    def with_steps(self, steps: Ints, *, guessed: bool) -> History:
+    def with_steps(self, steps: Ints, *, guessed: bool | Mask) -> History:
         return replace(self, steps=steps, guessed=np.full(self.size, guessed))
 
 

@@ -11,6 +11,7 @@ from tsmon.model.recording import Recording
 from tsmon.model.run import Checkpoint, Problem
 
 STATE_NAME = "trainer_state.json"
+NO_STATES = f"none of its checkpoints has a {STATE_NAME}"
 
 
 class Place(NamedTuple):

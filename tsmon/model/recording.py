@@ -93,6 +93,10 @@ class Recording:
     epoch: float | None = None
     max_steps: int | None = None
     best_metric: float | None = None
+    best_step: int | None = None
+    """That of the checkpoint which the Trainer holds to be its best."""
+    is_trial: bool = False
+    """It says that it is of a hyperparameter search."""
     arguments: Arguments = field(default_factory=dict)
     output_dirs: tuple[str, ...] = ()
     holds_back: bool = False
@@ -107,7 +111,7 @@ class Recording:
 
     @property
     def label(self) -> str:
-        remark = " (steps inferred)" if self.history.ends_in_a_guess else ""
+        remark = " (steps inferred)" if self.history.has_guessed_steps else ""
         return self.kind.label + remark
 
     @property
@@ -139,6 +143,15 @@ class Recording:
             and self.position == earlier.position
             and self.ending == earlier.ending
         )
+
+    @property
+    def started_about(self) -> float | None:
+        """As stated, or else the time of its last write less the time on its clock."""
+        if self.began_at is not None:
+            return self.began_at
+        if self.origin.superseded or not self.clock:
+            return None
+        return self.written_at - float(self.clock.seconds[-1])
 
     def until(self, step: int) -> Recording:
         """What stays of it when another start takes over at a step."""

@@ -28,6 +28,12 @@ class Problem(NamedTuple):
     message: str
     partial: bool = False
     """The search was only cut short; what it found is sound."""
+    unread: bool = False
+    """The file system has refused it, so that nothing is known of what it holds."""
+
+    @property
+    def may_hide_a_fault(self) -> bool:
+        return self.partial or self.unread
 
     @classmethod
     def internal(cls, path: Path, error: Exception, where: str = "") -> Problem:
@@ -57,6 +63,8 @@ class Checkpoint(NamedTuple):
     numbered: bool = True
     """Whether it is named `checkpoint-N`, and so takes part in rotation and automatic resume."""
     saving: bool = False
+    is_spared: bool = False
+    """Rotation spares it, as the one that the Trainer holds to be its best."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +152,13 @@ class Run:
         return bool(self.recordings) and all(recording.is_saved for recording in self.recordings)
 
     @property
+    def saves_no_state(self) -> bool:
+        """Whether training has gone on after saves with no state, as LLaMA-Factory's PPO does."""
+        numbered = [checkpoint for checkpoint in self.checkpoints if checkpoint.numbered]
+        has_gone_on = bool(numbered) and self.curves.history.last_step > numbered[0].step
+        return has_gone_on and all("state" in checkpoint.missing for checkpoint in numbered)
+
+    @property
     def console(self) -> Origin | None:
         """Where its console output was read."""
         origins = (recording.origin for recording in self.recordings)
@@ -151,11 +166,15 @@ class Run:
         return with_text[0] if with_text else None
 
     @property
+    def is_step_inferred(self) -> bool:
+        history = self.curves.history
+        is_shown = any(recording.position == self.step for recording in self.recordings)
+        return history.ends_in_a_guess and history.last_step == self.step and not is_shown
+
+    @property
     def spelt_step(self) -> str:
         """With a `~` if it was inferred."""
-        history = self.curves.history
-        is_guess = history.ends_in_a_guess and history.last_step == self.step
-        return f"~{self.step}" if is_guess else str(self.step)
+        return f"~{self.step}" if self.is_step_inferred else str(self.step)
 
     @property
     def position(self) -> str:

@@ -27,11 +27,12 @@ class State(StrEnum):
     CRASHED = "crashed"
     HUNG = "hung"
     STOPPED = "stopped"
+    PRUNED = "pruned"
     RUNNING = "running"
     UNFINISHED = "unfinished"
 
 
-ENDED = (State.FINISHED, State.CRASHED, State.STOPPED)
+ENDED = (State.FINISHED, State.CRASHED, State.STOPPED, State.PRUNED)
 PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
 """The rules that tell of a state."""
 # A run that has logged nothing for a day after its start is no longer about to.

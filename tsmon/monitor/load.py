@@ -29,6 +29,7 @@ def load(
     clock: Callable[[], float] = time.time,
 ) -> Loaded:
     store = Store()
+    store.waits_for_pipes = True
     context = Context(store, clock, clock(), patience=0, mine=settings.mine)
     tree = Tree(paths, settings.logs, context, finds_jobs=settings.attach and settings.finds_jobs)
     queue = deque(tree.roots)

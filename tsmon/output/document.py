@@ -56,6 +56,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "steps_per_second": report.status.steps_per_second,
         "process": _process(run),
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
+        "steps_inferred": bool(curves.history.guessed.any()),
     }
 
 

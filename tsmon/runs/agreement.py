@@ -1,5 +1,6 @@
 """Whether two histories record the same training."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ _WITNESSES = ("loss", "reward", "objective/scores", "eval_loss")
 # The relative and the absolute error: of four digits or four decimals, and of a float32.
 _ROUNDED_ERRORS = 6e-4, 6e-5
 _FLOAT32_ERRORS = 1e-6, 1e-37
+# ms-swift rounds a rate to eight places.
+_RATE_ERRORS = 2e-3, 1e-8
 # Fewer equal values at the very end of a long run can be chance.
 _LEAST_OVERLAP = 3
 
@@ -41,6 +44,19 @@ def agree(one: History, other: History, metric: str | None = None) -> bool | Non
     )
 
 
+def rates_differ(one: History, other: History) -> bool:
+    """The runs of a sweep with one seed begin with like losses, but seldom with the same rate."""
+    if "learning_rate" not in one or "learning_rate" not in other:
+        return False
+    mine, theirs = one["learning_rate"], other["learning_rate"]
+    picks = _ends_of_overlap(theirs.steps, mine.steps)
+    rows = np.searchsorted(mine.steps, theirs.steps[picks])
+    shared = mine.steps[rows] == theirs.steps[picks]
+    relative, absolute = _RATE_ERRORS
+    apart = np.abs(mine.values[rows] - theirs.values[picks])
+    return bool((shared & (apart > relative * np.abs(mine.values[rows]) + absolute)).any())
+
+
 def alike(one: Floats, other: Floats, *, rounded: bool = True) -> Mask:
     """Equal as float32, or if `rounded` as on a console line."""
     relative, absolute = _ROUNDED_ERRORS if rounded else _FLOAT32_ERRORS
@@ -51,10 +67,17 @@ def alike(one: Floats, other: Floats, *, rounded: bool = True) -> Mask:
     return found
 
 
+def alike_range(value: float) -> tuple[float, float]:
+    """The lowest and the highest value that can be `alike` with one."""
+    relative, absolute = _ROUNDED_ERRORS
+    room = max(relative * abs(value), absolute) if np.isfinite(value) else 0
+    return value - room, value + room
+
+
 def aligned(recording: Recording, *references: History) -> Recording:
     """If its steps were guessed, with those of the first reference that has its losses."""
     history = recording.history
-    for reference in references if history.ends_in_a_guess else ():
+    for reference in references if history.has_guessed_steps else ():
         name = _witness(reference, history)
         start = _locate(reference[name], history[name].values) if name else None
         if name and start is not None:
@@ -64,10 +87,14 @@ def aligned(recording: Recording, *references: History) -> Recording:
     return recording
 
 
+def witnesses(history: History) -> Iterator[str]:
+    """The metrics to know a history by, the best first."""
+    names = (*_WITNESSES, *(name for name in history if "loss" in name))
+    return (name for name in names if name in history.columns)
+
+
 def _witness(one: History, other: History) -> str | None:
-    """The metric to compare two histories by."""
-    names = (*_WITNESSES, *(name for name in one if "loss" in name))
-    return next((name for name in names if name in one.columns and name in other.columns), None)
+    return next((name for name in witnesses(one) if name in other.columns), None)
 
 
 def _ends_of_overlap(steps: Ints, others: Ints) -> Ints:

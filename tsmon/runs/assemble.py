@@ -7,9 +7,10 @@ import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
 from tsmon.model.curves import Argument, Arguments, Curves
-from tsmon.model.evidence import Conclusion, Ending, Evidence, Life, Process
+from tsmon.model.evidence import Conclusion, Crash, Ending, Evidence, Life, Process, Termination
 from tsmon.model.history import added_since
 from tsmon.model.job import Job
+from tsmon.model.reading import NO_STATES
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
 from tsmon.model.run import Checkpoint, Lineage, Run, Timeline
 from tsmon.runs.attempts import attempts
@@ -21,6 +22,7 @@ from tsmon.runs.timeline import timeline
 _RECENT_ENTRIES = 100
 # More than file times and a bar's clock can be off together.
 _A_WHILE_SECONDS = 5 * ALIKE_SECONDS
+_FLOAT32_ERROR = 2e-7
 
 
 def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = None) -> Run:
@@ -85,7 +87,8 @@ class _Assembly:
     def run(self, directions: Mapping[str, int]) -> Run:
         group, arguments = self._group, self._arguments()
         max_steps = self._max_steps(arguments)
-        concluded = self._has_concluded(max_steps)
+        ending = self._ending(arguments, max_steps)
+        concluded = self._has_concluded(max_steps) and not _was_cut_short(ending)
         inner_times = self._inner_times()
         run = Run(
             group.place.path,
@@ -94,7 +97,7 @@ class _Assembly:
             attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
             checkpoints=self._checkpoints(),
-            evidence=tuple(fact for fact in (self._ending(), self._job) if fact),
+            evidence=tuple(fact for fact in (ending, self._job, group.trial) if fact),
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
             epoch=self._epoch(),
@@ -108,6 +111,7 @@ class _Assembly:
             timeline=self._timeline(),
             loading=group.loading or any(reading.loading for reading in group.readings),
         )
+        run = _with_saves_explained(run, self._state)
         if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
             return replace(
                 run, starting=True, finished=False, concluded=False, evidence=(self._job,)
@@ -153,7 +157,7 @@ class _Assembly:
         epochs = to_number(arguments.get("num_train_epochs"))
         epochs_done = history.epochs[-1] if history.size else 0.0
         if unsaved and epochs and epochs_done > 0:
-            return to_step(np.round(history.last_step * epochs / epochs_done)) or None
+            return _planned_steps(history.last_step / epochs_done, epochs)
         return _first_max_steps(self._logs) or saved
 
     def _has_concluded(self, max_steps: int | None) -> bool:
@@ -204,7 +208,22 @@ class _Assembly:
                 return log.process
         return None
 
-    def _ending(self) -> Ending | None:
+    def _ending(self, arguments: Arguments, max_steps: int | None) -> Ending | None:
+        logged = self._logged_ending()
+        if not (arguments.get("enable_jit_checkpoint") is True and self._has_saved_and_left()):
+            return logged
+        if self._step >= (max_steps or 0):
+            return logged
+        return logged if _was_cut_short(logged) else Termination(saved=True)
+
+    def _has_saved_and_left(self) -> bool:
+        """At a word that was not early stopping's. It may finish the step that it was in."""
+        state = self._state
+        is_current = not self._merged.left_state and self._step <= state.reach + 1
+        has_restarted = any(map(self._is_starting, self._logs))
+        return is_current and not has_restarted and state.ending == Conclusion()
+
+    def _logged_ending(self) -> Ending | None:
         """That of the latest attempt, unless anything has been written since."""
         ended = next((one for one in reversed(self._merged.attempts) if one.ending), None)
         if ended is None:
@@ -272,6 +291,34 @@ class _Assembly:
         if merged.is_fresh_start or checkpoint.lineage is Lineage.FOREIGN:
             return Lineage.FOREIGN
         return Lineage.ABANDONED
+
+
+def _was_cut_short(ending: Ending | None) -> bool:
+    """Whether the Trainer has wound up in order only because the job was told to end."""
+    if isinstance(ending, Crash):
+        return ending.before_summary
+    return isinstance(ending, Termination) and ending.saved
+
+
+def _with_saves_explained(run: Run, state: Recording) -> Run:
+    """With the checkpoint that rotation spares, and no complaint of states that were never due."""
+    best_step = state.best_step
+    if best_step is None and state.best_metric is not None and run.curves.best:
+        best_step = run.curves.best.step
+    checkpoints = tuple(
+        one._replace(is_spared=True) if one.numbered and one.step == best_step else one
+        for one in run.checkpoints
+    )
+    problems = run.problems
+    if run.saves_no_state:
+        problems = tuple(problem for problem in problems if problem.message != NO_STATES)
+    return replace(run, checkpoints=checkpoints, problems=problems)
+
+
+def _planned_steps(steps_per_epoch: float, epochs: float) -> int | None:
+    """The Trainer rounds up twice. Under gradient accumulation an epoch's last step is short."""
+    whole = np.ceil(steps_per_epoch * (1 - _FLOAT32_ERROR))
+    return to_step(np.ceil(whole * epochs)) or None
 
 
 def _first_max_steps(logs: Iterable[Recording]) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
 from tsmon.runs.agreement import alike
+from tsmon.runs.marks import is_telling
 from tsmon.runs.sameness import are_copies
 
 
@@ -25,6 +26,14 @@ def with_their_copies(logs: Sequence[Reading]) -> list[list[Reading]]:
 def _shallow_first(log: Reading) -> tuple[int, str]:
     # Not by time, which would rename the run whenever one of its logs is written to.
     return len(log.place.path.parts), str(log.place.path)
+
+
+def _are_known_copies(one: Recording, other: Recording) -> bool:
+    """Runs with one seed begin alike, each in a folder of its own."""
+    outer, inner = sorted((one.origin.path.parent, other.origin.path.parent))
+    are_telling = is_telling(one) and is_telling(other)
+    could_be_twins = one.began_at is None and not (are_telling or inner.is_relative_to(outer))
+    return not could_be_twins and are_copies(one, other)
 
 
 def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
@@ -47,6 +56,6 @@ def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
         hits = (loss.steps[rows] == last_steps) & alike(loss.values[rows], last_values)
         for hit in np.flatnonzero(hits).tolist():
             other = recordings[hit]
-            if other.kind == recording.kind and are_copies(recording, other):
+            if other.kind == recording.kind and _are_known_copies(recording, other):
                 pairs.append((owner, owners[hit]))
     return pairs

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tsmon.model.evidence import Trial
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
@@ -23,6 +24,7 @@ class Group:
     logs: list[Reading] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     """The oldest first. What they printed is among the logs."""
+    trial: Trial | None = None
     problems: list[Problem] = field(default_factory=list)
     """Those that none of the readings holds."""
     loading: bool = False

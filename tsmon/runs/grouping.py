@@ -1,7 +1,6 @@
 """Which folders are runs, which logs belong to which run, and what each run is called."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,17 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.reading import STATE_NAME, Place, Reading
-from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, Recording
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.consoles import Console, consoles
 from tsmon.runs.copies import with_their_copies
 from tsmon.runs.group import Group
+from tsmon.runs.homes import home_of, output_folder_of
 from tsmon.runs.linking import Links, link
-from tsmon.runs.matching import Marks, Matcher, fits
-
-# The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
-_EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+from tsmon.runs.marks import Marks
+from tsmon.runs.matching import Matcher, fits
+from tsmon.runs.searches import Searches
 
 
 class Grouped(NamedTuple):
@@ -44,6 +43,7 @@ class _Grouping:
         self._job_paths = {one.place.path for one in readings if one.job}
         self._runs: dict[Path, Group] = {}
         self._problems: list[Problem] = []
+        self._searches = Searches(self._runs, self._folders)
 
     def result(self) -> Grouped:
         loose = self._take_the_certain()
@@ -65,16 +65,18 @@ class _Grouping:
 
     def _take_the_certain(self) -> list[Reading]:
         """Make runs of the folders that the Trainer has written in. Returns the other logs."""
-        loose = []
         for reading in self._readings:
             if reading.saved:
                 self._run_at(reading.place).own = reading
-            elif not reading.is_log:
-                continue
-            elif home := self._certain_home(reading):
-                self._run_at(home).logs.append(reading)
+        logs = [reading for reading in self._readings if reading.is_log]
+        with self._guarding(Path()):
+            logs = self._searches.take_events(logs, self._certain_home)
+        loose = []
+        for log in logs:
+            if home := self._certain_home(log):
+                self._run_at(home).logs.append(log)
             else:
-                loose.append(reading)
+                loose.append(log)
         return loose
 
     @contextmanager
@@ -94,19 +96,20 @@ class _Grouping:
         return next((self._runs[parent] for parent in path.parents if parent in self._runs), None)
 
     def _home(self, log: Reading) -> Place | None:
-        """The folder whose run would have written a log at this place."""
-        folder = log.place.path.parent
-        if folder.parent.name == "runs" and _EVENTS_FOLDER.fullmatch(folder.name):
-            return self._folders.get(folder.parent.parent) or self._folders.get(folder)
-        if folder.name == "files" and folder.parent.parent.name == "wandb":
-            return self._folders.get(folder.parents[2])
-        return self._folders.get(folder)
+        return home_of(log, self._folders)
 
     def _certain_home(self, log: Reading) -> Place | None:
         """A JSONL log, or an event file in the Trainer's own place, makes its home a run."""
         home, kind = self._home(log), log.recordings[0].kind
-        lies_deeper = home is not None and home.path != log.place.path.parent
-        return home if kind == JSONL or (kind == EVENTS and lies_deeper) else None
+        if home is None or kind == JSONL:
+            return home
+        if kind != EVENTS or home.path == log.place.path.parent:
+            return None
+        if home.path in self._runs and self._runs[home.path].own:
+            return home
+        # `evaluate()` before `train()` opens the file in the working folder's `runs`.
+        stated = output_folder_of(log, self._folders)
+        return stated if stated and home.path in stated.path.parents else home
 
     def _absorb_if_extra(self, run: Group) -> None:
         """A folder such as `final_model` is a checkpoint of its parent, if their states agree."""
@@ -132,9 +135,9 @@ class _Grouping:
             run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
             for reading in console.readings:
                 path = reading.place.path
-                if reading.job:
+                if reading.job and not run.trial:
                     run.logs.append(reading)
-                elif left.pop(path, None):
+                elif reading.job or left.pop(path, None):
                     run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
                     if earlier := reading.recordings[:-1]:  # They can be other runs'.
                         left[path] = replace(reading, recordings=earlier, problems=())
@@ -144,11 +147,23 @@ class _Grouping:
         job = console.job
         if not console.trains:
             return None
-        if linked := self._links.get(job.path):
+        linked = self._links.get(job.path)
+        if trial := self._trial_of(console, linked.folder if linked else job.output_dir):
+            return trial
+        if linked:
             return self._run_at(self._folders[linked.folder])
         if job.is_wanted:
             return self._run_at(Place(job.path, job.path, (job.name,)))
         return None
+
+    def _trial_of(self, console: Console, folder: Path | None) -> Group | None:
+        """A search's job goes from trial to trial. Only event files tell that to its link."""
+        run = self._runs.get(folder) if folder else None
+        is_settled = run is not None and (bool(run.logs) or run.trial is None)
+        if folder is None or is_settled:
+            return None
+        longest = max((reading.recordings for reading in console.readings), key=len)
+        return self._searches.trial_of(longest, folder.parent if run else folder)
 
     def _is_only_a_jobs(self, log: Reading) -> bool:
         """Whether a job has led to it, and no PATH."""
@@ -157,25 +172,42 @@ class _Grouping:
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
         """Give each log, or each part of one, to its run. Returns those that fit none."""
         holders = {parent for path in self._runs for parent in path.parents}
-        matcher = Matcher({path: _marks(run) for path, run in self._runs.items()})
-        left = []
+        outside = []
         for log in logs:
-            home = self._home(log)
-            home_run = self._runs.get(home.path) if home else None
+            home_run = self._run_at_home(log)
             if home_run and home_run.place.path not in holders:  # No other run could claim it.
                 home_run.logs.append(log)
-                continue
+            else:
+                outside.append(log)
+        matcher = Matcher([Marks.of(run) for run in self._runs.values()], len(outside))
+        left = []
+        for log in sorted(outside, key=_began_at):
             with self._guarding(log.place.path):
-                for path, recordings in matcher.share_out(log.recordings).items():
-                    run = self._runs[path] if path else home_run or self._enclosing(log, recordings)
-                    if run:
-                        run.logs.append(_share(log, recordings, run))
-                    else:
-                        left.append(replace(log, recordings=tuple(recordings)))
+                left += self._share_out(log, matcher)
         return left
+
+    def _share_out(self, log: Reading, matcher: Matcher) -> list[Reading]:
+        """Returns the part of it that fits no run."""
+        owners = self._searches.completed(log.recordings, matcher.share_out(log.recordings))
+        shares: dict[Path | None, list[Recording]] = {}
+        for recording, owner in zip(log.recordings, owners, strict=True):
+            shares.setdefault(owner, []).append(recording)
+        left = []
+        for path, recordings in shares.items():
+            if run := self._runs[path] if path else self._enclosing(log, recordings):
+                run.logs.append(_share(log, recordings, run))
+            else:
+                left.append(replace(log, recordings=tuple(recordings)))
+        return left
+
+    def _run_at_home(self, log: Reading) -> Group | None:
+        home = self._home(log)
+        return self._runs.get(home.path) if home else None
 
     def _enclosing(self, log: Reading, recordings: Sequence[Recording]) -> Group | None:
         """The run that a log lies somewhere in, unless its losses say otherwise."""
+        if run := self._run_at_home(log):
+            return run
         run = self._run_above(log.place.path)
         return run if run and fits(recordings, run.reference) is not False else None
 
@@ -210,11 +242,9 @@ class _Grouping:
             self._problems += reading.problems
 
 
-def _marks(run: Group) -> Marks:
-    if run.own is None or run.saved.kind != STATE:
-        return Marks(run.reference)
-    steps = [checkpoint.step for checkpoint in run.own.checkpoints if checkpoint.numbered]
-    return Marks(run.reference, run.saved.max_steps, steps)
+def _began_at(log: Reading) -> float:
+    last = log.recordings[-1]
+    return last.started_about or last.written_at
 
 
 def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
@@ -222,7 +252,10 @@ def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
     if not recordings[-1].origin.superseded:
         return replace(log, recordings=tuple(recordings))
     # A log that has gone on to another run tells nothing of when this one last wrote.
-    origin = replace(recordings[0].origin, written_at=run.saved_at, changed=False, last_bytes=())
+    written_at = max(
+        [run.saved_at, *(one.recordings[-1].written_at for one in run.logs if one.recordings)]
+    )
+    origin = replace(recordings[0].origin, written_at=written_at, changed=False, last_bytes=())
     dated = [replace(recording, origin=origin) for recording in recordings[:-1]]
     dated.append(replace(recordings[-1], origin=replace(origin, superseded=False)))
     return replace(log, recordings=tuple(dated))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tsmon.model.attempt import Attempt
 from tsmon.model.history import Column, History, concatenate
-from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
+from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, Kind, Recording
 from tsmon.runs.agreement import agree
 
 _SETTLED_BAR_SECONDS = 60
@@ -78,7 +78,8 @@ class Merger:
         if finest.origin.superseded:
             return False
         # A log with no bar is buffered, so it is written late and lags behind.
-        if finest.history.ends_in_a_guess and _agrees(self.history, attempt):
+        has_no_bar = finest.kind == CONSOLE and not finest.clock
+        if (has_no_bar or finest.history.has_guessed_steps) and _agrees(self.history, attempt):
             return False
         return attempt.written_at > later
 

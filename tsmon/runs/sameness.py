@@ -8,7 +8,7 @@ import numpy as np
 
 from tsmon.model.history import Floats
 from tsmon.model.recording import ALIKE_SECONDS, Clock, Recording
-from tsmon.runs.agreement import agree
+from tsmon.runs.agreement import agree, rates_differ
 
 # A bar's clock shows whole seconds, and is drawn a moment before or after the entry is written.
 _CLOCK_ERROR_SECONDS = 1.5
@@ -20,7 +20,7 @@ def are_copies(one: Recording, other: Recording) -> bool:
         return False
     if not (one.history.size and other.history.size):
         return one.began_at is not None or _stand_alike(one, other)
-    if not agree(one.history, other.history):
+    if not agree(one.history, other.history) or rates_differ(one.history, other.history):
         return False
     same_times = _clocks_are_equal(one.clock, other.clock)
     if same_times is None:
@@ -38,7 +38,7 @@ def show_one_start(finer: Recording, coarser: Recording) -> bool:
     if began_after(finer, coarser):
         return False
     verdict = agree(finer.history, coarser.history)
-    began_at = _start_time(coarser)
+    began_at = coarser.started_about
     ran_together = began_at is not None and began_at <= finer.written_at + ALIKE_SECONDS
     if verdict is None:
         # One of them may hold its entries back, as a buffered console does.
@@ -54,17 +54,8 @@ def show_one_start(finer: Recording, coarser: Recording) -> bool:
 
 
 def began_after(one: Recording, other: Recording) -> bool:
-    began_at = _start_time(one)
+    began_at = one.started_about
     return began_at is not None and began_at > other.written_at + ALIKE_SECONDS
-
-
-def _start_time(recording: Recording) -> float | None:
-    """As stated, or else the time of its last write less the time on its clock."""
-    if recording.began_at is not None:
-        return recording.began_at
-    if recording.origin.superseded or not recording.clock:
-        return None
-    return recording.written_at - float(recording.clock.seconds[-1])
 
 
 def _stand_alike(one: Recording, other: Recording) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon import limits
-from tsmon.formats.registry import format_by_name
+from tsmon.formats.registry import format_by_name, output_names
 from tsmon.model.reading import STATE_NAME
 from tsmon.storage.store import Entry, Store
 
@@ -88,6 +88,6 @@ def _logs(folder: Path, entries: list[Entry]) -> list[Entry]:
     logs = [entry for entry in entries if not entry.is_folder and format_by_name(entry.name)]
     if "wandb" in folder.parts[-3:]:
         logs = [entry for entry in logs if not entry.name.startswith("debug")]
-    # An `.err` is read together with its `.out`.
-    paired = {f"{e.name.removesuffix('.out')}.err" for e in logs if e.name.endswith(".out")}
-    return [entry for entry in logs if entry.name not in paired]
+    # A job's stderr is read together with its stdout.
+    names = {entry.name for entry in logs}
+    return [entry for entry in logs if names.isdisjoint(output_names(entry.name))]

@@ -7,13 +7,20 @@ from pathlib import Path
 
 from tsmon import limits
 from tsmon.formats.console import ConsoleParser
-from tsmon.formats.registry import LogFormat, format_by_content, format_by_name
+from tsmon.formats.registry import (
+    LogFormat,
+    error_names,
+    format_by_content,
+    format_by_name,
+    output_names,
+)
 from tsmon.formats.stand_ins import reject_stand_ins
 from tsmon.model.reading import Place
 from tsmon.model.recording import CONSOLE, SKEW_SECONDS, Origin, Recording
 from tsmon.model.run import Problem
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.errors import FormatError
+from tsmon.storage.packed import MAGIC, unpacked_start
 from tsmon.storage.store import Stamp, Store
 from tsmon.storage.tail import Tail
 from tsmon.storage.text import decoder_for
@@ -24,14 +31,20 @@ _PIECES_AT_ONCE = 4
 _OPENING_BYTES = 4096
 _SNIFFED_BYTES = limits.MIB
 # Any program's output can have such a name.
-_COMMON_SUFFIXES = (".log", ".out", ".err")
+_COMMON_SUFFIXES = (".log", ".out", ".err", ".gz")
 
 
 def log_to_follow(store: Store, path: Path) -> Path:
-    """An `.err` is read together with its `.out`."""
-    if path.suffix == ".err" and store.is_file(output := path.with_suffix(".out")):
-        return output
-    return path
+    """A job's stderr is read together with its stdout."""
+    outputs = map(path.with_name, output_names(path.name))
+    return next(filter(store.is_file, outputs), path)
+
+
+def _errors_of(store: Store, output: Path) -> Path | None:
+    """The file that has a job's stderr, or may yet get it."""
+    paths = [output.with_name(name) for name in error_names(output.name)]
+    own = [path for path in paths if log_to_follow(store, path) == output]
+    return next(filter(store.is_file, own), own[0] if own else None)
 
 
 class _File:
@@ -89,8 +102,8 @@ class LogSource(Source):
         except FileNotFoundError:
             self._files = []
             return Poll(self.place)
-        except (OSError, FormatError):
-            if self._is_wanted:
+        except (OSError, FormatError) as error:
+            if self._is_wanted or isinstance(error, PermissionError):
                 raise
             return self._last
         self._is_described = True
@@ -123,15 +136,16 @@ class LogSource(Source):
             return False
         self._changed |= self._foreign is not None
         self._files = [_File(store, path, kind)]
-        if path.suffix == ".out" and kind.parser is ConsoleParser:
-            self._files.append(_File(store, path.with_suffix(".err"), kind))
+        if kind.parser is ConsoleParser and (errors := _errors_of(store, path)):
+            self._files.append(_File(store, errors, kind))
         return True
 
     def _format(self) -> LogFormat:
         if not self.place.is_given and (known := format_by_name(self.place.parts[-1])):
             return known
         path = self.place.path
-        return format_by_content(path.name, self.context.store.read_start(path, _OPENING_BYTES))
+        start = self.context.store.read_start(path, _OPENING_BYTES)
+        return format_by_content(path.name, unpacked_start(start, _OPENING_BYTES))
 
     def _looks_foreign(self, kind: LogFormat, size: int) -> bool:
         """Whether a big file has nothing of a Trainer's at either end, and is not worth reading."""
@@ -141,8 +155,10 @@ class LogSource(Source):
             first = file.read(_SNIFFED_BYTES)
             file.seek(size - _SNIFFED_BYTES)
             ends = [first, file.read(_SNIFFED_BYTES)]
+        if first.startswith(MAGIC):  # Its end cannot be read without all before it.
+            ends = [unpacked_start(first, 2 * _SNIFFED_BYTES)]
         if kind.is_text:
-            decoder = decoder_for(first)
+            decoder = decoder_for(ends[0])
             ends = [decoder.decode(end).encode() for end in ends]
         for end in ends:
             parser = kind.parser(self.place.path.name)
@@ -156,7 +172,7 @@ class LogSource(Source):
         own, *others = self._files
         moved = own.read(1)
         for other in others:
-            with contextlib.suppress(OSError, FormatError):  # Most `.out` files have no `.err`.
+            with contextlib.suppress(OSError, FormatError):  # Most logs have both streams.
                 moved |= other.read(1)
         for file in self._files:
             while file.behind and time.monotonic() < deadline:
@@ -217,12 +233,16 @@ class LogSource(Source):
     def _of_no_trainer(self, written_at: float, *, behind: bool) -> Poll:
         own = self._files[0]
         if self.place.is_given and not behind:
-            reject_stand_ins(own.tail.first_bytes)
-            raise FormatError(own.refusal or f"not a {own.parser.description}")
+            if not own.tail.is_packed:
+                reject_stand_ins(own.tail.first_bytes)
+            raise FormatError(own.refusal or own.tail.damage or f"not a {own.parser.description}")
         problems = self._problems() if own.refusal else ()
         promising = self._is_recent(written_at)
         return Poll(self.place, problems=problems, behind=behind, promising=promising)
 
     def _problems(self) -> tuple[Problem, ...]:
-        causes = {file.tail.path: file.refusal or file.parser.problem for file in self._files}
+        causes = {
+            file.tail.path: file.refusal or file.tail.damage or file.parser.problem
+            for file in self._files
+        }
         return tuple(Problem(path, cause) for path, cause in causes.items() if cause)

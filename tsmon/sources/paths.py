@@ -10,6 +10,7 @@ from tsmon.sources.checkpoints.saves import Saves
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.logs import LogSource, log_to_follow
 from tsmon.sources.source import Context, Poll, Source
+from tsmon.storage.packed import unpacked_start
 
 _SNIFFED_BYTES = 64 * 1024
 
@@ -19,7 +20,7 @@ class PathSource(Source):
 
     def _look(self, *, thorough: bool) -> Poll:
         store, path = self.context.store, self.place.path
-        real = store.resolve(path)
+        real = path if store.take_if_pipe(path) else store.resolve(path)
         self.context.roots.add(real)
         try:
             is_folder = store.stat(path).is_folder
@@ -27,7 +28,8 @@ class PathSource(Source):
             return Poll(self.place, problems=(Problem(path, store.cause(path, error)),))
         if is_folder:
             return self._leading_to(FolderSource, real)
-        if is_state(real.name, store.read_start(real, _SNIFFED_BYTES)):
+        start = unpacked_start(store.read_start(real, _SNIFFED_BYTES), _SNIFFED_BYTES)
+        if is_state(real.name, start):
             return self._leading_to(StateSource, real)
         return self._leading_to(LogSource, log_to_follow(store, real))
 

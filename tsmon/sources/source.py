@@ -77,7 +77,8 @@ class Source(ABC):
         try:
             poll = self._look(thorough=thorough)
         except (OSError, FormatError) as error:
-            return self._failed(Problem(path, self.context.store.cause(path, error)))
+            cause = self.context.store.cause(path, error)
+            return self._failed(Problem(path, cause, unread=isinstance(error, OSError)))
         except Exception as error:  # A fault in one reader must not take the other runs with it.
             return self._failed(Problem.internal(path, error))
         if poll != self._last:

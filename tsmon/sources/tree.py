@@ -1,11 +1,9 @@
 """The sources below the PATHs, and what each last gave. It does no I/O; one thread owns it."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from tsmon import limits
 from tsmon.model.reading import Place
 from tsmon.model.run import Problem
 from tsmon.sources.folder import FolderSource
@@ -13,6 +11,7 @@ from tsmon.sources.jobs.host import HostSource
 from tsmon.sources.jobs.job import JobSource
 from tsmon.sources.logs import LogSource
 from tsmon.sources.paths import GlobSource, PathSource, StateSource
+from tsmon.sources.search import Search
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.store import absolute
 
@@ -35,7 +34,7 @@ class Tree:
         self.roots = list(self.sources.values())
         self.polls: dict[Source, Poll] = {}
         """Has no entry for a source that has not been polled."""
-        self._counts: Counter[Path] = Counter()
+        self._search = Search()
 
     def __contains__(self, source: Source) -> bool:
         return self.sources.get(source.key) is source
@@ -57,33 +56,23 @@ class Tree:
         late = source.late or source in self.polls
         before = self.children_of(source)
         self.polls[source] = poll
-        if before == poll.children:
-            return []
-        parents = [source]
+        self._search.note_polled(source)
+        parents = [] if before == poll.children else [source]
         if not set(before) <= set(poll.children):
             self._prune()
             # A folder that was reached by two ways may now be reached by the other.
             parents = list(self.polls)
-        added = [new for parent in parents for new in self._add(self.children_of(parent))]
-        for new in added:
-            new.late = late
+        for parent in parents:
+            unknown = [one for one in self.children_of(parent) if one.key not in self.sources]
+            self._search.offer(parent, self.polls[parent], unknown, is_late=late)
+        added = []
+        for new in self._search.admitted(self.sources.keys()):
+            self.sources[new.key] = new
+            added.append(new)
         return added
 
     def gave_up(self) -> list[Problem]:
-        message = (
-            f"the search stopped at the limit of {limits.FOLDERS} folders and logs; "
-            "name a folder further down"
-        )
-        full = (root for root, count in self._counts.items() if count >= limits.FOLDERS)
-        return [Problem(root, message, partial=True) for root in full]
-
-    def _add(self, sources: Iterable[Source]) -> Iterator[Source]:
-        for source in sources:
-            root = source.place.root
-            if source.key not in self.sources and self._counts[root] < limits.FOLDERS:
-                self._counts[root] += 1
-                self.sources[source.key] = source
-                yield source
+        return self._search.problems()
 
     def _prune(self) -> None:
         """Forget the sources that no root leads to any more."""
@@ -92,4 +81,4 @@ class Tree:
             reached += [child for child in self.children_of(source) if child in self]
         self.sources = {source.key: source for source in reached}
         self.polls = {source: self.polls[source] for source in reached if source in self.polls}
-        self._counts = Counter(source.place.root for source in reached[len(self.roots) :])
+        self._search.keep_only(reached[len(self.roots) :], reached)

@@ -1,15 +1,26 @@
 """The file system. It can only be read."""
 
+from __future__ import annotations
+
 import errno
 import glob
 import os
+import re
 import stat
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from types import MappingProxyType
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from tsmon import limits
 from tsmon.storage.errors import FormatError, check_size
+
+if TYPE_CHECKING:
+    from tsmon.storage.spool import Spool
+
+# As a shell names a pipe in `<(command)`.
+_OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/(\d{1,6})")
 
 
 class Stamp(NamedTuple):
@@ -22,7 +33,7 @@ class Stamp(NamedTuple):
     is_folder: bool
 
     @classmethod
-    def of(cls, status: os.stat_result) -> "Stamp":
+    def of(cls, status: os.stat_result) -> Stamp:
         is_folder = stat.S_ISDIR(status.st_mode)
         return cls(status.st_mtime, status.st_size, status.st_ino, status.st_uid, is_folder)
 
@@ -38,6 +49,30 @@ class Entry(NamedTuple):
 class Store:
     """Every call may block or raise OSError. Tests subclass it to make a mount hang or fail."""
 
+    waits_for_pipes = False
+    """Whether a pipe is read to its end before anything else, as for a single look."""
+    _spools: Mapping[Path, Spool] = MappingProxyType({})
+
+    def take_if_pipe(self, path: Path) -> bool:
+        """From now on the path reads as a growing file, if it names a pipe that tsmon was handed.
+
+        No other pipe is ever read, since that would take its data from whom it is meant for.
+        """
+        named = _OWN_DESCRIPTOR.fullmatch(str(path))
+        if named and path not in self._spools:
+            descriptor = int(named[1] or 0)
+            if os.isatty(descriptor):
+                raise FormatError("a terminal; pipe a log into tsmon, or name a file")
+            os.fstat(descriptor)  # Raises if it is not open.
+            # A shell's here-document is a file that has no name any more.
+            if not self.is_file(self.resolve(path)) and not os.path.isdir(path):
+                from tsmon.storage.spool import Spool  # Deferred: tempfile is slow to import.
+
+                self._spools = {**self._spools, path: Spool(descriptor)}
+                if self.waits_for_pipes:
+                    self._spools[path].wait()
+        return path in self._spools
+
     def entries(self, folder: Path, most: int) -> list[Entry]:
         with os.scandir(folder) as found:
             return [
@@ -46,10 +81,13 @@ class Store:
             ]
 
     def stat(self, path: Path) -> Stamp:
-        return Stamp.of(os.stat(path))
+        spool = self._spools.get(path)
+        return Stamp.of(spool.status() if spool else os.stat(path))
 
     def open(self, path: Path) -> BinaryIO:
         """Open a regular file. Unlike the built-in, this does not wait for ever on a FIFO."""
+        if spool := self._spools.get(path):
+            return spool.open()
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         mode = os.fstat(descriptor).st_mode
         if stat.S_ISREG(mode):
@@ -104,7 +142,9 @@ class Store:
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """A path as the user typed it, with `~` and the current folder filled in."""
+    """A path as the user typed it, with `~` and the current folder filled in. `-` is stdin."""
+    if path == "-":
+        return Path("/dev/stdin")
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 

@@ -4,6 +4,8 @@ import codecs
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from tsmon.storage.errors import FormatError
+from tsmon.storage.packed import MAGIC, Unpacker
 from tsmon.storage.store import Stamp, Store
 from tsmon.storage.text import decoder_for
 
@@ -18,21 +20,31 @@ class News(NamedTuple):
 
 
 class Tail:
-    """With `is_text`, the pieces are UTF-8 whatever the file's encoding."""
+    """With `is_text`, the pieces are UTF-8 whatever the file's encoding. gzip is unpacked."""
 
     def __init__(self, store: Store, path: Path, *, is_text: bool) -> None:
         self.path = path
         self.stamp: Stamp | None = None
         self.first_bytes = b""
+        self.damage: str | None = None
         self._store = store
         self._is_text = is_text
         self._last_bytes = b""
         self._offset = 0
         self._decoder: codecs.IncrementalDecoder | None = None
+        self._unpacker: Unpacker | None = None
 
     @property
     def behind(self) -> bool:
-        return self.stamp is not None and self._offset < self.stamp.size
+        return self.stamp is not None and (self._offset < self.stamp.size or self._has_unpacked)
+
+    @property
+    def is_packed(self) -> bool:
+        return self._unpacker is not None
+
+    @property
+    def _has_unpacked(self) -> bool:
+        return self._unpacker is not None and self._unpacker.has_more
 
     def has_changed(self) -> bool:
         return self._store.stat(self.path) != self.stamp
@@ -43,11 +55,13 @@ class Tail:
             from_start = not self._continues(file)
             if from_start:
                 self.first_bytes, self._last_bytes, self._offset = b"", b"", 0
+                self._decoder = self._unpacker = self.damage = None
             file.seek(self._offset)
             pieces: list[bytes] = []
-            while len(pieces) < most_pieces and self._offset < stamp.size:
-                piece = file.read(min(_PIECE_BYTES, stamp.size - self._offset))
-                if piece:
+            while len(pieces) < most_pieces and (self._offset < stamp.size or self._has_unpacked):
+                if self._has_unpacked:
+                    pieces.append(self._decoded(b""))
+                elif piece := file.read(min(_PIECE_BYTES, stamp.size - self._offset)):
                     pieces.append(self._take(piece))
                 else:  # It has shrunk under the reader.
                     stamp = stamp._replace(size=self._offset)
@@ -62,9 +76,19 @@ class Tail:
         return file.read(len(self._last_bytes)) == self._last_bytes
 
     def _take(self, piece: bytes) -> bytes:
-        if self._is_text and self._offset == 0:
-            self._decoder = decoder_for(piece)
+        if self._offset == 0 and piece.startswith(MAGIC):
+            self._unpacker = Unpacker()
         self.first_bytes += piece[: _FINGERPRINT_BYTES - len(self.first_bytes)]
         self._last_bytes = (self._last_bytes + piece[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
         self._offset += len(piece)
+        return self._decoded(piece)
+
+    def _decoded(self, piece: bytes) -> bytes:
+        if self._unpacker:
+            try:
+                piece = self._unpacker.unpack(piece, _PIECE_BYTES)
+            except FormatError as error:
+                self.damage, piece = f"{error}; only what came before is shown", b""
+        if self._is_text and piece and self._decoder is None:
+            self._decoder = decoder_for(piece)
         return self._decoder.decode(piece).encode() if self._decoder else piece

@@ -7,7 +7,7 @@ from tsmon.health.status import (
     UNSEEN_PROCESS_SECONDS,
     UNTIMED_SECONDS,
 )
-from tsmon.model.evidence import Interruption
+from tsmon.model.evidence import Interruption, Termination
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
@@ -18,7 +18,8 @@ OLD_NEWS_SECONDS = 86400
 PAGE = f"""
 The run ended short of its last step, and left no traceback.
 
-Fires on: A training process that is gone; or, where none can be checked, silence for over
+Fires on: SIGTERM, also if the Trainer saved first under `enable_jit_checkpoint`; a training process
+that is gone; or, where none can be checked, silence for over
 {LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times the run's longest regular
 gap. A process that tsmon never saw may be in a container, so it needs that many gaps of silence
 too, and {UNSEEN_PROCESS_SECONDS} seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and
@@ -43,13 +44,16 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
         yield Sign.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
         return
 
-    if run.is_alive is False:
+    if termination := run.find(Termination):
+        saved = ", and saved a checkpoint first" if termination.saved else ""
+        message = f"{stopped}: it was told to end with SIGTERM{saved}."
+    elif run.is_alive is False:
         message = f"{stopped}: its process is gone."
     else:
         message = f"{stopped}: nothing written for {duration(status.silence)}."
-    advice = (
-        "If you did not stop it, look for a time limit, a preemption or the kernel's out-of-memory "
-        "killer."
-    )
+    suspects = "a time limit, a preemption or the kernel's out-of-memory killer"
+    if termination:
+        suspects = "a time limit or a preemption"
+    advice = f"If you did not stop it, look for {suspects}."
     is_old_news = status.silence >= OLD_NEWS_SECONDS
     yield Sign.at(run.step, message, advice, "note" if is_old_news else "warning")

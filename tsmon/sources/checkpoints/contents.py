@@ -13,6 +13,9 @@ _WHOLE = ("model.safetensors", "pytorch_model.bin")
 _ADAPTERS = ("adapter_model.safetensors", "adapter_model.bin")
 _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
 _MARKER = "checkpoint-is-incomplete.txt"
+# DeepSpeed loads nothing without this, which names its `global_step` folder.
+_POINTER = "`latest` file"
+_PARTS = ("weights", "optimizer", "scheduler", _POINTER, "state")
 _MOST_FILES = limits.FOLDER_ENTRIES // 10
 
 
@@ -21,13 +24,14 @@ class Contents(NamedTuple):
     touched_at: float
     layout: str
     parts: frozenset[str]
-    """Of `weights`, `optimizer`, `scheduler` and `state`, those that are there."""
+    """Those that are there."""
     marked_incomplete: bool = False
+    optimizer_shards: int = 0
+    """DeepSpeed's ZeRO writes one for each rank."""
 
-    def missing(self, *, only_model: bool) -> tuple[str, ...]:
-        for_resuming = () if only_model else ("optimizer", "scheduler")
-        needed = ("weights", *for_resuming, "state")
-        missing = tuple(part for part in needed if part not in self.parts)
+    def missing(self, ranks: int) -> tuple[str, ...]:
+        lacking = {"optimizer"} if 0 < self.optimizer_shards < ranks else set()
+        missing = tuple(part for part in _PARTS if part not in self.parts or part in lacking)
         if self.marked_incomplete and not missing:
             return ("the end of its save",)
         return missing
@@ -59,6 +63,7 @@ def inspect(store: Store, folder: Path) -> Contents:
         "weights": _has_weights(store, folder, names),
         "optimizer": names.start("optimizer") or names.hold("optim_states"),
         "scheduler": "scheduler.pt" in names or layout == "DeepSpeed",
+        _POINTER: "latest" in names or layout != "DeepSpeed",
         "state": STATE_NAME in names,
     }
     latest = max((stamp.mtime for stamp in files.values()), default=0.0)
@@ -68,6 +73,7 @@ def inspect(store: Store, folder: Path) -> Contents:
         layout=layout,
         parts=frozenset(part for part, is_there in present.items() if is_there),
         marked_incomplete=_MARKER in files,
+        optimizer_shards=sum("zero_pp_rank" in name and "optim_states" in name for name in names),
     )
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsmon.model.reading import STATE_NAME, Place
+from tsmon.formats.entries import to_step
+from tsmon.model.reading import NO_STATES, STATE_NAME, Place
 from tsmon.model.recording import ALIKE_SECONDS, NO_STATE, SKEW_SECONDS, Clock, Origin, Recording
 from tsmon.model.run import Checkpoint, Lineage, Problem
 from tsmon.sources.checkpoints.contents import Contents, inspect
@@ -122,7 +123,7 @@ class Saves:
         problems += self._sidecars.problems
         if not (problems or loading or saving) and self._lacks_any_state():
             folder = self._slots.own.folder
-            problems.append(Problem(folder, f"none of its checkpoints has a {STATE_NAME}"))
+            problems.append(Problem(folder, NO_STATES))
         return Poll(
             self._place,
             (self._recording(checkpoints, is_new),),
@@ -177,9 +178,9 @@ class Saves:
     def _checkpoint(self, slot: Slot, contents: Contents) -> Checkpoint:
         file = self._states.files.get(slot.state_path)
         step = self._states.step if slot.number is None else slot.number
-        only_model = self._sidecars.arguments.get("save_only_model") is True
-        missing = contents.missing(only_model=only_model)
-        if file and file.failure and "state" not in missing:
+        missing = contents.missing(to_step(self._sidecars.arguments.get("world_size")) or 1)
+        is_damaged = file is not None and file.failure is not None and not file.passing
+        if is_damaged and "state" not in missing:
             missing += ("state",)
         if self._is_saving(slot):
             coarse_time = contents.touched_at - contents.touched_at % _SAVING_GRAIN_SECONDS

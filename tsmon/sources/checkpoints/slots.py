@@ -78,7 +78,8 @@ class Slots:
             if self._must_exist or self._store.is_link(slot.state_path):
                 slot.problem = Problem(slot.state_path, self._store.cause(slot.state_path, error))
         except OSError as error:
-            slot.problem = Problem(slot.state_path, self._store.cause(slot.state_path, error))
+            cause = self._store.cause(slot.state_path, error)
+            slot.problem = Problem(slot.state_path, cause, unread=True)
         if before == (slot.is_known, slot.state_stamp, slot.folder_stamp):
             return False
         slot.contents = None

@@ -103,7 +103,7 @@ class States:
             message = file.failure
             if shown and shown.file is file:
                 message += f"; partial: only the {shown.state.history.size} whole entries are shown"
-            yield Problem(file.path, message)
+            yield Problem(file.path, message, unread=file.passing)
 
     def lineage(self, file: StateFile) -> Lineage:
         if self.current is None or file is self.current.file:

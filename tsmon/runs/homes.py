@@ -1,0 +1,50 @@
+"""The folder whose run would have written a log at the place where it lies."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import EVENTS
+
+# The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
+_EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+
+
+def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
+    folder = log.place.path.parent
+    if _is_for_events(folder):
+        return folders.get(folder.parent.parent) or folders.get(folder)
+    if folder.name == "files" and folder.parent.parent.name == "wandb":
+        return folders.get(folder.parents[2])
+    return folders.get(folder)
+
+
+def named_trial_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
+    """With `hp_name`, a search writes `runs/DATE/NAME/` and saves in `NAME/`, once it does."""
+    folder, first = log.place.path.parent, log.recordings[0]
+    if first.kind != EVENTS or not first.arguments or not _is_for_events(folder.parent):
+        return None
+    search = folders.get(folder.parents[2])
+    return search and child_of(search, folder.name, folders)
+
+
+def output_folder_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
+    """The `output_dir` that an event file states, from the nearest folder above it that fits."""
+    stated = log.recordings[0].output_dirs if log.recordings[0].kind == EVENTS else ()
+    for name in stated:
+        for above in log.place.path.parents:
+            if found := folders.get(Path(os.path.normpath(above / name))):
+                return found
+    return None
+
+
+def child_of(parent: Place, name: str, folders: Mapping[Path, Place]) -> Place:
+    """Be it there yet or not."""
+    path = parent.path / name
+    return folders.get(path) or parent.child(name, path)
+
+
+def _is_for_events(folder: Path) -> bool:
+    return folder.parent.name == "runs" and bool(_EVENTS_FOLDER.fullmatch(folder.name))

@@ -1,0 +1,92 @@
+"""What a run can be recognised by, and whether equal losses are enough to give it a log.
+
+They are not always: every run with the same script and seed has them.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tsmon.model.history import History
+from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, STATE, Recording
+from tsmon.runs.group import Group
+from tsmon.runs.sameness import are_copies
+
+TELLING_LOSSES = 3
+"""The runs of a sweep can share fewer, since a warm-up begins at a rate of 0."""
+# A later attempt may have been this much quicker, on other hardware.
+_SPEED_UP = 2
+
+
+@dataclass(eq=False)
+class Marks:
+    path: Path
+    reference: Recording
+    """Its state, or else its latest log."""
+    saved_steps: list[int] = field(default_factory=list)
+    logs: list[Recording] = field(default_factory=list)
+    """The last start of each log that it has so far."""
+
+    @classmethod
+    def of(cls, run: Group) -> "Marks":
+        logs = [log.recordings[-1] for log in run.logs if log.recordings]
+        if run.own is None or run.saved.kind != STATE:
+            return cls(run.place.path, logs[-1] if logs else run.saved, [], logs)
+        steps = [checkpoint.step for checkpoint in run.own.checkpoints if checkpoint.numbered]
+        return cls(run.place.path, run.saved, steps, logs)
+
+    @property
+    def history(self) -> History:
+        return self.reference.history
+
+    def seconds_apart(self, log: Recording) -> float:
+        """Between when a log was at the reference's last step, and when that was written."""
+        reached_at = log.written_at
+        if log.clock and not log.origin.superseded:
+            seconds = log.clock.seconds
+            reached_at -= seconds[-1] - np.interp(self.reference.reach, log.clock.steps, seconds)
+        return float(abs(reached_at - self.reference.written_at))
+
+    def admits(self, log: Recording) -> bool:
+        """Whether a log that has this run's losses cannot as well be that of a twin."""
+        start, own_start = log.first_trained_step, self.reference.first_trained_step
+        is_resume = start is not None and own_start is not None and start > own_start
+        if is_resume or log.origin.superseded:
+            return True
+        if any(self._is_rival(log, own) for own in self.logs):
+            return False
+        return log.reach >= self.reference.reach or self._could_be_earlier(log)
+
+    def _is_rival(self, log: Recording, own: Recording) -> bool:
+        """Two starts that ran side by side are not of one run."""
+        if own.kind != log.kind or own.origin.superseded or own.reach < self.reference.reach:
+            return False
+        is_in_own_folder = log.origin.path.parent.parent == self.path.parent
+        if is_in_own_folder and own.origin.path.parent == self.path and not is_telling(log):
+            return True
+        began, own_began = log.started_about, own.started_about
+        if began is None or own_began is None or log.first_trained_step != own.first_trained_step:
+            return False
+        overlap = min(log.written_at, own.written_at) - max(began, own_began)
+        # A copy of a folder makes all times alike, those of an attempt that failed long before too.
+        has_failed_before = log.ending is not None and log.reach < self.reference.reach
+        return overlap > ALIKE_SECONDS and not has_failed_before and not are_copies(log, own)
+
+    def _could_be_earlier(self, log: Recording) -> bool:
+        """A log that stops short of the reference did not write it, so it must have come before."""
+        reference = self.reference
+        lead = reference.written_at - log.written_at
+        is_watched = log.origin.changed or reference.origin.changed
+        tell_no_order = reference.origin.copied or (abs(lead) < ALIKE_SECONDS and not is_watched)
+        if tell_no_order:
+            return is_telling(log) or log.ending is not None
+        if len(log.clock) < 2:  # With no bar it may be buffered, and lag behind.
+            return lead > 0 or (log.kind == CONSOLE and not log.clock and is_telling(log))
+        steps, seconds = log.clock.steps, log.clock.seconds
+        pace = (seconds[-1] - seconds[0]) / max(1, steps[-1] - steps[0])
+        return bool(lead + ALIKE_SECONDS >= (reference.reach - log.reach) * pace / _SPEED_UP)
+
+
+def is_telling(log: Recording) -> bool:
+    return int(log.history.training_entries.sum()) >= TELLING_LOSSES
