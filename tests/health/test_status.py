@@ -18,9 +18,9 @@ from tests.builders import (
     write_console,
     write_events,
 )
-from tsmon.health.status import is_wrapping_up
+from tsmon.health.status import is_wrapping_up, status
 from tsmon.machine.processes import exists
-from tsmon.model.evidence import Process
+from tsmon.model.evidence import Life, Process
 
 HOST = os.uname().nodename
 
@@ -224,3 +224,21 @@ def test_a_script_that_fails_after_training_is_a_warning(tmp_path):
         "finished",
         [("run-crashed", "warning")],
     )
+
+
+def test_a_crash_holds_while_its_launcher_prints_on(tmp_path):
+    write_console(tmp_path, entries(300)).print(
+        '\nTraceback (most recent call last):\n  File "t.py", line 1, in <module>\n'
+        "    trainer.train()\nOSError: x\n"
+    )
+    run = read_one(tmp_path).run
+    (log,) = run.recordings
+    living = Process(HOST, 1, THEN)
+
+    def state(crashed_ago):
+        crashed = replace(log, origin=replace(log.origin, moved_at=run.wrote_at - crashed_ago))
+        evidence = (*run.evidence, Life(living, alive=True, seen=True))
+        dying = replace(run, recordings=(crashed,), evidence=evidence)
+        return status(dying, run.wrote_at).state
+
+    assert (state(crashed_ago=1), state(crashed_ago=31)) == ("running", "crashed")

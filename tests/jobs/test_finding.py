@@ -282,3 +282,39 @@ def test_a_driver_that_hangs_costs_only_the_gpus(bench, monkeypatch):
         mended.set()
     usage = report.run.find(Usage)
     assert (usage.gpus, usage.memory_bytes > 0, report.run.problems) == ((), True, ())
+
+
+def test_a_suspended_job_is_not_crashed_by_the_next_command_in_its_pane(bench):
+    shell, skipped = bench.shell(), [0]
+    bench.order("to 35")
+    shell.type("python train.py")
+    with following(bench.outputs, clock=lambda: time.time() + skipped[0]) as follower:
+        follower.until_run("a", lambda report: report.run.step == 35 and report.status.ends_at)
+        shell.job().suspend()
+        shell.type("python -c '1 / 0'")
+        wait_for(lambda: "ZeroDivisionError" in shell.text)
+        follower.until_run("a", lambda report: report.run.find(Job).is_suspended)
+        skipped[0] = 45
+        follower.until_run("a", lambda report: "run-silent" in rules(report))
+    assert follower.alerts == []
+    assert "suspended at step 35 of 1000" in follower.reports["a"].findings[0].message
+
+
+@pytest.mark.parametrize("log", ["../log", "outputs/train.log"])
+def test_a_loop_whose_jobs_each_empty_the_log_raises_no_alarm(bench, log):
+    shell = bench.shell()
+    job = "JOB_FOLDER=outputs/$j JOB_ORDERS=.$j python -u train.py --output_dir outputs/$j"
+    bench.outputs.mkdir()
+    bench.order("to 55", job="old")
+    with following(bench.outputs) as follower:
+        shell.type(f"for j in old a; do {job} 2>&1 | tee {log}; done")
+        follower.until_run("old", has_losses_to(50))
+        bench.order("to 1000", job="old")
+        follower.until_run("old", has_losses_to(1000))
+        bench.order("sys.exit()", job="old")
+        follower.until_run("a", in_state("waiting"))
+        assert set(follower.reports) <= {"old", "a"}
+        bench.order("to 25")
+        follower.until_run("a", has_losses_to(20))
+    assert (steps(follower.reports["a"]), follower.reports["a"].findings) == ([10, 20], ())
+    assert set(follower.alerts) <= {"old: finished"}

@@ -113,3 +113,38 @@ def test_the_end_of_a_job_that_is_only_guessed_to_own_a_run_is_not_alerted_at_on
         events = tracker.update(Snapshot((report,)), THEN + seconds)
         alerts.append([event.headline for event in events if event.alerts])
     assert alerts == [[], [], ["a: run-stopped"]]
+
+
+def with_bar(reading, position, total):
+    (pane,) = reading.recordings
+    return replace(reading, recordings=(replace(pane, position=position, max_steps=total),))
+
+
+def test_a_script_that_only_evaluates_leaves_the_run_that_it_names_alone():
+    old = folder("a", entries(100), at=THEN - 1)
+    assert rows(old, with_bar(job(1, states="a"), 5, 40))["a"] == ""
+    assert rows(old, with_bar(job(1, states="a"), 5, 1000))["a"] == "1"
+
+
+def test_a_folder_on_the_way_to_the_stated_one_is_no_guess():
+    assert rows(folder("a"), job(1, states="a/b", new="a")) == {"t.py (pid 1)": "1"}
+
+
+def test_a_program_that_leaves_some_loop_early_is_no_stopped_run():
+    left = with_bar(job(1, new="a", is_a_trainers=False, ended_at=THEN + 200), 5, 40)
+    assert rows(folder("a"), left) == {}
+
+
+def test_the_full_bar_of_a_first_evaluation_is_no_finish():
+    baseline = with_bar(job(1, [{"eval_loss": 2.0, "step": 0}], states="a"), 25, 25)
+    (one,) = group([folder("a"), baseline]).groups
+    assert not assemble(one, {}).finished
+
+
+def test_the_log_of_a_job_elsewhere_is_not_given_to_a_run_with_its_seed():
+    path = Path("/elsewhere/train.log")
+    stranger = job(1, is_wanted=False, logs=(path,))
+    (printed,) = job(1, entries(200)).recordings
+    log = Reading(Place(path, stranger.place.path, (path.name,)), (printed,))
+    (one,) = group([folder("a", entries(100), at=THEN - 1), stranger, log]).groups
+    assert one.logs == []

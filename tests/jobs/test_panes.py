@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tsmon.formats.pane import PaneParser
 from tsmon.formats.pane_text import Transcript
-from tsmon.model.evidence import Crash, Interruption
+from tsmon.model.evidence import Interruption
 
 AGE = 1000
 TRACEBACK = ["Traceback (most recent call last):", '  File "t.py", line 9, in train', "OSError: x"]
@@ -108,7 +108,7 @@ def test_a_resize_that_wraps_the_lines_anew_doubles_no_entry():
 
 def test_endings():
     start = [entry(500), bar(600)]
-    assert read(start, [*start, *TRACEBACK, bar(600)]).ending == Crash("OSError: x")
+    assert read(start, [*start, *TRACEBACK, bar(600)]).ending.cause == "OSError: x"
     assert read(start, [*start, *TRACEBACK[:2], "KeyboardInterrupt"]).ending == Interruption()
     assert read(start, [entry(500), bar(600) + "Killed", "$"]).ending is None
     caught = [*start, *TRACEBACK]
@@ -125,7 +125,7 @@ def test_a_second_call_of_train_is_another_recording():
 def test_the_last_drawing_of_a_dying_job_may_be_some_steps_on():
     start = [entry(500), bar(774)]
     crashed = [*start, *TRACEBACK]
-    assert read(start, crashed, [*crashed, bar(777)]).ending == Crash("OSError: x")
+    assert read(start, crashed, [*crashed, bar(777)]).ending.cause == "OSError: x"
 
 
 def evaluation(epoch):

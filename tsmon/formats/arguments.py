@@ -49,10 +49,18 @@ _LONGEST_LIST = 50
 _LARGEST_INTEGER = 2**64
 # Credentials in an address, and hub tokens, in case one sits in a field that is otherwise harmless.
 _SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|\bhf_[A-Za-z0-9]{20,}")
-# As a launcher's traceback or a shell's trace repeats a command line.
+# A tokenizer's special tokens and a dict's keys are named alike, and explain errors.
+_SECRET_NAME = (
+    r"(?:(?<!pad_)(?<![be]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token"
+    r"|(?:api|access|secret|private|wandb)[_.-]?key|secret|password)"
+)
+# As a traceback, a shell's trace or a printed config repeats a command line or a setting.
 _NAMED_SECRET = re.compile(
-    r"""(--[\w-]{0,40}(?:token|key|secret|password)(?:=|['",\s]{1,5})"""
-    r"""|\b[A-Z0-9_]{0,40}(?:TOKEN|KEY|SECRET|PASSWORD)=['"]?)[^\s'",]+"""
+    rf"""( --[\w.-]{{0,40}} (?:{_SECRET_NAME}|key) ['",\s]{{1,5}}  # --hub_token x
+        | (?:{_SECRET_NAME}|(?-i:KEY)|-key) = ['"]?                # token='x'
+        | [_'"] (?:{_SECRET_NAME}|(?-i:KEY)) ['"]? :\ ['"]?        # 'API_KEY': 'x'
+    ) [^\s'",]+""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 

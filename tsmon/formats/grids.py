@@ -12,10 +12,10 @@ import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
 from tsmon.model.history import Floats, Ints, Mask
+from tsmon.model.job import DEFAULT_LOGGING_STEPS
 
 # Above any real `logging_steps`, and few enough to try them all at once.
 _WIDEST_SPACING = 10_000
-_DEFAULT_LOGGING_STEPS = 500
 _FLOAT_ERROR = 1e-6
 # No step up to the widest spacing has more divisors.
 _MOST_ALIKE = 64
@@ -83,8 +83,8 @@ class Grids:
 
 def roundest(spacings: Sequence[int]) -> int:
     """The default, else a number such as people type: 100 before 250 before 120. They must rise."""
-    if _DEFAULT_LOGGING_STEPS in spacings:
-        return _DEFAULT_LOGGING_STEPS
+    if DEFAULT_LOGGING_STEPS in spacings:
+        return DEFAULT_LOGGING_STEPS
     lowest, highest = spacings[0], spacings[-1]
     for power in range(len(str(highest)), 0, -1):
         for unit in (10**power, 10**power // 2, 10**power // 4):

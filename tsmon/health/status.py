@@ -39,7 +39,7 @@ _PAUSING_ACTIONS = ("eval", "save")
 
 def status(run: Run, now: float) -> Status:
     silence = max(0.0, now - run.wrote_at) if run.wrote_at else 0.0
-    state = _state(run, silence)
+    state = _state(run, silence, now)
     if _is_pruned(run, state, silence):
         state = State.PRUNED
     rate = elapsed = ends_at = None
@@ -67,7 +67,7 @@ def is_wrapping_up(run: Run, now: float) -> bool:
     return now - (run.wrote_at or 0) < _patience(run, LEAST_PATIENCE_SECONDS)
 
 
-def _state(run: Run, silence: float) -> State:
+def _state(run: Run, silence: float, now: float) -> State:
     gone = _process_is_gone(run, silence)
     job = run.find(Job)
     # A job whose console cannot be read is taken to train, since only a save will show it.
@@ -79,7 +79,7 @@ def _state(run: Run, silence: float) -> State:
 
     # Before `finished`: a crash in the last evaluation or save loses the model.
     crash = None if run.concluded else run.find(Crash)
-    if crash and (gone or silence >= _time_to_recover(run, crash)):
+    if crash and (gone or _time_since(crash, run, silence, now) >= _time_to_recover(run, crash)):
         return State.CRASHED
     if run.finished:
         return State.FINISHED
@@ -134,6 +134,14 @@ def _has_rhythm(run: Run) -> bool:
         return False
     saves_only_when_better = run.arguments.get("save_strategy") == "best"
     return not (run.writes_only_at_saves and saves_only_when_better)
+
+
+def _time_since(crash: Crash, run: Run, silence: float, now: float) -> float:
+    """What ranks and launchers print as they die is no sign that training goes on."""
+    if crash.maybe_caught:
+        return silence
+    seen_at = (one.origin.moved_at for one in run.recordings if one.ending)
+    return max(silence, now - max(seen_at, default=now))
 
 
 def _time_to_recover(run: Run, crash: Crash) -> float:

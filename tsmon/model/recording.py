@@ -141,7 +141,8 @@ class Recording:
         return (
             self.history is earlier.history
             and self.position == earlier.position
-            and self.ending == earlier.ending
+            # A launcher goes on adding to its account of a crash.
+            and (self.ending is None) == (earlier.ending is None)
         )
 
     @property

@@ -169,8 +169,8 @@ class _Assembly:
         return isinstance(state.ending, Conclusion) or self._step == max_steps
 
     def _is_at_the_end(self, max_steps: int | None) -> bool:
-        # A job's first bar can be that of a loop which prepares its data.
-        is_only_a_bar = self._job is not None and not self._history.size
+        # A job's first bar can be that of a first evaluation, or of a loop which prepares its data.
+        is_only_a_bar = self._job is not None and self._history.first_trained_step is None
         return self._step == max_steps and not is_only_a_bar
 
     def _current_job(self) -> Job | None:

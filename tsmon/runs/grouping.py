@@ -126,11 +126,12 @@ class _Grouping:
         """Give each job to its run, or make it one. Returns the logs that are left."""
         found = consoles(self._readings)
         self._links = link(found, self._runs, self._folders, self._links)
-        left = {log.place.path: log for log in logs}
-        for console in found:
-            run = self._run_of(console)
-            if run is None:
-                continue
+        placed = [(console, run) for console in found if (run := self._run_of(console))]
+        # The log of a job that is not shown could pass for that of a run with the same seed.
+        shown = {path for console, _ in placed for path in console.job.logs}
+        wanted = (log for log in logs if log.place.path in shown or not self._is_only_a_jobs(log))
+        left = {log.place.path: log for log in wanted}
+        for console, run in placed:
             linked = self._links.get(console.job.path)
             run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
             for reading in console.readings:

@@ -211,11 +211,9 @@ class LogSource(Source):
         )
 
     def _moved_at(self, recording: Recording, written_at: float) -> float:
-        if self._last.recordings:
-            before = self._last.recordings[-1]
-            is_as_before = before.history is recording.history and before.ending == recording.ending
-            if is_as_before and before.position == recording.position:
-                return before.origin.moved_at
+        before = self._last.recordings[-1] if self._last.recordings else None
+        if before and recording.stands_as(before):
+            return before.origin.moved_at
         return written_at
 
     def _recordings(self) -> list[Recording]:

@@ -68,7 +68,7 @@ class JobSource(Source):
             self._search_folders(now)
         recordings: Sequence[Recording] = ()
         if self._terminal:
-            self._read(self._terminal, now, force=thorough or self.has_ended)
+            self._read(self._terminal, standing, now, force=thorough or self.has_ended)
             recordings = self._terminal.recordings(is_shared=standing.is_in_background)
         job = replace(self._described(), is_suspended=standing.is_suspended)
         if job.is_a_trainers or job.new_folders:
@@ -126,13 +126,16 @@ class JobSource(Source):
             is_prompt=not self._job.is_buffered,
         )
 
-    def _read(self, terminal: Terminal, now: float, *, force: bool) -> None:
+    def _read(
+        self, terminal: Terminal, standing: processes.Standing, now: float, *, force: bool
+    ) -> None:
         """Asking tmux costs far more than asking whether the job has written anything."""
         written = processes.bytes_written(self._speaker) if self._speaker else None
         has_written = written is not None and written != self._bytes_written
+        is_idle_behind = standing.is_in_background and written is not None and not has_written
         if force or has_written or now >= self._read_at:
             self._bytes_written, self._read_at = written, now + _READ_ANYWAY_SECONDS
-            terminal.read(has_written=has_written)
+            terminal.read(has_written=has_written, is_mute=standing.is_suspended or is_idle_behind)
 
     def _search_folders(self, now: float) -> None:
         job, store = self._job, self.context.store

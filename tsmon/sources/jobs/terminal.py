@@ -36,16 +36,20 @@ class Terminal:
         self._last: Recording | None = None
         self._moved_at = 0.0
 
-    def read(self, *, has_written: bool) -> None:
-        """`has_written` if the job has written anything anywhere since the last read."""
+    def read(self, *, has_written: bool, is_mute: bool) -> None:
+        """`has_written` if the job has written anything anywhere since the last read.
+
+        While it `is_mute`, new text is that of the user's next commands.
+        """
         now = self._clock()
         is_first = self._written_at is None
         has_news = self._read_pane(now) if now >= self._retry_at else False
+        has_printed = has_news and not is_mute
         if is_first:
             self._written_at = min(
                 now, (last_output_at(self._path) or now) + _TERMINAL_CLOCK_SECONDS
             )
-        elif has_news or (self.blindness and has_written):
+        elif has_printed or (self.blindness and has_written):
             self._written_at, self._changed = now, True
 
     def recordings(self, *, is_shared: bool) -> Sequence[Recording]:
