@@ -29,8 +29,12 @@ def at(step):
     return lambda report: report.run.step == step
 
 
+def steps_so_far(report):
+    return steps(report) if "loss" in report.run.metrics else []
+
+
 def has_losses_to(step):
-    return lambda report: "loss" in report.run.metrics and steps(report)[-1] == step
+    return lambda report: steps_so_far(report)[-1:] == [step]
 
 
 def in_state(state):
@@ -56,12 +60,12 @@ def test_one_row_from_the_first_bar_to_a_crash_wherever_the_console_goes(bench, 
         shell.type(command)
         follower.until_run("a", lambda report: report.run.step == 7 and report.status.ends_at)
         bench.order("to 95")
-        follower.until_run("a", has_losses_to(90))
-        assert steps(follower.reports["a"]) == list(range(10, 91, 10))
+        # A log that is read a moment before its bar has guessed steps until the next poll.
+        follower.until_run("a", lambda report: steps_so_far(report) == list(range(10, 91, 10)))
 
         bench.order("to 100", "save()", "to 125")
         follower.until_run("a", lambda report: report.run.checkpoints and report.run.step == 125)
-        follower.until_run("a", has_losses_to(120))
+        follower.until_run("a", lambda report: steps_so_far(report) == list(range(10, 121, 10)))
         bench.order("raise ValueError('bad batch')")
         follower.until(lambda: follower.alerts)
         shell.close()

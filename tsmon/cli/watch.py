@@ -11,7 +11,7 @@ from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import has_terminal, is_unicode
-from tsmon.settings import Settings, UsageError
+from tsmon.settings import Settings, UsageError, hidden_rules
 
 _INSTEAD = (
     "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
@@ -24,7 +24,11 @@ def run(arguments: Namespace) -> int:
         return send_trial(settings)
     require_terminal()
     title = " ".join(arguments.paths)
-    return watch(arguments.paths, f"{title} and my jobs" if settings.mine else title, settings)
+    if settings.mine:
+        title += " and my jobs"
+    # The screen covers what has been said of this on stderr.
+    notice = None if arguments.ignore else hidden_rules(settings)
+    return watch(arguments.paths, title, settings, notice)
 
 
 def require_terminal() -> None:
@@ -35,7 +39,7 @@ def require_terminal() -> None:
         raise UsageError(f"this terminal (TERM={kind}) cannot draw a screen; {_INSTEAD}")
 
 
-def watch(paths: Sequence[str], title: str, settings: Settings) -> int:
+def watch(paths: Sequence[str], title: str, settings: Settings, notice: str | None = None) -> int:
     # Deferred: a mistake in the flags is told without waiting for Textual.
     with collector_paused():
         from tsmon.ui.app import WatchApp
@@ -43,4 +47,4 @@ def watch(paths: Sequence[str], title: str, settings: Settings) -> int:
 
     if not is_unicode(sys.stderr):  # Textual draws on stderr.
         settings = replace(settings, ascii=True)
-    return run_app(WatchApp(title, settings, Monitor(paths, settings)))
+    return run_app(WatchApp(title, settings, Monitor(paths, settings), notice))

@@ -63,14 +63,17 @@ class WatchApp(OrderedApp, FrugalApp):
         "repaint", "suspend", "quit", priority=True
     )
 
-    def __init__(self, title: str, settings: Settings, monitor: Monitor) -> None:
-        """Raises UsageError if an alert cannot be set up."""
+    def __init__(
+        self, title: str, settings: Settings, monitor: Monitor, notice: str | None = None
+    ) -> None:
+        """`notice` is shown at the start. Raises UsageError if an alert cannot be set up."""
         super().__init__()
         self.failure: Exception | None = None
         self.dispatcher = Dispatcher(settings, self._alert_failed)
         painter = Painter(lambda: self.post_message(Outdated()))
         self.session = Session(title, settings, monitor.clock, painter)
         self._monitor = monitor
+        self._notice = notice
         self._tracker = Tracker()
         self._latest = self.session.snapshot
         self._redraw_due = False
@@ -195,6 +198,8 @@ class WatchApp(OrderedApp, FrugalApp):
             self._starting = False
             self._monitor.release()
             self.set_timer(_FRAME_SECONDS, _import_other_pages)
+            if self._notice:
+                self._toast(safe(self._notice), grave=False)
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpPage):
