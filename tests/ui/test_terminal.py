@@ -132,5 +132,5 @@ def test_the_demo_is_labelled_and_leaves_nothing_behind(tmp_path):
 def test_rules_that_the_settings_file_hides_are_named_on_the_screen(tmp_path):
     (settings := tmp_path / "quiet.toml").write_text('ignore = ["zero-loss"]')
     with Terminal([*WATCH, "--config", str(settings)], (200, 40)) as terminal:
-        terminal.shows("grad_norm", "quiet.toml")
-        assert "zero-loss" in terminal.screen
+        terminal.shows("grad_norm", "quiet.toml", "zero-loss")
+        assert "turns" in terminal.screen

@@ -1,20 +1,16 @@
 """`tsmon checkpoints`."""
 
-import os
-import sys
 from argparse import Namespace
-from pathlib import Path
 
 from tsmon.cli import exits
+from tsmon.cli.acting import print_path
 from tsmon.cli.common import Survey, read
 from tsmon.health import resume
-from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Report
 from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write
 from tsmon.settings import UsageError
-from tsmon.text.lines import line
 
 
 def run(arguments: Namespace) -> int:
@@ -41,7 +37,7 @@ def _the_report_at(path: str, survey: Survey) -> Report | None:
 
 
 def _print_one(report: Report, pick: str) -> int:
-    checkpoint, otherwise = _pick(report, pick)
+    checkpoint, otherwise = resume.pick(report, pick)
     if checkpoint is None:
         say(otherwise)
         return exits.FAILED
@@ -52,23 +48,5 @@ def _print_one(report: Report, pick: str) -> int:
         say(caveat)
     elif absent:
         say(f"{checkpoint.path.name} was saved or copied without its {', '.join(absent)}")
-    _print_path(checkpoint.path)
+    print_path(checkpoint.path)
     return exits.OK
-
-
-def _pick(report: Report, pick: str) -> tuple[Checkpoint | None, str]:
-    """The checkpoint, and what to say if there is none."""
-    run = report.run
-    if pick == "best":
-        return resume.best(run), "no checkpoint on disk has an evaluation at its step"
-    until = resume.healthy_until(run, report.findings)
-    if pick == "resumable" or until is None:
-        return resume.resumable(run, None), "no checkpoint on disk is complete"
-    return resume.resumable(run, until), "no complete checkpoint on disk is from before the fault"
-
-
-def _print_path(path: Path) -> None:
-    if sys.stdout.isatty():
-        write([line(str(path))])
-    else:  # A script needs the path's very bytes.
-        sys.stdout.buffer.write(os.fsencode(path) + b"\n")

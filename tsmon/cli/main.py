@@ -29,7 +29,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if argv and _ONLY_PRINT_TEXT.isdisjoint(argv):
+    if argv and argv[0] != "run" and _ONLY_PRINT_TEXT.isdisjoint(argv):
         import_numpy_without_threads()
     _leave(run(argv))
 

@@ -53,6 +53,10 @@ def build() -> ArgumentParser:
     _export(command("export", "print every point at full precision"))
     _plot(command("plot", "print charts; several runs are overlaid"))
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
+    _run(command("run", "start a training command with the recorder in it"))
+    _keep(command("keep", "copy a checkpoint out of rotation's reach"))
+    _one_run(command("save", "ask a job that was started with `run --control` to save now"))
+    _one_run(command("stop", "ask a job that was started with `run --control` to save and stop"))
     _explain(command("explain", "list the rules, or print one's page"))
     _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
     return parser
@@ -115,10 +119,34 @@ def _plot(parser: ArgumentParser) -> None:
     _switch(parser, "--ascii", "use ASCII characters only")
 
 
-def _checkpoints(parser: ArgumentParser) -> None:
+def _run(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--control] -- COMMAND..."
+    _switch(parser, "--control", "let `tsmon save` and `tsmon stop` steer the job")
+    text = "such as: python train.py, or torchrun --nproc_per_node 8 train.py"
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND", help=text)
+
+
+def _keep(parser: ArgumentParser) -> None:
+    parser.epilog = "It prints the copy's path. With no choice, it takes the newest complete one."
+    _one_run(parser)
+    _judging_flags(parser)
+    picks = parser.add_mutually_exclusive_group()
+    for name in ("healthy", "best"):
+        text = f"keep {_PICKS[name]}"
+        picks.add_argument(f"--{name}", dest="pick", action="store_const", const=name, help=text)
+    picks.add_argument("--step", type=int, metavar="N", help="keep checkpoint-N")
+    text = "put the copy there (default: _tsmon in the run's folder)"
+    parser.add_argument("--to", type=Path, metavar="DIR", help=text)
+
+
+def _one_run(parser: ArgumentParser) -> None:
     # One path, but in a list like the other commands' PATHs.
     parser.add_argument("paths", nargs="?", default=["."], type=lambda path: [path], metavar="RUN")
     _reading_flags(parser)
+
+
+def _checkpoints(parser: ArgumentParser) -> None:
+    _one_run(parser)
     _judging_flags(parser)
     picks = parser.add_mutually_exclusive_group()
     for name, which in _PICKS.items():

@@ -35,6 +35,11 @@ class Parser(ABC):
         self.end = b""
         """The last bytes, if the file is text for people."""
 
+    @property
+    def cut(self) -> str | None:
+        """What to say if the file ends here, for a format whose records are written whole."""
+        return None
+
     @abstractmethod
     def feed(self, data: bytes) -> None:
         """Take the next bytes. A cut last record waits for its rest."""

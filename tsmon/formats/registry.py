@@ -8,7 +8,9 @@ from typing import NamedTuple
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.log_parser import Parser
+from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.tfevents import EventsParser
+from tsmon.recorder.names import FILE_PATTERN
 from tsmon.storage.text import decode
 
 
@@ -27,6 +29,11 @@ LOG_FORMATS = (
         ("events.out.tfevents.*",),
         lambda start: b"brain.Event" in start[:64],
         is_text=False,
+    ),
+    LogFormat(
+        RecorderParser,
+        (FILE_PATTERN,),
+        lambda start: decode(start).lstrip().startswith('{"type": "start"'),
     ),
     LogFormat(
         JsonlParser,
@@ -71,10 +78,13 @@ def format_by_name(name: str) -> LogFormat | None:
 
 def format_by_content(name: str, start: bytes) -> LogFormat:
     """The format of a file that was given as a PATH, under any name."""
-    named = format_by_name("logging.jsonl" if name.endswith(".jsonl") else name)
+    named = format_by_name(name)
     if named and named.parser is not ConsoleParser:
         return named
-    return next(known for known in LOG_FORMATS if known.starts_like(start))
+    found = next(known for known in LOG_FORMATS if known.starts_like(start))
+    if found.parser is ConsoleParser and name.endswith(".jsonl"):  # It may have a preamble.
+        return next(known for known in LOG_FORMATS if known.parser is JsonlParser)
+    return found
 
 
 def is_state(name: str, start: bytes) -> bool:

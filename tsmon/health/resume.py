@@ -2,13 +2,14 @@
 
 import json
 import math
+import shlex
 from collections.abc import Iterable
 
 import numpy as np
 
 from tsmon.health.rule import CURVE_RULES
 from tsmon.model.run import Checkpoint, Lineage, Run
-from tsmon.model.verdict import ENDED, Finding, Status
+from tsmon.model.verdict import ENDED, Finding, Report, Status
 
 _RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.
@@ -95,6 +96,17 @@ def best(run: Run) -> Checkpoint | None:
     return None
 
 
+def pick(report: Report, which: str) -> tuple[Checkpoint | None, str]:
+    """The `best`, `resumable` or `healthy` one, and what to say if there is none."""
+    run = report.run
+    if which == "best":
+        return best(run), "no checkpoint on disk has an evaluation at its step"
+    until = healthy_until(run, report.findings)
+    if which == "resumable" or until is None:
+        return resumable(run, None), "no checkpoint on disk is complete"
+    return resumable(run, until), "no complete checkpoint on disk is from before the fault"
+
+
 def score(run: Run, checkpoint: Checkpoint) -> float | None:
     """The evaluation at a checkpoint's own step, by the metric that decides which is best."""
     if run.curves.best is None or checkpoint.lineage is not Lineage.OWN:
@@ -124,6 +136,9 @@ def healthy_until(run: Run, findings: Iterable[Finding]) -> int | None:
 
 def last_good_step(run: Run, finding: Finding) -> int:
     """The last step known to be before a finding. A log covers the steps since the last one."""
+    nans = run.curves.nans
+    if nans and finding.rule == "nan-loss" and finding.first_step in (nans.first, nans.streak_from):
+        return max(0, finding.first_step - 2)  # The update before it may have ruined the weights.
     series = run.curves.get(finding.metric)
     if series is None:
         return finding.first_step
@@ -159,14 +174,16 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     limit = run.number("save_total_limit")
     if not limit or not spoils(finding) or status.state in ENDED:
         return None
+    kept = {checkpoint.step for checkpoint in _own(run) if checkpoint.is_kept}
     for checkpoint in run.checkpoints:
-        if checkpoint.path == finding.checkpoint_before and _is_rotated(checkpoint):
+        is_at_risk = _is_rotated(checkpoint) and checkpoint.step not in kept
+        if checkpoint.path == finding.checkpoint_before and is_at_risk:
             when = _time_of_deletion(run, checkpoint, int(limit))
             if when:
-                # Rotation takes every folder that is called `checkpoint-*`.
                 return (
                     f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}. "
-                    "Put the copy outside this folder."
+                    f"`tsmon keep {shlex.quote(str(run.path))} --step {checkpoint.step}` puts it "
+                    "outside rotation's reach."
                 )
     return None
 

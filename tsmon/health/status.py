@@ -4,10 +4,21 @@ import math
 
 import numpy as np
 
-from tsmon.model.evidence import Crash, Ending, Interruption, Life, Pruning, Termination, Trial
+from tsmon.model.evidence import (
+    Crash,
+    Ending,
+    Interruption,
+    Life,
+    Pruning,
+    RequestedStop,
+    Termination,
+    Trial,
+)
 from tsmon.model.job import Job
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run, Timeline
 from tsmon.model.verdict import State, Status
+from tsmon.recorder.names import EVALUATING, SAVING, TRAINING
 
 _MINUTE = 60
 
@@ -109,8 +120,10 @@ def _is_pruned(run: Run, state: State, silence: float) -> bool:
 
 def _state_by_silence(run: Run, silence: float) -> State:
     """The state of a run that is not known to have crashed, finished or lost its process."""
+    if run.find(RequestedStop):
+        return State.STOPPED
     has_rhythm = _has_rhythm(run)
-    can_be_overdue = has_rhythm or run.find(Job) is not None
+    can_be_overdue = has_rhythm or bool(run.find(Job) or run.find(Ranks))
     if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS):
         return State.HUNG if run.is_alive else State.STOPPED
     if run.find(Interruption) or (run.find(Termination) and not run.is_alive):
@@ -160,7 +173,7 @@ def _patience(run: Run, least: float) -> float:
     if run.timeline is None or run.starting:
         return UNTIMED_SECONDS
     patience = max(least, PATIENCE_GAPS * run.timeline.longest_gap)
-    if any(_is_due_and_untimed(run, run.timeline, action) for action in _PAUSING_ACTIONS):
+    if _may_be_in_an_untimed_pause(run, run.timeline):
         return max(patience, UNTIMED_SECONDS)
     return patience
 
@@ -171,13 +184,26 @@ def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
         return math.inf
     if run.timeline is None or run.starting or not _has_rhythm(run):
         return UNTIMED_QUIET_SECONDS if run.find(Job) else math.inf
+    if _phase(run) in (EVALUATING, SAVING):
+        return UNTIMED_QUIET_SECONDS
     least = LEAST_QUIET_SECONDS if run.is_alive else UNCHECKED_QUIET_SECONDS
     has_a_bar = any(len(one.clock.speeds) and one.reach == run.step for one in run.recordings)
-    if has_a_bar and steps_per_second:
+    if (has_a_bar or _phase(run)) and steps_per_second:
         return max(least, QUIET_STEPS / steps_per_second)
-    if any(_is_due_and_untimed(run, run.timeline, action) for action in _PAUSING_ACTIONS):
+    if _may_be_in_an_untimed_pause(run, run.timeline):
         return math.inf
     return max(least, BARLESS_QUIET_GAPS * run.timeline.longest_gap)
+
+
+def _phase(run: Run) -> str | None:
+    ranks = run.find(Ranks)
+    return ranks.phase if ranks else None
+
+
+def _may_be_in_an_untimed_pause(run: Run, timeline: Timeline) -> bool:
+    if _phase(run) == TRAINING:
+        return False
+    return any(_is_due_and_untimed(run, timeline, action) for action in _PAUSING_ACTIONS)
 
 
 def _is_due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from tsmon.model.evidence import Process
 from tsmon.model.job import START_SLACK_SECONDS
+from tsmon.recorder.names import MODE_VARIABLE
 
 PROC = Path("/proc")
 # An environment holds tokens, so only these names leave this module.
 _KEPT_VARIABLES = (
     *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES"),
+    *("PYTHONPATH", MODE_VARIABLE),
     *("TMUX", "STY", "WINDOW", "SCREENDIR"),
 )
 # A process can turn into Python by `exec`. It is looked at again after this share of its age, so

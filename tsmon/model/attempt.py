@@ -49,7 +49,8 @@ class Attempt:
     @property
     def ending(self) -> Ending | None:
         """The ending that any recording shows, unless another has seen training go on after it."""
-        for recording in self.recordings:
+        # A console has the launcher's word too, which the recorder in a rank never hears.
+        for recording in sorted(self.recordings, key=lambda one: bool(one.ranks)):
             outlived = any(_outlives(other, recording) for other in self.recordings)
             if recording.ending and not outlived:
                 return recording.ending

@@ -35,6 +35,25 @@ class Best(NamedTuple):
     step: int
 
 
+class NanSteps(NamedTuple):
+    """The steps whose loss was NaN or infinite, which only the recorder sees."""
+
+    first: int
+    last: int
+    steps: int
+    """How many there are."""
+    streak_from: int
+    """All from this one up to the last are among them."""
+    is_ongoing: bool = False
+
+    @staticmethod
+    def with_another(known: "NanSteps | None", step: int) -> "NanSteps":
+        if known is None or step <= known.last:
+            return NanSteps(step, step, 1, step)
+        streak_from = known.streak_from if step == known.last + 1 else step
+        return NanSteps(known.first, step, known.steps + 1, streak_from)
+
+
 @dataclass(frozen=True, eq=False)
 class Curves:
     history: History = EMPTY
@@ -44,6 +63,7 @@ class Curves:
     """The state's `best_metric`, which tells which metric the Trainer picks its best model by."""
     directions: Mapping[str, int] = field(default_factory=dict)
     """From the user's settings, which overrule what a name says."""
+    nans: NanSteps | None = None
 
     def meaning(self, name: str) -> Meaning:
         return meaning(name, self._eval_sets)

@@ -35,6 +35,8 @@ class Life(Evidence):
     alive: bool
     seen: bool
     """Whether tsmon has ever found it alive."""
+    by_heartbeat: bool = False
+    """Its recorder tells this, and not the host's processes."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,11 @@ class Termination(Ending):
 
     saved: bool = False
     """The Trainer saved a checkpoint first, under `enable_jit_checkpoint`."""
+
+
+@dataclass(frozen=True)
+class RequestedStop(Ending):
+    """`tsmon stop`. The Trainer saved a checkpoint first."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,14 @@ class Blindness(Enum):
     NO_ANSWER = "is in a tmux or screen session that does not answer"
 
 
+class Recorder(Enum):
+    """What a job's command and environment say of the recorder of `tsmon run`."""
+
+    UNASKED = "unasked"
+    EXPECTED = "expected"
+    BYPASSED = "bypassed"
+
+
 @dataclass(frozen=True)
 class Job(Evidence):
     label = "job"
@@ -38,6 +46,7 @@ class Job(Evidence):
     logs: tuple[Path, ...] = ()
     """The files that its console goes to."""
     blindness: Blindness | None = None
+    recorder: Recorder = Recorder.UNASKED
     is_buffered: bool = False
     """Python holds its printed lines back until there are 8 KiB of them."""
     is_suspended: bool = False

@@ -15,7 +15,7 @@ CPU = "CPU %"
 MEMORY = "memory"
 FREE_MEMORY = "free memory"
 # A week of samples stays this small, since the older half is thinned whenever it is reached.
-_MOST_SAMPLES = 1000
+MOST_SAMPLES = 1000
 
 
 def gpu_series(index: int, figure: str) -> str:
@@ -53,7 +53,7 @@ class Samples:
     def with_sample(self, time: float, values: Mapping[str, float | None]) -> Samples:
         count = len(self.times)
         kept = np.arange(count)
-        if count >= _MOST_SAMPLES:
+        if count >= MOST_SAMPLES:
             kept = np.concatenate((kept[: count // 2 : 2], kept[count // 2 :]))
         figures = {}
         for name in {**self.figures, **values}:

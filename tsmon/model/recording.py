@@ -11,6 +11,7 @@ import numpy as np
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Ending, Process
 from tsmon.model.history import EMPTY, Floats, History, Ints, Precision
+from tsmon.model.ranks import Rank
 
 ALIKE_SECONDS = 2.0
 """File times this close tell no order: a copy makes them so, and some file systems are no finer."""
@@ -28,6 +29,7 @@ class Kind(NamedTuple):
 STATE = Kind("state file", Precision.FULL)
 NO_STATE = Kind("checkpoint folder", Precision.FULL)
 """Checkpoints with no state that can be read. They still show arguments and times."""
+RECORDER = Kind("recorder", Precision.FULL)
 EVENTS = Kind("tfevents", Precision.FLOAT32)
 JSONL = Kind("JSONL log", Precision.DECIMALS)
 CONSOLE = Kind("console log", Precision.DIGITS)
@@ -90,6 +92,8 @@ class Recording:
     """The Unix time of the start, if the recording itself states it."""
     position: int = 0
     """The step on a progress bar or in a state, which can be ahead of the entries."""
+    resumed_at: int | None = None
+    """The step from which it went on, or 0, if it says so."""
     epoch: float | None = None
     max_steps: int | None = None
     best_metric: float | None = None
@@ -103,6 +107,8 @@ class Recording:
     """Its bar has made way for entries that are not in it yet."""
     process: Process | None = None
     ending: Ending | None = None
+    ranks: tuple[Rank, ...] = ()
+    """Only the recorder knows them. The one that wrote this file comes first."""
 
     @property
     def is_saved(self) -> bool:
@@ -125,12 +131,21 @@ class Recording:
     @property
     def logged_at(self) -> float | None:
         """The last time that is written in the recording itself."""
+        if self.ranks:
+            return self.ranks[0].heard_at
         if self.began_at and self.history.size:
             return float(self.history.times[-1])
         return self.began_at
 
     @property
     def written_at(self) -> float:
+        """When it last showed training to go on."""
+        if self.ranks:  # A heartbeat is no progress.
+            return self.touched_at - (self.ranks[0].heard_at - self.ranks[0].moved_at)
+        return self.touched_at
+
+    @property
+    def touched_at(self) -> float:
         """The file's time, unless that is a copy's and the recording knows better."""
         if self.origin.copied and self.logged_at:
             return self.logged_at
@@ -164,4 +179,5 @@ class Recording:
             position=0,
             process=None,
             ending=None,
+            ranks=(),
         )

@@ -65,6 +65,8 @@ class Checkpoint(NamedTuple):
     saving: bool = False
     is_spared: bool = False
     """Rotation spares it, as the one that the Trainer holds to be its best."""
+    is_kept: bool = False
+    """It is a copy that `tsmon keep` has made."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,5 +77,6 @@ def _notes(report: Report) -> list[Line]:
     notes = []
     for checkpoint in run.checkpoints:
         star = line(("★ best", "good")) if checkpoint == best else BLANK
-        notes.append(join([star, safety(checkpoint)], line(", ")))
+        kept = line("kept") if checkpoint.is_kept else BLANK
+        notes.append(join([star, kept, safety(checkpoint)], line(", ")))
     return notes

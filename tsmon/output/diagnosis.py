@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from tsmon.health.resume import split_resume_line
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
+from tsmon.recorder.names import LOADING, TRAINING
 from tsmon.text.lines import Line, line, squeeze, wrap
 from tsmon.text.numbers import counted, duration, number
 from tsmon.text.safe import cells, safe
@@ -19,6 +21,7 @@ NO_RUN_HELP = (
 
 _INDENT = line("  ")
 _SHORTEST_PATH = 24
+_MINUTE = 60
 # The cells that a wrapped line loses, to its indent and its ragged end.
 _LOST_TO_WRAPPING = 8
 
@@ -84,6 +87,8 @@ def progress(report: Report, now: float) -> list[str]:
     facts = []
     if run.step:
         facts.append(run.position)
+    if phase := _phase(report, now):
+        facts.append(phase)
     if usage and usage.gpus:
         facts.append(gpu_memory(usage.gpus))
     if run.read_from and age is not None:
@@ -97,6 +102,15 @@ def progress(report: Report, now: float) -> list[str]:
     if run.epoch:
         facts.append(f"epoch {number(run.epoch, 3)}")
     return facts
+
+
+def _phase(report: Report, now: float) -> str | None:
+    """What a recorded job does in place of training, as in `evaluating, 40 s`."""
+    ranks = report.run.find(Ranks)
+    if ranks is None or ranks.phase in (None, TRAINING) or not report.is_live(now):
+        return None
+    seconds = ranks.seconds_in_phase(now)
+    return f"{ranks.phase}, {f'{seconds:.0f} s' if seconds < _MINUTE else duration(seconds)}"
 
 
 def gpu_memory(gpus: Sequence[Gpu]) -> str:
@@ -126,7 +140,9 @@ def why_empty(report: Report) -> str | None:
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
     job = run.find(Job)
-    if job and job.blindness:  # A finding says why.
+    if (ranks := run.find(Ranks)) and ranks.phase == LOADING:
+        return "The Trainer has started, and has not begun its first step yet."
+    if job and job.blindness and not ranks:  # A finding says why.
         return None
     if job and run.starting:
         return f"{job.name} has started, and has not drawn its progress bar yet."

@@ -8,6 +8,7 @@ from typing import Any
 
 from tsmon.model.job import Job
 from tsmon.model.machine import Usage
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
 
@@ -61,16 +62,20 @@ def _run(report: Report, now: float) -> dict[str, Any]:
 
 
 def _process(run: Run) -> dict[str, Any] | None:
-    """That of a job on this host, while it lives."""
-    job, usage = run.find(Job), run.find(Usage)
-    if job is None or job.ended_at is not None:
+    """That of a live job that is on this host, or is recorded."""
+    job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
+    if job and job.ended_at is None:
+        pid, count = job.process.pid, len(job.ranks)
+    elif ranks and run.process and run.is_alive:
+        pid, count = run.process.pid, ranks.first.ranks
+    else:
         return None
     return {
-        "pid": job.process.pid,
-        "ranks": len(job.ranks),
+        "pid": pid,
+        "ranks": count,
         "cpu_percent": usage.cpu_percent if usage else None,
         "memory_bytes": usage.memory_bytes if usage else None,
-        "certain": job.certain,
+        "certain": job is None or job.certain,
     }
 
 

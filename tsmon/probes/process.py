@@ -20,5 +20,6 @@ class ProcessProbe(Probe):
         if run.process is None or alive is None:
             return []
         earlier = run.find(Life)
-        was_seen = run.process.is_sighted or (earlier is not None and earlier.seen)
+        was_seen = run.process.is_sighted
+        was_seen |= earlier is not None and earlier.seen and not earlier.by_heartbeat
         return [Life(run.process, alive, seen=alive or was_seen)]

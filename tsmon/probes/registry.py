@@ -11,6 +11,7 @@ from tsmon.storage.store import Store
 
 _PROBES = (
     "process:ProcessProbe",
+    "heartbeat:HeartbeatProbe",
     "disk:DiskProbe",
     "usage:UsageProbe",
 )

@@ -6,22 +6,37 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
+from tsmon.model.attempt import Attempt
 from tsmon.model.curves import Argument, Arguments, Curves
-from tsmon.model.evidence import Conclusion, Crash, Ending, Evidence, Life, Process, Termination
+from tsmon.model.evidence import (
+    Conclusion,
+    Crash,
+    Ending,
+    Evidence,
+    Life,
+    Process,
+    RequestedStop,
+    Termination,
+)
 from tsmon.model.history import added_since
 from tsmon.model.job import Job
+from tsmon.model.ranks import Ranks
 from tsmon.model.reading import NO_STATES
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
 from tsmon.model.run import Checkpoint, Lineage, Run, Timeline
 from tsmon.runs.attempts import attempts
 from tsmon.runs.group import Group
+from tsmon.runs.kept import kept_checkpoints
 from tsmon.runs.merge import Merger
+from tsmon.runs.ranks import nan_steps, usage_of, with_ranks_joined
 from tsmon.runs.timeline import timeline
 
 # So many of the last entries are searched for an epoch.
 _RECENT_ENTRIES = 100
 # More than file times and a bar's clock can be off together.
 _A_WHILE_SECONDS = 5 * ALIKE_SECONDS
+# A recorder that says nothing for this long, while training goes on, has lost its disk.
+_UNHEARD_SECONDS = 2 * SKEW_SECONDS
 _FLOAT32_ERROR = 2e-7
 
 
@@ -37,6 +52,9 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
 def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
     """An assembled run with what the probes have found."""
     added = [fact for fact in found if _holds_for(run, fact)]
+    if any(isinstance(fact, Life) and fact.by_heartbeat for fact in added):
+        # A process that was never seen may be in a container, and then only its heartbeat tells.
+        added = [fact for fact in added if not isinstance(fact, Life) or fact.seen]
     job = run.find(Job)
     if job and job.ended_at is None and not any(isinstance(fact, Life) for fact in added):
         added.append(Life(job.process, alive=True, seen=True))  # The probes have yet to look.
@@ -62,7 +80,7 @@ def _given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
 
 
 def _are_equal(old: Curves, new: Curves) -> bool:
-    if (old.arguments, old.max_steps) != (new.arguments, new.max_steps):
+    if (old.arguments, old.max_steps, old.nans) != (new.arguments, new.max_steps, new.nans):
         return False
     same_size = old.history.size == new.history.size
     return same_size and added_since(old.history, new.history) is not None
@@ -73,7 +91,8 @@ class _Assembly:
         self._group = group
         saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
         self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
-        self._merged = Merger(self._state, attempts(self._whole_logs(), self._state.history))
+        logs = with_ranks_joined(self._whole_logs())
+        self._merged = Merger(self._state, attempts(logs, self._state.history))
         self._history = self._merged.history
         by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
         self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)
@@ -90,14 +109,17 @@ class _Assembly:
         ending = self._ending(arguments, max_steps)
         concluded = self._has_concluded(max_steps) and not _was_cut_short(ending)
         inner_times = self._inner_times()
+        ranks = self._ranks()
+        usage = usage_of(ranks) if ranks and not self._job else None
+        nans = nan_steps(ranks) if ranks else None
         run = Run(
             group.place.path,
             group.name,
-            Curves(self._history, arguments, max_steps, self._state.best_metric, directions),
+            Curves(self._history, arguments, max_steps, self._state.best_metric, directions, nans),
             attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
             checkpoints=self._checkpoints(),
-            evidence=tuple(fact for fact in (ending, self._job, group.trial) if fact),
+            evidence=tuple(filter(None, (ending, self._job, group.trial, ranks, usage))),
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
             epoch=self._epoch(),
@@ -117,6 +139,21 @@ class _Assembly:
                 run, starting=True, finished=False, concluded=False, evidence=(self._job,)
             )
         return run
+
+    def _ranks(self) -> Ranks | None:
+        """What the recorder says, unless the run has gone on without it."""
+        recording = next((log for log in self._logs if log.ranks), None)
+        if recording is None:
+            return None
+        beat_at = recording.touched_at
+        starts = [log.began_at or 0 for log in self._logs if log.first_trained_step is not None]
+        starts += [self._job.started_at] if self._job else []
+        is_overtaken = self._step > recording.reach + 1 and (
+            recording.ranks[0].has_ended or max(self._file_times()) > beat_at + _UNHEARD_SECONDS
+        )
+        if is_overtaken or max(starts, default=0) > beat_at + SKEW_SECONDS:
+            return None
+        return Ranks(recording.ranks, beat_at)
 
     def _timeline(self) -> Timeline | None:
         saves = None if self._copied else self._group.saved.clock
@@ -195,7 +232,8 @@ class _Assembly:
 
     def _is_starting(self, log: Recording) -> bool:
         """Whether it has begun since the last save and logged nothing, while nothing else has."""
-        if log.began_at is None or log.history.size or log.began_at <= self._state.written_at:
+        has_trained = log.history.size or log.position
+        if log.began_at is None or has_trained or log.began_at <= self._state.written_at:
             return False
         since = log.began_at + SKEW_SECONDS
         return not any(other.history.size and other.written_at > since for other in self._logs)
@@ -231,9 +269,15 @@ class _Assembly:
         witnesses = (ended.fullest[log.kind] for log in ended.recordings if log.ending)
         if not any(witness is log for witness in witnesses for log in self._logs):
             return None  # Another attempt has begun in the same kind of log.
+        if self._is_stopped_by_request(ended):  # Its script goes on, and may save once more.
+            return RequestedStop()
         last_write = max(self._state.written_at, *(log.written_at for log in self._logs))
         is_latest = self._copied or ended.written_at >= last_write - ALIKE_SECONDS
         return ended.ending if is_latest else None
+
+    def _is_stopped_by_request(self, attempt: Attempt) -> bool:
+        is_requested = any(one.ending == RequestedStop() for one in attempt.recordings)
+        return is_requested and self._ranks() is not None
 
     def _is_copied(self) -> bool:
         """Whether the file times are those of a copy."""
@@ -277,6 +321,7 @@ class _Assembly:
             elif path.name.startswith("checkpoint-"):  # The user has named one checkpoint.
                 found.append(checkpoint._replace(numbered=True))
         found = [checkpoint._replace(lineage=self._lineage(checkpoint)) for checkpoint in found]
+        found += [one for kept in group.kept for one in kept_checkpoints(kept, self._history)]
         found.sort(key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered))
         return _given_up(found) if self._copied else tuple(found)
 
@@ -297,7 +342,7 @@ def _was_cut_short(ending: Ending | None) -> bool:
     """Whether the Trainer has wound up in order only because the job was told to end."""
     if isinstance(ending, Crash):
         return ending.before_summary
-    return isinstance(ending, Termination) and ending.saved
+    return ending in (Termination(saved=True), RequestedStop())
 
 
 def _with_saves_explained(run: Run, state: Recording) -> Run:

@@ -21,6 +21,8 @@ class Group:
     """That of its folder's states and checkpoints."""
     extras: list[Reading] = field(default_factory=list)
     """Those of folders such as `final_model`."""
+    kept: list[Reading] = field(default_factory=list)
+    """Those of the copies that `tsmon keep` has made. They add nothing to its history."""
     logs: list[Reading] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     """The oldest first. What they printed is among the logs."""
@@ -32,7 +34,7 @@ class Group:
 
     @property
     def readings(self) -> list[Reading]:
-        return [reading for reading in (self.own, *self.extras, *self.logs) if reading]
+        return [one for one in (self.own, *self.extras, *self.kept, *self.logs) if one]
 
     @property
     def paths(self) -> set[Path]:

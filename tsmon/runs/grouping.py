@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.reading import STATE_NAME, Place, Reading
-from tsmon.model.recording import CONSOLE, EVENTS, JSONL, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.consoles import Console, consoles
 from tsmon.runs.copies import with_their_copies
 from tsmon.runs.group import Group
 from tsmon.runs.homes import home_of, output_folder_of
+from tsmon.runs.kept import absorb_kept
 from tsmon.runs.linking import Links, link
 from tsmon.runs.marks import Marks
 from tsmon.runs.matching import Matcher, fits
@@ -47,6 +48,8 @@ class _Grouping:
 
     def result(self) -> Grouped:
         loose = self._take_the_certain()
+        with self._guarding(Path()):
+            absorb_kept(self._runs, self._folders)
         for run in list(self._runs.values()):
             with self._guarding(run.place.path):
                 self._absorb_if_extra(run)
@@ -99,9 +102,9 @@ class _Grouping:
         return home_of(log, self._folders)
 
     def _certain_home(self, log: Reading) -> Place | None:
-        """A JSONL log, or an event file in the Trainer's own place, makes its home a run."""
+        """A recording, a JSONL log, or an event file in its usual place makes its home a run."""
         home, kind = self._home(log), log.recordings[0].kind
-        if home is None or kind == JSONL:
+        if home is None or kind in (JSONL, RECORDER):
             return home
         if kind != EVENTS or home.path == log.place.path.parent:
             return None

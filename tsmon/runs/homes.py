@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import EVENTS
+from tsmon.recorder.names import FOLDER
 
 # The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
 _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
@@ -16,6 +17,8 @@ def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
     folder = log.place.path.parent
     if _is_for_events(folder):
         return folders.get(folder.parent.parent) or folders.get(folder)
+    if folder.name == FOLDER:
+        return folders.get(folder.parent) or folders.get(folder)
     if folder.name == "files" and folder.parent.parent.name == "wandb":
         return folders.get(folder.parents[2])
     return folders.get(folder)

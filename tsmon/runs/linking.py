@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.job import Job
-from tsmon.model.recording import ALIKE_SECONDS, EVENTS, STATE
+from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE
 from tsmon.runs.consoles import Console
 from tsmon.runs.group import Group
 from tsmon.runs.matching import fits
@@ -96,9 +96,9 @@ class _Linking:
         return not any(_are_rivals(console.job, other) for other in holders)
 
     def _by_process(self, console: Console) -> list[Path]:
-        """An event file has its writer's process id in its name."""
-        found = [path for path, run in self._runs.items() if _has_events_of(console.job, run)]
-        return found[-1:]
+        """An event file and a recording name their writer. A script can train several runs."""
+        began = {path: _last_start_by(console.job, run) for path, run in self._runs.items()}
+        return sorted(filter(began.get, began), key=began.__getitem__)[-1:]
 
     def _as_before_if_certain(self, console: Console) -> list[Path]:
         before = self._earlier.get(console.job.path)
@@ -160,15 +160,13 @@ class _Linking:
         return run is not None and _could_have_saved(console, run) and bool(_verdict(console, run))
 
 
-def _has_events_of(job: Job, run: Group) -> bool:
+def _last_start_by(job: Job, run: Group) -> float:
+    """0 if no file of the run names one of the job's processes."""
     lasts = (log.recordings[-1] for log in run.logs)
-    writers = [last.process for last in lasts if last.kind == EVENTS and last.process]
-    return any(
-        writer.host == job.process.host
-        and writer.pid in job.ranks
-        and writer.alive_at >= job.started_at - ALIKE_SECONDS
-        for writer in writers
-    )
+    writers = [last.process for last in lasts if last.kind in (EVENTS, RECORDER) and last.process]
+    own = (one for one in writers if one.host == job.process.host and one.pid in job.ranks)
+    latest = max((writer.alive_at for writer in own), default=0.0)
+    return latest if latest >= job.started_at - ALIKE_SECONDS else 0.0
 
 
 def _verdict(console: Console, run: Group) -> bool | None:

@@ -93,7 +93,10 @@ class Merger:
     def _take_over(self, attempt: Attempt) -> None:
         """It replaces whatever is known from its first step on."""
         start = attempt.first_trained_step
-        if start is None:
+        stated = [one.resumed_at for one in attempt.recordings if one.resumed_at is not None]
+        if stated:
+            start = stated[0] + 1 if stated[0] else 0
+        elif start is None:
             start = self._start_by_bar(attempt)
         if start is not None:
             if start <= self.history.last_step:

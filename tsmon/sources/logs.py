@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tsmon import limits
 from tsmon.formats.console import ConsoleParser
+from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.registry import (
     LogFormat,
     error_names,
@@ -59,6 +60,11 @@ class _File:
     @property
     def behind(self) -> bool:
         return self.tail.behind and self.refusal is None
+
+    @property
+    def problem(self) -> str | None:
+        damage = self.refusal or self.tail.damage or self.parser.problem
+        return damage if damage or self.behind else self.parser.cut
 
     def read(self, pieces: int) -> bool:
         """Feed the parser some of what is new. False if the file is as it was."""
@@ -234,13 +240,11 @@ class LogSource(Source):
             if not own.tail.is_packed:
                 reject_stand_ins(own.tail.first_bytes)
             raise FormatError(own.refusal or own.tail.damage or f"not a {own.parser.description}")
-        problems = self._problems() if own.refusal else ()
+        is_damaged = own.refusal or (isinstance(own.parser, RecorderParser) and own.problem)
+        problems = self._problems() if is_damaged else ()
         promising = self._is_recent(written_at)
         return Poll(self.place, problems=problems, behind=behind, promising=promising)
 
     def _problems(self) -> tuple[Problem, ...]:
-        causes = {
-            file.tail.path: file.refusal or file.tail.damage or file.parser.problem
-            for file in self._files
-        }
+        causes = {file.tail.path: file.problem for file in self._files}
         return tuple(Problem(path, cause) for path, cause in causes.items() if cause)

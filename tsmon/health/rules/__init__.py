@@ -45,6 +45,7 @@ MODULES = (
     "run_stopped",
     "run_silent",
     "console_hidden",
+    "not_recorded",
     "slowdown",
     "gpu_unused",
     "gpu_starved",

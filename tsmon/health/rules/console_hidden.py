@@ -16,12 +16,13 @@ or to a session that does not answer. Also one whose output goes to a file or pi
 Python's 8 KiB buffer, once an entry is overdue there: after `logging_steps` steps, or
 {DEFAULT_LOGGING_STEPS} if that is unknown.
 
-Stays quiet on: A job that also writes tfevents or a JSONL log.
+Stays quiet on: A job that runs under `tsmon run`, or also writes tfevents or a JSONL log.
 
-What to do: Start the next job in tmux or screen, or as `python -u train.py 2>&1 | tee train.log`.
+What to do: Start the next job as `tsmon run -- python train.py`, in tmux or screen, or as
+`python -u train.py 2>&1 | tee train.log`.
 """
 
-_CURE = "Next time start it in tmux, or as `python -u SCRIPT 2>&1 | tee train.log`."
+_CURE = "Next time start it as `tsmon run -- python SCRIPT`, or in tmux."
 
 
 @run_rule("console-hidden", "note", PAGE)

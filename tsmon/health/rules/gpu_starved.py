@@ -3,11 +3,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, run_rule
+from tsmon.health.time_shares import LEAST_SECONDS, step_shares
 from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
 from tsmon.model.machine import STEP, Usage, gpu_series
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
+from tsmon.recorder.names import DATA
 
 # Utilisation is the share of up to a second in which a kernel ran, so one sample says little.
 WINDOW_SECONDS = 300
@@ -17,6 +20,8 @@ IDLE_PERCENT = 10
 IDLE_SHARE = 0.5
 BUSY_PERCENT = 60
 BUSY_SHARE = 0.05
+# Under `tsmon run` the share is measured. Even a tiny model on the CPU stays well below this.
+DATA_SHARE = 0.4
 
 PAGE = f"""
 The job's GPUs stand idle for most of each step.
@@ -25,7 +30,8 @@ Why it matters: The run could be several times faster.
 
 Fires on: At least {LEAST_SAMPLES} samples of the last {WINDOW_SECONDS / 60:g} minutes, taken while
 the step was rising. In {IDLE_SHARE:.0%} of them the GPUs were under {IDLE_PERCENT}% busy, and in
-{BUSY_SHARE:.0%} over {BUSY_PERCENT}%.
+{BUSY_SHARE:.0%} over {BUSY_PERCENT}%. Under `tsmon run`, with or without a GPU: {DATA_SHARE:.0%} of
+the time of the latest steps went to fetching data, over at least {LEAST_SECONDS} seconds.
 
 Stays quiet on: Evaluations and saves, a tiny model, and a model whose layers are spread over more
 cards than the job has ranks.
@@ -34,11 +40,29 @@ What to do: Raise `dataloader_num_workers`, and tokenise or decode ahead of trai
 are computed on the CPU look the same.
 """
 
+_ADVICE = "Raise `dataloader_num_workers`, or prepare the data ahead of training."
+
 
 @run_rule("gpu-starved", "note", PAGE)
 def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
+    if status.state is not State.RUNNING:
+        return
+    if ranks := run.find(Ranks):
+        yield from _by_the_recorder(run, ranks)
+    else:
+        yield from _by_the_load(run)
+
+
+def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Sign]:
+    # The slowest loader sets the pace of all ranks.
+    share = max(step_shares(rank).get(DATA, 0) for rank in ranks.ranks)
+    if share >= DATA_SHARE:
+        yield Sign.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
+
+
+def _by_the_load(run: Run) -> Iterator[Sign]:
     usage, job = run.find(Usage), run.find(Job)
-    if usage is None or job is None or status.state is not State.RUNNING:
+    if usage is None or job is None:
         return
     if not 0 < len(usage.gpus) <= len(job.ranks):
         return
@@ -48,8 +72,7 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
     idle_share = (load < IDLE_PERCENT).mean()
     if idle_share >= IDLE_SHARE and (load > BUSY_PERCENT).mean() >= BUSY_SHARE:
         message = f"The GPU is idle {idle_share:.0%} of the time: it probably waits for data."
-        advice = "Raise `dataloader_num_workers`, or prepare the data ahead of training."
-        yield Sign.at(run.step, message, advice)
+        yield Sign.at(run.step, message, _ADVICE)
 
 
 def _load_in_training(usage: Usage) -> Floats:

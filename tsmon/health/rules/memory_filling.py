@@ -55,7 +55,9 @@ def memory_filling(run: Run, status: Status) -> Iterator[Sign]:
     if len(samples.times) < LEAST_SAMPLES:
         return
     horizon = status.ends_at - samples.times[-1] if status.ends_at else HORIZON_SECONDS
-    host = _growth(samples, MEMORY, samples.figures[FREE_MEMORY][-1])
+    host = None
+    if FREE_MEMORY in samples.figures:  # A recording from another node lacks it.
+        host = _growth(samples, MEMORY, samples.figures[FREE_MEMORY][-1])
     if host and _is_worth_a_word(host, horizon):
         is_soon = host.seconds_left <= SOON_SECONDS
         yield _sign(run, "Host memory", host, "warning" if is_soon else "note")

@@ -4,14 +4,16 @@ import numpy as np
 
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stretch import stretches
-from tsmon.health.training import nan_advice
-from tsmon.model.curves import Curves
+from tsmon.health.training import nan_advice, uses_fp16
+from tsmon.model.curves import Curves, NanSteps
 from tsmon.model.history import Series
 from tsmon.text.numbers import number
 
 # One odd batch can give a policy a KL or reward of NaN. A quarter of all batches cannot be odd.
 BAD_LOGS = 5
 WINDOW_LOGS = 20
+# So many odd batches do not follow each other by chance.
+LASTING_STEPS = 5
 
 PAGE = f"""
 The training loss is NaN or infinite.
@@ -21,6 +23,8 @@ Why it matters: Once a NaN reaches the weights, no later step can recover.
 Fires on: A loss that is not finite. In GRPO and PPO, also a KL or reward that is not finite in
 {BAD_LOGS} of {WINDOW_LOGS} logs in a row; that is active until {WINDOW_LOGS} in a row are finite.
 TRL's null counts as NaN. A KL that was never a number counts only if `beta` is known and not 0.
+Under `tsmon run`, also each NaN that the Trainer leaves out of its log, on any rank. That is a
+warning, and an error once it has lasted for {LASTING_STEPS} steps.
 
 What to do: Stop, and resume from a checkpoint before the onset. Suspect fp16 first, above all with
 a model that was pretrained in bf16; then the learning rate; then the batch at the onset.
@@ -34,11 +38,30 @@ def nan_loss(curves: Curves) -> Iterator[Sign]:
         latest = stretches(loss, ~np.isfinite(loss.values))[0]
         message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
         yield Sign.over(latest, message, nan_advice(curves, latest.first_step))
+    elif curves.nans:
+        yield _hidden(curves, curves.nans)
     elif curves.reinforcement:
         of_the_kl = _often_not_finite(curves, _used_kl(curves))
         sign = of_the_kl or _often_not_finite(curves, curves.reward)
         if sign:
             yield sign
+
+
+def _hidden(curves: Curves, nans: NanSteps) -> Sign:
+    if nans.is_ongoing and nans.last - nans.streak_from + 1 >= LASTING_STEPS:
+        since = nans.streak_from
+        message = (
+            f"Loss is NaN at every step since {since}, which the Trainer leaves out of its log."
+        )
+        return Sign("loss", since, nans.last, message, nan_advice(curves, since))
+    when = f"at step {nans.first}"
+    if nans.steps > 1:
+        when = f"at {nans.steps} steps from {nans.first} to {nans.last}"
+    message = f"Loss was NaN {when}, which the Trainer leaves out of its log."
+    advice = "Look at those batches. One whose labels are all masked or cut off gives this."
+    if uses_fp16(curves):
+        advice += " So does fp16 overflow: use bf16."
+    return Sign("loss", nans.first, nans.last, message, advice, active=False)
 
 
 def _used_kl(curves: Curves) -> Series | None:

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
+from tsmon.health.standstill import whereabouts
 from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
 from tsmon.model.job import Job
 from tsmon.model.run import Run
@@ -18,7 +19,7 @@ Stays quiet on: Any other run with no regular gap so far. For {UNTIMED_SECONDS /
 resume that has not logged yet, and an evaluation or save that is due and has never been timed.
 
 What to do: `py-spy dump --pid PID` shows where it waits. A stuck collective or a dead data loader
-is likely.
+is likely. Under `tsmon run`, the message names the line, and the rank that the others wait for.
 """
 
 
@@ -29,6 +30,12 @@ def run_hung(run: Run, status: Status) -> Iterator[Sign]:
     if (job := run.find(Job)) and job.is_suspended:
         message = f"The job has been suspended for {duration(status.silence)} at {run.position}."
         yield Sign.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
+        return
+    if where := whereabouts(run):
+        message = f"No progress for {duration(status.silence)} at {run.position}. {where}"
+        yield Sign.at(
+            run.step, message, "The machine tab has each rank's stack. End it and resume."
+        )
         return
     message = (
         f"No log for {duration(status.silence)} at {run.position}, though the process is still "

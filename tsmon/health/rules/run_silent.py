@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
+from tsmon.health.standstill import whereabouts
 from tsmon.health.status import (
     BARLESS_QUIET_GAPS,
     LEAST_QUIET_SECONDS,
@@ -25,7 +26,7 @@ and {UNCHECKED_QUIET_SECONDS} if the process cannot be checked. A job with no rh
 {UNTIMED_QUIET_SECONDS / 60:g} minutes.
 
 Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
-never been timed.
+never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g} minutes.
 
 What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the job waits.
 """
@@ -39,6 +40,10 @@ def run_silent(run: Run, status: Status) -> Iterator[Sign]:
         yield Sign.at(run.step, f"The job is suspended at {run.position}.", "`fg` lets it go on.")
         return
     since = f" for {duration(status.silence)}" if status.silence else ""
+    if where := whereabouts(run):
+        message = f"No progress{since} at {run.position}. {where}"
+        yield Sign.at(run.step, message, "The machine tab has each rank's stack.")
+        return
     message = f"No output{since} at {run.position}, which is far beyond its rhythm."
     pid = run.process.pid if run.process and run.is_alive else "PID"
     yield Sign.at(

@@ -7,7 +7,7 @@ from tsmon.health.status import (
     UNSEEN_PROCESS_SECONDS,
     UNTIMED_SECONDS,
 )
-from tsmon.model.evidence import Interruption, Termination
+from tsmon.model.evidence import Interruption, Life, RequestedStop, Termination
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
@@ -23,7 +23,7 @@ that is gone; or, where none can be checked, silence for over
 {LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times the run's longest regular
 gap. A process that tsmon never saw may be in a container, so it needs that many gaps of silence
 too, and {UNSEEN_PROCESS_SECONDS} seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and
-after Ctrl+C.
+after Ctrl+C or `tsmon stop`. Under `tsmon run`, a [heartbeat](recording.md) stands in for the process.
 
 Stays quiet on: Silence that cannot be judged: in a copied folder whose files tell nothing of time,
 or where only the saves of `save_strategy="best"` are seen. For {UNTIMED_SECONDS / 60:g} minutes, a
@@ -39,6 +39,10 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
     if status.state is not State.STOPPED:
         return
     stopped = f"Stopped at {run.position}"
+    if run.find(RequestedStop):
+        message = f"Stopped by request at {run.position}, with a checkpoint."
+        yield Sign.at(run.step, message, "It can go on from there.", "note")
+        return
     if run.find(Interruption):
         advice = "It can go on from its last checkpoint."
         yield Sign.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
@@ -47,8 +51,8 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
     if termination := run.find(Termination):
         saved = ", and saved a checkpoint first" if termination.saved else ""
         message = f"{stopped}: it was told to end with SIGTERM{saved}."
-    elif run.is_alive is False:
-        message = f"{stopped}: its process is gone."
+    elif (life := run.find(Life)) and not life.alive:
+        message = f"{stopped}: its {'heartbeat' if life.by_heartbeat else 'process'} is gone."
     else:
         message = f"{stopped}: nothing written for {duration(status.silence)}."
     suspects = "a time limit, a preemption or the kernel's out-of-memory killer"

@@ -10,9 +10,10 @@ from tsmon.formats.pane_text import Transcript
 from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
-from tsmon.model.job import Blindness, Job
+from tsmon.model.job import Blindness, Job, Recorder
 from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
+from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.jobs.intent import Intent
 from tsmon.sources.jobs.launches import Launch, command_of
@@ -109,6 +110,7 @@ class JobSource(Source):
         self._job = replace(
             self._job,
             logs=tuple(dict.fromkeys(logs)),
+            recorder=_recorder(speaker, variables),
             is_buffered=not (output.is_direct or is_unbuffered),
             blindness=None if output.files or output.terminal else Blindness.NOWHERE,
         )
@@ -183,6 +185,16 @@ class JobSource(Source):
             folders = job.new_folders or filter(None, [job.output_dir])
             leads += [(FolderSource, Place(f, f)) for f in folders if not self._is_watched(f)]
         return leads
+
+
+def _recorder(rank: processes.Python, variables: dict[str, str]) -> Recorder:
+    if MODE_VARIABLE not in variables:
+        return Recorder.UNASKED
+    folders = variables.get("PYTHONPATH", "").split(os.pathsep)
+    is_on_the_path = any(folder.endswith(BOOT_FOLDER_ENDING) for folder in folders)
+    if is_on_the_path and not command_of(rank).skips_sitecustomize:
+        return Recorder.EXPECTED
+    return Recorder.BYPASSED
 
 
 def _is_first(variables: dict[str, str]) -> bool:

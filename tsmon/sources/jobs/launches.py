@@ -34,8 +34,17 @@ class Command(NamedTuple):
     target: str = ""
     """The script's path or the module's name. Empty for `-c` and an interactive Python."""
     words: tuple[str, ...] = ()
-    is_unbuffered: bool = False
+    options: str = ""
+    """The letters of Python's own options."""
     is_module: bool = False
+
+    @property
+    def is_unbuffered(self) -> bool:
+        return "u" in self.options
+
+    @property
+    def skips_sitecustomize(self) -> bool:
+        return any(letter in self.options for letter in "IES")
 
     @property
     def name(self) -> str:
@@ -60,19 +69,24 @@ class Launch(NamedTuple):
 
 
 def command_of(python: Python) -> Command:
-    words, is_unbuffered = list(python.words[1:]), False
+    return command_in(python.words)
+
+
+def command_in(command_line: Sequence[str]) -> Command:
+    words, options = list(command_line[1:]), ""
     while words and words[0].startswith("-") and words[0] != "-":
         option = words.pop(0)
-        is_unbuffered |= not option.startswith(("--", *_OPTIONS_WITH_A_VALUE)) and "u" in option
+        if not option.startswith(("--", *_OPTIONS_WITH_A_VALUE)):
+            options += option[1:]
         if option in _OPTIONS_WITH_A_VALUE:
             del words[:1]
         elif option.endswith("c"):
-            return Command("", tuple(words[1:]), is_unbuffered)
+            return Command("", tuple(words[1:]), options)
         elif option.endswith("m") and words:
-            return Command(words[0], tuple(words[1:]), is_unbuffered, is_module=True)
+            return Command(words[0], tuple(words[1:]), options, is_module=True)
     if not words or words[0] == "-":
-        return Command(is_unbuffered=is_unbuffered)
-    return Command(words[0], tuple(words[1:]), is_unbuffered)
+        return Command(options=options)
+    return Command(words[0], tuple(words[1:]), options)
 
 
 def launches(pythons: Iterable[Python], parent_of: Callable[[int], int | None]) -> list[Launch]:

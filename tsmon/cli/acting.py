@@ -1,0 +1,72 @@
+"""What the commands that act on one run share."""
+
+import contextlib
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from tsmon.acts.errors import NotDoneError
+from tsmon.cli import exits
+from tsmon.cli.common import read
+from tsmon.model.verdict import Report
+from tsmon.monitor.load import the_run_at
+from tsmon.output.console import say, write
+from tsmon.settings import UsageError
+from tsmon.text.lines import line
+
+
+def act(arguments: Namespace, deed: Callable[[Report], Path]) -> int:
+    """Prints the path of the checkpoint that the deed has made."""
+    reports = read(arguments).reports
+    try:
+        run = the_run_at(arguments.paths[0], [report.run for report in reports])
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if run is None:
+        return exits.UNUSABLE
+    try:
+        with _cleaning_up_at_signals():
+            path = deed(next(report for report in reports if report.run is run))
+    except NotDoneError as error:
+        say(str(error))
+        return exits.FAILED
+    except OSError as error:
+        say(f"{error.filename or run.path}: {error.strerror}")
+        return exits.FAILED
+    except _Signalled as signalled:
+        return exits.BY_SIGNAL + signalled.number
+    print_path(path)
+    return exits.OK
+
+
+def print_path(path: Path) -> None:
+    if sys.stdout.isatty():
+        write([line(str(path))])
+    else:  # A script needs the path's very bytes.
+        sys.stdout.buffer.write(os.fsencode(path) + b"\n")
+
+
+class _Signalled(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+@contextlib.contextmanager
+def _cleaning_up_at_signals() -> Iterator[None]:
+    def unwind(number: int, frame: FrameType | None) -> NoReturn:
+        raise _Signalled(number)
+
+    # Under nohup, SIGHUP is ignored and stays so.
+    fatal = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,272 @@
+"""What `tsmon run` records of one rank in one call of `train()`. See docs/recording.md."""
+
+import json
+import math
+from array import array
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from tsmon.formats.arguments import mask_secrets, model_arguments, training_arguments
+from tsmon.formats.console_endings import find_ending
+from tsmon.formats.entries import to_number, to_step
+from tsmon.formats.log_parser import EntryLog, LineBuffer, Parser
+from tsmon.model.curves import Argument, NanSteps
+from tsmon.model.evidence import Crash, Ending, Process, Pruning, RequestedStop
+from tsmon.model.history import EMPTY, History
+from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Samples, gpu_series
+from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
+from tsmon.model.recording import RECORDER, Clock, Recording
+from tsmon.recorder import names
+
+Record = Mapping[str, Any]
+_PHASES = (names.LOADING, names.TRAINING, names.EVALUATING, names.SAVING)
+_GPU_FIGURES = [one.name for one in fields(Gpu) if one.name not in ("index", "name")]
+_LONGEST_TEXT = 300
+_LONGEST_TRACEBACK = 100_000
+_MOST_FRAMES = 100
+# What looking a value up in a line of the wrong shape can raise.
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class RecorderParser(Parser):
+    description = "recording of `tsmon run`"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.rank = Rank()
+        """Without its samples."""
+        self._lines = LineBuffer()
+        self._line_number = 0
+        self._began_at: float | None = None
+        self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
+        self._history = EMPTY
+        self._last_entry_step = 0
+        self._clock_steps, self._clock_times = array("q"), array("d")
+        self._arguments: dict[str, Argument] = {}
+        self._resumed_at: int | None = None
+        self._max_steps: int | None = None
+        self._usage, self._time_spent = _SampleLog(), _SampleLog()
+        self._cpu_mark: tuple[float, float] | None = None
+        self._ending: Ending | None = None
+        self._takers: dict[str, Callable[[Record, float], None]] = {
+            "start": self._take_start,
+            "setup": self._take_setup,
+            "entry": self._take_entry,
+            "progress": self._take_progress,
+            "usage": self._take_usage,
+            "nan": self._take_nan,
+            "stack": self._take_stack,
+            "answer": self._take_answer,
+            "end": self._take_end,
+        }
+
+    @property
+    def cut(self) -> str | None:
+        return f"line {self._line_number + 1} is cut short" if self._lines.rest.strip() else None
+
+    def feed(self, data: bytes) -> None:
+        for text in self._lines.whole_lines(data).splitlines(keepends=True):
+            self._line_number += text.endswith(b"\n")
+            if text.strip() and not self._take_line(text):
+                self.report(f"line {self._line_number} is damaged and was skipped")
+        if self._lines.problem:
+            self.report(self._lines.problem)
+        # An object that closes is whole, whether or not its newline has come.
+        if self._lines.rest.endswith(b"}") and self._take_line(self._lines.rest):
+            self._lines.rest = b""
+
+    def recordings(self) -> list[Recording]:
+        if self._began_at is None:
+            return []
+        rank = replace(self.rank, usage=self._usage.all(), time_spent=self._time_spent.all())
+        clock = Clock(np.array(self._clock_steps, np.int64), np.array(self._clock_times))
+        recording = Recording(
+            RECORDER,
+            self._timed_history(),
+            clock=clock,
+            began_at=self._began_at,
+            position=rank.step,
+            resumed_at=self._resumed_at,
+            max_steps=self._max_steps,
+            arguments=self._arguments,
+            process=rank.process,
+            ending=self._ending,
+            ranks=(rank,),
+        )
+        return [recording]
+
+    def _timed_history(self) -> History:
+        """The same object until there is a new entry."""
+        if self._history.size != self._log.count:
+            self._history = replace(self._log.history(), times=np.array(self._entry_times))
+        return self._history
+
+    def _take_line(self, text: bytes) -> bool:
+        """False if it is damaged. A type that a later version adds is passed over."""
+        try:
+            record = json.loads(text)
+            time = _finite(record["time"])
+            if take := self._takers.get(record["type"]):
+                take(record, time)
+        except _WRONG_SHAPE:
+            return False
+        if self._began_at is None:
+            self._began_at = time
+            self.rank = replace(self.rank, moved_at=time, phase_at=time)
+        self.rank = replace(self.rank, heard_at=time)
+        return True
+
+    def _take_start(self, record: Record, time: float) -> None:
+        version = _count(record["version"])
+        if version > names.VERSION:
+            self.report(
+                f"a later tsmon wrote this, in version {version} of the format; only what version "
+                f"{names.VERSION} has is shown, so upgrade tsmon"
+            )
+        self.rank = replace(
+            self.rank,
+            number=_count(record["rank"]),
+            ranks=_count(record["ranks"]),
+            process=Process(_text(record["host"]), _count(record["pid"]), time),
+            has_control=record["control"] is True,
+        )
+
+    def _take_setup(self, record: Record, time: float) -> None:
+        self._resumed_at = _count(record["step"])
+        self._max_steps = to_step(record["max_steps"]) or None
+        self._arguments = training_arguments(record["arguments"]) | model_arguments(record["model"])
+
+    def _take_entry(self, record: Record, time: float) -> None:
+        step = _count(record["entry"]["step"])
+        if step < self._last_entry_step:  # `auto_find_batch_size` has begun again.
+            self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
+            self._history = EMPTY
+        self._last_entry_step = step
+        self._entry_times.append(time)
+        self._log.add(record["entry"])
+        self._reach(step, time)
+
+    def _take_progress(self, record: Record, time: float) -> None:
+        phase, step = _PHASES[_PHASES.index(record["phase"])], _count(record["step"])
+        seconds = {time_series(use): _finite(record["seconds"][use]) for use in names.TIME_USES}
+        events, phase_at = _count(record["events"]), _finite(record["phase_at"])
+        moved_at = _finite(record["moved_at"])
+        self.rank = replace(self.rank, phase=phase, phase_at=phase_at, events=events)
+        if phase != names.LOADING and moved_at >= self.rank.moved_at:
+            self._time_spent.add(moved_at, seconds)
+            self._reach(step, moved_at)
+
+    def _reach(self, step: int, time: float) -> None:
+        if self._clock_steps and step < self._clock_steps[-1]:
+            del self._clock_steps[:], self._clock_times[:]
+        if not self._clock_steps or step > self._clock_steps[-1]:
+            self._clock_steps.append(step)
+            self._clock_times.append(time)
+        if time > self.rank.moved_at or step != self.rank.step:
+            self.rank = replace(self.rank, step=step, moved_at=time, stack=())
+
+    def _take_usage(self, record: Record, time: float) -> None:
+        cpu_seconds = _finite(record["cpu_seconds"])
+        figures = {
+            STEP: float(self.rank.step),
+            MEMORY: to_number(record.get("memory_bytes")),
+            PEAK_GPU_MEMORY: to_number(record.get("peak_gpu_bytes")),
+            CPU: None,
+        }
+        if self._cpu_mark and time > self._cpu_mark[0]:
+            figures[CPU] = 100 * (cpu_seconds - self._cpu_mark[1]) / (time - self._cpu_mark[0])
+        if record.get("gpu"):
+            gpu = _gpu(record["gpu"])
+            figures |= {gpu_series(gpu.index, name): getattr(gpu, name) for name in _GPU_FIGURES}
+            self.rank = replace(self.rank, gpu=gpu)
+        self._cpu_mark = time, cpu_seconds
+        self._usage.add(time, figures)
+
+    def _take_nan(self, record: Record, time: float) -> None:
+        step = _count(record["step"])
+        self.rank = replace(self.rank, nans=NanSteps.with_another(self.rank.nans, step))
+
+    def _take_stack(self, record: Record, time: float) -> None:
+        frames = record["frames"][-_MOST_FRAMES:]
+        stack = tuple(Frame(_text(file), _count(line), _text(name)) for file, line, name in frames)
+        self.rank = replace(self.rank, stack=stack)
+
+    def _take_answer(self, record: Record, time: float) -> None:
+        refusal = _text(record["refusal"]) if "refusal" in record else None
+        reply = Reply(_text(record["action"]), to_step(record.get("step")), refusal)
+        self.rank = replace(self.rank, replies=self.rank.replies + 1, last_reply=reply)
+
+    def _take_end(self, record: Record, time: float) -> None:
+        traceback = str(record.get("traceback", ""))[-_LONGEST_TRACEBACK:]
+        if record["how"] == "stopped":
+            self._ending = RequestedStop()
+        self._ending = self._ending or ending_in(traceback)
+        self.rank = replace(self.rank, has_ended=True, moved_at=time, traceback=traceback, stack=())
+
+
+def ending_in(tracebacks: str) -> Ending | None:
+    """Each of them has left `train()` or the script, so training has not gone on."""
+    ending = find_ending(f"\n{tracebacks}\n".encode(errors="replace")) if tracebacks else None
+    if not isinstance(ending, Crash):
+        return ending
+    if "TrialPruned" in ending.cause.partition(":")[0]:
+        return Pruning()
+    return replace(ending, maybe_caught=False)
+
+
+class _SampleLog:
+    """Like `Samples.with_sample`, but quick enough for the weeks of them in a file."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[float, Mapping[str, float | None]]] = []
+        self._samples: Samples | None = None
+
+    def add(self, time: float, figures: Mapping[str, float | None]) -> None:
+        if self._rows and time <= self._rows[-1][0]:
+            return
+        if len(self._rows) >= MOST_SAMPLES:
+            del self._rows[1 : MOST_SAMPLES // 2 : 2]
+        self._rows.append((time, figures))
+        self._samples = None
+
+    def all(self) -> Samples:
+        if self._samples is None:
+            latest = self._rows[-1][1] if self._rows else {}
+            figures = {
+                name: np.array([row.get(name) for _, row in self._rows], np.float64)
+                for name in latest
+            }
+            self._samples = Samples(np.array([time for time, _ in self._rows]), figures)
+        return self._samples
+
+
+def _gpu(record: Record) -> Gpu:
+    watts = to_number(record.get("power_watts"))
+    return Gpu(
+        index=to_step(record.get("index")) or 0,
+        name=_text(record["name"]) if record.get("name") else None,
+        utilization_percent=to_step(record.get("utilization_percent")),
+        memory_used_bytes=to_step(record.get("memory_used_bytes")),
+        memory_total_bytes=to_step(record.get("memory_total_bytes")),
+        power_watts=watts if watts is not None and math.isfinite(watts) else None,
+        temperature_celsius=to_step(record.get("temperature_celsius")),
+    )
+
+
+def _finite(value: object) -> float:
+    """A time or a sum of seconds."""
+    number = to_number(value)
+    if number is None or to_step(number) is None:
+        raise ValueError(value)
+    return number
+
+
+def _count(value: object) -> int:
+    return int(_finite(value))
+
+
+def _text(value: str) -> str:
+    return mask_secrets(value.strip()[:_LONGEST_TEXT])

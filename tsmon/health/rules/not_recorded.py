@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.job import Job, Recorder
+from tsmon.model.ranks import Ranks
+from tsmon.model.run import Run
+from tsmon.model.verdict import Status
+
+# A resume can take this long to begin its recording.
+GRACE_SECONDS = 60
+
+PAGE = f"""
+The job was started with `tsmon run`, but the recorder is not in it.
+
+Why it matters: Only its console and its saves are seen, and it cannot be asked to save or stop.
+
+Fires on: A live job on this host whose Python has `-I`, `-E` or `-S`, or whose `PYTHONPATH` was
+replaced after `tsmon run`. Also one that has trained for {GRACE_SECONDS} seconds with no recording.
+
+What to do: Drop that option, or write `PYTHONPATH=.:$PYTHONPATH`. Or call `tsmon.record()` in the
+script.
+"""
+
+
+@run_rule("not-recorded", "note", PAGE)
+def not_recorded(run: Run, status: Status) -> Iterator[Sign]:
+    job = run.find(Job)
+    if job is None or job.ended_at is not None or run.find(Ranks):
+        return
+    if job.recorder is Recorder.BYPASSED:
+        message = "The recorder of `tsmon run` was bypassed by the job's Python or its PYTHONPATH."
+        advice = "Next time drop -I, -E and -S, and add to PYTHONPATH in place of replacing it."
+        yield Sign.at(run.step, message, advice)
+    elif job.recorder is Recorder.EXPECTED and _has_trained_a_while(run, job, status):
+        message = "The job was started with `tsmon run`, but has written no recording."
+        advice = "Look for a line from tsmon in its console, or for another sitecustomize.py."
+        yield Sign.at(run.step, message, advice)
+
+
+def _has_trained_a_while(run: Run, job: Job, status: Status) -> bool:
+    age = (run.wrote_at or 0) - job.started_at
+    return not run.starting and min(age, status.elapsed or 0) > GRACE_SECONDS

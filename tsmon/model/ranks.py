@@ -1,0 +1,80 @@
+"""What the recorder of `tsmon run` tells of a job's ranks, beyond their log entries."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tsmon.model.curves import NanSteps
+from tsmon.model.evidence import Evidence, Process
+from tsmon.model.machine import Gpu, Samples
+from tsmon.recorder.names import LOADING
+
+PEAK_GPU_MEMORY = "peak GPU memory"
+
+
+def time_series(use: str) -> str:
+    """The name under which the seconds so far of one of `TIME_USES` are sampled."""
+    return f"seconds of {use}"
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
+
+
+class Reply(NamedTuple):
+    """To a request to save or stop."""
+
+    action: str
+    step: int | None = None
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The times are by the clock of its own host."""
+
+    number: int = 0
+    ranks: int = 1
+    process: Process | None = None
+    has_control: bool = False
+    heard_at: float = 0.0
+    moved_at: float = 0.0
+    """The Trainer's last event."""
+    step: int = 0
+    events: int = 0
+    """Since the end of that step."""
+    phase: str = LOADING
+    phase_at: float = 0.0
+    stack: tuple[Frame, ...] = ()
+    """Where it stands still, the innermost last."""
+    nans: NanSteps | None = None
+    usage: Samples = field(default_factory=Samples, repr=False)
+    time_spent: Samples = field(default_factory=Samples, repr=False)
+    gpu: Gpu | None = None
+    replies: int = 0
+    last_reply: Reply | None = None
+    has_ended: bool = False
+    traceback: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Ranks(Evidence):
+    """Those of the latest start."""
+
+    ranks: tuple[Rank, ...]
+    """By number."""
+    beat_at: float
+    """When the first was last heard, by the clock of its file."""
+
+    @property
+    def first(self) -> Rank:
+        return self.ranks[0]
+
+    @property
+    def phase(self) -> str | None:
+        """None once it has left `train()`."""
+        return None if self.first.has_ended else self.first.phase
+
+    def seconds_in_phase(self, now: float) -> float:
+        return max(0.0, now - self.beat_at) + max(0.0, self.first.heard_at - self.first.phase_at)

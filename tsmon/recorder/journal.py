@@ -1,0 +1,126 @@
+"""One rank's file. Only a thread of its own touches the disk, since a stalled mount blocks."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+from .faults import guarded, warn
+
+_TURN_SECONDS = 0.25
+# What waits beyond this is dropped, so that a dead disk cannot fill the memory.
+_MOST_WAITING = 50_000
+_USUAL_LINE_BYTES = 200
+_STALL_SECONDS = 60.0
+# The job is kept waiting so long for its last lines to be written.
+_FLUSH_SECONDS = 2.0
+_CANNOT_WRITE = "cannot write the recording"
+
+
+class Journal:
+    def __init__(self, path: str, actions: Sequence[str] = ()) -> None:
+        """It also looks out for requests for these `actions`."""
+        self.requests: deque[str] = deque()
+        self._path = path
+        self._actions = actions
+        self._waiting: deque[str | threading.Event] = deque()
+        self._wake = threading.Event()
+        self._lock = threading.Lock()
+        self._is_open = True
+        self._has_thread = False
+        self._turn_at = time.monotonic()
+        self._unwritten = b""
+        self._has_file = False
+
+    def write(self, kind: str, **fields: Any) -> None:
+        record = {"type": kind, "time": round(time.time(), 3), **fields}
+        line = json.dumps(record, default=_plain, skipkeys=True)
+        with self._lock:
+            if len(self._waiting) < _MOST_WAITING:
+                self._waiting.append(f"{line}\n")
+            self._need_thread()
+        if time.monotonic() - self._turn_at > _STALL_SECONDS:
+            warn(_CANNOT_WRITE, f"{self._path} does not answer")
+
+    def close(self) -> None:
+        """Waits a moment for what is unwritten. Later lines still get there, but no request does."""
+        written = threading.Event()
+        with self._lock:
+            self._is_open = False
+            self._waiting.append(written)
+            self._need_thread()
+        self._wake.set()
+        written.wait(_FLUSH_SECONDS)
+
+    def _need_thread(self) -> None:
+        if not self._has_thread:
+            self._has_thread, self._turn_at = True, time.monotonic()
+            threading.Thread(target=self._run, name="tsmon-journal", daemon=True).start()
+
+    def _run(self) -> None:
+        while self._has_work():
+            self._turn_at = time.monotonic()
+            with guarded():
+                self._write_what_waits()
+                self._take_requests()
+            if self._is_open:
+                self._wake.wait(_TURN_SECONDS)
+
+    def _has_work(self) -> bool:
+        with self._lock:
+            self._has_thread = self._is_open or bool(self._waiting)
+            return self._has_thread
+
+    def _write_what_waits(self) -> None:
+        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if len(self._unwritten) < _MOST_WAITING * _USUAL_LINE_BYTES:
+            self._unwritten += "".join(line for line in taken if isinstance(line, str)).encode()
+        try:
+            self._append()
+        except OSError as error:  # The next turn goes on from the very byte.
+            warn(_CANNOT_WRITE, f"{self._path}: {error.strerror}")
+        for waiter in taken:
+            if isinstance(waiter, threading.Event):
+                waiter.set()
+
+    def _append(self) -> None:
+        if not self._unwritten:
+            return
+        if not self._has_file:
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        # Closing is what shows the lines to other NFS clients. A file that the user has deleted
+        # is not made again, since it would lack its first line.
+        flags = os.O_WRONLY | os.O_APPEND | (0 if self._has_file else os.O_CREAT)
+        descriptor = os.open(self._path, flags, 0o666)
+        self._has_file = True
+        try:
+            while self._unwritten:
+                self._unwritten = self._unwritten[os.write(descriptor, self._unwritten) :]
+        finally:
+            os.close(descriptor)
+
+    def _take_requests(self) -> None:
+        for action in self._actions if self._is_open else ():
+            try:
+                os.unlink(f"{os.path.splitext(self._path)[0]}.{action}")
+            except OSError:
+                continue
+            self.requests.append(action)
+
+
+def _plain(value: Any) -> Any:
+    """For what JSON has no form of. Never its text, which could hold anything."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    is_scalar = hasattr(value, "item") and getattr(value, "ndim", None) == 0
+    return value.item() if is_scalar else None

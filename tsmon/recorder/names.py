@@ -1,0 +1,19 @@
+"""What the recorder and the rest of tsmon must call alike."""
+
+VERSION = 1
+FOLDER = "_tsmon"
+"""In the output folder. `push_to_hub` leaves out what begins with `_`."""
+KEPT = "kept"
+"""Copies of checkpoints are called `kept-STEP` in that folder, and `RUN-kept-STEP` elsewhere."""
+FILE_PATTERN = "_tsmon-*.jsonl"
+SAVE, STOP = "save", "stop"
+"""A request is an empty file, named like the first rank's recording but with one of these endings."""
+
+MODE_VARIABLE = "TSMON_RECORDER"
+RECORD, CONTROL = "record", "control"
+BOOT_FOLDER_ENDING = "/recorder/boot"
+NVML_VARIABLE = "TSMON_NVML_FILE"
+
+LOADING, TRAINING, EVALUATING, SAVING = "loading", "training", "evaluating", "saving"
+DATA, COMPUTE, OPTIMIZER, OTHER = "data", "compute", "optimizer", "other"
+TIME_USES = (DATA, COMPUTE, OPTIMIZER, EVALUATING, SAVING, OTHER)
