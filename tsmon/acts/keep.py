@@ -95,7 +95,8 @@ def _hold(folder: Path, name: Path, links: Path | None, stack: contextlib.ExitSt
             link.parent.mkdir(parents=True, exist_ok=True)
             os.link((folder / name).resolve(), link)
             return _Held(name, link, link.stat())
-    descriptor = stack.enter_context(open(folder / name, "rb")).fileno()  # noqa: SIM115
+    descriptor = os.open(folder / name, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
     return _Held(name, Path(f"/dev/fd/{descriptor}"), os.fstat(descriptor))
 
 

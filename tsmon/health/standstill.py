@@ -27,10 +27,15 @@ def awaited(ranks: Ranks) -> list[Rank]:
         return []
     least = min((rank.step, rank.events) for rank in ranks.ranks)
     suspects = [rank for rank in ranks.ranks if (rank.step, rank.events) == least]
+    suspects = _likeliest(suspects)
+    return suspects if len(suspects) < len(ranks.ranks) else []
+
+
+def _likeliest(suspects: list[Rank]) -> list[Rank]:
+    """Among ranks that have come equally far."""
     suspects = [rank for rank in suspects if not _is_in_a_collective(rank)] or suspects
     # On a GPU, a rank waits for a collective wherever it next reads a result.
-    suspects = [rank for rank in suspects if _is_in_the_loader(rank)] or suspects
-    return suspects if len(suspects) < len(ranks.ranks) else []
+    return [rank for rank in suspects if _is_in_the_loader(rank)] or suspects
 
 
 def whereabouts(run: Run) -> str | None:

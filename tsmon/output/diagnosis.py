@@ -84,11 +84,7 @@ def progress(report: Report, now: float) -> list[str]:
     run, status = report.run, report.status
     age, eta = report.age(now), report.eta(now)
     usage = run.find(Usage)
-    facts = []
-    if run.step:
-        facts.append(run.position)
-    if phase := _phase(report, now):
-        facts.append(phase)
+    facts = list(filter(None, (run.position if run.step else None, phase(report, now))))
     if usage and usage.gpus:
         facts.append(gpu_memory(usage.gpus))
     if run.read_from and age is not None:
@@ -104,13 +100,14 @@ def progress(report: Report, now: float) -> list[str]:
     return facts
 
 
-def _phase(report: Report, now: float) -> str | None:
+def phase(report: Report, now: float) -> str | None:
     """What a recorded job does in place of training, as in `evaluating, 40 s`."""
     ranks = report.run.find(Ranks)
     if ranks is None or ranks.phase in (None, TRAINING) or not report.is_live(now):
         return None
     seconds = ranks.seconds_in_phase(now)
-    return f"{ranks.phase}, {f'{seconds:.0f} s' if seconds < _MINUTE else duration(seconds)}"
+    so_far = f"{seconds:.0f} s" if seconds < _MINUTE else duration(seconds)
+    return f"{ranks.phase}, {so_far}"
 
 
 def gpu_memory(gpus: Sequence[Gpu]) -> str:

@@ -49,7 +49,7 @@ class Journal:
             warn(_CANNOT_WRITE, f"{self._path} does not answer")
 
     def close(self) -> None:
-        """Waits a moment for what is unwritten. Later lines still get there, but no request does."""
+        """Waits a moment for what is unwritten. It then takes lines still, but no request."""
         written = threading.Event()
         with self._lock:
             self._is_open = False

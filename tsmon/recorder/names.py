@@ -7,7 +7,7 @@ KEPT = "kept"
 """Copies of checkpoints are called `kept-STEP` in that folder, and `RUN-kept-STEP` elsewhere."""
 FILE_PATTERN = "_tsmon-*.jsonl"
 SAVE, STOP = "save", "stop"
-"""A request is an empty file, named like the first rank's recording but with one of these endings."""
+"""A request is an empty file, named like the first rank's recording with one of these endings."""
 
 MODE_VARIABLE = "TSMON_RECORDER"
 RECORD, CONTROL = "record", "control"

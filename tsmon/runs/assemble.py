@@ -51,10 +51,7 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
 
 def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
     """An assembled run with what the probes have found."""
-    added = [fact for fact in found if _holds_for(run, fact)]
-    if any(isinstance(fact, Life) and fact.by_heartbeat for fact in added):
-        # A process that was never seen may be in a container, and then only its heartbeat tells.
-        added = [fact for fact in added if not isinstance(fact, Life) or fact.seen]
+    added = _heartbeat_before_a_guess([fact for fact in found if _holds_for(run, fact)])
     job = run.find(Job)
     if job and job.ended_at is None and not any(isinstance(fact, Life) for fact in added):
         added.append(Life(job.process, alive=True, seen=True))  # The probes have yet to look.
@@ -64,6 +61,13 @@ def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
     if not has_ended or run.changed_while_watched:
         return run
     return replace(run, checkpoints=_given_up(run.checkpoints))
+
+
+def _heartbeat_before_a_guess(facts: list[Evidence]) -> list[Evidence]:
+    """A process that was never seen may be in a container, and then only its heartbeat tells."""
+    if not any(isinstance(fact, Life) and fact.by_heartbeat for fact in facts):
+        return facts
+    return [fact for fact in facts if not isinstance(fact, Life) or fact.seen]
 
 
 def _holds_for(run: Run, fact: Evidence) -> bool:
@@ -110,7 +114,6 @@ class _Assembly:
         concluded = self._has_concluded(max_steps) and not _was_cut_short(ending)
         inner_times = self._inner_times()
         ranks = self._ranks()
-        usage = usage_of(ranks) if ranks and not self._job else None
         nans = nan_steps(ranks) if ranks else None
         run = Run(
             group.place.path,
@@ -119,7 +122,7 @@ class _Assembly:
             attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
             checkpoints=self._checkpoints(),
-            evidence=tuple(filter(None, (ending, self._job, group.trial, ranks, usage))),
+            evidence=self._evidence(ending, ranks),
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
             epoch=self._epoch(),
@@ -139,6 +142,11 @@ class _Assembly:
                 run, starting=True, finished=False, concluded=False, evidence=(self._job,)
             )
         return run
+
+    def _evidence(self, ending: Ending | None, ranks: Ranks | None) -> tuple[Evidence, ...]:
+        # A probe measures a job on this host, and counts its loader workers too.
+        usage = usage_of(ranks) if ranks and not self._job else None
+        return tuple(filter(None, (ending, self._job, self._group.trial, ranks, usage)))
 
     def _ranks(self) -> Ranks | None:
         """What the recorder says, unless the run has gone on without it."""

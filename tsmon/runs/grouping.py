@@ -137,14 +137,7 @@ class _Grouping:
         for console, run in placed:
             linked = self._links.get(console.job.path)
             run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
-            for reading in console.readings:
-                path = reading.place.path
-                if reading.job and not run.trial:
-                    run.logs.append(reading)
-                elif reading.job or left.pop(path, None):
-                    run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
-                    if earlier := reading.recordings[:-1]:  # They can be other runs'.
-                        left[path] = replace(reading, recordings=earlier, problems=())
+            _hand_over(console, run, left)
         return list(left.values())
 
     def _run_of(self, console: Console) -> Group | None:
@@ -281,3 +274,15 @@ def _name_of(place: Place, depth: int) -> str:
         depth += 2 if place.root.name == STATE_NAME else 1
     root = place.root.parts
     return os.path.join(*root[max(0, len(root) - depth) :], *place.parts)
+
+
+def _hand_over(console: Console, run: Group, left: dict[Path, Reading]) -> None:
+    """Give a run what its job has printed. `left` holds the logs that no run has yet."""
+    for reading in console.readings:
+        path = reading.place.path
+        if reading.job and not run.trial:
+            run.logs.append(reading)
+        elif reading.job or left.pop(path, None):
+            run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
+            if earlier := reading.recordings[:-1]:  # They can be other runs'.
+                left[path] = replace(reading, recordings=earlier, problems=())

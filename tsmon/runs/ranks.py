@@ -76,9 +76,7 @@ def usage_of(ranks: Ranks) -> Usage | None:
         figures[name] = np.sum([_at(times, rank, name) for rank in sampled], axis=0)
     gpus = _gpus(sampled)
     for index, rank in gpus.items():
-        own = gpu_series(rank.gpu.index if rank.gpu else 0, "")
-        names = [name for name in rank.usage.figures if name.startswith(own)]
-        figures |= {gpu_series(index, n.removeprefix(own)): _at(times, rank, n) for n in names}
+        figures |= _gpu_figures(times, rank, index)
     samples = Samples(times, figures)
     if ranks.first.has_ended:
         return Usage(samples)
@@ -95,6 +93,13 @@ def _gpus(ranks: Sequence[Rank]) -> dict[int, Rank]:
     """By the card's index. Each node counts from 0, so over several they go by their ranks."""
     has_one_host = len({rank.process.host for rank in ranks if rank.process}) <= 1
     return {rank.gpu.index if has_one_host else rank.number: rank for rank in ranks if rank.gpu}
+
+
+def _gpu_figures(times: Floats, rank: Rank, index: int) -> dict[str, Floats]:
+    """Those of a rank's card, which is to go by `index`."""
+    own = gpu_series(rank.gpu.index if rank.gpu else 0, "")
+    names = [name for name in rank.usage.figures if name.startswith(own)]
+    return {gpu_series(index, name.removeprefix(own)): _at(times, rank, name) for name in names}
 
 
 def _at(times: Floats, rank: Rank, name: str) -> Floats:

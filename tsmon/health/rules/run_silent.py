@@ -26,7 +26,8 @@ and {UNCHECKED_QUIET_SECONDS} if the process cannot be checked. A job with no rh
 {UNTIMED_QUIET_SECONDS / 60:g} minutes.
 
 Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
-never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g} minutes.
+never been timed. Under `tsmon run`, an evaluation or save gets
+{UNTIMED_QUIET_SECONDS / 60:g} minutes.
 
 What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the job waits.
 """
