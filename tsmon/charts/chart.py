@@ -1,15 +1,18 @@
-"""What a chart shows, and which charts a run gets."""
+"""What a chart shows."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tsmon.model.curves import Best, Curves
+from tsmon.charts.layouts import Plan, headline, plans
+from tsmon.model.curves import Best
 from tsmon.model.history import History, Series
-from tsmon.model.metrics import Meaning, Role
+from tsmon.model.metrics import Meaning
 from tsmon.model.run import Timeline
 from tsmon.model.verdict import Report, Severity
 
-_EVAL_MARKERS = "●◆■○"
+__all__ = ["Chart", "Onset", "Trace", "headline", "of_run", "of_runs", "run_chart", "run_identity"]
+
+_MARKERS = "●◆■○□◇"
 _RUN_MARKERS = "123456789abcdefghijklmnopqrstuvwxyz"
 _STYLES = 8
 
@@ -23,6 +26,10 @@ class Trace(NamedTuple):
     marker: str = ""
     """Drawn on the line, so that it can be told from the others without colour."""
     best: Best | None = None
+    is_eval: bool = False
+    """It is an evaluation on its own run's chart, whose points are marked while they are few."""
+    is_share: bool = False
+    """It runs from 0 to 1, on a scale of its own at the right."""
 
 
 class Onset(NamedTuple):
@@ -42,6 +49,8 @@ class Chart(NamedTuple):
     onsets: tuple[Onset, ...] = ()
     overlay: bool = False
     """Whether the traces are of several runs, and not the metrics of one."""
+    restarts: tuple[int, ...] = ()
+    """The steps from which training was resumed."""
 
     def along(self, axis: str) -> "Chart":
         """With only what that x axis needs.
@@ -62,35 +71,18 @@ def _style(colour: int) -> str:
     return f"series{colour % _STYLES}"
 
 
-def headline(curves: Curves, pinned: Iterable[str] = ()) -> list[str]:
-    """The charts of the overview, the most wanted first."""
-    families = curves.families
-    usual = _usual_metrics(curves)
-    dull = (Role.COUNTER, Role.TIMING)
-    others = [name for name in families if curves.meaning(name).role not in dull]
-    wanted = [*usual[:1], *pinned, *usual[1:], *others] or list(families)
-    chart_of = {metric: chart for chart, metrics in families.items() for metric in metrics}
-    return list(dict.fromkeys(chart_of[metric] for metric in wanted if metric in chart_of))
-
-
-def _usual_metrics(curves: Curves) -> list[str]:
-    """What an engineer looks at first, as far as the run logs it."""
-    if curves.reinforcement:
-        main = [curves.reward, _first(curves.select(Role.KL, is_eval=False))]
-    else:
-        main = [curves.loss or _first(curves.eval_losses)]
-    score = curves.get("rewards/margins") or _first(curves.eval_scores)
-    usual = [*main, curves.grad_norm, score, curves.learning_rate]
-    return [series.name for series in usual if series]
-
-
-def _first(several: Sequence[Series]) -> Series | None:
-    return several[0] if several else None
+def run_chart(report: Report, name: str) -> Chart:
+    """One of a run's `plans`: a metric with those that belong with it, such as its evaluations."""
+    return _planned(report, plans(report.run.curves).get(name) or Plan((name,)))
 
 
 def of_run(report: Report, names: Sequence[str]) -> Chart:
-    """Some metrics of one run: as a rule, a training metric and its evaluations."""
-    curves = report.run.curves
+    """Some metrics of one run."""
+    return _planned(report, Plan(tuple(names)))
+
+
+def _planned(report: Report, plan: Plan) -> Chart:
+    curves, names = report.run.curves, plan.metrics
     # Colour 0 is the training curve's, even on a chart that has none.
     first_colour = 1 if curves.meaning(names[0]).is_eval else 0
     traces = []
@@ -98,15 +90,21 @@ def of_run(report: Report, names: Sequence[str]) -> Chart:
         series = curves.get(name)
         if not series:
             continue
-        trace = Trace(name, series, curves.history, report.run.timeline, _style(colour))
         meaning = curves.meaning(name)
-        if meaning.is_eval:
-            trace = trace._replace(
-                label=name if name == names[0] else _split_of(name, meaning),
-                marker=_EVAL_MARKERS[(colour - 1) % len(_EVAL_MARKERS)],
-                best=curves.best_of(name),
+        label = _split_of(name, meaning) if meaning.is_eval and name != names[0] else name
+        traces.append(
+            Trace(
+                plan.labels.get(name, label),
+                series,
+                curves.history,
+                report.run.timeline,
+                _style(colour),
+                marker=_MARKERS[(colour - 1) % len(_MARKERS)] if colour else "",
+                best=curves.best_of(name) if meaning.is_eval else None,
+                is_eval=meaning.is_eval,
+                is_share=name == plan.share,
             )
-        traces.append(trace)
+        )
     return Chart(names[0], tuple(traces), _extent([curves.history]), _onsets(report, names))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.charts.canvas import Cells
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range
 from tsmon.charts.smoothing import is_noisy, smooth
@@ -14,8 +15,13 @@ from tsmon.model.history import Floats
 _LEAST_TO_SMOOTH = 20
 # A point is held within this many chart heights of the chart. Its line then still leaves steeply.
 _FURTHEST = 10
-# A line with too many points to mark them all carries its marker this many times.
 _MARKERS_ON_A_LINE = 3
+# Points that lie closer than this many columns are not marked one by one.
+_COLUMNS_FOR_A_POINT = 3
+# A line through so few points could be overlooked.
+_TOO_FEW_FOR_A_LINE = 2
+# Of more lines than this, the raw data behind the smoothed ones would be one blur.
+_MOST_WITH_RAW_DATA = 1
 
 
 class _Curve(NamedTuple):
@@ -23,6 +29,7 @@ class _Curve(NamedTuple):
 
     x: Floats
     heights: Floats
+    cells: Cells
     smoothed: bool = False
 
 
@@ -34,20 +41,23 @@ class Drawing:
         self._traces = traces
         self._smoothing = view.smoothing
         self._overlay = overlay
+        lines = [points for points in traces if not points.trace.is_eval]
+        self._shows_raw_data = not overlay and len(lines) <= _MOST_WITH_RAW_DATA
 
     def draw(self) -> bool:
         """Draw all traces, and tell whether any was smoothed."""
-        order = list(range(len(self._traces)))
-        if not self._overlay:
-            order.reverse()  # The training curve lies on its evaluations, whose points show anyway.
-        curves = {index: self._draw_line(self._traces[index]) for index in order}
-        for index, points in enumerate(self._traces):
-            self._mark_points(points, curves[index], index)
-            self._mark_what_is_off_scale(points, index)
+        traced = [(points, self._curve(points)) for points in self._traces]
+        drawn = [(points, curve) for points, curve in traced if curve]
+        self._grid.weave([(curve.cells, points.trace.style) for points, curve in drawn])
+        for points, curve in drawn:
+            self._mark_points(points, curve)
+        self._mark_what_is_off_scale()
+        for index, (points, curve) in enumerate(drawn):
+            self._name_line(points, curve, index)
             self._mark_best(points)
-        return any(curve.smoothed for curve in curves.values() if curve)
+        return any(curve.smoothed for _, curve in drawn)
 
-    def _draw_line(self, points: Points) -> _Curve | None:
+    def _curve(self, points: Points) -> _Curve | None:
         grid, x, y = self._grid, points.x, points.y
         missing = np.isnan(y)
         if missing.all():
@@ -56,70 +66,84 @@ class Drawing:
         if len(gaps):
             x, y = x[~missing], y[~missing]
         heights = np.clip(grid.y_range.share(y), -_FURTHEST, 1 + _FURTHEST)
-        curve = _cut_at_edges(x, heights, grid.x_range)
-        if self._wants_smoothing(curve):
-            if not self._overlay:  # Of several runs, the raw lines would be one blur.
-                grid.stroke(curve.x, curve.heights, gaps, "faint", behind=True)
-            trend = smooth(curve.x, np.clip(curve.heights, 0, 1), SMOOTHINGS[self._smoothing])
-            curve = _Curve(*trend, smoothed=True)
-        grid.stroke(curve.x, curve.heights, gaps, points.trace.style)
-        return curve
+        x = _cut_at_edges(x, heights, grid.x_range)
+        if not self._wants_smoothing(points, heights):
+            return _Curve(x, heights, grid.line_cells(x, heights, gaps))
+        if self._shows_raw_data:
+            grid.stroke(x, heights, gaps, "faint", behind=True)
+        x, trend = smooth(x, np.clip(heights, 0, 1), SMOOTHINGS[self._smoothing])
+        return _Curve(x, trend, grid.line_cells(x, trend, gaps), smoothed=True)
 
-    def _wants_smoothing(self, curve: _Curve) -> bool:
-        if self._smoothing == "off" or len(curve.x) < _LEAST_TO_SMOOTH:
+    def _wants_smoothing(self, points: Points, heights: Floats) -> bool:
+        if self._smoothing == "off" or len(heights) < _LEAST_TO_SMOOTH:
             return False
-        return self._smoothing != "auto" or is_noisy(curve.heights)
+        if self._smoothing != "auto":
+            return True
+        return not self._shows_points(points) and is_noisy(heights)
 
-    def _mark_points(self, points: Points, curve: _Curve | None, index: int) -> None:
-        """Every point, if they are few. Else just enough to tell the line from the others."""
-        grid, trace, count = self._grid, points.trace, len(self._traces)
-        x, y = points.x[points.inside], points.y[points.inside]
-        if len(x) <= self._most_marked(trace.marker):
-            on_scale = (y >= grid.y_range.low) & (y <= grid.y_range.high)
-            grid.put(x[on_scale], grid.rows(y[on_scale]), trace.marker or "●", trace.style)
-        elif trace.marker and curve and count > 1:
-            # Each trace has its own offset, so that markers do not hide each other.
-            offset = (index + 1) / (count + 1)
-            shares = (np.arange(_MARKERS_ON_A_LINE) + offset) / _MARKERS_ON_A_LINE
-            picks = (shares * len(curve.x)).astype(np.int64)
-            rows = grid.rows_at_heights(curve.heights[picks])
-            grid.put(curve.x[picks], rows, trace.marker, trace.style)
+    def _shows_points(self, points: Points) -> bool:
+        count = len(points.x[points.inside])
+        if points.trace.is_eval:
+            return count <= self._grid.width // _COLUMNS_FOR_A_POINT
+        return count <= _TOO_FEW_FOR_A_LINE
 
-    def _most_marked(self, marker: str) -> int:
-        if not marker:
-            return 2  # A line through so few points could be overlooked.
-        columns_apart = 3 if len(self._traces) < 4 else 6
-        return self._grid.width // columns_apart
+    def _mark_points(self, points: Points, curve: _Curve) -> None:
+        """With dots, since a character could only stand in the middle of a cell, off the line."""
+        if self._shows_points(points) and not curve.smoothed:
+            x, y = self._on_scale(points)
+            self._grid.knots(x, self._grid.y_range.share(y), curve.cells, points.trace.style)
 
-    def _mark_what_is_off_scale(self, points: Points, index: int) -> None:
-        grid, style = self._grid, points.trace.style
-        x, y = points.x[points.inside], points.y[points.inside]
-        bottom = grid.height - 1
-        grid.put(x[y > grid.y_range.high], 0, "↑", f"{style} bold")
-        grid.put(x[y < grid.y_range.low], bottom, "↓", f"{style} bold")
-        # Values that are not finite go across the middle, where traces take turns on two rows.
-        middle = grid.height // 2
-        if len(self._traces) > 1 and index % 2 == 0:
-            middle = max(0, middle - 1)
-        grid.put(x[np.isnan(y)], middle, "×", style if self._overlay else "error")
+    def _name_line(self, points: Points, curve: _Curve, index: int) -> None:
+        """Its marker, a few times, where the line runs through the middle of a cell."""
+        trace, count = points.trace, len(self._traces)
+        has_knots = self._shows_points(points) and not curve.smoothed
+        is_plain = count == 1 or (count == 2 and has_knots)
+        if not trace.marker or (is_plain and not self._overlay):
+            return
+        # Each trace has its own offset, so that markers do not hide each other.
+        shares = (np.arange(_MARKERS_ON_A_LINE) + (index + 1) / (count + 1)) / _MARKERS_ON_A_LINE
+        self._grid.label(curve.cells, shares, trace.marker, trace.style)
+
+    def _mark_what_is_off_scale(self) -> None:
+        grid = self._grid
+        for points in self._traces:
+            x, y = points.x[points.inside], points.y[points.inside]
+            style = f"{points.trace.style} bold"
+            grid.put(x[y > grid.y_range.high], 0, "↑", style)
+            grid.put(x[y < grid.y_range.low], grid.height - 1, "↓", style)
 
     def _mark_best(self, points: Points) -> None:
         grid, trace = self._grid, points.trace
         if trace.best is None or len(trace.series) < 2:
             return
+        x, y = self._on_scale(points)
+        best = np.flatnonzero(x == points.x_of(trace.best.step))[:1]
+        grid.put(x[best], grid.rows(y[best]), "★", f"{trace.style} bold")
+
+    def _on_scale(self, points: Points) -> tuple[Floats, Floats]:
         x, y = points.x[points.inside], points.y[points.inside]
-        on_scale = (y >= grid.y_range.low) & (y <= grid.y_range.high)
-        best = np.flatnonzero(on_scale & (x == points.x_of(trace.best.step)))[:1]
-        grid.put(x[best], grid.rows(y[best]), "★", "good")
+        on_scale = (y >= self._grid.y_range.low) & (y <= self._grid.y_range.high)
+        return x[on_scale], y[on_scale]
 
 
-def _cut_at_edges(x: Floats, heights: Floats, x_range: Range) -> _Curve:
+def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> None:
+    """A cross for each value that has no place on any scale, in a row that holds nothing else."""
+    layers = []
+    for points in traces:
+        x, y = points.x[points.inside], points.y[points.inside]
+        crosses = np.zeros((1, strip.width), dtype=np.uint32)
+        crosses[0, strip.columns(x[np.isnan(y)])] = 1
+        layers.append((crosses, points.trace.style if overlay else "error"))
+    strip.weave(layers, "×")
+
+
+def _cut_at_edges(x: Floats, heights: Floats, x_range: Range) -> Floats:
     """Move an end that is out of view along its line to the edge. This writes to `heights`."""
     cut = np.clip(x, x_range.low, x_range.high)
     if len(x) < 2:
-        return _Curve(cut, heights)
+        return cut
     for end, neighbour in ((0, 1), (-1, -2)):
         if cut[end] != x[end] and x[neighbour] != x[end]:
             share = min(1, (cut[end] - x[end]) / (x[neighbour] - x[end]))
             heights[end] += (heights[neighbour] - heights[end]) * share
-    return _Curve(cut, heights)
+    return cut

@@ -6,7 +6,7 @@ This is cheap enough to do on every key press, while the picture inside stays th
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tsmon.charts.chart import Chart
+from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
@@ -17,6 +17,9 @@ from tsmon.text.safe import cells, safe
 
 _NARROWEST = 4
 _SHORTEST_NAME = 5
+_LONGEST_IN_A_LEGEND = 16
+_AROUND_A_NAME = len("◆  0.1234  ")
+_MOST_LEGEND_ROWS = 2
 _SPACE = Span(" ")
 _BETWEEN_READINGS = line("  ")
 
@@ -54,12 +57,16 @@ def frame(
     *,
     focused: bool = False,
 ) -> list[Line]:
-    """`width` includes the border, which adds two to the picture's width and to its height."""
+    """`width` includes the border, which adds two to the picture's width and to its height.
+
+    A legend adds `legend_height` more.
+    """
     if width < _NARROWEST:
         return [fit(BLANK, width)] * (len(picture.lines) + 2)
     border = _HEAVY if focused else _THIN
     inner = width - 2
-    top = _top(chart, cursor, _modes(picture, view), inner, border.dash)
+    titled, *legend = _legend_rows(chart, inner)
+    top = _top(chart._replace(traces=titled), cursor, _modes(picture, view), inner, border.dash)
     body = picture.lines
     labels = _axis_labels(picture, inner)
     column = None if cursor is None else picture.column_of(cursor)
@@ -67,11 +74,33 @@ def frame(
         body = [_with_cursor(row, picture.margin + column) for row in body]
         step = Span(f" step {cursor} ", "bold")
         labels.insert(0, _centred(step, picture.margin + column, inner))
+    body = [*(fit((_SPACE, *_readings(row, cursor, inner - 2)), inner) for row in legend), *body]
     return [
         (border.top_left, *top, border.top_right),
         *((border.side, *row, border.side) for row in body),
         (border.bottom_left, *_bottom(labels, inner, border.dash), border.bottom_right),
     ]
+
+
+def legend_height(chart: Chart, width: int) -> int:
+    """The rows inside the frame that name the traces for which the title has no room."""
+    return len(_legend_rows(chart, width - 2)) - 1
+
+
+def _legend_rows(chart: Chart, width: int) -> list[tuple[Trace, ...]]:
+    """The traces of the title, then those of each row. Values change, so none is measured."""
+    if chart.overlay or len(chart.traces) <= 2:
+        return [chart.traces]
+    rows: list[tuple[Trace, ...]] = [()]
+    room = width
+    for trace in chart.traces:
+        needed = min(cells(safe(trace.label)), _LONGEST_IN_A_LEGEND) + _AROUND_A_NAME
+        if rows[-1] and needed > room and len(rows) <= _MOST_LEGEND_ROWS:
+            rows.append(())
+            room = width
+        rows[-1] += (trace,)
+        room -= needed
+    return rows
 
 
 def reading(series: Series, cursor: int | None) -> str:
@@ -96,13 +125,7 @@ def _top(chart: Chart, cursor: int | None, modes: Line, width: int, dash: Span) 
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
-    values = [reading(trace.series, cursor) for trace in chart.traces]
-    names = _names_beside(values, chart, room)
-    readings = [
-        line((name, f"{trace.style} bold"), " ", (value, "bold"))
-        for trace, name, value in zip(chart.traces, names, values, strict=True)
-    ]
-    title = join(readings, _BETWEEN_READINGS)
+    title = _readings(chart.traces, cursor, room)
     if cursor is None:
         with_best = title + _best(chart)
         if width_of(with_best) <= room:
@@ -110,10 +133,25 @@ def _title(chart: Chart, cursor: int | None, room: int) -> Line:
     return title
 
 
-def _names_beside(values: Sequence[str], chart: Chart, room: int) -> list[str]:
+def _readings(traces: Sequence[Trace], cursor: int | None, room: int) -> Line:
+    values = [_value(trace, cursor) for trace in traces]
+    names = _names_beside(values, traces, room)
+    readings = [
+        line((name, f"{trace.style} bold"), " ", (value, "bold"))
+        for trace, name, value in zip(traces, names, values, strict=True)
+    ]
+    return join(readings, _BETWEEN_READINGS)
+
+
+def _value(trace: Trace, cursor: int | None) -> str:
+    if trace.is_share and cursor is None and 0 <= trace.series.last <= 1:
+        return f"{trace.series.last:.0%}"
+    return reading(trace.series, cursor)
+
+
+def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> list[str]:
     """The traces' names. Where room is short the longest give way, since the values matter more."""
-    first, *others = chart.traces
-    names = [safe(first.label), *(safe(f"{trace.marker} {trace.label}") for trace in others)]
+    names = [safe(f"{trace.marker} {trace.label}".lstrip()) for trace in traces]
     widths = [cells(name) for name in names]
     nameless = join([line(" ", value) for value in values], _BETWEEN_READINGS)
     spare = room - width_of(nameless)
@@ -125,13 +163,11 @@ def _names_beside(values: Sequence[str], chart: Chart, room: int) -> list[str]:
 
 def _best(chart: Chart) -> Line:
     """The best evaluation, if just one trace has any and there were several to choose from."""
-    evaluated = [(trace.best, trace.series) for trace in chart.traces if trace.best]
-    if len(evaluated) != 1:
+    evaluated = [trace for trace in chart.traces if trace.best]
+    best = evaluated[0].best if len(evaluated) == 1 else None
+    if best is None or len(evaluated[0].series) < 2:
         return BLANK
-    best, series = evaluated[0]
-    if len(series) < 2:
-        return BLANK
-    return line(("  ★ ", "good"), (f"{number(best.value)} @{best.step}", "dim"))
+    return line(("  ★ ", evaluated[0].style), (f"{number(best.value)} @{best.step}", "dim"))
 
 
 def _modes(picture: Picture, view: View) -> Line:

@@ -4,7 +4,10 @@ A position across is an `x` on the axis. A position up is a height: 0 at the bot
 and 1 at its top. Rows of cells count from the top, and rows of dots from the bottom.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tsmon.charts.canvas import BRAILLE, DOTS_ACROSS, DOTS_DOWN, Cells, draw_segments, to_cells
 from tsmon.charts.columns import filled, segments, to_columns
@@ -13,10 +16,14 @@ from tsmon.model.history import Floats, Ints
 from tsmon.text.lines import Line, Span
 
 _BLANK = 0
+# Where lines share cells, each keeps this many columns before the next takes its turn.
+_COLUMNS_IN_A_TURN = 2
+# The braille bits of the two middle rows of dots.
+_MIDDLE_DOTS = 0x02 | 0x10 | 0x04 | 0x20
 
 
 class Grid:
-    """Each cell has one character and one style: the last drawn, so colours never bleed."""
+    """Each cell has one character and one style, so colours never bleed."""
 
     def __init__(self, width: int, height: int, x_range: Range, y_range: Range) -> None:
         self.width, self.height = width, height
@@ -48,20 +55,71 @@ class Grid:
     def _dot_rows(self, heights: Floats) -> Ints:
         return np.rint(np.clip(heights, 0, 1) * (self._dots_down - 1)).astype(np.int64)
 
-    def stroke(
-        self, x: Floats, heights: Floats, gaps: Floats, style: str, *, behind: bool = False
-    ) -> None:
-        """Draw a line that breaks at each of `gaps`. One `behind` takes only blank cells."""
+    def line_cells(self, x: Floats, heights: Floats, gaps: Floats) -> Cells:
+        """A line that breaks at each of `gaps`, and for as long as it is off the scale."""
+        side = (heights > 1).astype(np.int8) - (heights < 0)
+        stays_off = np.flatnonzero((side[1:] != 0) & (side[1:] == side[:-1]))
+        if len(stays_off):
+            gaps = np.sort(np.append(gaps, (x[stays_off] + x[stays_off + 1]) / 2))
         columns = to_columns(self._dot_columns(x), self._dot_rows(heights), x, gaps)
         cells = to_cells(filled(columns, self._dots_across, self._dots_down))
         apart = segments(columns)
         if len(apart.places):
             cells |= draw_segments(apart, self.width, self.height)
+        return cells
+
+    def stroke(
+        self, x: Floats, heights: Floats, gaps: Floats, style: str, *, behind: bool = False
+    ) -> None:
+        """Draw one line. One `behind` takes only blank cells."""
+        cells = self.line_cells(x, heights, gaps)
         drawn = cells > 0
         if behind:
             drawn &= self._style_ids == _BLANK
-        self._codes[drawn] = cells[drawn] + BRAILLE
-        self._style_ids[drawn] = self._style_id(style)
+        self._set(drawn, cells, style)
+
+    def weave(self, layers: Sequence[tuple[Cells, str]], char: str | None = None) -> None:
+        """Draw lines, each in its style. They take turns at shared cells, so none is hidden."""
+        if not layers:
+            return
+        present = np.array([cells > 0 for cells, _ in layers])
+        rank = np.cumsum(present, axis=0) - 1
+        turn = (np.arange(self.width) // _COLUMNS_IN_A_TURN) % np.maximum(present.sum(axis=0), 1)
+        for (cells, style), owned in zip(layers, present & (rank == turn), strict=True):
+            self._set(owned, cells, style)
+            if char:
+                self._codes[owned] = ord(char)
+
+    def knots(self, x: Floats, heights: Floats, line: Cells, style: str) -> None:
+        """Thicken a line to two dots by two at each of these points."""
+        dots = np.zeros((self._dots_down, self._dots_across), dtype=np.bool_)
+        rows, left = self._dot_rows(heights), self.columns(x) * DOTS_ACROSS
+        # The second row is on the side of the cell's middle, so a knot stays in one cell.
+        second_rows = np.where(rows % DOTS_DOWN < DOTS_DOWN // 2, rows + 1, rows - 1)
+        for dot_rows in (rows, second_rows):
+            dots[dot_rows, left] = dots[dot_rows, left + 1] = True
+        cells = to_cells(dots)
+        self._set(cells > 0, cells | line, style)
+
+    def label(self, line: Cells, shares: Floats, char: str, style: str) -> None:
+        """Put a character on a line at these shares of its length, or near them.
+
+        It goes where the line runs through the middle of a cell, if it does so anywhere.
+        """
+        is_free = (self._codes & ~np.uint32(0xFF)) == BRAILLE
+        for wanted in (line & _MIDDLE_DOTS, line):
+            columns, rows = np.nonzero(((wanted > 0) & is_free).T)
+            if len(columns):
+                first, last = np.flatnonzero(line.any(axis=0))[[0, -1]]
+                aims = first + shares * (last - first)
+                picks = np.abs(columns - aims[:, None]).argmin(axis=1)
+                self._codes[rows[picks], columns[picks]] = ord(char)
+                self._style_ids[rows[picks], columns[picks]] = self._style_id(style)
+                return
+
+    def _set(self, where: NDArray[np.bool_], cells: Cells, style: str) -> None:
+        self._codes[where] = cells[where] + BRAILLE
+        self._style_ids[where] = self._style_id(style)
 
     def put(self, x: Floats, rows: Ints | int, char: str, style: str) -> None:
         """Put a character at each x."""
@@ -75,11 +133,14 @@ class Grid:
         if not self.x_range.low <= x <= self.x_range.high:
             return
         column = self.column(x)
-        blank_rows = np.flatnonzero(self._style_ids[:, column] == _BLANK)
-        if len(blank_rows):
-            self._codes[blank_rows, column] = ord("┊")
-            self._codes[blank_rows[0], column] = ord(symbol)
-            self._style_ids[blank_rows, column] = self._style_id(style)
+        is_behind = np.isin(self._style_ids[:, column], (_BLANK, self._style_id("faint")))
+        free_rows = np.flatnonzero(is_behind)
+        self._codes[free_rows, column] = ord("┊")
+        self._style_ids[free_rows, column] = self._style_id(style)
+        # A steep rise fills its whole column. The symbol then takes the foot of that rise.
+        row = free_rows[0] if len(free_rows) else self.height - 1
+        self._codes[row, column] = ord(symbol)
+        self._style_ids[row, column] = self._style_id(style)
 
     def _style_id(self, style: str) -> int:
         if style not in self._styles:

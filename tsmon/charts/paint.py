@@ -1,17 +1,18 @@
 """A chart's curves, marks and y labels at one size. The frame and cursor are laid over this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tsmon.charts.axes import ToX, by_step, x_mapping
 from tsmon.charts.chart import Chart
-from tsmon.charts.drawing import Drawing
+from tsmon.charts.drawing import Drawing, draw_not_finite
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range, points_in_view, x_range, y_range
-from tsmon.charts.ticks import Tick, x_ticks, x_unit, y_ticks
+from tsmon.charts.ticks import Unit, x_ticks, x_unit
 from tsmon.charts.view import View
+from tsmon.charts.y_axis import YAxis, y_axis
 from tsmon.model.history import Ints
 from tsmon.model.verdict import SYMBOLS
 from tsmon.text.lines import BLANK, Line, Span, fit, line
@@ -20,6 +21,7 @@ from tsmon.text.safe import cells, safe
 _NARROWEST = 8
 # Most y labels fit in this, so that charts above each other line up.
 _LABEL_WIDTH = 4
+_SHARE_MARGIN = len(" 100%")
 _COLUMNS_FOR_A_TICK = 7
 _SAMPLES_IN_A_COLUMN = 8
 
@@ -67,25 +69,65 @@ def message(text: str, width: int, height: int) -> Picture:
 def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     window = np.array(view.window(chart.extent))
     axis, traces = _along_one_axis(chart, view, window)
-    scale = y_range(traces, view)
-    ticks = y_ticks(scale.low, scale.high, height, log=view.log) if scale else []
-    label_width = max([_LABEL_WIDTH, *(len(tick.label) for tick in ticks)])
-    margin = min(label_width + 1, width // 2)
+    has_strip = height > 1 and any(np.isnan(points.y[points.inside]).any() for points in traces)
+    scale = _scale(traces, view, height - has_strip, overlay=chart.overlay)
+    margin = min(max([_LABEL_WIDTH, *map(len, scale.labels.values())]) + 1, width // 2)
+    right = _share_labels(traces, height - has_strip, width - margin)
+    across = width - margin - (_SHARE_MARGIN if right else 0)
 
-    grid = Grid(width - margin, height, x_range(traces, window), scale or Range(0.0, 1.0))
+    grid = Grid(across, height - has_strip, x_range(traces, window), scale.range)
+    traces = [_on_scale(points, scale.range) for points in traces]
     smoothed = Drawing(grid, traces, view, overlay=chart.overlay).draw()
-    for step, severity in chart.onsets:
-        grid.flag(traces[0].x_of(step), SYMBOLS[severity], severity)
+    _flag_events(grid, chart, traces[0])
+    lines = _with_y_labels(grid, scale.labels, margin, right)
+    if has_strip:
+        lines.insert(0, fit(_not_finite_row(grid, traces, margin, overlay=chart.overlay), width))
 
-    labels, unit = _x_labels(grid, axis)
+    unit = x_unit(axis, grid.x_range.high)
     return Picture(
-        lines=_with_y_labels(grid, ticks, margin),
+        lines=lines,
         margin=margin,
-        ticks=labels,
-        unit=unit if axis == view.axis else f"{unit} (no {view.axis})",
+        ticks=_x_labels(grid, unit),
+        unit=unit.name if axis == view.axis else f"{unit.name} (no {view.axis})",
         column_steps=_column_steps(grid, traces, window),
         smoothed=smoothed,
     )
+
+
+def _not_finite_row(grid: Grid, traces: Sequence[Points], margin: int, *, overlay: bool) -> Line:
+    strip = Grid(grid.width, 1, grid.x_range, grid.y_range)
+    draw_not_finite(strip, traces, overlay=overlay)
+    return _with_y_labels(strip, {0: "NaN"}, margin, {})[0]
+
+
+def _scale(traces: Sequence[Points], view: View, rows: int, *, overlay: bool) -> YAxis:
+    values = y_range(traces, view, overlay=overlay)
+    if values is None:
+        return YAxis(Range(0.0, 1.0), {})
+    return y_axis(values, rows, log=view.log)
+
+
+def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, Span]:
+    """The ends of the scale at the right, if a trace needs one and there is room."""
+    share = next((points.trace for points in traces if points.trace.is_share), None)
+    if share is None or rows < 2 or room < 2 * _SHARE_MARGIN:
+        return {}
+    return {0: Span(" 100%", share.style), rows - 1: Span("   0%", share.style)}
+
+
+def _on_scale(points: Points, scale: Range) -> Points:
+    """A share takes the chart's whole height, whatever the other traces measure."""
+    if not points.trace.is_share:
+        return points
+    heights = scale.low + np.clip(points.y, 0, 1) * (scale.high - scale.low)
+    return points._replace(y=np.clip(heights, scale.low, scale.high))
+
+
+def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
+    for step, severity in chart.onsets:
+        grid.flag(points.x_of(step), SYMBOLS[severity], severity)
+    for step in chart.restarts:
+        grid.flag(points.x_of(step), "↻", "note")
 
 
 def _along_one_axis(chart: Chart, view: View, window: Ints) -> tuple[str, list[Points]]:
@@ -96,25 +138,26 @@ def _along_one_axis(chart: Chart, view: View, window: Ints) -> tuple[str, list[P
     if len(mappings) < len(chart.traces):
         axis, mappings = "step", [by_step] * len(chart.traces)
     return axis, [
-        points_in_view(trace, to_x, window, log=view.log)
+        points_in_view(trace, to_x, window, log=view.log and not trace.is_share)
         for trace, to_x in zip(chart.traces, mappings, strict=True)
     ]
 
 
-def _with_y_labels(grid: Grid, ticks: Sequence[Tick], margin: int) -> list[Line]:
-    labels = {grid.row(tick.position): tick.label for tick in ticks if len(tick.label) < margin}
+def _with_y_labels(
+    grid: Grid, labels: Mapping[int, str], margin: int, right: Mapping[int, Span]
+) -> list[Line]:
+    fitting = {row: label for row, label in labels.items() if len(label) < margin}
+    blank = Span(" " * _SHARE_MARGIN if right else "")
     return [
-        (Span(labels.get(row, "").rjust(margin - 1) + " ", "dim"), *spans)
+        (Span(fitting.get(row, "").rjust(margin - 1) + " ", "dim"), *spans, right.get(row, blank))
         for row, spans in enumerate(grid.lines())
     ]
 
 
-def _x_labels(grid: Grid, axis: str) -> tuple[tuple[Label, ...], str]:
-    """The labels, and the name of their unit."""
+def _x_labels(grid: Grid, unit: Unit) -> tuple[Label, ...]:
     left, right = grid.x_range
-    unit = x_unit(axis, right)
     ticks = x_ticks(left, right, max(2, grid.width // _COLUMNS_FOR_A_TICK), unit)
-    return tuple(Label(grid.column(tick.position), tick.label) for tick in ticks), unit.name
+    return tuple(Label(grid.column(tick.position), tick.label) for tick in ticks)
 
 
 def _column_steps(grid: Grid, traces: Sequence[Points], window: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """Which points of a chart are in view, and the ranges of the axes that show them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,15 @@ _SAMPLE = 4000
 _ONE_IN = 25
 # An outlier lies further from the bulk than this many times the bulk's own height.
 _OUTLIER_DISTANCE = 2.5
+# Spikes are told from the curve among this many values, if at most this share are spikes.
+_LEAST_WITH_SPIKES = 20
+_MOST_SPIKES = 0.15
+# Overlaid runs are scaled by what follows this share of their points, if they have a few.
+_OPENING_SHARE = 0.2
+_LEAST_WITH_AN_OPENING = 6
+# The opening then gets this much more height, as a share of the rest.
+_OPENING_ROOM = 0.25
+_LEAST_WITH_A_STRAY = 4
 # On a log scale, a flat line gets this many decades above and below: a factor of 2.
 _FLAT_DECADES = 0.3
 
@@ -74,17 +84,79 @@ def x_range(traces: Sequence[Points], window: Ints) -> Range:
     return Range(left, max(right, left + least_width))
 
 
-def y_range(traces: Sequence[Points], view: View) -> Range | None:
-    """None if no value can be shown."""
-    ranges = []
-    for points in traces:
-        values = _to_scale_by(points)
-        if len(values):
-            ranges.append(_without_outliers(values) if view.clip else _whole(values))
-    if not ranges:
+def y_range(traces: Sequence[Points], view: View, *, overlay: bool = False) -> Range | None:
+    """None if no value can be shown. Of overlaid runs, the last is never left off the scale."""
+    scaled = [points for points in traces if not points.trace.is_share]
+    values = [found for found in map(_to_scale_by, scaled) if len(found)]
+    if not values:
         return None
-    low, high = min(one.low for one in ranges), max(one.high for one in ranges)
+    if not view.clip:
+        low, high = _union([_whole(one) for one in values])
+    elif overlay:
+        low, high = _where_runs_differ(values, is_zoomed=view.width is not None)
+    else:
+        low, high = _union([_without_outliers(_without_spikes(one)) for one in values])
     return _log_range(low, high) if view.log else _linear_range(low, high)
+
+
+def _union(ranges: Sequence[Range]) -> Range:
+    return Range(min(one.low for one in ranges), max(one.high for one in ranges))
+
+
+def _where_runs_differ(runs: Sequence[Floats], *, is_zoomed: bool) -> Range:
+    """Without the drop that all runs open with, and without a run that is far from the others."""
+    runs = [_without_spikes(values) for values in runs]
+    whole = _without_strays([_without_outliers(values) for values in runs])
+    if is_zoomed or max(map(len, runs)) < _LEAST_WITH_AN_OPENING:
+        return whole
+    settled = _without_strays([_without_outliers(_after_opening(values)) for values in runs])
+    room = _OPENING_ROOM * (settled.high - settled.low)
+    # An opening that takes little more than its room is left whole.
+    if room == 0 or whole.high - whole.low < settled.high - settled.low + 2 * room:
+        return whole
+    return Range(max(whole.low, settled.low - room), min(whole.high, settled.high + room))
+
+
+def _after_opening(values: Floats) -> Floats:
+    return values[min(math.ceil(len(values) * _OPENING_SHARE), len(values) - 1) :]
+
+
+def _without_strays(ranges: Sequence[Range]) -> Range:
+    if len(ranges) < _LEAST_WITH_A_STRAY:
+        return _union(ranges)
+    lows, highs = sorted(one.low for one in ranges), sorted(one.high for one in ranges)
+    tail = max(1, len(ranges) // 4)
+    bulk = Range(lows[tail], highs[-1 - tail])
+    fence = _fence(bulk)
+    if fence.low == fence.high:
+        return _union(ranges)
+    ends = [end for one in ranges for end in one if fence.low <= end <= fence.high]
+    return _union([Range(min(ends), max(ends)), ranges[-1]])
+
+
+def _fence(bulk: Range) -> Range:
+    """Whatever lies outside it is an outlier."""
+    distance = _OUTLIER_DISTANCE * (bulk.high - bulk.low)
+    return Range(bulk.low - distance, bulk.high + distance)
+
+
+def _without_spikes(values: Floats) -> Floats:
+    """Without the excursions that came back, which can be too many to pass for outliers.
+
+    How the curve opens and where it has ended up both stay.
+    """
+    if len(values) < _LEAST_WITH_SPIKES:
+        return values
+    sample = np.sort(values[:: len(values) // _SAMPLE + 1])
+    quarter = len(sample) // 4
+    fence = _fence(Range(float(sample[quarter]), float(sample[-1 - quarter])))
+    kept = (values >= fence.low) & (values <= fence.high)
+    kept[: kept.argmax()] = True
+    kept[len(kept) - kept[::-1].argmax() :] = True
+    spikes = len(kept) - np.count_nonzero(kept)
+    if fence.low == fence.high or not 0 < spikes <= _MOST_SPIKES * len(kept):
+        return values
+    return values[kept]
 
 
 def _to_scale_by(points: Points) -> Floats:
@@ -107,13 +179,12 @@ def _without_outliers(values: Floats) -> Range:
         return whole
     sample = np.sort(values[:: len(values) // _SAMPLE + 1])
     tail = max(1, len(sample) // _ONE_IN)
-    bulk = Range(float(sample[tail]), float(sample[-1 - tail]))
-    distance = _OUTLIER_DISTANCE * (bulk.high - bulk.low)
-    lowest, highest = bulk.low - distance, bulk.high + distance
-    has_outliers = whole.low < lowest or whole.high > highest
-    if distance == 0 or not has_outliers:  # Beside a flat bulk, the others are all there is to see.
+    fence = _fence(Range(float(sample[tail]), float(sample[-1 - tail])))
+    has_outliers = whole.low < fence.low or whole.high > fence.high
+    # Beside a flat bulk, the others are all there is to see.
+    if fence.low == fence.high or not has_outliers:
         return whole
-    return _whole(values[(values >= lowest) & (values <= highest)])
+    return _whole(values[(values >= fence.low) & (values <= fence.high)])
 
 
 def _linear_range(low: float, high: float) -> Range:
@@ -121,8 +192,6 @@ def _linear_range(low: float, high: float) -> Range:
     if _is_flat(low, high, size):
         room = size / 2 if size > _SMALLEST else 1.0
         return Range(low, low + room) if low == 0 else Range(low - room, high + room)
-    if 0 < low < high / 8:  # An axis that nearly reaches 0 reads better from 0.
-        return Range(0.0, high)
     return Range(low, high)
 
 

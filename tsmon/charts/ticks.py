@@ -1,18 +1,12 @@
-"""Round ticks for both axes."""
+"""Round ticks for the x axis."""
 
 import math
 from typing import NamedTuple
-
-from tsmon.text.numbers import number
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _SUFFIXES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
 # Rounding must not lose a tick that lies on the very end of its axis.
 _TOLERANCE = 1e-9
-# Over fewer decades than this, a log axis has room for ticks at 2 and 5.
-_FEW_DECADES = 4
-# However unlucky the range, a budget of this many ticks gives at least two.
-_AMPLE_TICKS = 8
 
 
 class Tick(NamedTuple):
@@ -45,42 +39,6 @@ def x_ticks(low: float, high: float, most: int, unit: Unit) -> list[Tick]:
         spacing = max(1.0, spacing)
     values = _multiples(low, high, spacing)
     return [Tick(value * unit.size, _with_suffix(value, spacing)) for value in values]
-
-
-def y_ticks(low: float, high: float, rows: int, *, log: bool) -> list[Tick]:
-    """`low` and `high` are exponents on a log scale, and so are the positions."""
-    most = math.ceil(rows / 3) + 1 if rows > 3 else 2  # About one in every third row.
-    if not log:
-        return _even_ticks(low, high, most)
-    if high - low >= 1:
-        return _decade_ticks(low, high, most)
-    # Within one decade, a log scale is nearly linear.
-    ticks = _even_ticks(10**low, 10**high, most)
-    return [Tick(math.log10(value), label) for value, label in ticks if value > 0]
-
-
-def _even_ticks(low: float, high: float, most: int) -> list[Tick]:
-    """At least two, even if that takes a finer spacing than `most` allows: one gives no scale."""
-    while True:
-        spacing = _spacing(low, high, most)
-        values = _multiples(low, high, spacing)
-        if len(values) >= 2 or most >= _AMPLE_TICKS:
-            break
-        most += 1
-    # Enough digits to tell neighbours apart.
-    digits = max(3, _exponent(max(abs(low), abs(high))) - _exponent(spacing) + 2)
-    return [Tick(value, number(value, digits)) for value in values]
-
-
-def _decade_ticks(low: float, high: float, most: int) -> list[Tick]:
-    exponents = _multiples(low, high, max(1.0, _spacing(low, high, most)))
-    values = [10.0**exponent for exponent in exponents]
-    too_few = len(values) < max(2, most // 2)
-    if too_few and high - low < _FEW_DECADES:
-        decades = range(math.floor(low), math.ceil(high))
-        values = [lead * 10.0**decade for decade in decades for lead in (1, 2, 5)]
-    ticks = [Tick(math.log10(value), number(value, 3)) for value in values]
-    return [tick for tick in ticks if low <= tick.position <= high]
 
 
 def _spacing(low: float, high: float, most: int) -> float:

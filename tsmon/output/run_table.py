@@ -1,32 +1,45 @@
 """The table of runs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from tsmon.model.curves import Argument, Curves
+from tsmon.model.history import Series
 from tsmon.model.machine import Usage
 from tsmon.model.run import Run
 from tsmon.model.verdict import SYMBOLS, Report, State
-from tsmon.query.fields import value_of
-from tsmon.text.lines import BLANK, Line, join, line, squeeze
-from tsmon.text.numbers import counted, duration, number
+from tsmon.query.fields import hyperparameters, value_of, varied
+from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
+from tsmon.text.numbers import counted, duration, number, speed
+from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Heading
 
 COLUMN_OF = {
     "state": "STATE",
     "eta": "ETA",
-    "loss": "LOSS",
-    "best": "BEST",
+    "loss": "TRAIN",
+    "best": "BEST EVAL",
     "age": "AGE",
     "flags": "FLAGS",
-    "step": "STEP",
     "name": "  RUN",
-    "progress": "DONE",
+    "progress": "PROGRESS",
 }
 """The fields that always have a column, with its title."""
 
-_BAR_WIDTH = 10
+_BAR_WIDTH = 8
+_TREND_WIDTH = 10
+_MOST_SETTINGS = 8
 _LONGEST_METRIC, _LONGEST_TITLE, _LONGEST_VALUE = 20, 24, 32
+# Spare columns, from the most wanted: the first hyperparameter, the trend, the speed, the others.
+_FIRST_SETTING, _TREND, _SPEED, _OTHER_SETTINGS = 10, 11, 12, 13
+_SHORTER = {
+    "per_device_train_batch_size": "batch",
+    "per_device_": "",
+    "gradient_accumulation_steps": "accum",
+    "lr_scheduler_type": "scheduler",
+    "num_train_epochs": "epochs",
+}
 _STATE_STYLES = {
     State.CRASHED: "error",
     State.HUNG: "error",
@@ -35,41 +48,72 @@ _STATE_STYLES = {
 }
 
 
-def headings(extra: Sequence[str] = ()) -> list[Heading]:
-    """`extra` are the fields that the user asked for as columns."""
+def extra_fields(fields: Iterable[str]) -> list[str]:
+    """Of the fields that the user asked for, those that have no column yet."""
+    return [field for field in dict.fromkeys(fields) if field not in COLUMN_OF]
+
+
+def telling_settings(rows: Sequence[Report], extra: Sequence[str]) -> list[str]:
+    """The hyperparameters to show where there is room, the most wanted first."""
+    return [name for name in varied(rows) if name not in extra][:_MOST_SETTINGS]
+
+
+def headings(extra: Sequence[str] = (), settings: Sequence[str] = ()) -> list[Heading]:
+    priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _OTHER_SETTINGS + _MOST_SETTINGS)]
+    ranked = zip(settings, priorities, strict=False)
     return [
-        Heading("  RUN", shrinks_to=22, squeezed=True),
+        Heading("  RUN", shrinks_to=20, squeezed=True),
         Heading("STATE", priority=2),
-        Heading("PROGRESS", priority=8),
-        Heading("DONE", priority=3, right=True),
-        Heading("STEP", priority=9, right=True),
-        Heading("ETA", priority=4, right=True),
-        Heading("LOSS", priority=5, right=True),
-        Heading("BEST", priority=7, shrinks_to=11),
-        *(Heading(squeeze(field, _LONGEST_TITLE), priority=1, right=True) for field in extra),
-        Heading("GPU", priority=6, right=True),
-        Heading("AGE", priority=6, right=True),
-        Heading("FLAGS", priority=1, shrinks_to=11),
+        Heading("PROGRESS", priority=3, right=True, brief=lambda cell: cell[-1:]),
+        Heading("ETA", priority=5, right=True),
+        Heading("SPEED", _SPEED, right=True, is_spare=True),
+        Heading("TREND", _TREND, is_spare=True),
+        Heading("TRAIN", priority=6, right=True),
+        Heading("BEST EVAL", priority=4, shrinks_to=14),
+        *(Heading(field_title(field), priority=1, right=True) for field in extra),
+        *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in ranked),
+        Heading("GPU", priority=7, right=True),
+        Heading("AGE", priority=9, right=True, is_spare=True),
+        Heading("FLAGS", priority=1, brief=_first_flag),
     ]
 
 
-def cells(report: Report, now: float, extra: Sequence[str] = ()) -> list[Line]:
-    """One for each of `headings(extra)`."""
+def cells(
+    report: Report,
+    now: float,
+    extra: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    winners: Collection[Path] = (),
+) -> list[Line]:
+    """One for each of `headings(extra, settings)`."""
     run = report.run
+    values = hyperparameters(run) if settings else {}
     return [
         line(symbol(report), " ", run.name),
         _state(report),
-        _progress_bar(report),
-        _done(run),
-        _step(run),
+        _progress(report),
         _duration(report.eta(now)),
-        _loss(run.curves),
-        _best(run.curves),
+        _speed(report),
+        _trend(run.curves),
+        _training_value(run.curves),
+        _best(run, winners),
         *(line(shown(value_of(report, field, now))) for field in extra),
+        *(line((shown(values.get(name)), "dim")) for name in settings),
         _gpu_load(run),
         _duration(report.age(now), "dim"),
         _flags(report),
     ]
+
+
+def field_title(field: str) -> str:
+    return squeeze(field, _LONGEST_TITLE)
+
+
+def setting_title(name: str) -> str:
+    """The long names of the Trainer's arguments, short enough to stand over a column."""
+    for long, short in _SHORTER.items():
+        name = name.replace(long, short)
+    return field_title(name)
 
 
 def symbol(report: Report) -> tuple[str, str]:
@@ -134,34 +178,22 @@ def _gpu_load(run: Run) -> Line:
     return line(f"{sum(known) / len(known):.0f}%") if known else BLANK
 
 
-def _share_done(run: Run) -> float | None:
+def _progress(report: Report) -> Line:
+    """A bar and its share; or the step, if the last one is unknown."""
+    run = report.run
     if not run.max_steps:
-        return None
-    return min(1.0, run.step / run.max_steps)
-
-
-def _progress_bar(report: Report) -> Line:
-    share = _share_done(report.run)
-    if share is None:
-        return BLANK
+        return line(run.position) if run.step else BLANK
+    share = min(1.0, run.step / run.max_steps)
     done = int(share * _BAR_WIDTH)
     style = _state_style(report) if report.status.state is State.RUNNING else "dim"
-    return line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
+    bar = line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
+    about = "~" if run.is_step_inferred else ""
+    return (*bar, *line(f"{about}{int(share * 100)}%".rjust(len(" 100%"))))
 
 
-def _done(run: Run) -> Line:
-    share = _share_done(run)
-    if share is not None:
-        return line(f"{int(share * 100)}%")
-    # The STEP column is the first to be dropped, so the step stands in for the share.
-    return line(run.position if run.step else "")
-
-
-def _step(run: Run) -> Line:
-    if not run.step:
-        return BLANK
-    total = f"/{run.max_steps}" if run.max_steps else ""
-    return line(run.spelt_step, (total, "dim"))
+def _speed(report: Report) -> Line:
+    pace = report.status.steps_per_second
+    return line((speed(pace), "dim")) if pace else BLANK
 
 
 def _duration(seconds: float | None, style: str = "") -> Line:
@@ -170,19 +202,35 @@ def _duration(seconds: float | None, style: str = "") -> Line:
     return line((duration(seconds), style))
 
 
-def _loss(curves: Curves) -> Line:
-    if curves.reinforcement and curves.reward:  # A policy's loss says nothing.
-        return line(number(curves.reward.last), (" reward", "dim"))
-    if curves.loss:
-        return line(number(curves.loss.last))
-    return BLANK
+def _main_series(curves: Curves) -> Series | None:
+    return (curves.reinforcement and curves.reward) or curves.loss  # A policy's loss says nothing.
 
 
-def _best(curves: Curves) -> Line:
-    if curves.best is None:
+def _trend(curves: Curves) -> Line:
+    series = _main_series(curves)
+    bars = sparkline(series.values, _TREND_WIDTH) if series else ""
+    return line((bars, "series0")) if bars else BLANK
+
+
+def _training_value(curves: Curves) -> Line:
+    series = _main_series(curves)
+    if series is None:
         return BLANK
-    metric = squeeze(curves.best.metric.removeprefix("eval_"), _LONGEST_METRIC)
-    return line(number(curves.best.value), (f" {metric}", "dim"))
+    unit = "reward " if series is curves.reward else ""
+    return line((unit, "dim"), number(series.last))
+
+
+def _best(run: Run, winners: Collection[Path]) -> Line:
+    best = run.curves.best
+    if best is None:
+        return BLANK
+    metric = squeeze(best.metric.removeprefix("eval_"), _LONGEST_METRIC)
+    value = line(number(best.value))
+    if run.path in winners:
+        value = line((f"★ {number(best.value)}", "accent bold"))
+    elif winners:
+        value = line(f"  {number(best.value)}")
+    return (*value, *line((f" {metric}", "dim")))
 
 
 def _flags(report: Report) -> Line:
@@ -190,3 +238,9 @@ def _flags(report: Report) -> Line:
     if problems := report.run.problems:
         flags.append(line((counted(len(problems), "problem"), "warning")))
     return join(dict.fromkeys(flags), line(" "))  # A rule that fired twice is named once.
+
+
+def _first_flag(cell: Line) -> Line:
+    """With the number of the others, since half a name says nothing."""
+    first, *others = cell[::2] or [Span("")]
+    return (first, Span(f" +{len(others)}", "dim")) if others else (first,)

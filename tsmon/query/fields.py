@@ -11,6 +11,10 @@ from tsmon.text.choices import unknown
 # These differ between any two runs and explain nothing.
 _INCIDENTAL = ("output_dir", "logging_dir", "report_to")
 _HOUSEKEEPING = ("logging_", "eval_", "save_")
+_BOOKKEEPING = (
+    *("metric_for_best_model", "greater_is_better", "load_best_model_at_end"),
+    *("per_device_eval_batch_size", "transformers_version"),
+)
 
 
 class QueryError(Exception):
@@ -91,6 +95,18 @@ def differing(reports: Sequence[Report]) -> list[str]:
             values.setdefault(name, set()).add(value)
     names = (name for name, seen in values.items() if len(seen) > 1)
     return sorted(names, key=lambda name: (name != "learning_rate", name.startswith(_HOUSEKEEPING)))
+
+
+def varied(reports: Sequence[Report]) -> list[str]:
+    """Of the differing hyperparameters, those that most runs have and that bear on the result."""
+    settings = [hyperparameters(report.run) for report in reports]
+    return [
+        name
+        for name in differing(reports)
+        if not name.startswith(_HOUSEKEEPING)
+        and name not in _BOOKKEEPING
+        and 2 * sum(name in one for one in settings) > len(settings)
+    ]
 
 
 def metrics(reports: Sequence[Report]) -> list[str]:

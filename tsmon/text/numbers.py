@@ -50,6 +50,12 @@ def duration(seconds: float) -> str:
     return f"{number(days // 365)}y"
 
 
+def speed(steps_per_second: float) -> str:
+    if steps_per_second >= 1:
+        return f"{number(steps_per_second, 2)} steps/s"
+    return f"{number(1 / steps_per_second, 2)} s/step"
+
+
 def size(count: float) -> str:
     for unit in ("B", "KB", "MB", "GB"):
         if count < 1000:

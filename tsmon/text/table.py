@@ -1,6 +1,6 @@
 """Tables that drop their least important columns as the room shrinks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,10 @@ class Heading(NamedTuple):
     """The least width of a column that gives way before any is dropped."""
     squeezed: bool = False
     """Whether it gives way in the middle instead of at its end."""
+    brief: Callable[[Line], Line] | None = None
+    """A shorter form of a cell, which takes its place before anything is cut or dropped."""
+    is_spare: bool = False
+    """It only gets room that is left when all other columns are whole."""
 
 
 @dataclass
@@ -29,6 +33,8 @@ class _Column:
     least_width: int
 
     def fitted(self, cell: Line) -> Line:
+        if self.heading.brief and width_of(cell) > self.width:
+            cell = self.heading.brief(cell)
         spare = self.width - width_of(cell)
         if self.heading.squeezed and spare < 0:
             marks, name = cell[:-1], cell[-1]
@@ -53,10 +59,20 @@ class Layout:
                 continue
             wanted = max(map(width_of, [line(heading.title), *cells]))
             least = min(wanted, heading.shrinks_to or wanted)
+            if heading.brief:
+                least = max(map(width_of, [line(heading.title), *map(heading.brief, cells)]))
             self._columns.append(_Column(place, heading, wanted, least))
         if width is not None:
+            self._drop_spare_columns(width)
             self._drop_columns(width)
             self._shrink_columns(width)
+
+    def _drop_spare_columns(self, width: int) -> None:
+        spare = [column for column in self._columns if column.heading.is_spare]
+        for dropped in sorted(spare, key=lambda column: -column.heading.priority):
+            if _with_gaps(column.width for column in self._columns) <= width:
+                return
+            self._columns.remove(dropped)
 
     def _drop_columns(self, width: int) -> None:
         """Until the rest would fit at their least widths."""
@@ -67,7 +83,11 @@ class Layout:
             self._columns.remove(dropped)
 
     def _shrink_columns(self, width: int) -> None:
-        """A cell at a time, from the column that can best spare it."""
+        """Brief forms first. Then a cell at a time, from the column that can best spare it."""
+        with_brief = [column for column in self._columns if column.heading.brief]
+        for column in sorted(with_brief, key=lambda column: -column.heading.priority):
+            if _with_gaps(one.width for one in self._columns) > width:
+                column.width = column.least_width
         excess = _with_gaps(column.width for column in self._columns) - width
         for _ in range(excess):
             roomiest = max(self._columns, key=lambda one: (one.width - one.least_width, one.width))

@@ -64,6 +64,12 @@ class Comparison:
         return [on_disk[path] for path in self._shown_once if path in on_disk]
 
     @property
+    def ranked_by(self) -> str:
+        """The ranking in effect: a metric with no better direction has no best value."""
+        has_no_best = not any(standing.best for standing in self.standings)
+        return "last" if self.ranking == "best" and has_no_best else self.ranking
+
+    @property
     def index(self) -> int:
         """The selected run's place in the standings."""
         return self._places.get(self._selected, 0)

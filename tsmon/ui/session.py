@@ -10,6 +10,7 @@ from tsmon.model.verdict import Report, Snapshot
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
+from tsmon.query.winners import by_standing, winners
 from tsmon.settings import Settings
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.ui.painter import Painter
@@ -28,6 +29,8 @@ class Session:
         self.snapshot = Snapshot(pending=1)
         self.rows: list[Report] = []
         """The runs that the filter shows, in their order."""
+        self.winners: set[Path] = set()
+        """The best run of each sweep."""
         self.filter = ""
         self.filter_error: str | None = None
         self.keeps_selected = False
@@ -84,6 +87,7 @@ class Session:
 
     def take(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        self.winners = winners(snapshot.reports)
         self._follow_moves(snapshot.moved)
         if not snapshot.pending:
             self._loaded = True
@@ -124,9 +128,10 @@ class Session:
         return rows + [row for row in self.snapshot.reports if row.run.path == self._selected]
 
     def _sorted(self, reports: list[Report]) -> list[Report]:
+        now = self.clock()
         if self.sort:
-            return by_field(reports, self.sort, reverse=self.reverse, now=self.clock())
-        rows = by_urgency(reports, self.clock())
+            return by_field(reports, self.sort, reverse=self.reverse, now=now)
+        rows = by_standing(by_urgency(reports, now), self.snapshot.reports, now)
         if self.reverse:
             rows.reverse()
         return rows

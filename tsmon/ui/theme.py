@@ -11,7 +11,8 @@ from textual.theme import Theme
 from tsmon.text.safe import to_ascii
 
 # A name is both a style word of a line and a variable of the stylesheet. Each colour keeps its
-# hue, and stays off the background, when a terminal reduces it to sixteen.
+# hue, and stays off the background, when a terminal reduces it to sixteen. Red, amber and green
+# tell of health, so no series has them.
 _DARK = {
     "text": "#d7d7d7",
     "back": "#121212",
@@ -24,13 +25,13 @@ _DARK = {
     "good": "#5fd75f",
     "accent": "#5fd7ff",
     "series0": "#5fd7ff",
-    "series1": "#ffaf5f",
-    "series2": "#ff87ff",
-    "series3": "#87ff5f",
-    "series4": "#8787ff",
-    "series5": "#ff5f5f",
-    "series6": "#ffffff",
-    "series7": "#00af87",
+    "series1": "#ff87ff",
+    "series2": "#ffffff",
+    "series3": "#8787ff",
+    "series4": "#00afaf",
+    "series5": "#d7afaf",
+    "series6": "#0087ff",
+    "series7": "#af00ff",
 }
 _LIGHT = {
     "text": "#1c1c1c",
@@ -44,13 +45,13 @@ _LIGHT = {
     "good": "#008700",
     "accent": "#005faf",
     "series0": "#005fd7",
-    "series1": "#d75f00",
-    "series2": "#af00af",
-    "series3": "#008700",
+    "series1": "#d700af",
+    "series2": "#000000",
+    "series3": "#875fff",
     "series4": "#008787",
-    "series5": "#d70000",
-    "series6": "#000000",
-    "series7": "#5f5f87",
+    "series5": "#875f5f",
+    "series6": "#00afff",
+    "series7": "#5f0087",
 }
 
 

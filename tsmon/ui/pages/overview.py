@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from textual.app import ComposeResult
 
-from tsmon.charts.chart import Chart, headline
+from tsmon.charts.chart import Chart, run_chart
+from tsmon.charts.layouts import headline_of
 from tsmon.model.verdict import Report
 from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
@@ -17,7 +18,7 @@ from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
 from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
-from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after, run_chart
+from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after
 from tsmon.ui.widgets.panel import Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.runs_table import RunsTable
@@ -37,6 +38,8 @@ _CLASSIC_OTHER_LINES = 17
 class HeadlineCharts(Charts):
     """The selected run's main charts."""
 
+    FEATURES_ONE = True
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.shows_focus = False
@@ -46,14 +49,14 @@ class HeadlineCharts(Charts):
 
     def names(self) -> Sequence[str]:
         report = self.session.report
-        return headline(report.run.curves, self.session.pinned) if report else []
+        return headline_of(report, self.session.pinned) if report else []
 
     def chart(self, name: str) -> Chart:
         return run_chart(self.reports()[0], name)
 
     def cycle(self, direction: int) -> None:
         """The first press only shows where the focus is."""
-        names = self.names() if self.full else list(self.boxes)
+        names = self.names()
         if names and (self.shows_focus or self.full):
             self.chosen = after(self.current, names, direction)
         self.shows_focus = True

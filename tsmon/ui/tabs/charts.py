@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from textual.geometry import Region
 
-from tsmon.charts.chart import Chart, headline
+from tsmon.charts.chart import Chart, run_chart
+from tsmon.charts.layouts import chart_of, headline_of, plans
 from tsmon.model.verdict import Report
 from tsmon.text.lines import BLANK, Line, line, spread
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab
-from tsmon.ui.widgets.charts import CHART_HINTS, Charts, run_chart
+from tsmon.ui.widgets.charts import CHART_HINTS, Charts
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.verdict import cause_lines
 
@@ -20,14 +21,15 @@ class ChartsTab(RunTab, Charts):
     BINDINGS = keys.bindings("open")
     HINTS = (*CHART_HINTS, "pin")
     FILTERED = True
+    FEATURES_ONE = True
 
     def reports(self) -> Sequence[Report]:
         return [self.report]
 
     def names(self) -> Sequence[str]:
-        curves, wanted = self.report.run.curves, set(self.metrics())
-        names = dict.fromkeys([*headline(curves, self.session.pinned), *curves.families])
-        return [name for name in names if wanted.intersection(curves.families[name])]
+        charts, wanted = plans(self.report.run.curves), set(self.metrics())
+        names = dict.fromkeys([*headline_of(self.report, self.session.pinned), *charts])
+        return [name for name in names if wanted.intersection(charts[name].metrics)]
 
     def chart(self, name: str) -> Chart:
         return run_chart(self.report, name)
@@ -44,8 +46,7 @@ class ChartsTab(RunTab, Charts):
         return [spread(indented(cause), place, width), *charts]
 
     def show(self, metric: str | None, step: int | None) -> None:
-        families = self.report.run.curves.families
-        self.chosen = next((name for name in families if metric in families[name]), None)
+        self.chosen = chart_of(self.report.run.curves, metric)
         if self.chosen not in self.names():
             self.session.metric_filter = ""
         self.full = self.chosen is not None

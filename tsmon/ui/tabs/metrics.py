@@ -4,21 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tsmon.health.stats import block_medians
 from tsmon.model.curves import Curves
-from tsmon.model.history import Series
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import number
+from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Heading, Layout
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab, ShowChart
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
 
-_BARS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 12
-# Beyond this, the difference of two values could overflow.
-_LARGEST = 1e300
 _HEADINGS = (
     Heading("METRIC", shrinks_to=24, squeezed=True),
     Heading("KIND", 5),
@@ -75,20 +71,7 @@ def _cells(curves: Curves, name: str, *, pinned: bool) -> list[Line]:
         line((kind, "dim")),
         line((number(series.last), "bold" if np.isfinite(series.last) else "error")),
         *best_cells,
-        line((_trend(series), "series0")),
+        line((sparkline(series.values, _TREND_WIDTH), "series0")),
         line((str(len(series)), "dim")),
         line(("pinned", "accent")) if pinned else BLANK,
     ]
-
-
-def _trend(series: Series) -> str:
-    values = np.clip(series.finite.values, -_LARGEST, _LARGEST)
-    if len(values) < 2:
-        return ""
-    block = max(1, len(values) // _TREND_WIDTH)
-    left_over = len(values) % block  # Dropped from the start, since the end matters more.
-    medians = block_medians(values[left_over:], block)
-    evenly = np.linspace(0, len(medians) - 1, min(_TREND_WIDTH, len(medians)))
-    levels = medians[evenly.round().astype(int)]
-    shares = (levels - levels.min()) / (np.ptp(levels) or 1)
-    return "".join(_BARS[int(share * (len(_BARS) - 1))] for share in shares)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from tsmon.charts.chart import run_identity
 from tsmon.charts.frame import reading
+from tsmon.model.curves import Argument
 from tsmon.model.verdict import Report
-from tsmon.output.run_table import shown, symbol
+from tsmon.output.run_table import setting_title, shown, symbol
 from tsmon.query import fields
 from tsmon.query.leaderboard import Standing
-from tsmon.text.lines import BLANK, Line, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, line, width_of
 from tsmon.text.table import Heading, Layout
 from tsmon.ui.comparison import Comparison
 from tsmon.ui.session import Session
@@ -20,7 +21,6 @@ _CURSOR_PRIORITY = 1
 _RANKING_PRIORITY = {"best": 2, "shared": 5, "last": 6}
 _SETTING_PRIORITIES = (3, 4, *range(7, 40))
 _BEST_STEP_PRIORITY = 40
-_SHORTER = {"per_device_": "", "gradient_accumulation": "accum", "lr_scheduler_type": "scheduler"}
 _NAME_WIDTH = 18
 
 
@@ -61,11 +61,11 @@ class Board(RowList):
             Heading("@STEP", _BEST_STEP_PRIORITY, right=True),
             self._ranking_heading("shared", f"AT {comparison.shared_step or 0}"),
             self._ranking_heading("last", "LAST"),
-            *(Heading(_brief(name), priority, right=True) for name, priority in settings),
+            *(Heading(setting_title(name), priority, right=True) for name, priority in settings),
         ]
 
     def _ranking_heading(self, ranking: str, title: str) -> Heading:
-        if ranking == self._comparison.ranking:
+        if ranking == self._comparison.ranked_by:
             return Heading(f"{title}▴", right=True)
         return Heading(title, _RANKING_PRIORITY[ranking], right=True)
 
@@ -100,14 +100,12 @@ class Board(RowList):
         if standing.best:
             cells = [line(shown(standing.best.value)), line((str(standing.best.step), "dim"))]
         else:
-            cells = [line(shown(None)), BLANK]
-        cells += [line(shown(standing.shared)), line(shown(standing.last))]
+            cells = [BLANK, BLANK]
+        cells += [_figure(standing.shared), _figure(standing.last)]
         settings = fields.hyperparameters(standing.report.run)
-        return cells + [line(shown(settings.get(name))) for name in self._comparison.differing]
+        return cells + [_figure(settings.get(name)) for name in self._comparison.differing]
 
 
-def _brief(name: str) -> str:
-    """The long names of the Trainer's arguments, short enough to stand over a column."""
-    for long, short in _SHORTER.items():
-        name = name.replace(long, short)
-    return squeeze(name, _NAME_WIDTH)
+def _figure(value: Argument | None) -> Line:
+    """Blank if there is none, so that a column with nothing in it is left out."""
+    return BLANK if value is None else line(shown(value))

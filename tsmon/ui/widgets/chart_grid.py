@@ -1,6 +1,5 @@
 """A grid of charts with one in focus: where they go, and what the mouse does to them."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,36 +7,17 @@ from textual.geometry import Offset, Region, clamp
 
 from tsmon.charts import cursor as cursors
 from tsmon.charts.chart import Chart
-from tsmon.charts.frame import frame
+from tsmon.charts.frame import frame, legend_height
 from tsmon.charts.paint import Picture, message
 from tsmon.charts.view import View
-from tsmon.text.lines import Line, beside
+from tsmon.text.lines import BLANK, Line
 from tsmon.ui.painter import Job
 from tsmon.ui.session import Session
+from tsmon.ui.widgets import tiling
 from tsmon.ui.widgets.panel import Panel
 
-# Two charts each way as soon as they can be read, and more only where each has room to spare.
-_LEAST_WIDTH = 38
-_ROOMY_WIDTH = 52
-_LEAST_HEIGHT = 6
-_ROOMY_HEIGHT = 11
 _BORDER = 1
 _WHEEL_ZOOM = 1.25
-
-
-class Shape(NamedTuple):
-    columns: int
-    rows: int
-
-
-def grid_shape(count: int, width: int, height: int) -> Shape:
-    """For up to `count` charts. More room gives both more and larger ones."""
-    if count <= 2 and height >= 2 * _ROOMY_HEIGHT:
-        return Shape(columns=1, rows=count)
-    most_columns = max(1, min(2, width // _LEAST_WIDTH), width // _ROOMY_WIDTH)
-    most_rows = max(1, min(2, height // _LEAST_HEIGHT), height // _ROOMY_HEIGHT)
-    rows = min(most_rows, math.ceil(count / most_columns))
-    return Shape(min(most_columns, math.ceil(count / rows)), rows)
 
 
 class Box(NamedTuple):
@@ -58,6 +38,9 @@ class Box(NamedTuple):
 class ChartGrid(Panel):
     """A subclass implements `names` and `chart`."""
 
+    FEATURES_ONE = False
+    """Whether the first chart is larger than the others."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.chosen: str | None = None
@@ -66,7 +49,8 @@ class ChartGrid(Panel):
         """Whether the chart in focus is the only one."""
         self.boxes: dict[str, Box] = {}
         """The charts in view, by name."""
-        self._top_row = 0
+        self._first: int | None = None
+        """The index of the first chart in view, or None on the first page."""
 
     def names(self) -> Sequence[str]:
         raise NotImplementedError
@@ -94,37 +78,42 @@ class ChartGrid(Panel):
         return self.draw_charts(Region(0, 0, width, height))
 
     def draw_charts(self, area: Region) -> list[Line]:
-        rows = self._place(area)
-        regions = {name: region for row in rows for name, region in row.items()}
+        regions = self._place(area)
         jobs = {name: self._job(name, region) for name, region in regions.items()}
         self.session.painter.want(list(jobs.values()))
         self.boxes = {name: self._box(regions[name], job) for name, job in jobs.items()}
         focus = self.current if self.shows_focus and len(self.boxes) > 1 else None
-        lines: list[Line] = []
-        for row in rows:
-            lines += beside([self._frame(self.boxes[name], focused=name == focus) for name in row])
+        lines = [BLANK] * area.height if regions else []
+        for name, box in self.boxes.items():  # Of those that share a line, the left comes first.
+            for y, row in enumerate(self._frame(box, focused=name == focus)[: box.region.height]):
+                lines[box.region.y - area.y + y] += row
         return lines
 
-    def _place(self, area: Region) -> list[dict[str, Region]]:
-        """The rows of charts in view, scrolled so that the one in focus is among them."""
+    def _place(self, area: Region) -> dict[str, Region]:
+        """The charts in view: the page of them that has the one in focus."""
         names, current = self.names(), self.current
         if current is None or area.height <= 2 * _BORDER:
-            return []
-        shape = Shape(1, 1) if self.full else grid_shape(len(names), *area.size)
-        every_row = [names[at : at + shape.columns] for at in range(0, len(names), shape.columns)]
-        current_row = names.index(current) // shape.columns
-        self._top_row = clamp(self._top_row, current_row - shape.rows + 1, current_row)
-        self._top_row = min(self._top_row, len(every_row) - shape.rows)
-        rows = []
-        for y, row in enumerate(every_row[self._top_row :][: shape.rows]):
-            row_shape = Shape(len(row), shape.rows)
-            rows.append({name: _cell(area, row_shape, x, y) for x, name in enumerate(row)})
-        return rows
+            return {}
+        if self.full:
+            return {current: area}
+        index, first_page = names.index(current), self._first_page(len(names), area)
+        tiles = tiling.even(len(names), area)
+        is_in_view = self._first is not None and 0 <= index - self._first < len(tiles)
+        if index == 0 or (index < len(first_page) and not is_in_view):
+            self._first = None
+            return dict(zip(names, first_page, strict=False))
+        if self._first is None or not is_in_view:
+            self._first = index - (index - len(first_page)) % len(tiles)
+        self._first = min(self._first, len(names) - len(tiles))  # The last page is a full one.
+        return dict(zip(names[self._first :], tiles, strict=False))
+
+    def _first_page(self, count: int, area: Region) -> list[Region]:
+        return tiling.featured(count, area) if self.FEATURES_ONE else tiling.even(count, area)
 
     def _job(self, name: str, region: Region) -> Job:
-        view = self.view
-        width, height = region.width - 2 * _BORDER, region.height - 2 * _BORDER
-        return Job(self.chart(name).along(view.axis), view, width, height)
+        view, chart = self.view, self.chart(name)
+        height = region.height - 2 * _BORDER - legend_height(chart, region.width)
+        return Job(chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height))
 
     def _box(self, region: Region, job: Job) -> Box:
         picture = self.session.painter.get(job)
@@ -176,11 +165,3 @@ class ChartGrid(Panel):
                 self.chosen, self.shows_focus = name, True
                 return box.step_at(at.x)
         return None
-
-
-def _cell(area: Region, shape: Shape, column: int, row: int) -> Region:
-    left = area.width * column // shape.columns
-    right = area.width * (column + 1) // shape.columns
-    top = area.height * row // shape.rows
-    bottom = area.height * (row + 1) // shape.rows
-    return Region.from_corners(left, top, right, bottom).translate(area.offset)

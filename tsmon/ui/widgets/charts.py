@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tsmon.charts import cursor as cursors
-from tsmon.charts.chart import Chart, of_run
+from tsmon.charts.chart import Chart
 from tsmon.charts.view import AXES, SMOOTHINGS, View
 from tsmon.model.curves import Best
 from tsmon.model.verdict import Report
@@ -15,11 +15,6 @@ CHART_HINTS = ("cursor", "zoom", "fill", "smooth", "log", "extreme", "reset")
 _ZOOM = 2.0
 _PAN_SHARE = 0.25
 _SHORTEST_TAIL = 100
-
-
-def run_chart(report: Report, name: str) -> Chart:
-    """A run's chart of a metric and of those that belong with it, such as its evaluations."""
-    return of_run(report, report.run.curves.families[name])
 
 
 class Charts(ChartGrid):

@@ -1,13 +1,14 @@
 """The overview's table of runs."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.charts.chart import run_identity
 from tsmon.model.verdict import Report
 from tsmon.output import run_table
 from tsmon.query.order import falling
-from tsmon.text.lines import BLANK, Line, line, squeeze
+from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.table import Heading, Layout
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import indented
@@ -16,7 +17,6 @@ from tsmon.ui.widgets.scrolling import RowList
 # The cells hold ages, so they are made again this often even if no run has changed.
 _FRESH_SECONDS = 5
 _MARKER_WIDTH = 2
-_LONGEST_TITLE = 24
 
 
 class _Question(NamedTuple):
@@ -24,6 +24,7 @@ class _Question(NamedTuple):
 
     reports: list[Report]
     extra_fields: list[str]
+    winners: set[Path]
     sort: str | None
     reverse: bool
     width: int
@@ -60,14 +61,23 @@ class RunsTable(RowList):
     def _measure(self, rows: range, width: int) -> None:
         session, now = self.session, self.session.clock()
         reports = session.rows[rows.start : rows.stop]
-        fields = dict.fromkeys([*session.columns, session.sort])
-        extra = [field for field in fields if field and field not in run_table.COLUMN_OF]
-        period = now // _FRESH_SECONDS
-        question = _Question(reports, extra, session.sort, session.reverse, width, period)
+        extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)))
+        question = _Question(
+            reports,
+            extra,
+            session.winners,
+            session.sort,
+            session.reverse,
+            width,
+            period=now // _FRESH_SECONDS,
+        )
         if question != self._question:
             self._question = question
-            self._cells = [run_table.cells(report, now, extra) for report in reports]
-            headings = [self._with_arrow(heading) for heading in run_table.headings(extra)]
+            settings = run_table.telling_settings(reports, extra)
+            self._cells = [
+                run_table.cells(report, now, extra, settings, session.winners) for report in reports
+            ]
+            headings = [self._with_arrow(one) for one in run_table.headings(extra, settings)]
             self._columns = Layout(headings, self._cells, width)
 
     def _with_arrow(self, heading: Heading) -> Heading:
@@ -75,10 +85,10 @@ class RunsTable(RowList):
         field = self.session.sort
         if field is None:
             return heading
-        if heading.title != run_table.COLUMN_OF.get(field, squeeze(field, _LONGEST_TITLE)):
+        if heading.title != run_table.COLUMN_OF.get(field, run_table.field_title(field)):
             return heading
         arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
-        return heading._replace(title=heading.title + arrow, priority=0)
+        return heading._replace(title=heading.title + arrow, priority=0, is_spare=False)
 
     def _marker(self, report: Report) -> Line:
         marks = self.session.marks

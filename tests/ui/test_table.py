@@ -1,0 +1,69 @@
+"""The table of runs and the leaderboard."""
+
+import re
+
+import pytest
+
+from tests.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
+from tests.screen import watching
+from tsmon.output import run_table
+from tsmon.query.winners import winners
+from tsmon.text.lines import plain
+from tsmon.text.table import table
+
+
+def rows_of(reports, width):
+    rows = [run_table.cells(report, THEN) for report in reports]
+    return [plain(row) for row in table(run_table.headings(), rows, width)]
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    for name, best in {"a": 1.5, "b": 1.4, "z": 1.2}.items():
+        history = with_evals(entries(300), eval_loss=[3.0, 2.0, best])
+        arguments = {"learning_rate": best / 1e4, "seed": 42, "save_steps": ord(name)}
+        write_events(tmp_path / name, history, arguments=arguments, max_steps=300)
+    return tmp_path
+
+
+async def test_a_sweep_s_winner_is_first_and_starred(sweep):
+    async with watching(sweep) as screen:
+        assert screen.rows[2].startswith("▶")
+        assert re.search(r" z .*★ 1\.2 loss", screen.rows[2])
+        assert " b " in screen.rows[3] and "★" not in screen.rows[3]
+
+
+async def test_a_wide_table_shows_more_and_nothing_twice(sweep):
+    async with watching(sweep, (200, 55)) as screen:
+        assert screen.row("RUN").split() == [
+            *("RUN", "STATE", "PROGRESS", "SPEED", "TREND", "TRAIN", "BEST", "EVAL"),
+            *("learning_rate", "AGE"),
+        ]
+        assert re.search(r"1 steps/s +█[▁-▇]{8}▁ .* 1\.2e-4", screen.row("▶"))
+
+
+def test_runs_of_different_models_have_no_winner():
+    def run(name, best, model):
+        return in_memory(with_evals(entries(100), eval_loss=[best]), name=name, model=model)
+
+    assert winners([run("a", 1, "bert"), run("b", 2, "gpt2")]) == set()
+    assert [path.name for path in winners([run("a", 2, "bert"), run("b", 1, "bert")])] == ["b"]
+
+
+def test_a_reward_is_called_one():
+    header, row = rows_of([in_memory([{"reward": 0.5, "reward_std": 1, "step": 1}])], 80)
+    assert "LOSS" not in header and "reward 0.5" in row
+
+
+@pytest.mark.parametrize("width", [50, 60, 70, 80, 100])
+def test_a_flag_is_never_cut(width):
+    report = in_memory(entries(500, **hidden_nan(300)), name="a-run-with-rather-a-long-name")
+    other = report.findings[0].__class__(**vars(report.findings[0]) | {"rule": "no-reward-signal"})
+    _, row = rows_of([report._replace(findings=(other, *report.findings))], width)
+    assert re.search(r"no-reward-signal (\+1|zero-loss) *$", row)
+
+
+async def test_a_leaderboard_has_no_column_without_values(sweep):
+    async with watching(sweep) as screen:
+        await screen.press("c", "m", *"grad_norm", "enter")
+        assert "BEST" not in screen.row("RUN") and "LAST▴" in screen.row("RUN")

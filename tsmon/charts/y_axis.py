@@ -1,0 +1,145 @@
+"""The y axis: round ticks in one format, a whole number of rows apart, the first on the top row.
+
+A label can only stand in the middle of a row, so the range is fitted to the ticks.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tsmon.charts.canvas import DOTS_DOWN
+from tsmon.charts.scale import Range
+
+# The outermost dots lie this many rows beyond the middle of their row.
+_OVERHANG = (DOTS_DOWN - 1) / 2 / DOTS_DOWN
+# The leading digits of a spacing, each with the share of the height that its oddness may cost.
+_LEADS = {1.0: 0.0, 2.0: 0.0, 5.0: 0.0, 2.5: 0.06, 4.0: 0.08, 3.0: 0.1, 1.5: 0.12}
+# The cost of ticks such as 5, 3, 1, which are no multiples of their spacing.
+_OFFSET = 0.1
+# In decades: ticks at 1, 2, 5 and at 1, 3. They lie a little off, so a row must be this high.
+_PARTS_OF_A_DECADE = (1 / 3, 1 / 2)
+_LEAST_ROW_OF_A_PART = 0.07
+# What a spacing may cost that gives a log axis ticks which are not round.
+_UNROUND = 0.3
+_ROWS_FOR_A_TICK = 3
+_COST_OF_A_ROW = 0.03
+_TOLERANCE = 1e-9
+_SUFFIXES = {"T": 12, "G": 9, "M": 6, "k": 3}
+# Labels with more decimals or digits than these are shorter with an exponent or a suffix.
+_MOST_DECIMALS, _MOST_DIGITS = 3, 4
+_LARGEST_EXPONENT = 308
+
+
+class YAxis(NamedTuple):
+    range: Range
+    """From the lowest dot to the highest, in exponents on a log scale."""
+    labels: dict[int, str]
+    """By row, from the top."""
+
+
+class _Ruling(NamedTuple):
+    top: float
+    spacing: float
+    rows_apart: int
+    cost: float
+
+    @property
+    def row_height(self) -> float:
+        return self.spacing / self.rows_apart
+
+
+def y_axis(values: Range, rows: int, *, log: bool) -> YAxis:
+    """An axis that holds the values, which are exponents on a log scale."""
+    ruling = min(_rulings(values, rows, log=log), key=lambda one: one.cost, default=None)
+    if ruling is None:
+        return YAxis(values, {})
+    ticks = {row: ruling.top - row * ruling.row_height for row in range(0, rows, ruling.rows_apart)}
+    if log:
+        labels = _log_labels(list(ticks.values()), ruling.spacing)
+    else:
+        if values.low >= 0:  # A loss has no ticks below 0.
+            least = 10.0 ** _last_digit(ruling.spacing) / 2
+            ticks = {row: tick for row, tick in ticks.items() if tick > -least}
+        labels = _linear_labels(list(ticks.values()), ruling.spacing)
+    low = ruling.top - (rows - 1 + _OVERHANG) * ruling.row_height
+    high = ruling.top + _OVERHANG * ruling.row_height
+    return YAxis(Range(low, high), dict(zip(ticks, labels, strict=True)))
+
+
+def _rulings(values: Range, rows: int, *, log: bool) -> Iterator[_Ruling]:
+    """Those with two ticks or more that hold the values. Most of their cost is unused height."""
+    span = values.high - values.low
+    wanted_apart = max(_ROWS_FOR_A_TICK, rows // 6)
+    for apart in range(1 if rows <= 4 else 2, min(rows, 2 * wanted_apart + 1)):
+        for spacing, oddness in _spacings(span * apart / rows, log=log):
+            if log and spacing in _PARTS_OF_A_DECADE and spacing / apart < _LEAST_ROW_OF_A_PART:
+                continue
+            row_height = spacing / apart
+            crowding = _COST_OF_A_ROW * abs(apart - wanted_apart)
+            cost = 1 - span / (rows * row_height) + oddness + crowding
+            for grain, extra_cost in _grains(values, spacing, log=log).items():
+                reach = (values.high - _OVERHANG * row_height) / grain
+                top = math.ceil(reach - _TOLERANCE) * grain
+                if top - (rows - 1 + _OVERHANG + _TOLERANCE) * row_height <= values.low:
+                    yield _Ruling(top, spacing, apart, cost + extra_cost)
+
+
+def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:
+    """What the top tick may be a multiple of, with the cost of that. An axis through 0 marks it."""
+    if log or (values.low < spacing / 4 and values.high > -spacing / 4):
+        return {spacing: 0.0}
+    return {10.0 ** _last_digit(spacing): _OFFSET, spacing: 0.0}
+
+
+def _spacings(least: float, *, log: bool) -> list[tuple[float, float]]:
+    """Round spacings from about `least` on, each with its oddness."""
+    powers = [10.0 ** (_exponent(least) + more) for more in (0, 1)]
+    found = [(lead * power, oddness) for power in powers for lead, oddness in _LEADS.items()]
+    if not log:
+        return found
+    decades = [(spacing, oddness) for spacing, oddness in found if spacing % 1 == 0]
+    fine = [(spacing, _UNROUND) for spacing, _ in found if spacing < _PARTS_OF_A_DECADE[0]]
+    return [*decades, *((part, 0.0) for part in (*_PARTS_OF_A_DECADE, 1.0)), *fine]
+
+
+def _linear_labels(ticks: Sequence[float], spacing: float) -> list[str]:
+    last_digit = _last_digit(spacing)
+    ticks = [round(tick / 10.0**last_digit) * 10.0**last_digit for tick in ticks]
+    first_digit = _exponent(max(spacing, *map(abs, ticks)))
+    unit, suffix = _common_unit(first_digit, last_digit)
+    decimals = max(0, unit - last_digit)
+    return [f"{tick / 10.0**unit:.{decimals}f}{suffix}" if tick else "0" for tick in ticks]
+
+
+def _last_digit(spacing: float) -> int:
+    """The power of ten of its last digit that is not 0. It has at most two."""
+    mantissa, exponent = f"{spacing:.1e}".split("e")
+    return int(exponent) if mantissa.endswith("0") else int(exponent) - 1
+
+
+def _common_unit(first_digit: int, last_digit: int) -> tuple[int, str]:
+    """The power of ten that all labels are in, and how it is written."""
+    is_tiny = first_digit < -2 and last_digit < -_MOST_DECIMALS
+    if is_tiny or first_digit >= max(_SUFFIXES.values()) + 3:
+        return first_digit, f"e{first_digit}"
+    if first_digit < _MOST_DIGITS or last_digit < 2:
+        return 0, ""
+    return next((power, suffix) for suffix, power in _SUFFIXES.items() if power <= first_digit)
+
+
+def _log_labels(exponents: Sequence[float], spacing: float) -> list[str]:
+    digits = 1 if spacing >= _PARTS_OF_A_DECADE[0] else 2 - _exponent(spacing)
+    exponents = [max(-_LARGEST_EXPONENT, min(one, _LARGEST_EXPONENT)) for one in exponents]
+    texts = [f"{10.0**exponent:.{digits - 1}e}" for exponent in exponents]
+    parts = [text.split("e") for text in texts]
+    powers = [int(power) for _, power in parts]
+    if min(powers) < -_MOST_DECIMALS or max(powers) >= _MOST_DIGITS:
+        return [f"{mantissa}e{int(power)}" for mantissa, power in parts]
+    return [
+        f"{float(text):.{max(0, digits - 1 - power)}f}"
+        for text, power in zip(texts, powers, strict=True)
+    ]
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(value) + _TOLERANCE)

@@ -1,0 +1,61 @@
+"""Where charts go in an area: in an even grid, or around one large chart."""
+
+import math
+from typing import NamedTuple
+
+from textual.geometry import Region
+
+# Two charts each way as soon as they can be read, and more only where each has room to spare.
+_LEAST_WIDTH = 38
+_ROOMY_WIDTH = 52
+_LEAST_HEIGHT = 8
+_ROOMY_HEIGHT = 11
+# From these widths on, the large chart has one or two columns of others beside it.
+_WIDTH_FOR_COLUMNS = (70, 116)
+_LARGE_SHARES = (1.0, 0.58, 0.42)
+
+
+class Shape(NamedTuple):
+    columns: int
+    rows: int
+
+
+def grid_shape(count: int, width: int, height: int) -> Shape:
+    """For up to `count` charts. More room gives both more and larger ones."""
+    if count <= 2 and height >= 2 * _ROOMY_HEIGHT:
+        return Shape(columns=1, rows=count)
+    most_columns = max(1, min(2, width // _LEAST_WIDTH), width // _ROOMY_WIDTH)
+    rows = min(_most_rows(height), math.ceil(count / most_columns))
+    return Shape(min(most_columns, math.ceil(count / rows)), rows)
+
+
+def even(count: int, area: Region) -> list[Region]:
+    """For as many of `count` charts as fit, row by row. A short last row leaves its end empty."""
+    shape = grid_shape(count, *area.size)
+    return _cells(area, shape)[:count]
+
+
+def featured(count: int, area: Region) -> list[Region]:
+    """The first chart is large and at the left. As many of the others as fit stand beside it."""
+    columns = sum(area.width >= width for width in _WIDTH_FOR_COLUMNS)
+    if count == 1 or not columns:
+        return [area]
+    others = count - 1
+    rows = min(_most_rows(area.height), others)
+    columns = min(columns, others // rows)
+    large, rest = area.split_vertical(round(area.width * _LARGE_SHARES[columns]))
+    return [large, *_cells(rest, Shape(columns, rows))]
+
+
+def _most_rows(height: int) -> int:
+    return max(1, min(2, height // _LEAST_HEIGHT), height // _ROOMY_HEIGHT)
+
+
+def _cells(area: Region, shape: Shape) -> list[Region]:
+    lefts = [area.x + area.width * column // shape.columns for column in range(shape.columns + 1)]
+    tops = [area.y + area.height * row // shape.rows for row in range(shape.rows + 1)]
+    return [
+        Region.from_corners(lefts[column], tops[row], lefts[column + 1], tops[row + 1])
+        for row in range(shape.rows)
+        for column in range(shape.columns)
+    ]
