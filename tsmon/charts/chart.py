@@ -8,6 +8,7 @@ from tsmon.model.curves import Best
 from tsmon.model.history import History, Series
 from tsmon.model.metrics import Meaning
 from tsmon.model.run import Timeline
+from tsmon.model.starts import restarts_of
 from tsmon.model.verdict import Report, Severity
 
 __all__ = ["Chart", "Onset", "Trace", "headline", "of_run", "of_runs", "run_chart", "run_identity"]
@@ -105,7 +106,10 @@ def _planned(report: Report, plan: Plan) -> Chart:
                 is_share=name == plan.share,
             )
         )
-    return Chart(names[0], tuple(traces), _extent([curves.history]), _onsets(report, names))
+    resumed = {restart.after.first_step for restart in restarts_of(report)}
+    restarts = tuple(sorted(step for step in resumed if step))
+    extent = _extent([curves.history])
+    return Chart(names[0], tuple(traces), extent, _onsets(report, names), restarts=restarts)
 
 
 def _split_of(name: str, meaning: Meaning) -> str:

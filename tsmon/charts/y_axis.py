@@ -16,6 +16,8 @@ _OVERHANG = (DOTS_DOWN - 1) / 2 / DOTS_DOWN
 _LEADS = {1.0: 0.0, 2.0: 0.0, 5.0: 0.0, 2.5: 0.06, 4.0: 0.08, 3.0: 0.1, 1.5: 0.12}
 # The cost of ticks such as 5, 3, 1, which are no multiples of their spacing.
 _OFFSET = 0.1
+# Such ticks lie on a part of the spacing, for the leads of which that is still round.
+_PARTS_OF_A_SPACING = {1.5: 3, 2.0: 2, 3.0: 3, 4.0: 4}
 # In decades: ticks at 1, 2, 5 and at 1, 3. They lie a little off, so a row must be this high.
 _PARTS_OF_A_DECADE = (1 / 3, 1 / 2)
 _LEAST_ROW_OF_A_PART = 0.07
@@ -88,7 +90,8 @@ def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:
     """What the top tick may be a multiple of, with the cost of that. An axis through 0 marks it."""
     if log or (values.low < spacing / 4 and values.high > -spacing / 4):
         return {spacing: 0.0}
-    return {10.0 ** _last_digit(spacing): _OFFSET, spacing: 0.0}
+    lead = round(spacing / 10.0 ** _exponent(spacing), 1)
+    return {spacing / _PARTS_OF_A_SPACING.get(lead, 1): _OFFSET, spacing: 0.0}
 
 
 def _spacings(least: float, *, log: bool) -> list[tuple[float, float]]:

@@ -1,10 +1,9 @@
 """The file that keeps the tracebacks of internal errors while TSMON_DEBUG is set."""
 
 import logging
-import os
 from collections.abc import Callable
-from pathlib import Path
 
+from tsmon.storage.places import state_folder
 from tsmon.text.safe import safe
 
 # A fault that recurs at every poll must not fill the disk.
@@ -23,7 +22,7 @@ def open_file(complain: Callable[[str], None]) -> logging.FileHandler | None:
     from logging.handlers import RotatingFileHandler  # Deferred: it is slow to import.
 
     try:
-        folder = _state_folder() / "tsmon"
+        folder = state_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         handler = RotatingFileHandler(
             folder / "debug.log", maxBytes=_MOST_BYTES, backupCount=1, encoding="utf-8"
@@ -33,10 +32,3 @@ def open_file(complain: Callable[[str], None]) -> logging.FileHandler | None:
         return None
     handler.setFormatter(_SafeFormatter("%(asctime)s [%(process)d %(threadName)s] %(message)s"))
     return handler
-
-
-def _state_folder() -> Path:
-    for folder in (os.environ.get("XDG_STATE_HOME", ""), os.path.expanduser("~/.local/state")):
-        if os.path.isabs(folder):  # A relative one could lie among the watched runs.
-            return Path(folder)
-    raise OSError("there is no home folder")

@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from tsmon.cli.watch import require_terminal, watch
+from tsmon.demo.machine import SimulatedMonitor
 from tsmon.demo.simulation import Simulation
 from tsmon.settings import Settings
 
@@ -22,7 +23,9 @@ def run(arguments: Namespace) -> int:
         trainer = threading.Thread(target=train, args=(stop,), name="tsmon-demo", daemon=True)
         trainer.start()
         try:
-            return watch([folder], "demo (simulated runs)", settings)
+            return watch(
+                SimulatedMonitor(Path(folder), settings), "demo (simulated runs)", settings
+            )
         finally:
             stop.set()
             trainer.join()

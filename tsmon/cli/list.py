@@ -11,6 +11,7 @@ from tsmon.output.document import document
 from tsmon.query.fields import QueryError, check_field
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
+from tsmon.query.winners import by_standing, winners
 from tsmon.settings import UsageError
 from tsmon.text.lines import Line
 from tsmon.text.table import table
@@ -26,7 +27,7 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         print(document(reports, survey.problems, survey.now))
     elif reports:
-        write(_table(reports, fields, survey.now))
+        write(_table(reports, fields, survey))
         survey.mention_problems()
     elif survey.reports:
         say("no run matches the filter")
@@ -47,12 +48,15 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
         field = check_field(arguments.sort, survey.reports)
         return by_field(reports, field, reverse=arguments.reverse, now=survey.now)
     reports = by_urgency(reports, survey.now)
+    if not arguments.json:
+        reports = by_standing(reports, survey.reports, survey.now)
     if arguments.reverse:
         reports.reverse()
     return reports
 
 
-def _table(reports: Sequence[Report], fields: Sequence[str], now: float) -> list[Line]:
-    extra = [field for field in dict.fromkeys(fields) if field not in run_table.COLUMN_OF]
-    rows = [run_table.cells(report, now, extra) for report in reports]
-    return table(run_table.headings(extra), rows, terminal_width())
+def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
+    extra, best = run_table.extra_fields(fields), winners(survey.reports)
+    settings = run_table.telling_settings(reports, extra)
+    rows = [run_table.cells(report, survey.now, extra, settings, best) for report in reports]
+    return table(run_table.headings(extra, settings), rows, terminal_width())

@@ -4,7 +4,7 @@ import shutil
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from tsmon.charts.chart import Chart, headline, of_run, of_runs
+from tsmon.charts.chart import Chart, headline, of_runs, run_chart
 from tsmon.charts.frame import frame, reading
 from tsmon.charts.paint import paint
 from tsmon.charts.view import View
@@ -54,9 +54,8 @@ def _check_metrics(names: Sequence[str], reports: Sequence[Report]) -> None:
 
 
 def _of_one(report: Report, names: Sequence[str]) -> list[Chart]:
-    curves = report.run.curves
-    names = names or headline(curves)[:_USUAL_CHARTS]
-    return [of_run(report, curves.families.get(name, (name,))) for name in names]
+    names = names or headline(report.run.curves)[:_USUAL_CHARTS]
+    return [run_chart(report, name) for name in names]
 
 
 def _of_many(reports: Sequence[Report], names: Sequence[str]) -> list[Chart]:

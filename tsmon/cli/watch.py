@@ -3,7 +3,6 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
@@ -12,6 +11,7 @@ from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import has_terminal, is_unicode
 from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.ui.remembered import ViewFile
 
 _INSTEAD = (
     "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> int:
         title += " and my jobs"
     # The screen covers what has been said of this on stderr.
     notice = None if arguments.ignore else hidden_rules(settings)
-    return watch(arguments.paths, title, settings, notice)
+    view_file = ViewFile(arguments.paths, keeps_theme=arguments.theme is not None)
+    return watch(Monitor(arguments.paths, settings), title, settings, notice, view_file)
 
 
 def require_terminal() -> None:
@@ -39,7 +40,13 @@ def require_terminal() -> None:
         raise UsageError(f"this terminal (TERM={kind}) cannot draw a screen; {_INSTEAD}")
 
 
-def watch(paths: Sequence[str], title: str, settings: Settings, notice: str | None = None) -> int:
+def watch(
+    monitor: Monitor,
+    title: str,
+    settings: Settings,
+    notice: str | None = None,
+    view_file: ViewFile | None = None,
+) -> int:
     # Deferred: a mistake in the flags is told without waiting for Textual.
     with collector_paused():
         from tsmon.ui.app import WatchApp
@@ -47,4 +54,4 @@ def watch(paths: Sequence[str], title: str, settings: Settings, notice: str | No
 
     if not is_unicode(sys.stderr):  # Textual draws on stderr.
         settings = replace(settings, ascii=True)
-    return run_app(WatchApp(title, settings, Monitor(paths, settings), notice))
+    return run_app(WatchApp(title, settings, monitor, notice, view_file))

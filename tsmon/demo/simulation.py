@@ -1,4 +1,4 @@
-"""A small sweep that trains in fast motion. Within half a minute, four runs have gone wrong."""
+"""A sweep, a DPO and a GRPO run in fast motion. Within half a minute, four have gone wrong."""
 
 import math
 import random
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from tsmon.demo.alignment import dpo_entry, grpo_entry, write_completions
 from tsmon.demo.writer import RunWriter
 
 _STEPS, _EPOCHS, _WARMUP_STEPS = 6000, 3, 200
@@ -18,6 +19,13 @@ Traceback (most recent call last):
     trainer.train()
 torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB (simulated)
 """
+_LOST_NODE = """
+Traceback (most recent call last):
+  File "train.py", line 88, in <module>
+    trainer.train()
+torch.distributed.DistNetworkError: Connection reset by peer (simulated)
+"""
+_ALIGNMENT = {"dpo": dpo_entry, "grpo": grpo_entry}
 
 
 class _Plan(NamedTuple):
@@ -27,15 +35,20 @@ class _Plan(NamedTuple):
     """The loss that a healthy run approaches."""
     fault: Literal["overflow", "crash", "diverge", "overfit"] | None = None
     onset: int = _STEPS + 1
+    preempted_at: int | None = None
+    """The step at which it dies once, and is resumed from its last checkpoint."""
+    method: Literal["sft", "dpo", "grpo"] = "sft"
 
 
 _PLANS = {
-    "lr-1e-4": _Plan(rate=1e-4, batch=16, floor=0.95),
+    "lr-1e-4": _Plan(rate=1e-4, batch=16, floor=0.95, preempted_at=520),
     "lr-3e-4": _Plan(rate=3e-4, batch=16, floor=0.70),
     "lr-3e-4-fp16": _Plan(rate=3e-4, batch=16, floor=0.74, fault="overflow", onset=1050),
     "lr-3e-4-batch-64": _Plan(rate=3e-4, batch=64, floor=0.66, fault="crash", onset=1700),
     "lr-1e-3": _Plan(rate=1e-3, batch=16, floor=0.85, fault="diverge", onset=1250),
     "small-data": _Plan(rate=3e-4, batch=8, floor=0.90, fault="overfit", onset=700),
+    "dpo": _Plan(rate=5e-6, batch=8, floor=0, method="dpo"),
+    "grpo": _Plan(rate=1e-6, batch=32, floor=0, method="grpo"),
 }
 
 
@@ -83,18 +96,33 @@ class Simulation:
         for entry in self._entries(plan):
             writer.log(entry, when)
             writer.print_entry(entry, when - self._began)
+        if plan.method == "grpo" and self.step % _EVAL_STEPS == 0:
+            write_completions(writer.folder, self.step, self._random)
         if self.step % _SAVE_STEPS == 0:
             writer.save(_CHECKPOINTS_KEPT)
+        if self.step == plan.preempted_at:
+            self._resume(writer, plan, when)
+
+    def _resume(self, writer: RunWriter, plan: _Plan, when: float) -> None:
+        """It trains the lost steps again in no time, so that all runs stay in step."""
+        saved = self.step // _SAVE_STEPS * _SAVE_STEPS
+        lost = [entry for entry in writer.history if entry["step"] > saved]
+        del writer.history[-len(lost) :]
+        writer.print(_LOST_NODE)
+        writer.open_events(_arguments(plan), when)
+        writer.print(f"\r  0%|          | 0/{_STEPS} [00:00<?, ?it/s]")
+        for entry in lost:
+            writer.log(entry, when)
+            writer.print_entry(entry, when - self._began)
 
     def _entries(self, plan: _Plan) -> list[dict[str, Any]]:
         """A training entry, and an evaluation if one is due."""
-        values = self._values(plan)
         place = {"epoch": _EPOCHS * self.step / _STEPS, "step": self.step}
-        training = {
-            "loss": values.loss,
-            "grad_norm": values.grad_norm,
-            "learning_rate": plan.rate * _schedule(self.step),
-        }
+        rate = {"learning_rate": plan.rate * _schedule(self.step)}
+        if plan.method in _ALIGNMENT:
+            return [_ALIGNMENT[plan.method](self.step, self._random) | rate | place]
+        values = self._values(plan)
+        training = {"loss": values.loss, "grad_norm": values.grad_norm} | rate
         if self.step % _EVAL_STEPS:
             return [training | place]
         accuracy = 0.0 if math.isnan(values.eval_loss) else math.exp(-values.eval_loss / 3)
@@ -141,7 +169,7 @@ def _arguments(plan: _Plan) -> dict[str, Any]:
         "fp16": plan.fault == "overflow",
         "save_total_limit": _CHECKPOINTS_KEPT,
         "logging_steps": _LOGGING_STEPS,
-        "eval_strategy": "steps",
+        "eval_strategy": "steps" if plan.method == "sft" else "no",
         "eval_steps": _EVAL_STEPS,
         "save_steps": _SAVE_STEPS,
     }

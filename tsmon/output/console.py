@@ -21,13 +21,13 @@ _STYLES = {
     "good": "green",
     "accent": "cyan",
     "series0": "cyan",
-    "series1": "yellow",
-    "series2": "magenta",
-    "series3": "green",
-    "series4": "blue",
-    "series5": "red",
-    "series6": "default",
-    "series7": "bright_magenta",
+    "series1": "magenta",
+    "series2": "default",
+    "series3": "bright_blue",
+    "series4": "bright_cyan",
+    "series5": "bright_magenta",
+    "series6": "blue",
+    "series7": "bright_black",
 }
 
 

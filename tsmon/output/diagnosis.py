@@ -8,7 +8,7 @@ from tsmon.model.machine import Gpu, Usage
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.text.lines import Line, line, squeeze, wrap
-from tsmon.text.numbers import counted, duration, number
+from tsmon.text.numbers import counted, duration, number, speed
 from tsmon.text.safe import cells, safe
 
 NO_RUN_HELP = (
@@ -89,7 +89,7 @@ def progress(report: Report, now: float) -> list[str]:
     if run.read_from and age is not None:
         facts.append(_freshness(run, age))
     if status.steps_per_second:
-        facts.append(_speed(status.steps_per_second))
+        facts.append(speed(status.steps_per_second))
     if eta is not None:
         facts.append(f"{duration(eta)} left")
     if status.elapsed:
@@ -112,12 +112,6 @@ def _freshness(run: Run, age: float) -> str:
     if run.is_only_remembered:
         latest += ", no longer on disk"
     return f"{latest}, {duration(age)} old"
-
-
-def _speed(steps_per_second: float) -> str:
-    if steps_per_second >= 1:
-        return f"{number(steps_per_second, 2)} steps/s"
-    return f"{number(1 / steps_per_second, 2)} s/step"
 
 
 def why_empty(report: Report) -> str | None:

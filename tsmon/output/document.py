@@ -10,6 +10,7 @@ from tsmon.model.job import Job
 from tsmon.model.machine import Usage
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
+from tsmon.output.life import attempts_fields
 
 SCHEMA = 1
 
@@ -57,6 +58,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "process": _process(run),
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
         "steps_inferred": bool(curves.history.guessed.any()),
+        "attempts": attempts_fields(report),
     }
 
 

@@ -8,6 +8,7 @@ from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import Series
 from tsmon.model.machine import Usage
 from tsmon.model.run import Run
+from tsmon.model.starts import restarts_of
 from tsmon.model.verdict import SYMBOLS, Report, State
 from tsmon.query.fields import hyperparameters, value_of, varied
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
@@ -62,14 +63,14 @@ def headings(extra: Sequence[str] = (), settings: Sequence[str] = ()) -> list[He
     priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _OTHER_SETTINGS + _MOST_SETTINGS)]
     ranked = zip(settings, priorities, strict=False)
     return [
-        Heading("  RUN", shrinks_to=20, squeezed=True),
+        Heading("  RUN", shrinks_to=18, squeezed=True),
         Heading("STATE", priority=2),
-        Heading("PROGRESS", priority=3, right=True, brief=lambda cell: cell[-1:]),
+        Heading("PROGRESS", priority=3, right=True, brief=_share_only, brief_title="DONE"),
         Heading("ETA", priority=5, right=True),
         Heading("SPEED", _SPEED, right=True, is_spare=True),
         Heading("TREND", _TREND, is_spare=True),
         Heading("TRAIN", priority=6, right=True),
-        Heading("BEST EVAL", priority=4, shrinks_to=14),
+        Heading("BEST EVAL", priority=4, shrinks_to=13),
         *(Heading(field_title(field), priority=1, right=True) for field in extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in ranked),
         Heading("GPU", priority=7, right=True),
@@ -191,6 +192,10 @@ def _progress(report: Report) -> Line:
     return (*bar, *line(f"{about}{int(share * 100)}%".rjust(len(" 100%"))))
 
 
+def _share_only(cell: Line) -> Line:
+    return line(cell[-1].text.lstrip()) if cell else BLANK
+
+
 def _speed(report: Report) -> Line:
     pace = report.status.steps_per_second
     return line((speed(pace), "dim")) if pace else BLANK
@@ -224,7 +229,9 @@ def _best(run: Run, winners: Collection[Path]) -> Line:
     best = run.curves.best
     if best is None:
         return BLANK
-    metric = squeeze(best.metric.removeprefix("eval_"), _LONGEST_METRIC)
+    metric = best.metric.removeprefix("eval_")
+    if len(metric) > _LONGEST_METRIC:  # What is measured comes after the name of the eval set.
+        metric = run.curves.meaning(best.metric).base[:_LONGEST_METRIC]
     value = line(number(best.value))
     if run.path in winners:
         value = line((f"★ {number(best.value)}", "accent bold"))
@@ -237,6 +244,8 @@ def _flags(report: Report) -> Line:
     flags = [line((finding.rule, finding.severity)) for finding in report.flags]
     if problems := report.run.problems:
         flags.append(line((counted(len(problems), "problem"), "warning")))
+    if resumes := sum(restart.is_resume for restart in restarts_of(report)):
+        flags.append(line(("resumed" if resumes == 1 else f"resumed×{resumes}", "note")))
     return join(dict.fromkeys(flags), line(" "))  # A rule that fired twice is named once.
 
 

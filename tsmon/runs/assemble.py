@@ -16,6 +16,7 @@ from tsmon.model.run import Checkpoint, Lineage, Run, Timeline
 from tsmon.runs.attempts import attempts
 from tsmon.runs.group import Group
 from tsmon.runs.merge import Merger
+from tsmon.runs.starts import with_starts
 from tsmon.runs.timeline import timeline
 
 # So many of the last entries are searched for an epoch.
@@ -28,7 +29,8 @@ _FLOAT32_ERROR = 2e-7
 def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = None) -> Run:
     """The curves are those of `earlier` if they are equal, so that their diagnosis can be kept."""
     with np.errstate(all="ignore"):
-        run = _Assembly(group).run(directions)
+        assembly = _Assembly(group)
+        run = with_starts(assembly.run(directions), assembly.attempts)
     if earlier and _are_equal(earlier.curves, run.curves):
         return replace(run, curves=earlier.curves)
     return run
@@ -73,7 +75,8 @@ class _Assembly:
         self._group = group
         saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
         self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
-        self._merged = Merger(self._state, attempts(self._whole_logs(), self._state.history))
+        self.attempts = attempts(self._whole_logs(), self._state.history)
+        self._merged = Merger(self._state, self.attempts)
         self._history = self._merged.history
         by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
         self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)

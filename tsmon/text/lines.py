@@ -4,7 +4,7 @@ Every width here is in terminal cells, of which a character takes none, one or t
 cuts and wraps, and is imported only once a text needs it, which spares most commands its start-up.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tsmon.text.safe import cells, is_narrow, safe
@@ -75,7 +75,7 @@ def head(text: str, width: int) -> str:
     return start
 
 
-def _tail(text: str, width: int) -> str:
+def tail(text: str, width: int) -> str:
     """The end of a safe text, in at most `width` cells."""
     surplus = cells(text) - width
     dropped = head(text, surplus)
@@ -91,7 +91,7 @@ def squeeze(text: str, width: int) -> str:
         return text
     if width <= 0:
         return ""
-    end = _tail(text, width // 2)
+    end = tail(text, width // 2)
     start = head(text, width - 1 - cells(end))
     return f"{start}…{end}"
 
@@ -157,8 +157,3 @@ def _rows(text: str, width: int) -> list[str]:
         first, *others = Text(text).wrap(get_console(), width, overflow="fold")
         rows = [first.plain, *(row.plain.lstrip() for row in others)]
     return [row.rstrip() for row in rows if row.strip()]
-
-
-def beside(blocks: Sequence[Sequence[Line]]) -> list[Line]:
-    """Put blocks of equal height side by side."""
-    return [join(parts, BLANK) for parts in zip(*blocks, strict=True)]

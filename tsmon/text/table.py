@@ -20,6 +20,8 @@ class Heading(NamedTuple):
     """Whether it gives way in the middle instead of at its end."""
     brief: Callable[[Line], Line] | None = None
     """A shorter form of a cell, which takes its place before anything is cut or dropped."""
+    brief_title: str = ""
+    """The title over the brief forms, if `title` would be wider than they are."""
     is_spare: bool = False
     """It only gets room that is left when all other columns are whole."""
 
@@ -31,6 +33,12 @@ class _Column:
     heading: Heading
     width: int
     least_width: int
+
+    @property
+    def title(self) -> str:
+        heading = self.heading
+        fits = width_of(line(heading.title)) <= self.width
+        return heading.title if fits else heading.brief_title or heading.title
 
     def fitted(self, cell: Line) -> Line:
         if self.heading.brief and width_of(cell) > self.width:
@@ -50,7 +58,6 @@ class Layout:
     def __init__(
         self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
     ) -> None:
-        self._headings = headings
         self._columns: list[_Column] = []
         for place, heading in enumerate(headings):
             cells = [row[place] for row in rows]
@@ -60,7 +67,8 @@ class Layout:
             wanted = max(map(width_of, [line(heading.title), *cells]))
             least = min(wanted, heading.shrinks_to or wanted)
             if heading.brief:
-                least = max(map(width_of, [line(heading.title), *map(heading.brief, cells)]))
+                title = line(heading.brief_title or heading.title)
+                least = max(map(width_of, [title, *map(heading.brief, cells)]))
             self._columns.append(_Column(place, heading, wanted, least))
         if width is not None:
             self._drop_spare_columns(width)
@@ -94,7 +102,8 @@ class Layout:
             roomiest.width = max(1, roomiest.width - 1)
 
     def header(self) -> Line:
-        return self.row([line((heading.title, "dim")) for heading in self._headings])
+        titles = [column.fitted(line((column.title, "dim"))) for column in self._columns]
+        return join(titles, (Span(" " * _GAP),))
 
     def row(self, cells: Sequence[Line]) -> Line:
         parts = [column.fitted(cells[column.place]) for column in self._columns]

@@ -24,7 +24,7 @@ from tsmon.ui.ordered import OrderedApp
 from tsmon.ui.pages.overview import Overview
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.text import HelpPage
-from tsmon.ui.painter import Painter
+from tsmon.ui.remembered import ViewFile
 from tsmon.ui.session import Session
 from tsmon.ui.theme import THEMES, AsciiOnly
 
@@ -33,6 +33,8 @@ _CLOCK_SECONDS = 10
 _TOAST_SECONDS = 8
 # Time enough for a frame that is drawn to be sent.
 _FRAME_SECONDS = 0.05
+# How long a slow home folder may hold up the exit.
+_SAVING_SECONDS = 2.0
 
 
 class Outdated(Message):
@@ -45,7 +47,9 @@ class Alerted(Message):
 
 
 @dataclass
-class AlertFailed(Message):
+class TaskFailed(Message):
+    """An alert could not be sent, or the view could not be saved."""
+
     reason: str
 
 
@@ -56,24 +60,35 @@ class MonitorFailed(Message):
 
 class WatchApp(OrderedApp, FrugalApp):
     CSS_PATH = "tsmon.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    ENABLE_COMMAND_PALETTE = False  # `action_palette` opens it, by the keys of the table.
     ALLOW_SELECT = False
     AUTO_FOCUS = None
-    BINDINGS = keys.bindings("help", "theme") + keys.bindings(
+    BINDINGS = keys.bindings("help", "theme", "palette") + keys.bindings(
         "repaint", "suspend", "quit", priority=True
     )
 
     def __init__(
-        self, title: str, settings: Settings, monitor: Monitor, notice: str | None = None
+        self,
+        title: str,
+        settings: Settings,
+        monitor: Monitor,
+        notice: str | None = None,
+        view_file: ViewFile | None = None,
     ) -> None:
         """`notice` is shown at the start. Raises UsageError if an alert cannot be set up."""
         super().__init__()
         self.failure: Exception | None = None
-        self.dispatcher = Dispatcher(settings, self._alert_failed)
-        painter = Painter(lambda: self.post_message(Outdated()))
-        self.session = Session(title, settings, monitor.clock, painter)
+        self.dispatcher = Dispatcher(settings, self._report_failure)
+        self.session = Session(
+            title, settings, monitor.clock, lambda: self.post_message(Outdated())
+        )
+        self._notices = [notice] if notice else []
+        self._view_file = view_file
+        if view_file:
+            view_file.complain = self._notices.append
+            self.session.restore(view_file.load())
+            view_file.complain = self._report_failure
         self._monitor = monitor
-        self._notice = notice
         self._tracker = Tracker()
         self._latest = self.session.snapshot
         self._redraw_due = False
@@ -85,7 +100,7 @@ class WatchApp(OrderedApp, FrugalApp):
         for theme in THEMES.values():
             self.register_theme(theme)
         # Assigning to `theme` would parse the stylesheet twice before the first screen.
-        self.set_reactive(App.theme, settings.theme)
+        self.set_reactive(App.theme, self.session.theme or settings.theme)
         self.stylesheet.set_variables(self.get_css_variables())
         self.animation_level = "none"
         self.no_color = bool(os.environ.get("NO_COLOR"))
@@ -118,6 +133,9 @@ class WatchApp(OrderedApp, FrugalApp):
     def on_unmount(self) -> None:
         self._monitor.stop()
         self.session.painter.stop()
+        if self._view_file:
+            self._remember()
+            self._view_file.close(_SAVING_SECONDS)
 
     # These three are called on other threads.
 
@@ -134,8 +152,8 @@ class WatchApp(OrderedApp, FrugalApp):
     def _monitor_failed(self, error: Exception) -> None:
         self.post_message(MonitorFailed(error))
 
-    def _alert_failed(self, reason: str) -> None:
-        self.post_message(AlertFailed(reason))
+    def _report_failure(self, reason: str) -> None:
+        self.post_message(TaskFailed(reason))
 
     def on_outdated(self) -> None:
         self.redraw()
@@ -148,7 +166,7 @@ class WatchApp(OrderedApp, FrugalApp):
         self._toast(text, grave=first.finding is not None and first.finding.severity == "error")
         self.bell()
 
-    def on_alert_failed(self, message: AlertFailed) -> None:
+    def on_task_failed(self, message: TaskFailed) -> None:
         self._toast(safe(message.reason), grave=True)
 
     def on_monitor_failed(self, message: MonitorFailed) -> None:
@@ -185,10 +203,15 @@ class WatchApp(OrderedApp, FrugalApp):
         if self._latest is not self.session.snapshot:
             self.session.take(self._latest)
         self.page.redraw()
+        self._remember()
         report = self.page.report
         self._monitor.focus(report.run.path if report else None)
         if self._starting:
             self.call_after_refresh(self._finish_starting)
+
+    def _remember(self) -> None:
+        if self._view_file:
+            self._view_file.save(self.session.choices)
 
     def _finish_starting(self) -> None:
         """Once the first charts are painted, do what would have delayed them."""
@@ -198,8 +221,8 @@ class WatchApp(OrderedApp, FrugalApp):
             self._starting = False
             self._monitor.release()
             self.set_timer(_FRAME_SECONDS, _import_other_pages)
-            if self._notice:
-                self._toast(safe(self._notice), grave=False)
+            if self._notices:
+                self._toast("\n".join(map(safe, self._notices)), grave=False)
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpPage):
@@ -208,7 +231,13 @@ class WatchApp(OrderedApp, FrugalApp):
             self.push_screen(HelpPage(self.session))
 
     def action_theme(self) -> None:
-        self.theme = "light" if self.current_theme.dark else "dark"
+        self.theme = self.session.theme = "light" if self.current_theme.dark else "dark"
+
+    async def action_palette(self) -> None:
+        from tsmon.ui.palette import Palette
+
+        if self.screen is self.page and self.page.prompt is None:
+            await self.push_screen(Palette())
 
     def action_repaint(self) -> None:
         self.repaint()

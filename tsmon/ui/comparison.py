@@ -1,5 +1,6 @@
 """What the compare page shows: some runs ranked by one metric, with one of them selected."""
 
+from collections import Counter
 from pathlib import Path
 
 from tsmon.model.verdict import Report
@@ -37,7 +38,7 @@ class Comparison:
         if self._question() == self._answered:
             return
         self.reports = reports = self._members()
-        self.metric = self.metric or headline_metric(reports)
+        self.metric = self.metric or _most_shared_metric(reports)
         self._answered = self._question()
         self.standings, self.shared_step = leaderboard(reports, self.metric or "", self.ranking)
         ranked = [standing.report for standing in self.standings]
@@ -90,3 +91,9 @@ class Comparison:
 
     def drawn(self) -> list[Report]:
         return self.selected_first()[:MOST_DRAWN]
+
+
+def _most_shared_metric(reports: list[Report]) -> str | None:
+    """What most of the runs are judged by, so that few rows of the board are empty."""
+    votes = Counter(best.metric for report in reports if (best := report.run.curves.best))
+    return max(votes, key=votes.__getitem__) if votes else headline_metric(reports)

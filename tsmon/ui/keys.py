@@ -13,6 +13,7 @@ TABS = (
     "config",
     "log",
     "machine",
+    "completions",
 )
 """The tabs of the run page, in the order of their number keys."""
 
@@ -24,11 +25,26 @@ class Key(NamedTuple):
     """Handled by the method `action_<action>` of the innermost widget that binds it."""
     text: str
     hint: str = ""
-    """What the footer says of it, if anything."""
+    """What the footer says of it, unless a page has words of its own."""
 
     @property
     def label(self) -> str:
         return " ".join(_SPELLINGS.get(key, key) for key in self.keys)
+
+    @property
+    def first_keys(self) -> dict[int, str]:
+        """For each argument, the label of the first key that gives it."""
+        found: dict[int, str] = {}
+        for key, argument in self.keys.items():
+            found.setdefault(argument, _SPELLINGS.get(key, key))
+        return found
+
+    @property
+    def brief(self) -> str:
+        return _BRIEFS.get(self.action, self.text)
+
+    def call(self, argument: int) -> str:
+        return f"{self.action}({argument})" if argument else self.action
 
 
 _SPELLINGS = {
@@ -45,7 +61,7 @@ _SPELLINGS = {
     "pagedown": "PgDn",
     "home": "Home",
     "end": "End",
-    **{f"ctrl+{letter}": f"Ctrl+{letter.upper()}" for letter in "bcflz"},
+    **{f"ctrl+{letter}": f"Ctrl+{letter.upper()}" for letter in "bcflpz"},
 }
 
 SECTIONS = {
@@ -53,13 +69,12 @@ SECTIONS = {
         Key({"up": -1, "down": 1, "k": -1, "j": 1}, "move", "previous or next run, row or chart"),
         Key({"pageup": -1, "pagedown": 1, "ctrl+b": -1, "ctrl+f": 1}, "page", "a page up or down"),
         Key({"g": -1, "G": 1, "home": -1, "end": 1}, "edge", "first or last"),
-        Key({"enter": 0}, "open", "open the run; show a metric's or finding's chart", "Enter open"),
+        Key({"enter": 0}, "open", "open the run; show a row's chart or text", "Enter open"),
         Key({"escape": 0}, "back", "drop the cursor, then the filter, then go back", "Esc back"),
         Key(
             {"tab": 1, "shift+tab": -1},
             "cycle",
             "next tab of a run; next chart in the overview",
-            "Tab next",
         ),
         Key({str(n): n for n in range(1, len(TABS) + 1)}, "tab", "go to a tab of the run"),
         Key({"[": -1, "]": 1}, "neighbour", "previous or next run, with the view kept", "[] run"),
@@ -73,7 +88,9 @@ SECTIONS = {
         Key({"a": 0}, "mark_all", "mark all that the filter shows, or none"),
         Key({"c": 0}, "compare", "compare the marked runs, else all shown", "c compare"),
         Key({"m": 0}, "metric", "choose the metric to compare by", "m metric"),
-        Key({"e": 0}, "explain", "explain the finding", "e explain"),
+        Key({"H": 0}, "hide", "hide the run, or bring it back; it still alerts", "H hide"),
+        Key({"u": 0}, "hidden", "show the hidden runs, or the others again"),
+        Key({"e": 0}, "explain", "explain the finding; without one, list the rules", "e explain"),
         Key({"y": 0}, "copy_path", "copy the run's or checkpoint's path", "y copy path"),
         Key({"Y": 0}, "copy_diagnosis", "copy the diagnosis as plain text", "Y copy"),
     ),
@@ -82,7 +99,7 @@ SECTIONS = {
         Key(
             {"left": -1, "right": 1, "h": -1, "l": 1},
             "cursor",
-            "move the cursor; scroll the history's columns",
+            "move the cursor; scroll the history's columns; another step's completions",
             "←→ cursor",
         ),
         Key({",": -1, ".": 1}, "point", "move the cursor by one point"),
@@ -103,8 +120,9 @@ SECTIONS = {
         Key({"p": 0}, "pin", "pin the metric to the overview, or unpin it", "p pin"),
     ),
     "Everywhere": (
-        Key({"?": 0}, "help", "keys, symbols and rules", "? help"),
-        Key({"T": 0}, "theme", "dark or light"),
+        Key({"?": 0}, "help", "keys and symbols", "? help"),
+        Key({":": 0, "ctrl+p": 0}, "palette", "find an action or a run by name", ": find"),
+        Key({"T": 0}, "theme", "theme: dark or light"),
         Key({"ctrl+l": 0}, "repaint", "redraw the screen"),
         Key({"ctrl+z": 0}, "suspend", "suspend; `fg` brings it back"),
         Key({"q": 0, "ctrl+c": 0}, "quit", "quit", "q quit"),
@@ -112,17 +130,71 @@ SECTIONS = {
 }
 BY_ACTION = {key.action: key for keys in SECTIONS.values() for key in keys}
 
+# For the help, where a text is too long to stand in one of its columns.
+_BRIEFS = {
+    "move": "run, row or chart",
+    "open": "open",
+    "back": "back",
+    "cycle": "next tab or chart",
+    "neighbour": "previous or next run",
+    "filter": "filter runs or metrics",
+    "sort": "sort",
+    "mark": "mark for comparing",
+    "mark_all": "mark all or none",
+    "compare": "compare runs",
+    "metric": "metric to compare by",
+    "hide": "hide or unhide the run",
+    "hidden": "show the hidden runs",
+    "explain": "explain the flag or rules",
+    "copy_path": "copy the path",
+    "copy_diagnosis": "copy the diagnosis",
+    "fill": "one chart, full screen",
+    "cursor": "move the cursor",
+    "point": "cursor by one point",
+    "extreme": "cursor to peak or low",
+    "finding": "cursor to a finding",
+    "checkpoint": "cursor to a checkpoint",
+    "zoom": "zoom",
+    "pan": "pan",
+    "tail": "show the last steps",
+    "smooth": "smoothing",
+    "clip": "scale to the outliers",
+    "axis": "x axis: epoch, time...",
+    "pin": "pin to the overview",
+    "palette": "find an action or a run",
+    "suspend": "suspend",
+}
+# For the palette, the name of each way that an action can go.
+_WAYS: dict[str, dict[int, str]] = {
+    "move": {-1: "move up", 1: "move down"},
+    "page": {-1: "page up", 1: "page down"},
+    "edge": {-1: "go to the first row", 1: "go to the last row"},
+    "cycle": {-1: "previous tab, chart or metric", 1: "next tab, chart or metric"},
+    "tab": {number: f"{name} tab" for number, name in enumerate(TABS, 1)},
+    "neighbour": {-1: "previous run", 1: "next run"},
+    "cursor": {-1: "cursor left", 1: "cursor right"},
+    "point": {-1: "cursor to the previous point", 1: "cursor to the next point"},
+    "extreme": {-1: "cursor to the lowest value", 1: "cursor to the highest value"},
+    "finding": {-1: "cursor to the previous finding", 1: "cursor to the next finding"},
+    "zoom": {-1: "zoom out", 1: "zoom in"},
+    "pan": {-1: "pan left", 1: "pan right"},
+    "smooth": {-1: "smoothing: the previous level", 1: "smoothing: the next level"},
+    "axis": {0: "x axis: step, epoch, time, tokens"},
+}
+
 MOUSE = (
     "A click selects a row or a tab, or puts the cursor on a chart. "
     "The wheel scrolls a list and zooms a chart."
 )
 LEGEND = {
-    "✖ ▲ ·": "an error, a warning, a note; on a chart, its onset",
-    "?": "a file of the run cannot be read",
-    "●": "an evaluation; in the table, a run with no flag",
-    "★": "the best evaluation",
-    "×": "a value that is NaN or infinite",
-    "↑ ↓": "a value beyond the chart's edge",
+    "✖ ▲ ·": "error, warning, note",
+    "?": "a file cannot be read",
+    "●": "a run with no flag",
+    "⠶": "an evaluation",
+    "★": "the best evaluation or run",
+    "↻": "training resumed here",
+    "×": "NaN or infinite",
+    "↑ ↓": "beyond the chart's edge",
 }
 
 
@@ -132,10 +204,27 @@ def bindings(*actions: str, priority: bool = False) -> list[BindingType]:
     for action in actions:
         entry = BY_ACTION[action]
         for key, argument in entry.keys.items():
-            call = f"{action}({argument})" if argument else action
             name = key.replace(",", "comma")  # To Textual, a comma separates keys.
-            found.append(Binding(name, call, entry.text, priority=priority))
+            found.append(Binding(name, entry.call(argument), entry.text, priority=priority))
     return found
+
+
+class Command(NamedTuple):
+    name: str
+    key: str
+    call: str
+    """As a binding spells it."""
+
+
+def commands() -> list[Command]:
+    """What the palette offers. Moving about comes last, since nobody needs a palette for that."""
+    entries = sorted(BY_ACTION.values(), key=lambda entry: entry in SECTIONS["Moving"])
+    return [
+        Command(_WAYS.get(entry.action, {}).get(argument, entry.brief), key, entry.call(argument))
+        for entry in entries
+        for argument, key in entry.first_keys.items()
+        if entry.action != "palette"
+    ]
 
 
 def markdown() -> str:

@@ -13,6 +13,7 @@ from textual.app import App
 from textual.errors import NoWidget
 from textual.keys import _character_to_key
 from textual.widget import Widget
+from textual.worker import WorkerError
 
 _INPUTS = (
     events.Key,
@@ -48,10 +49,17 @@ class OrderedApp(App[None], inherit_bindings=False):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await _messages_handled(target)
+                await self._searches_done()
                 if self.focused is not focused:
                     # Another page or tab: keys such as PgDn need it to know its size.
                     await self.screen.wait_for_refresh()
         self.after_input()
+
+    async def _searches_done(self) -> None:
+        """The palette searches in workers, and Enter must meet the results of what was typed."""
+        while searches := [worker for worker in self.workers if not worker.is_finished]:
+            with contextlib.suppress(WorkerError):
+                await searches[0].wait()
 
     def on_key(self, event: events.Key) -> None:
         """A key that bubbles back had no binding, and must not find one on a later page."""

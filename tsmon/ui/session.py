@@ -14,18 +14,26 @@ from tsmon.query.winners import by_standing, winners
 from tsmon.settings import Settings
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.ui.painter import Painter
+from tsmon.ui.remembered import Choices
 
 # Rows keep their places for this long after a key, so that none jumps under the cursor.
 _STILL_SECONDS = 5.0
+_JOBS = Path("/proc")
 
 
 class Session:
     def __init__(
-        self, title: str, settings: Settings, clock: Callable[[], float], painter: Painter
+        self,
+        title: str,
+        settings: Settings,
+        clock: Callable[[], float],
+        outdate: Callable[[], object],
     ) -> None:
         self.title = title
         self.clock = clock
-        self.painter = painter
+        self.outdate = outdate
+        """Has the screen drawn again. Any thread may call it."""
+        self.painter = Painter(outdate)
         self.snapshot = Snapshot(pending=1)
         self.rows: list[Report] = []
         """The runs that the filter shows, in their order."""
@@ -40,7 +48,13 @@ class Session:
         self.columns: list[str] = []
         self.marks: dict[Path, int] = {}
         """The marked runs, each with the index that gives it its marker and colour."""
+        self.hidden: set[Path] = set()
+        self.shows_hidden = False
+        """Whether the rows are the hidden runs, and not the others."""
+        self.theme: str | None = None
+        """The one that the user chose on the screen."""
         self.pinned = list(settings.pinned)
+        self._pinned_by_settings = settings.pinned
         self.metric_filter = ""
         self.view = View()
         self.cursor: int | None = None
@@ -50,6 +64,33 @@ class Session:
         self._places: dict[Path | None, int] = {}
         self._selected: Path | None = None
         self._still_until = 0.0
+
+    @property
+    def choices(self) -> Choices:
+        """What is to be remembered."""
+        return Choices(
+            columns=tuple(self.columns),
+            pinned=tuple(name for name in self.pinned if name not in self._pinned_by_settings),
+            unpinned=tuple(name for name in self._pinned_by_settings if name not in self.pinned),
+            # A job without a folder goes by its process id, which another will have one day.
+            hidden=tuple(sorted(str(path) for path in self.hidden if path.parent != _JOBS)),
+            sort=self.sort,
+            reverse=self.reverse,
+            smoothing=self.view.smoothing,
+            theme=self.theme,
+        )
+
+    def restore(self, choices: Choices) -> None:
+        kept = [name for name in self._pinned_by_settings if name not in choices.unpinned]
+        self.pinned = list(dict.fromkeys([*kept, *choices.pinned]))
+        self.columns = list(choices.columns)
+        self.hidden = set(map(Path, choices.hidden))
+        self.sort, self.reverse, self.theme = choices.sort, choices.reverse, choices.theme
+        self.view = View(smoothing=choices.smoothing)
+
+    @property
+    def hidden_reports(self) -> list[Report]:
+        return [report for report in self.snapshot.reports if report.run.path in self.hidden]
 
     @property
     def index(self) -> int:
@@ -106,6 +147,8 @@ class Session:
                 self._places[new] = self._places.pop(old)
             if old in self.marks:
                 self.marks[new] = self.marks.pop(old)
+            if old in self.hidden:
+                self.hidden = self.hidden - {old} | {new}
             if old == self._selected:
                 self._selected = new
 
@@ -116,10 +159,11 @@ class Session:
     def _filtered(self) -> list[Report]:
         self.filter_error = None
         try:
-            return matching(self.snapshot.reports, self.filter, self.clock())
+            rows = matching(self.snapshot.reports, self.filter, self.clock())
         except QueryError as error:
             self.filter_error = str(error)
-            return list(self.snapshot.reports)
+            rows = list(self.snapshot.reports)
+        return [row for row in rows if (row.run.path in self.hidden) == self.shows_hidden]
 
     def _filtered_and_kept(self) -> list[Report]:
         rows = self._filtered()
@@ -153,6 +197,14 @@ class Session:
             del self.marks[path]
         else:
             self.mark(path)
+
+    def toggle_hidden(self, path: Path) -> None:
+        """The row below takes its place. After the last hidden run, the others show again."""
+        self.hidden ^= {path}
+        self.marks.pop(path, None)
+        if not self.hidden_reports:
+            self.shows_hidden = False
+        self._set_rows(self._sorted(self._filtered()), fallback=self.index)
 
     def toggle_column(self, field: str) -> None:
         if field in self.columns:

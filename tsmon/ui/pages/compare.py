@@ -85,7 +85,7 @@ class ComparePage(Page):
         return self._comparison.metric is not None
 
     def hints(self) -> Sequence[str]:
-        return ["back", "metric", "sort", *CHART_HINTS, "open"]
+        return ["back", "↑↓ run", "metric", "s rank", "open", *CHART_HINTS, "Tab metric"]
 
     def fill(self, width: int, height: int) -> None:
         self._comparison.update()

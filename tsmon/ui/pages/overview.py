@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 
 from tsmon.charts.chart import Chart, run_chart
 from tsmon.charts.layouts import headline_of
-from tsmon.model.verdict import Report
+from tsmon.model.verdict import SYMBOLS, Report, rank
 from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
 from tsmon.query import fields
@@ -23,10 +23,14 @@ from tsmon.ui.widgets.panel import Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.runs_table import RunsTable
 from tsmon.ui.widgets.scrolling import TextView
-from tsmon.ui.widgets.verdict import verdict
+from tsmon.ui.widgets.verdict import heading, verdict
 
 _DEFAULT_ORDER = "urgency"
-_HINTS = ("open", "mark", "compare", "filter", "sort", "cursor", "fill", "zoom", "cycle")
+_HINTS = ("↑↓ run", "open", "mark", "compare", "filter", "palette", "sort", "Tab chart", "fill")
+_FURTHER_HINTS = ("cursor", "zoom", "C column", "hide", "explain", "copy_path")
+_ONE_RUN_HINTS = ("open", "cursor", "zoom", "Tab chart", "palette", "fill", "smooth", "log")
+# From this height on, the verdicts of all runs get the same room, so that the charts hold still.
+_STEADY_HEIGHT = 30
 _LONGEST_FILTER = 24
 _SHORTEST_TITLE = 12
 # Around 24 lines, the table gets all that the two headings, the verdict and two rows of the
@@ -66,12 +70,15 @@ class NoRuns(TextView):
     """Why the table is empty."""
 
     def subject(self) -> object:
-        return self.session.snapshot
+        return self.session.snapshot, self.session.filter
 
     def text(self, width: int) -> Sequence[Line]:
         snapshot = self.session.snapshot
         if snapshot.reports:
-            return [BLANK, *wrap("No run matches the filter. Esc clears it.", width)]
+            reason = "No run matches the filter. Esc clears it."
+            if not self.session.filter:
+                reason = "All runs are hidden. `u` shows them, and `H` brings one back."
+            return [BLANK, *wrap(reason, width)]
         problems = [row for problem in snapshot.problems for row in problem_lines(problem, width)]
         if snapshot.pending:
             return [BLANK, *problems]
@@ -85,7 +92,7 @@ class NoRuns(TextView):
 class Overview(AboutARun):
     BINDINGS = keys.bindings(
         *("open", "tab", "cycle", "neighbour", "compare"),
-        *("filter", "sort", "reverse", "column", "mark_all"),
+        *("filter", "sort", "reverse", "column", "mark_all", "hide", "hidden"),
     )
 
     def __init__(self, session: Session) -> None:
@@ -118,8 +125,12 @@ class Overview(AboutARun):
 
     def hints(self) -> Sequence[str]:
         if self._charts.full or self.session.cursor is not None:
-            return ["back", "cycle", *CHART_HINTS, "pin"]
-        return [*_HINTS, "explain", "copy_path"]
+            return ["back", "Tab chart", *CHART_HINTS, "pin"]
+        if self.session.shows_hidden:
+            return ["back", "↑↓ run", "H bring back", "open"]
+        if len(self.session.snapshot.reports) == 1:
+            return [*_ONE_RUN_HINTS, "explain", "copy_path"]
+        return [*_HINTS, *_FURTHER_HINTS]
 
     def fill(self, width: int, height: int) -> None:
         report = self.session.report
@@ -127,24 +138,23 @@ class Overview(AboutARun):
         self.session.keeps_selected = self._charts.full
         table_height = 1 + min(len(self.session.rows), _most_rows(height))
         if report:
-            below_table = height - 1 - table_height
-            room = _verdict_height(height) if self.shows_charts else below_table
-            self._verdict_lines = self._make_verdict(report, width - 2, room)
+            below_heading = height - 2 - table_height
+            room = _verdict_height(width, height) if self.shows_charts else below_heading
+            is_steady = height >= _STEADY_HEIGHT and any(row.flags for row in self.session.rows)
+            self._verdict_lines = self._make_verdict(report, width, room, room if is_steady else 0)
         has_table = report is not None and not self._charts.full
         self.place(self._table, shown=has_table, height=table_height)
         self.place(self._verdict, shown=has_table, height=len(self._verdict_lines))
         self.place(self._charts, shown=report is not None)
         self.place(self._no_runs, shown=report is None)
 
-    def _make_verdict(self, report: Report, width: int, room: int) -> list[Line]:
-        lines = verdict(report, self.session.clock(), width, room)
-        # One height for all runs, or the charts would change their size from run to run.
-        least = room if any(row.flags for row in self.session.rows) else 1
+    def _make_verdict(self, report: Report, width: int, most: int, least: int) -> list[Line]:
+        lines = verdict(report, width - 2, most)
         lines += [BLANK] * (least - len(lines))
+        rule = heading(report, self.session.clock(), width)
         problems = self.session.snapshot.problems
-        if problems:
-            lines = problem_lines(problems[0], width, most=1) + lines
-        return [indented(row) for row in lines]
+        above = problem_lines(problems[0], width - 2, most=1) if problems else []
+        return [*map(indented, above), rule, *map(indented, lines)]
 
     def _header(self, width: int) -> list[Line]:
         report = self.session.report
@@ -164,7 +174,7 @@ class Overview(AboutARun):
             facts.append(line((f"/{text}: {len(session.rows)}", "accent")))
         if session.marks:
             facts.append(line((f"{len(session.marks)} marked", "accent")))
-        facts.append(self._table.position())
+        facts += [_hidden_count(session), self._table.position()]
         if session.snapshot.reports:
             facts.append(run_table.tally(session.snapshot.reports))
         return facts
@@ -172,7 +182,23 @@ class Overview(AboutARun):
     def action_back(self) -> None:
         if not self._charts.step_back():
             self._charts.shows_focus, self._charts.chosen = False, None
+            self.session.shows_hidden = False
             self._set_filter("")
+
+    def action_hide(self) -> None:
+        if self.report is None:
+            return
+        name, is_hidden = self.report.run.name, self.report.run.path in self.session.hidden
+        self.session.toggle_hidden(self.report.run.path)
+        hiding = f"{name} is hidden, and still alerts. `u` shows the hidden runs."
+        self.session.tell(f"{name} is back" if is_hidden else hiding)
+
+    def action_hidden(self) -> None:
+        if self.session.hidden_reports or self.session.shows_hidden:
+            self.session.shows_hidden = not self.session.shows_hidden
+            self.session.arrange()
+        else:
+            self.session.tell("No run is hidden. `H` hides one.", "dim")
 
     def action_cycle(self, direction: int) -> None:
         self._charts.cycle(direction)
@@ -228,6 +254,7 @@ class Overview(AboutARun):
 
     def action_column(self) -> None:
         choices = _fields_of(self.session.snapshot.reports)
+        choices |= dict.fromkeys(run_table.extra_fields(fields.BUILT_IN), "of the run")
         choices |= dict.fromkeys(self.session.columns, "shown; Enter removes it")
         self.app.push_screen(Picker(self.session, "Column", choices, self.session.toggle_column))
 
@@ -249,19 +276,32 @@ def _most_rows(height: int) -> int:
     return max(1, height // 4)
 
 
-def _verdict_height(height: int) -> int:
+def _verdict_height(width: int, height: int) -> int:
+    """Below its heading."""
     if height < 18:
-        return 2
-    return 3 if height < 30 else 5
+        return 1
+    return 4 if height >= _STEADY_HEIGHT and width < 160 else 3
+
+
+def _hidden_count(session: Session) -> Line:
+    """With the symbol of their worst flag, so that hiding a run hides no trouble."""
+    reports = session.hidden_reports
+    if not reports:
+        return BLANK
+    shown = "showing " if session.shows_hidden else ""
+    count = line((f"{shown}{len(reports)} hidden", "accent"))
+    worst = max((report.worst for report in reports if report.worst), key=rank, default=None)
+    return (*count, *line((f" {SYMBOLS[worst]}", worst))) if worst else count
 
 
 def _fields_of(reports: Sequence[Report]) -> dict[str, str]:
     """What these runs offer to sort by or to show, each with a few words about it."""
-    choices = dict.fromkeys(fields.differing(reports), "hyperparameter")
+    choices = dict.fromkeys(fields.differing(reports), "hyperparameter that differs")
+    settings = {name: None for report in reports for name in fields.hyperparameters(report.run)}
     for name in fields.metrics(reports):
-        is_also_a_setting = name in choices or name == "learning_rate"
+        is_also_a_setting = name in settings
         choices[f"last:{name}" if is_also_a_setting else name] = "last value"
         runs = (report.run for report in reports)
         if any(name in run.metrics and run.curves.direction(name) for run in runs):
             choices[f"best:{name}"] = "best value"
-    return choices
+    return choices | {name: "hyperparameter" for name in settings if name not in choices}

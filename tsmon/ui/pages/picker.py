@@ -8,14 +8,18 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widgets import OptionList
 
+from tsmon.query.fields import ALIASES
 from tsmon.query.filter import matching_names
-from tsmon.text.lines import BLANK, Line, line, spread, squeeze
+from tsmon.text.lines import BLANK, Line, Span, fit, line, squeeze, width_of
 from tsmon.text.safe import cells, safe
 from tsmon.ui.pages.page import Page
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import Caption, to_strip
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.scrolling import highlighted
+
+_MOST_ROWS = 12
+_DASH = Span("─", "accent")
 
 
 class Choices(OptionList, can_focus=False):
@@ -46,7 +50,12 @@ class Choices(OptionList, can_focus=False):
 
 
 class Picker(Page, ModalScreen[None]):
-    """`choices` maps each name to a few words about it. `choose` is told the accepted name."""
+    """`choices` maps each name to a few words about it. `choose` is told the accepted name.
+
+    It takes the foot of the screen, and the page that it was opened from stays in view above.
+    """
+
+    BLANK = False
 
     def __init__(
         self,
@@ -80,7 +89,9 @@ class Picker(Page, ModalScreen[None]):
         return self._list
 
     def fill(self, width: int, height: int) -> None:
-        self.place(self._header, height=1 if self._matches else 2)
+        rows = min(len(self._choices), _MOST_ROWS, max(1, height // 2))
+        self.place(self._header, height=1 if self._matches else 1 + max(1, rows))
+        self.place(self._list, shown=bool(self._matches), height=max(1, rows))
         if self._listed_for != (self._matches, width):
             index = self._list.highlighted or 0
             self._list_matches(width)
@@ -102,14 +113,17 @@ class Picker(Page, ModalScreen[None]):
     def _header_lines(self, width: int) -> list[Line]:
         position = BLANK
         if len(self._matches) > self._list.outer_size.height:
-            position = line((f"{(self._list.highlighted or 0) + 1}/{len(self._matches)}", "dim"))
-        title = spread(line((f" {self._title}", "bold")), position, width - 1)
-        return [title, line(("  Nothing matches.", "dim"))]
+            position = line((f" {(self._list.highlighted or 0) + 1}/{len(self._matches)} ", "dim"))
+        title = (_DASH, *line((f" {self._title} ", "bold")))
+        rule = (*fit(title, width - width_of(position) - 1, _DASH), *position, _DASH)
+        return [rule, line(("  Nothing matches.", "dim"))]
 
     def _narrow(self, text: str) -> None:
-        matches = matching_names(self._choices, text)
+        typed = text.casefold().strip()
+        meant = ALIASES.get(typed, typed)
+        matches = [*matching_names(self._choices, typed), *matching_names(self._choices, meant)]
         # A name that is typed in full comes first.
-        self._matches = sorted(matches, key=lambda name: name.casefold() != text.casefold())
+        self._matches = sorted(dict.fromkeys(matches), key=lambda name: name.casefold() != meant)
         self._list_matches(self.app.size.width)
         self._list.highlighted = 0
 

@@ -75,10 +75,14 @@ class RunPage(AboutARun):
 
     def hints(self) -> Sequence[str]:
         own = self._tab.HINTS
-        hints = ["back", "cycle", *own[:_FIRST_HINTS]]
+        hints = ["back", f"1-{len(self._offered())} tabs", *own[:_FIRST_HINTS]]
         if self._tab.FILTERED:
             hints.append("filter")
-        return [*hints, "neighbour", *own[_FIRST_HINTS:]]
+        return [*hints, "neighbour", *own[_FIRST_HINTS:], "palette"]
+
+    def _offered(self) -> list[str]:
+        """The tabs on the bar. Any other still opens by its number."""
+        return [name for name, tab in self._tabs.items() if tab.is_of_use or name == self._active]
 
     def fill(self, width: int, height: int) -> None:
         report = self.report
@@ -88,7 +92,7 @@ class RunPage(AboutARun):
             tab.report = report or tab.report
             if tab.is_attached:
                 self.place(tab, shown=report is not None and tab is self._tab)
-        titles = {name: tab.title(name) for name, tab in self._tabs.items()}
+        titles = {name: self._tabs[name].title(name) for name in self._offered()}
         filter_text = self.session.metric_filter if self._tab.FILTERED else ""
         self._bar.label(titles, self._active, filter_text, width)
 
@@ -121,7 +125,7 @@ class RunPage(AboutARun):
         self._show_tab(keys.TABS[number - 1])
 
     def action_cycle(self, direction: int) -> None:
-        self._show_tab(after(self._active, keys.TABS, direction))
+        self._show_tab(after(self._active, self._offered(), direction))
 
     def action_neighbour(self, direction: int) -> None:
         session = self.session

@@ -2,34 +2,53 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 
 from textual.app import ComposeResult
 
 from tsmon.health import manual
 from tsmon.model.verdict import Finding
-from tsmon.text.lines import BLANK, Line, line, wrap
+from tsmon.text.lines import BLANK, Line, fit, join, line, wrap
 from tsmon.ui import keys
 from tsmon.ui.pages.page import Page
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.scrolling import TextView, labelled
 
-_WIDEST = 110
-_WIDEST_LABEL = 24
+_NARROWEST_COLUMN, _WIDEST_COLUMN = 38, 48
+_MOST_COLUMNS = 4
+_GAP = 2
+_LABEL_WIDTH = len("PgUp PgDn ")
 
 
 class Text(TextView):
-    def __init__(self, session: Session, text: Callable[[int], Sequence[Line]]) -> None:
+    def __init__(
+        self, session: Session, text: Callable[[int], Sequence[Line]], subject: Callable[[], object]
+    ) -> None:
         super().__init__(session)
         self._text_for = text
+        self._subject = subject
+
+    def subject(self) -> object:
+        return self._subject()
 
     def text(self, width: int) -> Sequence[Line]:
         return self._text_for(width)
 
 
 class TextPage(Page):
-    def __init__(self, session: Session, text: Callable[[int], Sequence[Line]]) -> None:
+    """The text is made again when what `subject` gives has changed."""
+
+    def __init__(
+        self,
+        session: Session,
+        text: Callable[[int], Sequence[Line]],
+        subject: Callable[[], object] = lambda: None,
+    ) -> None:
         super().__init__(session)
-        self._text = Text(session, text)
+        self._text = Text(session, text, subject)
+
+    def hints(self) -> Sequence[str]:
+        return ["back", "↑↓ scroll"]
 
     def compose(self) -> ComposeResult:
         yield self._text
@@ -58,18 +77,38 @@ def explanation(session: Session, finding: Finding | None) -> TextPage:
 
 @lru_cache(maxsize=1)
 def _help(width: int) -> list[Line]:
-    width = min(width, _WIDEST)
-    lines: list[Line] = []
-    for title, entries in keys.SECTIONS.items():
-        lines += _section(title, {entry.label: entry.text for entry in entries}, width)
-    lines += _section("Symbols", keys.LEGEND, width)
-    lines += [line(("Mouse", "bold")), *wrap(keys.MOUSE, width, lead=line("  ")), BLANK]
-    return [*lines, line(("Rules", "bold")), *manual.index(width)]
+    """Sections side by side, each below the one that ends soonest."""
+    count = max(1, min(_MOST_COLUMNS, (width + _GAP) // _NARROWEST_COLUMN))
+    column_width = min(_WIDEST_COLUMN, (width + _GAP) // count)
+    sections = {
+        title: {_label(entry): entry.brief for entry in entries}
+        for title, entries in keys.SECTIONS.items()
+    }
+    columns: list[list[Line]] = [[] for _ in range(count)]
+    for title, texts in (sections | {"Symbols": keys.LEGEND}).items():
+        min(columns, key=len).extend(_section(title, texts, column_width - _GAP))
+    rows = zip_longest(*columns, fillvalue=BLANK)
+    lines = [join((fit(part, column_width) for part in row), BLANK) for row in rows]
+    return [*map(_trimmed, lines), *wrap(keys.MOUSE, width, "dim")]
+
+
+def _trimmed(row: Line) -> Line:
+    while row and not row[-1].text.strip():
+        row = row[:-1]
+    return row
+
+
+def _label(entry: keys.Key) -> str:
+    """One key for each thing that it does. docs/keys.md has the others."""
+    labels = list(entry.first_keys.values())
+    if len(labels) > 2:
+        return f"{labels[0]}-{labels[-1]}"
+    both = " ".join(labels)
+    return both if len(both) < _LABEL_WIDTH else labels[0]
 
 
 def _section(title: str, texts: Mapping[str, str], width: int) -> list[Line]:
-    column = min(_WIDEST_LABEL, width // 3) + len("   ")
     lines = [line((title, "bold"))]
     for label, text in texts.items():
-        lines += labelled(f"  {label}", "accent", text, column, width)
+        lines += labelled(label, "accent", text, _LABEL_WIDTH, width)
     return [*lines, BLANK]

@@ -41,6 +41,11 @@ class RunTab(Panel):
         return name
 
     @property
+    def is_of_use(self) -> bool:
+        """Whether this kind of run can have anything to show in it."""
+        return True
+
+    @property
     def finding(self) -> Finding | None:
         """What `e` explains."""
         return next(iter(self.report.findings), None)

@@ -10,16 +10,16 @@ from tsmon.model.verdict import Report
 from tsmon.text.lines import BLANK, Line, line, spread
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab
-from tsmon.ui.widgets.charts import CHART_HINTS, Charts
+from tsmon.ui.widgets.charts import Charts
 from tsmon.ui.widgets.panel import indented
-from tsmon.ui.widgets.verdict import cause_lines
+from tsmon.ui.widgets.verdict import cause_lines, life_lines
 
 _PLACE_WIDTH = len(" chart 100/100  ")
 
 
 class ChartsTab(RunTab, Charts):
     BINDINGS = keys.bindings("open")
-    HINTS = (*CHART_HINTS, "pin")
+    HINTS = ("↑↓ chart", "fill", "cursor", "zoom", "smooth", "log", "extreme", "reset", "pin")
     FILTERED = True
     FEATURES_ONE = True
 
@@ -39,11 +39,11 @@ class ChartsTab(RunTab, Charts):
         names, current = self.names(), self.current
         if current is None:
             return self.no_metrics(width)
-        cause = BLANK
+        news = life_lines(self.report, width - _PLACE_WIDTH, most=1)
         if self.report.flags:
-            (cause,) = cause_lines(self.report.flags[0], width - _PLACE_WIDTH, most=1)
+            news = cause_lines(self.report.flags[0], width - _PLACE_WIDTH, most=1)
         place = line((f"chart {names.index(current) + 1}/{len(names)} ", "dim"))
-        return [spread(indented(cause), place, width), *charts]
+        return [spread(indented(news[0] if news else BLANK), place, width), *charts]
 
     def show(self, metric: str | None, step: int | None) -> None:
         self.chosen = chart_of(self.report.run.curves, metric)

@@ -1,11 +1,13 @@
-"""A run's findings with their advice, and the files that could not be read."""
+"""A run's findings with their advice, the files that could not be read, and its starts."""
 
 from collections.abc import Sequence
 
 from textual.geometry import Offset, clamp
 
-from tsmon.model.verdict import Finding
+from tsmon.model.starts import starts_of
+from tsmon.model.verdict import Finding, Report
 from tsmon.output.diagnosis import finding_lines, problem_lines
+from tsmon.output.life import life_table
 from tsmon.text.lines import BLANK, Line, line, plain, width_of, wrap
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab, ShowChart, remark
@@ -33,7 +35,7 @@ class FindingsTab(RunTab, Scrolling):
 
     @property
     def finding(self) -> Finding | None:
-        """None while a problem is selected."""
+        """None while something else is selected."""
         findings = self.report.findings
         return findings[self._selected] if self._selected < len(findings) else None
 
@@ -59,6 +61,8 @@ class FindingsTab(RunTab, Scrolling):
         parts += [problem_lines(problem, width, run) for problem in run.problems]
         # The overview has one line for all the problems that belong to no run.
         parts += [problem_lines(problem, width) for problem in self.session.snapshot.problems]
+        if len(starts_of(self.report)) > 1:
+            parts.append(_life(self.report, width))
         text: list[Line] = []
         blocks = []
         for part in parts:
@@ -113,6 +117,11 @@ class FindingsTab(RunTab, Scrolling):
     def action_open(self) -> None:
         if self.finding:
             self.post_message(ShowChart(self.finding.metric, self.finding.first_step))
+
+
+def _life(report: Report, width: int) -> list[Line]:
+    title = line(("↻ ", "note"), (f"{len(starts_of(report))} starts", "bold"))
+    return [title, *(indented(row, 2) for row in life_table(report, width - 2))]
 
 
 def _folded(row: Line, width: int) -> list[Line]:

@@ -14,7 +14,10 @@ _ALWAYS = ("help", "quit")
 
 
 def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
-    """The hints of as many `wanted` actions as fit, and at the right edge `remark`, if it fits."""
+    """The hints of as many `wanted` actions as fit, and at the right edge `remark`, if it fits.
+
+    In place of an action there may be a key and some words, as in `Tab chart`.
+    """
     if width_of(_hints([])) + len(remark) >= width:
         remark = ""
     room = width - len(remark)
@@ -27,6 +30,7 @@ def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
 def _hints(actions: Sequence[str]) -> Line:
     parts = []
     for action in (*actions, *_ALWAYS):
-        key, _, text = keys.BY_ACTION[action].hint.partition(" ")
+        hint = keys.BY_ACTION[action].hint if action in keys.BY_ACTION else action
+        key, _, text = hint.partition(" ")
         parts.append(line((key, "bold"), (f" {text}", "dim")))
     return indented(join(parts, line("  ")))

@@ -88,7 +88,9 @@ class RunsTable(RowList):
         if heading.title != run_table.COLUMN_OF.get(field, run_table.field_title(field)):
             return heading
         arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
-        return heading._replace(title=heading.title + arrow, priority=0, is_spare=False)
+        return heading._replace(
+            title=heading.title + arrow, brief_title="", priority=0, is_spare=False
+        )
 
     def _marker(self, report: Report) -> Line:
         marks = self.session.marks

@@ -14,9 +14,14 @@ from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import Caption
 
 _LONGEST_FILTER = 16
-_PADDING = 2
+_PADDING, _LEAST_PADDING = 2, 1
 # With these, all titles fit 80 columns.
-_SHORT_TITLES = {"findings": "flags", "checkpoints": "ckpts", "machine": "host"}
+_SHORT_TITLES = {
+    "findings": "flags",
+    "checkpoints": "ckpts",
+    "machine": "host",
+    "completions": "texts",
+}
 
 
 class TabBar(Tabs, can_focus=False):
@@ -43,10 +48,20 @@ class TabBar(Tabs, can_focus=False):
             titles = {name: _shortened(name, title) for name, title in titles.items()}
         # Where the titles do not all fit, only the active tab has one. The last ones give way to
         # the filter.
-        titled = list(titles) if _width(titles, titles.keys()) <= width else []
-        while titled and _width(titles, {*titled, active}) + width_of(self._filter) > width:
+        padding = _PADDING if _width(titles, titles.keys()) <= width else _LEAST_PADDING
+        titled = list(titles) if _width(titles, titles.keys(), padding) <= width else []
+        room = width - width_of(self._filter)
+        while titled and _width(titles, {*titled, active}, padding) > room:
             titled.pop()
-        for number, (name, title) in enumerate(titles.items(), 1):
+        for name, tab in self._by_name.items():
+            tab.display = name in titles
+        self._set_labels(titles, titled, active, padding)
+
+    def _set_labels(
+        self, titles: Mapping[str, str], titled: Collection[str], active: str, padding: int
+    ) -> None:
+        for name, title in titles.items():
+            number = keys.TABS.index(name) + 1
             if name == active:
                 label = Content(f"{number} {title}")
             elif name in titled:
@@ -56,13 +71,14 @@ class TabBar(Tabs, can_focus=False):
             tab = self._by_name[name]
             if not tab.label.is_same(label):
                 tab.label = label
-                tab.styles.width = label.cell_length + _PADDING
+            tab.styles.width = label.cell_length + padding
+            tab.styles.padding = (0, padding - 1, 0, 1)
 
 
 def _shortened(name: str, title: str) -> str:
     return title.replace(name, _SHORT_TITLES.get(name, name))
 
 
-def _width(titles: Mapping[str, str], titled: Collection[str]) -> int:
-    numbers = len(titles) * (1 + _PADDING)
+def _width(titles: Mapping[str, str], titled: Collection[str], padding: int = _PADDING) -> int:
+    numbers = len(titles) * (1 + padding)
     return numbers + sum(1 + len(titles[name]) for name in titled)

@@ -1,16 +1,22 @@
 """What matters most about a run, in a few lines."""
 
+import re
+
 from tsmon.health.resume import rotation_warning, split_resume_line, spoils
-from tsmon.model.verdict import SYMBOLS, Finding, Report, State
+from tsmon.model.verdict import SYMBOLS, Finding, Report
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
-from tsmon.output.run_table import symbol
-from tsmon.text.lines import BLANK, Line, join, line, width_of, wrap
+from tsmon.output.life import life_sentence
+from tsmon.text.lines import BLANK, Line, Span, fit, join, line, squeeze, width_of, wrap
 from tsmon.text.numbers import counted
-from tsmon.ui.widgets.panel import indented
 
 _INDENT = line("  ")
 _SEPARATOR = line((" · ", "faint"))
+_DASH = Span("─", "faint")
 _MOST_PROBLEMS = 2
+_SHORTEST_NAME = 16
+# What the rule takes besides its texts: a blank on each side of both, and some dashes.
+_AROUND_THE_TEXTS = len("─  ──  ─")
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.?!]) (?=[A-Z0-9`])")
 
 
 def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Line:
@@ -23,40 +29,62 @@ def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Li
     return row
 
 
+def heading(report: Report, now: float, width: int) -> Line:
+    """A rule across the screen that names the run, and says how old the knowledge of it is."""
+    name = line((squeeze(report.run.name, max(_SHORTEST_NAME, width // 3)), "bold"))
+    if not report.flags and not report.run.problems and report.run.curves.history.size:
+        name += (*_SEPARATOR, *line("No flags"))
+    facts = facts_line(report, now, width - width_of(name) - _AROUND_THE_TEXTS)
+    right = (Span(" "), *facts, Span(" "), _DASH) if facts else BLANK
+    return (*fit((_DASH, Span(" "), *name, Span(" ")), width - width_of(right), _DASH), *right)
+
+
+def whole_sentences(text: str, width: int, style: str, lead: Line, most: int) -> list[Line]:
+    """As many of its sentences as fit in `most` lines, which may be none."""
+    sentences = _BETWEEN_SENTENCES.split(text)
+    while sentences and most > 0:
+        lines = wrap(" ".join(sentences), width, style, lead)
+        if len(lines) <= most:
+            return lines
+        sentences.pop()
+    return []
+
+
+def _at_least_the_start(text: str, width: int, style: str, lead: Line, most: int) -> list[Line]:
+    if most <= 0:
+        return []
+    return whole_sentences(text, width, style, lead, most) or wrap(text, width, style, lead, most)
+
+
 def cause_lines(finding: Finding, width: int, most: int) -> list[Line]:
     mark = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
-    return wrap(finding.message, width, "bold", mark, most=most)
+    return _at_least_the_start(finding.message, width, "bold", mark, most)
 
 
-def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
-    """The root cause, where to resume, and how old that knowledge is, in at most `height` lines."""
+def life_lines(report: Report, width: int, most: int) -> list[Line]:
+    return whole_sentences(life_sentence(report) or "", width, "", line(("↻ ", "note")), most)
+
+
+def verdict(report: Report, width: int, height: int) -> list[Line]:
+    """The root cause, where to resume and what to do, in at most `height` lines."""
     cause = next(iter(report.flags), None)
     lines: list[Line] = []
-    room_for_problems = height
     if cause:
-        lines += cause_lines(cause, width, most=2 if height > 2 else 1)
-        lines += _resume_line(report, cause, width)
-        room_for_problems = max(0, height - len(lines) - 1)  # One line is kept for the facts.
-    for problem in report.run.problems[: min(room_for_problems, _MOST_PROBLEMS)]:
+        lines += cause_lines(cause, width, most=max(1, min(2, height - 1)))
+        lines += _resume_lines(report, cause, width, height - len(lines))
+    for problem in report.run.problems[:_MOST_PROBLEMS]:
         lines += problem_lines(problem, width, report.run, most=2)
-
-    if not lines and report.run.curves.history.size:
-        lines += _all_is_well(report, now, width)
-    elif facts := facts_line(report, now, width - 2):
-        lines.append(indented(facts, 2))
-    if not cause and not report.run.curves.history.size:
-        lines += _first_note(report, width)
-
-    reason = why_empty(report)
-    if reason and len(lines) < height:
-        lines += wrap(reason, width, "dim", _INDENT, most=height - len(lines))
-    if cause and len(lines) < height:
-        advice = wrap(_advice(report, cause), width, "", _INDENT, most=height - len(lines))
-        lines = [*lines[:-1], *advice, lines[-1]]  # The facts stay last.
+    if cause:
+        lines += _advice_lines(report, cause, width, height - len(lines))
+    lines += life_lines(report, width, height - len(lines))
+    if not cause:
+        lines += _first_note(report, width, height - len(lines))
+    if reason := why_empty(report):
+        lines += _at_least_the_start(reason, width, "dim", _INDENT, height - len(lines))
     return lines[:height]
 
 
-def _resume_line(report: Report, cause: Finding, width: int) -> list[Line]:
+def _resume_lines(report: Report, cause: Finding, width: int, most: int) -> list[Line]:
     urgent = rotation_warning(report.run, report.status, cause)
     calls_for_resuming = spoils(cause) or cause.metric is None
     sentences = []
@@ -66,27 +94,25 @@ def _resume_line(report: Report, cause: Finding, width: int) -> list[Line]:
         sentences.append(f"Last checkpoint before it: {cause.checkpoint_before.name}.")
     if len(report.flags) > 1:
         sentences.append(f"{counted(len(report.flags) - 1, 'more flag')}.")
-    return wrap(" ".join(sentences), width, "warning" if urgent else "", _INDENT, most=1)
+    style = "warning" if urgent else ""
+    return _at_least_the_start(" ".join(sentences), width, style, _INDENT, min(1, most))
 
 
-def _all_is_well(report: Report, now: float, width: int) -> list[Line]:
-    word = "Waiting" if report.status.state is State.WAITING else "No flags"
-    lines = [facts_line(report, now, width, line(symbol(report), " ", word))]
-    lines += _first_note(report, width)
-    return lines
+def _advice_lines(report: Report, cause: Finding, width: int, most: int) -> list[Line]:
+    """Without the command to resume with, and without what the line above has said."""
+    advice, _ = split_resume_line(cause.advice)
+    said = rotation_warning(report.run, report.status, cause) or ""
+    lines = whole_sentences(advice.removeprefix(said).strip(), width, "", _INDENT, most)
+    if lines or most <= 0 or not advice:
+        return lines
+    return [line(("  Press 4 for what to do.", "dim"))]
 
 
-def _first_note(report: Report, width: int) -> list[Line]:
+def _first_note(report: Report, width: int, most: int) -> list[Line]:
     if not report.findings:
         return []
     note, lead = report.findings[0], line(("· ", "note"))
     if note.metric is None:  # Of the job, and so about something to do now.
-        return wrap(f"{note.message} {split_resume_line(note.advice)[0]}", width, "", lead, most=3)
-    return wrap(note.message, width, "dim", lead, most=1)
-
-
-def _advice(report: Report, cause: Finding) -> str:
-    """Without the command to resume with, and without what the line above it has said."""
-    advice, _ = split_resume_line(cause.advice)
-    said = rotation_warning(report.run, report.status, cause) or ""
-    return advice.removeprefix(said).strip()
+        text = f"{note.message} {split_resume_line(note.advice)[0]}"
+        return _at_least_the_start(text, width, "", lead, most)
+    return _at_least_the_start(note.message, width, "dim", lead, min(2, most))

@@ -1,0 +1,89 @@
+"""A run's starts in words, as a table and as JSON."""
+
+import time
+from typing import Any
+
+from tsmon.model.starts import Restart, Start, restarts_of, starts_of
+from tsmon.model.verdict import Report, State
+from tsmon.text.lines import BLANK, Line, line
+from tsmon.text.numbers import counted
+from tsmon.text.table import Heading, table
+
+_HEADINGS = (
+    Heading("START", right=True),
+    Heading("BEGAN", priority=3),
+    Heading("FROM", right=True),
+    Heading("TO", right=True),
+    Heading("LOST", priority=1, right=True),
+    Heading("ENDING", shrinks_to=12),
+)
+# A time beyond this is garbage, and the calendar would refuse it.
+_LATEST_TIME = 2**35
+_AFTER = {State.CRASHED: "a crash", State.FINISHED: "finishing"}
+
+
+def life_sentence(report: Report) -> str | None:
+    """The latest restart, if there was one that is worth a word."""
+    restarts = restarts_of(report)
+    if not restarts:
+        return None
+    latest = restarts[-1]
+    # People stop a script and start it afresh all day, and know it.
+    if not latest.is_resume and latest.before.ending is not State.CRASHED:
+        return None
+    sentence = _restart_in_words(latest)
+    if len(restarts) > 1:
+        lost = sum(restart.steps_lost or 0 for restart in restarts)
+        sentence += f" In all, {counted(len(restarts), 'restart')} lost {counted(lost, 'step')}."
+    return sentence
+
+
+def _restart_in_words(restart: Restart) -> str:
+    before, after = restart
+    words = f"Resumed from step {after.first_step}" if restart.is_resume else "Started again"
+    words += f" after {_AFTER.get(before.ending or State.STOPPED, 'a stop')}"
+    if before.last_step is not None:
+        words += f" at step {before.last_step}"
+    if restart.steps_lost:
+        words += f"; {counted(restart.steps_lost, 'step')} lost"
+    return f"{words}."
+
+
+def life_table(report: Report, width: int) -> list[Line]:
+    starts = starts_of(report)
+    lost = [*(restart.steps_lost for restart in restarts_of(report)), None]
+    rows = [
+        [line(str(number)), *_span_cells(start), _step(steps), _ending(start, report)]
+        for number, (start, steps) in enumerate(zip(starts, lost, strict=False), 1)
+    ]
+    return table(_HEADINGS, rows, width)
+
+
+def _span_cells(start: Start) -> list[Line]:
+    began = BLANK
+    if start.began_at is not None and 0 < start.began_at < _LATEST_TIME:
+        began = line((time.strftime("%b %d %H:%M", time.localtime(start.began_at)), "dim"))
+    return [began, _step(start.first_step), _step(start.last_step)]
+
+
+def _step(step: int | None) -> Line:
+    return BLANK if step is None else line(str(step))
+
+
+def _ending(start: Start, report: Report) -> Line:
+    if start.ending is None:
+        return line((report.status.state.value, "dim"))
+    if start.ending is State.CRASHED:
+        return line(("crashed", "error"), f": {start.cause}" if start.cause else "")
+    return line(start.ending.value)
+
+
+def attempts_fields(report: Report) -> list[dict[str, Any]]:
+    return [
+        {
+            "first_step": start.first_step,
+            "last_step": start.last_step,
+            "ending": start.ending.value if start.ending else None,
+        }
+        for start in starts_of(report)
+    ]
