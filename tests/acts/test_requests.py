@@ -10,7 +10,7 @@ from tsmon.acts.errors import NotDoneError
 from tsmon.acts.requests import request
 
 
-def live(run, control=True, ago=0):
+def live(run, *, control=True, ago=0):
     return RankFile(run, time.time() - 50 - ago, control=control).train(50)
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from tsmon.charts.chart import Chart, Trace, run_identity
 from tsmon.model.history import Column, Floats, History, Precision, unknown_times
 from tsmon.model.machine import CPU, MEMORY, STEP, Samples, gpu_series
+from tsmon.model.ranks import time_series
 from tsmon.model.run import Timeline
+from tsmon.recorder.names import TIME_USES
 
 _GIGABYTE = 1e9
 # Each chart's title, with the field of `Gpu` that it shows and that field's unit.
@@ -36,6 +38,22 @@ def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
     }
     charts = (_chart(title, seconds, lines) for title, lines in curves.items())
     return {chart.name: chart for chart in charts if chart.traces}
+
+
+@lru_cache(maxsize=2)
+def time_chart(time_spent: Samples, started_at: float) -> Chart:
+    """Where a recorded rank's time goes. A use that has taken next to none is left out."""
+    earlier = np.maximum(np.arange(len(time_spent.times)) - _SPEED_SAMPLES, 0)
+    so_far = {use: time_spent.figures[time_series(use)] for use in TIME_USES}
+    spent = {use: seconds - seconds[earlier] for use, seconds in so_far.items()}
+    with np.errstate(all="ignore"):
+        percents = {use: 100 * part / sum(spent.values()) for use, part in spent.items()}
+    lines = {f"{use} %": np.round(one) for use, one in percents.items() if (one >= 1).any()}
+    chart = _chart("time %", np.maximum(time_spent.times - started_at, 0), lines)
+    # The legend names the lines, so they need no digits.
+    traces = zip(chart.traces, lines, "●◆■○□◇", strict=False)
+    named = tuple(trace._replace(label=label, marker=marker) for trace, label, marker in traces)
+    return chart._replace(traces=named, overlay=False)
 
 
 def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:

@@ -1,6 +1,6 @@
 """Where the time of a recorded rank's latest steps goes."""
 
-from tsmon.model.ranks import Rank, time_series
+from tsmon.model.ranks import Rank, Ranks, time_series
 from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER, OTHER
 
 _WINDOW_SECONDS = 300
@@ -20,3 +20,8 @@ def step_shares(rank: Rank) -> dict[str, float]:
     seconds = {use: float(so_far[-1] - so_far[0]) for use, so_far in spent.items()}
     total = sum(seconds.values())
     return {use: part / total for use, part in seconds.items()} if total >= LEAST_SECONDS else {}
+
+
+def most_starved(ranks: Ranks) -> Rank:
+    """The slowest loader sets the pace of all ranks, and the others count the wait as compute."""
+    return max(ranks.ranks, key=lambda rank: step_shares(rank).get(DATA, 0))

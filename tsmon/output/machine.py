@@ -1,7 +1,12 @@
 """A job's process and GPUs, in lines of text."""
 
+import math
+
+from tsmon.health.time_shares import most_starved, step_shares
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
+from tsmon.model.ranks import PEAK_GPU_MEMORY, Ranks
+from tsmon.model.run import Run
 from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.text.numbers import counted, size
 from tsmon.text.table import Heading, table
@@ -16,19 +21,44 @@ _HEADINGS = (
 )
 
 
-def machine_lines(job: Job, usage: Usage | None, width: int) -> list[Line]:
-    facts = [f"{job.name} on {job.process.host}", counted(len(job.ranks), "rank")]
-    if job.ended_at is not None:
-        facts.append("ended")
-    elif usage and usage.memory_bytes is not None and usage.memory_limit_bytes:
-        facts.append(f"CPU {usage.cpu_percent:.0f}%")
-        facts.append(f"memory {size(usage.memory_bytes)} of {size(usage.memory_limit_bytes)}")
-    if not job.certain:
+def machine_lines(run: Run, width: int) -> list[Line]:
+    """Empty if the run has neither a job on this host nor a recorder."""
+    job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
+    if job:
+        facts = [f"{job.name} on {job.process.host}", counted(len(job.ranks), "rank")]
+        has_ended = job.ended_at is not None
+    elif ranks:
+        facts = [f"recorded on {run.host or 'another host'}", counted(ranks.first.ranks, "rank")]
+        has_ended = ranks.first.has_ended or run.is_alive is False
+    else:
+        return []
+    facts += ["ended"] if has_ended else _load(usage)
+    if job and not job.certain:
         facts.append("only a guess ties it to this run")
     lines = wrap(" · ".join(facts), width)
-    if usage and usage.gpus:
+    if ranks:
+        lines += _recorded(ranks, width)
+    if usage and usage.gpus and not has_ended:
         lines += table(_HEADINGS, [_gpu_cells(gpu) for gpu in usage.gpus], width)
     return lines
+
+
+def _load(usage: Usage | None) -> list[str]:
+    if usage is None or usage.memory_bytes is None or usage.cpu_percent is None:
+        return []
+    limit = f" of {size(usage.memory_limit_bytes)}" if usage.memory_limit_bytes else ""
+    return [f"CPU {usage.cpu_percent:.0f}%", f"memory {size(usage.memory_bytes)}{limit}"]
+
+
+def _recorded(ranks: Ranks, width: int) -> list[Line]:
+    facts = []
+    if shares := step_shares(most_starved(ranks)):
+        parts = (f"{share:.0%} {use}" for use, share in shares.items())
+        facts.append(f"a step is {', '.join(parts)}")
+    peaks = [rank.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for rank in ranks.ranks]
+    if peak := max(filter(math.isfinite, peaks), default=0):
+        facts.append(f"peak GPU memory {size(int(peak))}")
+    return wrap(" · ".join(facts), width) if facts else []
 
 
 def _gpu_cells(gpu: Gpu) -> list[Line]:

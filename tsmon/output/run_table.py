@@ -7,10 +7,12 @@ from pathlib import Path
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import Series
 from tsmon.model.machine import Usage
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.starts import restarts_of
 from tsmon.model.verdict import SYMBOLS, Report, State
 from tsmon.query.fields import hyperparameters, value_of, varied
+from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
 from tsmon.text.numbers import counted, duration, number, speed
 from tsmon.text.sparkline import sparkline
@@ -160,7 +162,10 @@ def state_word(report: Report) -> str:
 def _state(report: Report) -> Line:
     if report.run.loading:
         return line(("loading", "dim"))
-    return line((state_word(report), _state_style(report)))
+    word, ranks = state_word(report), report.run.find(Ranks)
+    if word == State.RUNNING and ranks and ranks.phase in (EVALUATING, SAVING):
+        word = ranks.phase
+    return line((word, _state_style(report)))
 
 
 def _state_style(report: Report) -> str:

@@ -16,9 +16,11 @@ from tsmon.alerts.tracker import Tracker
 from tsmon.model.verdict import Snapshot
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
+from tsmon.text.lines import BLANK
 from tsmon.text.numbers import counted
 from tsmon.text.safe import safe
 from tsmon.ui import keys
+from tsmon.ui.deeds import DeedEnded
 from tsmon.ui.frames import FrugalApp
 from tsmon.ui.ordered import OrderedApp
 from tsmon.ui.pages.overview import Overview
@@ -168,6 +170,11 @@ class WatchApp(OrderedApp, FrugalApp):
 
     def on_task_failed(self, message: TaskFailed) -> None:
         self._toast(safe(message.reason), grave=True)
+
+    def on_deed_ended(self, message: DeedEnded) -> None:
+        self.session.notice = BLANK
+        self._toast(safe(message.text), grave=message.has_failed)
+        self.redraw()
 
     def on_monitor_failed(self, message: MonitorFailed) -> None:
         self._handle_exception(message.error)

@@ -61,7 +61,7 @@ _SPELLINGS = {
     "pagedown": "PgDn",
     "home": "Home",
     "end": "End",
-    **{f"ctrl+{letter}": f"Ctrl+{letter.upper()}" for letter in "bcflpz"},
+    **{f"ctrl+{letter}": f"Ctrl+{letter.upper()}" for letter in "bcfklpz"},
 }
 
 SECTIONS = {
@@ -93,6 +93,11 @@ SECTIONS = {
         Key({"e": 0}, "explain", "explain the finding; without one, list the rules", "e explain"),
         Key({"y": 0}, "copy_path", "copy the run's or checkpoint's path", "y copy path"),
         Key({"Y": 0}, "copy_diagnosis", "copy the diagnosis as plain text", "Y copy"),
+    ),
+    "Acting, after a question": (
+        Key({"ctrl+k": 0}, "keep", "keep the selected or last healthy checkpoint", "Ctrl+K keep"),
+        Key({"S": 0}, "save", "ask the job to save now"),
+        Key({"X": 0}, "stop", "ask it to save and stop"),
     ),
     "Charts": (
         Key({"f": 0}, "fill", "fill the screen with the chart, and back", "f full"),
@@ -148,6 +153,8 @@ _BRIEFS = {
     "explain": "explain the flag or rules",
     "copy_path": "copy the path",
     "copy_diagnosis": "copy the diagnosis",
+    "keep": "keep a checkpoint",
+    "stop": "save and stop the job",
     "fill": "one chart, full screen",
     "cursor": "move the cursor",
     "point": "cursor by one point",

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, run_rule
-from tsmon.health.time_shares import LEAST_SECONDS, step_shares
+from tsmon.health.time_shares import LEAST_SECONDS, most_starved, step_shares
 from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
 from tsmon.model.machine import STEP, Usage, gpu_series
@@ -54,8 +54,7 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
 
 
 def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Sign]:
-    # The slowest loader sets the pace of all ranks.
-    share = max(step_shares(rank).get(DATA, 0) for rank in ranks.ranks)
+    share = step_shares(most_starved(ranks)).get(DATA, 0)
     if share >= DATA_SHARE:
         yield Sign.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
 

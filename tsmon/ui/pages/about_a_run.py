@@ -4,14 +4,14 @@ from tsmon.model.verdict import Finding
 from tsmon.output.diagnosis import diagnosis
 from tsmon.text.lines import line, plain
 from tsmon.ui import keys
-from tsmon.ui.pages.page import Page
+from tsmon.ui.pages.acting import Acting
 from tsmon.ui.pages.text import explanation
 
 # So wide that no sentence of a copied text is broken.
 _UNWRAPPED = 10_000
 
 
-class AboutARun(Page):
+class AboutARun(Acting):
     BINDINGS = keys.bindings("mark", "explain", "copy_path", "copy_diagnosis")
 
     @property

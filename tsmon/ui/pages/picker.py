@@ -74,7 +74,7 @@ class Picker(Page, ModalScreen[None]):
         self._header = Caption(session, self._header_lines)
         self._question = self.prompt = Prompt(
             session,
-            label=f"{title}: ",
+            label=f"{title} " if title.endswith("?") else f"{title}: ",
             hint="↑↓ choose  Enter accept  Esc cancel",
             change=self._narrow,
         )

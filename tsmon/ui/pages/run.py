@@ -5,6 +5,7 @@ from importlib import import_module
 
 from textual.app import ComposeResult
 
+from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Finding, Report
 from tsmon.output.run_table import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
@@ -68,6 +69,11 @@ class RunPage(AboutARun):
     @property
     def finding(self) -> Finding | None:
         return self._tab.finding if self.report else None
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        checkpoints = self.report.run.checkpoints if self.report else ()
+        return next((one for one in checkpoints if one.path == self._tab.path), None)
 
     @property
     def shows_charts(self) -> bool:

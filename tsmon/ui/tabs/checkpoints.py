@@ -13,7 +13,7 @@ from tsmon.ui.widgets.scrolling import RowList
 
 class CheckpointsTab(RunTab, RowList):
     BINDINGS = keys.bindings("open")
-    HINTS = ("copy_path", "open")
+    HINTS = ("copy_path", "open", "keep")
     FROM_END = True
 
     @property

@@ -6,12 +6,16 @@ from dataclasses import replace
 from textual.geometry import Offset, Region
 
 from tsmon.charts.chart import Chart
-from tsmon.charts.machine import machine_charts
+from tsmon.charts.machine import machine_charts, time_chart
 from tsmon.charts.view import View
+from tsmon.health.time_shares import most_starved
 from tsmon.model.job import Job
 from tsmon.model.machine import Usage
+from tsmon.model.ranks import Ranks
+from tsmon.model.verdict import State
 from tsmon.output.machine import machine_lines
-from tsmon.text.lines import Line
+from tsmon.output.stacks import stack_lines
+from tsmon.text.lines import BLANK, Line
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab, remark
 from tsmon.ui.widgets.chart_grid import ChartGrid
@@ -19,7 +23,7 @@ from tsmon.ui.widgets.panel import indented
 
 _NO_JOB = (
     "No job of yours on this host is known to write this run. Its CPU, memory and GPUs show here "
-    "while it trains on the machine that tsmon runs on."
+    "while it trains on the machine that tsmon runs on, or anywhere under `tsmon run`."
 )
 
 
@@ -44,11 +48,15 @@ class MachineTab(RunTab, ChartGrid):
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
         run = self.report.run
-        job = run.find(Job)
-        if job is None:
+        text = machine_lines(run, width - 2)
+        if not text:
             whereabouts = f"It was last seen on {run.host}. " if run.host else ""
             return remark(whereabouts + _NO_JOB, width)
-        text = [] if self.full else machine_lines(job, run.find(Usage), width - 2)
+        if self.full:
+            text = []
+        elif stacks := self._stacks(width - 2, height - len(text) - 1):
+            self.boxes = {}
+            return list(map(indented, [*text, BLANK, *stacks]))
         charts = self.draw_charts(Region(0, len(text), width, height - len(text)))
         return [*map(indented, text), *charts]
 
@@ -65,7 +73,20 @@ class MachineTab(RunTab, ChartGrid):
         self.action_fill()
 
     def _charts(self) -> dict[str, Chart]:
-        job, usage = self.report.run.find(Job), self.report.run.find(Usage)
-        if job is None or usage is None:
+        run = self.report.run
+        job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
+        if usage is None or not len(usage.samples.times):
             return {}
-        return machine_charts(usage.samples, job.started_at)
+        started_at = job.started_at if job else float(usage.samples.times[0])
+        charts = machine_charts(usage.samples, started_at)
+        time_spent = most_starved(ranks).time_spent if ranks else None
+        if time_spent is None or len(time_spent.times) < 2:
+            return charts
+        chart = time_chart(time_spent, started_at)
+        return {chart.name: chart, **charts} if chart.traces else charts
+
+    def _stacks(self, width: int, height: int) -> list[Line]:
+        """They take the charts' place once the job stands still for longer than it should."""
+        ranks, status = self.report.run.find(Ranks), self.report.status
+        is_stuck = status.is_silent or status.state in (State.HUNG, State.STOPPED)
+        return stack_lines(ranks, width, height) if ranks and is_stuck else []
