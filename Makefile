@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer lint docs soak fuzz bench accuracy
+.PHONY: run test test-trainer lint docs soak fuzz bench bench-recorder accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -29,12 +29,16 @@ soak: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet 'atheris>=3,<4'
-	set -e; for target in state arguments tfevents jsonl console pane run_filter; do \
+	set -e; for target in state arguments tfevents jsonl recording console pane run_filter; do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
 	done
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.speed $(CASES)
+
+bench-recorder: $(VENV)/.trainer
+	$(BIN)/python -m benchmarks.recorder
+	$(BIN)/torchrun --standalone --nproc_per_node 2 -m benchmarks.recorder
 
 accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.accuracy $(RUNS)

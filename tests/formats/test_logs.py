@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 
 from tests.builders import SAMPLES, crash_of, entries, read_all, read_one, steps, write_console
 from tests.formats.parsing import parse, summary
+from tests.recorder.files import STORED
 from tsmon import limits
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_dicts import _any_dict, _flat_dict
 from tsmon.formats.entries import to_number
 from tsmon.formats.jsonl import JsonlParser
+from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.tfevents import EventsParser
 
 RUN = SAMPLES / "oom_crash"
@@ -38,8 +40,9 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "t.py", line 1, in <modu
         (ConsoleParser, (RUN / "train.log").read_bytes()),
         (EventsParser, next(RUN.glob("runs/*/events*")).read_bytes()),
         (JsonlParser, FACTORY.encode()),
+        (RecorderParser, next(STORED.glob("_tsmon/*rank0.jsonl")).read_bytes()),
     ],
-    ids=["console", "tfevents", "jsonl"],
+    ids=["console", "tfevents", "jsonl", "recording"],
 )
 @given(shares=st.lists(st.floats(0, 1), max_size=8))
 def test_a_cut_line_or_record_waits_for_its_rest(kind, data, shares):

@@ -8,20 +8,26 @@ from functools import cache
 from pathlib import Path
 
 from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
+from tests.recorder.files import STORED
+from tsmon.charts.machine import time_chart
 from tsmon.demo.writer import event_record, framed
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.pane import PaneParser
 from tsmon.formats.pane_text import Transcript
+from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
 from tsmon.health.judge import judge
+from tsmon.model.ranks import Ranks
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Origin
 from tsmon.monitor.load import load
 from tsmon.output.document import document
+from tsmon.output.machine import machine_lines
+from tsmon.output.stacks import stack_lines
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.runs.assemble import assemble
@@ -43,6 +49,7 @@ def carry_through(**readings):
     report = judge(assemble(Group(PLACE, "run", **readings), {}), 2e9)
     assert not report.run.problems, report.run.problems
     document([report], [], 2e9)
+    return report
 
 
 def state(data):
@@ -91,6 +98,20 @@ def jsonl(data):
     feed(JsonlParser("trainer_log.jsonl"), data)
 
 
+def recording(data):
+    feed(RecorderParser("_tsmon-1-1-rank0.jsonl"), data)
+    ranks = [RecorderParser("rank0"), RecorderParser("rank1")]
+    for parser, own in zip(ranks, data.partition(b"\f")[::2], strict=True):
+        parser.feed(own)
+    if logs := [read_from(one.name, one.recordings()) for one in ranks if one.recordings()]:
+        run = carry_through(logs=logs).run
+        machine_lines(run, 80)
+        if recorded := run.find(Ranks):
+            stack_lines(recorded, 80, 20)
+            if recorded.first.time_spent.figures:
+                time_chart(recorded.first.time_spent, 0)
+
+
 def console(data):
     feed(ConsoleParser("train.log"), data)
     output, errors = ConsoleParser("train.out"), ConsoleParser("train.err")
@@ -135,6 +156,11 @@ def made_up_consoles():
     ]
 
 
+def one_of_each_type(path):
+    by_type = {line.split(b",")[0]: line for line in path.read_bytes().splitlines(keepends=True)}
+    return b"".join(by_type.values())
+
+
 def seeds():
     crashed = SAMPLES / "oom_crash"
     log = (crashed / "train.log").read_bytes()
@@ -157,6 +183,7 @@ def seeds():
         b'{"loss": 1.2, "epoch": 0.2, "global_step/max_steps": "7/9", '
         b'"elapsed_time": "1m 3s", "a": {"b": 1}}\n'
     )
+    recorded = [one_of_each_type(path) for path in sorted(STORED.glob("_tsmon/*"))]
     return {
         state: [
             saved,
@@ -166,6 +193,7 @@ def seeds():
         arguments: [pickled, (crashed / "checkpoint-100/training_args.bin").read_bytes()],
         tfevents: [written],
         jsonl: [lines],
+        recording: [*recorded, b"\f".join(recorded)],
         console: [
             log[:1200],
             log[-1800:],

@@ -2,10 +2,13 @@
 
 import json
 import os
+from pathlib import Path
 
 from tests.builders import entries
 from tsmon.recorder.names import TIME_USES
 
+STORED = Path(__file__).with_name("version_1")
+"""From a real job on two ranks. It must open in every release, so it is never written again."""
 SITE = "/opt/venv/lib/python3.12/site-packages"
 IN_THE_TRAINER = [
     ["/home/me/train.py", 70, "<module>"],

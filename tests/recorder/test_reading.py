@@ -5,7 +5,10 @@ import time
 import pytest
 
 from tests.builders import THEN, entries, read_one, rules, save, steps, write_console
-from tests.recorder.files import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, RankFile
+from tests.recorder.files import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, STORED, RankFile
+from tsmon.health.standstill import whereabouts
+from tsmon.health.time_shares import step_shares
+from tsmon.model.ranks import Ranks
 from tsmon.output.diagnosis import progress
 
 OOM = (
@@ -192,3 +195,25 @@ def test_a_later_version_is_named_and_read_as_far_as_it_can_be(tmp_path):
     report = read_one(tmp_path)
     assert steps(report) == [10, 20, 30]
     assert "version 2" in report.run.problems[0].message
+
+
+def test_a_stored_recording_of_version_1_opens_whole():
+    report = read_one(STORED)
+    run, ranks = report.run, report.run.find(Ranks)
+    assert (report.status.state, run.step, run.max_steps, run.problems) == ("stopped", 47, 1000, ())
+    assert (run.host, run.arguments["logging_steps"], len(ranks.ranks)) == ("node-2", 10, 2)
+    assert steps(report) == steps(report, "grad_norm") == [10, 20, 30, 40]
+    assert run.metrics["grad_norm"].values[-1] == 0.5838873982429504
+    assert rules(report)["nan-loss"].first_step == 15
+    assert "by request" in rules(report)["run-stopped"].message
+    assert (ranks.first.replies, ranks.first.last_reply.step) == (2, 47)
+    assert step_shares(ranks.first).keys() == {"data", "compute", "optimizer", "other"}
+
+
+def test_the_stacks_of_a_stored_recording_name_its_sleeping_loader(tmp_path):
+    (tmp_path / "_tsmon").mkdir()
+    for stored in STORED.glob("_tsmon/*"):
+        before, stack, after = stored.read_text().rpartition('{"type": "stack"')
+        (tmp_path / "_tsmon" / stored.name).write_text(before + stack + after.splitlines()[0])
+    where = "rank 1, which is in its data loader, at train.py:36 in __getitem__"
+    assert where in whereabouts(read_one(tmp_path).run)

@@ -91,15 +91,15 @@ def project(tmp_path):
 
 
 def resumes(project, launcher, checkpoint):
-    """Ten more steps from a checkpoint, with real losses."""
+    """Ten more steps with real losses, from the checkpoint of a run that logs every five."""
     step = json.loads((checkpoint / "trainer_state.json").read_text())["global_step"]
     project.order("99999")
-    flags = f"--resume_from_checkpoint {checkpoint} --max_steps {step + 10} --logging_steps 1"
+    flags = f"--resume_from_checkpoint {checkpoint} --max_steps {step + 10}"
     project.completes(project.start(f"tsmon run --control -- {launcher}", flags))
     report = read_one(project.run)
     assert (report.status.state, report.run.step) == ("finished", step + 10)
-    assert steps(report)[-10:] == list(range(step + 1, step + 11))
-    assert (report.run.metrics["loss"].values[-10:] > 0).all()
+    assert steps(report) == list(range(5, step + 11, 5))
+    assert (report.run.metrics["loss"].values > 0).all()
     return report
 
 
@@ -166,9 +166,8 @@ def test_a_slow_loader_is_flagged_with_its_share(project):
 @slow
 def test_twenty_saves_and_a_stop_on_two_ranks(project, tsmon):
     project.order("99999")
-    job = project.start(
-        f"tsmon run --control -- {TORCHRUN}", "--max_steps 99999 --save_steps 99999"
-    )
+    flags = "--max_steps 99999 --save_steps 99999 --logging_steps 5"
+    job = project.start(f"tsmon run --control -- {TORCHRUN}", flags)
     with project.watched() as until:
         until(lambda report: report.run.step)
         results = [tsmon(command, project.run) for command in ["save"] * 20 + ["stop"]]

@@ -13,7 +13,9 @@ async def test_the_machine_tab_says_where_the_time_of_a_far_job_goes(tmp_path):
     file = RankFile(tmp_path / "far", time.time() - 100).train(100, data=0.3, gpu=GPU)
     async with watching(tmp_path, (100, 30)) as screen:
         await screen.press("enter", "8")
-        await screen.shows("recorded on node-2", "a step is 30% data, 70% compute", "H100")
+        await screen.shows(
+            "recorded on node-2", "on average a step is 30% data, 70% compute", "H100"
+        )
         await screen.shows("peak GPU memory 58", "data % 30", "compute % 70", "GPU %")
         file.enter("evaluating")
         await screen.press("escape")

@@ -22,6 +22,10 @@ _GPU_CHARTS = {
 }
 # A step can take longer than a sample, so the speed is taken over several.
 _SPEED_SAMPLES = 5
+# And so are the shares of time.
+_SHARE_SECONDS = 12
+_LEAST_PERCENT = 4
+_USE_MARKERS = "●◆■○□◇"
 
 
 @lru_cache(maxsize=2)  # The painter knows a chart by the identity of its series.
@@ -43,17 +47,20 @@ def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
 @lru_cache(maxsize=2)
 def time_chart(time_spent: Samples, started_at: float) -> Chart:
     """Where a recorded rank's time goes. A use that has taken next to none is left out."""
-    earlier = np.maximum(np.arange(len(time_spent.times)) - _SPEED_SAMPLES, 0)
+    times = time_spent.times
+    earlier = np.maximum(np.searchsorted(times, times - _SHARE_SECONDS) - 1, 0)
     so_far = {use: time_spent.figures[time_series(use)] for use in TIME_USES}
     spent = {use: seconds - seconds[earlier] for use, seconds in so_far.items()}
     with np.errstate(all="ignore"):
-        percents = {use: 100 * part / sum(spent.values()) for use, part in spent.items()}
-    lines = {f"{use} %": np.round(one) for use, one in percents.items() if (one >= 1).any()}
-    chart = _chart("time %", np.maximum(time_spent.times - started_at, 0), lines)
-    # The legend names the lines, so they need no digits.
-    traces = zip(chart.traces, lines, "●◆■○□◇", strict=False)
-    named = tuple(trace._replace(label=label, marker=marker) for trace, label, marker in traces)
-    return chart._replace(traces=named, overlay=False)
+        percents = {use: np.round(100 * one / sum(spent.values())) for use, one in spent.items()}
+    shown = {use: one for use, one in percents.items() if (one >= _LEAST_PERCENT).any()}
+    chart = _chart("time %", np.maximum(times - started_at, 0), shown)
+    traces = []
+    for trace, use in zip(chart.traces, shown, strict=True):
+        place = TIME_USES.index(use)  # A use keeps its looks, whichever others are shown.
+        _, style = run_identity(place)
+        traces.append(trace._replace(label=f"{use} %", style=style, marker=_USE_MARKERS[place]))
+    return chart._replace(traces=tuple(traces), overlay=False)
 
 
 def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:

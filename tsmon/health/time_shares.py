@@ -5,6 +5,8 @@ from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER, OTHER
 
 _WINDOW_SECONDS = 300
 LEAST_SECONDS = 10
+# Ranks are sampled at other times, so their shares always differ a little.
+_CLEARLY_MORE = 0.15
 _STEP_USES = (DATA, COMPUTE, OPTIMIZER, OTHER)
 
 
@@ -22,6 +24,12 @@ def step_shares(rank: Rank) -> dict[str, float]:
     return {use: part / total for use, part in seconds.items()} if total >= LEAST_SECONDS else {}
 
 
-def most_starved(ranks: Ranks) -> Rank:
-    """The slowest loader sets the pace of all ranks, and the others count the wait as compute."""
-    return max(ranks.ranks, key=lambda rank: step_shares(rank).get(DATA, 0))
+def data_share(rank: Rank) -> float:
+    return step_shares(rank).get(DATA, 0)
+
+
+def telling_rank(ranks: Ranks) -> Rank:
+    """The first, unless another's loader is slower: the first counts that wait as compute."""
+    slowest = max(ranks.ranks, key=data_share)
+    is_slower = data_share(slowest) - data_share(ranks.first) > _CLEARLY_MORE
+    return slowest if is_slower else ranks.first

@@ -2,7 +2,7 @@
 
 import math
 
-from tsmon.health.time_shares import most_starved, step_shares
+from tsmon.health.time_shares import step_shares, telling_rank
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import PEAK_GPU_MEMORY, Ranks
@@ -52,10 +52,12 @@ def _load(usage: Usage | None) -> list[str]:
 
 def _recorded(ranks: Ranks, width: int) -> list[Line]:
     facts = []
-    if shares := step_shares(most_starved(ranks)):
+    rank = telling_rank(ranks)
+    if shares := step_shares(rank):
         parts = (f"{share:.0%} {use}" for use, share in shares.items())
-        facts.append(f"a step is {', '.join(parts)}")
-    peaks = [rank.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for rank in ranks.ranks]
+        whose = "" if rank is ranks.first else f" of rank {rank.number}"
+        facts.append(f"on average a step{whose} is {', '.join(parts)}")
+    peaks = [one.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for one in ranks.ranks]
     if peak := max(filter(math.isfinite, peaks), default=0):
         facts.append(f"peak GPU memory {size(int(peak))}")
     return wrap(" · ".join(facts), width) if facts else []

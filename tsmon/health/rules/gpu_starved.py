@@ -3,14 +3,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.rule import Sign, run_rule
-from tsmon.health.time_shares import LEAST_SECONDS, most_starved, step_shares
+from tsmon.health.time_shares import LEAST_SECONDS, data_share
 from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
 from tsmon.model.machine import STEP, Usage, gpu_series
 from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.verdict import State, Status
-from tsmon.recorder.names import DATA
 
 # Utilisation is the share of up to a second in which a kernel ran, so one sample says little.
 WINDOW_SECONDS = 300
@@ -54,7 +53,7 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
 
 
 def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Sign]:
-    share = step_shares(most_starved(ranks)).get(DATA, 0)
+    share = max(map(data_share, ranks.ranks))  # The slowest loader sets the pace of all ranks.
     if share >= DATA_SHARE:
         yield Sign.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
 

@@ -8,7 +8,7 @@ from textual.geometry import Offset, Region
 from tsmon.charts.chart import Chart
 from tsmon.charts.machine import machine_charts, time_chart
 from tsmon.charts.view import View
-from tsmon.health.time_shares import most_starved
+from tsmon.health.time_shares import telling_rank
 from tsmon.model.job import Job
 from tsmon.model.machine import Usage
 from tsmon.model.ranks import Ranks
@@ -79,7 +79,7 @@ class MachineTab(RunTab, ChartGrid):
             return {}
         started_at = job.started_at if job else float(usage.samples.times[0])
         charts = machine_charts(usage.samples, started_at)
-        time_spent = most_starved(ranks).time_spent if ranks else None
+        time_spent = telling_rank(ranks).time_spent if ranks else None
         if time_spent is None or len(time_spent.times) < 2:
             return charts
         chart = time_chart(time_spent, started_at)
