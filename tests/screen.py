@@ -50,6 +50,11 @@ class Screen:
     def row(self, text):
         return next((row for row in self.rows if text in row), "")
 
+    @property
+    def choice(self):
+        """A picker's highlighted row, which lies below that of the page."""
+        return next(row for row in reversed(self.rows) if "▶" in row)
+
     def place_of(self, text):
         row = self.row(text)
         return row.index(text), self.rows.index(row)

@@ -1,7 +1,6 @@
-"""The completions tab. tests/data/completions holds files that TRL wrote."""
+"""The completions tab. tests/data/grpo holds files that TRL wrote."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pyarrow
@@ -16,7 +15,7 @@ from tsmon.sources.completions import CompletionsFolder
 from tsmon.storage.store import Store
 from tsmon.ui.tabs import completions as tab
 
-REAL = Path(__file__).parents[1] / "data" / "completions"
+REAL = Path(__file__).parents[1] / "data" / "grpo"
 
 
 @pytest.fixture
@@ -36,22 +35,21 @@ def listing(run):
     return list(CompletionsFolder(run, Store()).listings())[-1]
 
 
-async def test_an_empty_answer_that_earns_reward_is_three_keys_away(run):
-    shutil.copytree(REAL, run / "completions", dirs_exist_ok=True)
-    async with watching(run) as screen:
+async def test_an_empty_answer_that_earns_reward_is_three_keys_away():
+    async with watching(REAL) as screen:
         await screen.press("9")
-        await screen.shows("1/16")
+        await screen.shows("1/48")
         assert screen.row("STEP").split()[:6] == [
             "STEP",
             "REWARD",
             "correct",
             "brevity",
             "ADV",
-            "CHARS",
+            "PROMPT",
         ]
         assert "(empty)" not in screen.row("▶")
         await screen.press("s", "enter")
-        assert re.search(r" 0\.5 +0 +0\.5 .* 0 .*\(empty\)", screen.row("▶"))
+        assert re.search(r" 0\.5 +0 +0\.5 .*\(empty\)", screen.row("▶"))
 
 
 async def test_new_files_show_and_the_selection_keeps_to_its_completion(run):
@@ -92,7 +90,7 @@ async def test_a_cut_file_is_named_beside_the_others(run):
     cut.write_bytes(cut.read_bytes()[:-20])
     async with watching(run, (120, 24)) as screen:
         await screen.press("9")
-        await screen.shows("sound", "completions_00020.parquet: not a whole parquet file")
+        await screen.shows("sound", "00020.parquet: not a whole parquet file")
 
 
 async def test_an_empty_tab_says_what_would_fill_it(run, monkeypatch):

@@ -53,8 +53,8 @@ async def test_a_root_that_appears_later_or_is_made_again_is_found(tmp_path):
 
 
 async def test_rotation_keeps_the_history_on_screen(tmp_path):
-    save(tmp_path, entries(100))
-    last = save(tmp_path, entries(200))
+    save(tmp_path / "run", entries(100))
+    last = save(tmp_path / "run", entries(200))
     async with watching(tmp_path) as screen:
         shutil.rmtree(last)
         await screen.shows("step 200 of 1000", "no longer on disk")
@@ -86,7 +86,7 @@ async def test_a_folder_that_hangs_holds_up_neither_the_others_nor_the_keys(tmp_
         async with watching(tmp_path, store=Hanging(), overdue=0.2) as screen:
             await screen.shows("2 runs", "no answer for 0.2 s")
             save(tmp_path / "two", entries(200))
-            await screen.shows("200/1000")
+            await screen.until(lambda: "20%" in screen.row("two"))
             await screen.press("5")
             await screen.shows("CHECKPOINT")
             screen.send("q")

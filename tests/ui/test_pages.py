@@ -113,11 +113,11 @@ async def test_a_picker_narrows_moves_and_cancels(tmp_path):
     save(tmp_path, entries(100, **{"[/x] \x1b[31m": lambda *_: 1}))
     async with watching(tmp_path) as screen:
         await screen.press("C", *"[/")
-        assert "[/x] \\x1b[31m  last value" in screen.row("▶")
+        assert "[/x] \\x1b[31m  last value" in screen.choice
         await screen.press("z")
         await screen.shows("Nothing matches.")
         await screen.press("enter", "C", *"loss", "down", "down")
-        assert "best:loss" in screen.row("▶")
+        assert "best:loss" in screen.choice
         await screen.press("escape")
         assert "best:loss" not in screen.text
         await screen.press("C", *"loss", "down", "enter")

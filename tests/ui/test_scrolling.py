@@ -71,13 +71,13 @@ async def test_a_long_line_of_the_log_and_the_lines_that_follow(tmp_path):
         await screen.shows("one more line")
 
 
-async def test_the_help_to_its_last_rule():
+async def test_the_help_to_its_last_line():
     async with watching(NAN_HIDDEN, TINY) as screen:
         await screen.press("?")
         assert re.search(r"↓ 11/\d+", screen.rows[-2])
         seen = await read_through(screen, "pagedown", top=0)
-        assert "suspend;" in seen
-        assert "disk-filling" in seen
+        assert "Ctrl+Zsuspend" in seen
+        assert "zoomsachart." in seen
         assert "↓ " not in screen.rows[-2]
 
 
@@ -118,7 +118,7 @@ async def test_the_last_choice_of_a_picker_and_the_last_column_of_the_history():
     async with watching(NAN_HIDDEN, TINY) as screen:
         await screen.press("s")
         await read_through(screen, "pagedown")
-        assert re.search(r"(\d+)/\1\b", screen.rows[0])
-        assert screen.row("▶") == screen.rows[-2]
+        assert re.search(r"(\d+)/\1\b", screen.row("─ Sort by"))
+        assert screen.choice == screen.rows[-2]
         await screen.press("escape", "3")
         assert "eval_steps_per_second" in await read_through(screen, "right")

@@ -68,7 +68,7 @@ async def test_pick_the_best_of_a_sweep_and_see_which_hyperparameter_made_it(tmp
         await screen.press("enter", "s")
         await screen.type("best:eval_loss")
         await screen.press("enter")
-        assert re.findall(r"trial-\d+", screen.text) == ["trial-17", "trial-18", "trial-19"]
+        assert re.findall(r"● (trial-\d+)", screen.text) == ["trial-17", "trial-18", "trial-19"]
         assert "1.413" in screen.row("trial-17")
 
 
@@ -158,9 +158,10 @@ async def test_the_mouse_selects_points_and_zooms():
 async def test_the_mouse_chooses_a_tab_a_row_and_a_choice():
     async with watching(SAMPLES / "nan_hidden") as screen:
         await screen.press("s")
-        await screen.mouse((10, 10), events.MouseScrollDown)
-        assert "name" in screen.row("▶")
-        await screen.click(screen.place_of("grad_norm"))
+        await screen.mouse(screen.place_of("urgency"), events.MouseScrollDown)
+        assert "name" in screen.choice
+        await screen.type("grad")
+        await screen.click(screen.place_of("last value"))
         assert "grad_norm▴" in screen.row("STATE")
         await screen.press("enter")
         await screen.click(screen.place_of("ckpts"))
@@ -255,7 +256,7 @@ async def test_the_demo_goes_wrong_in_four_ways_within_half_a_minute(tmp_path):
             "diverging-loss",
             "run-crashed",
             "overfitting",
-            "6 runs · 3 errors · 1 warning",
+            "8 runs · 3 errors · 1 warning",
         )
 
 

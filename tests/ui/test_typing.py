@@ -23,7 +23,7 @@ def terminal(tmp_path):
 
 def test_a_key_is_answered(terminal):
     terminal.send(b"?")
-    terminal.shows("previous or next run, row or chart")
+    terminal.shows("next tab or chart")
     terminal.send(b"?")
     terminal.shows("3 runs")
     terminal.send(b"j")
@@ -35,7 +35,7 @@ def test_a_key_is_answered(terminal):
     [
         (f"/qwen{ENTER}", ["/qwen: 1", "▶● qwen", "Enter open"]),
         (f"/qwex{BACKSPACE}n{ENTER}{ENTER}", ["● qwen", "1 charts"]),
-        (f"sloss{ENTER}", ["LOSS▴", "Enter open"]),
+        (f"sloss{ENTER}", ["TRAIN▴", "Enter open"]),
         (f"sname{ENTER}rg", ["RUN▾", "▶● qwen"]),
         (f"{ENTER}4e", ["Stays quiet on"]),
         (f"{DOWN}{DOWN}2j{ENTER}", ["● qwen", "╭ grad_norm", "chart 2/3"]),

@@ -21,7 +21,7 @@ def places(reports: Sequence[Report]) -> dict[Path, int]:
         if best := run.curves.best:
             score = -run.curves.direction(best.metric) * best.value
             sweeps[_sweep_of(report, best.metric)].append((score, run.path))
-    found = {}
+    found: dict[Path, int] = {}
     for sweep in sweeps.values():
         scores = sorted({score for score, _ in sweep})
         if len(scores) > 1:

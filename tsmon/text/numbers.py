@@ -52,7 +52,8 @@ def duration(seconds: float) -> str:
 
 def speed(steps_per_second: float) -> str:
     if steps_per_second >= 1:
-        return f"{number(steps_per_second, 2)} steps/s"
+        rate = number(steps_per_second, 2)
+        return "1 step/s" if rate == "1" else f"{rate} steps/s"
     return f"{number(1 / steps_per_second, 2)} s/step"
 
 

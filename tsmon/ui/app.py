@@ -202,7 +202,9 @@ class WatchApp(OrderedApp, FrugalApp):
         self._redraw_due = False
         if self._latest is not self.session.snapshot:
             self.session.take(self._latest)
-        self.page.redraw()
+        for screen in self.screen_stack:
+            if isinstance(screen, Page) and screen.is_current:
+                screen.redraw()
         self._remember()
         report = self.page.report
         self._monitor.focus(report.run.path if report else None)

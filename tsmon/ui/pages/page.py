@@ -33,6 +33,8 @@ class Page(Screen[None], inherit_bindings=False):
 
     BINDINGS = keys.bindings("move", "page", "edge", "back")
 
+    COVERS = True
+    """Whether it hides all of the page that it was opened from."""
     BLANK = True  # Its widgets cover it, so it need not be painted with care.
     # Textual would lay the page out a second time, once it has measured it.
     virtual_size = Reactive(Size(), layout=False, repaint=False)
@@ -48,7 +50,13 @@ class Page(Screen[None], inherit_bindings=False):
     @property
     def is_current(self) -> bool:
         """Textual would go on laying out a covered page, and repaint the top one each time."""
-        return super().is_current and (self.is_active or not isinstance(self.app.screen, Page))
+        return super().is_current and not self._is_covered
+
+    @property
+    def _is_covered(self) -> bool:
+        stack = self.app.screen_stack
+        above = stack[stack.index(self) + 1 :] if self in stack else stack
+        return any(isinstance(screen, Page) and screen.COVERS for screen in above)
 
     @property
     def steered(self) -> Steerable:
@@ -122,7 +130,7 @@ class Page(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def on_resize(self) -> None:
-        if self.is_active and self.app.size != self._filled_size:
+        if self.is_current and self.app.size != self._filled_size:
             self.redraw()
 
     async def ask(self, prompt: Prompt) -> None:

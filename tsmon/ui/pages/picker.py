@@ -55,6 +55,7 @@ class Picker(Page, ModalScreen[None]):
     It takes the foot of the screen, and the page that it was opened from stays in view above.
     """
 
+    COVERS = False
     BLANK = False
 
     def __init__(

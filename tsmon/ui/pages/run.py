@@ -10,8 +10,10 @@ from tsmon.output.run_table import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
+from tsmon.ui.pages.picker import Picker
+from tsmon.ui.pages.text import TextPage
 from tsmon.ui.session import Session
-from tsmon.ui.tabs.base import RunTab, ShowChart
+from tsmon.ui.tabs.base import RunTab, ShowChart, ShowChoices, ShowText
 from tsmon.ui.tabs.charts import ChartsTab
 from tsmon.ui.widgets.charts import after
 from tsmon.ui.widgets.panel import Caption, Panel, indented
@@ -120,6 +122,12 @@ class RunPage(AboutARun):
         assert isinstance(charts, ChartsTab)
         charts.show(message.metric, message.step)
         self._show_tab("charts", came_from=self._active)
+
+    def on_show_choices(self, message: ShowChoices) -> None:
+        self.app.push_screen(Picker(self.session, message.title, message.choices, message.choose))
+
+    def on_show_text(self, message: ShowText) -> None:
+        self.app.push_screen(TextPage(self.session, message.text, message.subject))
 
     def action_tab(self, number: int) -> None:
         self._show_tab(keys.TABS[number - 1])

@@ -1,5 +1,6 @@
 """What all tabs share."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,23 @@ class ShowChart(Message):
 
     metric: str | None = None
     step: int | None = None
+
+
+@dataclass
+class ShowChoices(Message):
+    """Asks the run page for a picker. `choices` maps each name to a few words about it."""
+
+    title: str
+    choices: Mapping[str, str]
+    choose: Callable[[str], None]
+
+
+@dataclass
+class ShowText(Message):
+    """Asks the run page for a page of text, which is made again when `subject` has changed."""
+
+    text: Callable[[int], Sequence[Line]]
+    subject: Callable[[], object]
 
 
 class RunTab(Panel):

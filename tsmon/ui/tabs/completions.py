@@ -13,10 +13,8 @@ from tsmon.text.safe import safe
 from tsmon.text.table import Heading, Layout
 from tsmon.ui import keys
 from tsmon.ui.completions_reader import CompletionsReader
-from tsmon.ui.pages.picker import Picker
-from tsmon.ui.pages.text import TextPage
 from tsmon.ui.session import Session
-from tsmon.ui.tabs.base import RunTab, remark
+from tsmon.ui.tabs.base import RunTab, ShowChoices, ShowText, remark
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
 
@@ -32,6 +30,8 @@ _NO_READER = (
 _FRESH_SECONDS = 10
 _LONGEST_TITLE = 12
 _DIGITS = 3
+# On a narrow screen, so many rewards keep their columns for longer than the prompt.
+_MAIN_REWARDS = 2
 # Wrapping takes about a second for this many characters, and nobody reads more.
 _MOST_SHOWN = 200_000
 _NEWEST = "step"
@@ -138,8 +138,8 @@ class CompletionsTab(RunTab, RowList):
             Heading("REWARD", right=True),
             *(self._reward_heading(name, place) for place, name in enumerate(parts)),
             Heading("ADV", priority=1, right=True),
-            Heading("CHARS", priority=1, right=True),
-            Heading("PROMPT", priority=2),
+            Heading("CHARS", priority=4, right=True),
+            Heading("PROMPT", priority=3),
             Heading("COMPLETION", shrinks_to=width // 4),
         ]
         cells = {index: _cells(self._rows[index], parts, prompt_width) for index in self.nearby}
@@ -148,14 +148,16 @@ class CompletionsTab(RunTab, RowList):
         return [indented(row) for row in lines]
 
     def _reward_heading(self, name: str, place: int) -> Heading:
-        priority = 0 if self._order == f"reward:{name}" else 3 + place
+        priority = 2 if place < _MAIN_REWARDS else 5 + place
+        if self._order == f"reward:{name}":
+            priority = 0
         short = name.removesuffix("_func").removesuffix("_reward")
         return Heading(squeeze(short, _LONGEST_TITLE), priority, right=True)
 
     def action_sort(self) -> None:
         choices = {name: words for name, (words, _) in _ORDERS.items()}
         choices |= {f"reward:{name}": "highest first" for name in self._rewards}
-        self.app.push_screen(Picker(self.session, "Sort by", choices, self._sort_by))
+        self.post_message(ShowChoices("Sort by", choices, self._sort_by))
 
     def _sort_by(self, order: str) -> None:
         self._order, self._reverse = order, False
@@ -178,12 +180,11 @@ class CompletionsTab(RunTab, RowList):
     def action_open(self) -> None:
         if self._rows:
             row, reader = self._rows[self.selected], self.reader
-            page = TextPage(
-                self.session,
+            page = ShowText(
                 text=lambda width: _in_full(row, reader.whole(row), width),
                 subject=lambda: reader.whole(row),
             )
-            self.app.push_screen(page)
+            self.post_message(page)
 
 
 def _falling(value: float | None) -> tuple[float] | None:

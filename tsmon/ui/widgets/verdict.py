@@ -1,6 +1,7 @@
 """What matters most about a run, in a few lines."""
 
 import re
+from collections.abc import Sequence
 
 from tsmon.health.resume import rotation_warning, split_resume_line, spoils
 from tsmon.model.verdict import SYMBOLS, Finding, Report
@@ -11,9 +12,12 @@ from tsmon.text.numbers import counted
 
 _INDENT = line("  ")
 _SEPARATOR = line((" · ", "faint"))
+_NO_FLAGS = (*_SEPARATOR, *line("No flags"))
 _DASH = Span("─", "faint")
 _MOST_PROBLEMS = 2
 _SHORTEST_NAME = 16
+# A long name gives way to so many facts, which reach as far as the age of the data.
+_MAIN_FACTS = 3
 # What the rule takes besides its texts: a blank on each side of both, and some dashes.
 _AROUND_THE_TEXTS = len("─  ──  ─")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.?!]) (?=[A-Z0-9`])")
@@ -21,8 +25,12 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=[.?!]) (?=[A-Z0-9`])")
 
 def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Line:
     """As many facts about where the run stands as fit."""
+    return _fitting(progress(report, now), width, lead)
+
+
+def _fitting(facts: Sequence[str], width: int, lead: Line = BLANK) -> Line:
     row = lead
-    for fact in progress(report, now):
+    for fact in facts:
         longer = join([row, line((fact, "dim"))], _SEPARATOR)
         if width_of(longer) <= width:
             row = longer
@@ -31,10 +39,14 @@ def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Li
 
 def heading(report: Report, now: float, width: int) -> Line:
     """A rule across the screen that names the run, and says how old the knowledge of it is."""
-    name = line((squeeze(report.run.name, max(_SHORTEST_NAME, width // 3)), "bold"))
-    if not report.flags and not report.run.problems and report.run.curves.history.size:
-        name += (*_SEPARATOR, *line("No flags"))
-    facts = facts_line(report, now, width - width_of(name) - _AROUND_THE_TEXTS)
+    run, known = report.run, progress(report, now)
+    room = width - _AROUND_THE_TEXTS
+    spare = room - width_of(_fitting(known[:_MAIN_FACTS], room))
+    name = line((squeeze(run.name, max(_SHORTEST_NAME, min(spare, width // 3))), "bold"))
+    is_clean = not report.flags and not run.problems and run.curves.history.size
+    if is_clean and width_of(name) + width_of(_NO_FLAGS) <= spare:
+        name += _NO_FLAGS
+    facts = _fitting(known, room - width_of(name))
     right = (Span(" "), *facts, Span(" "), _DASH) if facts else BLANK
     return (*fit((_DASH, Span(" "), *name, Span(" ")), width - width_of(right), _DASH), *right)
 
