@@ -85,11 +85,11 @@ def states(runs, steps, checkpoints=1):
     return made(f"states-{runs}x{steps}x{checkpoints}", make)
 
 
-def write_events(run, entries, max_steps):
+def write_events(run, entries, max_steps, began=LONG_AGO):
     writer = RunWriter(run, max_steps)
-    writer.open_events({}, LONG_AGO, "elsewhere")
+    writer.open_events({}, began, "elsewhere")
     for entry in entries:
-        writer.log(entry, LONG_AGO + entry["step"])
+        writer.log(entry, began + entry["step"])
     return writer
 
 
@@ -101,10 +101,10 @@ def events(runs, steps):
     return made(f"events-{runs}x{steps}", make)
 
 
-def write_all_sources(run, entries, max_steps):
+def write_all_sources(run, entries, max_steps, began=LONG_AGO):
     """A state, tfevents and a console log, each with every entry."""
     write_checkpoint(run, entries, max_steps)
-    writer = write_events(run, entries, max_steps)
+    writer = write_events(run, entries, max_steps, began)
     for entry in entries:
         writer.print_entry(entry, entry["step"])
     return writer
@@ -115,6 +115,15 @@ def all_sources(steps):
         f"all-sources-{steps}",
         lambda folder: write_all_sources(folder / "run", history(steps), steps),
     )
+
+
+def console_log(steps):
+    def make(folder):
+        writer = RunWriter(folder, steps)
+        for entry in history(steps):
+            writer.print_entry(entry, entry["step"])
+
+    return made(f"console-{steps}", make)
 
 
 def wandb_runs(runs, steps):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tsmon
-from benchmarks import data, jobs
+from benchmarks import data, jobs, live
 from benchmarks.probes import (
     ENTER,
     ESCAPE,
@@ -24,7 +24,6 @@ from benchmarks.probes import (
     medians,
     megabytes,
     patched,
-    peak_megabytes,
     response,
     slowest_key,
     start,
@@ -117,20 +116,17 @@ def all_sources():
         "100,000 steps in a state, tfevents and a console log",
         f"first chart {own.first_chart:.2f} s, `check` {cpu:.1f} s of CPU",
     )
-    entries = data.history(101_000)
-    with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
-        writer = data.write_all_sources(Path(folder, "run"), entries[:100_000], 101_000)
-        with terminal(TSMON, "watch", folder) as screen:
-            screen.wait_for("1 run", 120)
-            drain(screen, 20)
-            before, began = cpu_seconds(screen), time.monotonic()
-            for entry in entries[100_000:100_060]:
-                writer.log(entry)
-                writer.print_entry(entry, entry["step"])
-                drain(screen, 1)
-            share = (cpu_seconds(screen) - before) / (time.monotonic() - began)
-            memory = peak_megabytes(screen)
-    figure("The same run, logging a step each second", f"{share:.0%} of a core, {memory:.0f} MB")
+
+
+@case
+def live_runs():
+    short, long = live.cost(1, 1000, 1), live.cost(1, 100_000, 1)
+    label, value = "Such a run, logging each second", f"{long.share:.1%} of a core"
+    against, share = f"1,000 steps {short.share:.1%}", f"{long.share / short.share:.2f}"
+    figure(label, f"{value}, {long.megabytes:.0f} MB", "4%, 1.5", against, share)
+    figure("At ten steps a second", f"{live.cost(1, 100_000, 10).share:.1%} of a core", "8%")
+    many = live.cost(100, 1000, 1)
+    figure("100 live runs, an entry a second in all", f"{many.share:.1%} of a core", "5%")
 
 
 @case
@@ -172,6 +168,10 @@ def check():
         check_cpu(TSMON, data.states(1, 20_000, 50)), check_cpu(TSMON, data.states(1, 20_000))
     )
     ratio("CPU of `check`, 20,000 steps in 50 checkpoints", many, one, "s", "in one", "1.3")
+    log, state = medians(
+        check_cpu(TSMON, data.console_log(100_000)), check_cpu(TSMON, data.states(1, 100_000))
+    )
+    ratio("CPU of `check`, a console log of 100,000 entries", log, state, "s", "their state", "4")
 
 
 class Loads(NamedTuple):
