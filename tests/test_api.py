@@ -30,4 +30,4 @@ def test_what_is_not_one_readable_run_raises(tmp_path):
 
 
 def test_the_public_names_are_these():
-    assert tsmon.__all__ == ["diagnose", "find_runs", "load_run"]
+    assert tsmon.__all__ == ["diagnose", "find_runs", "load_run", "record"]

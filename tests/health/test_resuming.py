@@ -43,7 +43,7 @@ def test_the_trainers_best_checkpoint_is_spared_and_takes_a_place(
         named = f"C:\\out\\checkpoint-{best}"
         save(tmp_path, history[: step // 10], at=THEN + step, best_model_checkpoint=named)
     advice = rules(read_one(tmp_path, now=THEN + 251))["zero-loss"].advice
-    warning = f"Copy checkpoint-200 now: save_total_limit deletes it {when}. Put the copy outside"
+    warning = f"Copy checkpoint-200 now: save_total_limit deletes it {when}. `tsmon keep "
     assert advice.startswith(warning if when else "Stop the run.")
 
 

@@ -13,7 +13,7 @@ async def test_the_palette_does_an_action_that_is_typed_in_one_piece():
         screen.send(":", *"compare runs", "enter")
         await screen.shows("lower is better")
         screen.send("ctrl+p", *"log sc", "enter")
-        await screen.shows(" log ")
+        await screen.until(lambda: " log " in screen.row("╭") + screen.row("╰"))
 
 
 async def test_the_palette_opens_any_run_and_its_name_stays_text(tmp_path):
@@ -70,7 +70,7 @@ async def test_a_picker_leaves_the_page_in_view_and_knows_the_rate_s_short_name(
 async def test_a_verdict_names_its_run_and_ends_its_sentences(width):
     async with watching(SAMPLES, (width, 24)) as screen:
         for _ in screen.app.session.rows:
-            start = screen.rows.index(screen.row(f"─ {screen.app.session.report.run.name[:8]}"))
+            start = screen.rows.index(screen.row(f"─ {screen.app.session.report.run.name[:7]}"))
             verdict = screen.rows[start + 1 : screen.rows.index(screen.row("╭"))]
             assert not verdict or verdict[-1].rstrip().endswith("."), screen.text
             await screen.press("j")

@@ -39,7 +39,7 @@ async def test_a_wide_table_shows_more_and_nothing_twice(sweep):
             *("RUN", "STATE", "PROGRESS", "SPEED", "TREND", "TRAIN", "BEST", "EVAL"),
             *("learning_rate", "AGE"),
         ]
-        assert re.search(r"1 steps/s +█[▁-▇]{8}▁ .* 1\.2e-4", screen.row("▶"))
+        assert re.search(r"1 step/s +█[▁-▇]{8}▁ .* 1\.2e-4", screen.row("▶"))
 
 
 def test_runs_of_different_models_have_no_winner():

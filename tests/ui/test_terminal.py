@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -129,8 +130,7 @@ def test_the_demo_is_labelled_and_leaves_nothing_behind(tmp_path):
         assert (terminal.wait_for_exit(), os.listdir(tmp_path)) == (0, [])
 
 
-def test_rules_that_the_settings_file_hides_are_named_on_the_screen(tmp_path):
-    (settings := tmp_path / "quiet.toml").write_text('ignore = ["zero-loss"]')
-    with Terminal([*WATCH, "--config", str(settings)], (200, 40)) as terminal:
-        terminal.shows("grad_norm", "quiet.toml", "zero-loss")
-        assert "turns" in terminal.screen
+def test_rules_that_the_settings_file_hides_are_named_on_the_screen():
+    Path("quiet.toml").write_text('ignore = ["zero-loss"]')  # A long path would be wrapped.
+    with Terminal([*WATCH, "--config", "quiet.toml"], (200, 40)) as terminal:
+        terminal.shows("grad_norm", "quiet.toml turns off zero-loss")

@@ -16,12 +16,7 @@ from tsmon.ui.widgets.panel import Caption
 _LONGEST_FILTER = 16
 _PADDING, _LEAST_PADDING = 2, 1
 # With these, all titles fit 80 columns.
-_SHORT_TITLES = {
-    "findings": "flags",
-    "checkpoints": "ckpts",
-    "machine": "host",
-    "completions": "texts",
-}
+_SHORT_TITLES = {"findings": "flags", "checkpoints": "ckpts", "completions": "texts"}
 
 
 class TabBar(Tabs, can_focus=False):

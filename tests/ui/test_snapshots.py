@@ -1,0 +1,49 @@
+"""The main screens, whole. tests/golden.py says how to renew them."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.builders import SAMPLES, entries, with_evals, write_events
+from tests.golden import assert_golden
+from tests.screen import watching
+
+DATA = Path(__file__).parents[1] / "data"
+COPIED_AT = 1_798_200_400
+SMALL, MEDIUM = (80, 24), (120, 35)
+
+
+@pytest.fixture
+def outputs(tmp_path):
+    """Runs of each kind, at a fixed age."""
+    shutil.copytree(SAMPLES / "nan_hidden", tmp_path / "sft")
+    for kind in ("dpo", "grpo"):
+        shutil.copytree(DATA / kind, tmp_path / kind)
+    for rate, best in {1e-5: 1.5, 1e-4: 1.2, 1e-3: 1.4}.items():
+        history = with_evals(entries(300), eval_loss=[3.0, best + 0.3, best])
+        run = tmp_path / "sweep" / f"lr-{rate:g}"
+        write_events(run, history, arguments={"learning_rate": rate}, max_steps=300)
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (COPIED_AT, COPIED_AT))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "size", "keys"),
+    [
+        ("sft", "sft", SMALL, ()),
+        ("dpo", "dpo", MEDIUM, ()),
+        ("grpo", "grpo", MEDIUM, ()),
+        ("sweep", "sweep", SMALL, ()),
+        ("compare", "sweep", MEDIUM, ("c",)),
+        ("run", "sft", MEDIUM, ("enter",)),
+        ("metrics", "grpo", SMALL, ("2",)),
+        ("help", "sft", MEDIUM, ("?",)),
+    ],
+)
+async def test_a_main_screen(outputs, name, folder, size, keys):
+    async with watching(outputs / folder, size, clock=lambda: COPIED_AT + 7200.0) as screen:
+        await screen.press(*keys)
+        assert_golden(f"screen-{name}.txt", "".join(f"{row.rstrip()}\n" for row in screen.rows))
