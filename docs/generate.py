@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
+from tsmon.demo.machine import SimulatedMonitor
 from tsmon.demo.simulation import Simulation
 from tsmon.health import manual
-from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
 from tsmon.ui import keys
 from tsmon.ui.app import WatchApp
@@ -88,7 +88,7 @@ def dots(bits, left, top):
 async def picture(folder, *presses):
     """Run the real app on a folder, press some keys, and give its screen."""
     settings = Settings()
-    app = WatchApp("demo (simulated runs)", settings, Monitor([folder], settings))
+    app = WatchApp("demo (simulated runs)", settings, SimulatedMonitor(Path(folder), settings))
     async with app.run_test(size=SIZE) as pilot:
         while app.session.snapshot.pending:
             await pilot.pause(0.05)

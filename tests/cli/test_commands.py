@@ -79,6 +79,10 @@ def test_an_empty_folder_says_what_tsmon_looks_for(tsmon, tmp_path):
     assert (result.status, result.out, "checkpoint-N" in result.err) == (2, "", True)
 
 
+def test_list_names_the_step(tsmon):
+    assert "169/300  56%" in tsmon("list", SAMPLES / "oom_crash").out
+
+
 def test_list_takes_the_filter_and_sort_of_the_app(tsmon):
     result = tsmon("list", SAMPLES, "--filter", "finished step=300", "--sort", "best:eval_loss")
     header, *rows = result.out.splitlines()

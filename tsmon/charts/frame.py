@@ -158,7 +158,15 @@ def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> 
     longest = min(room, max(widths))
     while longest > _SHORTEST_NAME and sum(min(longest, width) for width in widths) > spare:
         longest -= 1
-    return [squeeze(names[0], longest), *(head(name, longest) for name in names[1:])]
+    return [_first_name(names[0], longest), *(head(name, longest) for name in names[1:])]
+
+
+def _first_name(name: str, width: int) -> str:
+    """Of `rewards/margins`, the part that tells is the last."""
+    last_part = f"…/{name.rpartition('/')[2]}"
+    if "/" in name and cells(last_part) <= width < cells(name):
+        return last_part
+    return squeeze(name, width)
 
 
 def _best(chart: Chart) -> Line:

@@ -58,5 +58,8 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
 def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
     extra, best = run_table.extra_fields(fields), winners(survey.reports)
     settings = run_table.telling_settings(reports, extra)
-    rows = [run_table.cells(report, survey.now, extra, settings, best) for report in reports]
+    rows = [
+        run_table.cells(report, survey.now, extra, settings, best, in_steps=True)
+        for report in reports
+    ]
     return table(run_table.headings(extra, settings), rows, terminal_width())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tsmon.model.evidence import Process
+from tsmon.model.evidence import Life, Process
 from tsmon.model.job import Job
 from tsmon.model.machine import CPU, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
 from tsmon.model.verdict import Report, Snapshot, State
@@ -49,7 +49,8 @@ class SimulatedMonitor(Monitor):
         if now - usage.samples.times[-1] >= _SAMPLE_SECONDS:
             usage = self._sampled(job, usage.samples, now, run.step)
         self._jobs[run.path] = job, usage
-        return report._replace(run=replace(run, evidence=(*run.evidence, job, usage)))
+        life = Life(job.process, alive=True, seen=True)
+        return report._replace(run=replace(run, evidence=(*run.evidence, job, usage, life)))
 
     def _new_job(self, report: Report, now: float) -> tuple[Job, Usage]:
         pid = _FIRST_PID + len(self._jobs) * _GPUS_OF_A_RUN

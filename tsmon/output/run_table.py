@@ -87,14 +87,19 @@ def cells(
     extra: Sequence[str] = (),
     settings: Sequence[str] = (),
     winners: Collection[Path] = (),
+    *,
+    in_steps: bool = False,
 ) -> list[Line]:
-    """One for each of `headings(extra, settings)`."""
+    """One for each of `headings(extra, settings)`.
+
+    `in_steps` puts the step in place of the bar, for a table with no verdict below to name it.
+    """
     run = report.run
     values = hyperparameters(run) if settings else {}
     return [
         line(symbol(report), " ", run.name),
         _state(report),
-        _progress(report),
+        _progress(report, in_steps=in_steps),
         _duration(report.eta(now)),
         _speed(report),
         _trend(run.curves),
@@ -184,7 +189,7 @@ def _gpu_load(run: Run) -> Line:
     return line(f"{sum(known) / len(known):.0f}%") if known else BLANK
 
 
-def _progress(report: Report) -> Line:
+def _progress(report: Report, *, in_steps: bool) -> Line:
     """A bar and its share; or the step, if the last one is unknown."""
     run = report.run
     if not run.max_steps:
@@ -193,6 +198,8 @@ def _progress(report: Report) -> Line:
     done = int(share * _BAR_WIDTH)
     style = _state_style(report) if report.status.state is State.RUNNING else "dim"
     bar = line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
+    if in_steps:
+        bar = line((f"{run.step}/{run.max_steps}", "dim"))
     about = "~" if run.is_step_inferred else ""
     return (*bar, *line(f"{about}{int(share * 100)}%".rjust(len(" 100%"))))
 
