@@ -38,6 +38,7 @@ class Settings:
     mine: bool = False
     notify: tuple[str, ...] = field(default=(), repr=False)
     exec: tuple[str, ...] = ()
+    alert_verdicts: bool = False
     flag_if: tuple[Limit, ...] = ()
     file: Path | None = field(default=None, compare=False)
     """The settings file that was read."""

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from tsmon.alerts import facts
 from tsmon.model.verdict import SYMBOLS, Finding, Report, Severity, State
 from tsmon.output.document import SCHEMA, finding_fields
+from tsmon.output.outlook import advice_on
 from tsmon.text.lines import Line, line
 from tsmon.text.safe import safe
 
@@ -52,7 +53,7 @@ class Alert(Protocol):
 
 
 class Event(NamedTuple):
-    kind: Literal["finding", "resolved", "state"]
+    kind: Literal["finding", "resolved", "state", "verdict"]
     time: float
     report: Report
     finding: Finding | None = None
@@ -63,6 +64,8 @@ class Event(NamedTuple):
     def message(self) -> str:
         if self.finding:
             return "No longer active." if self.kind == "resolved" else self.finding.message
+        if self.kind == "verdict":
+            return advice_on(self.report, self.report.outlook, self.time)
         if self.report.status.state is State.FINISHED:
             return facts.finish(self.report)
         return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
@@ -70,10 +73,14 @@ class Event(NamedTuple):
     @property
     def headline(self) -> str:
         what = self.finding.rule if self.finding else self.report.status.state.value
+        if self.kind == "verdict":
+            what = "worth stopping"
         return safe(f"{self.report.run.name}: {what}")
 
     @property
     def mood(self) -> str:
+        if self.kind == "verdict":
+            return "info"
         return _MOODS[self.finding.severity if self.finding else "note"]
 
     @property
@@ -100,7 +107,7 @@ class Event(NamedTuple):
         return f"On {host}." if host else ""
 
     def lines(self) -> list[Line]:
-        subject = self.headline if self.finding else self.report.run.name
+        subject = self.report.run.name if self.kind == "state" else self.headline
         severity: Severity = "note"
         advice = ""
         if self.kind == "finding" and self.finding:

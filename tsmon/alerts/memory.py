@@ -9,6 +9,7 @@ from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
+from tsmon.model.outlook import Verdict
 from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, State, rank
 from tsmon.runs.agreement import agree
 
@@ -34,6 +35,7 @@ class Memory:
         self._state: State | None = None
         self._has_old_crash = False
         self._finished_at: int | None = None
+        self._was_told_to_stop = False
         self._active: dict[str, Finding] = {}
         self._alerted: dict[str, _Alerted] = {}
         if not is_new:
@@ -54,6 +56,15 @@ class Memory:
             if self._is_news(finding, now):
                 self._alerted[_key(finding)] = _Alerted(finding, now)
         return events
+
+    def verdict(self, now: float) -> Iterator[Event]:
+        """The first `stop` of a run that is training. One near the line may come and go."""
+        report = self.report
+        should_stop = report.outlook is not None and report.outlook.verdict is Verdict.STOP
+        is_training = self.fresh and report.status.state is State.RUNNING
+        if should_stop and is_training and not self._was_told_to_stop:
+            self._was_told_to_stop = True
+            yield Event("verdict", now, report, alerts=True)
 
     def _take_as_known(self, report: Report) -> None:
         self._history, self._state = report.run.curves.history, report.status.state
@@ -82,6 +93,7 @@ class Memory:
         is_running = report.status.state is State.RUNNING and run.find(Crash) is None
         if has_gone_back:
             self._finished_at = None
+            self._was_told_to_stop = False
         for rule, old in list(self._alerted.items()):
             is_undone = has_gone_back and old.finding.last_step > run.step
             if is_undone or (is_running and rule in PROCESS_RULES):

@@ -9,7 +9,9 @@ from tsmon.model.verdict import Report, Snapshot
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, *, verdicts: bool = False) -> None:
+        """With `verdicts`, it is also news that a run of a sweep is worth stopping."""
+        self._verdicts = verdicts
         self.started = False
         """Whether what was there at the start has been read."""
         self._runs: dict[Path, Memory] = {}
@@ -48,4 +50,5 @@ class Tracker:
         if memory is None:
             is_new = self.started and report.run.changed_while_watched
             memory = self._runs[report.run.path] = Memory(report, is_new=is_new)
-        return memory.take(report, now)
+        events = memory.take(report, now)
+        return [*events, *memory.verdict(now)] if self._verdicts else events

@@ -25,8 +25,8 @@ def run(arguments: Namespace) -> int:
         from tsmon.cli import follow  # Deferred: a single check needs no monitor and no alerts.
 
         return follow.run(arguments)
-    for flag in ("until", "every", "notify", "exec", "interval"):
-        if getattr(arguments, flag):
+    for flag in ("until", "every", "notify", "exec", "interval", "alert-verdicts"):
+        if getattr(arguments, flag.replace("-", "_")):
             raise UsageError(f"--{flag} needs --follow")
     survey = read(arguments)
     reports = by_urgency(survey.reports, survey.now)

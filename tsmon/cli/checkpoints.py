@@ -3,6 +3,8 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tsmon.cli import exits
@@ -14,12 +16,15 @@ from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write
 from tsmon.settings import UsageError
+from tsmon.sweeps.ranking import ranked
+from tsmon.sweeps.siblings import by_data, shared_metric
 from tsmon.text.lines import line
+from tsmon.text.numbers import number
 
 
 def run(arguments: Namespace) -> int:
     survey = read(arguments)
-    report = _the_report_at(arguments.paths[0], survey)
+    report = _the_report_at(arguments.paths[0], survey, arguments.pick)
     survey.mention_problems()
     if report is None:
         return exits.UNUSABLE
@@ -32,12 +37,42 @@ def run(arguments: Namespace) -> int:
     return survey.status
 
 
-def _the_report_at(path: str, survey: Survey) -> Report | None:
+def _the_report_at(path: str, survey: Survey, pick: str | None) -> Report | None:
     try:
         chosen = the_run_at(path, [report.run for report in survey.reports])
     except ValueError as error:
+        if pick == "best" and (winner := _winner(survey.reports)):
+            return winner
         raise UsageError(str(error)) from None
     return next((report for report in survey.reports if report.run is chosen), None)
+
+
+def _winner(reports: Sequence[Report]) -> Report | None:
+    """None unless all the runs that evaluate do so by one metric, on the same data."""
+    evaluated = [report for report in reports if report.run.curves.best]
+    metric = shared_metric(evaluated)
+    if metric is None or len(by_data(evaluated, metric)) > 1:
+        return None
+    entries = ranked(evaluated, metric).entries
+    winner, best, _ = entries[0]
+    if best is None or not all(entry.best for entry in entries):
+        return None
+    if not winner.run.curves.meaning(metric).is_eval:
+        return None
+    so_far = " so far" if any(entry.outlook for entry in entries) else ""
+    say(
+        f"{winner.run.name} is the best{so_far} of {len(reports)} runs, with {metric} "
+        f"{number(best.value)} at step {best.step}"
+    )
+    return _judged_by(winner, metric)
+
+
+def _judged_by(report: Report, metric: str) -> Report:
+    """Its own Trainer may pick the best model by another metric than the sweep's."""
+    arguments = {**report.run.arguments, "metric_for_best_model": metric}
+    directions = {metric: report.run.curves.direction(metric)}
+    curves = replace(report.run.curves, arguments=arguments, directions=directions)
+    return report._replace(run=replace(report.run, curves=curves))
 
 
 def _print_one(report: Report, pick: str) -> int:

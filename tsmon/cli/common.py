@@ -20,12 +20,14 @@ from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.query.limits import UnknownFields
 from tsmon.settings import Settings, UsageError, hidden_rules
 from tsmon.storage.store import absolute
+from tsmon.sweeps.outlooks import Outlooks
 from tsmon.text.choices import unknown
 
 # Each of these flags replaces the setting of its name. No command has them all.
 _SETTING_FLAGS = (
     *("ignore", "flag_if", "logs", "notify", "exec"),
     *("interval", "theme", "ascii", "mine"),
+    "alert_verdicts",
 )
 
 
@@ -71,6 +73,7 @@ def read(arguments: Namespace) -> Survey:
     runs, problems = load(arguments.paths, settings)
     now = time.time()
     reports = with_sibling_advice([judged(run, now, settings) for run in runs])
+    reports = Outlooks().added_to(reports)
     mention(problems)
     if hasattr(arguments, "flag_if"):
         mention(UnknownFields(settings.flag_if).problems(reports))

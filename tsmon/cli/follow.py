@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
 
 def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int | None:
     """The exit status once `--until` is met, or None after a signal."""
-    tracker = Tracker()
+    tracker = Tracker(verdicts=arguments.alert_verdicts)
     mentioned: set[Problem] = set()
     digests = Digests(arguments.every, time.monotonic())
     for snapshot in _snapshots(inbox, digests):

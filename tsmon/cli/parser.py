@@ -17,7 +17,7 @@ _EXIT_STATUS = (
     "found or an unreadable run; else 0."
 )
 _PICKS = {
-    "best": "the one with the best evaluation",
+    "best": "the one with the best evaluation, of a sweep's winner if RUN is a sweep",
     "resumable": "the newest complete one",
     "healthy": "the newest complete one from before any fault",
 }
@@ -53,6 +53,8 @@ def build() -> ArgumentParser:
     _export(command("export", "print every point at full precision"))
     _plot(command("plot", "print charts; several runs are overlaid"))
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
+    _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
+    _report(command("report", "write one HTML file on the runs, to send to someone"))
     _explain(command("explain", "list the rules, or print one's page"))
     _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
     return parser
@@ -126,6 +128,26 @@ def _checkpoints(parser: ArgumentParser) -> None:
         picks.add_argument(f"--{name}", dest="pick", action="store_const", const=name, help=text)
 
 
+def _compare(parser: ArgumentParser) -> None:
+    _ranking_flags(parser)
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print JSON")
+    forms.add_argument("--markdown", action="store_true", help="print Markdown")
+
+
+def _report(parser: ArgumentParser) -> None:
+    _ranking_flags(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+
+
+def _ranking_flags(parser: ArgumentParser) -> None:
+    _paths(parser)
+    _reading_flags(parser)
+    _judging_flags(parser)
+    text = "the metric to rank by; further ones are shown beside it"
+    _repeated(parser, "-m", "--metric", metavar="METRIC", text=text)
+
+
 def _explain(parser: ArgumentParser) -> None:
     parser.add_argument("rule", nargs="?", metavar="RULE")
 
@@ -158,6 +180,7 @@ def _following_flags(parser: ArgumentParser) -> None:
     _repeated(parser, "--notify", metavar="URL", text="send alerts to an apprise address")
     text = "run a shell command for each alert, with the event on stdin"
     _repeated(parser, "--exec", metavar="COMMAND", text=text)
+    _switch(parser, "--alert-verdicts", "also alert when a run of a sweep is worth stopping")
     _switch(parser, "--test-alert", "send a test alert and exit")
 
 

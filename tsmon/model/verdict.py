@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from tsmon.model.outlook import Outlook
 from tsmon.model.run import Problem, Run
 
 Severity = Literal["note", "warning", "error"]
@@ -73,6 +74,8 @@ class Report(NamedTuple):
     status: Status
     findings: tuple[Finding, ...]
     """The worst root cause first, each followed by its consequences."""
+    outlook: Outlook | None = None
+    """While it is short of its end."""
 
     @property
     def flags(self) -> list[Finding]:

@@ -18,6 +18,7 @@ from tsmon.runs.group import Group
 from tsmon.runs.grouping import group
 from tsmon.runs.linking import Links
 from tsmon.settings import Settings
+from tsmon.sweeps.outlooks import Outlooks
 
 
 class Followed(NamedTuple):
@@ -38,6 +39,7 @@ class Reports:
         self._inquiries = inquiries
         self._problems: list[Problem] = []
         self._unknown_fields = UnknownFields(settings.flag_if)
+        self._outlooks = Outlooks()
         self._links: Links = {}
         self._rows: dict[Path, Path] = {}
         """For each job, the run that it was last part of."""
@@ -76,6 +78,7 @@ class Reports:
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
         reports = tuple(with_sibling_advice([known.report for known in self.runs.values()]))
+        reports = tuple(self._outlooks.added_to(reports))
         unknown = self._unknown_fields.problems(reports, are_all_read=not pending)
         return Snapshot(reports, (*self._problems, *problems, *unknown), pending, self._moved)
 

@@ -54,6 +54,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "problems": _problems(run.problems),
         "host": run.host,
         "steps_per_second": report.status.steps_per_second,
+        "arguments": dict(run.arguments),
         "process": _process(run),
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
         "steps_inferred": bool(curves.history.guessed.any()),

@@ -1,12 +1,16 @@
-"""The run filter: words, states, rule names and comparisons, all of which must hold."""
+"""The run filter: words, states, verdicts, rule names and comparisons, all of which must hold."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from tsmon.model.expression import Comparison, ExpressionError, Term, split
+from tsmon.model.outlook import Verdict
 from tsmon.model.verdict import Report
 from tsmon.query.fields import QueryError, check_field, value_of
+from tsmon.text.choices import unknown
 
 _Test = Callable[[Report], bool]
+# It is no field like the others: `--flag-if` looks at one run, before its siblings are known.
+_VERDICT = "verdict"
 
 
 def matching(reports: Sequence[Report], text: str, now: float) -> list[Report]:
@@ -24,26 +28,42 @@ def matching_names(names: Iterable[str], text: str) -> list[str]:
 
 
 def has_word(report: Report, word: str) -> bool:
-    """Whether it is a part of a run's name or of a rule's, its state, or a severity."""
+    """Whether it is a part of a run's name or of a rule's, its state or verdict, or a severity."""
     word = word.casefold()
-    if word in report.run.name.casefold() or word == report.status.state:
+    if word in report.run.name.casefold() or word in (report.status.state, _verdict(report)):
         return True
     return any(word in finding.rule or word == finding.severity for finding in report.findings)
+
+
+def _verdict(report: Report) -> str:
+    outlook = report.outlook
+    return outlook.verdict.value if outlook and outlook.has_siblings else ""
 
 
 def _test(term: Term, reports: Sequence[Report], now: float) -> _Test:
     comparison = _comparison(term, reports)
     if comparison is None:
         return lambda report: has_word(report, term.text) != term.negated
+    if comparison.field == _VERDICT:
+        return lambda report: comparison.holds(_verdict(report)) != term.negated
     return lambda report: comparison.holds(value_of(report, comparison.field, now)) != term.negated
 
 
 def _comparison(term: Term, reports: Sequence[Report]) -> Comparison | None:
     try:
         comparison = term.comparison()
-        return comparison and comparison._replace(field=check_field(comparison.field, reports))
+        return comparison and _checked(comparison, reports)
     except (ExpressionError, QueryError):
         # A run's name may look like a comparison, as `bs=32` does.
         if any(term.text.casefold() in report.run.name.casefold() for report in reports):
             return None
         raise
+
+
+def _checked(comparison: Comparison, reports: Sequence[Report]) -> Comparison:
+    if comparison.field != _VERDICT:
+        return comparison._replace(field=check_field(comparison.field, reports))
+    verdicts = [verdict.value for verdict in Verdict]
+    if comparison.text.casefold() not in verdicts:
+        raise QueryError(unknown(_VERDICT, comparison.text, verdicts))
+    return comparison

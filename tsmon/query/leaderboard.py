@@ -35,7 +35,7 @@ def leaderboard(
     trends = [report.run.curves.get(metric) for report in reports]
     shared_step = min((int(series.steps[-1]) for series in trends if series), default=None)
     standings = [_standing(report, metric, shared_step) for report in reports]
-    direction = _direction(reports, metric)
+    direction = direction_of(reports, metric) or -1
 
     def place(standing: Standing) -> tuple[bool, float]:
         score = standing.score(ranking)
@@ -50,18 +50,19 @@ def _standing(report: Report, metric: str, shared_step: int | None) -> Standing:
     curves = report.run.curves
     series = curves.get(metric)
     if series is None or shared_step is None:
-        return Standing(report)
+        # One that was evaluated only after training has a value, and no curve.
+        return Standing(report, best=curves.best_of(metric) if metric in curves.history else None)
     points_by_then = int(np.searchsorted(series.steps, shared_step, "right"))
     shared = float(series.values[points_by_then - 1]) if points_by_then else None
     return Standing(report, series.last, curves.best_of(metric), shared)
 
 
-def _direction(reports: Sequence[Report], metric: str) -> int:
-    """As the first run that knows says. If none does, lower is better."""
+def direction_of(reports: Sequence[Report], metric: str) -> int:
+    """As the first run that knows says, or 0 if none does."""
     for report in reports:
         if direction := report.run.curves.direction(metric):
             return direction
-    return -1
+    return 0
 
 
 def headline_metric(reports: Sequence[Report]) -> str | None:

@@ -74,7 +74,7 @@ class WatchApp(OrderedApp, FrugalApp):
         self.session = Session(title, settings, monitor.clock, painter)
         self._monitor = monitor
         self._notice = notice
-        self._tracker = Tracker()
+        self._tracker = Tracker(verdicts=settings.alert_verdicts)
         self._latest = self.session.snapshot
         self._redraw_due = False
         self._toasted = False

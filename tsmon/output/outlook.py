@@ -1,0 +1,47 @@
+"""A run's forecast and verdict in words."""
+
+from tsmon.model.outlook import Forecast, Outlook, Verdict
+from tsmon.model.verdict import Report
+from tsmon.text.lines import BLANK, Line, line
+from tsmon.text.numbers import counted, duration, number
+
+# Red, amber and green mean health, and a run that is behind may be perfectly healthy.
+_STYLES = {Verdict.LEADING: "accent", Verdict.CONTINUE: "dim", Verdict.STOP: "bold"}
+
+
+def verdict_cell(outlook: Outlook | None) -> Line:
+    if outlook is None or not outlook.has_siblings:
+        return BLANK
+    return line((outlook.verdict.value, _STYLES[outlook.verdict]))
+
+
+def spelt_range(forecast: Forecast | None) -> str:
+    if forecast is None:
+        return ""
+    low, high = number(forecast.low, 3), number(forecast.high, 3)
+    if low == high:
+        low, high = number(forecast.low), number(forecast.high)
+    return low if low == high else f"{low} to {high}"
+
+
+def steps_left(report: Report) -> int | None:
+    run = report.run
+    return max(0, run.max_steps - run.step) if run.max_steps else None
+
+
+def saving(report: Report, now: float) -> str:
+    """What stopping would save: time where the pace is known, and else steps."""
+    if (seconds := report.eta(now)) is not None:
+        return duration(seconds)
+    steps = steps_left(report)
+    return counted(steps, "step") if steps else ""
+
+
+def advice_on(report: Report, outlook: Outlook | None, now: float) -> str:
+    """The reason for a verdict, and for a `stop` what there is to gain."""
+    if outlook is None:
+        return ""
+    saved = saving(report, now)
+    if outlook.verdict is Verdict.STOP and saved:
+        return f"{outlook.reason} Stopping saves {saved}."
+    return outlook.reason

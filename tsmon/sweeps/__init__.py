@@ -1,0 +1,1 @@
+"""What runs say about each other: how each will end, which to stop, and what mattered."""

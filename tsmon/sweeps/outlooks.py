@@ -1,0 +1,65 @@
+"""Gives each report its outlook, by the metric that the runs in its folder share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tsmon.debug import describe_fault
+from tsmon.model.outlook import Outlook
+from tsmon.model.verdict import Report
+from tsmon.sweeps.siblings import by_folder, shared_metric
+from tsmon.sweeps.verdicts import is_short_of_its_end, outlooks
+
+
+class Outlooks:
+    """Redoes only the folders in which a run has changed.
+
+    A report stays the same object until it or its outlook changes, since readers go by identity.
+    """
+
+    def __init__(self) -> None:
+        self._given: dict[Path, Report] = {}
+        self._made: dict[Path, Report] = {}
+        self._folder_sizes: dict[Path, int] = {}
+
+    def added_to(self, reports: Sequence[Report]) -> list[Report]:
+        made, sizes = {}, {}
+        for folder in by_folder(reports):
+            paths = [report.run.path for report in folder]
+            sizes[paths[0]] = len(paths)
+            has_same_size = self._folder_sizes.get(paths[0]) == len(paths)
+            if has_same_size and all(map(self._is_known, folder)):
+                made |= {path: self._made[path] for path in paths}
+            else:
+                found = _of_folder(folder)
+                made |= {one.run.path: self._with(one, found.get(one.run.path)) for one in folder}
+        self._given = {report.run.path: report for report in reports}
+        self._made, self._folder_sizes = made, sizes
+        return [made[report.run.path] for report in reports]
+
+    def _is_known(self, report: Report) -> bool:
+        return self._given.get(report.run.path) is report
+
+    def _with(self, report: Report, outlook: Outlook | None) -> Report:
+        if self._is_known(report) and self._made[report.run.path].outlook == outlook:
+            return self._made[report.run.path]
+        return report._replace(outlook=outlook) if outlook else report
+
+
+def _of_folder(reports: Sequence[Report]) -> dict[Path, Outlook]:
+    """A run that lacks the shared metric may be another experiment, with siblings of its own."""
+    found: dict[Path, Outlook] = {}
+    try:
+        while any(map(is_short_of_its_end, reports)):
+            metric = shared_metric(reports) or _first_own_metric(reports)
+            if metric is None:
+                break
+            sharing = [report for report in reports if metric in report.run.metrics]
+            reports = [report for report in reports if metric not in report.run.metrics]
+            found |= outlooks(sharing, metric)
+    except Exception as error:  # Advice is never worth the monitor's life.
+        describe_fault(error, "the verdicts")
+    return found
+
+
+def _first_own_metric(reports: Sequence[Report]) -> str | None:
+    return next(filter(None, (shared_metric([report]) for report in reports)), None)
