@@ -7,7 +7,8 @@ from tsmon.debug import describe_fault
 from tsmon.model.outlook import Outlook
 from tsmon.model.verdict import Report
 from tsmon.sweeps.siblings import by_folder, shared_metric
-from tsmon.sweeps.verdicts import is_short_of_its_end, outlooks
+from tsmon.sweeps.contender import is_short_of_its_end
+from tsmon.sweeps.verdicts import outlooks
 
 
 class Outlooks:

@@ -1,0 +1,108 @@
+"""Where one run's metric is heading: a straight line against the logarithm of the step.
+
+Values are merits here: signed so that higher is better.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tsmon.model.curves import Curves
+from tsmon.model.history import Floats, Series
+
+# Two values make a line, and the third shows how far they stray from it.
+LEAST_VALUES = 3
+# The line is fitted from this share of the steps on, since a run's start says little of its end.
+_RECENT_FROM = 0.5
+# Squares of larger values overflow. No run that logs them has a course to speak of.
+_LARGEST = 1e100
+# Of the values to come, those in about the later half are good enough to be the best by luck.
+_CONTENDING_SHARE = 0.5
+_MOST_CONTENDERS = 1e9
+# A rate that has decayed comes back under these, so what it is now says nothing of the rest.
+_RESTARTING_SCHEDULES = ("cosine_with_restarts",)
+
+
+class Course(NamedTuple):
+    level: float
+    """The line's merit at the latest step."""
+    gain: float
+    """What is still to come if the run goes on as it has, slowed by the decay of its rate."""
+    noise: float
+    """The standard deviation around the line."""
+    values_left: float
+    """How many more will be logged."""
+    undecayed: float
+    """The latest learning rate, as a share of its peak. 1 if unknown."""
+
+    def reach(self, pace: float, chance: float) -> float:
+        """The best merit to come, at a multiple of the expected gain.
+
+        The best of many noisy values lies above their line. With this `chance`, it lies no higher
+        than is reckoned here.
+        """
+        contenders = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
+        luck = NormalDist().inv_cdf(chance ** (1 / contenders))
+        return self.level + pace * self.gain + luck * self.noise
+
+
+_known: WeakKeyDictionary[Curves, dict[tuple[str, int], Course | None]] = WeakKeyDictionary()
+
+
+def course_of(curves: Curves, metric: str, direction: int) -> Course | None:
+    """None with too little to go on. It is worked out once for a version of the curves."""
+    courses = _known.setdefault(curves, {})
+    if (metric, direction) not in courses:
+        courses[metric, direction] = _fitted(curves, metric, direction)
+    return courses[metric, direction]
+
+
+def trained_values(curves: Curves, metric: str) -> Series | None:
+    """Those that are finite, and not of the untrained model."""
+    series = curves.get(metric)
+    return series.finite.where(series.finite.steps > 0) if series else None
+
+
+def _fitted(curves: Curves, metric: str, direction: int) -> Course | None:
+    series = trained_values(curves, metric)
+    if not series or len(series) < LEAST_VALUES or not curves.max_steps:
+        return None
+    last = int(series.steps[-1])
+    count = max(LEAST_VALUES, int(np.count_nonzero(series.steps >= _RECENT_FROM * last)))
+    steps, merits = series.steps[-count:], direction * series.values[-count:]
+    if steps[0] >= last or np.abs(merits).max() > _LARGEST:
+        return None
+    line = _Line.through(np.log(steps / last), merits)
+    end = max(curves.max_steps, last)
+    undecayed = _undecayed(curves)
+    # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.
+    gain = max(line.slope, 0.0) * math.log(end / last) * math.sqrt(undecayed)
+    interval = (last - int(steps[0])) / (count - 1)
+    return Course(line.at_zero, gain, line.noise, (end - last) / interval, undecayed)
+
+
+class _Line(NamedTuple):
+    at_zero: float
+    slope: float
+    noise: float
+
+    @classmethod
+    def through(cls, xs: Floats, ys: Floats) -> "_Line":
+        """By least squares. `np.polyfit` warns when steps lie close, and takes longer."""
+        across, up = xs - xs.mean(), ys - ys.mean()
+        spread = float(np.square(across).sum())
+        slope = float((across * up).sum()) / spread if spread else 0.0
+        freedom = len(xs) - 2
+        noise = math.sqrt(np.square(up - slope * across).sum() / freedom)
+        return cls(float(ys.mean() - slope * xs.mean()), slope, noise)
+
+
+def _undecayed(curves: Curves) -> float:
+    rates = curves.learning_rate.finite if curves.learning_rate else None
+    if not rates or curves.arguments.get("lr_scheduler_type") in _RESTARTING_SCHEDULES:
+        return 1.0
+    peak = float(rates.values.max())
+    return max(rates.last, 0.0) / peak if peak > 0 else 1.0
