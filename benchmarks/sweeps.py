@@ -29,7 +29,7 @@ from tsmon.sweeps.verdicts import HOPEFUL_PACE, outlooks
 
 TIE = 0.005
 CUTS = (0.25, 0.5, 0.75)
-PACES = (0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 6)
+PACES = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
 # Leaving one out, the pace is this many times the least that loses no winner of the other sweeps.
 SAFETY = 1.5
 TIMED_RUNS = 100

@@ -62,6 +62,11 @@ class Contender:
         end = self.curves.max_steps
         return int(self.values.steps[-1]) / end if self.values and end else 0.0
 
+    @property
+    def first(self) -> float:
+        """The merit of its first value. 0 if it has none."""
+        return self.direction * float(self.values.values[0]) if self.values else 0.0
+
     def best_by(self, progress: float) -> float | None:
         """Its best merit when it had done that share of its steps. None if it has yet to."""
         if not self.values or progress >= self.progress:
@@ -89,8 +94,8 @@ class Contender:
         )
 
     @property
-    def is_score(self) -> bool:
-        return self.curves.meaning(self.metric).role is not Role.LOSS
+    def is_by_loss(self) -> bool:
+        return self.curves.meaning(self.metric).role is Role.LOSS
 
     @property
     def rate(self) -> float:

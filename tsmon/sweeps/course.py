@@ -29,24 +29,36 @@ _RESTARTING_SCHEDULES = ("cosine_with_restarts",)
 class Course(NamedTuple):
     level: float
     """The line's merit at the latest step."""
-    gain: float
-    """What is still to come if the run goes on as it has, slowed by the decay of its rate."""
+    slope: float
+    """Never below 0, since a best is not lost again, and damped as the learning rate decays."""
     noise: float
     """The standard deviation around the line."""
+    progress: float
+    """The share of the steps that lie behind it."""
     values_left: float
     """How many more will be logged."""
     undecayed: float
     """The latest learning rate, as a share of its peak. 1 if unknown."""
 
-    def reach(self, pace: float, chance: float) -> float:
-        """The best merit to come, at a multiple of the expected gain.
+    @property
+    def way_left(self) -> float:
+        """On the line's own axis."""
+        return -math.log(self.progress)
 
-        The best of many noisy values lies above their line. With this `chance`, it lies no higher
-        than is reckoned here.
-        """
+    @property
+    def slowing_gain(self) -> float:
+        """What is still to come if the run follows its line."""
+        return self.slope * self.way_left
+
+    @property
+    def steady_gain(self) -> float:
+        """What is still to come if each step gains as much as the latest did."""
+        return self.slope * (1 / self.progress - 1)
+
+    def luck(self, chance: float) -> float:
+        """With this chance, the best of the values to come lies no further above their line."""
         contenders = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
-        luck = NormalDist().inv_cdf(chance ** (1 / contenders))
-        return self.level + pace * self.gain + luck * self.noise
+        return self.noise * NormalDist().inv_cdf(chance ** (1 / contenders))
 
 
 _known: WeakKeyDictionary[Curves, dict[tuple[str, int], Course | None]] = WeakKeyDictionary()
@@ -79,9 +91,9 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Course | None:
     end = max(curves.max_steps, last)
     undecayed = _undecayed(curves)
     # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.
-    gain = max(line.slope, 0.0) * math.log(end / last) * math.sqrt(undecayed)
+    slope = max(line.slope, 0.0) * math.sqrt(undecayed)
     interval = (last - int(steps[0])) / (count - 1)
-    return Course(line.at_zero, gain, line.noise, (end - last) / interval, undecayed)
+    return Course(line.at_zero, slope, line.noise, last / end, (end - last) / interval, undecayed)
 
 
 class _Line(NamedTuple):

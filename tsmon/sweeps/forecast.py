@@ -8,11 +8,13 @@ from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
 from tsmon.sweeps.course import Course
 
-# Multiples of the expected gain, set on finished runs by `benchmarks/sweeps.py`. Most runs slow
-# down, but one whose rate is still high can gain far more than it has lately.
-SLOW_PACE = 0.3
-FAST_PACE = 1.75
+# Shares of the gain along a run's line, set on finished runs with `benchmarks/sweeps.py`. Most
+# runs slow down, but one whose rate is still high can gain far more than it has lately.
+_SLOW_PACE = 0.3
+_FAST_PACE = 1.75
+# One time in ten lies beyond each end of the range: for one value, this many deviations out.
 _TAIL = 0.1
+_TAIL_DEVIATIONS = 1.28
 # A score is a share or a percentage.
 _FULL_MARKS = (1.0, 100.0)
 
@@ -24,10 +26,14 @@ class Range(NamedTuple):
 
 def forecast(course: Course, best: float, perfect: float) -> Range:
     """`best` is the merit so far, and `perfect` the one that cannot be passed."""
-    # A curve's bend counts as noise too, so the low end does not count on any luck.
-    slow = course._replace(values_left=1).reach(SLOW_PACE, _TAIL)
-    fast = course.reach(FAST_PACE, 1 - _TAIL)
-    return Range(_attainable(slow, best, perfect), _attainable(fast, best, perfect))
+    fast = course.level + _FAST_PACE * course.slowing_gain + course.luck(1 - _TAIL)
+    return Range(unlucky_end(course, _SLOW_PACE, best, perfect), _attainable(fast, best, perfect))
+
+
+def unlucky_end(course: Course, pace: float, best: float, perfect: float) -> float:
+    """A curve's bend counts as noise too, so this does not count on the luck of many values."""
+    merit = course.level + pace * course.slowing_gain - _TAIL_DEVIATIONS * course.noise
+    return _attainable(merit, best, perfect)
 
 
 def _attainable(merit: float, best: float, perfect: float) -> float:

@@ -1,9 +1,9 @@
-"""Which runs to stop: those that even a hopeful end would leave behind a sibling's cautious one.
+"""Which runs to stop: those that even a hopeful end would leave behind a sibling's likely one.
 
 Stopping the eventual winner is the error that matters, so every doubt means `continue`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -13,23 +13,32 @@ from tsmon.model.verdict import Report
 from tsmon.query.leaderboard import direction_of
 from tsmon.sweeps.contender import Contender, is_short_of_its_end
 from tsmon.sweeps.course import LEAST_VALUES, Course
-from tsmon.sweeps.forecast import Range, forecast, perfect_merit
+from tsmon.sweeps.forecast import Range, forecast, perfect_merit, unlucky_end
 from tsmon.sweeps.siblings import families
 
-# A hopeful end takes this multiple of the expected gain, and luck that few runs have.
+# A hopeful end keeps this share of the latest gain a step, and has luck that few runs have.
 # `benchmarks/sweeps.py` shows what other paces save and lose.
-HOPEFUL_PACE = 2.5
-_HOPEFUL_CHANCE = 0.9
-# Before this share of its steps, a run's order among its siblings is mostly that of their rates.
-_EARLIEST = 0.15
-# A rate above this share of its peak has most of the gain from its decay still ahead.
-_UNDECAYED = 0.5
+HOPEFUL_PACE = 0.8
+_HOPEFUL_CHANCE = 0.98
+# A score can stand still and then jump, by this share of its errors for each unit of the way left.
+_JUMP = 0.1
+# A high rate holds a run back until it decays: by up to this share of all that the leader has
+# gained, and this many times the noise that the rate causes.
+_DECAY_SHARE = 0.25
+_DECAY_NOISES = 3
 # Rates this near each other hold two runs back alike.
 _SAME_RATE_FACTOR = 1.25
+# Siblings share most of their surprises, so a leader that is as far along is credited with this
+# share of the gain along its line. A younger one gets only the low end of its forecast.
+_LEADERS_PACE = 0.75
+_SAME_PROGRESS = 0.05
+# Before this share of its steps, a run's order among its siblings is mostly that of their rates.
+_EARLIEST = 0.2
 # A run has left the level that it began at once it has gained this share of its way to the leader.
-_TAKEN_OFF = 0.15
-# Until this share of its steps, one that has not may still do so.
-_PATIENCE = 0.75
+_TAKEN_OFF = 0.1
+# Until this share of its steps, one that has not may still do so. A loss moves before a score.
+_PATIENCE_WITH_A_SCORE = 0.75
+_PATIENCE_WITH_A_LOSS = 0.5
 
 
 class _Ruling(NamedTuple):
@@ -47,7 +56,7 @@ class _Bar(NamedTuple):
         value = self.holder.spelt(self.merit)
         if self.merit == self.holder.best:
             return f"{self.holder.name} has reached {value}"
-        return f"{self.holder.name} should reach {value} or better"
+        return f"{self.holder.name} is on course for {value}"
 
 
 def outlooks(
@@ -69,12 +78,14 @@ class _Family:
         self._hopeful_pace = hopeful_pace
         self._bests = {member: member.best for member in members if member.best is not None}
         self._top = max(self._bests.values(), default=None)
+        self._bottom = min(self._bests.values(), default=None)
         first = members[0]
         self._perfect = perfect_merit(
             first.curves, first.metric, first.direction, self._bests.values()
         )
         self._ranges = {member: self._range(member) for member in members}
-        self._bar = max(map(self._bar_of, self._bests), key=lambda bar: bar.merit, default=None)
+        self._cautious_bar = _highest(map(self._cautious_bar_of, self._bests))
+        self._likely_bar = _highest(map(self._likely_bar_of, self._bests))
         self._usual_noise = median([one.course.noise for one in members if one.course] or [0.0])
 
     def outlooks(self) -> dict[Path, Outlook]:
@@ -91,12 +102,22 @@ class _Family:
             return Range(member.best, member.best)
         return forecast(member.course, member.best, self._perfect)
 
-    def _bar_of(self, member: Contender) -> _Bar:
+    def _cautious_bar_of(self, member: Contender) -> _Bar:
         """A run that has died or broken sets it only as high as it got."""
         expected = self._ranges[member]
-        if expected and member.will_go_on:
-            return _Bar(expected.low, member)
-        return _Bar(self._bests[member], member)
+        return _Bar(expected.low if expected and member.will_go_on else self._bests[member], member)
+
+    def _likely_bar_of(self, member: Contender) -> _Bar:
+        merit = self._bests[member]
+        if member.course and member.will_go_on:
+            merit = unlucky_end(member.course, _LEADERS_PACE, merit, self._perfect)
+        return _Bar(merit, member)
+
+    def _bar_for(self, member: Contender) -> _Bar | None:
+        likely = self._likely_bar
+        if likely and likely.holder.progress >= member.progress - _SAME_PROGRESS:
+            return likely
+        return self._cautious_bar
 
     def _outlook(self, member: Contender) -> Outlook:
         expected = self._ranges[member]
@@ -105,42 +126,55 @@ class _Family:
         return Outlook(member.metric, verdict, reason, values, len(self._members) > 1)
 
     def _ruling(self, member: Contender) -> _Ruling:
-        is_alone = len(self._members) == 1
+        bar = self._bar_for(member)
         if self._leads(member):
             return _leading(member)
         if member.fault:
-            return self._broken(member, member.fault.rule)
-        if is_alone:
+            return _broken(member, member.fault.rule, bar)
+        if len(self._members) == 1:
             return _go_on("It has no sibling to be compared with.")
-        if member.best is None or self._bar is None:
+        if member.best is None or bar is None:
             return _go_on(f"It has no finite {member.metric} yet.")
         if member.course is None:
             return _go_on(_why_no_course(member))
-        return self._behind(member, member.course, member.best, self._bar)
+        return self._behind(member, member.course, member.best, bar)
 
     def _leads(self, member: Contender) -> bool:
-        """Of one at least. Runs that are all level, as at chance, have no leader."""
-        is_top = member.best is not None and member.best == self._top
-        return is_top and min(self._bests.values()) != self._top
-
-    def _broken(self, member: Contender, rule: str) -> _Ruling:
-        if member.best is None or self._bar is None or self._bar.merit <= member.best:
-            return _stop(f"It is broken ({rule}) and will get no better.")
-        return _stop(f"It is broken ({rule}) at {member.spelt(member.best)}, and {self._bar}.")
+        """Runs that are all level, as at chance, have no leader."""
+        return member.best is not None and member.best == self._top != self._bottom
 
     def _behind(self, member: Contender, course: Course, best: float, bar: _Bar) -> _Ruling:
         # A few values can lie on a line by chance, which their siblings' noise gives away.
         course = course._replace(noise=max(course.noise, self._usual_noise))
-        hope = max(best, course.reach(self._hopeful_pace, _HOPEFUL_CHANCE))
-        if member is bar.holder or hope >= bar.merit:
+        hope = self._hopeful_end(member, course, best)
+        if member is bar.holder or best == self._top or max(hope, best) >= bar.merit:
             return _go_on("It can still win.")
         if member.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
         if member.is_overfitted:
-            return _stop(f"It is overfitting since its best, {member.spelt(best)}, and {bar}.")
+            return _stop(f"It has been overfitting since its best, {member.spelt(best)}: {bar}.")
+        if hope + _gain_from_decay(member, course, bar.holder) >= bar.merit:
+            return _go_on("It is behind, but its learning rate has yet to decay.")
         if excuse := _excuse(member, course, best, bar):
             return _go_on(f"It is behind, but {excuse}.")
-        return _stop(f"Even a hopeful end is {member.spelt(hope)}, and {bar}.")
+        return _stop(f"At {member.spelt(best)} it gains too slowly to win: {bar}.")
+
+    def _hopeful_end(self, member: Contender, course: Course, best: float) -> float:
+        hope = course.level + self._hopeful_pace * course.steady_gain
+        if not member.is_by_loss:
+            errors = min(self._perfect - best, abs(best))
+            hope += _JUMP * errors * course.way_left
+        return hope + course.luck(_HOPEFUL_CHANCE)
+
+
+def _highest(bars: Iterable[_Bar]) -> _Bar | None:
+    return max(bars, key=lambda bar: bar.merit, default=None)
+
+
+def _broken(member: Contender, rule: str, bar: _Bar | None) -> _Ruling:
+    if member.best is None or bar is None or bar.merit <= member.best:
+        return _stop(f"It is broken ({rule}) and will get no better.")
+    return _stop(f"It broke ({rule}) with a best of {member.spelt(member.best)}: {bar}.")
 
 
 def _leading(member: Contender) -> _Ruling:
@@ -158,25 +192,28 @@ def _why_no_course(member: Contender) -> str:
     return f"It is too early to tell: a forecast takes {LEAST_VALUES} values of {member.metric}."
 
 
+def _gain_from_decay(member: Contender, course: Course, leader: Contender) -> float:
+    """What a run may gain from the decay of its rate, beyond what the leader will from its own."""
+    has_higher_rate = member.rate > _SAME_RATE_FACTOR * leader.rate
+    if member.has_constant_rate or not has_higher_rate:
+        return 0.0
+    leaders_gain = (leader.best or 0.0) - leader.first if leader.values else 0.0
+    return course.undecayed * (_DECAY_SHARE * leaders_gain + _DECAY_NOISES * course.noise)
+
+
 def _excuse(member: Contender, course: Course, best: float, bar: _Bar) -> str | None:
     """Why a run's course so far may say little of its end."""
     if member.progress < _EARLIEST:
         return "it has only just begun"
-    if member.progress < _PATIENCE and not _has_taken_off(member, best, bar):
+    # Chance level is not logged, but a run begins at it.
+    has_taken_off = best - member.first >= _TAKEN_OFF * (bar.merit - member.first)
+    patience = _PATIENCE_WITH_A_LOSS if member.is_by_loss else _PATIENCE_WITH_A_SCORE
+    if not has_taken_off and member.progress < patience:
         return f"its {member.metric} is still near where it began, and may yet take off"
-    has_higher_rate = member.rate > _SAME_RATE_FACTOR * bar.holder.rate
-    if has_higher_rate and course.undecayed > _UNDECAYED and not member.has_constant_rate:
-        return "its learning rate has yet to decay"
     then = bar.holder.best_by(member.progress)
     if then is not None and then <= best + course.noise:
         return f"{bar.holder.name} was no further at this point"
     return None
-
-
-def _has_taken_off(member: Contender, best: float, bar: _Bar) -> bool:
-    """Chance level is not logged, but a run begins at it."""
-    first = member.direction * float(member.values.values[0]) if member.values else best
-    return best - first >= _TAKEN_OFF * (bar.merit - first)
 
 
 def _go_on(reason: str) -> _Ruling:
