@@ -21,6 +21,7 @@ from tsmon.health.judge import judge
 from tsmon.model.outlook import Verdict
 from tsmon.model.recording import STATE, Recording
 from tsmon.model.run import Run
+from tsmon.model.verdict import State, Status
 from tsmon.monitor.load import load
 from tsmon.settings import Settings
 from tsmon.sweeps.outlooks import Outlooks
@@ -95,24 +96,31 @@ def as_it_was(path, curves, share):
     return judge(Run(path, path.name, then, recordings=recordings, step=history.last_step), 0)
 
 
+def in_the_folder(run, share, dropped_at):
+    if dropped_at is None:
+        return as_it_was(run.path, run.curves, share)
+    return as_it_was(run.path, run.curves, dropped_at)._replace(status=Status(State.STOPPED))
+
+
 def outcome(sweep, dropped):
     """`dropped` gives the share of its steps after which a run was dropped, by its path."""
     saved = sum(run.max_steps * (1 - dropped.get(run.path, 1)) for run in sweep.runs)
     winning = max(map(sweep.merit, sweep.runs))
     kept = max(sweep.merit(run) for run in sweep.runs if run.path not in dropped)
-    return Outcome(saved / sum(run.max_steps for run in sweep.runs), (winning - kept) / abs(winning))
+    return Outcome(
+        saved / sum(run.max_steps for run in sweep.runs), (winning - kept) / abs(winning)
+    )
 
 
 @cache
 def by_verdicts(sweep, pace=HOPEFUL_PACE):
-    """All runs go in step, and one is gone from its first `stop` on."""
+    """All runs go in step, and one stays as it was at its first `stop`."""
     dropped = {}
     for share in sweep.moments:
-        alive = [run for run in sweep.runs if run.path not in dropped]
-        reports = [as_it_was(run.path, run.curves, share) for run in alive]
+        reports = [in_the_folder(run, share, dropped.get(run.path)) for run in sweep.runs]
         for path, outlook in outlooks(reports, sweep.metric, pace).items():
             if outlook.verdict is Verdict.STOP:
-                dropped[path] = share
+                dropped.setdefault(path, share)
     return outcome(sweep, dropped)
 
 
@@ -129,7 +137,9 @@ def by_pruner(sweep, pruner, *, in_step):
     study = optuna.create_study(direction="maximize", pruner=pruner)
     trials = {run.path: study.ask() for run in sweep.runs}
     dropped = {}
-    turns = [(run, index) for run in sweep.runs for index in range(len(run.curves.get(sweep.metric)))]
+    turns = [
+        (run, index) for run in sweep.runs for index in range(len(run.curves.get(sweep.metric)))
+    ]
     for run, index in sorted(turns, key=lambda turn: turn[1]) if in_step else turns:
         if run.path in dropped:
             continue

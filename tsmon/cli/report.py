@@ -6,6 +6,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
+from tsmon import __version__
 from tsmon.cli.common import Survey, read
 from tsmon.output.console import say
 from tsmon.output.html.page import page
@@ -24,7 +25,8 @@ def run(arguments: Namespace) -> int:
     survey.mention_problems()
     if not survey.reports:
         return survey.status
-    content = page(survey.reports, _ranking(survey, arguments.metric), survey.now).encode()
+    ranking = _ranking(survey, arguments.metric)
+    content = page(survey.reports, ranking, survey.now, __version__).encode()
     try:
         _replace(target, content)
     except OSError as error:

@@ -114,5 +114,7 @@ class Contender:
         if step <= (rate.warmup_steps(self.curves) or -1):
             return True
         rates = self.curves.learning_rate
-        logged = rates.finite.values[rates.finite.steps <= step] if rates else []
+        if rates is None:
+            return False
+        logged = rates.finite.values[rates.finite.steps <= step]
         return len(logged) > 1 and bool(logged[-1] > _RISING_FACTOR * logged[-2])

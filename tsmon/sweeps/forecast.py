@@ -11,7 +11,10 @@ from tsmon.sweeps.course import Course
 # Shares of the gain along a run's line, set on finished runs with `benchmarks/sweeps.py`. Most
 # runs slow down, but one whose rate is still high can gain far more than it has lately.
 _SLOW_PACE = 0.3
-_FAST_PACE = 1.75
+_FAST_PACE = 1.5
+# Early on, even a flat curve may have a surprise ahead. This share of its errors, times the square
+# of the way left, is 4% at a quarter of the run and next to nothing at three quarters.
+_SURPRISE = 0.02
 # One time in ten lies beyond each end of the range: for one value, this many deviations out.
 _TAIL = 0.1
 _TAIL_DEVIATIONS = 1.28
@@ -27,6 +30,7 @@ class Range(NamedTuple):
 def forecast(course: Course, best: float, perfect: float) -> Range:
     """`best` is the merit so far, and `perfect` the one that cannot be passed."""
     fast = course.level + _FAST_PACE * course.slowing_gain + course.luck(1 - _TAIL)
+    fast = max(fast, best) + _SURPRISE * errors(best, perfect) * course.way_left**2
     return Range(unlucky_end(course, _SLOW_PACE, best, perfect), _attainable(fast, best, perfect))
 
 
@@ -34,6 +38,11 @@ def unlucky_end(course: Course, pace: float, best: float, perfect: float) -> flo
     """A curve's bend counts as noise too, so this does not count on the luck of many values."""
     merit = course.level + pace * course.slowing_gain - _TAIL_DEVIATIONS * course.noise
     return _attainable(merit, best, perfect)
+
+
+def errors(best: float, perfect: float) -> float:
+    """A size for what may yet be gained. A score near 0 is not about to be perfect."""
+    return max(0.0, min(perfect - best, abs(best)))
 
 
 def _attainable(merit: float, best: float, perfect: float) -> float:

@@ -6,8 +6,8 @@ from pathlib import Path
 from tsmon.debug import describe_fault
 from tsmon.model.outlook import Outlook
 from tsmon.model.verdict import Report
-from tsmon.sweeps.siblings import by_folder, shared_metric
 from tsmon.sweeps.contender import is_short_of_its_end
+from tsmon.sweeps.siblings import by_folder, shared_metric
 from tsmon.sweeps.verdicts import outlooks
 
 
@@ -23,7 +23,8 @@ class Outlooks:
         self._folder_sizes: dict[Path, int] = {}
 
     def added_to(self, reports: Sequence[Report]) -> list[Report]:
-        made, sizes = {}, {}
+        made: dict[Path, Report] = {}
+        sizes: dict[Path, int] = {}
         for folder in by_folder(reports):
             paths = [report.run.path for report in folder]
             sizes[paths[0]] = len(paths)

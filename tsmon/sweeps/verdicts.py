@@ -13,7 +13,7 @@ from tsmon.model.verdict import Report
 from tsmon.query.leaderboard import direction_of
 from tsmon.sweeps.contender import Contender, is_short_of_its_end
 from tsmon.sweeps.course import LEAST_VALUES, Course
-from tsmon.sweeps.forecast import Range, forecast, perfect_merit, unlucky_end
+from tsmon.sweeps.forecast import Range, errors, forecast, perfect_merit, unlucky_end
 from tsmon.sweeps.siblings import families
 
 # A hopeful end keeps this share of the latest gain a step, and has luck that few runs have.
@@ -34,8 +34,12 @@ _LEADERS_PACE = 0.75
 _SAME_PROGRESS = 0.05
 # Before this share of its steps, a run's order among its siblings is mostly that of their rates.
 _EARLIEST = 0.2
-# A run has left the level that it began at once it has gained this share of its way to the leader.
-_TAKEN_OFF = 0.1
+# A run has left the level that it began at once it has gained this share of its way to the leader,
+# and this many times its noise.
+_TAKEN_OFF = 0.15
+_TAKEN_OFF_NOISES = 3
+# That must lie a while back, since a run that has just taken off is still gathering speed.
+_A_WHILE_AGO = 0.75
 # Until this share of its steps, one that has not may still do so. A loss moves before a score.
 _PATIENCE_WITH_A_SCORE = 0.75
 _PATIENCE_WITH_A_LOSS = 0.5
@@ -147,7 +151,7 @@ class _Family:
         # A few values can lie on a line by chance, which their siblings' noise gives away.
         course = course._replace(noise=max(course.noise, self._usual_noise))
         hope = self._hopeful_end(member, course, best)
-        if member is bar.holder or best == self._top or max(hope, best) >= bar.merit:
+        if best >= self._bests[bar.holder] or hope >= bar.merit:
             return _go_on("It can still win.")
         if member.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
@@ -162,8 +166,7 @@ class _Family:
     def _hopeful_end(self, member: Contender, course: Course, best: float) -> float:
         hope = course.level + self._hopeful_pace * course.steady_gain
         if not member.is_by_loss:
-            errors = min(self._perfect - best, abs(best))
-            hope += _JUMP * errors * course.way_left
+            hope += _JUMP * errors(best, self._perfect) * course.way_left
         return hope + course.luck(_HOPEFUL_CHANCE)
 
 
@@ -205,15 +208,22 @@ def _excuse(member: Contender, course: Course, best: float, bar: _Bar) -> str | 
     """Why a run's course so far may say little of its end."""
     if member.progress < _EARLIEST:
         return "it has only just begun"
-    # Chance level is not logged, but a run begins at it.
-    has_taken_off = best - member.first >= _TAKEN_OFF * (bar.merit - member.first)
     patience = _PATIENCE_WITH_A_LOSS if member.is_by_loss else _PATIENCE_WITH_A_SCORE
-    if not has_taken_off and member.progress < patience:
-        return f"its {member.metric} is still near where it began, and may yet take off"
+    if member.progress < patience and not _has_taken_off(member, course, bar):
+        return f"its {member.metric} has barely left the level that it began at"
     then = bar.holder.best_by(member.progress)
     if then is not None and then <= best + course.noise:
         return f"{bar.holder.name} was no further at this point"
     return None
+
+
+def _has_taken_off(member: Contender, course: Course, bar: _Bar) -> bool:
+    """Chance level is not logged, but a run begins at it."""
+    earlier = member.best_by(_A_WHILE_AGO * member.progress)
+    if earlier is None:
+        return False
+    needed = max(_TAKEN_OFF * (bar.merit - member.first), _TAKEN_OFF_NOISES * course.noise)
+    return earlier - member.first >= needed
 
 
 def _go_on(reason: str) -> _Ruling:

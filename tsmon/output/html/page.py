@@ -12,7 +12,6 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tsmon import __version__
 from tsmon.charts.chart import headline
 from tsmon.health import resume
 from tsmon.model.outlook import Outlook
@@ -49,7 +48,7 @@ class Section(NamedTuple):
     """The lines of their table."""
 
 
-def page(reports: Sequence[Report], ranking: Ranking | None, now: float) -> str:
+def page(reports: Sequence[Report], ranking: Ranking | None, now: float, version: str) -> str:
     entries = ranking.entries if ranking else [Entry(one, None, None) for one in reports]
     script = _asset("report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -57,7 +56,7 @@ def page(reports: Sequence[Report], ranking: Ranking | None, now: float) -> str:
     return template.render(
         title=Path(os.path.commonpath([report.run.path for report in reports])).name or "Runs",
         written=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(now)),
-        version=__version__,
+        version=version,
         style=_asset("report.css"),
         script=script,
         script_digest=Markup(digest),
