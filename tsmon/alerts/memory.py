@@ -60,7 +60,7 @@ class Memory:
     def verdict(self, now: float) -> Iterator[Event]:
         """The first `stop` of a run that is training. One near the line may come and go."""
         report = self.report
-        should_stop = report.outlook is not None and report.outlook.verdict is Verdict.STOP
+        should_stop = report.verdict is Verdict.STOP
         is_training = self.fresh and report.status.state is State.RUNNING
         if should_stop and is_training and not self._was_told_to_stop:
             self._was_told_to_stop = True

@@ -24,4 +24,4 @@ class Outlook(NamedTuple):
     """One sentence."""
     forecast: Forecast | None = None
     has_siblings: bool = True
-    """Without any, the verdict can only be `continue`, and is not worth a place on screen."""
+    """Without any, the verdict tells no more than the findings, and gets no place on screen."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from tsmon.model.outlook import Outlook
+from tsmon.model.outlook import Outlook, Verdict
 from tsmon.model.run import Problem, Run
 
 Severity = Literal["note", "warning", "error"]
@@ -85,6 +85,11 @@ class Report(NamedTuple):
             for finding in self.findings
             if finding.severity != "note" and finding.caused_by is None
         ]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """Among its siblings, if it has any."""
+        return self.outlook.verdict if self.outlook and self.outlook.has_siblings else None
 
     @property
     def worst(self) -> Severity | None:

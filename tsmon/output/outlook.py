@@ -1,7 +1,7 @@
 """A run's forecast and verdict in words."""
 
 from tsmon.model.outlook import Forecast, Outlook, Verdict
-from tsmon.model.verdict import Report
+from tsmon.model.verdict import ENDED, Report
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import counted, duration, number
 
@@ -43,5 +43,6 @@ def advice_on(report: Report, outlook: Outlook | None, now: float) -> str:
         return ""
     saved = saving(report, now)
     if outlook.verdict is Verdict.STOP and saved:
-        return f"{outlook.reason} Stopping saves {saved}."
+        act = "Not resuming it" if report.status.state in ENDED else "Stopping"
+        return f"{outlook.reason} {act} saves {saved}."
     return outlook.reason

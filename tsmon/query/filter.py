@@ -30,14 +30,9 @@ def matching_names(names: Iterable[str], text: str) -> list[str]:
 def has_word(report: Report, word: str) -> bool:
     """Whether it is a part of a run's name or of a rule's, its state or verdict, or a severity."""
     word = word.casefold()
-    if word in report.run.name.casefold() or word in (report.status.state, _verdict(report)):
+    if word in report.run.name.casefold() or word in (report.status.state, report.verdict):
         return True
     return any(word in finding.rule or word == finding.severity for finding in report.findings)
-
-
-def _verdict(report: Report) -> str:
-    outlook = report.outlook
-    return outlook.verdict.value if outlook and outlook.has_siblings else ""
 
 
 def _test(term: Term, reports: Sequence[Report], now: float) -> _Test:
@@ -45,7 +40,7 @@ def _test(term: Term, reports: Sequence[Report], now: float) -> _Test:
     if comparison is None:
         return lambda report: has_word(report, term.text) != term.negated
     if comparison.field == _VERDICT:
-        return lambda report: comparison.holds(_verdict(report)) != term.negated
+        return lambda report: comparison.holds(report.verdict or "") != term.negated
     return lambda report: comparison.holds(value_of(report, comparison.field, now)) != term.negated
 
 

@@ -23,8 +23,18 @@ _MOST_NAMED = 3
 
 def remarks(ranking: Ranking) -> list[str]:
     """Sentences, the most telling first."""
-    checks = (_on_the_edge, _on_seeds, _on_strangers, _on_the_unscored)
+    checks = (_on_a_tie, _on_the_edge, _on_seeds, _on_strangers, _on_the_unscored)
     return [remark for check in checks if (remark := check(ranking))]
+
+
+def _on_a_tie(ranking: Ranking) -> str | None:
+    """Of a finished sweep only: until then, the verdicts name all that lead."""
+    scores = {entry.report.run.name: entry.best.value for entry in ranking.entries if entry.best}
+    best = next(iter(scores.values()), None)
+    names = [name for name, score in scores.items() if score == best]
+    if len(names) <= 1 or any(entry.outlook for entry in ranking.entries):
+        return None
+    return f"{len(names)} runs tie for the best {ranking.metric}: {_some(names)}."
 
 
 def _on_the_edge(ranking: Ranking) -> str | None:

@@ -151,7 +151,7 @@ class _Family:
         # A few values can lie on a line by chance, which their siblings' noise gives away.
         course = course._replace(noise=max(course.noise, self._usual_noise))
         hope = self._hopeful_end(member, course, best)
-        if best >= self._bests[bar.holder] or hope >= bar.merit:
+        if hope >= bar.merit or not self._trails(member, bar.holder):
             return _go_on("It can still win.")
         if member.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
@@ -162,6 +162,13 @@ class _Family:
         if excuse := _excuse(member, course, best, bar):
             return _go_on(f"It is behind, but {excuse}.")
         return _stop(f"At {member.spelt(best)} it gains too slowly to win: {bar}.")
+
+    def _trails(self, member: Contender, leader: Contender) -> bool:
+        """Both now and by the good end of its forecast, so that what is shown agrees."""
+        own, leaders = self._ranges[member], self._ranges[leader]
+        leaders_high = leaders.high if leaders else self._bests[leader]
+        is_behind = self._bests[member] < self._bests[leader]
+        return is_behind and own is not None and own.high < leaders_high
 
     def _hopeful_end(self, member: Contender, course: Course, best: float) -> float:
         hope = course.level + self._hopeful_pace * course.steady_gain
