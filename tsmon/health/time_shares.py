@@ -1,10 +1,12 @@
 """Where the time of a recorded rank's latest steps goes."""
 
-from tsmon.model.ranks import Rank, time_series
+from tsmon.model.ranks import Rank, Ranks, time_series
 from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER, OTHER
 
 _WINDOW_SECONDS = 300
 LEAST_SECONDS = 10
+# Ranks are sampled at other times, so their shares always differ a little.
+_CLEARLY_MORE = 0.15
 _STEP_USES = (DATA, COMPUTE, OPTIMIZER, OTHER)
 
 
@@ -20,3 +22,14 @@ def step_shares(rank: Rank) -> dict[str, float]:
     seconds = {use: float(so_far[-1] - so_far[0]) for use, so_far in spent.items()}
     total = sum(seconds.values())
     return {use: part / total for use, part in seconds.items()} if total >= LEAST_SECONDS else {}
+
+
+def data_share(rank: Rank) -> float:
+    return step_shares(rank).get(DATA, 0)
+
+
+def telling_rank(ranks: Ranks) -> Rank:
+    """The first, unless another's loader is slower: the first counts that wait as compute."""
+    slowest = max(ranks.ranks, key=data_share)
+    is_slower = data_share(slowest) - data_share(ranks.first) > _CLEARLY_MORE
+    return slowest if is_slower else ranks.first

@@ -29,6 +29,7 @@ from tsmon.runs.group import Group
 from tsmon.runs.kept import kept_checkpoints
 from tsmon.runs.merge import Merger
 from tsmon.runs.ranks import nan_steps, usage_of, with_ranks_joined
+from tsmon.runs.starts import with_starts
 from tsmon.runs.timeline import timeline
 
 # So many of the last entries are searched for an epoch.
@@ -43,7 +44,8 @@ _FLOAT32_ERROR = 2e-7
 def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = None) -> Run:
     """The curves are those of `earlier` if they are equal, so that their diagnosis can be kept."""
     with np.errstate(all="ignore"):
-        run = _Assembly(group).run(directions)
+        assembly = _Assembly(group)
+        run = with_starts(assembly.run(directions), assembly.attempts)
     if earlier and _are_equal(earlier.curves, run.curves):
         return replace(run, curves=earlier.curves)
     return run
@@ -96,7 +98,8 @@ class _Assembly:
         saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
         self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
         logs = with_ranks_joined(self._whole_logs())
-        self._merged = Merger(self._state, attempts(logs, self._state.history))
+        self.attempts = attempts(logs, self._state.history)
+        self._merged = Merger(self._state, self.attempts)
         self._history = self._merged.history
         by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
         self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)

@@ -5,13 +5,16 @@ from importlib import import_module
 
 from textual.app import ComposeResult
 
+from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Finding, Report
 from tsmon.output.run_table import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
+from tsmon.ui.pages.picker import Picker
+from tsmon.ui.pages.text import TextPage
 from tsmon.ui.session import Session
-from tsmon.ui.tabs.base import RunTab, ShowChart
+from tsmon.ui.tabs.base import RunTab, ShowChart, ShowChoices, ShowText
 from tsmon.ui.tabs.charts import ChartsTab
 from tsmon.ui.widgets.charts import after
 from tsmon.ui.widgets.panel import Caption, Panel, indented
@@ -70,15 +73,24 @@ class RunPage(AboutARun):
         return self._tab.finding if self.report else None
 
     @property
+    def checkpoint(self) -> Checkpoint | None:
+        checkpoints = self.report.run.checkpoints if self.report else ()
+        return next((one for one in checkpoints if one.path == self._tab.path), None)
+
+    @property
     def shows_charts(self) -> bool:
         return isinstance(self._tab, ChartsTab) and self._tab.current is not None
 
     def hints(self) -> Sequence[str]:
         own = self._tab.HINTS
-        hints = ["back", "cycle", *own[:_FIRST_HINTS]]
+        hints = ["back", f"1-{len(self._offered())} tabs", *own[:_FIRST_HINTS]]
         if self._tab.FILTERED:
             hints.append("filter")
-        return [*hints, "neighbour", *own[_FIRST_HINTS:]]
+        return [*hints, "neighbour", *own[_FIRST_HINTS:], "palette"]
+
+    def _offered(self) -> list[str]:
+        """The tabs on the bar. Any other still opens by its number."""
+        return [name for name, tab in self._tabs.items() if tab.is_of_use or name == self._active]
 
     def fill(self, width: int, height: int) -> None:
         report = self.report
@@ -88,7 +100,7 @@ class RunPage(AboutARun):
             tab.report = report or tab.report
             if tab.is_attached:
                 self.place(tab, shown=report is not None and tab is self._tab)
-        titles = {name: tab.title(name) for name, tab in self._tabs.items()}
+        titles = {name: self._tabs[name].title(name) for name in self._offered()}
         filter_text = self.session.metric_filter if self._tab.FILTERED else ""
         self._bar.label(titles, self._active, filter_text, width)
 
@@ -117,11 +129,17 @@ class RunPage(AboutARun):
         charts.show(message.metric, message.step)
         self._show_tab("charts", came_from=self._active)
 
+    def on_show_choices(self, message: ShowChoices) -> None:
+        self.app.push_screen(Picker(self.session, message.title, message.choices, message.choose))
+
+    def on_show_text(self, message: ShowText) -> None:
+        self.app.push_screen(TextPage(self.session, message.text, message.subject))
+
     def action_tab(self, number: int) -> None:
         self._show_tab(keys.TABS[number - 1])
 
     def action_cycle(self, direction: int) -> None:
-        self._show_tab(after(self._active, keys.TABS, direction))
+        self._show_tab(after(self._active, self._offered(), direction))
 
     def action_neighbour(self, direction: int) -> None:
         session = self.session

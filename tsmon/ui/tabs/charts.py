@@ -4,30 +4,32 @@ from collections.abc import Sequence
 
 from textual.geometry import Region
 
-from tsmon.charts.chart import Chart, headline
+from tsmon.charts.chart import Chart, run_chart
+from tsmon.charts.layouts import chart_of, headline_of, plans
 from tsmon.model.verdict import Report
 from tsmon.text.lines import BLANK, Line, line, spread
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab
-from tsmon.ui.widgets.charts import CHART_HINTS, Charts, run_chart
+from tsmon.ui.widgets.charts import Charts
 from tsmon.ui.widgets.panel import indented
-from tsmon.ui.widgets.verdict import cause_lines
+from tsmon.ui.widgets.verdict import cause_lines, life_lines
 
 _PLACE_WIDTH = len(" chart 100/100  ")
 
 
 class ChartsTab(RunTab, Charts):
     BINDINGS = keys.bindings("open")
-    HINTS = (*CHART_HINTS, "pin")
+    HINTS = ("↑↓ chart", "fill", "cursor", "zoom", "smooth", "log", "extreme", "reset", "pin")
     FILTERED = True
+    FEATURES_ONE = True
 
     def reports(self) -> Sequence[Report]:
         return [self.report]
 
     def names(self) -> Sequence[str]:
-        curves, wanted = self.report.run.curves, set(self.metrics())
-        names = dict.fromkeys([*headline(curves, self.session.pinned), *curves.families])
-        return [name for name in names if wanted.intersection(curves.families[name])]
+        charts, wanted = plans(self.report.run.curves), set(self.metrics())
+        names = dict.fromkeys([*headline_of(self.report, self.session.pinned), *charts])
+        return [name for name in names if wanted.intersection(charts[name].metrics)]
 
     def chart(self, name: str) -> Chart:
         return run_chart(self.report, name)
@@ -37,15 +39,14 @@ class ChartsTab(RunTab, Charts):
         names, current = self.names(), self.current
         if current is None:
             return self.no_metrics(width)
-        cause = BLANK
+        news = life_lines(self.report, width - _PLACE_WIDTH, most=1)
         if self.report.flags:
-            (cause,) = cause_lines(self.report.flags[0], width - _PLACE_WIDTH, most=1)
+            news = cause_lines(self.report.flags[0], width - _PLACE_WIDTH, most=1)
         place = line((f"chart {names.index(current) + 1}/{len(names)} ", "dim"))
-        return [spread(indented(cause), place, width), *charts]
+        return [spread(indented(news[0] if news else BLANK), place, width), *charts]
 
     def show(self, metric: str | None, step: int | None) -> None:
-        families = self.report.run.curves.families
-        self.chosen = next((name for name in families if metric in families[name]), None)
+        self.chosen = chart_of(self.report.run.curves, metric)
         if self.chosen not in self.names():
             self.session.metric_filter = ""
         self.full = self.chosen is not None
