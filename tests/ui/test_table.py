@@ -7,7 +7,7 @@ import pytest
 from tests.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
 from tests.screen import watching
 from tsmon.output import run_table
-from tsmon.query.winners import winners
+from tsmon.sweeps.winners import winners
 from tsmon.text.lines import plain
 from tsmon.text.table import table
 

@@ -7,6 +7,7 @@ from tsmon.charts.layouts import Plan, headline, plans
 from tsmon.model.curves import Best
 from tsmon.model.history import History, Series
 from tsmon.model.metrics import Meaning
+from tsmon.model.outlook import Forecast
 from tsmon.model.run import Timeline
 from tsmon.model.starts import restarts_of
 from tsmon.model.verdict import Report, Severity
@@ -31,6 +32,7 @@ class Trace(NamedTuple):
     """It is an evaluation on its own run's chart, whose points are marked while they are few."""
     is_share: bool = False
     """It runs from 0 to 1, on a scale of its own at the right."""
+    forecast: Forecast | None = None
 
 
 class Onset(NamedTuple):
@@ -104,12 +106,18 @@ def _planned(report: Report, plan: Plan) -> Chart:
                 best=curves.best_of(name) if meaning.is_eval else None,
                 is_eval=meaning.is_eval,
                 is_share=name == plan.share,
+                forecast=_forecast(report, name),
             )
         )
     resumed = {restart.after.first_step for restart in restarts_of(report)}
     restarts = tuple(sorted(step for step in resumed if step))
     extent = _extent([curves.history])
     return Chart(names[0], tuple(traces), extent, _onsets(report, names), restarts=restarts)
+
+
+def _forecast(report: Report, metric: str) -> Forecast | None:
+    outlook = report.outlook_by(metric)
+    return outlook.forecast if outlook else None
 
 
 def _split_of(name: str, meaning: Meaning) -> str:
@@ -132,7 +140,8 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
         run = report.run
         if series := run.curves.get(metric):
             marker, style = run_identity(index)
-            traces.append(Trace(run.name, series, run.curves.history, run.timeline, style, marker))
+            trace = Trace(run.name, series, run.curves.history, run.timeline, style, marker)
+            traces.append(trace._replace(forecast=_forecast(report, metric)))
     return Chart(metric, tuple(traces), _extent([trace.history for trace in traces]), overlay=True)
 
 

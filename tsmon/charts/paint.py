@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.charts import bands
 from tsmon.charts.axes import ToX, by_step, x_mapping
-from tsmon.charts.chart import Chart
+from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.drawing import Drawing, draw_not_finite
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range, points_in_view, x_range, y_range
@@ -70,16 +71,20 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     window = np.array(view.window(chart.extent))
     axis, traces = _along_one_axis(chart, view, window)
     has_strip = height > 1 and any(np.isnan(points.y[points.inside]).any() for points in traces)
-    scale = _scale(traces, view, height - has_strip, overlay=chart.overlay)
+    banded = bands.banded(chart.traces, view, width, height - has_strip)
+    scale = _scale(traces, banded, view, height - has_strip, overlay=chart.overlay)
     margin = min(max([_LABEL_WIDTH, *map(len, scale.labels.values())]) + 1, width // 2)
     right = _share_labels(traces, height - has_strip, width - margin)
-    across = width - margin - (_SHARE_MARGIN if right else 0)
+    across = width - margin - (_SHARE_MARGIN if right else 0) - bands.margin_width(banded)
 
     grid = Grid(across, height - has_strip, x_range(traces, window), scale.range)
     traces = [_on_scale(points, scale.range) for points in traces]
     smoothed = Drawing(grid, traces, view, overlay=chart.overlay).draw()
     _flag_events(grid, chart, traces[0])
     lines = _with_y_labels(grid, scale.labels, margin, right)
+    if banded:
+        ends = bands.margin_lines(banded, view, grid, overlay=chart.overlay)
+        lines = [(*row, *end) for row, end in zip(lines, ends, strict=True)]
     if has_strip:
         lines.insert(0, fit(_not_finite_row(grid, traces, margin, overlay=chart.overlay), width))
 
@@ -100,11 +105,13 @@ def _not_finite_row(grid: Grid, traces: Sequence[Points], margin: int, *, overla
     return _with_y_labels(strip, {0: "NaN"}, margin, {})[0]
 
 
-def _scale(traces: Sequence[Points], view: View, rows: int, *, overlay: bool) -> YAxis:
+def _scale(
+    traces: Sequence[Points], banded: Sequence[Trace], view: View, rows: int, *, overlay: bool
+) -> YAxis:
     values = y_range(traces, view, overlay=overlay)
     if values is None:
         return YAxis(Range(0.0, 1.0), {})
-    return y_axis(values, rows, log=view.log)
+    return y_axis(bands.widened(values, banded, view), rows, log=view.log)
 
 
 def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, Span]:

@@ -96,7 +96,7 @@ def y_range(traces: Sequence[Points], view: View, *, overlay: bool = False) -> R
         low, high = _where_runs_differ(values, is_zoomed=view.width is not None)
     else:
         low, high = _union([_without_outliers(_without_spikes(one)) for one in values])
-    return _log_range(low, high) if view.log else _linear_range(low, high)
+    return _log_range(low, high) if view.log else linear_range(low, high)
 
 
 def _union(ranges: Sequence[Range]) -> Range:
@@ -187,7 +187,7 @@ def _without_outliers(values: Floats) -> Range:
     return _whole(values[(values >= fence.low) & (values <= fence.high)])
 
 
-def _linear_range(low: float, high: float) -> Range:
+def linear_range(low: float, high: float) -> Range:
     size = max(abs(low), abs(high))
     if _is_flat(low, high, size):
         room = size / 2 if size > _SMALLEST else 1.0

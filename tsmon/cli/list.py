@@ -11,8 +11,8 @@ from tsmon.output.document import document
 from tsmon.query.fields import QueryError, check_field
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
-from tsmon.query.winners import by_standing, winners
 from tsmon.settings import UsageError
+from tsmon.sweeps.winners import by_standing, winners
 from tsmon.text.lines import Line
 from tsmon.text.table import table
 

@@ -91,6 +91,9 @@ class Report(NamedTuple):
         """Among its siblings, if it has any."""
         return self.outlook.verdict if self.outlook and self.outlook.has_siblings else None
 
+    def outlook_by(self, metric: str | None) -> Outlook | None:
+        return self.outlook if self.outlook and self.outlook.metric == metric else None
+
     @property
     def worst(self) -> Severity | None:
         levels = [finding.severity for finding in self.findings if finding.severity != "note"]

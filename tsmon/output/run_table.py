@@ -11,6 +11,7 @@ from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.starts import restarts_of
 from tsmon.model.verdict import SYMBOLS, Report, State
+from tsmon.output.outlook import verdict_cell
 from tsmon.query.fields import hyperparameters, value_of, varied
 from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
@@ -73,6 +74,7 @@ def headings(extra: Sequence[str] = (), settings: Sequence[str] = ()) -> list[He
         Heading("TREND", _TREND, is_spare=True),
         Heading("TRAIN", priority=6, right=True),
         Heading("BEST EVAL", priority=4, shrinks_to=13),
+        Heading("VERDICT", priority=3),
         *(Heading(field_title(field), priority=1, right=True) for field in extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in ranked),
         Heading("GPU", priority=7, right=True),
@@ -100,6 +102,7 @@ def cells(
         _trend(run.curves),
         _training_value(run.curves),
         _best(run, winners),
+        verdict_cell(report.outlook),
         *(line(shown(value_of(report, field, now))) for field in extra),
         *(line((shown(values.get(name)), "dim")) for name in settings),
         _gpu_load(run),

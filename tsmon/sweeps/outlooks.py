@@ -7,7 +7,7 @@ from tsmon.debug import describe_fault
 from tsmon.model.outlook import Outlook
 from tsmon.model.verdict import Report
 from tsmon.sweeps.contender import is_short_of_its_end
-from tsmon.sweeps.siblings import by_folder, shared_metric
+from tsmon.sweeps.siblings import by_folder, by_metric
 from tsmon.sweeps.verdicts import outlooks
 
 
@@ -48,20 +48,12 @@ class Outlooks:
 
 
 def _of_folder(reports: Sequence[Report]) -> dict[Path, Outlook]:
-    """A run that lacks the shared metric may be another experiment, with siblings of its own."""
     found: dict[Path, Outlook] = {}
+    if not any(map(is_short_of_its_end, reports)):
+        return found
     try:
-        while any(map(is_short_of_its_end, reports)):
-            metric = shared_metric(reports) or _first_own_metric(reports)
-            if metric is None:
-                break
-            sharing = [report for report in reports if metric in report.run.metrics]
-            reports = [report for report in reports if metric not in report.run.metrics]
+        for metric, sharing in by_metric(reports):
             found |= outlooks(sharing, metric)
     except Exception as error:  # Advice is never worth the monitor's life.
         describe_fault(error, "the verdicts")
     return found
-
-
-def _first_own_metric(reports: Sequence[Report]) -> str | None:
-    return next(filter(None, (shared_metric([report]) for report in reports)), None)

@@ -1,6 +1,7 @@
 """The result of a sweep, as `compare`, `report` and the comparison on screen all give it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.curves import Best
@@ -39,8 +40,22 @@ class Ranking(NamedTuple):
 
 
 def ranked(reports: Sequence[Report], metric: str, others: Sequence[str] = ()) -> Ranking:
+    return _ranking(reports, metric, others, outlooks(reports, metric))
+
+
+def ranked_as_judged(reports: Sequence[Report], metric: str, others: Sequence[str]) -> Ranking:
+    """With the outlooks that the reports carry, so that the screen's thread works none out."""
+    found = {report.run.path: report.outlook_by(metric) for report in reports}
+    return _ranking(reports, metric, others, found)
+
+
+def _ranking(
+    reports: Sequence[Report],
+    metric: str,
+    others: Sequence[str],
+    found: Mapping[Path, Outlook | None],
+) -> Ranking:
     standings, _ = leaderboard(reports, metric, "best")
-    found = outlooks(reports, metric)
     entries = tuple(
         Entry(standing.report, standing.best, found.get(standing.report.run.path))
         for standing in standings

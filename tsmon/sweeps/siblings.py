@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tsmon.model.curves import Curves
@@ -13,6 +13,8 @@ from tsmon.model.verdict import Report
 _SAME_DATA_FACTOR = 1.2
 # A job with no folder yet has a path in here, which ties it to no other job.
 _PROCESSES = Path("/proc")
+# Runs that differ in one of these are different tasks, whose scores say nothing of each other.
+_TASK_ARGUMENTS = ("model", "model_type", "num_labels", "vocab_size", "trainer")
 
 
 def shared_metric(reports: Sequence[Report]) -> str | None:
@@ -59,11 +61,28 @@ def by_folder(reports: Iterable[Report]) -> list[list[Report]]:
     return list(folders.values())
 
 
+def by_metric(reports: Sequence[Report]) -> Iterator[tuple[str, list[Report]]]:
+    """The runs of one folder, with the metric that they are judged by.
+
+    Those that lack the shared metric may be another experiment, with a metric of its own.
+    """
+    while metric := shared_metric(reports) or _first_own_metric(reports):
+        yield metric, [report for report in reports if metric in report.run.metrics]
+        rest = [report for report in reports if metric not in report.run.metrics]
+        if len(rest) == len(reports):
+            return
+        reports = rest
+
+
+def _first_own_metric(reports: Sequence[Report]) -> str | None:
+    return next(filter(None, (shared_metric([report]) for report in reports)), None)
+
+
 def families(reports: Iterable[Report], metric: str) -> list[list[Report]]:
-    """Sets of siblings: runs in one folder, not known to differ in model, trainer or data."""
+    """Sets of siblings: runs in one folder, not known to differ in model, task or data."""
     found = by_folder(reports)
-    found = [part for family in found for part in _by_argument(family, "model")]
-    found = [part for family in found for part in _by_argument(family, "trainer")]
+    for name in _TASK_ARGUMENTS:
+        found = [part for family in found for part in _by_argument(family, name)]
     return [part for family in found for part in by_data(family, metric)]
 
 

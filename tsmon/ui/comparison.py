@@ -1,11 +1,14 @@
 """What the compare page shows: some runs ranked by one metric, with one of them selected."""
 
-from collections import Counter
 from pathlib import Path
 
 from tsmon.model.verdict import Report
 from tsmon.query import fields
 from tsmon.query.leaderboard import RANKINGS, Standing, headline_metric, leaderboard
+from tsmon.sweeps.effects import Effect, effects
+from tsmon.sweeps.ranking import Ranking, ranked_as_judged
+from tsmon.sweeps.remarks import remarks
+from tsmon.sweeps.siblings import shared_metric
 from tsmon.ui.session import Session
 
 # More lines than colours cannot be told apart.
@@ -18,7 +21,14 @@ class Comparison:
 
     def __init__(self, session: Session) -> None:
         self.metric: str | None = None
+        self.others: tuple[str, ...] = ()
+        """Further metrics to show."""
+        self.versus: str | None = None
+        """The hyperparameter that the scores are drawn against, in place of the curves."""
         self.ranking = RANKINGS[0]
+        self.result: Ranking | None = None
+        """By the best values, as `tsmon compare` gives it."""
+        self.remarks: list[str] = []
         self.reports: list[Report] = []
         self.standings: list[Standing] = []
         """The leader first."""
@@ -38,11 +48,14 @@ class Comparison:
         if self._question() == self._answered:
             return
         self.reports = reports = self._members()
-        self.metric = self.metric or _most_shared_metric(reports)
+        self.metric = self.metric or shared_metric(reports) or headline_metric(reports)
+        self.others = tuple(name for name in self.others if name != self.metric)
         self._answered = self._question()
         self.standings, self.shared_step = leaderboard(reports, self.metric or "", self.ranking)
         ranked = [standing.report for standing in self.standings]
         self.differing = fields.differing(ranked)[:_MOST_SETTINGS]
+        self.result = ranked_as_judged(reports, self.metric, self.others) if self.metric else None
+        self.remarks = remarks(self.result) if self.result and self.result.scored else []
         self._places = {report.run.path: index for index, report in enumerate(ranked)}
         # A run keeps the colour of its mark. Of many runs, the leaders get the first colours.
         marks = self._session.marks if len(reports) <= MOST_DRAWN else {}
@@ -52,7 +65,8 @@ class Comparison:
     def _question(self) -> object:
         """All that the standings depend on."""
         session = self._session
-        return session.snapshot, session.rows, dict(session.marks), self.metric, self.ranking
+        asked = self.metric, self.others, self.ranking
+        return session.snapshot, session.rows, dict(session.marks), asked
 
     def _members(self) -> list[Report]:
         """The marked runs, else those that the filter shows. A run stays when its state changes."""
@@ -69,6 +83,15 @@ class Comparison:
         """The ranking in effect: a metric with no better direction has no best value."""
         has_no_best = not any(standing.best for standing in self.standings)
         return "last" if self.ranking == "best" and has_no_best else self.ranking
+
+    def effects(self) -> list[Effect]:
+        return effects(self.result) if self.result else []
+
+    @property
+    def effect(self) -> Effect | None:
+        if self.versus is None:
+            return None
+        return next((effect for effect in self.effects() if effect.name == self.versus), None)
 
     @property
     def index(self) -> int:
@@ -91,9 +114,3 @@ class Comparison:
 
     def drawn(self) -> list[Report]:
         return self.selected_first()[:MOST_DRAWN]
-
-
-def _most_shared_metric(reports: list[Report]) -> str | None:
-    """What most of the runs are judged by, so that few rows of the board are empty."""
-    votes = Counter(best.metric for report in reports if (best := report.run.curves.best))
-    return max(votes, key=votes.__getitem__) if votes else headline_metric(reports)

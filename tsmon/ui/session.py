@@ -10,8 +10,8 @@ from tsmon.model.verdict import Report, Snapshot
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
-from tsmon.query.winners import by_standing, winners
 from tsmon.settings import Settings
+from tsmon.sweeps.winners import by_standing, winners
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.ui.painter import Painter
 from tsmon.ui.remembered import Choices

@@ -7,9 +7,11 @@ from textual.containers import Container
 
 from tsmon.charts.chart import Chart, of_runs
 from tsmon.model.verdict import Report
+from tsmon.output.markdown import markdown
+from tsmon.output.outlook import advice_on
 from tsmon.query import fields
 from tsmon.query.leaderboard import RANKINGS
-from tsmon.text.lines import Line, line, spread, squeeze
+from tsmon.text.lines import BLANK, Line, line, spread, squeeze, wrap
 from tsmon.text.numbers import counted
 from tsmon.ui import keys
 from tsmon.ui.comparison import MOST_DRAWN, Comparison
@@ -18,12 +20,16 @@ from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.board import Board
 from tsmon.ui.widgets.charts import CHART_HINTS, Charts, after
-from tsmon.ui.widgets.panel import Caption
+from tsmon.ui.widgets.effect_chart import EffectChart
+from tsmon.ui.widgets.panel import Caption, indented
 
 # From this width on, a long board stands beside the chart instead of below it.
 _SIDE_BY_SIDE = 140
 _BOARD_WIDTH_SHARE = 0.55
 _BOARD_HEIGHT_SHARE = 0.4
+# The reason for a verdict and the remarks each get at most one row in this many.
+_ROWS_FOR_A_NOTE = 11
+_MOST_ROWS_OF_A_REASON = 2
 _BETTER = {0: "", 1: ", higher is better", -1: ", lower is better"}
 _RANKED_BY = {
     "best": "the best value",
@@ -41,7 +47,8 @@ class Overlay(Charts):
         return self._comparison.selected_first()
 
     def names(self) -> Sequence[str]:
-        return [self._comparison.metric] if self._comparison.metric else []
+        metric = self._comparison.metric
+        return [metric, *self._comparison.others] if metric else []
 
     def chart(self, name: str) -> Chart:
         identities = self._comparison.identities
@@ -54,18 +61,24 @@ class Body(Container):
 
 
 class ComparePage(Page):
-    BINDINGS = keys.bindings("open", "cycle", "metric", "sort", "copy_path")
+    BINDINGS = keys.bindings(
+        "open", "cycle", "metric", "also", "versus", "sort", "copy_path", "copy_diagnosis"
+    )
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._comparison = Comparison(session)
         self._overlay = Overlay(session, self._comparison)
         self._board = Board(session, self._comparison)
-        self._body = Body(self._overlay, self._board)
+        self._effect = EffectChart(session, self._comparison)
+        self._body = Body(self._overlay, self._effect, self._board)
+        self._note_lines: list[Line] = []
+        self._notes = Caption(session, lambda _: self._note_lines)
 
     def compose(self) -> ComposeResult:
         yield Caption(self.session, self._header)
         yield self._body
+        yield self._notes
         yield self.footer
 
     @property
@@ -73,8 +86,8 @@ class ComparePage(Page):
         return self._board
 
     @property
-    def listener(self) -> Overlay:
-        return self._overlay
+    def listener(self) -> Overlay | None:
+        return self._overlay if self._overlay.display else None
 
     @property
     def report(self) -> Report | None:
@@ -85,11 +98,17 @@ class ComparePage(Page):
         return self._comparison.metric is not None
 
     def hints(self) -> Sequence[str]:
-        return ["back", "↑↓ run", "metric", "s rank", "open", *CHART_HINTS, "Tab metric"]
+        rest = ["also", *CHART_HINTS, "Tab metric"] if self._overlay.display else []
+        return ["back", "↑↓ run", "metric", "versus", "s rank", "Y Markdown", "open", *rest]
 
     def fill(self, width: int, height: int) -> None:
         self._comparison.update()
         count = len(self._comparison.reports)
+        has_effect = self._comparison.effect is not None
+        self.place(self._overlay, shown=not has_effect)
+        self.place(self._effect, shown=has_effect)
+        self._note_lines = [] if self._overlay.full else self._make_notes(width - 2, height)
+        self.place(self._notes, shown=bool(self._note_lines), height=len(self._note_lines))
         side_by_side = width >= _SIDE_BY_SIDE and count > height // 4
         self._body.set_class(side_by_side, "beside")
         if self._overlay.full or not count:
@@ -100,6 +119,26 @@ class ComparePage(Page):
         else:
             most = max(2, int(height * _BOARD_HEIGHT_SHARE))
             self.place(self._board, height=min(1 + count, most))
+
+    def _make_notes(self, width: int, height: int) -> list[Line]:
+        """The reason keeps its rows for every run, so that the chart stands still."""
+        comparison, most = self._comparison, height // _ROWS_FOR_A_NOTE
+        if not most:
+            return []
+        lines: list[Line] = []
+        if any(one.verdict and one.outlook_by(comparison.metric) for one in comparison.reports):
+            rows = 1 if width >= _SIDE_BY_SIDE else min(most, _MOST_ROWS_OF_A_REASON)
+            lines = [*wrap(self._reason(), width, most=rows), *[BLANK] * rows][:rows]
+        remarks = [
+            row for remark in comparison.remarks for row in wrap(remark, width, "dim", most=most)
+        ]
+        return [indented(row) for row in (*lines, *remarks[:most])]
+
+    def _reason(self) -> str:
+        report = self.report
+        if report is None:
+            return ""
+        return advice_on(report, report.outlook_by(self._comparison.metric), self.session.clock())
 
     def _header(self, width: int) -> list[Line]:
         metric, reports = self._comparison.metric, self._comparison.reports
@@ -115,7 +154,9 @@ class ComparePage(Page):
         return [spread(title, line(f"{count} "), width)]
 
     def action_back(self) -> None:
-        if not self._overlay.step_back():
+        if self._comparison.effect:
+            self._comparison.versus = None
+        elif not self._overlay.step_back():
             self.dismiss()
 
     def action_sort(self) -> None:
@@ -129,13 +170,37 @@ class ComparePage(Page):
             self._compare_by(after(self._comparison.metric, names, direction))
 
     def action_metric(self) -> None:
+        self.app.push_screen(Picker(self.session, "Compare by", self._metrics(), self._compare_by))
+
+    def action_also(self) -> None:
+        choices = self._metrics()
+        choices.pop(self._comparison.metric or "", None)
+        choices |= dict.fromkeys(self._comparison.others, "shown")
+        self.app.push_screen(Picker(self.session, "Also compare", choices, self._toggle))
+
+    def _toggle(self, metric: str) -> None:
+        others = self._comparison.others
+        without = tuple(name for name in others if name != metric)
+        self._comparison.others = without if metric in others else (*others, metric)
+        self._comparison.update()
+
+    def action_versus(self) -> None:
+        """Each hyperparameter that varies in turn, and then the curves again."""
+        names = [effect.name for effect in self._comparison.effects()]
+        if not names:
+            self.session.tell("no known hyperparameter varies among runs with a best value", "dim")
+            return
+        self._overlay.full = False
+        self._comparison.versus = after(self._comparison.versus or "", ["", *names]) or None
+
+    def _metrics(self) -> dict[str, str]:
         reports = self._comparison.reports
         choices = {}
         for name in fields.metrics(reports):
             having = [report for report in reports if report.run.curves.get(name)]
             if having:
                 choices[name] = counted(len(having), "run")
-        self.app.push_screen(Picker(self.session, "Compare by", choices, self._compare_by))
+        return choices
 
     def _compare_by(self, metric: str) -> None:
         self._comparison.metric = metric
@@ -150,6 +215,10 @@ class ComparePage(Page):
         if place is not None:
             self.session.select(place)
         self.app.push_screen(RunPage(self.session, self.report))
+
+    def action_copy_diagnosis(self) -> None:
+        if self._comparison.result:
+            self.copy(markdown(self._comparison.result, self.session.clock()))
 
     def action_copy_path(self) -> None:
         if self.report:

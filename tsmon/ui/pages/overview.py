@@ -149,7 +149,7 @@ class Overview(AboutARun):
         self.place(self._no_runs, shown=report is None)
 
     def _make_verdict(self, report: Report, width: int, most: int, least: int) -> list[Line]:
-        lines = verdict(report, width - 2, most)
+        lines = verdict(report, self.session.clock(), width - 2, most)
         lines += [BLANK] * (least - len(lines))
         rule = heading(report, self.session.clock(), width)
         problems = self.session.snapshot.problems

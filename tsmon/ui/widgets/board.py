@@ -6,7 +6,9 @@ from tsmon.charts.chart import run_identity
 from tsmon.charts.frame import reading
 from tsmon.model.curves import Argument
 from tsmon.model.verdict import Report
-from tsmon.output.run_table import setting_title, shown, symbol
+from tsmon.output.outlook import spelt_range, verdict_cell
+from tsmon.output.ranking_table import other_value
+from tsmon.output.run_table import field_title, setting_title, shown, symbol
 from tsmon.query import fields
 from tsmon.query.leaderboard import Standing
 from tsmon.text.lines import BLANK, Line, line, width_of
@@ -17,7 +19,8 @@ from tsmon.ui.widgets.scrolling import RowList
 
 # A narrow board drops the columns of the highest priority number first. The first two
 # hyperparameters outlast the rankings that are not in use.
-_CURSOR_PRIORITY = 1
+_CURSOR_PRIORITY = _VERDICT_PRIORITY = _OTHER_METRIC_PRIORITY = 1
+_FORECAST_PRIORITY = 4
 _RANKING_PRIORITY = {"best": 2, "shared": 5, "last": 6}
 _SETTING_PRIORITIES = (3, 4, *range(7, 40))
 _BEST_STEP_PRIORITY = 40
@@ -59,6 +62,12 @@ class Board(RowList):
             Heading(f"STEP {self.session.cursor}", _CURSOR_PRIORITY, right=True),
             self._ranking_heading("best", "BEST"),
             Heading("@STEP", _BEST_STEP_PRIORITY, right=True),
+            Heading("VERDICT", _VERDICT_PRIORITY),
+            Heading("FORECAST", _FORECAST_PRIORITY),
+            *(
+                Heading(field_title(name), _OTHER_METRIC_PRIORITY, right=True)
+                for name in comparison.others
+            ),
             self._ranking_heading("shared", f"AT {comparison.shared_step or 0}"),
             self._ranking_heading("last", "LAST"),
             *(Heading(setting_title(name), priority, right=True) for name, priority in settings),
@@ -101,6 +110,10 @@ class Board(RowList):
             cells = [line(shown(standing.best.value)), line((str(standing.best.step), "dim"))]
         else:
             cells = [BLANK, BLANK]
+        outlook = standing.report.outlook_by(self._comparison.metric)
+        forecast = outlook.forecast if outlook else None
+        cells += [verdict_cell(outlook), line(spelt_range(forecast)) if forecast else BLANK]
+        cells += [_figure(other_value(standing.report, name)) for name in self._comparison.others]
         cells += [_figure(standing.shared), _figure(standing.last)]
         settings = fields.hyperparameters(standing.report.run)
         return cells + [_figure(settings.get(name)) for name in self._comparison.differing]

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from tsmon.health.resume import rotation_warning, split_resume_line, spoils
+from tsmon.model.outlook import Verdict
 from tsmon.model.verdict import SYMBOLS, Finding, Report
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
 from tsmon.output.life import life_sentence
+from tsmon.output.outlook import advice_on
 from tsmon.text.lines import BLANK, Line, Span, fit, join, line, squeeze, width_of, wrap
 from tsmon.text.numbers import counted
 
@@ -77,7 +79,15 @@ def life_lines(report: Report, width: int, most: int) -> list[Line]:
     return whole_sentences(life_sentence(report) or "", width, "", line(("↻ ", "note")), most)
 
 
-def verdict(report: Report, width: int, height: int) -> list[Line]:
+def _stop_lines(report: Report, now: float, width: int, most: int) -> list[Line]:
+    """The other verdicts call for no act, and the comparison has their reasons."""
+    if report.verdict is not Verdict.STOP:
+        return []
+    advice = advice_on(report, report.outlook, now)
+    return _at_least_the_start(advice, width, "", line(("stop ", "bold")), most)
+
+
+def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
     """The root cause, where to resume and what to do, in at most `height` lines."""
     cause = next(iter(report.flags), None)
     lines: list[Line] = []
@@ -88,6 +98,7 @@ def verdict(report: Report, width: int, height: int) -> list[Line]:
         lines += problem_lines(problem, width, report.run, most=2)
     if cause:
         lines += _advice_lines(report, cause, width, height - len(lines))
+    lines += _stop_lines(report, now, width, height - len(lines))
     lines += life_lines(report, width, height - len(lines))
     if not cause:
         lines += _first_note(report, width, height - len(lines))

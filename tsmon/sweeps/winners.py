@@ -1,33 +1,37 @@
 """Which run of a sweep has done best so far."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 from tsmon.model.verdict import Report
+from tsmon.query.leaderboard import direction_of
+from tsmon.sweeps.siblings import by_folder, by_metric, families
 
-# Runs that differ in one of these are different tasks, whose scores say nothing of each other.
-_TASK_ARGUMENTS = ("model", "model_type", "num_labels", "vocab_size", "trainer")
 _NEWS_SECONDS = 12 * 3600
 
 
 def places(reports: Sequence[Report]) -> dict[Path, int]:
     """For each run that has rivals, its place among them by its best evaluation. 0 is the best."""
-    sweeps: dict[Hashable, list[tuple[float, Path]]] = defaultdict(list)
-    for report in reports:
-        run = report.run
-        if best := run.curves.best:
-            score = -run.curves.direction(best.metric) * best.value
-            sweeps[_sweep_of(report, best.metric)].append((score, run.path))
     found: dict[Path, int] = {}
-    for sweep in sweeps.values():
-        scores = sorted({score for score, _ in sweep})
-        if len(scores) > 1:
-            place_of = {score: place for place, score in enumerate(scores)}
-            found |= {path: place_of[score] for score, path in sweep}
+    evaluated = (report for report in reports if report.run.curves.best)
+    for folder in by_folder(evaluated):
+        for metric, sharing in by_metric(folder):
+            for siblings in families(sharing, metric):
+                found |= _places_among(siblings, metric)
     return found
+
+
+def _places_among(siblings: Sequence[Report], metric: str) -> dict[Path, int]:
+    """Runs that are all level have no places."""
+    if not siblings[0].run.curves.meaning(metric).is_eval:
+        return {}
+    direction = direction_of(siblings, metric)
+    bests = {report.run.path: report.run.curves.best_of(metric) for report in siblings}
+    scores = {path: -direction * best.value for path, best in bests.items() if best}
+    place_of = {score: place for place, score in enumerate(sorted(set(scores.values())))}
+    return {path: place_of[score] for path, score in scores.items()} if len(place_of) > 1 else {}
 
 
 def winners(reports: Sequence[Report]) -> set[Path]:
@@ -52,8 +56,3 @@ def by_standing(rows: Sequence[Report], everyone: Sequence[Report], now: float) 
         return not has_won, report.worst is None, standing
 
     return [report for _, peers in groupby(rows, tier) for report in sorted(peers, key=place)]
-
-
-def _sweep_of(report: Report, metric: str) -> Hashable:
-    run = report.run
-    return run.path.parent, metric, tuple(run.arguments.get(name) for name in _TASK_ARGUMENTS)

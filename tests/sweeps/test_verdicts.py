@@ -1,0 +1,144 @@
+"""Forecasts and verdicts, and the filters and alerts that go by them."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
+from tests.sweeps.runs import history, losses, member, outlooks_of
+from tsmon.alerts.tracker import Tracker
+from tsmon.health.judge import judge
+from tsmon.model.verdict import Snapshot
+from tsmon.sweeps.outlooks import Outlooks
+from tsmon.sweeps.ranking import ranked
+from tsmon.sweeps.remarks import remarks
+from tsmon.sweeps.winners import winners
+
+GOOD = member("good", 1.0)
+
+
+def scoring(name, scores):
+    logged = with_evals(entries(50 * len(scores)), 50, eval_accuracy=scores)
+    return in_memory(logged, name=name)
+
+
+def test_a_forecast_holds_the_truth_and_narrows():
+    truth = losses(1.0, 1000)[-1]
+    early, late = (outlooks_of(member("a", 1.0, last))["a"].forecast for last in (250, 750))
+    assert early.low < truth < early.high and late.low < truth < late.high
+    assert late.high - late.low < (early.high - early.low) / 2
+
+
+def test_two_values_or_an_unknown_end_give_no_forecast():
+    assert outlooks_of(member("a", 1.0, last=100))["a"].forecast is None
+    assert outlooks_of(member("a", 1.0, last=150))["a"].forecast is not None
+    assert outlooks_of(in_memory(history(1.0), max_steps=None))["run"].forecast is None
+
+
+def test_a_forecast_lies_between_the_best_so_far_and_full_marks():
+    low, high = outlooks_of(scoring("a", [0.5, 0.8, 0.97]), metric="eval_accuracy")["a"].forecast
+    assert 0.97 <= low < high <= 1
+
+
+def test_only_a_run_that_cannot_win_is_stopped():
+    found = outlooks_of(GOOD, member("close", 1.02), member("poor", 2.0), member("done", 3, 1000))
+    verdicts = {name: outlook.verdict for name, outlook in found.items()}
+    assert verdicts == {"good": "leading", "close": "continue", "poor": "stop"}
+    assert "good is on course for" in found["poor"].reason
+
+
+def test_a_warm_up_is_no_reason_to_stop():
+    warming = history(2.0, learning_rate=lambda step, _: 1e-7 * step)
+    outlook = outlooks_of(GOOD, in_memory(warming))["run"]
+    assert outlook.verdict == "continue" and "warming up" in outlook.reason
+
+
+def test_a_rate_that_has_yet_to_decay_is_no_reason_to_stop():
+    def outlook(schedule):
+        high = history(1.25, learning_rate=lambda *_: 1e-3)
+        return outlooks_of(GOOD, in_memory(high, lr_scheduler_type=schedule))["run"]
+
+    assert "yet to decay" in outlook("warmup_stable_decay").reason
+    assert outlook("constant").verdict == "stop"
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(10, "continue"), (16, "stop")])
+def test_a_score_at_chance_level_gets_most_of_its_steps(count, verdict):
+    learning = scoring("a", [0.9 - 0.8 / index for index in range(1, count + 1)])
+    found = outlooks_of(learning, scoring("b", [0.1] * count), metric="eval_accuracy")
+    assert found["b"].verdict == verdict
+
+
+def test_a_younger_run_on_the_same_curve_goes_on_whatever_its_interval():
+    found = outlooks_of(member("done", 1.0, 1000), member("young", 1.0, 300, every=20))
+    assert found["young"].verdict == "continue"
+
+
+def test_a_broken_run_is_stopped_unless_it_leads():
+    broken = in_memory(history(1.02, **hidden_nan(500)))
+    assert outlooks_of(GOOD, broken)["run"].verdict == "stop"
+    leading = outlooks_of(member("poor", 2.0), broken)["run"]
+    assert leading.verdict == "leading" and "zero-loss" in leading.reason
+
+
+def test_an_overfitted_run_that_is_behind_is_stopped():
+    turning = [2.6, 2.2, 2.0, 1.9, 2.0, 2.1, 2.25, 2.4, 2.55, 2.7, 2.85, 3.0]
+    outlook = outlooks_of(GOOD, in_memory(with_evals(entries(600), 50, eval_loss=turning)))["run"]
+    assert outlook.verdict == "stop" and "overfitting" in outlook.reason
+
+
+def test_a_run_with_only_nan_scores_neither_leads_nor_has_a_forecast():
+    found = outlooks_of(GOOD, in_memory(with_evals(entries(600), 50, eval_loss=[NAN] * 12)))
+    assert found["run"].verdict != "leading" and found["run"].forecast is None
+    assert found["good"].forecast is not None
+
+
+@pytest.mark.parametrize("argument", ["model", "trainer", "num_labels"])
+def test_verdicts_and_stars_agree_on_who_is_a_sibling(argument):
+    runs = [member("good", 1.0, **{argument: 2}), member("poor", 2.0, **{argument: 3})]
+    assert [report.verdict for report in Outlooks().added_to(runs)] == [None, None]
+    assert winners(runs) == set()
+    runs.append(member("better", 0.5, **{argument: 3}))
+    assert [report.verdict for report in Outlooks().added_to(runs)] == [None, "stop", "leading"]
+    assert [path.name for path in winners(runs)] == ["better"]
+
+
+def test_a_verdict_follows_its_siblings_and_an_unchanged_report_is_kept():
+    outlooks, poor = Outlooks(), member("poor", 2.0)
+    first = outlooks.added_to([poor, GOOD])[0]
+    assert outlooks.added_to([poor, GOOD])[0] is first
+    assert first.verdict == "stop" and outlooks.added_to([poor])[0].verdict is None
+
+
+@pytest.mark.parametrize(("opted_in", "alerted"), [(False, []), (True, ["poor"])])
+def test_a_stop_is_alerted_once_and_only_on_request(opted_in, alerted):
+    def live(name, floor, last):
+        run = replace(member(name, floor, last).run, changed_while_watched=True, wrote_at=THEN)
+        return judge(run, THEN)
+
+    tracker, events = Tracker(verdicts=opted_in), []
+    for last in (100, 600, 650):
+        reports = Outlooks().added_to([live("good", 1.0, last), live("poor", 2.0, last)])
+        events += tracker.update(Snapshot(tuple(reports)), THEN)
+    stops = [event for event in events if event.kind == "verdict"]
+    assert [event.report.run.name for event in stops] == alerted
+    assert all(event.alerts and "Stopping saves" in event.message for event in stops)
+
+
+def remarks_on(*runs):
+    reports = [
+        member(f"run{index}", floor, 1000, learning_rate=rate, seed=seed)
+        for index, (floor, rate, seed) in enumerate(runs)
+    ]
+    return " ".join(remarks(ranked(reports, "eval_loss")))
+
+
+def test_a_best_rate_at_the_edge_is_remarked_on():
+    assert "is the highest tried" in remarks_on((3, 1e-5, 0), (2, 1e-4, 0), (1, 1e-3, 0))
+    assert remarks_on((3, 1e-5, 0), (1, 1e-4, 0), (2, 1e-3, 0)) == ""
+
+
+def test_a_lead_within_the_noise_of_seeds_is_remarked_on():
+    repeated = (1.0, 1e-4, 1), (1.1, 1e-4, 2)
+    assert "within seed noise" in remarks_on(*repeated, (1.02, 1e-3, 1), (1.12, 1e-3, 2))
+    assert remarks_on(*repeated, (2.02, 1e-3, 1), (2.12, 1e-3, 2)) == ""

@@ -1,0 +1,72 @@
+"""Verdicts, forecasts and what mattered, on the screen."""
+
+import re
+
+import pytest
+
+from tests.screen import SIZES, TINY, watching
+from tests.sweeps.runs import write_sweep
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    return write_sweep(tmp_path)
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_the_table_and_the_comparison_give_verdicts_and_reasons(sweep, size):
+    async with watching(sweep, size) as screen:
+        assert "leading" in screen.row(" good ") and " stop " in screen.row(" poor ")
+        await screen.press("G")
+        await screen.shows("it gains too slowly to win", "░")
+        await screen.press("c", "G")
+        assert re.search(r"poor .* stop +2\.\d+ to 2\.\d+", screen.row("▶"))
+        await screen.shows("it gains too slowly to win", "░", "is the lowest tried")
+
+
+async def test_a_band_lies_at_the_height_of_its_range(sweep):
+    async with watching(sweep, (160, 48)) as screen:
+        await screen.press("c")
+        ends = [row[-8:] for row in screen.rows if row.startswith("│")]
+        heights = {mark: next(y for y, end in enumerate(ends) if mark in end) for mark in "13"}
+        assert heights["3"] < len(ends) / 2 < heights["1"]
+
+
+async def test_a_finished_sweep_has_neither(tmp_path):
+    async with watching(write_sweep(tmp_path, last=1000)) as screen:
+        assert "VERDICT" not in screen.text and "░" not in screen.text
+        await screen.press("c")
+        assert "VERDICT" not in screen.text and "░" not in screen.text
+
+
+async def test_a_verdict_is_not_shown_beside_another_metric(sweep):
+    async with watching(sweep) as screen:
+        await screen.press("c", "m", *"grad_norm", "enter")
+        assert "VERDICT" not in screen.text and "░" not in screen.text
+
+
+async def test_the_score_against_the_rate_is_on_a_log_axis(sweep):
+    async with watching(sweep) as screen:
+        await screen.press("c", "v")
+        await screen.shows("best eval_loss against learning_rate (log)")
+        (left, low), (middle, _), (right, high) = map(screen.place_of, ("●1", "●2", "●3"))
+        assert abs((middle - left) - (right - middle)) <= 1 and left < right and high < low
+        await screen.resize(TINY)
+        await screen.press("v")
+        assert "against" not in screen.text
+
+
+async def test_several_metrics_are_compared_at_once(sweep):
+    async with watching(sweep, (160, 48)) as screen:
+        await screen.press("c", "M", *"grad_norm", "enter")
+        assert "eval_loss" in screen.rows[1] and "grad_norm" in screen.rows[1]
+        assert "grad_norm" in screen.row("RUN")
+        await screen.press("M", *"grad_norm", "enter")
+        assert "grad_norm" not in screen.text
+
+
+async def test_copying_gives_the_markdown_of_compare(sweep, tsmon):
+    async with watching(sweep) as screen:
+        await screen.press("c", "Y")
+        copied = screen.app.clipboard
+    assert "| good |" in copied and copied in tsmon("compare", sweep, "--markdown").out

@@ -1,0 +1,74 @@
+"""Each run's best score against one hyperparameter."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsmon.charts.chart import Chart, run_identity
+from tsmon.charts.frame import frame
+from tsmon.charts.grid import Grid
+from tsmon.charts.paint import Label, Picture, message
+from tsmon.charts.scale import LARGEST, Range, linear_range
+from tsmon.charts.view import View
+from tsmon.charts.y_axis import y_axis
+from tsmon.output.run_table import setting_title, shown
+from tsmon.sweeps.effects import Effect
+from tsmon.text.lines import Line, line
+from tsmon.text.safe import safe
+from tsmon.ui.comparison import Comparison
+from tsmon.ui.session import Session
+from tsmon.ui.widgets.panel import Panel
+
+_BORDERS = 2
+# Places run from 0 to 1. The room at each side is for the labels of the outermost values.
+_ACROSS = Range(-0.08, 1.08)
+
+
+class EffectChart(Panel, can_focus=False):
+    def __init__(self, session: Session, comparison: Comparison) -> None:
+        super().__init__(session)
+        self._comparison = comparison
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        effect = self._comparison.effect
+        if effect is None or height <= _BORDERS:
+            return []
+        title = f"best {self._comparison.metric} against {setting_title(effect.name)}"
+        if effect.is_log:
+            title += " (log)"
+        with np.errstate(all="ignore"):  # A log may hold any float.
+            picture = self._picture(effect, width - _BORDERS, height - _BORDERS)
+        return frame(Chart(title, (), (0, 1), overlay=True), picture, View(), width)
+
+    def _picture(self, effect: Effect, width: int, height: int) -> Picture:
+        scores = np.clip([dot.score for dot in effect.dots], -LARGEST, LARGEST)
+        axis = y_axis(linear_range(float(scores.min()), float(scores.max())), height, log=False)
+        margin = max(map(len, axis.labels.values()), default=0) + 1
+        if margin >= width:
+            return message("", width, height)
+        grid = Grid(width - margin, height, _ACROSS, axis.range)
+        self._put_dots(grid, effect)
+        lines = [
+            (*line((axis.labels.get(row, "").rjust(margin - 1) + " ", "dim")), *cells)
+            for row, cells in enumerate(grid.lines())
+        ]
+        ticks = (Label(grid.column(x), _in_ascii(shown(text))) for x, text in effect.ticks.items())
+        return Picture(lines, margin, tuple(ticks))
+
+    def _put_dots(self, grid: Grid, effect: Effect) -> None:
+        """A run that the board gives a marker has it here too, and the selected one lies on top."""
+        dots = {dot.entry.report.run.path: dot for dot in effect.dots}
+        for dot in dots.values():
+            grid.put(np.array([dot.share]), grid.row(dot.score), "●", "dim")
+        one_column = (_ACROSS.high - _ACROSS.low) / grid.width
+        for path in (report.run.path for report in reversed(self._comparison.drawn())):
+            if path in dots:
+                marker, style = run_identity(self._comparison.identities[path])
+                x, row = np.array([dots[path].share]), grid.row(dots[path].score)
+                grid.put(x, row, "●", style)
+                grid.put(x + one_column, row, marker, f"{style} bold")
+
+
+def _in_ascii(text: str) -> str:
+    """The frame counts a cell for each character of a label."""
+    return safe(text).encode("ascii", "replace").decode()
