@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer lint docs soak fuzz bench bench-recorder accuracy
+.PHONY: run test test-trainer lint docs soak fuzz bench bench-recorder bench-sweeps accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -40,6 +40,9 @@ bench-recorder: $(VENV)/.trainer
 	$(BIN)/python -m benchmarks.recorder
 	$(BIN)/torchrun --standalone --nproc_per_node 2 -m benchmarks.recorder
 
+bench-sweeps: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.sweeps $(SWEEPS) $(if $(RUNS),--runs $(RUNS))
+
 accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.accuracy $(RUNS)
 
@@ -50,6 +53,6 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.trainer: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.dev $(VENV)/.trainer $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev,$*]'
 	touch $@

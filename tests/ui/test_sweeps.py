@@ -59,7 +59,7 @@ async def test_the_score_against_the_rate_is_on_a_log_axis(sweep):
 async def test_several_metrics_are_compared_at_once(sweep):
     async with watching(sweep, (160, 48)) as screen:
         await screen.press("c", "M", *"grad_norm", "enter")
-        assert "eval_loss" in screen.rows[1] and "grad_norm" in screen.rows[1]
+        assert "┏ eval_loss" in screen.text and "╭ grad_norm" in screen.text
         assert "grad_norm" in screen.row("RUN")
         await screen.press("M", *"grad_norm", "enter")
         assert "grad_norm" not in screen.text

@@ -4,11 +4,10 @@ They stand beside the x axis and not on it, which would leave a young run's curv
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from tsmon.charts.chart import Trace
+from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import LARGEST, Range
 from tsmon.charts.view import View
@@ -16,38 +15,45 @@ from tsmon.text.lines import Line, Span, fit, line
 
 _TITLE = "end"
 _SHADE = "░"
-# The curves keep at least this many columns, and the title needs a row of its own.
-_LEAST_COLUMNS = 24
+# A smaller picture needs all its room for the curves.
+_LEAST_WIDTH = 28
 _LEAST_ROWS = 3
 
 
-def banded(traces: Sequence[Trace], view: View, width: int, rows: int) -> list[Trace]:
-    """Those whose forecast is drawn. A zoomed view is about something else than the end."""
-    if view.width is not None or width < _LEAST_COLUMNS + len(traces) or rows < _LEAST_ROWS:
-        return []
-    return [trace for trace in traces if _range_of(trace, view)]
-
-
-def margin_width(traces: Sequence[Trace]) -> int:
+def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
+    """`width` is that of the whole picture, here and below."""
+    traces = _banded(chart, view, width, rows)
     return 1 + max(len(_TITLE), len(traces)) if traces else 0
 
 
-def widened(values: Range, traces: Sequence[Trace], view: View) -> Range:
+def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
     """To hold the band of the last trace, which of overlaid runs is the selected one."""
+    traces = _banded(chart, view, width, rows)
     band = _range_of(traces[-1], view) if traces else None
     return Range(min(values.low, band.low), max(values.high, band.high)) if band else values
 
 
-def margin_lines(traces: Sequence[Trace], view: View, grid: Grid, *, overlay: bool) -> list[Line]:
-    """One for each row of the grid."""
-    columns = [_column(trace, view, grid, overlay=overlay) for trace in reversed(traces)]
-    if not overlay:
+def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) -> list[Line]:
+    """The grid's lines, each with its part of the margin."""
+    traces = _banded(chart, view, width, grid.height)
+    if not traces:
+        return lines
+    columns = [_column(trace, view, grid, overlay=chart.overlay) for trace in reversed(traces)]
+    if not chart.overlay:
         columns *= len(_TITLE)
-    rows: list[Line] = [(Span(" "), *cells) for cells in zip(*columns, strict=True)]
-    free = [index for index, row in enumerate(rows) if all(span.text == " " for span in row)]
+    ends: list[Line] = [(Span(" "), *cells) for cells in zip(*columns, strict=True)]
+    free = [index for index, end in enumerate(ends) if all(span.text == " " for span in end)]
     if free:
-        rows[free[0]] = line((f" {_TITLE}", "dim"))
-    return [fit(row, margin_width(traces)) for row in rows]
+        ends[free[0]] = line((f" {_TITLE}", "dim"))
+    room = margin_width(chart, view, width, grid.height)
+    return [(*row, *fit(end, room)) for row, end in zip(lines, ends, strict=True)]
+
+
+def _banded(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
+    """Those whose forecast is drawn. A zoomed view is about something else than the end."""
+    traces = [trace for trace in chart.traces if _range_of(trace, view)]
+    fits = width >= _LEAST_WIDTH + 2 * len(traces) and rows >= _LEAST_ROWS
+    return traces if fits and view.width is None else []
 
 
 def _range_of(trace: Trace, view: View) -> Range | None:
@@ -73,7 +79,6 @@ def _column(trace: Trace, view: View, grid: Grid, *, overlay: bool) -> list[Span
         cells[bottom] = Span("↓", trace.style)
     elif overlay:
         # Beside the band and not in it, since a narrow one has a single cell.
-        cells[top - 1 if top else min(bottom + 1, grid.height - 1)] = Span(
-            trace.marker, trace.style
-        )
+        row = top - 1 if top else min(bottom + 1, grid.height - 1)
+        cells[row] = Span(trace.marker, trace.style)
     return cells

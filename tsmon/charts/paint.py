@@ -7,7 +7,7 @@ import numpy as np
 
 from tsmon.charts import bands
 from tsmon.charts.axes import ToX, by_step, x_mapping
-from tsmon.charts.chart import Chart, Trace
+from tsmon.charts.chart import Chart
 from tsmon.charts.drawing import Drawing, draw_not_finite
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range, points_in_view, x_range, y_range
@@ -70,22 +70,20 @@ def message(text: str, width: int, height: int) -> Picture:
 def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     window = np.array(view.window(chart.extent))
     axis, traces = _along_one_axis(chart, view, window)
-    has_strip = height > 1 and any(np.isnan(points.y[points.inside]).any() for points in traces)
-    banded = bands.banded(chart.traces, view, width, height - has_strip)
-    scale = _scale(traces, banded, view, height - has_strip, overlay=chart.overlay)
+    rows = height - 1 if height > 1 and _has_not_finite(traces) else height
+    scale = _scale(chart, traces, view, width, rows)
     margin = min(max([_LABEL_WIDTH, *map(len, scale.labels.values())]) + 1, width // 2)
-    right = _share_labels(traces, height - has_strip, width - margin)
-    across = width - margin - (_SHARE_MARGIN if right else 0) - bands.margin_width(banded)
+    right = _share_labels(traces, rows, width - margin)
+    across = width - margin - (_SHARE_MARGIN if right else 0)
+    across -= bands.margin_width(chart, view, width, rows)
 
-    grid = Grid(across, height - has_strip, x_range(traces, window), scale.range)
+    grid = Grid(across, rows, x_range(traces, window), scale.range)
     traces = [_on_scale(points, scale.range) for points in traces]
     smoothed = Drawing(grid, traces, view, overlay=chart.overlay).draw()
     _flag_events(grid, chart, traces[0])
     lines = _with_y_labels(grid, scale.labels, margin, right)
-    if banded:
-        ends = bands.margin_lines(banded, view, grid, overlay=chart.overlay)
-        lines = [(*row, *end) for row, end in zip(lines, ends, strict=True)]
-    if has_strip:
+    lines = bands.beside(lines, chart, view, grid, width)
+    if rows < height:
         lines.insert(0, fit(_not_finite_row(grid, traces, margin, overlay=chart.overlay), width))
 
     unit = x_unit(axis, grid.x_range.high)
@@ -99,19 +97,21 @@ def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
     )
 
 
+def _has_not_finite(traces: Sequence[Points]) -> bool:
+    return any(np.isnan(points.y[points.inside]).any() for points in traces)
+
+
 def _not_finite_row(grid: Grid, traces: Sequence[Points], margin: int, *, overlay: bool) -> Line:
     strip = Grid(grid.width, 1, grid.x_range, grid.y_range)
     draw_not_finite(strip, traces, overlay=overlay)
     return _with_y_labels(strip, {0: "NaN"}, margin, {})[0]
 
 
-def _scale(
-    traces: Sequence[Points], banded: Sequence[Trace], view: View, rows: int, *, overlay: bool
-) -> YAxis:
-    values = y_range(traces, view, overlay=overlay)
+def _scale(chart: Chart, traces: Sequence[Points], view: View, width: int, rows: int) -> YAxis:
+    values = y_range(traces, view, overlay=chart.overlay)
     if values is None:
         return YAxis(Range(0.0, 1.0), {})
-    return y_axis(bands.widened(values, banded, view), rows, log=view.log)
+    return y_axis(bands.widened(values, chart, view, width, rows), rows, log=view.log)
 
 
 def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, Span]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.charts.ticks import Unit, x_ticks, y_ticks
+from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.model.history import Floats, Series
 from tsmon.model.outlook import Forecast
 from tsmon.model.verdict import Finding
@@ -100,8 +100,8 @@ class _Scale(NamedTuple):
         return round(100 - self.percent(value), 2)
 
     def y_marks(self) -> list[Mark]:
-        ticks = y_ticks(self.low, self.high, _TICK_ROWS, log=False)
-        return [Mark(self.from_top(tick.position), tick.label) for tick in ticks]
+        ticks = x_ticks(self.low, self.high, _MOST_Y_TICKS, Unit("value"))
+        return [Mark(self.from_top(value), number(value, _TICK_DIGITS)) for value, _ in ticks]
 
 
 def _ends(values: Floats) -> tuple[float, float]:
