@@ -27,10 +27,18 @@ def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
 
 
 def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
-    """To hold the band of the last trace, which of overlaid runs is the selected one."""
-    traces = _banded(chart, view, width, rows)
-    band = _range_of(traces[-1], view) if traces else None
-    return Range(min(values.low, band.low), max(values.high, band.high)) if band else values
+    """To hold the bands, but for those of overlaid runs whose curves are off the scale too."""
+    low, high = values
+    for trace in _banded(chart, view, width, rows):
+        band = _range_of(trace, view)
+        if band and (not chart.overlay or _ends_within(trace, values, view)):
+            low, high = min(low, band.low), max(high, band.high)
+    return Range(low, high)
+
+
+def _ends_within(trace: Trace, values: Range, view: View) -> bool:
+    last = float(np.log10(trace.series.last)) if view.log else trace.series.last
+    return values.low <= last <= values.high
 
 
 def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) -> list[Line]:

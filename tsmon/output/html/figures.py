@@ -18,7 +18,9 @@ from tsmon.text.safe import safe
 # Differences of values within this size stay finite.
 _LARGEST = 1e300
 _MARGIN = 0.05
-_TICK_ROWS, _X_TICKS = 15, 6
+_MOST_Y_TICKS = _X_TICKS = 6
+# Enough to tell the ticks of near ties apart.
+_TICK_DIGITS = 6
 # On a phone a plot is some 270 pixels wide, and a label's letter 6.
 _PERCENT_PER_LETTER = 2.3
 _LONGEST_LABEL = 14
