@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.builders import NAN, entries, with_evals, write_console, write_state
+from tests.builders import NAN, THEN, entries, save, with_evals, write_console, write_state
 from tests.sweeps.runs import history, losses, write_run, write_sweep
 
 MARKUP = "<img src=x onerror=f()> *a* | [b](c) `d`"
@@ -121,10 +121,11 @@ def test_markup_in_a_name_stays_text_in_markdown(tsmon, sweep):
 
 def test_a_report_is_whole_in_itself_and_keeps_markup_as_text(tsmon, sweep, target):
     write_run(sweep / MARKUP, history(0.5), optim=MARKUP)
-    console = write_console(sweep / "crashed", entries(100))
+    save(sweep / "crashed", entries(100), at=THEN)
+    console = write_console(sweep / "crashed", entries(200))
     console.print('\nTraceback (most recent call last):\n  File "a.py", line 1, in f\n')
     console.print("ValueError: <script>f()</script>\n")
-    os.utime(sweep / "crashed" / "train.log", (0, 0))
+    os.utime(sweep / "crashed" / "train.log", (THEN + 60, THEN + 60))
     assert tsmon("report", sweep, "-o", target).status == 0
     page = Page(target.read_text())
     assert "img" not in page.tags and page.tags.count("script") == 1 and "svg" in page.tags
