@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from tsmon.model.outlook import Outlook, Verdict
 from tsmon.model.run import Problem, Run
 
 Severity = Literal["note", "warning", "error"]
@@ -73,6 +74,8 @@ class Report(NamedTuple):
     status: Status
     findings: tuple[Finding, ...]
     """The worst root cause first, each followed by its consequences."""
+    outlook: Outlook | None = None
+    """While it is short of its end."""
 
     @property
     def flags(self) -> list[Finding]:
@@ -82,6 +85,14 @@ class Report(NamedTuple):
             for finding in self.findings
             if finding.severity != "note" and finding.caused_by is None
         ]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """Among its siblings, if it has any."""
+        return self.outlook.verdict if self.outlook and self.outlook.has_siblings else None
+
+    def outlook_by(self, metric: str | None) -> Outlook | None:
+        return self.outlook if self.outlook and self.outlook.metric == metric else None
 
     @property
     def worst(self) -> Severity | None:

@@ -91,7 +91,7 @@ class WatchApp(OrderedApp, FrugalApp):
             self.session.restore(view_file.load())
             view_file.complain = self._report_failure
         self._monitor = monitor
-        self._tracker = Tracker()
+        self._tracker = Tracker(verdicts=settings.alert_verdicts)
         self._latest = self.session.snapshot
         self._redraw_due = False
         self._toasted = False

@@ -1,0 +1,92 @@
+"""Forecasts, as upright bands in a margin at the right of a chart.
+
+They stand beside the x axis and not on it, which would leave a young run's curve no room.
+"""
+
+import math
+
+import numpy as np
+
+from tsmon.charts.chart import Chart, Trace
+from tsmon.charts.grid import Grid
+from tsmon.charts.scale import LARGEST, Range
+from tsmon.charts.view import View
+from tsmon.text.lines import Line, Span, fit, line
+
+_TITLE = "end"
+_SHADE = "░"
+# A smaller picture needs all its room for the curves.
+_LEAST_WIDTH = 28
+_LEAST_ROWS = 3
+
+
+def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
+    """`width` is that of the whole picture, here and below."""
+    traces = _banded(chart, view, width, rows)
+    return 1 + max(len(_TITLE), len(traces)) if traces else 0
+
+
+def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
+    """To hold the bands, but for those of overlaid runs whose curves are off the scale too."""
+    low, high = values
+    for trace in _banded(chart, view, width, rows):
+        band = _range_of(trace, view)
+        if band and (not chart.overlay or _ends_within(trace, values, view)):
+            low, high = min(low, band.low), max(high, band.high)
+    return Range(low, high)
+
+
+def _ends_within(trace: Trace, values: Range, view: View) -> bool:
+    last = float(np.log10(trace.series.last)) if view.log else trace.series.last
+    return values.low <= last <= values.high
+
+
+def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) -> list[Line]:
+    """The grid's lines, each with its part of the margin."""
+    traces = _banded(chart, view, width, grid.height)
+    if not traces:
+        return lines
+    columns = [_column(trace, view, grid, overlay=chart.overlay) for trace in reversed(traces)]
+    if not chart.overlay:
+        columns *= len(_TITLE)
+    ends: list[Line] = [(Span(" "), *cells) for cells in zip(*columns, strict=True)]
+    free = [index for index, end in enumerate(ends) if all(span.text == " " for span in end)]
+    if free:
+        ends[free[0]] = line((f" {_TITLE}", "dim"))
+    room = margin_width(chart, view, width, grid.height)
+    return [(*row, *fit(end, room)) for row, end in zip(lines, ends, strict=True)]
+
+
+def _banded(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
+    """Those whose forecast is drawn. A zoomed view is about something else than the end."""
+    traces = [trace for trace in chart.traces if _range_of(trace, view)]
+    fits = width >= _LEAST_WIDTH + 2 * len(traces) and rows >= _LEAST_ROWS
+    return traces if fits and view.width is None else []
+
+
+def _range_of(trace: Trace, view: View) -> Range | None:
+    """On the scale of the axis. None if it has no place there."""
+    if trace.forecast is None or not all(abs(end) < LARGEST for end in trace.forecast):
+        return None
+    low, high = trace.forecast
+    if not view.log:
+        return Range(low, high)
+    return Range(math.log10(low), math.log10(high)) if low > 0 else None
+
+
+def _column(trace: Trace, view: View, grid: Grid, *, overlay: bool) -> list[Span]:
+    cells = [Span(" ")] * grid.height
+    band = _range_of(trace, view)
+    if band is None:
+        return cells
+    bottom, top = grid.rows(np.array(band)).tolist()
+    cells[top : bottom + 1] = [Span(_SHADE, trace.style)] * (bottom + 1 - top)
+    if band.low > grid.y_range.high:
+        cells[top] = Span("↑", trace.style)
+    elif band.high < grid.y_range.low:
+        cells[bottom] = Span("↓", trace.style)
+    elif overlay:
+        # Beside the band and not in it, since a narrow one has a single cell.
+        row = top - 1 if top else min(bottom + 1, grid.height - 1)
+        cells[row] = Span(trace.marker, trace.style)
+    return cells
