@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer lint docs soak fuzz bench accuracy
+.PHONY: run test test-trainer test-cluster lint docs soak fuzz bench accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -14,6 +14,9 @@ test: $(VENV)/.dev
 
 test-trainer: $(VENV)/.trainer
 	$(BIN)/pytest -m '$(TRAINER_TESTS)' tests/trainer
+
+test-cluster: $(VENV)/.trainer
+	$(BIN)/pytest -m cluster tests/cluster
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ def own_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("TSMON_DEBUG", "1")
+    monkeypatch.setenv("SLURM_CONF", str(home / "no-slurm.conf"))  # Nor their cluster.
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(home)
     for name in ("NO_COLOR", "COLUMNS", "LINES"):

@@ -39,6 +39,8 @@ class Settings:
     notify: tuple[str, ...] = field(default=(), repr=False)
     exec: tuple[str, ...] = ()
     flag_if: tuple[Limit, ...] = ()
+    hosts: Mapping[str, str] = field(default_factory=dict)
+    """The command that runs tsmon on a host, where that is not `tsmon`."""
     file: Path | None = field(default=None, compare=False)
     """The settings file that was read."""
 
@@ -59,6 +61,9 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     if not values.keys().isdisjoint(_ALERT_KEYS):
         advice = f"to trust it, pass --config {local}"
         warn(f"{local}: [alerts] is ignored in the current folder; {advice}")
+    if "hosts" in values:
+        warn(f"{local}: [hosts] is ignored in the current folder; to trust it, pass --config")
+    values["hosts"] = own_values.get("hosts", {})
     return Settings(**values | {key: own_values.get(key, ()) for key in _ALERT_KEYS})
 
 
@@ -93,6 +98,7 @@ def _checked(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]
         "theme": lambda value: _choice("theme", value, THEMES),
         "interval": _interval,
         "directions": _directions,
+        "hosts": _hosts,
         "flag_if": lambda value: tuple(map(_limit, _texts("flag_if", value))),
     }
     values: dict[str, Any] = {}
@@ -121,6 +127,13 @@ def _directions(value: object) -> dict[str, int]:
         name: _DIRECTIONS[_choice(f"direction for {name}:", word, _DIRECTIONS)]
         for name, word in _table("directions", value).items()
     }
+
+
+def _hosts(value: object) -> dict[str, str]:
+    commands = _table("hosts", value)
+    if not all(isinstance(command, str) and command.strip() for command in commands.values()):
+        raise ValueError('[hosts] takes a command for each host: "gpu.lab" = "~/venv/bin/tsmon"')
+    return commands
 
 
 def _limit(text: str) -> Limit:

@@ -9,6 +9,7 @@ from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
+from tsmon.model.slurm import SlurmJob
 from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, State, rank
 from tsmon.runs.agreement import agree
 
@@ -68,11 +69,13 @@ class Memory:
         # The next attempt's first lines follow the last one's traceback, and do not make that news.
         if run.find(Crash) is None:
             self._has_old_crash = False
-        has_crashed = state is State.CRASHED and not self._has_old_crash
+        slurm = run.find(SlurmJob)
+        is_past = self._has_old_crash or (slurm is not None and slurm.is_past)
+        has_crashed = state is State.CRASHED and not is_past
         has_died = state is State.STOPPED and life is not None and life.seen
         has_logged = run.changed_while_watched and _has_grown(self._history, run.curves.history)
         # A job on this host can go 500 steps with only its bar to show for it.
-        has_stepped = run.find(Job) is not None and 0 < self.report.run.step < run.step
+        has_stepped = bool(slurm or run.find(Job)) and 0 < self.report.run.step < run.step
         self.fresh |= has_crashed or has_died or has_logged or has_stepped
 
     def _forget_what_is_over(self, report: Report) -> None:

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from tsmon import settings as settings_file
 from tsmon.cli import exits
+from tsmon.cli.hosts import connected, log_in
 from tsmon.health.rules import RULES
-from tsmon.health.siblings import with_sibling_advice
 from tsmon.model.run import Problem
-from tsmon.model.verdict import Report, Severity, State, rank
-from tsmon.monitor.judging import judged
-from tsmon.monitor.load import load
+from tsmon.model.verdict import Report, Severity, Snapshot, State, rank
+from tsmon.monitor.load import survey
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.query.limits import UnknownFields
+from tsmon.remote.places import places
 from tsmon.settings import Settings, UsageError, hidden_rules
 from tsmon.storage.store import absolute
 from tsmon.text.choices import unknown
@@ -27,6 +27,8 @@ _SETTING_FLAGS = (
     *("ignore", "flag_if", "logs", "notify", "exec"),
     *("interval", "theme", "ascii", "mine"),
 )
+# The other commands act on a run's files, or print a path for a script here to use.
+_ACROSS_HOSTS = ("list", "check", "compare", "export", "plot", "report")
 
 
 class Survey(NamedTuple):
@@ -68,9 +70,8 @@ def settings_from(arguments: Namespace) -> Settings:
 def read(arguments: Namespace) -> Survey:
     """Also tells the user of the problems that belong to no run, and if there is no run."""
     settings = settings_from(arguments)
-    runs, problems = load(arguments.paths, settings)
-    now = time.time()
-    reports = with_sibling_advice([judged(run, now, settings) for run in runs])
+    snapshot = _snapshot(arguments, settings)
+    reports, problems, now = list(snapshot.reports), list(snapshot.problems), time.time()
     mention(problems)
     if hasattr(arguments, "flag_if"):
         mention(UnknownFields(settings.flag_if).problems(reports))
@@ -82,12 +83,29 @@ def read(arguments: Namespace) -> Survey:
     return Survey(reports, problems, now, exits.OK)
 
 
-def _any_refused(paths: Iterable[str], problems: Iterable[Problem]) -> bool:
+def _snapshot(arguments: Namespace, settings: Settings) -> Snapshot:
+    if arguments.command not in _ACROSS_HOSTS:
+        for host in places(arguments.paths).on_hosts:
+            raise UsageError(f"this command works on its own host: ssh {host} tsmon ...")
+    with connected(arguments.paths, settings, follows=False) as hosts:
+        if hosts is None:
+            return survey(arguments.paths, settings)
+        log_in(hosts)
+        return hosts.read_once()
+
+
+def _any_refused(paths: Sequence[str], problems: Iterable[Problem]) -> bool:
     """Whether a PATH itself could not be read, as opposed to something below it."""
     spellings = set()
     for path in map(absolute, paths):
         spellings |= {str(path), os.path.realpath(path)}
-    return any(str(problem.path) in spellings and not problem.partial for problem in problems)
+    named = (str(problem.path) for problem in problems if not problem.partial)
+    hosts = places(paths).on_hosts
+    return any(name in spellings or name in hosts or _is_on(hosts, name) for name in named)
+
+
+def _is_on(hosts: Iterable[str], name: str) -> bool:
+    return any(name.startswith(f"{host}:") for host in hosts)
 
 
 def mention(problems: Iterable[Problem]) -> None:

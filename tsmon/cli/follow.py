@@ -1,6 +1,7 @@
 """`tsmon check --follow`."""
 
 import contextlib
+import os
 import signal
 import sys
 import time
@@ -14,9 +15,12 @@ from tsmon.alerts.events import Alert
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli import exits
 from tsmon.cli.common import is_incomplete, mention, reaches, settings_from
+from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.trial_alert import send_trial
 from tsmon.health.status import is_wrapping_up
+from tsmon.model.remote import Remote
 from tsmon.model.run import Problem
+from tsmon.model.slurm import SlurmJob
 from tsmon.model.verdict import ENDED, Report, Severity, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
@@ -38,7 +42,11 @@ def run(arguments: Namespace) -> int:
     if arguments.test_alert:
         return send_trial(settings)
     dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
-    monitor = Monitor(arguments.paths, settings)
+    with connected(arguments.paths, settings, follows=True) as hosts:
+        return _run(monitor_of(arguments.paths, settings, hosts), dispatcher, arguments)
+
+
+def _run(monitor: Monitor, dispatcher: Dispatcher, arguments: Namespace) -> int:
     inbox: _Inbox = SimpleQueue()
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: inbox.put(None))
@@ -63,6 +71,7 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
     """The exit status once `--until` is met, or None after a signal."""
     tracker = Tracker()
     mentioned: set[Problem] = set()
+    stale: set[str] = set()
     digests = Digests(arguments.every, time.monotonic())
     for snapshot in _snapshots(inbox, digests):
         had_started = tracker.started
@@ -80,6 +89,7 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
         problems = _all_problems(snapshot)
         mention(sorted(problems - mentioned))
         mentioned = problems
+        stale = _note_returns(stale, snapshot)
         status = _final_status(tracker.fresh(snapshot), snapshot, arguments)
         if status is not None:
             return status
@@ -105,6 +115,15 @@ def _all_problems(snapshot: Snapshot) -> set[Problem]:
     return problems
 
 
+def _note_returns(stale: set[str], snapshot: Snapshot) -> set[str]:
+    """Say which of the hosts whose link was down are back, and give those that are down now."""
+    remotes = {remote for report in snapshot.reports if (remote := report.run.find(Remote))}
+    for host in sorted(remote.host for remote in remotes if not remote.is_stale):
+        if host in stale:
+            say(f"{host}: connected again")
+    return {remote.host for remote in remotes if remote.is_stale}
+
+
 def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namespace) -> int | None:
     """None until `--until` is met. `fresh` are the runs that have written since the start."""
     failing = any(_is_failing(report, arguments.fail_on) for report in fresh)
@@ -128,9 +147,17 @@ def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
     if snapshot.pending or not fresh:
         return False
     # A run that is live but has not written since the start is waited for, though not judged.
-    if any(report.status.state is State.RUNNING for report in snapshot.reports):
+    if any(map(_is_awaited, snapshot.reports)):
         return False
     return all(map(_has_ended, fresh))
+
+
+def _is_awaited(report: Report) -> bool:
+    job = report.run.find(SlurmJob)
+    if job and report.status.state in (State.QUEUED, State.WAITING) and not job.has_ended:
+        # A job in the queue may be waiting for the very job that tsmon runs in.
+        return not job.is_stuck and "SLURM_JOB_ID" not in os.environ
+    return report.status.state is State.RUNNING
 
 
 def _has_ended(report: Report) -> bool:

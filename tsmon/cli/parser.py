@@ -55,6 +55,7 @@ def build() -> ArgumentParser:
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
     _explain(command("explain", "list the rules, or print one's page"))
     _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
+    command("stream", "serve a HOST:PATH; another tsmon runs this through ssh")
     return parser
 
 
@@ -131,15 +132,15 @@ def _explain(parser: ArgumentParser) -> None:
 
 
 def _paths(parser: ArgumentParser) -> None:
-    text = "a tree of runs, a run, a checkpoint or a file (default: the current folder)"
+    text = "a tree of runs, a run, a checkpoint or a file, also as HOST:PATH (default: .)"
     parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
-    _switch(parser, "--mine", "add your training jobs on this host, wherever they write")
+    _switch(parser, "--mine", "add your training jobs here and in Slurm, wherever they write")
 
 
 def _reading_flags(parser: ArgumentParser) -> None:
     text = "console logs that lie elsewhere, such as 'slurm-*.out'"
     _repeated(parser, "--logs", metavar="GLOB", text=text)
-    _switch(parser, "--no-attach", "read files only: look for no process, pane or GPU")
+    _switch(parser, "--no-attach", "read files only: look for no process, pane, GPU or Slurm")
     parser.add_argument("--config", type=Path, metavar="FILE", help="the settings file")
 
 

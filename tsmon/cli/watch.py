@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
+from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
-from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import has_terminal, is_unicode
 from tsmon.settings import Settings, UsageError, hidden_rules
 
@@ -40,11 +40,12 @@ def require_terminal() -> None:
 
 
 def watch(paths: Sequence[str], title: str, settings: Settings, notice: str | None = None) -> int:
-    # Deferred: a mistake in the flags is told without waiting for Textual.
-    with collector_paused():
-        from tsmon.ui.app import WatchApp
-        from tsmon.ui.terminal import run_app
-
     if not is_unicode(sys.stderr):  # Textual draws on stderr.
         settings = replace(settings, ascii=True)
-    return run_app(WatchApp(title, settings, Monitor(paths, settings), notice))
+    with connected(paths, settings, follows=True) as hosts:
+        # Deferred: a mistake in the flags is told without waiting for Textual.
+        with collector_paused():
+            from tsmon.ui.app import WatchApp
+            from tsmon.ui.terminal import run_app
+
+        return run_app(WatchApp(title, settings, monitor_of(paths, settings, hosts), notice))

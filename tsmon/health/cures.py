@@ -23,7 +23,7 @@ _GPU_MEMORY = (
 )
 _HOST_MEMORY = (
     r"oom[-_]kill|OOMKilled|Out ?[Oo]f ?[Mm]emory|MEMLIMIT|job killed: \w*mem|MemoryError"
-    r"|DefaultCPUAllocator|Cannot allocate memory|bad_alloc"
+    r"|DefaultCPUAllocator|Cannot allocate memory|bad_alloc|\(OUT_OF_MEMORY\)"
 )
 _LESS_RAM = (
     "Ask for more RAM (Slurm's --mem), lower dataloader_num_workers, or stream the dataset. If "
@@ -40,13 +40,13 @@ CURES = (
     ),
     Cure(
         "a time limit",
-        r"TIME LIMIT|TERM_RUNLIMIT|job killed: walltime",
+        r"TIME LIMIT|TERM_RUNLIMIT|job killed: walltime|\((?:TIMEOUT|DEADLINE)\)",
         "The job ran out of time. Submit it again to resume, or ask for a longer limit.",
         is_imposed=True,
     ),
     Cure(
         "a preemption or a failed node",
-        r"PREEMPT|NODE FAILURE",
+        r"PREEMPT|NODE FAILURE|\((?:NODE|BOOT)_FAIL\)",
         "The job lost its node through no fault of its own. Submit it again to resume.",
         is_imposed=True,
     ),
@@ -59,7 +59,7 @@ CURES = (
     ),
     Cure(
         "a cancellation",
-        r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)",
+        r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)|\(CANCELLED\)",
         "It was told to end, by a person or a scheduler. If that was not you, ask the scheduler "
         "why, and resume.",
         is_imposed=True,

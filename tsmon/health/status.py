@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tsmon.health.queue import is_queued
 from tsmon.model.evidence import Crash, Ending, Interruption, Life, Pruning, Termination, Trial
 from tsmon.model.job import Job
 from tsmon.model.run import Run, Timeline
@@ -42,6 +43,8 @@ def status(run: Run, now: float) -> Status:
     state = _state(run, silence, now)
     if _is_pruned(run, state, silence):
         state = State.PRUNED
+    if is_queued(run, state):
+        state = State.QUEUED
     rate = elapsed = ends_at = None
     if run.timeline:
         rate = _steps_per_second(run, run.timeline)

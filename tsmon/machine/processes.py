@@ -13,7 +13,7 @@ PROC = Path("/proc")
 # An environment holds tokens, so only these names leave this module.
 _KEPT_VARIABLES = (
     *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES"),
-    *("TMUX", "STY", "WINDOW", "SCREENDIR"),
+    *("TMUX", "STY", "WINDOW", "SCREENDIR", "SLURM_JOB_ID"),
 )
 # A process can turn into Python by `exec`. It is looked at again after this share of its age, so
 # that a thousand old ones cost next to nothing.

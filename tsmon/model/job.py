@@ -49,6 +49,8 @@ class Job(Evidence):
     ended_at: float | None = None
     certain: bool = True
     """False if it is only a guess that it belongs to the run that has it."""
+    slurm_id: str | None = None
+    """That of the Slurm job in which it runs."""
 
     @property
     def path(self) -> Path:

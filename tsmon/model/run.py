@@ -15,6 +15,8 @@ from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
 from tsmon.model.recording import Origin, Recording
+from tsmon.model.remote import Remote
+from tsmon.model.slurm import SlurmJob
 
 Fact = TypeVar("Fact", bound=Evidence)
 # Whatever a file says, a count of steps must fit a 64-bit integer.
@@ -134,6 +136,10 @@ class Run:
     @property
     def host(self) -> str | None:
         """Where it trains or last trained, if a job or a recording says."""
+        if (slurm := self.find(SlurmJob)) and slurm.nodes:
+            return slurm.nodes
+        if remote := self.find(Remote):
+            return remote.host
         processes = (self.process, *(recording.process for recording in self.recordings))
         return next((process.host for process in processes if process), None)
 

@@ -22,6 +22,7 @@ def rank(severity: Severity) -> int:
 
 class State(StrEnum):
     UNREADABLE = "unreadable"
+    QUEUED = "queued"
     WAITING = "waiting"
     FINISHED = "finished"
     CRASHED = "crashed"
@@ -91,7 +92,7 @@ class Report(NamedTuple):
     def is_live(self, now: float) -> bool:
         if self.status.state is State.WAITING:
             return (self.age(now) or 0) < _LONGEST_WAIT
-        return self.status.state in (State.RUNNING, State.HUNG)
+        return self.status.state in (State.RUNNING, State.HUNG, State.QUEUED)
 
     def age(self, now: float) -> float | None:
         return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)

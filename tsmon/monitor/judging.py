@@ -8,13 +8,14 @@ from tsmon.model.verdict import Report, State, Status
 from tsmon.probes.registry import Answer
 from tsmon.runs.assemble import assemble, with_evidence
 from tsmon.runs.group import Group
+from tsmon.runs.slurm_word import with_slurm
 from tsmon.settings import Settings
 
 
 def assembled(group: Group, settings: Settings, earlier: Run | None = None) -> Run:
     """After a fault, the earlier run with that fault among its problems."""
     try:
-        return assemble(group, settings.directions, earlier)
+        return with_slurm(assemble(group, settings.directions, earlier), group.slurm)
     except Exception as error:
         path = group.place.path
         problems = (*group.problems, Problem.internal(path, error))

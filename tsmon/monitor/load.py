@@ -6,11 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from tsmon.health.siblings import with_sibling_advice
 from tsmon.model.run import Problem, Run
-from tsmon.monitor.judging import answered, assembled
+from tsmon.model.verdict import Snapshot
+from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import all_probes, ask
-from tsmon.runs.grouping import group
+from tsmon.runs.grouper import Grouper
 from tsmon.settings import Settings
+from tsmon.sources.slurm.source import SlurmSource, batch_jobs
 from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store, absolute
@@ -31,7 +34,8 @@ def load(
     store = Store()
     store.waits_for_pipes = True
     context = Context(store, clock, clock(), patience=0, mine=settings.mine)
-    tree = Tree(paths, settings.logs, context, finds_jobs=settings.attach and settings.finds_jobs)
+    finds_jobs = settings.attach and settings.finds_jobs
+    tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs, slurm=SlurmSource(context))
     queue = deque(tree.roots)
     while queue:
         source = queue.popleft()
@@ -42,10 +46,18 @@ def load(
     # A log may have been read before its job was known.
     for source in tree.at(context.job_logs):
         tree.accept(source, source.poll())
-    groups, problems, _ = group(tree.polls.values())
+    groups, problems, _ = Grouper().group(tree.polls.values(), batch_jobs(tree.polls.values()))
     probes = all_probes(store, attach=settings.attach)
     runs = [assembled(one, settings) for one in groups]
     return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())
+
+
+def survey(paths: Iterable[str], settings: Settings) -> Snapshot:
+    """All runs, read and judged."""
+    runs, problems = load(paths, settings)
+    now = time.time()
+    reports = with_sibling_advice([judged(run, now, settings) for run in runs])
+    return Snapshot(tuple(reports), tuple(problems))
 
 
 def the_run_at(path: str, runs: Sequence[Run]) -> Run | None:

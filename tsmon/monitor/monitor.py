@@ -14,6 +14,7 @@ from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.poller import Poller
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
+from tsmon.sources.slurm.source import SlurmSource
 from tsmon.sources.source import Context, Source
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store
@@ -50,7 +51,8 @@ class Monitor:
         context = Context(store or Store(), clock, clock(), _WRITE_SECONDS, mine=settings.mine)
         inquiries = Inquiries(context, attach=settings.attach)
         finds_jobs = settings.attach and settings.finds_jobs
-        self._tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs)
+        self._slurm = SlurmSource(context)
+        self._tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs, slurm=self._slurm)
         self._poller = Poller(self._tree, inquiries, settings.interval, overdue, self._wake.set)
         self._hints = Hints(self._poller.hint) if events else None
         self._reports = Reports(settings, inquiries)
@@ -88,6 +90,7 @@ class Monitor:
 
     def stop(self) -> None:
         self._stopped = True
+        self._slurm.close()
         self._wake.set()
 
     def _run(self, publish: Callable[[Snapshot], None], fail: Callable[[Exception], None]) -> None:

@@ -1,6 +1,6 @@
 """From the latest readings to a report of each run, redoing only the runs that changed."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +15,9 @@ from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import NO_ANSWER, Answer
 from tsmon.query.limits import UnknownFields, follow_the_clock
 from tsmon.runs.group import Group
-from tsmon.runs.grouping import group
-from tsmon.runs.linking import Links
+from tsmon.runs.grouper import Grouper
 from tsmon.settings import Settings
+from tsmon.sources.slurm.source import batch_jobs
 
 
 class Followed(NamedTuple):
@@ -38,21 +38,21 @@ class Reports:
         self._inquiries = inquiries
         self._problems: list[Problem] = []
         self._unknown_fields = UnknownFields(settings.flag_if)
-        self._links: Links = {}
+        self._grouper = Grouper()
         self._rows: dict[Path, Path] = {}
         """For each job, the run that it was last part of."""
         self._moved: dict[Path, Path] = {}
 
     def update(
         self,
-        readings: Iterable[Reading],
+        readings: Collection[Reading],
         overdue: Mapping[Path, Problem],
         incomplete: Collection[Path],
         now: float,
     ) -> None:
         """`overdue` are the places that do not answer, and `incomplete` the runs not fully seen."""
         try:
-            groups, self._problems, self._links = group(readings, self._links)
+            groups, self._problems, _ = self._grouper.group(readings, batch_jobs(readings))
         except Exception as error:  # The runs stay as they were, and the next change tries again.
             self._problems = [Problem.internal(Path(), error, "the search for runs")]
             return
@@ -79,9 +79,10 @@ class Reports:
         unknown = self._unknown_fields.problems(reports, are_all_read=not pending)
         return Snapshot(reports, (*self._problems, *problems, *unknown), pending, self._moved)
 
-    def _note_moves(self, groups: Iterable[Group]) -> None:
+    def _note_moves(self, groups: Collection[Group]) -> None:
         """Note each run that has gone because its job is now part of another."""
         rows = {job.path: one.place.path for one in groups for job in one.jobs}
+        rows = {one.slurm.path: one.place.path for one in groups if one.slurm} | rows
         moved = {self._rows[job]: row for job, row in rows.items() if job in self._rows}
         # A run can move twice before the screen has seen it move once.
         earlier = {old: moved.get(new, new) for old, new in self._moved.items()}

@@ -7,6 +7,7 @@ from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
+from tsmon.output.cluster import whereabouts, why_waiting
 from tsmon.text.lines import Line, line, squeeze, wrap
 from tsmon.text.numbers import counted, duration, number
 from tsmon.text.safe import cells, safe
@@ -14,7 +15,7 @@ from tsmon.text.safe import cells, safe
 NO_RUN_HELP = (
     "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a "
     "Trainer's console log; or a job of yours that writes there. --mine adds your jobs that "
-    "write elsewhere. For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
+    "write elsewhere. For a log that lies elsewhere, add --logs GLOB."
 )
 
 _INDENT = line("  ")
@@ -84,6 +85,7 @@ def progress(report: Report, now: float) -> list[str]:
     facts = []
     if run.step:
         facts.append(run.position)
+    facts += whereabouts(run, now)
     if usage and usage.gpus:
         facts.append(gpu_memory(usage.gpus))
     if run.read_from and age is not None:
@@ -125,6 +127,8 @@ def why_empty(report: Report) -> str | None:
     run, curves = report.run, report.run.curves
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
+    if reason := why_waiting(report):
+        return reason
     job = run.find(Job)
     if job and job.blindness:  # A finding says why.
         return None

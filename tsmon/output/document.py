@@ -10,6 +10,7 @@ from tsmon.model.job import Job
 from tsmon.model.machine import Usage
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
+from tsmon.output.cluster import job_fields
 
 SCHEMA = 1
 
@@ -56,6 +57,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "steps_per_second": report.status.steps_per_second,
         "process": _process(run),
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
+        "job": job_fields(run, now),
         "steps_inferred": bool(curves.history.guessed.any()),
     }
 

@@ -7,6 +7,7 @@ from tsmon.model.curves import Argument, Curves
 from tsmon.model.machine import Usage
 from tsmon.model.run import Run
 from tsmon.model.verdict import SYMBOLS, Report, State
+from tsmon.output.cluster import is_stale
 from tsmon.query.fields import value_of
 from tsmon.text.lines import BLANK, Line, join, line, squeeze
 from tsmon.text.numbers import counted, duration, number
@@ -105,6 +106,8 @@ def tally(reports: Sequence[Report]) -> Line:
 
 def state_word(report: Report) -> str:
     """A `?` marks a run whose life cannot be checked."""
+    if is_stale(report.run):
+        return "stale"
     if report.status.is_silent:
         return "silent"
     if report.status.state is State.RUNNING and not report.run.is_alive:
@@ -120,7 +123,7 @@ def _state(report: Report) -> Line:
 
 def _state_style(report: Report) -> str:
     """Green is kept for a run that is known to live."""
-    if report.status.is_silent:
+    if report.status.is_silent or is_stale(report.run):
         return "warning"
     if report.status.state is State.RUNNING:
         return "good" if report.run.is_alive else ""

@@ -9,6 +9,7 @@ from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import NO_STATE, STATE, Recording
 from tsmon.model.run import Problem
+from tsmon.model.slurm import SlurmJob
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Group:
     logs: list[Reading] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
     """The oldest first. What they printed is among the logs."""
+    slurm: SlurmJob | None = None
     trial: Trial | None = None
     problems: list[Problem] = field(default_factory=list)
     """Those that none of the readings holds."""

@@ -24,12 +24,13 @@ class Tree:
         context: Context,
         *,
         finds_jobs: bool = False,
+        slurm: Source | None = None,
     ) -> None:
         given: list[Source] = []
         given += [PathSource(Place(path, path), context) for path in map(absolute, paths)]
         given += [GlobSource(Place(path, path), context) for path in map(absolute, logs)]
         if finds_jobs:
-            given.append(HostSource(context))
+            given += filter(None, (HostSource(context), slurm))
         self.sources = {source.key: source for source in given}
         self.roots = list(self.sources.values())
         self.polls: dict[Source, Poll] = {}

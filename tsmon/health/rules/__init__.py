@@ -44,6 +44,8 @@ MODULES = (
     "run_hung",
     "run_stopped",
     "run_silent",
+    "time_limit",
+    "host_lost",
     "console_hidden",
     "slowdown",
     "gpu_unused",

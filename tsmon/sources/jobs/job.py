@@ -111,6 +111,7 @@ class JobSource(Source):
             logs=tuple(dict.fromkeys(logs)),
             is_buffered=not (output.is_direct or is_unbuffered),
             blindness=None if output.files or output.terminal else Blindness.NOWHERE,
+            slurm_id=variables.get("SLURM_JOB_ID"),
         )
         if terminals and self._terminal is None:
             parser = self._pane_parser(with_entries=not output.files)

@@ -1,0 +1,128 @@
+"""What `squeue` and `sacct` are asked, and what their answers say.
+
+Their `--json` is not used: it is missing or wrong in releases that clusters still run.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.slurm import SlurmJob
+from tsmon.storage.errors import FormatError
+
+# Names and paths can hold `|` and line ends. Nobody types this.
+SEPARATOR = "\x1f"
+_QUEUE_FIELDS = (
+    *("JobArrayID", "JobID", "Name", "State", "Reason", "SubmitTime", "StartTime", "EndTime"),
+    *("TimeLimit", "RestartCnt", "exit_code", "NodeList", "WorkDir", "STDOUT", "STDERR", "Command"),
+)
+_ACCOUNT_FIELDS = (
+    *("JobID", "JobIDRaw", "JobName", "State", "Submit", "Start", "End", "Timelimit"),
+    *("ExitCode", "NodeList", "WorkDir", "SubmitLine"),
+)
+SQUEUE = (
+    *("squeue", "--me", "--noheader", "--all", "--states=all"),
+    "--Format=" + ",".join(f"{name}:{SEPARATOR}" for name in _QUEUE_FIELDS),
+)
+SACCT = (
+    *("sacct", "--allocations", "--noheader", "--parsable", f"--delimiter={SEPARATOR}"),
+    "--format=" + ",".join(_ACCOUNT_FIELDS),
+)
+
+_ID = re.compile(r"\d{1,10}(?:[_+]\d{1,10}|_\[[\d,:%.-]+\]?)?", re.ASCII)
+_NUMBER = re.compile(r"\d{1,10}", re.ASCII)
+_DURATION = re.compile(r"(?:(\d{1,5})-)?(?:(\d{1,5}):)?(\d{1,2}):(\d\d)", re.ASCII)
+_UNIT_SECONDS = (86400, 3600, 60, 1)
+_NOTHING = ("None", "None assigned", "(null)", "N/A", "n/a")
+# `squeue` gives the status as `wait()` does, with the exit status in its second byte.
+_STATUS_SHIFT = 8
+
+
+class Row(NamedTuple):
+    """A job, with what is needed to find its files."""
+
+    job: SlurmJob
+    folder: Path
+    """The one that it starts in."""
+    command: str = ""
+    """The batch script and its arguments, unquoted. From `sacct`, the whole line of `sbatch`."""
+    output: str = ""
+    """A pattern such as `%x-%j.out`. `sacct` does not tell it."""
+    errors: str = ""
+
+
+def from_squeue(text: str) -> list[Row]:
+    """Raises FormatError."""
+    rows = []
+    for cells in _table(text, _QUEUE_FIELDS):
+        job = _job(
+            cells
+            | {"id": cells["JobArrayID"], "number": cells["JobID"], "name": cells["Name"]}
+            | {"Submit": cells["SubmitTime"], "Start": cells["StartTime"], "End": cells["EndTime"]},
+            _seconds(cells["TimeLimit"]),
+            (_number(cells["exit_code"]) or 0) >> _STATUS_SHIFT,
+        )
+        files = cells["Command"], cells["STDOUT"], cells["STDERR"]
+        rows.append(Row(job, Path(cells["WorkDir"]), *files))
+    return rows
+
+
+def from_sacct(text: str) -> list[Row]:
+    """Raises FormatError."""
+    rows = []
+    for cells in _table(text, _ACCOUNT_FIELDS):
+        job = _job(
+            cells | {"id": cells["JobID"], "number": cells["JobIDRaw"], "name": cells["JobName"]},
+            _seconds(cells["Timelimit"]),
+            _number(cells["ExitCode"].partition(":")[0]) or 0,
+        )
+        rows.append(Row(job, Path(cells["WorkDir"]), cells["SubmitLine"]))
+    return rows
+
+
+def _table(text: str, fields: Sequence[str]) -> Iterator[dict[str, str]]:
+    *rows, rest = text.split(f"{SEPARATOR}\n")
+    if rest.strip():
+        # Taken for an empty queue, it would end every job.
+        raise FormatError(f"an answer that tsmon cannot read: {rest.strip()[:60]}")
+    for row in rows:
+        first, *others = row.split(SEPARATOR)
+        job_id = first.rpartition("\n")[2].strip()  # A site's wrapper may print a notice first.
+        if len(others) == len(fields) - 1 and _ID.fullmatch(job_id):
+            values = ("" if value in _NOTHING else value for value in (job_id, *others))
+            yield dict(zip(fields, values, strict=True))
+
+
+def _job(cells: dict[str, str], limit_seconds: int | None, exit_status: int) -> SlurmJob:
+    job = SlurmJob(
+        cells["id"],
+        cells["number"],
+        cells["name"],
+        cells["State"].partition(" ")[0],  # As in `CANCELLED by 1000`.
+        _number(cells["Submit"]) or 0,
+        limit_seconds=limit_seconds,
+        restarts=_number(cells.get("RestartCnt", "")) or 0,
+        exit_status=exit_status,
+    )
+    if job.is_queued and job.state != "SUSPENDED":  # Its times are only the scheduler's guesses.
+        return replace(job, reason=cells.get("Reason", ""))
+    # One that was cancelled while it waited has a start, but never had a node.
+    started_at = _number(cells["Start"]) if cells["NodeList"] else None
+    # With no limit, Slurm puts the end a year ahead.
+    ends_at = _number(cells["End"]) if limit_seconds or job.has_ended else None
+    return replace(job, started_at=started_at, ends_at=ends_at, nodes=cells["NodeList"])
+
+
+def _number(text: str) -> int | None:
+    return int(text) if _NUMBER.fullmatch(text) else None
+
+
+def _seconds(text: str) -> int | None:
+    """None for `UNLIMITED` and the like."""
+    found = _DURATION.fullmatch(text)
+    if found is None:
+        return None
+    counts = zip(found.groups("0"), _UNIT_SECONDS, strict=True)
+    return sum(int(count) * unit for count, unit in counts)

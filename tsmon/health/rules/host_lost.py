@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.run import Run
+from tsmon.model.verdict import ENDED, State, Status
+
+PAGE = f"""
+The link to the run's host has been down for a while.
+
+Why it matters: Nothing that happens to the run meanwhile is seen or alerted.
+
+Fires on: A run on a `HOST:PATH` that was live when the link dropped, after {LOST_SECONDS // 60}
+minutes without a new connection. The run keeps its state, since it may well be training on.
+
+Stays quiet on: Shorter breaks, during which the table shows `stale`.
+
+What to do: Try `ssh HOST`. A rented machine may have been taken back.
+"""
+
+
+@run_rule("host-lost", "warning", PAGE)
+def host_lost(run: Run, status: Status) -> Iterator[Sign]:
+    remote = run.find(Remote)
+    was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)
+    if remote and remote.is_lost and was_live:
+        message = f"{remote.host} has not answered for over {LOST_SECONDS // 60} minutes."
+        advice = f"The run may be training on. Try `ssh {remote.host}`; tsmon keeps trying too."
+        yield Sign.at(run.step, message, advice)

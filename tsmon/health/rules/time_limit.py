@@ -1,0 +1,107 @@
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tsmon.health.rule import Sign, run_rule
+from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
+from tsmon.model.verdict import Severity, State, Status
+from tsmon.text.numbers import counted, duration
+
+# The first steps are slow, and a bar's clock shows whole seconds.
+LEAST_TIMED_SECONDS = 15
+LEAST_TIMED_STEPS = 5
+# A pace is trusted to within the first share once it has been timed for so long, else the second.
+SETTLED_SECONDS = 600
+SETTLED_DOUBT, EARLY_DOUBT = 0.02, 0.25
+# The limit to ask for leaves room for the last evaluation and save, and for a slower node.
+SPARE_SHARE = 0.1
+
+PAGE = f"""
+Slurm's time limit will end the job before its last step.
+
+Why it matters: All since the last save is lost. It is an error if the job will not save at all.
+
+Fires on: A running job that needs {SETTLED_DOUBT:.0%} more time than it has left, at its pace so
+far; {EARLY_DOUBT:.0%} more in the first {SETTLED_SECONDS // 60} minutes of training. The pace must
+rest on {LEAST_TIMED_STEPS} steps and {LEAST_TIMED_SECONDS} seconds.
+
+Stays quiet on: A job with no limit, and a run whose last step or pace is unknown. Early stopping
+is not foreseen.
+
+What to do: Resume from the last checkpoint in a new job, or submit again with the limit that is
+named, which has {SPARE_SHARE:.0%} to spare. If you chain jobs on purpose, ignore this rule.
+"""
+
+
+class _Loss(NamedTuple):
+    """What the cut will cost."""
+
+    words: str
+    severity: Severity = "warning"
+
+
+@run_rule("time-limit", "warning", PAGE)
+def time_limit(run: Run, status: Status) -> Iterator[Sign]:
+    job, pace = run.find(SlurmJob), status.steps_per_second
+    if job is None or job.state != "RUNNING" or status.state is not State.RUNNING:
+        return
+    doubt = _doubt(run)
+    if doubt is None or not (pace and run.max_steps and run.wrote_at):
+        return
+    if job.ends_at is None or job.started_at is None:
+        return
+    left = max(0.0, job.ends_at - run.wrote_at)
+    needed = (run.max_steps - run.step) / pace
+    if needed <= left * (1 + doubt):
+        return
+
+    cut = run.step + int(left * pace)
+    loss = _loss(run, job.started_at, cut, pace)
+    limit = _as_slurm_time((run.wrote_at - job.started_at + needed) * (1 + SPARE_SHARE))
+    message = (
+        f"The time limit will cut the job at about step {cut} of {run.max_steps}. {loss.words}"
+    )
+    advice = f"--time={limit} would have sufficed. Resume in a new job, or have the limit raised."
+    if loss.severity == "error":
+        advice = f"Submit it again with --time={limit}, or with a lower save_steps."
+    yield Sign.at(run.step, message, advice, loss.severity)
+
+
+def _doubt(run: Run) -> float | None:
+    """The share by which the pace may be wrong. None while there is too little of it."""
+    if run.timeline is None or run.starting:
+        return None
+    steps, seconds = run.timeline.steps, run.timeline.seconds
+    timed = seconds[-1] - seconds[0]
+    if steps[-1] - steps[0] < LEAST_TIMED_STEPS or timed < LEAST_TIMED_SECONDS:
+        return None
+    return SETTLED_DOUBT if timed >= SETTLED_SECONDS else EARLY_DOUBT
+
+
+def _loss(run: Run, started_at: float, cut: int, pace: float) -> _Loss:
+    if run.arguments.get("enable_jit_checkpoint") is True:
+        return _Loss("The Trainer is set to save when it is told to end.")
+    never_saves = run.arguments.get("save_strategy") == "no"
+    interval = run.interval("save")
+    if interval is None and not never_saves:
+        return _Loss("What it trains after its last save will be lost.")
+    last_save = cut // interval * interval if interval else 0
+    inherited = (one.step for one in run.checkpoints if one.written_at < started_at)
+    began = max((step for step in inherited if step <= run.step), default=0)
+    if last_save <= began:
+        return _Loss(
+            f"No save comes before that: {_work(cut - began, pace)} will be lost.", "error"
+        )
+    lost = _work(cut - last_save, pace)
+    return _Loss(f"The last save is at step {last_save}: {lost} will be lost.")
+
+
+def _work(steps: int, pace: float) -> str:
+    return f"{counted(steps, 'step')} ({duration(steps / pace)})"
+
+
+def _as_slurm_time(seconds: float) -> str:
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}-{hours:02}:{minutes:02}:00" if days else f"{hours}:{minutes:02}:00"

@@ -1,0 +1,108 @@
+"""A job in Slurm's queue or accounts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tsmon.model.evidence import Evidence
+from tsmon.model.job import Job
+
+SLURM = Path("/slurm")
+"""What stands for Slurm where a path is wanted, as `/proc` does for the processes."""
+
+_QUEUED = (
+    *("PENDING", "CONFIGURING", "SUSPENDED", "SPECIAL_EXIT"),
+    *("REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD"),
+)
+UNKNOWN = "UNKNOWN"
+"""The state of a job that has left the queue, where Slurm keeps no accounts."""
+_ENDED = (
+    *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "DEADLINE", "OUT_OF_MEMORY"),
+    *("NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REVOKED", UNKNOWN),
+)
+
+
+@dataclass(frozen=True)
+class SlurmJob(Evidence):
+    """As Slurm last told it, which can be a minute ago."""
+
+    label = "Slurm job"
+
+    id: str
+    """As people write it: `81234`, `5_0` for a task of an array, or `5_[1-3]` for several."""
+    number: str
+    """What the job itself finds in `SLURM_JOB_ID`."""
+    name: str
+    state: str
+    submitted_at: float
+    """A requeue counts as a new submission."""
+    started_at: float | None = None
+    ends_at: float | None = None
+    """When it ended, or when its limit will end it."""
+    limit_seconds: int | None = None
+    reason: str = ""
+    """Why it waits."""
+    nodes: str = ""
+    restarts: int = 0
+    exit_status: int = 0
+    is_past: bool = False
+    """It had ended before tsmon began."""
+
+    @property
+    def is_queued(self) -> bool:
+        return self.state in _QUEUED
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in _ENDED
+
+    @property
+    def is_running(self) -> bool:
+        return not (self.is_queued or self.has_ended)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it waits for something that only a person can change."""
+        return self.is_queued and ("NeverSatisfied" in self.reason or "Held" in self.reason)
+
+    @property
+    def path(self) -> Path:
+        """What identifies it. An array's waiting tasks keep theirs as they become fewer."""
+        return SLURM / self.id.partition("[")[0]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (job {self.id})"
+
+    @property
+    def text(self) -> str:
+        where = f" on {self.nodes}" if self.nodes else ""
+        why = f" ({self.reason})" if self.reason else ""
+        return f"{self.id} {self.name}, {self.state}{where}{why}"
+
+    def seconds_left(self, now: float) -> int | None:
+        """Until its time limit, while it runs."""
+        if self.ends_at is None or not self.is_running:
+            return None
+        return max(0, round(self.ends_at - now))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchJob(Job):
+    """A Slurm job in the shape of a local one, so that it is linked to its run in the same ways.
+
+    It has no ranks, and its process no id, unless the job runs on this host.
+    """
+
+    slurm: SlurmJob
+    is_near: bool = False
+    """It was submitted from above a PATH, and does not say where it will write."""
+    turn: int = 0
+    """The number of trainings that it has finished before this one."""
+
+    @property
+    def path(self) -> Path:
+        return self.slurm.path / str(self.turn + 1) if self.turn else self.slurm.path
+
+    @property
+    def name(self) -> str:
+        return super().name if self.ranks else self.slurm.title

@@ -1,0 +1,69 @@
+"""A run's Slurm job and its host, in words and in the JSON."""
+
+from typing import Any
+
+from tsmon.model.remote import Remote
+from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
+from tsmon.model.verdict import Report, State
+from tsmon.text.numbers import duration
+
+# Slurm's commonest reasons, to finish the sentence "It waits ...".
+_REASONS = {
+    "Priority": "behind jobs of higher priority",
+    "Resources": "for nodes to come free",
+    "Dependency": "for another job",
+    "DependencyNeverSatisfied": "for a job that has failed, so it will never start",
+    "JobArrayTaskLimit": "for other tasks of its array",
+    "JobHeldUser": "until `scontrol release` lets it go",
+    "JobHeldAdmin": "until an administrator releases it",
+    "BeginTime": "for its earliest start",
+    "PartitionTimeLimit": "with a longer time limit than its partition allows",
+}
+
+
+def job_fields(run: Run, now: float) -> dict[str, Any] | None:
+    job = run.find(SlurmJob)
+    if job is None:
+        return None
+    fields = {"id": job.id, "state": job.state, "seconds_left": job.seconds_left(now)}
+    return fields | {"reason": job.reason or None}
+
+
+def is_stale(run: Run) -> bool:
+    """Whether the link to its host is down."""
+    remote = run.find(Remote)
+    return remote is not None and remote.is_stale
+
+
+def whereabouts(run: Run, now: float) -> list[str]:
+    """Short facts, as `on login-1` and `job 81234 on node7, cut in 1h30`."""
+    remote, job = run.find(Remote), run.find(SlurmJob)
+    facts = [f"on {remote.text}"] if remote else []
+    if job:
+        facts.append(_job_in_brief(job, now))
+    return facts
+
+
+def _job_in_brief(job: SlurmJob, now: float) -> str:
+    state = "" if job.state == "RUNNING" else f" {job.state}"
+    where = f" on {job.nodes}" if job.nodes else ""
+    why = f" ({job.reason})" if job.reason else ""
+    left = job.seconds_left(now)
+    limit = "" if left is None else f", limit in {duration(left)}"
+    return f"job {job.id}{state}{where}{why}{limit}"
+
+
+def why_waiting(report: Report) -> str | None:
+    """For a run that has nothing to show because of its Slurm job."""
+    run, job = report.run, report.run.find(SlurmJob)
+    if job is None:
+        return None
+    if report.status.state is State.QUEUED:
+        named = f" ({job.reason})" if job.reason else ""
+        return f"Slurm job {job.id} waits {_REASONS.get(job.reason, 'in the queue')}{named}."
+    if job.is_running and not run.step:
+        return f"Slurm job {job.id} has started, and has not drawn its progress bar yet."
+    if job.is_running and any(recording.holds_back for recording in run.recordings):
+        return "The job's losses sit in its output buffer. Next time start it with `python -u`."
+    return None

@@ -1,0 +1,1 @@
+"""Runs on other hosts: a tsmon there judges them, and sends what changes through `ssh`."""

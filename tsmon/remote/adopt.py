@@ -1,0 +1,77 @@
+"""A host's snapshot as it is shown here: with its host, on this clock, and stale if need be."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tsmon.health.rules.host_lost import host_lost
+from tsmon.model.evidence import Evidence
+from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.run import Problem
+from tsmon.model.slurm import SlurmJob
+from tsmon.model.verdict import Finding, Report, Snapshot
+from tsmon.remote.link import View
+from tsmon.settings import Settings
+
+_RULE = "host-lost"
+
+
+class Adopter:
+    def __init__(self, host: str, settings: Settings, *, is_one_of_several: bool) -> None:
+        self._host = host
+        self._prefix = f"{host}:" if is_one_of_several else ""
+        self._flags_a_loss = _RULE not in settings.ignore
+        self._standing: tuple[Remote, float] | None = None
+        self._adopted: dict[Path, tuple[Report, Report]] = {}
+        """As received and as shown. One that has not changed stays the same object."""
+
+    def adopt(self, view: View) -> Snapshot:
+        snapshot = view.snapshot or Snapshot()
+        remote = Remote(self._host, is_stale=view.failure is not None, is_lost=view.is_lost)
+        known = self._adopted if self._standing == (remote, view.skew) else {}
+        self._standing, self._adopted = (remote, view.skew), {}
+        for report in snapshot.reports:
+            pair = known.get(report.run.path)
+            if pair is None or pair[0] is not report:
+                pair = report, self._report(report, remote, view.skew)
+            self._adopted[report.run.path] = pair
+        problems = [p._replace(path=Path(f"{self._host}:{p.path}")) for p in snapshot.problems]
+        return snapshot._replace(
+            reports=tuple(shown for _, shown in self._adopted.values()),
+            problems=(*self._failure(view), *problems),
+            pending=max(1, snapshot.pending) if view.is_pending else 0,
+        )
+
+    def _failure(self, view: View) -> list[Problem]:
+        if view.failure is None:
+            return []
+        message = view.failure.message
+        if view.is_lost:
+            message = f"no link for over {LOST_SECONDS // 60} minutes: {message}"
+        elif view.snapshot:
+            message = f"link lost, connecting again: {message}"
+        return [Problem(Path(self._host), message, unread=True)]
+
+    def _report(self, report: Report, remote: Remote, skew: float) -> Report:
+        run, status = report.run, report.status
+        run = replace(
+            run,
+            name=self._prefix + run.name,
+            evidence=(remote, *(_on_this_clock(fact, skew) for fact in run.evidence)),
+            wrote_at=_shifted(run.wrote_at, skew),
+        )
+        status = status._replace(
+            ends_at=None if remote.is_stale else _shifted(status.ends_at, skew)
+        )
+        signs = host_lost(run, status) if self._flags_a_loss else ()
+        lost = [Finding(_RULE, **sign._asdict() | {"severity": "warning"}) for sign in signs]
+        return report._replace(run=run, status=status, findings=(*report.findings, *lost))
+
+
+def _on_this_clock(fact: Evidence, skew: float) -> Evidence:
+    if isinstance(fact, SlurmJob):
+        return replace(fact, ends_at=_shifted(fact.ends_at, skew))
+    return fact
+
+
+def _shifted(time: float | None, skew: float) -> float | None:
+    return None if time is None else time + skew

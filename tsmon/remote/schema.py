@@ -1,0 +1,127 @@
+"""The classes that may cross the link: those of `tsmon.model`, as their annotations describe them.
+
+A new field or class there needs no change here.
+"""
+
+import dataclasses
+import pkgutil
+import zlib
+from collections.abc import Mapping
+from enum import Enum
+from functools import cache
+from importlib import import_module
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from tsmon import limits, model
+from tsmon.model.history import History
+from tsmon.model.machine import Samples
+from tsmon.model.recording import Clock
+from tsmon.model.run import Timeline
+
+
+@cache
+def classes() -> dict[str, type]:
+    """The enumerations, frozen dataclasses and named tuples, by name."""
+    found = {}
+    for entry in pkgutil.iter_modules(model.__path__):
+        module = import_module(f"{model.__name__}.{entry.name}")
+        for kind in vars(module).values():
+            if isinstance(kind, type) and kind.__module__ == module.__name__ and _is_data(kind):
+                found[name_of(kind)] = kind
+    return found
+
+
+def name_of(kind: type) -> str:
+    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+
+
+def _is_data(kind: type) -> bool:
+    return issubclass(kind, Enum | tuple) or dataclasses.is_dataclass(kind)
+
+
+@cache
+def field_names(kind: type) -> tuple[str, ...]:
+    """Empty for a class that is no record."""
+    if dataclasses.is_dataclass(kind):
+        return tuple(field.name for field in dataclasses.fields(kind) if field.init)
+    return tuple(getattr(kind, "_fields", ()))
+
+
+@cache
+def annotations(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind)
+
+
+def fingerprint() -> int:
+    """Two tsmons understand each other if they have the same."""
+    described = [
+        (name, list(kind.__members__) if issubclass(kind, Enum) else field_names(kind))
+        for name, kind in sorted(classes().items())
+    ]
+    return zlib.crc32(repr(described).encode())
+
+
+def fits(value: object, hint: Any) -> bool:
+    """Whether a value is what an annotation says. A record's own fields are not looked into."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return any(fits(value, part) for part in parts)
+    if origin is Literal:
+        return isinstance(value, str | int) and value in parts
+    if isinstance(value, np.ndarray):
+        return _array_fits(value, hint)
+    if isinstance(origin, type):
+        return isinstance(value, origin) and _items_fit(value, parts)
+    if hint is float:
+        return isinstance(value, int | float)
+    return hint is Any or isinstance(value, NoneType if hint is None else _plain(hint))
+
+
+def _plain(hint: Any) -> type:
+    return hint if isinstance(hint, type) else np.ndarray  # numpy's aliases are no classes.
+
+
+def _array_fits(array: np.ndarray[Any, Any], hint: Any) -> bool:
+    parts = get_args(hint)
+    if not parts:
+        return hint in (np.ndarray, Any)
+    # It is `NDArray[T]`, which older numpy spells as `ndarray[shape, dtype[T]]`.
+    wanted = (get_args(parts[-1]) or parts[-1:])[0]
+    if not (isinstance(wanted, type) and issubclass(wanted, np.generic)):
+        return False
+    is_same_sort = array.dtype.kind == np.dtype(wanted).kind
+    return is_same_sort or (wanted is np.float64 and array.dtype.kind == "i")
+
+
+def _items_fit(container: Any, parts: tuple[Any, ...]) -> bool:
+    if isinstance(container, Mapping):
+        return all(fits(key, parts[0]) and fits(item, parts[1]) for key, item in container.items())
+    if len(parts) == 1 or parts[1] is Ellipsis:
+        return all(fits(item, parts[0]) for item in container)
+    return len(container) == len(parts) and all(map(fits, container, parts))
+
+
+def is_sound(record: object) -> bool:
+    """What annotations cannot say: that the arrays of a table belong together."""
+    match record:
+        case History():
+            return _is_sound_history(record)
+        case Clock() | Timeline():
+            return record.steps.shape == record.seconds.shape == (record.steps.size,)
+        case Samples():
+            return all(values.shape == record.times.shape for values in record.figures.values())
+    return True
+
+
+def _is_sound_history(history: History) -> bool:
+    per_entry = history.steps, history.epochs, history.times, history.precisions, history.guessed
+    if any(array.shape != (history.steps.size,) for array in per_entry):
+        return False
+    return len(history.columns) <= limits.METRICS and all(
+        rows.shape == values.shape == (rows.size,)
+        and 0 <= rows.min(initial=history.size) <= rows.max(initial=-1) < history.size
+        for rows, values in history.columns.values()
+    )

@@ -1,0 +1,106 @@
+"""One connection, through the system's `ssh`. Only the host and the far command are on its line."""
+
+import contextlib
+import os
+import re
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import IO, NamedTuple, cast
+
+from tsmon import __version__
+
+CONNECT_SECONDS = 10
+_OPTIONS = (
+    *("-T", "-x", "-C", "-o", f"ConnectTimeout={CONNECT_SECONDS}"),
+    # These in the user's config are meant for their logins.
+    *("-o", "ClearAllForwardings=yes", "-o", "RemoteCommand=none"),
+)
+_EXIT_SECONDS = 1.0
+_KEPT_LINES, _LONGEST_LINE = 20, 300
+_SSH_FAILED, _NOT_RUN = 255, (126, 127)
+_WANTS_A_PERSON = re.compile(r"Permission denied|Host key verification failed|authentication fail")
+# Through a jump host, the cause is followed by these.
+_ECHO = re.compile(r"kex_exchange_identification|closed by UNKNOWN|stdio forwarding failed")
+
+
+class Failure(NamedTuple):
+    message: str
+    """The cause, and the cure."""
+    is_lasting: bool = False
+    """Trying again will not help until somebody mends it."""
+    wants_a_person: bool = False
+    """It could be a password, a second factor or a new host key that is wanted."""
+
+
+def other_version(version: str | None) -> Failure:
+    there = f"tsmon {version}" if version else "an older tsmon"
+    if version == __version__:
+        there = "another build of it"
+    return Failure(
+        f"tsmon {__version__} here, {there} there; install the same one on both", is_lasting=True
+    )
+
+
+class Connection:
+    def __init__(self, host: str, command: str, relay: Callable[[str], None] | None = None) -> None:
+        """With `relay`, ssh may ask on the terminal, and its words go there. Raises OSError."""
+        self.relay = relay
+        self._host = host
+        self._said: deque[str] = deque(maxlen=_KEPT_LINES)
+        mode = () if relay else ("-o", "BatchMode=yes")
+        self._process = subprocess.Popen(
+            ["ssh", *_OPTIONS, *mode, "--", host, f"{command} stream"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # A jump host's ssh knows nothing of BatchMode, and would ask across the screen.
+            start_new_session=relay is None,
+            env=os.environ if relay else os.environ | {"SSH_ASKPASS_REQUIRE": "never"},
+        )
+        self.answers = cast(IO[bytes], self._process.stdout)
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._listener = threading.Thread(target=self._listen, name="tsmon-ssh", daemon=True)
+        self._listener.start()
+
+    def send(self, data: bytes) -> None:
+        with contextlib.suppress(OSError, ValueError):  # Its reader will find that it has ended.
+            self._requests.write(data)
+            self._requests.flush()
+
+    def close(self) -> None:
+        """For any thread. The far end leaves when its input ends."""
+        self._process.terminate()
+        try:
+            self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+        with contextlib.suppress(OSError):
+            self._requests.close()
+
+    def failure(self) -> Failure:
+        """Why its stream has ended."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self._listener.join(_EXIT_SECONDS)  # A shared connection's master keeps the pipe open.
+        status, lines = self._process.returncode, [s for s in self._said if not _ECHO.search(s)]
+        cause = lines[-1].removeprefix("ssh: ").rstrip(".") if lines else "the connection ended"
+        if status in _NOT_RUN:
+            cure = f'install it, or name it in the settings: [hosts] "{self._host}" = "PATH/tsmon"'
+            return Failure(f"no tsmon there ({cause}); {cure}", is_lasting=True)
+        if any("invalid choice: 'stream'" in line for line in lines):
+            return other_version(None)
+        if status == _SSH_FAILED and _WANTS_A_PERSON.search(cause):
+            cure = f"check that `ssh {self._host}` works; a password is asked for only at the start"
+            return Failure(f"{cause}; {cure}", is_lasting=True, wants_a_person=True)
+        return Failure(f"{cause}; check that `ssh {self._host} tsmon --version` works")
+
+    def _listen(self) -> None:
+        with cast(IO[bytes], self._process.stderr) as errors:
+            while line := errors.readline(_LONGEST_LINE):
+                text = line.decode(errors="replace").strip()
+                if text:
+                    self._said.append(text)
+                if text and (relay := self.relay):
+                    relay(text)

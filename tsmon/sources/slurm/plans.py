@@ -1,0 +1,207 @@
+"""What a batch job says that it will do: whether it trains, and where it writes."""
+
+import contextlib
+import getpass
+import os
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from tsmon.formats import batch_script, job_settings
+from tsmon.formats.batch_script import UNKNOWN, Command
+from tsmon.formats.slurm_files import Streams, file_names, stated_streams, submit_line
+from tsmon.formats.slurm_tables import Row
+from tsmon.machine.processes import Python
+from tsmon.machine.slurm import Commands, SlurmError
+from tsmon.model.curves import Argument, Arguments
+from tsmon.model.slurm import SlurmJob
+from tsmon.sources.jobs import launches
+from tsmon.sources.jobs.intent import Intent, intent_of
+from tsmon.storage.errors import FormatError
+from tsmon.storage.store import Store
+from tsmon.storage.text import decode
+
+_LARGEST_BYTES = 256 * 1024
+# Of a script's Python commands, so many are looked into.
+_MOST_COMMANDS = 20
+# A job inherits these from the login shell, as tsmon does.
+_INHERITED = ("HOME", "USER", "SCRATCH", "WORK", "PROJECT", "DATA", "STORE")
+_FOLDER_FLAG = re.compile(r"output[-_]dir")
+_SAVE_STRATEGY = re.compile(r"""save[-_]strategy[= ]+["']?(no|epoch|steps|best)\b""")
+# Any of these can set when the Trainer saves.
+_MAY_SET_SAVES = re.compile(
+    r"save[-_](?:steps|strategy)|\*\*\w|yaml|yml|parse_json|config\S*json|hydra"
+)
+_DEFAULT_SAVE_STEPS = 500
+
+
+class Plan(NamedTuple):
+    folder: Path
+    logs: tuple[Path, ...] = ()
+    uses_trainer: bool = False
+    is_named_for_training: bool = False
+    output_dir: Path | None = None
+    output_parent: Path | None = None
+    """What is known of an `output_dir` such as `outputs/$name`."""
+    arguments: Arguments = MappingProxyType({})
+
+
+class _Script(NamedTuple):
+    text: str = ""
+    arguments: Sequence[str] = ()
+    streams: Streams = Streams()
+
+
+class _Training(NamedTuple):
+    command: Command
+    folder: Path
+    words: tuple[str, ...]
+    """From the Python script on, without the launchers before it."""
+    intent: Intent
+
+
+class Planner:
+    def __init__(self, store: Store, commands: Commands) -> None:
+        self._store = store
+        self._commands = commands
+        self._asked: dict[str, str] = {}
+        """The scripts that Slurm was asked for. The tasks of an array share one."""
+
+    def plan(self, row: Row, now: float) -> Plan:
+        job, folder = row.job, self._store.resolve(row.folder)
+        script = self._script(row)
+        variables = _variables(job, folder, script.arguments)
+        commands = batch_script.commands(script.text, folder, variables)
+        trainings = self._trainings(commands, folder, job.started_at or now)
+        logs = [folder / name for name in file_names(script.streams, job, variables["USER"])]
+        plan = Plan(
+            folder,
+            uses_trainer=any(one.intent.uses_trainer for one in trainings),
+            is_named_for_training=bool(trainings),
+        )
+        if len(trainings) == 1:  # Of several, there is no telling which one runs now.
+            (training,) = trainings
+            logs += [training.folder / name for name in training.command.logs]
+            plan = self._with_settings(plan, training)
+        resolved = (self._store.resolve(log) for log in logs if not log.is_relative_to("/dev"))
+        return plan._replace(logs=tuple(dict.fromkeys(resolved)))
+
+    def _script(self, row: Row) -> _Script:
+        line = submit_line(row.command)
+        if line is None:
+            return self._script_in_the_queue(row)
+        for index, word in enumerate(line.words):
+            text = self._text(row.folder / word) if self._store.is_file(row.folder / word) else ""
+            if text.startswith("#!"):
+                streams = stated_streams(text, line.words[:index])
+                is_as_submitted = self._is_older(row.folder / word, row.job.submitted_at)
+                return _Script(text if is_as_submitted else "", line.words[index + 1 :], streams)
+        return _Script(line.wrapped, (), stated_streams("", line.words))
+
+    def _script_in_the_queue(self, row: Row) -> _Script:
+        """Slurm runs its own copy. It is asked for that only if the file may differ."""
+        path, *arguments = row.command.split() or [""]
+        streams = Streams(row.output, row.errors)
+        # A requeue hides when the script was submitted.
+        if path and not row.job.restarts and self._is_older(Path(path), row.job.submitted_at):
+            return _Script(self._text(Path(path)), arguments, streams)
+        array = row.job.id.partition("_")[0]
+        if array not in self._asked and not row.job.is_past:
+            self._asked[array] = ""
+            with contextlib.suppress(SlurmError):  # An interactive job has none.
+                words = "scontrol", "write", "batch_script", row.job.number, "-"
+                self._asked[array] = self._commands.output(*words)[:_LARGEST_BYTES]
+        return _Script(self._asked.get(array, ""), arguments, streams)
+
+    def _trainings(self, commands: Sequence[Command], start: Path, at: float) -> list[_Training]:
+        """The commands that use the Trainer; with none, those that are named for training."""
+        found = []
+        pythons = [(one, words) for one in commands if (words := _python_words(one.words))]
+        for command, words in pythons[:_MOST_COMMANDS]:
+            python = Python(0, 0, at, ("python", *words))
+            folder = command.folder or start
+            intent = intent_of(launches.Launch(python, (python,)), folder, self._store)
+            found.append(_Training(command, folder, words, intent))
+        sure = [one for one in found if one.intent.uses_trainer]
+        return sure or [one for one in found if one.intent.is_named_for_training]
+
+    def _with_settings(self, plan: Plan, training: _Training) -> Plan:
+        words, intent = training.words, training.intent
+        arguments = {**self._saving(training), **intent.arguments}
+        plan = plan._replace(folder=self._store.resolve(training.folder), arguments=arguments)
+        if training.command.folder is None and not _names_an_absolute_folder(words):
+            return plan
+        if any(map(_FOLDER_FLAG.search, words)):
+            # The flag overrules the script, also where its value is unknown.
+            known = [word.replace(UNKNOWN, "$") for word in words]
+            stated = str(job_settings.from_words(known).get(job_settings.OUTPUT_DIR, "$"))
+            if "$" in stated:
+                parent = stated.partition("$")[0].rpartition("/")[0]
+                found = self._store.resolve(training.folder / parent) if parent else None
+                return plan._replace(output_parent=found)
+        elif _may_hide_flags(words):
+            return plan
+        return plan._replace(output_dir=intent.output_dir)
+
+    def _saving(self, training: _Training) -> dict[str, Argument]:
+        """When it saves, which matters most before any checkpoint can tell."""
+        line, script = " ".join(training.words), self._text(training.folder / training.words[0])
+        if strategy := _SAVE_STRATEGY.search(line) or _SAVE_STRATEGY.search(script):
+            return {"save_strategy": strategy[1]}
+        is_all_in_sight = "TrainingArguments" in script and not _may_hide_flags(training.words)
+        if is_all_in_sight and not _MAY_SET_SAVES.search(f"{line}\n{script}"):
+            return {"save_steps": _DEFAULT_SAVE_STEPS}
+        return {}
+
+    def _text(self, path: Path) -> str:
+        try:
+            return decode(self._store.read_start(path, _LARGEST_BYTES))
+        except (OSError, FormatError):
+            return ""
+
+    def _is_older(self, path: Path, time: float) -> bool:
+        try:
+            return self._store.stat(path).mtime < time + 1  # Slurm's times are whole seconds.
+        except OSError:
+            return False
+
+
+def _python_words(words: Sequence[str]) -> tuple[str, ...]:
+    """What Python is given, past `srun`, `torchrun` and the like. Empty for other commands."""
+    if words and words[0] in ("echo", "cp", "cat"):
+        return ()
+    for index, word in enumerate(words):
+        command = launches.command_of(Python(0, 0, 0, ("python", *words[index : index + 2])))
+        is_its_start = word in (command.target, "-m")
+        if word.endswith(".py") or (is_its_start and command.is_known_to_train):
+            return () if UNKNOWN in word else tuple(map(_as_file_name, words[index:]))
+    return ()
+
+
+def _as_file_name(word: str) -> str:
+    """No file can be asked for by a name that is partly unknown."""
+    return UNKNOWN if UNKNOWN in word and word.endswith((".yaml", ".yml", ".json")) else word
+
+
+def _may_hide_flags(words: Sequence[str]) -> bool:
+    """As `"$@"` or `$CONFIG` does, and the value of a flag does not."""
+    return any(word == UNKNOWN and not before.startswith("--") for before, word in pairwise(words))
+
+
+def _names_an_absolute_folder(words: Sequence[str]) -> bool:
+    return bool(re.search(r"output[-_]dir[= ]/", " ".join(words)))
+
+
+def _variables(job: SlurmJob, folder: Path, arguments: Sequence[str]) -> dict[str, str]:
+    variables = {name: os.environ.get(name, UNKNOWN) for name in _INHERITED}
+    variables["USER"] = getpass.getuser()
+    variables |= {str(place): word for place, word in enumerate(arguments, 1)}
+    variables |= {"SLURM_JOB_NAME": job.name, "SLURM_SUBMIT_DIR": str(folder), "PWD": str(folder)}
+    array, _, task = job.id.partition("_")
+    if not task.startswith("["):
+        variables |= {"SLURM_JOB_ID": job.number, "SLURM_JOBID": job.number}
+        variables |= {"SLURM_ARRAY_JOB_ID": array, "SLURM_ARRAY_TASK_ID": task}
+    return variables

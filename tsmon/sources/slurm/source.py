@@ -1,0 +1,101 @@
+"""Slurm as a source. It is asked on a thread of its own, so a slow answer holds nothing up."""
+
+import math
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tsmon.machine.slurm import Commands, NoSlurmError, SlurmError, is_installed
+from tsmon.model.reading import Place, Reading
+from tsmon.model.run import Problem
+from tsmon.model.slurm import SLURM, BatchJob
+from tsmon.sources.folder import FolderSource
+from tsmon.sources.logs import LogSource
+from tsmon.sources.slurm.survey import Survey
+from tsmon.sources.source import Context, Poll, Source
+
+ROUND_SECONDS = 60.0
+"""All users share one controller, and its manual asks that it be called rarely."""
+# For so long, runs count as loading while Slurm's first answer is awaited.
+_FIRST_ANSWER_SECONDS = 2.0
+_WAIT_SECONDS = 0.02
+# What a failure is shown under, in place of a file.
+_NAME = Path("Slurm")
+
+
+@dataclass(frozen=True)
+class SlurmPoll(Poll):
+    batch_jobs: tuple[BatchJob, ...] = ()
+
+
+def batch_jobs(readings: Iterable[Reading]) -> tuple[BatchJob, ...]:
+    return next((one.batch_jobs for one in readings if isinstance(one, SlurmPoll)), ())
+
+
+class SlurmSource(Source):
+    is_brisk = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(Place(SLURM, SLURM), context)
+        self._commands = Commands()
+        self._survey = Survey(context, self._commands)
+        self._round: threading.Thread | None = None
+        self._round_at = self._awaited_until = 0.0
+        self._jobs: tuple[BatchJob, ...] = ()
+        self._problem: Problem | None = None
+
+    def close(self) -> None:
+        """For any thread."""
+        self._commands.close()
+
+    def _look(self, *, thorough: bool) -> Poll:
+        now = time.monotonic()
+        if self._round is None:
+            is_a_single_look = not self.context.patience
+            self._awaited_until = math.inf if is_a_single_look else now + _FIRST_ANSWER_SECONDS
+        if now >= self._round_at:
+            self._round_at = math.inf
+            if is_installed():
+                self._round = threading.Thread(target=self._ask, name="tsmon-slurm", daemon=True)
+                self._round.start()
+        is_awaited = False
+        if self._round and now < self._awaited_until:
+            self._round.join(_WAIT_SECONDS)
+            is_awaited = self._round.is_alive()
+        jobs, problem = self._jobs, self._problem
+        for job in jobs:
+            if job.is_a_trainers:
+                self.context.job_logs.update(job.logs)
+        leads = dict.fromkeys(lead for job in jobs for lead in self._leads(job))
+        return SlurmPoll(
+            self.place,
+            problems=(problem,) if problem else (),
+            children=self._children(leads),
+            behind=is_awaited,
+            batch_jobs=jobs,
+        )
+
+    def _ask(self) -> None:
+        try:
+            self._jobs, self._problem = tuple(self._survey.jobs()), None
+        except NoSlurmError:
+            return
+        except SlurmError as error:
+            # The first cause stands until Slurm answers again, so that it is told once.
+            message = f"{error}; jobs are shown as last known"
+            self._problem = self._problem or Problem(_NAME, message)
+        except Exception as error:
+            self._problem = Problem.internal(_NAME, error)
+        self._round_at = time.monotonic() + ROUND_SECONDS
+
+    def _leads(self, job: BatchJob) -> Iterator[tuple[type[Source], Place]]:
+        for log in job.logs:
+            yield LogSource, Place(log, SLURM, (log.name,))
+        has_trained = job.is_a_trainers and job.slurm.started_at is not None
+        if self.context.mine and job.is_wanted and has_trained:
+            roots = self.context.roots.copy()
+            for folder in job.new_folders or filter(None, [job.output_dir]):
+                if not any(map(folder.is_relative_to, roots)):
+                    yield FolderSource, Place(folder, folder)

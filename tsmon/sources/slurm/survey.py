@@ -1,0 +1,112 @@
+"""One round of questions to Slurm, and of looks at the files that its answers name."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tsmon.formats.slurm_files import first_node
+from tsmon.formats.slurm_tables import Row
+from tsmon.machine.slurm import Commands
+from tsmon.model.evidence import Process
+from tsmon.model.recording import SKEW_SECONDS
+from tsmon.model.slurm import BatchJob
+from tsmon.sources.jobs.new_folders import new_folders
+from tsmon.sources.logs import log_to_follow
+from tsmon.sources.slurm.ledger import Ledger
+from tsmon.sources.slurm.plans import Plan, Planner
+from tsmon.sources.source import Context
+
+# For so long after its end, `--mine` still shows a job.
+_RECENT_SECONDS = 86400
+
+
+class Survey:
+    def __init__(self, context: Context, commands: Commands) -> None:
+        self._context = context
+        self._ledger = Ledger(commands, context.clock)
+        self._planner = Planner(context.store, commands)
+        self._plans: dict[tuple[str, float | None], Plan] = {}
+        """By a job's id and start, since its script is read as it was then."""
+        self._jobs: dict[Row, BatchJob] = {}
+        self._folders: dict[Path, dict[Path, float]] = {}
+        """For this round: below each place, the folders that could be runs, with their times."""
+
+    def jobs(self) -> list[BatchJob]:
+        """Those that may have to do with the PATHs. Raises SlurmError."""
+        rows = self._ledger.update()
+        self._folders = {}
+        self._plans = {_key(row): self._plan(row) for row in rows}
+        settled = {row: job for row, job in self._jobs.items() if row.job.has_ended}
+        self._jobs = {row: settled.get(row) or self._job(row) for row in rows}
+        return [job for job in self._jobs.values() if job.is_wanted or job.output_dir is None]
+
+    def _plan(self, row: Row) -> Plan:
+        return self._plans.get(_key(row)) or self._planner.plan(row, self._context.clock())
+
+    def _job(self, row: Row) -> BatchJob:
+        slurm, plan, store = row.job, self._plans[_key(row)], self._context.store
+        # A job that waits again has the log of its last start.
+        has_logs = slurm.started_at is not None or slurm.restarts > 0
+        logs = (log_to_follow(store, log) for log in plan.logs if has_logs)
+        began = slurm.started_at or slurm.submitted_at
+        folders = self._new_folders(row, plan)
+        may_train = plan.is_named_for_training and (slurm.is_queued or bool(folders))
+        job = BatchJob(
+            Process(first_node(slurm.nodes), 0, began, is_sighted=True),
+            slurm.name,
+            arguments=plan.arguments,
+            output_dir=plan.output_dir,
+            new_folders=folders,
+            logs=tuple(dict.fromkeys(logs)),
+            is_a_trainers=plan.uses_trainer or may_train,
+            ended_at=(slurm.ends_at or began) if slurm.has_ended else None,
+            slurm_id=slurm.number,
+            slurm=slurm,
+        )
+        return self._with_its_claim(job, plan)
+
+    def _with_its_claim(self, job: BatchJob, plan: Plan) -> BatchJob:
+        """Whether it is shown even if it belongs to no run that is found."""
+        base = plan.output_parent or plan.folder
+        places = [job.output_dir] if job.output_dir else [base, *job.new_folders]
+        is_watched = any(self._are_watched((*places, *job.logs)))
+        is_old = self._context.started_at - (job.ended_at or math.inf) > _RECENT_SECONDS
+        is_above = any(root.is_relative_to(base) for root in self._roots)
+        return replace(
+            job,
+            is_wanted=is_watched or (self._context.mine and not is_old),
+            is_near=is_above and job.output_dir is None,
+        )
+
+    def _new_folders(self, row: Row, plan: Plan) -> tuple[Path, ...]:
+        """Those near it that were made, or saved to, while it ran."""
+        slurm = row.job
+        if slurm.started_at is None or not plan.is_named_for_training:
+            return ()
+        until = (slurm.ends_at or 0) + SKEW_SECONDS if slurm.has_ended else math.inf
+        base = plan.output_dir or plan.output_parent or plan.folder
+        if base not in self._folders:
+            starts = [root for root in self._roots if root.is_relative_to(base)]
+            self._folders[base] = self._dated(new_folders(self._context.store, [*starts, base], 0))
+        times = self._folders[base]
+        return tuple(path for path, time in times.items() if slurm.started_at <= time <= until)
+
+    def _dated(self, folders: Sequence[Path]) -> dict[Path, float]:
+        times = {}
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                times[folder] = self._context.store.stat(folder).mtime
+        return times
+
+    @property
+    def _roots(self) -> list[Path]:
+        return sorted(self._context.roots.copy())  # A reader may be adding to them.
+
+    def _are_watched(self, paths: Iterable[Path]) -> Iterable[bool]:
+        return (path.is_relative_to(root) for path in paths for root in self._roots)
+
+
+def _key(row: Row) -> tuple[str, float | None]:
+    return row.job.id, row.job.started_at
