@@ -47,6 +47,7 @@ MODULES = (
     "time_limit",
     "host_lost",
     "console_hidden",
+    "not_recorded",
     "slowdown",
     "gpu_unused",
     "gpu_starved",
