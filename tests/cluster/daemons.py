@@ -63,6 +63,7 @@ class Daemons:
 
     def run(self, name, *words, check=True, **options):
         options.setdefault("env", os.environ | self.variables)
-        done = subprocess.run([program(name), *words], capture_output=True, text=True, **options)
+        options["executable"] = program(name)
+        done = subprocess.run([name, *words], capture_output=True, text=True, **options)
         assert done.returncode == 0 or not check, done.stderr
         return done.stdout.strip()

@@ -10,7 +10,7 @@ from tests.builders import wait_for
 from tests.cluster.daemons import Daemons, free_port
 from tests.shells import user_environment
 
-NODE = "node1"
+NODE, CPUS = "node1", 6
 
 
 class Slurm(Daemons):
@@ -97,7 +97,9 @@ class Slurm(Daemons):
             SchedulerParameters="sched_interval=1,batch_sched_delay=0",
             SlurmdParameters="config_overrides",
             KillWait=3,
-            NodeName=f"{NODE} NodeHostname={self._host} NodeAddr={self._address} CPUs=4",
+            NodeName=f"{NODE} NodeHostname={self._host} NodeAddr={self._address} CPUs={CPUS}",
+            PreemptType="preempt/partition_prio",
+            PreemptMode="CANCEL",
             PartitionName=f"all Nodes={NODE} Default=YES",
         )
 

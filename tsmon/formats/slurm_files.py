@@ -36,7 +36,8 @@ def submit_line(text: str) -> SubmitLine | None:
     """None unless it is one of `sbatch`."""
     options, *wrapped = _WRAP.split(text, maxsplit=1)
     program, *words = options.split() or [""]
-    return SubmitLine(words, "".join(wrapped)) if program.endswith("sbatch") else None
+    is_sbatch = program.rpartition("/")[2] == "sbatch"  # And not a script such as `job.sbatch`.
+    return SubmitLine(words, "".join(wrapped)) if is_sbatch else None
 
 
 def stated_streams(script: str, options: Sequence[str]) -> Streams:

@@ -78,13 +78,13 @@ def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Sign]]]) -> _Out
     with np.errstate(all="ignore"):  # A sick run's values overflow.
         for name, check in checks.items():
             try:
-                findings += [_finding(name, sign) for sign in check()]
+                findings += [finding_of(name, sign) for sign in check()]
             except Exception as error:  # One rule's fault must not silence the others.
                 problems.append(Problem.internal(run.path, error, f"the rule {name}"))
     return _Outcome(findings, problems)
 
 
-def _finding(name: str, sign: Sign) -> Finding:
+def finding_of(name: str, sign: Sign) -> Finding:
     severity = sign.severity or RULES[name].severity
     if not sign.active and severity != "note":
         severity = SEVERITIES[rank(severity) - 1]

@@ -85,9 +85,7 @@ def progress(report: Report, now: float) -> list[str]:
     run, status = report.run, report.status
     age, eta = report.age(now), report.eta(now)
     usage = run.find(Usage)
-    facts = []
-    if run.step:
-        facts.append(run.position)
+    facts = [run.position] if run.step else []
     facts += whereabouts(run, now)
     if phase := _phase(report, now):
         facts.append(phase)

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tsmon.health.judge import finding_of
 from tsmon.health.rules.host_lost import host_lost
 from tsmon.model.evidence import Evidence
+from tsmon.model.ranks import Ranks
 from tsmon.model.remote import LOST_SECONDS, Remote
 from tsmon.model.run import Problem
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import Finding, Report, Snapshot
+from tsmon.model.verdict import Report, Snapshot
 from tsmon.remote.link import View
 from tsmon.settings import Settings
 
@@ -63,13 +65,15 @@ class Adopter:
             ends_at=None if remote.is_stale else _shifted(status.ends_at, skew)
         )
         signs = host_lost(run, status) if self._flags_a_loss else ()
-        lost = [Finding(_RULE, **sign._asdict() | {"severity": "warning"}) for sign in signs]
+        lost = [finding_of(_RULE, sign) for sign in signs]
         return report._replace(run=run, status=status, findings=(*report.findings, *lost))
 
 
 def _on_this_clock(fact: Evidence, skew: float) -> Evidence:
     if isinstance(fact, SlurmJob):
         return replace(fact, ends_at=_shifted(fact.ends_at, skew))
+    if isinstance(fact, Ranks):
+        return replace(fact, beat_at=fact.beat_at + skew)
     return fact
 
 

@@ -42,9 +42,13 @@ def _is_data(kind: type) -> bool:
     return issubclass(kind, Enum | tuple) or dataclasses.is_dataclass(kind)
 
 
-@cache
 def field_names(kind: type) -> tuple[str, ...]:
     """Empty for a class that is no record."""
+    return _field_names(kind)
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
     if dataclasses.is_dataclass(kind):
         return tuple(field.name for field in dataclasses.fields(kind) if field.init)
     return tuple(getattr(kind, "_fields", ()))

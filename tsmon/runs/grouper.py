@@ -86,9 +86,9 @@ def _with_slurm(groups: list[Group], jobs: Sequence[BatchJob]) -> list[Group]:
     for job in sorted(jobs, key=lambda job: job.slurm.submitted_at):
         if job.slurm_id in placed or not _has_news(job):
             continue
-        run = runs.get(job.output_dir) if job.output_dir else None
-        if run and _is_open_to(run, job):
-            run.slurm = job.slurm
+        target = runs.get(job.output_dir) if job.output_dir else None
+        if target and _is_open_to(target, job):
+            target.slurm = job.slurm
         elif _deserves_a_row(job):
             place = Place(job.path, job.path, (job.name,))
             runs[job.path] = Group(place, job.name, slurm=job.slurm)

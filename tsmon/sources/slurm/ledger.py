@@ -1,6 +1,7 @@
 """The user's jobs as Slurm tells them, with as few questions as will do."""
 
 import contextlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -28,7 +29,8 @@ class Ledger:
         except FormatError as error:
             raise SlurmError(f"squeue gave {error}") from None
         if self._rows is None:
-            accounts = self._accounts(f"--starttime=now-{_REMEMBERED_DAYS}days")
+            since = f"--starttime=now-{_REMEMBERED_DAYS}days"
+            accounts = self._accounts(since, f"--user={os.getuid()}")  # Root would get everyone's.
             known = {row.job.id: row for row in accounts if row.job.has_ended} | listed
             known = {key: _as_first_seen(row) for key, row in known.items()}
         else:
@@ -60,9 +62,9 @@ class Ledger:
         jobs = (endings.get(job.id, job) for job in unknown)
         return [row._replace(job=job) for row, job in zip(gone, jobs, strict=True)]
 
-    def _accounts(self, which: str) -> list[Row]:
+    def _accounts(self, *which: str) -> list[Row]:
         with contextlib.suppress(SlurmError, FormatError):  # Many small clusters keep none.
-            return from_sacct(self._commands.output(*SACCT, which))
+            return from_sacct(self._commands.output(*SACCT, *which))
         return []
 
 
