@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from tsmon.model.evidence import Crash, Ending, Evidence, Life, Process, Termination
 from tsmon.model.job import Job
+from tsmon.model.ranks import Ranks
 from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.run import Run
 from tsmon.model.slurm import BatchJob, SlurmJob
+from tsmon.runs.ranks import usage_of
 from tsmon.text.numbers import duration
 
 # Each is followed by the state's own name, by which `health/cures.py` knows it.
@@ -36,7 +38,7 @@ def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
     if crash := _crash(slurm, run.find(Ending)):
         facts = [crash, *(fact for fact in facts if not isinstance(fact, Ending))]
     has_started = slurm.started_at is not None or slurm.restarts > 0
-    if has_started and not any(isinstance(fact, Job) for fact in facts):
+    if has_started and not run.find(Job) and not _has_a_heartbeat(run, slurm):
         process = Process(slurm.nodes, 0, slurm.started_at or slurm.submitted_at)
         facts.append(Life(process, alive=slurm.is_running, seen=not slurm.is_past))
         run = replace(run, process=None)  # A process on a node cannot be checked from here.
@@ -50,8 +52,18 @@ def _without_stand_in(run: Run) -> Run:
     if job is None or job.ranks:
         has_no_id = run.process is not None and not run.process.pid
         return replace(run, process=None) if has_no_id else run
-    evidence = tuple(fact for fact in run.evidence if fact is not job)
-    return replace(run, evidence=evidence, process=None)
+    evidence = [fact for fact in run.evidence if fact is not job]
+    ranks = run.find(Ranks)
+    if ranks is None:
+        return replace(run, evidence=tuple(evidence), process=None)
+    evidence += filter(None, [usage_of(ranks)])
+    return replace(run, evidence=tuple(evidence), process=ranks.first.process)
+
+
+def _has_a_heartbeat(run: Run, slurm: SlurmJob) -> bool:
+    """It knows better than Slurm, since a batch script can go on after its training has died."""
+    ranks = run.find(Ranks)
+    return ranks is not None and slurm.is_running and ranks.beat_at >= (slurm.started_at or 0)
 
 
 def _has_outlived(run: Run, slurm: SlurmJob) -> bool:
