@@ -36,6 +36,7 @@ class Replay:
         for command in _COMMANDS:
             self.answer(command, "")
             self.mend(command)
+        self.answer("scontrol", BATCH_SCRIPT)
 
     def play(self, stage, *names, commands=("squeue", "sacct"), **changes):
         """The jobs of these names. A command that is left out has forgotten them."""

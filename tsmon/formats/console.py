@@ -14,6 +14,7 @@ from tsmon.formats import console_clues, console_deaths
 from tsmon.formats.console_bars import first_bar, last_bar, training_bars
 from tsmon.formats.console_dicts import parse_entry
 from tsmon.formats.console_marks import find_marks
+from tsmon.formats.console_relay import with_bars_rejoined
 from tsmon.formats.console_starts import Starts, paired
 from tsmon.formats.console_text import END_BYTES, visible_lines
 from tsmon.formats.log_parser import LineBuffer, Parser
@@ -100,7 +101,8 @@ class ConsoleParser(Parser):
 
     def _whole_text(self, data: bytes) -> bytes:
         """What can be read now. A bar ends in no newline, so a whole one counts as a line."""
-        text = self._lines.whole_lines(data)
+        held, self._lines.rest = self._lines.rest, b""
+        text = self._lines.whole_lines(with_bars_rejoined(held + data))
         if self._lines.problem:
             self.report(self._lines.problem)
         rest = self._lines.rest

@@ -4,7 +4,7 @@ Their `--json` is not used: it is missing or wrong in releases that clusters sti
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +38,7 @@ _UNIT_SECONDS = (86400, 3600, 60, 1)
 _NOTHING = ("None", "None assigned", "(null)", "N/A", "n/a")
 # `squeue` gives the status as `wait()` does, with the exit status in its second byte.
 _STATUS_SHIFT = 8
+_QUOTED_CHARACTERS = 60
 
 
 class Row(NamedTuple):
@@ -82,17 +83,23 @@ def from_sacct(text: str) -> list[Row]:
     return rows
 
 
-def _table(text: str, fields: Sequence[str]) -> Iterator[dict[str, str]]:
+def _table(text: str, fields: Sequence[str]) -> list[dict[str, str]]:
     *rows, rest = text.split(f"{SEPARATOR}\n")
-    if rest.strip():
+    table = [cells for row in rows if (cells := _cells(row, fields))]
+    if rest.strip() or (rows and not table):
         # Taken for an empty queue, it would end every job.
-        raise FormatError(f"an answer that tsmon cannot read: {rest.strip()[:60]}")
-    for row in rows:
-        first, *others = row.split(SEPARATOR)
-        job_id = first.rpartition("\n")[2].strip()  # A site's wrapper may print a notice first.
-        if len(others) == len(fields) - 1 and _ID.fullmatch(job_id):
-            values = ("" if value in _NOTHING else value for value in (job_id, *others))
-            yield dict(zip(fields, values, strict=True))
+        quote = (rest.strip() or rows[0]).replace(SEPARATOR, "|")[:_QUOTED_CHARACTERS]
+        raise FormatError(f"an answer that tsmon cannot read: {quote}")
+    return table
+
+
+def _cells(row: str, fields: Sequence[str]) -> dict[str, str] | None:
+    first, *others = row.split(SEPARATOR)
+    job_id = first.rpartition("\n")[2].strip()  # A site's wrapper may print a notice first.
+    if len(others) != len(fields) - 1 or not _ID.fullmatch(job_id):
+        return None
+    values = ("" if value in _NOTHING else value for value in (job_id, *others))
+    return dict(zip(fields, values, strict=True))
 
 
 def _job(cells: dict[str, str], limit_seconds: int | None, exit_status: int) -> SlurmJob:

@@ -1,10 +1,25 @@
-"""Whether a run waits in Slurm's queue."""
+"""What Slurm means for a run's state: whether it waits in the queue, and how late its log is."""
 
 from tsmon.health.cures import cure_for
 from tsmon.model.evidence import Crash
+from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
 from tsmon.model.verdict import State
+
+# An NFS client can take a minute to see a write.
+_FILE_LAG_SECONDS = 60
+# `srun` passes a progress bar on only when it has 1 KiB, which is some twenty drawings.
+_RELAYED_STEPS = 20
+
+
+def log_lag(run: Run) -> float:
+    """The seconds for which a job may have trained on with nothing to show for it here."""
+    if run.find(SlurmJob) is None or run.find(Ranks) or run.timeline is None:
+        return 0.0
+    steps, seconds = run.timeline.steps, run.timeline.seconds
+    seconds_a_step = (seconds[-1] - seconds[0]) / max(1, steps[-1] - steps[0])
+    return _FILE_LAG_SECONDS + _RELAYED_STEPS * float(seconds_a_step)
 
 
 def is_queued(run: Run, state: State) -> bool:

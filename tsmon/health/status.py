@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsmon.health.queue import is_queued
+from tsmon.health.queue import is_queued, log_lag
 from tsmon.model.evidence import (
     Crash,
     Ending,
@@ -60,7 +60,7 @@ def status(run: Run, now: float) -> Status:
     if run.timeline:
         rate = _steps_per_second(run, run.timeline)
         elapsed = float(run.timeline.seconds[-1])
-    is_silent = state is State.RUNNING and silence > _usual_quiet(run, rate)
+    is_silent = state is State.RUNNING and silence > _usual_quiet(run, rate) + log_lag(run)
     if is_silent or state in (State.HUNG, State.STOPPED):
         # In whole minutes, so that the status of a silent run does not change at every tick.
         return Status(state, rate, elapsed, None, silence // _MINUTE * _MINUTE, is_silent)
@@ -127,7 +127,7 @@ def _state_by_silence(run: Run, silence: float) -> State:
         return State.STOPPED
     has_rhythm = _has_rhythm(run)
     can_be_overdue = has_rhythm or bool(run.find(Job) or run.find(Ranks))
-    if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS):
+    if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS) + log_lag(run):
         return State.HUNG if run.is_alive else State.STOPPED
     if run.find(Interruption) or (run.find(Termination) and not run.is_alive):
         return State.STOPPED

@@ -27,6 +27,8 @@ from tsmon.storage.text import decode
 _LARGEST_BYTES = 256 * 1024
 # Of a script's Python commands, so many are looked into.
 _MOST_COMMANDS = 20
+# In one round, Slurm is asked for so many scripts. The other jobs have their turn in the next.
+_MOST_QUESTIONS = 20
 # A job inherits these from the login shell, as tsmon does.
 _INHERITED = ("HOME", "USER", "SCRATCH", "WORK", "PROJECT", "DATA", "STORE")
 _FOLDER_FLAG = re.compile(r"output[-_]dir")
@@ -47,12 +49,15 @@ class Plan(NamedTuple):
     output_parent: Path | None = None
     """What is known of an `output_dir` such as `outputs/$name`."""
     arguments: Arguments = MappingProxyType({})
+    lacks_its_script: bool = False
+    """Slurm has yet to be asked for it."""
 
 
 class _Script(NamedTuple):
     text: str = ""
     arguments: Sequence[str] = ()
     streams: Streams = Streams()
+    is_put_off: bool = False
 
 
 class _Training(NamedTuple):
@@ -69,6 +74,10 @@ class Planner:
         self._commands = commands
         self._asked: dict[str, str] = {}
         """The scripts that Slurm was asked for. The tasks of an array share one."""
+        self._questions = 0
+
+    def begin_round(self) -> None:
+        self._questions = 0
 
     def plan(self, row: Row, now: float) -> Plan:
         job, folder = row.job, self._store.resolve(row.folder)
@@ -81,6 +90,7 @@ class Planner:
             folder,
             uses_trainer=any(one.intent.uses_trainer for one in trainings),
             is_named_for_training=bool(trainings),
+            lacks_its_script=script.is_put_off,
         )
         if len(trainings) == 1:  # Of several, there is no telling which one runs now.
             (training,) = trainings
@@ -110,6 +120,9 @@ class Planner:
             return _Script(self._text(Path(path)), arguments, streams)
         array = row.job.id.partition("_")[0]
         if array not in self._asked and not row.job.is_past:
+            if self._questions >= _MOST_QUESTIONS:
+                return _Script("", arguments, streams, is_put_off=True)
+            self._questions += 1
             self._asked[array] = ""
             with contextlib.suppress(SlurmError):  # An interactive job has none.
                 words = "scontrol", "write", "batch_script", row.job.number, "-"

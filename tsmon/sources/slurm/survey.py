@@ -37,13 +37,18 @@ class Survey:
         """Those that may have to do with the PATHs. Raises SlurmError."""
         rows = self._ledger.update()
         self._folders = {}
-        self._plans = {_key(row): self._plan(row) for row in rows}
+        self._planner.begin_round()
+        running_first = sorted(rows, key=lambda row: not row.job.is_running)
+        self._plans = {_key(row): self._plan(row) for row in running_first}
         settled = {row: job for row, job in self._jobs.items() if row.job.has_ended}
         self._jobs = {row: settled.get(row) or self._job(row) for row in rows}
         return [job for job in self._jobs.values() if job.is_wanted or job.output_dir is None]
 
     def _plan(self, row: Row) -> Plan:
-        return self._plans.get(_key(row)) or self._planner.plan(row, self._context.clock())
+        known = self._plans.get(_key(row))
+        if known and not known.lacks_its_script:
+            return known
+        return self._planner.plan(row, self._context.clock())
 
     def _job(self, row: Row) -> BatchJob:
         slurm, plan, store = row.job, self._plans[_key(row)], self._context.store
