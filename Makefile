@@ -32,7 +32,7 @@ soak: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet 'atheris>=3,<4'
-	set -e; for target in state arguments tfevents jsonl console pane run_filter; do \
+	set -e; for target in state arguments tfevents jsonl console pane run_filter sbatch slurm_table stream; do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
 	done
 

@@ -45,9 +45,12 @@ class Follower:
         self.until(holds, seconds)
 
 
-@contextmanager
 def following(*paths, settings=None, **options):
-    monitor = Monitor(paths, settings or Settings(interval=0.05), **options)
+    return followed(Monitor(paths, settings or Settings(interval=0.05), **options))
+
+
+@contextmanager
+def followed(monitor):
     follower = Follower(monitor.clock)
     monitor.start(follower.take, follower.failures.append)
     try:

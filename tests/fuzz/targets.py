@@ -2,28 +2,41 @@
 
 import contextlib
 import io
+import os
 import zipfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from tests.builders import entries, in_memory
+from tests.cluster.replay import recorded
 from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
 from tsmon.demo.writer import event_record, framed
+from tsmon.formats import batch_script
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.pane import PaneParser
 from tsmon.formats.pane_text import Transcript
+from tsmon.formats.slurm_files import file_names, stated_streams
+from tsmon.formats.slurm_tables import from_sacct, from_squeue
 from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
 from tsmon.formats.training_args import read_training_args
 from tsmon.health.judge import judge
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Origin
+from tsmon.model.slurm import SLURM, SlurmJob
+from tsmon.model.verdict import Snapshot
 from tsmon.monitor.load import load
+from tsmon.output import run_table
+from tsmon.output.diagnosis import progress
 from tsmon.output.document import document
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
+from tsmon.remote import wire
+from tsmon.remote.decoder import Decoder
+from tsmon.remote.encoder import Encoder
 from tsmon.runs.assemble import assemble
 from tsmon.runs.group import Group
 from tsmon.settings import Settings
@@ -123,6 +136,37 @@ def run_filter(data):
         matching(sample_reports(), data.decode(errors="replace"), 2e9)
 
 
+def sbatch(data):
+    script = data.decode(errors="replace")
+    batch_script.commands(script, Path("/project"), {"1": "sft"})
+    file_names(stated_streams(script, ()), SlurmJob("5_0", "7", "sft", "RUNNING", 0), "me")
+
+
+def slurm_table(data):
+    for read in (from_squeue, from_sacct):
+        with contextlib.suppress(FormatError):
+            for row in read(os.fsdecode(data)):
+                assert row.job.text and row.job.path.is_relative_to(SLURM)
+
+
+def stream(data):
+    """What passes the checks can be shown."""
+    frames, decoder = wire.Frames(io.BytesIO(data)), Decoder(Snapshot)
+    with contextlib.suppress(FormatError, EOFError):
+        while True:
+            reports = decoder.decode(frames.next_message()).reports
+            document(reports, (), 2e9)
+            for report in reports:
+                assert run_table.cells(report, 2e9)
+                progress(report, 2e9)
+
+
+def made_up_stream():
+    encoder = Encoder()
+    snapshots = (Snapshot((in_memory(entries(last)),)) for last in (30, 40))
+    return b"".join(wire.frame(encoder.encode(snapshot)) for snapshot in snapshots)
+
+
 def made_up_consoles():
     ranks = traceback(OOM, prefix="[rank1]: ") + cancelled("TIME LIMIT") + "Killed\n"
     buffered = Training(24, 4, 9, 10, warmup=12, buffered=True, draws_every=3).run()
@@ -173,6 +217,12 @@ def seeds():
             *(text.encode() for text in made_up_consoles()),
         ],
         pane: [b"\f".join("\n".join(last_lines(log[:end])).encode() for end in (900, 2000))],
+        sbatch: [
+            b"#!/bin/sh\n#SBATCH -o 'logs/%x-%4a.out' # why\nD=${1:-a}; cd ~/$D\n"
+            b'for n in $(seq 2); do srun python t.py --output_dir "o/$n" \\\n 2>&1 | tee l; done'
+        ],
+        slurm_table: [text.encode() for text in recorded()["stages"]["ended"].values()],
+        stream: [made_up_stream()],
         run_filter: [
             b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"
         ],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
+from tsmon.health.rules import host_lost
 from tsmon.health.rules.threshold import limit_of
 from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
@@ -73,7 +74,9 @@ class Memory:
         is_past = self._has_old_crash or (slurm is not None and slurm.is_past)
         has_crashed = state is State.CRASHED and not is_past
         has_died = state is State.STOPPED and life is not None and life.seen
-        has_logged = run.changed_while_watched and _has_grown(self._history, run.curves.history)
+        # A new connection knows nothing of what was written while the link was down.
+        was_watched = run.changed_while_watched or self.report.run.is_stale
+        has_logged = was_watched and _has_grown(self._history, run.curves.history)
         # A job on this host can go 500 steps with only its bar to show for it.
         has_stepped = bool(slurm or run.find(Job)) and 0 < self.report.run.step < run.step
         self.fresh |= has_crashed or has_died or has_logged or has_stepped
@@ -98,6 +101,7 @@ class Memory:
         flagged: dict[str, Finding] = {}
         for finding in self.report.findings:
             counts = self.fresh or (may_have_lived and finding.rule in PROCESS_RULES)
+            counts |= finding.rule == host_lost.NAME
             if counts and finding.severity != "note" and not self._rests_on_a_guess(finding):
                 flagged.setdefault(_key(finding), finding)
         return flagged

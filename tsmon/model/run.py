@@ -146,6 +146,12 @@ class Run:
         return next((process.host for process in processes if process), None)
 
     @property
+    def is_stale(self) -> bool:
+        """Whether it is on another host, and the link to that is down."""
+        remote = self.find(Remote)
+        return remote is not None and remote.is_stale
+
+    @property
     def read_from(self) -> tuple[str, ...]:
         """The kinds of recording that contribute, the one with the newest data first."""
         return tuple(recording.label for recording in self.recordings)

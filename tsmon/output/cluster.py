@@ -30,14 +30,8 @@ def job_fields(run: Run, now: float) -> dict[str, Any] | None:
     return fields | {"reason": job.reason or None}
 
 
-def is_stale(run: Run) -> bool:
-    """Whether the link to its host is down."""
-    remote = run.find(Remote)
-    return remote is not None and remote.is_stale
-
-
 def whereabouts(run: Run, now: float) -> list[str]:
-    """Short facts, as `on login-1` and `job 81234 on node7, cut in 1h30`."""
+    """Short facts, as `on login-1` and `job 81234 on node7, limit in 1h30`."""
     remote, job = run.find(Remote), run.find(SlurmJob)
     facts = [f"on {remote.text}"] if remote else []
     if job:

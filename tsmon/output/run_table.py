@@ -7,7 +7,6 @@ from tsmon.model.curves import Argument, Curves
 from tsmon.model.machine import Usage
 from tsmon.model.run import Run
 from tsmon.model.verdict import SYMBOLS, Report, State
-from tsmon.output.cluster import is_stale
 from tsmon.query.fields import value_of
 from tsmon.text.lines import BLANK, Line, join, line, squeeze
 from tsmon.text.numbers import counted, duration, number
@@ -106,7 +105,7 @@ def tally(reports: Sequence[Report]) -> Line:
 
 def state_word(report: Report) -> str:
     """A `?` marks a run whose life cannot be checked."""
-    if is_stale(report.run):
+    if report.run.is_stale:
         return "stale"
     if report.status.is_silent:
         return "silent"
@@ -123,7 +122,7 @@ def _state(report: Report) -> Line:
 
 def _state_style(report: Report) -> str:
     """Green is kept for a run that is known to live."""
-    if report.status.is_silent or is_stale(report.run):
+    if report.status.is_silent or report.run.is_stale:
         return "warning"
     if report.status.state is State.RUNNING:
         return "good" if report.run.is_alive else ""

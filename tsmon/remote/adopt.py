@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tsmon.health.judge import finding_of
-from tsmon.health.rules.host_lost import host_lost
+from tsmon.health.rules import host_lost
 from tsmon.model.evidence import Evidence
 from tsmon.model.ranks import Ranks
 from tsmon.model.remote import LOST_SECONDS, Remote
@@ -14,14 +14,12 @@ from tsmon.model.verdict import Report, Snapshot
 from tsmon.remote.link import View
 from tsmon.settings import Settings
 
-_RULE = "host-lost"
-
 
 class Adopter:
     def __init__(self, host: str, settings: Settings, *, is_one_of_several: bool) -> None:
         self._host = host
         self._prefix = f"{host}:" if is_one_of_several else ""
-        self._flags_a_loss = _RULE not in settings.ignore
+        self._flags_a_loss = host_lost.NAME not in settings.ignore
         self._standing: tuple[Remote, float] | None = None
         self._adopted: dict[Path, tuple[Report, Report]] = {}
         """As received and as shown. One that has not changed stays the same object."""
@@ -64,8 +62,8 @@ class Adopter:
         status = status._replace(
             ends_at=None if remote.is_stale else _shifted(status.ends_at, skew)
         )
-        signs = host_lost(run, status) if self._flags_a_loss else ()
-        lost = [finding_of(_RULE, sign) for sign in signs]
+        signs = host_lost.host_lost(run, status) if self._flags_a_loss else ()
+        lost = [finding_of(host_lost.NAME, sign) for sign in signs]
         return report._replace(run=run, status=status, findings=(*report.findings, *lost))
 
 

@@ -5,6 +5,8 @@ from tsmon.model.remote import LOST_SECONDS, Remote
 from tsmon.model.run import Run
 from tsmon.model.verdict import ENDED, State, Status
 
+NAME = "host-lost"
+
 PAGE = f"""
 The link to the run's host has been down for a while.
 
@@ -19,7 +21,7 @@ What to do: Try `ssh HOST`. A rented machine may have been taken back.
 """
 
 
-@run_rule("host-lost", "warning", PAGE)
+@run_rule(NAME, "warning", PAGE)
 def host_lost(run: Run, status: Status) -> Iterator[Sign]:
     remote = run.find(Remote)
     was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)

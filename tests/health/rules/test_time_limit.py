@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+from tests.builders import THEN, entries, read_one, rules, save
+from tests.health.edges import either_side, write_timed
+from tsmon.health.judge import judge
+from tsmon.model.slurm import SlurmJob
+
+TOTAL = 100_000
+
+
+def finding(folder, left, logs=100, state="RUNNING", **arguments):
+    """Of a job that began 50 s before its first log, and makes a step a second."""
+    now = write_timed(folder, [10] * (logs - 1), **arguments)
+    job = SlurmJob("7", "7", "sft", state, THEN - 99, THEN - 50, left and now + left)
+    run = read_one(folder, now=now).run
+    return rules(judge(replace(run, evidence=(job,)), now)).get("time-limit")
+
+
+def test_it_names_the_cut_the_last_save_the_loss_and_a_limit_that_would_do(tmp_path):
+    found = finding(tmp_path, 3300, save_steps=2000)
+    assert (found.severity, found.message) == (
+        "warning",
+        "The time limit will cut the job at about step 4300 of 100000. "
+        "The last save is at step 4000: 300 steps (5m) will be lost.",
+    )
+    assert found.advice.startswith("--time=1-06:35:00 would have sufficed.")
+
+
+@either_side("save_steps", {4300: "warning", 4301: "error"})
+def test_no_save_before_the_cut_is_an_error(tmp_path, save_steps, expected):
+    assert finding(tmp_path, 3300, save_steps=save_steps).severity == expected
+
+
+def test_a_run_that_never_saves_loses_all(tmp_path):
+    found = finding(tmp_path, 3300, save_strategy="no")
+    assert (found.severity, "4300 steps" in found.message) == ("error", True)
+
+
+def test_a_save_of_an_earlier_job_does_not_count(tmp_path):
+    save(tmp_path, entries(600, total=TOTAL), TOTAL, at=THEN - 500)
+    found = finding(tmp_path, 100, save_steps=600)
+    assert (found.severity, "500 steps" in found.message) == ("error", True)
+
+
+def test_with_unknown_saves_it_claims_no_loss_in_steps(tmp_path):
+    found = finding(tmp_path, 3300)
+    assert (found.severity, "after its last save" in found.message) == ("warning", True)
+
+
+def test_a_save_at_the_signal_is_no_error(tmp_path):
+    found = finding(tmp_path, 3300, save_strategy="no", enable_jit_checkpoint=True)
+    assert found.severity == "warning"
+
+
+@either_side("left", {97_000: True, 97_100: False})
+def test_a_settled_pace_is_trusted_to_two_percent(tmp_path, left, expected):
+    assert bool(finding(tmp_path, left)) == expected
+
+
+@either_side("left", {79_900: True, 80_000: False})
+def test_an_early_pace_is_trusted_to_a_quarter(tmp_path, left, expected):
+    assert bool(finding(tmp_path, left, logs=10)) == expected
+
+
+@either_side("logs", {2: False, 3: True})
+def test_the_pace_needs_fifteen_seconds(tmp_path, logs, expected):
+    assert bool(finding(tmp_path, 60, logs)) == expected
+
+
+def test_a_job_with_no_limit_is_quiet(tmp_path):
+    assert finding(tmp_path, None) is None
+
+
+def test_a_job_that_has_ended_is_quiet(tmp_path):
+    assert finding(tmp_path, 60, state="COMPLETED") is None
