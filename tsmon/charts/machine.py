@@ -8,7 +8,9 @@ import numpy as np
 from tsmon.charts.chart import Chart, Trace, run_identity
 from tsmon.model.history import Column, Floats, History, Precision, unknown_times
 from tsmon.model.machine import CPU, MEMORY, STEP, Samples, gpu_series
+from tsmon.model.ranks import time_series
 from tsmon.model.run import Timeline
+from tsmon.recorder.names import TIME_USES
 
 _GIGABYTE = 1e9
 # Each chart's title, with the field of `Gpu` that it shows and that field's unit.
@@ -20,6 +22,10 @@ _GPU_CHARTS = {
 }
 # A step can take longer than a sample, so the speed is taken over several.
 _SPEED_SAMPLES = 5
+# And so are the shares of time.
+_SHARE_SECONDS = 12
+_LEAST_PERCENT = 4
+_USE_MARKERS = "●◆■○□◇"
 
 
 @lru_cache(maxsize=2)  # The painter knows a chart by the identity of its series.
@@ -36,6 +42,25 @@ def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
     }
     charts = (_chart(title, seconds, lines) for title, lines in curves.items())
     return {chart.name: chart for chart in charts if chart.traces}
+
+
+@lru_cache(maxsize=2)
+def time_chart(time_spent: Samples, started_at: float) -> Chart:
+    """Where a recorded rank's time goes. A use that has taken next to none is left out."""
+    times = time_spent.times
+    earlier = np.maximum(np.searchsorted(times, times - _SHARE_SECONDS) - 1, 0)
+    so_far = {use: time_spent.figures[time_series(use)] for use in TIME_USES}
+    spent = {use: seconds - seconds[earlier] for use, seconds in so_far.items()}
+    with np.errstate(all="ignore"):
+        percents = {use: np.round(100 * one / sum(spent.values())) for use, one in spent.items()}
+    shown = {use: one for use, one in percents.items() if (one >= _LEAST_PERCENT).any()}
+    chart = _chart("time %", np.maximum(times - started_at, 0), shown)
+    traces = []
+    for trace, use in zip(chart.traces, shown, strict=True):
+        place = TIME_USES.index(use)  # A use keeps its looks, whichever others are shown.
+        _, style = run_identity(place)
+        traces.append(trace._replace(label=f"{use} %", style=style, marker=_USE_MARKERS[place]))
+    return chart._replace(traces=tuple(traces), overlay=False)
 
 
 def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:

@@ -3,15 +3,16 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
+from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import has_terminal, is_unicode
 from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.ui.remembered import ViewFile
 
 _INSTEAD = (
     "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
@@ -28,7 +29,10 @@ def run(arguments: Namespace) -> int:
         title += " and my jobs"
     # The screen covers what has been said of this on stderr.
     notice = None if arguments.ignore else hidden_rules(settings)
-    return watch(arguments.paths, title, settings, notice)
+    view_file = ViewFile(arguments.paths, keeps_theme=arguments.theme is not None)
+    with connected(arguments.paths, settings, follows=True) as hosts:
+        monitor = monitor_of(arguments.paths, settings, hosts)
+        return watch(monitor, title, settings, notice, view_file)
 
 
 def require_terminal() -> None:
@@ -39,13 +43,18 @@ def require_terminal() -> None:
         raise UsageError(f"this terminal (TERM={kind}) cannot draw a screen; {_INSTEAD}")
 
 
-def watch(paths: Sequence[str], title: str, settings: Settings, notice: str | None = None) -> int:
+def watch(
+    monitor: Monitor,
+    title: str,
+    settings: Settings,
+    notice: str | None = None,
+    view_file: ViewFile | None = None,
+) -> int:
+    # Deferred: a mistake in the flags is told without waiting for Textual.
+    with collector_paused():
+        from tsmon.ui.app import WatchApp
+        from tsmon.ui.terminal import run_app
+
     if not is_unicode(sys.stderr):  # Textual draws on stderr.
         settings = replace(settings, ascii=True)
-    with connected(paths, settings, follows=True) as hosts:
-        # Deferred: a mistake in the flags is told without waiting for Textual.
-        with collector_paused():
-            from tsmon.ui.app import WatchApp
-            from tsmon.ui.terminal import run_app
-
-        return run_app(WatchApp(title, settings, monitor_of(paths, settings, hosts), notice))
+    return run_app(WatchApp(title, settings, monitor, notice, view_file))

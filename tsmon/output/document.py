@@ -12,6 +12,7 @@ from tsmon.model.ranks import Ranks
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
 from tsmon.output.cluster import job_fields
+from tsmon.output.life import attempts_fields
 
 SCHEMA = 1
 
@@ -60,6 +61,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
         "job": job_fields(run, now),
         "steps_inferred": bool(curves.history.guessed.any()),
+        "attempts": attempts_fields(report),
     }
 
 

@@ -1,5 +1,6 @@
 """What all tabs share."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,23 @@ class ShowChart(Message):
     step: int | None = None
 
 
+@dataclass
+class ShowChoices(Message):
+    """Asks the run page for a picker. `choices` maps each name to a few words about it."""
+
+    title: str
+    choices: Mapping[str, str]
+    choose: Callable[[str], None]
+
+
+@dataclass
+class ShowText(Message):
+    """Asks the run page for a page of text, which is made again when `subject` has changed."""
+
+    text: Callable[[int], Sequence[Line]]
+    subject: Callable[[], object]
+
+
 class RunTab(Panel):
     """A tab implements `draw`, or is also a `TextView` or a `RowList` and implements their parts.
 
@@ -39,6 +57,11 @@ class RunTab(Panel):
 
     def title(self, name: str) -> str:
         return name
+
+    @property
+    def is_of_use(self) -> bool:
+        """Whether this kind of run can have anything to show in it."""
+        return True
 
     @property
     def finding(self) -> Finding | None:
