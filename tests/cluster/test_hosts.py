@@ -181,7 +181,8 @@ def test_a_banner_is_named_and_skipped(local, tsmon):
 
 def test_a_missing_path_is_named_with_its_host(local, tsmon):
     result = tsmon("check", f"{HOST}:/no/such")
-    assert (result.status, result.err) == (2, f"tsmon: {HOST}:/no/such: no such file or directory\n")
+    assert result.status == 2
+    assert result.err == f"tsmon: {HOST}:/no/such: no such file or directory\n"
 
 
 def test_the_far_command_is_a_setting_that_a_stray_file_cannot_give(local, tsmon, tmp_path):

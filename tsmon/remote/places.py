@@ -28,8 +28,7 @@ def places(paths: Iterable[str]) -> Places:
         if parts is None or os.path.lexists(path):
             found.here.append(path)
         else:
-            host = (parts["user"] or "") + (parts["name"] or parts["address"])
-            found.on_hosts.setdefault(host, []).append(parts["path"] or ".")
+            found.on_hosts.setdefault(_host_in(parts), []).append(parts["path"] or ".")
     return found
 
 
@@ -52,3 +51,27 @@ class _FarPath(PosixPath):
 def path_type(host: str) -> type[Path]:
     """A class for each host, so that a path's parents and children are on that host too."""
     return type("FarPath", (_FarPath,), {"host": host})
+
+
+def host_of(path: Path) -> str | None:
+    """None for a path here."""
+    return path.host if isinstance(path, _FarPath) else None
+
+
+def spelt(path: Path) -> str:
+    """As a PATH, so that nothing takes a path there for the same one here."""
+    host = host_of(path)
+    if host is None:
+        return str(path)
+    user, at, name = host.rpartition("@")
+    return f"{user}{at}[{name}]:{path}" if ":" in name else f"{host}:{path}"
+
+
+def from_spelt(text: str) -> Path:
+    parts = _ON_A_HOST.fullmatch(text)
+    return path_type(_host_in(parts))(parts["path"]) if parts else Path(text)
+
+
+def _host_in(parts: re.Match[str]) -> str:
+    user: str = parts["user"] or ""
+    return user + (parts["name"] or parts["address"])

@@ -1,5 +1,6 @@
 """Keep, save and stop from the app. Each runs the command, so it goes on if the app is quit."""
 
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from tsmon.health import resume
 from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Report
 from tsmon.recorder.names import SAVE, STOP
+from tsmon.remote.places import host_of
 from tsmon.text.numbers import size
 
 
@@ -47,7 +49,7 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Deed:
     return Deed(
         f"Keep {name} of {report.run.name}?",
         f"copy its {size(checkpoint.size)} out of rotation's reach",
-        ("keep", str(report.run.path), "--step", str(checkpoint.step)),
+        _words(report, "keep", "--step", str(checkpoint.step)),
         doing=f"Copying {name}…",
         done="Kept as",
     )
@@ -65,9 +67,18 @@ def stopping(report: Report) -> Deed:
 
 
 def _request(report: Report, action: str) -> Sequence[str]:
+    words = _words(report, action)
     if reason := why_not(report, action):
         raise NotDoneError(reason)
-    return action, str(report.run.path)
+    return words
+
+
+def _words(report: Report, action: str, *flags: str) -> Sequence[str]:
+    """The command runs here, where the path of another host's run may be that of another run."""
+    words = action, str(report.run.path), *flags
+    if host := host_of(report.run.path):
+        raise NotDoneError(f"This run is on {host}. Run there: tsmon {shlex.join(words)}")
+    return words
 
 
 def begin(deed: Deed, tell: Callable[[DeedEnded], object]) -> None:

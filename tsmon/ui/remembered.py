@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from tsmon.charts.view import SMOOTHINGS
+from tsmon.remote.places import path_type, places, spelt
 from tsmon.settings import THEMES
 from tsmon.storage.errors import FormatError
 from tsmon.storage.places import state_folder
@@ -30,7 +31,7 @@ class Choices(NamedTuple):
     unpinned: tuple[str, ...] = ()
     """Metrics that the settings file pins."""
     hidden: tuple[str, ...] = ()
-    """The paths of runs."""
+    """The paths of runs, as `HOST:PATH` for those on other hosts."""
     sort: str | None = None
     reverse: bool = False
     smoothing: str = "auto"
@@ -66,7 +67,11 @@ class ViewFile:
         self.complain: Callable[[str], None] = lambda _: None
         """Is told, on any thread, why the view is not remembered."""
         self._store = Store()
-        self._paths = sorted({str(self._store.resolve(absolute(path))) for path in paths})
+        given = places(paths)
+        folders = [self._store.resolve(absolute(path)) for path in given.here]
+        for host, paths_there in given.on_hosts.items():
+            folders += map(path_type(host), paths_there)
+        self._paths = sorted(set(map(spelt, folders)))
         self._keeps_theme = keeps_theme
         self._last = Choices()
         self._changes: SimpleQueue[_Change | None] = SimpleQueue()

@@ -11,6 +11,7 @@ from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
 from tsmon.query.winners import by_standing, winners
+from tsmon.remote.places import from_spelt, spelt
 from tsmon.settings import Settings
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.ui.painter import Painter
@@ -18,7 +19,7 @@ from tsmon.ui.remembered import Choices
 
 # Rows keep their places for this long after a key, so that none jumps under the cursor.
 _STILL_SECONDS = 5.0
-_JOBS = Path("/proc")
+_JOBS = "/proc"
 
 
 class Session:
@@ -73,7 +74,7 @@ class Session:
             pinned=tuple(name for name in self.pinned if name not in self._pinned_by_settings),
             unpinned=tuple(name for name in self._pinned_by_settings if name not in self.pinned),
             # A job without a folder goes by its process id, which another will have one day.
-            hidden=tuple(sorted(str(path) for path in self.hidden if path.parent != _JOBS)),
+            hidden=tuple(sorted(spelt(path) for path in self.hidden if str(path.parent) != _JOBS)),
             sort=self.sort,
             reverse=self.reverse,
             smoothing=self.view.smoothing,
@@ -84,7 +85,7 @@ class Session:
         kept = [name for name in self._pinned_by_settings if name not in choices.unpinned]
         self.pinned = list(dict.fromkeys([*kept, *choices.pinned]))
         self.columns = list(choices.columns)
-        self.hidden = set(map(Path, choices.hidden))
+        self.hidden = set(map(from_spelt, choices.hidden))
         self.sort, self.reverse, self.theme = choices.sort, choices.reverse, choices.theme
         self.view = View(smoothing=choices.smoothing)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from tsmon.formats.completions import FOLDER, Completion, has_reader
 from tsmon.model.verdict import Report
 from tsmon.output.diagnosis import problem_lines
+from tsmon.remote.places import host_of
 from tsmon.sources.completions import Listing, Row
 from tsmon.text.lines import BLANK, Line, head, line, spread, squeeze, tail, wrap
 from tsmon.text.numbers import counted, number
@@ -25,6 +26,9 @@ _NONE_LOGGED = (
 _NO_READER = (
     "This run has {files} of completions. To read them, install pyarrow beside tsmon: "
     "pip install pyarrow"
+)
+_ELSEWHERE = (
+    "This run is on {host}, and completions do not travel. To read them, run `tsmon watch` there."
 )
 # A run that logs nothing else may still write these files, so they are looked at by the clock too.
 _FRESH_SECONDS = 10
@@ -82,7 +86,7 @@ class CompletionsTab(RunTab, RowList):
     def draw(self, width: int, height: int) -> Sequence[Line]:
         run = self.report.run
         version = run.step, self.session.clock() // _FRESH_SECONDS
-        listing = self.reader.listing(run.path, version)
+        listing = None if host_of(run.path) else self.reader.listing(run.path, version)
         if listing is not self._listing:
             self._take(listing)
         lines = super().draw(width, height)
@@ -109,6 +113,8 @@ class CompletionsTab(RunTab, RowList):
         self.select(0)
 
     def empty(self, width: int) -> Sequence[Line]:
+        if host := host_of(self.report.run.path):
+            return remark(_ELSEWHERE.format(host=host), width)
         listing = self._listing
         if listing is None:
             return remark("Reading…", width)
