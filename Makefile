@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer test-cluster lint docs soak fuzz bench bench-recorder accuracy
+.PHONY: run test test-trainer test-cluster lint docs soak fuzz bench bench-recorder bench-remote accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -42,6 +42,9 @@ bench: $(VENV)/.dev
 bench-recorder: $(VENV)/.trainer
 	$(BIN)/python -m benchmarks.recorder
 	$(BIN)/torchrun --standalone --nproc_per_node 2 -m benchmarks.recorder
+
+bench-remote: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.remote
 
 accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.accuracy $(RUNS)

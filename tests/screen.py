@@ -134,7 +134,7 @@ async def watching(
     path, size=(80, 24), *, also=(), loaded=True, settings=None, view_file=None, **options
 ):
     settings = settings or Settings(interval=0.05)
-    monitor = Monitor([path, *also], settings, **options)
+    monitor = options.pop("monitor", None) or Monitor([path, *also], settings, **options)
     app = WatchApp("outputs", settings, monitor, view_file=view_file)
     app.driver_class = Recorder
     async with app.run_test(size=size, headless=False, notifications=True) as pilot:

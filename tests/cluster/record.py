@@ -21,7 +21,9 @@ class Recorder:
         (self.folder / "train.py").write_text(SLEEPER)
 
     def submit(self, name, *options):
-        return self.slurm.submit(f"--job-name={name}", *options, "job.sbatch", name, cwd=self.folder)
+        return self.slurm.submit(
+            f"--job-name={name}", *options, "job.sbatch", name, cwd=self.folder
+        )
 
     def until(self, job, state):
         wait_for(lambda: self.slurm.state(job) == state, 150)

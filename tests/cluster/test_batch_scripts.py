@@ -15,7 +15,7 @@ TASK = SlurmJob("5_2", "9", "sft", "RUNNING", 2 * THEN, 2 * THEN, nodes="gpu[03-
 TRAINS = "python train.py --output_dir"
 
 
-def plan(folder, script, command="{}/job.sbatch small", train="from transformers import Trainer"):
+def plan(folder, script, command="{}/job.sbatch small", train="from trl import SFTTrainer"):
     for home in (folder, folder / "src"):
         home.mkdir(exist_ok=True)
         (home / "train.py").write_text(train)

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,15 +14,19 @@ from tests.cluster.local_ssh import LocalSsh
 from tests.cluster.real_sshd import HOST, Sshd
 from tests.following import followed
 from tests.recorder.files import GPU, RankFile
+from tests.screen import watching
 from tests.terminal import Terminal
+from tsmon.alerts.events import Event
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.model.verdict import State
 from tsmon.output.run_table import state_word
-from tsmon.remote.places import Places, places
+from tsmon.remote.places import Places, from_spelt, path_type, places, spelt
 from tsmon.settings import Settings
+from tsmon.ui.remembered import ViewFile
 
 REAL = pytest.param("sshd", marks=pytest.mark.cluster)
 TSMON = [sys.executable, "-m", "tsmon"]
+GRPO = Path(__file__).parents[1] / "data" / "grpo"
 REFUSED = "echo 'ssh: connect to host box port 22: Connection refused' >&2; exit 255"
 
 
@@ -52,6 +57,15 @@ def following(*paths):
         followed(monitor_of(paths, settings, hosts)) as follower,
     ):
         yield follower
+
+
+@contextlib.asynccontextmanager
+async def watching_hosts(*paths):
+    settings = Settings(interval=0.05)
+    with connected(paths, settings, follows=True) as hosts:
+        monitor = monitor_of(paths, settings, hosts)
+        async with watching(None, monitor=monitor, view_file=ViewFile(paths)) as screen:
+            yield screen
 
 
 def far_ends(parent=None):
@@ -95,6 +109,13 @@ def test_other_paths_are_here(path):
     assert places([path]) == Places([path], {})
 
 
+@pytest.mark.parametrize("host", ["box", "me@gpu-1.lab", "me@::1"])
+def test_a_hosts_path_is_spelt_so_that_it_can_be_read_again(host):
+    path = path_type(host)("/out/a:b")
+    assert from_spelt(spelt(path)) == path != from_spelt("/out/a:b")
+    assert places([spelt(path)]).on_hosts == {host: ["/out/a:b"]}
+
+
 def test_a_local_path_that_exists_wins(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "lr:3e-4").mkdir()
@@ -107,6 +128,7 @@ def test_the_list_of_a_host_is_the_local_one_but_for_host_and_times(ssh, tsmon, 
     assert (there.status, there.err) == (here.status, here.err)
     unlike = dict.fromkeys(("host", "age_seconds", "eta_seconds"))
     assert len(here.runs) > 5
+    assert any(run["attempts"] for run in here.runs.values())
     assert [run | unlike for run in there.runs.values()] == [
         run | unlike for run in here.runs.values()
     ]
@@ -220,6 +242,7 @@ def test_a_killed_connection_recovers_with_no_point_lost_or_doubled(ssh, tmp_pat
         follower.until_run("run", lambda report: report.run.step == 300)
     assert steps(follower.reports["run"]) == list(range(10, 301, 10))
     assert (follower.alerts, follower.snapshot.problems) == (["run: zero-loss"], ())
+    assert Event("state", 0, stale).variables()["TSMON_PATH"] == f"{HOST}:{tmp_path / 'run'}"
 
 
 def test_a_silent_link_is_dropped_and_a_host_that_stays_away_is_alerted(
@@ -244,6 +267,30 @@ def test_a_silent_link_is_dropped_and_a_host_that_stays_away_is_alerted(
         follower.until_run("run", lambda report: not report.run.is_stale)
     assert follower.alerts == ["run: host-lost", "run: finished"]
     assert rules(follower.reports["run"]) == {}
+
+
+async def test_the_screen_never_takes_a_hosts_run_for_the_local_one_of_its_path(local, tmp_path):
+    run = shutil.copytree(GRPO, tmp_path / "grpo")
+    save(run, entries(1000, reward=lambda *_: 1, reward_std=lambda *_: 1))
+    paths = str(run), f"{HOST}:{run}"
+    async with watching_hosts(*paths) as screen:
+        await screen.press("/", *HOST, "enter")
+        for key, action in {"K": "keep", "S": "save", "X": "stop"}.items():
+            await screen.press(key)
+            await screen.shows(f"This run is on {HOST}. Run there: tsmon {action}")
+        await screen.press("9")
+        await screen.shows("completions do not travel")
+        await screen.press("escape", "H")
+    async with watching_hosts(*paths) as screen:
+        assert [report.run.name for report in screen.app.session.rows] == ["grpo"]
+        assert "1 hidden" in screen.rows[0]
+
+
+def test_a_view_of_a_host_is_the_same_from_any_folder(tmp_path, monkeypatch):
+    first = ViewFile([f"{HOST}:out"]).path
+    monkeypatch.chdir(tmp_path)
+    assert ViewFile([f"{HOST}:out/"]).path == first
+    assert first not in (ViewFile(["other:out"]).path, ViewFile(["out"]).path)
 
 
 def test_the_screen_shows_a_host_and_leaves_no_process(ssh, tmp_path):

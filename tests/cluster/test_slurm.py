@@ -133,7 +133,7 @@ def test_an_array_has_a_row_for_each_task_that_runs_and_one_for_the_rest(cluster
 @pytest.mark.parametrize("commands", [("squeue",), ("sacct",)])
 def test_a_traceback_in_the_error_file_is_the_cause_and_not_the_exit_status(cluster, commands):
     cluster.train("fails", "logs/fails-2.out")
-    traceback = 'Traceback (most recent call last):\n  File "t.py", line 1\nKeyError: \'text\'\n'
+    traceback = "Traceback (most recent call last):\n  File \"t.py\", line 1\nKeyError: 'text'\n"
     (cluster.project / "logs/fails-2.err").write_text(traceback)
     cluster.play("running", "fails", commands=commands)
     report = read_one(cluster.outputs)
@@ -303,7 +303,9 @@ def test_a_squeue_that_hangs_holds_nothing_up_and_ends_with_tsmon(cluster, monke
     cluster.train("sft", "slurm-1.out")
     with following(cluster.outputs) as follower:
         follower.until_run("sft", lambda report: report.run.step == 200)
-        (squeue,) = wait_for(lambda: [p for p in psutil.Process().children() if "600" in p.cmdline()])
+        (squeue,) = wait_for(
+            lambda: [p for p in psutil.Process().children() if "600" in p.cmdline()]
+        )
     wait_for(lambda: not squeue.is_running())
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from tsmon.alerts import facts
 from tsmon.model.verdict import SYMBOLS, Finding, Report, Severity, State
 from tsmon.output.document import SCHEMA, finding_fields
+from tsmon.remote.places import spelt
 from tsmon.text.lines import Line, line
 from tsmon.text.safe import safe
 
@@ -86,7 +87,7 @@ class Event(NamedTuple):
 
     def in_full(self) -> list[str]:
         advice = self.finding.advice if self.finding else ""
-        parts = [self.message, self._whereabouts, advice, str(self.report.run.path)]
+        parts = [self.message, self._whereabouts, advice, spelt(self.report.run.path)]
         return [safe(part) for part in parts if part]
 
     def in_brief(self) -> str:
@@ -121,16 +122,16 @@ class Event(NamedTuple):
         )
 
     def variables(self) -> dict[str, str]:
-        run = self.report.run
+        run, checkpoint = self.report.run, self.checkpoint
         values = {
             "EVENT": self.kind,
             "RUN": safe(run.name),
-            "PATH": str(run.path),
+            "PATH": spelt(run.path),
             "STATE": self.report.status.state.value,
             "STEP": str(run.step),
             "MESSAGE": safe(self.message),
             "HOST": safe(run.host or ""),
-            "CHECKPOINT": str(self.checkpoint or ""),
+            "CHECKPOINT": spelt(checkpoint) if checkpoint else "",
         }
         if self.finding:
             values |= {"RULE": self.finding.rule, "SEVERITY": self.finding.severity}

@@ -13,6 +13,8 @@ from tsmon.model.run import Timeline
 _PAUSE_FACTOR = 3
 # A bar's clock shows whole seconds, so a shorter time gives no pace.
 _LEAST_TIMED_SECONDS = 10
+# A timeline of so many entries is cheap to send again whole.
+_FEW_ENTRIES = 256
 
 
 def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -> Timeline | None:
@@ -40,7 +42,7 @@ def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
         if len(steps) < 2 or overlaps:
             continue
         # The steps before its first entry are taken to have gone at its own pace.
-        lead_in = (steps[0] - reached) * seconds[-1] / (steps[-1] - steps[0])
+        lead_in = (steps[0] - reached) * _steady_pace(steps, seconds)
         all_steps.append(steps)
         all_seconds.append(seconds + elapsed + lead_in)
         reached, elapsed = steps[-1], all_seconds[-1][-1]
@@ -52,6 +54,17 @@ def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
         from_saves=False,
         longest_gap=max(0.0, *(float(np.diff(clock.seconds).max()) for clock in clocks)),
     )
+
+
+def _steady_pace(steps: Ints, seconds: Floats) -> float:
+    """Seconds a step. In a long log it changes only when the log has doubled.
+
+    A change shifts the whole timeline, which a host must then send again.
+    """
+    count = len(steps)
+    if count > _FEW_ENTRIES:
+        count = 2 ** (count.bit_length() - 1)
+    return float(seconds[count - 1] / (steps[count - 1] - steps[0]))
 
 
 def _with_a_pace(clock: Clock) -> Clock:
