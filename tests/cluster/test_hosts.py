@@ -274,8 +274,9 @@ async def test_the_screen_never_takes_a_hosts_run_for_the_local_one_of_its_path(
     save(run, entries(1000, reward=lambda *_: 1, reward_std=lambda *_: 1))
     paths = str(run), f"{HOST}:{run}"
     async with watching_hosts(*paths) as screen:
-        await screen.press("/", *HOST, "enter")
-        for key, action in {"K": "keep", "S": "save", "X": "stop"}.items():
+        await screen.press("s", *"name", "enter", "g")
+        assert f"{HOST}:grpo" in screen.row("▶")
+        for key, action in {"ctrl+k": "keep", "S": "save", "X": "stop"}.items():
             await screen.press(key)
             await screen.shows(f"This run is on {HOST}. Run there: tsmon {action}")
         await screen.press("9")

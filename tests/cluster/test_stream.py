@@ -35,7 +35,7 @@ def laid_bare(value):
         return [(key, laid_bare(item)) for key, item in value.items()]
     if isinstance(value, tuple | list):
         return [laid_bare(item) for item in value]
-    return value if value == value else "NaN"  # noqa: PLR0124
+    return value if value == value else "NaN"
 
 
 class Wire:

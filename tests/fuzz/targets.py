@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.builders import entries, in_memory
-from tests.cluster.replay import recorded
+from tests.cluster import replay
 from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
 from tests.recorder.files import STORED
 from tsmon.charts.machine import time_chart
@@ -249,7 +249,7 @@ def seeds():
             b"#!/bin/sh\n#SBATCH -o 'logs/%x-%4a.out' # why\nD=${1:-a}; cd ~/$D\n"
             b'for n in $(seq 2); do srun python t.py --output_dir "o/$n" \\\n 2>&1 | tee l; done'
         ],
-        slurm_table: [text.encode() for text in recorded()["stages"]["ended"].values()],
+        slurm_table: [text.encode() for text in replay.recorded()["stages"]["ended"].values()],
         stream: [made_up_stream()],
         run_filter: [
             b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"
