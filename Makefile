@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer lint docs soak fuzz bench bench-recorder bench-sweeps accuracy
+.PHONY: run test test-trainer test-cluster lint docs soak fuzz bench bench-recorder bench-remote bench-sweeps accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -14,6 +14,9 @@ test: $(VENV)/.dev
 
 test-trainer: $(VENV)/.trainer
 	$(BIN)/pytest -m '$(TRAINER_TESTS)' tests/trainer
+
+test-cluster: $(VENV)/.trainer
+	$(BIN)/pytest -m cluster tests/cluster
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -29,7 +32,7 @@ soak: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet 'atheris>=3,<4'
-	set -e; for target in state arguments tfevents jsonl recording console pane run_filter; do \
+	set -e; for target in state arguments tfevents jsonl recording console pane run_filter sbatch slurm_table stream; do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
 	done
 
@@ -42,6 +45,9 @@ bench-recorder: $(VENV)/.trainer
 
 bench-sweeps: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.sweeps $(SWEEPS) $(if $(RUNS),--runs $(RUNS))
+
+bench-remote: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.remote
 
 accuracy: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.accuracy $(RUNS)

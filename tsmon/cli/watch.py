@@ -6,6 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from tsmon.cli.common import settings_from
+from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
@@ -29,7 +30,9 @@ def run(arguments: Namespace) -> int:
     # The screen covers what has been said of this on stderr.
     notice = None if arguments.ignore else hidden_rules(settings)
     view_file = ViewFile(arguments.paths, keeps_theme=arguments.theme is not None)
-    return watch(Monitor(arguments.paths, settings), title, settings, notice, view_file)
+    with connected(arguments.paths, settings, follows=True) as hosts:
+        monitor = monitor_of(arguments.paths, settings, hosts)
+        return watch(monitor, title, settings, notice, view_file)
 
 
 def require_terminal() -> None:

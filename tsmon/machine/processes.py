@@ -15,7 +15,7 @@ PROC = Path("/proc")
 _KEPT_VARIABLES = (
     *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES"),
     *("PYTHONPATH", MODE_VARIABLE),
-    *("TMUX", "STY", "WINDOW", "SCREENDIR"),
+    *("TMUX", "STY", "WINDOW", "SCREENDIR", "SLURM_JOB_ID"),
 )
 # A process can turn into Python by `exec`. It is looked at again after this share of its age, so
 # that a thousand old ones cost next to nothing.

@@ -8,6 +8,7 @@ from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import Ranks
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import SYMBOLS, Finding, Report, State
+from tsmon.output.cluster import whereabouts, why_waiting
 from tsmon.recorder.names import LOADING, TRAINING
 from tsmon.text.lines import Line, line, squeeze, wrap
 from tsmon.text.numbers import counted, duration, number, speed
@@ -16,7 +17,7 @@ from tsmon.text.safe import cells, safe
 NO_RUN_HELP = (
     "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a "
     "Trainer's console log; or a job of yours that writes there. --mine adds your jobs that "
-    "write elsewhere. For a log that lies elsewhere, such as Slurm's, add --logs GLOB."
+    "write elsewhere. For a log that lies elsewhere, add --logs GLOB."
 )
 
 _INDENT = line("  ")
@@ -85,6 +86,7 @@ def progress(report: Report, now: float) -> list[str]:
     age, eta = report.age(now), report.eta(now)
     usage = run.find(Usage)
     facts = list(filter(None, (run.position if run.step else None, phase(report, now))))
+    facts += whereabouts(run, now)
     if usage and usage.gpus:
         facts.append(gpu_memory(usage.gpus))
     if run.read_from and age is not None:
@@ -130,6 +132,8 @@ def why_empty(report: Report) -> str | None:
     run, curves = report.run, report.run.curves
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
+    if reason := why_waiting(report):
+        return reason
     job = run.find(Job)
     if (ranks := run.find(Ranks)) and ranks.phase == LOADING:
         return "The Trainer has started, and has not begun its first step yet."

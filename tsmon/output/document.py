@@ -11,6 +11,7 @@ from tsmon.model.machine import Usage
 from tsmon.model.ranks import Ranks
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Finding, Report
+from tsmon.output.cluster import job_fields
 from tsmon.output.life import attempts_fields
 
 SCHEMA = 1
@@ -59,6 +60,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "arguments": dict(run.arguments),
         "process": _process(run),
         "gpus": [asdict(gpu) for gpu in usage.gpus] if usage else [],
+        "job": job_fields(run, now),
         "steps_inferred": bool(curves.history.guessed.any()),
         "attempts": attempts_fields(report),
     }

@@ -160,6 +160,8 @@ def tally(reports: Sequence[Report]) -> Line:
 
 def state_word(report: Report) -> str:
     """A `?` marks a run whose life cannot be checked."""
+    if report.run.is_stale:
+        return "stale"
     if report.status.is_silent:
         return "silent"
     if report.status.state is State.RUNNING and not report.run.is_alive:
@@ -178,7 +180,7 @@ def _state(report: Report) -> Line:
 
 def _state_style(report: Report) -> str:
     """Green is kept for a run that is known to live."""
-    if report.status.is_silent:
+    if report.status.is_silent or report.run.is_stale:
         return "warning"
     if report.status.state is State.RUNNING:
         return "good" if report.run.is_alive else ""
