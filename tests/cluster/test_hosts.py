@@ -141,6 +141,20 @@ def test_each_command_prints_what_it_would_there(local, tsmon, command):
     assert tsmon(command, f"{HOST}:{run}")[:2] == tsmon(command, run)[:2]
 
 
+def test_a_sweep_there_gets_the_verdicts_that_it_would_here(local, tsmon):
+    here = tsmon("list", SAMPLES, "--filter", "verdict=continue", "--json").runs
+    there = tsmon("list", f"{HOST}:{SAMPLES}", "--filter", "verdict=continue", "--json").runs
+    assert here and list(there) == list(here)
+
+
+def test_runs_of_two_hosts_are_compared_and_reported(local, tsmon, tmp_path):
+    paths = [f"{host}:{SAMPLES / 'overfitting'}" for host in "ab"]
+    compared = tsmon("compare", *paths)
+    assert tsmon("report", *paths, "-o", tmp_path / "report.html").status == compared.status == 0
+    for text in (compared.out, (tmp_path / "report.html").read_text()):
+        assert "a:overfitting" in text and "b:overfitting" in text
+
+
 def test_hosts_with_the_same_path_mix_with_local_runs(local, tsmon, tmp_path):
     RankFile(tmp_path / "out/run", time.time() - 95).train(95, gpu=GPU)
     out = tmp_path / "out"

@@ -85,7 +85,7 @@ def test_a_fault_in_the_search_for_runs_keeps_them_and_is_tried_again(tmp_path, 
     save(tmp_path / "run", BROKEN[:10])
     with following(tmp_path) as follower:
         with monkeypatch.context() as patch:
-            patch.setattr(reports, "group", lambda _: 1 / 0)
+            patch.setattr(reports.Grouper, "group", lambda *_: 1 / 0)
             save(tmp_path / "run", BROKEN[:12])
             follower.until(lambda: faults_of(follower))
             assert follower.reports["run"].run.step == 100

@@ -124,7 +124,7 @@ def test_a_dumb_terminal_is_pointed_to_list():
 def test_the_demo_is_labelled_and_leaves_nothing_behind(tmp_path):
     with Terminal([*WATCH[:3], "demo"], TMPDIR=str(tmp_path)) as terminal:
         terminal.wait_for("simulated")
-        terminal.wait_for("grad_norm")
+        terminal.wait_for("eval_accuracy")
         assert os.listdir(tmp_path)
         terminal.send(b"q")
         assert (terminal.wait_for_exit(), os.listdir(tmp_path)) == (0, [])

@@ -141,6 +141,10 @@ def why_empty(report: Report) -> str | None:
         return None
     if job and run.starting:
         return f"{job.name} has started, and has not drawn its progress bar yet."
+    return _why_no_loss(run)
+
+
+def _why_no_loss(run: Run) -> str:
     if not run.read_from:
         first_save = run.interval("save") or "save_steps"
         return (

@@ -14,22 +14,31 @@ from tsmon.model.slurm import SLURM, BatchJob
 def with_batch_jobs(readings: Sequence[Reading], jobs: Iterable[BatchJob]) -> list[Reading]:
     """A reading is added for each job that has started. It replaces those of its processes."""
     logs = {one.place.path: one for one in readings if one.is_log}
-    processes = [one for one in readings if one.job and one.job.slurm_id]
+    processes = _processes_by_job(readings)
     added: list[Reading] = []
     replaced: set[Path] = set()
     for listed in jobs:
         job = _latest_start(listed, logs)
         if job is None:
             continue
-        inside = [one for one in processes if one.job and one.job.slurm_id == job.slurm_id]
-        if any(one.job and _has_its_own_console(one.job, job) for one in inside):
+        inside = processes.get(job.slurm_id, {})
+        if any(_has_its_own_console(process, job) for process in inside.values()):
             continue  # They are jobs like any other, and may be several trainings at once.
-        replaced.update(one.place.path for one in inside)
-        job = _with_process(job, [one.job for one in inside if one.job])
+        replaced.update(inside)
+        job = _with_process(job, list(inside.values()))
         added.append(Reading(Place(job.path, job.path), job=job))
     leaders = {path: one.place.path for one in added if one.job for path in one.job.logs}
     kept = (one for one in readings if one.place.path not in replaced)
     return [*_led_by(kept, leaders, {SLURM, *replaced}), *added]
+
+
+def _processes_by_job(readings: Iterable[Reading]) -> dict[str | None, dict[Path, Job]]:
+    """For each of Slurm's job ids, the local processes that run in it, by their readings' paths."""
+    found: dict[str | None, dict[Path, Job]] = {}
+    for reading in readings:
+        if reading.job and reading.job.slurm_id:
+            found.setdefault(reading.job.slurm_id, {})[reading.place.path] = reading.job
+    return found
 
 
 def _led_by(

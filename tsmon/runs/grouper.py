@@ -33,15 +33,7 @@ class Grouper:
 
     def _links_by_logs(self, readings: Sequence[Reading], links: Links) -> Links:
         """For a job that has no link, the run that `--logs` would give its log to."""
-        sizes = {one.place.path: _entries(one) for one in readings}
-        unlinked = {}
-        for job in (one.job for one in readings if isinstance(one.job, BatchJob)):
-            own = sum(sizes.get(path, 0) for path in job.logs)
-            news = own, sum(sizes.values())
-            may_fit = own and job.output_dir is None and job.path not in links
-            if may_fit and self._unmatched.get(job.path) != news:
-                self._unmatched[job.path] = news
-                unlinked[job.path] = job
+        unlinked = self._worth_a_try(readings, links)
         if not unlinked:
             return {}
         without = [one for one in readings if one.place.path not in unlinked]
@@ -54,6 +46,19 @@ class Grouper:
             for path in job.logs
             if homes.get(path) in folders
         }
+
+    def _worth_a_try(self, readings: Sequence[Reading], links: Links) -> dict[Path, BatchJob]:
+        """The jobs with no link, unless nothing has been logged since they were last tried."""
+        sizes = {one.place.path: _entries(one) for one in readings}
+        all_entries = sum(sizes.values())
+        unlinked = {}
+        for job in (one.job for one in readings if isinstance(one.job, BatchJob)):
+            own = sum(sizes.get(path, 0) for path in job.logs)
+            may_fit = own and job.output_dir is None and job.path not in links
+            if may_fit and self._unmatched.get(job.path) != (own, all_entries):
+                self._unmatched[job.path] = own, all_entries
+                unlinked[job.path] = job
+        return unlinked
 
 
 def _is_slurms(reading: Reading) -> bool:
