@@ -31,6 +31,14 @@ class Recorder(HeadlessDriver):
         self.display.feed(data)
 
 
+def _has_work(screen):
+    if any(node.message_queue_size for node in screen.walk_children(with_self=True)):
+        return True
+    # Textual paints a screen in the background through the top one, and leaves it marked dirty.
+    is_dirty = screen._repaint_required or screen._dirty_widgets
+    return screen._layout_required or (is_dirty and screen is screen.app.screen)
+
+
 class Screen:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.driver = app, pilot, app._driver
@@ -105,12 +113,13 @@ class Screen:
         await self.until(lambda: self.app.screen.outer_size == size)
         await self.settle()
 
+    def _screens_in_view(self):
+        """Behind a picker or the palette, the page shows too."""
+        return [screen for screen in self.app.screen_stack if screen.is_current]
+
     def _is_busy(self):
-        app, screen = self.app, self.app.screen
-        nodes = (app, *screen.walk_children(with_self=True))
-        unpainted = screen._layout_required or screen._repaint_required or screen._dirty_widgets
-        waiting = app._redraw_due or any(node.message_queue_size for node in nodes)
-        return unpainted or waiting or self._lacks_a_picture()
+        waiting = self.app._redraw_due or self.app.message_queue_size
+        return waiting or any(map(_has_work, self._screens_in_view())) or self._lacks_a_picture()
 
     def _lacks_a_picture(self):
         painter = self.app.session.painter

@@ -207,14 +207,15 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path, page):
         assert "\x1b]0;" not in screen.driver.sent
 
 
-async def test_a_window_shrunk_to_nothing_comes_back():
+async def test_a_window_shrunk_to_nothing_comes_back(monkeypatch):
+    monkeypatch.setattr("tsmon.ui.app._CLOCK_SECONDS", 3600)  # A tick would mend a stale page.
     async with watching(SAMPLES, clock=lambda: 2e9) as screen:
         for page in ("0", "s", "escape", "/", "escape", "c", "escape", *"1234567", "?"):
             await screen.press(page)
-            before = screen.text
+            before = screen.rows
             for size in ((10, 3), (1, 1), (50, 15), (200, 60), (80, 24)):
                 await screen.resize(size)
-            assert screen.text == before
+            await screen.until(lambda before=before: screen.rows == before)
 
 
 async def test_a_page_that_was_covered_during_a_resize_fits_the_new_size():

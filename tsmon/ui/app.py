@@ -132,6 +132,11 @@ class WatchApp(OrderedApp, FrugalApp):
         self.app_resume_signal.subscribe(self, lambda _: self.repaint())
         self.set_interval(_CLOCK_SECONDS, self._tick)
 
+    def on_resize(self) -> None:
+        # Textual tells only the top screen, but a page shows behind a picker or the palette.
+        if len(self.screen_stack) > 1:
+            self.redraw()
+
     def on_unmount(self) -> None:
         self._monitor.stop()
         self.session.painter.stop()

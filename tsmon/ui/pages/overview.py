@@ -98,6 +98,8 @@ class Overview(AboutARun):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._table = RunsTable(session)
+        # Kept from `fill`: the header may be painted before the table has its new size.
+        self._rows_in_view = 0
         self._verdict_lines: list[Line] = []
         self._verdict = Caption(session, lambda _: self._verdict_lines)
         self._charts = HeadlineCharts(session)
@@ -136,7 +138,8 @@ class Overview(AboutARun):
         report = self.session.report
         # With the table out of sight, another run's chart must not slip into this one's place.
         self.session.keeps_selected = self._charts.full
-        table_height = 1 + min(len(self.session.rows), _most_rows(height))
+        self._rows_in_view = min(len(self.session.rows), _most_rows(height))
+        table_height = RunsTable.HEADING_LINES + self._rows_in_view
         if report:
             below_heading = height - 2 - table_height
             room = _verdict_height(width, height) if self.shows_charts else below_heading
@@ -174,7 +177,9 @@ class Overview(AboutARun):
             facts.append(line((f"/{text}: {len(session.rows)}", "accent")))
         if session.marks:
             facts.append(line((f"{len(session.marks)} marked", "accent")))
-        facts += [_hidden_count(session), self._table.position()]
+        facts.append(_hidden_count(session))
+        if len(session.rows) > self._rows_in_view:
+            facts.append(line((f"{session.index + 1}/{len(session.rows)}", "dim")))
         if session.snapshot.reports:
             facts.append(run_table.tally(session.snapshot.reports))
         return facts

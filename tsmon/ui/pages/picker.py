@@ -71,6 +71,7 @@ class Picker(Page, ModalScreen[None]):
         self._choose = choose
         self._matches = list(choices)
         self._listed_for: object = None
+        self._rows_in_view = 0
         self._list = Choices()
         self._header = Caption(session, self._header_lines)
         self._question = self.prompt = Prompt(
@@ -90,7 +91,7 @@ class Picker(Page, ModalScreen[None]):
         return self._list
 
     def fill(self, width: int, height: int) -> None:
-        rows = min(len(self._choices), _MOST_ROWS, max(1, height // 2))
+        rows = self._rows_in_view = min(len(self._choices), _MOST_ROWS, max(1, height // 2))
         self.place(self._header, height=1 if self._matches else 1 + max(1, rows))
         self.place(self._list, shown=bool(self._matches), height=max(1, rows))
         if self._listed_for != (self._matches, width):
@@ -113,7 +114,7 @@ class Picker(Page, ModalScreen[None]):
 
     def _header_lines(self, width: int) -> list[Line]:
         position = BLANK
-        if len(self._matches) > self._list.outer_size.height:
+        if len(self._matches) > self._rows_in_view:
             position = line((f" {(self._list.highlighted or 0) + 1}/{len(self._matches)} ", "dim"))
         title = (_DASH, *line((f" {self._title} ", "bold")))
         rule = (*fit(title, width - width_of(position) - 1, _DASH), *position, _DASH)

@@ -143,12 +143,6 @@ class RowList(Scrolling):
         block = self.selected // _BLOCK_ROWS * _BLOCK_ROWS
         return range(max(0, block - self.room), min(self.count(), block + _BLOCK_ROWS + self.room))
 
-    def position(self) -> Line:
-        """Such as 3/50, if the rows do not all fit."""
-        if self.count() <= self.room:
-            return BLANK
-        return line((f"{self.selected + 1}/{self.count()}", "dim"))
-
     def draw(self, width: int, height: int) -> Sequence[Line]:
         count, selected = self.count(), self.selected
         self.set_length(count)
