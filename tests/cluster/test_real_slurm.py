@@ -128,7 +128,8 @@ def test_a_requeue_that_empties_the_log_resumes_as_one_run(project, slurm):
     only_run(followers, lambda report: report.run.step > 50)
     slurm.run("scontrol", "requeue", job)
     only_run(followers, in_state(State.QUEUED))
-    slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # A node refuses a job that starts within the second in which it ended there.
+    slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now+5")
 
     for report in only_run(followers, in_state(State.FINISHED)):
         assert steps(report) == list(range(5, 151, 5))
