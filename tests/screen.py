@@ -124,7 +124,9 @@ class Screen:
     def _lacks_a_picture(self):
         painter = self.app.session.painter
         grids = [grid for grid in self.app.screen.walk_children(ChartGrid) if grid.display]
-        shown = {box.job: box.picture for grid in grids for box in grid.boxes.values()}
+        shown = {
+            grid.orders[name].job: box.picture for grid in grids for name, box in grid.boxes.items()
+        }
         if not shown:
             return False
         return not painter.idle or any(painter.get(job) is not shown[job] for job in shown)

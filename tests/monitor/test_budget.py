@@ -13,14 +13,14 @@ def rests(cost, gaps, longest_rest=1.0):
 
 
 def test_updates_within_the_share_never_wait():
-    assert set(rests(0.05, [0.3] * 100)) == {0}
+    assert set(rests(0.015, [0.3] * 100)) == {0}
 
 
-def test_a_flood_settles_at_a_fifth_of_a_core():
-    found = rests(0.1, [0.01] * 100)
+def test_a_flood_settles_at_six_percent_of_a_core():
+    found = rests(0.03, [0.01] * 100)
     assert (found[:2], found[-1]) == ([0, 0], pytest.approx(0.5))
 
 
 def test_no_update_waits_longer_than_the_limit_and_a_calm_clears_the_debt():
-    *flood, calm = rests(1.0, [0.01] * 20 + [10], longest_rest=0.5)
+    *flood, calm = rests(1.0, [0.01] * 20 + [20], longest_rest=0.5)
     assert (max(flood), calm) == (pytest.approx(0.5), 0)

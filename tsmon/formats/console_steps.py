@@ -7,7 +7,7 @@ from tsmon.formats.console_clues import Clues
 from tsmon.formats.console_fit import Placed, fit
 from tsmon.formats.console_rulers import Ruler, epoch_ruler, gaps_by_epoch
 from tsmon.formats.entries import MAX_STEP
-from tsmon.model.history import Floats, History, Ints, Mask
+from tsmon.model.history import Floats, History, Ints, Mask, highest_so_far
 
 # An entry this much less than a spacing after the one before is that of the last step.
 _SHORT_GAP = 0.9
@@ -20,7 +20,7 @@ _COARSEST_EPOCH = 0.01
 
 def with_steps(history: History, clues: Clues) -> History:
     if clues.sure.all() and _rise(clues.bars[clues.trained]):
-        return history.with_steps(np.maximum.accumulate(clues.bars), guessed=False)
+        return history.with_steps(highest_so_far(clues.bars), guessed=False)
     epochs = _ruler(history.epochs, clues.trained)
     regular = _regular(history, epochs, clues)
     steps, guessed = np.zeros(history.size, np.int64), np.ones(history.size, np.bool_)
@@ -129,4 +129,4 @@ def _steps_per_epoch(steps: Ints, epochs: Floats) -> float:
 
 
 def _rise(steps: Ints) -> bool:
-    return bool((np.diff(steps) > 0).all())
+    return bool((steps[1:] > steps[:-1]).all())

@@ -27,9 +27,11 @@ def median(values: Floats) -> float:
     """NaN if there are no values. On short arrays this is far quicker than `np.median`."""
     if not len(values):
         return math.nan
-    ordered = np.sort(values)
-    # Halved before they are added, so that the sum cannot overflow.
-    return float(ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2)
+    middle = len(values) // 2
+    parted = np.partition(values, middle)
+    upper = parted[middle]
+    lower = upper if len(values) % 2 else parted[:middle].max()
+    return float(lower / 2 + upper / 2)  # Halved first, so that the sum cannot overflow.
 
 
 def noise(values: Floats) -> float:

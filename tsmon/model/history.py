@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.int32]
+_Number = TypeVar("_Number", np.int64, np.float64)
 
 
 class Precision(IntEnum):
@@ -35,6 +36,12 @@ class Column(NamedTuple):
 
     rows: Rows
     values: Floats
+
+    @property
+    def picks(self) -> slice | Rows:
+        """The rows, as a slice if they have no gaps: that is far quicker, and copies nothing."""
+        first, last = int(self.rows[0]), int(self.rows[-1])
+        return slice(first, last + 1) if last - first + 1 == len(self.rows) else self.rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +111,8 @@ class History(Mapping[str, Series]):
 
     def __getitem__(self, name: str) -> Series:
         if name not in self._series:
-            rows, values = self.columns[name]
-            has_no_gaps = rows[-1] - rows[0] + 1 == len(rows)
-            # A slice shares the memory that picking the rows would copy.
-            steps = self.steps[rows[0] : rows[-1] + 1] if has_no_gaps else self.steps[rows]
+            rows, values = column = self.columns[name]
+            steps = self.steps[column.picks]
             steps.flags.writeable = values.flags.writeable = False
             self._series[name] = Series(name, rows, steps, values)
         return self._series[name]
@@ -131,11 +136,16 @@ class History(Mapping[str, Series]):
     def last_step(self) -> int:
         return int(self.steps[-1]) if self.size else 0
 
+    @property
+    def has_times(self) -> bool:
+        """Whether any may be known."""
+        return bool(self.times.strides[0])  # Those of `unknown_times` have no stride.
+
     @cached_property
     def highest_step(self) -> int:
         return int(self.steps.max(initial=0))
 
-    @property
+    @cached_property
     def training_entries(self) -> Mask:
         """Which entries are neither an evaluation nor a summary."""
         names = [name for name in self if not name.startswith(EVAL_PREFIXES)]
@@ -144,8 +154,8 @@ class History(Mapping[str, Series]):
     @cached_property
     def first_trained_step(self) -> int | None:
         """None if there are only evaluations."""
-        steps = self.steps[self.training_entries]
-        return int(steps[0]) if len(steps) else None
+        trained = self.training_entries
+        return int(self.steps[trained.argmax()]) if trained.any() else None
 
     @property
     def ends_in_a_guess(self) -> bool:
@@ -170,18 +180,24 @@ class History(Mapping[str, Series]):
     def holds(self, *names: str) -> Mask:
         """Which entries have any of these metrics."""
         found = np.zeros(self.size, dtype=np.bool_)
-        for name in names:
-            if name in self.columns:
-                found[self.columns[name].rows] = True
+        marked = None
+        for column in (self.columns[name] for name in names if name in self.columns):
+            # The metrics of one kind of entry have equal rows, and comparing is quicker.
+            if marked is None or not np.array_equal(column.rows, marked):
+                found[column.picks], marked = True, column.rows
         return found
 
     @cached_property
     def summaries(self) -> Mask:
         """Which entries are the summary that ends a call of `train()`."""
         totals = self.holds("train_loss")
-        if totals.sum() > 1:  # Some scripts log a `train_loss` of their own at every step.
+        if (
+            np.count_nonzero(totals) > 1
+        ):  # Some scripts log a `train_loss` of their own at every step.
             totals &= self.holds("train_runtime")
-        speeds = self.holds("train_samples_per_second") & ~self.holds("loss", "eval_loss")
+        speeds = self.holds("train_samples_per_second")
+        if speeds.any():
+            speeds &= ~self.holds("loss", "eval_loss")
         return totals | speeds
 
     @cached_property
@@ -237,6 +253,12 @@ def unknown_times(size: int) -> Floats:
     return np.broadcast_to(np.nan, size)
 
 
+def highest_so_far(values: NDArray[_Number]) -> NDArray[_Number]:
+    """Steps and times nearly always rise already, which is ten times quicker to see."""
+    rise = (values[1:] >= values[:-1]).all()
+    return values if rise else np.maximum.accumulate(values)
+
+
 def concatenate(parts: Sequence[History]) -> History:
     """One history with the entries of each part in turn."""
     parts = [part for part in parts if part.size]
@@ -244,7 +266,7 @@ def concatenate(parts: Sequence[History]) -> History:
         return parts[0] if parts else EMPTY
     steps = np.concatenate([part.steps for part in parts])
     times = unknown_times(len(steps))
-    if any(part.times.strides[0] for part in parts):  # Those of `unknown_times` have no stride.
+    if any(part.has_times for part in parts):
         times = np.concatenate([part.times for part in parts])
     return History(
         steps,

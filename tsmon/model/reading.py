@@ -49,7 +49,7 @@ class Reading:
 
     @property
     def saved(self) -> Recording | None:
-        return next((recording for recording in self.recordings[:1] if recording.is_saved), None)
+        return self.recordings[0] if self.recordings and self.recordings[0].is_saved else None
 
     @property
     def is_log(self) -> bool:

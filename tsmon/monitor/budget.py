@@ -1,7 +1,7 @@
 """Spaces out the updates of runs that log faster than is worth showing."""
 
-_SHARE = 0.2
-_BURST_SECONDS = 0.25
+_SHARE = 0.06
+_BURST_SECONDS = 0.15
 
 
 class Budget:

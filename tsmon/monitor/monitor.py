@@ -113,7 +113,7 @@ class Monitor:
         """Judge what has changed, if that is due. Gives a snapshot if it is a new one."""
         was_loading = self._last is None or self._last.pending > 0
         just_loaded = was_loading and not self._poller.pending
-        changed = self._poller.has_news and (now >= self._update_at or just_loaded)
+        changed = self._poller.has_news and (now >= self._next_update_at or just_loaded)
         if changed:
             self._update()
         elif now >= self._tick_at:
@@ -128,6 +128,10 @@ class Monitor:
         self._plan_update(now, is_loading=was_loading or snapshot.pending > 0)
         last, self._last = self._last, snapshot
         return snapshot if snapshot != last else None
+
+    @property
+    def _next_update_at(self) -> float:
+        return max(self._update_at, self._poller.round_ends_at)
 
     def _update(self) -> None:
         poller = self._poller
@@ -163,7 +167,8 @@ class Monitor:
         now, cpu = time.monotonic(), time.process_time()
         if is_loading:
             self._budget.reset(now, cpu)
-        rest = max(_UPDATE_REST_FACTOR * (now - began), self._budget.rest(now, cpu))
+        self._poller.rests_until = now + self._budget.rest(now, cpu)
+        rest = _UPDATE_REST_FACTOR * (now - began)
         longest = _LONGEST_LOADING_REST if self._poller.pending else _LONGEST_REST
         self._update_at = now if self._holding else now + min(rest, longest)
 
@@ -171,7 +176,7 @@ class Monitor:
         now = time.monotonic()
         wake_at = min(self._tick_at, self._poller.wake_at(now))
         if self._poller.has_news:
-            wake_at = min(wake_at, self._update_at)
+            wake_at = min(wake_at, self._next_update_at)
         return max(0.0, wake_at - now)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
+from tsmon.model.paths import parent_of
 from tsmon.model.verdict import Report, State
 from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.reports import Followed
@@ -98,10 +99,10 @@ class Pacing:
         return own_folder + [one.path for one in report.run.checkpoints if one.saving]
 
     def _warm_above(self, tree: Tree, path: Path) -> None:
-        parent = tree.folder(path.parent)
+        parent = tree.folder(parent_of(path))
         while parent and parent not in self.warm:
             self.warm.add(parent)
-            parent = tree.folder(parent.place.path.parent)
+            parent = tree.folder(parent_of(parent.place.path))
 
 
 def _is_warm(report: Report, now: float) -> bool:

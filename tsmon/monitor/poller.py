@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from tsmon.model.paths import parent_of
 from tsmon.model.run import Problem
 from tsmon.monitor.inquiries import Answered, Inquiries
 from tsmon.monitor.pacing import Pacing
@@ -16,6 +17,8 @@ from tsmon.sources.tree import Tree
 
 # A burst of events makes one poll.
 _HINT_SECONDS = 0.05
+# The news of a round of polls waits this long for the rest of the round.
+_ROUND_SECONDS = 0.15
 
 
 class Poller:
@@ -34,6 +37,8 @@ class Poller:
         self.focus: Path | None = None
         self.has_news = True
         """Set when anything changes. The monitor clears it."""
+        self.rests_until = 0.0
+        """No poll begins before then, since its news would only wait."""
         self.overdue: dict[Source, Problem] = {}
         self._tree = tree
         self._inquiries = inquiries
@@ -42,6 +47,7 @@ class Poller:
         self._schedule = Schedule()
         self._hints: deque[Path] = deque()
         self._submitted: set[Source] = set()
+        self._round_began = 0.0
         self._unread: set[Source] = set()
         self._runs: Mapping[Path, Followed] = {}
         self._begin(tree.roots)
@@ -51,6 +57,11 @@ class Poller:
         """How many sources have not been read through yet, and may still be."""
         return len(self._unread) - len(self._unread & self.overdue.keys())
 
+    @property
+    def round_ends_at(self) -> float:
+        """Until when more news is worth waiting for, so that one update takes all of it."""
+        return self._round_began + _ROUND_SECONDS if self._submitted and not self.pending else 0.0
+
     def unseen(self) -> list[Source]:
         """Those that were there at the start, and have not been polled at all."""
         waiting = self._unread - self._tree.polls.keys() - self.overdue.keys()
@@ -58,7 +69,8 @@ class Poller:
 
     def wake_at(self, now: float) -> float:
         is_working = len(self._submitted) > len(self.overdue)
-        return min(self._schedule.next_at, now + SUPERVISION_SECONDS if is_working else math.inf)
+        next_poll_at = max(self._schedule.next_at, self.rests_until)
+        return min(next_poll_at, now + SUPERVISION_SECONDS if is_working else math.inf)
 
     def hint(self, path: Path) -> None:
         """Something has happened at a path. For any thread."""
@@ -70,11 +82,12 @@ class Poller:
         while self.workers.results:
             self._collect(*self.workers.results.popleft(), now)
         for path in {self._hints.popleft() for _ in range(len(self._hints))}:
-            # An event in a checkpoint is news for the run's folder above it.
-            above = self._tree.folder(path.parent) or self._tree.folder(path.parent.parent)
-            self._hurry(filter(None, (*self._tree.at([path]), above)), now)
-        for source in self._schedule.take_due(now):
-            self._submit(source)
+            self._hurry(self._concerned_by(path), now)
+        if not self._submitted:
+            self._round_began = now
+        if now >= self.rests_until:
+            for source in self._schedule.take_due(now):
+                self._submit(source)
         self._note_overdue(now)
         self.workers.supervise(len(self.overdue), sparingly=sparingly)
 
@@ -89,6 +102,18 @@ class Poller:
         pacing.update(self._tree, self._inquiries, self._runs.values(), self.focus, clock_time)
         for source in (pacing.live - live) | (pacing.warm - warm) | (pacing.promising - promising):
             self._poll_later(source, self._tree.polls.get(source, Poll(source.place)), now)
+
+    def _concerned_by(self, path: Path) -> list[Source]:
+        """The sources for which an event at a path may mean news."""
+        sources = self._tree.at([path])
+        # An event in a checkpoint is news for the run's folder above it.
+        above = self._tree.folder(path.parent) or self._tree.folder(path.parent.parent)
+        if above is None:
+            return sources
+        # An entry goes to all of a run's logs at once, and one update should serve them all.
+        run = self._runs.get(above.place.path)
+        beside = self._tree.at(run.group.paths) if run else []
+        return [*sources, above, *(source for source in beside if source.grows)]
 
     def _begin(self, sources: Iterable[Source]) -> None:
         for source in sources:
@@ -123,7 +148,7 @@ class Poller:
             return
         self._submitted.add(source)
         last, path = self._tree.polls.get(source), source.place.path
-        if self.focus in (path, path.parent):
+        if self.focus in (path, parent_of(path)):
             priority = Priority.URGENT
         elif last and last.behind:
             priority = Priority.LONG_READ
@@ -138,7 +163,7 @@ class Poller:
             return
         if isinstance(poll, Answered):
             self._take_answer(poll, now)
-        elif poll != self._tree.polls.get(source):
+        elif poll is not (last := self._tree.polls.get(source)) and poll != last:
             self.has_news = True
             self._begin(self._tree.accept(source, poll))
         if poll.behind:

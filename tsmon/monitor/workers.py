@@ -109,6 +109,7 @@ class Workers:
             poll = job.source.poll()
             del self.running[job.source]
             self.results.append((job.source, poll))
-            # Polls that found nothing share one wake-up of the monitor.
-            if poll is not job.last or self._jobs.empty():
+            # A round of polls shares one wake-up. In a long one the monitor comes by itself.
+            is_loading = job.last is None or poll.behind
+            if is_loading or self._jobs.empty():
                 self._wake()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tsmon.model.paths import parent_of, parents_of
 from tsmon.model.reading import STATE_NAME, Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
 from tsmon.model.run import Problem
@@ -106,7 +107,7 @@ class _Grouping:
         home, kind = self._home(log), log.recordings[0].kind
         if home is None or kind in (JSONL, RECORDER):
             return home
-        if kind != EVENTS or home.path == log.place.path.parent:
+        if kind != EVENTS or home.path == parent_of(log.place.path):
             return None
         if home.path in self._runs and self._runs[home.path].own:
             return home
@@ -117,7 +118,7 @@ class _Grouping:
     def _absorb_if_extra(self, run: Group) -> None:
         """A folder such as `final_model` is a checkpoint of its parent, if their states agree."""
         path = run.place.path
-        parent = self._runs.get(path.parent)
+        parent = self._runs.get(parent_of(path))
         if parent is None or run.own is None or run.place.is_given:
             return
         is_own_checkpoint = any(checkpoint.path == path for checkpoint in run.own.checkpoints)
@@ -168,7 +169,7 @@ class _Grouping:
 
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
         """Give each log, or each part of one, to its run. Returns those that fit none."""
-        holders = {parent for path in self._runs for parent in path.parents}
+        holders = {parent for path in self._runs for parent in parents_of(path)}
         outside = []
         for log in logs:
             home_run = self._run_at_home(log)
@@ -176,6 +177,8 @@ class _Grouping:
                 home_run.logs.append(log)
             else:
                 outside.append(log)
+        if not outside:
+            return []
         matcher = Matcher([Marks.of(run) for run in self._runs.values()], len(outside))
         left = []
         for log in sorted(outside, key=_began_at):
@@ -209,6 +212,8 @@ class _Grouping:
         return run if run and fits(recordings, run.reference) is not False else None
 
     def _make_runs_of(self, logs: list[Reading]) -> None:
+        if not logs:
+            return
         families = [[log] for log in logs]
         if len(logs) > 1:
             with self._guarding(logs[0].place.root):
@@ -225,7 +230,7 @@ class _Grouping:
         """A folder is named as the run of its logs only if they cannot be those of several runs."""
         places = {home for home in homes if home}
         taken = [*self._runs, *(place.path for place in places)]
-        holders = {parent for path in taken for parent in path.parents}
+        holders = {parent for path in taken for parent in parents_of(path)}
         pairs = zip(homes, logs, strict=True)
         counts = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
         return {place for place in places if counts[place] <= 1 and place.path not in holders}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from tsmon.model.paths import parent_of, parents_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import EVENTS
 from tsmon.recorder.names import FOLDER
@@ -14,9 +15,9 @@ _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 
 
 def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
-    folder = log.place.path.parent
+    folder = parent_of(log.place.path)
     if _is_for_events(folder):
-        return folders.get(folder.parent.parent) or folders.get(folder)
+        return folders.get(parents_of(folder)[1]) or folders.get(folder)
     if folder.name == FOLDER:
         return folders.get(folder.parent) or folders.get(folder)
     if folder.name == "files" and folder.parent.parent.name == "wandb":
@@ -26,8 +27,8 @@ def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
 
 def named_trial_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
     """With `hp_name`, a search writes `runs/DATE/NAME/` and saves in `NAME/`, once it does."""
-    folder, first = log.place.path.parent, log.recordings[0]
-    if first.kind != EVENTS or not first.arguments or not _is_for_events(folder.parent):
+    folder, first = parent_of(log.place.path), log.recordings[0]
+    if first.kind != EVENTS or not first.arguments or not _is_for_events(parent_of(folder)):
         return None
     search = folders.get(folder.parents[2])
     return search and child_of(search, folder.name, folders)
@@ -50,4 +51,4 @@ def child_of(parent: Place, name: str, folders: Mapping[Path, Place]) -> Place:
 
 
 def _is_for_events(folder: Path) -> bool:
-    return folder.parent.name == "runs" and bool(_EVENTS_FOLDER.fullmatch(folder.name))
+    return parent_of(folder).name == "runs" and bool(_EVENTS_FOLDER.fullmatch(folder.name))

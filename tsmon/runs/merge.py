@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.model.attempt import Attempt
-from tsmon.model.history import Column, History, concatenate
+from tsmon.model.history import Column, Floats, History, Ints, concatenate
 from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, Kind, Recording
 from tsmon.runs.agreement import agree
 
@@ -169,6 +169,19 @@ def _columns_beyond(base: History, other: History) -> dict[str, Column]:
 def _with_times_of(base: History, other: History) -> History:
     if np.isnan(other.times[-1]):
         return base
-    rows = np.minimum(np.searchsorted(other.steps, base.steps), other.size - 1)
-    wanted = np.isnan(base.times) & (other.steps[rows] == base.steps)
-    return replace(base, times=np.where(wanted, other.times[rows], base.times))
+    times = _times_at(base.steps, other)
+    if base.has_times:
+        times = np.where(np.isnan(base.times), times, base.times)
+    return replace(base, times=times)
+
+
+def _times_at(steps: Ints, history: History) -> Floats:
+    """For each step, the time of its first entry, or NaN."""
+    if not np.array_equal(steps, history.steps[: len(steps)]):
+        rows = np.minimum(np.searchsorted(history.steps, steps), history.size - 1)
+        return np.where(history.steps[rows] == steps, history.times[rows], np.nan)
+    # As a rule a state and a log hold the same entries, which spares a search for each.
+    times = history.times[: len(steps)].copy()
+    repeats = np.flatnonzero(steps[1:] == steps[:-1]) + 1
+    times[repeats] = times[np.searchsorted(steps, steps[repeats])]
+    return times

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tsmon.model.evidence import Trial
+from tsmon.model.paths import parent_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import EVENTS, Recording
 from tsmon.runs.group import Group
@@ -48,7 +49,7 @@ class Searches:
                 by_folder.setdefault(folder, []).append(log)
         children: dict[Path, list[Group]] = {}
         for path, run in self._runs.items() if by_folder else ():
-            children.setdefault(path.parent, []).append(run)
+            children.setdefault(parent_of(path), []).append(run)
         for folder, files in by_folder.items():
             names = trial_names(files, self._runs.get(folder.path), children.get(folder.path, ()))
             found |= {path: child_of(folder, name, self._folders) for path, name in names.items()}

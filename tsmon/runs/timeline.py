@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tsmon.model.attempt import Attempt
-from tsmon.model.history import Floats, Ints
+from tsmon.model.history import Floats, Ints, highest_so_far
 from tsmon.model.recording import Clock
 from tsmon.model.run import Timeline
 
@@ -79,8 +79,9 @@ def _with_a_pace(clock: Clock) -> Clock:
 
 def _once_per_step(clock: Clock) -> Clock:
     """A step's first entry is its training log. What follows it falls to the next stretch."""
-    is_first = np.append([True], np.diff(np.maximum.accumulate(clock.steps)) > 0)
-    return Clock(clock.steps[is_first], np.maximum.accumulate(clock.seconds[is_first]))
+    highest = highest_so_far(clock.steps)
+    is_first = np.append([True], highest[1:] > highest[:-1])
+    return Clock(clock.steps[is_first], highest_so_far(clock.seconds[is_first]))
 
 
 def _from_saves(saves: Clock) -> Timeline | None:

@@ -56,7 +56,7 @@ class Contender:
             return None
         return course_of(self.curves, self.metric, self.direction)
 
-    @property
+    @cached_property
     def progress(self) -> float:
         """The share of its steps that its latest value stands for. 0 if unknown."""
         end = self.curves.max_steps

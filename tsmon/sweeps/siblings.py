@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
+from tsmon.model.paths import parent_of
 from tsmon.model.verdict import Report
 
 # The size of an eval set is worked out from two rounded numbers, and a first loss is noisy.
@@ -56,8 +57,8 @@ def _count_with(metric: str, logging: Iterable[Curves]) -> int:
 def by_folder(reports: Iterable[Report]) -> list[list[Report]]:
     folders: dict[Path, list[Report]] = defaultdict(list)
     for report in reports:
-        path = report.run.path
-        folders[path if path.parent == _PROCESSES else path.parent].append(report)
+        folder = parent_of(report.run.path)
+        folders[report.run.path if folder == _PROCESSES else folder].append(report)
     return list(folders.values())
 
 

@@ -157,8 +157,11 @@ def _is_flat(curves: Curves, loss: Series, level: float) -> bool:
     if len(loss) < LEAST_FLAT_LOGS or lacks_its_start(curves):
         return False
     start = float(loss.values[: len(loss) // 3].mean())
-    fall, error = start - level, _standard_error(loss.values)
-    within_bounds = abs(fall) + STANDARD_ERRORS * error < FLAT * abs(start)
+    fall, bound = start - level, FLAT * abs(start)
+    if abs(fall) >= bound:  # As in most runs, whose noise then need not be measured.
+        return False
+    error = _standard_error(loss.values)
+    within_bounds = abs(fall) + STANDARD_ERRORS * error < bound
     if not within_bounds:
         return False
 

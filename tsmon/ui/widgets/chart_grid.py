@@ -1,5 +1,6 @@
 """A grid of charts with one in focus: where they go, and what the mouse does to them."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from textual.geometry import Offset, Region, clamp
 from tsmon.charts import cursor as cursors
 from tsmon.charts.chart import Chart
 from tsmon.charts.frame import frame, legend_height
+from tsmon.charts.news import looks_alike
 from tsmon.charts.paint import Picture, message
 from tsmon.charts.view import View
 from tsmon.text.lines import BLANK, Line
@@ -18,6 +20,15 @@ from tsmon.ui.widgets.panel import Panel
 
 _BORDER = 1
 _WHEEL_ZOOM = 1.25
+# A picture stands in for a chart that looks alike for at most this long.
+_STAND_IN_SECONDS = 10.0
+
+
+class Order(NamedTuple):
+    """What the painter was asked for."""
+
+    job: Job
+    at: float
 
 
 class Box(NamedTuple):
@@ -49,6 +60,8 @@ class ChartGrid(Panel):
         """Whether the chart in focus is the only one."""
         self.boxes: dict[str, Box] = {}
         """The charts in view, by name."""
+        self.orders: dict[str, Order] = {}
+        """For each of them. It can lag behind the chart by less than a dot."""
         self._first: int | None = None
         """The index of the first chart in view, or None on the first page."""
 
@@ -80,8 +93,9 @@ class ChartGrid(Panel):
     def draw_charts(self, area: Region) -> list[Line]:
         regions = self._place(area)
         jobs = {name: self._job(name, region) for name, region in regions.items()}
-        self.session.painter.want(list(jobs.values()))
-        self.boxes = {name: self._box(regions[name], job) for name, job in jobs.items()}
+        self.orders = {name: self._order(name, job) for name, job in jobs.items()}
+        self.session.painter.want([order.job for order in self.orders.values()])
+        self.boxes = {name: self._box(name, regions[name], job) for name, job in jobs.items()}
         focus = self.current if self.shows_focus and len(self.boxes) > 1 else None
         lines = [BLANK] * area.height if regions else []
         for name, box in self.boxes.items():  # Of those that share a line, the left comes first.
@@ -115,8 +129,18 @@ class ChartGrid(Panel):
         height = region.height - 2 * _BORDER - legend_height(chart, region.width)
         return Job(chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height))
 
-    def _box(self, region: Region, job: Job) -> Box:
-        picture = self.session.painter.get(job)
+    def _order(self, name: str, job: Job) -> Order:
+        """One more step of a long run is not worth painting all the others again."""
+        fresh, earlier = Order(job, time.monotonic()), self.orders.get(name)
+        if earlier is None or fresh.at - earlier.at > _STAND_IN_SECONDS:
+            return fresh
+        # The cursor finds its place by the picture, which must then have every step.
+        if self.cursor is not None or earlier.job._replace(chart=job.chart) != job:
+            return fresh
+        return earlier if looks_alike(earlier.job.chart, job.chart, job.view, job.width) else fresh
+
+    def _box(self, name: str, region: Region, job: Job) -> Box:
+        picture = self.session.painter.get(self.orders[name].job)
         if picture is not None:
             return Box(region, job, picture)
         # Until the new picture is ready the old one stays, which is calmer than a blank.

@@ -15,7 +15,7 @@ from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
 
 # The cells hold ages, so they are made again this often even if no run has changed.
-_FRESH_SECONDS = 5
+_FRESH_SECONDS = 10
 _MARKER_WIDTH = 2
 
 
@@ -35,6 +35,7 @@ class RunsTable(RowList):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._question: _Question | None = None
+        self._settings: list[str] = []
         self._cells: list[list[Line]] = []
         self._columns = Layout([], [], None)
 
@@ -71,14 +72,26 @@ class RunsTable(RowList):
             width,
             period=now // _FRESH_SECONDS,
         )
-        if question != self._question:
-            self._question = question
-            settings = run_table.telling_settings(reports, extra)
-            self._cells = [
-                run_table.cells(report, now, extra, settings, session.winners) for report in reports
-            ]
-            headings = [self._with_arrow(one) for one in run_table.headings(extra, settings)]
-            self._columns = Layout(headings, self._cells, width)
+        if question == self._question:
+            return
+        settings = run_table.telling_settings(reports, extra)
+        known = self._cells_that_hold(question, settings)
+        self._question, self._settings = question, settings
+        self._cells = [
+            known.get(id(report)) or run_table.cells(report, now, extra, settings, session.winners)
+            for report in reports
+        ]
+        headings = [self._with_arrow(one) for one in run_table.headings(extra, settings)]
+        self._columns = Layout(headings, self._cells, width)
+
+    def _cells_that_hold(self, question: _Question, settings: list[str]) -> dict[int, list[Line]]:
+        """By the identity of their report, so that one run's news costs one row."""
+        earlier = self._question
+        if earlier is None or settings != self._settings:
+            return {}
+        if earlier != question._replace(reports=earlier.reports):
+            return {}
+        return dict(zip(map(id, earlier.reports), self._cells, strict=True))
 
     def _with_arrow(self, heading: Heading) -> Heading:
         """The column that the rows are sorted by shows the direction, and is never dropped."""
