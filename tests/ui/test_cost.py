@@ -33,6 +33,25 @@ async def test_a_progress_bar_paints_the_charts_again_only_along_the_time_axis(
         assert await paintings_for(102) > 0
 
 
+async def test_a_long_run_is_painted_again_only_for_news_that_would_show(tmp_path, monkeypatch):
+    history = entries(3002, every=1, total=5000, loss=since(3002, 9.0))
+    writer, painted, paint = write_console(tmp_path, history[:3000], 5000), [], painter.paint
+    monkeypatch.setattr(painter, "paint", lambda *job: painted.append(job[0].name) or paint(*job))
+    monkeypatch.setattr("tsmon.ui.widgets.chart_grid._STAND_IN_SECONDS", math.inf)
+
+    async def paintings_for(entry):
+        painted.clear()
+        writer.print_entry(entry, entry["step"])
+        await screen.shows(f"step {entry['step']} of 5000")
+        await screen.settle()
+        return painted
+
+    async with watching(tmp_path) as screen:
+        assert await paintings_for(history[3000]) == []
+        assert f"loss {history[3000]['loss']:.4g}" in screen.unwrapped
+        assert "loss" in await paintings_for(history[3001])
+
+
 def rows_in(sent):
     return [int(row) for row in re.findall(r"\x1b\[(\d+);1H(?=\x1b\[[\d;]*m)", sent)]
 

@@ -12,6 +12,7 @@ from tsmon.formats.console_clues import NO_BAR, Clues, Save, Stated
 from tsmon.formats.console_echoes import Echoes
 from tsmon.formats.console_last_words import LastWords
 from tsmon.formats.console_progress import Progress
+from tsmon.formats.console_routine import Rounds
 from tsmon.formats.console_steps import with_steps
 from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
@@ -66,6 +67,16 @@ class Start:
         bar = self.progress.bar
         return bar is not None and bool(self._bars) and bar.step != self._bars[-1]
 
+    @property
+    def is_in_full_swing(self) -> bool:
+        """Whether its bar gives the entries their steps, and nothing points to an end."""
+        bar = self.progress.bar
+        if bar is None or bar.total != self._bars_total or self.is_buffered:
+            return False
+        is_over = self.summed_up or bool(self.last_words)
+        has_own_steps = not set(self.echoes.usual_keys).isdisjoint(PROGRESS_KEYS)
+        return bool(self.progress.redraws) and not is_over and not has_own_steps
+
     def see_save(self, step: int) -> None:
         if not self.saves or step != self.saves[-1].step:  # DeepSpeed tells of it again.
             self.saves = (*self.saves[-_REMEMBERED_SAVES:], Save(step, self.log.count))
@@ -94,6 +105,17 @@ class Start:
         self._sure.append(step is not None)
         self._bars.append(self._step_of_bar(trains=trains) if step is None else step)
         self.progress.tick()
+
+    def add_rounds(self, rounds: Rounds) -> None:
+        """Training entries, for each of which alone the bar has made way."""
+        count = rounds.entries.size
+        self.trained_count += count
+        self.epoch = float(rounds.entries.epochs[-1])
+        self.log.extend(rounds.entries)
+        self._trained.extend([True] * count)
+        self._sure.extend([True] * count)
+        self._bars.extend(rounds.redraws.steps.tolist())
+        self.progress.see_rounds(rounds.redraws, rounds.latest)
 
     def amend(self, echo: dict[str, Any]) -> None:
         """Add what only the echo of the last entry has."""

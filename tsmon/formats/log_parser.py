@@ -92,6 +92,11 @@ class EntryLog:
         if len(self._entries) == _DICTS_AT_ONCE:
             self._convert()
 
+    def extend(self, entries: History) -> None:
+        self._convert()
+        self.count += entries.size
+        self._parts.append(entries)
+
     def replace_last(self, entry: Entry) -> None:
         if self._entries:
             self._entries.pop()
