@@ -193,6 +193,7 @@ def made_up_consoles():
     buffered = Training(24, 4, 9, 10, warmup=12, buffered=True, draws_every=3).run()
     sampled = Training(12, 2, 5, first_step=True, version=4).run().finish().text()
     return [
+        Training(30, 1).run().text(),
         buffered.error(ranks).exit().text(),
         prefixed(LINE_ENDS["trimmed"](sampled), "docker"),
         "logging_steps=4\nSaving model checkpoint to a/checkpoint-8\n"
