@@ -29,7 +29,8 @@ def all_of(parser):
     def arrays(*found):
         return [repr(array.tolist()) for array in found]
 
-    return [
+    redraws = [list(start.progress.redraws) for start in parser._starts.all]
+    return redraws + [
         (
             (one.position, one.max_steps, one.holds_back, one.ending),
             arrays(one.clock.steps, one.clock.seconds, one.clock.speeds),

@@ -1,6 +1,7 @@
 """The table of runs and the leaderboard."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,7 @@ from tsmon.output import run_table
 from tsmon.sweeps.winners import winners
 from tsmon.text.lines import plain
 from tsmon.text.table import table
+from tsmon.ui.widgets.verdict import verdict
 
 
 def rows_of(reports, width):
@@ -37,9 +39,37 @@ async def test_a_wide_table_shows_more_and_nothing_twice(sweep):
     async with watching(sweep, (200, 55)) as screen:
         assert screen.row("RUN").split() == [
             *("RUN", "STATE", "PROGRESS", "SPEED", "TREND", "TRAIN", "BEST", "EVAL"),
-            *("learning_rate", "AGE"),
+            *("learning_rate", "grad_norm", "AGE"),
         ]
         assert re.search(r"1 step/s +█[▁-▇]{8}▁ .* 1\.2e-4", screen.row("▶"))
+
+
+async def test_rates_are_written_in_one_form(tmp_path):
+    for rate in (1e-3, 3e-4):
+        write_events(
+            tmp_path / f"run{rate * 1e4:.0f}", entries(50), arguments={"learning_rate": rate}
+        )
+    async with watching(tmp_path, (200, 55)) as screen:
+        for key in ("0", "c"):
+            await screen.press(key)
+            assert any(" run10 " in row and " 1e-3" in row for row in screen.rows)
+
+
+def test_advice_takes_the_place_of_a_cause_s_second_sentence():
+    report = in_memory(entries(500, **hidden_nan(300)))
+    message = "The loss rose. " + "It went on like that for a long while, and then some more, too."
+    advice = "Lower the rate, " * 6 + "and go on."
+    finding = replace(report.flags[0], message=message, advice=advice)
+    lines = verdict(report._replace(findings=(finding,)), THEN, 70, 3)
+    assert " ".join(plain(row).strip() for row in lines) == f"✖ The loss rose. {advice}"
+
+
+async def test_a_history_row_whose_values_are_out_of_view_says_what_it_is(tmp_path):
+    history = with_evals(entries(100, a_metric_with_a_long_name=lambda *_: 1.0), eval_loss=[2.0])
+    write_events(tmp_path, history)
+    async with watching(tmp_path) as screen:
+        await screen.press("3")
+        assert screen.row("▶").split()[-1] == "(eval)"
 
 
 def test_runs_of_different_models_have_no_winner():

@@ -57,9 +57,9 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
 
 def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
     extra, best = run_table.extra_fields(fields), winners(survey.reports)
-    settings = run_table.telling_settings(reports, extra)
+    # A pipe has no edge at which further metrics would give way, and `--column` adds them.
+    spare = run_table.spare_columns(reports, extra)._replace(metrics=())
     rows = [
-        run_table.cells(report, survey.now, extra, settings, best, in_steps=True)
-        for report in reports
+        run_table.cells(report, survey.now, extra, spare, best, in_steps=True) for report in reports
     ]
-    return table(run_table.headings(extra, settings), rows, terminal_width())
+    return table(run_table.headings(extra, spare), rows, terminal_width())

@@ -12,7 +12,7 @@ from tsmon.query.fields import hyperparameters
 from tsmon.sweeps.ranking import Entry, Ranking
 from tsmon.sweeps.remarks import remarks
 from tsmon.text.lines import BLANK, Line, line, plain, wrap
-from tsmon.text.numbers import counted, number
+from tsmon.text.numbers import counted, number_of
 from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
@@ -44,12 +44,12 @@ class Advice(NamedTuple):
         return ", ".join(entry.report.run.name for entry in self.entries)
 
 
-def spelt(value: Argument | None) -> str:
+def spelt(value: Argument | None, name: str = "") -> str:
     if value is None:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
-    return number(value) if isinstance(value, float) else str(value)
+    return number_of(name, value) if isinstance(value, float) else str(value)
 
 
 def other_value(report: Report, metric: str) -> float | None:
@@ -95,7 +95,7 @@ def argument_columns(ranking: Ranking) -> list[Column]:
     return [
         Column(
             Heading(name, priority=3 + index, right=True, shrinks_to=24),
-            [line(spelt(own.get(name))) for own in settings],
+            [line(spelt(own.get(name), name)) for own in settings],
         )
         for index, name in enumerate(ranking.differing)
     ]

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import Series
 from tsmon.model.machine import Usage
+from tsmon.model.metrics import Role
 from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.starts import restarts_of
@@ -15,7 +17,7 @@ from tsmon.output.outlook import verdict_cell
 from tsmon.query.fields import hyperparameters, value_of, varied
 from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
-from tsmon.text.numbers import counted, duration, number, speed
+from tsmon.text.numbers import counted, duration, number, number_of, speed
 from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Heading
 
@@ -33,10 +35,12 @@ COLUMN_OF = {
 
 _BAR_WIDTH = 8
 _TREND_WIDTH = 10
-_MOST_SETTINGS = 8
+_MOST_SETTINGS, _MOST_METRICS = 8, 6
+_TELLING_ROLES = (Role.REWARD, Role.LOSS, Role.SCORE, Role.KL, Role.GRAD_NORM)
 _LONGEST_METRIC, _LONGEST_TITLE, _LONGEST_VALUE = 20, 24, 32
 # Spare columns, from the most wanted: the first hyperparameter, the trend, the speed, the others.
 _FIRST_SETTING, _TREND, _SPEED, _OTHER_SETTINGS = 10, 11, 12, 13
+_METRICS = _OTHER_SETTINGS + _MOST_SETTINGS
 _SHORTER = {
     "per_device_train_batch_size": "batch",
     "per_device_": "",
@@ -57,14 +61,35 @@ def extra_fields(fields: Iterable[str]) -> list[str]:
     return [field for field in dict.fromkeys(fields) if field not in COLUMN_OF]
 
 
-def telling_settings(rows: Sequence[Report], extra: Sequence[str]) -> list[str]:
-    """The hyperparameters to show where there is room, the most wanted first."""
-    return [name for name in varied(rows) if name not in extra][:_MOST_SETTINGS]
+class Spare(NamedTuple):
+    """What to show where there is room, the most wanted first."""
+
+    settings: Sequence[str] = ()
+    metrics: Sequence[str] = ()
 
 
-def headings(extra: Sequence[str] = (), settings: Sequence[str] = ()) -> list[Heading]:
-    priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _OTHER_SETTINGS + _MOST_SETTINGS)]
-    ranked = zip(settings, priorities, strict=False)
+_NO_SPARE = Spare()
+
+
+def spare_columns(rows: Sequence[Report], extra: Sequence[str]) -> Spare:
+    settings = [name for name in varied(rows) if name not in extra]
+    counts = Counter(name for report in rows for name in _further_metrics(report.run.curves))
+    shared = [name for name, count in counts.items() if 2 * count > len(rows) and name not in extra]
+    return Spare(settings[:_MOST_SETTINGS], shared[:_MOST_METRICS])
+
+
+def _further_metrics(curves: Curves) -> list[str]:
+    """Those that say how a run is doing, and that no other column tells of."""
+    main = _main_series(curves)
+    told_of = (main and main.name, curves.best and curves.best.metric)
+    telling = (name for name in curves.names if curves.meaning(name).role in _TELLING_ROLES)
+    return [name for name in telling if name not in told_of and curves.get(name)]
+
+
+def headings(extra: Sequence[str] = (), spare: Spare = _NO_SPARE) -> list[Heading]:
+    priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _METRICS)]
+    ranked = zip(spare.settings, priorities, strict=False)
+    metrics = enumerate(spare.metrics, _METRICS)
     return [
         Heading("  RUN", shrinks_to=18, squeezed=True),
         Heading("STATE", priority=2),
@@ -77,6 +102,7 @@ def headings(extra: Sequence[str] = (), settings: Sequence[str] = ()) -> list[He
         Heading("VERDICT", priority=3),
         *(Heading(field_title(field), priority=1, right=True) for field in extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in ranked),
+        *(Heading(field_title(name), rank, right=True, is_spare=True) for rank, name in metrics),
         Heading("GPU", priority=7, right=True),
         Heading("AGE", priority=9, right=True, is_spare=True),
         Heading("FLAGS", priority=1, brief=_first_flag),
@@ -87,17 +113,17 @@ def cells(
     report: Report,
     now: float,
     extra: Sequence[str] = (),
-    settings: Sequence[str] = (),
+    spare: Spare = _NO_SPARE,
     winners: Collection[Path] = (),
     *,
     in_steps: bool = False,
 ) -> list[Line]:
-    """One for each of `headings(extra, settings)`.
+    """One for each of `headings(extra, spare)`.
 
     `in_steps` puts the step in place of the bar, for a table with no verdict below to name it.
     """
     run = report.run
-    values = hyperparameters(run) if settings else {}
+    values = hyperparameters(run) if spare.settings else {}
     return [
         line(symbol(report), " ", run.name),
         _state(report),
@@ -108,8 +134,9 @@ def cells(
         _training_value(run.curves),
         _best(run, winners),
         verdict_cell(report.outlook),
-        *(line(shown(value_of(report, field, now))) for field in extra),
-        *(line((shown(values.get(name)), "dim")) for name in settings),
+        *(line(shown(value_of(report, field, now), field)) for field in extra),
+        *(line((shown(values.get(name), name), "dim")) for name in spare.settings),
+        *(_latest(run.curves, name) for name in spare.metrics),
         _gpu_load(run),
         _duration(report.age(now), "dim"),
         _flags(report),
@@ -138,13 +165,13 @@ def symbol(report: Report) -> tuple[str, str]:
     return "○", "dim"
 
 
-def shown(value: Argument | None) -> str:
+def shown(value: Argument | None, name: str = "") -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return number(value)
+        return number_of(name, value)
     return squeeze(str(value), _LONGEST_VALUE)
 
 
@@ -240,6 +267,11 @@ def _training_value(curves: Curves) -> Line:
         return BLANK
     unit = "reward " if series is curves.reward else ""
     return line((unit, "dim"), number(series.last))
+
+
+def _latest(curves: Curves, metric: str) -> Line:
+    series = curves.get(metric)
+    return line((number(series.last), "dim")) if series else BLANK
 
 
 def _best(run: Run, winners: Collection[Path]) -> Line:

@@ -204,11 +204,11 @@ def effect_figure(effect: Effect, metric: str, identities: dict[str, int]) -> Fi
     strokes = []
     for dot in effect.dots:
         run = dot.entry.report.run
-        where = safe(f"{effect.name} {spelt(dot.value)}")
+        where = safe(f"{effect.name} {spelt(dot.value, effect.name)}")
         point = Point(across.percent(dot.share), up.from_top(dot.score), where, number(dot.score))
         strokes.append(Stroke(run.name, identities[str(run.path)], [point], has_dots=True))
     marks = [
-        Mark(across.percent(share), squeeze(spelt(value), _LONGEST_LABEL))
+        Mark(across.percent(share), squeeze(spelt(value, effect.name), _LONGEST_LABEL))
         for share, value in effect.ticks.items()
     ]
     x_label = f"{effect.name}, log scale" if effect.is_log else effect.name

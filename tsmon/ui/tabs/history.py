@@ -96,11 +96,20 @@ def _that_fit(names: Sequence[str], room: int) -> list[str]:
 def _cells(history: History, entry: int, names: Sequence[str]) -> list[Line]:
     about = "~" if history.guessed[entry] else ""
     epoch = float(history.epochs[entry])
+    values = [_value_cell(history, entry, name) for name in names]
+    if not any(values):  # All that it holds is in columns out of view.
+        values[0] = line((_kind_of(history, entry), "dim"))
     return [
         line(f"{about}{history.steps[entry]}"),
         BLANK if np.isnan(epoch) else line((number(epoch), "dim")),
-        *(_value_cell(history, entry, name) for name in names),
+        *values,
     ]
+
+
+def _kind_of(history: History, entry: int) -> str:
+    if history.summaries[entry]:
+        return "(summary)"
+    return "(train)" if history.training_entries[entry] else "(eval)"
 
 
 def _value_cell(history: History, entry: int, name: str) -> Line:

@@ -116,9 +116,9 @@ class Board(RowList):
         cells += [_figure(other_value(standing.report, name)) for name in self._comparison.others]
         cells += [_figure(standing.shared), _figure(standing.last)]
         settings = fields.hyperparameters(standing.report.run)
-        return cells + [_figure(settings.get(name)) for name in self._comparison.differing]
+        return cells + [_figure(settings.get(name), name) for name in self._comparison.differing]
 
 
-def _figure(value: Argument | None) -> Line:
+def _figure(value: Argument | None, name: str = "") -> Line:
     """Blank if there is none, so that a column with nothing in it is left out."""
-    return BLANK if value is None else line(shown(value))
+    return BLANK if value is None else line(shown(value, name))

@@ -52,7 +52,8 @@ class EffectChart(Panel, can_focus=False):
             (*line((axis.labels.get(row, "").rjust(margin - 1) + " ", "dim")), *cells)
             for row, cells in enumerate(grid.lines())
         ]
-        ticks = (Label(grid.column(x), _in_ascii(shown(text))) for x, text in effect.ticks.items())
+        texts = {x: shown(value, effect.name) for x, value in effect.ticks.items()}
+        ticks = (Label(grid.column(x), _in_ascii(text)) for x, text in texts.items())
         return Picture(lines, margin, tuple(ticks))
 
     def _put_dots(self, grid: Grid, effect: Effect) -> None:

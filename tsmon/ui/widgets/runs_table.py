@@ -35,7 +35,7 @@ class RunsTable(RowList):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._question: _Question | None = None
-        self._settings: list[str] = []
+        self._spare = run_table.Spare()
         self._cells: list[list[Line]] = []
         self._columns = Layout([], [], None)
 
@@ -74,20 +74,22 @@ class RunsTable(RowList):
         )
         if question == self._question:
             return
-        settings = run_table.telling_settings(reports, extra)
-        known = self._cells_that_hold(question, settings)
-        self._question, self._settings = question, settings
+        spare = run_table.spare_columns(reports, extra)
+        known = self._cells_that_hold(question, spare)
+        self._question, self._spare = question, spare
         self._cells = [
-            known.get(id(report)) or run_table.cells(report, now, extra, settings, session.winners)
+            known.get(id(report)) or run_table.cells(report, now, extra, spare, session.winners)
             for report in reports
         ]
-        headings = [self._with_arrow(one) for one in run_table.headings(extra, settings)]
+        headings = [self._with_arrow(one) for one in run_table.headings(extra, spare)]
         self._columns = Layout(headings, self._cells, width)
 
-    def _cells_that_hold(self, question: _Question, settings: list[str]) -> dict[int, list[Line]]:
+    def _cells_that_hold(
+        self, question: _Question, spare: run_table.Spare
+    ) -> dict[int, list[Line]]:
         """By the identity of their report, so that one run's news costs one row."""
         earlier = self._question
-        if earlier is None or settings != self._settings:
+        if earlier is None or spare != self._spare:
             return {}
         if earlier != question._replace(reports=earlier.reports):
             return {}

@@ -15,6 +15,7 @@ from tsmon.text.numbers import counted
 _INDENT = line("  ")
 _SEPARATOR = line((" · ", "faint"))
 _NO_FLAGS = (*_SEPARATOR, *line("No flags"))
+_SEE_THE_TAB = line(("  Press 4 for what to do.", "dim"))
 _DASH = Span("─", "faint")
 _MOST_PROBLEMS = 2
 _SHORTEST_NAME = 16
@@ -45,7 +46,7 @@ def heading(report: Report, now: float, width: int) -> Line:
     room = width - _AROUND_THE_TEXTS
     spare = room - width_of(_fitting(known[:_MAIN_FACTS], room))
     name = line((squeeze(run.name, max(_SHORTEST_NAME, min(spare, width // 3))), "bold"))
-    is_clean = not report.flags and not run.problems and run.curves.history.size
+    is_clean = not report.findings and not run.problems and run.curves.history.size
     if is_clean and width_of(name) + width_of(_NO_FLAGS) <= spare:
         name += _NO_FLAGS
     facts = _fitting(known, room - width_of(name))
@@ -89,10 +90,23 @@ def _stop_lines(report: Report, now: float, width: int, most: int) -> list[Line]
 
 def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
     """The root cause, where to resume and what to do, in at most `height` lines."""
+    lines = _verdict(report, now, width, height, cause_height=max(1, min(2, height - 1)))
+    if _SEE_THE_TAB in lines and _first_sentence_fits(report.flags[0], width):
+        # What to do matters more than the cause's second sentence.
+        briefer = _verdict(report, now, width, height, cause_height=1)
+        return lines if _SEE_THE_TAB in briefer else briefer
+    return lines
+
+
+def _first_sentence_fits(cause: Finding, width: int) -> bool:
+    return bool(whole_sentences(cause.message, width, "", _INDENT, most=1))
+
+
+def _verdict(report: Report, now: float, width: int, height: int, cause_height: int) -> list[Line]:
     cause = next(iter(report.flags), None)
     lines: list[Line] = []
     if cause:
-        lines += cause_lines(cause, width, most=max(1, min(2, height - 1)))
+        lines += cause_lines(cause, width, cause_height)
         lines += _resume_lines(report, cause, width, height - len(lines))
     for problem in report.run.problems[:_MOST_PROBLEMS]:
         lines += problem_lines(problem, width, report.run, most=2)
@@ -128,7 +142,7 @@ def _advice_lines(report: Report, cause: Finding, width: int, most: int) -> list
     lines = whole_sentences(advice.removeprefix(said).strip(), width, "", _INDENT, most)
     if lines or most <= 0 or not advice:
         return lines
-    return [line(("  Press 4 for what to do.", "dim"))]
+    return [_SEE_THE_TAB]
 
 
 def _first_note(report: Report, width: int, most: int) -> list[Line]:
