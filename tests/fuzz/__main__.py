@@ -10,7 +10,10 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["tsmon"]):
+# atheris never frees the result of a comparison, and these compare arrays of 10,000 spacings.
+UNGUIDED = ["tsmon.formats.grids", "tsmon.formats.console_fit"]
+
+with atheris.instrument_imports(include=["tsmon"], exclude=UNGUIDED):
     from tests.fuzz import targets
 
 name, seconds = sys.argv[1:3]

@@ -44,6 +44,7 @@ def placed_by_bar(
     return placed(history, Sighting(0 * latest, latest, step if is_prompt else 0, logging_steps))
 
 
+@np.errstate(all="ignore")  # An epoch may be any float.
 def placed(history: History, seen: Sighting) -> History:
     """With steps that fit the bars. Where none do, the training entries are numbered."""
     if not history.size:
@@ -67,8 +68,7 @@ def _by_last_epoch(history: History, seen: Sighting) -> Ints:
     """For evaluations alone: the last is taken to be where the bar was seen."""
     if not history.epochs[-1] > 0:  # They came before training, and the bar was their own.
         return np.zeros(history.size, np.int64)
-    with np.errstate(all="ignore"):
-        shares = np.nan_to_num(history.epochs / history.epochs[-1], nan=1.0)
+    shares = np.nan_to_num(history.epochs / history.epochs[-1], nan=1.0)
     return np.array(np.rint(np.clip(shares, 0, 1) * seen.latest[-1]), np.int64)
 
 

@@ -17,6 +17,7 @@ Null, truths, numbers and texts stand for themselves. Any other node is a list:
 """
 
 import math
+import re
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
@@ -35,7 +36,8 @@ NOTHING = object()
 """The old value of a place that is new."""
 
 _SEQUENCES = {"tuple": tuple, "list": list, "frozenset": frozenset}
-_NUMERIC = "biuf"
+# As `dtype.str` spells a plain number. numpy would parse any other text as a small language.
+_NUMERIC = re.compile(r"[<>|][biuf][1248]")
 _LARGEST_INTEGER = 2**63
 # All that a wrong node can raise.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
@@ -107,9 +109,10 @@ class _Reading:
         return self._completed[number]
 
     def _array(self, old: Any, code: str, shape: list[int], kept: int) -> object:
-        dtype, size = np.dtype(str(code)), math.prod(map(int, shape))
-        if dtype.kind not in _NUMERIC or not 0 <= kept <= size:
+        size = math.prod(map(int, shape))
+        if not _NUMERIC.fullmatch(code) or not 0 <= kept <= size:
             raise ValueError
+        dtype = np.dtype(code)
         self._count(size * dtype.itemsize)
         added = np.frombuffer(self._take((size - kept) * dtype.itemsize), dtype)
         start = old.ravel()[:kept] if kept else added[:0]

@@ -31,7 +31,7 @@ _DARK = {
     "series4": "#00afaf",
     "series5": "#d7afaf",
     "series6": "#0087ff",
-    "series7": "#af00ff",
+    "series7": "#af5fff",
 }
 _LIGHT = {
     "text": "#1c1c1c",
