@@ -1,169 +1,144 @@
-"""Writers do all that real ones do, while keys are pressed and the window is resized.
+"""Runs go through all that can befall them, while keys are pressed and the window is resized."""
 
-TSMON_SOAK_SEEDS and TSMON_SOAK_OPERATIONS make it longer: `make soak`.
-"""
-
-import os
+import contextlib
 import random
 import shutil
 import time
+from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.builders import entries, read_all
+from tests.builders import read_all
+from tests.cluster.local_ssh import LocalSsh
+from tests.cluster.test_hosts import far_ends, watching_hosts
+from tests.monitor.soak import KEYS, OPERATIONS, SEEDS, World, check, contents, curves
+from tests.recorder.files import GPU, IN_THE_LOADER, RankFile
 from tests.screen import watching
-from tsmon.demo.writer import RunWriter, state_text
-from tsmon.ui import keys
+from tests.shells import Tmux
 
-SEEDS = int(os.environ.get("TSMON_SOAK_SEEDS", 2))
-OPERATIONS = int(os.environ.get("TSMON_SOAK_OPERATIONS", 250))
-KEYS = [
-    key
-    for action, entry in keys.BY_ACTION.items()
-    if action not in ("quit", "suspend")
-    for key in entry.keys
-]
-TOTAL = 100_000
-CONSOLE_ROUNDING = 6e-4
+LAST_STEP = 990
+STAND_IN = Path(__file__).parents[1] / "jobs" / "stand_in.py"
 
 
-class World:
-    """Its clock moves on a minute with each operation, so that the order of files is clear."""
-
-    def __init__(self, root, rng):
-        self.root, self.rng = root, rng
-        self.now = time.time() - 60 * (OPERATIONS + 10)
-        self.writers = {}
-        self.written = {}
-        self.seeds = iter(range(10**9))
-
-    def operate(self):
-        self.now += 60
-        name = self.rng.choice(["states", "events", "sweep/console"])
-        if name not in self.writers:
-            return self.start(name, [])
-        operations = {
-            self.log: 10,
-            self.save: 5,
-            self.save_and_die: 1,
-            self.roll_back: 1,
-            self.restart: 0.5,
-            self.wipe: 0.2,
-        }
-        return self.rng.choices(list(operations), list(operations.values()))[0](name)
-
-    def date(self, *paths):
-        for path in paths:
-            os.utime(path, (self.now, self.now))
-
-    def start(self, name, history):
-        self.writers[name] = writer = RunWriter(self.root / name, TOTAL, history)
-        writer.seed = next(self.seeds)
-        if name == "events":
-            writer.open_events({}, self.now, "elsewhere")
-        elif name != "states":
-            writer.print(f"\n\r  0%|          | 0/{TOTAL} [00:00<?, ?it/s]")
-        self.log(name)
-
-    def log(self, name):
-        writer = self.writers[name]
-        last = writer.history[-1]["step"] if writer.history else 0
-        for entry in entries(last + 10 * self.rng.randint(2, 5), first=last + 10, seed=writer.seed):
-            self.written.setdefault((name, entry["step"]), []).append(entry["loss"])
-            writer.log(entry, self.now)
-            if name == "sweep/console":
-                writer.print_entry(entry, entry["step"])
-        self.date(*filter(None, [writer.events]), *writer.folder.glob("*.log"))
-
-    def save_and_die(self, name):
-        self.log(name)
-        self.write_state(name, self.rng.random())
-        self.roll_back(name)
-
-    def save(self, name):
-        self.log(name)
-        self.write_state(name, 1)
-        saved = sorted(
-            self.writers[name].folder.glob("checkpoint-*"), key=lambda path: path.stat().st_mtime
-        )
-        for old in saved[:-3]:
-            shutil.rmtree(old)
-
-    def write_state(self, name, share):
-        writer = self.writers[name]
-        (folder := writer.folder / f"checkpoint-{writer.history[-1]['step']}").mkdir(exist_ok=True)
-        text = state_text(writer.history, TOTAL)
-        text = text[: int(len(text) * share)]
-        with open(folder / "trainer_state.json", "w") as file:
-            for start in range(0, len(text), 700):
-                file.write(text[start : start + 700])
-                file.flush()
-        self.date(folder / "trainer_state.json", folder)
-
-    def roll_back(self, name):
-        self.now += 30
-        history = self.writers[name].history
-        saved = [
-            int(path.name.removeprefix("checkpoint-"))
-            for path in self.writers[name].folder.glob("checkpoint-*")
-        ]
-        step = self.rng.choice(sorted(saved) or [0])
-        self.start(name, [entry for entry in history if entry["step"] <= step])
-
-    def restart(self, name):
-        self.start(name, [])
-
-    def wipe(self, name):
-        shutil.rmtree(self.root)
-        self.writers.clear()
+async def fiddle(screen, rng):
+    await screen.press(rng.choice(KEYS))
+    if rng.random() < 0.05:
+        await screen.resize((rng.randint(5, 170), rng.randint(2, 50)))
 
 
-def curves(reports):
-    found = {report.run.name: report.run.curves.loss for report in reports}
-    return {
-        name: (loss.steps.tolist(), loss.values.tolist()) if loss else ([], [])
-        for name, loss in found.items()
+def last_saves(world):
+    """After a save, no history that rotation has removed is left to be remembered."""
+    for name in world.writers:
+        world.now += 60
+        world.save(name)
+    fresh = curves(read_all(world.root).values())
+    assert {name: curve[0][-1] for name, curve in fresh.items()} == {
+        name: writer.history[-1]["step"] for name, writer in world.writers.items()
     }
-
-
-def contents(root):
-    return {
-        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
-        for path in root.rglob("*")
-    }
-
-
-def check(reports, world):
-    """No fault of tsmon's own, and no point that was never written, or is out of order."""
-    for report in reports:
-        assert not [problem for problem in report.run.problems if "internal" in problem.message]
-    for name, (steps, losses) in curves(reports).items():
-        assert steps == sorted(set(steps))
-        for step, loss in zip(steps, losses, strict=True):
-            written = world.written.get((name, step), ())
-            assert any(abs(loss / other - 1) < CONSOLE_ROUNDING for other in written), (name, step)
+    return fresh
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-async def test_soak(tmp_path, seed):
+async def test_files(tmp_path, seed):
     rng = random.Random(seed)
     world = World(tmp_path / "outputs", rng)
     async with watching(world.root, events=seed % 2 == 0) as screen:
         for _ in range(OPERATIONS):
             world.operate()
-            await screen.press(rng.choice(KEYS))
-            if rng.random() < 0.05:
-                await screen.resize((rng.randint(5, 170), rng.randint(2, 50)))
+            await fiddle(screen, rng)
             check(screen.app.session.snapshot.reports, world)
-
-        # After a save, no history that rotation has removed is left to be remembered.
-        for name in world.writers:
-            world.now += 60
-            world.save(name)
+        fresh = last_saves(world)
         before = contents(world.root)
-        fresh = curves(read_all(world.root).values())
-        assert {name: curve[0][-1] for name, curve in fresh.items()} == {
-            n: w.history[-1]["step"] for n, w in world.writers.items()
-        }
         await screen.until(lambda: curves(screen.app.session.snapshot.reports) == fresh)
     assert contents(world.root) == before
+
+
+class PaneJob:
+    """A job that prints only to its tmux pane."""
+
+    def __init__(self, folder, stack, rng):
+        self._orders, self._rng, self.step, self._saved = folder / "orders", rng, 0, 0
+        folder.mkdir()
+        shutil.copy(STAND_IN, folder / "train.py")
+        self._orders.touch()
+        self._shell = stack.enter_context(Tmux(folder, JOB_FOLDER="out/pane", JOB_ORDERS="orders"))
+        self._shell.type("python train.py --output_dir out/pane")
+
+    def operate(self):
+        self.step = min(LAST_STEP, self.step + self._rng.randint(1, 6))
+        orders = [f"to {self.step}"]
+        if self._rng.random() < 0.1:
+            orders.append("print('\\nUserWarning: [bold] \\x1b[31m' + 'long ' * 60)")
+        if self._rng.random() < 0.05 and self.step > self._saved:
+            orders.append("save()")
+            self._saved = self.step
+        with open(self._orders, "a") as file:
+            file.writelines(f"{order}\n" for order in orders)
+
+
+class RecordedJob:
+    """Two ranks on another node, which hang at times, and die and resume."""
+
+    def __init__(self, folder, rng):
+        self._folder, self._rng = folder, rng
+        self._start(time.time() - 100 * OPERATIONS, 0)
+
+    @property
+    def step(self):
+        return self._ranks[0].step
+
+    def _start(self, began, step):
+        self._ranks = [RankFile(self._folder, began, rank, 2, step=step) for rank in (0, 1)]
+
+    def operate(self):
+        luck = self._rng.random()
+        if luck < 0.05:
+            self._start(self._ranks[0].now + 60, self.step // 50 * 50)
+        until = min(LAST_STEP, self.step + self._rng.randint(1, 12))
+        for rank in self._ranks:
+            if luck > 0.9:
+                rank.stand(60, IN_THE_LOADER)
+            rank.train(until, gpu=GPU)
+
+
+def cut_the_link():
+    for process in far_ends():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+async def test_a_pane_a_recording_and_a_host(tmp_path, monkeypatch, seed):
+    rng, project = random.Random(seed), tmp_path.resolve() / "project"
+    monkeypatch.setenv("PATH", LocalSsh(tmp_path / ".ssh").path)
+    world = World(tmp_path / "far" / "outputs", rng)
+    world.operate()
+
+    def far_and_near():
+        reports = screen.app.session.snapshot.reports
+        near = [report for report in reports if report.run.name in ("pane", "recorded")]
+        return [report for report in reports if report not in near], near
+
+    def far_curves():
+        found = curves(far_and_near()[0])
+        return {name.removeprefix("box:"): curve for name, curve in found.items()}
+
+    def near_steps():
+        return {name: curve[0] for name, curve in curves(far_and_near()[1]).items()}
+
+    with contextlib.ExitStack() as stack:
+        jobs = {"pane": PaneJob(project, stack, rng)}
+        jobs["recorded"] = RecordedJob(project / "out" / "recorded", rng)
+        async with watching_hosts(str(project / "out"), f"box:{world.root}") as screen:
+            for _ in range(OPERATIONS // 2):
+                rng.choice([world, *jobs.values()]).operate()
+                if rng.random() < 0.01:
+                    cut_the_link()
+                await fiddle(screen, rng)
+                for report in screen.app.session.snapshot.reports:
+                    assert not [one for one in report.run.problems if "internal" in one.message]
+            fresh = last_saves(world)
+            await screen.until(lambda: far_curves() == fresh, seconds=90)
+            logged = {name: list(range(10, job.step + 1, 10)) for name, job in jobs.items()}
+            await screen.until(lambda: near_steps() == logged)
