@@ -32,6 +32,20 @@ def test_an_unusual_value_shows_at_once(value):
     assert not looks_alike(chart(PAINTED_AT), grown, EVERYTHING, WIDTH)
 
 
+def test_another_run_that_ends_alike_does_not_look_alike():
+    other = chart(PAINTED_AT + 1, loss=lambda step, healthy: healthy + 5 * (step < 500))
+    assert not looks_alike(chart(PAINTED_AT), other._replace(onsets=()), EVERYTHING, WIDTH)
+
+
+def test_on_a_log_scale_a_fall_to_nearly_nothing_shows_at_once():
+    def loss(step, _):
+        return 1e-7 if step > PAINTED_AT else 0.02 + step % 9 / 100
+
+    painted, grown = chart(PAINTED_AT, loss=loss), chart(PAINTED_AT + 1, loss=loss)
+    assert looks_alike(painted, grown, EVERYTHING, WIDTH)
+    assert not looks_alike(painted, grown, View(log=True), WIDTH)
+
+
 def test_an_evaluation_a_finding_and_any_step_of_a_narrow_window_show_at_once():
     painted, grown = chart(PAINTED_AT, evals=[1, 2]), chart(PAINTED_AT + 1, evals=[1, 2])
     assert looks_alike(painted, grown, EVERYTHING, WIDTH)

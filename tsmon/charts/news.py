@@ -4,6 +4,7 @@ import numpy as np
 
 from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.view import View
+from tsmon.model.history import Series
 
 _DOTS_IN_A_COLUMN = 2
 # New values are held against at least so many of the latest, to tell noise from a jump.
@@ -12,7 +13,7 @@ _LEAST_RECENT = 20
 
 def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
     """True if the new steps fill less than a dot of the width, and their values are as before."""
-    if _marks_of(painted) != _marks_of(grown):
+    if view.axis != "step" or _marks_of(painted) != _marks_of(grown):
         return False
     left, right = view.window(painted.extent)
     steps_in_a_dot = (right - left) / (width * _DOTS_IN_A_COLUMN or 1)
@@ -20,18 +21,21 @@ def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
     if not 0 < new_steps < steps_in_a_dot:
         return False
     pairs = zip(painted.traces, grown.traces, strict=True)
-    return all(_goes_on_as_before(old, new) for old, new in pairs)
+    return all(_goes_on_as_before(old, new, log=view.log) for old, new in pairs)
 
 
 def _marks_of(chart: Chart) -> object:
-    """All that it shows but the points."""
-    traces = [(trace.series.name, trace.label, trace.style, trace.best) for trace in chart.traces]
+    """What it shows besides the points. A forecast moves too little with one more of those."""
+    traces = [
+        (trace.series.name, trace.label, trace.style, trace.best, trace.forecast is None)
+        for trace in chart.traces
+    ]
     return chart.name, chart.extent[0], chart.onsets, chart.restarts, traces
 
 
-def _goes_on_as_before(old: Trace, new: Trace) -> bool:
+def _goes_on_as_before(old: Trace, new: Trace, *, log: bool) -> bool:
     known = len(old.series)
-    if len(new.series) < known or new.series.steps[known - 1] != old.series.steps[-1]:
+    if not _begins_with(new.series, old.series):  # As when another run is selected.
         return False
     added = new.series.values[known:]
     if not len(added):
@@ -40,6 +44,14 @@ def _goes_on_as_before(old: Trace, new: Trace) -> bool:
         return False
     recent = old.series.values[-max(_LEAST_RECENT, len(added)) :]
     with np.errstate(all="ignore"):
+        if log:
+            recent, added = np.log(recent), np.log(added)
         spread = np.ptp(recent)
         is_usual = (added >= recent.min() - spread) & (added <= recent.max() + spread)
     return bool(np.isfinite(spread) and is_usual.all())
+
+
+def _begins_with(series: Series, start: Series) -> bool:
+    # By their bits, so that NaN equals NaN.
+    own, known = series.values[: len(start)].view(np.int64), start.values.view(np.int64)
+    return np.array_equal(own, known) and np.array_equal(series.steps[: len(start)], start.steps)

@@ -20,7 +20,7 @@ from tsmon.ui.widgets.panel import Panel
 
 _BORDER = 1
 _WHEEL_ZOOM = 1.25
-# A picture stands in for a chart that looks alike for at most this long.
+# A picture that has stood in for this long is replaced at the next redraw, or tick of the clock.
 _STAND_IN_SECONDS = 10.0
 
 
