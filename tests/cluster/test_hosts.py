@@ -19,7 +19,7 @@ from tests.terminal import Terminal
 from tsmon.alerts.events import Event
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.model.verdict import State
-from tsmon.output.run_table import state_word
+from tsmon.output.run_state import state_word
 from tsmon.remote.places import Places, from_spelt, path_type, places, spelt
 from tsmon.settings import Settings
 from tsmon.ui.remembered import ViewFile

@@ -211,6 +211,18 @@ def test_slurm_is_asked_for_only_so_many_scripts_a_round(cluster):
     assert cluster.calls("scontrol") == 20 + 25
 
 
+@pytest.mark.usefixtures("quick_rounds")
+def test_a_script_that_slurm_was_too_slow_to_give_is_asked_for_again(cluster, monkeypatch):
+    monkeypatch.setattr("tsmon.machine.slurm.ANSWER_SECONDS", 1.0)
+    (cluster.project / "job.sbatch").unlink()
+    cluster.play("held", "sft")
+    cluster.replace("scontrol", "exec sleep 30")
+    with following(cluster.outputs) as follower:
+        follower.until(lambda: cluster.calls("scontrol"))
+        cluster.mend("scontrol")
+        follower.until(lambda: follower.reports)
+
+
 def test_a_job_that_ended_before_the_start_is_not_alerted(cluster):
     cluster.train("sft", "slurm-1.out")
     cluster.play("ended", "sft")

@@ -14,7 +14,8 @@ from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, STATE, Origin, Recording
 from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Snapshot
-from tsmon.runs.assemble import assemble, with_evidence
+from tsmon.runs.assemble import assemble
+from tsmon.runs.evidence import with_evidence
 from tsmon.runs.grouping import group
 
 ROOT = Path("/outputs")

@@ -217,3 +217,8 @@ def test_the_stacks_of_a_stored_recording_name_its_sleeping_loader(tmp_path):
         (tmp_path / "_tsmon" / stored.name).write_text(before + stack + after.splitlines()[0])
     where = "rank 1, which is in its data loader, at train.py:36 in __getitem__"
     assert where in whereabouts(read_one(tmp_path).run)
+
+
+def test_a_gpu_that_one_sample_lacks_keeps_its_series(tmp_path):
+    RankFile(tmp_path, 1e9).train(30, gpu=GPU).train(33)
+    assert read_one(tmp_path).run.find(Ranks).first.usage.gpu_indexes == [0]

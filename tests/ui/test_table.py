@@ -80,6 +80,12 @@ def test_runs_of_different_models_have_no_winner():
     assert [path.name for path in winners([run("a", 2, "bert"), run("b", 1, "bert")])] == ["b"]
 
 
+def test_a_policy_s_loss_gets_a_column_when_it_is_asked_for():
+    policy = in_memory([{"reward": 0.5, "reward_std": 1, "loss": 0.1, "step": 1}])
+    assert run_table.extra_fields(["loss"], [policy]) == ["loss"]
+    assert run_table.extra_fields(["loss"], [in_memory(entries(20))]) == []
+
+
 def test_a_reward_is_called_one():
     header, row = rows_of([in_memory([{"reward": 0.5, "reward_std": 1, "step": 1}])], 80)
     assert "LOSS" not in header and "reward 0.5" in row

@@ -9,7 +9,7 @@ from tsmon.model.verdict import Report
 from tsmon.output.console import terminal_width, write
 from tsmon.output.diagnosis import diagnosis, run_heading, why_empty
 from tsmon.output.document import document
-from tsmon.output.run_table import tally
+from tsmon.output.run_state import tally
 from tsmon.query.order import by_urgency
 from tsmon.settings import UsageError
 from tsmon.text.lines import BLANK, Line, line, width_of, wrap

@@ -24,7 +24,7 @@ from tsmon.model.slurm import SlurmJob
 from tsmon.model.verdict import ENDED, Report, Severity, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
-from tsmon.output.run_table import tally
+from tsmon.output.run_state import tally
 from tsmon.text.lines import plain
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)

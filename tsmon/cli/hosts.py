@@ -39,8 +39,10 @@ def monitor_of(paths: Sequence[str], settings: Settings, hosts: Hosts | None) ->
 
     if hosts is None:
         return Monitor(paths, settings)
+    from tsmon.remote.monitor import HostsMonitor
+
     log_in(hosts)
-    return hosts.monitor()
+    return HostsMonitor(hosts)
 
 
 def _is_in_the_foreground() -> bool:

@@ -56,7 +56,7 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
 
 
 def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
-    extra, best = run_table.extra_fields(fields), winners(survey.reports)
+    extra, best = run_table.extra_fields(fields, reports), winners(survey.reports)
     # A pipe has no edge at which further metrics would give way, and `--column` adds them.
     spare = run_table.spare_columns(reports, extra)._replace(metrics=())
     rows = [

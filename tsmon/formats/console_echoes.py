@@ -7,7 +7,8 @@ from typing import Any
 # More than a buffer holds, so that one node's burst is known when the next one's comes.
 _REMEMBERED = 500
 # A logger rounds the loss to four places and the epoch to two, and the Trainer to four digits.
-_ERRORS = {"loss": 1e-4, "epoch": 0.006}
+EPOCH_ERROR = 0.006
+_ERRORS = {"loss": 1e-4, "epoch": EPOCH_ERROR}
 _DIGITS_ERROR = 1e-3
 
 
@@ -78,5 +79,5 @@ def _are_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
 def _is_later(one: dict[str, Any], other: dict[str, Any]) -> bool:
     mine, theirs = one.get("epoch"), other.get("epoch")
     if isinstance(mine, float) and isinstance(theirs, float):
-        return mine > theirs + _ERRORS["epoch"]
+        return mine > theirs + EPOCH_ERROR
     return True

@@ -18,7 +18,9 @@ from tsmon.model.recording import CONSOLE, Clock
 
 # Fewer rounds are not worth the calls of numpy.
 _LEAST_ROUNDS = 16
-# As in `\r 40%|####      | 120/300 [1:02:03<00:12,  1.50it/s]`. `%d` is for the total.
+# As in `\r 40%|####      | 120/300 [1:02:03<00:12,  1.50it/s]`. It is the plainest of the bars that
+# `console_bars` reads. Its groups are the step, the time so far, the rate and the rate's unit. The
+# total is put in at `%d`, which is why the percent sign is doubled.
 _BAR = (
     rb"\r[ \d]{3}%%\|[# \d\x80-\xff]{1,600}+\| ([1-9]\d{0,14})/%d "
     rb"\[((?:\d{1,5}:)?\d\d:\d\d)<[\d:]{1,20}+, {1,9}+(\d{1,9}\.\d\d)(it/s|s/it)\] {0,20}+"
@@ -28,7 +30,8 @@ _LATER_BARS = rb"(?:%b){0,12}"
 _WIPE = rb"\r {2,400}+\r(?=\{')"
 _VALUE = rb"([-+.0-9aefin]++)"
 _CLOCK_WIDTH = len("00000:00:00")
-_SECONDS_OF_PLACES = np.array([*(3600 * 10 ** np.arange(4, -1, -1)), 0, 600, 60, 0, 10, 1])
+# What each character of `HHHHH:MM:SS` is worth. A colon, or the padding in its place, is nothing.
+_SECONDS_OF_PLACES = np.array([36_000_000, 3_600_000, 360_000, 36_000, 3600, 0, 600, 60, 0, 10, 1])
 
 
 class Form(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,18 @@ from tsmon.model.recording import CONSOLE, Recording
 _REMEMBERED_SAVES = 100
 # The summary's time also has the last evaluation and save in it, which a sampled bar can miss.
 _RUNTIME_SHARE, _RUNTIME_SECONDS = 0.5, 5
+
+
+class _Basis(NamedTuple):
+    """All that can change the entries' steps. A new clue belongs here too."""
+
+    log: History
+    is_last_sure: bool
+    redraws: int
+    total: int | None
+    last_step: int | None
+    stated: Stated
+    last_save: tuple[Save, ...]
 
 
 class Start:
@@ -46,7 +58,7 @@ class Start:
         self._trained, self._sure, self._bars = array("b"), array("b"), array("q")
         self._bars_total: int | None = None
         self._placed = EMPTY
-        self._placed_by: object = None
+        self._placed_by: _Basis | None = None
 
     @property
     def has_trained(self) -> bool:
@@ -197,8 +209,9 @@ class Start:
         # Later bars tell nothing more of these entries, unless they come from another stream.
         useful_redraws = min(len(progress.redraws), 2 * self.log.count + 1)
         last_step = bar.step if bar and self.summed_up else None
-        inputs = log, self._sure[-1:], useful_redraws, total, last_step, stated, self.saves[-1:]
-        if inputs == self._placed_by or not log.size:
+        is_sure = any(self._sure[-1:])
+        basis = _Basis(log, is_sure, useful_redraws, total, last_step, stated, self.saves[-1:])
+        if basis == self._placed_by or not log.size:
             return self._placed
         sure, bars = np.array(self._sure, np.bool_), np.array(self._bars, np.int64)
         is_beside_it = progress is self.progress and bar and bar.total == self._bars_total
@@ -221,5 +234,7 @@ class Start:
             np.array_equal(self._placed.steps, placed.steps)
             and np.array_equal(self._placed.guessed, placed.guessed)
         )
-        self._placed, self._placed_by = self._placed if is_as_before else placed, inputs
+        if not is_as_before:
+            self._placed = placed
+        self._placed_by = basis
         return self._placed

@@ -12,14 +12,11 @@ import numpy as np
 from tsmon.formats.console_bars import Bar
 from tsmon.formats.console_clues import Stated
 from tsmon.formats.console_dicts import are_training_keys
-from tsmon.formats.console_echoes import Heard
+from tsmon.formats.console_echoes import EPOCH_ERROR, Heard
 from tsmon.formats.console_progress import Progress
 from tsmon.formats.console_routine import Form, Rounds
 from tsmon.formats.console_start import Start
 from tsmon.model.recording import Recording
-
-# A logger rounds the epoch to two places, where the Trainer may not.
-_EPOCH_ERROR = 0.006
 
 
 class Starts:
@@ -220,7 +217,7 @@ class Starts:
 
 def _begins_anew(start: Start, entry: dict[str, Any]) -> bool:
     epoch = entry.get("epoch")
-    return start.summed_up or (isinstance(epoch, float) and epoch < start.epoch - _EPOCH_ERROR)
+    return start.summed_up or (isinstance(epoch, float) and epoch < start.epoch - EPOCH_ERROR)
 
 
 def paired(output: Starts, errors: Starts) -> list[Recording]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsmon.formats.entries import to_number, to_step
-from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog, LineBuffer, Parser
+from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog, JsonLinesParser
 from tsmon.model.recording import JSONL, Clock, Recording
 
 # LLaMA-Factory shortens the Trainer's names.
@@ -79,28 +79,17 @@ class _Start:
         )
 
 
-class JsonlParser(Parser):
+class JsonlParser(JsonLinesParser):
     description = "JSONL log with a step and a loss on its lines"
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._lines = LineBuffer()
-        self._line_number = 0
         self._closed: list[Recording] = []
         self._current: _Start | None = None
 
-    def feed(self, data: bytes) -> None:
-        for text in self._lines.whole_lines(data).splitlines(keepends=True):
-            if text.endswith(b"\n"):
-                self._line_number += 1
-            is_damaged = bool(text.strip()) and not self._take_line(text)
-            if is_damaged and self._current:  # Before the first entry it is only a preamble.
-                self.report(f"line {self._line_number} is damaged and was skipped")
-        if self._lines.problem:
-            self.report(self._lines.problem)
-        # An object that closes is whole, whether or not its newline has come.
-        if self._lines.rest.endswith(b"}") and self._take_line(self._lines.rest):
-            self._lines.rest = b""
+    @property
+    def _is_past_the_preamble(self) -> bool:
+        return self._current is not None
 
     def recordings(self) -> list[Recording]:
         return [*self._closed, self._current.recording()] if self._current else []

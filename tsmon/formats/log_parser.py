@@ -77,6 +77,35 @@ class LineBuffer:
         return whole
 
 
+class JsonLinesParser(Parser):
+    """For a file with one JSON object on each line."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._lines = LineBuffer()
+        self._line_number = 0
+
+    @property
+    def _is_past_the_preamble(self) -> bool:
+        """Until then a line that is not JSON is no damage."""
+        return True
+
+    @abstractmethod
+    def _take_line(self, text: bytes) -> bool:
+        """False if it is damaged."""
+
+    def feed(self, data: bytes) -> None:
+        for text in self._lines.whole_lines(data).splitlines(keepends=True):
+            self._line_number += text.endswith(b"\n")
+            if text.strip() and not self._take_line(text) and self._is_past_the_preamble:
+                self.report(f"line {self._line_number} is damaged and was skipped")
+        if self._lines.problem:
+            self.report(self._lines.problem)
+        # An object that closes is whole, whether or not its newline has come.
+        if self._lines.rest.endswith(b"}") and self._take_line(self._lines.rest):
+            self._lines.rest = b""
+
+
 class EntryLog:
     """Collects entries as columns, so that their dicts do not pile up."""
 

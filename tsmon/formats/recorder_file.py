@@ -12,7 +12,7 @@ import numpy as np
 from tsmon.formats.arguments import mask_secrets, model_arguments, training_arguments
 from tsmon.formats.console_endings import find_ending
 from tsmon.formats.entries import to_number, to_step
-from tsmon.formats.log_parser import EntryLog, LineBuffer, Parser
+from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps
 from tsmon.model.evidence import Crash, Ending, Process, Pruning, RequestedStop
 from tsmon.model.history import EMPTY, History
@@ -31,15 +31,13 @@ _MOST_FRAMES = 100
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
-class RecorderParser(Parser):
+class RecorderParser(JsonLinesParser):
     description = "recording of `tsmon run`"
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.rank = Rank()
         """Without its samples."""
-        self._lines = LineBuffer()
-        self._line_number = 0
         self._began_at: float | None = None
         self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
         self._history = EMPTY
@@ -66,17 +64,6 @@ class RecorderParser(Parser):
     @property
     def cut(self) -> str | None:
         return f"line {self._line_number + 1} is cut short" if self._lines.rest.strip() else None
-
-    def feed(self, data: bytes) -> None:
-        for text in self._lines.whole_lines(data).splitlines(keepends=True):
-            self._line_number += text.endswith(b"\n")
-            if text.strip() and not self._take_line(text):
-                self.report(f"line {self._line_number} is damaged and was skipped")
-        if self._lines.problem:
-            self.report(self._lines.problem)
-        # An object that closes is whole, whether or not its newline has come.
-        if self._lines.rest.endswith(b"}") and self._take_line(self._lines.rest):
-            self._lines.rest = b""
 
     def recordings(self) -> list[Recording]:
         if self._began_at is None:
@@ -234,10 +221,10 @@ class _SampleLog:
 
     def all(self) -> Samples:
         if self._samples is None:
-            latest = self._rows[-1][1] if self._rows else {}
+            sampled = {name: None for _, row in self._rows for name in row}
             figures = {
                 name: np.array([row.get(name) for _, row in self._rows], np.float64)
-                for name in latest
+                for name in sampled
             }
             self._samples = Samples(np.array([time for time, _ in self._rows]), figures)
         return self._samples

@@ -15,6 +15,10 @@ class SlurmError(Exception):
     """A command has failed. The message names it and the cause."""
 
 
+class NoAnswerError(SlurmError):
+    """The controller was too slow, and may answer the next time."""
+
+
 class NoSlurmError(SlurmError):
     """The commands are installed, but belong to no cluster."""
 
@@ -41,7 +45,7 @@ class Commands:
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
-            raise SlurmError(f"{words[0]} gave no answer in {ANSWER_SECONDS:g} s") from None
+            raise NoAnswerError(f"{words[0]} gave no answer in {ANSWER_SECONDS:g} s") from None
         if process.returncode == 0:
             return os.fsdecode(output)
         complaint = errors.decode(errors="replace").strip()

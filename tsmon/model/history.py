@@ -137,8 +137,7 @@ class History(Mapping[str, Series]):
         return int(self.steps[-1]) if self.size else 0
 
     @property
-    def has_times(self) -> bool:
-        """Whether any may be known."""
+    def may_have_times(self) -> bool:
         return bool(self.times.strides[0])  # Those of `unknown_times` have no stride.
 
     @cached_property
@@ -191,9 +190,8 @@ class History(Mapping[str, Series]):
     def summaries(self) -> Mask:
         """Which entries are the summary that ends a call of `train()`."""
         totals = self.holds("train_loss")
-        if (
-            np.count_nonzero(totals) > 1
-        ):  # Some scripts log a `train_loss` of their own at every step.
+        # Some scripts log a `train_loss` of their own at every step.
+        if np.count_nonzero(totals) > 1:
             totals &= self.holds("train_runtime")
         speeds = self.holds("train_samples_per_second")
         if speeds.any():
@@ -266,7 +264,7 @@ def concatenate(parts: Sequence[History]) -> History:
         return parts[0] if parts else EMPTY
     steps = np.concatenate([part.steps for part in parts])
     times = unknown_times(len(steps))
-    if any(part.has_times for part in parts):
+    if any(part.may_have_times for part in parts):
         times = np.concatenate([part.times for part in parts])
     return History(
         steps,

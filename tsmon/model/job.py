@@ -9,6 +9,8 @@ from tsmon.model.evidence import Evidence, Process
 
 START_SLACK_SECONDS = 5
 """A process's start is worked out from the time of boot, which is known only roughly."""
+JOBS = Path("/proc")
+"""A job with no folder yet has a path in here, which ties it to no other job."""
 DEFAULT_LOGGING_STEPS = 500
 
 
@@ -64,7 +66,7 @@ class Job(Evidence):
     @property
     def path(self) -> Path:
         """What identifies it, and its run for as long as that has no folder."""
-        return Path("/proc", str(self.process.pid))
+        return JOBS / str(self.process.pid)
 
     @property
     def name(self) -> str:

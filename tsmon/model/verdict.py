@@ -122,3 +122,8 @@ class Snapshot(NamedTuple):
     """The number of folders and files that have not been read through yet."""
     moved: Mapping[Path, Path] = MappingProxyType({})
     """The runs that were a job with no folder, each with the run that it has become."""
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether there is anything to draw. At the start, reading pauses until it is drawn."""
+        return any(report.run.curves.history.size for report in self.reports)

@@ -1,4 +1,4 @@
-"""Spaces out the updates of runs that log faster than is worth showing."""
+"""Spaces out the polls of runs that log faster than is worth showing."""
 
 _SHARE = 0.06
 _BURST_SECONDS = 0.15
@@ -7,7 +7,7 @@ _BURST_SECONDS = 0.15
 class Budget:
     """Holds the whole process, painting included, near a share of a core.
 
-    An update after a calm never waits.
+    News after a calm never waits.
     """
 
     def __init__(self, longest_rest: float) -> None:

@@ -6,7 +6,8 @@ from tsmon.health.judge import judge
 from tsmon.model.run import Problem, Run
 from tsmon.model.verdict import Report, State, Status
 from tsmon.probes.registry import Answer
-from tsmon.runs.assemble import assemble, with_evidence
+from tsmon.runs.assemble import assemble
+from tsmon.runs.evidence import with_evidence
 from tsmon.runs.group import Group
 from tsmon.runs.slurm_word import with_slurm
 from tsmon.settings import Settings

@@ -24,8 +24,9 @@ _WRITE_SECONDS = 3.0
 # Work waits this many times its own cost before it is done again, which bounds its share of a core.
 _UPDATE_REST_FACTOR = 3
 _TICK_REST_FACTOR = 300
-# The longest that an update waits: for the budget, while loading, and in any case.
+# The longest that polls wait for the budget.
 _LONGEST_BUDGET_REST = 1.0
+# The longest that an update waits: while loading, and in any case.
 _LONGEST_LOADING_REST = 0.2
 _LONGEST_REST = 5.0
 # Runs cool down with no news at all, so the pacing is also redone after so many polls.
@@ -59,7 +60,12 @@ class Monitor:
         self._budget = Budget(min(settings.interval, _LONGEST_BUDGET_REST))
         self._last: Snapshot | None = None
         self._holding = self._stopped = False
-        self._update_at = self._tick_at = self._repace_at = 0.0
+        self._update_at = 0.0
+        """News waits until then."""
+        self._tick_at = 0.0
+        """When the statuses are next held against the clock."""
+        self._repace_at = 0.0
+        """When the sources are next sorted into live, warm and cold, if no news comes first."""
 
     def start(
         self,
@@ -113,9 +119,10 @@ class Monitor:
         """Judge what has changed, if that is due. Gives a snapshot if it is a new one."""
         was_loading = self._last is None or self._last.pending > 0
         just_loaded = was_loading and not self._poller.pending
-        changed = self._poller.has_news and (now >= self._next_update_at or just_loaded)
-        if changed:
+        changed = False
+        if self._poller.has_news and (now >= self._next_update_at or just_loaded):
             self._update()
+            changed = True
         elif now >= self._tick_at:
             # With news waiting, the reports are of older files than the clock.
             changed = self._tick(now) and not self._poller.has_news
@@ -157,8 +164,7 @@ class Monitor:
             self._hints.watch(self._poller.pacing.watched)
 
     def _hold_if_worth_showing(self, snapshot: Snapshot) -> None:
-        has_curves = any(report.run.curves.history.size for report in snapshot.reports)
-        if self._holding and snapshot.pending and has_curves:
+        if self._holding and snapshot.pending and snapshot.has_curves:
             self._poller.workers.pause()
             if not self._holding:  # The screen's thread has released it meanwhile.
                 self._poller.workers.resume()

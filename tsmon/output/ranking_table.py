@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from tsmon.model.curves import Argument
 from tsmon.model.outlook import Verdict
 from tsmon.model.verdict import Report
 from tsmon.output.outlook import advice_on, spelt_range, verdict_cell
@@ -12,7 +11,7 @@ from tsmon.query.fields import hyperparameters
 from tsmon.sweeps.ranking import Entry, Ranking
 from tsmon.sweeps.remarks import remarks
 from tsmon.text.lines import BLANK, Line, line, plain, wrap
-from tsmon.text.numbers import counted, number_of
+from tsmon.text.numbers import counted, worded
 from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
@@ -42,14 +41,6 @@ class Advice(NamedTuple):
     @property
     def names(self) -> str:
         return ", ".join(entry.report.run.name for entry in self.entries)
-
-
-def spelt(value: Argument | None, name: str = "") -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return number_of(name, value) if isinstance(value, float) else str(value)
 
 
 def other_value(report: Report, metric: str) -> float | None:
@@ -95,7 +86,7 @@ def argument_columns(ranking: Ranking) -> list[Column]:
     return [
         Column(
             Heading(name, priority=3 + index, right=True, shrinks_to=24),
-            [line(spelt(own.get(name), name)) for own in settings],
+            [line(worded(own.get(name), name)) for own in settings],
         )
         for index, name in enumerate(ranking.differing)
     ]
@@ -115,7 +106,7 @@ def _done(entry: Entry) -> str:
 
 
 def _best(metric: str, entry: Entry) -> str:
-    return spelt(other_value(entry.report, metric)) or "-"
+    return worded(other_value(entry.report, metric)) or "-"
 
 
 def _best_step(entry: Entry) -> str:
@@ -123,7 +114,7 @@ def _best_step(entry: Entry) -> str:
 
 
 def _other(metric: str, entry: Entry) -> str:
-    return spelt(other_value(entry.report, metric))
+    return worded(other_value(entry.report, metric))
 
 
 def _forecast(entry: Entry) -> str:

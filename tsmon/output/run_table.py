@@ -12,16 +12,17 @@ from tsmon.model.metrics import Role
 from tsmon.model.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.model.starts import restarts_of
-from tsmon.model.verdict import SYMBOLS, Report, State
+from tsmon.model.verdict import Report, State
 from tsmon.output.outlook import verdict_cell
+from tsmon.output.run_state import state_style, state_word, symbol
 from tsmon.query.fields import hyperparameters, value_of, varied
 from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
-from tsmon.text.numbers import counted, duration, number, number_of, speed
+from tsmon.text.numbers import counted, duration, number, speed, worded
 from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Heading
 
-COLUMN_OF = {
+_COLUMN_OF = {
     "state": "STATE",
     "eta": "ETA",
     "loss": "TRAIN",
@@ -31,7 +32,6 @@ COLUMN_OF = {
     "name": "  RUN",
     "progress": "PROGRESS",
 }
-"""The fields that always have a column, with its title."""
 
 _BAR_WIDTH = 8
 _TREND_WIDTH = 10
@@ -48,17 +48,18 @@ _SHORTER = {
     "lr_scheduler_type": "scheduler",
     "num_train_epochs": "epochs",
 }
-_STATE_STYLES = {
-    State.CRASHED: "error",
-    State.HUNG: "error",
-    State.STOPPED: "warning",
-    State.UNREADABLE: "warning",
-}
 
 
-def extra_fields(fields: Iterable[str]) -> list[str]:
+def column_of(field: str, rows: Sequence[Report]) -> str | None:
+    """The title of the column that always shows a field, if there is one."""
+    if field == "loss" and any(report.run.curves.reinforcement for report in rows):
+        return None  # TRAIN has their reward.
+    return _COLUMN_OF.get(field)
+
+
+def extra_fields(fields: Iterable[str], rows: Sequence[Report]) -> list[str]:
     """Of the fields that the user asked for, those that have no column yet."""
-    return [field for field in dict.fromkeys(fields) if field not in COLUMN_OF]
+    return [field for field in dict.fromkeys(fields) if not column_of(field, rows)]
 
 
 class Spare(NamedTuple):
@@ -154,46 +155,8 @@ def setting_title(name: str) -> str:
     return field_title(name)
 
 
-def symbol(report: Report) -> tuple[str, str]:
-    """The mark before a run's name, and its style."""
-    if worst := report.worst:
-        return SYMBOLS[worst], worst
-    if report.run.problems:
-        return "?", "warning"
-    if report.run.curves.history.size:
-        return "●", _state_style(report) if report.status.state is State.RUNNING else "good"
-    return "○", "dim"
-
-
 def shown(value: Argument | None, name: str = "") -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return number_of(name, value)
-    return squeeze(str(value), _LONGEST_VALUE)
-
-
-def tally(reports: Sequence[Report]) -> Line:
-    """The number of runs, and how many of them are flagged."""
-    by_worst = Counter(report.worst for report in reports)
-    parts = [line(counted(len(reports), "run"))]
-    for level in ("error", "warning"):
-        if by_worst[level]:
-            parts.append(line((counted(by_worst[level], level), level)))
-    return join(parts, line((" · ", "dim")))
-
-
-def state_word(report: Report) -> str:
-    """A `?` marks a run whose life cannot be checked."""
-    if report.run.is_stale:
-        return "stale"
-    if report.status.is_silent:
-        return "silent"
-    if report.status.state is State.RUNNING and not report.run.is_alive:
-        return "running?"
-    return report.status.state.value
+    return "-" if value is None else squeeze(worded(value, name), _LONGEST_VALUE)
 
 
 def _state(report: Report) -> Line:
@@ -202,16 +165,7 @@ def _state(report: Report) -> Line:
     word, ranks = state_word(report), report.run.find(Ranks)
     if word == State.RUNNING and ranks and ranks.phase in (EVALUATING, SAVING):
         word = ranks.phase
-    return line((word, _state_style(report)))
-
-
-def _state_style(report: Report) -> str:
-    """Green is kept for a run that is known to live."""
-    if report.status.is_silent or report.run.is_stale:
-        return "warning"
-    if report.status.state is State.RUNNING:
-        return "good" if report.run.is_alive else ""
-    return _STATE_STYLES.get(report.status.state, "dim")
+    return line((word, state_style(report)))
 
 
 def _gpu_load(run: Run) -> Line:
@@ -228,7 +182,7 @@ def _progress(report: Report, *, in_steps: bool) -> Line:
         return line(run.position) if run.step else BLANK
     share = min(1.0, run.step / run.max_steps)
     done = int(share * _BAR_WIDTH)
-    style = _state_style(report) if report.status.state is State.RUNNING else "dim"
+    style = state_style(report) if report.status.state is State.RUNNING else "dim"
     bar = line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
     if in_steps:
         bar = line((f"{run.step}/{run.max_steps}", "dim"))

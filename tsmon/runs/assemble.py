@@ -13,7 +13,6 @@ from tsmon.model.evidence import (
     Crash,
     Ending,
     Evidence,
-    Life,
     Process,
     RequestedStop,
     Termination,
@@ -21,12 +20,11 @@ from tsmon.model.evidence import (
 from tsmon.model.history import added_since
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
-from tsmon.model.reading import NO_STATES
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
-from tsmon.model.run import Checkpoint, Lineage, Run, Timeline
+from tsmon.model.run import Run, Timeline
 from tsmon.runs.attempts import attempts
+from tsmon.runs.checkpoints import checkpoints_of, given_up, with_saves_explained
 from tsmon.runs.group import Group
-from tsmon.runs.kept import kept_checkpoints
 from tsmon.runs.merge import Merger
 from tsmon.runs.ranks import nan_steps, usage_of, with_ranks_joined
 from tsmon.runs.starts import with_starts
@@ -49,40 +47,6 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
     if earlier and _are_equal(earlier.curves, run.curves):
         return replace(run, curves=earlier.curves)
     return run
-
-
-def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
-    """An assembled run with what the probes have found."""
-    added = _heartbeat_before_a_guess([fact for fact in found if _holds_for(run, fact)])
-    job = run.find(Job)
-    if job and job.ended_at is None and not any(isinstance(fact, Life) for fact in added):
-        added.append(Life(job.process, alive=True, seen=True))  # The probes have yet to look.
-    run = replace(run, evidence=(*run.evidence, *added)) if added else run
-    life = run.find(Life)
-    has_ended = run.find(Ending) is not None or (life is not None and not life.alive)
-    if not has_ended or run.changed_while_watched:
-        return run
-    return replace(run, checkpoints=_given_up(run.checkpoints))
-
-
-def _heartbeat_before_a_guess(facts: list[Evidence]) -> list[Evidence]:
-    """A process that was never seen may be in a container, and then only its heartbeat tells."""
-    if not any(isinstance(fact, Life) and fact.by_heartbeat for fact in facts):
-        return facts
-    return [fact for fact in facts if not isinstance(fact, Life) or fact.seen]
-
-
-def _holds_for(run: Run, fact: Evidence) -> bool:
-    if not isinstance(fact, Life):
-        return True
-    # A process that writes although it was never seen is in a container.
-    is_hidden = run.changed_while_watched and not fact.seen
-    return fact.process == run.process and not is_hidden
-
-
-def _given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
-    """What looked like a save in progress will never be completed."""
-    return tuple(checkpoint._replace(saving=False) for checkpoint in checkpoints)
 
 
 def _are_equal(old: Curves, new: Curves) -> bool:
@@ -118,13 +82,14 @@ class _Assembly:
         inner_times = self._inner_times()
         ranks = self._ranks()
         nans = nan_steps(ranks) if ranks else None
+        checkpoints = checkpoints_of(group, self._merged)
         run = Run(
             group.place.path,
             group.name,
             Curves(self._history, arguments, max_steps, self._state.best_metric, directions, nans),
             attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
-            checkpoints=self._checkpoints(),
+            checkpoints=given_up(checkpoints) if self._copied else checkpoints,
             evidence=self._evidence(ending, ranks),
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
@@ -139,7 +104,7 @@ class _Assembly:
             timeline=self._timeline(),
             loading=group.loading or any(reading.loading for reading in group.readings),
         )
-        run = _with_saves_explained(run, self._state)
+        run = with_saves_explained(run, self._state)
         if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
             return replace(
                 run, starting=True, finished=False, concluded=False, evidence=(self._job,)
@@ -323,52 +288,12 @@ class _Assembly:
             reaches.insert(0, (self._state_step - 1, self._state))
         return tuple(one for _, one in sorted(reaches, key=lambda pair: -pair[0]))
 
-    def _checkpoints(self) -> tuple[Checkpoint, ...]:
-        group, path = self._group, self._group.place.path
-        found = [checkpoint for extra in group.extras for checkpoint in extra.checkpoints]
-        for checkpoint in group.own.checkpoints if group.own else ():
-            if checkpoint.path != path:
-                found.append(checkpoint)
-            elif path.name.startswith("checkpoint-"):  # The user has named one checkpoint.
-                found.append(checkpoint._replace(numbered=True))
-        found = [checkpoint._replace(lineage=self._lineage(checkpoint)) for checkpoint in found]
-        found += [one for kept in group.kept for one in kept_checkpoints(kept, self._history)]
-        found.sort(key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered))
-        return _given_up(found) if self._copied else tuple(found)
-
-    def _lineage(self, checkpoint: Checkpoint) -> Lineage:
-        """The source has judged it by the state, which a resume may have left behind."""
-        merged = self._merged
-        if not merged.left_state or checkpoint.saving or checkpoint.step < (merged.restart or 0):
-            return checkpoint.lineage
-        is_newer = checkpoint.written_at > self._group.saved.written_at
-        if is_newer and checkpoint.step <= self._history.last_step:
-            return checkpoint.lineage  # The new attempt's own, though it repeats the old losses.
-        if merged.is_fresh_start or checkpoint.lineage is Lineage.FOREIGN:
-            return Lineage.FOREIGN
-        return Lineage.ABANDONED
-
 
 def _was_cut_short(ending: Ending | None) -> bool:
     """Whether the Trainer has wound up in order only because the job was told to end."""
     if isinstance(ending, Crash):
         return ending.before_summary
     return ending in (Termination(saved=True), RequestedStop())
-
-
-def _with_saves_explained(run: Run, state: Recording) -> Run:
-    """With the checkpoint that rotation spares, and no complaint of states that were never due."""
-    best_step = state.best_step
-    if best_step is None and state.best_metric is not None and run.curves.best:
-        best_step = run.curves.best.step
-    checkpoints = tuple(
-        one._replace(is_spared=True) if one.numbered and one.step == best_step else one
-        for one in run.checkpoints
-    )
-    problems = run.problems
-    if run.saves_no_state:
-        problems = tuple(problem for problem in problems if problem.message != NO_STATES)
-    return replace(run, checkpoints=checkpoints, problems=problems)
 
 
 def _planned_steps(steps_per_epoch: float, epochs: float) -> int | None:

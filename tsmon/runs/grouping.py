@@ -1,6 +1,5 @@
-"""Which folders are runs, which logs belong to which run, and what each run is called."""
+"""Which folders are runs, and which logs belong to which run."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tsmon.model.job import JOBS
 from tsmon.model.paths import parent_of, parents_of
-from tsmon.model.reading import STATE_NAME, Place, Reading
+from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
 from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
@@ -21,6 +21,7 @@ from tsmon.runs.kept import absorb_kept
 from tsmon.runs.linking import Links, link
 from tsmon.runs.marks import Marks
 from tsmon.runs.matching import Matcher, fits
+from tsmon.runs.names import give_names
 from tsmon.runs.searches import Searches
 
 
@@ -55,7 +56,7 @@ class _Grouping:
             with self._guarding(run.place.path):
                 self._absorb_if_extra(run)
         if self._job_paths:
-            with self._guarding(Path("/proc")):
+            with self._guarding(JOBS):
                 loose = self._take_jobs(loose)
         if loose:
             left = self._join_runs(loose)
@@ -64,7 +65,7 @@ class _Grouping:
             if reading.problems and not reading.recordings and not self._is_only_a_jobs(reading):
                 self._place_problems(reading)
         runs = list(self._runs.values())
-        _name(runs)
+        give_names(runs)
         return Grouped(sorted(runs, key=lambda run: run.name), self._problems, self._links)
 
     def _take_the_certain(self) -> list[Reading]:
@@ -261,24 +262,6 @@ def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
     dated = [replace(recording, origin=origin) for recording in recordings[:-1]]
     dated.append(replace(recordings[-1], origin=replace(origin, superseded=False)))
     return replace(log, recordings=tuple(dated))
-
-
-def _name(runs: list[Group]) -> None:
-    """Name each run by its way from the root. Equal names get more of the root in front."""
-    clashing, depth = runs, 0
-    while clashing:
-        for run in clashing:
-            run.name = _name_of(run.place, depth)
-        counts = Counter(run.name for run in runs)
-        clashing = [r for r in runs if counts[r.name] > 1 and depth < len(r.place.root.parts)]
-        depth += 1
-
-
-def _name_of(place: Place, depth: int) -> str:
-    if place.is_given:  # The root is all the name that it has, and every state is called alike.
-        depth += 2 if place.root.name == STATE_NAME else 1
-    root = place.root.parts
-    return os.path.join(*root[max(0, len(root) - depth) :], *place.parts)
 
 
 def _hand_over(console: Console, run: Group, left: dict[Path, Reading]) -> None:

@@ -170,7 +170,7 @@ def _with_times_of(base: History, other: History) -> History:
     if np.isnan(other.times[-1]):
         return base
     times = _times_at(base.steps, other)
-    if base.has_times:
+    if base.may_have_times:
         times = np.where(np.isnan(base.times), times, base.times)
     return replace(base, times=times)
 

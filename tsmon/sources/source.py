@@ -28,6 +28,8 @@ class Context:
     """Seconds for which a broken state counts as a write in progress."""
     mine: bool = False
     """Whether the user's jobs are wanted wherever they write."""
+    is_single_look: bool = False
+    """No later poll will come, so a slow answer is waited for."""
     roots: set[Path] = field(default_factory=set)
     """The PATHs, with links resolved. Each adds itself at its first poll."""
     job_logs: set[Path] = field(default_factory=set)

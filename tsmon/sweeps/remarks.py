@@ -10,7 +10,7 @@ from tsmon.query.fields import hyperparameters
 from tsmon.sweeps.effects import SEEDS
 from tsmon.sweeps.ranking import Entry, Ranking
 from tsmon.sweeps.siblings import by_data, families
-from tsmon.text.numbers import counted, number, number_of
+from tsmon.text.numbers import counted, number, worded
 
 # Of two rates, the better one is always at an edge.
 _LEAST_RATES = 3
@@ -52,7 +52,7 @@ def _on_the_edge(ranking: Ranking) -> str | None:
         return None
     edge, further = ("highest", "higher") if rate == max(rates) else ("lowest", "lower")
     so_far = " so far" if any(entry.outlook for entry in ranking.entries) else ""
-    best = number_of("learning_rate", rate)
+    best = worded(float(rate), "learning_rate")
     return (
         f"The best learning rate{so_far}, {best}, is the {edge} tried: at the edge of "
         f"the range, so a {further} one may be better."

@@ -6,14 +6,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tsmon.model.curves import Curves
+from tsmon.model.job import JOBS
 from tsmon.model.metrics import Role
 from tsmon.model.paths import parent_of
 from tsmon.model.verdict import Report
 
 # The size of an eval set is worked out from two rounded numbers, and a first loss is noisy.
 _SAME_DATA_FACTOR = 1.2
-# A job with no folder yet has a path in here, which ties it to no other job.
-_PROCESSES = Path("/proc")
 # Runs that differ in one of these are different tasks, whose scores say nothing of each other.
 _TASK_ARGUMENTS = ("model", "model_type", "num_labels", "vocab_size", "trainer")
 
@@ -58,7 +57,7 @@ def by_folder(reports: Iterable[Report]) -> list[list[Report]]:
     folders: dict[Path, list[Report]] = defaultdict(list)
     for report in reports:
         folder = parent_of(report.run.path)
-        folders[report.run.path if folder == _PROCESSES else folder].append(report)
+        folders[report.run.path if folder == JOBS else folder].append(report)
     return list(folders.values())
 
 

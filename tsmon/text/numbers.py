@@ -28,8 +28,14 @@ def _with_exponent(value: float, digits: int) -> str:
     return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
-def number_of(name: str, value: float) -> str:
-    """A rate always has its exponent, so that 1e-3 and 3e-4 can be told apart at a glance."""
+def worded(value: str | float | None, name: str = "") -> str:
+    """A field's value. A rate always has its exponent, so that 1e-3 and 3e-4 read alike."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, float):
+        return str(value)
     is_a_rate = name.endswith(("learning_rate", "_lr"))
     return _with_exponent(value, 4) if is_a_rate and 0 < value < 1 else number(value)
 

@@ -230,8 +230,7 @@ class WatchApp(OrderedApp, FrugalApp):
     def _finish_starting(self) -> None:
         """Once the first charts are painted, do what would have delayed them."""
         snapshot = self.session.snapshot
-        has_curves = any(report.run.curves.history.size for report in snapshot.reports)
-        if self.session.painter.idle and (has_curves or not snapshot.pending):
+        if self.session.painter.idle and (snapshot.has_curves or not snapshot.pending):
             self._starting = False
             self._monitor.release()
             self.set_timer(_FRAME_SECONDS, _import_other_pages)

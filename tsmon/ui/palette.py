@@ -10,7 +10,7 @@ from textual.command import CommandInput, CommandPalette, DiscoveryHit, Hit, Hit
 from textual.dom import DOMNode
 
 from tsmon.model.verdict import Report
-from tsmon.output.run_table import state_word
+from tsmon.output.run_state import state_word
 from tsmon.query.filter import matching_names
 from tsmon.text.safe import safe
 from tsmon.ui import keys

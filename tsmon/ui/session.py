@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from tsmon.charts.view import View
+from tsmon.model.job import JOBS
 from tsmon.model.verdict import Report, Snapshot
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
@@ -19,7 +20,6 @@ from tsmon.ui.remembered import Choices
 
 # Rows keep their places for this long after a key, so that none jumps under the cursor.
 _STILL_SECONDS = 5.0
-_JOBS = "/proc"
 
 
 class Session:
@@ -74,7 +74,7 @@ class Session:
             pinned=tuple(name for name in self.pinned if name not in self._pinned_by_settings),
             unpinned=tuple(name for name in self._pinned_by_settings if name not in self.pinned),
             # A job without a folder goes by its process id, which another will have one day.
-            hidden=tuple(sorted(spelt(path) for path in self.hidden if str(path.parent) != _JOBS)),
+            hidden=tuple(sorted(spelt(path) for path in self.hidden if path.parent != JOBS)),
             sort=self.sort,
             reverse=self.reverse,
             smoothing=self.view.smoothing,

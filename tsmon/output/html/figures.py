@@ -9,10 +9,9 @@ from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.model.history import Floats, Series
 from tsmon.model.outlook import Forecast
 from tsmon.model.verdict import Finding
-from tsmon.output.ranking_table import spelt
 from tsmon.sweeps.effects import Effect
 from tsmon.text.lines import squeeze
-from tsmon.text.numbers import number
+from tsmon.text.numbers import number, worded
 from tsmon.text.safe import safe
 
 # Differences of values within this size stay finite.
@@ -204,11 +203,11 @@ def effect_figure(effect: Effect, metric: str, identities: dict[str, int]) -> Fi
     strokes = []
     for dot in effect.dots:
         run = dot.entry.report.run
-        where = safe(f"{effect.name} {spelt(dot.value, effect.name)}")
+        where = safe(f"{effect.name} {worded(dot.value, effect.name)}")
         point = Point(across.percent(dot.share), up.from_top(dot.score), where, number(dot.score))
         strokes.append(Stroke(run.name, identities[str(run.path)], [point], has_dots=True))
     marks = [
-        Mark(across.percent(share), squeeze(spelt(value, effect.name), _LONGEST_LABEL))
+        Mark(across.percent(share), squeeze(worded(value, effect.name), _LONGEST_LABEL))
         for share, value in effect.ticks.items()
     ]
     x_label = f"{effect.name}, log scale" if effect.is_log else effect.name

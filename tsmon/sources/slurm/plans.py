@@ -1,6 +1,5 @@
 """What a batch job says that it will do: whether it trains, and where it writes."""
 
-import contextlib
 import getpass
 import os
 import re
@@ -15,7 +14,7 @@ from tsmon.formats.batch_script import UNKNOWN, Command
 from tsmon.formats.slurm_files import Streams, file_names, stated_streams, submit_line
 from tsmon.formats.slurm_tables import Row
 from tsmon.machine.processes import Python
-from tsmon.machine.slurm import Commands, SlurmError
+from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs import launches
@@ -123,10 +122,14 @@ class Planner:
             if self._questions >= _MOST_QUESTIONS:
                 return _Script("", arguments, streams, is_put_off=True)
             self._questions += 1
-            self._asked[array] = ""
-            with contextlib.suppress(SlurmError):  # An interactive job has none.
-                words = "scontrol", "write", "batch_script", row.job.number, "-"
+            words = "scontrol", "write", "batch_script", row.job.number, "-"
+            try:
                 self._asked[array] = self._commands.output(*words)[:_LARGEST_BYTES]
+            except NoAnswerError:
+                self._questions = _MOST_QUESTIONS  # The next would wait as long.
+                return _Script("", arguments, streams, is_put_off=True)
+            except SlurmError:  # An interactive job has none.
+                self._asked[array] = ""
         return _Script(self._asked.get(array, ""), arguments, streams)
 
     def _trainings(self, commands: Sequence[Command], start: Path, at: float) -> list[_Training]:

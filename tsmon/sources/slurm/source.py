@@ -53,8 +53,8 @@ class SlurmSource(Source):
     def _look(self, *, thorough: bool) -> Poll:
         now = time.monotonic()
         if self._round is None:
-            is_a_single_look = not self.context.patience
-            self._awaited_until = math.inf if is_a_single_look else now + _FIRST_ANSWER_SECONDS
+            patience = math.inf if self.context.is_single_look else _FIRST_ANSWER_SECONDS
+            self._awaited_until = now + patience
         if now >= self._round_at:
             self._round_at = math.inf
             if is_installed():

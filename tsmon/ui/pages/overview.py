@@ -12,6 +12,7 @@ from tsmon.charts.layouts import headline_of
 from tsmon.model.verdict import SYMBOLS, Report, rank
 from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
+from tsmon.output.run_state import tally
 from tsmon.query import fields
 from tsmon.text.lines import BLANK, Line, join, line, spread, squeeze, width_of, wrap
 from tsmon.ui import keys
@@ -181,7 +182,7 @@ class Overview(AboutARun):
         if len(session.rows) > self._rows_in_view:
             facts.append(line((f"{session.index + 1}/{len(session.rows)}", "dim")))
         if session.snapshot.reports:
-            facts.append(run_table.tally(session.snapshot.reports))
+            facts.append(tally(session.snapshot.reports))
         return facts
 
     def action_back(self) -> None:
@@ -259,7 +260,8 @@ class Overview(AboutARun):
 
     def action_column(self) -> None:
         choices = _fields_of(self.session.snapshot.reports)
-        choices |= dict.fromkeys(run_table.extra_fields(fields.BUILT_IN), "of the run")
+        others = run_table.extra_fields(fields.BUILT_IN, self.session.rows)
+        choices |= dict.fromkeys(others, "of the run")
         choices |= dict.fromkeys(self.session.columns, "shown; Enter removes it")
         self.app.push_screen(Picker(self.session, "Column", choices, self.session.toggle_column))
 

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 
 from tsmon.model.run import Checkpoint
 from tsmon.model.verdict import Finding, Report
-from tsmon.output.run_table import state_word, symbol
+from tsmon.output.run_state import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun

@@ -8,7 +8,8 @@ from tsmon.model.curves import Argument
 from tsmon.model.verdict import Report
 from tsmon.output.outlook import spelt_range, verdict_cell
 from tsmon.output.ranking_table import other_value
-from tsmon.output.run_table import field_title, setting_title, shown, symbol
+from tsmon.output.run_state import symbol
+from tsmon.output.run_table import field_title, setting_title, shown
 from tsmon.query import fields
 from tsmon.query.leaderboard import Standing
 from tsmon.text.lines import BLANK, Line, line, width_of

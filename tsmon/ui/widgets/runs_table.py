@@ -62,7 +62,7 @@ class RunsTable(RowList):
     def _measure(self, rows: range, width: int) -> None:
         session, now = self.session, self.session.clock()
         reports = session.rows[rows.start : rows.stop]
-        extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)))
+        extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)), session.rows)
         question = _Question(
             reports,
             extra,
@@ -100,7 +100,8 @@ class RunsTable(RowList):
         field = self.session.sort
         if field is None:
             return heading
-        if heading.title != run_table.COLUMN_OF.get(field, run_table.field_title(field)):
+        title = run_table.column_of(field, self.session.rows) or run_table.field_title(field)
+        if heading.title != title:
             return heading
         arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
         return heading._replace(

@@ -1,0 +1,25 @@
+"""What each run is called."""
+
+import os
+from collections import Counter
+
+from tsmon.model.reading import STATE_NAME, Place
+from tsmon.runs.group import Group
+
+
+def give_names(runs: list[Group]) -> None:
+    """Name each run by its way from the root. Equal names get more of the root in front."""
+    clashing, depth = runs, 0
+    while clashing:
+        for run in clashing:
+            run.name = _name_of(run.place, depth)
+        counts = Counter(run.name for run in runs)
+        clashing = [r for r in runs if counts[r.name] > 1 and depth < len(r.place.root.parts)]
+        depth += 1
+
+
+def _name_of(place: Place, depth: int) -> str:
+    if place.is_given:  # The root is all the name that it has, and every state is called alike.
+        depth += 2 if place.root.name == STATE_NAME else 1
+    root = place.root.parts
+    return os.path.join(*root[max(0, len(root) - depth) :], *place.parts)
