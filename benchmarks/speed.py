@@ -29,6 +29,7 @@ from benchmarks.probes import (
     start,
     terminal,
 )
+from benchmarks.table import figure, milliseconds, ratio
 from tsmon.demo.writer import RunWriter
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
@@ -59,20 +60,6 @@ def case(function):
     return function
 
 
-def figure(label, value, target="", against="", share=""):
-    print(f"| {label} | {value} | {against} | {share} | {target} |")
-
-
-def ratio(label, own, other, unit, whose, target):
-    digits = 0 if unit == "MB" else 2
-    against = f"{whose} {other:.{digits}f} {unit}"
-    figure(label, f"{own:.{digits}f} {unit}", target, against, f"{own / other:.2f}")
-
-
-def milliseconds(seconds):
-    return f"{1000 * seconds:.0f} ms"
-
-
 def watch(folder, **options):
     return partial(start, TSMON, "watch", folder, **options)
 
@@ -90,7 +77,7 @@ def small():
     own, other, floor = medians(
         watch(data.states(1, 1000)), leet(1, 1000), partial(start, sys.executable, "-c", EMPTY_APP)
     )
-    ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "1")
+    ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "0.9")
     ratio("The same", own.first_chart, floor.first_chart, "s", "empty Textual app", "2.5")
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.75")
 
@@ -105,7 +92,7 @@ def long():
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.8")
     (events,) = medians(watch(data.events(1, 100_000), then="step 100000 of"))
     label = "The same steps from tfevents alone"
-    ratio(label, events.complete, board.first_chart, "s", "terminalboard", "")
+    ratio(label, events.complete, board.first_chart, "s", "terminalboard", "0.2")
 
 
 @case
@@ -402,7 +389,7 @@ def week():
     figure(
         "Memory after 1,000, 5,000 and 10,000 updates",
         f"{', '.join(own)} MB",
-        "the data alone",
+        "5 MB more, and level",
         against=f"a fresh start {', '.join(fresh)} MB",
     )
 
