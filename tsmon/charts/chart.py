@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tsmon.charts.layouts import Plan, headline, plans
 from tsmon.model.curves import Best
-from tsmon.model.history import History, Series
+from tsmon.model.history import EMPTY, History, Series
 from tsmon.model.metrics import Meaning
 from tsmon.model.outlook import Forecast
 from tsmon.model.run import Timeline
@@ -58,11 +58,15 @@ class Chart(NamedTuple):
     def along(self, axis: str) -> "Chart":
         """With only what that x axis needs.
 
-        The timeline changes with each progress bar, which is no reason to paint again.
+        The timeline changes with each progress bar, which is no reason to paint again. And a
+        picture that stands in for a newer one should not keep a whole history alive.
         """
         if axis == "time":
             return self
-        return self._replace(traces=tuple(trace._replace(timeline=None) for trace in self.traces))
+        traces = (trace._replace(timeline=None) for trace in self.traces)
+        if axis == "step":
+            traces = (trace._replace(history=EMPTY) for trace in traces)
+        return self._replace(traces=tuple(traces))
 
 
 def run_identity(index: int) -> tuple[str, str]:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from tsmon.machine.allocator import release_free_memory
 from tsmon.model.verdict import Snapshot
 from tsmon.monitor.budget import Budget
 from tsmon.monitor.hints import Hints
@@ -31,6 +32,7 @@ _LONGEST_LOADING_REST = 0.2
 _LONGEST_REST = 5.0
 # Runs cool down with no news at all, so the pacing is also redone after so many polls.
 _POLLS_TO_REPACE = 30
+_UPDATES_TO_RELEASE = 50
 
 
 class Monitor:
@@ -60,6 +62,7 @@ class Monitor:
         self._budget = Budget(min(settings.interval, _LONGEST_BUDGET_REST))
         self._last: Snapshot | None = None
         self._holding = self._stopped = False
+        self._updates = 0
         self._update_at = 0.0
         """News waits until then."""
         self._tick_at = 0.0
@@ -147,6 +150,9 @@ class Monitor:
         incomplete = {path for path in map(_run_of, poller.unseen()) if path}
         self._reports.update(self._tree.polls.values(), overdue, incomplete, self.clock())
         poller.follow(self._reports.runs)
+        self._updates += 1
+        if self._updates % _UPDATES_TO_RELEASE == 0:
+            release_free_memory()
 
     def _tick(self, now: float) -> bool:
         began = time.thread_time()

@@ -96,8 +96,9 @@ def _array_fits(array: np.ndarray[Any, Any], hint: Any) -> bool:
     wanted = (get_args(parts[-1]) or parts[-1:])[0]
     if not (isinstance(wanted, type) and issubclass(wanted, np.generic)):
         return False
-    is_same_sort = array.dtype.kind == np.dtype(wanted).kind
-    return is_same_sort or (wanted is np.float64 and array.dtype.kind == "i")
+    if wanted is np.float64:  # A narrower one would overflow in what is worked out from it.
+        return array.dtype in (np.float64, np.int64)
+    return bool(array.dtype.kind == np.dtype(wanted).kind)
 
 
 def _items_fit(container: Any, parts: tuple[Any, ...]) -> bool:
