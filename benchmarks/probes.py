@@ -22,7 +22,7 @@ ENTER, ESCAPE = b"\r", b"\x1b"
 HELP = [(b"?", "Moving"), (b"?", "tsmon")]
 PAGES = [
     (b"s", "Sort by"),
-    (ENTER, "tsmon"),
+    (ENTER, "compare"),  # Only the rows that the list covered are sent again.
     (b"c", "is better"),
     (ESCAPE, "tsmon"),
     (ENTER, "checkpoints"),

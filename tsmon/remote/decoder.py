@@ -113,6 +113,8 @@ class _Reading:
         if not _NUMERIC.fullmatch(code) or not 0 <= kept <= size:
             raise ValueError
         dtype = np.dtype(code)
+        if kept and old.dtype != dtype:
+            raise TypeError
         self._count(size * dtype.itemsize)
         added = np.frombuffer(self._take((size - kept) * dtype.itemsize), dtype)
         start = old.ravel()[:kept] if kept else added[:0]
