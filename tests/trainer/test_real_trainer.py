@@ -70,12 +70,14 @@ async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path):
         assert healthy == str(folder / "checkpoint-20")
         with training(folder, 0, healthy) as process:
             await train_to(process, 26)
-            await screen.shows("running", "No flags")
+            await screen.shows("running")
+            await screen.until(lambda: not screen.app.session.report.flags)
             assert (folder / "checkpoint-40/trainer_state.json").exists()
             assert screen.app.session.report.run.curves.loss.steps.tolist() == list(range(2, 27, 2))
             await train_to(process, 100)
             assert process.wait(START_SECONDS) == 0
-        await screen.shows("finished", "No flags")
+        await screen.shows("finished")
+        await screen.until(lambda: not screen.app.session.report.flags)
 
     merged, console = read_one(folder).run.metrics, read_one(folder / "train.log").run.metrics
     assert merged["loss"].steps.tolist() == list(range(2, 101, 2))
