@@ -11,6 +11,7 @@ import pytest
 
 from tests.builders import read_one
 from tests.screen import watching
+from tsmon.model.starts import Starts
 
 pytestmark = pytest.mark.trainer
 START_SECONDS = 180
@@ -70,7 +71,8 @@ async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path):
         assert healthy == str(folder / "checkpoint-20")
         with training(folder, 0, healthy) as process:
             await train_to(process, 26)
-            await screen.shows("running")
+            await screen.shows("running", "Resumed from step 20 after a stop at step 46")
+            assert len(screen.app.session.report.run.find(Starts).all) == 2
             await screen.until(lambda: not screen.app.session.report.flags)
             assert (folder / "checkpoint-40/trainer_state.json").exists()
             assert screen.app.session.report.run.curves.loss.steps.tolist() == list(range(2, 27, 2))

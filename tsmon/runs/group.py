@@ -34,6 +34,11 @@ class Group:
     loading: bool = False
     """Something that may belong to it has not been read at all."""
 
+    def add_log(self, log: Reading) -> None:
+        """A job has brought only its file's last start, so the earlier ones go before that."""
+        same = (at for at, own in enumerate(self.logs) if own.place.path == log.place.path)
+        self.logs.insert(next(same, len(self.logs)), log)
+
     @property
     def readings(self) -> list[Reading]:
         return [one for one in (self.own, *self.extras, *self.kept, *self.logs) if one]

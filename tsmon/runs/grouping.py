@@ -175,7 +175,7 @@ class _Grouping:
         for log in logs:
             home_run = self._run_at_home(log)
             if home_run and home_run.place.path not in holders:  # No other run could claim it.
-                home_run.logs.append(log)
+                home_run.add_log(log)
             else:
                 outside.append(log)
         if not outside:
@@ -196,7 +196,7 @@ class _Grouping:
         left = []
         for path, recordings in shares.items():
             if run := self._runs[path] if path else self._enclosing(log, recordings):
-                run.logs.append(_share(log, recordings, run))
+                run.add_log(_share(log, recordings, run))
             else:
                 left.append(replace(log, recordings=tuple(recordings)))
         return left
