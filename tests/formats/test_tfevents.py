@@ -2,6 +2,7 @@ import struct
 
 import numpy as np
 import pytest
+from google_crc32c import value as crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,8 +10,7 @@ from tests.builders import entries, read_one, steps, write_events
 from tests.formats.parsing import parse, summary
 from tsmon import limits
 from tsmon.demo.writer import _field, event_record, framed
-from tsmon.formats import records
-from tsmon.formats.crc32c import intact
+from tsmon.formats import event_entries, records
 from tsmon.formats.event_fields import decode
 from tsmon.formats.tfevents import EventsParser
 
@@ -77,7 +77,26 @@ def test_checksums_taken_side_by_side_find_each_wrong_payload(length):
     starts, lengths, *_ = records.split(bytes(data))
     for start in starts[::3]:
         data[start + rng.integers(length + 4)] ^= 1 << rng.integers(8)
-    assert intact(bytes(data), starts, lengths).tolist() == [number % 3 > 0 for number in range(40)]
+    found = records.intact(bytes(data), starts, lengths)
+    assert found.tolist() == [number % 3 > 0 for number in range(40)]
+
+
+def test_intact_records_need_only_one_checksum(monkeypatch):
+    rng, checked = np.random.default_rng(0), []
+    data = b"".join(framed(rng.bytes(length)) for length in (0, 1, 37, 300, 5))
+    starts, lengths, *_ = records.split(data + b"cut")
+    monkeypatch.setattr(records, "crc32c", lambda part: checked.append(part) or crc32c(part))
+    assert records.intact(data + b"cut", starts, lengths).all()
+    assert len(checked) == 1
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=3), min_size=1, max_size=12))
+def test_steps_are_told_apart_by_their_keys(steps):
+    edges = np.cumsum([0, *map(len, steps)])
+    expected = {}
+    for number, keys in enumerate(steps):
+        expected.setdefault(tuple(keys), []).append(number)
+    assert event_entries._by_their_keys(np.concatenate(steps), edges) == expected
 
 
 def test_a_record_inside_a_payload_is_no_record():

@@ -74,19 +74,11 @@ class Entries:
 
     def _starts(self, scalars: Scalars) -> Ints:
         """Where each entry begins: at each new step, and within one where its keys say so."""
-        edges = [0, *(np.flatnonzero(np.diff(scalars.steps)) + 1).tolist(), len(scalars.steps)]
-        # Steps repeat a few sequences of keys, so the cuts are worked out once for each sequence.
-        packed = scalars.keys.astype(np.uint16).tobytes()
-        names = list(self._keys)
-        shapes = [packed[2 * start : 2 * end] for start, end in pairwise(edges)]
-        cuts = {
-            shape: list(_cuts([names[key] for key in memoryview(shape).cast("H")]))
-            for shape in set(shapes)
-        }
-        inner = [
-            start + cut for start, shape in zip(edges, shapes, strict=False) for cut in cuts[shape]
-        ]
-        return np.sort(np.array(edges[:-1] + inner))
+        edges = np.flatnonzero(np.diff(scalars.steps, prepend=-1, append=-1))
+        starts, names = [edges[:-1]], list(self._keys)
+        for keys, steps in _by_their_keys(scalars.keys, edges).items():
+            starts += [edges[steps] + cut for cut in _cuts([names[key] for key in keys])]
+        return np.sort(np.concatenate(starts))
 
     def _history(self, scalars: Scalars, edges: Ints) -> History:
         """The entries between these edges."""
@@ -103,6 +95,21 @@ class Entries:
         epochs = pop_epochs(columns, size)
         steps, times = scalars.steps[edges[:-1]], scalars.times[edges[1:] - 1]
         return History.of(steps, epochs, times, Precision.FLOAT32, columns)
+
+
+def _by_their_keys(keys: Ints, edges: Ints) -> dict[tuple[int, ...], list[int]]:
+    """The steps between some edges, by number, for each sequence of keys. There are only a few."""
+    sizes = np.diff(edges)
+    # Most steps have the keys of the one before, so only the others need a look.
+    keys_a_step_ago = keys[np.arange(len(keys)) - np.repeat(sizes, sizes)]
+    has_other_keys = np.logical_or.reduceat(keys != keys_a_step_ago, edges[:-1])
+    has_another_size = np.diff(sizes, prepend=0) != 0
+    changes = np.flatnonzero(has_other_keys | has_another_size).tolist()
+    found: dict[tuple[int, ...], list[int]] = {}
+    for first, end in pairwise([*changes, len(sizes)]):
+        own = keys[edges[first] : edges[first + 1]]
+        found.setdefault(tuple(own.tolist()), []).extend(range(first, end))
+    return found
 
 
 def _cuts(names: Sequence[str]) -> Iterator[int]:

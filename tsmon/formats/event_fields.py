@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.formats.crc32c import intact
 from tsmon.formats.entries import MAX_STEP
-from tsmon.formats.records import at_each_byte
+from tsmon.formats.records import at_each_byte, intact
 from tsmon.model.history import Floats, Ints
 
 # Protobuf's wire types, and the sizes of the fixed ones.
@@ -137,7 +136,7 @@ def _tags(data: bytes, starts: Ints, lengths: Ints) -> tuple[Ints, list[bytes]]:
     """Each summary's place in a list of tags, or -1 unless it holds one float and nothing else."""
     tags = np.full(len(starts), -1)
     spellings: list[bytes] = []
-    for length in np.unique(lengths[lengths >= _SUMMARY_BYTES]).tolist():
+    for length in np.flatnonzero(np.bincount(lengths[lengths >= _SUMMARY_BYTES])).tolist():
         size, members = length - _SUMMARY_BYTES, np.flatnonzero(lengths == length)
         # The marks and sizes of the summary, of its one value, and of that value's tag.
         opening = bytes((0x2A, size + 9, 0x0A, size + 7, 0x0A, size))

@@ -2,14 +2,15 @@
 
 import struct
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
 from tsmon import limits
-from tsmon.formats.crc32c import CHECKSUM_BYTES, masked_crc32c
-from tsmon.model.history import Ints
+from tsmon.formats.crc32c import CHECKSUM_BYTES, RESET, RESIDUE, masked_crc32c, unmasked
+from tsmon.model.history import Ints, Mask
 
 HEADER = struct.Struct("<QI")
 _FRAME_BYTES = HEADER.size + CHECKSUM_BYTES
@@ -49,7 +50,30 @@ def split(data: bytes) -> Records:
     return Records(offsets + HEADER.size, np.diff(offsets, append=at) - _FRAME_BYTES, at, fault)
 
 
-def at_each_byte(data: bytes, layout: str) -> NDArray[np.generic]:
+def intact(data: bytes, starts: Ints, lengths: Ints) -> Mask:
+    """Whether each payload is followed by its checksum. The records must leave no gaps."""
+    ends = starts + lengths
+    checksums = unmasked(at_each_byte(data, "<u4")[ends])
+    if not len(starts) or _are_all_intact(data, starts, ends, checksums):
+        return np.ones(len(starts), np.bool_)
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    sound: Mask = checksums == np.array([crc32c(data[start:end]) for start, end in spans])
+    return sound
+
+
+def _are_all_intact(data: bytes, starts: Ints, ends: Ints, checksums: NDArray[np.uint32]) -> bool:
+    """One checksum over all records, which is ten times quicker than one for each.
+
+    In a copy, each payload gets its plain checksum and each header becomes RESET. So every intact
+    record leaves RESIDUE, and the next one starts afresh. A damaged one spoils all that follows.
+    """
+    copy = bytearray(data)
+    at_each_byte(copy, "<u4")[ends] = checksums
+    at_each_byte(copy, f"V{HEADER.size}")[starts - HEADER.size] = np.void(RESET)
+    return bool(crc32c(bytes(copy[starts[0] : ends[-1] + CHECKSUM_BYTES])) == RESIDUE)
+
+
+def at_each_byte(data: bytes | bytearray, layout: str) -> NDArray[Any]:
     """The value that would be read at each offset, without a copy."""
     return np.ndarray(max(0, len(data) - np.dtype(layout).itemsize + 1), layout, data, strides=1)
 
