@@ -13,7 +13,7 @@ from tsmon.machine import processes, usage
 from tsmon.machine.nvml import Driver
 from tsmon.model.evidence import Life, Process
 from tsmon.model.job import Job
-from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
+from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Gpu, Sample, Samples, Usage, gpu_series
 from tsmon.probes import usage as probe
 
 GB = 10**9
@@ -84,8 +84,10 @@ def test_a_process_that_is_gone_has_no_usage():
 
 def test_a_week_of_samples_stays_small_and_keeps_its_start():
     samples = Samples()
-    for second in range(3000):
-        samples = samples.with_sample(second, {MEMORY: second})
+    week = [Sample(second, {MEMORY: second}) for second in range(3000)]
+    for sample in week:
+        samples = samples.followed_by(sample)
+    assert np.array_equal(Samples().followed_by(*week).times, samples.times)
     assert (len(samples.times) <= 1000, samples.times[0]) == (True, 0)
     assert np.array_equal(samples.times, samples.figures[MEMORY])
 

@@ -14,7 +14,7 @@ from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store
 
 NOW = THEN + 1100
-CONTEXT = Context(Store(), lambda: NOW, NOW, 3)
+CONTEXT = Context(Store(), lambda: NOW, NOW)
 
 
 def settled(root):

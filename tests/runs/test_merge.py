@@ -14,7 +14,7 @@ from tests.builders import (
     write_console,
     write_events,
 )
-from tsmon.model.history import Precision, added_since
+from tsmon.model.history import Precision
 from tsmon.model.run import Lineage
 from tsmon.runs.assemble import assemble
 from tsmon.runs.grouping import group
@@ -165,7 +165,8 @@ def test_a_log_that_is_only_half_read_is_no_restart(tmp_path, monkeypatch):
     monkeypatch.setattr(logs, "_TURN_SECONDS", 0)
     save(tmp_path, entries(500), at=THEN)
     write_console(tmp_path, entries(600))
-    tree, seen = Tree([tmp_path], [], Context(Store(), time.time, time.time(), 0)), []
+    context = Context(Store(), time.time, time.time(), is_single_look=True)
+    tree, seen = Tree([tmp_path], [], context), []
     while not seen or seen[-1].loading or seen[-1].step < 600:
         for source in list(tree.sources.values()):
             tree.accept(source, source.poll())
@@ -175,17 +176,16 @@ def test_a_log_that_is_only_half_read_is_no_restart(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("history", "added"),
+    ("history", "is_equal"),
     [
-        (entries(100), []),
-        (entries(120), [110, 120]),
-        (entries(90), None),
-        (entries(50) + entries(120, first=60, seed=1), None),
-        (entries(120, extra=lambda *_: 1.0), None),
+        (entries(100), True),
+        (entries(120), False),
+        (entries(90), False),
+        (entries(50) + entries(100, first=60, seed=1), False),
+        (entries(100, extra=lambda *_: 1.0), False),
     ],
-    ids=["same", "longer", "shorter", "rolled back", "old entries changed"],
+    ids=["same", "longer", "shorter", "rolled back", "another metric"],
 )
-def test_what_a_history_adds_to_an_older_one(history, added):
+def test_a_history_that_is_read_again_is_known_by_its_entries(history, is_equal):
     old, new = (in_memory(one).run.curves.history for one in (entries(100), history))
-    found = added_since(old, new)
-    assert (None if found is None else found.steps.tolist()) == added
+    assert new.has_the_entries_of(old) is is_equal

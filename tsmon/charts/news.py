@@ -4,7 +4,6 @@ import numpy as np
 
 from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.view import View
-from tsmon.model.history import Series
 
 _DOTS_IN_A_COLUMN = 2
 # New values are held against at least so many of the latest, to tell noise from a jump.
@@ -35,7 +34,7 @@ def _marks_of(chart: Chart) -> object:
 
 def _goes_on_as_before(old: Trace, new: Trace, *, log: bool) -> bool:
     known = len(old.series)
-    if not _begins_with(new.series, old.series):  # As when another run is selected.
+    if not new.series.begins_with(old.series):  # As when another run is selected.
         return False
     added = new.series.values[known:]
     if not len(added):
@@ -49,9 +48,3 @@ def _goes_on_as_before(old: Trace, new: Trace, *, log: bool) -> bool:
         spread = np.ptp(recent)
         is_usual = (added >= recent.min() - spread) & (added <= recent.max() + spread)
     return bool(np.isfinite(spread) and is_usual.all())
-
-
-def _begins_with(series: Series, start: Series) -> bool:
-    # By their bits, so that NaN equals NaN.
-    own, known = series.values[: len(start)].view(np.int64), start.values.view(np.int64)
-    return np.array_equal(own, known) and np.array_equal(series.steps[: len(start)], start.steps)

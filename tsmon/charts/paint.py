@@ -171,7 +171,7 @@ def _column_steps(grid: Grid, traces: Sequence[Points], window: Ints) -> Ints:
     """There is no way back from x to steps, so evenly spaced steps are tried."""
     longest = max(traces, key=lambda points: points.x[-1])
     evenly = np.linspace(window[0], window[1], _SAMPLES_IN_A_COLUMN * grid.width)
-    steps = np.unique(evenly.astype(np.int64))
+    steps = evenly.astype(np.int64)
     firsts = np.searchsorted(grid.columns(longest.to_x(steps)), np.arange(grid.width + 1))
     after_window = window[1] + 1
     return np.append(steps, after_window)[firsts]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tsmon.model.evidence import Life, Process
 from tsmon.model.job import Job
-from tsmon.model.machine import CPU, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
+from tsmon.model.machine import CPU, MEMORY, STEP, Gpu, Sample, Samples, Usage, gpu_series
 from tsmon.model.verdict import Report, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
@@ -72,7 +72,8 @@ class SimulatedMonitor(Monitor):
             fields = asdict(gpu).items()
             numbers = {name: value for name, value in fields if not isinstance(value, str)}
             figures |= {gpu_series(gpu.index, name): value for name, value in numbers.items()}
-        return Usage(samples.with_sample(time, figures), cpu_percent, memory, 512 * _GIGABYTE, gpus)
+        samples = samples.followed_by(Sample(time, figures))
+        return Usage(samples, cpu_percent, memory, 512 * _GIGABYTE, gpus)
 
     def _gpu(self, index: int, time: float) -> Gpu:
         """The numbers here have no meaning beyond looking real."""

@@ -80,14 +80,17 @@ class Start:
         return bar is not None and bool(self._bars) and bar.step != self._bars[-1]
 
     @property
+    def is_over(self) -> bool:
+        return self.summed_up or bool(self.last_words)
+
+    @property
     def is_in_full_swing(self) -> bool:
         """Whether its bar gives the entries their steps, and nothing points to an end."""
         bar = self.progress.bar
         if bar is None or bar.total != self._bars_total or self.is_buffered:
             return False
-        is_over = self.summed_up or bool(self.last_words)
         has_own_steps = not set(self.echoes.usual_keys).isdisjoint(PROGRESS_KEYS)
-        return bool(self.progress.redraws) and not is_over and not has_own_steps
+        return bool(self.progress.redraws) and not self.is_over and not has_own_steps
 
     def see_save(self, step: int) -> None:
         if not self.saves or step != self.saves[-1].step:  # DeepSpeed tells of it again.

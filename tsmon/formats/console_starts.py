@@ -179,8 +179,7 @@ class Starts:
         if start.progress.is_confirmed:
             is_telling = bool(entry.get("loss", 1)) or not start.is_buffered
             return is_as_before and is_telling and not start.has_moved_since_entry
-        is_over = start.summed_up or bool(start.last_words)
-        return start.echoes.repeats_text(text, entry) and (is_as_before or not is_over)
+        return start.echoes.repeats_text(text, entry) and (is_as_before or not start.is_over)
 
     def _take_training(self, entry: dict[str, Any], text: bytes) -> bool:
         """False for an echo."""

@@ -15,7 +15,7 @@ from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
 from tsmon.formats.pane_text import Transcript, bar_in
 from tsmon.formats.step_grid import Sighting, placed
 from tsmon.model.evidence import Ending
-from tsmon.model.history import EMPTY, History, Precision, added_since
+from tsmon.model.history import EMPTY, History, Precision
 from tsmon.model.recording import Kind, Recording
 
 # A dying process draws its bar once more. One whose bar moves again has caught the exception.
@@ -190,6 +190,6 @@ class _Start:
         quiet_until = self._step if self._is_prompt else 0
         seen = Sighting(earliest, latest, quiet_until, self._logging_steps)
         history = placed(self._log.history(), seen)
-        if history.size != self._history.size or added_since(self._history, history) is None:
+        if not history.has_the_entries_of(self._history):
             self._history = history
         return self._history

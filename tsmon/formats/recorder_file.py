@@ -16,7 +16,7 @@ from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps
 from tsmon.model.evidence import Crash, Ending, Process, Pruning, RequestedStop
 from tsmon.model.history import EMPTY, History
-from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Samples, gpu_series
+from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Sample, Samples, gpu_series
 from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.recording import RECORDER, Clock, Recording
 from tsmon.recorder import names
@@ -143,7 +143,7 @@ class RecorderParser(JsonLinesParser):
         moved_at = _finite(record["moved_at"])
         self.rank = replace(self.rank, phase=phase, phase_at=phase_at, events=events)
         if phase != names.LOADING and moved_at >= self.rank.moved_at:
-            self._time_spent.add(moved_at, seconds)
+            self._time_spent.add(Sample(moved_at, seconds))
             self._reach(step, moved_at)
 
     def _reach(self, step: int, time: float) -> None:
@@ -170,7 +170,7 @@ class RecorderParser(JsonLinesParser):
             figures |= {gpu_series(gpu.index, name): getattr(gpu, name) for name in _GPU_FIGURES}
             self.rank = replace(self.rank, gpu=gpu)
         self._cpu_mark = time, cpu_seconds
-        self._usage.add(time, figures)
+        self._usage.add(Sample(time, figures))
 
     def _take_nan(self, record: Record, time: float) -> None:
         step = _count(record["step"])
@@ -205,29 +205,27 @@ def ending_in(tracebacks: str) -> Ending | None:
 
 
 class _SampleLog:
-    """Like `Samples.with_sample`, but quick enough for the weeks of them in a file."""
+    """Adds samples in batches, since a file can have weeks of them."""
 
     def __init__(self) -> None:
-        self._rows: list[tuple[float, Mapping[str, float | None]]] = []
-        self._samples: Samples | None = None
+        self._samples = Samples()
+        self._waiting: list[Sample] = []
+        self._last_time = -math.inf
 
-    def add(self, time: float, figures: Mapping[str, float | None]) -> None:
-        if self._rows and time <= self._rows[-1][0]:
+    def add(self, sample: Sample) -> None:
+        if sample.time <= self._last_time:
             return
-        if len(self._rows) >= MOST_SAMPLES:
-            del self._rows[1 : MOST_SAMPLES // 2 : 2]
-        self._rows.append((time, figures))
-        self._samples = None
+        self._last_time = sample.time
+        self._waiting.append(sample)
+        if len(self._waiting) >= MOST_SAMPLES:
+            self._add_waiting()
 
     def all(self) -> Samples:
-        if self._samples is None:
-            sampled = {name: None for _, row in self._rows for name in row}
-            figures = {
-                name: np.array([row.get(name) for _, row in self._rows], np.float64)
-                for name in sampled
-            }
-            self._samples = Samples(np.array([time for time, _ in self._rows]), figures)
+        self._add_waiting()
         return self._samples
+
+    def _add_waiting(self) -> None:
+        self._samples, self._waiting = self._samples.followed_by(*self._waiting), []
 
 
 def _gpu(record: Record) -> Gpu:

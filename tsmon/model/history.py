@@ -75,6 +75,12 @@ class Series:
     def last(self) -> float:
         return float(self.values[-1])
 
+    def begins_with(self, start: Series) -> bool:
+        count = len(start)
+        # By their bits, so that NaN equals NaN.
+        own, known = self.values[:count].view(np.int64), start.values.view(np.int64)
+        return np.array_equal(own, known) and np.array_equal(self.steps[:count], start.steps)
+
 
 @dataclass(frozen=True, eq=False)
 class History(Mapping[str, Series]):
@@ -171,6 +177,19 @@ class History(Mapping[str, Series]):
             return False
         trained = self.training_entries
         return bool(self.guessed[trained].any() or not trained.any())
+
+    def has_the_entries_of(self, other: History) -> bool:
+        """Those and no more. `==` only tells whether it is the same object."""
+        if self is other:
+            return True
+        if self.size != other.size or self.keys() != other.keys():
+            return False
+        pairs = zip(self._arrays(), other._arrays(), strict=True)
+        return all(np.array_equal(own, theirs, equal_nan=True) for own, theirs in pairs)
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        values = [self.columns[name].values for name in sorted(self)]
+        return [self.steps, self.times, self.precisions, self.guessed, *values]
 
     def has_few_digits(self, row: int) -> bool:
         """Whether an entry's values were rounded to the four digits of a console line."""
@@ -292,24 +311,3 @@ def _joined_columns(parts: Sequence[History]) -> dict[str, Column]:
             rows = np.concatenate([column.rows + np.int32(start) for start, column in found])
         columns[name] = Column(rows, values)
     return columns
-
-
-def added_since(old: History, new: History) -> History | None:
-    """The entries that follow those of `old`. None if `new` does not begin with exactly those."""
-    if new is old:
-        return EMPTY
-    size = old.size
-    if new.size < size or not old.keys() <= new.keys():
-        return None
-    pairs: list[tuple[NDArray[Any], NDArray[Any]]] = [
-        (old.steps, new.steps[:size]),
-        (old.times, new.times[:size]),
-        (old.precisions, new.precisions[:size]),
-        (old.guessed, new.guessed[:size]),
-    ]
-    for name, column in new.columns.items():
-        known = old.columns[name].values if name in old.columns else np.zeros(0)
-        pairs.append((known, column.values[: np.searchsorted(column.rows, size)]))
-    if not all(np.array_equal(one, other, equal_nan=True) for one, other in pairs):
-        return None
-    return new.take(np.arange(size, new.size))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from tsmon.model.evidence import Evidence
-from tsmon.model.history import Floats
+from tsmon.model.history import Floats, Ints
 
 STEP = "step"
 CPU = "CPU %"
@@ -36,6 +37,11 @@ class Gpu:
     temperature_celsius: int | None = None
 
 
+class Sample(NamedTuple):
+    time: float
+    figures: Mapping[str, float | None]
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """Figures against time. They have no step of their own, so they are no part of a history."""
@@ -50,22 +56,32 @@ class Samples:
         words = (name.split() for name in self.figures)
         return sorted({int(parts[1]) for parts in words if parts[0] == "GPU"})
 
-    def with_sample(self, time: float, values: Mapping[str, float | None]) -> Samples:
+    def followed_by(self, *new: Sample) -> Samples:
+        if not new:
+            return self
         count = len(self.times)
-        kept = np.arange(count)
-        if count >= MOST_SAMPLES:
-            kept = np.concatenate((kept[: count // 2 : 2], kept[count // 2 :]))
+        kept = _thinned(count, len(new))
+        new_names = {name: None for sample in new for name in sample.figures}
         figures = {}
-        for name in {**self.figures, **values}:
-            earlier = (
-                self.figures[name][kept] if name in self.figures else np.full(len(kept), np.nan)
-            )
-            figures[name] = np.append(earlier, np.array(values.get(name), np.float64))
-        return Samples(np.append(self.times[kept], time), figures)
+        for name in {**self.figures, **new_names}:
+            earlier = self.figures.get(name, np.full(count, np.nan))
+            later = np.array([sample.figures.get(name) for sample in new], np.float64)
+            figures[name] = np.append(earlier, later)[kept]
+        return Samples(np.append(self.times, [sample.time for sample in new])[kept], figures)
 
     def since(self, time: float) -> Samples:
         first = np.searchsorted(self.times, time)
         return Samples(self.times[first:], {name: v[first:] for name, v in self.figures.items()})
+
+
+def _thinned(count: int, added: int) -> Ints:
+    """The places of the samples that stay. They are the same if the new ones come one by one."""
+    kept = list(range(count))
+    for place in range(count, count + added):
+        if len(kept) >= MOST_SAMPLES:
+            del kept[1 : MOST_SAMPLES // 2 : 2]
+        kept.append(place)
+    return np.array(kept)
 
 
 @dataclass(frozen=True)

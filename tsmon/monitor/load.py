@@ -34,7 +34,7 @@ def load(
 ) -> Loaded:
     store = Store()
     store.waits_for_pipes = True
-    context = Context(store, clock, clock(), patience=0, mine=settings.mine, is_single_look=True)
+    context = Context(store, clock, clock(), mine=settings.mine, is_single_look=True)
     finds_jobs = settings.attach and settings.finds_jobs
     tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs, slurm=SlurmSource(context))
     queue = deque(tree.roots)

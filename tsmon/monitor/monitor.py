@@ -20,8 +20,6 @@ from tsmon.sources.source import Context, Source
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store
 
-# Writing a state takes well under a second, so one that is still cut after this long will stay so.
-_WRITE_SECONDS = 3.0
 # Work waits this many times its own cost before it is done again, which bounds its share of a core.
 _UPDATE_REST_FACTOR = 3
 _TICK_REST_FACTOR = 300
@@ -51,7 +49,7 @@ class Monitor:
         self.clock = clock
         self._interval = settings.interval
         self._wake = threading.Event()
-        context = Context(store or Store(), clock, clock(), _WRITE_SECONDS, mine=settings.mine)
+        context = Context(store or Store(), clock, clock(), mine=settings.mine)
         inquiries = Inquiries(context, attach=settings.attach)
         finds_jobs = settings.attach and settings.finds_jobs
         self._slurm = SlurmSource(context)

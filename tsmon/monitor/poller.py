@@ -1,6 +1,7 @@
 """Keeps every source's latest poll at hand. It does no I/O itself, so nothing can hang it."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -118,7 +119,7 @@ class Poller:
     def _begin(self, sources: Iterable[Source]) -> None:
         for source in sources:
             self._unread.add(source)
-            self._poll_at(source, 0.0)
+            self._poll_at(source, time.monotonic() + source.first_wait)
 
     def _hurry(self, sources: Iterable[Source], now: float) -> None:
         for source in sources:

@@ -11,7 +11,17 @@ from tsmon.machine.streams import open_devices
 from tsmon.machine.usage import Family, family_of, tightest_memory
 from tsmon.model.evidence import Evidence, Process
 from tsmon.model.job import Job
-from tsmon.model.machine import CPU, FREE_MEMORY, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
+from tsmon.model.machine import (
+    CPU,
+    FREE_MEMORY,
+    MEMORY,
+    STEP,
+    Gpu,
+    Sample,
+    Samples,
+    Usage,
+    gpu_series,
+)
 from tsmon.model.run import Run
 from tsmon.probes.probe import Probe
 from tsmon.storage.store import Store
@@ -80,7 +90,7 @@ class UsageProbe(Probe):
             measured = {name: value for name, value in asdict(gpu).items() if name not in _LABELS}
             figures |= {gpu_series(gpu.index, name): value for name, value in measured.items()}
         return Usage(
-            last.usage.samples.with_sample(now, figures),
+            last.usage.samples.followed_by(Sample(now, figures)),
             cpu_percent=cpu_percent,
             memory_bytes=family.memory_bytes,
             memory_limit_bytes=memory.limit,

@@ -17,7 +17,6 @@ from tsmon.model.evidence import (
     RequestedStop,
     Termination,
 )
-from tsmon.model.history import added_since
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
@@ -52,8 +51,7 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
 def _are_equal(old: Curves, new: Curves) -> bool:
     if (old.arguments, old.max_steps, old.nans) != (new.arguments, new.max_steps, new.nans):
         return False
-    same_size = old.history.size == new.history.size
-    return same_size and added_since(old.history, new.history) is not None
+    return new.history.has_the_entries_of(old.history)
 
 
 class _Assembly:

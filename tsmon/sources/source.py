@@ -24,12 +24,10 @@ class Context:
     store: Store
     clock: Callable[[], float]
     started_at: float
-    patience: float
-    """Seconds for which a broken state counts as a write in progress."""
     mine: bool = False
     """Whether the user's jobs are wanted wherever they write."""
     is_single_look: bool = False
-    """No later poll will come, so a slow answer is waited for."""
+    """No later poll will come, so a slow answer is waited for, and a broken file told at once."""
     roots: set[Path] = field(default_factory=set)
     """The PATHs, with links resolved. Each adds itself at its first poll."""
     job_logs: set[Path] = field(default_factory=set)
@@ -57,6 +55,9 @@ class Source(ABC):
 
     is_brisk: ClassVar[bool] = False
     """Whether it is polled each second while its run is live."""
+
+    first_wait: ClassVar[float] = 0.0
+    """Seconds until a watch polls it for the first time."""
 
     def __init__(self, place: Place, context: Context) -> None:
         self.place = place

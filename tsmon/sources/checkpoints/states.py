@@ -14,6 +14,9 @@ from tsmon.sources.source import Context
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Stamp
 
+# Writing a state takes well under a second, so one that is still cut after this long will stay so.
+_WRITE_SECONDS = 3.0
+
 
 class Version(NamedTuple):
     stamp: Stamp
@@ -90,10 +93,9 @@ class States:
 
     def is_being_written(self, file: StateFile) -> bool:
         """Whether it is broken, but has not been for long enough to say so."""
-        patience = self._context.patience
-        if not file.failure or not patience:
+        if not file.failure or self._context.is_single_look:
             return False
-        return self._context.clock() - min(file.seen_at, file.stamp.mtime) < patience
+        return self._context.clock() - min(file.seen_at, file.stamp.mtime) < _WRITE_SECONDS
 
     def problems(self) -> Iterator[Problem]:
         shown = self.shown()

@@ -18,6 +18,8 @@ _RECHECK_SECONDS = 10.0
 
 
 class HostSource(Source):
+    first_wait = 0.1  # The PATHs give the first chart, which would else wait for the processes.
+
     def __init__(self, context: Context) -> None:
         super().__init__(Place(PROC, PROC), context)
         self._table = ProcessTable()
