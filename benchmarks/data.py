@@ -16,6 +16,7 @@ RIVALS = {
     "wandb": ["wandb==0.32.0"],
     "terminalboard": ["terminalboard==0.5.3", "plotext<6"],
     "losslint": ["losslint==0.4.1"],
+    "nvitop": ["nvitop==1.7.2"],
 }
 OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
 LONG_AGO = 1_700_000_000

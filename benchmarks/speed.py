@@ -84,13 +84,15 @@ def small():
 
 @case
 def long():
-    own, other, board = medians(
-        watch(data.states(1, 100_000)), leet(1, 100_000), terminalboard(1, 100_000)
+    own, other, board, events = medians(
+        watch(data.states(1, 100_000)),
+        leet(1, 100_000),
+        terminalboard(1, 100_000),
+        watch(data.events(1, 100_000), then="step 100000 of"),
     )
     ratio("Complete chart, 100,000 steps", own.complete, other.complete, "s", "leet", "0.6")
     ratio("The same", own.complete, board.first_chart, "s", "terminalboard", "0.35")
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.8")
-    (events,) = medians(watch(data.events(1, 100_000), then="step 100000 of"))
     label = "The same steps from tfevents alone"
     ratio(label, events.complete, board.first_chart, "s", "terminalboard", "0.2")
 
@@ -346,7 +348,8 @@ def processes():
         "1% more",
         f"`--no-attach` {shares.files_only:.2%}",
     )
-    figure("The same job in a tmux pane, tmux's work included", f"{shares.in_pane:.2%} of a core")
+    label = "The same job in a tmux pane, tmux's work included"
+    ratio(label, 100 * shares.in_pane, 100 * shares.nvitop, "% of a core", "nvitop", "1")
 
 
 @case

@@ -48,7 +48,7 @@ class ProcessTable:
         self._others = {pid: self._others[pid] for pid in pids if pid in self._others}
         found = []
         for pid in pids:
-            other = self._others.get(pid, _Other(now, now))
+            other = self._others.get(pid) or _Other(now, now)
             if now < other.recheck_at:
                 continue
             if python := _examine(pid):
