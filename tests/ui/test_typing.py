@@ -56,6 +56,11 @@ def test_keys_that_are_typed_ahead_take_effect_in_their_order(terminal, keys, an
     terminal.shows(*answer)
 
 
+def test_a_sequence_that_never_ends_is_given_up_without_another_key(terminal):
+    terminal.send(b"/\x1b[11")
+    terminal.shows("/[11: 0")
+
+
 def test_esc_goes_back(terminal):
     terminal.send(ENTER.encode())
     terminal.shows("1 charts")

@@ -10,6 +10,8 @@ import contextlib
 import os
 import re
 import select
+import threading
+from typing import Any
 
 from textual import constants, events
 from textual._xterm_parser import XTermParser
@@ -18,25 +20,53 @@ from textual.drivers.linux_driver import LinuxDriver
 # A terminal writes a sequence in one piece, so only a packet's end can part it. This wait is too
 # short to feel. On a link that needs more, ESCDELAY gives it in milliseconds.
 _ESCAPE_SECONDS = constants.ESCAPE_DELAY if "ESCDELAY" in os.environ else 0.025
-# How often the thread looks whether the app is ending.
-_POLL_SECONDS = 0.1
+# After this long, Textual's parser gives up on a sequence that was begun and not ended.
+_SEQUENCE_SECONDS = constants.ESCAPE_DELAY
 _READ_BYTES = 4096
 # `[` and `O` begin sequences. Alt with b, f or Backspace edits by words in a prompt.
 _ESCAPE_KEY = re.compile("\x1b(?![\\[Obf\x7f])")
 
 
+class _SelectableEvent(threading.Event):
+    """It is readable while it is set, so the input thread need not wake to ask."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._reader, self._writer = os.pipe()
+
+    def fileno(self) -> int:
+        return self._reader
+
+    def set(self) -> None:
+        super().set()
+        os.write(self._writer, b"!")
+
+    def clear(self) -> None:
+        if self.is_set():
+            os.read(self._reader, _READ_BYTES)
+        super().clear()
+
+
 class QuickEscapeDriver(LinuxDriver):
+    exit_event: _SelectableEvent
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.exit_event = _SelectableEvent()
+
     def run_input_thread(self) -> None:
         parser = XTermParser()
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        data = b""
         with contextlib.suppress(EOFError, OSError):  # A hang-up, which `terminal` deals with.
             while not self.exit_event.is_set():
-                self._feed(parser, decoder.decode(self._read()))
+                data = self._read(_SEQUENCE_SECONDS if data else None)
+                self._feed(parser, decoder.decode(data))
                 for event in parser.tick():
                     self.process_message(event)
 
-    def _read(self) -> bytes:
-        data = self._read_within(_POLL_SECONDS)
+    def _read(self, seconds: float | None) -> bytes:
+        data = self._read_within(seconds)
         while data.endswith(b"\x1b"):
             rest = self._read_within(_ESCAPE_SECONDS)
             if not rest:
@@ -44,9 +74,9 @@ class QuickEscapeDriver(LinuxDriver):
             data += rest
         return data
 
-    def _read_within(self, seconds: float) -> bytes:
-        readable, _, _ = select.select([self.fileno], [], [], seconds)
-        if not readable:
+    def _read_within(self, seconds: float | None) -> bytes:
+        readable, _, _ = select.select([self.fileno, self.exit_event], [], [], seconds)
+        if self.fileno not in readable:
             return b""
         data = os.read(self.fileno, _READ_BYTES)
         if not data:
