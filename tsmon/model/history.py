@@ -123,6 +123,9 @@ class History(Mapping[str, Series]):
             self._series[name] = Series(name, rows, steps, values)
         return self._series[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.columns  # A Mapping's own way makes the series, or raises.
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
 

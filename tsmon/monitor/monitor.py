@@ -149,7 +149,7 @@ class Monitor:
         self._reports.update(self._tree.polls.values(), overdue, incomplete, self.clock())
         poller.follow(self._reports.runs)
         self._updates += 1
-        if self._updates % _UPDATES_TO_RELEASE == 0:
+        if self._updates % _UPDATES_TO_RELEASE == 0 and not poller.pending:
             release_free_memory()
 
     def _tick(self, now: float) -> bool:

@@ -38,16 +38,19 @@ def _on_a_tie(ranking: Ranking) -> str | None:
 
 
 def _on_the_edge(ranking: Ranking) -> str | None:
+    rates: list[float] = []
     merits: dict[float, float] = {}
     for entry in ranking.entries:
         rate = hyperparameters(entry.report.run).get("learning_rate")
-        if entry.best and isinstance(rate, int | float):
+        if not isinstance(rate, int | float):
+            continue
+        rates.append(rate)
+        if entry.best:
             merits.setdefault(rate, ranking.direction * entry.best.value)
     if len(merits) < _LEAST_RATES:
         return None
-    rate, *as_good = [rate for rate, merit in merits.items() if merit == max(merits.values())]
-    tried = [hyperparameters(entry.report.run).get("learning_rate") for entry in ranking.entries]
-    rates = [one for one in tried if isinstance(one, int | float)]
+    highest = max(merits.values())
+    rate, *as_good = [rate for rate, merit in merits.items() if merit == highest]
     if as_good or min(rates) < rate < max(rates):
         return None
     edge, further = ("highest", "higher") if rate == max(rates) else ("lowest", "lower")
@@ -65,6 +68,7 @@ class _Setting(NamedTuple):
     name: str
     """Of the best of them."""
     scores: list[float]
+    mean: float
 
 
 def _on_seeds(ranking: Ranking) -> str | None:
@@ -72,13 +76,13 @@ def _on_seeds(ranking: Ranking) -> str | None:
     freedom = sum(len(setting.scores) - 1 for setting in settings)
     if not freedom:
         return None
-    deviations = [score - fmean(one.scores) for one in settings for score in one.scores]
+    deviations = [score - one.mean for one in settings for score in one.scores]
     spread = math.hypot(*deviations) / math.sqrt(freedom)
     luck = f"the seed alone moves {ranking.metric} by ±{number(spread, 2)}"
     if len(settings) == 1:
         return f"These runs differ only in their seed, so their order is noise: {luck}."
-    first, second = sorted(settings, key=lambda one: -ranking.direction * fmean(one.scores))[:2]
-    gap = abs(fmean(first.scores) - fmean(second.scores))
+    first, second = sorted(settings, key=lambda one: -ranking.direction * one.mean)[:2]
+    gap = abs(first.mean - second.mean)
     error = spread * math.sqrt(1 / len(first.scores) + 1 / len(second.scores))
     if gap > _STANDARD_ERRORS * error:
         return None
@@ -104,7 +108,7 @@ def _settings(ranking: Ranking) -> list[_Setting]:
 
 def _setting(entries: list[Entry]) -> _Setting:
     scores = [entry.best.value for entry in entries if entry.best]
-    return _Setting(entries[0].report.run.name, scores)
+    return _Setting(entries[0].report.run.name, scores, fmean(scores))
 
 
 def _progress(entry: Entry) -> float:
@@ -119,8 +123,10 @@ def _on_strangers(ranking: Ranking) -> str | None:
             f"These runs seem to measure {ranking.metric} on different data, so their order may "
             "mean little. Verdicts are only among runs on the same data."
         )
+    if not any(entry.outlook for entry in ranking.entries):
+        return None
     count = len(families(reports, ranking.metric))
-    if count > 1 and any(entry.outlook for entry in ranking.entries):
+    if count > 1:
         return f"Verdicts are within {count} groups, each of one folder, model and trainer."
     return None
 

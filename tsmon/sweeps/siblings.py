@@ -50,7 +50,7 @@ def _most_shared(candidates: Sequence[str], logging: Sequence[Curves]) -> str | 
 
 
 def _count_with(metric: str, logging: Iterable[Curves]) -> int:
-    return sum(metric in curves.history.columns for curves in logging)
+    return sum(metric in curves.history for curves in logging)
 
 
 def by_folder(reports: Iterable[Report]) -> list[list[Report]]:

@@ -13,6 +13,7 @@ from textual.message import Message
 from tsmon.alerts.dispatcher import Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
+from tsmon.machine.allocator import release_free_memory
 from tsmon.model.verdict import Snapshot
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
@@ -96,6 +97,8 @@ class WatchApp(OrderedApp, FrugalApp):
         self._redraw_due = False
         self._toasted = False
         self._starting = True
+        self._has_had_input = False
+        """Since memory was last released. Each page that was closed is garbage."""
         self._set_looks(settings)
 
     def _set_looks(self, settings: Settings) -> None:
@@ -194,8 +197,12 @@ class WatchApp(OrderedApp, FrugalApp):
     def _tick(self) -> None:
         self.session.take(self.session.snapshot)
         self.redraw()
+        if self._has_had_input and not self.session.is_in_use:
+            self._has_had_input = False
+            release_free_memory()
 
     def before_input(self, event: events.Event) -> None:
+        self._has_had_input = True
         if not isinstance(event, events.MouseUp):
             self.session.touch()
         if self._toasted and isinstance(event, events.Key):

@@ -90,6 +90,11 @@ class Session:
         self.view = View(smoothing=choices.smoothing)
 
     @property
+    def is_in_use(self) -> bool:
+        """Whether there was a key or a click a moment ago."""
+        return time.monotonic() < self._still_until
+
+    @property
     def hidden_reports(self) -> list[Report]:
         return [report for report in self.snapshot.reports if report.run.path in self.hidden]
 
@@ -134,7 +139,7 @@ class Session:
         if not snapshot.pending:
             self._loaded = True
         rows, index = self._sorted(self._filtered_and_kept()), self.index
-        if time.monotonic() < self._still_until or not self._loaded:
+        if self.is_in_use or not self._loaded:
             last = len(self._places)
             rows.sort(key=lambda report: self._places.get(report.run.path, last))
             self._set_rows(rows, fallback=index)

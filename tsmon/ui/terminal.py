@@ -17,6 +17,7 @@ from tsmon.ui.driver import QuickEscapeDriver
 _DELIVERY_SECONDS = 5.0
 # A shell reports a process that a signal ended as this plus the signal's number.
 _SIGNAL_STATUS = 128
+_COLLECTIONS_TO_A_FULL_ONE = 200  # Python's own choice is 10.
 
 
 class _SparingSelector(selectors.DefaultSelector):
@@ -31,8 +32,7 @@ class _SparingSelector(selectors.DefaultSelector):
 
 
 def run_app(app: WatchApp) -> int:
-    # A full collection would visit every module, and hold up a key for 50 to 100 ms.
-    gc.freeze()
+    _spare_the_keys_full_collections()
     loop = asyncio.SelectorEventLoop(_SparingSelector())
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, app.exit, None, _SIGNAL_STATUS + number)
@@ -46,6 +46,16 @@ def run_app(app: WatchApp) -> int:
     if app.failure and not hung_up.is_set():
         raise app.failure
     return app.return_code or 0
+
+
+def _spare_the_keys_full_collections() -> None:
+    """One takes 50 to 100 ms if it visits every module, or some hundred runs.
+
+    So the modules are left out, and Python seldom begins one. The app does, once the keys rest.
+    """
+    gc.freeze()
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, _COLLECTIONS_TO_A_FULL_ONE)
 
 
 def _await_hangup(hung_up: threading.Event) -> None:
