@@ -37,6 +37,8 @@ def test_a_name_gives_a_role_and_a_direction(name, role, direction):
     ("name", "role", "direction"),
     [
         ("eval_error_detection_f1", Role.SCORE, HIGHER),
+        ("eval_f1_error_detection", Role.SCORE, HIGHER),
+        ("eval_accuracy/error_correction", Role.SCORE, HIGHER),
         ("eval_error_detection_f1_score", Role.SCORE, HIGHER),
         ("eval_hearing_loss_accuracy", Role.SCORE, HIGHER),
         ("eval_ms_marco_ndcg@10", Role.SCORE, HIGHER),

@@ -40,7 +40,8 @@ class _Kind(Enum):
     GRAD_NORM = "grad_norm|gradient_norm"
     LOSS = "loss"
     KL = "kl"
-    ERROR = "wer|cer|ter|perplexity|ppl|r?mse|mae|mape|error|eer|fid"
+    # Error detection, correction and classification are tasks.
+    ERROR = "wer|cer|ter|perplexity|ppl|r?mse|mae|mape|eer|fid|error(?!.(?:detect|correct|classif))"
     SCORE = (
         "acc|accuracy|accuracies|f1|precision|recall|(?:sacre)?bleu|rouge[a-z]*|meteor|chrf|auc|"
         "auroc|iou|dice|map|mrr|ndcg|exact_match|em|mcc|correlation|pearsonr?|spearmanr?|kappa|r2|"
