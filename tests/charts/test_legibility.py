@@ -10,6 +10,7 @@ from tsmon.charts.chart import of_runs, run_chart
 from tsmon.charts.frame import frame, legend_height
 from tsmon.charts.layouts import headline, headline_of, plans
 from tsmon.charts.paint import paint
+from tsmon.charts.scale import linear_range
 from tsmon.charts.view import View
 from tsmon.text.lines import plain
 
@@ -172,3 +173,8 @@ def test_the_clipped_share_has_its_own_scale():
     rows = {y for y, _, char in cells_of(picture, "series1") if char not in "10%"}
     assert rows <= {HEIGHT // 2 - 1, HEIGHT // 2} and rows
     assert float(plain(picture.lines[0]).split()[0]) in range(500, 530)
+
+
+@pytest.mark.parametrize(("value", "top"), [(1.0, 1.0), (0.9, 1.0), (0.5, 0.75), (2.0, 3.0)])
+def test_a_constant_share_gets_no_axis_above_one(value, top):
+    assert linear_range(value, value).high == top

@@ -189,10 +189,14 @@ def _without_outliers(values: Floats) -> Range:
 
 def linear_range(low: float, high: float) -> Range:
     size = max(abs(low), abs(high))
-    if _is_flat(low, high, size):
-        room = size / 2 if size > _SMALLEST else 1.0
-        return Range(low, low + room) if low == 0 else Range(low - room, high + room)
-    return Range(low, high)
+    if not _is_flat(low, high, size):
+        return Range(low, high)
+    room = size / 2 if size > _SMALLEST else 1.0
+    if low == 0:
+        return Range(low, low + room)
+    if _SMALLEST < high <= 1:  # It may be a share, such as an accuracy, which goes no higher.
+        return Range(low - room, min(high + room, 1.0))
+    return Range(low - room, high + room)
 
 
 def _log_range(low: float, high: float) -> Range:
