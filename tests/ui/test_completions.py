@@ -116,6 +116,12 @@ def test_a_file_that_is_something_else_or_too_large_is_refused(run, monkeypatch)
     ]
 
 
+def test_a_text_counts_for_each_row_even_in_a_column_of_categories(run, monkeypatch):
+    monkeypatch.setattr(parser, "MOST_BYTES", 1 << 20)
+    write(run, 1, completion=pyarrow.array(["x" * 10_000] * 200).dictionary_encode())
+    assert [problem.message for problem in listing(run).problems] == ["it unpacks to over 1 MiB"]
+
+
 def test_only_the_newest_are_kept_and_none_is_read_twice(run, monkeypatch):
     monkeypatch.setattr(source, "MOST_KEPT", 4)
     for step in (9, 10, 100_000):

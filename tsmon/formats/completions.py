@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, BinaryIO, NamedTuple
@@ -19,7 +19,7 @@ MOST_ROWS = 100_000
 _MOST_REWARDS = 50
 _ADVANTAGE = "advantage"
 _OWN_COLUMNS = ("step", "prompt", "completion", _ADVANTAGE)
-_ROWS_AT_A_TIME = 64
+_BYTES_AT_A_TIME = 32 * limits.MIB
 
 
 class Completion(NamedTuple):
@@ -42,13 +42,13 @@ def read_completions(file: BinaryIO, step: int) -> list[Completion]:
     arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     try:
         table = parquet.ParquetFile(file)
-        columns = _columns(table, arrow)
         completions: list[Completion] = []
-        unpacked = 0
-        for batch in table.iter_batches(_ROWS_AT_A_TIME, columns=columns, use_threads=False):
-            unpacked += batch.nbytes  # A repeated text is stored once, and unpacked each time.
-            _check_size(unpacked)
-            completions += (_completion(row, step) for row in batch.to_pylist())
+        characters = 0
+        for row in _rows(table, _columns(table, arrow)):
+            completion = _completion(row, step)
+            characters += len(completion.prompt) + len(completion.text)
+            _check_size(characters)
+            completions.append(completion)
     except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise FormatError(f"not a whole parquet file ({str(error).partition('.')[0]})") from None
     return completions
@@ -56,14 +56,9 @@ def read_completions(file: BinaryIO, step: int) -> list[Completion]:
 
 def _columns(table: Any, arrow: Any) -> list[str]:
     """Those to read. Images and the like are left in the file."""
-    metadata, schema = table.metadata, table.schema_arrow
+    schema = table.schema_arrow
     if "completion" not in schema.names:
         raise FormatError("it has no column 'completion'")
-    if metadata.num_rows > MOST_ROWS:
-        raise FormatError(f"it has over {MOST_ROWS} rows")
-    _check_size(
-        sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-    )
     rewards = [
         field.name
         for field in schema
@@ -71,6 +66,18 @@ def _columns(table: Any, arrow: Any) -> list[str]:
         if field.name not in _OWN_COLUMNS and not field.name.startswith("__index")
     ]
     return [*(name for name in _OWN_COLUMNS if name in schema.names), *rewards[:_MOST_REWARDS]]
+
+
+def _rows(table: Any, columns: list[str]) -> Iterator[dict[str, Any]]:
+    metadata = table.metadata
+    if metadata.num_rows > MOST_ROWS:
+        raise FormatError(f"it has over {MOST_ROWS} rows")
+    stored = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
+    _check_size(stored)
+    # A repeated text is stored once, so each row can unpack to as much as all of the file.
+    at_a_time = max(1, _BYTES_AT_A_TIME // max(1, stored))
+    for batch in table.iter_batches(at_a_time, columns=columns, use_threads=False):
+        yield from batch.to_pylist()
 
 
 def _check_size(unpacked: int) -> None:
