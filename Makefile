@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= state arguments tfevents jsonl recording console pane run_filter job_setup view \
+	completions sbatch slurm_table stream
 TRAINER_TESTS ?= trainer
 
 .PHONY: run test test-trainer test-cluster lint docs soak fuzz bench bench-recorder bench-remote bench-sweeps accuracy
@@ -32,7 +34,7 @@ soak: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	$(BIN)/pip install --quiet 'atheris>=3,<4'
-	set -e; for target in state arguments tfevents jsonl recording console pane run_filter sbatch slurm_table stream; do \
+	set -e; for target in $(FUZZ_TARGETS); do \
 		$(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS); \
 	done
 

@@ -14,14 +14,15 @@ from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed
 from tests.recorder.files import STORED
 from tsmon.charts.machine import time_chart
 from tsmon.demo.writer import event_record, framed
-from tsmon.formats import batch_script
+from tsmon.formats import batch_script, job_settings
+from tsmon.formats.completions import read_completions
 from tsmon.formats.console import ConsoleParser
 from tsmon.formats.console_text import last_lines
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.pane import PaneParser
 from tsmon.formats.pane_text import Transcript
 from tsmon.formats.recorder_file import RecorderParser
-from tsmon.formats.slurm_files import file_names, stated_streams
+from tsmon.formats.slurm_files import file_names, stated_streams, submit_line
 from tsmon.formats.slurm_tables import from_sacct, from_squeue
 from tsmon.formats.tfevents import EventsParser
 from tsmon.formats.trainer_state import read_state, sample_state
@@ -47,8 +48,10 @@ from tsmon.runs.assemble import assemble
 from tsmon.runs.group import Group
 from tsmon.settings import Settings
 from tsmon.storage.errors import FormatError
+from tsmon.ui import remembered
 
 SAMPLES = Path(__file__).parents[2] / "sample_runs"
+GRPO = Path(__file__).parents[1] / "data" / "grpo"
 PLACE = Place(Path("/run"), Path("/run"))
 
 
@@ -160,7 +163,28 @@ def run_filter(data):
 def sbatch(data):
     script = data.decode(errors="replace")
     batch_script.commands(script, Path("/project"), {"1": "sft"})
+    submit_line(script)
     file_names(stated_streams(script, ()), SlurmJob("5_0", "7", "sft", "RUNNING", 0), "me")
+
+
+def job_setup(data):
+    """A job's script, its config file and its command line."""
+    text = data.decode(errors="replace")
+    stated = job_settings.from_script(text).settings
+    stated |= job_settings.from_config(text) | job_settings.from_words(text.split())
+    assert all(isinstance(value, str | int | float) for value in stated.values())
+
+
+def view(data):
+    with contextlib.suppress(ValueError, RecursionError, remembered._NewerFileError):
+        choices = remembered._parsed(data.decode(), Path("view.json"))
+        assert remembered.Choices().with_change(remembered.Choices(), choices).sort == choices.sort
+
+
+def completions(data):
+    with contextlib.suppress(FormatError):
+        for one in read_completions(io.BytesIO(data), 0):
+            assert isinstance(one.text, str) and isinstance(one.prompt, str)
 
 
 def slurm_table(data):
@@ -250,6 +274,20 @@ def seeds():
             b"#!/bin/sh\n#SBATCH -o 'logs/%x-%4a.out' # why\nD=${1:-a}; cd ~/$D\n"
             b'for n in $(seq 2); do srun python t.py --output_dir "o/$n" \\\n 2>&1 | tee l; done'
         ],
+        job_setup: [
+            b"from transformers import Trainer\nOUT = 'o'\n"
+            b"p.add_argument('--max_steps', default=9)\n"
+            b"Trainer(args=TrainingArguments(OUT, logging_steps=0.1, run_name=f'{OUT}'))",
+            b"base: &a {max_steps: 0x10, at: 2026-01-01}\nargs:\n  <<: *a\n"
+            b"  output_dir: !!str o\n  logging_steps: !!float 5\n  fp16: !!bool yes",
+            b"fp16: !!bool x",
+            b"--output_dir o --logging-steps=5 max_steps=1e3",
+        ],
+        view: [
+            b'{"version": 1, "columns": ["kl"], "hidden": ["box:/a"], "sort": "loss", '
+            b'"reverse": true, "smoothing": "auto", "theme": "light"}'
+        ],
+        completions: [min(GRPO.rglob("*.parquet")).read_bytes()],
         slurm_table: [text.encode() for text in replay.recorded()["stages"]["ended"].values()],
         stream: [made_up_stream()],
         run_filter: [

@@ -48,7 +48,7 @@ def from_config(text: str) -> Stated:
 
     try:
         document = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except Exception:  # A value that does not fit its tag, as in `!!bool x`, raises anything.
         return {}
     if not isinstance(document, dict):
         return {}
