@@ -104,11 +104,12 @@ def test_an_empty_pipe_is_named():
 
 def test_a_pipe_is_followed_as_it_fills():
     reading, writing = os.pipe()
+    name = f"pipe {reading}"
     with open(writing, "wb", buffering=0) as pipe, following(f"/dev/fd/{reading}") as follower:
         pipe.write(LOG[: len(LOG) // 4])
-        follower.until_run(str(reading), lambda report: 0 < report.run.step < 125)
+        follower.until_run(name, lambda report: 0 < report.run.step < 125)
         pipe.write(LOG[len(LOG) // 4 :])
-        follower.until_run(str(reading), lambda report: report.status.state == "crashed")
+        follower.until_run(name, lambda report: report.status.state == "crashed")
 
 
 def test_a_named_pipe_is_never_read(tsmon, tmp_path):

@@ -2,9 +2,13 @@
 
 import os
 from collections import Counter
+from pathlib import Path
 
 from tsmon.model.reading import STATE_NAME, Place
 from tsmon.runs.group import Group
+
+# A shell names the output of `<(command)` by a bare number in one of these.
+_DESCRIPTORS = (Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def give_names(runs: list[Group]) -> None:
@@ -19,6 +23,8 @@ def give_names(runs: list[Group]) -> None:
 
 
 def _name_of(place: Place, depth: int) -> str:
+    if place.root.parent in _DESCRIPTORS:
+        return f"pipe {place.root.name}"
     if place.is_given:  # The root is all the name that it has, and every state is called alike.
         depth += 2 if place.root.name == STATE_NAME else 1
     root = place.root.parts
