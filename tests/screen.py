@@ -124,7 +124,9 @@ class Screen:
     def _lacks_a_picture(self):
         painter = self.app.session.painter
         grids = [grid for grid in self.app.screen.walk_children(ChartGrid) if grid.display]
-        grids = [grid for grid in grids if grid._drawn_size]  # Not if it is below the last row.
+        # One that lies below the last row is not drawn.
+        grids = [grid for grid in grids if grid.region.overlaps(self.app.screen.region)]
+        grids = [grid for grid in grids if grid._drawn_size]
         shown = {
             grid.orders[name].job: box.picture for grid in grids for name, box in grid.boxes.items()
         }
