@@ -121,7 +121,9 @@ def _planned(report: Report, plan: Plan) -> Chart:
 
 def _forecast(report: Report, metric: str) -> Forecast | None:
     outlook = report.outlook_by(metric)
-    return outlook.forecast if outlook else None
+    forecast = outlook.forecast if outlook else None
+    # A broken run's is just its best so far. As a band, it would promise that the curve ends there.
+    return forecast if forecast and forecast.low < forecast.high else None
 
 
 def _split_of(name: str, meaning: Meaning) -> str:
