@@ -1,12 +1,17 @@
 """Verdicts, forecasts and what mattered, on the screen."""
 
 import re
+import time
 
 import pytest
 
 from tests.builders import entries, hidden_nan, save
 from tests.screen import SIZES, TINY, watching
 from tests.sweeps.runs import write_sweep
+from tsmon.monitor.load import survey
+from tsmon.settings import Settings
+from tsmon.ui.comparison import Comparison
+from tsmon.ui.session import Session
 
 
 @pytest.fixture
@@ -78,3 +83,15 @@ async def test_copying_gives_the_markdown_of_compare(sweep, tsmon):
         await screen.press("c", "Y")
         copied = screen.app.clipboard
     assert "| good |" in copied and copied in tsmon("compare", sweep, "--markdown").out
+
+
+def test_remarks_wait_until_all_runs_are_read(sweep):
+    whole = survey([sweep], Settings())
+    session = Session("", Settings(), time.time, lambda: None)
+    session.painter.stop()
+    session.take(whole._replace(pending=1))
+    comparison = Comparison(session)
+    assert comparison.standings and not comparison.remarks
+    session.take(whole)
+    comparison.update()
+    assert "is the lowest tried" in comparison.remarks[0]

@@ -26,8 +26,6 @@ class Comparison:
         self.versus: str | None = None
         """The hyperparameter that the scores are drawn against, in place of the curves."""
         self.ranking = RANKINGS[0]
-        self.result: Ranking | None = None
-        """By the best values, as `tsmon compare` gives it."""
         self.remarks: list[str] = []
         self.reports: list[Report] = []
         self.standings: list[Standing] = []
@@ -39,6 +37,7 @@ class Comparison:
         """For each run, the index that gives it its marker and colour."""
         self._session = session
         self._answered: object = None
+        self._result: Ranking | None = None
         self._shown_once: dict[Path, None] = {}
         self._places: dict[Path | None, int] = {}
         self._selected: Path | None = None
@@ -54,8 +53,10 @@ class Comparison:
         self.standings, self.shared_step = leaderboard(reports, self.metric or "", self.ranking)
         ranked = [standing.report for standing in self.standings]
         self.differing = fields.differing(ranked)[:_MOST_SETTINGS]
-        self.result = ranked_as_judged(reports, self.metric, self.others) if self.metric else None
-        self.remarks = remarks(self.result) if self.result and self.result.scored else []
+        self._result = None
+        # Remarks on a part of the runs could be untrue of all.
+        result = self.result if self._session.is_loaded else None
+        self.remarks = remarks(result) if result and result.scored else []
         self._places = {report.run.path: index for index, report in enumerate(ranked)}
         # A run keeps the colour of its mark. Of many runs, the leaders get the first colours.
         marks = self._session.marks if len(reports) <= MOST_DRAWN else {}
@@ -77,6 +78,13 @@ class Comparison:
             return marked
         self._shown_once |= dict.fromkeys(report.run.path for report in session.rows)
         return [on_disk[path] for path in self._shown_once if path in on_disk]
+
+    @property
+    def result(self) -> Ranking | None:
+        """By the best values, as `tsmon compare` gives it."""
+        if self._result is None and self.metric:
+            self._result = ranked_as_judged(self.reports, self.metric, self.others)
+        return self._result
 
     @property
     def ranked_by(self) -> str:

@@ -61,7 +61,8 @@ class Session:
         self.cursor: int | None = None
         self.notice: Line = BLANK
         """Shown in place of the footer until the next key."""
-        self._loaded = False
+        self.is_loaded = False
+        """Whether all that was there at the start has been read."""
         self._places: dict[Path | None, int] = {}
         self._selected: Path | None = None
         self._still_until = 0.0
@@ -137,9 +138,9 @@ class Session:
         self.winners = winners(snapshot.reports)
         self._follow_moves(snapshot.moved)
         if not snapshot.pending:
-            self._loaded = True
+            self.is_loaded = True
         rows, index = self._sorted(self._filtered_and_kept()), self.index
-        if self.is_in_use or not self._loaded:
+        if self.is_in_use or not self.is_loaded:
             last = len(self._places)
             rows.sort(key=lambda report: self._places.get(report.run.path, last))
             self._set_rows(rows, fallback=index)
