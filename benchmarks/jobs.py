@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,47 +42,62 @@ def crowd(count):
             sleeper.wait()
 
 
+class Job(NamedTuple):
+    """It makes two steps a second, and logs every ten."""
+
+    outputs: Path
+    shell: shells.Tmux
+    gpu_code: str
+
+
 class Watcher(NamedTuple):
     screen: Terminal
-    shell: shells.Tmux | None
-    """The job's, if the watcher may ask tmux about it."""
+    shell: shells.Tmux | None = None
+    """The job's, if the watcher reads its pane."""
 
 
 def shares_of_a_core():
-    """Of a job that makes two steps a second and logs every ten. All four run side by side."""
+    """Each pair watches one job side by side, with no other job on the host."""
     to_a_log = "python -u train.py > outputs/run/train.log 2>&1"
-    with ExitStack() as stack:
-        watchers = [
-            _watched_job(stack, to_a_log, "--no-attach"),
-            _watched_job(stack, to_a_log),
-            in_pane := _watched_job(stack, "python train.py"),
-            _nvitop(stack, in_pane.shell.job().pid),
-        ]
-        _drain_all(watchers, 20)
-        before = list(map(_all_cpu, watchers))
-        _drain_all(watchers, SECONDS)
-        after = list(map(_all_cpu, watchers))
-    return Shares(*((end - begin) / SECONDS for begin, end in zip(before, after, strict=True)))
+    with _job(to_a_log) as job, _tsmon(job, "--no-attach") as alone, _tsmon(job) as attached:
+        files_only, with_log = _shares(Watcher(alone), Watcher(attached))
+    with _job("python train.py") as job, _tsmon(job) as own, _nvitop(job) as other:
+        in_pane, nvitop = _shares(Watcher(own, job.shell), Watcher(other))
+    return Shares(files_only, with_log, in_pane, nvitop)
 
 
-def _watched_job(stack, command, *flags):
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=WORK)))
-    (folder / "outputs/run").mkdir(parents=True)
-    shutil.copy(STAND_IN, folder / "train.py")
-    (folder / "orders").write_text("train(1000, pause=0.5)\n")
-    shell = stack.enter_context(shells.Tmux(folder, JOB_FOLDER="outputs/run", JOB_ORDERS="orders"))
-    shell.type(command.replace("train.py", "train.py --output_dir outputs/run"))
-    code = WITH_A_GPU.format(pid=shell.job().pid)
-    screen = stack.enter_context(terminal(*patched(code, "watch", folder / "outputs", *flags)))
-    screen.wait_for("steps/s")
-    return Watcher(screen, shell)
+@contextmanager
+def _job(command):
+    with tempfile.TemporaryDirectory(dir=WORK) as name:
+        folder = Path(name)
+        (folder / "outputs/run").mkdir(parents=True)
+        shutil.copy(STAND_IN, folder / "train.py")
+        (folder / "orders").write_text("train(1000, pause=0.5)\n")
+        with shells.Tmux(folder, JOB_FOLDER="outputs/run", JOB_ORDERS="orders") as shell:
+            shell.type(command.replace("train.py", "train.py --output_dir outputs/run"))
+            yield Job(folder / "outputs", shell, WITH_A_GPU.format(pid=shell.job().pid))
 
 
-def _nvitop(stack, pid):
-    python = rival("nvitop").with_name("python")
-    screen = stack.enter_context(terminal(python, "-c", WITH_A_GPU.format(pid=pid) + NVITOP))
-    screen.wait_for("train.py")
-    return Watcher(screen, None)
+@contextmanager
+def _tsmon(job, *flags):
+    with terminal(*patched(job.gpu_code, "watch", job.outputs, *flags)) as screen:
+        screen.wait_for("steps/s")
+        yield screen
+
+
+@contextmanager
+def _nvitop(job):
+    with terminal(rival("nvitop").with_name("python"), "-c", job.gpu_code + NVITOP) as screen:
+        screen.wait_for("train.py")
+        yield screen
+
+
+def _shares(*watchers):
+    _drain_all(watchers, 20)
+    before = list(map(_all_cpu, watchers))
+    _drain_all(watchers, SECONDS)
+    after = list(map(_all_cpu, watchers))
+    return [(end - begin) / SECONDS for begin, end in zip(before, after, strict=True)]
 
 
 def _drain_all(watchers, seconds):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from benchmarks import data
 from benchmarks.probes import TSMON, cpu_seconds, drain, peak_megabytes, terminal
 
-SECONDS = 60
+SECONDS = 50
 SETTLING_SECONDS = 10
 
 

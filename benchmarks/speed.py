@@ -109,7 +109,7 @@ def all_sources():
 
 @case
 def live_runs():
-    short, long = live.cost(1, 1000, 1), live.cost(1, 100_000, 1)
+    short, long = medians(partial(live.cost, 1, 1000, 1), partial(live.cost, 1, 100_000, 1))
     label, value = "Such a run, logging each second", f"{long.share:.1%} of a core"
     against, share = f"1,000 steps {short.share:.1%}", f"{long.share / short.share:.2f}"
     figure(label, f"{value}, {long.megabytes:.0f} MB", "4%, 1.5", against, share)
