@@ -35,7 +35,7 @@ from tsmon.ui.theme import THEMES, AsciiOnly
 _CLOCK_SECONDS = 10
 _TOAST_SECONDS = 8
 # Time enough for a frame that is drawn to be sent.
-_FRAME_SECONDS = 0.05
+_FRAME_SECONDS = 0.02
 # How long a slow home folder may hold up the exit.
 _SAVING_SECONDS = 2.0
 
@@ -239,7 +239,7 @@ class WatchApp(OrderedApp, FrugalApp):
         snapshot = self.session.snapshot
         if self.session.painter.idle and (snapshot.has_curves or not snapshot.pending):
             self._starting = False
-            self._monitor.release()
+            self.set_timer(_FRAME_SECONDS, self._monitor.release)
             self.set_timer(_FRAME_SECONDS, _import_other_pages)
             if self._notices:
                 self._toast("\n".join(map(safe, self._notices)), grave=False)
