@@ -11,6 +11,8 @@ from tsmon.formats.entries import check_count, pop_epochs
 from tsmon.model.history import EMPTY, Column, Floats, History, Ints, Precision, concatenate
 
 NO_KEY = -1
+# Joining the parts copies all entries, so it waits until there are more than this.
+_MOST_PARTS = 8
 # Keys that the Trainer adds to an entry after its epoch.
 _AFTER_EPOCH = ("num_input_tokens_seen", "train_runtime", "train_tokens_per_second")
 
@@ -68,7 +70,8 @@ class Entries:
     def histories(self) -> list[History]:
         """One for each call of `train()`."""
         check_count(len(self._keys.keys() - {"epoch"}))
-        self._parts = [concatenate(self._parts)]
+        if len(self._parts) > _MOST_PARTS:
+            self._parts = [concatenate(self._parts)]
         last = self._history(self._open, np.array([0, len(self._open.steps)]))
         return [*self._closed, concatenate([*self._parts, last])]
 

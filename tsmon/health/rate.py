@@ -6,7 +6,7 @@ import numpy as np
 
 from tsmon.health.stretch import between
 from tsmon.model.curves import Curves
-from tsmon.model.history import Ints, Series
+from tsmon.model.history import Floats, Ints, Series
 from tsmon.text.numbers import number
 
 # The warmup is over once the rate is this near its peak, which a log may just miss.
@@ -76,13 +76,21 @@ def jumps(rate: Series) -> Ints:
     if len(rate) < LEAST_LOGS:
         return np.zeros(0, np.int64)
     changes = np.diff(rate.values)
-    slopes = changes / np.maximum(np.diff(rate.steps), 1)
-    # From here on, position 0 is the third log: the first that has a slope before its own.
-    earlier, own, later = slopes[:-1], slopes[1:], np.append(slopes[2:], 0)
-    large = np.abs(changes[1:]) > LEAST_CHANGE * np.maximum(rate.values[1:-1], rate.values[2:])
+    is_large = np.abs(changes) > LEAST_CHANGE * np.maximum(rate.values[:-1], rate.values[1:])
+    # The third log is the first that has a slope before its own.
+    large = np.flatnonzero(is_large[1:]) + 2
+    earlier, own, later = (_slopes_to(rate, large + offset) for offset in (-1, 0, 1))
     rises = (earlier < 0) & (own > 0)
     plunges = (earlier < 0) & (later < 0) & (own < PLUNGE_FACTOR * np.minimum(earlier, later))
-    return np.flatnonzero(large & (rises | plunges)) + 2
+    return large[rises | plunges]
+
+
+def _slopes_to(rate: Series, logs: Ints) -> Floats:
+    """From the log before each. 0 for one past the last."""
+    ends = np.minimum(logs, len(rate) - 1)
+    steps = np.maximum(rate.steps[ends] - rate.steps[logs - 1], 1)
+    slopes: Floats = (rate.values[ends] - rate.values[logs - 1]) / steps
+    return slopes
 
 
 def jump_at(rate: Series, index: int) -> Jump:

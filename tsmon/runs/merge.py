@@ -160,7 +160,7 @@ def _columns_beyond(base: History, other: History) -> dict[str, Column]:
     for name, column in other.columns.items():
         known_until = base.steps[base.columns[name].rows[-1]] if name in base.columns else -1
         first_row = np.searchsorted(other.steps, known_until, "right")
-        first = int(np.searchsorted(column.rows, first_row))
+        first = int(np.searchsorted(column.rows, np.int32(first_row)))  # Else all rows are cast.
         if first < len(column.rows):
             columns[name] = Column(column.rows[first:], column.values[first:])
     return columns

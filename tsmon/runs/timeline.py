@@ -24,10 +24,15 @@ def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -
     for kind in sorted(kinds, key=lambda kind: kind.precision):
         found = _from_logs([a.fullest[kind].clock for a in attempts if kind in a.fullest])
         # A log that the latest attempt did not write knows nothing of today's pace.
-        if found and found.steps[-1] + np.diff(found.steps).max() >= last_save:
+        if found and _goes_on_to(found.steps, last_save):
             return found
         outdated = outdated or found
     return (_from_saves(saves) if saves else None) or outdated
+
+
+def _goes_on_to(steps: Ints, step: int) -> bool:
+    """Or stops short of it by no more than lies between two logs."""
+    return bool(steps[-1] >= step or steps[-1] + np.diff(steps).max() >= step)
 
 
 def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
@@ -44,7 +49,7 @@ def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
         # The steps before its first entry are taken to have gone at its own pace.
         lead_in = (steps[0] - reached) * _steady_pace(steps, seconds)
         all_steps.append(steps)
-        all_seconds.append(seconds + elapsed + lead_in)
+        all_seconds.append(seconds + (elapsed + lead_in))
         reached, elapsed = steps[-1], all_seconds[-1][-1]
     if not all_steps or elapsed <= all_seconds[0][0]:
         return None
@@ -79,6 +84,8 @@ def _with_a_pace(clock: Clock) -> Clock:
 
 def _once_per_step(clock: Clock) -> Clock:
     """A step's first entry is its training log. What follows it falls to the next stretch."""
+    if (clock.steps[1:] > clock.steps[:-1]).all():
+        return Clock(clock.steps, highest_so_far(clock.seconds))
     highest = highest_so_far(clock.steps)
     is_first = np.append([True], highest[1:] > highest[:-1])
     return Clock(clock.steps[is_first], highest_so_far(clock.seconds[is_first]))

@@ -17,6 +17,8 @@ from tsmon.model.history import Floats, Series
 LEAST_VALUES = 3
 # The line is fitted from this share of the steps on, since a run's start says little of its end.
 _RECENT_FROM = 0.5
+# A line through more values is no surer to speak of, so a long run gives a sample of them.
+_MOST_FITTED = 5000
 # Squares of larger values overflow. No run that logs them has a course to speak of.
 _LARGEST = 1e100
 # Of the values to come, those in about the later half are good enough to be the best by luck.
@@ -87,7 +89,8 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Course | None:
     steps, merits = series.steps[-count:], direction * series.values[-count:]
     if steps[0] >= last or np.abs(merits).max() > _LARGEST:
         return None
-    line = _Line.through(np.log(steps / last), merits)
+    sample = slice(None, None, -1 - count // _MOST_FITTED)  # From the latest back.
+    line = _Line.through(np.log(steps[sample] / last), merits[sample])
     end = max(curves.max_steps, last)
     undecayed = _undecayed(curves)
     # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.

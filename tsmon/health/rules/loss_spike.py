@@ -57,6 +57,13 @@ the learning rate.
 """
 
 
+class Leaps(NamedTuple):
+    """The logs that lie well above the level before them."""
+
+    places: Ints
+    heights: Floats
+
+
 class Spike(NamedTuple):
     stretch: Stretch
     level: float
@@ -75,8 +82,13 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
     if loss is None or len(loss) <= LEVEL_LOGS:
         return
     start = median(loss.values[:START_LOGS])
+    leaps = _leaps(loss.values, least=LEAP_OF_START * abs(start))
+    if not len(leaps.places):  # As in most runs, which are spared the measuring of their noise.
+        return
     least_leap = max(LEAP_IN_NOISES * noise(loss.values), LEAP_OF_START * abs(start))
-    suspects = _suspects(loss.values, least_leap)
+    high = leaps.places[leaps.heights > least_leap]
+    follows_a_normal_log = np.diff(high, prepend=-1) > 1
+    suspects = high[follows_a_normal_log]
     if len(suspects) > max(FEW_LEAPS, len(loss) // LOGS_PER_LEAP):
         return
     examined = [_spike_at(loss, index, least_leap) for index in suspects[-MOST_EXAMINED:].tolist()]
@@ -85,14 +97,14 @@ def loss_spike(curves: Curves) -> Iterator[Sign]:
         yield _sign(curves, spikes)
 
 
-def _suspects(values: Floats, least_leap: float) -> Ints:
-    """Where spikes may begin. For speed, a log is set against the last whole window before it."""
+def _leaps(values: Floats, least: float) -> Leaps:
+    """For speed, a log is set against the last whole window before it."""
     later = values[LEVEL_LOGS:]
     levels = np.repeat(block_medians(values, LEVEL_LOGS), LEVEL_LOGS)[: len(later)]
-    is_high = later - levels > np.maximum(LEAP_OF_LEVEL * np.abs(levels), least_leap)
-    high = np.flatnonzero(is_high) + LEVEL_LOGS
-    follows_a_normal_log = np.diff(high, prepend=-1) > 1
-    return high[follows_a_normal_log]
+    heights = later - levels
+    found = np.flatnonzero(heights > least)
+    found = found[heights[found] > LEAP_OF_LEVEL * np.abs(levels[found])]
+    return Leaps(found + LEVEL_LOGS, heights[found])
 
 
 def _spike_at(loss: Series, index: int, least_leap: float) -> Spike | None:
