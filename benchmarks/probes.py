@@ -122,9 +122,9 @@ def cpu_of(*command):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def medians(*trials):
+def medians(*trials, repeats=REPEATS):
     """Each trial's median. They are run in turn, so that a busy moment falls on all alike."""
-    rounds = [[trial() for trial in trials] for _ in range(REPEATS)]
+    rounds = [[trial() for trial in trials] for _ in range(repeats)]
     return [_median(results) for results in zip(*rounds, strict=True)]
 
 

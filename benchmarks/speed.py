@@ -75,7 +75,10 @@ def terminalboard(runs, steps):
 @case
 def small():
     own, other, floor = medians(
-        watch(data.states(1, 1000)), leet(1, 1000), partial(start, sys.executable, "-c", EMPTY_APP)
+        watch(data.states(1, 1000)),
+        leet(1, 1000),
+        partial(start, sys.executable, "-c", EMPTY_APP),
+        repeats=21,  # The margin is smaller than the scatter of five.
     )
     ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "0.9")
     ratio("The same", own.first_chart, floor.first_chart, "s", "empty Textual app", "2.5")
