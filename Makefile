@@ -18,7 +18,7 @@ test-trainer: $(VENV)/.trainer
 	$(BIN)/pytest -m '$(TRAINER_TESTS)' tests/trainer
 
 test-cluster: $(VENV)/.trainer
-	$(BIN)/pytest -m cluster tests/cluster
+	$(BIN)/pytest -m cluster tests/sources/slurm tests/remote
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from benchmarks.data import WORK, rival
 from benchmarks.probes import cpu_seconds, drain, patched, terminal
-from tests import shells
-from tests.terminal import Terminal
+from tests.support import shells
+from tests.support.terminal import Terminal
 
-STAND_IN = Path(shells.__file__).parent / "jobs" / "stand_in.py"
+STAND_IN = Path(shells.__file__).parent / "stand_in.py"
 SECONDS = 120
 WITH_A_GPU = """
 import os

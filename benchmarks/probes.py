@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.data import OFFLINE, WORK
-from tests.terminal import Terminal
+from tests.support.terminal import Terminal
 
 REPEATS = int(os.environ.get("TSMON_BENCH_REPEATS", 5))
 # It runs whichever tsmon comes first on the path, so PYTHONPATH can choose a checkout.

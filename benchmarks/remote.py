@@ -10,8 +10,8 @@ from queue import SimpleQueue
 
 from benchmarks import data
 from benchmarks.probes import REPEATS, drain, first_chart
-from tests.cluster.real_sshd import Sshd
-from tests.terminal import Terminal
+from tests.support.real_sshd import Sshd
+from tests.support.terminal import Terminal
 
 ROUND_TRIP_SECONDS = 0.04
 RUNS, STEPS = 50, 1000

@@ -20,8 +20,8 @@ import optuna
 from tsmon.health.judge import judge
 from tsmon.model.outlook import Verdict
 from tsmon.model.recording import STATE, Recording
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 from tsmon.monitor.load import load
 from tsmon.settings import Settings
 from tsmon.sweeps.outlooks import Outlooks

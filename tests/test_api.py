@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tsmon
-from tests.builders import SAMPLES
+from tests.support.builders import SAMPLES
 
 
 def test_three_lines_give_arrays_and_findings():

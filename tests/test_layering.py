@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import SAMPLES
+from tests.support.builders import SAMPLES
 from tsmon.health import manual
 from tsmon.ui import keys
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import SAMPLES
+from tests.support.builders import SAMPLES
 from tsmon.settings import Settings, UsageError, load
 
 FULL = """

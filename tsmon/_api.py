@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from tsmon.health.judge import judge
+from tsmon.model.report import Finding, State
 from tsmon.model.run import Run
-from tsmon.model.verdict import Finding, State
 from tsmon.monitor.load import Loaded, load, the_run_at
 from tsmon.settings import Settings
 from tsmon.storage.store import Store

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from tests.builders import (
+from tests.support.builders import (
     THEN,
     entries,
     hidden_nan,
@@ -16,7 +16,7 @@ from tests.builders import (
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.events import Event
 from tsmon.alerts.notifier import compose
-from tsmon.model.verdict import Snapshot, State, Status
+from tsmon.model.report import Snapshot, State, Status
 
 BROKEN = entries(300, **hidden_nan(150))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.builders import (
+from tests.support.builders import (
     THEN,
     entries,
     hidden_nan,

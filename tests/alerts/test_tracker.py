@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import NAN, entries, hidden_nan, in_memory, since
+from tests.support.builders import NAN, entries, hidden_nan, in_memory, since
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
 from tsmon.model.evidence import Crash, Life, Process
 from tsmon.model.expression import Limit
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 
 NOW = 1e9
 JOB = Process("host", 1, NOW)

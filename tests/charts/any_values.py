@@ -3,7 +3,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.builders import in_memory
+from tests.support.builders import in_memory
 from tsmon.charts import cursor
 from tsmon.charts.chart import of_run, of_runs
 from tsmon.charts.frame import frame

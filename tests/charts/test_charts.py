@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.builders import NAN, entries, hidden_nan, in_memory, with_evals
+from tests.support.builders import NAN, entries, hidden_nan, in_memory, with_evals
 from tsmon.charts.chart import headline, of_run
 from tsmon.charts.frame import frame
 from tsmon.charts.paint import message, paint

@@ -2,8 +2,8 @@
 
 import math
 
-from tests.builders import in_memory, with_evals
-from tests.golden import assert_golden
+from tests.support.builders import in_memory, with_evals
+from tests.support.golden import assert_golden
 from tsmon.charts.chart import of_run
 from tsmon.charts.frame import frame
 from tsmon.charts.paint import paint

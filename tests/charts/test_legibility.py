@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.builders import NAN, SAMPLES, entries, in_memory, read_one, with_evals
+from tests.support.builders import NAN, SAMPLES, entries, in_memory, read_one, with_evals
 from tsmon.charts.chart import of_runs, run_chart
 from tsmon.charts.frame import frame, legend_height
 from tsmon.charts.layouts import headline, headline_of, plans

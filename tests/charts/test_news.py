@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.builders import entries, in_memory, since, with_evals
+from tests.support.builders import entries, in_memory, since, with_evals
 from tsmon.charts.chart import run_chart
 from tsmon.charts.news import looks_alike
 from tsmon.charts.view import View

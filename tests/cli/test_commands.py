@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.builders import NAN, SAMPLES, write_state
+from tests.support.builders import NAN, SAMPLES, write_state
 from tsmon import __version__
 
 VERDICTS = {

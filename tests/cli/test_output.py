@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import SAMPLES, entries, hidden_nan, write_state
-from tests.terminal import Terminal
+from tests.support.builders import SAMPLES, entries, hidden_nan, write_state
+from tests.support.terminal import Terminal
 from tsmon.model.run import Problem
 from tsmon.output.diagnosis import problem_lines
 from tsmon.text.lines import plain

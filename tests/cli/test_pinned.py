@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tests.builders import SAMPLES
-from tests.golden import assert_golden
+from tests.support.builders import SAMPLES
+from tests.support.golden import assert_golden
 
 # An hour after the samples' last event, as if they had been copied then.
 COPIED_AT = 1_798_200_400

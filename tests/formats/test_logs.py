@@ -6,16 +6,24 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.builders import SAMPLES, crash_of, entries, read_all, read_one, steps, write_console
-from tests.formats.parsing import parse, summary
-from tests.recorder.files import STORED
+from tests.support.builders import (
+    SAMPLES,
+    crash_of,
+    entries,
+    read_all,
+    read_one,
+    steps,
+    write_console,
+)
+from tests.support.parsing import parse, summary
+from tests.support.recordings import STORED
 from tsmon import limits
-from tsmon.formats.console import ConsoleParser
-from tsmon.formats.console_dicts import _any_dict, _flat_dict
+from tsmon.formats.console.dicts import _any_dict, _flat_dict
+from tsmon.formats.console.parser import ConsoleParser
 from tsmon.formats.entries import to_number
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.recorder_file import RecorderParser
-from tsmon.formats.tfevents import EventsParser
+from tsmon.formats.tfevents.parser import EventsParser
 
 RUN = SAMPLES / "oom_crash"
 FACTORY = "".join(

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from tests.formats.consoles import (
+from tests.support.consoles import (
     ELASTIC,
     IN_TORCHRUN,
     LINE_ENDS,
@@ -17,8 +17,8 @@ from tests.formats.consoles import (
     prefixed,
     traceback,
 )
-from tests.formats.parsing import parse
-from tsmon.formats.console import ConsoleParser
+from tests.support.parsing import parse
+from tsmon.formats.console.parser import ConsoleParser
 from tsmon.model.evidence import Interruption
 
 LAUNCHER = traceback(f"{ELASTIC}.errors.ChildFailedError: ", IN_TORCHRUN)

@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 # atheris never frees the result of a comparison, and these compare arrays of 10,000 spacings.
-UNGUIDED = ["tsmon.formats.grids", "tsmon.formats.console_fit"]
+UNGUIDED = ["tsmon.formats.steps.grids", "tsmon.formats.steps.solver"]
 
 with atheris.instrument_imports(include=["tsmon"], exclude=UNGUIDED):
     from tests.fuzz import targets

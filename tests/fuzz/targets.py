@@ -8,31 +8,31 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tests.builders import entries, in_memory
-from tests.cluster import replay
-from tests.formats.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
-from tests.recorder.files import STORED
+from tests.support import replay_slurm
+from tests.support.builders import entries, in_memory
+from tests.support.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
+from tests.support.recordings import STORED
 from tsmon.charts.machine import time_chart
 from tsmon.demo.writer import event_record, framed
-from tsmon.formats import batch_script, job_settings
+from tsmon.formats.checkpoint.trainer_state import read_state, sample_state
+from tsmon.formats.checkpoint.training_args import read_training_args
 from tsmon.formats.completions import read_completions
-from tsmon.formats.console import ConsoleParser
-from tsmon.formats.console_text import last_lines
+from tsmon.formats.console.pane import PaneParser
+from tsmon.formats.console.pane_text import Transcript
+from tsmon.formats.console.parser import ConsoleParser
+from tsmon.formats.endings.text import last_lines
 from tsmon.formats.jsonl import JsonlParser
-from tsmon.formats.pane import PaneParser
-from tsmon.formats.pane_text import Transcript
+from tsmon.formats.launch import batch_script, job_settings
+from tsmon.formats.launch.slurm_files import file_names, stated_streams, submit_line
+from tsmon.formats.launch.slurm_tables import from_sacct, from_squeue
 from tsmon.formats.recorder_file import RecorderParser
-from tsmon.formats.slurm_files import file_names, stated_streams, submit_line
-from tsmon.formats.slurm_tables import from_sacct, from_squeue
-from tsmon.formats.tfevents import EventsParser
-from tsmon.formats.trainer_state import read_state, sample_state
-from tsmon.formats.training_args import read_training_args
+from tsmon.formats.tfevents.parser import EventsParser
 from tsmon.health.judge import judge
 from tsmon.model.ranks import Ranks
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Origin
+from tsmon.model.report import Snapshot
 from tsmon.model.slurm import SLURM, SlurmJob
-from tsmon.model.verdict import Snapshot
 from tsmon.monitor.load import load
 from tsmon.output import run_table
 from tsmon.output.diagnosis import progress
@@ -44,7 +44,7 @@ from tsmon.query.filter import matching
 from tsmon.remote import wire
 from tsmon.remote.decoder import Decoder
 from tsmon.remote.encoder import Encoder
-from tsmon.runs.assemble import assemble
+from tsmon.runs.building.assemble import assemble
 from tsmon.runs.group import Group
 from tsmon.settings import Settings
 from tsmon.storage.errors import FormatError
@@ -288,7 +288,9 @@ def seeds():
             b'"reverse": true, "smoothing": "auto", "theme": "light"}'
         ],
         completions: [min(GRPO.rglob("*.parquet")).read_bytes()],
-        slurm_table: [text.encode() for text in replay.recorded()["stages"]["ended"].values()],
+        slurm_table: [
+            text.encode() for text in replay_slurm.recorded()["stages"]["ended"].values()
+        ],
         stream: [made_up_stream()],
         run_filter: [
             b"!finished learning_rate >= 1e-4 best:eval_loss<2 fp16=false zero-loss eta>nan"

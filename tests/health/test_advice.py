@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import NAN, in_memory, write_state
-from tests.following import following
-from tests.health.edges import either_side, finding, line_from, logs
+from tests.support.builders import NAN, in_memory, write_state
+from tests.support.edges import either_side, finding, line_from, logs
+from tests.support.following import following
 from tsmon.health.siblings import with_sibling_advice
 from tsmon.health.training import lacks_its_start
 

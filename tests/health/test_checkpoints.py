@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.builders import (
+from tests.support.builders import (
     NAN,
     SAMPLES,
     THEN,

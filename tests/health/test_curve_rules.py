@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.builders import NAN, entries, hidden_nan, in_memory, rules, since, with_evals
-from tests.health.stories import HEALTHY, RISING, SICK
+from tests.support.builders import NAN, entries, hidden_nan, in_memory, rules, since, with_evals
+from tests.support.stories import HEALTHY, RISING, SICK
 
 
 @pytest.mark.parametrize("case", SICK)

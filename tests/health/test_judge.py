@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.builders import (
+from tests.support.builders import (
     NAN,
     THEN,
     entries,
@@ -14,7 +14,7 @@ from tests.builders import (
     with_evals,
     write_events,
 )
-from tests.health.edges import logs
+from tests.support.edges import logs
 from tsmon.health.judge import judge
 from tsmon.health.rule import CURVE_RULES
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import (
+from tests.support.builders import (
     THEN,
     entries,
     read_one,
@@ -16,7 +16,7 @@ from tests.builders import (
     write_events,
     write_state,
 )
-from tests.health.edges import either_side, write_timed
+from tests.support.edges import either_side, write_timed
 from tsmon.health.status import status
 
 HOST = os.uname().nodename

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.builders import THEN, entries, hidden_nan, read_one, rules, save, write_events
+from tests.support.builders import THEN, entries, hidden_nan, read_one, rules, save, write_events
 from tsmon.sources.checkpoints import sidecars
 
 STOP = {"TrainerControl": {"args": {"should_training_stop": True}}}

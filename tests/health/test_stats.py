@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.health.edges import either_side, noisy
+from tests.support.edges import either_side, noisy
 from tsmon.health.stats import block_medians, block_size, clearly_falls, median, noise
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import (
+from tests.support.builders import (
     SAMPLES,
     THEN,
     entries,

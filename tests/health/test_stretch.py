@@ -1,7 +1,7 @@
 import numpy as np
 
-from tests.builders import in_memory
-from tests.health.edges import either_side, logs
+from tests.support.builders import in_memory
+from tests.support.edges import either_side, logs
 from tsmon.health.stretch import Duration, at_steps, between, stretches
 
 

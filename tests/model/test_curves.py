@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import entries, in_memory, with_evals
+from tests.support.builders import entries, in_memory, with_evals
 
 RISING = [0.2, 0.5, 0.7, 0.8, 0.9]
 

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from tests.builders import THEN, entries, save
-from tsmon.monitor.inquiries import Inquiries
+from tests.support.builders import THEN, entries, save
 from tsmon.monitor.pacing import Pacing
+from tsmon.monitor.probe_tasks import Inquiries
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
 from tsmon.sources.source import Context

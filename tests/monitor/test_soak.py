@@ -9,16 +9,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.builders import read_all
-from tests.cluster.local_ssh import LocalSsh
-from tests.cluster.test_hosts import far_ends, watching_hosts
-from tests.monitor.soak import KEYS, OPERATIONS, SEEDS, World, check, contents, curves
-from tests.recorder.files import GPU, IN_THE_LOADER, RankFile
-from tests.screen import watching
-from tests.shells import Tmux
+from tests.remote.test_hosts import far_ends, watching_hosts
+from tests.support.builders import read_all
+from tests.support.local_ssh import LocalSsh
+from tests.support.recordings import GPU, IN_THE_LOADER, RankFile
+from tests.support.screen import watching
+from tests.support.shells import Tmux
+from tests.support.soak import KEYS, OPERATIONS, SEEDS, World, check, contents, curves
 
 LAST_STEP = 990
-STAND_IN = Path(__file__).parents[1] / "jobs" / "stand_in.py"
+STAND_IN = Path(__file__).parents[1] / "support" / "stand_in.py"
 
 
 async def fiddle(screen, rng):

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from tests.builders import entries, hidden_nan, save, write_console, write_events
-from tests.following import following
+from tests.support.builders import entries, hidden_nan, save, write_console, write_events
+from tests.support.following import following
 from tsmon.health import judge
 from tsmon.monitor import judging, reports
 from tsmon.probes.disk import DiskProbe
-from tsmon.runs import grouping
+from tsmon.runs.grouping import folders as grouping
 from tsmon.storage.store import Store
 
 HOST = os.uname().nodename

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import SAMPLES, entries, in_memory, rules, save
-from tests.following import following
+from tests.support.builders import SAMPLES, entries, in_memory, rules, save
+from tests.support.following import following
 from tsmon.model.expression import Limit
 from tsmon.query.limits import UnknownFields
 from tsmon.settings import Settings

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
+from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
 from tsmon.query.fields import QueryError, differing
 from tsmon.query.filter import matching
 from tsmon.query.leaderboard import leaderboard

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from tests.builders import THEN, entries, read_one, rules, save, steps, write_console
-from tests.recorder.files import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, STORED, RankFile
+from tests.support.builders import THEN, entries, read_one, rules, save, steps, write_console
+from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, STORED, RankFile
 from tsmon.health.standstill import whereabouts
 from tsmon.health.time_shares import step_shares
 from tsmon.model.ranks import Ranks

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.builders import wait_for
+from tests.support.builders import wait_for
 from tsmon.recorder import control, faults, journal
 from tsmon.recorder.control import Control
 from tsmon.recorder.journal import Journal

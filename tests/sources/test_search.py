@@ -4,8 +4,8 @@ import errno
 
 import pytest
 
-from tests.builders import entries, hidden_nan, read_one, save, write_console
-from tests.following import following
+from tests.support.builders import entries, hidden_nan, read_one, save, write_console
+from tests.support.following import following
 from tsmon import limits
 from tsmon.storage.store import Store
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from tests.builders import SAMPLES, crash_of, read_all, read_one, steps
-from tests.following import following
-from tests.formats.consoles import OOM, Training, traceback
+from tests.support.builders import SAMPLES, crash_of, read_all, read_one, steps
+from tests.support.consoles import OOM, Training, traceback
+from tests.support.following import following
 from tsmon.storage import tail
 
 CRASHED = Training(buffered=True).run(125).error(traceback(OOM)).exit()

@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.builders import NAN, THEN, entries, save, with_evals, write_console, write_state
-from tests.sweeps.runs import history, losses, write_run, write_sweep
+from tests.support.builders import NAN, THEN, entries, save, with_evals, write_console, write_state
+from tests.support.sweeps import history, losses, write_run, write_sweep
 
 MARKUP = "<img src=x onerror=f()> *a* | [b](c) `d`"
 

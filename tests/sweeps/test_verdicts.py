@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
-from tests.sweeps.runs import history, losses, member, outlooks_of
+from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
+from tests.support.sweeps import history, losses, member, outlooks_of
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.sweeps.outlooks import Outlooks
 from tsmon.sweeps.ranking import ranked
 from tsmon.sweeps.remarks import remarks

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.builders import read_one
-from tests.screen import watching
-from tsmon.model.starts import Starts
+from tests.support.builders import read_one
+from tests.support.screen import watching
+from tsmon.model.restarts import Starts
 
 pytestmark = pytest.mark.trainer
 START_SECONDS = 180

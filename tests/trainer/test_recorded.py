@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.builders import read_one, rules, steps, wait_for
-from tests.following import following
-from tests.shells import user_environment
-from tests.terminal import Terminal
+from tests.support.builders import read_one, rules, steps, wait_for
+from tests.support.following import following
+from tests.support.shells import user_environment
+from tests.support.terminal import Terminal
 from tsmon.model.ranks import Ranks
 from tsmon.settings import Settings
 

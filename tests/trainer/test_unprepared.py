@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.following import following
-from tests.shells import GnuScreen, Tmux
+from tests.support.following import following
+from tests.support.shells import GnuScreen, Tmux
 from tsmon.model.job import Job
 from tsmon.settings import Settings
 

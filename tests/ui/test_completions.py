@@ -7,8 +7,8 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from tests.builders import NAN, entries, save
-from tests.screen import watching
+from tests.support.builders import NAN, entries, save
+from tests.support.screen import watching
 from tsmon.formats import completions as parser
 from tsmon.sources import completions as source
 from tsmon.sources.completions import CompletionsFolder

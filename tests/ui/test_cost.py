@@ -7,8 +7,16 @@ import re
 import pytest
 from textual import events
 
-from tests.builders import SAMPLES, entries, save, since, with_evals, write_console, write_events
-from tests.screen import watching
+from tests.support.builders import (
+    SAMPLES,
+    entries,
+    save,
+    since,
+    with_evals,
+    write_console,
+    write_events,
+)
+from tests.support.screen import watching
 from tsmon.model.history import History, Series
 from tsmon.ui import comparison, painter
 from tsmon.ui.widgets import board

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.builders import SAMPLES, entries, save
-from tests.screen import watching
+from tests.support.builders import SAMPLES, entries, save
+from tests.support.screen import watching
 from tsmon.settings import Settings
 from tsmon.ui import keys
 

@@ -2,8 +2,16 @@
 
 import re
 
-from tests.builders import SAMPLES, THEN, entries, read_one, save, write_console, write_events
-from tests.screen import watching
+from tests.support.builders import (
+    SAMPLES,
+    THEN,
+    entries,
+    read_one,
+    save,
+    write_console,
+    write_events,
+)
+from tests.support.screen import watching
 from tsmon.output.life import attempts_fields, life_sentence
 
 TRACEBACK = '\nTraceback (most recent call last):\n  File "t.py", line 1, in <module>\n'

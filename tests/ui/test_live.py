@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pytest
 from watchdog.observers import Observer
 
-from tests.builders import entries, hidden_nan, save, write_console, write_events
-from tests.screen import watching
+from tests.support.builders import entries, hidden_nan, save, write_console, write_events
+from tests.support.screen import watching
 from tsmon.demo.writer import state_text
 from tsmon.model.evidence import Evidence
 from tsmon.probes.disk import DiskProbe

@@ -3,8 +3,8 @@
 import gc
 import weakref
 
-from tests.builders import entries, save
-from tests.screen import watching
+from tests.support.builders import entries, save
+from tests.support.screen import watching
 from tsmon.ui import session
 
 

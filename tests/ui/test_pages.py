@@ -5,8 +5,8 @@ import string
 
 import pytest
 
-from tests.builders import SAMPLES, entries, save
-from tests.screen import watching
+from tests.support.builders import SAMPLES, entries, save
+from tests.support.screen import watching
 from tsmon.ui import keys
 
 

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from tests.builders import entries, hidden_nan, save
-from tests.recorder.files import GPU, IN_BACKWARD, IN_THE_LOADER, RankFile
-from tests.screen import watching
+from tests.support.builders import entries, hidden_nan, save
+from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, RankFile
+from tests.support.screen import watching
 
 
 async def test_the_machine_tab_says_where_the_time_of_a_far_job_goes(tmp_path):
@@ -35,7 +35,7 @@ async def test_in_a_hang_the_machine_tab_has_each_ranks_stack(tmp_path):
 
 @pytest.mark.parametrize("answer", [["enter"], ["escape"], ["n", "enter"], ["y", "escape"]])
 async def test_only_a_yes_acts(tmp_path, monkeypatch, answer):
-    monkeypatch.setattr("tsmon.ui.deeds.begin", lambda *_: pytest.fail("it has acted"))
+    monkeypatch.setattr("tsmon.ui.actions.begin", lambda *_: pytest.fail("it has acted"))
     RankFile(tmp_path / "far", time.time() - 50, control=True).train(50)
     async with watching(tmp_path) as screen:
         await screen.press("X")

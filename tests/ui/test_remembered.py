@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from tests.builders import NAN, SAMPLES, entries, save
-from tests.screen import watching
+from tests.support.builders import NAN, SAMPLES, entries, save
+from tests.support.screen import watching
 from tsmon.settings import Settings
 from tsmon.ui.remembered import Choices, ViewFile
 

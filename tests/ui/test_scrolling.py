@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.builders import SAMPLES, entries, save, write_console
-from tests.screen import TINY, watching
+from tests.support.builders import SAMPLES, entries, save, write_console
+from tests.support.screen import TINY, watching
 
 NAN_HIDDEN = SAMPLES / "nan_hidden"
 

@@ -1,4 +1,4 @@
-"""The main screens, whole. tests/golden.py says how to renew them."""
+"""The main screens, whole. tests/support/golden.py says how to renew them."""
 
 import os
 import shutil
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import SAMPLES, entries, with_evals, write_events
-from tests.golden import assert_golden
-from tests.screen import watching
+from tests.support.builders import SAMPLES, entries, with_evals, write_events
+from tests.support.golden import assert_golden
+from tests.support.screen import watching
 
 DATA = Path(__file__).parents[1] / "data"
 COPIED_AT = 1_798_200_400

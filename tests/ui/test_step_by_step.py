@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from tests.builders import entries, hidden_nan, since, with_evals
-from tests.screen import watching
+from tests.support.builders import entries, hidden_nan, since, with_evals
+from tests.support.screen import watching
 from tsmon.demo.writer import RunWriter
 from tsmon.ui.widgets import chart_grid
 

@@ -6,8 +6,17 @@ import pytest
 from rich.color import Color, ColorSystem
 from textual import events
 
-from tests.builders import NAN, SAMPLES, THEN, entries, save, with_evals, write_events, write_state
-from tests.screen import SIZES, watching
+from tests.support.builders import (
+    NAN,
+    SAMPLES,
+    THEN,
+    entries,
+    save,
+    with_evals,
+    write_events,
+    write_state,
+)
+from tests.support.screen import SIZES, watching
 from tsmon.demo.simulation import Simulation
 from tsmon.settings import Settings
 from tsmon.ui import keys, theme

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.builders import entries, hidden_nan, save
-from tests.screen import SIZES, TINY, watching
-from tests.sweeps.runs import write_sweep
+from tests.support.builders import entries, hidden_nan, save
+from tests.support.screen import SIZES, TINY, watching
+from tests.support.sweeps import write_sweep
 from tsmon.monitor.load import survey
 from tsmon.settings import Settings
 from tsmon.ui.comparison import Comparison

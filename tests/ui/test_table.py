@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
-from tests.screen import watching
+from tests.support.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
+from tests.support.screen import watching
 from tsmon.output import run_table
 from tsmon.sweeps.winners import winners
 from tsmon.text.lines import plain

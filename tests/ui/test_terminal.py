@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.builders import SAMPLES, wait_for
-from tests.terminal import Terminal
+from tests.support.builders import SAMPLES, wait_for
+from tests.support.terminal import Terminal
 
 WATCH = [sys.executable, "-m", "tsmon", "watch", str(SAMPLES / "nan_hidden")]
 LEAVES_SCREEN = "\x1b[?1049l"

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.builders import entries, hidden_nan, save
-from tests.terminal import Terminal
+from tests.support.builders import entries, hidden_nan, save
+from tests.support.terminal import Terminal
 
 ENTER, ESCAPE, BACKSPACE, DOWN, LEFT = "\r", "\x1b", "\x7f", "\x1b[B", "\x1b[D"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tsmon.alerts import facts
 from tsmon.alerts.events import envelope, environment, opening, run_fields
-from tsmon.model.verdict import Report, Snapshot
+from tsmon.model.report import Report, Snapshot
 from tsmon.query.order import by_urgency
 from tsmon.text.lines import Line, line
 from tsmon.text.numbers import counted, duration, number

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from tsmon.alerts import facts
-from tsmon.model.verdict import SYMBOLS, Finding, Report, Severity, State
+from tsmon.model.report import SYMBOLS, Finding, Report, Severity, State
 from tsmon.output.document import SCHEMA, finding_fields
 from tsmon.output.outlook import advice_on
 from tsmon.remote.places import spelt

@@ -5,7 +5,7 @@ from pathlib import Path
 from tsmon.health import resume
 from tsmon.health.training import main_score
 from tsmon.model.curves import Best, Curves
-from tsmon.model.verdict import PROCESS_RULES, Finding, Report, State
+from tsmon.model.report import PROCESS_RULES, Finding, Report, State
 from tsmon.text.numbers import duration, number
 
 

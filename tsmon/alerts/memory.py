@@ -11,8 +11,8 @@ from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
 from tsmon.model.outlook import Verdict
+from tsmon.model.report import ENDED, PROCESS_RULES, Finding, Report, State, rank
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import ENDED, PROCESS_RULES, Finding, Report, State, rank
 from tsmon.runs.agreement import agree
 
 # A fault that comes back within this time is the same one, flapping.

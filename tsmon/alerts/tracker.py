@@ -5,7 +5,7 @@ from pathlib import Path
 from tsmon.alerts.events import Event
 from tsmon.alerts.memory import Memory
 from tsmon.debug import describe_fault
-from tsmon.model.verdict import Report, Snapshot
+from tsmon.model.report import Report, Snapshot
 
 
 class Tracker:

@@ -8,9 +8,9 @@ from tsmon.model.curves import Best
 from tsmon.model.history import EMPTY, History, Series
 from tsmon.model.metrics import Meaning
 from tsmon.model.outlook import Forecast
+from tsmon.model.report import Report, Severity
+from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Timeline
-from tsmon.model.starts import restarts_of
-from tsmon.model.verdict import Report, Severity
 
 __all__ = ["Chart", "Onset", "Trace", "headline", "of_run", "of_runs", "run_chart", "run_identity"]
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 
 # `rewards/format/mean`, or `rewards/format` before TRL 0.17.
 _REWARD_PART = re.compile(r"rewards/(?P<name>[^/]+)(?:/mean)?")

@@ -15,7 +15,7 @@ from tsmon.charts.ticks import Unit, x_ticks, x_unit
 from tsmon.charts.view import View
 from tsmon.charts.y_axis import YAxis, y_axis
 from tsmon.model.history import Ints
-from tsmon.model.verdict import SYMBOLS
+from tsmon.model.report import SYMBOLS
 from tsmon.text.lines import BLANK, Line, Span, fit, line
 from tsmon.text.safe import cells, safe
 

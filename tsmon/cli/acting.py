@@ -10,10 +10,10 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from tsmon.acts.errors import NotDoneError
+from tsmon.actions.errors import NotDoneError
 from tsmon.cli import exits
 from tsmon.cli.common import read
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.monitor.load import the_run_at
 from tsmon.output.console import say, write
 from tsmon.settings import UsageError

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tsmon.cli import exits
 from tsmon.cli.common import reaches, read
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.console import terminal_width, write
 from tsmon.output.diagnosis import diagnosis, run_heading, why_empty
 from tsmon.output.document import document

@@ -8,7 +8,7 @@ from tsmon.cli import exits
 from tsmon.cli.acting import print_path
 from tsmon.cli.common import Survey, read
 from tsmon.health import resume
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write

@@ -11,8 +11,8 @@ from tsmon import settings as settings_file
 from tsmon.cli import exits
 from tsmon.cli.hosts import connected, log_in
 from tsmon.health.rules import RULES
+from tsmon.model.report import Report, Severity, Snapshot, State, rank
 from tsmon.model.run import Problem
-from tsmon.model.verdict import Report, Severity, Snapshot, State, rank
 from tsmon.monitor.load import survey
 from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP

@@ -19,9 +19,9 @@ from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.trial_alert import send_trial
 from tsmon.health.status import is_wrapping_up
 from tsmon.model.remote import Remote
+from tsmon.model.report import ENDED, Report, Severity, Snapshot, State
 from tsmon.model.run import Problem
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import ENDED, Report, Severity, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
 from tsmon.output.run_state import tally

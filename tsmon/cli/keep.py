@@ -9,12 +9,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
-from tsmon.acts.errors import NotDoneError
-from tsmon.acts.keep import keep
+from tsmon.actions.errors import NotDoneError
+from tsmon.actions.keep import keep
 from tsmon.cli.acting import act
 from tsmon.health import resume
+from tsmon.model.report import Report
 from tsmon.model.run import Checkpoint
-from tsmon.model.verdict import Report
 from tsmon.output.console import say
 from tsmon.storage.store import absolute
 from tsmon.text.numbers import size

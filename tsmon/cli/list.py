@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from tsmon.cli.common import Survey, read
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output import run_table
 from tsmon.output.console import say, terminal_width, write
 from tsmon.output.document import document

@@ -10,7 +10,7 @@ from tsmon.charts.paint import paint
 from tsmon.charts.view import View
 from tsmon.cli import exits
 from tsmon.cli.common import read
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.console import say, write
 from tsmon.output.diagnosis import run_heading, why_empty
 from tsmon.query.fields import metrics

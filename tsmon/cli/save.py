@@ -4,10 +4,10 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from tsmon.acts.requests import request
+from tsmon.actions.requests import request
 from tsmon.cli.acting import act
 from tsmon.model.ranks import Rank
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.console import say
 from tsmon.recorder.names import SAVE, TRAINING
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.cli import exits
+from tsmon.model.report import Finding, Report, State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Finding, Report, State, Status
 from tsmon.output.console import say
 from tsmon.settings import Settings, UsageError
 

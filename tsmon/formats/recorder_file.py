@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tsmon.formats.arguments import mask_secrets, model_arguments, training_arguments
-from tsmon.formats.console_endings import find_ending
+from tsmon.formats.endings.cause import find_ending
 from tsmon.formats.entries import to_number, to_step
 from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from tsmon.formats.console import ConsoleParser
+from tsmon.formats.console.parser import ConsoleParser
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.log_parser import Parser
 from tsmon.formats.recorder_file import RecorderParser
-from tsmon.formats.tfevents import EventsParser
+from tsmon.formats.tfevents.parser import EventsParser
 from tsmon.recorder.names import FILE_PATTERN
 from tsmon.storage.text import decode
 

@@ -14,8 +14,8 @@ from tsmon.health.rules import RULES
 from tsmon.health.status import status
 from tsmon.model.curves import Curves
 from tsmon.model.expression import Limit
+from tsmon.model.report import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
 from tsmon.model.run import Checkpoint, Problem, Run
-from tsmon.model.verdict import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
 
 
 class _Outcome(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tsmon.health import policy, stats, training
 from tsmon.health.rules import RULES
-from tsmon.model.verdict import SEVERITIES
+from tsmon.model.report import SEVERITIES
 from tsmon.text.lines import BLANK, Line, line, wrap
 
 # Below this width, a summary beside its rule's name would have room for only a few words a line.

@@ -3,9 +3,9 @@
 from tsmon.health.cures import cure_for
 from tsmon.model.evidence import Crash
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import State
 from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import State
 
 # An NFS client can take a minute to see a write.
 _FILE_LAG_SECONDS = 60

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from tsmon.health.rule import CURVE_RULES
+from tsmon.model.report import ENDED, Finding, Report, Status
 from tsmon.model.run import Checkpoint, Lineage, Run
-from tsmon.model.verdict import ENDED, Finding, Report, Status
 
 _RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.

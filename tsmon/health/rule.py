@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.expression import Limit
+from tsmon.model.report import Report, Severity, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Report, Severity, Status
 
 
 class Sign(NamedTuple):

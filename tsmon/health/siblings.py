@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.training import has_fallen
 from tsmon.model.curves import Curves
-from tsmon.model.verdict import Finding, Report
+from tsmon.model.report import Finding, Report
 from tsmon.text.numbers import number
 
 # Runs at nearer rates than this can differ by luck.
@@ -18,7 +18,12 @@ RATE_FACTOR = 2
 # Without arguments, runs of one model on one data set are known by their length and first loss.
 FIRST_LOSS_TOLERANCE = 0.1
 
-_GUESSES = (rate.EITHER_WAY, rate.MAYBE_LOW, rate.MAYBE_HIGH, rate.UNSTABLE)
+_GUESSES = (
+    learning_rate.EITHER_WAY,
+    learning_rate.MAYBE_LOW,
+    learning_rate.MAYBE_HIGH,
+    learning_rate.UNSTABLE,
+)
 _MAY_DIFFER = ("learning_rate", "output_dir", "logging_dir", "seed", "data_seed")
 
 _has_learnt: WeakKeyDictionary[Curves, bool] = WeakKeyDictionary()
@@ -77,9 +82,9 @@ def _settled(finding: Finding, report: Report, siblings: Sequence[Report]) -> Fi
     lowest, highest = min(witnesses, key=_rate_of), max(witnesses, key=_rate_of)
     if own >= RATE_FACTOR * _rate_of(highest):
         verdict, witness = "is probably too high", highest
-    elif _rate_of(lowest) >= RATE_FACTOR * own and guess != rate.UNSTABLE:
+    elif _rate_of(lowest) >= RATE_FACTOR * own and guess != learning_rate.UNSTABLE:
         verdict, witness = "is probably too low", lowest
-    elif _rate_of(highest) >= own and (_rate_of(lowest) <= own or guess == rate.UNSTABLE):
+    elif _rate_of(highest) >= own and (_rate_of(lowest) <= own or guess == learning_rate.UNSTABLE):
         verdict, witness = "is an unlikely cause", highest
     else:
         return finding

@@ -17,8 +17,8 @@ from tsmon.model.evidence import (
 )
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run, Timeline
-from tsmon.model.verdict import State, Status
 from tsmon.recorder.names import EVALUATING, SAVING, TRAINING
 
 _MINUTE = 60

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.stats import clearly_falls, median, noise
 from tsmon.health.stretch import between
 from tsmon.model.curves import Curves
@@ -43,14 +43,14 @@ def uses_fp16(curves: Curves) -> bool:
 
 def nan_advice(curves: Curves, step: int) -> str:
     """The causes that are left open for a NaN that came at a step."""
-    if rate.is_far_too_high(curves):
-        return rate.blame(curves)
+    if learning_rate.is_far_too_high(curves):
+        return learning_rate.blame(curves)
     if uses_fp16(curves):
         return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
     causes = []
     if "fp16" not in curves.arguments and curves.arguments.get("bf16") is not True:
         causes.append("fp16 overflow (use bf16)")
-    if not rate.had_decayed(curves, step):
+    if not learning_rate.had_decayed(curves, step):
         causes.append("too high a learning rate")
     if not causes:
         return "The likely cause is a batch with a non-finite loss: look at the data at that step."
@@ -65,7 +65,7 @@ def has_had_its_chance(curves: Curves) -> bool:
     step, total = int(trained.steps[-1]), curves.max_steps or UNKNOWN_RUN_STEPS
     is_under_way = step >= min(LEAST_STEPS, total) and step >= SHORTEST_RUN_STEPS
     is_far_enough = step >= min(ENOUGH_STEPS, int(SHARE_OF_RUN * total))
-    is_past_warmup = step >= min(WARMUPS * rate.peak_step(curves), total)
+    is_past_warmup = step >= min(WARMUPS * learning_rate.peak_step(curves), total)
     return is_under_way and is_far_enough and is_past_warmup
 
 

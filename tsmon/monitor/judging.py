@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from tsmon.health.judge import judge
+from tsmon.model.report import Report, State, Status
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import Report, State, Status
 from tsmon.probes.registry import Answer
-from tsmon.runs.assemble import assemble
-from tsmon.runs.evidence import with_evidence
+from tsmon.runs.building.assemble import assemble
+from tsmon.runs.building.evidence import with_evidence
+from tsmon.runs.building.slurm import with_slurm
 from tsmon.runs.group import Group
-from tsmon.runs.slurm_word import with_slurm
 from tsmon.settings import Settings
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tsmon.health.siblings import with_sibling_advice
+from tsmon.model.report import Snapshot
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import Snapshot
 from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import all_probes, ask
-from tsmon.runs.grouper import Grouper
+from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import SlurmSource, batch_jobs
 from tsmon.sources.source import Context

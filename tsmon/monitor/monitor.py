@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tsmon.machine.allocator import release_free_memory
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.monitor.budget import Budget
 from tsmon.monitor.hints import Hints
-from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.poller import Poller
+from tsmon.monitor.probe_tasks import Inquiries
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import SlurmSource

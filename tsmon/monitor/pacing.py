@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tsmon.model.paths import parent_of
-from tsmon.model.verdict import Report, State
-from tsmon.monitor.inquiries import Inquiries
+from tsmon.model.report import Report, State
+from tsmon.monitor.probe_tasks import Inquiries
 from tsmon.monitor.reports import Followed
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.source import Poll, Source

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tsmon.model.paths import parent_of
 from tsmon.model.run import Problem
-from tsmon.monitor.inquiries import Answered, Inquiries
 from tsmon.monitor.pacing import Pacing
+from tsmon.monitor.probe_tasks import Answered, Inquiries
 from tsmon.monitor.reports import Followed
 from tsmon.monitor.schedule import Schedule
 from tsmon.monitor.workers import SUPERVISION_SECONDS, Priority, Workers

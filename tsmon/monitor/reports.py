@@ -8,14 +8,14 @@ from typing import NamedTuple
 from tsmon.health.siblings import with_sibling_advice
 from tsmon.health.status import status
 from tsmon.model.reading import Reading
+from tsmon.model.report import Report, Snapshot, State
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import Report, Snapshot, State
-from tsmon.monitor.inquiries import Inquiries
 from tsmon.monitor.judging import answered, assembled, judged
+from tsmon.monitor.probe_tasks import Inquiries
 from tsmon.probes.registry import NO_ANSWER, Answer
 from tsmon.query.limits import UnknownFields, follow_the_clock
 from tsmon.runs.group import Group
-from tsmon.runs.grouper import Grouper
+from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import batch_jobs
 from tsmon.sweeps.outlooks import Outlooks

@@ -3,9 +3,9 @@
 from typing import Any
 
 from tsmon.model.remote import Remote
+from tsmon.model.report import Report, State
 from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import Report, State
 from tsmon.text.numbers import duration
 
 # Slurm's commonest reasons, to finish the sentence "It waits ...".

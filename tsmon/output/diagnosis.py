@@ -6,8 +6,8 @@ from tsmon.health.resume import split_resume_line
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import SYMBOLS, Finding, Report, State
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import SYMBOLS, Finding, Report, State
 from tsmon.output.cluster import whereabouts, why_waiting
 from tsmon.recorder.names import LOADING, TRAINING
 from tsmon.text.lines import Line, line, squeeze, wrap

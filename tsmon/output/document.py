@@ -9,8 +9,8 @@ from typing import Any
 from tsmon.model.job import Job
 from tsmon.model.machine import Usage
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import Finding, Report
 from tsmon.model.run import Problem, Run
-from tsmon.model.verdict import Finding, Report
 from tsmon.output.cluster import job_fields
 from tsmon.output.life import attempts_fields
 

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
-from tsmon.model.starts import Restart, Start, restarts_of, starts_of
-from tsmon.model.verdict import Report, State
+from tsmon.model.report import Report, State
+from tsmon.model.restarts import Restart, Start, restarts_of, starts_of
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import counted
 from tsmon.text.table import Heading, table

@@ -1,7 +1,7 @@
 """A run's forecast and verdict in words."""
 
 from tsmon.model.outlook import Forecast, Outlook, Verdict
-from tsmon.model.verdict import ENDED, Report
+from tsmon.model.report import ENDED, Report
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import counted, duration, number
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tsmon.model.outlook import Verdict
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.outlook import advice_on, spelt_range, verdict_cell
 from tsmon.query.fields import hyperparameters
 from tsmon.sweeps.ranking import Entry, Ranking

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tsmon.model.verdict import SYMBOLS, Report, State
+from tsmon.model.report import SYMBOLS, Report, State
 from tsmon.text.lines import Line, join, line
 from tsmon.text.numbers import counted
 

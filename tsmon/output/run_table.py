@@ -10,9 +10,9 @@ from tsmon.model.history import Series
 from tsmon.model.machine import Usage
 from tsmon.model.metrics import Role
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import Report, State
+from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Run
-from tsmon.model.starts import restarts_of
-from tsmon.model.verdict import Report, State
 from tsmon.output.outlook import verdict_cell
 from tsmon.output.run_state import state_style, state_word, symbol
 from tsmon.query.fields import hyperparameters, value_of, varied

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from tsmon.model.curves import Argument, Curves
+from tsmon.model.report import Report, rank
 from tsmon.model.run import Run
-from tsmon.model.verdict import Report, rank
 from tsmon.text.choices import unknown
 
 # These differ between any two runs and explain nothing.

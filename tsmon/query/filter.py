@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tsmon.model.expression import Comparison, ExpressionError, Term, split
 from tsmon.model.outlook import Verdict
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query.fields import QueryError, check_field, value_of
 from tsmon.text.choices import unknown
 

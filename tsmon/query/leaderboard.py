@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.model.curves import Best
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query.fields import is_missing
 
 RANKINGS = ("best", "shared", "last")

@@ -6,8 +6,8 @@ from pathlib import Path
 from tsmon.model.curves import Argument
 from tsmon.model.expression import Comparison, Condition, Limit
 from tsmon.model.history import Series
+from tsmon.model.report import Report
 from tsmon.model.run import Problem
-from tsmon.model.verdict import Report
 from tsmon.query import fields
 from tsmon.query.filter import has_word
 from tsmon.text.choices import suggestion

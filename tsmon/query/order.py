@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tsmon.model.curves import Argument
-from tsmon.model.verdict import Report, rank
+from tsmon.model.report import Report, rank
 from tsmon.query.fields import is_missing, metric_of, value_of
 
 # What ended overnight is still news in the morning.

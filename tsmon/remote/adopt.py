@@ -8,9 +8,9 @@ from tsmon.health.rules import host_lost
 from tsmon.model.evidence import Evidence
 from tsmon.model.ranks import Ranks
 from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.report import Report, Snapshot
 from tsmon.model.run import Problem
 from tsmon.model.slurm import SlurmJob
-from tsmon.model.verdict import Report, Snapshot
 from tsmon.remote.link import View
 from tsmon.settings import Settings
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import IO
 
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.monitor.load import survey
 from tsmon.monitor.monitor import Monitor
 from tsmon.remote import wire

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.monitor.load import survey
 from tsmon.remote.adopt import Adopter
 from tsmon.remote.link import QUIET_LOGIN, Link

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tsmon.debug import describe_fault
 from tsmon.model.remote import LOST_SECONDS
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.remote import ssh, wire
 from tsmon.remote.decoder import Decoder
 from tsmon.remote.places import path_type

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.monitor.monitor import Monitor
 from tsmon.query.limits import UnknownFields
 from tsmon.remote.hosts import Hosts

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsmon.formats.console_steps import place_others
+from tsmon.formats.steps.infer import place_others
 from tsmon.model.history import Floats, History, Ints, Mask, Precision, Series
 from tsmon.model.recording import Recording
 

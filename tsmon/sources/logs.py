@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tsmon import limits
-from tsmon.formats.console import ConsoleParser
+from tsmon.formats.console.parser import ConsoleParser
+from tsmon.formats.placeholders import reject_stand_ins
 from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.registry import (
     LogFormat,
@@ -15,7 +16,6 @@ from tsmon.formats.registry import (
     format_by_name,
     output_names,
 )
-from tsmon.formats.stand_ins import reject_stand_ins
 from tsmon.model.reading import Place
 from tsmon.model.recording import CONSOLE, SKEW_SECONDS, Origin, Recording
 from tsmon.model.run import Problem

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
-from tsmon.sweeps.course import Course
+from tsmon.sweeps.trend import Course
 
 # Shares of the gain along a run's line, set on finished runs with `benchmarks/sweeps.py`. Most
 # runs slow down, but one whose rate is still high can gain far more than it has lately.

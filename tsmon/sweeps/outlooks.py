@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tsmon.debug import describe_fault
 from tsmon.model.outlook import Outlook
-from tsmon.model.verdict import Report
-from tsmon.sweeps.contender import is_short_of_its_end
+from tsmon.model.report import Report
 from tsmon.sweeps.siblings import by_folder, by_metric
+from tsmon.sweeps.sweep_run import is_short_of_its_end
 from tsmon.sweeps.verdicts import outlooks
 
 

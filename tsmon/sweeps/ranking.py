@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.model.curves import Best
 from tsmon.model.outlook import Outlook
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query.fields import QueryError, differing, metrics
 from tsmon.query.leaderboard import direction_of, leaderboard
 from tsmon.sweeps.siblings import shared_metric

@@ -9,7 +9,7 @@ from tsmon.model.curves import Curves
 from tsmon.model.job import JOBS
 from tsmon.model.metrics import Role
 from tsmon.model.paths import parent_of
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 
 # The size of an eval set is worked out from two rounded numbers, and a first loss is noisy.
 _SAME_DATA_FACTOR = 1.2

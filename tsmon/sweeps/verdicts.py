@@ -9,12 +9,12 @@ from statistics import median
 from typing import NamedTuple
 
 from tsmon.model.outlook import Forecast, Outlook, Verdict
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query.leaderboard import direction_of
-from tsmon.sweeps.contender import Contender, is_short_of_its_end
-from tsmon.sweeps.course import LEAST_VALUES, Course
 from tsmon.sweeps.forecast import Range, errors, forecast, perfect_merit, unlucky_end
 from tsmon.sweeps.siblings import families
+from tsmon.sweeps.sweep_run import Contender, is_short_of_its_end
+from tsmon.sweeps.trend import LEAST_VALUES, Course
 
 # A hopeful end keeps this share of the latest gain a step, and has luck that few runs have.
 # `benchmarks/sweeps.py` shows what other paces save and lose.

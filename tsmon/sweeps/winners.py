@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query.leaderboard import direction_of
 from tsmon.sweeps.siblings import by_folder, by_metric, families
 

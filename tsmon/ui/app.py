@@ -14,21 +14,21 @@ from tsmon.alerts.dispatcher import Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.alerts.tracker import Tracker
 from tsmon.machine.allocator import release_free_memory
-from tsmon.model.verdict import Snapshot
+from tsmon.model.report import Snapshot
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
 from tsmon.text.lines import BLANK
 from tsmon.text.numbers import counted
 from tsmon.text.safe import safe
 from tsmon.ui import keys
-from tsmon.ui.deeds import DeedEnded
-from tsmon.ui.frames import FrugalApp
-from tsmon.ui.ordered import OrderedApp
+from tsmon.ui.actions import DeedEnded
 from tsmon.ui.pages.overview import Overview
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.text import HelpPage
 from tsmon.ui.remembered import ViewFile
 from tsmon.ui.session import Session
+from tsmon.ui.textual_fixes.input_order import OrderedApp
+from tsmon.ui.textual_fixes.row_diff import FrugalApp
 from tsmon.ui.theme import THEMES, AsciiOnly
 
 # Ages and ETAs are shown in whole minutes.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.query import fields
 from tsmon.query.leaderboard import RANKINGS, Standing, headline_metric, leaderboard
 from tsmon.sweeps.effects import Effect, effects

@@ -9,7 +9,7 @@ from textual import events
 from textual.command import CommandInput, CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.dom import DOMNode
 
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.run_state import state_word
 from tsmon.query.filter import matching_names
 from tsmon.text.safe import safe

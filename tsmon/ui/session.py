@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tsmon.charts.view import View
 from tsmon.model.job import JOBS
-from tsmon.model.verdict import Report, Snapshot
+from tsmon.model.report import Report, Snapshot
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency

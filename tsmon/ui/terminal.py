@@ -11,7 +11,7 @@ import threading
 import time
 
 from tsmon.ui.app import WatchApp
-from tsmon.ui.driver import QuickEscapeDriver
+from tsmon.ui.textual_fixes.escape_key import QuickEscapeDriver
 
 # How long alerts that are on their way may hold up the exit.
 _DELIVERY_SECONDS = 5.0

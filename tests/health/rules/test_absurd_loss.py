@@ -1,6 +1,6 @@
 import pytest
 
-from tests.health.edges import either_side, level, line_from, logs
+from tests.support.edges import either_side, level, line_from, logs
 
 LLAMA = {"architecture": "LlamaForCausalLM", "vocab_size": 32_000}
 BERT = {"architecture": "BertForSequenceClassification", "vocab_size": 30_522}

@@ -1,5 +1,5 @@
-from tests.builders import in_memory
-from tests.health.edges import either_side, level, line_from, logs
+from tests.support.builders import in_memory
+from tests.support.edges import either_side, level, line_from, logs
 
 
 def at_rate(rate, loss=(2,) * 40, every=10, first=None):

@@ -1,7 +1,7 @@
 from math import log
 
-from tests.builders import in_memory
-from tests.health.edges import either_side, finding, level, line_from, logs, noisy
+from tests.support.builders import in_memory
+from tests.support.edges import either_side, finding, level, line_from, logs, noisy
 
 UNIFORM = log(40_000)
 LEARNT = [UNIFORM] * 5 + [8] * 35

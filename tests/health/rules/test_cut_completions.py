@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, noisy, policy_logs
+from tests.support.edges import either_side, finding, level, noisy, policy_logs
 
 
 def cut_level(cut, every=10, max_steps=1000, **more):

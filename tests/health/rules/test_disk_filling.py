@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.builders import THEN, entries, read_one, rules, save, write_events
-from tests.health.edges import either_side
+from tests.support.builders import THEN, entries, read_one, rules, save, write_events
+from tests.support.edges import either_side
 
 MB = 10**6
 

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, policy_logs
+from tests.support.edges import either_side, finding, level, policy_logs
 
 
 def length_level(lengths, **more):

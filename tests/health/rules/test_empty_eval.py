@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, level, logs
+from tests.support.edges import either_side, level, logs
 
 
 @either_side(

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from tests.builders import THEN, entries, in_memory, rules, with_evals
-from tests.health.edges import either_side
+from tests.support.builders import THEN, entries, in_memory, rules, with_evals
+from tests.support.edges import either_side
 from tsmon.health.judge import judge
 
 

@@ -1,5 +1,5 @@
-from tests.builders import NAN, with_evals
-from tests.health.edges import either_side, level, logs
+from tests.support.builders import NAN, with_evals
+from tests.support.edges import either_side, level, logs
 
 
 @either_side("later", {0.41: None, 0.39: "warning"})

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.edges import either_side, finding, level, logs
 
 NORMAL = [1.0] * 40
 

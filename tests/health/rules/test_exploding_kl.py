@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, logs, policy_logs
+from tests.support.edges import either_side, finding, level, logs, policy_logs
 
 NORMAL = [0.02] * 40
 GAIN, DROP = [0.5] * 40 + [0.8] * 20, [0.5] * 40 + [0.3] * 20

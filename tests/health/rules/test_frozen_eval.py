@@ -1,5 +1,5 @@
-from tests.builders import entries, read_one, rules, save, with_evals, write_console
-from tests.health.edges import either_side, level, logs
+from tests.support.builders import entries, read_one, rules, save, with_evals, write_console
+from tests.support.edges import either_side, level, logs
 
 
 @either_side("same", {2: None, 3: "warning"})

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.builders import entries, read_one, rules, save, with_evals, write_console
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import entries, read_one, rules, save, with_evals, write_console
+from tests.support.edges import either_side, finding, level, logs
 
 WERS = [60, 40, 30]
 

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, logs, noisy
+from tests.support.edges import either_side, finding, level, logs, noisy
 
 NORMAL = [-100] * 40
 

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, line_from, logs
+from tests.support.edges import either_side, finding, level, line_from, logs
 
 
 def rising(count):

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.edges import either_side, finding, level, logs
 
 
 @either_side("rate", {(3, 2, 3): None, (4, 3, 2, 3): "note"})

@@ -1,5 +1,5 @@
-from tests.builders import NAN
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import NAN
+from tests.support.edges import either_side, finding, level, logs
 
 
 def test_one_nan_eval_loss_fires_and_is_a_note_once_it_has_passed():

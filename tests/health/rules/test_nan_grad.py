@@ -1,7 +1,7 @@
 import pytest
 
-from tests.builders import NAN
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import NAN
+from tests.support.edges import either_side, finding, level, logs
 
 NORMAL = [1.0] * 30
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.builders import NAN, in_memory, rules
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import NAN, in_memory, rules
+from tests.support.edges import either_side, finding, level, logs
 
 
 def policy(values, metric="kl"):

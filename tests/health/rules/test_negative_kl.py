@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, policy_logs
+from tests.support.edges import either_side, finding, level, policy_logs
 
 
 @either_side("kl", {-5: None, -5.1: "warning"})

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, level, line_from, logs, policy_logs
+from tests.support.edges import either_side, level, line_from, logs, policy_logs
 
 TAGS = {"problem_type": "multi_label_classification"}
 

@@ -2,8 +2,8 @@ from math import log
 
 import pytest
 
-from tests.builders import with_evals
-from tests.health.edges import either_side, finding, level, logs, noisy
+from tests.support.builders import with_evals
+from tests.support.edges import either_side, finding, level, logs, noisy
 
 FLAT = [5.0] * 60
 

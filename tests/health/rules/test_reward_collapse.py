@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, level, logs, noisy
+from tests.support.edges import either_side, level, logs, noisy
 
 
 def reward_level(reward):

@@ -1,5 +1,5 @@
-from tests.builders import with_evals
-from tests.health.edges import either_side, finding, level, logs, noisy
+from tests.support.builders import with_evals
+from tests.support.edges import either_side, finding, level, logs, noisy
 
 
 def parts(*levels, size=10):

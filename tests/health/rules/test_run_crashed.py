@@ -1,7 +1,7 @@
 import pytest
 
-from tests.builders import read_one, rules
-from tests.formats.consoles import (
+from tests.support.builders import read_one, rules
+from tests.support.consoles import (
     ELASTIC,
     IN_EVALUATION,
     IN_TORCHRUN,

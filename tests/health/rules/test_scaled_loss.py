@@ -1,5 +1,5 @@
-from tests.builders import with_evals
-from tests.health.edges import either_side, level, logs
+from tests.support.builders import with_evals
+from tests.support.edges import either_side, level, logs
 
 
 def scaled_level(loss, eval_losses, count=4):

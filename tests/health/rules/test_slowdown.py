@@ -1,7 +1,7 @@
 import pytest
 
-from tests.builders import read_one, rules
-from tests.health.edges import either_side, line_from, write_timed
+from tests.support.builders import read_one, rules
+from tests.support.edges import either_side, line_from, write_timed
 
 
 @pytest.fixture

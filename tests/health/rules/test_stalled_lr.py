@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.builders import NAN, THEN, in_memory, rules
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import NAN, THEN, in_memory, rules
+from tests.support.edges import either_side, finding, level, logs
 from tsmon.health.judge import judge
 from tsmon.model.history import Precision
 

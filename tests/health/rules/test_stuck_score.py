@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.edges import either_side, finding, level, logs
 
 
 def score_level(every=200, max_steps=1000, **scores):

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.builders import NAN, THEN, in_memory
-from tests.health.edges import either_side, logs
+from tests.support.builders import NAN, THEN, in_memory
+from tests.support.edges import either_side, logs
 from tsmon.health.judge import judge
 from tsmon.model.expression import Limit
 

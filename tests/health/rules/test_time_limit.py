@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from tests.builders import THEN, entries, read_one, rules, save
-from tests.health.edges import either_side, write_timed
+from tests.support.builders import THEN, entries, read_one, rules, save
+from tests.support.edges import either_side, write_timed
 from tsmon.health.judge import judge
 from tsmon.model.slurm import SlurmJob
 

@@ -1,5 +1,5 @@
-from tests.builders import with_evals
-from tests.health.edges import either_side, level, line_from, logs
+from tests.support.builders import with_evals
+from tests.support.edges import either_side, level, line_from, logs
 
 LORA = {"peft_type": "LORA", "task_type": "CAUSAL_LM"}
 POOR = line_from(12, 7, 40)

@@ -1,4 +1,4 @@
-from tests.health.edges import either_side, level, logs
+from tests.support.edges import either_side, level, logs
 
 NORMAL = [1.0] * 30
 DYING = NORMAL + [0] * 10

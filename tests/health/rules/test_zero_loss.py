@@ -1,5 +1,5 @@
-from tests.builders import NAN, with_evals
-from tests.health.edges import either_side, finding, level, logs
+from tests.support.builders import NAN, with_evals
+from tests.support.edges import either_side, finding, level, logs
 
 NORMAL = [1.0] * 30
 CONVERGING = [1.0] * 29 + [0.001]

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterator
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Duration, Stretch
@@ -46,7 +46,7 @@ def absurd_rate(curves: Curves) -> Iterator[Sign]:
     if 0 < peak < TOO_LOW and _will_stay_low(curves):
         message = f"The learning rate is at most {number(peak, 2)}: too low to change the weights."
         yield Sign.over(whole, message, advice)
-    elif rate.is_far_too_high(curves) and has_had_its_chance(curves):
+    elif learning_rate.is_far_too_high(curves) and has_had_its_chance(curves):
         message = f"The learning rate reaches {number(peak, 2)}, which is probably far too high."
         yield Sign.over(whole, message, advice)
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import rate, task
+from tsmon.health import learning_rate, task
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import after_last, highest_held, median, noise
 from tsmon.health.stretch import Duration, Levels, Stretch
@@ -66,7 +66,9 @@ def back_at_chance(curves: Curves) -> Iterator[Sign]:
             f"Loss had fallen to {number(best, 3)}, and is back at chance level, "
             f"{number(chance.loss, 3)} or ln {chance.choices}, {back.when}."
         )
-        yield Sign.over(relapse, message, rate.advice_on_instability(curves, relapse.first_step))
+        yield Sign.over(
+            relapse, message, learning_rate.advice_on_instability(curves, relapse.first_step)
+        )
 
 
 def _stretch_near(levels: Levels, chance: task.Chance) -> Stretch:

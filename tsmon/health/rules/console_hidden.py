@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.history import Precision
 from tsmon.model.job import DEFAULT_LOGGING_STEPS, Blindness, Job
+from tsmon.model.report import Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Status
 
 PAGE = f"""
 The job's losses cannot be read between its saves.

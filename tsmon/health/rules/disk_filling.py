@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.evidence import FreeSpace
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import counted, size
 
 # The newest checkpoint may lack a part, and older ones may be from before a change of settings.

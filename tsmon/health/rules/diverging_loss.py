@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.health import rate, stats
+from tsmon.health import learning_rate, stats
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import evaluation_got_better, lacks_its_start, ordinary_loss
@@ -178,23 +178,23 @@ def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Sign:
         f"Loss rose from {number(rise.best, 3)} to {number(rise.level, 3)} {rise.stretch.when}"
     )
     # If the first rise came at a high rate, a later one does not clear the rate.
-    advice = rate.advice_on_instability(curves, rises[0].stretch.first_step)
+    advice = learning_rate.advice_on_instability(curves, rises[0].stretch.first_step)
     if (saved_at := _checkpoint_before_jump(curves, rise)) is not None:
         message += f", in one jump after the checkpoint of step {saved_at}"
         advice = (
             "A resume probably did not load the trained weights. Look for missing-key warnings in "
             "its log."
         )
-    elif restart := rate.restart_before(curves, onset):
+    elif restart := learning_rate.restart_before(curves, onset):
         message += f", after the learning rate jumped {restart}"
-        advice = rate.advice_on_restart(restart)
+        advice = learning_rate.advice_on_restart(restart)
     message += "." if rise.stretch.ongoing else ", and came back."
 
     if peak := _other_peak(blocks, rises):
         message += f" It was worst {peak.when}, at {number(peak.level, 3)}"
-        if restart := rate.restart_before(curves, peak.step):
+        if restart := learning_rate.restart_before(curves, peak.step):
             message += f", after the learning rate jumped {restart}"
-            advice = rate.advice_on_restart(restart)
+            advice = learning_rate.advice_on_restart(restart)
         message += "."
     return Sign.over(rise.stretch, message, advice)
 

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 
 # With accumulation, some versions of the Trainer plan a few more steps than the epochs hold.
 SHORT_SHARE = 0.9

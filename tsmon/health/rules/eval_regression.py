@@ -13,7 +13,7 @@ from tsmon.health.training import (
 )
 from tsmon.model.curves import Curves
 from tsmon.model.history import Mask, Series
-from tsmon.model.verdict import Severity
+from tsmon.model.report import Severity
 from tsmon.text.numbers import number
 
 # Noise and overfitting cost a score a few points, not half of it or twice the errors.

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import SMALL_BLOCK_FROM_LOGS, block_medians, block_size, median, runs_of
 from tsmon.health.stretch import Stretch
@@ -86,7 +86,7 @@ def exploding_grad(curves: Curves) -> Iterator[Sign]:
 
 def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Sign:
     message = f"Grad norm rose from about {number(usual, 2)} to {number(level, 2)} {high.when}."
-    return Sign.over(high, message, rate.advice_on_instability(curves, high.first_step))
+    return Sign.over(high, message, learning_rate.advice_on_instability(curves, high.first_step))
 
 
 def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Sign | None:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health import one_class, rate
+from tsmon.health import learning_rate, one_class
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stretch import Stretch, unchanged_end
 from tsmon.health.training import RUINED, eval_sets, evaluations
@@ -82,8 +82,8 @@ def _one_class_sign(curves: Curves, stuck: Stretch) -> Sign:
     message = f"{stuck.series.name} is {seen} in {count}: the model probably predicts one class."
     # A model that had learnt something was not held back by too low a rate.
     had_learnt = stuck.series.values.max() > stuck.values.max()
-    cause = rate.advice_on_standstill(curves)
+    cause = learning_rate.advice_on_standstill(curves)
     if had_learnt:
-        cause = rate.advice_on_instability(curves, stuck.first_step)
+        cause = learning_rate.advice_on_instability(curves, stuck.first_step)
     advice = f"Count the predicted classes, and check their balance in the data. {cause}"
     return Sign.over(stuck, message, advice)

@@ -8,8 +8,8 @@ from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
 from tsmon.model.machine import STEP, Usage, gpu_series
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 
 # Utilisation is the share of up to a second in which a kernel ran, so one sample says little.
 WINDOW_SECONDS = 300

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.machine import Usage
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 
 PAGE = """
 The job trains on the CPU beside a free GPU.

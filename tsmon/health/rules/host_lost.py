@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.report import ENDED, State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import ENDED, State, Status
 
 NAME = "host-lost"
 

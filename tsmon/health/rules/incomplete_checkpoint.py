@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from tsmon.health.resume import lacks, newest_numbered, outcome_of_resuming, resumable
 from tsmon.health.rule import Sign, run_rule
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 
 PAGE = """
 The newest checkpoint lacks files.

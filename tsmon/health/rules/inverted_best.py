@@ -4,8 +4,8 @@ from tsmon.health.rule import Sign, run_rule
 from tsmon.health.training import evaluations
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
+from tsmon.model.report import Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Status
 from tsmon.text.numbers import number
 
 # Without the arguments, a best that is the worst of two may only be the one that was saved.

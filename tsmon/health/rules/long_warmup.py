@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import lacks_its_start
@@ -44,7 +44,7 @@ def long_warmup(curves: Curves) -> Iterator[Sign]:
 
 
 def _evidence(curves: Curves, rates: Series, total: int) -> str | None:
-    warmup = rate.warmup_steps(curves)
+    warmup = learning_rate.warmup_steps(curves)
     if warmup and warmup > total:
         return (
             f"The warmup of {warmup:.0f} steps is longer than the run's {total}, so the learning "

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import block_medians, median, noise
 from tsmon.health.stretch import Stretch
@@ -147,7 +147,7 @@ def _sign(curves: Curves, spikes: list[Spike]) -> Sign:
 
 
 def _advice(curves: Curves, high: Stretch, count: int) -> str:
-    if restart := rate.restart_before(curves, high.first_step):
+    if restart := learning_rate.restart_before(curves, high.first_step):
         return f"The learning rate jumped {restart}, which is the likely cause."
     if high.ongoing and high.length >= LASTING_LOGS:
         return "If it does not come back, resume from before it. Look at the data at that step."

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rate import LEAST_CHANGE, LEAST_LOGS, PLUNGE_FACTOR, jump_at, jumps
+from tsmon.health.learning_rate import LEAST_CHANGE, LEAST_LOGS, PLUNGE_FACTOR, jump_at, jumps
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.model.curves import Curves
 from tsmon.text.numbers import counted

@@ -6,8 +6,8 @@ import numpy as np
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.history import Floats
 from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
+from tsmon.model.report import Severity, State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Severity, State, Status
 from tsmon.text.numbers import duration, size
 
 # Caches grow at first and then level off, and a leak does not. So the later half of the training

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from tsmon.health.resume import newest_numbered
 from tsmon.health.rule import Sign, run_rule
+from tsmon.model.report import Status
 from tsmon.model.run import Lineage, Run
-from tsmon.model.verdict import Status
 
 PAGE = """
 The folder holds a higher-numbered checkpoint of another run.

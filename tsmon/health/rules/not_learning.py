@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import rate, task
+from tsmon.health import learning_rate, task
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import after_last, block_medians, block_size, median, noise
 from tsmon.health.stretch import Stretch
@@ -138,7 +138,7 @@ def _advice(curves: Curves) -> str:
     checks = "Check that inputs and labels belong together"
     if curves.grad_norm is None:  # A norm of 0 would have shown a frozen model.
         checks += ", and that the right parameters are trainable"
-    return f"{rate.advice_on_standstill(curves)} {checks}."
+    return f"{learning_rate.advice_on_standstill(curves)} {checks}."
 
 
 def _is_untouched(curves: Curves, loss: Series, level: float) -> bool:

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from tsmon.health.rule import Sign, run_rule
 from tsmon.model.job import Job, Recorder
 from tsmon.model.ranks import Ranks
+from tsmon.model.report import Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Status
 
 # A resume can take this long to begin its recording.
 GRACE_SECONDS = 60

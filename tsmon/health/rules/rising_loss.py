@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import after_last, median, noise
 from tsmon.health.stretch import Stretch
@@ -68,7 +68,7 @@ def rising_loss(curves: Curves) -> Iterator[Sign]:
 
     low_parts = best + after_last(rises <= ONSET_SHARE * rises[-1])
     climb = Stretch.to_the_end(loss, int(edges[low_parts]))
-    since_warmup = climb.last_step - max(climb.first_step, rate.peak_step(curves))
+    since_warmup = climb.last_step - max(climb.first_step, learning_rate.peak_step(curves))
     if since_warmup < LEAST_CLIMB_STEPS or not has_had_its_chance(curves):
         return
     if not evaluation_got_better(curves, climb.first_step):
@@ -76,7 +76,9 @@ def rising_loss(curves: Curves) -> Iterator[Sign]:
             f"Loss has been climbing {climb.when}, from about {number(parts[best], 3)} to "
             f"{number(parts[-1], 3)}."
         )
-        yield Sign.over(climb, message, rate.advice_on_instability(curves, climb.first_step))
+        yield Sign.over(
+            climb, message, learning_rate.advice_on_instability(curves, climb.first_step)
+        )
 
 
 def _climbs(rises: Floats, least: float) -> bool:

@@ -9,8 +9,8 @@ from tsmon.health.status import (
     RECOVERY_SECONDS,
 )
 from tsmon.model.evidence import Crash
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 
 PAGE = f"""
 The console log of the latest attempt ends in a traceback, or in the word of a scheduler, a launcher

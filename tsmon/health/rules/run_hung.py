@@ -4,8 +4,8 @@ from tsmon.health.rule import Sign, run_rule
 from tsmon.health.standstill import whereabouts
 from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
 from tsmon.model.job import Job
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
 
 PAGE = f"""

@@ -10,8 +10,8 @@ from tsmon.health.status import (
     UNTIMED_QUIET_SECONDS,
 )
 from tsmon.model.job import Job
+from tsmon.model.report import Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import Status
 from tsmon.text.numbers import duration
 
 PAGE = f"""

@@ -8,8 +8,8 @@ from tsmon.health.status import (
     UNTIMED_SECONDS,
 )
 from tsmon.model.evidence import Interruption, Life, RequestedStop, Termination
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import duration
 
 # After a day its owner knows, and a folder of old experiments should not be full of warnings.

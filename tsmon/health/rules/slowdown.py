@@ -6,8 +6,8 @@ from tsmon.health import policy
 from tsmon.health.rule import Sign, run_rule
 from tsmon.health.stats import after_last, median
 from tsmon.model.history import Floats, Ints
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.verdict import State, Status
 from tsmon.text.numbers import number
 
 # Longer batches and a busy disk slow a healthy run by less than this.

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rate import warmup_steps
+from tsmon.health.learning_rate import warmup_steps
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches, unchanged_end

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health import rate
+from tsmon.health import learning_rate
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import RUINED, eval_metric, eval_sets
@@ -72,7 +72,7 @@ def _all_errors(curves: Curves, eval_set: str) -> Sign | None:
     )
     advice = (
         "Print some predictions. If they are blank, check the vocabulary, the pad token and the "
-        f"sampling rate. {rate.advice_on_standstill(curves)}"
+        f"sampling rate. {learning_rate.advice_on_standstill(curves)}"
     )
     return Sign.over(Stretch.to_the_end(errors), message, advice)
 
@@ -93,6 +93,6 @@ def _nothing_found(curves: Curves, eval_set: str) -> Sign | None:
         )
     advice = (
         "Count the predicted classes, and check that labels line up with their inputs. Weight the "
-        f"rare classes. {rate.advice_on_standstill(curves)}"
+        f"rare classes. {learning_rate.advice_on_standstill(curves)}"
     )
     return Sign.over(Stretch.to_the_end(f1), f"{message}.", advice)

@@ -4,7 +4,7 @@ from tsmon.health.rule import Sign, limit_rule
 from tsmon.health.stats import after_last
 from tsmon.model.curves import Argument
 from tsmon.model.expression import Comparison, Limit
-from tsmon.model.verdict import Finding, Report
+from tsmon.model.report import Finding, Report
 from tsmon.query import limits
 from tsmon.query.fields import CLOCK_FIELDS
 from tsmon.text.numbers import number

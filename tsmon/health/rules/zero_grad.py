@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import policy, rate
+from tsmon.health import learning_rate, policy
 from tsmon.health.rule import Sign, curve_rule
 from tsmon.health.stats import clearly_falls, median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
@@ -103,7 +103,7 @@ def _beside_the_loss(curves: Curves, dead: Stretch) -> Sign | None:
 
 def _advice(curves: Curves, dead: Stretch) -> str:
     if dead.start > 0:
-        cause = rate.advice_on_instability(curves, dead.first_step)
+        cause = learning_rate.advice_on_instability(curves, dead.first_step)
         return f"The model has probably saturated. {cause}"
     return (
         "The model or its adapter is probably frozen. Print the number of trainable parameters "

@@ -8,7 +8,7 @@ import numpy as np
 from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.model.history import Floats, Series
 from tsmon.model.outlook import Forecast
-from tsmon.model.verdict import Finding
+from tsmon.model.report import Finding
 from tsmon.sweeps.effects import Effect
 from tsmon.text.lines import squeeze
 from tsmon.text.numbers import number, worded

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from tsmon.charts.chart import headline
 from tsmon.health import resume
 from tsmon.model.outlook import Outlook
-from tsmon.model.verdict import SYMBOLS, Report
+from tsmon.model.report import SYMBOLS, Report
 from tsmon.output import ranking_table
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.html.figures import Curve, Figure, curve_figure, effect_figure

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tsmon.formats.arguments import read_model_config
-from tsmon.formats.stand_ins import reject_stand_ins
-from tsmon.formats.training_args import read_training_args
+from tsmon.formats.checkpoint.training_args import read_training_args
+from tsmon.formats.placeholders import reject_stand_ins
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.run import Problem
 from tsmon.storage.errors import FormatError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.formats.trainer_state import Sample, TrainerState, read_state, sample_state
+from tsmon.formats.checkpoint.trainer_state import Sample, TrainerState, read_state, sample_state
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import ALIKE_SECONDS
 from tsmon.model.run import Lineage, Problem

@@ -6,8 +6,8 @@ from pathlib import Path
 from tsmon.machine import processes
 from tsmon.machine.processes import PROC, ProcessTable, Python
 from tsmon.model.reading import Place
-from tsmon.sources.jobs.intent import intent_of
 from tsmon.sources.jobs.job import JobSource
+from tsmon.sources.jobs.launch_config import intent_of
 from tsmon.sources.jobs.launches import Launch, command_of, launches
 from tsmon.sources.source import Context, Poll, Source
 

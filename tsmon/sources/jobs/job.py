@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.formats.pane import PaneParser
-from tsmon.formats.pane_text import Transcript
+from tsmon.formats.console.pane import PaneParser
+from tsmon.formats.console.pane_text import Transcript
 from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
@@ -15,7 +15,7 @@ from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
 from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
 from tsmon.sources.folder import FolderSource
-from tsmon.sources.jobs.intent import Intent
+from tsmon.sources.jobs.launch_config import Intent
 from tsmon.sources.jobs.launches import Launch, command_of
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.jobs.terminal import Terminal

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.formats.pane import PaneParser
+from tsmon.formats.console.pane import PaneParser
 from tsmon.machine.panes import NoAnswerError, Pane, pane_of
 from tsmon.machine.streams import last_output_at
 from tsmon.model.job import Blindness

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tsmon.formats.slurm_tables import SACCT, SQUEUE, Row, from_sacct, from_squeue
+from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE, Row, from_sacct, from_squeue
 from tsmon.machine.slurm import Commands, SlurmError
 from tsmon.model.slurm import UNKNOWN
 from tsmon.storage.errors import FormatError

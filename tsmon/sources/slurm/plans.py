@@ -9,16 +9,16 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
-from tsmon.formats import batch_script, job_settings
-from tsmon.formats.batch_script import UNKNOWN, Command
-from tsmon.formats.slurm_files import Streams, file_names, stated_streams, submit_line
-from tsmon.formats.slurm_tables import Row
+from tsmon.formats.launch import batch_script, job_settings
+from tsmon.formats.launch.batch_script import UNKNOWN, Command
+from tsmon.formats.launch.slurm_files import Streams, file_names, stated_streams, submit_line
+from tsmon.formats.launch.slurm_tables import Row
 from tsmon.machine.processes import Python
 from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs import launches
-from tsmon.sources.jobs.intent import Intent, intent_of
+from tsmon.sources.jobs.launch_config import Intent, intent_of
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode

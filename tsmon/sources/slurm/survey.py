@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.formats.slurm_files import first_node
-from tsmon.formats.slurm_tables import Row
+from tsmon.formats.launch.slurm_files import first_node
+from tsmon.formats.launch.slurm_tables import Row
 from tsmon.machine.slurm import Commands
 from tsmon.model.evidence import Process
 from tsmon.model.recording import SKEW_SECONDS

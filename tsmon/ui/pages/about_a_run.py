@@ -1,6 +1,6 @@
 """The keys that act on one run, which the overview and the run page share."""
 
-from tsmon.model.verdict import Finding
+from tsmon.model.report import Finding
 from tsmon.output.diagnosis import diagnosis
 from tsmon.text.lines import line, plain
 from tsmon.ui import keys

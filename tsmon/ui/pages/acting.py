@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from tsmon.acts.errors import NotDoneError
+from tsmon.actions.errors import NotDoneError
+from tsmon.model.report import Report
 from tsmon.model.run import Checkpoint
-from tsmon.model.verdict import Report
-from tsmon.ui import deeds, keys
-from tsmon.ui.deeds import Deed, DeedEnded
+from tsmon.ui import actions, keys
+from tsmon.ui.actions import Deed, DeedEnded
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.picker import Picker
 
@@ -23,13 +23,13 @@ class Acting(Page):
         return None
 
     def action_keep(self) -> None:
-        self._ask(partial(deeds.keeping, chosen=self.checkpoint))
+        self._ask(partial(actions.keeping, chosen=self.checkpoint))
 
     def action_save(self) -> None:
-        self._ask(deeds.saving)
+        self._ask(actions.saving)
 
     def action_stop(self) -> None:
-        self._ask(deeds.stopping)
+        self._ask(actions.stopping)
 
     def _ask(self, plan: Callable[[Report], Deed]) -> None:
         if self.report is None:
@@ -46,4 +46,4 @@ class Acting(Page):
     def _answered(self, deed: Deed, answer: str) -> None:
         if answer == _YES:
             self.session.tell(deed.doing)
-            deeds.begin(deed, self.app.post_message)
+            actions.begin(deed, self.app.post_message)

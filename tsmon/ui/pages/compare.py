@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from tsmon.charts.chart import Chart, of_runs
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.markdown import markdown
 from tsmon.output.outlook import advice_on
 from tsmon.query import fields

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 
 from tsmon.charts.chart import Chart, run_chart
 from tsmon.charts.layouts import headline_of
-from tsmon.model.verdict import SYMBOLS, Report, rank
+from tsmon.model.report import SYMBOLS, Report, rank
 from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
 from tsmon.output.run_state import tally

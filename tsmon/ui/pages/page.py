@@ -9,7 +9,7 @@ from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.text.lines import Line
 from tsmon.ui import keys
 from tsmon.ui.session import Session

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from textual.app import ComposeResult
 
 from tsmon.health import manual
-from tsmon.model.verdict import Finding
+from tsmon.model.report import Finding
 from tsmon.text.lines import BLANK, Line, fit, join, line, wrap
 from tsmon.ui import keys
 from tsmon.ui.pages.page import Page

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textual.message import Message
 
-from tsmon.model.verdict import Finding, Report
+from tsmon.model.report import Finding, Report
 from tsmon.output.diagnosis import why_empty
 from tsmon.query.filter import matching_names
 from tsmon.text.lines import BLANK, Line, line, wrap

@@ -6,7 +6,7 @@ from textual.geometry import Region
 
 from tsmon.charts.chart import Chart, run_chart
 from tsmon.charts.layouts import chart_of, headline_of, plans
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.text.lines import BLANK, Line, line, spread
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tsmon.formats.completions import FOLDER, Completion, has_reader
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.diagnosis import problem_lines
 from tsmon.remote.places import host_of
 from tsmon.sources.completions import Listing, Row

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from textual.geometry import Offset, clamp
 
-from tsmon.model.starts import starts_of
-from tsmon.model.verdict import Finding, Report
+from tsmon.model.report import Finding, Report
+from tsmon.model.restarts import starts_of
 from tsmon.output.diagnosis import finding_lines, problem_lines
 from tsmon.output.life import life_table
 from tsmon.text.lines import BLANK, Line, line, plain, width_of, wrap

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tsmon.formats.console_text import last_lines
+from tsmon.formats.endings.text import last_lines
 from tsmon.text.lines import Line, line, width_of, wrap
 from tsmon.ui.tabs.base import RunTab, remark
 from tsmon.ui.widgets.scrolling import TextView

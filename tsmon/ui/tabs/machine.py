@@ -12,7 +12,7 @@ from tsmon.health.time_shares import telling_rank
 from tsmon.model.job import Job
 from tsmon.model.machine import Usage
 from tsmon.model.ranks import Ranks
-from tsmon.model.verdict import State
+from tsmon.model.report import State
 from tsmon.output.machine import machine_lines
 from tsmon.output.stacks import stack_lines
 from tsmon.text.lines import BLANK, Line

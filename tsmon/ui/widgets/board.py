@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tsmon.charts.chart import run_identity
 from tsmon.charts.frame import reading
 from tsmon.model.curves import Argument
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output.outlook import spelt_range, verdict_cell
 from tsmon.output.ranking_table import other_value
 from tsmon.output.run_state import symbol

@@ -7,7 +7,7 @@ from tsmon.charts import cursor as cursors
 from tsmon.charts.chart import Chart
 from tsmon.charts.view import AXES, SMOOTHINGS, View
 from tsmon.model.curves import Best
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.ui import keys
 from tsmon.ui.widgets.chart_grid import ChartGrid
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.charts.chart import run_identity
-from tsmon.model.verdict import Report
+from tsmon.model.report import Report
 from tsmon.output import run_table
 from tsmon.query.order import falling
 from tsmon.text.lines import BLANK, Line, line

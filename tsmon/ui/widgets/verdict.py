@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tsmon.health.resume import rotation_warning, split_resume_line, spoils
 from tsmon.model.outlook import Verdict
-from tsmon.model.verdict import SYMBOLS, Finding, Report
+from tsmon.model.report import SYMBOLS, Finding, Report
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
 from tsmon.output.life import life_sentence
 from tsmon.output.outlook import advice_on

@@ -1,0 +1,162 @@
+"""Copies of a pane, one after another, to a recording."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tsmon.formats.console.pane import PaneParser
+from tsmon.formats.console.pane_text import Transcript
+from tsmon.model.evidence import Interruption
+
+AGE = 1000
+TRACEBACK = ["Traceback (most recent call last):", '  File "t.py", line 9, in train', "OSError: x"]
+
+
+def bar(step, total=5000, clock="05:00"):
+    return f" 10%|██   | {step}/{total} [{clock}<09:00,  2.00it/s]"
+
+
+def entry(step, digits=".4g"):
+    return f"{{'loss': {3 - step / 9999:.4f}, 'epoch': {step / 1733:{digits}}}}"
+
+
+def read(*copies, logging_steps=None):
+    parser = PaneParser(Transcript(["train.py", "--seed", "1"], 0), logging_steps)
+    for copy in copies:
+        parser.take(copy, AGE)
+    return parser.recordings("pane")[-1]
+
+
+def steps_of(recording):
+    return recording.history.steps.tolist(), recording.history.ends_in_a_guess
+
+
+@pytest.mark.parametrize(
+    ("logged", "position", "stated", "guessed"),
+    [
+        ([500], 885, None, True),
+        ([500], 885, 500, False),
+        ([50, 100], 120, None, True),
+        (list(range(10, 301, 10)), 304, None, False),
+        (list(range(2000, 2301, 25)), 2310, None, False),
+        ([1, *range(20, 601, 20)], 610, None, False),
+    ],
+)
+def test_steps_come_from_the_epochs_and_the_one_bar(logged, position, stated, guessed):
+    recording = read([*map(entry, logged), bar(position)], logging_steps=stated)
+    assert steps_of(recording) == (logged, guessed)
+
+
+@given(st.integers(1, 120), st.lists(st.integers(1, 150), min_size=1, max_size=30))
+def test_followed_live_each_entry_comes_once_and_at_its_step_unless_marked(interval, moves):
+    position, copies = 0, []
+    for move in moves:
+        position += move
+        logged = list(range(interval, position + 1, interval))
+        copies.append([*map(entry, logged), bar(position)][-160:])
+    found, guessed = steps_of(read(*copies))
+    assert len(found) == len(logged)
+    assert guessed or found == logged
+
+
+def test_an_evaluations_bar_is_not_the_step():
+    copies = [bar(200)], [bar(200), bar(3, 8, "00:01")], [bar(200), bar(7, 8, "00:02")]
+    assert (read(*copies).position, read(copies[-1]).max_steps) == (200, 5000)
+
+
+def test_the_bar_of_a_loop_before_training_gives_way():
+    assert read([bar(90, 90)], [bar(90, 90), bar(3, clock="00:01")]).position == 3
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        ["$ python train.py --seed 1"],
+        ["$ HF_HOME=/x python train.py --seed '1' 2>&1 | cat"],
+        [*TRACEBACK, bar(4001)],
+        [bar(4001), "Killed"],
+        ["{'train_runtime': 5.0, 'train_loss': 1.0, 'epoch': 3.0}", bar(5000, clock="00:05")],
+        ["{'train_runtime': 5.0}", bar(9, 9), "Testing", "{'eval_loss': 1.0, 'epoch': 3.0}"],
+        [bar(4001, clock="2:00:00")],
+        ["$ python train.py --seed 1; echo"],
+        ["{'train_runtime': 5.0}", bar(36, clock="00:05")],
+    ],
+    ids=[
+        "command",
+        "longer command",
+        "traceback",
+        "kill",
+        "summary",
+        "last eval",
+        "a bar older than the job",
+        "a command with another after it",
+        "a run that stopped early",
+    ],
+)
+def test_what_stands_above_the_jobs_start_is_not_its(above):
+    old = [entry(4000), *above]
+    loading = read(old, [*old, "Loading"])
+    assert (loading.history.size, loading.position, loading.ending) == (0, 0, None)
+    assert steps_of(read(old, [*old, entry(500), bar(510)]))[0] == [500]
+
+
+def test_a_resize_that_wraps_the_lines_anew_doubles_no_entry():
+    before = [entry(500), "a long warning", entry(1000), "more", bar(1010)]
+    after = ["a long", "warning", bar(1000) + entry(1000), "mo", "re", entry(1500), bar(1510)]
+    assert steps_of(read(before, after))[0] == [500, 1000, 1500]
+
+
+def test_endings():
+    start = [entry(500), bar(600)]
+    assert read(start, [*start, *TRACEBACK, bar(600)]).ending.cause == "OSError: x"
+    assert read(start, [*start, *TRACEBACK[:2], "KeyboardInterrupt"]).ending == Interruption()
+    assert read(start, [entry(500), bar(600) + "Killed", "$"]).ending is None
+    caught = [*start, *TRACEBACK]
+    going_on = [[*caught, bar(step)] for step in (600, 605, 610)]
+    assert read(start, *going_on).ending is None
+
+
+def test_a_second_call_of_train_is_another_recording():
+    first = [entry(500), entry(1000), bar(1200)]
+    recording = read(first, [*first, bar(4, clock="00:02")])
+    assert (recording.position, recording.history.size) == (4, 0)
+
+
+def test_the_last_drawing_of_a_dying_job_may_be_some_steps_on():
+    start = [entry(500), bar(774)]
+    crashed = [*start, *TRACEBACK]
+    assert read(start, crashed, [*crashed, bar(777)]).ending.cause == "OSError: x"
+
+
+def evaluation(epoch):
+    return f"{{'eval_loss': 1.5, 'epoch': {epoch}}}"
+
+
+def test_the_last_evaluations_bar_is_not_the_step_however_long_it_runs():
+    done = [entry(500), entry(1000), bar(1000, 1000)]
+    evaluating = [*done, bar(16, 40, "09:00")]
+    for copies in ([done, evaluating], [evaluating]):
+        assert (read(*copies).position, read(*copies).max_steps) == (1000, 1000)
+    ended = read(done, evaluating, [*done[:2], evaluation(1000 / 1733), done[2]])
+    assert steps_of(ended)[0] == [500, 1000, 1000]
+
+
+def test_an_evaluation_before_training_is_at_step_0():
+    baseline = [bar(25, 25), evaluation(0)]
+    assert steps_of(read(baseline))[0] == [0]
+    assert steps_of(read(baseline, [*baseline, entry(500), bar(510)]))[0] == [0, 500]
+
+
+def test_logs_by_epoch():
+    copies = [[*map(entry, range(23, step + 1, 23)), bar(step)] for step in range(1, 95, 3)]
+    assert steps_of(read(*copies)) == ([23, 46, 69, 92], False)
+
+
+def test_with_no_bar_the_stated_interval_is_the_guess():
+    assert steps_of(read([entry(10)], logging_steps=10)) == ([10], True)
+    assert steps_of(read([entry(30), entry(40)], logging_steps=10)) == ([30, 40], True)
+
+
+@pytest.mark.parametrize("end", ["", "<", "<00:0", "<09:00,  2.00i"])
+def test_a_bar_that_a_narrow_pane_has_cut_short(end):
+    assert read([f" 10%|█| 510/5000 [05:00{end}"]).position == 510

@@ -1,0 +1,1 @@
+"""Reads the files inside a checkpoint folder."""

@@ -1,0 +1,235 @@
+"""Captured console output: the Trainer's dicts among progress bars, other text and tracebacks.
+
+Most of a big log is bars, so the parser does not go line by line. It looks for a few marks at
+memory speed, and reads only the text around them.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from tsmon.formats.console.dicts import parse_entry
+from tsmon.formats.console.relay import with_bars_rejoined
+from tsmon.formats.console.routine import find_rounds
+from tsmon.formats.console.scan import find_marks
+from tsmon.formats.console.splitter import Starts, paired
+from tsmon.formats.console.tqdm import first_bar, last_bar, training_bars
+from tsmon.formats.endings import patterns
+from tsmon.formats.endings.text import END_BYTES, visible_lines
+from tsmon.formats.log_parser import LineBuffer, Parser
+from tsmon.formats.steps import evidence
+from tsmon.model.recording import Recording
+
+# How far from a mark a bar is sought, in bytes.
+_NEARBY = 1500
+_SHORTEST_COUNTER, _COUNTER_BYTES = 15, 300
+_LONGEST_PREFIX = 200
+_LONGEST_ENTRY = 256 * 1024
+_LONGEST_FACT, _LONGEST_PATH = 80, 1000
+_LINE_BEFORE_TRACEBACK = 500
+_MOST_OUTPUT_DIRS = 20
+# After a vain search for routine, so much text is read before the next.
+_BETWEEN_SEARCHES = 2000
+_LINE_END = re.compile(rb"[\r\n]")
+
+# To print a line, tqdm wipes its bar with spaces, and draws it again after the line. An editor or
+# a collector may have turned its carriage returns into line ends.
+_BLANKS = b" " * 30  # No bar is narrower.
+_WIPES = (b" \r\r", _BLANKS + b"\n", _BLANKS + b"\r\n")
+
+_SAVED = re.compile(r"Saving model checkpoint to (.+?)(?:[/\\](?:tmp-)?checkpoint-\d{1,15})?$")
+_SAVED_STEP = re.compile(r"checkpoint-(\d{1,15})\b")
+_OUTPUT_DIR = re.compile(r"""\boutput_dir['"]?(?:\s*[=:]\s*|\s+)['"]?([^\s'",]+)""")
+
+
+class ConsoleParser(Parser):
+    description = "console log with the Trainer's lines, such as {'loss': 1.2, ..., 'epoch': 0.1}"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._lines = LineBuffer()
+        self._starts = Starts()
+        self._output_dirs: dict[str, None] = {}
+        self._text = b""
+        """What is being read, after the end of what was read before."""
+        self._cursor = 0
+        self._search_from = 0
+        # What to look for, and what to do at the position where it stands.
+        self._marks: dict[bytes, Callable[[int], None]] = {
+            b"{'": self._at_dict,
+            b"| 0/": self._at_fresh_bar,
+            b"Running training *": self._at_announcement,
+            b"Saving model checkpoint": self._at_save,
+            b"output_dir": self._at_output_dir,
+            b"Traceback (most": self._at_trouble,
+            b'trainer.py", line ': self._at_frame,
+            **dict.fromkeys(_WIPES, self._at_wipe),
+            **dict.fromkeys(patterns.MARKS, self._at_trouble),
+            **dict.fromkeys(evidence.MARKS, self._at_fact),
+        }
+
+    def feed(self, data: bytes) -> None:
+        self.end = (self.end + data[-END_BYTES:])[-END_BYTES:]
+        self._starts.last.last_words.unended = b""
+        self._cursor = self._search_from = len(self._text)
+        self._text += self._whole_text(data)
+        for position, mark in sorted(find_marks(self._text, self._cursor, tuple(self._marks))):
+            if position >= self._cursor:
+                self._advance(position)
+                self._marks[mark](position)
+        self._advance(len(self._text))
+        self._text = self._text[-_NEARBY:]
+        self._starts.last.last_words.unended = self._lines.rest[:_NEARBY]
+
+    def recordings(self) -> list[Recording]:
+        if not self._is_a_trainers:
+            return []
+        self._starts.last.announced |= self.is_vouched_for
+        starts = self._starts.real
+        return [replace(one.recording(), output_dirs=tuple(self._output_dirs)) for one in starts]
+
+    def recordings_with(self, errors: ConsoleParser) -> list[Recording]:
+        """The recordings, completed by the bars and tracebacks of a separate error stream."""
+        if not (self._is_a_trainers or errors._is_a_trainers):
+            return []
+        self._starts.last.announced |= self.is_vouched_for
+        one, other = sorted((self, errors), key=lambda parser: -parser._starts.entry_count)
+        found = paired(one._starts, other._starts)
+        output_dirs = (*self._output_dirs, *errors._output_dirs)
+        return [replace(recording, output_dirs=output_dirs) for recording in found]
+
+    @property
+    def _is_a_trainers(self) -> bool:
+        return self.is_vouched_for or self._starts.are_a_trainers
+
+    def _whole_text(self, data: bytes) -> bytes:
+        """What can be read now. A bar ends in no newline, so a whole one counts as a line."""
+        held, self._lines.rest = self._lines.rest, b""
+        text = self._lines.whole_lines(with_bars_rejoined(held + data))
+        if self._lines.problem:
+            self.report(self._lines.problem)
+        rest = self._lines.rest
+        is_short = len(rest) < _LONGEST_ENTRY
+        if is_short and b"{'" not in rest and _ends_in_a_bar(rest):
+            self._lines.rest = b""
+            return text + rest
+        # The carriage return that opens a bar stays with the bar.
+        whole = text.rstrip(b"\r ")
+        self._lines.rest = text[len(whole) :][-_NEARBY:] + rest
+        return whole
+
+    def _advance(self, position: int) -> None:
+        """Pass over the text up to a position, of which only the first and the last bars matter."""
+        text, begin, starts = self._text, self._cursor, self._starts
+        self._cursor = position
+        if starts.last.last_words:
+            starts.last.last_words.add(text, begin, position)
+        if position - begin < _SHORTEST_COUNTER:
+            return
+        is_far = position - begin > _NEARBY
+        if starts.wants_first_bars:
+            first_bars = training_bars(text, begin, begin + _NEARBY if is_far else position)
+            starts.see_first_bars(first_bars, is_far=is_far)
+        if is_far:
+            begin = position - _NEARBY
+        last = last_bar(text, begin, position)
+        if not (last and starts.takes_as_latest(last)):
+            starts.see_bars(list(training_bars(text, begin, position)))
+
+    def _line_from(self, position: int) -> bytes:
+        limit = position + _LONGEST_ENTRY
+        end = _LINE_END.search(self._text, position, limit)
+        return self._text[position : end.start() if end else limit]
+
+    def _words_from(self, position: int) -> str:
+        line = self._text[position : position + _LONGEST_PATH]
+        return next(iter(visible_lines(_LINE_END.split(line, 1)[0])), "")
+
+    def _takes_routine(self, position: int) -> bool:
+        """True if a whole stretch of entries was read, from the one at this position on."""
+        form = self._starts.routine_form
+        if form is None or not self._text.endswith(b"  \r", 0, position):
+            return False
+        rounds, searched_to = find_rounds(self._text, position, form)
+        self._search_from = max(searched_to, position + _BETWEEN_SEARCHES)
+        if rounds is None or not self._starts.takes_rounds(rounds):
+            return False
+        self._cursor = rounds.end
+        self._starts.last.progress.bar = last_bar(self._text, position, rounds.end)
+        return True
+
+    def _at_dict(self, position: int) -> None:
+        if position >= self._search_from and self._takes_routine(position):
+            return
+        line = self._line_from(position)
+        could_be_entry = b"loss" in line or b"epoch" in line
+        parsed = parse_entry(line.decode(errors="replace")) if could_be_entry else None
+        if parsed is None:
+            self._skip_dict(position, line)
+            return
+        self._cursor = position + parsed.length
+        opening = self._text.rfind(b"\r", max(0, position - _LONGEST_PREFIX), position)
+        is_on_wiped_line = opening > 0 and self._text.startswith(b"  \r", opening - 2)
+        if is_on_wiped_line and b"%|" not in (lead := self._text[opening:position]):
+            self._starts.see_wipe(is_again=b"\n" in lead)
+        self._starts.take_entry(parsed.entry, line[: parsed.length])
+
+    def _skip_dict(self, position: int, line: bytes) -> None:
+        """One that is no entry. It may hold arguments, or be part of an exception's message."""
+        if b"_steps" in line:
+            self._starts.see_statement(line.decode(errors="replace"))
+        self._advance(position + len(line))
+
+    def _at_wipe(self, position: int) -> None:
+        text, before = self._text, max(0, position - _NEARBY)
+        line_start = max(text.rfind(end, before, position) for end in (b"\n", b"\r")) + 1
+        lead = text[max(before, line_start) : position]
+        is_blank = b"%|" not in lead and len(lead.rstrip()) < _LONGEST_PREFIX
+        if text.startswith(_WIPES[0], position) or (is_blank and self._starts.has_bar):
+            self._starts.see_wipe()
+
+    def _at_fresh_bar(self, position: int) -> None:
+        bar = first_bar(self._text, position, position + _COUNTER_BYTES)
+        if bar and bar.start == position:
+            self._starts.see_fresh_bar(bar)
+
+    def _at_announcement(self, position: int) -> None:
+        self._starts.announce()
+
+    def _at_frame(self, position: int) -> None:
+        """A traceback through `Trainer.train` makes the log a Trainer's, even with no entry."""
+        line = self._text[position : position + _COUNTER_BYTES]
+        if _LINE_END.split(line, 1)[0].endswith((b"in train", b"in _inner_training_loop")):
+            self._starts.last.announced = True
+
+    def _at_trouble(self, position: int) -> None:
+        # The line before can say that a traceback is harmless.
+        earliest = max(0, position - _LINE_BEFORE_TRACEBACK)
+        own_line = max(earliest, self._text.rfind(b"\n", earliest, position))
+        begin = max(earliest, self._text.rfind(b"\n", earliest, own_line))
+        start = self._starts.last
+        start.last_words.begin(self._text[begin:position], start.progress.bar)
+
+    def _at_save(self, position: int) -> None:
+        line = self._words_from(position)
+        if saved := _SAVED.search(line):
+            self._output_dirs[saved[1]] = None
+        if step := _SAVED_STEP.search(line):
+            self._starts.last.see_save(int(step[1]))
+
+    def _at_output_dir(self, position: int) -> None:
+        is_a_word = not self._text[max(0, position - 1) : position].replace(b"_", b"a").isalnum()
+        has_room = len(self._output_dirs) < _MOST_OUTPUT_DIRS
+        if is_a_word and has_room and (named := _OUTPUT_DIR.match(self._words_from(position))):
+            self._output_dirs[named[1]] = None
+
+    def _at_fact(self, position: int) -> None:
+        # With the byte before it, which tells `max_steps` from `eval_max_steps`.
+        line = self._text[max(0, position - 1) : position + _LONGEST_FACT].lstrip(b"\r\n")
+        self._starts.see_statement(_LINE_END.split(line, 1)[0].decode(errors="replace"))
+
+
+def _ends_in_a_bar(text: bytes) -> bool:
+    return text.rstrip(b" ").endswith(b"]") and last_bar(text, 0, len(text)) is not None

@@ -1,0 +1,1 @@
+"""Finds how a job ended from the last text that it printed."""

@@ -1,0 +1,132 @@
+"""A console dict has no step. These work it out, and mark the steps that are only a guess."""
+
+import numpy as np
+
+from tsmon.formats.entries import MAX_STEP
+from tsmon.formats.steps.evals import Placing, place_between, usual_spacing
+from tsmon.formats.steps.evidence import Clues
+from tsmon.formats.steps.rounding import Ruler, epoch_ruler, gaps_by_epoch
+from tsmon.formats.steps.solver import Placed, fit
+from tsmon.model.history import Floats, History, Ints, Mask, highest_so_far
+
+# An entry this much less than a spacing after the one before is that of the last step.
+_SHORT_GAP = 0.9
+# A dataset with no length counts its epochs in shares of the run, and jumps to the next whole
+# number when it runs out. Lost lines seldom make so large a gap just there.
+_JUMP_GAPS = 3
+_OPENING_MOVES = 9
+_COARSEST_EPOCH = 0.01
+
+
+def with_steps(history: History, clues: Clues) -> History:
+    if clues.sure.all() and _rise(clues.bars[clues.trained]):
+        return history.with_steps(highest_so_far(clues.bars), guessed=False)
+    epochs = _ruler(history.epochs, clues.trained)
+    regular = _regular(history, epochs, clues)
+    steps, guessed = np.zeros(history.size, np.int64), np.ones(history.size, np.bool_)
+    if regular.any():
+        placed = _place_regular(history, np.flatnonzero(regular), epochs, clues)
+        steps = place_others(history, regular, placed.steps)
+        guessed[regular] = placed.guessed
+    steps, guessed = place_between(history, regular, epochs, clues, Placing(steps, guessed))
+    guessed &= ~(clues.sure & (steps == clues.bars))
+    return history.with_steps(steps, guessed=guessed)
+
+
+def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
+    """The steps of all entries, given those of the training entries. The others go by epoch."""
+    if not len(steps):
+        return np.arange(history.size, dtype=np.int64)
+    latest = np.cumsum(trained) - 1  # For each entry, the last training entry up to it.
+    placed = np.where(latest >= 0, steps[latest], 0)
+    epochs = history.epochs[trained]
+    if per_epoch := _steps_per_epoch(steps, epochs):
+        epochs_ahead = history.epochs - np.where(latest >= 0, epochs[latest], 0)
+        ahead = np.where(epochs_ahead > 0, history.epochs * per_epoch - placed, 0)
+        # A rounded epoch must not carry an entry past the next training entry.
+        room = np.append(np.diff(steps, prepend=0), usual_spacing(steps))[latest + 1] - 1
+        has_lost_entries = (epochs_ahead - _COARSEST_EPOCH) * per_epoch > room + 1
+        room = np.where(has_lost_entries & (latest == len(steps) - 1), MAX_STEP, room)
+        ahead = np.clip(np.rint(ahead), 0, np.maximum(room, 0))
+        placed = placed + np.where(trained, 0, ahead).astype(np.int64)
+    return np.maximum.accumulate(placed)
+
+
+def _ruler(epochs: Floats, trained: Mask) -> Ruler:
+    """With NaN for epochs that are not in proportion to the steps."""
+    ruler = epoch_ruler(epochs)
+    own, errors = ruler.part(np.flatnonzero(trained))
+    moves = np.diff(own)
+    if not len(moves):
+        return ruler
+    usual = np.sort(moves[:_OPENING_MOVES])[(len(moves[:_OPENING_MOVES]) - 1) // 2] + 2 * errors[1:]
+    is_just_past_whole = (own[1:] >= 1) & (own[1:] % 1 <= usual)
+    has_jump = (is_just_past_whole & (moves > _JUMP_GAPS * usual)).any()
+    return ruler._replace(values=np.full(len(epochs), np.nan)) if has_jump else ruler
+
+
+def _regular(history: History, epochs: Ruler, clues: Clues) -> Mask:
+    """The entries that come at an even spacing: those of training, or else the evaluations."""
+    regular = clues.trained.copy()
+    if not regular.any():
+        regular = (np.diff(history.epochs, prepend=0) > 0) & (np.cumsum(history.summaries) == 0)
+    rows = np.flatnonzero(regular)
+    gaps = gaps_by_epoch(epochs.part(rows))
+    if gaps is not None and len(gaps) > 1 and gaps[-1] < _SHORT_GAP:
+        last_move = epochs.values[rows[-1]] - epochs.values[rows[-2]]
+        rounding = 2 * epochs.errors[rows[-1]]
+        regular[rows[-1]] = gaps[-1] * (1 + rounding / last_move) >= _SHORT_GAP
+    return regular
+
+
+def _place_regular(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Placed:
+    bars = clues.bars[rows]
+    if clues.sure[rows].all() and _rise(bars):
+        return Placed(bars, guessed=False)
+    return (
+        fit(history, rows, epochs, clues)
+        or _by_redraws(history, rows, epochs, clues)
+        or Placed(_estimated(rows, epochs, clues), guessed=True)
+    )
+
+
+def _by_redraws(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Placed | None:
+    """The bar has made way once for each step that has entries, in their order."""
+    has_new_step = clues.trained | (np.diff(history.epochs, prepend=0) > 0)
+    counts = np.cumsum(has_new_step)[rows]
+    if not clues.has_head or counts[-1] > len(clues.redraws):
+        return None
+    steps = clues.redraws[counts - 1]
+    own, errors = epochs.part(rows)
+    per_epoch = _steps_per_epoch(steps, own)
+    if per_epoch and (np.abs(own * per_epoch - steps) > 2 * errors * per_epoch + 1).any():
+        return None
+    return Placed(steps, guessed=not per_epoch)
+
+
+def _estimated(rows: Ints, epochs: Ruler, clues: Clues) -> Ints:
+    """For entries on no grid: from the bars that they end at, else from their epochs."""
+    order = np.arange(len(rows))
+    bars, own = clues.bars[rows], epochs.values[rows]
+    anchors = np.flatnonzero(np.append(np.diff(bars) > 0, [True]) & (bars > 0))
+    stated = clues.stated
+    per_epoch = stated.steps_per_epoch or stated.total / (stated.whole_epochs or np.inf)
+    if len(anchors):
+        places, steps = np.append(-1, anchors), np.append(0, bars[anchors])
+        estimates = np.interp(order, places, steps)
+    elif clues.position and own[-1] > 0:
+        estimates = own / own[-1] * clues.position
+    else:
+        estimates = own * per_epoch
+    estimates = np.clip(np.rint(np.nan_to_num(estimates)), 1, MAX_STEP).astype(np.int64)
+    return np.maximum.accumulate(estimates - order) + order  # Each has a step of its own.
+
+
+def _steps_per_epoch(steps: Ints, epochs: Floats) -> float:
+    """By least squares, which averages the rounding out. 0 if the epochs do not tell."""
+    ratio = float((steps * epochs).sum() / (epochs * epochs).sum())
+    return ratio if 0 < ratio < MAX_STEP else 0.0
+
+
+def _rise(steps: Ints) -> bool:
+    return bool((steps[1:] > steps[:-1]).all())

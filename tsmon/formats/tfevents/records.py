@@ -1,0 +1,111 @@
+"""The records of a tfevents file: a length, its checksum, a payload and its checksum."""
+
+import struct
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from google_crc32c import value as crc32c
+from numpy.typing import NDArray
+
+from tsmon import limits
+from tsmon.formats.tfevents.crc32c import CHECKSUM_BYTES, RESET, RESIDUE, masked_crc32c, unmasked
+from tsmon.model.history import Ints, Mask
+
+HEADER = struct.Struct("<QI")
+_FRAME_BYTES = HEADER.size + CHECKSUM_BYTES
+# Scalars are shorter than this, so only records of such lengths are sought side by side.
+_SHORT = 256
+
+
+class Records(NamedTuple):
+    starts: Ints
+    """Of the payloads."""
+    lengths: Ints
+    end: int
+    """The offset after the last whole record."""
+    fault: str | None
+    """What stands at `end`, if it is no cut record. Nothing after a bad length can be found."""
+
+
+def split(data: bytes) -> Records:
+    headers: list[Ints] = [np.zeros(0, np.int64)]
+    chains: _Chains | None = None
+    at, fault = 0, None
+    while len(data) - at >= HEADER.size:
+        length, checksum = HEADER.unpack_from(data, at)
+        if checksum != _length_checksum(length):
+            fault = "a damaged record"
+        elif length > limits.RECORD_BYTES:
+            fault = f"a record larger than the limit of {limits.RECORD_BYTES // limits.MIB} MiB"
+        if fault or at + _FRAME_BYTES + length > len(data):
+            break
+        if length < _SHORT:
+            chains = chains or _Chains(data, at)
+            found, at = chains.follow(at)
+        else:
+            found, at = np.array([at]), at + _FRAME_BYTES + length
+        headers.append(found)
+    offsets = np.concatenate(headers)
+    return Records(offsets + HEADER.size, np.diff(offsets, append=at) - _FRAME_BYTES, at, fault)
+
+
+def intact(data: bytes, starts: Ints, lengths: Ints) -> Mask:
+    """Whether each payload is followed by its checksum. The records must leave no gaps."""
+    ends = starts + lengths
+    checksums = unmasked(at_each_byte(data, "<u4")[ends])
+    if not len(starts) or _are_all_intact(data, starts, ends, checksums):
+        return np.ones(len(starts), np.bool_)
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
+    sound: Mask = checksums == np.array([crc32c(data[start:end]) for start, end in spans])
+    return sound
+
+
+def _are_all_intact(data: bytes, starts: Ints, ends: Ints, checksums: NDArray[np.uint32]) -> bool:
+    """One checksum over all records, which is ten times quicker than one for each.
+
+    In a copy, each payload gets its plain checksum and each header becomes RESET. So every intact
+    record leaves RESIDUE, and the next one starts afresh. A damaged one spoils all that follows.
+    """
+    copy = bytearray(data)
+    at_each_byte(copy, "<u4")[ends] = checksums
+    at_each_byte(copy, f"V{HEADER.size}")[starts - HEADER.size] = np.void(RESET)
+    return bool(crc32c(bytes(copy[starts[0] : ends[-1] + CHECKSUM_BYTES])) == RESIDUE)
+
+
+def at_each_byte(data: bytes | bytearray, layout: str) -> NDArray[Any]:
+    """The value that would be read at each offset, without a copy."""
+    return np.ndarray(max(0, len(data) - np.dtype(layout).itemsize + 1), layout, data, strides=1)
+
+
+class _Chains:
+    """Every place that looks like a whole short record, found at once.
+
+    Payloads may hold such places too, so a place counts only when a true record leads to it.
+    """
+
+    def __init__(self, data: bytes, start: int) -> None:
+        words = at_each_byte(data, "<u8")[: len(data) - HEADER.size + 1]
+        offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
+        lengths = words[offsets].astype(np.int64)
+        ends = offsets + _FRAME_BYTES + lengths
+        checksums = at_each_byte(data, "<u4")[offsets + HEADER.size - CHECKSUM_BYTES]
+        whole = (checksums == _short_checksums()[lengths]) & (ends <= len(data))
+        self._offsets, self._ends = offsets[whole], ends[whole]
+        self._breaks = np.flatnonzero(self._ends != np.append(self._offsets[1:], -1))
+
+    def follow(self, at: int) -> tuple[Ints, int]:
+        """The record at an offset and those that follow without a gap, with the end of the last."""
+        first = self._offsets.searchsorted(at)
+        last = self._breaks[self._breaks.searchsorted(first)]
+        return self._offsets[first : last + 1], int(self._ends[last])
+
+
+@lru_cache(maxsize=1024)
+def _length_checksum(length: int) -> int:
+    return int.from_bytes(masked_crc32c(struct.pack("<Q", length)), "little")
+
+
+@cache
+def _short_checksums() -> Ints:
+    return np.array([_length_checksum(length) for length in range(_SHORT)])

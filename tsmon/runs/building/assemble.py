@@ -1,0 +1,304 @@
+"""A Run from the readings that belong to it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tsmon.formats.entries import to_number, to_step
+from tsmon.model.attempt import Attempt
+from tsmon.model.curves import Argument, Arguments, Curves
+from tsmon.model.evidence import (
+    Conclusion,
+    Crash,
+    Ending,
+    Evidence,
+    Process,
+    RequestedStop,
+    Termination,
+)
+from tsmon.model.job import Job
+from tsmon.model.ranks import Ranks
+from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
+from tsmon.model.run import Run, Timeline
+from tsmon.runs.building.attempts import attempts
+from tsmon.runs.building.checkpoints import checkpoints_of, given_up, with_saves_explained
+from tsmon.runs.building.merge import Merger
+from tsmon.runs.building.ranks import nan_steps, usage_of, with_ranks_joined
+from tsmon.runs.building.restarts import with_starts
+from tsmon.runs.building.timeline import timeline
+from tsmon.runs.group import Group
+
+# So many of the last entries are searched for an epoch.
+_RECENT_ENTRIES = 100
+# More than file times and a bar's clock can be off together.
+_A_WHILE_SECONDS = 5 * ALIKE_SECONDS
+# A recorder that says nothing for this long, while training goes on, has lost its disk.
+_UNHEARD_SECONDS = 2 * SKEW_SECONDS
+_FLOAT32_ERROR = 2e-7
+
+
+def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = None) -> Run:
+    """The curves are those of `earlier` if they are equal, so that their diagnosis can be kept."""
+    with np.errstate(all="ignore"):
+        assembly = _Assembly(group)
+        run = with_starts(assembly.run(directions), assembly.attempts)
+    if earlier and _are_equal(earlier.curves, run.curves):
+        return replace(run, curves=earlier.curves)
+    return run
+
+
+def _are_equal(old: Curves, new: Curves) -> bool:
+    if (old.arguments, old.max_steps, old.nans) != (new.arguments, new.max_steps, new.nans):
+        return False
+    return new.history.has_the_entries_of(old.history)
+
+
+class _Assembly:
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
+        self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
+        logs = with_ranks_joined(self._whole_logs())
+        self.attempts = attempts(logs, self._state.history)
+        self._merged = Merger(self._state, self.attempts)
+        self._history = self._merged.history
+        by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
+        self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)
+        """The latest recording of each kind."""
+        self._state_step = 0 if self._merged.left_state else self._state.reach
+        self._step = max(self._state_step, self._history.last_step, *(r.reach for r in self._logs))
+        self._changed = any(one.origin.changed for one in (group.saved, *self._logs))
+        self._job = self._current_job()
+        self._copied = self._job is None and self._is_copied()
+
+    def run(self, directions: Mapping[str, int]) -> Run:
+        group, arguments = self._group, self._arguments()
+        max_steps = self._max_steps(arguments)
+        ending = self._ending(arguments, max_steps)
+        concluded = self._has_concluded(max_steps) and not _was_cut_short(ending)
+        inner_times = self._inner_times()
+        ranks = self._ranks()
+        nans = nan_steps(ranks) if ranks else None
+        checkpoints = checkpoints_of(group, self._merged)
+        run = Run(
+            group.place.path,
+            group.name,
+            Curves(self._history, arguments, max_steps, self._state.best_metric, directions, nans),
+            attempts=tuple(self._merged.attempts),
+            recordings=self._by_news(),
+            checkpoints=given_up(checkpoints) if self._copied else checkpoints,
+            evidence=self._evidence(ending, ranks),
+            problems=(*(p for one in group.readings for p in one.problems), *group.problems),
+            step=self._step,
+            epoch=self._epoch(),
+            finished=concluded or self._is_at_the_end(max_steps),
+            concluded=concluded,
+            starting=any(map(self._is_starting, self._logs)),
+            process=self._job.process if self._job else self._process(),
+            wrote_at=max(inner_times or self._file_times()) or None,
+            changed_while_watched=self._changed,
+            copied=self._copied and not inner_times,
+            timeline=self._timeline(),
+            loading=group.loading or any(reading.loading for reading in group.readings),
+        )
+        run = with_saves_explained(run, self._state)
+        if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
+            return replace(
+                run, starting=True, finished=False, concluded=False, evidence=(self._job,)
+            )
+        return run
+
+    def _evidence(self, ending: Ending | None, ranks: Ranks | None) -> tuple[Evidence, ...]:
+        # A probe measures a job on this host, and counts its loader workers too.
+        usage = usage_of(ranks) if ranks and not self._job else None
+        return tuple(filter(None, (ending, self._job, self._group.trial, ranks, usage)))
+
+    def _ranks(self) -> Ranks | None:
+        """What the recorder says, unless the run has gone on without it."""
+        recording = next((log for log in self._logs if log.ranks), None)
+        if recording is None:
+            return None
+        beat_at = recording.touched_at
+        starts = [log.began_at or 0 for log in self._logs if log.first_trained_step is not None]
+        starts += [self._job.started_at] if self._job else []
+        is_overtaken = self._step > recording.reach + 1 and (
+            recording.ranks[0].has_ended or max(self._file_times()) > beat_at + _UNHEARD_SECONDS
+        )
+        if is_overtaken or max(starts, default=0) > beat_at + SKEW_SECONDS:
+            return None
+        return Ranks(recording.ranks, beat_at)
+
+    def _timeline(self) -> Timeline | None:
+        saves = None if self._copied else self._group.saved.clock
+        last_save = int(saves.steps[-1]) if saves and not self._merged.left_state else 0
+        return timeline(self._merged.attempts, saves, last_save)
+
+    def _whole_logs(self) -> list[Recording]:
+        """A log that is only part read would look like a resume from its start, so it waits."""
+        logs = self._group.logs
+        whole = [one for log in logs if not log.loading for one in log.recordings]
+        if any(one.history.size for one in (self._state, *whole)):
+            return whole
+        return [one for log in logs for one in log.recordings]
+
+    def _is_unsaved(self, log: Recording) -> bool:
+        """Whether its attempt has yet to save, and so knows newer settings than the state."""
+        return self._merged.left_state or (log.first_trained_step or 0) > self._state.reach
+
+    def _arguments(self) -> dict[str, Argument]:
+        recordings = [one for attempt in self._merged.attempts for one in attempt.recordings]
+        live = next((one for one in reversed(recordings) if one.arguments), None)
+        if live is None:
+            stated = self._job.arguments if self._job else {}
+            return {**stated, **self._state.arguments}
+        if (live.first_trained_step or 0) > self._state_step:
+            return {**self._state.arguments, **live.arguments}
+        return {**live.arguments, **self._state.arguments}
+
+    def _max_steps(self, arguments: Arguments) -> int | None:
+        unsaved = [log for log in self._logs if self._state.kind != STATE or self._is_unsaved(log)]
+        if stated := _first_max_steps(unsaved):
+            return stated
+        history, saved = self._history, self._state.max_steps
+        is_of_another_run = self._merged.left_state and self._merged.is_fresh_start
+        if saved and saved >= history.last_step and not is_of_another_run:
+            return saved
+        # An event file has the number of epochs only, but each entry tells the steps in one.
+        epochs = to_number(arguments.get("num_train_epochs"))
+        epochs_done = history.epochs[-1] if history.size else 0.0
+        if unsaved and epochs and epochs_done > 0:
+            return _planned_steps(history.last_step / epochs_done, epochs)
+        return _first_max_steps(self._logs) or saved
+
+    def _has_concluded(self, max_steps: int | None) -> bool:
+        history, state = self._history, self._state
+        if (history.steps[history.summaries] >= self._step).any():
+            return True
+        if state.kind != STATE or state.reach != self._step or self._merged.left_state:
+            return False
+        return isinstance(state.ending, Conclusion) or self._step == max_steps
+
+    def _is_at_the_end(self, max_steps: int | None) -> bool:
+        # A job's first bar can be that of a first evaluation, or of a loop which prepares its data.
+        is_only_a_bar = self._job is not None and self._history.first_trained_step is None
+        return self._step == max_steps and not is_only_a_bar
+
+    def _current_job(self) -> Job | None:
+        """The latest, unless the run has gone on without it."""
+        job = self._group.jobs[-1] if self._group.jobs else None
+        if job is None or job.ended_at is None:
+            return job
+        last_write = max(one.written_at for one in (self._state, *self._logs))
+        return job if last_write <= job.ended_at + _A_WHILE_SECONDS else None
+
+    def _is_starting_job(self, job: Job) -> bool:
+        """Whether a job lives that has shown nothing yet, so that all there is is older."""
+        if job.ended_at is not None or self._group.saved_at > job.started_at:
+            return False
+        shown = (log for log in self._logs if log.reach or log.history.size or log.ending)
+        return all(log.origin.moved_at < job.started_at for log in shown)
+
+    def _epoch(self) -> float | None:
+        recent = self._history.epochs[-_RECENT_ENTRIES:]
+        known = recent[np.isfinite(recent)]
+        return float(known[-1]) if len(known) else self._state.epoch
+
+    def _is_starting(self, log: Recording) -> bool:
+        """Whether it has begun since the last save and logged nothing, while nothing else has."""
+        has_trained = log.history.size or log.position
+        if log.began_at is None or has_trained or log.began_at <= self._state.written_at:
+            return False
+        since = log.began_at + SKEW_SECONDS
+        return not any(other.history.size and other.written_at > since for other in self._logs)
+
+    def _process(self) -> Process | None:
+        for log in self._logs:
+            # A process says nothing of a later attempt, and one that has summed up may go.
+            is_current = log.reach >= self._state_step or self._is_starting(log)
+            if log.process and is_current and not log.history.summaries.any():
+                return log.process
+        return None
+
+    def _ending(self, arguments: Arguments, max_steps: int | None) -> Ending | None:
+        logged = self._logged_ending()
+        if not (arguments.get("enable_jit_checkpoint") is True and self._has_saved_and_left()):
+            return logged
+        if self._step >= (max_steps or 0):
+            return logged
+        return logged if _was_cut_short(logged) else Termination(saved=True)
+
+    def _has_saved_and_left(self) -> bool:
+        """At a word that was not early stopping's. It may finish the step that it was in."""
+        state = self._state
+        is_current = not self._merged.left_state and self._step <= state.reach + 1
+        has_restarted = any(map(self._is_starting, self._logs))
+        return is_current and not has_restarted and state.ending == Conclusion()
+
+    def _logged_ending(self) -> Ending | None:
+        """That of the latest attempt, unless anything has been written since."""
+        ended = next((one for one in reversed(self._merged.attempts) if one.ending), None)
+        if ended is None:
+            return None
+        witnesses = (ended.fullest[log.kind] for log in ended.recordings if log.ending)
+        if not any(witness is log for witness in witnesses for log in self._logs):
+            return None  # Another attempt has begun in the same kind of log.
+        if self._is_stopped_by_request(ended):  # Its script goes on, and may save once more.
+            return RequestedStop()
+        last_write = max(self._state.written_at, *(log.written_at for log in self._logs))
+        is_latest = self._copied or ended.written_at >= last_write - ALIKE_SECONDS
+        return ended.ending if is_latest else None
+
+    def _is_stopped_by_request(self, attempt: Attempt) -> bool:
+        is_requested = any(one.ending == RequestedStop() for one in attempt.recordings)
+        return is_requested and self._ranks() is not None
+
+    def _is_copied(self) -> bool:
+        """Whether the file times are those of a copy."""
+        if any(log.began_at is not None for log in self._logs):
+            return any(log.origin.copied for log in self._logs) and not self._changed
+        if self._group.saved.origin.copied:
+            return not any(log.origin.changed for log in self._logs)
+        return not self._changed and any(map(self._has_impossible_time, self._logs))
+
+    def _has_impossible_time(self, log: Recording) -> bool:
+        """A log that went on for a while after the last save cannot be as old as that save."""
+        if not log.clock or abs(log.written_at - self._group.saved.written_at) >= ALIKE_SECONDS:
+            return False
+        at_save = np.interp(self._state_step, log.clock.steps, log.clock.seconds)
+        return bool(log.clock.seconds[-1] - at_save > _A_WHILE_SECONDS)
+
+    def _inner_times(self) -> list[float]:
+        """For a copy, the times that its logs themselves state."""
+        if not self._copied:
+            return []
+        current = (log for log in self._logs if log.reach >= self._state_step)
+        return [log.logged_at for log in current if log.logged_at is not None]
+
+    def _file_times(self) -> list[float]:
+        times = [self._group.saved_at, *(one.written_at for one in (self._state, *self._logs))]
+        return [*times, self._job.started_at] if self._job else times
+
+    def _by_news(self) -> tuple[Recording, ...]:
+        """The recordings, the one with the newest entry first. At a tie the live one leads."""
+        reaches = [(log.history.last_step, log) for log in self._logs]
+        if self._state.kind == STATE:
+            reaches.insert(0, (self._state_step - 1, self._state))
+        return tuple(one for _, one in sorted(reaches, key=lambda pair: -pair[0]))
+
+
+def _was_cut_short(ending: Ending | None) -> bool:
+    """Whether the Trainer has wound up in order only because the job was told to end."""
+    if isinstance(ending, Crash):
+        return ending.before_summary
+    return ending in (Termination(saved=True), RequestedStop())
+
+
+def _planned_steps(steps_per_epoch: float, epochs: float) -> int | None:
+    """The Trainer rounds up twice. Under gradient accumulation an epoch's last step is short."""
+    whole = np.ceil(steps_per_epoch * (1 - _FLOAT32_ERROR))
+    return to_step(np.ceil(whole * epochs)) or None
+
+
+def _first_max_steps(logs: Iterable[Recording]) -> int | None:
+    return next((log.max_steps for log in logs if log.max_steps), None)

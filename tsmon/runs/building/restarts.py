@@ -1,0 +1,105 @@
+"""A run's attempts as the story of its life: from which step each began, and how it ended."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tsmon.model.attempt import Attempt
+from tsmon.model.evidence import Conclusion, Crash, Pruning
+from tsmon.model.report import State
+from tsmon.model.restarts import Start, Starts
+from tsmon.model.run import Run
+
+# So many entries are enough to tell the steps between two logs.
+_FIRST_ENTRIES = 20
+
+
+def with_starts(run: Run, attempts: Sequence[Attempt]) -> Run:
+    """`attempts` are all that its logs hold, whole, even those of which nothing was kept."""
+    if not run.attempts:  # Its logs are all of some other training.
+        return run
+    starts: list[Start] = []
+    for attempt in attempts:
+        if _is_only_an_evaluation(attempt, starts):
+            continue
+        start = _start(run, attempt, starts[-1] if starts else None)
+        if starts and start.first_step == 0 and starts[-1].ending is State.FINISHED:
+            starts.clear()  # Another training has taken over the folder.
+        starts.append(start)
+        if attempt is run.attempts[-1]:
+            break
+    if (starts[-1].last_step or 0) < run.step and _went_on_unrecorded(run, run.attempts[-1]):
+        starts.append(Start(None, run.step, None))
+    elif starts[-1].last_step is not None:  # A checkpoint can be ahead of a buffered log.
+        starts[-1] = starts[-1]._replace(last_step=max(starts[-1].last_step, run.step))
+    return replace(run, evidence=(*run.evidence, Starts(tuple(starts))))
+
+
+def _went_on_unrecorded(run: Run, last: Attempt) -> bool:
+    """Whether checkpoints show training beyond the crash with which the logs end."""
+    return isinstance(last.ending, Crash) and run.find(Crash) is None
+
+
+def _is_only_an_evaluation(attempt: Attempt, earlier: Sequence[Start]) -> bool:
+    """An `evaluate()` after training opens an event file of its own."""
+    follows_the_end = bool(earlier) and earlier[-1].ending is State.FINISHED
+    has_entries = any(recording.history.size for recording in attempt.recordings)
+    return follows_the_end and has_entries and attempt.first_trained_step is None
+
+
+def _start(run: Run, attempt: Attempt, previous: Start | None) -> Start:
+    ending = attempt.ending
+    return Start(
+        first_step=_first_step(run, attempt, previous),
+        last_step=attempt.reach or None,
+        ending=_ending(attempt),
+        cause=ending.cause if isinstance(ending, Crash) else "",
+        began_at=attempt.began_at,
+    )
+
+
+def _ending(attempt: Attempt) -> State:
+    """Of one that another has followed, and so is over even if no log says how."""
+    if isinstance(attempt.ending, Crash):
+        return State.CRASHED
+    if isinstance(attempt.ending, Pruning):
+        return State.PRUNED
+    has_concluded = isinstance(attempt.ending, Conclusion) or any(
+        recording.history.summaries.any() or recording.max_steps == attempt.reach
+        for recording in attempt.recordings
+    )
+    return State.FINISHED if has_concluded else State.STOPPED
+
+
+def _first_step(run: Run, attempt: Attempt, previous: Start | None) -> int | None:
+    """No log states it. It is a step that was saved, shortly before the first one that shows."""
+    logged, on_the_bar = attempt.first_trained_step, _first_on_the_bar(attempt)
+    shown = [step for step in (logged, on_the_bar) if step is not None]
+    if not shown:
+        return None
+    latest = max(0, min(shown) - 1)
+    earliest = 0 if logged is None else max(0, logged - _steps_between_logs(run, attempt))
+    if previous is None or (earliest == 0 and on_the_bar in (None, logged)):
+        return min(earliest, latest)
+    latest = min(latest, previous.last_step or latest)
+    saves = [checkpoint.step for checkpoint in run.checkpoints]
+    if interval := run.interval("save"):  # Rotation may have deleted it since.
+        saves.append(latest // interval * interval)
+    return max((step for step in saves if earliest <= step <= latest), default=earliest)
+
+
+def _first_on_the_bar(attempt: Attempt) -> int | None:
+    """A resumed bar begins at 0 too, and then jumps."""
+    bars = [one.clock.steps for one in attempt.recordings if len(one.clock.speeds)]
+    moved = [int(steps[np.argmax(steps > 0)]) for steps in bars if steps[-1] > 0]
+    return min(moved, default=None)
+
+
+def _steps_between_logs(run: Run, attempt: Attempt) -> int:
+    for history in (*(one.history for one in attempt.recordings), run.curves.history):
+        first = slice(_FIRST_ENTRIES)
+        steps = np.unique(history.steps[first][history.training_entries[first]])
+        if len(steps) > 1:
+            return int(np.diff(steps).max())
+    return run.interval("logging") or attempt.reach

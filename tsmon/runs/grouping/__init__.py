@@ -1,0 +1,1 @@
+"""Decides which folders, logs and jobs belong to one run."""

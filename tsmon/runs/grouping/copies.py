@@ -1,0 +1,61 @@
+"""Among logs that belong to no run folder, those that are copies of each other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tsmon.model.reading import Reading
+from tsmon.model.recording import Recording
+from tsmon.runs.agreement import alike
+from tsmon.runs.grouping.fingerprint import is_telling
+from tsmon.runs.sameness import are_copies
+
+
+def with_their_copies(logs: Sequence[Reading]) -> list[list[Reading]]:
+    """The logs in families that share a start of training. The one least deep leads each."""
+    family_of = list(range(len(logs)))
+    for one, other in _pairs_of_copies(logs):
+        kept, dropped = family_of[one], family_of[other]
+        family_of = [kept if family == dropped else family for family in family_of]
+    families: dict[int, list[Reading]] = {}
+    for family, log in zip(family_of, logs, strict=True):
+        families.setdefault(family, []).append(log)
+    return [sorted(family, key=_shallow_first) for family in families.values()]
+
+
+def _shallow_first(log: Reading) -> tuple[int, str]:
+    # Not by time, which would rename the run whenever one of its logs is written to.
+    return len(log.place.path.parts), str(log.place.path)
+
+
+def _are_known_copies(one: Recording, other: Recording) -> bool:
+    """Runs with one seed begin alike, each in a folder of its own."""
+    outer, inner = sorted((one.origin.path.parent, other.origin.path.parent))
+    are_telling = is_telling(one) and is_telling(other)
+    could_be_twins = one.began_at is None and not (are_telling or inner.is_relative_to(outer))
+    return not could_be_twins and are_copies(one, other)
+
+
+def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
+    """Of two copies, the one that ends first has its last loss in the other.
+
+    So each recording is searched for all last losses at once, and only the hits are compared.
+    """
+    owners: list[int] = []
+    recordings: list[Recording] = []
+    for index, log in enumerate(logs):
+        with_loss = [recording for recording in log.recordings if "loss" in recording.history]
+        owners += [index] * len(with_loss)
+        recordings += with_loss
+    losses = [recording.history["loss"] for recording in recordings]
+    last_steps = np.array([loss.steps[-1] for loss in losses])
+    last_values = np.array([loss.last for loss in losses])
+    pairs = []
+    for owner, recording, loss in zip(owners, recordings, losses, strict=True):
+        rows = np.minimum(np.searchsorted(loss.steps, last_steps), len(loss) - 1)
+        hits = (loss.steps[rows] == last_steps) & alike(loss.values[rows], last_values)
+        for hit in np.flatnonzero(hits).tolist():
+            other = recordings[hit]
+            if other.kind == recording.kind and _are_known_copies(recording, other):
+                pairs.append((owner, owners[hit]))
+    return pairs

@@ -1,0 +1,276 @@
+"""Which folders are runs, and which logs belong to which run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.job import JOBS
+from tsmon.model.paths import parent_of, parents_of
+from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
+from tsmon.model.run import Problem
+from tsmon.runs.agreement import agree
+from tsmon.runs.group import Group
+from tsmon.runs.grouping.copies import with_their_copies
+from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.homes import home_of, output_folder_of
+from tsmon.runs.grouping.job_logs import Console, consoles
+from tsmon.runs.grouping.jobs import Links, link
+from tsmon.runs.grouping.kept import absorb_kept
+from tsmon.runs.grouping.logs import Matcher, fits
+from tsmon.runs.grouping.names import give_names
+from tsmon.runs.grouping.searches import Searches
+
+
+class Grouped(NamedTuple):
+    groups: list[Group]
+    """By name."""
+    problems: list[Problem]
+    """Those that belong to no run."""
+    links: Links
+
+
+def group(readings: Iterable[Reading], links: Links | None = None) -> Grouped:
+    """`links` are those of the last grouping."""
+    return _Grouping(list(readings), links or {}).result()
+
+
+class _Grouping:
+    def __init__(self, readings: Sequence[Reading], links: Links) -> None:
+        self._links = links
+        self._readings = readings
+        self._folders = {one.place.path: one.place for one in readings if one.is_folder}
+        self._job_paths = {one.place.path for one in readings if one.job}
+        self._runs: dict[Path, Group] = {}
+        self._problems: list[Problem] = []
+        self._searches = Searches(self._runs, self._folders)
+
+    def result(self) -> Grouped:
+        loose = self._take_the_certain()
+        with self._guarding(Path()):
+            absorb_kept(self._runs, self._folders)
+        for run in list(self._runs.values()):
+            with self._guarding(run.place.path):
+                self._absorb_if_extra(run)
+        if self._job_paths:
+            with self._guarding(JOBS):
+                loose = self._take_jobs(loose)
+        if loose:
+            left = self._join_runs(loose)
+            self._make_runs_of([log for log in left if not self._is_only_a_jobs(log)])
+        for reading in self._readings:
+            if reading.problems and not reading.recordings and not self._is_only_a_jobs(reading):
+                self._place_problems(reading)
+        runs = list(self._runs.values())
+        give_names(runs)
+        return Grouped(sorted(runs, key=lambda run: run.name), self._problems, self._links)
+
+    def _take_the_certain(self) -> list[Reading]:
+        """Make runs of the folders that the Trainer has written in. Returns the other logs."""
+        for reading in self._readings:
+            if reading.saved:
+                self._run_at(reading.place).own = reading
+        logs = [reading for reading in self._readings if reading.is_log]
+        with self._guarding(Path()):
+            logs = self._searches.take_events(logs, self._certain_home)
+        loose = []
+        for log in logs:
+            if home := self._certain_home(log):
+                self._run_at(home).logs.append(log)
+            else:
+                loose.append(log)
+        return loose
+
+    @contextmanager
+    def _guarding(self, path: Path) -> Iterator[None]:
+        """A fault in comparing one file's data must not take the other runs with it."""
+        try:
+            yield
+        except Exception as error:
+            self._problems.append(Problem.internal(path, error))
+
+    def _run_at(self, place: Place) -> Group:
+        if place.path not in self._runs:
+            self._runs[place.path] = Group(place)
+        return self._runs[place.path]
+
+    def _run_above(self, path: Path) -> Group | None:
+        return next((self._runs[parent] for parent in path.parents if parent in self._runs), None)
+
+    def _home(self, log: Reading) -> Place | None:
+        return home_of(log, self._folders)
+
+    def _certain_home(self, log: Reading) -> Place | None:
+        """A recording, a JSONL log, or an event file in its usual place makes its home a run."""
+        home, kind = self._home(log), log.recordings[0].kind
+        if home is None or kind in (JSONL, RECORDER):
+            return home
+        if kind != EVENTS or home.path == parent_of(log.place.path):
+            return None
+        if home.path in self._runs and self._runs[home.path].own:
+            return home
+        # `evaluate()` before `train()` opens the file in the working folder's `runs`.
+        stated = output_folder_of(log, self._folders)
+        return stated if stated and home.path in stated.path.parents else home
+
+    def _absorb_if_extra(self, run: Group) -> None:
+        """A folder such as `final_model` is a checkpoint of its parent, if their states agree."""
+        path = run.place.path
+        parent = self._runs.get(parent_of(path))
+        if parent is None or run.own is None or run.place.is_given:
+            return
+        is_own_checkpoint = any(checkpoint.path == path for checkpoint in run.own.checkpoints)
+        if is_own_checkpoint and not run.logs and agree(parent.reference, run.reference):
+            parent.extras.append(run.own)
+            del self._runs[path]
+
+    def _take_jobs(self, logs: list[Reading]) -> list[Reading]:
+        """Give each job to its run, or make it one. Returns the logs that are left."""
+        found = consoles(self._readings)
+        self._links = link(found, self._runs, self._folders, self._links)
+        placed = [(console, run) for console in found if (run := self._run_of(console))]
+        # The log of a job that is not shown could pass for that of a run with the same seed.
+        shown = {path for console, _ in placed for path in console.job.logs}
+        wanted = (log for log in logs if log.place.path in shown or not self._is_only_a_jobs(log))
+        left = {log.place.path: log for log in wanted}
+        for console, run in placed:
+            linked = self._links.get(console.job.path)
+            run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
+            _hand_over(console, run, left)
+        return list(left.values())
+
+    def _run_of(self, console: Console) -> Group | None:
+        job = console.job
+        if not console.trains:
+            return None
+        linked = self._links.get(job.path)
+        if trial := self._trial_of(console, linked.folder if linked else job.output_dir):
+            return trial
+        if linked:
+            return self._run_at(self._folders[linked.folder])
+        if job.is_wanted:
+            return self._run_at(Place(job.path, job.path, (job.name,)))
+        return None
+
+    def _trial_of(self, console: Console, folder: Path | None) -> Group | None:
+        """A search's job goes from trial to trial. Only event files tell that to its link."""
+        run = self._runs.get(folder) if folder else None
+        is_settled = run is not None and (bool(run.logs) or run.trial is None)
+        if folder is None or is_settled:
+            return None
+        longest = max((reading.recordings for reading in console.readings), key=len)
+        return self._searches.trial_of(longest, folder.parent if run else folder)
+
+    def _is_only_a_jobs(self, log: Reading) -> bool:
+        """Whether a job has led to it, and no PATH."""
+        return log.place.root in self._job_paths
+
+    def _join_runs(self, logs: list[Reading]) -> list[Reading]:
+        """Give each log, or each part of one, to its run. Returns those that fit none."""
+        holders = {parent for path in self._runs for parent in parents_of(path)}
+        outside = []
+        for log in logs:
+            home_run = self._run_at_home(log)
+            if home_run and home_run.place.path not in holders:  # No other run could claim it.
+                home_run.add_log(log)
+            else:
+                outside.append(log)
+        if not outside:
+            return []
+        matcher = Matcher([Marks.of(run) for run in self._runs.values()], len(outside))
+        left = []
+        for log in sorted(outside, key=_began_at):
+            with self._guarding(log.place.path):
+                left += self._share_out(log, matcher)
+        return left
+
+    def _share_out(self, log: Reading, matcher: Matcher) -> list[Reading]:
+        """Returns the part of it that fits no run."""
+        owners = self._searches.completed(log.recordings, matcher.share_out(log.recordings))
+        shares: dict[Path | None, list[Recording]] = {}
+        for recording, owner in zip(log.recordings, owners, strict=True):
+            shares.setdefault(owner, []).append(recording)
+        left = []
+        for path, recordings in shares.items():
+            if run := self._runs[path] if path else self._enclosing(log, recordings):
+                run.add_log(_share(log, recordings, run))
+            else:
+                left.append(replace(log, recordings=tuple(recordings)))
+        return left
+
+    def _run_at_home(self, log: Reading) -> Group | None:
+        home = self._home(log)
+        return self._runs.get(home.path) if home else None
+
+    def _enclosing(self, log: Reading, recordings: Sequence[Recording]) -> Group | None:
+        """The run that a log lies somewhere in, unless its losses say otherwise."""
+        if run := self._run_at_home(log):
+            return run
+        run = self._run_above(log.place.path)
+        return run if run and fits(recordings, run.reference) is not False else None
+
+    def _make_runs_of(self, logs: list[Reading]) -> None:
+        if not logs:
+            return
+        families = [[log] for log in logs]
+        if len(logs) > 1:
+            with self._guarding(logs[0].place.root):
+                families = with_their_copies(logs)
+        homes = [self._home(family[0]) for family in families]
+        sole = self._homes_of_one_run(homes, [family[0] for family in families])
+        for home, family in zip(homes, families, strict=True):
+            place = family[0].place
+            if home and home in sole and not place.is_given:
+                place = home
+            self._run_at(place).logs.extend(family)
+
+    def _homes_of_one_run(self, homes: list[Place | None], logs: list[Reading]) -> set[Place]:
+        """A folder is named as the run of its logs only if they cannot be those of several runs."""
+        places = {home for home in homes if home}
+        taken = [*self._runs, *(place.path for place in places)]
+        holders = {parent for path in taken for parent in parents_of(path)}
+        pairs = zip(homes, logs, strict=True)
+        counts = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
+        return {place for place in places if counts[place] <= 1 and place.path not in holders}
+
+    def _place_problems(self, reading: Reading) -> None:
+        path = reading.place.path
+        run = self._runs.get(path) or self._run_above(path)
+        if run and not reading.place.is_given:
+            run.problems += reading.problems
+        else:
+            self._problems += reading.problems
+
+
+def _began_at(log: Reading) -> float:
+    last = log.recordings[-1]
+    return last.started_about or last.written_at
+
+
+def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
+    """A run's part of a log."""
+    if not recordings[-1].origin.superseded:
+        return replace(log, recordings=tuple(recordings))
+    # A log that has gone on to another run tells nothing of when this one last wrote.
+    written_at = max(
+        [run.saved_at, *(one.recordings[-1].written_at for one in run.logs if one.recordings)]
+    )
+    origin = replace(recordings[0].origin, written_at=written_at, changed=False, last_bytes=())
+    dated = [replace(recording, origin=origin) for recording in recordings[:-1]]
+    dated.append(replace(recordings[-1], origin=replace(origin, superseded=False)))
+    return replace(log, recordings=tuple(dated))
+
+
+def _hand_over(console: Console, run: Group, left: dict[Path, Reading]) -> None:
+    """Give a run what its job has printed. `left` holds the logs that no run has yet."""
+    for reading in console.readings:
+        path = reading.place.path
+        if reading.job and not run.trial:
+            run.logs.append(reading)
+        elif reading.job or left.pop(path, None):
+            run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
+            if earlier := reading.recordings[:-1]:  # They can be other runs'.
+                left[path] = replace(reading, recordings=earlier, problems=())

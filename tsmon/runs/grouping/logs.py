@@ -1,0 +1,115 @@
+"""Finds the runs of a log that lies outside them, by the output path or the losses it shows."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tsmon.model.evidence import Pruning
+from tsmon.model.history import History
+from tsmon.model.recording import Recording
+from tsmon.runs.agreement import agree, aligned, rates_differ
+from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.index import RunIndex
+
+# After a rollback the end of the old attempt no longer fits its run, but its start still does.
+_OPENING_ENTRIES = 5
+
+
+class Matcher:
+    """Give it the oldest logs first. Of twins, each then takes the run nearest in time."""
+
+    def __init__(self, runs: Sequence[Marks], logs: int) -> None:
+        """`logs` is the number of logs that will be looked up."""
+        self._index = RunIndex(runs, logs)
+
+    def share_out(self, log: Sequence[Recording]) -> list[Path | None]:
+        """The run of each start, if it is known. A loop over a sweep writes many to one log."""
+        outputs = {os.path.normpath(path) for path in log[-1].output_dirs}
+        # Several paths in a log of several starts do not say which start had which.
+        named = self._index.named(outputs) if len(log) == 1 or len(outputs) == 1 else []
+        paths: list[Path | None] = []
+        finished: set[Path] = set()
+        owner: Marks | None = None
+        for recording in log:
+            owner = self._owner(recording, named, finished, owner, is_sole=len(outputs) == 1)
+            paths.append(owner.path if owner else None)
+            if owner and recording is log[-1]:
+                owner.logs.append(recording)
+            if owner and (recording.history.summaries.any() or recording.ending == Pruning()):
+                finished.add(owner.path)
+        return paths
+
+    def by_losses(self, log: Recording) -> Path | None:
+        """For a log whose output path is not that of its run."""
+        owner = self._owner(log, [], (), None, is_sole=False)
+        return owner.path if owner else None
+
+    def _owner(
+        self,
+        log: Recording,
+        named: list[Marks],
+        finished: Collection[Path],
+        previous: Marks | None,
+        *,
+        is_sole: bool,
+    ) -> Marks | None:
+        def free(runs: Iterable[Marks]) -> list[Marks]:
+            # With one seed, the next run of a sweep begins with the losses of the last.
+            return [run for run in runs if run.path not in finished or _goes_on(log, run)]
+
+        for candidates in [named] if named else self._candidates(log):
+            if owner := _by_losses(log, free(candidates), is_named=bool(named)):
+                return owner
+        if previous:
+            may_be_a_retry = log.first_trained_step is None and previous.path not in finished
+            if may_be_a_retry or _goes_on(log, previous):
+                return previous
+        if is_sole and len(named) == 1:
+            return next(iter(free(named)), None)
+        resumed = [run for run in free(self._index.resumed_by(log)) if run in named or not named]
+        return resumed[0] if len(resumed) == 1 else None
+
+    def _candidates(self, log: Recording) -> Iterator[list[Marks]]:
+        """The quick to find first."""
+        history = log.history
+        yield self._index.beginning_alike(history)
+        if history.has_guessed_steps or not _trains_from_the_start(history):
+            yield self._index.passing_through(history)
+
+
+def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
+    """Whether any of them agrees with a history. None if none shares a point with it."""
+    verdicts = {agree(reference, aligned(one, reference).history) for one in recordings} - {None}
+    return any(verdicts) if verdicts else None
+
+
+def _by_losses(log: Recording, runs: list[Marks], *, is_named: bool) -> Marks | None:
+    if len(runs) > 1:
+        runs = sorted(runs, key=lambda run: run.seconds_apart(log))
+    for is_whole in (True, False):
+        for run in runs:
+            placed = aligned(log, run.history)
+            history = placed.history if is_whole else _opening(placed.history)
+            is_alike = agree(run.history, history) and not rates_differ(run.history, history)
+            if is_alike and (is_named or run.admits(placed)):
+                return run
+    return None
+
+
+def _trains_from_the_start(history: History) -> bool:
+    """As far as its entries can tell: the first is no further from 0 than from the second."""
+    if "loss" not in history or len(history["loss"]) < 2:
+        return False
+    first, second = history["loss"].steps[:2].tolist()
+    return bool(first == 1 or first <= second - first)
+
+
+def _opening(history: History) -> History:
+    if history.size <= _OPENING_ENTRIES:
+        return history
+    return history.before(int(history.steps[_OPENING_ENTRIES]))
+
+
+def _goes_on(log: Recording, run: Marks) -> bool:
+    start = log.first_trained_step
+    return "loss" in run.history and start is not None and start > run.history["loss"].steps[0]
