@@ -71,7 +71,7 @@ def response(screen, keys, wanted=None):
     return last - began
 
 
-class Start(NamedTuple):
+class AttemptSummary(NamedTuple):
     first_chart: float
     complete: float
     megabytes: float
@@ -83,7 +83,7 @@ def start(*command, then=None, quiet=1.0):
         first = first_chart(screen)
         shown = screen.wait_for(then, 120) if then else None
         still = last_output(screen, quiet) - screen.began
-        return Start(first, shown or still, peak_megabytes(screen))
+        return AttemptSummary(first, shown or still, peak_megabytes(screen))
 
 
 def slowest_key(command, loaded):

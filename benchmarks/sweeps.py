@@ -56,7 +56,7 @@ class Sweep:
         }
         return sorted(share for share in shares if 0 < share < 1)
 
-    def merit(self, run, share=1.0):
+    def signed_value(self, run, share=1.0):
         """Its best value after that share of its steps, signed so that higher is better."""
         series = run.curves.get(self.metric).finite
         values = series.values[series.steps <= round(share * run.max_steps)]
@@ -105,8 +105,8 @@ def in_the_folder(run, share, dropped_at):
 def outcome(sweep, dropped):
     """`dropped` gives the share of its steps after which a run was dropped, by its path."""
     saved = sum(run.max_steps * (1 - dropped.get(run.path, 1)) for run in sweep.runs)
-    winning = max(map(sweep.merit, sweep.runs))
-    kept = max(sweep.merit(run) for run in sweep.runs if run.path not in dropped)
+    winning = max(map(sweep.signed_value, sweep.runs))
+    kept = max(sweep.signed_value(run) for run in sweep.runs if run.path not in dropped)
     return Outcome(
         saved / sum(run.max_steps for run in sweep.runs), (winning - kept) / abs(winning)
     )
@@ -146,7 +146,7 @@ def by_pruner(sweep, pruner, *, in_step):
         series, trial = run.curves.get(sweep.metric), trials[run.path]
         trial.report(sweep.direction * series.values[index], index + 1)
         if index == len(series) - 1:
-            study.tell(trial, sweep.merit(run))
+            study.tell(trial, sweep.signed_value(run))
         elif trial.should_prune():
             dropped[run.path] = series.steps[index] / run.max_steps
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tsmon.model.expression import ExpressionError, Limit
+from tsmon.model.expression import ExpressionError, Threshold
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
@@ -39,7 +39,7 @@ class Settings:
     notify: tuple[str, ...] = field(default=(), repr=False)
     exec: tuple[str, ...] = ()
     alert_verdicts: bool = False
-    flag_if: tuple[Limit, ...] = ()
+    flag_if: tuple[Threshold, ...] = ()
     hosts: Mapping[str, str] = field(default_factory=dict)
     """The command that runs tsmon on a host, where that is not `tsmon`."""
     file: Path | None = field(default=None, compare=False)
@@ -137,9 +137,9 @@ def _hosts(value: object) -> dict[str, str]:
     return commands
 
 
-def _limit(text: str) -> Limit:
+def _limit(text: str) -> Threshold:
     try:
-        return Limit.parse(text)
+        return Threshold.parse(text)
     except ExpressionError as error:
         raise ValueError(f"flag_if {error.placed_in(text)}") from None
 

@@ -7,7 +7,7 @@ from tests.support.builders import NAN, entries, hidden_nan, in_memory, since
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
 from tsmon.model.evidence import Crash, Life, Process
-from tsmon.model.expression import Limit
+from tsmon.model.expression import Threshold
 from tsmon.model.report import Snapshot
 
 NOW = 1e9
@@ -146,7 +146,7 @@ def test_a_fault_in_tracking_one_run_leaves_the_alerts_of_the_others():
 
 
 def test_each_of_the_users_limits_is_alerted_once():
-    limits = [Limit.parse("kl>1"), Limit.parse("kl>2")]
+    limits = [Threshold.parse("kl>1"), Threshold.parse("kl>2")]
     history = entries(400, kl=lambda step, _: step / 125)
     reports = [judge(report(history[:length]).run, NOW, (), limits) for length in (15, 20, 30, 40)]
     assert alerts_of(START, *reports[:2]) == ["threshold"]

@@ -114,7 +114,7 @@ def test_ms_swift_does_not_double_its_history(tmp_path):
 def test_megatron_swift_counts_iterations(tmp_path):
     (tmp_path / "logging.jsonl").write_text('{"loss": 2.0, "iteration": "10/438"}\n')
     run = read_one(tmp_path).run
-    assert (run.position, list(run.metrics)) == ("step 10 of 438", ["loss"])
+    assert (run.step_label, list(run.metrics)) == ("step 10 of 438", ["loss"])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_nor_is_it_in_a_log_that_has_lost_its_escapes(tmp_path):
         " 23%|## | 500/2170 [05:00<16:00, 1.7it/s]\n 75%|#######| 21/28 [00:00<00:00, 21.7it/s]\n"
     )
     (tmp_path / "output.log").write_text(bars + "{'loss': 0.6, 'epoch': 0.46}\n")
-    assert read_one(tmp_path).run.position == "step 500 of 2170"
+    assert read_one(tmp_path).run.step_label == "step 500 of 2170"
 
 
 NUMBERS = st.floats().map(repr) | st.text("-+.019aefin", max_size=4)
@@ -222,7 +222,10 @@ def test_the_exception_that_ended_the_run_is_quoted(tmp_path, ending, crash):
 def test_a_line_past_the_limit_is_skipped(monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 1000)
     parser = parse(JsonlParser, "x" * 600, "x" * 600, f"x\n{FACTORY}")
-    assert (parser.recordings()[0].reach, "longer than the limit" in parser.problem) == (30, True)
+    assert (parser.recordings()[0].last_step, "longer than the limit" in parser.problem) == (
+        30,
+        True,
+    )
 
 
 @pytest.mark.parametrize("name", ["server.log", "data.jsonl", "logging.jsonl"])

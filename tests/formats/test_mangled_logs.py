@@ -70,8 +70,8 @@ def trained_to(rng, ending):
     training = random_training(rng)
     if ending == "finished":
         return training.run().finish()
-    last_words, exits, _ = ENDINGS[ending]
-    training.run(rng.randint(training.total * 2 // 3, training.total)).error(last_words)
+    crash_buffer, exits, _ = ENDINGS[ending]
+    training.run(rng.randint(training.total * 2 // 3, training.total)).error(crash_buffer)
     return training.exit() if exits else training
 
 

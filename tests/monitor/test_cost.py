@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import THEN, entries, save
 from tsmon.monitor.pacing import Pacing
-from tsmon.monitor.probe_tasks import Inquiries
+from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
 from tsmon.sources.source import Context
@@ -50,9 +50,9 @@ def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):
     (tmp_path / "data/rows.txt").touch()
     os.utime(tmp_path / "data", (0, 0))
     (tmp_path / "starting.log").write_text("Loading the model\n")
-    tree, inquiries, pacing = settled(tmp_path), Inquiries(CONTEXT), Pacing(2)
-    reports = Reports(Settings(), inquiries)
+    tree, probe_tasks, pacing = settled(tmp_path), ProbeTasks(CONTEXT), Pacing(2)
+    reports = Reports(Settings(), probe_tasks)
     reports.update(tree.polls.values(), {}, (), NOW)
-    pacing.update(tree, inquiries, reports.runs.values(), None, NOW)
+    pacing.update(tree, probe_tasks, reports.runs.values(), None, NOW)
     periods = {one.place.path.name: pacing.period(one, poll) for one, poll in tree.polls.items()}
     assert periods == {tmp_path.name: 2, "live": 2, "starting.log": 2, "done": 20, "data": 20}

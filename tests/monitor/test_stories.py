@@ -136,14 +136,14 @@ class LaggingStore(Store):
 def test_a_process_that_finishes_and_exits_between_two_reads_has_not_stopped(
     tmp_path, job, monkeypatch
 ):
-    store, take = LaggingStore(), reports.Inquiries.take
+    store, take = LaggingStore(), reports.ProbeTasks.take
 
-    def thaw_at_death(inquiries, poll, logs):
+    def thaw_at_death(probe_tasks, poll, logs):
         if not all(getattr(fact, "alive", True) for fact in poll.answer.evidence):
             store.thawed.set()
-        return take(inquiries, poll, logs)
+        return take(probe_tasks, poll, logs)
 
-    monkeypatch.setattr(reports.Inquiries, "take", thaw_at_death)
+    monkeypatch.setattr(reports.ProbeTasks, "take", thaw_at_death)
     writer = write_events(tmp_path / "run", entries(990), time.time(), 0, host=HOST, pid=job.pid)
     with following(tmp_path, store=store) as follower:
         writer.log(entries(1000)[-1])

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.builders import SAMPLES, entries, in_memory, rules, save
 from tests.support.following import following
-from tsmon.model.expression import Limit
+from tsmon.model.expression import Threshold
 from tsmon.query.limits import UnknownFields
 from tsmon.settings import Settings
 
@@ -63,7 +63,7 @@ def test_a_name_that_no_run_has_is_said_once(tsmon):
 
 
 def test_it_is_said_only_while_some_run_has_data_and_none_has_had_the_name():
-    unknown = UnknownFields([Limit.parse("kl>2")])
+    unknown = UnknownFields([Threshold.parse("kl>2")])
     without, with_it = [in_memory(entries(50))], [in_memory(entries(50, kl=lambda *_: 1))]
     assert unknown.problems([in_memory([])]) == unknown.problems(without, are_all_read=False) == []
     assert len(unknown.problems(without)) == 1
@@ -73,7 +73,7 @@ def test_it_is_said_only_while_some_run_has_data_and_none_has_had_the_name():
 def test_the_monitor_sees_a_limit_on_the_clock_pass(tmp_path):
     save(tmp_path / "run", entries(100))
     now = [time.time()]
-    settings = Settings(interval=0.05, flag_if=(Limit.parse("age>600"),))
+    settings = Settings(interval=0.05, flag_if=(Threshold.parse("age>600"),))
     with following(tmp_path, settings=settings, clock=lambda: now[0]) as follower:
         follower.until_run("run", lambda report: not report.findings)
         now[0] += 700

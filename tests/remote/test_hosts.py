@@ -29,7 +29,7 @@ from tsmon.alerts.events import Event
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.model.report import State
 from tsmon.output.run_state import state_word
-from tsmon.remote.places import Places, from_spelt, path_type, places, spelt
+from tsmon.remote.places import Places, format_place, parse_place, path_type, places
 from tsmon.settings import Settings
 from tsmon.ui.remembered import ViewFile
 
@@ -121,8 +121,8 @@ def test_other_paths_are_here(path):
 @pytest.mark.parametrize("host", ["box", "me@gpu-1.lab", "me@::1"])
 def test_a_hosts_path_is_spelt_so_that_it_can_be_read_again(host):
     path = path_type(host)("/out/a:b")
-    assert from_spelt(spelt(path)) == path != from_spelt("/out/a:b")
-    assert places([spelt(path)]).on_hosts == {host: ["/out/a:b"]}
+    assert parse_place(format_place(path)) == path != parse_place("/out/a:b")
+    assert places([format_place(path)]).on_hosts == {host: ["/out/a:b"]}
 
 
 def test_a_local_path_that_exists_wins(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ def parse(kind, *pieces):
 def summary(parser):
     return [
         (
-            a.reach,
+            a.last_step,
             a.ending,
             {n: (s.steps.tolist(), s.values.tolist()) for n, s in a.history.items()},
         )

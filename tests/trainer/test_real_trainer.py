@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.builders import read_one
 from tests.support.screen import watching
-from tsmon.model.restarts import Starts
+from tsmon.model.restarts import AttemptSummaries
 
 pytestmark = pytest.mark.trainer
 START_SECONDS = 180
@@ -72,7 +72,7 @@ async def test_a_real_run_breaks_hangs_dies_and_is_resumed(tmp_path):
         with training(folder, 0, healthy) as process:
             await train_to(process, 26)
             await screen.shows("running", "Resumed from step 20 after a stop at step 46")
-            assert len(screen.app.session.report.run.find(Starts).all) == 2
+            assert len(screen.app.session.report.run.find(AttemptSummaries).all) == 2
             await screen.until(lambda: not screen.app.session.report.flags)
             assert (folder / "checkpoint-40/trainer_state.json").exists()
             assert screen.app.session.report.run.curves.loss.steps.tolist() == list(range(2, 27, 2))

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.actions.errors import NotDoneError
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.reading import STATE_NAME
-from tsmon.model.run import Checkpoint
 from tsmon.recorder.names import FOLDER, KEPT
 from tsmon.text.numbers import size
 

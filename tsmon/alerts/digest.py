@@ -83,7 +83,7 @@ def _flags(report: Report) -> list[str]:
 
 def _standing(report: Report, now: float) -> str:
     run, curves = report.run, report.run.curves
-    parts = [f"{report.status.state} at {run.position}"]
+    parts = [f"{report.status.state} at {run.step_label}"]
     if (eta := report.eta(now)) is not None:
         parts.append(f"{duration(eta)} left")
     if main := curves.reward if curves.reinforcement else curves.loss:

@@ -11,7 +11,7 @@ from tsmon.alerts import facts
 from tsmon.model.report import SYMBOLS, Finding, Report, Severity, State
 from tsmon.output.document import SCHEMA, finding_fields
 from tsmon.output.outlook import advice_on
-from tsmon.remote.places import spelt
+from tsmon.remote.places import format_place
 from tsmon.text.lines import Line, line
 from tsmon.text.safe import safe
 
@@ -69,7 +69,7 @@ class Event(NamedTuple):
             return advice_on(self.report, self.report.outlook, self.time)
         if self.report.status.state is State.FINISHED:
             return facts.finish(self.report)
-        return f"{self.report.status.state.value.capitalize()} at {self.report.run.position}."
+        return f"{self.report.status.state.value.capitalize()} at {self.report.run.step_label}."
 
     @property
     def headline(self) -> str:
@@ -94,7 +94,7 @@ class Event(NamedTuple):
 
     def in_full(self) -> list[str]:
         advice = self.finding.advice if self.finding else ""
-        parts = [self.message, self._whereabouts, advice, spelt(self.report.run.path)]
+        parts = [self.message, self._whereabouts, advice, format_place(self.report.run.path)]
         return [safe(part) for part in parts if part]
 
     def in_brief(self) -> str:
@@ -133,12 +133,12 @@ class Event(NamedTuple):
         values = {
             "EVENT": self.kind,
             "RUN": safe(run.name),
-            "PATH": spelt(run.path),
+            "PATH": format_place(run.path),
             "STATE": self.report.status.state.value,
             "STEP": str(run.step),
             "MESSAGE": safe(self.message),
             "HOST": safe(run.host or ""),
-            "CHECKPOINT": spelt(checkpoint) if checkpoint else "",
+            "CHECKPOINT": format_place(checkpoint) if checkpoint else "",
         }
         if self.finding:
             values |= {"RULE": self.finding.rule, "SEVERITY": self.finding.severity}

@@ -29,7 +29,7 @@ def whereabouts(report: Report, finding: Finding) -> str:
     if run.host:
         parts.append(f"on {run.host}")
     if run.step:
-        parts.append(f"at {run.position}")
+        parts.append(f"at {run.step_label}")
     place = ", ".join(parts)
     sentences = [f"{place[0].upper()}{place[1:]}."] if place else []
     if path := checkpoint(report, finding):
@@ -42,7 +42,7 @@ def whereabouts(report: Report, finding: Finding) -> str:
 
 def finish(report: Report) -> str:
     run = report.run
-    ending = f"Finished at {run.position}"
+    ending = f"Finished at {run.step_label}"
     if seconds := _seconds_trained(report):
         ending += f" after {duration(seconds)}"
     return " ".join([f"{ending}.", *(_best(report, best) for best in bests(run.curves))])

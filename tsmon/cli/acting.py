@@ -20,7 +20,7 @@ from tsmon.settings import UsageError
 from tsmon.text.lines import line
 
 
-def act(arguments: Namespace, deed: Callable[[Report], Path]) -> int:
+def act(arguments: Namespace, action: Callable[[Report], Path]) -> int:
     """Prints the path of the checkpoint that the deed has made."""
     reports = read(arguments).reports
     try:
@@ -31,7 +31,7 @@ def act(arguments: Namespace, deed: Callable[[Report], Path]) -> int:
         return exits.UNUSABLE
     try:
         with _cleaning_up_at_signals():
-            path = deed(next(report for report in reports if report.run is run))
+            path = action(next(report for report in reports if report.run is run))
     except NotDoneError as error:
         say(str(error))
         return exits.FAILED

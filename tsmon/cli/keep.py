@@ -13,8 +13,8 @@ from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import keep
 from tsmon.cli.acting import act
 from tsmon.health import resume
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Report
-from tsmon.model.run import Checkpoint
 from tsmon.output.console import say
 from tsmon.storage.store import absolute
 from tsmon.text.numbers import size

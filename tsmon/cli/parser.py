@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tsmon import __version__
-from tsmon.model.expression import ExpressionError, Limit
+from tsmon.model.expression import ExpressionError, Threshold
 from tsmon.settings import INTERVALS, THEMES
 from tsmon.text.safe import safe
 
@@ -237,9 +237,9 @@ def _interval(text: str) -> float:
     raise argparse.ArgumentTypeError(f"must be a number of seconds from {shortest} to {longest:g}")
 
 
-def _limit(text: str) -> Limit:
+def _limit(text: str) -> Threshold:
     try:
-        return Limit.parse(text)
+        return Threshold.parse(text)
     except ExpressionError as error:
         raise argparse.ArgumentTypeError(error.placed_in(text)) from None
 

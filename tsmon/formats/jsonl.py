@@ -74,7 +74,7 @@ class _Start:
             JSONL,
             self._log.history(),
             clock=Clock(np.array(self._steps, np.int64), np.array(self._seconds, np.float64)),
-            position=self._position,
+            reported_step=self._position,
             max_steps=self._max_steps,
         )
 

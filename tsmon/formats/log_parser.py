@@ -28,7 +28,7 @@ class Parser(ABC):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.is_vouched_for = False
+        self.has_known_job = False
         """It is known to be a Trainer's, whatever it has shown so far."""
         self.problem: str | None = None
         """The first damage met."""

@@ -8,7 +8,7 @@ _PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd",
 _PAGE_OPENINGS = ("<!doctype", "<html", "<head", "<?xml")
 
 
-def reject_stand_ins(start: bytes) -> None:
+def reject_placeholders(start: bytes) -> None:
     if not start.strip():
         raise FormatError("the file is empty")
     if not start.strip(b"\0"):

@@ -75,7 +75,7 @@ class RecorderParser(JsonLinesParser):
             self._timed_history(),
             clock=clock,
             began_at=self._began_at,
-            position=rank.step,
+            reported_step=rank.step,
             resumed_at=self._resumed_at,
             max_steps=self._max_steps,
             arguments=self._arguments,

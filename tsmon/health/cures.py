@@ -145,6 +145,6 @@ _UNKNOWN = Cure("", "", "Read the end of the log, and mend the cause.")
 
 
 def cure_for(crash: Crash) -> Cure:
-    text = "\n".join((crash.cause, *crash.clues))
+    text = "\n".join((crash.cause, *crash.other_errors))
     possible = (cure for cure in CURES if crash.in_evaluation or not cure.only_in_evaluation)
     return next((cure for cure in possible if re.search(cure.pattern, text)), _UNKNOWN)

@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tsmon.health import resume
-from tsmon.health.rule import CURVE_RULES, LIMIT_RULES, RUN_RULES, Sign
+from tsmon.health.rule import CURVE_RULES, RUN_RULES, THRESHOLD_RULES, Detection
 from tsmon.health.rules import RULES
 from tsmon.health.status import status
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Curves
-from tsmon.model.expression import Limit
+from tsmon.model.expression import Threshold
 from tsmon.model.report import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
-from tsmon.model.run import Checkpoint, Problem, Run
+from tsmon.model.run import Problem, Run
 
 
 class _Outcome(NamedTuple):
@@ -28,7 +29,7 @@ _outcomes_of_curves: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
 
 
 def judge(
-    run: Run, now: float, ignore: Collection[str] = (), limits: Sequence[Limit] = ()
+    run: Run, now: float, ignore: Collection[str] = (), limits: Sequence[Threshold] = ()
 ) -> Report:
     """Cheap enough for every tick, since the curve rules run once for a version of the curves."""
     current = status(run, now)
@@ -68,12 +69,14 @@ def _apply_run_rules(run: Run, current: Status) -> _Outcome:
     return _apply(run, checks)
 
 
-def _apply_limits(report: Report, limits: Sequence[Limit], now: float) -> _Outcome:
-    checks = {name: partial(rule.check, report, limits, now) for name, rule in LIMIT_RULES.items()}
+def _apply_limits(report: Report, limits: Sequence[Threshold], now: float) -> _Outcome:
+    checks = {
+        name: partial(rule.check, report, limits, now) for name, rule in THRESHOLD_RULES.items()
+    }
     return _apply(report.run, checks)
 
 
-def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Sign]]]) -> _Outcome:
+def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Detection]]]) -> _Outcome:
     findings, problems = [], []
     with np.errstate(all="ignore"):  # A sick run's values overflow.
         for name, check in checks.items():
@@ -84,7 +87,7 @@ def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Sign]]]) -> _Out
     return _Outcome(findings, problems)
 
 
-def finding_of(name: str, sign: Sign) -> Finding:
+def finding_of(name: str, sign: Detection) -> Finding:
     severity = sign.severity or RULES[name].severity
     if not sign.active and severity != "note":
         severity = SEVERITIES[rank(severity) - 1]

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from tsmon.health.rule import CURVE_RULES
+from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.report import ENDED, Finding, Report, Status
-from tsmon.model.run import Checkpoint, Lineage, Run
+from tsmon.model.run import Run
 
 _RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.
@@ -80,16 +81,16 @@ def best(run: Run) -> Checkpoint | None:
     if run.curves.best is None:
         return None
     direction = run.curves.direction(run.curves.best.metric)
-    merits = {}
+    signed_values = {}
     for checkpoint in _own(run):
         value = score(run, checkpoint)
         if value is not None and math.isfinite(value):
-            merits[checkpoint] = direction * value
+            signed_values[checkpoint] = direction * value
 
     def best_first(checkpoint: Checkpoint) -> tuple[float, int, bool]:
-        return -merits[checkpoint], checkpoint.step, not checkpoint.numbered
+        return -signed_values[checkpoint], checkpoint.step, not checkpoint.numbered
 
-    for checkpoint in sorted(merits, key=best_first):
+    for checkpoint in sorted(signed_values, key=best_first):
         # Without a state the save was cut short, and its weights may be too.
         if {"weights", "state"}.isdisjoint(lacks(run, checkpoint)):
             return checkpoint

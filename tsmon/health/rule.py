@@ -8,12 +8,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
-from tsmon.model.expression import Limit
+from tsmon.model.expression import Threshold
 from tsmon.model.report import Report, Severity, Status
 from tsmon.model.run import Run
 
 
-class Sign(NamedTuple):
+class Detection(NamedTuple):
     """What a rule has seen. `judge` makes a Finding of it."""
 
     metric: str | None
@@ -29,21 +29,23 @@ class Sign(NamedTuple):
     @classmethod
     def over(
         cls, stretch: Stretch, message: str, advice: str, severity: Severity | None = None
-    ) -> Sign:
+    ) -> Detection:
         """A sign in a stretch of a series. It is active if the stretch reaches the latest log."""
         first, last = stretch.first_step, stretch.last_step
         return cls(stretch.series.name, first, last, message, advice, stretch.ongoing, severity)
 
     @classmethod
-    def at(cls, step: int, message: str, advice: str, severity: Severity | None = None) -> Sign:
+    def at(
+        cls, step: int, message: str, advice: str, severity: Severity | None = None
+    ) -> Detection:
         """A sign that belongs to no metric."""
         return cls(None, step, step, message, advice, severity=severity)
 
 
-CurveCheck = Callable[[Curves], Iterable[Sign]]
-RunCheck = Callable[[Run, Status], Iterable[Sign]]
-LimitCheck = Callable[[Report, Sequence[Limit], float], Iterable[Sign]]
-Check = TypeVar("Check", CurveCheck, RunCheck, LimitCheck)
+CurveCheck = Callable[[Curves], Iterable[Detection]]
+RunCheck = Callable[[Run, Status], Iterable[Detection]]
+ThresholdCheck = Callable[[Report, Sequence[Threshold], float], Iterable[Detection]]
+Check = TypeVar("Check", CurveCheck, RunCheck, ThresholdCheck)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Rule(Generic[Check]):
 
 CURVE_RULES: dict[str, Rule[CurveCheck]] = {}
 RUN_RULES: dict[str, Rule[RunCheck]] = {}
-LIMIT_RULES: dict[str, Rule[LimitCheck]] = {}
+THRESHOLD_RULES: dict[str, Rule[ThresholdCheck]] = {}
 
 
 def curve_rule(
@@ -86,11 +88,13 @@ def run_rule(name: str, severity: Severity, page: str) -> Callable[[RunCheck], R
     return register
 
 
-def limit_rule(name: str, severity: Severity, page: str) -> Callable[[LimitCheck], LimitCheck]:
+def threshold_rule(
+    name: str, severity: Severity, page: str
+) -> Callable[[ThresholdCheck], ThresholdCheck]:
     """Register a rule that holds the other rules' report against the user's limits, at a time."""
 
-    def register(check: LimitCheck) -> LimitCheck:
-        LIMIT_RULES[name] = Rule(name, severity, check, page)
+    def register(check: ThresholdCheck) -> ThresholdCheck:
+        THRESHOLD_RULES[name] = Rule(name, severity, check, page)
         return check
 
     return register

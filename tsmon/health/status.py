@@ -76,7 +76,7 @@ def is_wrapping_up(run: Run, now: float) -> bool:
     if any(checkpoint.saving for checkpoint in run.checkpoints):
         return True
     may_save = run.is_alive or any(checkpoint.numbered for checkpoint in run.checkpoints)
-    if run.concluded or not may_save:
+    if run.has_saved_final or not may_save:
         return False
     return now - (run.wrote_at or 0) < _patience(run, LEAST_PATIENCE_SECONDS)
 
@@ -85,14 +85,14 @@ def _state(run: Run, silence: float, now: float) -> State:
     gone = _process_is_gone(run, silence)
     job = run.find(Job)
     # A job whose console cannot be read is taken to train, since only a save will show it.
-    has_trained = bool(run.curves.history.size or run.step or (job and job.blindness))
+    has_trained = bool(run.curves.history.size or run.step or (job and job.no_console_reason))
     has_ended = run.find(Ending) is not None or gone
     if not has_trained and not has_ended:
         nothing_readable = run.problems and not run.read_from
         return State.UNREADABLE if nothing_readable else State.WAITING
 
     # Before `finished`: a crash in the last evaluation or save loses the model.
-    crash = None if run.concluded else run.find(Crash)
+    crash = None if run.has_saved_final else run.find(Crash)
     if crash and (gone or _time_since(crash, run, silence, now) >= _time_to_recover(run, crash)):
         return State.CRASHED
     if run.finished:
@@ -104,7 +104,7 @@ def _state(run: Run, silence: float, now: float) -> State:
 
 def _is_pruned(run: Run, state: State, silence: float) -> bool:
     """A search gives a trial up right after an evaluation, and says so only on the console."""
-    if run.concluded:
+    if run.has_saved_final:
         return False
     if run.find(Pruning):
         return True
@@ -190,7 +190,7 @@ def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
     if _phase(run) in (EVALUATING, SAVING):
         return UNTIMED_QUIET_SECONDS
     least = LEAST_QUIET_SECONDS if run.is_alive else UNCHECKED_QUIET_SECONDS
-    has_a_bar = any(len(one.clock.speeds) and one.reach == run.step for one in run.recordings)
+    has_a_bar = any(len(one.clock.speeds) and one.last_step == run.step for one in run.recordings)
     if (has_a_bar or _phase(run)) and steps_per_second:
         return max(least, QUIET_STEPS / steps_per_second)
     if _may_be_in_an_untimed_pause(run, run.timeline):

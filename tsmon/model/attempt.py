@@ -22,8 +22,8 @@ class Attempt:
         return {recording.kind: best[recording.kind] for recording in self.recordings}
 
     @property
-    def reach(self) -> int:
-        return max(recording.reach for recording in self.recordings)
+    def last_step(self) -> int:
+        return max(recording.last_step for recording in self.recordings)
 
     @property
     def first_trained_step(self) -> int | None:
@@ -67,7 +67,7 @@ class Attempt:
 def _fullness(recording: Recording) -> tuple[int, bool, int, float]:
     # Of equal copies the earliest has the time of the training.
     has_ending = recording.ending is not None
-    return recording.reach, has_ending, recording.history.size, -recording.written_at
+    return recording.last_step, has_ending, recording.history.size, -recording.written_at
 
 
 def _reading_order(recording: Recording) -> tuple[int, int]:
@@ -77,4 +77,4 @@ def _reading_order(recording: Recording) -> tuple[int, int]:
 
 def _outlives(other: Recording, ended: Recording) -> bool:
     # A bar can lag by some steps and a copy can be made late, so neither sign is enough alone.
-    return other.reach > ended.reach and other.written_at > ended.written_at + ALIKE_SECONDS
+    return other.last_step > ended.last_step and other.written_at > ended.written_at + ALIKE_SECONDS

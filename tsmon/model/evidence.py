@@ -58,7 +58,7 @@ class Crash(Ending):
     cause: str
     maybe_caught: bool = False
     """The exception may have been logged by code that then went on."""
-    clues: tuple[str, ...] = ()
+    other_errors: tuple[str, ...] = ()
     """The whole messages of the exceptions that led to it, and of a CUDA kernel's assertion."""
     in_evaluation: bool = False
     before_summary: bool = False

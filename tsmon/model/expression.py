@@ -124,14 +124,14 @@ class Condition(NamedTuple):
     negated: bool
 
 
-class Limit(NamedTuple):
+class Threshold(NamedTuple):
     """An expression that is to raise a warning. It is checked before any run is known."""
 
     text: str
     conditions: tuple[Condition, ...]
 
     @classmethod
-    def parse(cls, text: str) -> Limit:
+    def parse(cls, text: str) -> Threshold:
         """Raises ExpressionError."""
         if len(text) > LONGEST_LIMIT:
             raise ExpressionError(f"the limit is {LONGEST_LIMIT} characters", LONGEST_LIMIT)

@@ -14,7 +14,7 @@ JOBS = Path("/proc")
 DEFAULT_LOGGING_STEPS = 500
 
 
-class Blindness(Enum):
+class NoConsoleReason(Enum):
     """Why a job's console cannot be read."""
 
     BARE_TERMINAL = "writes to a terminal that is in neither tmux nor screen"
@@ -47,7 +47,7 @@ class Job(Evidence):
     """Those near it that have been made, or saved to, since its start."""
     logs: tuple[Path, ...] = ()
     """The files that its console goes to."""
-    blindness: Blindness | None = None
+    no_console_reason: NoConsoleReason | None = None
     recorder: Recorder = Recorder.UNASKED
     is_buffered: bool = False
     """Python holds its printed lines back until there are 8 KiB of them."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.job import Job
 from tsmon.model.recording import Recording
-from tsmon.model.run import Checkpoint, Problem
+from tsmon.model.run import Problem
 
 STATE_NAME = "trainer_state.json"
 NO_STATES = f"none of its checkpoints has a {STATE_NAME}"

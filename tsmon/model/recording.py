@@ -90,7 +90,7 @@ class Recording:
     clock: Clock = field(default_factory=lambda: Clock(EMPTY.steps, EMPTY.times))
     began_at: float | None = None
     """The Unix time of the start, if the recording itself states it."""
-    position: int = 0
+    reported_step: int = 0
     """The step on a progress bar or in a state, which can be ahead of the entries."""
     resumed_at: int | None = None
     """The step from which it went on, or 0, if it says so."""
@@ -121,8 +121,8 @@ class Recording:
         return self.kind.label + remark
 
     @property
-    def reach(self) -> int:
-        return max(self.position, self.history.last_step)
+    def last_step(self) -> int:
+        return max(self.reported_step, self.history.last_step)
 
     @property
     def first_trained_step(self) -> int | None:
@@ -141,11 +141,11 @@ class Recording:
     def written_at(self) -> float:
         """When it last showed training to go on."""
         if self.ranks:  # A heartbeat is no progress.
-            return self.touched_at - (self.ranks[0].heard_at - self.ranks[0].moved_at)
-        return self.touched_at
+            return self.file_time - (self.ranks[0].heard_at - self.ranks[0].moved_at)
+        return self.file_time
 
     @property
-    def touched_at(self) -> float:
+    def file_time(self) -> float:
         """The file's time, unless that is a copy's and the recording knows better."""
         if self.origin.copied and self.logged_at:
             return self.logged_at
@@ -155,7 +155,7 @@ class Recording:
         """Whether training has not moved since an earlier reading of the same source."""
         return (
             self.history is earlier.history
-            and self.position == earlier.position
+            and self.reported_step == earlier.reported_step
             # A launcher goes on adding to its account of a crash.
             and (self.ending is None) == (earlier.ending is None)
         )
@@ -176,7 +176,7 @@ class Recording:
             self,
             history=history.where(history.trend),
             clock=self.clock.before(step),
-            position=0,
+            reported_step=0,
             process=None,
             ending=None,
             ranks=(),

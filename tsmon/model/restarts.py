@@ -8,7 +8,7 @@ from tsmon.model.evidence import Evidence
 from tsmon.model.report import ENDED, Report, State
 
 
-class Start(NamedTuple):
+class AttemptSummary(NamedTuple):
     first_step: int | None
     """The step that it trained on from. None until it shows any."""
     last_step: int | None
@@ -22,8 +22,8 @@ class Start(NamedTuple):
 class Restart(NamedTuple):
     """One start, with the one that it followed."""
 
-    before: Start
-    after: Start
+    before: AttemptSummary
+    after: AttemptSummary
 
     @property
     def steps_lost(self) -> int | None:
@@ -38,15 +38,15 @@ class Restart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Starts(Evidence):
+class AttemptSummaries(Evidence):
     """As far as logs record them, the oldest first. The last one's ending is for the judge."""
 
-    all: tuple[Start, ...]
+    all: tuple[AttemptSummary, ...]
 
 
-def starts_of(report: Report) -> list[Start]:
+def attempts_of(report: Report) -> list[AttemptSummary]:
     """The last one ends as the run's state says, so that the two cannot disagree."""
-    found = report.run.find(Starts)
+    found = report.run.find(AttemptSummaries)
     if found is None or not found.all:
         return []
     *earlier, last = found.all
@@ -55,4 +55,4 @@ def starts_of(report: Report) -> list[Start]:
 
 
 def restarts_of(report: Report) -> list[Restart]:
-    return [Restart(before, after) for before, after in pairwise(starts_of(report))]
+    return [Restart(before, after) for before, after in pairwise(attempts_of(report))]

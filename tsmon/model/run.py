@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from tsmon.debug import describe_fault
 from tsmon.model.attempt import Attempt
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
@@ -43,34 +43,6 @@ class Problem(NamedTuple):
         return cls(path, describe_fault(error, where))
 
 
-class Lineage(Enum):
-    """How a checkpoint relates to the history on screen."""
-
-    OWN = "own"
-    ABANDONED = "abandoned by a resume"
-    FOREIGN = "of another run"
-
-
-class Checkpoint(NamedTuple):
-    """One saved folder."""
-
-    path: Path
-    step: int
-    written_at: float
-    size: int = 0
-    missing: tuple[str, ...] = ()
-    """The parts that resuming needs and the folder lacks, such as `weights` or `state`."""
-    layout: str = ""
-    lineage: Lineage = Lineage.OWN
-    numbered: bool = True
-    """Whether it is named `checkpoint-N`, and so takes part in rotation and automatic resume."""
-    saving: bool = False
-    is_spared: bool = False
-    """Rotation spares it, as the one that the Trainer holds to be its best."""
-    is_kept: bool = False
-    """It is a copy that `tsmon keep` has made."""
-
-
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """Seconds of training against steps, with the pauses between resumes taken out."""
@@ -100,7 +72,7 @@ class Run:
     step: int = 0
     epoch: float | None = None
     finished: bool = False
-    concluded: bool = False
+    has_saved_final: bool = False
     """It has also done its last evaluation and save."""
     starting: bool = False
     """A new attempt has begun, and has logged nothing yet."""
@@ -182,19 +154,19 @@ class Run:
     @property
     def is_step_inferred(self) -> bool:
         history = self.curves.history
-        is_shown = any(recording.position == self.step for recording in self.recordings)
+        is_shown = any(recording.reported_step == self.step for recording in self.recordings)
         return history.ends_in_a_guess and history.last_step == self.step and not is_shown
 
     @property
-    def spelt_step(self) -> str:
+    def formatted_step(self) -> str:
         """With a `~` if it was inferred."""
         return f"~{self.step}" if self.is_step_inferred else str(self.step)
 
     @property
-    def position(self) -> str:
+    def step_label(self) -> str:
         if self.max_steps:
-            return f"step {self.spelt_step} of {self.max_steps}"
-        return f"step {self.spelt_step}"
+            return f"step {self.formatted_step} of {self.max_steps}"
+        return f"step {self.formatted_step}"
 
     def number(self, argument: str) -> float | None:
         """An argument, if it is a positive number."""

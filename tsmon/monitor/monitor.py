@@ -12,7 +12,7 @@ from tsmon.model.report import Snapshot
 from tsmon.monitor.budget import Budget
 from tsmon.monitor.hints import Hints
 from tsmon.monitor.poller import Poller
-from tsmon.monitor.probe_tasks import Inquiries
+from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import SlurmSource
@@ -50,13 +50,13 @@ class Monitor:
         self._interval = settings.interval
         self._wake = threading.Event()
         context = Context(store or Store(), clock, clock(), mine=settings.mine)
-        inquiries = Inquiries(context, attach=settings.attach)
+        probe_tasks = ProbeTasks(context, attach=settings.attach)
         finds_jobs = settings.attach and settings.finds_jobs
         self._slurm = SlurmSource(context)
         self._tree = Tree(paths, settings.logs, context, finds_jobs=finds_jobs, slurm=self._slurm)
-        self._poller = Poller(self._tree, inquiries, settings.interval, overdue, self._wake.set)
+        self._poller = Poller(self._tree, probe_tasks, settings.interval, overdue, self._wake.set)
         self._hints = Hints(self._poller.hint) if events else None
-        self._reports = Reports(settings, inquiries)
+        self._reports = Reports(settings, probe_tasks)
         self._budget = Budget(min(settings.interval, _LONGEST_BUDGET_REST))
         self._last: Snapshot | None = None
         self._holding = self._stopped = False

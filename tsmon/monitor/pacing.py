@@ -6,14 +6,14 @@ from pathlib import Path
 
 from tsmon.model.paths import parent_of
 from tsmon.model.report import Report, State
-from tsmon.monitor.probe_tasks import Inquiries
+from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Followed
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.source import Poll, Source
 from tsmon.sources.tree import Tree
 
 _LOG_SECONDS = 0.25
-_BRISK_SECONDS = 1.0
+_FAST_POLL_SECONDS = 1.0
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_AFTER_FINISH_SECONDS = 600
 _WARM_SECONDS = 86400
@@ -41,7 +41,7 @@ class Pacing:
     def update(
         self,
         tree: Tree,
-        inquiries: Inquiries,
+        probe_tasks: ProbeTasks,
         runs: Iterable[Followed],
         focus: Path | None,
         now: float,
@@ -51,7 +51,7 @@ class Pacing:
         self.live, self.warm = {*tree.roots, *folders}, set()
         watched = [folder.place.path for folder in folders]
         for run in sorted(runs, key=lambda run: -(run.report.run.wrote_at or now)):
-            watched += self._add_run(run, tree, inquiries, focus, now)
+            watched += self._add_run(run, tree, probe_tasks, focus, now)
         self.warm.update(source for source, poll in tree.polls.items() if poll.problems)
         self.warm -= self.live
         self.promising = {source for source, poll in tree.polls.items() if poll.promising}
@@ -69,8 +69,8 @@ class Pacing:
             crowding = max(1, math.ceil(self._live_logs / _LOGS_A_PERIOD))
             if source.grows:
                 return min(interval, _LOG_SECONDS * crowding)
-            if source.is_brisk:
-                return min(interval, _BRISK_SECONDS * crowding)
+            if source.polls_fast:
+                return min(interval, _FAST_POLL_SECONDS * crowding)
             return interval * math.ceil(len(self.live) / _LIVE_A_PERIOD)
         cold = max(_LEAST_COLD_PERIODS, self._total // _COLD_A_PERIOD)
         for group in (self.warm, self.promising):
@@ -79,7 +79,7 @@ class Pacing:
         return interval * cold
 
     def _add_run(
-        self, run: Followed, tree: Tree, inquiries: Inquiries, focus: Path | None, now: float
+        self, run: Followed, tree: Tree, probe_tasks: ProbeTasks, focus: Path | None, now: float
     ) -> list[Path]:
         """Sort its sources, and give the folders to watch for it."""
         report, sources = run.report, tree.at(run.group.paths)
@@ -93,8 +93,8 @@ class Pacing:
             return []
         group = self.live if is_live else self.warm
         group.update(sources)
-        if is_live and path in inquiries.by_path:
-            self.live.add(inquiries.by_path[path])
+        if is_live and path in probe_tasks.by_path:
+            self.live.add(probe_tasks.by_path[path])
         own_folder = [path] if tree.folder(path) else []
         return own_folder + [one.path for one in report.run.checkpoints if one.saving]
 

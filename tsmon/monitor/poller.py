@@ -9,7 +9,7 @@ from pathlib import Path
 from tsmon.model.paths import parent_of
 from tsmon.model.run import Problem
 from tsmon.monitor.pacing import Pacing
-from tsmon.monitor.probe_tasks import Answered, Inquiries
+from tsmon.monitor.probe_tasks import Answered, ProbeTasks
 from tsmon.monitor.reports import Followed
 from tsmon.monitor.schedule import Schedule
 from tsmon.monitor.workers import SUPERVISION_SECONDS, Priority, Workers
@@ -28,7 +28,7 @@ class Poller:
     def __init__(
         self,
         tree: Tree,
-        inquiries: Inquiries,
+        probe_tasks: ProbeTasks,
         interval: float,
         overdue_seconds: float,
         wake: Callable[[], None],
@@ -42,7 +42,7 @@ class Poller:
         """No poll begins before then, since its news would only wait."""
         self.overdue: dict[Source, Problem] = {}
         self._tree = tree
-        self._inquiries = inquiries
+        self._probe_tasks = probe_tasks
         self._overdue_seconds = overdue_seconds
         self._wake = wake
         self._schedule = Schedule()
@@ -95,12 +95,12 @@ class Poller:
     def follow(self, runs: Mapping[Path, Followed]) -> None:
         """Take the runs that the polls have made, so that the probes can look at them."""
         self._runs = runs
-        self._begin(self._inquiries.follow({path: known.run for path, known in runs.items()}))
+        self._begin(self._probe_tasks.follow({path: known.run for path, known in runs.items()}))
 
     def repace(self, now: float, clock_time: float) -> None:
         pacing = self.pacing
         live, warm, promising = pacing.live, pacing.warm, pacing.promising
-        pacing.update(self._tree, self._inquiries, self._runs.values(), self.focus, clock_time)
+        pacing.update(self._tree, self._probe_tasks, self._runs.values(), self.focus, clock_time)
         for source in (pacing.live - live) | (pacing.warm - warm) | (pacing.promising - promising):
             self._poll_later(source, self._tree.polls.get(source, Poll(source.place)), now)
 
@@ -136,11 +136,11 @@ class Poller:
         self._poll_at(source, (now // period + 1) * period)
 
     def _is_wanted(self, source: Source) -> bool:
-        return source in self._tree or source in self._inquiries
+        return source in self._tree or source in self._probe_tasks
 
     def _forget(self, source: Source) -> None:
         self._unread.discard(source)
-        self._inquiries.note_read(source)
+        self._probe_tasks.note_read(source)
         self.has_news = True
 
     def _submit(self, source: Source) -> None:
@@ -176,16 +176,16 @@ class Poller:
         if source.hinted:  # Again, since this poll began.
             self._poll_at(source, now + _HINT_SECONDS)
         else:
-            self.has_news |= self._inquiries.note_read(source)
+            self.has_news |= self._probe_tasks.note_read(source)
             self._poll_later(source, poll, now)
 
     def _take_answer(self, poll: Answered, now: float) -> None:
         path = poll.place.path
-        if poll.answer == self._inquiries.answers.get(path):
+        if poll.answer == self._probe_tasks.answers.get(path):
             return
         self.has_news = True
         sources = self._tree.at(self._runs[path].group.paths)
-        if not self._inquiries.take(poll, sources):
+        if not self._probe_tasks.take(poll, sources):
             self._hurry(sources, now)
 
     def _note_overdue(self, now: float) -> None:

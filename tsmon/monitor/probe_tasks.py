@@ -17,8 +17,8 @@ class Answered(Poll):
     answer: Answer = NO_ANSWER
 
 
-class Inquiry(Source):
-    is_brisk = True
+class ProbeTask(Source):
+    polls_fast = True
 
     def __init__(self, run: Run, probes: Sequence[Probe], context: Context) -> None:
         super().__init__(Place(run.path, run.path), context)
@@ -30,12 +30,12 @@ class Inquiry(Source):
         return Answered(self.place, answer=ask(self._probes, self.run))
 
 
-class Inquiries:
+class ProbeTasks:
     """One for each run that concerns a probe. Only the monitor's thread uses this."""
 
     def __init__(self, context: Context, *, attach: bool = True) -> None:
         self.answers: dict[Path, Answer] = {}
-        self.by_path: dict[Path, Inquiry] = {}
+        self.by_path: dict[Path, ProbeTask] = {}
         self._context = context
         self._probes = all_probes(context.store, attach=attach)
         self._held: dict[Path, tuple[Answer, set[Source]]] = {}
@@ -47,19 +47,19 @@ class Inquiries:
     def awaits_first_answer(self, run: Run) -> bool:
         return run.path not in self.answers and self._concerns(run)
 
-    def follow(self, runs: Mapping[Path, Run]) -> list[Inquiry]:
+    def follow(self, runs: Mapping[Path, Run]) -> list[ProbeTask]:
         """Take the runs as they now are, and return the inquiries that are new."""
         known, self.by_path = self.by_path, {}
         for path, run in runs.items():
             # One that no longer concerns any probe is asked until its old answer is gone.
             if self._concerns(run) or self.answers.get(path, NO_ANSWER) != NO_ANSWER:
-                self.by_path[path] = known.get(path) or Inquiry(run, self._probes, self._context)
+                self.by_path[path] = known.get(path) or ProbeTask(run, self._probes, self._context)
                 self.by_path[path].run = run
         self.answers = {
             path: answer for path, answer in self.answers.items() if path in self.by_path
         }
         self._held = {path: held for path, held in self._held.items() if path in self.by_path}
-        return [inquiry for path, inquiry in self.by_path.items() if path not in known]
+        return [task for path, task in self.by_path.items() if path not in known]
 
     def take(self, poll: Answered, logs: Collection[Source]) -> bool:
         """Note an answer. False if it waits until the run's `logs` have been read again.

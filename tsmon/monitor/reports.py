@@ -11,7 +11,7 @@ from tsmon.model.reading import Reading
 from tsmon.model.report import Report, Snapshot, State
 from tsmon.model.run import Problem, Run
 from tsmon.monitor.judging import answered, assembled, judged
-from tsmon.monitor.probe_tasks import Inquiries
+from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.probes.registry import NO_ANSWER, Answer
 from tsmon.query.limits import UnknownFields, follow_the_clock
 from tsmon.runs.group import Group
@@ -33,10 +33,10 @@ class Followed(NamedTuple):
 
 
 class Reports:
-    def __init__(self, settings: Settings, inquiries: Inquiries) -> None:
+    def __init__(self, settings: Settings, probe_tasks: ProbeTasks) -> None:
         self.runs: dict[Path, Followed] = {}
         self._settings = settings
-        self._inquiries = inquiries
+        self._probe_tasks = probe_tasks
         self._problems: list[Problem] = []
         self._unknown_fields = UnknownFields(settings.flag_if)
         self._outlooks = Outlooks()
@@ -103,8 +103,8 @@ class Reports:
         else:
             bare = assembled(fresh, self._settings, known and known.assembled)
         answer = None
-        if not self._inquiries.awaits_first_answer(bare):
-            answer = self._inquiries.answers.get(bare.path, NO_ANSWER)
+        if not self._probe_tasks.awaits_first_answer(bare):
+            answer = self._probe_tasks.answers.get(bare.path, NO_ANSWER)
         if known and known.assembled is bare and known.answer == answer:
             return known
         # Without the probes' word, a hung run would pass for a stopped one.

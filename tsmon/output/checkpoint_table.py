@@ -1,8 +1,9 @@
 """The table of a run's checkpoints."""
 
 from tsmon.health import resume
+from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.report import Report
-from tsmon.model.run import Checkpoint, Lineage, Run
+from tsmon.model.run import Run
 from tsmon.text.lines import BLANK, Line, join, line, squeeze
 from tsmon.text.numbers import duration, number, size
 from tsmon.text.table import Heading, table

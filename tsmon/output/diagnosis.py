@@ -28,7 +28,7 @@ _LOST_TO_WRAPPING = 8
 
 
 def run_heading(report: Report) -> Line:
-    whereabouts = f"  {report.status.state}, {report.run.position}"
+    whereabouts = f"  {report.status.state}, {report.run.step_label}"
     return line((report.run.name, "bold"), (whereabouts, "dim"))
 
 
@@ -85,7 +85,7 @@ def progress(report: Report, now: float) -> list[str]:
     run, status = report.run, report.status
     age, eta = report.age(now), report.eta(now)
     usage = run.find(Usage)
-    facts = list(filter(None, (run.position if run.step else None, phase(report, now))))
+    facts = list(filter(None, (run.step_label if run.step else None, phase(report, now))))
     facts += whereabouts(run, now)
     if usage and usage.gpus:
         facts.append(gpu_memory(usage.gpus))
@@ -137,7 +137,7 @@ def why_empty(report: Report) -> str | None:
     job = run.find(Job)
     if (ranks := run.find(Ranks)) and ranks.phase == LOADING:
         return "The Trainer has started, and has not begun its first step yet."
-    if job and job.blindness and not ranks:  # A finding says why.
+    if job and job.no_console_reason and not ranks:  # A finding says why.
         return None
     if job and run.starting:
         return f"{job.name} has started, and has not drawn its progress bar yet."

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from tsmon.model.report import Report, State
-from tsmon.model.restarts import Restart, Start, restarts_of, starts_of
+from tsmon.model.restarts import AttemptSummary, Restart, attempts_of, restarts_of
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.numbers import counted
 from tsmon.text.table import Heading, table
@@ -50,7 +50,7 @@ def _restart_in_words(restart: Restart) -> str:
 
 
 def life_table(report: Report, width: int) -> list[Line]:
-    starts = starts_of(report)
+    starts = attempts_of(report)
     lost = [*(restart.steps_lost for restart in restarts_of(report)), None]
     rows = [
         [line(str(number)), *_span_cells(start), _step(steps), _ending(start, report)]
@@ -59,7 +59,7 @@ def life_table(report: Report, width: int) -> list[Line]:
     return table(_HEADINGS, rows, width)
 
 
-def _span_cells(start: Start) -> list[Line]:
+def _span_cells(start: AttemptSummary) -> list[Line]:
     began = BLANK
     if start.began_at is not None and 0 < start.began_at < _LATEST_TIME:
         began = line((time.strftime("%b %d %H:%M", time.localtime(start.began_at)), "dim"))
@@ -70,7 +70,7 @@ def _step(step: int | None) -> Line:
     return BLANK if step is None else line(str(step))
 
 
-def _ending(start: Start, report: Report) -> Line:
+def _ending(start: AttemptSummary, report: Report) -> Line:
     if start.ending is None:
         return line((report.status.state.value, "dim"))
     if start.ending is State.CRASHED:
@@ -85,5 +85,5 @@ def attempts_fields(report: Report) -> list[dict[str, Any]]:
             "last_step": start.last_step,
             "ending": start.ending.value if start.ending else None,
         }
-        for start in starts_of(report)
+        for start in attempts_of(report)
     ]

@@ -15,7 +15,7 @@ def verdict_cell(outlook: Outlook | None) -> Line:
     return line((outlook.verdict.value, _STYLES[outlook.verdict]))
 
 
-def spelt_range(forecast: Forecast | None) -> str:
+def format_range(forecast: Forecast | None) -> str:
     if forecast is None:
         return ""
     low, high = number(forecast.low, 3), number(forecast.high, 3)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.model.outlook import Verdict
 from tsmon.model.report import Report
-from tsmon.output.outlook import advice_on, spelt_range, verdict_cell
+from tsmon.output.outlook import advice_on, format_range, verdict_cell
 from tsmon.query.fields import hyperparameters
 from tsmon.sweeps.ranking import Entry, Ranking
 from tsmon.sweeps.remarks import remarks
@@ -118,7 +118,7 @@ def _other(metric: str, entry: Entry) -> str:
 
 
 def _forecast(entry: Entry) -> str:
-    return spelt_range(entry.outlook.forecast) if entry.outlook else ""
+    return format_range(entry.outlook.forecast) if entry.outlook else ""
 
 
 def _flags(entry: Entry) -> str:

@@ -179,7 +179,7 @@ def _progress(report: Report, *, in_steps: bool) -> Line:
     """A bar and its share; or the step, if the last one is unknown."""
     run = report.run
     if not run.max_steps:
-        return line(run.position) if run.step else BLANK
+        return line(run.step_label) if run.step else BLANK
     share = min(1.0, run.step / run.max_steps)
     done = int(share * _BAR_WIDTH)
     style = state_style(report) if report.status.state is State.RUNNING else "dim"

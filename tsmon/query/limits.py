@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tsmon.model.curves import Argument
-from tsmon.model.expression import Comparison, Condition, Limit
+from tsmon.model.expression import Comparison, Condition, Threshold
 from tsmon.model.history import Series
 from tsmon.model.report import Report
 from tsmon.model.run import Problem
@@ -16,7 +16,7 @@ from tsmon.text.choices import suggestion
 _FLAG = Path("--flag-if")
 
 
-def holds(limit: Limit, report: Report, now: float) -> bool:
+def holds(limit: Threshold, report: Report, now: float) -> bool:
     return all(_is_met(condition, report, now) for condition in limit.conditions)
 
 
@@ -43,7 +43,7 @@ def series_of(comparison: Comparison, report: Report) -> Series | None:
     return report.run.curves.get(field.removeprefix("last:"))
 
 
-def follow_the_clock(limits: Sequence[Limit]) -> bool:
+def follow_the_clock(limits: Sequence[Threshold]) -> bool:
     """Whether any can come to hold while nothing is written."""
     return any(one.field in fields.CLOCK_FIELDS for limit in limits for one in limit.comparisons)
 
@@ -51,7 +51,7 @@ def follow_the_clock(limits: Sequence[Limit]) -> bool:
 class UnknownFields:
     """The names in some limits that no run has had so far. What is said of one never changes."""
 
-    def __init__(self, limits: Sequence[Limit]) -> None:
+    def __init__(self, limits: Sequence[Threshold]) -> None:
         names = (one.field for limit in limits for one in limit.comparisons)
         self._unseen: dict[str, Problem | None] = dict.fromkeys(names)
 

@@ -58,7 +58,7 @@ def host_of(path: Path) -> str | None:
     return path.host if isinstance(path, _FarPath) else None
 
 
-def spelt(path: Path) -> str:
+def format_place(path: Path) -> str:
     """As a PATH, so that nothing takes a path there for the same one here."""
     host = host_of(path)
     if host is None:
@@ -67,7 +67,7 @@ def spelt(path: Path) -> str:
     return f"{user}{at}[{name}]:{path}" if ":" in name else f"{host}:{path}"
 
 
-def from_spelt(text: str) -> Path:
+def parse_place(text: str) -> Path:
     parts = _ON_A_HOST.fullmatch(text)
     return path_type(_host_in(parts))(parts["path"]) if parts else Path(text)
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import IO, NamedTuple
 
 from tsmon import __version__, limits
-from tsmon.model.expression import ExpressionError, Limit
+from tsmon.model.expression import ExpressionError, Threshold
 from tsmon.remote import schema
 from tsmon.remote.decoder import MESSAGE_BYTES, Message
 from tsmon.settings import Settings
@@ -93,7 +93,7 @@ def read_request(stream: IO[bytes]) -> Request:
     try:
         fields = json.loads(stream.readline(limits.ARGUMENTS_BYTES))
         paths, follows = fields.pop("paths"), fields.pop("follows")
-        fields["flag_if"] = map(Limit.parse, fields["flag_if"])
+        fields["flag_if"] = map(Threshold.parse, fields["flag_if"])
         fields |= {name: tuple(fields[name]) for name in ("logs", "ignore", "flag_if")}
         return Request(paths, replace(Settings(), **fields), follows)
     except (ValueError, TypeError, LookupError, AttributeError, ExpressionError):

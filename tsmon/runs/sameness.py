@@ -50,7 +50,7 @@ def show_one_start(finer: Recording, coarser: Recording) -> bool:
     # The coarser one was written later, so it is a late copy, a rerun or a resume.
     if finer.first_trained_step != coarser.first_trained_step:
         return False
-    return coarser.reach >= finer.reach or _keep_pace(finer.clock, coarser.clock)
+    return coarser.last_step >= finer.last_step or _keep_pace(finer.clock, coarser.clock)
 
 
 def began_after(one: Recording, other: Recording) -> bool:
@@ -60,7 +60,7 @@ def began_after(one: Recording, other: Recording) -> bool:
 
 def _stand_alike(one: Recording, other: Recording) -> bool:
     """For logs that have only a bar so far. Every start stands at step 0 for a while."""
-    return one.position == other.position > 0 and one.max_steps == other.max_steps
+    return one.reported_step == other.reported_step > 0 and one.max_steps == other.max_steps
 
 
 def _clocks_are_equal(one: Clock, other: Clock) -> bool | None:

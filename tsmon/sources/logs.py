@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tsmon import limits
 from tsmon.formats.console.parser import ConsoleParser
-from tsmon.formats.placeholders import reject_stand_ins
+from tsmon.formats.placeholders import reject_placeholders
 from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.registry import (
     LogFormat,
@@ -100,7 +100,7 @@ class LogSource(Source):
             if not self._files and not self._open():
                 return Poll(self.place)
             moved = self._read()
-            if self._is_described and not moved and not self._is_newly_vouched_for():
+            if self._is_described and not moved and not self._has_newly_known_job():
                 return self._last
             self._changed |= moved and self._loaded
             self._is_described = False
@@ -127,8 +127,8 @@ class LogSource(Source):
     def _is_a_jobs(self) -> bool:
         return self.place.path in self.context.job_logs
 
-    def _is_newly_vouched_for(self) -> bool:
-        return self._is_a_jobs and not self._files[0].parser.is_vouched_for
+    def _has_newly_known_job(self) -> bool:
+        return self._is_a_jobs and not self._files[0].parser.has_known_job
 
     def _open(self) -> bool:
         store, path = self.context.store, self.place.path
@@ -189,7 +189,7 @@ class LogSource(Source):
         stamps = [file.tail.stamp for file in self._files if file.tail.stamp]
         written_at = max(stamp.mtime for stamp in stamps)
         behind = any(file.behind for file in self._files)
-        self._files[0].parser.is_vouched_for = self._is_a_jobs
+        self._files[0].parser.has_known_job = self._is_a_jobs
         recordings = self._recordings()
         if not recordings:
             return self._of_no_trainer(written_at, behind=behind)
@@ -238,7 +238,7 @@ class LogSource(Source):
         own = self._files[0]
         if self.place.is_given and not behind:
             if not own.tail.is_packed:
-                reject_stand_ins(own.tail.first_bytes)
+                reject_placeholders(own.tail.first_bytes)
             raise FormatError(own.refusal or own.tail.damage or f"not a {own.parser.description}")
         is_damaged = own.refusal or (isinstance(own.parser, RecorderParser) and own.problem)
         problems = self._problems() if is_damaged else ()

@@ -53,7 +53,7 @@ class Source(ABC):
     grows: ClassVar[bool] = False
     """Whether it is held open and written to, which raises no event."""
 
-    is_brisk: ClassVar[bool] = False
+    polls_fast: ClassVar[bool] = False
     """Whether it is polled each second while its run is live."""
 
     first_wait: ClassVar[float] = 0.0

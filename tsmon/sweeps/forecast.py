@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
-from tsmon.sweeps.trend import Course
+from tsmon.sweeps.trend import Trend
 
 # Shares of the gain along a run's line, set on finished runs with `benchmarks/sweeps.py`. Most
 # runs slow down, but one whose rate is still high can gain far more than it has lately.
@@ -27,17 +27,17 @@ class Range(NamedTuple):
     high: float
 
 
-def forecast(course: Course, best: float, perfect: float) -> Range:
+def forecast(trend: Trend, best: float, perfect: float) -> Range:
     """`best` is the merit so far, and `perfect` the one that cannot be passed."""
-    fast = course.level + _FAST_PACE * course.slowing_gain + course.luck(1 - _TAIL)
-    fast = max(fast, best) + _SURPRISE * errors(best, perfect) * course.way_left**2
-    return Range(unlucky_end(course, _SLOW_PACE, best, perfect), _attainable(fast, best, perfect))
+    fast = trend.level + _FAST_PACE * trend.slowing_gain + trend.luck(1 - _TAIL)
+    fast = max(fast, best) + _SURPRISE * errors(best, perfect) * trend.way_left**2
+    return Range(unlucky_end(trend, _SLOW_PACE, best, perfect), _attainable(fast, best, perfect))
 
 
-def unlucky_end(course: Course, pace: float, best: float, perfect: float) -> float:
+def unlucky_end(trend: Trend, pace: float, best: float, perfect: float) -> float:
     """A curve's bend counts as noise too, so this does not count on the luck of many values."""
-    merit = course.level + pace * course.slowing_gain - _TAIL_DEVIATIONS * course.noise
-    return _attainable(merit, best, perfect)
+    signed_value = trend.level + pace * trend.slowing_gain - _TAIL_DEVIATIONS * trend.noise
+    return _attainable(signed_value, best, perfect)
 
 
 def errors(best: float, perfect: float) -> float:
@@ -45,17 +45,19 @@ def errors(best: float, perfect: float) -> float:
     return max(0.0, min(perfect - best, abs(best)))
 
 
-def _attainable(merit: float, best: float, perfect: float) -> float:
+def _attainable(signed_value: float, best: float, perfect: float) -> float:
     """Gains come ever harder on the way to a perfect score."""
     room = perfect - best
-    if merit <= best or room <= 0:
+    if signed_value <= best or room <= 0:
         return best
     if math.isinf(room):
-        return merit
-    return best - room * math.expm1((best - merit) / room)
+        return signed_value
+    return best - room * math.expm1((best - signed_value) / room)
 
 
-def perfect_merit(curves: Curves, metric: str, direction: int, bests: Iterable[float]) -> float:
+def perfect_signed_value(
+    curves: Curves, metric: str, direction: int, bests: Iterable[float]
+) -> float:
     """No loss and no error, or full marks on the scale that the siblings' `bests` lie on."""
     meaning = curves.meaning(metric)
     is_bounded = meaning.role in (Role.LOSS, Role.SCORE) and "margin" not in meaning.base

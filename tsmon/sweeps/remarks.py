@@ -39,18 +39,20 @@ def _on_a_tie(ranking: Ranking) -> str | None:
 
 def _on_the_edge(ranking: Ranking) -> str | None:
     rates: list[float] = []
-    merits: dict[float, float] = {}
+    signed_values: dict[float, float] = {}
     for entry in ranking.entries:
         rate = hyperparameters(entry.report.run).get("learning_rate")
         if not isinstance(rate, int | float):
             continue
         rates.append(rate)
         if entry.best:
-            merits.setdefault(rate, ranking.direction * entry.best.value)
-    if len(merits) < _LEAST_RATES:
+            signed_values.setdefault(rate, ranking.direction * entry.best.value)
+    if len(signed_values) < _LEAST_RATES:
         return None
-    highest = max(merits.values())
-    rate, *as_good = [rate for rate, merit in merits.items() if merit == highest]
+    highest = max(signed_values.values())
+    rate, *as_good = [
+        rate for rate, signed_value in signed_values.items() if signed_value == highest
+    ]
     if as_good or min(rates) < rate < max(rates):
         return None
     edge, further = ("highest", "higher") if rate == max(rates) else ("lowest", "lower")

@@ -8,7 +8,7 @@ from tsmon.model.curves import Curves
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
 from tsmon.model.report import ENDED, Finding, Report, State
-from tsmon.sweeps.trend import Course, course_of, trained_values
+from tsmon.sweeps.trend import Trend, trained_values, trend_of
 from tsmon.text.numbers import number
 
 _CONSTANT_SCHEDULES = ("constant", "constant_with_warmup")
@@ -25,7 +25,7 @@ def is_short_of_its_end(report: Report) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class SweepRun:
     report: Report
     metric: str
     direction: int
@@ -38,8 +38,8 @@ class Contender:
     def curves(self) -> Curves:
         return self.report.run.curves
 
-    def spelt(self, merit: float) -> str:
-        return number(self.direction * merit)
+    def format_value(self, signed_value: float) -> str:
+        return number(self.direction * signed_value)
 
     @cached_property
     def best(self) -> float | None:
@@ -51,10 +51,10 @@ class Contender:
         return trained_values(self.curves, self.metric)
 
     @cached_property
-    def course(self) -> Course | None:
+    def trend(self) -> Trend | None:
         if self.best is None or not is_short_of_its_end(self.report):
             return None
-        return course_of(self.curves, self.metric, self.direction)
+        return trend_of(self.curves, self.metric, self.direction)
 
     @cached_property
     def progress(self) -> float:
@@ -72,8 +72,8 @@ class Contender:
         if not self.values or progress >= self.progress:
             return None
         by_then = self.values.steps <= progress * (self.curves.max_steps or 0)
-        merits = self.direction * self.values.values[by_then]
-        return float(merits.max()) if len(merits) else None
+        signed_values = self.direction * self.values.values[by_then]
+        return float(signed_values.max()) if len(signed_values) else None
 
     @property
     def will_go_on(self) -> bool:

@@ -28,7 +28,7 @@ _MOST_CONTENDERS = 1e9
 _RESTARTING_SCHEDULES = ("cosine_with_restarts",)
 
 
-class Course(NamedTuple):
+class Trend(NamedTuple):
     level: float
     """The line's merit at the latest step."""
     slope: float
@@ -59,19 +59,19 @@ class Course(NamedTuple):
 
     def luck(self, chance: float) -> float:
         """With this chance, the best of the values to come lies no further above their line."""
-        contenders = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
-        return self.noise * NormalDist().inv_cdf(chance ** (1 / contenders))
+        sweep_runs = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
+        return self.noise * NormalDist().inv_cdf(chance ** (1 / sweep_runs))
 
 
-_known: WeakKeyDictionary[Curves, dict[tuple[str, int], Course | None]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Curves, dict[tuple[str, int], Trend | None]] = WeakKeyDictionary()
 
 
-def course_of(curves: Curves, metric: str, direction: int) -> Course | None:
+def trend_of(curves: Curves, metric: str, direction: int) -> Trend | None:
     """None with too little to go on. It is worked out once for a version of the curves."""
-    courses = _known.setdefault(curves, {})
-    if (metric, direction) not in courses:
-        courses[metric, direction] = _fitted(curves, metric, direction)
-    return courses[metric, direction]
+    trends = _known.setdefault(curves, {})
+    if (metric, direction) not in trends:
+        trends[metric, direction] = _fitted(curves, metric, direction)
+    return trends[metric, direction]
 
 
 def trained_values(curves: Curves, metric: str) -> Series | None:
@@ -80,23 +80,23 @@ def trained_values(curves: Curves, metric: str) -> Series | None:
     return series.finite.where(series.finite.steps > 0) if series else None
 
 
-def _fitted(curves: Curves, metric: str, direction: int) -> Course | None:
+def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
     series = trained_values(curves, metric)
     if not series or len(series) < LEAST_VALUES or not curves.max_steps:
         return None
     last = int(series.steps[-1])
     count = max(LEAST_VALUES, int(np.count_nonzero(series.steps >= _RECENT_FROM * last)))
-    steps, merits = series.steps[-count:], direction * series.values[-count:]
-    if steps[0] >= last or np.abs(merits).max() > _LARGEST:
+    steps, signed_values = series.steps[-count:], direction * series.values[-count:]
+    if steps[0] >= last or np.abs(signed_values).max() > _LARGEST:
         return None
     sample = slice(None, None, -1 - count // _MOST_FITTED)  # From the latest back.
-    line = _Line.through(np.log(steps[sample] / last), merits[sample])
+    line = _Line.through(np.log(steps[sample] / last), signed_values[sample])
     end = max(curves.max_steps, last)
     undecayed = _undecayed(curves)
     # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.
     slope = max(line.slope, 0.0) * math.sqrt(undecayed)
     interval = (last - int(steps[0])) / (count - 1)
-    return Course(line.at_zero, slope, line.noise, last / end, (end - last) / interval, undecayed)
+    return Trend(line.at_zero, slope, line.noise, last / end, (end - last) / interval, undecayed)
 
 
 class _Line(NamedTuple):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from tsmon.model.outlook import Forecast, Outlook, Verdict
 from tsmon.model.report import Report
 from tsmon.query.leaderboard import direction_of
-from tsmon.sweeps.forecast import Range, errors, forecast, perfect_merit, unlucky_end
+from tsmon.sweeps.forecast import Range, errors, forecast, perfect_signed_value, unlucky_end
 from tsmon.sweeps.siblings import families
-from tsmon.sweeps.sweep_run import Contender, is_short_of_its_end
-from tsmon.sweeps.trend import LEAST_VALUES, Course
+from tsmon.sweeps.sweep_run import SweepRun, is_short_of_its_end
+from tsmon.sweeps.trend import LEAST_VALUES, Trend
 
 # A hopeful end keeps this share of the latest gain a step, and has luck that few runs have.
 # `benchmarks/sweeps.py` shows what other paces save and lose.
@@ -53,12 +53,12 @@ class _Ruling(NamedTuple):
 class _Bar(NamedTuple):
     """The merit that a run has to beat."""
 
-    merit: float
-    holder: Contender
+    signed_value: float
+    holder: SweepRun
 
     def __str__(self) -> str:
-        value = self.holder.spelt(self.merit)
-        if self.merit == self.holder.best:
+        value = self.holder.format_value(self.signed_value)
+        if self.signed_value == self.holder.best:
             return f"{self.holder.name} has reached {value}"
         return f"{self.holder.name} is on course for {value}"
 
@@ -71,26 +71,26 @@ def outlooks(
     found: dict[Path, Outlook] = {}
     for siblings in families(reports, metric) if direction else ():
         if any(map(is_short_of_its_end, siblings)):
-            members = [Contender(report, metric, direction) for report in siblings]
+            members = [SweepRun(report, metric, direction) for report in siblings]
             found |= _Family(members, hopeful_pace).outlooks()
     return found
 
 
 class _Family:
-    def __init__(self, members: Sequence[Contender], hopeful_pace: float) -> None:
+    def __init__(self, members: Sequence[SweepRun], hopeful_pace: float) -> None:
         self._members = members
         self._hopeful_pace = hopeful_pace
         self._bests = {member: member.best for member in members if member.best is not None}
         self._top = max(self._bests.values(), default=None)
         self._bottom = min(self._bests.values(), default=None)
         first = members[0]
-        self._perfect = perfect_merit(
+        self._perfect = perfect_signed_value(
             first.curves, first.metric, first.direction, self._bests.values()
         )
         self._ranges = {member: self._range(member) for member in members}
         self._cautious_bar = _highest(map(self._cautious_bar_of, self._bests))
         self._likely_bar = _highest(map(self._likely_bar_of, self._bests))
-        self._usual_noise = median([one.course.noise for one in members if one.course] or [0.0])
+        self._usual_noise = median([one.trend.noise for one in members if one.trend] or [0.0])
 
     def outlooks(self) -> dict[Path, Outlook]:
         return {
@@ -99,37 +99,37 @@ class _Family:
             if is_short_of_its_end(member.report)
         }
 
-    def _range(self, member: Contender) -> Range | None:
-        if member.course is None or member.best is None:
+    def _range(self, member: SweepRun) -> Range | None:
+        if member.trend is None or member.best is None:
             return None
         if member.fault:
             return Range(member.best, member.best)
-        return forecast(member.course, member.best, self._perfect)
+        return forecast(member.trend, member.best, self._perfect)
 
-    def _cautious_bar_of(self, member: Contender) -> _Bar:
+    def _cautious_bar_of(self, member: SweepRun) -> _Bar:
         """A run that has died or broken sets it only as high as it got."""
         expected = self._ranges[member]
         return _Bar(expected.low if expected and member.will_go_on else self._bests[member], member)
 
-    def _likely_bar_of(self, member: Contender) -> _Bar:
-        merit = self._bests[member]
-        if member.course and member.will_go_on:
-            merit = unlucky_end(member.course, _LEADERS_PACE, merit, self._perfect)
-        return _Bar(merit, member)
+    def _likely_bar_of(self, member: SweepRun) -> _Bar:
+        signed_value = self._bests[member]
+        if member.trend and member.will_go_on:
+            signed_value = unlucky_end(member.trend, _LEADERS_PACE, signed_value, self._perfect)
+        return _Bar(signed_value, member)
 
-    def _bar_for(self, member: Contender) -> _Bar | None:
+    def _bar_for(self, member: SweepRun) -> _Bar | None:
         likely = self._likely_bar
         if likely and likely.holder.progress >= member.progress - _SAME_PROGRESS:
             return likely
         return self._cautious_bar
 
-    def _outlook(self, member: Contender) -> Outlook:
+    def _outlook(self, member: SweepRun) -> Outlook:
         expected = self._ranges[member]
         values = Forecast(*sorted(member.direction * end for end in expected)) if expected else None
         verdict, reason = self._ruling(member)
         return Outlook(member.metric, verdict, reason, values, len(self._members) > 1)
 
-    def _ruling(self, member: Contender) -> _Ruling:
+    def _ruling(self, member: SweepRun) -> _Ruling:
         bar = self._bar_for(member)
         if self._leads(member):
             return _leading(member)
@@ -139,55 +139,57 @@ class _Family:
             return _go_on("It has no sibling to be compared with.")
         if member.best is None or bar is None:
             return _go_on(f"It has no finite {member.metric} yet.")
-        if member.course is None:
-            return _go_on(_why_no_course(member))
-        return self._behind(member, member.course, member.best, bar)
+        if member.trend is None:
+            return _go_on(_why_no_trend(member))
+        return self._behind(member, member.trend, member.best, bar)
 
-    def _leads(self, member: Contender) -> bool:
+    def _leads(self, member: SweepRun) -> bool:
         """Runs that are all level, as at chance, have no leader."""
         return member.best is not None and member.best == self._top != self._bottom
 
-    def _behind(self, member: Contender, course: Course, best: float, bar: _Bar) -> _Ruling:
+    def _behind(self, member: SweepRun, trend: Trend, best: float, bar: _Bar) -> _Ruling:
         # A few values can lie on a line by chance, which their siblings' noise gives away.
-        course = course._replace(noise=max(course.noise, self._usual_noise))
-        hope = self._hopeful_end(member, course, best)
-        if hope >= bar.merit or not self._trails(member, bar.holder):
+        trend = trend._replace(noise=max(trend.noise, self._usual_noise))
+        hope = self._hopeful_end(member, trend, best)
+        if hope >= bar.signed_value or not self._trails(member, bar.holder):
             return _go_on("It can still win.")
         if member.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
         if member.is_overfitted:
-            return _stop(f"It has been overfitting since its best, {member.spelt(best)}: {bar}.")
-        if hope + _gain_from_decay(member, course, bar.holder) >= bar.merit:
+            return _stop(
+                f"It has been overfitting since its best, {member.format_value(best)}: {bar}."
+            )
+        if hope + _gain_from_decay(member, trend, bar.holder) >= bar.signed_value:
             return _go_on("It is behind, but its learning rate has yet to decay.")
-        if excuse := _excuse(member, course, best, bar):
+        if excuse := _excuse(member, trend, best, bar):
             return _go_on(f"It is behind, but {excuse}.")
-        return _stop(f"At {member.spelt(best)} it gains too slowly to win: {bar}.")
+        return _stop(f"At {member.format_value(best)} it gains too slowly to win: {bar}.")
 
-    def _trails(self, member: Contender, leader: Contender) -> bool:
+    def _trails(self, member: SweepRun, leader: SweepRun) -> bool:
         """Both now and by the good end of its forecast, so that what is shown agrees."""
         own, leaders = self._ranges[member], self._ranges[leader]
         leaders_high = leaders.high if leaders else self._bests[leader]
         is_behind = self._bests[member] < self._bests[leader]
         return is_behind and own is not None and own.high < leaders_high
 
-    def _hopeful_end(self, member: Contender, course: Course, best: float) -> float:
-        hope = course.level + self._hopeful_pace * course.steady_gain
+    def _hopeful_end(self, member: SweepRun, trend: Trend, best: float) -> float:
+        hope = trend.level + self._hopeful_pace * trend.steady_gain
         if not member.is_by_loss:
-            hope += _JUMP * errors(best, self._perfect) * course.way_left
-        return hope + course.luck(_HOPEFUL_CHANCE)
+            hope += _JUMP * errors(best, self._perfect) * trend.way_left
+        return hope + trend.luck(_HOPEFUL_CHANCE)
 
 
 def _highest(bars: Iterable[_Bar]) -> _Bar | None:
-    return max(bars, key=lambda bar: bar.merit, default=None)
+    return max(bars, key=lambda bar: bar.signed_value, default=None)
 
 
-def _broken(member: Contender, rule: str, bar: _Bar | None) -> _Ruling:
-    if member.best is None or bar is None or bar.merit <= member.best:
+def _broken(member: SweepRun, rule: str, bar: _Bar | None) -> _Ruling:
+    if member.best is None or bar is None or bar.signed_value <= member.best:
         return _stop(f"It is broken ({rule}) and will get no better.")
-    return _stop(f"It broke ({rule}) with a best of {member.spelt(member.best)}: {bar}.")
+    return _stop(f"It broke ({rule}) with a best of {member.format_value(member.best)}: {bar}.")
 
 
-def _leading(member: Contender) -> _Ruling:
+def _leading(member: SweepRun) -> _Ruling:
     reason = f"It has the best {member.metric} so far"
     if member.fault:
         reason += f", though it has since broken ({member.fault.rule})"
@@ -196,40 +198,40 @@ def _leading(member: Contender) -> _Ruling:
     return _Ruling(Verdict.LEADING, f"{reason}.")
 
 
-def _why_no_course(member: Contender) -> str:
+def _why_no_trend(member: SweepRun) -> str:
     if not member.curves.max_steps:
         return "Its last step is unknown, so its end cannot be forecast."
     return f"It is too early to tell: a forecast takes {LEAST_VALUES} values of {member.metric}."
 
 
-def _gain_from_decay(member: Contender, course: Course, leader: Contender) -> float:
+def _gain_from_decay(member: SweepRun, trend: Trend, leader: SweepRun) -> float:
     """What a run may gain from the decay of its rate, beyond what the leader will from its own."""
     has_higher_rate = member.rate > _SAME_RATE_FACTOR * leader.rate
     if member.has_constant_rate or not has_higher_rate:
         return 0.0
     leaders_gain = (leader.best or 0.0) - leader.first if leader.values else 0.0
-    return course.undecayed * (_DECAY_SHARE * leaders_gain + _DECAY_NOISES * course.noise)
+    return trend.undecayed * (_DECAY_SHARE * leaders_gain + _DECAY_NOISES * trend.noise)
 
 
-def _excuse(member: Contender, course: Course, best: float, bar: _Bar) -> str | None:
+def _excuse(member: SweepRun, trend: Trend, best: float, bar: _Bar) -> str | None:
     """Why a run's course so far may say little of its end."""
     if member.progress < _EARLIEST:
         return "it has only just begun"
     patience = _PATIENCE_WITH_A_LOSS if member.is_by_loss else _PATIENCE_WITH_A_SCORE
-    if member.progress < patience and not _has_taken_off(member, course, bar):
+    if member.progress < patience and not _has_taken_off(member, trend, bar):
         return f"its {member.metric} has barely left the level that it began at"
     then = bar.holder.best_by(member.progress)
-    if then is not None and then <= best + course.noise:
+    if then is not None and then <= best + trend.noise:
         return f"{bar.holder.name} was no further at this point"
     return None
 
 
-def _has_taken_off(member: Contender, course: Course, bar: _Bar) -> bool:
+def _has_taken_off(member: SweepRun, trend: Trend, bar: _Bar) -> bool:
     """Chance level is not logged, but a run begins at it."""
     earlier = member.best_by(_A_WHILE_AGO * member.progress)
     if earlier is None:
         return False
-    needed = max(_TAKEN_OFF * (bar.merit - member.first), _TAKEN_OFF_NOISES * course.noise)
+    needed = max(_TAKEN_OFF * (bar.signed_value - member.first), _TAKEN_OFF_NOISES * trend.noise)
     return earlier - member.first >= needed
 
 

@@ -23,10 +23,10 @@ def safe(text: str) -> str:
     """Spell out every character that a terminal would act on instead of showing."""
     if text.isprintable():
         return text
-    return "".join(map(_spelt_out, text))
+    return "".join(map(_format_escape, text))
 
 
-def _spelt_out(char: str) -> str:
+def _format_escape(char: str) -> str:
     if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES:
         return ascii(char).strip("'")
     return char
@@ -50,7 +50,7 @@ def to_ascii(text: str) -> str:
     """The nearest ASCII of the same width."""
     if text.isascii():
         return text
-    return _FOREIGN.sub(_question_marks, text).translate(_stand_ins())
+    return _FOREIGN.sub(_question_marks, text).translate(_placeholders())
 
 
 def _question_marks(found: re.Match[str]) -> str:
@@ -58,7 +58,7 @@ def _question_marks(found: re.Match[str]) -> str:
 
 
 @cache
-def _stand_ins() -> dict[int, str]:
+def _placeholders() -> dict[int, str]:
     symbols = {ord(symbol): char for symbol, char in zip(_SYMBOLS, _STAND_INS, strict=True)}
     braille = {ord("\u2800") + dots: _braille_in_ascii(dots) for dots in range(256)}
     return symbols | braille

@@ -14,14 +14,14 @@ from textual.message import Message
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.requests import why_not
 from tsmon.health import resume
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Report
-from tsmon.model.run import Checkpoint
 from tsmon.recorder.names import SAVE, STOP
 from tsmon.remote.places import host_of
 from tsmon.text.numbers import size
 
 
-class Deed(NamedTuple):
+class Action(NamedTuple):
     question: str
     effect: str
     """What a yes does."""
@@ -33,12 +33,12 @@ class Deed(NamedTuple):
 
 
 @dataclass
-class DeedEnded(Message):
+class ActionEnded(Message):
     text: str
     has_failed: bool
 
 
-def keeping(report: Report, chosen: Checkpoint | None) -> Deed:
+def keeping(report: Report, chosen: Checkpoint | None) -> Action:
     """Without a choice it is the last healthy one."""
     checkpoint, otherwise = (chosen, "") if chosen else resume.pick(report, "healthy")
     if checkpoint is None:
@@ -46,7 +46,7 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Deed:
     name = checkpoint.path.name
     if checkpoint.is_kept:
         raise NotDoneError(f"{name} is a kept copy already")
-    return Deed(
+    return Action(
         f"Keep {name} of {report.run.name}?",
         f"copy its {size(checkpoint.size)} out of rotation's reach",
         _words(report, "keep", "--step", str(checkpoint.step)),
@@ -55,15 +55,15 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Deed:
     )
 
 
-def saving(report: Report) -> Deed:
+def saving(report: Report) -> Action:
     question = f"Save {report.run.name} now?"
     effect = "write a checkpoint, which counts towards save_total_limit"
-    return Deed(question, effect, _request(report, SAVE), "Waiting for the save…", "Saved")
+    return Action(question, effect, _request(report, SAVE), "Waiting for the save…", "Saved")
 
 
-def stopping(report: Report) -> Deed:
+def stopping(report: Report) -> Action:
     question, effect = f"Stop {report.run.name}?", "write a checkpoint, and end the training"
-    return Deed(question, effect, _request(report, STOP), "Waiting for the stop…", "Stopped at")
+    return Action(question, effect, _request(report, STOP), "Waiting for the stop…", "Stopped at")
 
 
 def _request(report: Report, action: str) -> Sequence[str]:
@@ -81,13 +81,15 @@ def _words(report: Report, action: str, *flags: str) -> Sequence[str]:
     return words
 
 
-def begin(deed: Deed, tell: Callable[[DeedEnded], object]) -> None:
-    threading.Thread(target=lambda: tell(_carry_out(deed)), name="tsmon-deed", daemon=True).start()
+def begin(action: Action, tell: Callable[[ActionEnded], object]) -> None:
+    threading.Thread(
+        target=lambda: tell(_carry_out(action)), name="tsmon-action", daemon=True
+    ).start()
 
 
-def _carry_out(deed: Deed) -> DeedEnded:
+def _carry_out(action: Action) -> ActionEnded:
     # -P, or a module in the working folder could stand in for one of tsmon's.
-    command = [sys.executable, "-P", "-m", "tsmon", *deed.words]
+    command = [sys.executable, "-P", "-m", "tsmon", *action.words]
     try:
         # Files, since a pipe would break when the app is quit.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -102,7 +104,9 @@ def _carry_out(deed: Deed) -> DeedEnded:
             told.seek(0)
             last_line = told.read().decode(errors="replace").strip().rpartition("\n")[2]
     except OSError as error:
-        return DeedEnded(f"tsmon {deed.words[0]} could not be started: {error}", has_failed=True)
+        return ActionEnded(
+            f"tsmon {action.words[0]} could not be started: {error}", has_failed=True
+        )
     if status:
-        return DeedEnded(last_line or f"tsmon {deed.words[0]} was ended", has_failed=True)
-    return DeedEnded(f"{deed.done} {last_line}", has_failed=False)
+        return ActionEnded(last_line or f"tsmon {action.words[0]} was ended", has_failed=True)
+    return ActionEnded(f"{action.done} {last_line}", has_failed=False)

@@ -21,7 +21,7 @@ from tsmon.text.lines import BLANK
 from tsmon.text.numbers import counted
 from tsmon.text.safe import safe
 from tsmon.ui import keys
-from tsmon.ui.actions import DeedEnded
+from tsmon.ui.actions import ActionEnded
 from tsmon.ui.pages.overview import Overview
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.text import HelpPage
@@ -179,7 +179,7 @@ class WatchApp(OrderedApp, FrugalApp):
     def on_task_failed(self, message: TaskFailed) -> None:
         self._toast(safe(message.reason), grave=True)
 
-    def on_deed_ended(self, message: DeedEnded) -> None:
+    def on_action_ended(self, message: ActionEnded) -> None:
         self.session.notice = BLANK
         self._toast(safe(message.text), grave=message.has_failed)
         self.redraw()

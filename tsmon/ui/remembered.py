@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from tsmon.charts.view import SMOOTHINGS
-from tsmon.remote.places import path_type, places, spelt
+from tsmon.remote.places import format_place, path_type, places
 from tsmon.settings import THEMES
 from tsmon.storage.errors import FormatError
 from tsmon.storage.places import state_folder
@@ -71,7 +71,7 @@ class ViewFile:
         folders = [self._store.resolve(absolute(path)) for path in given.here]
         for host, paths_there in given.on_hosts.items():
             folders += map(path_type(host), paths_there)
-        self._paths = sorted(set(map(spelt, folders)))
+        self._paths = sorted(set(map(format_place, folders)))
         self._keeps_theme = keeps_theme
         self._last = Choices()
         self._changes: SimpleQueue[_Change | None] = SimpleQueue()

@@ -11,7 +11,7 @@ from tsmon.model.report import Report, Snapshot
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
-from tsmon.remote.places import from_spelt, spelt
+from tsmon.remote.places import format_place, parse_place
 from tsmon.settings import Settings
 from tsmon.sweeps.winners import by_standing, winners
 from tsmon.text.lines import BLANK, Line, line
@@ -75,7 +75,7 @@ class Session:
             pinned=tuple(name for name in self.pinned if name not in self._pinned_by_settings),
             unpinned=tuple(name for name in self._pinned_by_settings if name not in self.pinned),
             # A job without a folder goes by its process id, which another will have one day.
-            hidden=tuple(sorted(spelt(path) for path in self.hidden if path.parent != JOBS)),
+            hidden=tuple(sorted(format_place(path) for path in self.hidden if path.parent != JOBS)),
             sort=self.sort,
             reverse=self.reverse,
             smoothing=self.view.smoothing,
@@ -86,7 +86,7 @@ class Session:
         kept = [name for name in self._pinned_by_settings if name not in choices.unpinned]
         self.pinned = list(dict.fromkeys([*kept, *choices.pinned]))
         self.columns = list(choices.columns)
-        self.hidden = set(map(from_spelt, choices.hidden))
+        self.hidden = set(map(parse_place, choices.hidden))
         self.sort, self.reverse, self.theme = choices.sort, choices.reverse, choices.theme
         self.view = View(smoothing=choices.smoothing)
 

@@ -30,7 +30,7 @@ def table(history):
     }
 
 
-def spelt(spell):
+def format_place(spell):
     history = [
         {key: spell(value) if key == "loss" else value for key, value in entry.items()}
         for entry in HISTORY
@@ -48,8 +48,8 @@ VARIANTS = {
     "minified": json.dumps(STATE, separators=(",", ":")).encode(),
     "tabs": json.dumps(STATE, indent="\t").encode(),
     "other key order": json.dumps(dict(reversed(STATE.items())), indent=2).encode(),
-    "strings": spelt(str),
-    "tensors": spelt(lambda value: f"tensor({value}, device='cuda:0')"),
+    "strings": format_place(str),
+    "tensors": format_place(lambda value: f"tensor({value}, device='cuda:0')"),
     "title lines": f"trainer_state.json at main\nRaw | Blame\n\n{TEXT}".encode(),
     "table bars": (
         "Title\n| | |\n|---|---|\n" + "".join(f"| {row.strip()} | |\n" for row in TEXT.splitlines())

@@ -61,11 +61,11 @@ def test_followed_live_each_entry_comes_once_and_at_its_step_unless_marked(inter
 
 def test_an_evaluations_bar_is_not_the_step():
     copies = [bar(200)], [bar(200), bar(3, 8, "00:01")], [bar(200), bar(7, 8, "00:02")]
-    assert (read(*copies).position, read(copies[-1]).max_steps) == (200, 5000)
+    assert (read(*copies).reported_step, read(copies[-1]).max_steps) == (200, 5000)
 
 
 def test_the_bar_of_a_loop_before_training_gives_way():
-    assert read([bar(90, 90)], [bar(90, 90), bar(3, clock="00:01")]).position == 3
+    assert read([bar(90, 90)], [bar(90, 90), bar(3, clock="00:01")]).reported_step == 3
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_the_bar_of_a_loop_before_training_gives_way():
 def test_what_stands_above_the_jobs_start_is_not_its(above):
     old = [entry(4000), *above]
     loading = read(old, [*old, "Loading"])
-    assert (loading.history.size, loading.position, loading.ending) == (0, 0, None)
+    assert (loading.history.size, loading.reported_step, loading.ending) == (0, 0, None)
     assert steps_of(read(old, [*old, entry(500), bar(510)]))[0] == [500]
 
 
@@ -119,7 +119,7 @@ def test_endings():
 def test_a_second_call_of_train_is_another_recording():
     first = [entry(500), entry(1000), bar(1200)]
     recording = read(first, [*first, bar(4, clock="00:02")])
-    assert (recording.position, recording.history.size) == (4, 0)
+    assert (recording.reported_step, recording.history.size) == (4, 0)
 
 
 def test_the_last_drawing_of_a_dying_job_may_be_some_steps_on():
@@ -136,7 +136,7 @@ def test_the_last_evaluations_bar_is_not_the_step_however_long_it_runs():
     done = [entry(500), entry(1000), bar(1000, 1000)]
     evaluating = [*done, bar(16, 40, "09:00")]
     for copies in ([done, evaluating], [evaluating]):
-        assert (read(*copies).position, read(*copies).max_steps) == (1000, 1000)
+        assert (read(*copies).reported_step, read(*copies).max_steps) == (1000, 1000)
     ended = read(done, evaluating, [*done[:2], evaluation(1000 / 1733), done[2]])
     assert steps_of(ended)[0] == [500, 1000, 1000]
 
@@ -159,4 +159,4 @@ def test_with_no_bar_the_stated_interval_is_the_guess():
 
 @pytest.mark.parametrize("end", ["", "<", "<00:0", "<09:00,  2.00i"])
 def test_a_bar_that_a_narrow_pane_has_cut_short(end):
-    assert read([f" 10%|█| 510/5000 [05:00{end}"]).position == 510
+    assert read([f" 10%|█| 510/5000 [05:00{end}"]).reported_step == 510

@@ -29,10 +29,10 @@ def all_of(parser):
     def arrays(*found):
         return [repr(array.tolist()) for array in found]
 
-    redraws = [list(start.progress.redraws) for start in parser._starts.all]
+    redraws = [list(start.progress.redraws) for start in parser._attempts.all]
     return redraws + [
         (
-            (one.position, one.max_steps, one.holds_back, one.ending),
+            (one.reported_step, one.max_steps, one.holds_back, one.ending),
             arrays(one.clock.steps, one.clock.seconds, one.clock.speeds),
             arrays(one.history.steps, one.history.epochs, one.history.guessed),
             {name: arrays(*column) for name, column in one.history.columns.items()},
@@ -62,9 +62,9 @@ def test_a_log_reads_the_same_with_and_without_the_quick_way(monkeypatch, seed, 
     data = "".join(lines).encode()
     cut = rng.randrange(len(data) // 4, len(data) // 3)
 
-    quick, add_rounds = [], attempt.Start.add_rounds
+    quick, add_rounds = [], attempt.AttemptReader.add_rounds
     monkeypatch.setattr(
-        attempt.Start, "add_rounds", lambda *given: quick.append(add_rounds(*given))
+        attempt.AttemptReader, "add_rounds", lambda *given: quick.append(add_rounds(*given))
     )
     with_it = all_of(parse(ConsoleParser, data[:cut], data[cut:]))
     assert quick

@@ -46,7 +46,7 @@ def test_bursts_of_a_full_buffer_end_before_their_bar():
     (recording,) = read(training.text())
     assert 150 < len(training.logged) < 300
     assert recording.history.steps.tolist() == training.logged
-    assert (recording.position, recording.holds_back) == (300, True)
+    assert (recording.reported_step, recording.holds_back) == (300, True)
 
 
 @pytest.mark.parametrize("eval_steps", [20, 33])
@@ -122,9 +122,9 @@ def test_with_nothing_to_go_by_the_entries_are_numbered_from_the_start_of_traini
     assert placed(text) == ([16, 17, 18, 19, 20], True)
 
 
-@pytest.mark.parametrize("ruler", [{"steps_per_epoch": 50}, {"steps_per_epoch": 10**6}])
-def test_lost_lines_show_in_the_epochs_or_the_schedule(ruler):
-    lines = stdout_of(Training(version=4, **ruler)).splitlines(keepends=True)
+@pytest.mark.parametrize("rounded", [{"steps_per_epoch": 50}, {"steps_per_epoch": 10**6}])
+def test_lost_lines_show_in_the_epochs_or_the_schedule(rounded):
+    lines = stdout_of(Training(version=4, **rounded)).splitlines(keepends=True)
     kept = [line for at, line in enumerate(lines) if at not in (4, 9, 10)]
     steps = [step for step in every(10, 200) if step not in (50, 100, 110)]
     assert placed("logging_steps=10\nmax_steps=200\n" + "".join(kept))[0] == steps
@@ -180,7 +180,7 @@ def test_a_dead_run_does_repeat_its_entries():
 def test_the_bar_of_a_loop_before_training_is_not_the_runs():
     text = f"{bar(0, 8)}{bar(8, 8)}\n" + Training(draws_every=0).run(120).text()
     (recording,) = read(text)
-    assert (recording.position, recording.max_steps) == (0, None)
+    assert (recording.reported_step, recording.max_steps) == (0, None)
 
 
 def test_a_loop_flushes_one_trainings_entries_after_the_next_has_announced_itself():
@@ -192,12 +192,12 @@ def test_a_loop_flushes_one_trainings_entries_after_the_next_has_announced_itsel
 
 def test_an_attempt_of_another_length_follows_one_that_was_killed():
     text = Training(900).run(95).text() + Training(300, buffered=True).run(25).text()
-    assert [(one.position, one.max_steps) for one in read(text)] == [(95, 900), (25, 300)]
+    assert [(one.reported_step, one.max_steps) for one in read(text)] == [(95, 900), (25, 300)]
 
 
 def test_a_later_commands_bar_does_not_hide_the_crash():
     text = Training().run(95).error(traceback("OSError: no")).text() + bar(0, 7) + bar(7, 7)
-    assert [(one.position, one.ending.cause) for one in read(text)] == [(95, "OSError: no")]
+    assert [(one.reported_step, one.ending.cause) for one in read(text)] == [(95, "OSError: no")]
 
 
 def test_two_files_of_a_resume_whose_entries_are_still_held_back():
@@ -206,7 +206,7 @@ def test_two_files_of_a_resume_whose_entries_are_still_held_back():
     output, errors = (parse(ConsoleParser, first.text(s) + second.text(s)) for s in ("out", "err"))
     old, new = output.recordings_with(errors)
     assert (old.history.steps.tolist(), old.ending.cause) == (every(10, 120), "OSError: no")
-    assert (new.history.size, new.position, new.ending) == (0, 135, None)
+    assert (new.history.size, new.reported_step, new.ending) == (0, 135, None)
 
 
 def test_a_new_bar_alone_makes_no_new_history():

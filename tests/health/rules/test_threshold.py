@@ -5,12 +5,12 @@ import pytest
 from tests.support.builders import NAN, THEN, in_memory
 from tests.support.edges import either_side, logs
 from tsmon.health.judge import judge
-from tsmon.model.expression import Limit
+from tsmon.model.expression import Threshold
 
 
 def crossed(history, *texts, ignore=(), **facts):
     run = replace(in_memory(history, learning_rate=1e-4).run, **facts)
-    report = judge(run, THEN, ignore, [Limit.parse(text) for text in texts])
+    report = judge(run, THEN, ignore, [Threshold.parse(text) for text in texts])
     assert report.run.problems == ()
     return [finding for finding in report.findings if finding.rule == "threshold"]
 

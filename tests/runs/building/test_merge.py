@@ -14,8 +14,8 @@ from tests.support.builders import (
     write_console,
     write_events,
 )
+from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import Precision
-from tsmon.model.run import Lineage
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.grouping.folders import group
 from tsmon.sources import logs

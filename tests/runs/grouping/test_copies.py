@@ -127,7 +127,7 @@ def test_the_events_and_the_console_of_each_start_are_one_attempt(tmp_path):
     write_events(tmp_path, entries(150, first=110), THEN + 1000)
     write_console(tmp_path, entries(150, first=110), at=THEN + 1050)
     attempts = read_one(tmp_path).run.attempts
-    assert [(one.first_trained_step, one.reach) for one in attempts] == [(10, 100), (110, 150)]
+    assert [(one.first_trained_step, one.last_step) for one in attempts] == [(10, 100), (110, 150)]
     assert [[kind.label for kind in one.fullest] for one in attempts] == [
         ["tfevents", "console log"]
     ] * 2

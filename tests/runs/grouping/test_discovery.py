@@ -17,7 +17,8 @@ from tests.support.builders import (
 )
 from tsmon import limits
 from tsmon.formats.checkpoint import trainer_state
-from tsmon.model.run import Lineage, Problem
+from tsmon.model.checkpoint import Lineage
+from tsmon.model.run import Problem
 from tsmon.sources.checkpoints import saves, states
 
 

@@ -7,13 +7,13 @@ from tests.support.builders import THEN, entries
 from tsmon.alerts.tracker import Tracker
 from tsmon.formats.entries import to_history
 from tsmon.health.judge import judge
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.evidence import Life, Process
 from tsmon.model.history import Precision
-from tsmon.model.job import Blindness, Job
+from tsmon.model.job import Job, NoConsoleReason
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, STATE, Origin, Recording
 from tsmon.model.report import Snapshot
-from tsmon.model.run import Checkpoint
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.building.evidence import with_evidence
 from tsmon.runs.grouping.folders import group
@@ -106,7 +106,7 @@ def test_a_job_elsewhere_or_one_that_may_only_infer_is_no_run():
 
 
 def test_the_end_of_a_job_that_is_only_guessed_to_own_a_run_is_not_alerted_at_once():
-    blind = job(1, new="a", blindness=Blindness.BARE_TERMINAL)
+    blind = job(1, new="a", no_console_reason=NoConsoleReason.BARE_TERMINAL)
     (one,) = group([folder("a", entries(100)), blind]).groups
     run, tracker, alerts = assemble(one, {}), Tracker(), []
     for seconds, alive in ((110, True), (120, False), (500, False)):
@@ -118,7 +118,7 @@ def test_the_end_of_a_job_that_is_only_guessed_to_own_a_run_is_not_alerted_at_on
 
 def with_bar(reading, position, total):
     (pane,) = reading.recordings
-    return replace(reading, recordings=(replace(pane, position=position, max_steps=total),))
+    return replace(reading, recordings=(replace(pane, reported_step=position, max_steps=total),))
 
 
 def test_a_script_that_only_evaluates_leaves_the_run_that_it_names_alone():

@@ -9,7 +9,7 @@ import pytest
 from tsmon.formats.launch.job_settings import from_config, from_script, from_words
 from tsmon.machine import processes
 from tsmon.machine.processes import ProcessTable, Python
-from tsmon.sources.jobs.launch_config import intent_of
+from tsmon.sources.jobs.launch_config import launch_config_of
 from tsmon.sources.jobs.launches import Launch, launches
 from tsmon.storage.store import Store
 
@@ -78,9 +78,9 @@ def test_only_listed_names_are_kept_of_an_environment():
     assert "PATH" not in processes.environment(os.getpid())
 
 
-def intent(folder, line, started_at=2e9):
+def launch_config(folder, line, started_at=2e9):
     python = Python(1, 0, started_at, tuple(shlex.split(line)))
-    return intent_of(Launch(python, (python,)), folder, Store())
+    return launch_config_of(Launch(python, (python,)), folder, Store())
 
 
 @pytest.mark.parametrize(
@@ -96,15 +96,15 @@ def intent(folder, line, started_at=2e9):
 )
 def test_a_frameworks_command_trains_into_the_folder_of_its_config(tmp_path, line, trains):
     (tmp_path / "job.yaml").write_text("### output\noutput_dir: saves/a  # here\n", "utf-8-sig")
-    stated = intent(tmp_path, line)
+    stated = launch_config(tmp_path, line)
     assert (stated.uses_trainer, stated.output_dir) == (trains, tmp_path.resolve() / "saves/a")
 
 
 def test_the_command_line_wins_and_a_file_that_was_edited_since_the_start_says_nothing(tmp_path):
     (tmp_path / "t.py").write_text("import transformers\nTrainingArguments('a', logging_steps=5)")
-    assert intent(tmp_path, "python t.py").output_dir.name == "a"
-    assert intent(tmp_path, "python t.py --output-dir /b").output_dir == Path("/b")
-    edited = intent(tmp_path, "python t.py", started_at=1e9)
+    assert launch_config(tmp_path, "python t.py").output_dir.name == "a"
+    assert launch_config(tmp_path, "python t.py --output-dir /b").output_dir == Path("/b")
+    edited = launch_config(tmp_path, "python t.py", started_at=1e9)
     assert (edited.uses_trainer, edited.output_dir, edited.arguments) == (True, None, {})
 
 

@@ -12,7 +12,7 @@ import jiter
 from tsmon import limits
 from tsmon.formats.checkpoint.reformatted_state import Document, read_reformatted, state_entries
 from tsmon.formats.entries import combine, to_history, to_number, to_step
-from tsmon.formats.placeholders import reject_stand_ins
+from tsmon.formats.placeholders import reject_placeholders
 from tsmon.model.evidence import Conclusion
 from tsmon.model.history import History, Precision
 from tsmon.model.recording import STATE, Recording
@@ -58,7 +58,7 @@ class TrainerState(NamedTuple):
 
     @property
     def step(self) -> int:
-        return self.recording.reach
+        return self.recording.last_step
 
 
 class Sample(NamedTuple):
@@ -74,7 +74,7 @@ def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerSt
     check_size(size, limits.STATE_BYTES)
     file.seek(0)
     start = file.read(_PIECE)
-    reject_stand_ins(start)
+    reject_placeholders(start)
     try:
         if state := _read_native(file, start, earlier):
             return state
@@ -114,7 +114,7 @@ def _to_state(document: Document, prefix: Prefix | None = None) -> TrainerState:
     recording = Recording(
         STATE,
         document.history,
-        position=position or 0,
+        reported_step=position or 0,
         epoch=epoch if epoch is not None and math.isfinite(epoch) else None,
         max_steps=to_step(fields.get("max_steps")) or None,
         best_metric=to_number(fields.get("best_metric")),

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsmon.formats.console.crash_buffer import LastWords
+from tsmon.formats.console.crash_buffer import CrashBuffer
 from tsmon.formats.console.duplicates import Echoes
 from tsmon.formats.console.progress import Progress
 from tsmon.formats.console.routine import Rounds
 from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
-from tsmon.formats.steps.evidence import NO_BAR, Clues, Save, Stated
+from tsmon.formats.steps.evidence import NO_BAR, Save, Stated, StepEvidence
 from tsmon.formats.steps.infer import with_steps
 from tsmon.model.evidence import Crash, Ending
 from tsmon.model.history import EMPTY, History
@@ -29,7 +29,7 @@ class _Basis(NamedTuple):
     """All that can change the entries' steps. A new clue belongs here too."""
 
     log: History
-    is_last_sure: bool
+    is_last_exact: bool
     redraws: int
     total: int | None
     last_step: int | None
@@ -37,11 +37,11 @@ class _Basis(NamedTuple):
     last_save: tuple[Save, ...]
 
 
-class Start:
+class AttemptReader:
     def __init__(self, stated: Stated) -> None:
         self.log = EntryLog(CONSOLE.precision)
         self.progress = Progress()
-        self.last_words = LastWords()
+        self.crash_buffer = CrashBuffer()
         self.echoes = Echoes()
         self.stated = stated
         self.saves: tuple[Save, ...] = ()
@@ -49,13 +49,13 @@ class Start:
         self.trained_count = 0
         self.announced = False
         """The Trainer has named itself, in its log lines or in a traceback."""
-        self.summed_up = False
-        self._was_doomed = False
+        self.has_summary = False
+        self._was_cancelled = False
         """It was told to end before it summed up."""
         self._own_total: int | None = None
         self._has_own_steps = False
-        # One item for each entry. See `Clues`.
-        self._trained, self._sure, self._bars = array("b"), array("b"), array("q")
+        # One item for each entry. See `StepEvidence`.
+        self._trained, self._exact, self._bars = array("b"), array("b"), array("q")
         self._bars_total: int | None = None
         self._placed = EMPTY
         self._placed_by: _Basis | None = None
@@ -72,7 +72,7 @@ class Start:
     @property
     def is_buffered(self) -> bool:
         """Whether its bar makes way for entries that come only later."""
-        return bool(self.progress.redraws) and not (self._sure and self._sure[-1])
+        return bool(self.progress.redraws) and not (self._exact and self._exact[-1])
 
     @property
     def has_moved_since_entry(self) -> bool:
@@ -81,7 +81,7 @@ class Start:
 
     @property
     def is_over(self) -> bool:
-        return self.summed_up or bool(self.last_words)
+        return self.has_summary or bool(self.crash_buffer)
 
     @property
     def is_in_full_swing(self) -> bool:
@@ -99,12 +99,12 @@ class Start:
     def change_bar(self, progress: Progress) -> None:
         self.progress = progress
         if not self._has_own_steps:
-            self._sure = array("b", bytes(len(self._sure)))
+            self._exact = array("b", bytes(len(self._exact)))
 
     def place_last_entry(self, step: int) -> None:
         """The bar has made way for that entry alone."""
-        if self._bars and not self._sure[-1]:
-            self._bars[-1], self._sure[-1] = step, True
+        if self._bars and not self._exact[-1]:
+            self._bars[-1], self._exact[-1] = step, True
             self._bars_total = self.progress.bar and self.progress.bar.total
 
     def add(self, entry: dict[str, Any], *, trains: bool) -> None:
@@ -117,7 +117,7 @@ class Start:
         self.trained_count += trains
         self.log.add(entry)
         self._trained.append(trains)
-        self._sure.append(step is not None)
+        self._exact.append(step is not None)
         self._bars.append(self._step_of_bar(trains=trains) if step is None else step)
         self.progress.tick()
 
@@ -128,7 +128,7 @@ class Start:
         self.epoch = float(rounds.entries.epochs[-1])
         self.log.extend(rounds.entries)
         self._trained.extend([True] * count)
-        self._sure.extend([True] * count)
+        self._exact.extend([True] * count)
         self._bars.extend(rounds.redraws.steps.tolist())
         self.progress.see_rounds(rounds.redraws, rounds.latest)
 
@@ -153,20 +153,20 @@ class Start:
         progress.is_confirmed |= trains and progress.is_under_way
         if progress.bar.total != self._bars_total:  # The earlier entries stood beside another bar.
             self._bars_total = progress.bar.total
-            for row, is_sure in enumerate(self._sure[: len(self._bars)]):
-                self._bars[row] = self._bars[row] if is_sure else NO_BAR
+            for row, is_exact in enumerate(self._exact[: len(self._bars)]):
+                self._bars[row] = self._bars[row] if is_exact else NO_BAR
         return progress.bar.step
 
     def _sum_up(self, summary: dict[str, Any]) -> None:
-        self.summed_up = True
-        self.last_words.see_summary()
-        self._was_doomed = self.last_words.is_doomed
+        self.has_summary = True
+        self.crash_buffer.see_summary()
+        self._was_cancelled = self.crash_buffer.was_cancelled
         bar, runtime = self.progress.bar, summary.get("train_runtime")
         if bar and isinstance(runtime, float):
             error = _RUNTIME_SHARE * runtime + _RUNTIME_SECONDS
             self.progress.is_confirmed |= abs(bar.seconds - runtime) <= error
 
-    def recording(self, errors: Start | None = None) -> Recording:
+    def recording(self, errors: AttemptReader | None = None) -> Recording:
         """`errors` is the same start on stderr, if that is in another file."""
         progress, stated = self._training_progress(), self.stated
         if errors:
@@ -183,19 +183,19 @@ class Start:
             CONSOLE,
             history,
             clock=progress.clock(),
-            position=position,
+            reported_step=position,
             max_steps=total,
-            holds_back=is_behind and not (self._sure and self._sure[-1]),
+            holds_back=is_behind and not (self._exact and self._exact[-1]),
             ending=self._ending(errors, is_short=max(position, history.last_step) < (total or 0)),
         )
 
-    def _ending(self, errors: Start | None, *, is_short: bool) -> Ending | None:
-        ending = self.last_words.ending()
-        was_doomed = self._was_doomed
+    def _ending(self, errors: AttemptReader | None, *, is_short: bool) -> Ending | None:
+        ending = self.crash_buffer.ending()
+        was_cancelled = self._was_cancelled
         if errors:
-            ending = errors.last_words.ending() or ending
-            was_doomed |= self.summed_up and errors.last_words.has_wound_up
-        if isinstance(ending, Crash) and was_doomed and is_short:
+            ending = errors.crash_buffer.ending() or ending
+            was_cancelled |= self.has_summary and errors.crash_buffer.has_wound_up
+        if isinstance(ending, Crash) and was_cancelled and is_short:
             return replace(ending, before_summary=True)
         return ending
 
@@ -211,17 +211,17 @@ class Start:
         bar, log = progress.bar, self.log.history()
         # Later bars tell nothing more of these entries, unless they come from another stream.
         useful_redraws = min(len(progress.redraws), 2 * self.log.count + 1)
-        last_step = bar.step if bar and self.summed_up else None
-        is_sure = any(self._sure[-1:])
-        basis = _Basis(log, is_sure, useful_redraws, total, last_step, stated, self.saves[-1:])
+        last_step = bar.step if bar and self.has_summary else None
+        is_exact = any(self._exact[-1:])
+        basis = _Basis(log, is_exact, useful_redraws, total, last_step, stated, self.saves[-1:])
         if basis == self._placed_by or not log.size:
             return self._placed
-        sure, bars = np.array(self._sure, np.bool_), np.array(self._bars, np.int64)
+        exact, bars = np.array(self._exact, np.bool_), np.array(self._bars, np.int64)
         is_beside_it = progress is self.progress and bar and bar.total == self._bars_total
-        clues = Clues(
+        evidence = StepEvidence(
             np.array(self._trained, np.bool_),
-            bars if is_beside_it else np.where(sure, bars, NO_BAR),
-            sure,
+            bars if is_beside_it else np.where(exact, bars, NO_BAR),
+            exact,
             np.array(progress.redraws, np.int64),
             progress.has_redraw_at_0,
             progress.has_head,
@@ -232,7 +232,7 @@ class Start:
             stated,
         )
         with np.errstate(all="ignore"):
-            placed = with_steps(log, clues)
+            placed = with_steps(log, evidence)
         is_as_before = self._placed.columns is placed.columns and (
             np.array_equal(self._placed.steps, placed.steps)
             and np.array_equal(self._placed.guessed, placed.guessed)

@@ -38,7 +38,7 @@ class _Passage:
         return not (in_grace and _DOOMED.search(self.head))
 
 
-class LastWords:
+class CrashBuffer:
     def __init__(self) -> None:
         self._passages: list[_Passage] = []
         self.unended = b""
@@ -51,7 +51,7 @@ class LastWords:
         return bool(self._passages)
 
     @property
-    def is_doomed(self) -> bool:
+    def was_cancelled(self) -> bool:
         """Whether the job was told to end, so that a summary is no sign of a finish."""
         return any(_DOOMED.search(passage.head) for passage in self._passages)
 
@@ -85,14 +85,14 @@ class LastWords:
         """A training entry shows that training went on, unless it was only written late."""
         self._entry_bytes += size
         is_late = (
-            is_buffered or self.is_doomed or any(_FATAL.search(p.head) for p in self._passages)
+            is_buffered or self.was_cancelled or any(_FATAL.search(p.head) for p in self._passages)
         )
         if not is_late or self._entry_bytes > _FLUSHED_BYTES:
             self.forget()
 
     def see_summary(self) -> None:
         """`train()` has returned, so no exception has ended it."""
-        if not self.is_doomed and any(_FATAL.search(one.head) for one in self._passages):
+        if not self.was_cancelled and any(_FATAL.search(one.head) for one in self._passages):
             self.forget()
 
     def forget(self) -> None:

@@ -41,7 +41,7 @@ class PaneParser:
         self._transcript = transcript
         self._new_start = partial(_Start, logging_steps, is_prompt=is_prompt)
         self._with_entries = with_entries
-        self._starts = [self._new_start()]
+        self._attempts = [self._new_start()]
         self._entry_texts: dict[str, None] = {}
 
     @property
@@ -62,16 +62,16 @@ class PaneParser:
         for line, bar in zip(lines, bars, strict=True):
             if bar:
                 # An older drawing can stand above, where a warning has pushed it.
-                if bar is last_bar and self._starts[-1].is_over_by(bar):
-                    self._starts.append(self._new_start())
-                self._starts[-1].see(bar)
+                if bar is last_bar and self._attempts[-1].is_over_by(bar):
+                    self._attempts.append(self._new_start())
+                self._attempts[-1].see(bar)
             self._take_entry_in(line)
-        self._starts[-1].see_ending(self._ending())
+        self._attempts[-1].see_ending(self._ending())
         return True
 
     def recordings(self, label: str) -> list[Recording]:
         kind = Kind(label, Precision.DIGITS)
-        return [start.recording(kind, with_entries=self._with_entries) for start in self._starts]
+        return [start.recording(kind, with_entries=self._with_entries) for start in self._attempts]
 
     def _take_entry_in(self, line: str) -> None:
         opening = line.find("{'")
@@ -84,16 +84,16 @@ class PaneParser:
         self._entry_texts[text] = None
         if len(self._entry_texts) > _REMEMBERED_ENTRIES:
             del self._entry_texts[next(iter(self._entry_texts))]
-        if self._starts[-1].is_over_at(parsed.entry):
-            self._starts.append(self._new_start())
-        self._starts[-1].add(parsed.entry)
+        if self._attempts[-1].is_over_at(parsed.entry):
+            self._attempts.append(self._new_start())
+        self._attempts[-1].add(parsed.entry)
 
     def _ending(self) -> Ending | None:
         """From the text after the last entry."""
         lines = self._transcript.lines
         entries = (at for at in reversed(range(len(lines))) if "'epoch': " in lines[at])
-        last_words = _KILLED.sub("", "\n".join(lines[next(entries, -1) + 1 :]))
-        return find_ending(f"\n{last_words}\n".encode(errors="replace"))
+        crash_buffer = _KILLED.sub("", "\n".join(lines[next(entries, -1) + 1 :]))
+        return find_ending(f"\n{crash_buffer}\n".encode(errors="replace"))
 
 
 class _Start:
@@ -169,7 +169,7 @@ class _Start:
             kind,
             self._placed() if with_entries else EMPTY,
             clock=clock_of(self._ticks),
-            position=self._step,
+            reported_step=self._step,
             max_steps=self._bar.total if self._bar else None,
             ending=self._ending if self._moves_since_ending <= _DYING_MOVES else None,
         )

@@ -14,7 +14,7 @@ from tsmon.formats.console.dicts import parse_entry
 from tsmon.formats.console.relay import with_bars_rejoined
 from tsmon.formats.console.routine import find_rounds
 from tsmon.formats.console.scan import find_marks
-from tsmon.formats.console.splitter import Starts, paired
+from tsmon.formats.console.splitter import AttemptSplitter, paired
 from tsmon.formats.console.tqdm import first_bar, last_bar, training_bars
 from tsmon.formats.endings import patterns
 from tsmon.formats.endings.text import END_BYTES, visible_lines
@@ -50,7 +50,7 @@ class ConsoleParser(Parser):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._lines = LineBuffer()
-        self._starts = Starts()
+        self._attempts = AttemptSplitter()
         self._output_dirs: dict[str, None] = {}
         self._text = b""
         """What is being read, after the end of what was read before."""
@@ -66,13 +66,13 @@ class ConsoleParser(Parser):
             b"Traceback (most": self._at_trouble,
             b'trainer.py", line ': self._at_frame,
             **dict.fromkeys(_WIPES, self._at_wipe),
-            **dict.fromkeys(patterns.MARKS, self._at_trouble),
-            **dict.fromkeys(evidence.MARKS, self._at_fact),
+            **dict.fromkeys(patterns.KEYWORDS, self._at_trouble),
+            **dict.fromkeys(evidence.KEYWORDS, self._at_fact),
         }
 
     def feed(self, data: bytes) -> None:
         self.end = (self.end + data[-END_BYTES:])[-END_BYTES:]
-        self._starts.last.last_words.unended = b""
+        self._attempts.last.crash_buffer.unended = b""
         self._cursor = self._search_from = len(self._text)
         self._text += self._whole_text(data)
         for position, mark in sorted(find_marks(self._text, self._cursor, tuple(self._marks))):
@@ -81,28 +81,28 @@ class ConsoleParser(Parser):
                 self._marks[mark](position)
         self._advance(len(self._text))
         self._text = self._text[-_NEARBY:]
-        self._starts.last.last_words.unended = self._lines.rest[:_NEARBY]
+        self._attempts.last.crash_buffer.unended = self._lines.rest[:_NEARBY]
 
     def recordings(self) -> list[Recording]:
         if not self._is_a_trainers:
             return []
-        self._starts.last.announced |= self.is_vouched_for
-        starts = self._starts.real
+        self._attempts.last.announced |= self.has_known_job
+        starts = self._attempts.real
         return [replace(one.recording(), output_dirs=tuple(self._output_dirs)) for one in starts]
 
     def recordings_with(self, errors: ConsoleParser) -> list[Recording]:
         """The recordings, completed by the bars and tracebacks of a separate error stream."""
         if not (self._is_a_trainers or errors._is_a_trainers):
             return []
-        self._starts.last.announced |= self.is_vouched_for
-        one, other = sorted((self, errors), key=lambda parser: -parser._starts.entry_count)
-        found = paired(one._starts, other._starts)
+        self._attempts.last.announced |= self.has_known_job
+        one, other = sorted((self, errors), key=lambda parser: -parser._attempts.entry_count)
+        found = paired(one._attempts, other._attempts)
         output_dirs = (*self._output_dirs, *errors._output_dirs)
         return [replace(recording, output_dirs=output_dirs) for recording in found]
 
     @property
     def _is_a_trainers(self) -> bool:
-        return self.is_vouched_for or self._starts.are_a_trainers
+        return self.has_known_job or self._attempts.are_a_trainers
 
     def _whole_text(self, data: bytes) -> bytes:
         """What can be read now. A bar ends in no newline, so a whole one counts as a line."""
@@ -122,10 +122,10 @@ class ConsoleParser(Parser):
 
     def _advance(self, position: int) -> None:
         """Pass over the text up to a position, of which only the first and the last bars matter."""
-        text, begin, starts = self._text, self._cursor, self._starts
+        text, begin, starts = self._text, self._cursor, self._attempts
         self._cursor = position
-        if starts.last.last_words:
-            starts.last.last_words.add(text, begin, position)
+        if starts.last.crash_buffer:
+            starts.last.crash_buffer.add(text, begin, position)
         if position - begin < _SHORTEST_COUNTER:
             return
         is_far = position - begin > _NEARBY
@@ -149,15 +149,15 @@ class ConsoleParser(Parser):
 
     def _takes_routine(self, position: int) -> bool:
         """True if a whole stretch of entries was read, from the one at this position on."""
-        form = self._starts.routine_form
+        form = self._attempts.routine_form
         if form is None or not self._text.endswith(b"  \r", 0, position):
             return False
         rounds, searched_to = find_rounds(self._text, position, form)
         self._search_from = max(searched_to, position + _BETWEEN_SEARCHES)
-        if rounds is None or not self._starts.takes_rounds(rounds):
+        if rounds is None or not self._attempts.takes_rounds(rounds):
             return False
         self._cursor = rounds.end
-        self._starts.last.progress.bar = last_bar(self._text, position, rounds.end)
+        self._attempts.last.progress.bar = last_bar(self._text, position, rounds.end)
         return True
 
     def _at_dict(self, position: int) -> None:
@@ -173,13 +173,13 @@ class ConsoleParser(Parser):
         opening = self._text.rfind(b"\r", max(0, position - _LONGEST_PREFIX), position)
         is_on_wiped_line = opening > 0 and self._text.startswith(b"  \r", opening - 2)
         if is_on_wiped_line and b"%|" not in (lead := self._text[opening:position]):
-            self._starts.see_wipe(is_again=b"\n" in lead)
-        self._starts.take_entry(parsed.entry, line[: parsed.length])
+            self._attempts.see_wipe(is_again=b"\n" in lead)
+        self._attempts.take_entry(parsed.entry, line[: parsed.length])
 
     def _skip_dict(self, position: int, line: bytes) -> None:
         """One that is no entry. It may hold arguments, or be part of an exception's message."""
         if b"_steps" in line:
-            self._starts.see_statement(line.decode(errors="replace"))
+            self._attempts.see_statement(line.decode(errors="replace"))
         self._advance(position + len(line))
 
     def _at_wipe(self, position: int) -> None:
@@ -187,37 +187,37 @@ class ConsoleParser(Parser):
         line_start = max(text.rfind(end, before, position) for end in (b"\n", b"\r")) + 1
         lead = text[max(before, line_start) : position]
         is_blank = b"%|" not in lead and len(lead.rstrip()) < _LONGEST_PREFIX
-        if text.startswith(_WIPES[0], position) or (is_blank and self._starts.has_bar):
-            self._starts.see_wipe()
+        if text.startswith(_WIPES[0], position) or (is_blank and self._attempts.has_bar):
+            self._attempts.see_wipe()
 
     def _at_fresh_bar(self, position: int) -> None:
         bar = first_bar(self._text, position, position + _COUNTER_BYTES)
         if bar and bar.start == position:
-            self._starts.see_fresh_bar(bar)
+            self._attempts.see_fresh_bar(bar)
 
     def _at_announcement(self, position: int) -> None:
-        self._starts.announce()
+        self._attempts.announce()
 
     def _at_frame(self, position: int) -> None:
         """A traceback through `Trainer.train` makes the log a Trainer's, even with no entry."""
         line = self._text[position : position + _COUNTER_BYTES]
         if _LINE_END.split(line, 1)[0].endswith((b"in train", b"in _inner_training_loop")):
-            self._starts.last.announced = True
+            self._attempts.last.announced = True
 
     def _at_trouble(self, position: int) -> None:
         # The line before can say that a traceback is harmless.
         earliest = max(0, position - _LINE_BEFORE_TRACEBACK)
         own_line = max(earliest, self._text.rfind(b"\n", earliest, position))
         begin = max(earliest, self._text.rfind(b"\n", earliest, own_line))
-        start = self._starts.last
-        start.last_words.begin(self._text[begin:position], start.progress.bar)
+        start = self._attempts.last
+        start.crash_buffer.begin(self._text[begin:position], start.progress.bar)
 
     def _at_save(self, position: int) -> None:
         line = self._words_from(position)
         if saved := _SAVED.search(line):
             self._output_dirs[saved[1]] = None
         if step := _SAVED_STEP.search(line):
-            self._starts.last.see_save(int(step[1]))
+            self._attempts.last.see_save(int(step[1]))
 
     def _at_output_dir(self, position: int) -> None:
         is_a_word = not self._text[max(0, position - 1) : position].replace(b"_", b"a").isalnum()
@@ -228,7 +228,7 @@ class ConsoleParser(Parser):
     def _at_fact(self, position: int) -> None:
         # With the byte before it, which tells `max_steps` from `eval_max_steps`.
         line = self._text[max(0, position - 1) : position + _LONGEST_FACT].lstrip(b"\r\n")
-        self._starts.see_statement(_LINE_END.split(line, 1)[0].decode(errors="replace"))
+        self._attempts.see_statement(_LINE_END.split(line, 1)[0].decode(errors="replace"))
 
 
 def _ends_in_a_bar(text: bytes) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tsmon.formats.console.tqdm import NEARLY_DONE, Bar
+from tsmon.formats.console.tqdm import Bar
+from tsmon.formats.steps.evidence import NEARLY_DONE
 from tsmon.model.recording import Clock
 
 
@@ -21,7 +22,7 @@ class Progress:
         self.first_position = 0
         self.redraws = array("q")
         self.has_redraw_at_0 = False
-        """See `Clues` for these four."""
+        """See `StepEvidence` for these four."""
         self._steps, self._seconds, self._speeds = array("q"), array("d"), array("d")
 
     @property

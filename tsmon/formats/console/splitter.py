@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tsmon.formats.console.attempt import Start
+from tsmon.formats.console.attempt import AttemptReader
 from tsmon.formats.console.dicts import are_training_keys
 from tsmon.formats.console.duplicates import EPOCH_ERROR, Heard
 from tsmon.formats.console.progress import Progress
@@ -19,16 +19,16 @@ from tsmon.formats.steps.evidence import Stated
 from tsmon.model.recording import Recording
 
 
-class Starts:
+class AttemptSplitter:
     """Takes what the parser finds, in the order of the log."""
 
     def __init__(self) -> None:
-        self.last = Start(Stated())
+        self.last = AttemptReader(Stated())
         self.all = [self.last]
         self._next_stated = Stated()
         self._next_progress = Progress()
         """Of the bars that are not the last start's. One of them may turn out to be the next's."""
-        self._flushing: Start | None = None
+        self._flushing: AttemptReader | None = None
         """The start whose held entries will follow the next one's opening lines."""
         self._entries_since_wipe: int | None = None
         """None unless the bar has been wiped, and not drawn again."""
@@ -51,7 +51,7 @@ class Starts:
         return self._entries_since_wipe is not None or not self.last.progress.first_position
 
     @property
-    def real(self) -> list[Start]:
+    def real(self) -> list[AttemptReader]:
         """Without a last one that is only the bar of a later command, such as an evaluation."""
         bar = self.last.progress.bar
         is_another_loop = not self.last.is_a_trainers and bar is not None and bar.step == bar.total
@@ -62,7 +62,7 @@ class Starts:
     def takes_as_latest(self, bar: Bar) -> bool:
         """True if the bars before it are of no interest."""
         progress = self.last.progress
-        if self.last.last_words or not progress.owns(bar) or not progress.first_position:
+        if self.last.crash_buffer or not progress.owns(bar) or not progress.first_position:
             return False
         progress.bar = bar
         return True
@@ -70,10 +70,10 @@ class Starts:
     def see_bars(self, bars: Sequence[Bar]) -> None:
         start, progress = self.last, self.last.progress
         progress.see(bars)
-        start.last_words.see_bars(filter(progress.owns, bars) if start.last_words else ())
+        start.crash_buffer.see_bars(filter(progress.owns, bars) if start.crash_buffer else ())
         others = (bar for bar in bars if not (progress.owns(bar) or progress.is_nested(bar)))
         self._next_progress.see(others)
-        if not start.summed_up and progress.lies_within(self._next_progress):
+        if not start.has_summary and progress.lies_within(self._next_progress):
             start.change_bar(self._next_progress)
             self._next_progress = Progress()
 
@@ -116,7 +116,7 @@ class Starts:
         begins_again = known is not None and known.step > 0 and bar.total == known.total
         self._next_progress = Progress()
         self._next_progress.see([bar])
-        if begins_again or start.last_words.ending():
+        if begins_again or start.crash_buffer.ending():
             self._restart()
 
     # Text
@@ -184,7 +184,7 @@ class Starts:
     def _take_training(self, entry: dict[str, Any], text: bytes) -> bool:
         """False for an echo."""
         start = self.last
-        heard = Heard.NEW if start.summed_up else start.echoes.hear(entry)
+        heard = Heard.NEW if start.has_summary else start.echoes.hear(entry)
         if heard is Heard.FULLER:
             start.amend(entry)
         if heard is not Heard.NEW:
@@ -196,8 +196,8 @@ class Starts:
             self._restart()
             start = self.last
             start.echoes.hear(entry)
-        elif start.last_words:
-            start.last_words.see_entry(len(text), is_buffered=start.is_buffered)
+        elif start.crash_buffer:
+            start.crash_buffer.see_entry(len(text), is_buffered=start.is_buffered)
         if isinstance(epoch := entry.get("epoch"), float) and epoch > start.epoch:
             start.epoch = epoch
         return True
@@ -205,21 +205,21 @@ class Starts:
     def _restart(self) -> None:
         previous = self.last
         if previous.has_trained:
-            self.last = Start(self._next_stated)
+            self.last = AttemptReader(self._next_stated)
             self.all.append(self.last)
         else:
-            previous.last_words.forget()
+            previous.crash_buffer.forget()
             previous.stated = self._next_stated | previous.stated
         self.last.progress = self._next_progress
         self._next_stated, self._next_progress = Stated(), Progress()
 
 
-def _begins_anew(start: Start, entry: dict[str, Any]) -> bool:
+def _begins_anew(start: AttemptReader, entry: dict[str, Any]) -> bool:
     epoch = entry.get("epoch")
-    return start.summed_up or (isinstance(epoch, float) and epoch < start.epoch - EPOCH_ERROR)
+    return start.has_summary or (isinstance(epoch, float) and epoch < start.epoch - EPOCH_ERROR)
 
 
-def paired(output: Starts, errors: Starts) -> list[Recording]:
+def paired(output: AttemptSplitter, errors: AttemptSplitter) -> list[Recording]:
     """The recordings of a job whose entries are in one file, and its bars and errors in another."""
     starts, partners = list(output.real), list(errors.real)
     found = []
@@ -233,9 +233,9 @@ def paired(output: Starts, errors: Starts) -> list[Recording]:
     return [start.recording() for start in starts] + found[::-1]
 
 
-def _can_hold(errors: Start, output: Start) -> bool:
+def _can_hold(errors: AttemptReader, output: AttemptReader) -> bool:
     """Whether a bar has made way often enough for some entries."""
-    is_cut_short = errors.progress.is_under_way and not errors.last_words
-    if output.summed_up and is_cut_short:
+    is_cut_short = errors.progress.is_under_way and not errors.crash_buffer
+    if output.has_summary and is_cut_short:
         return False
     return len(errors.progress.redraws) >= output.trained_count

@@ -20,8 +20,6 @@ _LABELLED = re.compile(rb"(?<!\]): *\d{1,3}\Z")
 _PREFIXED = re.compile(rb"(?:\A|[\r\n\]|]|\dZ) *[a-z0-9][\w.-]*: *\d{1,3}\Z")
 _PERCENT_BYTES, _LABEL_BYTES = 7, 80
 _WIDEST_BYTES = 8192
-NEARLY_DONE = 0.9
-"""Past this share a bar may have been at its end, and the next can be another program's."""
 
 
 class Bar(NamedTuple):

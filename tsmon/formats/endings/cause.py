@@ -74,7 +74,7 @@ def find_ending(text: bytes) -> Ending | None:
     return replace(
         ending,
         maybe_caught=all(isinstance(s.ending, Crash) and s.ending.maybe_caught for s in signs),
-        clues=(*ending.clues, next(assertions, "")),
+        other_errors=(*ending.other_errors, next(assertions, "")),
     )
 
 
@@ -113,7 +113,7 @@ def _from_tracebacks(lines: Sequence[Line]) -> Iterator[_Sign]:
         crash = Crash(
             _quote(_exception_of(traceback)),
             maybe_caught=_may_be_caught(traceback),
-            clues=tuple(traceback.exceptions),
+            other_errors=tuple(traceback.exceptions),
             in_evaluation=any(frame.function in _EVALUATION for frame in traceback.frames),
         )
         yield _sign(_weight(traceback, crash), traceback.place, crash)
@@ -121,9 +121,9 @@ def _from_tracebacks(lines: Sequence[Line]) -> Iterator[_Sign]:
 
 def _sign(weight: Weight, place: int, crash: Crash) -> _Sign:
     if weight is Weight.SIGNAL and _CTRL_C.search(crash.cause):
-        return _Sign(Weight.BLOW, place, Interruption())
+        return _Sign(Weight.EXTERNAL_KILL, place, Interruption())
     if weight is Weight.SIGNAL and _FATAL_SIGNAL.search(crash.cause):
-        return _Sign(Weight.BLOW, place, crash)
+        return _Sign(Weight.EXTERNAL_KILL, place, crash)
     if weight < Weight.ECHO and _ANOTHER_HAS_DIED.search(crash.cause):
         return _Sign(Weight.ECHO, place, crash)
     return _Sign(weight, place, crash)

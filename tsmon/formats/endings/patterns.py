@@ -10,7 +10,7 @@ class Weight(IntEnum):
 
     CAUSE = 0
     """A rank's own exception, or a scheduler's word that memory ran out."""
-    BLOW = 1
+    EXTERNAL_KILL = 1
     """What has ended a process from outside, or in native code."""
     ECHO = 2
     """What a process meets once another has died, and tracebacks that may not be the cause."""
@@ -20,7 +20,7 @@ class Weight(IntEnum):
     """A launcher's word that a rank has failed."""
 
 
-class Death(NamedTuple):
+class EndingPattern(NamedTuple):
     marks: tuple[bytes, ...]
     """Every such line has one of these, which are sought at memory speed."""
     pattern: str
@@ -37,55 +37,67 @@ _BY_A_SHELL = r"^(?:.*(?:[\]:|+]|\d|\dZ) +|\[\w+\]:)?(?:{})(?: +\(core dumped\))
 _TRAINING_COMMAND = r".*(?:python|torchrun|accelerate|deepspeed|srun|train).*"
 _CANCELLED = re.compile(r"\*\*\* (?:JOB|STEP) \d")
 
-TERMINATED = Death(
+TERMINATED = EndingPattern(
     (b"Terminated",), _BY_A_SHELL.format("Terminated", _TRAINING_COMMAND), Weight.SIGNAL
 )
-SAVED_ON_SIGNAL = Death((b"Saving JIT checkpoint",), r"Saving JIT checkpoint.*", Weight.SIGNAL)
-PRUNED = Death((b" pruned.",), r"\bTrial \d+ pruned\.", Weight.CAUSE)
-DEATHS = (
+SAVED_ON_SIGNAL = EndingPattern(
+    (b"Saving JIT checkpoint",), r"Saving JIT checkpoint.*", Weight.SIGNAL
+)
+PRUNED = EndingPattern((b" pruned.",), r"\bTrial \d+ pruned\.", Weight.CAUSE)
+PATTERNS = (
     # Schedulers
-    Death((b"*** JOB ", b"*** STEP "), f"^.*{_CANCELLED.pattern}.*", Weight.BLOW),
-    Death((b"oom-kill", b"oom_kill"), r"^.*\boom[-_]kill\b.*", Weight.CAUSE),
-    Death((b"srun: error: ",), r"srun: error: .*: Out Of Memory", Weight.BLOW),
-    Death((b"srun: error: ",), r"srun: error: .*: Exited with exit code.*", Weight.EXIT),
-    Death((b"PBS: job killed",), r"^.*PBS: job killed.*", Weight.BLOW),
-    Death((b"TERM_",), r"\bTERM_(?:RUNLIMIT|MEMLIMIT|PREEMPT|OWNER|ADMIN|REQUEUE).*", Weight.BLOW),
-    Death((b"OOMKilled",), r"^.*\bOOMKilled\b(?!.{1,4}false).*", Weight.CAUSE),
+    EndingPattern((b"*** JOB ", b"*** STEP "), f"^.*{_CANCELLED.pattern}.*", Weight.EXTERNAL_KILL),
+    EndingPattern((b"oom-kill", b"oom_kill"), r"^.*\boom[-_]kill\b.*", Weight.CAUSE),
+    EndingPattern((b"srun: error: ",), r"srun: error: .*: Out Of Memory", Weight.EXTERNAL_KILL),
+    EndingPattern((b"srun: error: ",), r"srun: error: .*: Exited with exit code.*", Weight.EXIT),
+    EndingPattern((b"PBS: job killed",), r"^.*PBS: job killed.*", Weight.EXTERNAL_KILL),
+    EndingPattern(
+        (b"TERM_",),
+        r"\bTERM_(?:RUNLIMIT|MEMLIMIT|PREEMPT|OWNER|ADMIN|REQUEUE).*",
+        Weight.EXTERNAL_KILL,
+    ),
+    EndingPattern((b"OOMKilled",), r"^.*\bOOMKilled\b(?!.{1,4}false).*", Weight.CAUSE),
     # Launchers
-    Death((b" received by PID",), r"Signal \d+ \(SIG\w+\) received.*", Weight.SIGNAL),
-    Death((b"exits with return code",), r"exits with return code = -?[1-9]\d*", Weight.SIGNAL),
-    Death((b"Main process received",), r"Main process received SIG\w+", Weight.SIGNAL),
-    Death((b" death signal",), r"Received \S+ death signal", Weight.SIGNAL),
-    Death((b"failed (exitcode",), r"failed \(exitcode: -?\d+\) local_rank: \d+", Weight.EXIT),
+    EndingPattern((b" received by PID",), r"Signal \d+ \(SIG\w+\) received.*", Weight.SIGNAL),
+    EndingPattern(
+        (b"exits with return code",), r"exits with return code = -?[1-9]\d*", Weight.SIGNAL
+    ),
+    EndingPattern((b"Main process received",), r"Main process received SIG\w+", Weight.SIGNAL),
+    EndingPattern((b" death signal",), r"Received \S+ death signal", Weight.SIGNAL),
+    EndingPattern(
+        (b"failed (exitcode",), r"failed \(exitcode: -?\d+\) local_rank: \d+", Weight.EXIT
+    ),
     # Libraries
-    Death((b"OutOfMemoryError: ",), r"[\w.]{0,20}OutOfMemoryError: .*", Weight.BLOW),
-    Death((b"Watchdog caught",), r"Watchdog caught collective.*", Weight.BLOW),
-    Death((b"watchdog got stuck",), r"watchdog got stuck.*", Weight.BLOW),
-    Death((b"what():",), r"(?<=what\(\):) +\S.*", Weight.BLOW),
-    Death((b"Fatal Python error",), r"Fatal Python error: .*", Weight.SIGNAL),
+    EndingPattern(
+        (b"OutOfMemoryError: ",), r"[\w.]{0,20}OutOfMemoryError: .*", Weight.EXTERNAL_KILL
+    ),
+    EndingPattern((b"Watchdog caught",), r"Watchdog caught collective.*", Weight.EXTERNAL_KILL),
+    EndingPattern((b"watchdog got stuck",), r"watchdog got stuck.*", Weight.EXTERNAL_KILL),
+    EndingPattern((b"what():",), r"(?<=what\(\):) +\S.*", Weight.EXTERNAL_KILL),
+    EndingPattern((b"Fatal Python error",), r"Fatal Python error: .*", Weight.SIGNAL),
     SAVED_ON_SIGNAL,
     PRUNED,
     # Shells
-    Death(
+    EndingPattern(
         tuple(name.encode() for name in _SIGNALS),
         _BY_A_SHELL.format("|".join(_SIGNALS), r"\S.*"),
         Weight.SIGNAL,
     ),
     TERMINATED,
 )
-MARKS = tuple(dict.fromkeys(mark for death in DEATHS for mark in death.marks))
-_ANY_MARK = re.compile("|".join(re.escape(mark.decode()) for mark in MARKS))
+KEYWORDS = tuple(dict.fromkeys(mark for death in PATTERNS for mark in death.marks))
+_ANY_MARK = re.compile("|".join(re.escape(mark.decode()) for mark in KEYWORDS))
 
 
 class Notice(NamedTuple):
-    death: Death
+    death: EndingPattern
     quote: str
 
 
 def notice_in(line: str) -> Notice | None:
     if not _ANY_MARK.search(line):
         return None
-    for death in DEATHS:
+    for death in PATTERNS:
         is_marked = any(mark.decode() in line for mark in death.marks)
         if is_marked and (found := re.search(death.pattern, line)):
             return Notice(death, found[0].strip())

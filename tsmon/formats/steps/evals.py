@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.formats.console.tqdm import NEARLY_DONE
 from tsmon.formats.entries import MAX_STEP
-from tsmon.formats.steps.evidence import NO_BAR, Clues, summary_steps
-from tsmon.formats.steps.rounding import Ruler
+from tsmon.formats.steps.evidence import NEARLY_DONE, NO_BAR, StepEvidence, summary_steps
+from tsmon.formats.steps.rounding import Rounded
 from tsmon.model.history import History, Ints, Mask
 
 
@@ -22,10 +21,10 @@ class _End(NamedTuple):
 
 
 def place_between(
-    history: History, regular: Mask, epochs: Ruler, clues: Clues, by_epoch: Placing
+    history: History, regular: Mask, epochs: Rounded, evidence: StepEvidence, by_epoch: Placing
 ) -> Placing:
     """Move the entries that are not `regular` from where their epochs put them to a known step."""
-    return _Between(history, regular, epochs, clues, by_epoch).placed()
+    return _Between(history, regular, epochs, evidence, by_epoch).placed()
 
 
 def usual_spacing(steps: Ints) -> int:
@@ -36,16 +35,21 @@ def usual_spacing(steps: Ints) -> int:
 
 class _Between:
     def __init__(
-        self, history: History, regular: Mask, epochs: Ruler, clues: Clues, by_epoch: Placing
+        self,
+        history: History,
+        regular: Mask,
+        epochs: Rounded,
+        evidence: StepEvidence,
+        by_epoch: Placing,
     ) -> None:
-        self._history, self._regular, self._clues = history, regular, clues
+        self._history, self._regular, self._evidence = history, regular, evidence
         self._steps, self._guessed = by_epoch
         known = self._steps[regular]
         latest = np.cumsum(regular) - 1
         self._before = np.append(0, known)[latest + 1]
         """For each entry, the step of the last regular one up to it."""
         self._rests_on_a_guess = bool(self._guessed[regular].any())
-        self._low = self._before + (clues.trained & ~regular)
+        self._low = self._before + (evidence.trained & ~regular)
         self._high = np.full(history.size, MAX_STEP)
         if len(known):
             self._high = np.append(known, MAX_STEP)[latest + 1] - 1
@@ -53,13 +57,13 @@ class _Between:
 
     def placed(self) -> Placing:
         self._settle(self._low == self._high, self._low)
-        if len(self._clues.redraws):
+        if len(self._evidence.redraws):
             self._by_redraws()
         else:
             self._by_bars()
         self._place_the_end()
-        clues = self._clues
-        self._settle(clues.sure & (clues.bars >= self._before), clues.bars)
+        evidence = self._evidence
+        self._settle(evidence.exact & (evidence.bars >= self._before), evidence.bars)
         return Placing(np.maximum.accumulate(np.maximum(self._steps, self._low)), self._guessed)
 
     def _settle(self, which: Mask, steps: Ints | int, *, guessed: bool = False) -> None:
@@ -67,7 +71,7 @@ class _Between:
         self._steps = np.where(which, steps, self._steps)
         self._guessed = np.where(which, guessed or self._rests_on_a_guess, self._guessed)
 
-    def _narrow_by_epoch(self, known: Ints, epochs: Ruler) -> None:
+    def _narrow_by_epoch(self, known: Ints, epochs: Rounded) -> None:
         (values, errors), last = epochs, np.flatnonzero(self._regular)[-1]
         if not values[last] > errors[last]:
             return
@@ -79,11 +83,11 @@ class _Between:
 
     def _by_redraws(self) -> None:
         """A redraw that is not that of a regular entry is that of another."""
-        redraws, known = self._clues.redraws, self._steps[self._regular]
+        redraws, known = self._evidence.redraws, self._steps[self._regular]
         spacing = usual_spacing(known) if len(known) else MAX_STEP
         first = np.searchsorted(redraws, np.maximum(self._low, self._before + 1))
         # Those of regular entries that are still held back follow after a spacing.
-        latest = np.minimum(self._high, self._before + spacing - ~self._clues.trained)
+        latest = np.minimum(self._high, self._before + spacing - ~self._evidence.trained)
         after = np.searchsorted(redraws, latest, "right")
         own = redraws[np.clip(np.searchsorted(redraws, self._steps), first, after - 1)]
         is_at_step_0 = (self._history.epochs == 0) & (self._before == 0)
@@ -93,12 +97,12 @@ class _Between:
         is_doubtful = (after > first + 1) | (is_followed & (self._low == self._before))
         self._settle(has_own & ~(is_followed & (self._steps == self._before)), own, guessed=True)
         self._settle(has_own & ~is_doubtful, own)
-        was_watched = self._clues.has_head | (self._before >= self._clues.first_position)
+        was_watched = self._evidence.has_head | (self._before >= self._evidence.first_position)
         self._settle(~has_own & (self._low == self._before) & was_watched, self._before)
 
     def _by_bars(self) -> None:
         """An evaluation flushes the output, and the bar stands still during it."""
-        bars = self._clues.bars
+        bars = self._evidence.bars
         fits = (bars != NO_BAR) & (bars >= self._low) & (bars <= self._high)
         has_moved_on = self._steps > self._before
         self._settle(fits & has_moved_on & (bars > self._before), bars, guessed=True)
@@ -108,9 +112,9 @@ class _Between:
         at_the_end = np.cumsum(self._history.summaries) > 0
         if not at_the_end.any():
             return
-        clues, row = self._clues, int(np.argmax(at_the_end))
-        if len(clues.redraws) and clues.position >= self._before[row]:
-            self._settle(at_the_end, clues.position)
+        evidence, row = self._evidence, int(np.argmax(at_the_end))
+        if len(evidence.redraws) and evidence.position >= self._before[row]:
+            self._settle(at_the_end, evidence.position)
             return
         for step, guessed in self._possible_ends():
             if step and self._low[row] <= step <= self._high[row]:
@@ -122,14 +126,14 @@ class _Between:
                 return
 
     def _possible_ends(self) -> list[_End]:
-        clues, by_speed = self._clues, summary_steps(self._history)
-        total = clues.total or int(clues.stated.max_steps)
+        evidence, by_speed = self._evidence, summary_steps(self._history)
+        total = evidence.total or int(evidence.stated.max_steps)
         ends = [
-            _End(clues.position, guessed=clues.position != total),
-            _End(clues.saves[-1].step if clues.saves else 0, guessed=True),
+            _End(evidence.position, guessed=evidence.position != total),
+            _End(evidence.saves[-1].step if evidence.saves else 0, guessed=True),
             _End(round(sum(by_speed) / 2) if by_speed else 0, guessed=True),
         ]
         # A bar that is only sampled stops short of its end.
-        if clues.position != total and not 0 < clues.position < NEARLY_DONE * total:
+        if evidence.position != total and not 0 < evidence.position < NEARLY_DONE * total:
             ends.insert(0, _End(total, guessed=True))
         return ends

@@ -10,6 +10,8 @@ from tsmon.formats.entries import MAX_STEP
 from tsmon.model.history import History, Ints, Mask
 
 NO_BAR = -1
+NEARLY_DONE = 0.9
+"""Past this share a bar may have been at its end, and the next can be another program's."""
 # The summary gives its speed to three places, and Transformers 5 both that and the time to four
 # digits.
 _SPEED_ERROR, _DIGITS_ERROR = 5e-4, 1e-3
@@ -25,7 +27,7 @@ _NAMES = {
     "epochs": r"\bnum_train_epochs",
 }
 _PATTERNS = {field: re.compile(name + _VALUE) for field, name in _NAMES.items()}
-MARKS = (
+KEYWORDS = (
     *(b"Total optimization steps", b"Total steps", b"Num Epochs", b"Num update steps"),
     *(b"logging_steps", b"max_steps", b"num_train_epochs"),
 )
@@ -64,12 +66,12 @@ class Save(NamedTuple):
     """How many had been printed before it."""
 
 
-class Clues(NamedTuple):
+class StepEvidence(NamedTuple):
     trained: Mask
     """Which entries are training entries."""
     bars: Ints
     """For each entry its own step, that of the bar next to it, or NO_BAR."""
-    sure: Mask
+    exact: Mask
     """Whether that is its own step, or the bar made way for this entry alone. Another bar can lag
     behind the entry, or be far ahead if the entry was held back."""
     redraws: Ints

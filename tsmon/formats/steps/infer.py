@@ -4,8 +4,8 @@ import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
 from tsmon.formats.steps.evals import Placing, place_between, usual_spacing
-from tsmon.formats.steps.evidence import Clues
-from tsmon.formats.steps.rounding import Ruler, epoch_ruler, gaps_by_epoch
+from tsmon.formats.steps.evidence import StepEvidence
+from tsmon.formats.steps.rounding import Rounded, gaps_by_epoch, rounded_epochs
 from tsmon.formats.steps.solver import Placed, fit
 from tsmon.model.history import Floats, History, Ints, Mask, highest_so_far
 
@@ -18,18 +18,18 @@ _OPENING_MOVES = 9
 _COARSEST_EPOCH = 0.01
 
 
-def with_steps(history: History, clues: Clues) -> History:
-    if clues.sure.all() and _rise(clues.bars[clues.trained]):
-        return history.with_steps(highest_so_far(clues.bars), guessed=False)
-    epochs = _ruler(history.epochs, clues.trained)
-    regular = _regular(history, epochs, clues)
+def with_steps(history: History, evidence: StepEvidence) -> History:
+    if evidence.exact.all() and _rise(evidence.bars[evidence.trained]):
+        return history.with_steps(highest_so_far(evidence.bars), guessed=False)
+    epochs = _rounded(history.epochs, evidence.trained)
+    regular = _regular(history, epochs, evidence)
     steps, guessed = np.zeros(history.size, np.int64), np.ones(history.size, np.bool_)
     if regular.any():
-        placed = _place_regular(history, np.flatnonzero(regular), epochs, clues)
+        placed = _place_regular(history, np.flatnonzero(regular), epochs, evidence)
         steps = place_others(history, regular, placed.steps)
         guessed[regular] = placed.guessed
-    steps, guessed = place_between(history, regular, epochs, clues, Placing(steps, guessed))
-    guessed &= ~(clues.sure & (steps == clues.bars))
+    steps, guessed = place_between(history, regular, epochs, evidence, Placing(steps, guessed))
+    guessed &= ~(evidence.exact & (steps == evidence.bars))
     return history.with_steps(steps, guessed=guessed)
 
 
@@ -52,22 +52,22 @@ def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
     return np.maximum.accumulate(placed)
 
 
-def _ruler(epochs: Floats, trained: Mask) -> Ruler:
+def _rounded(epochs: Floats, trained: Mask) -> Rounded:
     """With NaN for epochs that are not in proportion to the steps."""
-    ruler = epoch_ruler(epochs)
-    own, errors = ruler.part(np.flatnonzero(trained))
+    rounded = rounded_epochs(epochs)
+    own, errors = rounded.part(np.flatnonzero(trained))
     moves = np.diff(own)
     if not len(moves):
-        return ruler
+        return rounded
     usual = np.sort(moves[:_OPENING_MOVES])[(len(moves[:_OPENING_MOVES]) - 1) // 2] + 2 * errors[1:]
     is_just_past_whole = (own[1:] >= 1) & (own[1:] % 1 <= usual)
     has_jump = (is_just_past_whole & (moves > _JUMP_GAPS * usual)).any()
-    return ruler._replace(values=np.full(len(epochs), np.nan)) if has_jump else ruler
+    return rounded._replace(values=np.full(len(epochs), np.nan)) if has_jump else rounded
 
 
-def _regular(history: History, epochs: Ruler, clues: Clues) -> Mask:
+def _regular(history: History, epochs: Rounded, evidence: StepEvidence) -> Mask:
     """The entries that come at an even spacing: those of training, or else the evaluations."""
-    regular = clues.trained.copy()
+    regular = evidence.trained.copy()
     if not regular.any():
         regular = (np.diff(history.epochs, prepend=0) > 0) & (np.cumsum(history.summaries) == 0)
     rows = np.flatnonzero(regular)
@@ -79,24 +79,26 @@ def _regular(history: History, epochs: Ruler, clues: Clues) -> Mask:
     return regular
 
 
-def _place_regular(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Placed:
-    bars = clues.bars[rows]
-    if clues.sure[rows].all() and _rise(bars):
+def _place_regular(history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Placed:
+    bars = evidence.bars[rows]
+    if evidence.exact[rows].all() and _rise(bars):
         return Placed(bars, guessed=False)
     return (
-        fit(history, rows, epochs, clues)
-        or _by_redraws(history, rows, epochs, clues)
-        or Placed(_estimated(rows, epochs, clues), guessed=True)
+        fit(history, rows, epochs, evidence)
+        or _by_redraws(history, rows, epochs, evidence)
+        or Placed(_estimated(rows, epochs, evidence), guessed=True)
     )
 
 
-def _by_redraws(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Placed | None:
+def _by_redraws(
+    history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
+) -> Placed | None:
     """The bar has made way once for each step that has entries, in their order."""
-    has_new_step = clues.trained | (np.diff(history.epochs, prepend=0) > 0)
+    has_new_step = evidence.trained | (np.diff(history.epochs, prepend=0) > 0)
     counts = np.cumsum(has_new_step)[rows]
-    if not clues.has_head or counts[-1] > len(clues.redraws):
+    if not evidence.has_head or counts[-1] > len(evidence.redraws):
         return None
-    steps = clues.redraws[counts - 1]
+    steps = evidence.redraws[counts - 1]
     own, errors = epochs.part(rows)
     per_epoch = _steps_per_epoch(steps, own)
     if per_epoch and (np.abs(own * per_epoch - steps) > 2 * errors * per_epoch + 1).any():
@@ -104,18 +106,18 @@ def _by_redraws(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Pl
     return Placed(steps, guessed=not per_epoch)
 
 
-def _estimated(rows: Ints, epochs: Ruler, clues: Clues) -> Ints:
+def _estimated(rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Ints:
     """For entries on no grid: from the bars that they end at, else from their epochs."""
     order = np.arange(len(rows))
-    bars, own = clues.bars[rows], epochs.values[rows]
+    bars, own = evidence.bars[rows], epochs.values[rows]
     anchors = np.flatnonzero(np.append(np.diff(bars) > 0, [True]) & (bars > 0))
-    stated = clues.stated
+    stated = evidence.stated
     per_epoch = stated.steps_per_epoch or stated.total / (stated.whole_epochs or np.inf)
     if len(anchors):
         places, steps = np.append(-1, anchors), np.append(0, bars[anchors])
         estimates = np.interp(order, places, steps)
-    elif clues.position and own[-1] > 0:
-        estimates = own / own[-1] * clues.position
+    elif evidence.position and own[-1] > 0:
+        estimates = own / own[-1] * evidence.position
     else:
         estimates = own * per_epoch
     estimates = np.clip(np.rint(np.nan_to_num(estimates)), 1, MAX_STEP).astype(np.int64)

@@ -25,13 +25,13 @@ _LEAST_SINGLE_SHARE = 0.4
 _LARGEST_GAP = 1e6
 
 
-class Ruler(NamedTuple):
+class Rounded(NamedTuple):
     values: Floats
     errors: Floats
     """How far rounding can have moved each."""
 
-    def part(self, rows: slice | Ints) -> "Ruler":
-        return Ruler(self.values[rows], self.errors[rows])
+    def part(self, rows: slice | Ints) -> "Rounded":
+        return Rounded(self.values[rows], self.errors[rows])
 
 
 class Slope(NamedTuple):
@@ -46,23 +46,23 @@ class Slope(NamedTuple):
     unit_error: float
 
 
-def epoch_ruler(epochs: Floats) -> Ruler:
+def rounded_epochs(epochs: Floats) -> Rounded:
     sample = _sample(epochs)
     if np.array_equal(sample, sample.round(_PLACES)):
-        return Ruler(epochs, np.full(len(epochs), 0.5 * 10.0**-_PLACES + _FLOAT_ERROR))
-    return rate_ruler(epochs)
+        return Rounded(epochs, np.full(len(epochs), 0.5 * 10.0**-_PLACES + _FLOAT_ERROR))
+    return rounded_rates(epochs)
 
 
-def rate_ruler(values: Floats) -> Ruler:
+def rounded_rates(values: Floats) -> Rounded:
     sample = _sample(values)
     for digits in _DIGITS:
         in_last_digits = sample / _last_digit(sample, digits)
         if (np.abs(in_last_digits - in_last_digits.round()) < 10**digits * _FLOAT_ERROR).all():
-            return Ruler(values, (0.5 + 10**digits * _FLOAT_ERROR) * _last_digit(values, digits))
-    return Ruler(values, _FLOAT_ERROR * np.abs(values))
+            return Rounded(values, (0.5 + 10**digits * _FLOAT_ERROR) * _last_digit(values, digits))
+    return Rounded(values, _FLOAT_ERROR * np.abs(values))
 
 
-def gaps_by_epoch(epochs: Ruler) -> Floats | None:
+def gaps_by_epoch(epochs: Rounded) -> Floats | None:
     """In spacings, not rounded. None if the epochs are too coarse to tell."""
     moves = np.diff(epochs.values)
     if not len(moves) or not (moves >= 0).all():
@@ -74,7 +74,7 @@ def gaps_by_epoch(epochs: Ruler) -> Floats | None:
     return moves / unit
 
 
-def warmup(rates: Ruler) -> Slope | None:
+def warmup(rates: Rounded) -> Slope | None:
     rises = np.diff(rates.values) > 0
     # The entry with the highest rate can be past the top already.
     last = len(rises) if rises.all() else int(np.argmin(rises)) - 1
@@ -82,14 +82,14 @@ def warmup(rates: Ruler) -> Slope | None:
     return _slope(rates, 1 if last > 1 else 0, last)
 
 
-def decay(rates: Ruler) -> Slope | None:
+def decay(rates: Rounded) -> Slope | None:
     falls = np.diff(rates.values) < 0
     top = 0 if falls.all() else len(falls) - int(np.argmin(falls[::-1]))
     # Two points are always on a line, and the highest may be of the warm-up.
     return _slope(rates, top + 1, len(falls)) if len(falls) - top > 2 else None
 
 
-def _slope(rates: Ruler, first: int, last: int) -> Slope | None:
+def _slope(rates: Rounded, first: int, last: int) -> Slope | None:
     if last <= first:
         return None
     values, errors = rates.part(slice(first, last + 1))

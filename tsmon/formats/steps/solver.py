@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.formats.steps.evidence import NO_BAR, Clues, Span, summary_steps
+from tsmon.formats.steps.evidence import NO_BAR, Span, StepEvidence, summary_steps
 from tsmon.formats.steps.grids import Grids
-from tsmon.formats.steps.rounding import Ruler, Slope, decay, gaps_by_epoch, rate_ruler, warmup
+from tsmon.formats.steps.rounding import Rounded, Slope, decay, gaps_by_epoch, rounded_rates, warmup
 from tsmon.model.history import History, Ints
 
 # So many entries, spread over the log, narrow the grids as much as all would.
@@ -32,29 +32,31 @@ class Placed(NamedTuple):
     guessed: bool
 
 
-def fit(history: History, rows: Ints, epochs: Ruler, clues: Clues) -> Placed | None:
+def fit(history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Placed | None:
     """The steps of some entries. None if they lie on no grid.
 
     Where nothing tells the spacing it is taken to be 1, which numbers the entries.
     """
-    return _Fit(history, rows, epochs, clues).result()
+    return _Fit(history, rows, epochs, evidence).result()
 
 
 class _Fit:
-    def __init__(self, history: History, rows: Ints, epochs: Ruler, clues: Clues) -> None:
-        self._history, self._rows, self._clues = history, rows, clues
+    def __init__(
+        self, history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
+    ) -> None:
+        self._history, self._rows, self._evidence = history, rows, evidence
         self._all_epochs, self._epochs = epochs, epochs.part(rows)
-        self._bars, self._sure = clues.bars[rows], clues.sure[rows]
+        self._bars, self._exact = evidence.bars[rows], evidence.exact[rows]
         self._last = len(rows) - 1
         rates = np.full(history.size, np.nan)
         if column := history.columns.get("learning_rate"):
             rates[column.rows] = column.values
-        self._rates = rate_ruler(rates[rows])
+        self._rates = rounded_rates(rates[rows])
         self._slopes = warmup(self._rates), decay(self._rates)
         self._gaps_by_epoch = gaps_by_epoch(self._epochs)
 
     def result(self) -> Placed | None:
-        grids = Grids.up_to(self._clues.total or math.inf, self._offsets())
+        grids = Grids.up_to(self._evidence.total or math.inf, self._offsets())
         for proof in (self._by_sure_steps, self._by_redraws, self._by_count, self._by_bars_around):
             grids = proof(grids).pruned()
         grids = self._with_even_epochs(grids)
@@ -66,7 +68,7 @@ class _Fit:
         grids = _narrowed(grids, [self._by_exact_bars, self._by_last_bar, self._by_logging_steps])
         is_known = grids.is_one
         grids = _narrowed(grids, self._hints())
-        has_scale = is_known or self._clues.position or grids.spacings[-1] < widest
+        has_scale = is_known or self._evidence.position or grids.spacings[-1] < widest
         grids = grids.within(0, grids.spacings, grids.spacings).pruned() or grids
         if not has_scale:
             grids = grids.where(grids.spacings == grids.spacings[0])
@@ -93,10 +95,10 @@ class _Fit:
     def _is_refuted(self, steps: Ints) -> bool:
         """The grids were narrowed by some entries only, and lines may be lost unnoticed."""
         bars = self._bars
-        if (steps != bars)[self._sure].any():
+        if (steps != bars)[self._exact].any():
             return True
         is_counted = self._gaps_by_epoch is not None or any(self._slopes)
-        if is_counted or len(self._clues.redraws) or not (np.diff(bars) > 0).all():
+        if is_counted or len(self._evidence.redraws) or not (np.diff(bars) > 0).all():
             return False
         # Entries that each have a bar of their own were not held back for long.
         is_mixed = (steps < bars).any() and (steps > bars).any()
@@ -105,17 +107,17 @@ class _Fit:
     # Proofs
 
     def _by_sure_steps(self, grids: Grids) -> Grids:
-        for row in _some(np.flatnonzero(self._sure)):
+        for row in _some(np.flatnonzero(self._exact)):
             grids = grids.within(row, self._bars[row], self._bars[row]).pruned()
         return grids
 
     def _by_redraws(self, grids: Grids) -> Grids:
         """The bar makes way at every multiple of the spacing."""
-        clues, redraws = self._clues, self._clues.redraws
+        evidence, redraws = self._evidence, self._evidence.redraws
         if not len(redraws):
             return grids
-        passed = max(redraws[-1], clues.position - 1)
-        for step in (clues.first_position, *_some(redraws)):
+        passed = max(redraws[-1], evidence.position - 1)
+        for step in (evidence.first_position, *_some(redraws)):
             following = (step // grids.spacings + 1) * grids.spacings
             nearest = redraws[np.minimum(np.searchsorted(redraws, following), len(redraws) - 1)]
             grids = grids.where((following > passed) | (nearest == following))
@@ -123,13 +125,15 @@ class _Fit:
 
     def _by_count(self, grids: Grids) -> Grids:
         """The bar has made way once for each step that has entries, and held entries come later."""
-        redraws = self._clues.redraws
-        if not (len(redraws) and self._clues.has_head):
+        redraws = self._evidence.redraws
+        if not (len(redraws) and self._evidence.has_head):
             return grids
         for row in (0, self._last):
             entries = int(self._rows[row]) + 1
             epochs = self._all_epochs.values[:entries]
-            steps = max(row + 1, len(np.unique(epochs[epochs >= 0])) - self._clues.has_redraw_at_0)
+            steps = max(
+                row + 1, len(np.unique(epochs[epochs >= 0])) - self._evidence.has_redraw_at_0
+            )
             counted = grids.within(row, redraws[min(steps, len(redraws)) - 1], math.inf)
             latest = redraws[entries - 1] if entries <= len(redraws) else math.inf
             # Other code can make the bar give way too.
@@ -138,7 +142,7 @@ class _Fit:
 
     def _by_bars_around(self, grids: Grids) -> Grids:
         """An entry is written after the last flush before it, and before the next bar."""
-        if len(self._clues.redraws):  # A collector can shift the streams against each other.
+        if len(self._evidence.redraws):  # A collector can shift the streams against each other.
             return grids
         ends = self._ends_of_bursts()
         for index in _some(np.arange(len(ends) - 1)):
@@ -172,7 +176,7 @@ class _Fit:
     def _by_exact_bars(self, grids: Grids) -> Grids:
         steps, offsets = self._bars[1:], grids.offsets[1:]
         # After a flush, an entry shares its bar with those that were held back with it.
-        is_first_beside_it = np.diff(self._clues.bars, prepend=0)[self._rows] > 0
+        is_first_beside_it = np.diff(self._evidence.bars, prepend=0)[self._rows] > 0
         if self._last < _LEAST_EXACT_BARS or not is_first_beside_it.all():
             return grids
         spacing = (steps[-1] - steps[0]) / (offsets[-1] - offsets[0])
@@ -182,32 +186,32 @@ class _Fit:
 
     def _by_last_bar(self, grids: Grids) -> Grids:
         """The summary has the epoch at which the bar came to rest."""
-        clues = self._clues
-        if not clues.position:
+        evidence = self._evidence
+        if not evidence.position:
             return grids
-        may_lag = not len(clues.redraws)
+        may_lag = not len(evidence.redraws)
         return self._ending_at(
-            grids, Span(clues.position, (may_lag and clues.total) or clues.position)
+            grids, Span(evidence.position, (may_lag and evidence.total) or evidence.position)
         )
 
     def _by_logging_steps(self, grids: Grids) -> Grids:
         epochs = self._epochs.values
         is_by_epoch = epochs[0] > 0.5 and (np.abs(epochs - epochs.round()) < _EPOCH_END_ERROR).all()
-        spacing = self._clues.stated.logging_steps
-        if is_by_epoch or not self._clues.trained.any():
+        spacing = self._evidence.stated.logging_steps
+        if is_by_epoch or not self._evidence.trained.any():
             return grids
         if 0 < spacing < 1:  # A share of the run.
-            spacing = math.ceil(spacing * (self._clues.total or 0))
+            spacing = math.ceil(spacing * (self._evidence.total or 0))
         return grids.where(grids.spacings == spacing)
 
     # Hints
 
     def _by_steps_per_epoch(self, grids: Grids) -> Grids:
-        steps = self._clues.stated.steps_per_epoch
+        steps = self._evidence.stated.steps_per_epoch
         return self._with_epochs_of(grids, Span(steps, steps)) if steps else grids
 
     def _by_number_of_epochs(self, grids: Grids) -> Grids:
-        stated, total = self._clues.stated, self._clues.total
+        stated, total = self._evidence.stated, self._evidence.total
         epochs = stated.epochs or stated.whole_epochs
         if not (total and epochs) or stated.max_steps:
             return grids
@@ -229,7 +233,7 @@ class _Fit:
 
     def _by_decay(self, grids: Grids) -> Grids:
         """A straight decay reaches 0 at the last step."""
-        slope, stated = self._slopes[1], self._clues.total or self._clues.stated.max_steps
+        slope, stated = self._slopes[1], self._evidence.total or self._evidence.stated.max_steps
         total = Span(stated, stated) if stated else summary_steps(self._history)
         if slope is None or total is None:
             return grids
@@ -254,7 +258,7 @@ class _Fit:
 
     def _by_last_entry(self, grids: Grids) -> Grids:
         """When training ends, nothing is held back any more."""
-        position = self._clues.position
+        position = self._evidence.position
         if not (position and self._history.summaries.any()):
             return grids
         return grids.within(self._last, position - grids.spacings + 1, position + grids.spacings)
@@ -263,7 +267,7 @@ class _Fit:
         """A flush writes all entries so far, or all but the one that has filled the buffer."""
         for row in _some(self._ends_of_bursts()):
             bar, spacings = self._bars[row], grids.spacings
-            ahead = 0 if len(self._clues.redraws) else spacings
+            ahead = 0 if len(self._evidence.redraws) else spacings
             grids = grids.within(row, bar - spacings, bar + ahead)
         return grids
 
@@ -273,7 +277,7 @@ class _Fit:
         return grids
 
     def _by_saves(self, grids: Grids) -> Grids:
-        saves = self._clues.saves
+        saves = self._evidence.saves
         for index in _some(np.arange(len(saves))):
             step, entries = saves[index]
             if (row := int(np.searchsorted(self._rows, entries)) - 1) >= 0:

@@ -50,7 +50,7 @@ class Entries:
         if not len(new.steps):
             return
         scalars = self._open.followed_by(new)
-        starts = self._starts(scalars)
+        starts = self._attempts(scalars)
         done = 0
         for entry in self._restarts(scalars, starts):
             last_part = self._history(scalars, starts[done : entry + 1])
@@ -75,7 +75,7 @@ class Entries:
         last = self._history(self._open, np.array([0, len(self._open.steps)]))
         return [*self._closed, concatenate([*self._parts, last])]
 
-    def _starts(self, scalars: Scalars) -> Ints:
+    def _attempts(self, scalars: Scalars) -> Ints:
         """Where each entry begins: at each new step, and within one where its keys say so."""
         edges = np.flatnonzero(np.diff(scalars.steps, prepend=-1, append=-1))
         starts, names = [edges[:-1]], list(self._keys)

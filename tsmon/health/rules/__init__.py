@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from tsmon.health.rule import CURVE_RULES, LIMIT_RULES, RUN_RULES, Rule
+from tsmon.health.rule import CURVE_RULES, RUN_RULES, THRESHOLD_RULES, Rule
 
 # In the order of the manual, which also orders findings that are equally urgent.
 MODULES = (
@@ -61,4 +61,4 @@ MODULES = (
 for _module in MODULES:
     import_module(f"{__name__}.{_module}")
 
-RULES: dict[str, Rule[Any]] = {**CURVE_RULES, **RUN_RULES, **LIMIT_RULES}
+RULES: dict[str, Rule[Any]] = {**CURVE_RULES, **RUN_RULES, **THRESHOLD_RULES}

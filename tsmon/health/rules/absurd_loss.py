@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import CLEAR_FALL, CLEAR_FALL_STANDARD_ERRORS, Change, median
 from tsmon.health.stretch import Duration, Levels, Stretch
 from tsmon.health.training import has_had_its_chance, ordinary_loss
@@ -38,7 +38,7 @@ loaded, and that the loss is a mean and not a sum.
 
 
 @curve_rule("absurd-loss", "warning", PAGE)
-def absurd_loss(curves: Curves) -> Iterator[Sign]:
+def absurd_loss(curves: Curves) -> Iterator[Detection]:
     chance, loss = _chance(curves), ordinary_loss(curves)
     if chance is None or not loss:
         return
@@ -58,13 +58,13 @@ def absurd_loss(curves: Curves) -> Iterator[Sign]:
     )
     if _is_falling(loss):
         advice = "It is falling, so it may be a sum and not a mean. Check how it is reduced."
-        yield Sign.over(whole, message, advice, "note")
+        yield Detection.over(whole, message, advice, "note")
     else:
         advice = (
             "Compute the loss of one batch in fp32, without training. Check that the weights were "
             "loaded, and that the loss is a mean and not a sum."
         )
-        yield Sign.over(whole, message, advice)
+        yield Detection.over(whole, message, advice)
 
 
 def _chance(curves: Curves) -> task.Chance | None:

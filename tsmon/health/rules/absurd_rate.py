@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Duration, Stretch
 from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start
@@ -33,7 +33,7 @@ What to do: Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, and D
 
 
 @curve_rule("absurd-rate", "warning", PAGE, follows=("diverging-loss", *RUINED))
-def absurd_rate(curves: Curves) -> Iterator[Sign]:
+def absurd_rate(curves: Curves) -> Iterator[Detection]:
     peak = curves.peak_rate
     if curves.learning_rate is None or not peak or TOO_LOW <= peak < TOO_HIGH:
         return
@@ -45,10 +45,10 @@ def absurd_rate(curves: Curves) -> Iterator[Sign]:
     advice = "Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, DPO and GRPO 1e-6."
     if 0 < peak < TOO_LOW and _will_stay_low(curves):
         message = f"The learning rate is at most {number(peak, 2)}: too low to change the weights."
-        yield Sign.over(whole, message, advice)
+        yield Detection.over(whole, message, advice)
     elif learning_rate.is_far_too_high(curves) and has_had_its_chance(curves):
         message = f"The learning rate reaches {number(peak, 2)}, which is probably far too high."
-        yield Sign.over(whole, message, advice)
+        yield Detection.over(whole, message, advice)
 
 
 def _will_stay_low(curves: Curves) -> bool:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate, task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last, highest_held, median, noise
 from tsmon.health.stretch import Duration, Levels, Stretch
 from tsmon.health.training import RUINED, evaluation_got_better, ordinary_loss
@@ -43,7 +43,7 @@ What to do: Resume from before the onset, with a lower learning rate or a longer
 
 
 @curve_rule("back-at-chance", "warning", PAGE, follows=("diverging-loss", *RUINED))
-def back_at_chance(curves: Curves) -> Iterator[Sign]:
+def back_at_chance(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) < LEFT_BLOCKS + LASTING_BLOCKS:
         return
@@ -66,7 +66,7 @@ def back_at_chance(curves: Curves) -> Iterator[Sign]:
             f"Loss had fallen to {number(best, 3)}, and is back at chance level, "
             f"{number(chance.loss, 3)} or ln {chance.choices}, {back.when}."
         )
-        yield Sign.over(
+        yield Detection.over(
             relapse, message, learning_rate.advice_on_instability(curves, relapse.first_step)
         )
 

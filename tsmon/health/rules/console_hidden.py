@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.history import Precision
-from tsmon.model.job import DEFAULT_LOGGING_STEPS, Blindness, Job
+from tsmon.model.job import DEFAULT_LOGGING_STEPS, Job, NoConsoleReason
 from tsmon.model.report import Status
 from tsmon.model.run import Run
 
@@ -26,25 +26,27 @@ _CURE = "Next time start it as `tsmon run -- python SCRIPT`, or in tmux."
 
 
 @run_rule("console-hidden", "note", PAGE)
-def console_hidden(run: Run, status: Status) -> Iterator[Sign]:
+def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
     job = run.find(Job)
     if job is None or job.ended_at is not None:
         return
     if run.finished or _has_a_better_log(run):
         return
-    if job.blindness:
-        message = f"The job {job.blindness.value}, so only its saves can be seen."
-        is_passing = job.blindness is Blindness.NO_ANSWER
-        yield Sign.at(run.step, message, "tsmon will ask again." if is_passing else _CURE)
+    if job.no_console_reason:
+        message = f"The job {job.no_console_reason.value}, so only its saves can be seen."
+        is_passing = job.no_console_reason is NoConsoleReason.NO_ANSWER
+        yield Detection.at(run.step, message, "tsmon will ask again." if is_passing else _CURE)
     elif job.is_buffered and _holds_entries_back(run):
         message = "The job's losses sit in its output buffer until it has 8 KiB of them."
-        yield Sign.at(run.step, message, "Next time start it with `python -u`.")
+        yield Detection.at(run.step, message, "Next time start it with `python -u`.")
 
 
 def _has_a_better_log(run: Run) -> bool:
     logs = [recording for recording in run.recordings if not recording.is_saved]
-    saved_step = max((one.reach for one in run.recordings if one.is_saved), default=0)
-    return any(log.kind.precision < Precision.DIGITS and log.reach >= saved_step for log in logs)
+    saved_step = max((one.last_step for one in run.recordings if one.is_saved), default=0)
+    return any(
+        log.kind.precision < Precision.DIGITS and log.last_step >= saved_step for log in logs
+    )
 
 
 def _holds_entries_back(run: Run) -> bool:

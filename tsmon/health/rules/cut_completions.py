@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import Change, median
 from tsmon.health.stretch import Levels, Stretch
 from tsmon.health.training import has_had_its_chance, lacks_its_start
@@ -52,7 +52,7 @@ they ramble or repeat, check the end-of-sequence token and penalise length.
 
 
 @curve_rule("cut-completions", "warning", PAGE, follows=("nan-loss",))
-def cut_completions(curves: Curves) -> Iterator[Sign]:
+def cut_completions(curves: Curves) -> Iterator[Detection]:
     cut = _cut_share(curves)
     if cut is None or len(cut) < LEAST_LOGS:
         return
@@ -76,7 +76,7 @@ def _cut_share(curves: Curves) -> Series | None:
     return replace(length, values=(length.values >= FULL_LENGTH * limit).astype(float))
 
 
-def _swollen(curves: Curves, levels: Levels) -> Sign:
+def _swollen(curves: Curves, levels: Levels) -> Detection:
     swollen = levels.final(levels.medians > FEW)
     message = f"Completions have grown into the length limit {swollen.when}"
     if policy.clipped_share(curves):
@@ -87,10 +87,10 @@ def _swollen(curves: Curves, levels: Levels) -> Sign:
         "room, raise `max_completion_length`."
     )
     has_paid = policy.has_paid(curves, swollen)
-    return Sign.over(swollen, f"{message}.", advice, "note" if has_paid else None)
+    return Detection.over(swollen, f"{message}.", advice, "note" if has_paid else None)
 
 
-def _cut_all_along(curves: Curves, levels: Levels) -> Sign | None:
+def _cut_all_along(curves: Curves, levels: Levels) -> Detection | None:
     whole = Stretch.to_the_end(levels.series)
     if median(whole.values) < NEARLY_ALL or not has_had_its_chance(curves):
         return None
@@ -112,4 +112,4 @@ def _cut_all_along(curves: Curves, levels: Levels) -> Sign | None:
     )
     due = min(PATIENT_STEPS, PATIENT_SHARE * (curves.max_steps or math.inf))
     is_sure = is_flat and whole.last_step >= due and not lacks_its_start(curves)
-    return Sign.over(whole, f"{message}.", advice, None if is_sure else "note")
+    return Detection.over(whole, f"{message}.", advice, None if is_sure else "note")

@@ -1,7 +1,7 @@
 import math
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.evidence import FreeSpace
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
@@ -27,7 +27,7 @@ What to do: Free some space, or set `save_total_limit`.
 
 
 @run_rule("disk-filling", "warning", PAGE)
-def disk_filling(run: Run, status: Status) -> Iterator[Sign]:
+def disk_filling(run: Run, status: Status) -> Iterator[Detection]:
     space = run.find(FreeSpace)
     free = space.size if space else None
     if status.state is not State.RUNNING or free is None:
@@ -51,4 +51,6 @@ def disk_filling(run: Run, status: Status) -> Iterator[Sign]:
         f"{size(free)} is free, too little for {counted(saves, 'more save')} of {size(each)}: "
         f"the disk will be full at step {full_at}."
     )
-    yield Sign.at(run.step, message, "Free some space, or delete checkpoints that you do not need.")
+    yield Detection.at(
+        run.step, message, "Free some space, or delete checkpoints that you do not need."
+    )

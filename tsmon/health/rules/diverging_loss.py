@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.health import learning_rate, stats
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import evaluation_got_better, lacks_its_start, ordinary_loss
 from tsmon.model.curves import Curves
@@ -87,7 +87,7 @@ class Peak(NamedTuple):
 
 
 @curve_rule("diverging-loss", "error", PAGE)
-def diverging_loss(curves: Curves) -> Iterator[Sign]:
+def diverging_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LASTING_BLOCKS:
         return
@@ -170,7 +170,7 @@ def _is_tooth(stretch: Stretch, level: float, earlier: Floats) -> bool:
     return stretch.span < TOOTH_STEPS and level < height * earlier.max()
 
 
-def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Sign:
+def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
     """Of the latest rise, with a word on the worst moment of them all."""
     rise = rises[-1]
     onset = rise.stretch.first_step
@@ -196,7 +196,7 @@ def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Sign:
             message += f", after the learning rate jumped {restart}"
             advice = learning_rate.advice_on_restart(restart)
         message += "."
-    return Sign.over(rise.stretch, message, advice)
+    return Detection.over(rise.stretch, message, advice)
 
 
 def _other_peak(blocks: Blocks, rises: list[Rise]) -> Peak | None:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import highest_held
 from tsmon.health.stretch import Levels
 from tsmon.model.curves import Curves
@@ -39,7 +39,7 @@ on length, and resume from before the onset.
 
 
 @curve_rule("empty-completions", "warning", PAGE, follows=("nan-loss", "exploding-kl"))
-def empty_completions(curves: Curves) -> Iterator[Sign]:
+def empty_completions(curves: Curves) -> Iterator[Detection]:
     length = policy.completion_length(curves)
     if length is None or not curves.reinforcement or len(length.finite) < LEAST_LOGS:
         return
@@ -59,4 +59,4 @@ def empty_completions(curves: Curves) -> Iterator[Sign]:
         "or on wrong answers may make silence pay."
     )
     has_paid = now >= NO_ANSWER_TOKENS and policy.has_paid(curves, shrunk)
-    yield Sign.over(shrunk, message, advice, "note" if has_paid else None)
+    yield Detection.over(shrunk, message, advice, "note" if has_paid else None)

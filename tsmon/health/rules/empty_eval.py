@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
@@ -24,7 +24,7 @@ the model takes labels. Check that the eval rows have that column.
 
 
 @curve_rule("empty-eval", "note", PAGE, spoils=False)
-def empty_eval(curves: Curves) -> Iterator[Sign]:
+def empty_eval(curves: Curves) -> Iterator[Detection]:
     meanings = {name: curves.meaning(name) for name in curves.history}
     if any(means.is_eval and means.role not in _NO_RESULTS for means in meanings.values()):
         return
@@ -37,4 +37,4 @@ def empty_eval(curves: Curves) -> Iterator[Sign]:
         'The Trainer probably finds no labels. Set `label_names=["labels"]`, and check that the '
         "eval rows have that column."
     )
-    yield Sign.over(Stretch.to_the_end(runtime), message, advice)
+    yield Detection.over(Stretch.to_the_end(runtime), message, advice)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
@@ -23,24 +23,24 @@ set `max_steps` to what it holds.
 
 
 @run_rule("ended-early", "note", PAGE)
-def ended_early(run: Run, status: Status) -> Iterator[Sign]:
+def ended_early(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.FINISHED or not run.max_steps:
         return
     if not 0 < run.step < SHORT_SHARE * run.max_steps or _may_be_early_stopping(run):
         return
     if run.curves.history.ends_in_a_guess and not _has_a_bar(run):
         return
-    message = f"Training ended early, at {run.position}, with no error."
+    message = f"Training ended early, at {run.step_label}, with no error."
     advice = (
         "Unless a callback ended it, the data ran out. Repeat a streamed dataset, or set "
         "`max_steps` to what it holds, so that the learning rate finishes its decay."
     )
-    yield Sign.at(run.step, message, advice)
+    yield Detection.at(run.step, message, advice)
 
 
 def _has_a_bar(run: Run) -> bool:
     """Without one, a console log's last step is only a count of its entries."""
-    return any(recording.position == run.step for recording in run.recordings)
+    return any(recording.reported_step == run.step for recording in run.recordings)
 
 
 def _may_be_early_stopping(run: Run) -> bool:

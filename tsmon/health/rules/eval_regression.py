@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last
 from tsmon.health.stretch import Stretch, between
 from tsmon.health.training import (
@@ -53,7 +53,7 @@ _CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "inverted-best")
 
 
 @curve_rule("eval-regression", "warning", PAGE, follows=_CAUSES)
-def eval_regression(curves: Curves) -> Iterator[Sign]:
+def eval_regression(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)
         sign = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)
@@ -61,7 +61,7 @@ def eval_regression(curves: Curves) -> Iterator[Sign]:
             yield sign
 
 
-def _regression_of_loss(curves: Curves, eval_set: str) -> Sign | None:
+def _regression_of_loss(curves: Curves, eval_set: str) -> Detection | None:
     losses = [loss for loss in curves.eval_losses if curves.meaning(loss.name).eval_set == eval_set]
     if not losses or curves.reinforcement:
         return None
@@ -78,7 +78,7 @@ def _best_index(curves: Curves, series: Series) -> int:
     return int((curves.direction(series.name) * series.values).argmax())
 
 
-def _regression(curves: Curves, series: Series) -> Sign | None:
+def _regression(curves: Curves, series: Series) -> Detection | None:
     if not series:
         return None
     index = _best_index(curves, series)
@@ -106,7 +106,7 @@ def _regression(curves: Curves, series: Series) -> Sign | None:
             " The loss does not see faults in decoding, such as repeated or empty output. Choose "
             f"the best model by {series.name}."
         )
-    return Sign.over(bad, f"{message}.", advice, severity)
+    return Detection.over(bad, f"{message}.", advice, severity)
 
 
 def _has_risen(errors: Series, best: float, factor: float, share_of_first: float) -> Mask:

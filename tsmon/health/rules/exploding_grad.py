@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import SMALL_BLOCK_FROM_LOGS, block_medians, block_size, median, runs_of
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start, uses_fp16
@@ -54,7 +54,7 @@ _FIND_THE_LAYER = (
     PAGE,
     follows=("diverging-loss", "exploding-kl", "absurd-loss", *RUINED),
 )
-def exploding_grad(curves: Curves) -> Iterator[Sign]:
+def exploding_grad(curves: Curves) -> Iterator[Detection]:
     if curves.grad_norm is None:
         return
     norms = curves.grad_norm.finite
@@ -84,12 +84,14 @@ def exploding_grad(curves: Curves) -> Iterator[Sign]:
         return
 
 
-def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Sign:
+def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Detection:
     message = f"Grad norm rose from about {number(usual, 2)} to {number(level, 2)} {high.when}."
-    return Sign.over(high, message, learning_rate.advice_on_instability(curves, high.first_step))
+    return Detection.over(
+        high, message, learning_rate.advice_on_instability(curves, high.first_step)
+    )
 
 
-def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Sign | None:
+def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Detection | None:
     if curves.loss is None or not has_had_its_chance(curves):
         return None
     losses = curves.loss.finite.values
@@ -102,5 +104,5 @@ def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Sign |
         advice = "Under fp16 the logged norm can include the loss scale, which does no harm."
         if curves.arguments.get("fp16") is False:
             advice = _FIND_THE_LAYER
-        return Sign.over(whole, f"{message}.", advice, "note")
-    return Sign.over(whole, f"{message}, and the loss has hardly fallen.", _FIND_THE_LAYER)
+        return Detection.over(whole, f"{message}.", advice, "note")
+    return Detection.over(whole, f"{message}, and the loss has hardly fallen.", _FIND_THE_LAYER)

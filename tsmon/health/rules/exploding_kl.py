@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median, runs_of
 from tsmon.health.stretch import Levels
 from tsmon.model.curves import Curves
@@ -54,7 +54,7 @@ a higher KL weight (`beta`, or `kl_coef` in PPO).
 
 
 @curve_rule("exploding-kl", "warning", PAGE, follows=("nan-loss", "nan-grad"))
-def exploding_kl(curves: Curves) -> Iterator[Sign]:
+def exploding_kl(curves: Curves) -> Iterator[Detection]:
     kl = policy.policy_kl(curves)
     if kl is None or len(kl) < LEAST_LOGS:
         return
@@ -65,7 +65,7 @@ def exploding_kl(curves: Curves) -> Iterator[Sign]:
         yield sign
 
 
-def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Sign | None:
+def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Detection | None:
     is_raised = levels.medians > bounds.raised
     if not levels.ends_with(is_raised, LASTING_BLOCKS):
         return None
@@ -86,10 +86,10 @@ def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Sign | None:
     if not raised.start:
         advice = "Check that the reference model is the one that the policy began as."
     is_excused = policy.has_paid(curves, raised) and level <= bounds.wild
-    return Sign.over(raised, f"{message}.", advice, "note" if is_excused else None)
+    return Detection.over(raised, f"{message}.", advice, "note" if is_excused else None)
 
 
-def _spikes(kl: Series, bounds: Bounds) -> Sign | None:
+def _spikes(kl: Series, bounds: Bounds) -> Detection | None:
     usual = median(kl.values)
     height = max(bounds.high, SPIKE_HEIGHT * usual)
     starts, ends = runs_of(kl.values > height)
@@ -102,4 +102,4 @@ def _spikes(kl: Series, bounds: Bounds) -> Sign | None:
     )
     advice = "A few rare tokens can do this. It does little harm while gradients are clipped."
     first, last = int(kl.steps[starts[0]]), int(kl.steps[ends[-1] - 1])
-    return Sign(kl.name, first, last, message, advice, active=False, severity="note")
+    return Detection(kl.name, first, last, message, advice, active=False, severity="note")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health import learning_rate, one_class
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch, unchanged_end
 from tsmon.health.training import RUINED, eval_sets, evaluations
 from tsmon.model.curves import Curves
@@ -45,7 +45,7 @@ _CAUSES = (
 
 
 @curve_rule("frozen-eval", "warning", PAGE, follows=_CAUSES)
-def frozen_eval(curves: Curves) -> Iterator[Sign]:
+def frozen_eval(curves: Curves) -> Iterator[Detection]:
     for loss in curves.eval_losses:
         if sign := _identical_loss(curves, evaluations(loss)):
             yield sign
@@ -56,7 +56,7 @@ def frozen_eval(curves: Curves) -> Iterator[Sign]:
             return
 
 
-def _identical_loss(curves: Curves, loss: Series) -> Sign | None:
+def _identical_loss(curves: Curves, loss: Series) -> Detection | None:
     same = unchanged_end(loss)
     if same.length < SAME_LOSSES or abs(loss.last) <= LEAST_LOSS:
         return None
@@ -70,10 +70,10 @@ def _identical_loss(curves: Curves, loss: Series) -> Sign | None:
         "The weights are probably not changing. Check that the evaluated model is the one being "
         "trained."
     )
-    return Sign.over(same, message, advice)
+    return Detection.over(same, message, advice)
 
 
-def _one_class_sign(curves: Curves, stuck: Stretch) -> Sign:
+def _one_class_sign(curves: Curves, stuck: Stretch) -> Detection:
     distinct = sorted(set(stuck.values.tolist()), reverse=True)
     seen = " or ".join(dict.fromkeys(map(number, distinct)))
     count = f"all {stuck.length} evaluations"
@@ -86,4 +86,4 @@ def _one_class_sign(curves: Curves, stuck: Stretch) -> Sign:
     if had_learnt:
         cause = learning_rate.advice_on_instability(curves, stuck.first_step)
     advice = f"Count the predicted classes, and check their balance in the data. {cause}"
-    return Sign.over(stuck, message, advice)
+    return Detection.over(stuck, message, advice)

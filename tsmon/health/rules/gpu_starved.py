@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.time_shares import LEAST_SECONDS, data_share
 from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
@@ -43,7 +43,7 @@ _ADVICE = "Raise `dataloader_num_workers`, or prepare the data ahead of training
 
 
 @run_rule("gpu-starved", "note", PAGE)
-def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
+def gpu_starved(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.RUNNING:
         return
     if ranks := run.find(Ranks):
@@ -52,13 +52,13 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Sign]:
         yield from _by_the_load(run)
 
 
-def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Sign]:
+def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Detection]:
     share = max(map(data_share, ranks.ranks))  # The slowest loader sets the pace of all ranks.
     if share >= DATA_SHARE:
-        yield Sign.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
+        yield Detection.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
 
 
-def _by_the_load(run: Run) -> Iterator[Sign]:
+def _by_the_load(run: Run) -> Iterator[Detection]:
     usage, job = run.find(Usage), run.find(Job)
     if usage is None or job is None:
         return
@@ -70,7 +70,7 @@ def _by_the_load(run: Run) -> Iterator[Sign]:
     idle_share = (load < IDLE_PERCENT).mean()
     if idle_share >= IDLE_SHARE and (load > BUSY_PERCENT).mean() >= BUSY_SHARE:
         message = f"The GPU is idle {idle_share:.0%} of the time: it probably waits for data."
-        yield Sign.at(run.step, message, _ADVICE)
+        yield Detection.at(run.step, message, _ADVICE)
 
 
 def _load_in_training(usage: Usage) -> Floats:

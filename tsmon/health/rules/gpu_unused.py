@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.machine import Usage
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
@@ -21,7 +21,7 @@ What to do: Print `torch.cuda.is_available()` in the job's environment. Look for
 
 
 @run_rule("gpu-unused", "note", PAGE)
-def gpu_unused(run: Run, status: Status) -> Iterator[Sign]:
+def gpu_unused(run: Run, status: Status) -> Iterator[Detection]:
     usage = run.find(Usage)
     if usage is None or not usage.spare_gpus:
         return
@@ -30,4 +30,4 @@ def gpu_unused(run: Run, status: Status) -> Iterator[Sign]:
     spare = usage.spare_gpus[0]
     message = f"It trains on the CPU, while GPU {spare.index} is free."
     advice = "Look for `use_cpu`, an empty `CUDA_VISIBLE_DEVICES`, or a torch built without CUDA."
-    yield Sign.at(run.step, message, advice)
+    yield Detection.at(run.step, message, advice)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.remote import LOST_SECONDS, Remote
 from tsmon.model.report import ENDED, State, Status
 from tsmon.model.run import Run
@@ -22,10 +22,10 @@ What to do: Try `ssh HOST`. A rented machine may have been taken back.
 
 
 @run_rule(NAME, "warning", PAGE)
-def host_lost(run: Run, status: Status) -> Iterator[Sign]:
+def host_lost(run: Run, status: Status) -> Iterator[Detection]:
     remote = run.find(Remote)
     was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)
     if remote and remote.is_lost and was_live:
         message = f"{remote.host} has not answered for over {LOST_SECONDS // 60} minutes."
         advice = f"The run may be training on. Try `ssh {remote.host}`; tsmon keeps trying too."
-        yield Sign.at(run.step, message, advice)
+        yield Detection.at(run.step, message, advice)

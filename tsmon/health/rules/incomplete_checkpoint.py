@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.resume import lacks, newest_numbered, outcome_of_resuming, resumable
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
@@ -22,7 +22,7 @@ What to do: Move that folder away, or name a complete checkpoint when you resume
 
 
 @run_rule("incomplete-checkpoint", "warning", PAGE)
-def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Sign]:
+def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is State.UNREADABLE:  # Its problems already name the cause.
         return
     newest = newest_numbered(run)
@@ -36,4 +36,4 @@ def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Sign]:
     advice = "The job probably died while saving. Move that folder away"
     if complete := resumable(run):
         advice += f", or resume from {complete.path.name} by name"
-    yield Sign.at(newest.step, message, f"{advice}.")
+    yield Detection.at(newest.step, message, f"{advice}.")

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.training import evaluations
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
@@ -31,7 +31,7 @@ What to do: Turn `greater_is_better` round. For this run, pick the checkpoint yo
 
 
 @run_rule("inverted-best", "warning", PAGE)
-def inverted_best(run: Run, _: Status) -> Iterator[Sign]:
+def inverted_best(run: Run, _: Status) -> Iterator[Detection]:
     curves = run.curves
     series = curves.get(curves.chosen_metric)
     if series is None:
@@ -39,8 +39,8 @@ def inverted_best(run: Run, _: Status) -> Iterator[Sign]:
     score, direction = evaluations(series), _true_direction(run, series.name)
     if not score or not direction or not _is_inverted(run, score, direction):
         return
-    merits = direction * score.values
-    worst, best = int(merits.argmin()), int(merits.argmax())
+    signed_values = direction * score.values
+    worst, best = int(signed_values.argmin()), int(signed_values.argmax())
     if best <= worst:  # Nothing has been passed over, or the user wants this metric to get worse.
         return
     better = "higher" if direction > 0 else "lower"
@@ -52,7 +52,7 @@ def inverted_best(run: Run, _: Status) -> Iterator[Sign]:
         f"Set `greater_is_better={direction > 0}`. The true best is {number(score.values[best])}, "
         f"at step {score.steps[best]}: keep that checkpoint yourself."
     )
-    sign = Sign(score.name, int(score.steps[0]), int(score.steps[-1]), message, advice)
+    sign = Detection(score.name, int(score.steps[0]), int(score.steps[-1]), message, advice)
     # Without the arguments, nothing shows that the Trainer's choice is used for anything.
     yield sign if "greater_is_better" in run.arguments else sign._replace(severity="note")
 
@@ -71,7 +71,7 @@ def _is_inverted(run: Run, score: Series, direction: int) -> bool:
     if direction > 0 or run.curves.meaning(score.name).role is not Role.SCORE:
         return False
     # The logs may be ahead of the state, whose best knows only the evaluations up to its step.
-    saved_step = max((one.reach for one in run.recordings if one.is_saved), default=0)
+    saved_step = max((one.last_step for one in run.recordings if one.is_saved), default=0)
     seen = score.where(score.steps <= saved_step)
     if len(seen) < LEAST_EVALUATIONS or seen.steps[-1] != saved_step:
         return False

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import noise
 from tsmon.health.stretch import Levels
 from tsmon.health.training import RUINED
@@ -34,7 +34,7 @@ What to do: Generate some text. Resume from before the onset with a lower learni
 
 
 @curve_rule("likelihood-collapse", "warning", PAGE, follows=(*RUINED, "diverging-loss"))
-def likelihood_collapse(curves: Curves) -> Iterator[Sign]:
+def likelihood_collapse(curves: Curves) -> Iterator[Detection]:
     chosen = curves.get("logps/chosen")
     if chosen is None or len(chosen.finite) < LEAST_LOGS:
         return
@@ -54,4 +54,4 @@ def likelihood_collapse(curves: Curves) -> Iterator[Sign]:
         "Generate some text: the model may have degenerated. Lower the learning rate, raise "
         "`beta`, or add a supervised loss on the chosen answers."
     )
-    yield Sign.over(sunk, message, advice)
+    yield Detection.over(sunk, message, advice)

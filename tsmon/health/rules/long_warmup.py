@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import lacks_its_start
 from tsmon.model.curves import Curves
@@ -30,7 +30,7 @@ GPUs, a run has fewer steps than batches.
 
 
 @curve_rule("long-warmup", "note", PAGE, spoils=False)
-def long_warmup(curves: Curves) -> Iterator[Sign]:
+def long_warmup(curves: Curves) -> Iterator[Detection]:
     if curves.learning_rate is None or not curves.max_steps:
         return
     rates = curves.learning_rate.finite
@@ -40,7 +40,7 @@ def long_warmup(curves: Curves) -> Iterator[Sign]:
         return
     if message := _evidence(curves, rates, curves.max_steps):
         advice = "Shorten the warmup to a small share of the run, such as a twentieth."
-        yield Sign.over(Stretch.to_the_end(rates), message, advice)
+        yield Detection.over(Stretch.to_the_end(rates), message, advice)
 
 
 def _evidence(curves: Curves, rates: Series, total: int) -> str | None:

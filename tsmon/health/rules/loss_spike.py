@@ -4,7 +4,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import block_medians, median, noise
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import lacks_its_start, ordinary_loss
@@ -77,7 +77,7 @@ class Spike(NamedTuple):
 @curve_rule(
     "loss-spike", "warning", PAGE, follows=("diverging-loss", "back-at-chance"), spoils=False
 )
-def loss_spike(curves: Curves) -> Iterator[Sign]:
+def loss_spike(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LEVEL_LOGS:
         return
@@ -127,7 +127,7 @@ def _is_alarming(spike: Spike) -> bool:
     return bool(spike.top > NEW_HIGH_FACTOR * recent_peak)
 
 
-def _sign(curves: Curves, spikes: list[Spike]) -> Sign:
+def _sign(curves: Curves, spikes: list[Spike]) -> Detection:
     """Of the first alarming spike, or else of the largest."""
     # Without the starting loss, nothing shows whether a leap from near 0 matters.
     alarming = None if lacks_its_start(curves) else next(filter(_is_alarming, spikes), None)
@@ -143,7 +143,7 @@ def _sign(curves: Curves, spikes: list[Spike]) -> Sign:
     if len(spikes) > 1:
         message += f" ({counted(len(spikes), 'spike')} in all)"
     advice = _advice(curves, spike.stretch, len(spikes))
-    return Sign.over(spike.stretch, f"{message}.", advice, "warning" if alarming else "note")
+    return Detection.over(spike.stretch, f"{message}.", advice, "warning" if alarming else "note")
 
 
 def _advice(curves: Curves, high: Stretch, count: int) -> str:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.learning_rate import LEAST_CHANGE, LEAST_LOGS, PLUNGE_FACTOR, jump_at, jumps
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.model.curves import Curves
 from tsmon.text.numbers import counted
 
@@ -23,7 +23,7 @@ laid out afresh.
 
 
 @curve_rule("lr-jump", "note", PAGE, spoils=False)
-def lr_jump(curves: Curves) -> Iterator[Sign]:
+def lr_jump(curves: Curves) -> Iterator[Detection]:
     if curves.learning_rate is None or curves.arguments.get("lr_scheduler_type") in _STEPPED:
         return
     rate = curves.learning_rate.finite
@@ -36,6 +36,6 @@ def lr_jump(curves: Curves) -> Iterator[Sign]:
     if len(found) > 1:
         message += f", and {counted(len(found) - 1, 'more time')} after that"
     advice = "A resume with another `max_steps`, or a restart of the schedule, is the likely cause."
-    yield Sign(
+    yield Detection(
         rate.name, first.step, int(rate.steps[found[-1]]), f"{message}.", advice, active=False
     )

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.history import Floats
 from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
 from tsmon.model.report import Severity, State, Status
@@ -47,7 +47,7 @@ class _Growth(NamedTuple):
 
 
 @run_rule("memory-filling", "warning", PAGE)
-def memory_filling(run: Run, status: Status) -> Iterator[Sign]:
+def memory_filling(run: Run, status: Status) -> Iterator[Detection]:
     usage = run.find(Usage)
     if usage is None or usage.memory_bytes is None or status.state is not State.RUNNING:
         return
@@ -97,10 +97,10 @@ def _is_worth_a_word(growth: _Growth, horizon: float) -> bool:
     return growth.seconds_left < horizon and is_known_well
 
 
-def _sign(run: Run, what: str, growth: _Growth, severity: Severity) -> Sign:
+def _sign(run: Run, what: str, growth: _Growth, severity: Severity) -> Detection:
     message = (
         f"{what} grows by {size(growth.bytes_per_second * 60)} a minute, and will be full in "
         f"{duration(growth.seconds_left)}."
     )
     advice = "Look for a list that keeps something from each step. See that a save comes first."
-    return Sign.at(run.step, message, advice, severity)
+    return Detection.at(run.step, message, advice, severity)

@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
 from tsmon.health.resume import newest_numbered
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
+from tsmon.model.checkpoint import Lineage
 from tsmon.model.report import Status
-from tsmon.model.run import Lineage, Run
+from tsmon.model.run import Run
 
 PAGE = """
 The folder holds a higher-numbered checkpoint of another run.
@@ -18,7 +19,7 @@ What to do: Move the old checkpoints away, and give each run an `output_dir` of 
 
 
 @run_rule("mixed-runs", "warning", PAGE)
-def mixed_runs(run: Run, status: Status) -> Iterator[Sign]:
+def mixed_runs(run: Run, status: Status) -> Iterator[Detection]:
     newest = newest_numbered(run)
     if newest is None:
         return
@@ -26,7 +27,7 @@ def mixed_runs(run: Run, status: Status) -> Iterator[Sign]:
     if newest.lineage is Lineage.FOREIGN:
         message = f"{name} belongs to another run, and automatic resume would take it."
         advice = "Move it away, and give each run an `output_dir` of its own."
-        yield Sign.at(run.step, message, advice)
+        yield Detection.at(run.step, message, advice)
     elif newest.lineage is Lineage.ABANDONED:
         message = f"{name} was abandoned by a resume, and automatic resume would take it."
-        yield Sign.at(run.step, message, "Move it away.", "note")
+        yield Detection.at(run.step, message, "Move it away.", "note")

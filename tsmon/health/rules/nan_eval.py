@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last
 from tsmon.health.stretch import Stretch, stretches
 from tsmon.health.training import RUINED
@@ -27,7 +27,7 @@ lost all their labels to the length limit. Drop or shorten those rows.
 
 
 @curve_rule("nan-eval", "warning", PAGE, follows=RUINED, spoils=False)
-def nan_eval(curves: Curves) -> Iterator[Sign]:
+def nan_eval(curves: Curves) -> Iterator[Detection]:
     for loss in curves.eval_losses:
         if sign := _nan_loss(loss):
             yield sign
@@ -38,7 +38,7 @@ def nan_eval(curves: Curves) -> Iterator[Sign]:
             yield sign
 
 
-def _nan_loss(loss: Series) -> Sign | None:
+def _nan_loss(loss: Series) -> Detection | None:
     found = stretches(loss, ~np.isfinite(loss.values))
     if not found:
         return None
@@ -54,13 +54,13 @@ def _nan_loss(loss: Series) -> Sign | None:
             "shorten them."
         )
     advice = f"{cause} The best model cannot be chosen by this loss meanwhile."
-    return Sign.over(latest, message, advice)
+    return Detection.over(latest, message, advice)
 
 
-def _nan_score(score: Series) -> Sign | None:
+def _nan_score(score: Series) -> Detection | None:
     bad = Stretch.to_the_end(score, after_last(np.isfinite(score.values)))
     if bad.length < NAN_SCORES:
         return None
     message = f"{score.name} is {number(score.last)} {bad.when} ({bad.length} evaluations)."
     advice = "Look at the predictions: a correlation is NaN if they are all the same."
-    return Sign.over(bad, message, advice)
+    return Detection.over(bad, message, advice)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Duration, stretches
 from tsmon.health.training import SETTLING_STEPS, nan_advice
 from tsmon.model.curves import Curves
@@ -31,7 +31,7 @@ What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the 
 
 
 @curve_rule("nan-grad", "error", PAGE, follows=("zero-loss", "nan-loss"))
-def nan_grad(curves: Curves) -> Iterator[Sign]:
+def nan_grad(curves: Curves) -> Iterator[Detection]:
     norms = curves.grad_norm
     if norms is None:
         return
@@ -43,7 +43,7 @@ def nan_grad(curves: Curves) -> Iterator[Sign]:
             continue  # A resume started the scaler afresh, and it has settled again.
         what = "DeepSpeed's mark of an overflow" if marked[bad.start] else "not finite"
         message = f"Grad norm {bad.is_or_was} {what} {bad.when}: no update can help."
-        yield Sign.over(bad, message, nan_advice(curves, bad.first_step))
+        yield Detection.over(bad, message, nan_advice(curves, bad.first_step))
         return
 
 

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import stretches
 from tsmon.health.training import nan_advice, uses_fp16
 from tsmon.model.curves import Curves, NanSteps
@@ -32,12 +32,12 @@ a model that was pretrained in bf16; then the learning rate; then the batch at t
 
 
 @curve_rule("nan-loss", "error", PAGE, follows=("zero-loss",))
-def nan_loss(curves: Curves) -> Iterator[Sign]:
+def nan_loss(curves: Curves) -> Iterator[Detection]:
     loss = curves.loss
     if loss and not np.isfinite(loss.values).all():
         latest = stretches(loss, ~np.isfinite(loss.values))[0]
         message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
-        yield Sign.over(latest, message, nan_advice(curves, latest.first_step))
+        yield Detection.over(latest, message, nan_advice(curves, latest.first_step))
     elif curves.nans:
         yield _hidden(curves, curves.nans)
     elif curves.reinforcement:
@@ -47,13 +47,13 @@ def nan_loss(curves: Curves) -> Iterator[Sign]:
             yield sign
 
 
-def _hidden(curves: Curves, nans: NanSteps) -> Sign:
+def _hidden(curves: Curves, nans: NanSteps) -> Detection:
     if nans.is_ongoing and nans.last - nans.streak_from + 1 >= LASTING_STEPS:
         since = nans.streak_from
         message = (
             f"Loss is NaN at every step since {since}, which the Trainer leaves out of its log."
         )
-        return Sign("loss", since, nans.last, message, nan_advice(curves, since))
+        return Detection("loss", since, nans.last, message, nan_advice(curves, since))
     when = f"at step {nans.first}"
     if nans.steps > 1:
         when = f"at {nans.steps} steps from {nans.first} to {nans.last}"
@@ -61,7 +61,7 @@ def _hidden(curves: Curves, nans: NanSteps) -> Sign:
     advice = "Look at those batches. One whose labels are all masked or cut off gives this."
     if uses_fp16(curves):
         advice += " So does fp16 overflow: use bf16."
-    return Sign("loss", nans.first, nans.last, message, advice, active=False)
+    return Detection("loss", nans.first, nans.last, message, advice, active=False)
 
 
 def _used_kl(curves: Curves) -> Series | None:
@@ -69,7 +69,7 @@ def _used_kl(curves: Curves) -> Series | None:
     return curves.kl if curves.kl and (curves.kl.finite or curves.number("beta")) else None
 
 
-def _often_not_finite(curves: Curves, series: Series | None) -> Sign | None:
+def _often_not_finite(curves: Curves, series: Series | None) -> Detection | None:
     if series is None:
         return None
     bad = np.flatnonzero(~np.isfinite(series.values))
@@ -86,4 +86,4 @@ def _often_not_finite(curves: Curves, series: Series | None) -> Sign | None:
     advice = "Check what the reward functions return for odd completions."
     if series is not curves.reward:
         advice = f"The policy update is probably unstable. {nan_advice(curves, first)}"
-    return Sign(series.name, first, last, message, advice, active)
+    return Detection(series.name, first, last, message, advice, active)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Levels
 from tsmon.model.curves import Curves
 from tsmon.text.numbers import number
@@ -29,7 +29,7 @@ Check that padding is masked alike for the policy and the reference.
 
 
 @curve_rule("negative-kl", "warning", PAGE, follows=("nan-loss", "nan-grad"))
-def negative_kl(curves: Curves) -> Iterator[Sign]:
+def negative_kl(curves: Curves) -> Iterator[Detection]:
     kl = policy.policy_kl(curves)
     if kl is None or len(kl) < LEAST_LOGS:
         return
@@ -46,4 +46,4 @@ def negative_kl(curves: Curves) -> Iterator[Sign]:
         "The completions are probably not sampled from the policy as it is. Turn off `top_k`, "
         "`top_p`, `min_length` and forced tokens, and check that padding is masked."
     )
-    yield Sign.over(below, message, advice)
+    yield Detection.over(below, message, advice)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health import task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Levels
 from tsmon.health.training import ordinary_loss
@@ -34,7 +34,7 @@ In a loss of your own, check the sign of each term.
 
 
 @curve_rule("negative-loss", "warning", PAGE)
-def negative_loss(curves: Curves) -> Iterator[Sign]:
+def negative_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if not loss or loss.values.min() >= CROSS_ENTROPY_FLOOR:
         return
@@ -61,4 +61,4 @@ def negative_loss(curves: Curves) -> Iterator[Sign]:
             "A cross-entropy cannot be negative, unless labels lie outside 0 to 1. Print the "
             "labels of one batch, and look for -100 or class numbers among them."
         )
-    yield Sign.over(below, message, advice)
+    yield Detection.over(below, message, advice)

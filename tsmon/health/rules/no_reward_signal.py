@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import Change, highest_held
 from tsmon.health.stretch import Duration, Levels, Stretch, between
 from tsmon.health.training import lacks_its_start
@@ -65,7 +65,7 @@ _CAUSES = ("nan-loss", "cut-completions", "empty-completions", "reward-collapse"
 
 
 @curve_rule("no-reward-signal", "warning", PAGE, follows=_CAUSES)
-def no_reward_signal(curves: Curves) -> Iterator[Sign]:
+def no_reward_signal(curves: Curves) -> Iterator[Detection]:
     shares = _spreadless_shares(curves)
     if not shares or curves.reward is None:
         return
@@ -79,7 +79,7 @@ def no_reward_signal(curves: Curves) -> Iterator[Sign]:
         f"{later_half.mean():.0%} of groups get one reward for all completions {dead.when}, and "
         f"the reward is about {number(float(rewards[len(rewards) // 2 :].mean()), 3)}."
     )
-    yield Sign(reward.name, dead.first_step, dead.last_step, message, _advice(curves, dead))
+    yield Detection(reward.name, dead.first_step, dead.last_step, message, _advice(curves, dead))
 
 
 def _spreadless_shares(curves: Curves) -> Series | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate, task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last, block_medians, block_size, median, noise
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import (
@@ -94,7 +94,7 @@ _CAUSES = (
 
 
 @curve_rule("not-learning", "warning", PAGE, follows=_CAUSES)
-def not_learning(curves: Curves) -> Iterator[Sign]:
+def not_learning(curves: Curves) -> Iterator[Detection]:
     if curves.loss is None or curves.reinforcement:
         return
     loss = curves.loss.finite
@@ -110,12 +110,12 @@ def not_learning(curves: Curves) -> Iterator[Sign]:
         message = (
             f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
         )
-        yield Sign.over(stuck, message, _advice(curves))
+        yield Detection.over(stuck, message, _advice(curves))
     elif _is_flat(curves, loss, level) and not _evaluation_improves(curves):
         yield _flat_sign(curves, loss, level)
 
 
-def _flat_sign(curves: Curves, loss: Series, level: float) -> Sign:
+def _flat_sign(curves: Curves, loss: Series, level: float) -> Detection:
     whole, opening = Stretch.to_the_end(loss), float(loss.values[:OPENING_LOGS].mean())
     if level - opening > max(OPENING_RISE * abs(level), OPENING_RISE_NOISES * noise(loss.values)):
         message = (
@@ -123,9 +123,9 @@ def _flat_sign(curves: Curves, loss: Series, level: float) -> Sign:
             "has not come back."
         )
         advice = "Judge this run by an evaluation: its data or a term of its loss may have changed."
-        return Sign.over(whole, message, advice, "note")
+        return Detection.over(whole, message, advice, "note")
     message = f"Loss has stayed at about {number(level, 3)} {whole.when}."
-    return Sign.over(whole, message, _advice(curves))
+    return Detection.over(whole, message, _advice(curves))
 
 
 def _advice(curves: Curves) -> str:

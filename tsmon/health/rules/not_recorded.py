@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.job import Job, Recorder
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import Status
@@ -23,18 +23,18 @@ script.
 
 
 @run_rule("not-recorded", "note", PAGE)
-def not_recorded(run: Run, status: Status) -> Iterator[Sign]:
+def not_recorded(run: Run, status: Status) -> Iterator[Detection]:
     job = run.find(Job)
     if job is None or job.ended_at is not None or run.find(Ranks):
         return
     if job.recorder is Recorder.BYPASSED:
         message = "The recorder of `tsmon run` was bypassed by the job's Python or its PYTHONPATH."
         advice = "Next time drop -I, -E and -S, and add to PYTHONPATH in place of replacing it."
-        yield Sign.at(run.step, message, advice)
+        yield Detection.at(run.step, message, advice)
     elif job.recorder is Recorder.EXPECTED and _has_trained_a_while(run, job, status):
         message = "The job was started with `tsmon run`, but has written no recording."
         advice = "Look for a line from tsmon in its console, or for another sitecustomize.py."
-        yield Sign.at(run.step, message, advice)
+        yield Detection.at(run.step, message, advice)
 
 
 def _has_trained_a_while(run: Run, job: Job, status: Status) -> bool:

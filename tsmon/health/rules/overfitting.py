@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median, noise, runs_of
 from tsmon.health.stretch import Stretch, between
 from tsmon.health.training import RUINED, evaluations, main_score, training_loss_stalls
@@ -59,7 +59,7 @@ data, fewer epochs or more regularisation put the turn off.
 
 
 @curve_rule("overfitting", "warning", PAGE, follows=(*RUINED, "diverging-loss", "eval-regression"))
-def overfitting(curves: Curves) -> Iterator[Sign]:
+def overfitting(curves: Curves) -> Iterator[Detection]:
     if curves.reinforcement:
         return
     for loss in curves.eval_losses:
@@ -67,7 +67,7 @@ def overfitting(curves: Curves) -> Iterator[Sign]:
             yield sign
 
 
-def _judge_eval_set(curves: Curves, loss: Series) -> Sign | None:
+def _judge_eval_set(curves: Curves, loss: Series) -> Detection | None:
     if not loss:
         return None
     best = int(loss.values.argmin())
@@ -82,12 +82,12 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Sign | None:
     up = f"up {loss.last / lowest - 1:.0%}" if lowest > 0 else "up"
     is_up = f"{loss.name} is {up} from its best, {number(lowest)} at step {best_step}"
     score = main_score(curves, curves.meaning(loss.name).eval_set)
-    if score and (course := _good_course(score, curves.direction(score.name), best_step)):
+    if score and (trend := _good_trend(score, curves.direction(score.name), best_step)):
         advice = (
             f"The model grows overconfident, but no worse by {score.name}. "
             f"{_choose_by(curves, score)}"
         )
-        return Sign.over(since, f"{is_up}, but {score.name} {course}.", advice, "note")
+        return Detection.over(since, f"{is_up}, but {score.name} {trend}.", advice, "note")
 
     if len(between(curves.loss, best_step + 1, since.last_step)):
         is_up += ", while the training loss has fallen"
@@ -97,7 +97,7 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Sign | None:
         "data or regularisation puts the turn off."
     )
     is_grave = _is_grave(rises) and not _is_easing(rises)
-    return Sign.over(since, f"{is_up}.", advice, "warning" if is_grave else "note")
+    return Detection.over(since, f"{is_up}.", advice, "warning" if is_grave else "note")
 
 
 def _choose_by(curves: Curves, score: Series) -> str:
@@ -134,11 +134,11 @@ def _is_grave(rises: Floats) -> bool:
     return bool(len(rises) >= CREEPING_EVALUATIONS and nearly_high and high[-1])
 
 
-def _good_course(score: Series, direction: int, step: int) -> str | None:
+def _good_trend(score: Series, direction: int, step: int) -> str | None:
     """In words, what a score has done since a step. None unless it is about as good as then."""
-    merits = direction * score.values
+    signed_values = direction * score.values
     at = max(0, int(np.searchsorted(score.steps, step, "right")) - 1)
-    then, later = merits[at], merits[at + 1 :]
+    then, later = signed_values[at], signed_values[at + 1 :]
     if not len(later) or later.max() < then:
         return None
     latest = later[-LATEST_SCORES:]

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last, block_medians, block_size, highest_held, noise
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
@@ -34,7 +34,7 @@ _CAUSES = ("nan-loss", "exploding-kl", "negative-kl", "cut-completions", "empty-
 
 
 @curve_rule("reward-collapse", "warning", PAGE, follows=_CAUSES)
-def reward_collapse(curves: Curves) -> Iterator[Sign]:
+def reward_collapse(curves: Curves) -> Iterator[Detection]:
     if curves.reward is None or not curves.reinforcement:
         return
     reward = curves.reward.finite
@@ -59,4 +59,4 @@ def reward_collapse(curves: Curves) -> Iterator[Sign]:
             "Read some recent completions. A lower learning rate or a higher KL weight (`beta`) "
             "will likely help."
         )
-        yield Sign.over(fallen, message, advice)
+        yield Detection.over(fallen, message, advice)

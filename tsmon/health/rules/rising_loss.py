@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last, median, noise
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import (
@@ -55,7 +55,7 @@ turn with a lower learning rate or less weight decay.
 
 
 @curve_rule("rising-loss", "warning", PAGE, follows=("diverging-loss", "back-at-chance", *RUINED))
-def rising_loss(curves: Curves) -> Iterator[Sign]:
+def rising_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) < PARTS:
         return
@@ -76,7 +76,7 @@ def rising_loss(curves: Curves) -> Iterator[Sign]:
             f"Loss has been climbing {climb.when}, from about {number(parts[best], 3)} to "
             f"{number(parts[-1], 3)}."
         )
-        yield Sign.over(
+        yield Detection.over(
             climb, message, learning_rate.advice_on_instability(curves, climb.first_step)
         )
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.cures import CURES, cure_for
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.status import (
     LEAST_PATIENCE_SECONDS,
     PATIENCE_GAPS,
@@ -33,14 +33,14 @@ advice of their own: {", ".join(cure.cause for cure in CURES)}.
 
 
 @run_rule("run-crashed", "error", PAGE)
-def run_crashed(run: Run, status: Status) -> Iterator[Sign]:
+def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     crash = run.find(Crash)
     if crash is None:
         return
     if status.state is State.CRASHED:
         cure = cure_for(crash)
         verb = "Ended" if cure.is_imposed else "Crashed"
-        yield Sign.at(run.step, f"{verb} at {run.position}: {crash.cause}", cure.advice)
+        yield Detection.at(run.step, f"{verb} at {run.step_label}: {crash.cause}", cure.advice)
     elif status.state is State.FINISHED and not crash.maybe_caught:
         message = f"Training finished, but the script then failed: {crash.cause}"
-        yield Sign.at(run.step, message, "Check that the final model was saved.", "warning")
+        yield Detection.at(run.step, message, "Check that the final model was saved.", "warning")

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.standstill import whereabouts
 from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
 from tsmon.model.job import Job
@@ -24,25 +24,25 @@ is likely. Under `tsmon run`, the message names the line, and the rank that the 
 
 
 @run_rule("run-hung", "error", PAGE)
-def run_hung(run: Run, status: Status) -> Iterator[Sign]:
+def run_hung(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.HUNG:
         return
     if (job := run.find(Job)) and job.is_suspended:
-        message = f"The job has been suspended for {duration(status.silence)} at {run.position}."
-        yield Sign.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
+        message = f"The job has been suspended for {duration(status.silence)} at {run.step_label}."
+        yield Detection.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
         return
     if where := whereabouts(run):
-        message = f"No progress for {duration(status.silence)} at {run.position}. {where}"
-        yield Sign.at(
+        message = f"No progress for {duration(status.silence)} at {run.step_label}. {where}"
+        yield Detection.at(
             run.step, message, "The machine tab has each rank's stack. End it and resume."
         )
         return
     message = (
-        f"No log for {duration(status.silence)} at {run.position}, though the process is still "
+        f"No log for {duration(status.silence)} at {run.step_label}, though the process is still "
         "there."
     )
     advice = (
         "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it "
         "and resume."
     )
-    yield Sign.at(run.step, message, advice)
+    yield Detection.at(run.step, message, advice)

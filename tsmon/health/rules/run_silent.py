@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.standstill import whereabouts
 from tsmon.health.status import (
     BARLESS_QUIET_GAPS,
@@ -34,19 +34,21 @@ What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the 
 
 
 @run_rule("run-silent", "note", PAGE)
-def run_silent(run: Run, status: Status) -> Iterator[Sign]:
+def run_silent(run: Run, status: Status) -> Iterator[Detection]:
     if not status.is_silent:
         return
     if (job := run.find(Job)) and job.is_suspended:
-        yield Sign.at(run.step, f"The job is suspended at {run.position}.", "`fg` lets it go on.")
+        yield Detection.at(
+            run.step, f"The job is suspended at {run.step_label}.", "`fg` lets it go on."
+        )
         return
     since = f" for {duration(status.silence)}" if status.silence else ""
     if where := whereabouts(run):
-        message = f"No progress{since} at {run.position}. {where}"
-        yield Sign.at(run.step, message, "The machine tab has each rank's stack.")
+        message = f"No progress{since} at {run.step_label}. {where}"
+        yield Detection.at(run.step, message, "The machine tab has each rank's stack.")
         return
-    message = f"No output{since} at {run.position}, which is far beyond its rhythm."
+    message = f"No output{since} at {run.step_label}, which is far beyond its rhythm."
     pid = run.process.pid if run.process and run.is_alive else "PID"
-    yield Sign.at(
+    yield Detection.at(
         run.step, message, f"If it goes on, `py-spy dump --pid {pid}` shows where it waits."
     )

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.status import (
     LEAST_PATIENCE_SECONDS,
     PATIENCE_GAPS,
@@ -35,17 +35,17 @@ resume.
 
 
 @run_rule("run-stopped", "warning", PAGE)
-def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
+def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.STOPPED:
         return
-    stopped = f"Stopped at {run.position}"
+    stopped = f"Stopped at {run.step_label}"
     if run.find(RequestedStop):
-        message = f"Stopped by request at {run.position}, with a checkpoint."
-        yield Sign.at(run.step, message, "It can go on from there.", "note")
+        message = f"Stopped by request at {run.step_label}, with a checkpoint."
+        yield Detection.at(run.step, message, "It can go on from there.", "note")
         return
     if run.find(Interruption):
         advice = "It can go on from its last checkpoint."
-        yield Sign.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
+        yield Detection.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
         return
 
     if termination := run.find(Termination):
@@ -60,4 +60,4 @@ def run_stopped(run: Run, status: Status) -> Iterator[Sign]:
         suspects = "a time limit or a preemption"
     advice = f"If you did not stop it, look for {suspects}."
     is_old_news = status.silence >= OLD_NEWS_SECONDS
-    yield Sign.at(run.step, message, advice, "note" if is_old_news else "warning")
+    yield Detection.at(run.step, message, advice, "note" if is_old_news else "warning")

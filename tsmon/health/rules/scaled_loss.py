@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import evaluations, ordinary_loss
@@ -36,7 +36,7 @@ loss of your own use `num_items_in_batch`.
 
 
 @curve_rule("scaled-loss", "note", PAGE, spoils=False)
-def scaled_loss(curves: Curves) -> Iterator[Sign]:
+def scaled_loss(curves: Curves) -> Iterator[Detection]:
     count = task.accumulation(curves)
     if count == 1 or curves.eval_loss is None:
         return
@@ -59,4 +59,4 @@ def scaled_loss(curves: Curves) -> Iterator[Sign]:
         "The loss is probably summed over the accumulated batches, and the gradient with it. "
         "Update Transformers, or let a loss of your own use `num_items_in_batch`."
     )
-    yield Sign.over(Stretch.to_the_end(loss), message, advice)
+    yield Detection.over(Stretch.to_the_end(loss), message, advice)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import policy
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.health.stats import after_last, median
 from tsmon.model.history import Floats, Ints
 from tsmon.model.report import State, Status
@@ -46,7 +46,7 @@ list of tensors.
 
 
 @run_rule("slowdown", "warning", PAGE)
-def slowdown(run: Run, status: Status) -> Iterator[Sign]:
+def slowdown(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.RUNNING or run.timeline is None:
         return
     marks = _lap_marks(run.timeline.seconds)
@@ -72,15 +72,15 @@ def slowdown(run: Run, status: Status) -> Iterator[Sign]:
     yield sign._replace(last_step=run.step)
 
 
-def _sudden(slow: Floats, usual: float, step: int) -> Sign:
+def _sudden(slow: Floats, usual: float, step: int) -> Detection:
     message = (
         f"A step takes {number(median(slow), 2)} s since step {step}, up from {number(usual, 2)} s."
     )
     advice = "Look for another job on the GPU, a throttled card, a slow data source, or swapping."
-    return Sign.at(step, message, advice)
+    return Detection.at(step, message, advice)
 
 
-def _gradual(slow: Floats, usual: float, step: int) -> Sign:
+def _gradual(slow: Floats, usual: float, step: int) -> Detection:
     message = (
         f"Steps have slowed down gradually, from {number(usual, 2)} s at first to "
         f"{number(median(slow[-SLOW_LAPS:]), 2)} s."
@@ -89,7 +89,7 @@ def _gradual(slow: Floats, usual: float, step: int) -> Sign:
         "Look for something that grows with each step: a list of tensors, a cache, memory in swap, "
         "or inputs that are sorted by length."
     )
-    return Sign.at(step, message, advice)
+    return Detection.at(step, message, advice)
 
 
 def _pace_until(step: int, steps: Ints, seconds_per_step: Floats) -> float:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health.learning_rate import warmup_steps
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import clearly_falls
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches, unchanged_end
 from tsmon.health.training import RUINED, SETTLING_STEPS
@@ -67,7 +67,7 @@ means that every update is being skipped.
 
 
 @curve_rule("stalled-lr", "error", PAGE, follows=RUINED)
-def stalled_lr(curves: Curves) -> Iterator[Sign]:
+def stalled_lr(curves: Curves) -> Iterator[Detection]:
     rate = curves.learning_rate
     if rate is None:
         return
@@ -103,7 +103,7 @@ def _is_rounded_away(curves: Curves, zeros: Stretch) -> bool:
     return is_near_the_end and bool(before == SMALLEST_ROUNDED_RATE)
 
 
-def _zero_sign(curves: Curves, zeros: Stretch) -> Sign:
+def _zero_sign(curves: Curves, zeros: Stretch) -> Detection:
     is_zero = f"The learning rate {zeros.is_or_was} 0 {zeros.when}"
     total = curves.max_steps
     ran_out = zeros.start > 0 and zeros.ongoing
@@ -112,7 +112,7 @@ def _zero_sign(curves: Curves, zeros: Stretch) -> Sign:
             "Check `learning_rate`, and the optimizer and scheduler that were passed to the "
             "Trainer."
         )
-        return Sign.over(zeros, f"{is_zero}: the weights cannot change.", advice)
+        return Detection.over(zeros, f"{is_zero}: the weights cannot change.", advice)
 
     message = f"{is_zero}, so the last {total - zeros.first_step} steps change nothing."
     advice = (
@@ -125,10 +125,10 @@ def _zero_sign(curves: Curves, zeros: Stretch) -> Sign:
         advice += (
             f" It ended at 1/{parts} of the run, as when each of {parts} processes advances it."
         )
-    return Sign.over(zeros, message, advice)
+    return Detection.over(zeros, message, advice)
 
 
-def _stuck_sign(curves: Curves, flat: Stretch) -> Sign | None:
+def _stuck_sign(curves: Curves, flat: Stretch) -> Detection | None:
     """A warning, if this rate should be moving."""
     changes = np.diff(flat.series.values[max(0, flat.start - APPROACH_LOGS) : flat.start])
     was_moving = len(changes) > 1 and bool((changes != 0).all())
@@ -152,7 +152,7 @@ def _stuck_sign(curves: Curves, flat: Stretch) -> Sign | None:
     else:
         return None
     message = f"The learning rate is stuck at {number(flat.series.last, 3)} {flat.when}{reason}."
-    return Sign.over(flat, message, advice, "warning")
+    return Detection.over(flat, message, advice, "warning")
 
 
 def _updates_are_skipped(curves: Curves, flat: Stretch) -> bool:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health import learning_rate
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import RUINED, eval_metric, eval_sets
 from tsmon.model.curves import Curves
@@ -45,7 +45,7 @@ _CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
 
 
 @curve_rule("stuck-score", "warning", PAGE, follows=_CAUSES)
-def stuck_score(curves: Curves) -> Iterator[Sign]:
+def stuck_score(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         if sign := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
             yield sign
@@ -57,7 +57,7 @@ def _has_had_time(curves: Curves, score: Series) -> bool:
     return len(score) >= LEAST_EVALUATIONS and bool(score.steps[-1] >= due)
 
 
-def _all_errors(curves: Curves, eval_set: str) -> Sign | None:
+def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
     # In a script with no spaces every word is wrong, while most characters are right.
     errors = eval_metric(curves, eval_set, "cer", "wer")
     if errors is None or not _has_had_time(curves, errors):
@@ -74,10 +74,10 @@ def _all_errors(curves: Curves, eval_set: str) -> Sign | None:
         "Print some predictions. If they are blank, check the vocabulary, the pad token and the "
         f"sampling rate. {learning_rate.advice_on_standstill(curves)}"
     )
-    return Sign.over(Stretch.to_the_end(errors), message, advice)
+    return Detection.over(Stretch.to_the_end(errors), message, advice)
 
 
-def _nothing_found(curves: Curves, eval_set: str) -> Sign | None:
+def _nothing_found(curves: Curves, eval_set: str) -> Detection | None:
     f1 = eval_metric(curves, eval_set, *_F1_SCORES)
     if f1 is None or not _has_had_time(curves, f1) or f1.values.max() > NONE_FOUND:
         return None
@@ -95,4 +95,4 @@ def _nothing_found(curves: Curves, eval_set: str) -> Sign | None:
         "Count the predicted classes, and check that labels line up with their inputs. Weight the "
         f"rare classes. {learning_rate.advice_on_standstill(curves)}"
     )
-    return Sign.over(Stretch.to_the_end(f1), f"{message}.", advice)
+    return Detection.over(Stretch.to_the_end(f1), f"{message}.", advice)

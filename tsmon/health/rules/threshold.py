@@ -1,9 +1,9 @@
 from collections.abc import Iterator, Sequence
 
-from tsmon.health.rule import Sign, limit_rule
+from tsmon.health.rule import Detection, threshold_rule
 from tsmon.health.stats import after_last
 from tsmon.model.curves import Argument
-from tsmon.model.expression import Comparison, Limit
+from tsmon.model.expression import Comparison, Threshold
 from tsmon.model.report import Finding, Report
 from tsmon.query import limits
 from tsmon.query.fields import CLOCK_FIELDS
@@ -28,8 +28,8 @@ _ADVICE = "This limit is your own, from `--flag-if` or the settings."
 _DIGITS = 6
 
 
-@limit_rule(_NAME, "warning", PAGE)
-def threshold(report: Report, given: Sequence[Limit], now: float) -> Iterator[Sign]:
+@threshold_rule(_NAME, "warning", PAGE)
+def threshold(report: Report, given: Sequence[Threshold], now: float) -> Iterator[Detection]:
     for limit in dict.fromkeys(given):
         if limits.holds(limit, report, now):
             yield _sign(limit, report, now)
@@ -40,22 +40,24 @@ def limit_of(finding: Finding) -> str | None:
     return finding.message.partition(_HOLDS)[0] if finding.rule == _NAME else None
 
 
-def _sign(limit: Limit, report: Report, now: float) -> Sign:
+def _sign(limit: Threshold, report: Report, now: float) -> Detection:
     # The clock's values would change the finding, and so the screen, at every tick.
     shown = {one.field: one for one in limit.comparisons if one.field not in CLOCK_FIELDS}
-    values = [f"{name} is {_spelt(limits.value(one, report, now))}" for name, one in shown.items()]
+    values = [
+        f"{name} is {_format_value(limits.value(one, report, now))}" for name, one in shown.items()
+    ]
     message = f"'{limit.text}{_HOLDS}"
     if values:
         message += f": {', '.join(values)}"
     metric, onset = _onset(limit, report)
-    return Sign(metric, onset, max(onset, report.run.step), f"{message}.", _ADVICE)
+    return Detection(metric, onset, max(onset, report.run.step), f"{message}.", _ADVICE)
 
 
-def _spelt(value: Argument | None) -> str:
+def _format_value(value: Argument | None) -> str:
     return number(value, _DIGITS) if isinstance(value, float) else str(value)
 
 
-def _onset(limit: Limit, report: Report) -> tuple[str | None, int]:
+def _onset(limit: Threshold, report: Report) -> tuple[str | None, int]:
     """The metric that was the last to cross its bound and the step of that, as far as logs tell."""
     crossings = []
     for test, negated in limit.conditions:

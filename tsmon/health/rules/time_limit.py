@@ -2,7 +2,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tsmon.health.rule import Sign, run_rule
+from tsmon.health.rule import Detection, run_rule
 from tsmon.model.report import Severity, State, Status
 from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
@@ -42,7 +42,7 @@ class _Loss(NamedTuple):
 
 
 @run_rule("time-limit", "warning", PAGE)
-def time_limit(run: Run, status: Status) -> Iterator[Sign]:
+def time_limit(run: Run, status: Status) -> Iterator[Detection]:
     job, pace = run.find(SlurmJob), status.steps_per_second
     if job is None or job.state != "RUNNING" or status.state is not State.RUNNING:
         return
@@ -65,7 +65,7 @@ def time_limit(run: Run, status: Status) -> Iterator[Sign]:
     advice = f"--time={limit} would have sufficed. Resume in a new job, or have the limit raised."
     if loss.severity == "error":
         advice = f"Submit it again with --time={limit}, or with a lower save_steps."
-    yield Sign.at(run.step, message, advice, loss.severity)
+    yield Detection.at(run.step, message, advice, loss.severity)
 
 
 def _doubt(run: Run) -> float | None:

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from tsmon.health import task
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import RUINED, has_had_its_chance, lacks_its_start, ordinary_loss
@@ -39,7 +39,7 @@ tokenizer is the model's own. If you have added many new tokens, this start is n
 
 
 @curve_rule("untrained-start", "warning", PAGE, follows=(*RUINED, "absurd-loss"))
-def untrained_start(curves: Curves) -> Iterator[Sign]:
+def untrained_start(curves: Curves) -> Iterator[Detection]:
     if not _is_pretrained(curves) or not task.predicts_tokens(curves):
         return
     loss = ordinary_loss(curves)
@@ -59,7 +59,7 @@ def untrained_start(curves: Curves) -> Iterator[Sign]:
         'The pretrained weights were probably not loaded: look for "newly initialized" among the '
         "warnings at the start. Also check that the tokenizer is the model's own."
     )
-    yield Sign.over(Stretch.to_the_end(loss), message, advice)
+    yield Detection.over(Stretch.to_the_end(loss), message, advice)
 
 
 def _is_pretrained(curves: Curves) -> bool:

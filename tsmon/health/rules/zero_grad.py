@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate, policy
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import clearly_falls, median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
 from tsmon.health.training import SETTLING_STEPS, SUBSTANTIAL_LOSS
@@ -49,7 +49,7 @@ frozen if k-bit preparation ran after it was attached, or if it was loaded witho
 
 
 @curve_rule("zero-grad", "error", PAGE, follows=("zero-loss", "nan-loss"))
-def zero_grad(curves: Curves) -> Iterator[Sign]:
+def zero_grad(curves: Curves) -> Iterator[Detection]:
     if curves.grad_norm is None:
         return
     norms = curves.grad_norm.finite
@@ -68,7 +68,7 @@ def _is_dead(curves: Curves, norms: Series) -> Mask:
     return norms.values <= highest
 
 
-def _of_a_policy(curves: Curves, dead: Stretch) -> Sign | None:
+def _of_a_policy(curves: Curves, dead: Stretch) -> Detection | None:
     steps = dead.series.steps[dead.start : dead.end]
     has_spread = at_steps(policy.reward_spread(curves), steps, missing=0) > 0
     shares = at_steps(policy.spreadless_share(curves), steps, missing=np.nan)
@@ -84,11 +84,11 @@ def _of_a_policy(curves: Curves, dead: Stretch) -> Sign | None:
             "Every completion is cut off, and `mask_truncated_completions` would leave no token to "
             "learn from. Raise `max_completion_length`."
         )
-        return Sign.over(dead, message, advice)
-    return Sign.over(dead, message, _advice(curves, dead))
+        return Detection.over(dead, message, advice)
+    return Detection.over(dead, message, _advice(curves, dead))
 
 
-def _beside_the_loss(curves: Curves, dead: Stretch) -> Sign | None:
+def _beside_the_loss(curves: Curves, dead: Stretch) -> Detection | None:
     losses = between(curves.loss, dead.first_step, dead.last_step)
     start = median(between(curves.loss, 0, dead.last_step)[:START_LOSSES])
     has_more_to_learn = median(losses) > max(SUBSTANTIAL_LOSS, HIGH_LOSS_SHARE * start)
@@ -98,7 +98,7 @@ def _beside_the_loss(curves: Curves, dead: Stretch) -> Sign | None:
         f"Grad norm {dead.is_or_was} {number(median(dead.values), 2)} {dead.when} with the loss at "
         f"{number(median(losses), 3)}: no gradient reaches the weights."
     )
-    return Sign.over(dead, message, _advice(curves, dead))
+    return Detection.over(dead, message, _advice(curves, dead))
 
 
 def _advice(curves: Curves, dead: Stretch) -> str:

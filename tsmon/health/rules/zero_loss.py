@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health.rule import Sign, curve_rule
+from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
 from tsmon.health.training import SUBSTANTIAL_LOSS, lacks_its_start, nan_advice, uses_fp16
@@ -65,7 +65,7 @@ to learn: look for labels that are all the same or leak into the input.
 
 
 @curve_rule("zero-loss", "error", PAGE)
-def zero_loss(curves: Curves) -> Iterator[Sign]:
+def zero_loss(curves: Curves) -> Iterator[Detection]:
     loss = curves.loss
     if loss is None or curves.reinforcement:
         return
@@ -90,7 +90,7 @@ def zero_loss(curves: Curves) -> Iterator[Sign]:
         yield in_a_row
 
 
-def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Sign | None:
+def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Detection | None:
     """Judge one stretch of zeros. `norms` are the grad norms of the same logs."""
     before = zeros.series.values[: zeros.start]
     before = before[before != 0][-RECENT_LOGS:]
@@ -152,7 +152,9 @@ def _eval_is_nan(curves: Curves, zeros: Stretch) -> bool:
     return not np.isfinite(eval_loss.last)
 
 
-def _name_the_cause(curves: Curves, zeros: Stretch, norms: Floats, logs_before: int) -> Sign | None:
+def _name_the_cause(
+    curves: Curves, zeros: Stretch, norms: Floats, logs_before: int
+) -> Detection | None:
     """None if the task may simply be solved."""
     if (norms == 0).all():
         return _sign(zeros, " and so is grad norm: all labels are probably masked.", _COUNT_LABELS)
@@ -178,11 +180,11 @@ def _name_the_cause(curves: Curves, zeros: Stretch, norms: Floats, logs_before: 
     return _sign(zeros, evidence, advice)
 
 
-def _sign(zeros: Stretch, evidence: str, advice: str) -> Sign:
-    return Sign.over(zeros, f"Loss {zeros.is_or_was} 0 {zeros.when}{evidence}", advice)
+def _sign(zeros: Stretch, evidence: str, advice: str) -> Detection:
+    return Detection.over(zeros, f"Loss {zeros.is_or_was} 0 {zeros.when}{evidence}", advice)
 
 
-def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Sign | None:
+def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Detection | None:
     """`is_masked` marks the logs whose loss and grad norm are both 0."""
     masked = np.flatnonzero(is_masked)
     if len(masked) < SCATTERED_ZEROS or curves.preference:
@@ -198,4 +200,4 @@ def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Sign | No
         f"Loss and grad norm are 0 in {len(masked)} of {len(loss)} logs since step {first}: "
         "some batches probably have no labels."
     )
-    return Sign(loss.name, first, last, message, _COUNT_LABELS, active, "warning")
+    return Detection(loss.name, first, last, message, _COUNT_LABELS, active, "warning")

@@ -19,7 +19,7 @@ from tsmon.model.report import SYMBOLS, Report
 from tsmon.output import ranking_table
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.html.figures import Curve, Figure, curve_figure, effect_figure
-from tsmon.output.outlook import advice_on, spelt_range
+from tsmon.output.outlook import advice_on, format_range
 from tsmon.sweeps.effects import effects
 from tsmon.sweeps.ranking import Entry, Ranking
 from tsmon.sweeps.remarks import remarks
@@ -76,7 +76,7 @@ def _environment() -> Environment:
         # Escaping leaves control characters, and a file name's undecodable bytes, as they are.
         finalize=lambda value: safe(value) if type(value) is str else value,
     )
-    environment.filters |= {"plain": plain, "number": number, "range": spelt_range}
+    environment.filters |= {"plain": plain, "number": number, "range": format_range}
     environment.globals |= {"counted": counted, "symbols": SYMBOLS}
     environment.globals["split_resume_line"] = resume.split_resume_line
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

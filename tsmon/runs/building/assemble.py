@@ -58,7 +58,7 @@ class _Assembly:
     def __init__(self, group: Group) -> None:
         self._group = group
         saves = [group.saved, *(extra.saved for extra in group.extras if extra.saved)]
-        self._state = max(saves, key=lambda s: (s.kind == STATE, s.reach, s.history.size))
+        self._state = max(saves, key=lambda s: (s.kind == STATE, s.last_step, s.history.size))
         logs = with_ranks_joined(self._whole_logs())
         self.attempts = attempts(logs, self._state.history)
         self._merged = Merger(self._state, self.attempts)
@@ -66,8 +66,10 @@ class _Assembly:
         by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
         self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)
         """The latest recording of each kind."""
-        self._state_step = 0 if self._merged.left_state else self._state.reach
-        self._step = max(self._state_step, self._history.last_step, *(r.reach for r in self._logs))
+        self._state_step = 0 if self._merged.left_state else self._state.last_step
+        self._step = max(
+            self._state_step, self._history.last_step, *(r.last_step for r in self._logs)
+        )
         self._changed = any(one.origin.changed for one in (group.saved, *self._logs))
         self._job = self._current_job()
         self._copied = self._job is None and self._is_copied()
@@ -76,7 +78,7 @@ class _Assembly:
         group, arguments = self._group, self._arguments()
         max_steps = self._max_steps(arguments)
         ending = self._ending(arguments, max_steps)
-        concluded = self._has_concluded(max_steps) and not _was_cut_short(ending)
+        has_saved_final = self._has_concluded(max_steps) and not _was_cut_short(ending)
         inner_times = self._inner_times()
         ranks = self._ranks()
         nans = nan_steps(ranks) if ranks else None
@@ -92,8 +94,8 @@ class _Assembly:
             problems=(*(p for one in group.readings for p in one.problems), *group.problems),
             step=self._step,
             epoch=self._epoch(),
-            finished=concluded or self._is_at_the_end(max_steps),
-            concluded=concluded,
+            finished=has_saved_final or self._is_at_the_end(max_steps),
+            has_saved_final=has_saved_final,
             starting=any(map(self._is_starting, self._logs)),
             process=self._job.process if self._job else self._process(),
             wrote_at=max(inner_times or self._file_times()) or None,
@@ -105,7 +107,7 @@ class _Assembly:
         run = with_saves_explained(run, self._state)
         if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
             return replace(
-                run, starting=True, finished=False, concluded=False, evidence=(self._job,)
+                run, starting=True, finished=False, has_saved_final=False, evidence=(self._job,)
             )
         return run
 
@@ -119,10 +121,10 @@ class _Assembly:
         recording = next((log for log in self._logs if log.ranks), None)
         if recording is None:
             return None
-        beat_at = recording.touched_at
+        beat_at = recording.file_time
         starts = [log.began_at or 0 for log in self._logs if log.first_trained_step is not None]
         starts += [self._job.started_at] if self._job else []
-        is_overtaken = self._step > recording.reach + 1 and (
+        is_overtaken = self._step > recording.last_step + 1 and (
             recording.ranks[0].has_ended or max(self._file_times()) > beat_at + _UNHEARD_SECONDS
         )
         if is_overtaken or max(starts, default=0) > beat_at + SKEW_SECONDS:
@@ -144,7 +146,7 @@ class _Assembly:
 
     def _is_unsaved(self, log: Recording) -> bool:
         """Whether its attempt has yet to save, and so knows newer settings than the state."""
-        return self._merged.left_state or (log.first_trained_step or 0) > self._state.reach
+        return self._merged.left_state or (log.first_trained_step or 0) > self._state.last_step
 
     def _arguments(self) -> dict[str, Argument]:
         recordings = [one for attempt in self._merged.attempts for one in attempt.recordings]
@@ -175,7 +177,7 @@ class _Assembly:
         history, state = self._history, self._state
         if (history.steps[history.summaries] >= self._step).any():
             return True
-        if state.kind != STATE or state.reach != self._step or self._merged.left_state:
+        if state.kind != STATE or state.last_step != self._step or self._merged.left_state:
             return False
         return isinstance(state.ending, Conclusion) or self._step == max_steps
 
@@ -196,7 +198,7 @@ class _Assembly:
         """Whether a job lives that has shown nothing yet, so that all there is is older."""
         if job.ended_at is not None or self._group.saved_at > job.started_at:
             return False
-        shown = (log for log in self._logs if log.reach or log.history.size or log.ending)
+        shown = (log for log in self._logs if log.last_step or log.history.size or log.ending)
         return all(log.origin.moved_at < job.started_at for log in shown)
 
     def _epoch(self) -> float | None:
@@ -206,7 +208,7 @@ class _Assembly:
 
     def _is_starting(self, log: Recording) -> bool:
         """Whether it has begun since the last save and logged nothing, while nothing else has."""
-        has_trained = log.history.size or log.position
+        has_trained = log.history.size or log.reported_step
         if log.began_at is None or has_trained or log.began_at <= self._state.written_at:
             return False
         since = log.began_at + SKEW_SECONDS
@@ -215,7 +217,7 @@ class _Assembly:
     def _process(self) -> Process | None:
         for log in self._logs:
             # A process says nothing of a later attempt, and one that has summed up may go.
-            is_current = log.reach >= self._state_step or self._is_starting(log)
+            is_current = log.last_step >= self._state_step or self._is_starting(log)
             if log.process and is_current and not log.history.summaries.any():
                 return log.process
         return None
@@ -231,7 +233,7 @@ class _Assembly:
     def _has_saved_and_left(self) -> bool:
         """At a word that was not early stopping's. It may finish the step that it was in."""
         state = self._state
-        is_current = not self._merged.left_state and self._step <= state.reach + 1
+        is_current = not self._merged.left_state and self._step <= state.last_step + 1
         has_restarted = any(map(self._is_starting, self._logs))
         return is_current and not has_restarted and state.ending == Conclusion()
 
@@ -272,7 +274,7 @@ class _Assembly:
         """For a copy, the times that its logs themselves state."""
         if not self._copied:
             return []
-        current = (log for log in self._logs if log.reach >= self._state_step)
+        current = (log for log in self._logs if log.last_step >= self._state_step)
         return [log.logged_at for log in current if log.logged_at is not None]
 
     def _file_times(self) -> list[float]:

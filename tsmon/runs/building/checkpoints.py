@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.reading import NO_STATES
 from tsmon.model.recording import Recording
-from tsmon.model.run import Checkpoint, Lineage, Run
+from tsmon.model.run import Run
 from tsmon.runs.building.merge import Merger
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.kept import kept_checkpoints

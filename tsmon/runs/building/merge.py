@@ -51,7 +51,7 @@ class Merger:
         """How many there are up to the one that wrote the state's end. 0 if none did."""
         for count in range(len(attempts), 0, -1):
             attempt = attempts[count - 1]
-            if attempt.reach >= self._state.last_step and _agrees(self._state, attempt):
+            if attempt.last_step >= self._state.last_step and _agrees(self._state, attempt):
                 return count
         return 0
 
@@ -121,7 +121,7 @@ class Merger:
         return step + 1 if is_behind else None
 
     def _add(self, attempt: Attempt) -> None:
-        if attempt.reach >= self.history.last_step:
+        if attempt.last_step >= self.history.last_step:
             self._written_at = max(self._written_at, attempt.written_at)
         for recording in attempt.recordings:
             self.history = _extended(self.history, recording.history)

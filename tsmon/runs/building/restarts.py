@@ -8,7 +8,7 @@ import numpy as np
 from tsmon.model.attempt import Attempt
 from tsmon.model.evidence import Conclusion, Crash, Pruning
 from tsmon.model.report import State
-from tsmon.model.restarts import Start, Starts
+from tsmon.model.restarts import AttemptSummaries, AttemptSummary
 from tsmon.model.run import Run
 
 # So many entries are enough to tell the steps between two logs.
@@ -19,7 +19,7 @@ def with_starts(run: Run, attempts: Sequence[Attempt]) -> Run:
     """`attempts` are all that its logs hold, whole, even those of which nothing was kept."""
     if not run.attempts:  # Its logs are all of some other training.
         return run
-    starts: list[Start] = []
+    starts: list[AttemptSummary] = []
     for attempt in attempts:
         if _is_only_an_evaluation(attempt, starts):
             continue
@@ -30,10 +30,10 @@ def with_starts(run: Run, attempts: Sequence[Attempt]) -> Run:
         if attempt is run.attempts[-1]:
             break
     if (starts[-1].last_step or 0) < run.step and _went_on_unrecorded(run, run.attempts[-1]):
-        starts.append(Start(None, run.step, None))
+        starts.append(AttemptSummary(None, run.step, None))
     elif starts[-1].last_step is not None:  # A checkpoint can be ahead of a buffered log.
         starts[-1] = starts[-1]._replace(last_step=max(starts[-1].last_step, run.step))
-    return replace(run, evidence=(*run.evidence, Starts(tuple(starts))))
+    return replace(run, evidence=(*run.evidence, AttemptSummaries(tuple(starts))))
 
 
 def _went_on_unrecorded(run: Run, last: Attempt) -> bool:
@@ -41,18 +41,18 @@ def _went_on_unrecorded(run: Run, last: Attempt) -> bool:
     return isinstance(last.ending, Crash) and run.find(Crash) is None
 
 
-def _is_only_an_evaluation(attempt: Attempt, earlier: Sequence[Start]) -> bool:
+def _is_only_an_evaluation(attempt: Attempt, earlier: Sequence[AttemptSummary]) -> bool:
     """An `evaluate()` after training opens an event file of its own."""
     follows_the_end = bool(earlier) and earlier[-1].ending is State.FINISHED
     has_entries = any(recording.history.size for recording in attempt.recordings)
     return follows_the_end and has_entries and attempt.first_trained_step is None
 
 
-def _start(run: Run, attempt: Attempt, previous: Start | None) -> Start:
+def _start(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> AttemptSummary:
     ending = attempt.ending
-    return Start(
+    return AttemptSummary(
         first_step=_first_step(run, attempt, previous),
-        last_step=attempt.reach or None,
+        last_step=attempt.last_step or None,
         ending=_ending(attempt),
         cause=ending.cause if isinstance(ending, Crash) else "",
         began_at=attempt.began_at,
@@ -66,13 +66,13 @@ def _ending(attempt: Attempt) -> State:
     if isinstance(attempt.ending, Pruning):
         return State.PRUNED
     has_concluded = isinstance(attempt.ending, Conclusion) or any(
-        recording.history.summaries.any() or recording.max_steps == attempt.reach
+        recording.history.summaries.any() or recording.max_steps == attempt.last_step
         for recording in attempt.recordings
     )
     return State.FINISHED if has_concluded else State.STOPPED
 
 
-def _first_step(run: Run, attempt: Attempt, previous: Start | None) -> int | None:
+def _first_step(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> int | None:
     """No log states it. It is a step that was saved, shortly before the first one that shows."""
     logged, on_the_bar = attempt.first_trained_step, _first_on_the_bar(attempt)
     shown = [step for step in (logged, on_the_bar) if step is not None]
@@ -102,4 +102,4 @@ def _steps_between_logs(run: Run, attempt: Attempt) -> int:
         steps = np.unique(history.steps[first][history.training_entries[first]])
         if len(steps) > 1:
             return int(np.diff(steps).max())
-    return run.interval("logging") or attempt.reach
+    return run.interval("logging") or attempt.last_step

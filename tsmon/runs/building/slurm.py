@@ -31,7 +31,7 @@ _ONLY_A_BLOW = re.compile(
 
 def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
     """An assembled run with its job's evidence, unless it has gone on since that ended."""
-    run = _without_stand_in(run)
+    run = _without_placeholder(run)
     if slurm is None or _has_outlived(run, slurm):
         return run
     facts: list[Evidence] = [*run.evidence, slurm]
@@ -46,7 +46,7 @@ def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
     return replace(run, evidence=tuple(facts), wrote_at=wrote_at)
 
 
-def _without_stand_in(run: Run) -> Run:
+def _without_placeholder(run: Run) -> Run:
     """A job that runs elsewhere has served for the link, and has no process to look at."""
     job = run.find(BatchJob)
     if job is None or job.ranks:

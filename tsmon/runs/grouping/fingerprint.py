@@ -20,7 +20,7 @@ _SPEED_UP = 2
 
 
 @dataclass(eq=False)
-class Marks:
+class Fingerprint:
     path: Path
     reference: Recording
     """Its state, or else its latest log."""
@@ -29,7 +29,7 @@ class Marks:
     """The last start of each log that it has so far."""
 
     @classmethod
-    def of(cls, run: Group) -> "Marks":
+    def of(cls, run: Group) -> "Fingerprint":
         logs = [log.recordings[-1] for log in run.logs if log.recordings]
         if run.own is None or run.saved.kind != STATE:
             return cls(run.place.path, logs[-1] if logs else run.saved, [], logs)
@@ -45,7 +45,9 @@ class Marks:
         reached_at = log.written_at
         if log.clock and not log.origin.superseded:
             seconds = log.clock.seconds
-            reached_at -= seconds[-1] - np.interp(self.reference.reach, log.clock.steps, seconds)
+            reached_at -= seconds[-1] - np.interp(
+                self.reference.last_step, log.clock.steps, seconds
+            )
         return float(abs(reached_at - self.reference.written_at))
 
     def admits(self, log: Recording) -> bool:
@@ -56,11 +58,15 @@ class Marks:
             return True
         if any(self._is_rival(log, own) for own in self.logs):
             return False
-        return log.reach >= self.reference.reach or self._could_be_earlier(log)
+        return log.last_step >= self.reference.last_step or self._could_be_earlier(log)
 
     def _is_rival(self, log: Recording, own: Recording) -> bool:
         """Two starts that ran side by side are not of one run."""
-        if own.kind != log.kind or own.origin.superseded or own.reach < self.reference.reach:
+        if (
+            own.kind != log.kind
+            or own.origin.superseded
+            or own.last_step < self.reference.last_step
+        ):
             return False
         is_in_own_folder = log.origin.path.parent.parent == self.path.parent
         if is_in_own_folder and own.origin.path.parent == self.path and not is_telling(log):
@@ -70,7 +76,7 @@ class Marks:
             return False
         overlap = min(log.written_at, own.written_at) - max(began, own_began)
         # A copy of a folder makes all times alike, those of an attempt that failed long before too.
-        has_failed_before = log.ending is not None and log.reach < self.reference.reach
+        has_failed_before = log.ending is not None and log.last_step < self.reference.last_step
         return overlap > ALIKE_SECONDS and not has_failed_before and not are_copies(log, own)
 
     def _could_be_earlier(self, log: Recording) -> bool:
@@ -85,7 +91,9 @@ class Marks:
             return lead > 0 or (log.kind == CONSOLE and not log.clock and is_telling(log))
         steps, seconds = log.clock.steps, log.clock.seconds
         pace = (seconds[-1] - seconds[0]) / max(1, steps[-1] - steps[0])
-        return bool(lead + ALIKE_SECONDS >= (reference.reach - log.reach) * pace / _SPEED_UP)
+        return bool(
+            lead + ALIKE_SECONDS >= (reference.last_step - log.last_step) * pace / _SPEED_UP
+        )
 
 
 def is_telling(log: Recording) -> bool:

@@ -15,7 +15,7 @@ from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.copies import with_their_copies
-from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.homes import home_of, output_folder_of
 from tsmon.runs.grouping.job_logs import Console, consoles
 from tsmon.runs.grouping.jobs import Links, link
@@ -180,7 +180,7 @@ class _Grouping:
                 outside.append(log)
         if not outside:
             return []
-        matcher = Matcher([Marks.of(run) for run in self._runs.values()], len(outside))
+        matcher = Matcher([Fingerprint.of(run) for run in self._runs.values()], len(outside))
         left = []
         for log in sorted(outside, key=_began_at):
             with self._guarding(log.place.path):

@@ -11,7 +11,7 @@ import numpy as np
 from tsmon.model.history import Floats, History, Ints
 from tsmon.model.recording import Recording
 from tsmon.runs.agreement import alike, alike_range, witnesses
-from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.fingerprint import Fingerprint
 
 # So many losses in a row tell runs apart, also if they share a seed.
 _OPENING = 12
@@ -43,25 +43,25 @@ class _Saves(NamedTuple):
 
 
 class RunIndex:
-    def __init__(self, runs: Sequence[Marks], logs: int) -> None:
+    def __init__(self, runs: Sequence[Fingerprint], logs: int) -> None:
         """`logs` is the number of logs that will be looked up."""
         self._runs = runs
         self._are_few = min(len(runs), logs) <= _FEW
 
-    def named(self, outputs: Collection[str]) -> list[Marks]:
+    def named(self, outputs: Collection[str]) -> list[Fingerprint]:
         """Those whose path ends like one of these."""
         endings = [os.sep + path.lstrip("./") for path in outputs]
         namesakes = ((run, end) for end in endings for run in self._by_name.get(Path(end).name, ()))
         found = {run.path: run for run, end in namesakes if str(run.path).endswith(end)}
         return list(found.values())
 
-    def beginning_alike(self, history: History) -> list[Marks]:
+    def beginning_alike(self, history: History) -> list[Fingerprint]:
         own = _opening(history)
         is_alike = alike(self._openings, own) | np.isposinf(self._openings) | np.isposinf(own)
         has_begun = ~np.isposinf(self._openings[:, 0] + own[0])
         return self._at(np.flatnonzero(is_alike.all(1) & has_begun))
 
-    def passing_through(self, history: History) -> list[Marks]:
+    def passing_through(self, history: History) -> list[Fingerprint]:
         """Those that have a log's first losses anywhere, as far as their own go."""
         own = _series(history)[:_OPENING]
         if self._are_few or not len(own):
@@ -79,7 +79,7 @@ class RunIndex:
             places = places[has_ended | alike(losses.values[following], np.array([value]))]
         return self._at(losses.owners[places])
 
-    def resumed_by(self, log: Recording) -> list[Marks]:
+    def resumed_by(self, log: Recording) -> list[Fingerprint]:
         """A resume shares no loss with its run, but has its length and starts at a checkpoint."""
         start, saves = log.first_trained_step, self._saves
         if start is None or log.max_steps is None:
@@ -94,12 +94,12 @@ class RunIndex:
             fits &= np.isclose(rate, saves.rates, rtol=_RATE_TOLERANCE, atol=0)
         return self._at(saves.owners[fits])
 
-    def _at(self, indexes: Ints) -> list[Marks]:
+    def _at(self, indexes: Ints) -> list[Fingerprint]:
         return [self._runs[index] for index in sorted(set(indexes.tolist()))]
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Marks]]:
-        found: dict[str, list[Marks]] = {}
+    def _by_name(self) -> dict[str, list[Fingerprint]]:
+        found: dict[str, list[Fingerprint]] = {}
         for run in self._runs:
             found.setdefault(run.path.name, []).append(run)
         return found
@@ -138,12 +138,12 @@ def _opening(history: History) -> Floats:
     return np.append(values, np.full(_OPENING - len(values), np.inf))
 
 
-def _interval(run: Marks) -> int:
+def _interval(run: Fingerprint) -> int:
     steps = run.history["loss"].steps
     return int(steps[-1] - steps[-2] if len(steps) > 1 else steps[-1])
 
 
-def _rate_at(run: Marks, step: int) -> float:
+def _rate_at(run: Fingerprint, step: int) -> float:
     rates = run.history.get("learning_rate")
     if not rates:
         return np.nan

@@ -23,8 +23,8 @@ class Console:
         return [reading.recordings[-1] for reading in self.readings if reading.recordings]
 
     @property
-    def reach(self) -> int:
-        return max((recording.reach for recording in self.recordings), default=0)
+    def last_step(self) -> int:
+        return max((recording.last_step for recording in self.recordings), default=0)
 
     @property
     def has_trained(self) -> bool:
@@ -44,10 +44,12 @@ class Console:
         if self.has_trained:
             return True
         if job.ended_at is None:
-            return job.is_a_trainers or bool(job.new_folders and self.reach)
+            return job.is_a_trainers or bool(job.new_folders and self.last_step)
         # One that has gone without a word and with no bar left unfinished did something else.
-        is_cut_short = any(r.ending or 0 < r.position < (r.max_steps or 0) for r in self.recordings)
-        return job.is_a_trainers and (is_cut_short or job.blindness is not None)
+        is_cut_short = any(
+            r.ending or 0 < r.reported_step < (r.max_steps or 0) for r in self.recordings
+        )
+        return job.is_a_trainers and (is_cut_short or job.no_console_reason is not None)
 
 
 def consoles(readings: Iterable[Reading]) -> list[Console]:
@@ -88,8 +90,8 @@ def _with_bar(reading: Reading, console: Console) -> Reading:
     if not reading.recordings or reading.job:
         return reading
     *earlier, last = reading.recordings
-    bar_step = max(recording.position for recording in console.recordings)
-    if last.position or not bar_step or not last.history.ends_in_a_guess:
+    bar_step = max(recording.reported_step for recording in console.recordings)
+    if last.reported_step or not bar_step or not last.history.ends_in_a_guess:
         return reading
     job = console.job
     is_prompt = not job.is_buffered or job.ended_at is not None

@@ -184,7 +184,9 @@ def _could_have_saved(console: Console, run: Group) -> bool:
         return False
     totals = console.totals
     # The bar is read a moment later than the state, and so can be one step behind.
-    return not totals or (run.saved.max_steps in totals and console.reach + 1 >= run.saved.reach)
+    return not totals or (
+        run.saved.max_steps in totals and console.last_step + 1 >= run.saved.last_step
+    )
 
 
 def _has_moved_below(job: Job, folder: Path) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.history import History
 from tsmon.model.reading import Place, Reading
-from tsmon.model.run import Checkpoint, Lineage
 from tsmon.recorder.names import FOLDER, KEPT
 from tsmon.runs.agreement import agree
 from tsmon.runs.group import Group

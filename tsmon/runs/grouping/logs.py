@@ -8,7 +8,7 @@ from tsmon.model.evidence import Pruning
 from tsmon.model.history import History
 from tsmon.model.recording import Recording
 from tsmon.runs.agreement import agree, aligned, rates_differ
-from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.index import RunIndex
 
 # After a rollback the end of the old attempt no longer fits its run, but its start still does.
@@ -18,7 +18,7 @@ _OPENING_ENTRIES = 5
 class Matcher:
     """Give it the oldest logs first. Of twins, each then takes the run nearest in time."""
 
-    def __init__(self, runs: Sequence[Marks], logs: int) -> None:
+    def __init__(self, runs: Sequence[Fingerprint], logs: int) -> None:
         """`logs` is the number of logs that will be looked up."""
         self._index = RunIndex(runs, logs)
 
@@ -29,7 +29,7 @@ class Matcher:
         named = self._index.named(outputs) if len(log) == 1 or len(outputs) == 1 else []
         paths: list[Path | None] = []
         finished: set[Path] = set()
-        owner: Marks | None = None
+        owner: Fingerprint | None = None
         for recording in log:
             owner = self._owner(recording, named, finished, owner, is_sole=len(outputs) == 1)
             paths.append(owner.path if owner else None)
@@ -47,13 +47,13 @@ class Matcher:
     def _owner(
         self,
         log: Recording,
-        named: list[Marks],
+        named: list[Fingerprint],
         finished: Collection[Path],
-        previous: Marks | None,
+        previous: Fingerprint | None,
         *,
         is_sole: bool,
-    ) -> Marks | None:
-        def free(runs: Iterable[Marks]) -> list[Marks]:
+    ) -> Fingerprint | None:
+        def free(runs: Iterable[Fingerprint]) -> list[Fingerprint]:
             # With one seed, the next run of a sweep begins with the losses of the last.
             return [run for run in runs if run.path not in finished or _goes_on(log, run)]
 
@@ -69,7 +69,7 @@ class Matcher:
         resumed = [run for run in free(self._index.resumed_by(log)) if run in named or not named]
         return resumed[0] if len(resumed) == 1 else None
 
-    def _candidates(self, log: Recording) -> Iterator[list[Marks]]:
+    def _candidates(self, log: Recording) -> Iterator[list[Fingerprint]]:
         """The quick to find first."""
         history = log.history
         yield self._index.beginning_alike(history)
@@ -83,7 +83,7 @@ def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
     return any(verdicts) if verdicts else None
 
 
-def _by_losses(log: Recording, runs: list[Marks], *, is_named: bool) -> Marks | None:
+def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fingerprint | None:
     if len(runs) > 1:
         runs = sorted(runs, key=lambda run: run.seconds_apart(log))
     for is_whole in (True, False):
@@ -110,6 +110,6 @@ def _opening(history: History) -> History:
     return history.before(int(history.steps[_OPENING_ENTRIES]))
 
 
-def _goes_on(log: Recording, run: Marks) -> bool:
+def _goes_on(log: Recording, run: Fingerprint) -> bool:
     start = log.first_trained_step
     return "loss" in run.history and start is not None and start > run.history["loss"].steps[0]

@@ -9,7 +9,7 @@ from tsmon.model.paths import parent_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import EVENTS, Recording
 from tsmon.runs.group import Group
-from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.homes import child_of, named_trial_of, output_folder_of
 from tsmon.runs.grouping.logs import Matcher
 from tsmon.runs.grouping.trials import began_at, note_trials, trial_name, trial_names
@@ -79,6 +79,6 @@ class Searches:
         trials = [run for path, run in self._runs.items() if run.trial and path.parent == folder]
         if not trials or not console:
             return None
-        owners = Matcher([Marks.of(run) for run in trials], 1).share_out(console)
+        owners = Matcher([Fingerprint.of(run) for run in trials], 1).share_out(console)
         current = self.completed(console, owners)[-1]
         return self._runs[current] if current else None

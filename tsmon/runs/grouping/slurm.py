@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
-from tsmon.model.job import START_SLACK_SECONDS, Blindness, Job
+from tsmon.model.job import START_SLACK_SECONDS, Job, NoConsoleReason
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Recording
 from tsmon.model.slurm import SLURM, BatchJob
@@ -70,7 +70,7 @@ def _latest_start(job: BatchJob, logs: Mapping[Path, Reading]) -> BatchJob | Non
 
 
 def _is_complete(start: Recording) -> bool:
-    return bool(start.history.summaries.any()) or start.position == start.max_steps
+    return bool(start.history.summaries.any()) or start.reported_step == start.max_steps
 
 
 def _began_at(start: Recording) -> float:
@@ -80,7 +80,9 @@ def _began_at(start: Recording) -> float:
 
 def _has_its_own_console(process: Job, job: BatchJob) -> bool:
     """Under `srun` a process writes to a pipe, whose other end is the job's log."""
-    return process.blindness is not Blindness.NOWHERE and set(job.logs).isdisjoint(process.logs)
+    return process.no_console_reason is not NoConsoleReason.NOWHERE and set(job.logs).isdisjoint(
+        process.logs
+    )
 
 
 def _with_process(job: BatchJob, processes: Sequence[Job]) -> BatchJob:

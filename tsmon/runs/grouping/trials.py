@@ -13,7 +13,7 @@ from tsmon.model.evidence import Trial
 from tsmon.model.reading import Reading
 from tsmon.model.recording import EVENTS
 from tsmon.runs.group import Group
-from tsmon.runs.grouping.fingerprint import Marks
+from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.logs import Matcher
 
 _NUMBERED = re.compile(r"run-(\d{1,9})")
@@ -29,7 +29,7 @@ def trial_names(
     trials = [run for run in children if _may_be_a_trial(run)]
     if not trials and (own or len(events) < 2):
         return {}
-    matcher = Matcher([Marks.of(run) for run in (*trials, own) if run], len(events))
+    matcher = Matcher([Fingerprint.of(run) for run in (*trials, own) if run], len(events))
     names: dict[Path, str] = {}
     for files in _by_process(events):
         names |= _with_evaluations(files, _names_of_starts(files, matcher, own))

@@ -21,7 +21,7 @@ _MOST_FILES = limits.FOLDER_ENTRIES // 10
 
 class Contents(NamedTuple):
     size: int
-    touched_at: float
+    file_time: float
     layout: str
     parts: frozenset[str]
     """Those that are there."""
@@ -69,7 +69,7 @@ def inspect(store: Store, folder: Path) -> Contents:
     latest = max((stamp.mtime for stamp in files.values()), default=0.0)
     return Contents(
         size=sum(stamp.size for stamp in files.values()),
-        touched_at=latest or store.stat(folder).mtime,
+        file_time=latest or store.stat(folder).mtime,
         layout=layout,
         parts=frozenset(part for part, is_there in present.items() if is_there),
         marked_incomplete=_MARKER in files,

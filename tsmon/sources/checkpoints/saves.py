@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.formats.entries import to_step
+from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.reading import NO_STATES, STATE_NAME, Place
 from tsmon.model.recording import ALIKE_SECONDS, NO_STATE, SKEW_SECONDS, Clock, Origin, Recording
-from tsmon.model.run import Checkpoint, Lineage, Problem
+from tsmon.model.run import Problem
 from tsmon.sources.checkpoints.contents import Contents, inspect
 from tsmon.sources.checkpoints.sidecars import Sidecars
 from tsmon.sources.checkpoints.slots import Slot, Slots
@@ -104,7 +105,7 @@ class Saves:
         is_whole = file is not None and not self._states.is_being_written(file)
         if is_whole and not slot.contents.marked_incomplete:
             return False
-        untouched = self._context.clock() - slot.contents.touched_at
+        untouched = self._context.clock() - slot.contents.file_time
         return -SKEW_SECONDS < untouched < _SAVE_SECONDS
 
     def _is_vanishing(self, slot: Slot, contents: Contents) -> bool:
@@ -183,12 +184,12 @@ class Saves:
         if is_damaged and "state" not in missing:
             missing += ("state",)
         if self._is_saving(slot):
-            coarse_time = contents.touched_at - contents.touched_at % _SAVING_GRAIN_SECONDS
+            coarse_time = contents.file_time - contents.file_time % _SAVING_GRAIN_SECONDS
             return Checkpoint(slot.folder, step, coarse_time, missing=missing, saving=True)
         return Checkpoint(
             slot.folder,
             step,
-            file.stamp.mtime if file else contents.touched_at,
+            file.stamp.mtime if file else contents.file_time,
             contents.size,
             missing,
             contents.layout,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tsmon.formats.arguments import read_model_config
 from tsmon.formats.checkpoint.training_args import read_training_args
-from tsmon.formats.placeholders import reject_stand_ins
+from tsmon.formats.placeholders import reject_placeholders
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.run import Problem
 from tsmon.storage.errors import FormatError
@@ -40,7 +40,7 @@ class Sidecars:
         for path in paths:
             try:
                 data = self._store.read_small(path)
-                reject_stand_ins(data)
+                reject_placeholders(data)
                 return _READERS[path.name](data)
             except (FileNotFoundError, NotADirectoryError):
                 continue

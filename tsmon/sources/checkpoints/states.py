@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.formats.checkpoint.trainer_state import Sample, TrainerState, read_state, sample_state
+from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import ALIKE_SECONDS
-from tsmon.model.run import Lineage, Problem
+from tsmon.model.run import Problem
 from tsmon.runs.agreement import agree
 from tsmon.sources.source import Context
 from tsmon.storage.errors import FormatError

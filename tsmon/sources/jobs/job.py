@@ -10,12 +10,12 @@ from tsmon.formats.console.pane_text import Transcript
 from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
-from tsmon.model.job import Blindness, Job, Recorder
+from tsmon.model.job import Job, NoConsoleReason, Recorder
 from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
 from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
 from tsmon.sources.folder import FolderSource
-from tsmon.sources.jobs.launch_config import Intent
+from tsmon.sources.jobs.launch_config import LaunchConfig
 from tsmon.sources.jobs.launches import Launch, command_of
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.jobs.terminal import Terminal
@@ -31,19 +31,24 @@ _READ_ANYWAY_SECONDS = 5.0
 
 
 class JobSource(Source):
-    is_brisk = True
+    polls_fast = True
 
-    def __init__(self, launch: Launch, intent: Intent, folder: Path, context: Context) -> None:
+    def __init__(
+        self, launch: Launch, launch_config: LaunchConfig, folder: Path, context: Context
+    ) -> None:
         """`folder` is the job's working folder."""
         top = launch.top
         process = Process(os.uname().nodename, top.pid, top.started_at, is_sighted=True)
         self._job = Job(
-            process, intent.script, arguments=intent.arguments, output_dir=intent.output_dir
+            process,
+            launch_config.script,
+            arguments=launch_config.arguments,
+            output_dir=launch_config.output_dir,
         )
         super().__init__(Place(self._job.path, self._job.path), context)
         self.launch = launch
         """The host's source keeps this current, since ranks appear after their launcher."""
-        self._intent = intent
+        self._launch_config = launch_config
         self._folder = folder
         self._speaker: int | None = None
         """The rank whose console is read."""
@@ -112,7 +117,7 @@ class JobSource(Source):
             logs=tuple(dict.fromkeys(logs)),
             recorder=_recorder(speaker, variables),
             is_buffered=not (output.is_direct or is_unbuffered),
-            blindness=None if output.files or output.terminal else Blindness.NOWHERE,
+            no_console_reason=None if output.files or output.terminal else NoConsoleReason.NOWHERE,
             slurm_id=variables.get("SLURM_JOB_ID"),
         )
         if terminals and self._terminal is None:
@@ -155,15 +160,18 @@ class JobSource(Source):
         self._search_at = now + (_EAGER_SEARCH_SECONDS if is_eager else _SEARCH_SECONDS)
 
     def _described(self) -> Job:
-        job, intent = self._job, self._intent
-        is_a_trainers = intent.uses_trainer or (
-            intent.is_named_for_training and bool(job.new_folders)
+        job, launch_config = self._job, self._launch_config
+        is_a_trainers = launch_config.uses_trainer or (
+            launch_config.is_named_for_training and bool(job.new_folders)
         )
-        blindness = job.blindness
+        no_console_reason = job.no_console_reason
         if self._terminal and not job.logs:
-            blindness = blindness or self._terminal.blindness
+            no_console_reason = no_console_reason or self._terminal.no_console_reason
         return replace(
-            job, is_a_trainers=is_a_trainers, blindness=blindness, is_wanted=self._wanted
+            job,
+            is_a_trainers=is_a_trainers,
+            no_console_reason=no_console_reason,
+            is_wanted=self._wanted,
         )
 
     @property

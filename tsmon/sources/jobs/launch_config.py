@@ -20,7 +20,7 @@ _SLACK_SECONDS = 1.0
 _TRAINING_NAME = re.compile(r"train|tun(?:e|ing)|sft|dpo|grpo", re.IGNORECASE)
 
 
-class Intent(NamedTuple):
+class LaunchConfig(NamedTuple):
     script: str
     uses_trainer: bool
     is_named_for_training: bool
@@ -28,7 +28,7 @@ class Intent(NamedTuple):
     arguments: Arguments
 
 
-def intent_of(launch: Launch, folder: Path, store: Store) -> Intent:
+def launch_config_of(launch: Launch, folder: Path, store: Store) -> LaunchConfig:
     """`folder` is the job's working folder."""
     top, command = command_of(launch.top), command_of(launch.ranks[0])
     files = _Files(store, folder, launch.top.started_at)
@@ -39,7 +39,7 @@ def intent_of(launch: Launch, folder: Path, store: Store) -> Intent:
             stated |= job_settings.from_config(files.text(config))
     stated |= job_settings.from_words(command.words)
     output_dir = stated.pop(job_settings.OUTPUT_DIR, None)
-    return Intent(
+    return LaunchConfig(
         script=top.name if top.is_known_to_train else command.name,
         uses_trainer=script.uses_trainer or top.is_known_to_train or command.is_known_to_train,
         is_named_for_training=bool(_TRAINING_NAME.search(command.name)),

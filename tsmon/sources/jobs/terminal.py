@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.formats.console.pane import PaneParser
 from tsmon.machine.panes import NoAnswerError, Pane, pane_of
 from tsmon.machine.streams import last_output_at
-from tsmon.model.job import Blindness
+from tsmon.model.job import NoConsoleReason
 from tsmon.model.recording import Origin, Recording
 
 # After no answer, which cost a second of waiting.
@@ -24,7 +24,7 @@ class Terminal:
         parser: PaneParser,
         clock: Callable[[], float],
     ) -> None:
-        self.blindness: Blindness | None = None
+        self.no_console_reason: NoConsoleReason | None = None
         self._path = path
         self._variables = variables
         self._parser = parser
@@ -49,7 +49,7 @@ class Terminal:
             self._written_at = min(
                 now, (last_output_at(self._path) or now) + _TERMINAL_CLOCK_SECONDS
             )
-        elif has_printed or (self.blindness and has_written):
+        elif has_printed or (self.no_console_reason and has_written):
             self._written_at, self._changed = now, True
 
     def recordings(self, *, is_shared: bool) -> Sequence[Recording]:
@@ -78,13 +78,13 @@ class Terminal:
         try:
             self._pane = self._pane or pane_of(self._path, self._variables)
             if self._pane is None:
-                self.blindness, self._retry_at = Blindness.BARE_TERMINAL, float("inf")
+                self.no_console_reason, self._retry_at = NoConsoleReason.BARE_TERMINAL, float("inf")
                 return False
             lines = self._pane.lines(whole=False)
             if not self._parser.follows_on(lines):
                 lines = self._pane.lines(whole=True)
         except NoAnswerError:
-            self.blindness, self._retry_at = Blindness.NO_ANSWER, now + _RETRY_SECONDS
+            self.no_console_reason, self._retry_at = NoConsoleReason.NO_ANSWER, now + _RETRY_SECONDS
             return False
-        self.blindness = None
+        self.no_console_reason = None
         return self._parser.take(lines, now)

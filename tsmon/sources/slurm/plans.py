@@ -18,7 +18,7 @@ from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs import launches
-from tsmon.sources.jobs.launch_config import Intent, intent_of
+from tsmon.sources.jobs.launch_config import LaunchConfig, launch_config_of
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
@@ -64,7 +64,7 @@ class _Training(NamedTuple):
     folder: Path
     words: tuple[str, ...]
     """From the Python script on, without the launchers before it."""
-    intent: Intent
+    launch_config: LaunchConfig
 
 
 class Planner:
@@ -87,7 +87,7 @@ class Planner:
         logs = [folder / name for name in file_names(script.streams, job, variables["USER"])]
         plan = Plan(
             folder,
-            uses_trainer=any(one.intent.uses_trainer for one in trainings),
+            uses_trainer=any(one.launch_config.uses_trainer for one in trainings),
             is_named_for_training=bool(trainings),
             lacks_its_script=script.is_put_off,
         )
@@ -139,14 +139,16 @@ class Planner:
         for command, words in pythons[:_MOST_COMMANDS]:
             python = Python(0, 0, at, ("python", *words))
             folder = command.folder or start
-            intent = intent_of(launches.Launch(python, (python,)), folder, self._store)
-            found.append(_Training(command, folder, words, intent))
-        sure = [one for one in found if one.intent.uses_trainer]
-        return sure or [one for one in found if one.intent.is_named_for_training]
+            launch_config = launch_config_of(
+                launches.Launch(python, (python,)), folder, self._store
+            )
+            found.append(_Training(command, folder, words, launch_config))
+        sure = [one for one in found if one.launch_config.uses_trainer]
+        return sure or [one for one in found if one.launch_config.is_named_for_training]
 
     def _with_settings(self, plan: Plan, training: _Training) -> Plan:
-        words, intent = training.words, training.intent
-        arguments = {**self._saving(training), **intent.arguments}
+        words, launch_config = training.words, training.launch_config
+        arguments = {**self._saving(training), **launch_config.arguments}
         plan = plan._replace(folder=self._store.resolve(training.folder), arguments=arguments)
         if training.command.folder is None and not _names_an_absolute_folder(words):
             return plan
@@ -160,7 +162,7 @@ class Planner:
                 return plan._replace(output_parent=found)
         elif _may_hide_flags(words):
             return plan
-        return plan._replace(output_dir=intent.output_dir)
+        return plan._replace(output_dir=launch_config.output_dir)
 
     def _saving(self, training: _Training) -> dict[str, Argument]:
         """When it saves, which matters most before any checkpoint can tell."""

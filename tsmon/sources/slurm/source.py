@@ -35,7 +35,7 @@ def batch_jobs(readings: Iterable[Reading]) -> tuple[BatchJob, ...]:
 
 
 class SlurmSource(Source):
-    is_brisk = True
+    polls_fast = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(Place(SLURM, SLURM), context)

@@ -35,6 +35,6 @@ class AboutARun(Acting):
     def action_copy_diagnosis(self) -> None:
         report = self.report
         if report:
-            heading = line(f"{report.run.name}: {report.status.state}, {report.run.position}")
+            heading = line(f"{report.run.name}: {report.status.state}, {report.run.step_label}")
             body = diagnosis(report, _UNWRAPPED) or [line("No findings.")]
             self.copy("\n".join(plain(row) for row in (heading, *body)))

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from tsmon.actions.errors import NotDoneError
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Report
-from tsmon.model.run import Checkpoint
 from tsmon.ui import actions, keys
-from tsmon.ui.actions import Deed, DeedEnded
+from tsmon.ui.actions import Action, ActionEnded
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.picker import Picker
 
@@ -31,19 +31,19 @@ class Acting(Page):
     def action_stop(self) -> None:
         self._ask(actions.stopping)
 
-    def _ask(self, plan: Callable[[Report], Deed]) -> None:
+    def _ask(self, plan: Callable[[Report], Action]) -> None:
         if self.report is None:
             return
         try:
-            deed = plan(self.report)
+            action = plan(self.report)
         except NotDoneError as error:
-            self.app.post_message(DeedEnded(str(error), has_failed=True))
+            self.app.post_message(ActionEnded(str(error), has_failed=True))
             return
-        answers = {_NO: "leave it as it is", _YES: deed.effect}  # So Enter alone is a no.
-        answered = partial(self._answered, deed)
-        self.app.push_screen(Picker(self.session, deed.question, answers, answered))
+        answers = {_NO: "leave it as it is", _YES: action.effect}  # So Enter alone is a no.
+        answered = partial(self._answered, action)
+        self.app.push_screen(Picker(self.session, action.question, answers, answered))
 
-    def _answered(self, deed: Deed, answer: str) -> None:
+    def _answered(self, action: Action, answer: str) -> None:
         if answer == _YES:
-            self.session.tell(deed.doing)
-            actions.begin(deed, self.app.post_message)
+            self.session.tell(action.doing)
+            actions.begin(action, self.app.post_message)

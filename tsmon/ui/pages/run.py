@@ -5,8 +5,8 @@ from importlib import import_module
 
 from textual.app import ComposeResult
 
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Finding, Report
-from tsmon.model.run import Checkpoint
 from tsmon.output.run_state import state_word, symbol
 from tsmon.text.lines import Line, line, squeeze
 from tsmon.ui import keys

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.geometry import Offset, clamp
 
 from tsmon.model.report import Finding, Report
-from tsmon.model.restarts import starts_of
+from tsmon.model.restarts import attempts_of
 from tsmon.output.diagnosis import finding_lines, problem_lines
 from tsmon.output.life import life_table
 from tsmon.text.lines import BLANK, Line, line, plain, width_of, wrap
@@ -61,7 +61,7 @@ class FindingsTab(RunTab, Scrolling):
         parts += [problem_lines(problem, width, run) for problem in run.problems]
         # The overview has one line for all the problems that belong to no run.
         parts += [problem_lines(problem, width) for problem in self.session.snapshot.problems]
-        if len(starts_of(self.report)) > 1:
+        if len(attempts_of(self.report)) > 1:
             parts.append(_life(self.report, width))
         text: list[Line] = []
         blocks = []
@@ -120,7 +120,7 @@ class FindingsTab(RunTab, Scrolling):
 
 
 def _life(report: Report, width: int) -> list[Line]:
-    title = line(("↻ ", "note"), (f"{len(starts_of(report))} starts", "bold"))
+    title = line(("↻ ", "note"), (f"{len(attempts_of(report))} starts", "bold"))
     return [title, *(indented(row, 2) for row in life_table(report, width - 2))]
 
 

@@ -6,7 +6,7 @@ from tsmon.charts.chart import run_identity
 from tsmon.charts.frame import reading
 from tsmon.model.curves import Argument
 from tsmon.model.report import Report
-from tsmon.output.outlook import spelt_range, verdict_cell
+from tsmon.output.outlook import format_range, verdict_cell
 from tsmon.output.ranking_table import other_value
 from tsmon.output.run_state import symbol
 from tsmon.output.run_table import field_title, setting_title, shown
@@ -113,7 +113,7 @@ class Board(RowList):
             cells = [BLANK, BLANK]
         outlook = standing.report.outlook_by(self._comparison.metric)
         forecast = outlook.forecast if outlook else None
-        cells += [verdict_cell(outlook), line(spelt_range(forecast)) if forecast else BLANK]
+        cells += [verdict_cell(outlook), line(format_range(forecast)) if forecast else BLANK]
         cells += [_figure(other_value(standing.report, name)) for name in self._comparison.others]
         cells += [_figure(standing.shared), _figure(standing.last)]
         settings = fields.hyperparameters(standing.report.run)

@@ -1,0 +1,33 @@
+"""One saved folder of a run."""
+
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Lineage(Enum):
+    """How a checkpoint relates to the history on screen."""
+
+    OWN = "own"
+    ABANDONED = "abandoned by a resume"
+    FOREIGN = "of another run"
+
+
+class Checkpoint(NamedTuple):
+    """One saved folder."""
+
+    path: Path
+    step: int
+    written_at: float
+    size: int = 0
+    missing: tuple[str, ...] = ()
+    """The parts that resuming needs and the folder lacks, such as `weights` or `state`."""
+    layout: str = ""
+    lineage: Lineage = Lineage.OWN
+    numbered: bool = True
+    """Whether it is named `checkpoint-N`, and so takes part in rotation and automatic resume."""
+    saving: bool = False
+    is_spared: bool = False
+    """Rotation spares it, as the one that the Trainer holds to be its best."""
+    is_kept: bool = False
+    """It is a copy that `tsmon keep` has made."""
