@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
 from tsmon.model.recording import Origin, Recording
 from tsmon.model.remote import Remote
+from tsmon.model.run_id import RunId, RunKind
 from tsmon.model.slurm import SlurmJob
 
 Fact = TypeVar("Fact", bound=Evidence)
@@ -84,6 +86,12 @@ class Run:
     """The file times are those of a copy, and say nothing about training."""
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
     loading: bool = False
+    kind: RunKind = "files"
+
+    @cached_property
+    def id(self) -> RunId:
+        remote = self.find(Remote)
+        return RunId(self.kind, self.path, remote.host if remote else None)
 
     @property
     def metrics(self) -> Mapping[str, Series]:

@@ -97,7 +97,7 @@ def _with_process(job: BatchJob, processes: Sequence[Job]) -> BatchJob:
     seen = {field.name: getattr(process, field.name) for field in fields(Job)}
     seen |= {
         "logs": job.logs,
-        "blindness": None,
+        "no_console_reason": None,
         "arguments": {**job.arguments, **process.arguments},
         "is_wanted": job.is_wanted or process.is_wanted,
     }
