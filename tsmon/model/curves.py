@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tsmon.model.history import EMPTY, History, Series
+from tsmon.model.level import is_judged_by_level, level
 from tsmon.model.metrics import (
     Meaning,
     Role,
@@ -93,6 +94,15 @@ class Curves:
 
     def latest(self, name: str) -> float:
         return self._trend_or_summary(name).last
+
+    def is_judged_by_level(self, name: str) -> bool:
+        """Return whether a metric is one noisy batch, whose single values are luck."""
+        return is_judged_by_level(self.meaning(name))
+
+    def current(self, name: str) -> float:
+        """Return where a metric stands: its level if it is judged by one, else its last value."""
+        series = self._trend_or_summary(name)
+        return level(series) if self.is_judged_by_level(name) else series.last
 
     def direction(self, name: str) -> int:
         """1 if higher is better, -1 if lower is, 0 if unknown."""
