@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from tsmon.model.outlook import Outlook, Verdict
 from tsmon.model.run import Problem, Run
+from tsmon.model.run_id import RunId
 
 Severity = Literal["note", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
@@ -120,7 +121,7 @@ class Snapshot(NamedTuple):
     """Those that belong to no run: a PATH that is missing, a search that was cut short."""
     pending: int = 0
     """The number of folders and files that have not been read through yet."""
-    moved: Mapping[Path, Path] = MappingProxyType({})
+    moved: Mapping[RunId, RunId] = MappingProxyType({})
     """The runs that were a job with no folder, each with the run that it has become."""
 
     @property
