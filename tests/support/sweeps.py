@@ -19,7 +19,7 @@ def member(name, floor, last=600, every=50, **arguments):
 
 
 def outlooks_of(*reports, metric="eval_loss"):
-    return {path.name: outlook for path, outlook in outlooks(reports, metric).items()}
+    return {run_id.path.name: outlook for run_id, outlook in outlooks(reports, metric).items()}
 
 
 def write_run(folder, logged, **arguments):

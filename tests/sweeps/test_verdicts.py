@@ -100,7 +100,7 @@ def test_verdicts_and_stars_agree_on_who_is_a_sibling(argument):
     assert winners(runs) == set()
     runs.append(member("better", 0.5, **{argument: 3}))
     assert [report.verdict for report in Outlooks().added_to(runs)] == [None, "stop", "leading"]
-    assert [path.name for path in winners(runs)] == ["better"]
+    assert [run_id.path.name for run_id in winners(runs)] == ["better"]
 
 
 def test_a_verdict_follows_its_siblings_and_an_unchanged_report_is_kept():

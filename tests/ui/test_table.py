@@ -77,7 +77,7 @@ def test_runs_of_different_models_have_no_winner():
         return in_memory(with_evals(entries(100), eval_loss=[best]), name=name, model=model)
 
     assert winners([run("a", 1, "bert"), run("b", 2, "gpt2")]) == set()
-    assert [path.name for path in winners([run("a", 2, "bert"), run("b", 1, "bert")])] == ["b"]
+    assert [run.path.name for run in winners([run("a", 2, "bert"), run("b", 1, "bert")])] == ["b"]
 
 
 def test_a_policy_s_loss_gets_a_column_when_it_is_asked_for():

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.curves import Argument, Curves
@@ -13,6 +12,7 @@ from tsmon.model.ranks import Ranks
 from tsmon.model.report import Report, State
 from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Run
+from tsmon.model.run_id import RunId
 from tsmon.output.outlook import verdict_cell
 from tsmon.output.run_state import state_style, state_word, symbol
 from tsmon.query.fields import hyperparameters, value_of, varied
@@ -115,7 +115,7 @@ def cells(
     now: float,
     extra: Sequence[str] = (),
     spare: Spare = _NO_SPARE,
-    winners: Collection[Path] = (),
+    winners: Collection[RunId] = (),
     *,
     in_steps: bool = False,
 ) -> list[Line]:
@@ -228,7 +228,7 @@ def _latest(curves: Curves, metric: str) -> Line:
     return line((number(series.last), "dim")) if series else BLANK
 
 
-def _best(run: Run, winners: Collection[Path]) -> Line:
+def _best(run: Run, winners: Collection[RunId]) -> Line:
     best = run.curves.best
     if best is None:
         return BLANK
@@ -236,7 +236,7 @@ def _best(run: Run, winners: Collection[Path]) -> Line:
     if len(metric) > _LONGEST_METRIC:  # What is measured comes after the name of the eval set.
         metric = run.curves.meaning(best.metric).base[:_LONGEST_METRIC]
     value = line(number(best.value))
-    if run.path in winners:
+    if run.id in winners:
         value = line((f"★ {number(best.value)}", "accent bold"))
     elif winners:
         value = line(f"  {number(best.value)}")

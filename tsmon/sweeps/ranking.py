@@ -1,12 +1,12 @@
 """The result of a sweep, as `compare`, `report` and the comparison on screen all give it."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.curves import Best
 from tsmon.model.outlook import Outlook
 from tsmon.model.report import Report
+from tsmon.model.run_id import RunId
 from tsmon.query.fields import QueryError, differing, metrics
 from tsmon.query.leaderboard import direction_of, leaderboard
 from tsmon.sweeps.siblings import shared_metric
@@ -45,7 +45,7 @@ def ranked(reports: Sequence[Report], metric: str, others: Sequence[str] = ()) -
 
 def ranked_as_judged(reports: Sequence[Report], metric: str, others: Sequence[str]) -> Ranking:
     """With the outlooks that the reports carry, so that the screen's thread works none out."""
-    found = {report.run.path: report.outlook_by(metric) for report in reports}
+    found = {report.run.id: report.outlook_by(metric) for report in reports}
     return _ranking(reports, metric, others, found)
 
 
@@ -53,11 +53,11 @@ def _ranking(
     reports: Sequence[Report],
     metric: str,
     others: Sequence[str],
-    found: Mapping[Path, Outlook | None],
+    found: Mapping[RunId, Outlook | None],
 ) -> Ranking:
     standings, _ = leaderboard(reports, metric, "best")
     entries = tuple(
-        Entry(standing.report, standing.best, found.get(standing.report.run.path))
+        Entry(standing.report, standing.best, found.get(standing.report.run.id))
         for standing in standings
     )
     in_order = [entry.report for entry in entries]

@@ -104,7 +104,7 @@ def _settings(ranking: Ranking) -> list[_Setting]:
         seed = tuple(own.get(name) for name in SEEDS)
         # With the same seed too, it differs in something that its arguments do not show.
         is_unexplained = seed in repeats[setting]
-        repeats[entry.report.run.path if is_unexplained else setting][seed] = entry
+        repeats[entry.report.run.id if is_unexplained else setting][seed] = entry
     return [_setting(list(by_seed.values())) for by_seed in repeats.values()]
 
 

@@ -3,13 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from pathlib import Path
 
 from tsmon.model.curves import Curves
-from tsmon.model.job import JOBS
 from tsmon.model.metrics import Role
-from tsmon.model.paths import parent_of
 from tsmon.model.report import Report
+from tsmon.model.run_id import RunId
 
 # The size of an eval set is worked out from two rounded numbers, and a first loss is noisy.
 _SAME_DATA_FACTOR = 1.2
@@ -54,10 +52,9 @@ def _count_with(metric: str, logging: Iterable[Curves]) -> int:
 
 
 def by_folder(reports: Iterable[Report]) -> list[list[Report]]:
-    folders: dict[Path, list[Report]] = defaultdict(list)
+    folders: dict[RunId, list[Report]] = defaultdict(list)
     for report in reports:
-        folder = parent_of(report.run.path)
-        folders[report.run.path if folder == JOBS else folder].append(report)
+        folders[report.run.id.parent or report.run.id].append(report)
     return list(folders.values())
 
 
@@ -92,13 +89,13 @@ def _by_argument(reports: Sequence[Report], name: str) -> list[list[Report]]:
 
 def by_data(reports: Sequence[Report], metric: str) -> list[list[Report]]:
     """Apart, if they seem to measure a metric on different data. Unrelated runs share folders."""
-    signs = {report.run.path: _sign_of_data(report.run.curves, metric) for report in reports}
+    signs = {report.run.id: _sign_of_data(report.run.curves, metric) for report in reports}
     kinds: dict[float | None, int] = {}
     kind, previous = 0, math.inf
     for sign in sorted(filter(None, signs.values())):
         kind += sign > _SAME_DATA_FACTOR * previous
         kinds[sign], previous = kind, sign
-    return _split(reports, lambda report: kinds.get(signs[report.run.path]))
+    return _split(reports, lambda report: kinds.get(signs[report.run.id]))
 
 
 def _sign_of_data(curves: Curves, metric: str) -> float | None:

@@ -4,12 +4,12 @@ Stopping the eventual winner is the error that matters, so every doubt means `co
 """
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from tsmon.model.outlook import Forecast, Outlook, Verdict
 from tsmon.model.report import Report
+from tsmon.model.run_id import RunId
 from tsmon.query.leaderboard import direction_of
 from tsmon.sweeps.forecast import Range, errors, forecast, perfect_signed_value, unlucky_end
 from tsmon.sweeps.siblings import families
@@ -65,10 +65,10 @@ class _Bar(NamedTuple):
 
 def outlooks(
     reports: Sequence[Report], metric: str, hopeful_pace: float = HOPEFUL_PACE
-) -> dict[Path, Outlook]:
+) -> dict[RunId, Outlook]:
     """Of the runs that are short of their end. None by a metric that has no better direction."""
     direction = direction_of(reports, metric)
-    found: dict[Path, Outlook] = {}
+    found: dict[RunId, Outlook] = {}
     for siblings in families(reports, metric) if direction else ():
         if any(map(is_short_of_its_end, siblings)):
             members = [SweepRun(report, metric, direction) for report in siblings]
@@ -92,9 +92,9 @@ class _Family:
         self._likely_bar = _highest(map(self._likely_bar_of, self._bests))
         self._usual_noise = median([one.trend.noise for one in members if one.trend] or [0.0])
 
-    def outlooks(self) -> dict[Path, Outlook]:
+    def outlooks(self) -> dict[RunId, Outlook]:
         return {
-            member.report.run.path: self._outlook(member)
+            member.report.run.id: self._outlook(member)
             for member in self._members
             if is_short_of_its_end(member.report)
         }
