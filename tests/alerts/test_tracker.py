@@ -151,3 +151,13 @@ def test_each_of_the_users_limits_is_alerted_once():
     reports = [judge(report(history[:length]).run, NOW, (), limits) for length in (15, 20, 30, 40)]
     assert alerts_of(START, *reports[:2]) == ["threshold"]
     assert alerts_of(START, *reports) == ["threshold"] * 2
+
+
+def test_a_fault_is_not_alerted_again_when_its_job_finds_its_folder():
+    history = entries(400, loss=since(200, NAN))
+    job, in_folder = report(history), report(history, path=Path("/outputs/found"))
+    tracker = Tracker()
+    tracker.update(Snapshot((START,)), NOW)
+    assert any(event.alerts for event in tracker.update(Snapshot((job,)), NOW))
+    moved = {job.run.path: in_folder.run.path}
+    assert tracker.update(Snapshot((in_folder,), moved=moved), NOW) == []

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-import threading
 from collections.abc import Callable, Set
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from tsmon.worker import Worker
 
 if TYPE_CHECKING:
     from watchdog.events import FileSystemEvent
@@ -22,33 +23,30 @@ class Hints:
         self._hint = hint
         self._wanted: frozenset[Path] = frozenset()
         self._deleted: set[Path] = set()
-        """A folder that is made again is another one to the kernel, and needs a new watch."""
-        self._stopped = False
-        self._changed = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="tsmon-hints", daemon=True)
+        """Watched folders that were deleted. One that is made again needs a new watch."""
+        self._watches: _Watches | None = None
+        self._worker = Worker("tsmon-hints", self._update_watches, self._end_watches)
 
     def watch(self, folders: frozenset[Path]) -> None:
-        if self._stopped or (folders == self._wanted and not self._deleted):
-            return
-        self._wanted = folders
-        self._changed.set()
-        if self._thread.ident is None:
-            self._thread.start()
+        """Watch these folders and no others. Returns before the watches are set."""
+        if folders != self._wanted or self._deleted:
+            self._wanted = folders
+            self._worker.wake()
 
     def stop(self) -> None:
-        self._stopped = True
-        self._changed.set()
+        self._worker.stop()
 
-    def _run(self) -> None:
-        watches = _Watches(self._take_event)
-        while self._changed.wait() and not self._stopped:
-            self._changed.clear()
-            deleted, self._deleted = self._deleted, set()
-            wanted = self._wanted
-            watches.keep_only(wanted - deleted)
-            for folder in watches.add(wanted):
-                self._hint(folder)  # It may have changed before the watch was set.
-        watches.stop()
+    def _update_watches(self) -> None:
+        watches = self._watches = self._watches or _Watches(self._take_event)
+        deleted, self._deleted = self._deleted, set()
+        wanted = self._wanted
+        watches.keep_only(wanted - deleted)
+        for folder in watches.add(wanted):
+            self._hint(folder)  # It may have changed before the watch was set.
+
+    def _end_watches(self) -> None:
+        if self._watches:
+            self._watches.stop()
 
     def _take_event(self, event: FileSystemEvent) -> None:
         path = Path(os.fsdecode(event.src_path))
@@ -58,6 +56,8 @@ class Hints:
 
 
 class _Watches:
+    """A watchdog observer, with one watch for each folder."""
+
     def __init__(self, take_event: Callable[[FileSystemEvent], None]) -> None:
         # Deferred, since the first chart does not need it.
         from watchdog import events
@@ -85,7 +85,7 @@ class _Watches:
                 self._observer.unschedule(self._watches.pop(folder))
 
     def add(self, folders: Set[Path]) -> list[Path]:
-        """Gives those that are newly watched."""
+        """Watch these folders too, and return those that were not watched before."""
         added = []
         for folder in folders - self._watches.keys():
             with contextlib.suppress(OSError, RuntimeError):  # Gone, or at the inotify limit.

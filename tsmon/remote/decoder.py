@@ -1,4 +1,4 @@
-"""A value from its difference to the one before. What comes from a host is checked like a file.
+"""Rebuilds a value from its difference to the one before, and checks it as it would a file.
 
 A message is a JSON tree, and the bytes of its arrays in the order in which the tree names them.
 Null, truths, numbers and texts stand for themselves. Any other node is a list:
@@ -30,7 +30,7 @@ from tsmon.remote import schema
 from tsmon.storage.errors import FormatError, check_size
 
 MESSAGE_BYTES = 2048 * limits.MIB
-"""As a state file. It bounds what a message holds, and what it makes of old arrays."""
+"""The most that a message may hold, or make of old arrays. A state file has the same limit."""
 SAME: list[Any] = []
 NOTHING = object()
 """The old value of a place that is new."""
@@ -55,7 +55,7 @@ class Decoder:
         self._received: object = NOTHING
 
     def decode(self, message: Message) -> Any:
-        """What has not changed is the very same object as before. Raises FormatError."""
+        """Return the next value, whose unchanged parts are the old objects. Raises FormatError."""
         try:
             value = _Reading(message.blob, self._path_type).value(message.tree, self._received)
         except _MISFITS as error:
@@ -67,6 +67,8 @@ class Decoder:
 
 
 class _Reading:
+    """Reads the tree and the bytes of one message. It has a method for each form of node."""
+
     def __init__(self, blob: bytes, path_type: type[Path]) -> None:
         self._blob = memoryview(blob)
         self._path_type = path_type
@@ -160,6 +162,7 @@ class _Reading:
         return taken
 
     def _count(self, size: int) -> None:
+        """Add to the size of what this message has made, and refuse it past the limit."""
         self._made_bytes += size
         check_size(self._made_bytes, MESSAGE_BYTES, "a message")
 

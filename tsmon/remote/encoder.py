@@ -1,4 +1,4 @@
-"""A value as its difference from the one sent before. `decoder.py` has the format."""
+"""Writes a value as its difference from the one sent before. `decoder.py` has the format."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
@@ -20,7 +20,7 @@ class Encoder:
         self._sent: object = NOTHING
 
     def encode(self, value: object) -> Message | None:
-        """None if it is as the last one."""
+        """Return the message that turns the last value into this one, or None if they agree."""
         writing = _Writing()
         tree = writing.node(value, self._sent)
         self._sent = value
@@ -28,15 +28,18 @@ class Encoder:
 
 
 class _Writing:
+    """Builds the tree and the bytes of one message."""
+
     def __init__(self) -> None:
         self.blobs: list[bytes] = []
         self._numbers: dict[int, int] = {}
-        """Of the records and arrays written so far, by identity: a run holds some many times."""
+        """The number of each record and array so far, by its `id`: a run holds some many times."""
 
     def node(self, value: Any, old: Any) -> Any:
+        """Return the node for a value, given the one that was in its place before."""
         if value is old:
             return SAME
-        if isinstance(value, np.ndarray) or schema.field_names(type(value)):
+        if isinstance(value, np.ndarray) or schema.is_record(type(value)):
             return self._shared(value, old)
         if isinstance(value, Mapping):
             return self._mapping(value, old)
@@ -49,6 +52,7 @@ class _Writing:
         return _leaf(value)
 
     def _shared(self, value: Any, old: Any) -> Any:
+        """Return the node for a record or an array, or a reference if it is already written."""
         if id(value) in self._numbers:
             return ["again", self._numbers[id(value)]]
         write = self._array if isinstance(value, np.ndarray) else self._record
@@ -81,10 +85,14 @@ class _Writing:
         return ["array", value.dtype.str, list(value.shape), kept]
 
     def _bytes(self, value: bytes, old: bytes) -> Any:
-        """The end of a log is a window that slides."""
+        """Return the node for bytes, without their start if the old ones ended with it.
+
+        Such bytes are the end of a log, which slides as the log grows.
+        """
         anchor = old[-_ANCHOR_BYTES:]
-        kept = value.find(anchor) + len(anchor)
-        if not old.endswith(value[:kept]):
+        found_at = value.find(anchor)
+        kept = found_at + len(anchor)
+        if found_at < 0 or not old.endswith(value[:kept]):
             kept = 0
         self.blobs.append(value[kept:])
         return ["bytes", kept, len(value) - kept]
@@ -96,7 +104,8 @@ class _Writing:
             changes = self._changes(list(value.values()), list(old.values()))
             return ["items", changes] if changes else SAME
         pairs = [
-            [_leaf(key), self.node(item, old.get(key, NOTHING))] for key, item in value.items()
+            [self.node(key, NOTHING), self.node(item, old.get(key, NOTHING))]
+            for key, item in value.items()
         ]
         return ["mapping", pairs]
 
@@ -128,14 +137,14 @@ def _leaf(value: Any) -> Any:
 
 
 def _common_start(old: NDArray[Any], new: NDArray[Any]) -> int:
-    """By their bits, since NaN equals nothing."""
+    """Count the first items that two arrays share. Bits are compared, since NaN equals nothing."""
     size, bits = min(old.size, new.size), f"u{new.itemsize}"
     differs = old.ravel()[:size].view(bits) != new.ravel()[:size].view(bits)
     return int(differs.argmax()) if differs.any() else size
 
 
 def _partners(items: Sequence[Any], olds: Sequence[Any]) -> list[int | None]:
-    """For each item, the place of its earlier version. Runs and recordings change places."""
+    """Return the old index of each item, or None for a new one. Runs change places."""
     places: dict[object, list[int]] = {}
     for index, old in reversed(list(enumerate(olds))):
         places.setdefault(_identity(old), []).append(index)
@@ -144,7 +153,7 @@ def _partners(items: Sequence[Any], olds: Sequence[Any]) -> list[int | None]:
 
 
 def _identity(item: Any) -> object:
-    """A record is known by its first field: a run by its path, a finding by its rule."""
+    """Return what an item keeps from one version to the next: its type and its first field."""
     first = item
     while names := schema.field_names(type(first)):
         first = getattr(first, names[0])

@@ -1,6 +1,5 @@
 """The far end: it reads the runs of its own host, and writes what changes."""
 
-import contextlib
 import select
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from tsmon.monitor.load import survey
 from tsmon.monitor.monitor import Monitor
 from tsmon.remote import wire
 from tsmon.remote.encoder import Encoder
+from tsmon.worker import Worker
 
 # A link that breaks gives no end of input, and sshd can take hours to notice.
 _ABANDONED_SECONDS = 5 * wire.PULSE_SECONDS
@@ -19,7 +19,10 @@ _PULSES_AT_ONCE = 4096
 
 
 def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
-    """Returns when the near end has gone. `requests` is unbuffered. Raises FormatError."""
+    """Answer one request with snapshots, until the near end has gone.
+
+    `requests` must be unbuffered. Raises FormatError.
+    """
     answers.write(wire.greeting())
     answers.flush()
     request = wire.read_request(requests)
@@ -37,26 +40,31 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
 
 
 class _End:
-    """Reading, writing and listening each have a thread, since each can block for ever."""
+    """Sends snapshots and answers pulses.
+
+    Reading, writing and listening each have a thread, since each can block for ever.
+    """
 
     def __init__(self, requests: IO[bytes], answers: IO[bytes]) -> None:
         self._requests = requests
         self._answers = answers
         self._latest: Snapshot | None = None
         self._is_pulse_due = False
-        self._has_news = threading.Event()
+        self._encoder = Encoder()
+        self._writer = Worker("tsmon-stream", lambda: self._guarded(self._write))
         self._outcome: SimpleQueue[Exception | None] = SimpleQueue()
 
     def run(self, read: Callable[[], None]) -> None:
-        for work in (read, self._write, self._listen):
+        """Start `read`, and wait until the near end has gone or a thread has failed."""
+        for work in (read, self._listen):
             threading.Thread(target=self._guarded, args=(work,), daemon=True).start()
         if error := self._outcome.get():
             raise error
 
     def publish(self, snapshot: Snapshot) -> None:
-        """On a slow link, the snapshots in between are never sent."""
+        """Have a snapshot sent. On a slow link, a later one may take its place."""
         self._latest = snapshot
-        self._has_news.set()
+        self._writer.wake()
 
     def finish(self, error: Exception | None = None) -> None:
         self._outcome.put(error)
@@ -68,22 +76,20 @@ class _End:
             self.finish(error)
 
     def _write(self) -> None:
-        encoder = Encoder()
-        with contextlib.suppress(BrokenPipeError):
-            while self._has_news.wait():
-                self._has_news.clear()
-                if self._is_pulse_due:
-                    self._is_pulse_due = False
-                    self._answers.write(wire.PULSE)
-                if self._latest and (message := encoder.encode(self._latest)):
-                    self._answers.write(wire.frame(message))
-                self._answers.flush()
-        self.finish()
+        try:
+            if self._is_pulse_due:
+                self._is_pulse_due = False
+                self._answers.write(wire.PULSE)
+            if self._latest and (message := self._encoder.encode(self._latest)):
+                self._answers.write(wire.frame(message))
+            self._answers.flush()
+        except BrokenPipeError:
+            self.finish()
 
     def _listen(self) -> None:
         while select.select([self._requests], [], [], _ABANDONED_SECONDS)[0]:
             if not self._requests.read(_PULSES_AT_ONCE):
                 break
             self._is_pulse_due = True
-            self._has_news.set()
+            self._writer.wake()
         self.finish()

@@ -40,12 +40,14 @@ class View(NamedTuple):
 
 
 class Link:
+    """Keeps a connection to one host, and the latest snapshot that came through it."""
+
     def __init__(self, host: str, command: str, request: wire.Request) -> None:
         self.host = host
         self.view = View()
         self.banner = b""
         self.on_change: Callable[[], None] = lambda: None
-        """It is called on the link's threads."""
+        """Called on the link's threads after each change of `view`."""
         self.has_tried = threading.Event()
         """Set once the host has greeted, or the attempt has failed."""
         self._command = command
@@ -85,14 +87,14 @@ class Link:
             failure = self._attempt()
             if self._closed.is_set():
                 return
-            self._note(failure)
+            self._show_failure(failure)
             self.has_tried.set()
             wait = _LASTING_RETRY_SECONDS if failure.is_lasting else self._retry_seconds
             self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
             self._retry.wait(wait if self._request.follows else None)
 
     def _attempt(self) -> Failure:
-        """Lasts as long as its connection."""
+        """Connect, take snapshots until the connection ends, and return why it ended."""
         relay, self._relay, self._is_silent = self._relay, None, False
         try:
             with self._lock:
@@ -116,6 +118,7 @@ class Link:
             connection.answers.close()
 
     def _converse(self, connection: Connection, frames: wire.Frames) -> Failure:
+        """Send the request, check the greeting, take snapshots, and return why they ended."""
         connection.send(wire.request_line(self._request))
         greeting = wire.read_greeting(connection.answers)
         if greeting and not greeting.is_understood:
@@ -145,14 +148,18 @@ class Link:
         if time.monotonic() - began > _LONGEST_RETRY_SECONDS:
             self._retry_seconds = _FIRST_RETRY_SECONDS
 
-    def _note(self, failure: Failure) -> None:
-        """The first cause stands, so that it is told once, unless a later one calls for action."""
+    def _show_failure(self, failure: Failure) -> None:
+        """Show that the link is down.
+
+        The first cause stands, so that it is told once, unless a later one calls for action.
+        """
         with self._lock:
             self._down_since = self._down_since or time.monotonic()
             if self.view.failure is None or failure.is_lasting:
                 self._show(self.view._replace(failure=failure))
 
     def _keep_pulse(self) -> None:
+        """Send pulses, drop a connection that is silent, and show a host as lost in time."""
         while not self._closed.wait(wire.PULSE_SECONDS):
             now, connection, frames = time.monotonic(), self._connection, self._frames
             if connection and frames and not connection.relay:  # A person may be typing.

@@ -24,7 +24,7 @@ from tsmon.model.run import Timeline
 
 @cache
 def classes() -> dict[str, type]:
-    """The enumerations, frozen dataclasses and named tuples, by name."""
+    """Return the model's enumerations, dataclasses and named tuples, by `name_of`."""
     found = {}
     for entry in pkgutil.iter_modules(model.__path__):
         module = import_module(f"{model.__name__}.{entry.name}")
@@ -35,15 +35,21 @@ def classes() -> dict[str, type]:
 
 
 def name_of(kind: type) -> str:
+    """Return the name by which a class crosses the link, as in `run.Run`."""
     return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
 
 
 def _is_data(kind: type) -> bool:
-    return issubclass(kind, Enum | tuple) or dataclasses.is_dataclass(kind)
+    return issubclass(kind, Enum) or is_record(kind)
+
+
+def is_record(kind: type) -> bool:
+    """Whether a class is a dataclass or a named tuple. It may have no fields."""
+    return hasattr(kind, "__dataclass_fields__") or hasattr(kind, "_fields")
 
 
 def field_names(kind: type) -> tuple[str, ...]:
-    """Empty for a class that is no record."""
+    """Return the names of a record's fields, and none for any other class."""
     return _field_names(kind)
 
 
@@ -60,7 +66,7 @@ def annotations(kind: type) -> dict[str, Any]:
 
 
 def fingerprint() -> int:
-    """Two tsmons understand each other if they have the same."""
+    """Return a checksum of the classes and their fields. Both ends must have the same."""
     described = [
         (name, list(kind.__members__) if issubclass(kind, Enum) else field_names(kind))
         for name, kind in sorted(classes().items())
@@ -81,10 +87,10 @@ def fits(value: object, hint: Any) -> bool:
         return isinstance(value, origin) and _items_fit(value, parts)
     if hint is float:
         return isinstance(value, int | float)
-    return hint is Any or isinstance(value, NoneType if hint is None else _plain(hint))
+    return hint is Any or isinstance(value, NoneType if hint is None else _class_of(hint))
 
 
-def _plain(hint: Any) -> type:
+def _class_of(hint: Any) -> type:
     return hint if isinstance(hint, type) else np.ndarray  # numpy's aliases are no classes.
 
 
@@ -110,7 +116,7 @@ def _items_fit(container: Any, parts: tuple[Any, ...]) -> bool:
 
 
 def is_sound(record: object) -> bool:
-    """What annotations cannot say: that the arrays of a table belong together."""
+    """Whether the arrays of a record fit together, which its annotations cannot say."""
     match record:
         case History():
             return _is_sound_history(record)

@@ -22,16 +22,17 @@ from tsmon.storage.errors import FormatError, check_size
 
 FORMAT = 1
 PULSE_SECONDS = 20.0
-"""Often enough to keep a firewall's state, and rare enough to cost under 1 KB a minute."""
+"""The time between two pulses: short enough to keep a firewall's state, and long
+enough to cost under 1 KB a minute."""
 
 # The greeting never changes, so that any two versions can tell that they differ.
 _GREETING = re.compile(rb"tsmon-stream (\S{1,40}) (\S{1,40}) (\d{1,12})\n")
 _BANNER_BYTES = 64 * 1024
 _PIECE_BYTES = 64 * 1024
-_MARK = b"\x00ts\x00"
+_FRAME_START = b"\x00ts\x00"
 _HEADER = struct.Struct("<4sQQ")
 _TREE_BYTES = 256 * limits.MIB
-PULSE = _HEADER.pack(_MARK, 0, 0)
+PULSE = _HEADER.pack(_FRAME_START, 0, 0)
 
 
 class Greeting(NamedTuple):
@@ -46,10 +47,11 @@ class Request(NamedTuple):
     paths: Sequence[str]
     settings: Settings
     follows: bool
-    """If not, one snapshot is wanted."""
+    """Whether every new snapshot is wanted, and not only the first."""
 
 
 def _dialect() -> str:
+    """Return the word that two tsmons must share to understand each other."""
     return f"{FORMAT}-{schema.fingerprint():08x}"
 
 
@@ -58,7 +60,7 @@ def greeting() -> bytes:
 
 
 def read_greeting(stream: IO[bytes]) -> Greeting | None:
-    """None if the stream ends first. Raises FormatError."""
+    """Read up to the far end's greeting, or return None if none comes. Raises FormatError."""
     banner = b""
     while line := stream.readline(_BANNER_BYTES):
         if found := _GREETING.search(line):
@@ -72,7 +74,7 @@ def read_greeting(stream: IO[bytes]) -> Greeting | None:
 
 
 def request_line(request: Request) -> bytes:
-    """Only what reading and judging need. The addresses of alerts stay here."""
+    """Return a request as a line of JSON, without the addresses of alerts, which stay here."""
     settings = request.settings
     fields = {
         "paths": list(request.paths),
@@ -89,7 +91,7 @@ def request_line(request: Request) -> bytes:
 
 
 def read_request(stream: IO[bytes]) -> Request:
-    """Raises FormatError."""
+    """Read the line that `request_line` wrote. Raises FormatError."""
     try:
         fields = json.loads(stream.readline(limits.ARGUMENTS_BYTES))
         paths, follows = fields.pop("paths"), fields.pop("follows")
@@ -101,8 +103,9 @@ def read_request(stream: IO[bytes]) -> Request:
 
 
 def frame(message: Message) -> bytes:
+    """Return a message as it is sent: a header with two sizes, the tree, and the bytes."""
     tree = json.dumps(message.tree, separators=(",", ":")).encode()
-    return _HEADER.pack(_MARK, len(tree), len(message.blob)) + tree + message.blob
+    return _HEADER.pack(_FRAME_START, len(tree), len(message.blob)) + tree + message.blob
 
 
 class Frames:
@@ -113,11 +116,12 @@ class Frames:
         self._stream = stream
 
     def next_message(self) -> Message:
-        """Raises EOFError at the stream's end, also inside a frame, and FormatError."""
+        """Wait for the next message. Raises EOFError if the stream ends, and FormatError."""
         while True:
-            if self._read(len(_MARK)) != _MARK:
+            if self._read(len(_FRAME_START)) != _FRAME_START:
                 raise FormatError("foreign text")
-            _, tree_size, blob_size = _HEADER.unpack(_MARK + self._read(_HEADER.size - len(_MARK)))
+            sizes = self._read(_HEADER.size - len(_FRAME_START))
+            _, tree_size, blob_size = _HEADER.unpack(_FRAME_START + sizes)
             check_size(tree_size, _TREE_BYTES, "a message")
             check_size(blob_size, MESSAGE_BYTES, "a message")
             if tree_size:
@@ -128,7 +132,7 @@ class Frames:
                     raise FormatError("a message is no JSON") from None
 
     def _read(self, size: int) -> bytes:
-        """In pieces, so that a long message on a slow link is not taken for silence."""
+        """Read so many bytes, in pieces, so that a long message is not taken for silence."""
         data = bytearray()
         while len(data) < size:
             piece = self._stream.read(min(size - len(data), _PIECE_BYTES))

@@ -1,6 +1,5 @@
 """Reads the completions of the run on screen, on a thread of its own."""
 
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,10 +7,11 @@ from tsmon.formats.completions import Completion
 from tsmon.model.run import Problem
 from tsmon.sources.completions import CompletionsFolder, Listing, Row
 from tsmon.storage.store import Store
+from tsmon.worker import Worker
 
 
 class CompletionsReader:
-    """The screen says what it wants, and finds it here after `done` has been called."""
+    """Reads what the screen asks for, and calls `done` when asking again would give more."""
 
     def __init__(self, done: Callable[[], object]) -> None:
         self._done = done
@@ -19,55 +19,55 @@ class CompletionsReader:
         self._opened: Row | None = None
         self._listed: tuple[Path, Listing] | None = None
         self._whole: tuple[Row, Completion | None] | None = None
-        self._changed = threading.Event()
-        self._stopped = False
-        threading.Thread(target=self._run, name="tsmon-completions", daemon=True).start()
+        self._folder: CompletionsFolder | None = None
+        self._answered: object = None
+        """The last value of `_wanted` that was listed to its end."""
+        self._worker = Worker("tsmon-completions", self._read)
 
     def listing(self, run: Path, version: object) -> Listing | None:
-        """The folder is looked at again whenever `version` changes. None until it first has."""
+        """Return the list of a run's completions, or None until it is read.
+
+        The folder is read again whenever `version` changes.
+        """
         if self._wanted != (run, version):
             self._wanted = run, version
-            self._changed.set()
+            self._worker.wake()
         listed = self._listed
         return listed[1] if listed and listed[0] == run else None
 
     def whole(self, row: Row) -> Completion | None:
-        """With all of its text. None until that is read, or if it no longer can be."""
+        """Return a completion with all of its text, or None until it is read or if it is gone."""
         if self._opened != row:
             self._opened = row
-            self._changed.set()
+            self._worker.wake()
         whole = self._whole
         return whole[1] if whole and whole[0] == row else None
 
     def stop(self) -> None:
-        self._stopped = True
-        self._changed.set()
+        self._worker.stop()
 
-    def _run(self) -> None:
-        folder, answered = None, None
-        while self._changed.wait() and not self._stopped:
-            self._changed.clear()
-            wanted = self._wanted
-            if wanted is None:
-                continue
-            if folder is None or folder.run != wanted[0]:
-                folder = CompletionsFolder(wanted[0], Store())
-            try:
-                self._read_opened(folder)
-                if wanted != answered and self._list(folder):
-                    answered = wanted
-            except Exception as error:  # A fault here must cost no more than this tab.
-                self._listed = folder.run, Listing(problems=(Problem.internal(folder.run, error),))
-                self._done()
+    def _read(self) -> None:
+        wanted, folder = self._wanted, self._folder
+        if wanted is None:
+            return
+        if folder is None or folder.run != wanted[0]:
+            folder = self._folder = CompletionsFolder(wanted[0], Store())
+        try:
+            self._read_opened(folder)
+            if wanted != self._answered and self._list(folder):
+                self._answered = wanted
+        except Exception as error:  # A fault here must cost no more than this tab.
+            self._listed = folder.run, Listing(problems=(Problem.internal(folder.run, error),))
+            self._done()
 
     def _list(self, folder: CompletionsFolder) -> bool:
-        """False if it was given up, since another run is wanted by now."""
+        """List a folder piece by piece. Return False if another run is wanted before the end."""
         for listing in folder.listings():
             if self._listed != (folder.run, listing):
                 self._listed = folder.run, listing
                 self._done()
             self._read_opened(folder)
-            if self._stopped or (self._wanted and self._wanted[0] != folder.run):
+            if self._worker.is_stopped or (self._wanted and self._wanted[0] != folder.run):
                 return False
         return True
 

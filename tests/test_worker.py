@@ -1,0 +1,26 @@
+from queue import SimpleQueue
+from threading import Semaphore
+
+from tsmon.worker import Worker
+
+
+def test_wakes_during_the_work_lead_to_one_more_call():
+    calls, may_return = SimpleQueue(), Semaphore(0)
+
+    def work():
+        calls.put("work")
+        may_return.acquire()
+
+    worker = Worker("test", work, lambda: calls.put("clean-up"))
+    worker.wake()
+    assert calls.get(timeout=30) == "work"
+    assert not worker.is_outdated
+    for _ in range(5):
+        worker.wake()
+    assert worker.is_outdated
+    may_return.release()
+    assert calls.get(timeout=30) == "work"
+    assert not worker.is_outdated
+    worker.stop()
+    may_return.release()
+    assert calls.get(timeout=30) == "clean-up"
