@@ -120,3 +120,25 @@ def test_the_peak_rate_has_two_digits():
 def test_a_recorded_best_is_looked_for_among_the_evaluations_only():
     history = with_evals(entries(200, loss=lambda *_: 0.6), eval_f1=[0.5, 0.6])
     assert replace(curves_of(history), recorded_best=0.6).best == ("eval_f1", 0.6, 200)
+
+
+@pytest.mark.parametrize(
+    ("logged", "main"),
+    [
+        (("accuracy", "f1", "precision", "recall"), "f1"),
+        (("overall_accuracy", "overall_f1", "PER_f1"), "overall_f1"),
+        (("accuracy", "macro_f1"), "macro_f1"),
+        (("accuracy", "PER_f1"), "accuracy"),
+        (("cer", "wer"), "wer"),
+        (("rewards/margins", "rewards/accuracies"), "rewards/accuracies"),
+    ],
+)
+def test_the_first_score_is_the_one_that_a_task_is_reported_by(logged, main):
+    curves = with_metrics("eval_loss", *(f"eval_{name}" for name in logged))
+    assert curves.eval_scores[0].name == f"eval_{main}"
+
+
+@pytest.mark.parametrize("name", ["eval_mean_token_accuracy", "eval_margin", "eval_perplexity"])
+def test_an_echo_of_the_loss_is_no_task_score_unless_the_user_chose_it(name):
+    assert with_metrics("eval_loss", name).eval_scores == []
+    assert with_metrics("eval_loss", name, metric_for_best_model=name).eval_scores[0].name == name

@@ -12,8 +12,8 @@ from tsmon.model.metrics import (
     Meaning,
     Role,
     Usefulness,
+    echoes_the_loss,
     find_eval_sets,
-    is_perplexity,
     meaning,
     usefulness,
 )
@@ -206,8 +206,8 @@ class Curves:
         scores = self.select(Role.SCORE, is_eval=True)
         unknown = self.select(Role.OTHER, is_eval=True)
         scores += [series for series in unknown if self.direction(series.name)]
-        if self.eval_losses:  # A perplexity only repeats the loss.
-            scores = [series for series in scores if not is_perplexity(series.name)]
+        if self.eval_losses:
+            scores = [series for series in scores if self._measures_the_task(series.name)]
         return sorted(scores, key=lambda series: series.name != self.chosen_metric)
 
     @cached_property
@@ -257,6 +257,9 @@ class Curves:
     def _bests(self) -> dict[str, Best | None]:
         """What `best_of` has worked out so far."""
         return {}
+
+    def _measures_the_task(self, score: str) -> bool:
+        return score == self.chosen_metric or not echoes_the_loss(score)
 
     def _trend_or_summary(self, name: str) -> Series:
         """A metric that is logged only at the end of training has no trend."""

@@ -71,7 +71,12 @@ _DIRECTIONS = {_Kind.LOSS: -1, _Kind.ERROR: -1, _Kind.SCORE: 1, _Kind.ANY_SCORE:
 _ANY_WORD = "|".join(f"(?P<{kind.name}>{kind.value})" for kind in _Kind)
 _WORD = re.compile(rf"(?<![a-z])(?:{_ANY_WORD})(?![a-z])")
 _NEGATED = re.compile(r"(?<![a-z])neg(?:ative)?[_/-](?:mean_[a-z]+_error|r?mse|mae|mape)(?![a-z])")
-_PERPLEXITY = re.compile(r"(?<![a-z])(?:perplexity|ppl)$")
+_ECHO_OF_THE_LOSS = re.compile(r"(?<![a-z])(?:perplexity|ppl|margins?|token_acc(?:uracy)?)$")
+# These words say that a score covers all classes.
+_AVERAGES = ("macro", "micro", "weighted", "avg", "average")
+# Among scores of equal detail: F1 and WER are what people report, and precision is half a score.
+_HEADLINE_SCORE = re.compile(r"(?<![a-z])(?:f1|wer(?![a-z]))")
+_HALF_SCORE = re.compile(r"precision|recall")
 # Only these whole names: `rewards/chosen` or one reward function's share is not the run's reward.
 _REWARDS = ("reward", "objective/scores", "objective/rlhf_reward")
 
@@ -96,8 +101,13 @@ def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
     return Meaning(role, bool(split), eval_set, base, direction)
 
 
-def is_perplexity(name: str) -> bool:
-    return bool(_PERPLEXITY.search(name.lower()))
+def echoes_the_loss(name: str) -> bool:
+    """Return whether a score only restates what is trained for, and so measures no task.
+
+    Perplexity is the loss itself. DPO's margins and a language model's token accuracy go on
+    rising, or hold, while the model overfits.
+    """
+    return bool(_ECHO_OF_THE_LOSS.search(name.lower()))
 
 
 def _deciding_kind(name: str) -> _Kind | None:
@@ -144,6 +154,7 @@ class Usefulness(NamedTuple):
     group: int
     is_lesser_split: bool
     detail: int
+    preference: int
     name: str
 
 
@@ -174,10 +185,21 @@ def usefulness(name: str, means: Meaning, *, reinforcement: bool) -> Usefulness:
     # A score tells most in evaluation, and everything else in training.
     is_lesser_split = not means.is_eval if means.role is Role.SCORE else means.is_eval
 
-    if "margin" in means.base:
-        detail = 0
-    elif "overall" in means.base:
-        detail = 1
-    else:  # Per-class scores have longer names.
-        detail = 1 + len(re.split("[_/]", means.base))
-    return Usefulness(_GROUPS.index(group), is_lesser_split, detail, name)
+    base = means.base.lower()
+    return Usefulness(_GROUPS.index(group), is_lesser_split, _detail(base), _preference(base), name)
+
+
+def _preference(base: str) -> int:
+    """Return a score's place among those of equal detail, with 0 for the first."""
+    if _HEADLINE_SCORE.search(base):
+        return 0
+    return 2 if _HALF_SCORE.search(base) else 1
+
+
+def _detail(base: str) -> int:
+    """Return how narrow a metric is, by the words of its name: per-class scores have more."""
+    if "margin" in base:
+        return 0
+    if "overall" in base:
+        return 1
+    return 1 + sum(word not in _AVERAGES for word in re.split("[_/-]", base))
