@@ -2,37 +2,18 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from tsmon.model.curves import Argument
 from tsmon.recorder.fields import MODEL_FIELDS, SCHEDULER_FIELDS, TRAINING_FIELDS
+from tsmon.recorder.secrets import mask_secrets
 from tsmon.storage.errors import FormatError
 from tsmon.storage.text import decode
 
 _LONGEST_TEXT = 500
 _LONGEST_LIST = 50
 _LARGEST_INTEGER = 2**64
-# Credentials in an address, and hub tokens, in case one sits in a field that is otherwise harmless.
-_SECRET = re.compile(r"(?<=://)[^/@\s]+(?=@)|\bhf_[A-Za-z0-9]{20,}")
-# A tokenizer's special tokens and a dict's keys are named alike, and explain errors.
-_SECRET_NAME = (
-    r"(?:(?<!pad_)(?<![be]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token"
-    r"|(?:api|access|secret|private|wandb)[_.-]?key|secret|password)"
-)
-# As a traceback, a shell's trace or a printed config repeats a command line or a setting.
-_NAMED_SECRET = re.compile(
-    rf"""( --[\w.-]{{0,40}} (?:{_SECRET_NAME}|key) ['",\s]{{1,5}}  # --hub_token x
-        | (?:{_SECRET_NAME}|(?-i:KEY)|-key) = ['"]?                # token='x'
-        | [_'"] (?:{_SECRET_NAME}|(?-i:KEY)) ['"]? :\ ['"]?        # 'API_KEY': 'x'
-    ) [^\s'",]+""",
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-def mask_secrets(text: str) -> str:
-    return _NAMED_SECRET.sub(r"\1***", _SECRET.sub("***", text))
 
 
 def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
@@ -74,10 +55,10 @@ def _plain_value(value: object) -> Argument | None:
     if isinstance(value, list | tuple):
         items = value[:_LONGEST_LIST]
         if all(isinstance(item, str) for item in items):
-            value = ",".join(sorted(item[:_LONGEST_TEXT] for item in items))
+            value = ",".join(sorted(items))
     match value:
         case str() if value:
-            return mask_secrets(value[:_LONGEST_TEXT])
+            return mask_secrets(value)[:_LONGEST_TEXT]
         case int() if abs(value) < _LARGEST_INTEGER:
             return value
         case float() if math.isfinite(value):

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tsmon.formats.arguments import mask_secrets
+from tsmon.recorder.secrets import mask_secrets
 
 END_BYTES = 96 * 1024
 """How much of a log's end is kept for showing."""
