@@ -9,6 +9,7 @@ import numpy as np
 
 from tsmon.health.rule import CURVE_RULES
 from tsmon.model.checkpoint import Checkpoint, Lineage
+from tsmon.model.ranks import Ranks
 from tsmon.model.report import ENDED, Finding, Report, Status
 from tsmon.model.run import Run
 
@@ -16,17 +17,19 @@ _RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.
 _OPTIONAL_PARTS = ("weights", "optimizer", "scheduler")
 _TRAINING_PARTS = {"optimizer", "scheduler"}
+# The update just before the first NaN loss may be the one that ruined the weights.
+_STEPS_BEFORE_NAN = 2
 
 
 def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
-    """What a checkpoint is missing, apart from what all of the run's leave out on purpose."""
-    if not checkpoint.missing:
-        return ()
-    left_out = _left_out(run, checkpoint)
-    return tuple(part for part in checkpoint.missing if part not in left_out)
+    """The parts that a checkpoint is missing or cannot load, but for those left out on purpose."""
+    left_out = _left_out(run, checkpoint) if checkpoint.missing else set()
+    absent = [part for part in checkpoint.missing if part not in left_out]
+    return tuple(dict.fromkeys([*absent, *(flaw.part for flaw in checkpoint.flaws)]))
 
 
 def _left_out(run: Run, checkpoint: Checkpoint) -> set[str]:
+    """The parts that no checkpoint of the run has, and that so were never meant to be there."""
     numbered = [other for other in run.checkpoints if other.numbered]
     optional = set(_OPTIONAL_PARTS)
     # The state is written last, so what a folder with a state lacks was not lost in a cut save.
@@ -45,7 +48,7 @@ def is_model_only(checkpoint: Checkpoint) -> bool:
 
 
 def outcome_of_resuming(run: Run, checkpoint: Checkpoint) -> str:
-    """From one that misses a part. It finishes the sentence "Resuming would ..."."""
+    """The end of the sentence "Resuming would ...", for a checkpoint that misses a part."""
     uses_deepspeed = run.arguments.get("deepspeed") or checkpoint.layout == "DeepSpeed"
     if is_model_only(checkpoint) and not uses_deepspeed:
         return "restart the optimizer and the schedule"
@@ -61,7 +64,7 @@ def caveat(run: Run, checkpoint: Checkpoint) -> str | None:
 
 
 def newest_numbered(run: Run) -> Checkpoint | None:
-    """The one that `resume_from_checkpoint=True` would take."""
+    """The checkpoint that `resume_from_checkpoint=True` would take."""
     numbered = [checkpoint for checkpoint in run.checkpoints if checkpoint.numbered]
     return numbered[-1] if numbered else None
 
@@ -92,20 +95,36 @@ def best(run: Run) -> Checkpoint | None:
 
     for checkpoint in sorted(signed_values, key=best_first):
         # Without a state the save was cut short, and its weights may be too.
-        if {"weights", "state"}.isdisjoint(lacks(run, checkpoint)):
+        if not checkpoint.flaws and {"weights", "state"}.isdisjoint(lacks(run, checkpoint)):
             return checkpoint
     return None
 
 
 def pick(report: Report, which: str) -> tuple[Checkpoint | None, str]:
-    """The `best`, `resumable` or `healthy` one, and what to say if there is none."""
+    """The `best`, `resumable` or `healthy` checkpoint, and what to say if there is none."""
     run = report.run
+    flawed = [checkpoint for checkpoint in _own(run) if checkpoint.flaws]
+    why = f" ({flawed[-1].path.name}/{flawed[-1].flaws[0].text})" if flawed else ""
     if which == "best":
-        return best(run), "no checkpoint on disk has an evaluation at its step"
-    until = healthy_until(run, report.findings)
-    if which == "resumable" or until is None:
-        return resumable(run, None), "no checkpoint on disk is complete"
-    return resumable(run, until), "no complete checkpoint on disk is from before the fault"
+        return best(run), f"no usable checkpoint on disk has an evaluation at its step{why}"
+    newest = resumable(run)
+    if which == "resumable" or newest is None:
+        return newest, f"no checkpoint on disk is complete{why}"
+    return last_healthy(report), f"no complete checkpoint on disk is from before the fault{why}"
+
+
+def last_healthy(report: Report) -> Checkpoint | None:
+    """The newest complete checkpoint from before every fault that still harms the weights."""
+    bounds = (healthy_until(report.run, report.findings), _step_before_nan_weights(report.run))
+    return resumable(report.run, min((step for step in bounds if step is not None), default=None))
+
+
+def _step_before_nan_weights(run: Run) -> int | None:
+    """The last step with sound weights, if the recorder has found NaN in them since."""
+    ranks = run.find(Ranks)
+    if ranks is None or ranks.first.nan_weights_step is None:
+        return None
+    return max(0, ranks.first.nan_weights_step - _STEPS_BEFORE_NAN)
 
 
 def score(run: Run, checkpoint: Checkpoint) -> float | None:
@@ -139,10 +158,11 @@ def last_good_step(run: Run, finding: Finding) -> int:
     """The last step known to be before a finding. A log covers the steps since the last one."""
     nans = run.curves.nans
     if nans and finding.rule == "nan-loss" and finding.first_step in (nans.first, nans.streak_from):
-        return max(0, finding.first_step - 2)  # The update before it may have ruined the weights.
+        return max(0, finding.first_step - _STEPS_BEFORE_NAN)
     series = run.curves.get(finding.metric)
     if series is None:
-        return finding.first_step
+        sound_step = _step_before_nan_weights(run)
+        return finding.first_step if sound_step is None else min(sound_step, finding.first_step)
     earlier = series.steps[series.steps < finding.first_step]
     step = int(earlier[-1]) if len(earlier) else 0
 
@@ -155,6 +175,10 @@ def last_good_step(run: Run, finding: Finding) -> int:
 
 
 def with_resume_line(advice: str, checkpoint: Checkpoint) -> str:
+    """The advice, followed by how to resume from a checkpoint."""
+    if "weights" in checkpoint.missing:
+        name = checkpoint.path.name
+        return f"{advice} To resume you need the weights of {name}, which are not in its folder."
     if is_model_only(checkpoint):
         advice += (
             f" {checkpoint.path.name} holds the model only: a resume restarts the optimizer and "
@@ -194,7 +218,7 @@ def _is_rotated(checkpoint: Checkpoint) -> bool:
 
 
 def _time_of_deletion(run: Run, checkpoint: Checkpoint, limit: int) -> str | None:
-    """In words. None if the run ends first."""
+    """When rotation deletes a checkpoint, in words. None if the run ends first."""
     saved = [other.step for other in run.checkpoints if other.numbered and not other.saving]
     newer = [step for step in saved if step > checkpoint.step]
     # The Trainer's best one keeps its place however old it is.

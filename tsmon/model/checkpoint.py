@@ -13,8 +13,23 @@ class Lineage(Enum):
     FOREIGN = "of another run"
 
 
+class Flaw(NamedTuple):
+    """A file of a checkpoint that is there, but cannot be loaded or holds nothing of use."""
+
+    part: str
+    """What the file should hold, such as `weights` or `optimizer`."""
+    file: str
+    cause: str
+    is_hollow: bool = False
+    """The file is whole, so the save itself went wrong and no further write will mend it."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.file}: {self.cause}"
+
+
 class Checkpoint(NamedTuple):
-    """One saved folder."""
+    """A folder that the Trainer has saved, or a copy of one."""
 
     path: Path
     step: int
@@ -31,3 +46,5 @@ class Checkpoint(NamedTuple):
     """Rotation spares it, as the one that the Trainer holds to be its best."""
     is_kept: bool = False
     """It is a copy that `tsmon keep` has made."""
+    flaws: tuple[Flaw, ...] = ()
+    """The first flaw of each part that has one."""

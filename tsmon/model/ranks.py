@@ -23,21 +23,26 @@ class Frame(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """To a request to save or stop."""
+    """The job's answer to a request to save or stop."""
 
     action: str
     step: int | None = None
     refusal: str | None = None
+    has_saved: bool = True
 
 
 @dataclass(frozen=True)
 class Rank:
-    """The times are by the clock of its own host."""
+    """What one process of a job has recorded. The times are by the clock of its own host."""
 
     number: int = 0
     ranks: int = 1
     process: Process | None = None
     has_control: bool = False
+    checks_weights: bool = False
+    """Its recorder looks for NaN in the weights before it saves on request."""
+    nan_weights_step: int | None = None
+    """The first step at whose end the loss and the weights were both found to be NaN."""
     heard_at: float = 0.0
     moved_at: float = 0.0
     """The Trainer's last event."""
@@ -60,7 +65,7 @@ class Rank:
 
 @dataclass(frozen=True)
 class Ranks(Evidence):
-    """Those of the latest start."""
+    """The ranks of a run's latest attempt."""
 
     ranks: tuple[Rank, ...]
     """By number."""
@@ -73,7 +78,7 @@ class Ranks(Evidence):
 
     @property
     def phase(self) -> str | None:
-        """None once it has left `train()`."""
+        """What the first rank is doing, or None once it has left `train()`."""
         return None if self.first.has_ended else self.first.phase
 
     def seconds_in_phase(self, now: float) -> float:
