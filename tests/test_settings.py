@@ -77,3 +77,27 @@ def test_a_file_that_hides_a_rule_says_so_unless_a_flag_replaces_its_list(tsmon)
     run = SAMPLES / "overfitting"
     assert tsmon("check", run).err == "tsmon: tsmon.toml turns off overfitting, lr-jump\n"
     assert tsmon("check", run, "--ignore", "nan-eval").err == tsmon("export", run).err == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "effect"),
+    [
+        ("[directions]\neval_loss = 'higher'", "counts a higher eval_loss as better"),
+        ("flag_if = 'loss > 9'", "flags loss > 9"),
+        ("ignore = 'overfitting'", "turns off overfitting"),
+    ],
+)
+def test_a_file_in_the_current_folder_that_changes_a_result_is_named(tsmon, text, effect):
+    Path("tsmon.toml").write_text(text)
+    assert f"tsmon.toml {effect}\n" in tsmon("checkpoints", SAMPLES / "overfitting").err
+
+
+def test_a_file_in_the_current_folder_is_named_if_it_hides_the_users_own(tsmon):
+    run, own = SAMPLES / "overfitting", Path(os.environ["XDG_CONFIG_HOME"], "tsmon", "tsmon.toml")
+    Path("tsmon.toml").write_text("theme = 'light'")
+    assert tsmon("list", run).err == ""
+    own.parent.mkdir(parents=True, exist_ok=True)
+    own.write_text("[directions]\neval_loss = 'higher'")
+    assert tsmon("list", run).err == "tsmon: tsmon.toml drops your own 'directions'\n"
+    Path("tsmon.toml").unlink()
+    assert tsmon("list", run).err == ""

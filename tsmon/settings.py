@@ -16,6 +16,7 @@ THEMES = ("dark", "light")
 # Faster than this, the poll would be a busy loop; slower, the monitor would be no monitor.
 INTERVALS = (0.01, 3600.0)
 _ALERT_KEYS = ("notify", "exec")
+_RESULT_KEYS = ("ignore", "directions", "flag_if")
 _DIRECTIONS = {"higher": 1, "lower": -1}
 
 
@@ -44,6 +45,8 @@ class Settings:
     """The command that runs tsmon on a host, where that is not `tsmon`."""
     file: Path | None = field(default=None, compare=False)
     """The settings file that was read."""
+    local_changes: tuple[str, ...] = field(default=(), compare=False)
+    """The settings that bear on results, and that a file in the current folder has changed."""
 
 
 def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None]) -> Settings:
@@ -65,14 +68,29 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     if "hosts" in values:
         warn(f"{local}: [hosts] is ignored in the current folder; to trust it, pass --config")
     values["hosts"] = own_values.get("hosts", {})
+    values["local_changes"] = tuple(
+        key for key in _RESULT_KEYS if (values.get(key) or None) != (own_values.get(key) or None)
+    )
     return Settings(**values | {key: own_values.get(key, ()) for key in _ALERT_KEYS})
 
 
-def hidden_rules(settings: Settings) -> str | None:
-    """A line on the rules that the file turns off. Unlike a flag, it is easily forgotten."""
-    if not settings.ignore:
-        return None
-    return f"{settings.file} turns off {', '.join(dict.fromkeys(settings.ignore))}"
+def file_notice(settings: Settings, flags: Collection[str]) -> str | None:
+    """Return a line on how the settings file changes results, or None if there is nothing to say.
+
+    Unlike a flag, a file is easily forgotten, and one in the current folder may be anybody's.
+    `flags` names the settings that the command line replaces.
+    """
+    changed = [key for key in settings.local_changes if key not in flags]
+    effects = []
+    if settings.ignore and "ignore" not in flags:
+        effects.append(f"turns off {', '.join(dict.fromkeys(settings.ignore))}")
+    if "directions" in changed:
+        for metric, direction in settings.directions.items():
+            effects.append(f"counts a {'higher' if direction > 0 else 'lower'} {metric} as better")
+    if "flag_if" in changed:
+        effects += [f"flags {threshold.text}" for threshold in settings.flag_if]
+    effects += [f"drops your own '{key}'" for key in changed if not getattr(settings, key)]
+    return f"{settings.file} {'; '.join(effects)}" if effects else None
 
 
 def _read(store: Store, path: Path, rules: Collection[str]) -> dict[str, Any]:

@@ -16,6 +16,17 @@ async def test_the_palette_does_an_action_that_is_typed_in_one_piece():
         await screen.until(lambda: " log " in screen.row("╭") + screen.row("╰"))
 
 
+async def test_a_command_of_the_palette_is_done_before_the_keys_behind_it():
+    async with watching(SAMPLES / "nan_hidden") as screen:
+        await screen.press("enter")
+        await screen.shows("1 charts")
+        screen.send("8", ":", *"filter", "enter", *"jjjj", "escape", "down", *"jjj", "?")
+        await screen.shows("cursor by one point")
+        assert screen.app.failure is None
+        await screen.press("escape")
+        await screen.shows("1 charts")
+
+
 async def test_the_palette_opens_any_run_and_its_name_stays_text(tmp_path):
     for name in ("plain", "[red]x[blue] \x1b[31m"):
         save(tmp_path / name, entries(100))

@@ -18,7 +18,7 @@ from tsmon.output.console import say
 from tsmon.output.diagnosis import NO_RUN_HELP
 from tsmon.query.limits import UnknownFields
 from tsmon.remote.places import places
-from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.settings import Settings, UsageError, file_notice
 from tsmon.storage.store import absolute
 from tsmon.text.choices import unknown
 
@@ -62,10 +62,18 @@ def settings_from(arguments: Namespace) -> Settings:
         if rule not in RULES:
             raise UsageError(unknown("rule", rule, RULES))
     settings = settings_file.load(arguments.config, RULES, say)
-    # Only the commands that judge have the flag, and it replaces the file's list.
-    if getattr(arguments, "ignore", None) == [] and (hidden := hidden_rules(settings)):
-        say(hidden)
+    if notice := settings_notice(arguments, settings):
+        say(notice)
     return replace(settings, **given)
+
+
+def settings_notice(arguments: Namespace, settings: Settings) -> str | None:
+    """Return a line on how the settings file changes this command's results, if it does."""
+    if arguments.command == "export":  # It prints what was logged, and judges nothing.
+        return None
+    return file_notice(
+        settings, [name for name in _SETTING_FLAGS if getattr(arguments, name, None)]
+    )
 
 
 def read(arguments: Namespace) -> Survey:

@@ -5,13 +5,13 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 
-from tsmon.cli.common import settings_from
+from tsmon.cli.common import settings_from, settings_notice
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.startup import collector_paused
 from tsmon.cli.trial_alert import send_trial
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import has_terminal, is_unicode
-from tsmon.settings import Settings, UsageError, hidden_rules
+from tsmon.settings import Settings, UsageError
 from tsmon.ui.remembered import ViewFile
 
 _INSTEAD = (
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
     if settings.mine:
         title += " and my jobs"
     # The screen covers what has been said of this on stderr.
-    notice = None if arguments.ignore else hidden_rules(settings)
+    notice = settings_notice(arguments, settings)
     view_file = ViewFile(arguments.paths, keeps_theme=arguments.theme is not None)
     with connected(arguments.paths, settings, follows=True) as hosts:
         monitor = monitor_of(arguments.paths, settings, hosts)

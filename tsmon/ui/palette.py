@@ -1,12 +1,22 @@
 """Textual's command palette, in which every action and run can be found by name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual import events
-from textual.command import CommandInput, CommandPalette, DiscoveryHit, Hit, Hits, Provider
+from textual.binding import Binding
+from textual.command import (
+    Command,
+    CommandInput,
+    CommandList,
+    CommandPalette,
+    DiscoveryHit,
+    Hit,
+    Hits,
+    Provider,
+)
 from textual.dom import DOMNode
 
 from tsmon.model.report import Report
@@ -23,17 +33,21 @@ _NAME_WIDTH = 48
 
 
 class _Command(NamedTuple):
+    """One line of the palette."""
+
     name: str
     remark: str
-    call: Callable[[], object]
+    call: Callable[[], Awaitable[None]]
 
     @property
     def shown(self) -> Text:
-        """Not a string, which Textual would take for markup."""
+        """The line as `Text`, since Textual would take a string for markup."""
         return Text.assemble(safe(self.name).ljust(_NAME_WIDTH), "  ", (self.remark, "italic"))
 
 
-class Commands(Provider):
+class PaletteCommands(Provider):
+    """Offers the actions of the page below the palette, and each run."""
+
     async def startup(self) -> None:
         page = self.screen
         assert isinstance(page, Page)
@@ -45,31 +59,39 @@ class Commands(Provider):
             yield DiscoveryHit(command.shown, command.call, text=safe(command.name))
 
     async def search(self, query: str) -> Hits:
-        """Each word must occur, as in a filter. Of the names that match, the shortest is best."""
-        found = [one for one in self._commands if matching_names([one.name], query)]
+        """Yield the commands whose name holds each word of the query, the shortest first."""
+        found = [command for command in self._commands if matching_names([command.name], query)]
         found.sort(key=lambda command: len(command.name))
         for command in found[:_MOST_LISTED]:
             yield Hit(1 / len(command.name), command.shown, command.call, text=safe(command.name))
 
     def _actions(self) -> Iterator[_Command]:
-        """Those that the page below has, with the key that does the same."""
-        owners = {binding.action: node for node, binding, *_ in self._page.active_bindings.values()}
+        """Yield a command for each action of the page, with the key that does the same."""
+        owners = self._owners()
         for name, key, call in keys.commands():
             if call in owners:
-                yield _Command(name, key, partial(self._act, call, owners[call]))
+                yield _Command(name, key, partial(self._act, call))
+
+    def _owners(self) -> dict[str, DOMNode]:
+        """Return the actions that the page has at this moment, each with the node that does it."""
+        return {binding.action: node for node, binding, *_ in self._page.active_bindings.values()}
 
     def _runs(self) -> Iterator[_Command]:
         for report in self._page.session.snapshot.reports:
             name = f"open {report.run.name}"
             yield _Command(name, state_word(report), partial(self._open, report))
 
-    async def _act(self, call: str, owner: DOMNode) -> None:
-        await self._page.app.run_action(call, owner)
-        self._page.session.outdate()
+    async def _act(self, call: str) -> None:
+        """Do an action, unless keys that came after a click on it have left its page or tab."""
+        if self._page.is_active and (owner := self._owners().get(call)):
+            await self.app.run_action(call, owner)
+            self._page.session.outdate()
 
-    def _open(self, report: Report) -> None:
+    async def _open(self, report: Report) -> None:
+        if not self._page.is_active:
+            return
         session, app = self._page.session, self._page.app
-        place = session.place_of(report.run.path)
+        place = session.place_of(report.run.id)
         if place is not None:
             session.select(place)
         if isinstance(self._page, RunPage):
@@ -78,11 +100,20 @@ class Commands(Provider):
 
 
 class Palette(CommandPalette):
+    BINDINGS: ClassVar = [Binding("enter", "run_highlighted", show=False, priority=True)]
+
     def __init__(self) -> None:
-        super().__init__([Commands], placeholder="an action or a run")
+        super().__init__([PaletteCommands], placeholder="an action or a run")
 
     def on_mount(self, _: events.Mount) -> None:
         self.add_class("-ready")  # Or keys that are typed ahead would find no field.
         field = self.query_one(CommandInput)
         field.cursor_blink = False  # An idle screen sends nothing.
         field.restrict = r"[^\x00-\x1f\x7f-\x9f]*"  # A paste can hold escape codes.
+
+    async def action_run_highlighted(self) -> None:
+        """Close the palette and run its command. Textual would run it behind the waiting keys."""
+        option = self.query_one(CommandList).highlighted_option
+        if isinstance(option, Command):
+            self.dismiss()
+            await option.hit.command()

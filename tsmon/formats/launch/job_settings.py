@@ -6,11 +6,13 @@ A script is parsed and never run. Nothing but these few settings leaves this mod
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tsmon.formats.entries import to_number
+from tsmon.formats.launch.script_options import called_name, parse_options
 from tsmon.model.curves import Argument
 
 OUTPUT_DIR = "output_dir"
@@ -29,11 +31,14 @@ Stated = dict[str, Argument]
 
 class Script(NamedTuple):
     settings: Stated
+    """The values that it writes out, and the defaults of its options that are sure to hold."""
+    flags: Stated
+    """What the command gives to its options, in any spelling. This overrules a config file."""
     uses_trainer: bool
 
 
 def from_words(words: Sequence[str]) -> Stated:
-    """Reads `--name value`, `--name=value`, and the `name=value` of LLaMA-Factory and Hydra."""
+    """Read `--name value`, `--name=value`, and the `name=value` of LLaMA-Factory and Hydra."""
     found: dict[str, object] = {}
     for word, following in pairwise([*words, ""]):
         key, equals, value = word.partition("=")
@@ -43,7 +48,7 @@ def from_words(words: Sequence[str]) -> Stated:
 
 
 def from_config(text: str) -> Stated:
-    """Reads YAML, and so JSON. The settings may be one level down, as under `training_args`."""
+    """Read YAML or JSON. The settings may be one level down, as under `training_args`."""
     import yaml  # Deferred: few jobs name a config file.
 
     try:
@@ -59,22 +64,37 @@ def from_config(text: str) -> Stated:
     return found
 
 
-def from_script(text: str) -> Script:
+def from_script(text: str, words: Sequence[str] = ()) -> Script:
+    """Read what a script sets when it is started with these words."""
     uses_trainer = bool(_TRAINER.search(text) and _TRAINERS_LIBRARIES.search(text))
     try:
         with warnings.catch_warnings(action="ignore"):  # Of the script's own bad escapes.
             nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # It may need a newer Python.
-        return Script({}, uses_trainer)
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
-    constants = _constants(nodes)
-    found = [_given(call, constants) for call in calls if _makes_arguments(call)]
-    # Of several, there is no telling which one this job has made.
-    given = found[0] if len(found) == 1 else {}
-    return Script(_known({**dict(_flag_defaults(calls)), **given}), uses_trainer)
+        return Script({}, {}, uses_trainer)
+    options = parse_options(nodes, words)
+    passed = _passed_arguments(nodes)
+    settings: dict[str, object] = {}
+    flags: dict[str, object] = {}
+    for name in _NAMES:
+        match passed.get(name):
+            case ast.Constant(value=value):
+                settings[name] = value
+            case ast.Attribute(attr=option):
+                settings[name], flags[name] = (
+                    options.defaults.get(option),
+                    options.given.get(option),
+                )
+            case None:
+                settings[name] = options.defaults.get(name)
+                flags[name] = options.given.get(name)
+            case _:  # It is worked out, perhaps from an option.
+                flags[name] = options.given.get(name)
+    return Script(_known(settings), _known(flags), uses_trainer)
 
 
 def _known(fields: Mapping[Any, object]) -> Stated:
+    """Return those of the fields that are settings of interest and have a usable value."""
     found: Stated = {}
     if isinstance(folder := fields.get(OUTPUT_DIR), str) and folder.isprintable() and folder:
         found[OUTPUT_DIR] = folder
@@ -85,53 +105,37 @@ def _known(fields: Mapping[Any, object]) -> Stated:
     return found
 
 
-def _called_name(call: ast.Call) -> str:
-    match call.func:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""
+def _passed_arguments(nodes: Sequence[ast.AST]) -> dict[str | None, ast.expr]:
+    """Return the expressions that a script passes to `TrainingArguments` or its like, by name.
+
+    A variable that is set only once is replaced by its expression.
+    """
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    calls = [call for call in calls if _ARGUMENTS_CLASS.fullmatch(called_name(call))]
+    if len(calls) > 1:  # There is no telling which one this job has made.
+        return dict.fromkeys(_NAMES, calls[0])
+    if not calls:
+        return {}
+    passed = {keyword.arg: keyword.value for keyword in calls[0].keywords}
+    if calls[0].args:
+        passed[OUTPUT_DIR] = calls[0].args[0]
+    if None not in passed:  # None stands for `**more`.
+        passed.setdefault(OUTPUT_DIR, ast.Constant(_DEFAULT_OUTPUT_DIR))
+    variables = _variables(nodes)
+    return {
+        name: variables.get(value.id, value) if isinstance(value, ast.Name) else value
+        for name, value in passed.items()
+    }
 
 
-def _makes_arguments(call: ast.Call) -> bool:
-    return _ARGUMENTS_CLASS.fullmatch(_called_name(call)) is not None
-
-
-def _given(call: ast.Call, constants: Mapping[str, object]) -> dict[str, object]:
-    """The arguments of a call that are written out, or are the names of constants."""
-    nodes = {keyword.arg: keyword.value for keyword in call.keywords}
-    if call.args:
-        nodes[OUTPUT_DIR] = call.args[0]
-    found: dict[str, object] = {}
-    if OUTPUT_DIR not in nodes and None not in nodes:  # None stands for `**more`.
-        found[OUTPUT_DIR] = _DEFAULT_OUTPUT_DIR
-    for name in _NAMES:
-        match nodes.get(name):
-            case ast.Constant(value=value):
-                found[name] = value
-            case ast.Name(id=variable) if variable in constants:
-                found[name] = constants[variable]
-    return found
-
-
-def _constants(nodes: Sequence[ast.AST]) -> dict[str, object]:
-    """The names that are set once, to a plain value."""
-    bindings: dict[str, int] = {}
-    values: dict[str, object] = {}
+def _variables(nodes: Sequence[ast.AST]) -> dict[str, ast.expr]:
+    """Return the variables that are set only once, each with its expression."""
+    bindings: Counter[str] = Counter()
+    values: dict[str, ast.expr] = {}
     for node in nodes:
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
-                bindings[name] = bindings.get(name, 0) + 1
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=value)):
+                bindings[name] += 1
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
                 values[name] = value
     return {name: value for name, value in values.items() if bindings[name] == 1}
-
-
-def _flag_defaults(calls: Sequence[ast.Call]) -> Iterator[tuple[str, object]]:
-    """As in `add_argument("--output_dir", default="out")`."""
-    for call in calls:
-        if _called_name(call) != "add_argument":
-            continue
-        flags = [str(node.value) for node in call.args if isinstance(node, ast.Constant)]
-        for keyword in call.keywords:
-            if flags and keyword.arg == "default" and isinstance(keyword.value, ast.Constant):
-                yield flags[-1].lstrip("-").replace("-", "_"), keyword.value.value

@@ -1,0 +1,33 @@
+"""`report -o` replaces only an empty file or an earlier report."""
+
+import pytest
+
+from tests.support.builders import SAMPLES
+
+RUN = SAMPLES / "overfitting"
+FIRST_RELEASE = """<!doctype html>
+<html lang="en">
+<head>
+<meta name="generator" content="tsmon 0.1.0">
+"""
+
+
+@pytest.mark.parametrize("content", ['{"global_step": 5}', "<!doctype html>\n<p>mine", "\n"])
+def test_another_file_is_left_as_it_is(tsmon, tmp_path, content):
+    target, link = tmp_path / "mine.html", tmp_path / "link.html"
+    target.write_text(content)
+    link.symlink_to(target)
+    for name in (target, link):
+        status, _, err = tsmon("report", RUN, "-o", name)
+        assert (status, target.read_text()) == (2, content)
+        assert f"{name}: exists and is no tsmon report" in err
+
+
+@pytest.mark.parametrize("content", ["", FIRST_RELEASE])
+def test_an_empty_file_or_a_report_is_replaced_again_and_again(tsmon, tmp_path, content):
+    target = tmp_path / "report.html"
+    target.write_text(content)
+    target.chmod(0o600)
+    assert [tsmon("report", RUN, "-o", target).status for _ in range(2)] == [0, 0]
+    assert "</html>" in target.read_text()
+    assert target.stat().st_mode & 0o777 == 0o600
