@@ -13,7 +13,7 @@ from tsmon.storage.store import Store
 
 
 def find_runs(path: str | os.PathLike[str]) -> list[Path]:
-    """The absolute paths of the runs at or below a path, in the order of their names.
+    """Return the absolute paths of the runs at or below a path, in the order of their names.
 
     Raises FileNotFoundError if the path does not exist.
     """
@@ -34,12 +34,14 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     run = the_run_at(path, runs)
     if run and judge(run, time.time()).status.state is not State.UNREADABLE:
         return run
-    causes = [f"{one.path}: {one.message}" for one in (run.problems if run else problems)]
+    causes = [
+        f"{problem.path}: {problem.message}" for problem in (run.problems if run else problems)
+    ]
     raise ValueError("; ".join(causes) or f"{path}: no run found")
 
 
 def diagnose(run: Run) -> list[Finding]:
-    """A run's findings, root causes first, with the fields of `check --json` as attributes."""
+    """Return a run's findings, root causes first, with the fields of `check --json`."""
     return list(judge(run, time.time()).findings)
 
 

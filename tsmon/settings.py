@@ -26,6 +26,8 @@ class UsageError(Exception):
 
 @dataclass(frozen=True)
 class Settings:
+    """All that the user can choose, in a file or with flags."""
+
     ignore: tuple[str, ...] = ()
     directions: Mapping[str, int] = field(default_factory=dict)
     pinned: tuple[str, ...] = ()
@@ -55,10 +57,10 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
     if config is not None:
         return Settings(**_read(store, config, rules))
     config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    own, local = Path(config_home, "tsmon", "tsmon.toml"), Path("tsmon.toml")
-    own_values = _read(store, own, rules) if store.exists(own) else {}
-    if not store.exists(local) or store.resolve(local) == store.resolve(own):
-        return Settings(**own_values)
+    users, local = Path(config_home, "tsmon", "tsmon.toml"), Path("tsmon.toml")
+    users_values = _read(store, users, rules) if store.exists(users) else {}
+    if not store.exists(local) or store.resolve(local) == store.resolve(users):
+        return Settings(**users_values)
 
     # Anyone may have put this file here, so it can neither run a command nor redirect alerts.
     values = _read(store, local, rules)
@@ -67,11 +69,11 @@ def load(config: Path | None, rules: Collection[str], warn: Callable[[str], None
         warn(f"{local}: [alerts] is ignored in the current folder; {advice}")
     if "hosts" in values:
         warn(f"{local}: [hosts] is ignored in the current folder; to trust it, pass --config")
-    values["hosts"] = own_values.get("hosts", {})
+    values["hosts"] = users_values.get("hosts", {})
     values["local_changes"] = tuple(
-        key for key in _RESULT_KEYS if (values.get(key) or None) != (own_values.get(key) or None)
+        key for key in _RESULT_KEYS if (values.get(key) or None) != (users_values.get(key) or None)
     )
-    return Settings(**values | {key: own_values.get(key, ()) for key in _ALERT_KEYS})
+    return Settings(**values | {key: users_values.get(key, ()) for key in _ALERT_KEYS})
 
 
 def file_notice(settings: Settings, flags: Collection[str]) -> str | None:
@@ -94,6 +96,10 @@ def file_notice(settings: Settings, flags: Collection[str]) -> str | None:
 
 
 def _read(store: Store, path: Path, rules: Collection[str]) -> dict[str, Any]:
+    """Return the fields of `Settings` that a file gives.
+
+    Raises UsageError, which names the file.
+    """
     import tomllib  # Deferred: most people have no settings file.
 
     if not store.is_file(path):
@@ -110,15 +116,20 @@ def _read(store: Store, path: Path, rules: Collection[str]) -> dict[str, Any]:
 
 
 def _checked(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]:
-    """The fields of `Settings` that a file gives. Raises ValueError for a wrong key or value."""
+    """Turn a TOML document into fields of `Settings`.
+
+    Raises ValueError for a wrong key or value.
+    """
     readers: dict[str, Callable[[object], object]] = {
-        "ignore": lambda value: tuple(_choice("rule", r, rules) for r in _texts("ignore", value)),
+        "ignore": lambda value: tuple(
+            _choice("rule", rule, rules) for rule in _texts("ignore", value)
+        ),
         "pinned": lambda value: _texts("pinned", value),
         "theme": lambda value: _choice("theme", value, THEMES),
         "interval": _interval,
         "directions": _directions,
         "hosts": _hosts,
-        "flag_if": lambda value: tuple(map(_limit, _texts("flag_if", value))),
+        "flag_if": lambda value: tuple(map(_threshold, _texts("flag_if", value))),
     }
     values: dict[str, Any] = {}
     for key, value in document.items():
@@ -155,7 +166,7 @@ def _hosts(value: object) -> dict[str, str]:
     return commands
 
 
-def _limit(text: str) -> Threshold:
+def _threshold(text: str) -> Threshold:
     try:
         return Threshold.parse(text)
     except ExpressionError as error:
@@ -163,12 +174,14 @@ def _limit(text: str) -> Threshold:
 
 
 def _choice(kind: str, value: object, choices: Collection[str]) -> str:
+    """Return the value if it is one of the choices, and else raise ValueError."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(unknown(kind, str(value), choices))
     return value
 
 
 def _texts(key: str, value: object) -> tuple[str, ...]:
+    """Return a string or a list of strings as a tuple, and else raise ValueError."""
     texts: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError(f"'{key}' must be a string or a list of strings")

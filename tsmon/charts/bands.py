@@ -21,15 +21,18 @@ _LEAST_ROWS = 3
 
 
 def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
-    """`width` is that of the whole picture, here and below."""
-    traces = _banded(chart, view, width, rows)
+    """Return the columns that the bands take of a picture `width` wide; 0 with no band."""
+    traces = _traces_with_bands(chart, view, width, rows)
     return 1 + max(len(_TITLE), len(traces)) if traces else 0
 
 
 def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
-    """To hold the bands, but for those of overlaid runs whose curves are off the scale too."""
+    """Return a y range that also holds the forecasts.
+
+    The forecast of an overlaid run whose curve is itself off the scale is left out.
+    """
     low, high = values
-    for trace in _banded(chart, view, width, rows):
+    for trace in _traces_with_bands(chart, view, width, rows):
         band = _range_of(trace, view)
         if band and (not chart.overlay or _ends_within(trace, values, view)):
             low, high = min(low, band.low), max(high, band.high)
@@ -37,13 +40,14 @@ def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> R
 
 
 def _ends_within(trace: Trace, values: Range, view: View) -> bool:
+    """Whether the last value of a trace lies in a range of the y axis."""
     last = float(np.log10(trace.series.last)) if view.log else trace.series.last
     return values.low <= last <= values.high
 
 
 def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) -> list[Line]:
-    """The grid's lines, each with its part of the margin."""
-    traces = _banded(chart, view, width, grid.height)
+    """Return the grid's lines, each followed by its row of the bands."""
+    traces = _traces_with_bands(chart, view, width, grid.height)
     if not traces:
         return lines
     columns = [_column(trace, view, grid, overlay=chart.overlay) for trace in reversed(traces)]
@@ -57,15 +61,15 @@ def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) 
     return [(*row, *fit(end, room)) for row, end in zip(lines, ends, strict=True)]
 
 
-def _banded(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
-    """Those whose forecast is drawn. A zoomed view is about something else than the end."""
+def _traces_with_bands(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
+    """Return the traces whose forecast is drawn: none in a small or a zoomed picture."""
     traces = [trace for trace in chart.traces if _range_of(trace, view)]
     fits = width >= _LEAST_WIDTH + 2 * len(traces) and rows >= _LEAST_ROWS
     return traces if fits and view.width is None else []
 
 
 def _range_of(trace: Trace, view: View) -> Range | None:
-    """On the scale of the axis. None if it has no place there."""
+    """Return a trace's forecast on the scale of the axis, or None if it has no place there."""
     if trace.forecast is None or not all(abs(end) < LARGEST for end in trace.forecast):
         return None
     low, high = trace.forecast
@@ -75,6 +79,7 @@ def _range_of(trace: Trace, view: View) -> Range | None:
 
 
 def _column(trace: Trace, view: View, grid: Grid, *, overlay: bool) -> list[Span]:
+    """Return the cells of one trace's band, from the top row down."""
     cells = [Span(" ")] * grid.height
     band = _range_of(trace, view)
     if band is None:

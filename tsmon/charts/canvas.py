@@ -30,6 +30,7 @@ _lock = threading.Lock()
 
 
 def to_cells(dots: Dots) -> Cells:
+    """Pack dots into braille cells."""
     height, width = dots.shape[0] // DOTS_DOWN, dots.shape[1] // DOTS_ACROSS
     top_first = dots[::-1]
     by_cell = top_first.reshape(height, DOTS_DOWN, width, DOTS_ACROSS)
@@ -38,7 +39,7 @@ def to_cells(dots: Dots) -> Cells:
 
 
 def draw_segments(segments: Segments, width: int, height: int) -> Cells:
-    """`width` and `height` are in cells."""
+    """Draw straight lines with plotext, on a canvas of `width` by `height` cells."""
     # Half a dot more aims at its middle.
     x = np.clip(segments.places, 0, DOTS_ACROSS * width - 1) + 0.5
     y = np.clip(segments.rows, 0, DOTS_DOWN * height - 1) + 0.5
@@ -55,7 +56,7 @@ def draw_segments(segments: Segments, width: int, height: int) -> Cells:
 
 
 def _blank_figure(width: int, height: int) -> Any:
-    """With no axes, ticks or colours, and measured in dots."""
+    """Return plotext's figure, emptied, with no axes or colours, and measured in dots."""
     plotext = _plotext()
     plotext.terminal.limit(width=False, height=False)
     figure = plotext.figure
@@ -73,7 +74,7 @@ def _blank_figure(width: int, height: int) -> Any:
 
 @cache
 def _plotext() -> Any:
-    """Imported on first use."""
+    """Import plotext, which is slow, at its first use."""
     # The module that formats plotext's docstrings would take a fifth of tsmon's start.
     manual = ModuleType("plotext._doc.doc")
     vars(manual)["docs"] = None

@@ -23,7 +23,7 @@ class Columns(NamedTuple):
     first: Ints
     last: Ints
     joined: Mask
-    """Whether a line leads to each from the one before."""
+    """Whether a line leads to each column from the one before."""
 
 
 class Segments(NamedTuple):
@@ -32,11 +32,14 @@ class Segments(NamedTuple):
     places: Ints
     rows: Ints
     joined: Mask
-    """Whether a line leads to each from the one before."""
+    """Whether a line leads to each end from the one before."""
 
 
 def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
-    """Each point has a place, a row and an x. `gaps` are the x at which the line breaks."""
+    """Reduce points to their columns of dots.
+
+    Each point has a column in `places`, a row and an x. `gaps` are the x at which the line breaks.
+    """
     starts = np.append(0, np.flatnonzero(places[1:] != places[:-1]) + 1)
     ends = np.append(starts[1:], len(places)) - 1
     # Two points are joined if as many gaps come before the one as before the other.
@@ -53,7 +56,7 @@ def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
 
 
 def filled(columns: Columns, width: int, height: int) -> Dots:
-    """Each column from its lowest point to its highest, so that no spike is lost."""
+    """Return dots that fill each column from its lowest point to its highest, so no spike is lost."""
     # Columns that touch each reach halfway to the other, which keeps the line unbroken.
     touches = columns.joined[1:] & (np.diff(columns.places) == 1)
     before, after = columns.last[:-1], columns.first[1:]
@@ -70,7 +73,7 @@ def filled(columns: Columns, width: int, height: int) -> Dots:
 
 
 def segments(columns: Columns) -> Segments:
-    """The lines between columns that lie apart."""
+    """Return the lines that join columns which lie apart."""
     ends = np.flatnonzero(columns.joined & (np.diff(columns.places, prepend=0) > 1))
     starts = ends - 1
     places = _interleaved(columns.places[starts], columns.places[ends])

@@ -1,4 +1,4 @@
-"""A chart's traces on its grid: first their lines, then the marks that lie on top."""
+"""Draws a chart's traces on its grid: first their lines, then the symbols that lie on top."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -34,7 +34,10 @@ class _Curve(NamedTuple):
 
 
 class Drawing:
-    """`overlay` tells that the traces are of several runs, and not the metrics of one."""
+    """Draws traces on a grid.
+
+    With `overlay` they are of several runs, and not one run's metrics.
+    """
 
     def __init__(self, grid: Grid, traces: Sequence[Points], view: View, *, overlay: bool) -> None:
         self._grid = grid
@@ -50,14 +53,18 @@ class Drawing:
         drawn = [(points, curve) for points, curve in traced if curve]
         self._grid.weave([(curve.cells, points.trace.style) for points, curve in drawn])
         for points, curve in drawn:
-            self._mark_points(points, curve)
-        self._mark_what_is_off_scale()
+            self._draw_knots(points, curve)
+        self._draw_arrows()
         for index, (points, curve) in enumerate(drawn):
-            self._name_line(points, curve, index)
-            self._mark_best(points)
+            self._draw_markers(points, curve, index)
+            self._draw_star(points)
         return any(curve.smoothed for _, curve in drawn)
 
     def _curve(self, points: Points) -> _Curve | None:
+        """Return a trace's line, smoothed if need be, or None if it has no finite value.
+
+        The raw data behind a smoothed line is drawn here.
+        """
         grid, x, y = self._grid, points.x, points.y
         missing = np.isnan(y)
         if missing.all():
@@ -82,19 +89,23 @@ class Drawing:
         return not self._shows_points(points) and is_noisy(heights)
 
     def _shows_points(self, points: Points) -> bool:
+        """Whether a trace has so few points in view that each is drawn as a knot."""
         count = len(points.x[points.inside])
         if points.trace.is_eval:
             return count <= self._grid.width // _COLUMNS_FOR_A_POINT
         return count <= _TOO_FEW_FOR_A_LINE
 
-    def _mark_points(self, points: Points, curve: _Curve) -> None:
-        """With dots, since a character could only stand in the middle of a cell, off the line."""
+    def _draw_knots(self, points: Points, curve: _Curve) -> None:
+        """Thicken a line at its points, if they are few.
+
+        Dots are used, since a character could only stand in the middle of a cell, off the line.
+        """
         if self._shows_points(points) and not curve.smoothed:
             x, y = self._on_scale(points)
             self._grid.knots(x, self._grid.y_range.share(y), curve.cells, points.trace.style)
 
-    def _name_line(self, points: Points, curve: _Curve, index: int) -> None:
-        """Its marker, a few times, where the line runs through the middle of a cell."""
+    def _draw_markers(self, points: Points, curve: _Curve, index: int) -> None:
+        """Put a trace's marker on its line a few times, unless the line is plain without it."""
         trace, count = points.trace, len(self._traces)
         has_knots = self._shows_points(points) and not curve.smoothed
         is_plain = count == 1 or (count == 2 and has_knots)
@@ -104,7 +115,8 @@ class Drawing:
         shares = (np.arange(_MARKERS_ON_A_LINE) + (index + 1) / (count + 1)) / _MARKERS_ON_A_LINE
         self._grid.label(curve.cells, shares, trace.marker, trace.style)
 
-    def _mark_what_is_off_scale(self) -> None:
+    def _draw_arrows(self) -> None:
+        """Put an arrow at the edge for each value above or below the scale."""
         grid = self._grid
         for points in self._traces:
             x, y = points.x[points.inside], points.y[points.inside]
@@ -112,7 +124,8 @@ class Drawing:
             grid.put(x[y > grid.y_range.high], 0, "↑", style)
             grid.put(x[y < grid.y_range.low], grid.height - 1, "↓", style)
 
-    def _mark_best(self, points: Points) -> None:
+    def _draw_star(self, points: Points) -> None:
+        """Put a star on a trace's best value."""
         grid, trace = self._grid, points.trace
         if trace.best is None or len(trace.series) < 2:
             return
@@ -121,13 +134,14 @@ class Drawing:
         grid.put(x[best], grid.rows(y[best]), "★", f"{trace.style} bold")
 
     def _on_scale(self, points: Points) -> tuple[Floats, Floats]:
+        """Return the x and y of the points that lie within both axes."""
         x, y = points.x[points.inside], points.y[points.inside]
         on_scale = (y >= self._grid.y_range.low) & (y <= self._grid.y_range.high)
         return x[on_scale], y[on_scale]
 
 
 def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> None:
-    """A cross for each value that has no place on any scale, in a row that holds nothing else."""
+    """Draw a cross for each NaN or infinite value, in a row that holds nothing else."""
     layers = []
     for points in traces:
         x, y = points.x[points.inside], points.y[points.inside]
@@ -138,7 +152,10 @@ def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> 
 
 
 def _cut_at_edges(x: Floats, heights: Floats, x_range: Range) -> Floats:
-    """Move an end that is out of view along its line to the edge. This writes to `heights`."""
+    """Return x with each end that is out of view moved along its line to the edge.
+
+    The same ends of `heights` are changed in place.
+    """
     cut = np.clip(x, x_range.low, x_range.high)
     if len(x) < 2:
         return cut

@@ -23,7 +23,7 @@ _MIDDLE_DOTS = 0x02 | 0x10 | 0x04 | 0x20
 
 
 class Grid:
-    """Each cell has one character and one style, so colours never bleed."""
+    """The cells of a plot. Each has one character and one style, so colours never bleed."""
 
     def __init__(self, width: int, height: int, x_range: Range, y_range: Range) -> None:
         self.width, self.height = width, height
@@ -34,12 +34,14 @@ class Grid:
         self._styles = [""]
 
     def columns(self, x: Floats) -> Ints:
+        """Return the column of cells for each x."""
         return self._dot_columns(x) // DOTS_ACROSS
 
     def column(self, x: float) -> int:
         return int(self.columns(np.array([x]))[0])
 
     def rows(self, y: Floats) -> Ints:
+        """Return the row of cells for each y."""
         return self.rows_at_heights(self.y_range.share(y))
 
     def row(self, y: float) -> int:
@@ -56,7 +58,7 @@ class Grid:
         return np.rint(np.clip(heights, 0, 1) * (self._dots_down - 1)).astype(np.int64)
 
     def line_cells(self, x: Floats, heights: Floats, gaps: Floats) -> Cells:
-        """A line that breaks at each of `gaps`, and for as long as it is off the scale."""
+        """Return the cells of a line, which breaks at `gaps` and while it is off the scale."""
         side = (heights > 1).astype(np.int8) - (heights < 0)
         stays_off = np.flatnonzero((side[1:] != 0) & (side[1:] == side[:-1]))
         if len(stays_off):
@@ -148,6 +150,7 @@ class Grid:
         return self._styles.index(style)
 
     def lines(self) -> list[Line]:
+        """Return the grid as styled lines, from the top."""
         # A blank takes the style of the last drawn cell before it, which makes far fewer spans.
         drawn_columns = np.where(self._style_ids != _BLANK, np.arange(self.width), 0)
         last_drawn = np.maximum.accumulate(drawn_columns, axis=1)

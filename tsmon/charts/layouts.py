@@ -24,11 +24,11 @@ _SYMPTOMS = (Role.LR, Role.GRAD_NORM)
 
 
 class Plan(NamedTuple):
-    """What one chart shows. It goes by the name of its first metric."""
+    """Which metrics one chart shows. It goes by the name of its first metric."""
 
     metrics: tuple[str, ...]
     labels: Mapping[str, str] = {}
-    """For the metrics that are not shown under their own name."""
+    """The labels of the metrics that are not shown under their own name."""
     share: str | None = None
     """One of the metrics that runs from 0 to 1, and has a scale of its own."""
 
@@ -37,14 +37,14 @@ _plans: WeakKeyDictionary[Curves, dict[str, Plan]] = WeakKeyDictionary()
 
 
 def plans(curves: Curves) -> dict[str, Plan]:
-    """All of a run's charts, by name. Each metric that has a trend is on one."""
+    """Return the plans of all of a run's charts, by name. Each metric with a trend is on one."""
     if curves not in _plans:
         _plans[curves] = _make_plans(curves)
     return _plans[curves]
 
 
 def chart_of(curves: Curves, metric: str | None) -> str | None:
-    """The name of the chart that a metric is on."""
+    """Return the name of the chart that a metric is on."""
     return next((name for name, plan in plans(curves).items() if metric in plan.metrics), None)
 
 
@@ -60,6 +60,7 @@ def _make_plans(curves: Curves) -> dict[str, Plan]:
 
 
 def _shared_charts(curves: Curves) -> list[Plan]:
+    """Return the plans that put metrics of different families on one chart."""
     found = [_pair(curves, f"{split}{quantity}") for split in ("", "eval_") for quantity in _PAIRED]
     if curves.reinforcement:
         found += [_reward_with_parts(curves), _length_with_clipped(curves)]
@@ -67,7 +68,10 @@ def _shared_charts(curves: Curves) -> list[Plan]:
 
 
 def _pair(curves: Curves, quantity: str) -> Plan | None:
-    """Preference training is about the gap between these two, and where both are heading."""
+    """Plan a chart of the chosen and the rejected side of a quantity, if both are logged.
+
+    Preference training is about the gap between the two.
+    """
     chosen, rejected = f"{quantity}/chosen", f"{quantity}/rejected"
     if curves.get(chosen) and curves.get(rejected):
         return Plan((chosen, rejected), {rejected: "rejected"})
@@ -75,6 +79,7 @@ def _pair(curves: Curves, quantity: str) -> Plan | None:
 
 
 def _reward_with_parts(curves: Curves) -> Plan | None:
+    """Plan a chart of the reward with the parts that add up to it."""
     if curves.reward is None:
         return None
     matches = (_REWARD_PART.fullmatch(name) for name in curves.families)
@@ -88,6 +93,7 @@ def _reward_with_parts(curves: Curves) -> Plan | None:
 
 
 def _length_with_clipped(curves: Curves) -> Plan | None:
+    """Plan a chart of the completions' length with the share that was cut off."""
     length = curves.first_of(*_LENGTHS)
     if length is None or not curves.get(_CLIPPED):
         return None
@@ -95,7 +101,7 @@ def _length_with_clipped(curves: Curves) -> Plan | None:
 
 
 def headline(curves: Curves, pinned: Iterable[str] = (), flagged: str | None = None) -> list[str]:
-    """The charts of the overview, the most wanted first. `flagged` is the worst flag's metric."""
+    """Return the overview's charts, the most wanted first. `flagged` is the worst flag's metric."""
     charts = plans(curves)
     usual = [series.name for series in _usual_metrics(curves) if series]
     dull = (Role.COUNTER, Role.TIMING)
@@ -111,12 +117,13 @@ def headline(curves: Curves, pinned: Iterable[str] = (), flagged: str | None = N
 
 
 def headline_of(report: Report, pinned: Iterable[str] = ()) -> list[str]:
+    """Return `headline` for a report, led by the metric of its worst flag."""
     flagged = next((finding.metric for finding in report.flags), None)
     return headline(report.run.curves, pinned, flagged)
 
 
 def _usual_metrics(curves: Curves) -> list[Series | None]:
-    """What an engineer looks at first."""
+    """Return the metrics that an engineer looks at first in this kind of training."""
     score, optimizer = _first(curves.eval_scores), [curves.grad_norm, curves.learning_rate]
     if curves.reinforcement:
         policy = [curves.reward, curves.get("objective/kl") or curves.kl]

@@ -30,7 +30,7 @@ _USE_MARKERS = "●◆■○□◇"
 
 @lru_cache(maxsize=2)  # The painter knows a chart by the identity of its series.
 def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
-    """By title, the most wanted first. They are to be viewed along the time axis."""
+    """Return the machine's charts by title, the most wanted first. They need the time axis."""
     figures, seconds = samples.figures, np.maximum(samples.times - started_at, 0)
     curves = {title: _of_each_gpu(samples, *source) for title, source in _GPU_CHARTS.items()}
     curves = {
@@ -46,14 +46,16 @@ def machine_charts(samples: Samples, started_at: float) -> dict[str, Chart]:
 
 @lru_cache(maxsize=2)
 def time_chart(time_spent: Samples, started_at: float) -> Chart:
-    """Where a recorded rank's time goes. A use that has taken next to none is left out."""
+    """Return a chart of where a recorded rank's time goes, without the slightest uses."""
     times = time_spent.times
     earlier = np.maximum(np.searchsorted(times, times - _SHARE_SECONDS) - 1, 0)
     so_far = {use: time_spent.figures[time_series(use)] for use in TIME_USES}
     spent = {use: seconds - seconds[earlier] for use, seconds in so_far.items()}
     with np.errstate(all="ignore"):
-        percents = {use: np.round(100 * one / sum(spent.values())) for use, one in spent.items()}
-    shown = {use: one for use, one in percents.items() if (one >= _LEAST_PERCENT).any()}
+        percents = {
+            use: np.round(100 * amounts / sum(spent.values())) for use, amounts in spent.items()
+        }
+    shown = {use: amounts for use, amounts in percents.items() if (amounts >= _LEAST_PERCENT).any()}
     chart = _chart("time %", np.maximum(times - started_at, 0), shown)
     traces = []
     for trace, use in zip(chart.traces, shown, strict=True):
@@ -64,12 +66,16 @@ def time_chart(time_spent: Samples, started_at: float) -> Chart:
 
 
 def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:
+    """Return one figure of each GPU over time, by the GPU's index."""
     names = {str(index): gpu_series(index, field) for index in samples.gpu_indexes}
     return {label: samples.figures[name] / unit for label, name in names.items()}
 
 
 def _speeds(samples: Samples) -> Floats:
-    """NaN until it has made a step, since a resumed run's first is a jump."""
+    """Return the steps per second at each sample.
+
+    They are NaN until the job has made a step, since a resumed run's first step is a jump.
+    """
     steps = np.where(samples.figures[STEP] > 0, samples.figures[STEP], np.nan)
     earlier = np.maximum(np.arange(len(steps)) - _SPEED_SAMPLES, 0)
     with np.errstate(all="ignore"):
@@ -78,7 +84,7 @@ def _speeds(samples: Samples) -> Floats:
 
 
 def _chart(title: str, seconds: Floats, lines: Mapping[str, Floats]) -> Chart:
-    """Charts know only steps, so here a step is a second."""
+    """Return a chart of these lines against time. Charts know only steps, so a step is a second."""
     steps = np.rint(seconds).astype(np.int64)
     known = {label: np.flatnonzero(np.isfinite(values)) for label, values in lines.items()}
     columns = {

@@ -11,8 +11,8 @@ _LEAST_RECENT = 20
 
 
 def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
-    """True if the new steps fill less than a dot of the width, and their values are as before."""
-    if view.axis != "step" or _marks_of(painted) != _marks_of(grown):
+    """Whether the new steps fill less than a dot of the width, with values like the last."""
+    if view.axis != "step" or _all_but_points(painted) != _all_but_points(grown):
         return False
     left, right = view.window(painted.extent)
     steps_in_a_dot = (right - left) / (width * _DOTS_IN_A_COLUMN or 1)
@@ -23,8 +23,11 @@ def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
     return all(_goes_on_as_before(old, new, log=view.log) for old, new in pairs)
 
 
-def _marks_of(chart: Chart) -> object:
-    """What it shows besides the points. A forecast moves too little with one more of those."""
+def _all_but_points(chart: Chart) -> object:
+    """Return what a chart shows besides its points, in a form that can be compared.
+
+    The size of a forecast is left out, since one more point hardly moves it.
+    """
     traces = [
         (trace.series.name, trace.label, trace.style, trace.best, trace.forecast is None)
         for trace in chart.traces
@@ -33,6 +36,7 @@ def _marks_of(chart: Chart) -> object:
 
 
 def _goes_on_as_before(old: Trace, new: Trace, *, log: bool) -> bool:
+    """Whether a trace has only gained values, and those are like its latest ones."""
     known = len(old.series)
     if not new.series.begins_with(old.series):  # As when another run is selected.
         return False

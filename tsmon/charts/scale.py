@@ -37,11 +37,13 @@ _FLAT_DECADES = 0.3
 
 
 class Range(NamedTuple):
+    """The two ends of an axis, or of some values."""
+
     low: float
     high: float
 
     def share(self, values: Floats) -> Floats:
-        """0 at the low end, and 1 at the high end."""
+        """Return where values lie in the range: 0 at its low end, and 1 at its high end."""
         return (values - self.low) / (self.high - self.low)
 
 
@@ -52,16 +54,16 @@ class Points(NamedTuple):
     to_x: ToX
     x: Floats
     y: Floats
-    """On the scale of the axis: NaN if not finite, and -inf if a log scale cannot show it."""
+    """The values on the axis's scale: NaN if not finite, -inf if a log scale cannot show them."""
     inside: slice
-    """Those that are in view."""
+    """The part of `x` and `y` that is in view."""
 
     def x_of(self, step: int) -> float:
         return float(self.to_x(np.array([step]))[0])
 
 
 def points_in_view(trace: Trace, to_x: ToX, window: Ints, *, log: bool) -> Points:
-    """`window` holds the first and the last step in view."""
+    """Return a trace's points from the first to the last step of `window`."""
     steps, values = trace.series.steps, trace.series.values
     if (steps[1:] < steps[:-1]).any():
         order = np.argsort(steps, kind="stable")
@@ -77,6 +79,7 @@ def points_in_view(trace: Trace, to_x: ToX, window: Ints, *, log: bool) -> Point
 
 
 def x_range(traces: Sequence[Points], window: Ints) -> Range:
+    """Return the range of the x axis that holds the window's steps for every trace."""
     ends = np.array([points.to_x(window) for points in traces])
     left, right = float(ends[:, 0].min()), float(ends[:, 1].max())
     # A clock that stood still gives no width to divide by.
@@ -85,26 +88,35 @@ def x_range(traces: Sequence[Points], window: Ints) -> Range:
 
 
 def y_range(traces: Sequence[Points], view: View, *, overlay: bool = False) -> Range | None:
-    """None if no value can be shown. Of overlaid runs, the last is never left off the scale."""
+    """Return the range of the y axis, or None if no value can be shown."""
     scaled = [points for points in traces if not points.trace.is_share]
     values = [found for found in map(_to_scale_by, scaled) if len(found)]
     if not values:
         return None
-    if not view.clip:
-        low, high = _union([_whole(one) for one in values])
-    elif overlay:
-        low, high = _where_runs_differ(values, is_zoomed=view.width is not None)
+    if view.clip:
+        low, high = clipped_range(values, overlay=overlay, is_zoomed=view.width is not None)
     else:
-        low, high = _union([_without_outliers(_without_spikes(one)) for one in values])
+        low, high = _union([_whole(curve) for curve in values])
     return _log_range(low, high) if view.log else linear_range(low, high)
 
 
+def clipped_range(curves: Sequence[Floats], *, overlay: bool, is_zoomed: bool = False) -> Range:
+    """Return the range of some curves' values, without the outliers that would flatten them.
+
+    Each curve has finite values only, and at least one. With `overlay` they are of several runs,
+    of which the last is never left off the scale.
+    """
+    if overlay:
+        return _where_runs_differ(curves, is_zoomed=is_zoomed)
+    return _union([_without_outliers(_without_spikes(curve)) for curve in curves])
+
+
 def _union(ranges: Sequence[Range]) -> Range:
-    return Range(min(one.low for one in ranges), max(one.high for one in ranges))
+    return Range(min(part.low for part in ranges), max(part.high for part in ranges))
 
 
 def _where_runs_differ(runs: Sequence[Floats], *, is_zoomed: bool) -> Range:
-    """Without the drop that all runs open with, and without a run that is far from the others."""
+    """Return the range of overlaid runs, without their opening drop or a run far from the rest."""
     runs = [_without_spikes(values) for values in runs]
     whole = _without_strays([_without_outliers(values) for values in runs])
     if is_zoomed or max(map(len, runs)) < _LEAST_WITH_AN_OPENING:
@@ -122,28 +134,29 @@ def _after_opening(values: Floats) -> Floats:
 
 
 def _without_strays(ranges: Sequence[Range]) -> Range:
+    """Return the union of runs' ranges, without the ends that lie far from the others'."""
     if len(ranges) < _LEAST_WITH_A_STRAY:
         return _union(ranges)
-    lows, highs = sorted(one.low for one in ranges), sorted(one.high for one in ranges)
+    lows, highs = sorted(run.low for run in ranges), sorted(run.high for run in ranges)
     tail = max(1, len(ranges) // 4)
     bulk = Range(lows[tail], highs[-1 - tail])
     fence = _fence(bulk)
     if fence.low == fence.high:
         return _union(ranges)
-    ends = [end for one in ranges for end in one if fence.low <= end <= fence.high]
+    ends = [end for run in ranges for end in run if fence.low <= end <= fence.high]
     return _union([Range(min(ends), max(ends)), ranges[-1]])
 
 
 def _fence(bulk: Range) -> Range:
-    """Whatever lies outside it is an outlier."""
+    """Return the range around the bulk of some values, outside which a value is an outlier."""
     distance = _OUTLIER_DISTANCE * (bulk.high - bulk.low)
     return Range(bulk.low - distance, bulk.high + distance)
 
 
 def _without_spikes(values: Floats) -> Floats:
-    """Without the excursions that came back, which can be too many to pass for outliers.
+    """Return a curve without the excursions that came back.
 
-    How the curve opens and where it has ended up both stay.
+    Those can be too many to pass for outliers. How the curve opens and where it ends both stay.
     """
     if len(values) < _LEAST_WITH_SPIKES:
         return values
@@ -160,7 +173,7 @@ def _without_spikes(values: Floats) -> Floats:
 
 
 def _to_scale_by(points: Points) -> Floats:
-    """The finite values in view; or, if the line only passes through, those it runs between."""
+    """Return the finite values in view, or those between which a line only passes through."""
     values = points.y[points.inside]
     if not len(values) and len(points.y) > 1:
         values = points.y
@@ -173,7 +186,7 @@ def _whole(values: Floats) -> Range:
 
 
 def _without_outliers(values: Floats) -> Range:
-    """Values far outside the bulk are left out, so that they cannot flatten it."""
+    """Return the range of the values, without those that lie far outside their bulk."""
     whole = _whole(values)
     if len(values) < _LEAST_TO_CLIP:
         return whole
@@ -188,6 +201,7 @@ def _without_outliers(values: Floats) -> Range:
 
 
 def linear_range(low: float, high: float) -> Range:
+    """Return a range for a linear axis, with room around it if the values are all alike."""
     size = max(abs(low), abs(high))
     if not _is_flat(low, high, size):
         return Range(low, high)
@@ -200,6 +214,7 @@ def linear_range(low: float, high: float) -> Range:
 
 
 def _log_range(low: float, high: float) -> Range:
+    """Return a range for a log axis, with room around it if the values are all alike."""
     if _is_flat(low, high, size=max(abs(low), abs(high), 1)):
         return Range(low - _FLAT_DECADES, high + _FLAT_DECADES)
     return Range(low, high)

@@ -26,9 +26,10 @@ def is_noisy(heights: Floats) -> bool:
 
 
 def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
-    """A weighted straight line is fitted around each point, out to `reach` of them on each side.
+    """Return the x and y of a curve's trend.
 
-    Unlike a moving average, that does not lag at the ends.
+    A weighted straight line is fitted around each point, out to the share `reach` of the points on
+    each side. Unlike a moving average, that does not lag at the ends.
     """
     x, y = _binned(x, y)
     radius = min(round(reach * max(len(y), _SHORT_CURVE)), (len(y) - 1) // 2)
@@ -45,7 +46,7 @@ def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
 
 
 def _binned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The means of equal stretches. The curve still begins and ends at the same x."""
+    """Shorten a long curve to the means of equal stretches, with its ends at the same x."""
     size = len(y) // _BINS
     if size <= 1:
         return x, y

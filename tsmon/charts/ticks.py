@@ -15,12 +15,14 @@ class Tick(NamedTuple):
 
 
 class Unit(NamedTuple):
+    """What the numbers on the x axis count. `size` is the seconds in a unit of time."""
+
     name: str
     size: int = 1
 
 
 def x_unit(axis: str, high: float) -> Unit:
-    """Time is told in the largest unit of which the axis holds a few."""
+    """Return the unit of an axis that ends at `high`. For time, it is the largest that fits."""
     if axis != "time":
         return Unit(axis)
     if high >= 2 * _DAY:
@@ -33,6 +35,7 @@ def x_unit(axis: str, high: float) -> Unit:
 
 
 def x_ticks(low: float, high: float, most: int, unit: Unit) -> list[Tick]:
+    """Return at most `most` ticks at round numbers of a unit, from `low` to `high`."""
     low, high = low / unit.size, high / unit.size
     spacing = _spacing(low, high, most)
     if unit.name == "step":  # There are no half steps.
@@ -42,7 +45,7 @@ def x_ticks(low: float, high: float, most: int, unit: Unit) -> list[Tick]:
 
 
 def _spacing(low: float, high: float, most: int) -> float:
-    """The smallest of 1, 2, 5, 10... that gives at most so many ticks."""
+    """Return the smallest of 1, 2, 5, 10... that gives at most so many ticks."""
     power: float = 10.0 ** _exponent((high - low) / most)
     for lead in (1, 2, 5, 10):
         spacing = lead * power
@@ -63,7 +66,7 @@ def _multiples(low: float, high: float, spacing: float) -> list[float]:
 
 
 def _with_suffix(value: float, spacing: float) -> str:
-    """2k, 20k and 20.5k, but 2500 and 20550: a suffix is used only where it saves room."""
+    """Format a tick, with a suffix only where it saves room: 2k and 20.5k, but 2500."""
     for suffix, size in _SUFFIXES.items():
         finest = size / 10 if value >= 10 * size else size
         if value >= size and spacing >= finest:

@@ -9,12 +9,17 @@ from dataclasses import dataclass, replace
 
 AXES = ("step", "epoch", "time", "tokens")
 SMOOTHINGS = {"auto": 0.04, "off": 0.0, "light": 0.02, "medium": 0.06, "strong": 0.16}
-"""The reach to each side, as a share of the points in view. `auto` smooths noisy curves only."""
+"""How far each smoothing reaches to each side, as a share of the points in view.
+
+`auto` smooths noisy curves only.
+"""
 _NARROWEST = 4
 
 
 @dataclass(frozen=True)
 class View:
+    """The user's choices for all charts: the smoothing, the scales and the steps in view."""
+
     smoothing: str = "auto"
     log: bool = False
     clip: bool = True
@@ -25,7 +30,7 @@ class View:
     """The last step in view; None to follow the latest."""
 
     def window(self, extent: tuple[int, int]) -> tuple[int, int]:
-        """The first and the last step in view."""
+        """Return the first and the last step in view."""
         first, last = extent
         if self.width is None or self.width >= last - first:
             return extent
@@ -35,7 +40,7 @@ class View:
         return right - self.width, right
 
     def showing(self, left: int, width: int, extent: tuple[int, int]) -> View:
-        """This view with another window. One that touches the latest step follows it."""
+        """Return this view with another window. One that touches the latest step follows it."""
         first, last = extent
         if width >= last - first:
             return replace(self, width=None, right=None)
@@ -45,7 +50,10 @@ class View:
         return replace(self, width=width, right=right)
 
     def zoomed(self, factor: float, around: int | None, extent: tuple[int, int]) -> View:
-        """The step `around` keeps its place on the screen. Without one, the right edge stays."""
+        """Return this view `factor` times as wide.
+
+        The step `around` keeps its place on the screen. Without one, the right edge stays.
+        """
         left, right = self.window(extent)
         old_width = right - left
         new_width = max(_NARROWEST, round(old_width * factor))
@@ -56,12 +64,13 @@ class View:
         return self.showing(round(anchor - share * new_width), new_width, extent)
 
     def panned(self, share: float, extent: tuple[int, int]) -> View:
+        """Return this view moved to the right by a share of its width."""
         left, right = self.window(extent)
         width = right - left
         return self.showing(left + round(share * width), width, extent)
 
     def including(self, step: int, extent: tuple[int, int]) -> View:
-        """Centred on the step, unless that is in view already."""
+        """Return this view centred on a step, unless that step is in view already."""
         left, right = self.window(extent)
         if left <= step <= right:
             return self

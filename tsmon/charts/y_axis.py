@@ -34,12 +34,14 @@ _LARGEST_EXPONENT = 308
 
 class YAxis(NamedTuple):
     range: Range
-    """From the lowest dot to the highest, in exponents on a log scale."""
+    """The values from the lowest dot to the highest; on a log scale, their exponents."""
     labels: dict[int, str]
-    """By row, from the top."""
+    """The text of each tick, by its row from the top."""
 
 
-class _Ruling(NamedTuple):
+class _TickLayout(NamedTuple):
+    """One way to place the ticks. The one with the lowest cost is used."""
+
     top: float
     spacing: float
     rows_apart: int
@@ -51,25 +53,27 @@ class _Ruling(NamedTuple):
 
 
 def y_axis(values: Range, rows: int, *, log: bool) -> YAxis:
-    """An axis that holds the values, which are exponents on a log scale."""
-    ruling = min(_rulings(values, rows, log=log), key=lambda one: one.cost, default=None)
-    if ruling is None:
+    """Return an axis of so many rows that holds the values, which on a log scale are exponents."""
+    layout = min(
+        _tick_layouts(values, rows, log=log), key=lambda candidate: candidate.cost, default=None
+    )
+    if layout is None:
         return YAxis(values, {})
-    ticks = {row: ruling.top - row * ruling.row_height for row in range(0, rows, ruling.rows_apart)}
+    ticks = {row: layout.top - row * layout.row_height for row in range(0, rows, layout.rows_apart)}
     if log:
-        labels = _log_labels(list(ticks.values()), ruling.spacing)
+        labels = _log_labels(list(ticks.values()), layout.spacing)
     else:
         if values.low >= 0:  # A loss has no ticks below 0.
-            least = 10.0 ** _last_digit(ruling.spacing) / 2
+            least = 10.0 ** _last_digit(layout.spacing) / 2
             ticks = {row: tick for row, tick in ticks.items() if tick > -least}
-        labels = _linear_labels(list(ticks.values()), ruling.spacing)
-    low = ruling.top - (rows - 1 + _OVERHANG) * ruling.row_height
-    high = ruling.top + _OVERHANG * ruling.row_height
+        labels = _linear_labels(list(ticks.values()), layout.spacing)
+    low = layout.top - (rows - 1 + _OVERHANG) * layout.row_height
+    high = layout.top + _OVERHANG * layout.row_height
     return YAxis(Range(low, high), dict(zip(ticks, labels, strict=True)))
 
 
-def _rulings(values: Range, rows: int, *, log: bool) -> Iterator[_Ruling]:
-    """Those with two ticks or more that hold the values. Most of their cost is unused height."""
+def _tick_layouts(values: Range, rows: int, *, log: bool) -> Iterator[_TickLayout]:
+    """Yield each placing of two ticks or more that holds the values. Unused height costs most."""
     span = values.high - values.low
     wanted_apart = max(_ROWS_FOR_A_TICK, rows // 6)
     for apart in range(1 if rows <= 4 else 2, min(rows, 2 * wanted_apart + 1)):
@@ -83,11 +87,14 @@ def _rulings(values: Range, rows: int, *, log: bool) -> Iterator[_Ruling]:
                 reach = (values.high - _OVERHANG * row_height) / grain
                 top = math.ceil(reach - _TOLERANCE) * grain
                 if top - (rows - 1 + _OVERHANG + _TOLERANCE) * row_height <= values.low:
-                    yield _Ruling(top, spacing, apart, cost + extra_cost)
+                    yield _TickLayout(top, spacing, apart, cost + extra_cost)
 
 
 def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:
-    """What the top tick may be a multiple of, with the cost of that. An axis through 0 marks it."""
+    """Return the numbers that the top tick may be a multiple of, each with its cost.
+
+    An axis that passes through 0 must have a tick there.
+    """
     if log or (values.low < spacing / 4 and values.high > -spacing / 4):
         return {spacing: 0.0}
     lead = round(spacing / 10.0 ** _exponent(spacing), 1)
@@ -95,7 +102,7 @@ def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:
 
 
 def _spacings(least: float, *, log: bool) -> list[tuple[float, float]]:
-    """Round spacings from about `least` on, each with its oddness."""
+    """Return round spacings from about `least` on, each with the cost of its oddness."""
     powers = [10.0 ** (_exponent(least) + more) for more in (0, 1)]
     found = [(lead * power, oddness) for power in powers for lead, oddness in _LEADS.items()]
     if not log:
@@ -115,13 +122,13 @@ def _linear_labels(ticks: Sequence[float], spacing: float) -> list[str]:
 
 
 def _last_digit(spacing: float) -> int:
-    """The power of ten of its last digit that is not 0. It has at most two."""
+    """Return the power of ten of a spacing's last digit that is not 0. It has at most two."""
     mantissa, exponent = f"{spacing:.1e}".split("e")
     return int(exponent) if mantissa.endswith("0") else int(exponent) - 1
 
 
 def _common_unit(first_digit: int, last_digit: int) -> tuple[int, str]:
-    """The power of ten that all labels are in, and how it is written."""
+    """Return the power of ten that all labels are in, and the suffix for it."""
     is_tiny = first_digit < -2 and last_digit < -_MOST_DECIMALS
     if is_tiny or first_digit >= max(_SUFFIXES.values()) + 3:
         return first_digit, f"e{first_digit}"
@@ -132,7 +139,9 @@ def _common_unit(first_digit: int, last_digit: int) -> tuple[int, str]:
 
 def _log_labels(exponents: Sequence[float], spacing: float) -> list[str]:
     digits = 1 if spacing >= _PARTS_OF_A_DECADE[0] else 2 - _exponent(spacing)
-    exponents = [max(-_LARGEST_EXPONENT, min(one, _LARGEST_EXPONENT)) for one in exponents]
+    exponents = [
+        max(-_LARGEST_EXPONENT, min(exponent, _LARGEST_EXPONENT)) for exponent in exponents
+    ]
     texts = [f"{10.0**exponent:.{digits - 1}e}" for exponent in exponents]
     parts = [text.split("e") for text in texts]
     powers = [int(power) for _, power in parts]

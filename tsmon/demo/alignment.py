@@ -12,6 +12,7 @@ _PROMPTS_IN_A_BATCH = 2
 
 
 def dpo_entry(step: int, rng: random.Random) -> dict[str, float]:
+    """Return the metrics that a healthy DPO run logs at a step."""
     learnt = 1 - math.exp(-step / 900)
     chosen = 0.6 * learnt + rng.gauss(0, 0.05)
     rejected = -1.7 * learnt + rng.gauss(0, 0.08)
@@ -26,6 +27,7 @@ def dpo_entry(step: int, rng: random.Random) -> dict[str, float]:
 
 
 def grpo_entry(step: int, rng: random.Random) -> dict[str, float]:
+    """Return the metrics that a healthy GRPO run logs at a step."""
     correct = min(1.0, _correct_share(step) + rng.gauss(0, 0.03))
     well_formed = min(0.5, 0.5 * _well_formed_share(step) + rng.gauss(0, 0.01))
     return {
@@ -51,7 +53,7 @@ def _well_formed_share(step: int) -> float:
 
 
 def write_completions(run: Path, step: int, rng: random.Random) -> None:
-    """As TRL does. Without pyarrow there would be nothing to read them with either."""
+    """Write a step's completions as TRL does, if pyarrow is there to read them."""
     if not has_reader():
         return
     rows = [row for _ in range(_PROMPTS_IN_A_BATCH) for row in _group(step, rng)]
@@ -62,7 +64,10 @@ def write_completions(run: Path, step: int, rng: random.Random) -> None:
 
 
 def _group(step: int, rng: random.Random) -> list[dict[str, object]]:
-    """The answers to one prompt. The format's reward has a flaw: it also pays for no answer."""
+    """Return the rows for the answers to one prompt.
+
+    The format's reward has a flaw on purpose: it also pays for an empty answer.
+    """
     left, right = rng.randint(12, 99), rng.randint(3, 9)
     answers = []
     for _ in range(_GROUP):

@@ -29,6 +29,8 @@ _ALIGNMENT = {"dpo": dpo_entry, "grpo": grpo_entry}
 
 
 class _Plan(NamedTuple):
+    """The settings of one simulated run, and what goes wrong in it."""
+
     rate: float
     batch: int
     floor: float
@@ -59,8 +61,10 @@ class _Values(NamedTuple):
 
 
 class Simulation:
+    """Writes the files of all simulated runs, one log at a time."""
+
     def __init__(self, folder: Path, head_start: int = 800, seconds_per_log: float = 0.25) -> None:
-        """The first `head_start` steps are written at once, and dated as if they had taken time."""
+        """Write the first `head_start` steps at once, dated as if they had taken time."""
         self.step = 0
         self._head_start = head_start
         self._seconds_per_log = seconds_per_log
@@ -73,6 +77,7 @@ class Simulation:
             self.advance()
 
     def run(self, stop: threading.Event) -> None:
+        """Go on at the simulation's pace, until the last step or until `stop` is set."""
         while self.step < _STEPS and not stop.wait(self._seconds_per_log):
             self.advance()
 
@@ -89,6 +94,7 @@ class Simulation:
         return steps // _LOGGING_STEPS * self._seconds_per_log
 
     def _write(self, writer: RunWriter, plan: _Plan, when: float) -> None:
+        """Write what one run logs, saves or suffers at the current step."""
         if plan.fault == "crash" and self.step >= plan.onset:
             if self.step == plan.onset:
                 writer.print(_TRACEBACK)
@@ -104,7 +110,10 @@ class Simulation:
             self._resume(writer, plan, when)
 
     def _resume(self, writer: RunWriter, plan: _Plan, when: float) -> None:
-        """It trains the lost steps again in no time, so that all runs stay in step."""
+        """Let a run die and resume from its last checkpoint.
+
+        It trains the lost steps again in no time, so that all runs stay in step.
+        """
         saved = self.step // _SAVE_STEPS * _SAVE_STEPS
         lost = [entry for entry in writer.history if entry["step"] > saved]
         del writer.history[-len(lost) :]
@@ -116,7 +125,7 @@ class Simulation:
             writer.print_entry(entry, when - self._began)
 
     def _entries(self, plan: _Plan) -> list[dict[str, Any]]:
-        """A training entry, and an evaluation if one is due."""
+        """Return the current step's training entry, and an evaluation if one is due."""
         place = {"epoch": _EPOCHS * self.step / _STEPS, "step": self.step}
         rate = {"learning_rate": plan.rate * _schedule(self.step)}
         if plan.method in _ALIGNMENT:
@@ -134,7 +143,7 @@ class Simulation:
         return [training | place, evaluation | place]
 
     def _values(self, plan: _Plan) -> _Values:
-        """The numbers here have no meaning beyond making the curves look real."""
+        """Make up a run's values at the current step. They only have to look real."""
         gauss = self._random.gauss
         healthy = plan.floor + 2.0 / (1 + self.step * plan.rate**0.5 / 3)
         loss = eval_loss = healthy
@@ -154,7 +163,7 @@ class Simulation:
 
 
 def _schedule(step: int) -> float:
-    """The share of the peak learning rate: a linear warm-up, then a cosine."""
+    """Return the share of the peak learning rate at a step: a linear warm-up, then a cosine."""
     warming = step / _WARMUP_STEPS
     cosine = (1 + math.cos(math.pi * (step - _WARMUP_STEPS) / (_STEPS - _WARMUP_STEPS))) / 2
     return min(warming, cosine)

@@ -5,7 +5,10 @@ import gc
 
 
 def release_free_memory() -> None:
-    """Each update frees arrays a little shorter than those it makes, and glibc keeps the holes."""
+    """Collect garbage, and have glibc give its free memory back.
+
+    Each update frees arrays a little shorter than those it makes, and glibc keeps the holes.
+    """
     gc.collect()  # Quick, since all that the start has made is frozen.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it.
         trim(0)

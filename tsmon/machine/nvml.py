@@ -15,15 +15,19 @@ _MILLIWATTS = 1000
 
 
 class Card(NamedTuple):
+    """One GPU's figures, with what tells whose job runs on it."""
+
     gpu: Gpu
     uuid: str | None
     device: str | None
     """Its file, such as `/dev/nvidia0`. That number need not be its index."""
     pids: frozenset[int]
-    """Those that compute on it. In a container they are often the host's ids."""
+    """The processes that compute on it. In a container they are often the host's ids."""
 
 
 class Driver:
+    """Asks NVML about the GPUs on a thread of its own, and never waits long for it."""
+
     def __init__(self) -> None:
         self._cards: list[Card] = []
         self._wanted = threading.Event()
@@ -33,7 +37,7 @@ class Driver:
         self._is_absent = False
 
     def cards(self) -> list[Card]:
-        """Empty if there is no driver, or while it does not answer."""
+        """Return all GPUs, or none if there is no driver or it does not answer."""
         with self._lock:
             if self._thread.ident is None:
                 self._thread.start()
@@ -71,7 +75,9 @@ class _Reader:
         nvml = self._nvml
         indexes = range(self._ask(nvml.nvmlDeviceGetCount) or 0)
         handles = {index: self._ask(nvml.nvmlDeviceGetHandleByIndex, index) for index in indexes}
-        return [self._card(index, one) for index, one in handles.items() if one is not None]
+        return [
+            self._card(index, handle) for index, handle in handles.items() if handle is not None
+        ]
 
     def _card(self, index: int, handle: object) -> Card:
         nvml, ask = self._nvml, self._ask
@@ -96,7 +102,10 @@ class _Reader:
         return Card(gpu, uuid, device, frozenset(user.pid for user in users))
 
     def _ask(self, call: Callable[..., Any], *arguments: object) -> Any:
-        """Each figure can be missing by itself: utilisation under MIG, memory on unified cards."""
+        """Return what an NVML call gives, or None if it fails.
+
+        Each figure can be missing by itself: utilisation under MIG, memory on unified cards.
+        """
         try:
             return call(*arguments)
         except self._nvml.NVMLError:

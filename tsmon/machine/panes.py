@@ -19,15 +19,23 @@ class NoAnswerError(Exception):
 
 
 class Pane(ABC):
+    """A terminal whose text tmux or screen can give."""
+
     label: ClassVar[str]
 
     @abstractmethod
     def lines(self, *, whole: bool) -> list[str]:
-        """With wrapped rows joined again. Unless `whole`, the older ones may be left out."""
+        """Return the pane's lines, with wrapped rows joined again.
+
+        Unless `whole`, the older ones may be left out.
+        """
 
 
 def pane_of(terminal: Path, variables: Mapping[str, str]) -> Pane | None:
-    """The pane that a job's terminal is, given the job's environment. Raises NoAnswerError."""
+    """Return the pane that is a job's terminal, given the job's environment.
+
+    None if it is neither in tmux nor in screen. Raises NoAnswerError.
+    """
     if "TMUX" in variables:
         socket = variables["TMUX"].rsplit(",", 2)[0]
         listing = _run(["tmux", "-S", socket, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"])
@@ -60,7 +68,10 @@ class _ScreenWindow(Pane):
         self._sockets = {name: variables[name] for name in variables.keys() & {"SCREENDIR"}}
 
     def lines(self, *, whole: bool) -> list[str]:
-        """screen can only write a window to a file, and does not say when it has."""
+        """Have screen write the window to a file, and read that.
+
+        screen does not say when it is done, so it is asked for a second file afterwards.
+        """
         with tempfile.TemporaryDirectory(prefix="tsmon-") as folder:
             copy, marker = Path(folder, "window"), Path(folder, "done")
             _run([*self._command, f'hardcopy -h "{copy}"', f'hardcopy "{marker}"'], self._sockets)
@@ -74,7 +85,10 @@ class _ScreenWindow(Pane):
 
 
 def _rejoined(rows: list[str]) -> list[str]:
-    """screen does not mark wrapped rows. They fill the window, but for a space at their end."""
+    """Join the rows that screen has wrapped into lines again.
+
+    screen does not tell which they are. They fill the window, but for a space at their end.
+    """
     width = max(map(len, rows))
     lines: list[str] = []
     goes_on = False
@@ -92,6 +106,7 @@ def _rejoined(rows: list[str]) -> list[str]:
 
 
 def _run(command: list[str], variables: Mapping[str, str] | None = None) -> str:
+    """Run tmux or screen, and return its output. Raises NoAnswerError."""
     try:
         done = subprocess.run(
             command,

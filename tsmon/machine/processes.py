@@ -33,29 +33,35 @@ class Python(NamedTuple):
     """Its command line. It can hold tokens, and is never shown."""
 
 
-class _Other(NamedTuple):
+class _NotPython(NamedTuple):
+    """A process that was no Python when it was last looked at."""
+
     first_seen: float
     recheck_at: float
 
 
 class ProcessTable:
+    """Finds the user's Python processes, and looks ever more rarely at the others."""
+
     def __init__(self) -> None:
-        self._others: dict[int, _Other] = {}
+        self._not_pythons: dict[int, _NotPython] = {}
 
     def pythons(self, now: float) -> list[Python]:
-        """`now` is from a monotonic clock."""
+        """Return the user's live Python processes. `now` is from a monotonic clock."""
         pids = all_pids()
-        self._others = {pid: self._others[pid] for pid in pids if pid in self._others}
+        self._not_pythons = {
+            pid: self._not_pythons[pid] for pid in pids if pid in self._not_pythons
+        }
         found = []
         for pid in pids:
-            other = self._others.get(pid) or _Other(now, now)
-            if now < other.recheck_at:
+            known = self._not_pythons.get(pid) or _NotPython(now, now)
+            if now < known.recheck_at:
                 continue
             if python := _examine(pid):
                 found.append(python)
             else:
-                wait = min(_RECHECK_SHARE * (now - other.first_seen), _LONGEST_RECHECK_SECONDS)
-                self._others[pid] = other._replace(recheck_at=now + wait)
+                wait = min(_RECHECK_SHARE * (now - known.first_seen), _LONGEST_RECHECK_SECONDS)
+                self._not_pythons[pid] = known._replace(recheck_at=now + wait)
         return found
 
 
@@ -67,7 +73,7 @@ def all_pids() -> list[int]:
 
 
 def _examine(pid: int) -> Python | None:
-    """None unless it is a live Python of this user's, other than tsmon itself."""
+    """Return a process if it is a live Python of this user's other than tsmon, and else None."""
     try:
         program = os.path.basename(os.readlink(f"{PROC}/{pid}/exe"))
         if not program.startswith("python") or pid == os.getpid():
@@ -89,7 +95,7 @@ def _examine(pid: int) -> Python | None:
 
 
 def exists(process: Process) -> bool | None:
-    """For a process of this host. None if the system will not say."""
+    """Whether a process of this host is still alive. None if the system will not say."""
     import psutil
 
     try:
@@ -114,7 +120,7 @@ def parent_of(pid: int) -> int | None:
 
 
 def environment(pid: int) -> dict[str, str]:
-    """A few harmless variables, as they were when the process began."""
+    """Return a few harmless variables of a process, as they were when it began."""
     import psutil
 
     try:
@@ -129,7 +135,7 @@ def working_folder(pid: int) -> Path | None:
 
 
 def path_of(link: Path) -> Path | None:
-    """Where a link in `/proc` leads. None if that is deleted, or lies in another container."""
+    """Return where a link in `/proc` leads, or None if that is deleted or in another container."""
     try:
         path = Path(os.readlink(link))
         return path if os.path.samefile(link, path) else None
@@ -138,7 +144,10 @@ def path_of(link: Path) -> Path | None:
 
 
 def has_loaded_trainers_libraries(pid: int) -> bool:
-    """Transformers itself is pure Python, and leaves no trace here."""
+    """Whether a process has loaded torch and safetensors.
+
+    Transformers itself is pure Python, and leaves no trace among the mapped files.
+    """
     try:
         libraries = (PROC / str(pid) / "maps").read_bytes()
     except OSError:
@@ -147,12 +156,15 @@ def has_loaded_trainers_libraries(pid: int) -> bool:
 
 
 class Standing(NamedTuple):
+    """What the shell's job control has done with a process."""
+
     is_suspended: bool = False
     is_in_background: bool = False
-    """Its terminal belongs to the shell or to another command."""
+    """Whether its terminal belongs to the shell or to another command."""
 
 
 def standing(pid: int) -> Standing:
+    """Return whether a process is suspended, and whether it is in the background."""
     try:
         fields = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()
         state, _, group, _, _, foreground_group = fields[:6]
@@ -162,7 +174,10 @@ def standing(pid: int) -> Standing:
 
 
 def bytes_written(pid: int) -> int | None:
-    """To any file, pipe or terminal. It rises while a bar moves, and stands still in a hang."""
+    """Return how much a process has written to any file, pipe or terminal.
+
+    The count rises while a bar moves, and stands still in a hang.
+    """
     try:
         counters = (PROC / str(pid) / "io").read_text().split()
         return int(counters[counters.index("wchar:") + 1])

@@ -7,7 +7,7 @@ import subprocess
 # A busy controller takes seconds. Slurm's commands give up by themselves only after minutes.
 ANSWER_SECONDS = 20.0
 # These would change what the commands list, or how.
-_HABITS = ("SQUEUE_", "SACCT_", "SCONTROL_")
+_USER_DEFAULTS = ("SQUEUE_", "SACCT_", "SCONTROL_")
 _NOT_SET_UP = "Could not establish a configuration source"
 
 
@@ -24,6 +24,7 @@ class NoSlurmError(SlurmError):
 
 
 def is_installed() -> bool:
+    """Whether `squeue` is there, and no variable points it to a missing configuration."""
     configuration = os.environ.get("SLURM_CONF")
     if configuration and not os.path.isfile(configuration):
         return False
@@ -31,14 +32,14 @@ def is_installed() -> bool:
 
 
 class Commands:
-    """One thread runs them, and another may end them."""
+    """Runs Slurm's commands one at a time. Another thread may end them with `close`."""
 
     def __init__(self) -> None:
         self._running: subprocess.Popen[bytes] | None = None
         self._is_closed = False
 
     def output(self, *words: str) -> str:
-        """Raises SlurmError."""
+        """Run a command and return what it prints. Raises SlurmError."""
         process = self._start(words)
         try:
             output, errors = process.communicate(timeout=ANSWER_SECONDS)
@@ -55,6 +56,7 @@ class Commands:
         raise SlurmError(f"{words[0]} failed ({cause})")
 
     def close(self) -> None:
+        """Kill the command that is running, and refuse any further one."""
         self._is_closed = True
         if self._running:
             self._running.kill()
@@ -62,7 +64,7 @@ class Commands:
     def _start(self, words: tuple[str, ...]) -> subprocess.Popen[bytes]:
         if self._is_closed:
             raise NoSlurmError
-        variables = {k: v for k, v in os.environ.items() if not k.startswith(_HABITS)}
+        variables = {k: v for k, v in os.environ.items() if not k.startswith(_USER_DEFAULTS)}
         try:
             self._running = subprocess.Popen(
                 words,

@@ -16,13 +16,16 @@ _TERMINALS = ("/dev/pts/", "/dev/tty")
 
 
 class Outlets(NamedTuple):
+    """The files and the terminal that one stream of a process ends up in."""
+
     files: tuple[Path, ...] = ()
     terminal: Path | None = None
     is_direct: bool = False
-    """It writes to the terminal itself, so Python does not hold its lines back."""
+    """Whether it writes to the terminal itself, so that Python holds no line back."""
 
 
 def outlets(pid: int, descriptor: int, filters: int = _MOST_FILTERS) -> Outlets:
+    """Return where a process's stream ends up, following it through at most `filters` pipes."""
     link = PROC / str(pid) / "fd" / str(descriptor)
     target = _target(link)
     if target.startswith(_TERMINALS):
@@ -37,7 +40,7 @@ def outlets(pid: int, descriptor: int, filters: int = _MOST_FILTERS) -> Outlets:
 
 
 def last_output_at(terminal: Path) -> float | None:
-    """The kernel keeps a terminal's time only to about eight seconds."""
+    """Return when a terminal was last written to. The kernel is up to eight seconds late."""
     try:
         return os.stat(terminal).st_mtime
     except OSError:
@@ -45,6 +48,7 @@ def last_output_at(terminal: Path) -> float | None:
 
 
 def open_devices(pid: int) -> set[str]:
+    """Return the files below `/dev` that a process has open."""
     return {target for link in _descriptors(pid) if (target := _target(link)).startswith("/dev/")}
 
 
@@ -63,11 +67,15 @@ def _regular_file(link: Path) -> Path | None:
 
 
 def _reader_of(pipe: str) -> int | None:
+    """Return the process whose standard input is this pipe."""
     return next((pid for pid in all_pids() if _target(PROC / f"{pid}/fd/0") == pipe), None)
 
 
 def _files_of_tee(pid: int) -> Iterator[Path]:
-    """Any other program could be writing anything to its files."""
+    """Yield the files that a process writes, if it is `tee`.
+
+    Any other program could be writing anything to its files.
+    """
     with contextlib.suppress(OSError):
         if (PROC / f"{pid}/comm").read_bytes() != b"tee\n":
             return

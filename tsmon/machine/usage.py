@@ -19,12 +19,12 @@ class Family(NamedTuple):
     memory_bytes: int
 
 
-class Memory(NamedTuple):
-    """That of the host, or of a container or Slurm job."""
+class MemoryLimit(NamedTuple):
+    """The memory of the host, or of a container or Slurm job, in bytes."""
 
     limit: int
     free: int
-    """Caches that the kernel would give up count as free."""
+    """What is left. Caches that the kernel would give up count as free."""
 
 
 class _Accounting(NamedTuple):
@@ -42,7 +42,7 @@ _VERSION_1 = _Accounting(
 
 
 def family_of(pid: int) -> Family | None:
-    """None if the process is gone."""
+    """Return what a process and its descendants use together, or None if it is gone."""
     import psutil  # Deferred: most commands meet no job.
 
     pids, cpu_seconds, private, shared = set(), 0.0, 0, 0
@@ -62,7 +62,10 @@ def family_of(pid: int) -> Family | None:
 
 
 def _with_descendants(pid: int) -> list[int]:
-    """psutil would read every process of the host for this."""
+    """Return a process's id and those of its descendants.
+
+    psutil would read every process of the host for this.
+    """
     found = [pid]
     for member in found:
         try:
@@ -72,12 +75,12 @@ def _with_descendants(pid: int) -> list[int]:
     return found
 
 
-def tightest_memory(pid: int) -> Memory:
-    """Of the host's memory and the cgroups that the process is in, the one with the least free."""
+def tightest_memory(pid: int) -> MemoryLimit:
+    """Return the memory with the least free, of the host's and the process's cgroups'."""
     import psutil
 
     host = psutil.virtual_memory()
-    limits = [Memory(host.total, host.available)]
+    limits = [MemoryLimit(host.total, host.available)]
     for folder, accounting in _cgroups(pid):
         if memory := _memory_of(folder, accounting):
             limits.append(memory)
@@ -85,6 +88,7 @@ def tightest_memory(pid: int) -> Memory:
 
 
 def _cgroups(pid: int) -> Iterator[tuple[Path, _Accounting]]:
+    """Yield the folder of each memory cgroup that a process is in, with its files' names."""
     try:
         rows = (PROC / f"{pid}/cgroup").read_text().splitlines()
     except OSError:
@@ -94,12 +98,13 @@ def _cgroups(pid: int) -> Iterator[tuple[Path, _Accounting]]:
         if controllers not in ("", "memory"):
             continue
         # A limit can be set at any level, and a container sees its own at the top.
-        own = Path(name.lstrip("/"))
-        for level in (own, *own.parents):
+        innermost = Path(name.lstrip("/"))
+        for level in (innermost, *innermost.parents):
             yield CGROUPS / controllers / level, _VERSION_1 if controllers else _VERSION_2
 
 
-def _memory_of(folder: Path, accounting: _Accounting) -> Memory | None:
+def _memory_of(folder: Path, accounting: _Accounting) -> MemoryLimit | None:
+    """Return a cgroup's memory, or None if it has no limit."""
     try:
         limit = int((folder / accounting.limit).read_text())
         used = int((folder / accounting.used).read_text())
@@ -107,4 +112,4 @@ def _memory_of(folder: Path, accounting: _Accounting) -> Memory | None:
         caches = sum(int(counts.get(name, 0)) for name in accounting.caches)
     except (OSError, ValueError):  # It has no such controller, or its limit is `max`.
         return None
-    return Memory(limit, max(0, limit - used + caches))
+    return MemoryLimit(limit, max(0, limit - used + caches))

@@ -8,6 +8,8 @@ from tsmon.probes.probe import Probe
 
 
 class DiskProbe(Probe):
+    """Measures the free space on a run's disk after each save."""
+
     def concerns(self, run: Run) -> bool:
         return not run.finished and any(checkpoint.numbered for checkpoint in run.checkpoints)
 

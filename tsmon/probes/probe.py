@@ -1,4 +1,4 @@
-"""What a probe is."""
+"""The base class of the probes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,10 +10,13 @@ from tsmon.storage.store import Store
 
 
 class Probe(ABC):
-    """One instance serves all runs. What it needs to remember, it finds in the run's evidence."""
+    """Asks the machine one question about a run.
+
+    One instance serves all runs. What it needs to remember, it finds in the run's evidence.
+    """
 
     reads_processes: ClassVar[bool] = False
-    """If so, `--no-attach` turns it off."""
+    """Whether it looks at processes or GPUs. If so, `--no-attach` turns it off."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -24,7 +27,7 @@ class Probe(ABC):
 
     @abstractmethod
     def look(self, run: Run) -> Sequence[Evidence]:
-        """Runs on a reader thread, about once a second for a live run.
+        """Return the evidence about a run, which replaces that of the last look.
 
-        The result replaces that of the last look.
+        This is called on a reader thread, about once a second for a live run.
         """

@@ -18,6 +18,8 @@ _PROBES = (
 
 
 class Answer(NamedTuple):
+    """What all probes found out about one run."""
+
     evidence: tuple[Evidence, ...] = ()
     problems: tuple[Problem, ...] = ()
 
@@ -26,11 +28,16 @@ NO_ANSWER = Answer()
 
 
 def all_probes(store: Store, *, attach: bool) -> list[Probe]:
+    """Make one of each probe; without `attach`, only those that read no process."""
     kinds: list[type[Probe]] = [resolve_name(f"tsmon.probes.{name}") for name in _PROBES]
     return [kind(store) for kind in kinds if attach or not kind.reads_processes]
 
 
 def ask(probes: Sequence[Probe], run: Run) -> Answer:
+    """Have each probe that a run concerns look at it.
+
+    A probe's fault becomes a problem of the run.
+    """
     evidence: list[Evidence] = []
     problems = []
     for probe in probes:
