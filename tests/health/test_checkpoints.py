@@ -17,6 +17,7 @@ from tests.support.builders import (
     write_events,
     write_state,
 )
+from tsmon.demo.writer import model_file_bytes
 
 TRAINING = ["optimizer.pt", "scheduler.pt"]
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
@@ -56,10 +57,11 @@ def test_each_layout_is_known(tmp_path, files, layout, missing):
     folder = write_state(tmp_path / "checkpoint-100/trainer_state.json", entries(100)).parent
     for name in files:
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(json.dumps({"weight_map": dict(enumerate(SHARDS))}))
+        index = json.dumps({"weight_map": dict(enumerate(SHARDS))}).encode()
+        (folder / name).write_bytes(index if name.endswith(".json") else model_file_bytes(name))
     later = time.time() + 3600  # No save is still in progress.
     (checkpoint,) = read_one(tmp_path, now=later).run.checkpoints
-    assert (checkpoint.layout, checkpoint.missing) == (layout, missing)
+    assert (checkpoint.layout, checkpoint.missing, checkpoint.flaws) == (layout, missing, ())
 
 
 @pytest.fixture

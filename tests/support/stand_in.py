@@ -38,7 +38,10 @@ def log():
 
 def save():
     (checkpoint := folder / f"checkpoint-{step}").mkdir()
-    for name in ("model.safetensors", "optimizer.pt", "scheduler.pt"):
+    header = b'{"weight": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}'
+    weights = len(header).to_bytes(8, "little") + header + b"1"
+    (checkpoint / "model.safetensors").write_bytes(weights)
+    for name in ("optimizer.pt", "scheduler.pt"):
         (checkpoint / name).write_text("stand-in")
     state = {"global_step": step, "max_steps": TOTAL, "log_history": history}
     (checkpoint / "trainer_state.json").write_text(json.dumps(state, indent=2))

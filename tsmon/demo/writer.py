@@ -1,10 +1,12 @@
 """Writes the files that the Trainer writes, in its formats and its order."""
 
+import io
 import json
 import os
 import shutil
 import struct
 import time
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 from tsmon.formats.tfevents.crc32c import masked_crc32c
 
 _PARTS = ("model.safetensors", "optimizer.pt", "scheduler.pt")
+_FLOAT_BYTES = 4
 
 # Protobuf's wire types, and the numbers of the fields in TensorBoard's messages.
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
@@ -22,7 +25,29 @@ _TENSOR_TYPE, _TENSOR_STRING = 1, 8
 _STRING_TYPE = 7
 
 
+def safetensors_bytes(tensors: Mapping[str, Sequence[float]]) -> bytes:
+    """A safetensors file with these one-dimensional tensors."""
+    header, data = {}, b""
+    for name, values in tensors.items():
+        offsets = [len(data), len(data) + _FLOAT_BYTES * len(values)]
+        header[name] = {"dtype": "F32", "shape": [len(values)], "data_offsets": offsets}
+        data += struct.pack(f"<{len(values)}f", *values)
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+def model_file_bytes(name: str) -> bytes:
+    """A tiny, well-formed file for a checkpoint: safetensors or torch's zip, as its name says."""
+    if name.endswith(".safetensors"):
+        return safetensors_bytes({"weight": [1.0]})
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("archive/data/0"), b"simulated")
+    return buffer.getvalue()
+
+
 def state_text(history: Sequence[Mapping[str, Any]], max_steps: int, **fields: Any) -> str:
+    """A `trainer_state.json` with these entries, laid out as the Trainer does."""
     last = history[-1] if history else {}
     state = {"epoch": last.get("epoch"), "global_step": last.get("step", 0), "max_steps": max_steps}
     return json.dumps(state | {"log_history": history} | fields, indent=2, sort_keys=True) + "\n"
@@ -51,6 +76,7 @@ def _scalar_or_text(value: float | str) -> bytes:
 
 
 def framed(payload: bytes) -> bytes:
+    """A payload with the length and checksums that make it a record of a tfevents file."""
     length = struct.pack("<Q", len(payload))
     return length + masked_crc32c(length) + payload + masked_crc32c(payload)
 
@@ -64,7 +90,7 @@ def _key(number: int, wire_type: int) -> bytes:
 
 
 def _varint(value: int) -> bytes:
-    """Seven bits in each byte, the lowest first. The top bit says that more follow."""
+    """A number as protobuf writes it: seven bits a byte, with the top bit set if more follow."""
     if value < 0x80:
         return bytes([value])
     return bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
@@ -86,7 +112,7 @@ def _bar_clock(seconds: float) -> str:
 
 
 class RunWriter:
-    """One start of a training script. `history` is what it resumes from."""
+    """Writes the files of one attempt of a training script. `history` is what it resumes from."""
 
     def __init__(
         self, folder: Path, max_steps: int, history: Sequence[Mapping[str, Any]] = ()
@@ -133,7 +159,7 @@ class RunWriter:
             file.write(text)
 
     def print_entry(self, entry: Mapping[str, Any], seconds: float) -> None:
-        """As Transformers 5 does: wipe the bar, print four-digit strings, draw the bar again."""
+        """Print an entry as Transformers 5 does: wipe the bar, print four digits, draw the bar."""
         step, total = entry["step"], self.max_steps
         percent, clock = 100 * step // total, _bar_clock(seconds)
         bar = f"\r{percent:3}%|##        | {step}/{total} [{clock}<00:00,  1.00it/s]"
@@ -145,7 +171,7 @@ class RunWriter:
         checkpoint = self.folder / f"checkpoint-{self.history[-1]['step']}"
         checkpoint.mkdir(exist_ok=True)
         for name in _PARTS:
-            (checkpoint / name).write_bytes(b"simulated")
+            (checkpoint / name).write_bytes(model_file_bytes(name))
         state = state_text(self.history, self.max_steps, **fields)
         (checkpoint / "trainer_state.json").write_text(state)
         if keep:

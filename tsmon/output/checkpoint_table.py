@@ -12,6 +12,7 @@ _LONGEST_METRIC = 20
 
 
 def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line]:
+    """The lines of a table with one row for each checkpoint of a run."""
     run = report.run
     metric = squeeze(run.curves.best.metric, _LONGEST_METRIC) if run.curves.best else "EVAL"
     headings = [
@@ -46,8 +47,12 @@ def _facts(run: Run, checkpoint: Checkpoint, now: float) -> list[Line]:
 
 
 def _files(run: Run, checkpoint: Checkpoint) -> Line:
+    """The FILES cell: whether a checkpoint is complete, or what it lacks."""
     if checkpoint.saving:
         return line(("being saved", "dim"))
+    if checkpoint.flaws:
+        flaw = checkpoint.flaws[0]
+        return line((f"{'hollow' if flaw.is_hollow else 'damaged'} {flaw.part}", "warning"))
     if parts := resume.lacks(run, checkpoint):
         # Only from a numbered checkpoint does the Trainer resume by itself.
         style = "warning" if checkpoint.numbered else "dim"
@@ -60,7 +65,7 @@ def _files(run: Run, checkpoint: Checkpoint) -> Line:
 
 
 def _notes(report: Report) -> list[Line]:
-    """For each checkpoint: whether it is the best, and whether it is safe to resume from."""
+    """The NOTES cell of each checkpoint: whether it is the best, and safe to resume from."""
     run = report.run
     best = resume.best(run)
     healthy_until = resume.healthy_until(run, report.findings)
@@ -69,7 +74,7 @@ def _notes(report: Report) -> list[Line]:
     def safety(checkpoint: Checkpoint) -> Line:
         if checkpoint.lineage is not Lineage.OWN:
             return line((checkpoint.lineage.value, "warning"))
-        if healthy_until is None:
+        if healthy_until is None or checkpoint.flaws:
             return BLANK
         if checkpoint.step <= healthy_until:
             return line((f"before {fault}", "good"))

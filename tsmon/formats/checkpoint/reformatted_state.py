@@ -1,4 +1,4 @@
-"""A `trainer_state.json` that an editor, a formatter or a web page has had its hands on."""
+"""Reads a `trainer_state.json` that was laid out anew by an editor, a formatter or a web page."""
 
 import json
 import re
@@ -19,6 +19,8 @@ _DICTS_AT_ONCE = 2000
 
 
 class Document(NamedTuple):
+    """The contents of a state file, before they are made a recording."""
+
     history: History
     fields: dict[str, Any]
     """Everything outside `log_history`."""
@@ -34,6 +36,7 @@ def state_entries(items: list[Any], previous_step: int) -> History:
 
 
 def read_reformatted(data: bytes) -> Document:
+    """Parse a state in any layout. Of a damaged one, the entries before the damage are returned."""
     text = _without_page(decode(data))
     cut_off = f"cut off at byte {len(data)}"
     opening = _HISTORY_START.search(text)
@@ -68,7 +71,7 @@ def _without_page(text: str) -> str:
 
 
 def _fields(text: str) -> dict[str, Any] | None:
-    """Those of a state whose entries were taken out. None if it is not valid JSON."""
+    """The fields of a state whose entries were taken out, or None if it is not valid JSON."""
     try:
         fields, _ = json.JSONDecoder().raw_decode(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""`trainer_state.json`. Of a state that continues one read before, only the new tail is parsed."""
+"""Reads `trainer_state.json`. If it continues a state read before, only its new end is parsed."""
 
 import json
 import math
@@ -29,7 +29,7 @@ _ENTRY_END = b"\n    }"
 _LIST_END = b"\n  ]"
 _DOCUMENT_END = b"\n}"
 
-_SAMPLE_BYTES = 8 * 1024
+_END_BYTES = 8 * 1024
 _FIRST_ENTRIES, _LAST_ENTRIES = 8, 12
 _FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
 _CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})[/\\]?$")
@@ -37,7 +37,7 @@ _INTERVALS = ("logging_steps", "eval_steps", "save_steps")
 
 
 class Prefix(NamedTuple):
-    """The text of a state's entries, which the next state of the same run starts with."""
+    """The length and checksum of a state's entries, which the run's next state starts with."""
 
     length: int = 0
     checksum: int = 0
@@ -47,6 +47,8 @@ class Prefix(NamedTuple):
 
 
 class TrainerState(NamedTuple):
+    """A parsed `trainer_state.json`."""
+
     recording: Recording
     prefix: Prefix | None = None
     cut: str | None = None
@@ -61,15 +63,15 @@ class TrainerState(NamedTuple):
         return self.recording.last_step
 
 
-class Sample(NamedTuple):
-    """A few entries at each end: enough to tell whose state this is, without parsing it."""
+class StateEnds(NamedTuple):
+    """A few entries from each end of a state, which are enough to tell whose it is."""
 
     first: History
     last: History
 
 
 def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerState:
-    """If its entries begin with those of `earlier`, only the rest are parsed."""
+    """Parse a state. If its entries begin with those of `earlier`, these are not parsed again."""
     size = file.seek(0, os.SEEK_END)
     check_size(size, limits.STATE_BYTES)
     file.seek(0)
@@ -86,14 +88,15 @@ def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerSt
         raise FormatError(f"nested deeper than the limit of {limits.NESTING} levels") from None
 
 
-def sample_state(file: BinaryIO) -> Sample:
-    first = _FLAT_OBJECT.findall(file.read(_SAMPLE_BYTES))
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _SAMPLE_BYTES))
-    last = _FLAT_OBJECT.findall(file.read(_SAMPLE_BYTES))
-    return Sample(_sampled(first[:_FIRST_ENTRIES]), _sampled(last[-_LAST_ENTRIES:]))
+def read_state_ends(file: BinaryIO) -> StateEnds:
+    """The first and last few entries of a state, read without parsing the rest."""
+    first = _FLAT_OBJECT.findall(file.read(_END_BYTES))
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _END_BYTES))
+    last = _FLAT_OBJECT.findall(file.read(_END_BYTES))
+    return StateEnds(_history_of(first[:_FIRST_ENTRIES]), _history_of(last[-_LAST_ENTRIES:]))
 
 
-def _sampled(objects: list[bytes]) -> History:
+def _history_of(objects: list[bytes]) -> History:
     entries = []
     for text in objects:
         try:
@@ -172,7 +175,7 @@ def _read_native(file: BinaryIO, start: bytes, earlier: TrainerState | None) -> 
 
 
 class _NativeEntries:
-    """The items of `log_history`, which begin at an offset of a file."""
+    """Parses the items of `log_history` piece by piece, from an offset of a file."""
 
     def __init__(self, file: BinaryIO, offset: int) -> None:
         self.prefix = Prefix()
@@ -192,11 +195,11 @@ class _NativeEntries:
         if earlier.prefix is None:
             return
         self._file.seek(self._offset)
-        own = Prefix()
-        while piece := self._file.read(min(earlier.prefix.length - own.length, _PIECE)):
-            own = own.followed_by(piece)
-        if own == earlier.prefix:
-            self.prefix = own
+        prefix = Prefix()
+        while piece := self._file.read(min(earlier.prefix.length - prefix.length, _PIECE)):
+            prefix = prefix.followed_by(piece)
+        if prefix == earlier.prefix:
+            self.prefix = prefix
             self._add(earlier.history)
 
     def read(self) -> bytes:

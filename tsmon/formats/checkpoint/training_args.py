@@ -1,4 +1,4 @@
-"""`training_args.bin`: a pickle in a zip, read as data.
+"""Reads `training_args.bin`, a pickle in a zip, as plain data.
 
 No unpickler runs. The opcodes are listed by `pickletools` and replayed on plain values. A class or
 a call becomes an inert record of its name and arguments, so nothing that the file names is
@@ -21,7 +21,7 @@ _LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")
 # Real files have about a thousand.
 _MOST_OPCODES = 200_000
 _LONGEST_CLASS_NAME = 80
-# Those that are not their name in lower case.
+# The values of the enum members whose value is not their name in lower case.
 _ENUM_VALUES = {
     "REDUCE_ON_PLATEAU": "reduce_lr_on_plateau",
     "ADAMW_BNB": "adamw_bnb_8bit",
@@ -35,7 +35,7 @@ _ENUM_VALUES = {
 
 
 class _Object:
-    """What the pickle would have built."""
+    """Stands for an object that the pickle would have built."""
 
     def __init__(self, name: str, arguments: object = None) -> None:
         self.name = name
@@ -44,6 +44,7 @@ class _Object:
 
 
 def read_training_args(data: bytes) -> dict[str, Argument]:
+    """The harmless training arguments in the bytes of a `training_args.bin`."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Old text opcodes warn about their escapes.
             root = _Replay().run(_pickle_in(data))
@@ -53,7 +54,7 @@ def read_training_args(data: bytes) -> dict[str, Argument]:
         raise FormatError("damaged, or not saved by torch") from None
     if not isinstance(root, _Object) or not root.fields:
         raise FormatError("holds no training arguments")
-    fields = {name: _unwrap(value) for name, value in root.fields.items()}
+    fields = {name: _enum_value(value) for name, value in root.fields.items()}
     if isinstance(cluster := fields.get("distributed_state"), _Object):
         fields["world_size"] = cluster.fields.get("num_processes")
     kind = root.name if root.name.isidentifier() else "unknown"
@@ -71,8 +72,11 @@ def _pickle_in(data: bytes) -> bytes:
     return pickled
 
 
-def _unwrap(value: object) -> object:
-    """An enum is pickled as a call with its value, or by Python 3.11.0 to 3.11.4 with its name."""
+def _enum_value(value: object) -> object:
+    """The value of a pickled enum member. Anything else is returned as it is.
+
+    A member is pickled as a call with its value, or by Python 3.11.0 to 3.11.4 with its name.
+    """
     match value:
         case _Object(arguments=(str(text),)):
             return text
@@ -83,7 +87,7 @@ def _unwrap(value: object) -> object:
 
 
 class _Replay:
-    """The stack machine of the pickle format."""
+    """Runs a pickle's opcodes on a stack of plain values."""
 
     def __init__(self) -> None:
         self._stack: list[Any] = []

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from tsmon.health.resume import resumable
 from tsmon.health.rule import Detection, run_rule
 from tsmon.health.status import (
     LEAST_PATIENCE_SECONDS,
@@ -8,6 +9,7 @@ from tsmon.health.status import (
     UNTIMED_SECONDS,
 )
 from tsmon.model.evidence import Interruption, Life, RequestedStop, Termination
+from tsmon.model.ranks import Ranks
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 from tsmon.text.numbers import duration
@@ -40,11 +42,10 @@ def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
         return
     stopped = f"Stopped at {run.step_label}"
     if run.find(RequestedStop):
-        message = f"Stopped by request at {run.step_label}, with a checkpoint."
-        yield Detection.at(run.step, message, "It can go on from there.", "note")
+        yield _by_request(run)
         return
     if run.find(Interruption):
-        advice = "It can go on from its last checkpoint."
+        advice = _way_on(run)
         yield Detection.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
         return
 
@@ -61,3 +62,23 @@ def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
     advice = f"If you did not stop it, look for {suspects}."
     is_old_news = status.silence >= OLD_NEWS_SECONDS
     yield Detection.at(run.step, message, advice, "note" if is_old_news else "warning")
+
+
+def _by_request(run: Run) -> Detection:
+    stopped = f"Stopped by request at {run.step_label}"
+    checkpoint, ranks = resumable(run), run.find(Ranks)
+    message, advice = f"{stopped}.", _way_on(run)
+    if ranks and ranks.first.nan_weights_step is not None:
+        message = f"{stopped}, with NaN weights."
+        advice = "Find the cause of the NaN before you train again."
+    elif checkpoint and checkpoint.step == run.step:
+        message, advice = f"{stopped}, with a checkpoint.", "It can go on from there."
+    return Detection.at(run.step, message, advice, "note")
+
+
+def _way_on(run: Run) -> str:
+    """Advice on resuming that promises only a checkpoint which is on disk."""
+    checkpoint = resumable(run)
+    if checkpoint is None or "weights" in checkpoint.missing:
+        return "No checkpoint to resume from was found."
+    return "It can go on from its last checkpoint."

@@ -5,31 +5,37 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon import limits
+from tsmon.model.checkpoint import Flaw
 from tsmon.model.reading import STATE_NAME
+from tsmon.sources.checkpoints.flaws import find_flaws
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Stamp, Store
 
-_WHOLE = ("model.safetensors", "pytorch_model.bin")
+_UNSHARDED = ("model.safetensors", "pytorch_model.bin")
 _ADAPTERS = ("adapter_model.safetensors", "adapter_model.bin")
 _INDEXES = ("model.safetensors.index.json", "pytorch_model.bin.index.json")
-_MARKER = "checkpoint-is-incomplete.txt"
+_INCOMPLETE_MARKER = "checkpoint-is-incomplete.txt"
 # DeepSpeed loads nothing without this, which names its `global_step` folder.
-_POINTER = "`latest` file"
-_PARTS = ("weights", "optimizer", "scheduler", _POINTER, "state")
+_LATEST_FILE = "`latest` file"
+_PARTS = ("weights", "optimizer", "scheduler", _LATEST_FILE, "state")
 _MOST_FILES = limits.FOLDER_ENTRIES // 10
 
 
 class Contents(NamedTuple):
+    """What an inspection has found in a checkpoint folder."""
+
     size: int
     file_time: float
     layout: str
     parts: frozenset[str]
-    """Those that are there."""
+    """The parts of a checkpoint that the folder has files for."""
     marked_incomplete: bool = False
     optimizer_shards: int = 0
-    """DeepSpeed's ZeRO writes one for each rank."""
+    """The number of optimizer files of DeepSpeed's ZeRO, which writes one for each rank."""
+    flaws: tuple[Flaw, ...] = ()
 
     def missing(self, ranks: int) -> tuple[str, ...]:
+        """The parts that a job with so many ranks needs to resume, and the folder lacks."""
         lacking = {"optimizer"} if 0 < self.optimizer_shards < ranks else set()
         missing = tuple(part for part in _PARTS if part not in self.parts or part in lacking)
         if self.marked_incomplete and not missing:
@@ -37,33 +43,34 @@ class Contents(NamedTuple):
         return missing
 
 
-class _Names(frozenset[str]):
+class _FileNames(frozenset[str]):
     """The paths below a checkpoint of the files that are not empty."""
 
-    def start(self, *texts: str) -> bool:
+    def any_starts_with(self, *texts: str) -> bool:
         return any(name.startswith(texts) for name in self)
 
-    def hold(self, text: str) -> bool:
+    def any_contains(self, text: str) -> bool:
         return any(text in name for name in self)
 
     @property
-    def adapter(self) -> bool:
+    def has_adapter(self) -> bool:
         return any(name.rpartition("/")[2] in _ADAPTERS for name in self)
 
     @property
-    def sharded(self) -> bool:
-        return self.start("model-0", "pytorch_model-0", *_INDEXES)
+    def is_sharded(self) -> bool:
+        return self.any_starts_with("model-0", "pytorch_model-0", *_INDEXES)
 
 
 def inspect(store: Store, folder: Path) -> Contents:
+    """List a checkpoint's files, and check that those which resuming reads can be loaded."""
     files = _files(store, folder)
-    names = _Names(name for name, stamp in files.items() if stamp.size)
+    names = _FileNames(name for name, stamp in files.items() if stamp.size)
     layout = _layout(names)
     present = {
         "weights": _has_weights(store, folder, names),
-        "optimizer": names.start("optimizer") or names.hold("optim_states"),
+        "optimizer": names.any_starts_with("optimizer") or names.any_contains("optim_states"),
         "scheduler": "scheduler.pt" in names or layout == "DeepSpeed",
-        _POINTER: "latest" in names or layout != "DeepSpeed",
+        _LATEST_FILE: "latest" in names or layout != "DeepSpeed",
         "state": STATE_NAME in names,
     }
     latest = max((stamp.mtime for stamp in files.values()), default=0.0)
@@ -72,13 +79,14 @@ def inspect(store: Store, folder: Path) -> Contents:
         file_time=latest or store.stat(folder).mtime,
         layout=layout,
         parts=frozenset(part for part, is_there in present.items() if is_there),
-        marked_incomplete=_MARKER in files,
+        marked_incomplete=_INCOMPLETE_MARKER in files,
         optimizer_shards=sum("zero_pp_rank" in name and "optim_states" in name for name in names),
+        flaws=find_flaws(store, folder, files),
     )
 
 
 def _files(store: Store, folder: Path, prefix: str = "") -> dict[str, Stamp]:
-    """Those in a folder and one level below it."""
+    """The files in a folder and one level below it, by their relative paths."""
     found = {}
     for entry in store.entries(folder, _MOST_FILES):
         try:
@@ -91,29 +99,31 @@ def _files(store: Store, folder: Path, prefix: str = "") -> dict[str, Stamp]:
     return found
 
 
-def _layout(names: _Names) -> str:
-    if names.start("global_step"):
+def _layout(names: _FileNames) -> str:
+    """How the weights were saved, such as `PEFT`. It is empty if there are none."""
+    if names.any_starts_with("global_step"):
         return "DeepSpeed"
-    if names.start("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin") or names.hold("_rank"):
+    has_fsdp_file = names.any_starts_with("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin")
+    if has_fsdp_file or names.any_contains("_rank"):
         return "FSDP"
-    if names.adapter:
+    if names.has_adapter:
         return "PEFT"
-    if names.sharded:
+    if names.is_sharded:
         return "sharded"
-    return "" if names.isdisjoint(_WHOLE) else "full"
+    return "" if names.isdisjoint(_UNSHARDED) else "full"
 
 
-def _has_weights(store: Store, folder: Path, names: _Names) -> bool:
-    if not names.isdisjoint(_WHOLE) or names.adapter:
+def _has_weights(store: Store, folder: Path, names: _FileNames) -> bool:
+    if not names.isdisjoint(_UNSHARDED) or names.has_adapter:
         return True
-    if names.start("pytorch_model_fsdp") or names.hold("model_states"):
+    if names.any_starts_with("pytorch_model_fsdp") or names.any_contains("model_states"):
         return True
-    if names.sharded:
+    if names.is_sharded:
         return _has_all_shards(store, folder, names)
-    return names.start("pytorch_model_rank")
+    return names.any_starts_with("pytorch_model_rank")
 
 
-def _has_all_shards(store: Store, folder: Path, names: _Names) -> bool:
+def _has_all_shards(store: Store, folder: Path, names: _FileNames) -> bool:
     for index in names.intersection(_INDEXES):  # The index is written last.
         try:
             weight_map = json.loads(store.read_small(folder / index))["weight_map"]

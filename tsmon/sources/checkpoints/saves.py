@@ -19,6 +19,8 @@ from tsmon.sources.source import Context, Poll
 
 # A save that has touched no file for this long has failed. Gathering shards can take minutes.
 _SAVE_SECONDS = 300
+# A file that is cut short and was written to this recently may still be growing.
+_GROWING_SECONDS = 30
 # The time of a save in progress is kept this coarse, or every poll would be news.
 _SAVING_GRAIN_SECONDS = 30
 _INSPECTION_SECONDS = 0.05
@@ -29,8 +31,10 @@ _GONE = Contents(0, 0.0, "", frozenset())
 
 
 class Saves:
+    """Follows the states and checkpoints of one run folder, and makes a recording of them."""
+
     def __init__(self, place: Place, context: Context, *, is_lone_state: bool = False) -> None:
-        """The place is a folder, or with `is_lone_state` the only file to read."""
+        """Follow `place`, which is a folder, or with `is_lone_state` the only file to read."""
         self._place = place
         self._context = context
         self._is_lone_state = is_lone_state
@@ -39,7 +43,7 @@ class Saves:
         self._states = States(context)
         self._sidecars = Sidecars(context.store)
         self._save_times: dict[int, float] = {}
-        """By step. Those that rotation has removed stay, since they still tell the pace."""
+        """The time of each save by its step. Rotated ones stay, since they still tell the pace."""
         self._written_together = False
         self._changed = False
         self._last: Poll | None = None
@@ -52,20 +56,23 @@ class Saves:
         thorough: bool,
         is_new: Callable[[float], bool] = lambda mtime: False,
     ) -> Poll:
-        """`is_new` tells whether what is found at the first poll was written while watching."""
+        """The folder's recording, checkpoints and problems as they are now.
+
+        `is_new` tells whether what is found at the first poll was written while watching.
+        """
         slots, last = self._slots, self._last
         own = [slots.own] if has_state else []
-        renamed = slots.rename(checkpoints)
+        has_other_names = slots.take_listing(checkpoints)
         due = slots.numbered if thorough else slots.likely_to_change(self._states.step)
         changes = [slots.restat(slot) for slot in (*due, *own)]
-        has_news = thorough or renamed or any(changes)
+        has_news = thorough or has_other_names or any(changes)
         if last and not has_news and _is_at_rest(last):
             return last
         present = [*slots.numbered, *own]
         self._update_states(present)
         # The first poll gives the curves as early as it can; the other checkpoints follow.
         self._inspect(_INSPECTION_SECONDS if last else 0)
-        self._last = self._describe(present, is_new)
+        self._last = self._to_poll(present, is_new)
         return self._last
 
     def _update_states(self, slots: list[Slot]) -> None:
@@ -82,7 +89,7 @@ class Saves:
             self._written_together = len(times) > 1 and max(times) - min(times) < ALIKE_SECONDS
 
     def _inspect(self, seconds: float) -> None:
-        """The newest first, for about so long."""
+        """Inspect the checkpoints that are due, the newest first, for about so many seconds."""
         if self._is_lone_state:
             return
         store, deadline = self._context.store, time.monotonic() + seconds
@@ -99,25 +106,29 @@ class Saves:
                 slot.contents = _GONE
 
     def _is_saving(self, slot: Slot) -> bool:
+        """Whether a checkpoint is not whole yet, and was written to a moment ago."""
         if slot.contents is None or slot.number is None:
             return False
         file = self._states.files.get(slot.state_path)
         is_whole = file is not None and not self._states.is_being_written(file)
-        if is_whole and not slot.contents.marked_incomplete:
-            return False
         untouched = self._context.clock() - slot.contents.file_time
-        return -SKEW_SECONDS < untouched < _SAVE_SECONDS
+        if not is_whole or slot.contents.marked_incomplete:
+            return -SKEW_SECONDS < untouched < _SAVE_SECONDS
+        # A copy, or a second save to the folder, can write its files while a state is there.
+        may_grow = any(not flaw.is_hollow for flaw in slot.contents.flaws)
+        is_recent = -SKEW_SECONDS < untouched < _GROWING_SECONDS
+        return may_grow and is_recent and not self._context.is_single_look
 
     def _is_vanishing(self, slot: Slot, contents: Contents) -> bool:
         """Whether the folder, or the state that it had a moment ago, was gone when inspected."""
         file = self._states.files.get(slot.state_path)
-        had_state = file is not None and (file.failure is None or file.passing)
+        had_state = file is not None and (file.failure is None or file.can_retry)
         return contents is _GONE or (had_state and "state" not in contents.parts)
 
-    def _describe(self, slots: list[Slot], is_new: Callable[[float], bool]) -> Poll:
+    def _to_poll(self, slots: list[Slot], is_new: Callable[[float], bool]) -> Poll:
         self._read_sidecars(slots)
         checkpoints = self._checkpoints()
-        self._remember(checkpoints)
+        self._remember_save_times(checkpoints)
         loading = any(slot.contents is None for slot in self._slots.numbered)
         saving = any(checkpoint.saving for checkpoint in checkpoints)
         problems = [*self._states.problems(), *(slot.problem for slot in slots if slot.problem)]
@@ -180,7 +191,7 @@ class Saves:
         file = self._states.files.get(slot.state_path)
         step = self._states.step if slot.number is None else slot.number
         missing = contents.missing(to_step(self._sidecars.arguments.get("world_size")) or 1)
-        is_damaged = file is not None and file.failure is not None and not file.passing
+        is_damaged = file is not None and file.failure is not None and not file.can_retry
         if is_damaged and "state" not in missing:
             missing += ("state",)
         if self._is_saving(slot):
@@ -195,9 +206,10 @@ class Saves:
             contents.layout,
             self._states.lineage(file) if file else Lineage.OWN,
             numbered=slot.number is not None,
+            flaws=contents.flaws,
         )
 
-    def _remember(self, checkpoints: tuple[Checkpoint, ...]) -> None:
+    def _remember_save_times(self, checkpoints: tuple[Checkpoint, ...]) -> None:
         step = self._states.step
         on_disk = {
             checkpoint.step: checkpoint.written_at
@@ -212,4 +224,5 @@ class Saves:
 
 
 def _is_at_rest(poll: Poll) -> bool:
+    """Whether a poll stays true for as long as no file changes."""
     return not (poll.behind or poll.unsettled or poll.problems)

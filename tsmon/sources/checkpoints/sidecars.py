@@ -19,6 +19,8 @@ _READERS = {
 
 
 class Sidecars:
+    """Reads a run's arguments from those files, and notes the ones that cannot be read."""
+
     def __init__(self, store: Store) -> None:
         self.arguments: Arguments = {}
         self.problems: list[Problem] = []

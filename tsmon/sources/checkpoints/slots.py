@@ -24,7 +24,7 @@ class Slot:
     folder_stamp: Stamp | None = None
     problem: Problem | None = None
     contents: Contents | None = None
-    """None until it is inspected, and again after each change."""
+    """What the folder holds. It is None until it is inspected, and again after each change."""
 
     @property
     def folder(self) -> Path:
@@ -32,17 +32,19 @@ class Slot:
 
 
 class Slots:
+    """The slots of one run folder: its own, and one for each `checkpoint-N`."""
+
     def __init__(self, store: Store, own_state: Path, *, must_exist: bool) -> None:
         self.own = Slot(own_state, None)
         self.numbered: list[Slot] = []
-        """The lowest first."""
+        """The slots of the checkpoints, the lowest step first."""
         self._store = store
         self._must_exist = must_exist
         self._by_name: dict[str, Slot] = {}
         self._turn = 0
 
-    def rename(self, checkpoints: Mapping[str, int]) -> bool:
-        """Take the names that are now in the folder. True if they are others."""
+    def take_listing(self, checkpoints: Mapping[str, int]) -> bool:
+        """Make the slots match the checkpoints in the folder. Returns whether any came or went."""
         if checkpoints.keys() == self._by_name.keys():
             return False
         self._by_name = {
@@ -53,7 +55,7 @@ class Slots:
         return True
 
     def likely_to_change(self, step: int) -> list[Slot]:
-        """The newest, the one that a run at this step saves to next, and a few others."""
+        """The slots to look at now: the newest, the next after `step`, and a few others in turn."""
         slots = self.numbered
         if not slots:
             return []
@@ -64,7 +66,7 @@ class Slots:
         return list(dict.fromkeys([slots[-1], *following[:1], *in_turn, *unknown]))
 
     def restat(self, slot: Slot) -> bool:
-        """True if it has changed."""
+        """Read a slot's file times again, and return whether it has changed."""
         before = slot.is_known, slot.state_stamp, slot.folder_stamp
         slot.is_known, slot.problem = True, None
         try:

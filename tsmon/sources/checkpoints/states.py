@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.formats.checkpoint.trainer_state import Sample, TrainerState, read_state, sample_state
+from tsmon.formats.checkpoint.trainer_state import (
+    StateEnds,
+    TrainerState,
+    read_state,
+    read_state_ends,
+)
 from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import ALIKE_SECONDS
@@ -20,6 +25,8 @@ _WRITE_SECONDS = 3.0
 
 
 class Version(NamedTuple):
+    """What a listing tells of a state file."""
+
     stamp: Stamp
     number: int | None
     """The N of its `checkpoint-N`. None for the run folder's own state."""
@@ -27,7 +34,7 @@ class Version(NamedTuple):
 
 @dataclass(eq=False)
 class StateFile:
-    """One version of one file."""
+    """One version of one `trainer_state.json`, and what reading it has shown."""
 
     path: Path
     stamp: Stamp
@@ -36,25 +43,27 @@ class StateFile:
     """Counts the polls that found a new version of any file. The first poll's is 1."""
     seen_at: float
     failure: str | None = None
-    passing: bool = False
+    can_retry: bool = False
     """The failure is the file system's, so the same bytes may yet be read."""
     refuted: bool = False
     """A full parse showed that it parts from the current history."""
-    sample: Sample | None = None
+    ends: StateEnds | None = None
 
 
-class Chosen(NamedTuple):
+class ParsedState(NamedTuple):
     file: StateFile
     state: TrainerState
 
 
 class States:
+    """Keeps track of a run's state files, and of which one holds its current history."""
+
     def __init__(self, context: Context) -> None:
-        self.current: Chosen | None = None
+        self.current: ParsedState | None = None
         self.files: dict[Path, StateFile] = {}
         self.generation = 0
         self._context = context
-        self._longest_cut: Chosen | None = None
+        self._longest_cut: ParsedState | None = None
 
     def update(self, versions: Mapping[Path, Version]) -> None:
         """Take the files that are now on disk."""
@@ -63,11 +72,11 @@ class States:
             for path, file in self.files.items()
             if path in versions and versions[path].stamp == file.stamp
         }
-        retries = [file for file in same.values() if file.passing]
+        retries = [file for file in same.values() if file.can_retry]
         if len(same) == len(versions) == len(self.files) and not retries:
             return
         for file in retries:
-            file.failure, file.passing = None, False
+            file.failure, file.can_retry = None, False
         if len(same) < len(versions):
             self.generation += 1
         now = self._context.clock()
@@ -85,7 +94,7 @@ class States:
     def deleted(self) -> bool:
         return self.current is not None and self.current.file.path not in self.files
 
-    def shown(self) -> Chosen | None:
+    def shown(self) -> ParsedState | None:
         """The current state, else the whole entries of one that has stayed cut."""
         if self.current:
             return self.current
@@ -93,7 +102,7 @@ class States:
         return cut if cut and not self.is_being_written(cut.file) else None
 
     def is_being_written(self, file: StateFile) -> bool:
-        """Whether it is broken, but has not been for long enough to say so."""
+        """Whether a state is broken, but so recently that the Trainer may still be writing it."""
         if not file.failure or self._context.is_single_look:
             return False
         return self._context.clock() - min(file.seen_at, file.stamp.mtime) < _WRITE_SECONDS
@@ -106,25 +115,26 @@ class States:
             message = file.failure
             if shown and shown.file is file:
                 message += f"; partial: only the {shown.state.history.size} whole entries are shown"
-            yield Problem(file.path, message, unread=file.passing)
+            yield Problem(file.path, message, unread=file.can_retry)
 
     def lineage(self, file: StateFile) -> Lineage:
+        """Whether a state is of the current history, of an abandoned branch, or of another run."""
         if self.current is None or file is self.current.file:
             return Lineage.OWN
-        history, sample = self.current.state.history, self._sample(file)
-        starts_apart = agree(history, sample.first) is False
-        if starts_apart and agree(history, _opening(sample.first)) is False:
+        history, ends = self.current.state.history, self._ends(file)
+        starts_apart = agree(history, ends.first) is False
+        if starts_apart and agree(history, _opening(ends.first)) is False:
             return Lineage.FOREIGN
-        if starts_apart or file.refuted or agree(history, sample.last) is False:
+        if starts_apart or file.refuted or agree(history, ends.last) is False:
             return Lineage.ABANDONED
         is_beyond = self._step_of(file) > self.step and not file.failure
         return Lineage.ABANDONED if is_beyond else Lineage.OWN
 
     def _choose(self) -> None:
-        for lead in self._by_recency(self._candidates()):
+        for latest in self._by_recency(self._candidates()):
             earlier = self.current.state if self.current else None
-            if state := self._read(lead, earlier):
-                self.current = self._longest(Chosen(lead, state))
+            if state := self._read(latest, earlier):
+                self.current = self._longest(ParsedState(latest, state))
                 return
 
     def _candidates(self) -> list[StateFile]:
@@ -138,7 +148,7 @@ class States:
         return [*sound, self.current.file]
 
     def _by_recency(self, files: list[StateFile]) -> Iterator[StateFile]:
-        """The latest written first. Of times that are alike, the one seen last, then the longer."""
+        """The files, the last written first. A tie goes to the one seen last, then the longer."""
         while files:
             newest = max(file.stamp.mtime for file in files)
             recent = [file for file in files if file.stamp.mtime >= newest - ALIKE_SECONDS]
@@ -152,42 +162,42 @@ class States:
             yield chosen
             files = [file for file in files if file is not chosen]
 
-    def _longest(self, lead: Chosen) -> Chosen:
+    def _longest(self, latest: ParsedState) -> ParsedState:
         """The longest state that continues the most recent one."""
-        history = lead.state.history
-        others = [file for file in self.files.values() if file is not lead.file]
+        history = latest.state.history
+        others = [file for file in self.files.values() if file is not latest.file]
         usable = [file for file in others if not file.failure and not file.refuted]
-        longer = [file for file in usable if self._length(file) > (lead.state.step, False)]
+        longer = [file for file in usable if self._length(file) > (latest.state.step, False)]
         for file in sorted(longer, key=self._length, reverse=True):
-            if any(agree(history, part) is False for part in self._sample(file)):
+            if any(agree(history, part) is False for part in self._ends(file)):
                 continue
-            state = self._read(file, lead.state)
+            state = self._read(file, latest.state)
             if state is None:
                 continue
             if agree(history, state.history) is False:
                 file.refuted = True
             elif state.history.size >= history.size:
-                return Chosen(file, state)
-        return lead
+                return ParsedState(file, state)
+        return latest
 
     def _length(self, file: StateFile) -> tuple[int, bool]:
-        """At an equal step the run folder's own state is longer, since it has the summary too."""
+        """A key that sorts states by length. The run folder's own also has the summary."""
         return self._step_of(file), file.number is None
 
     def _step_of(self, file: StateFile) -> int:
-        return self._sample(file).last.last_step if file.number is None else file.number
+        return self._ends(file).last.last_step if file.number is None else file.number
 
-    def _sample(self, file: StateFile) -> Sample:
-        if file.sample is None:
+    def _ends(self, file: StateFile) -> StateEnds:
+        if file.ends is None:
             try:
                 with self._context.store.open(file.path) as opened:
-                    file.sample = sample_state(opened)
+                    file.ends = read_state_ends(opened)
             except (OSError, FormatError):
-                return Sample(EMPTY, EMPTY)
-        return file.sample
+                return StateEnds(EMPTY, EMPTY)
+        return file.ends
 
     def _read(self, file: StateFile, earlier: TrainerState | None) -> TrainerState | None:
-        """None if it cannot be read whole, with the cause left in `file`."""
+        """Parse a state. If it is not whole, note the cause in `file` and return None."""
         if self.current and file is self.current.file:
             return self.current.state
         store = self._context.store
@@ -195,17 +205,17 @@ class States:
             with store.open(file.path) as opened:
                 state = read_state(opened, earlier)
         except (OSError, FormatError) as error:
-            file.failure, file.passing = store.cause(file.path, error), isinstance(error, OSError)
+            file.failure, file.can_retry = store.cause(file.path, error), isinstance(error, OSError)
             return None
         if state.cut is None:
             return state
         file.failure = state.cut
         rival = self._cut_on_disk()
         if self.current is None and state.history.size > (rival.state.history.size if rival else 0):
-            self._longest_cut = Chosen(file, state)
+            self._longest_cut = ParsedState(file, state)
         return None
 
-    def _cut_on_disk(self) -> Chosen | None:
+    def _cut_on_disk(self) -> ParsedState | None:
         cut = self._longest_cut
         return cut if cut and cut.file in self.files.values() else None
 
