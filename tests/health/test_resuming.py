@@ -4,7 +4,16 @@ import json
 
 import pytest
 
-from tests.support.builders import THEN, entries, hidden_nan, read_one, rules, save, write_events
+from tests.support.builders import (
+    THEN,
+    entries,
+    hidden_nan,
+    read_one,
+    rules,
+    save,
+    write_events,
+    write_state,
+)
 from tsmon.sources.checkpoints import sidecars
 
 STOP = {"TrainerControl": {"args": {"should_training_stop": True}}}
@@ -121,3 +130,11 @@ def test_a_save_on_sigterm_is_no_finish(tmp_path, is_enabled, step, callbacks, s
     assert [flag.checkpoint_before.name for flag in report.flags] == ["checkpoint-110"] * (
         state == "stopped"
     )
+
+
+@pytest.mark.parametrize(("seed", "kind"), [(0, "gpt2"), (1, None)], ids=["own", "another run's"])
+def test_a_finished_run_has_the_arguments_of_its_own_checkpoint(tmp_path, seed, kind):
+    checkpoint = save(tmp_path, entries(100, seed=seed), at=THEN)
+    (checkpoint / "config.json").write_text('{"model_type": "gpt2"}')
+    write_state(tmp_path / "trainer_state.json", entries(200))
+    assert read_one(tmp_path).run.arguments.get("model_type") == kind

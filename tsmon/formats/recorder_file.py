@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tsmon.formats.arguments import mask_secrets, model_arguments, training_arguments
+from tsmon.formats.arguments import model_arguments, training_arguments
 from tsmon.formats.endings.cause import find_ending
 from tsmon.formats.entries import to_number, to_step
 from tsmon.formats.log_parser import EntryLog, JsonLinesParser
@@ -20,6 +20,7 @@ from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Sample, Sa
 from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.recording import RECORDER, Clock, Recording
 from tsmon.recorder import names
+from tsmon.recorder.secrets import mask_secrets
 
 Record = Mapping[str, Any]
 _PHASES = (names.LOADING, names.TRAINING, names.EVALUATING, names.SAVING)
@@ -187,7 +188,7 @@ class RecorderParser(JsonLinesParser):
         self.rank = replace(self.rank, replies=self.rank.replies + 1, last_reply=reply)
 
     def _take_end(self, record: Record, time: float) -> None:
-        traceback = str(record.get("traceback", ""))[-_LONGEST_TRACEBACK:]
+        traceback = mask_secrets(str(record.get("traceback", "")))[-_LONGEST_TRACEBACK:]
         if record["how"] == "stopped":
             self._ending = RequestedStop()
         self._ending = self._ending or ending_in(traceback)
@@ -254,4 +255,4 @@ def _count(value: object) -> int:
 
 
 def _text(value: str) -> str:
-    return mask_secrets(value.strip()[:_LONGEST_TEXT])
+    return mask_secrets(value.strip())[:_LONGEST_TEXT]

@@ -17,7 +17,6 @@ from tsmon.health import resume
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Report
 from tsmon.recorder.names import SAVE, STOP
-from tsmon.remote.places import host_of
 from tsmon.text.numbers import size
 
 
@@ -76,7 +75,7 @@ def _request(report: Report, action: str) -> Sequence[str]:
 def _words(report: Report, action: str, *flags: str) -> Sequence[str]:
     """The command runs here, where the path of another host's run may be that of another run."""
     words = action, str(report.run.path), *flags
-    if host := host_of(report.run.path):
+    if host := report.run.id.host:
         raise NotDoneError(f"This run is on {host}. Run there: tsmon {shlex.join(words)}")
     return words
 

@@ -88,7 +88,7 @@ def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerSt
         raise FormatError(f"nested deeper than the limit of {limits.NESTING} levels") from None
 
 
-def read_state_ends(file: BinaryIO) -> StateEnds:
+def sample_state(file: BinaryIO) -> StateEnds:
     """The first and last few entries of a state, read without parsing the rest."""
     first = _FLAT_OBJECT.findall(file.read(_END_BYTES))
     file.seek(max(0, file.seek(0, os.SEEK_END) - _END_BYTES))

@@ -31,10 +31,14 @@ def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Detection]:
         return
     newest = newest_numbered(run)
     flawed = [checkpoint for checkpoint in run.checkpoints if checkpoint.flaws]
-    if newest and not newest.saving and not newest.flaws and lacks(run, newest):
+    if newest and not newest.saving and _lacks_files(run, newest):
         yield _missing_parts(run, newest)
     elif flawed:
         yield _flawed_files(run, flawed)
+
+
+def _lacks_files(run: Run, checkpoint: Checkpoint) -> bool:
+    return not checkpoint.flaws and bool(lacks(run, checkpoint))
 
 
 def _missing_parts(run: Run, newest: Checkpoint) -> Detection:

@@ -152,10 +152,17 @@ class Saves:
 
     def _read_sidecars(self, slots: list[Slot]) -> None:
         shown, own = self._states.shown(), self._slots.own
-        folders = [own.folder, *(slot.folder for slot in slots[-1:])]
+        folders = [own.folder]
+        newest = self._slots.numbered[-1] if self._slots.numbered else None
+        if newest and not self._is_foreign(newest):
+            folders.append(newest.folder)
         if shown:
             folders.insert(0, shown.file.path.parent)
         self._sidecars.update(folders, (shown and shown.file, own.state_stamp, len(slots)))
+
+    def _is_foreign(self, slot: Slot) -> bool:
+        file = self._states.files.get(slot.state_path)
+        return file is not None and self._states.lineage(file) is Lineage.FOREIGN
 
     def _recording(
         self, checkpoints: tuple[Checkpoint, ...], is_new: Callable[[float], bool]

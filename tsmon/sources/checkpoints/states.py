@@ -9,7 +9,7 @@ from tsmon.formats.checkpoint.trainer_state import (
     StateEnds,
     TrainerState,
     read_state,
-    read_state_ends,
+    sample_state,
 )
 from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import EMPTY, History
@@ -191,7 +191,7 @@ class States:
         if file.ends is None:
             try:
                 with self._context.store.open(file.path) as opened:
-                    file.ends = read_state_ends(opened)
+                    file.ends = sample_state(opened)
             except (OSError, FormatError):
                 return StateEnds(EMPTY, EMPTY)
         return file.ends
