@@ -159,5 +159,5 @@ def test_a_fault_is_not_alerted_again_when_its_job_finds_its_folder():
     tracker = Tracker()
     tracker.update(Snapshot((START,)), NOW)
     assert any(event.alerts for event in tracker.update(Snapshot((job,)), NOW))
-    moved = {job.run.path: in_folder.run.path}
+    moved = {job.run.id: in_folder.run.id}
     assert tracker.update(Snapshot((in_folder,), moved=moved), NOW) == []

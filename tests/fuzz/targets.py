@@ -32,7 +32,7 @@ from tsmon.model.ranks import Ranks
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Origin
 from tsmon.model.report import Snapshot
-from tsmon.model.slurm import SLURM, SlurmJob
+from tsmon.model.slurm import SlurmJob
 from tsmon.monitor.load import load
 from tsmon.output import run_table
 from tsmon.output.diagnosis import progress
@@ -191,7 +191,7 @@ def slurm_table(data):
     for read in (from_squeue, from_sacct):
         with contextlib.suppress(FormatError):
             for row in read(os.fsdecode(data)):
-                assert row.job.text and row.job.path.is_relative_to(SLURM)
+                assert row.job.text and row.job.run_id.path.is_relative_to("/slurm")
 
 
 def stream(data):

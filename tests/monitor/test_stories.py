@@ -29,8 +29,9 @@ def test_a_late_and_shorter_copy_of_a_log_alerts_nothing_again(tmp_path):
         follower.until_run("run", lambda report: report.run.step == 250)
 
         copy = write_console(tmp_path / ".elsewhere", BROKEN[:20], at=time.time() + 30)
+        earlier = follower.reports["run"]
         (copy.folder / "train.log").rename(writer.folder / "z.log")
-        follower.until_run("run", lambda report: len(report.run.attempts[0].recordings) == 2)
+        follower.until_run("run", lambda report: report.run is not earlier.run)
         assert follower.reports["run"].run.step == 250
         writer.print_entry(entries(260, **hidden_nan(150))[-1], 260)
         follower.until_run("run", lambda report: report.run.step == 260)

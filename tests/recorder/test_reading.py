@@ -9,6 +9,7 @@ from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, STOR
 from tsmon.health.standstill import whereabouts
 from tsmon.health.time_shares import step_shares
 from tsmon.model.ranks import Ranks
+from tsmon.model.restarts import attempts_of
 from tsmon.output.diagnosis import progress
 
 OOM = (
@@ -151,7 +152,7 @@ def test_a_recording_and_its_console_are_one_start(tmp_path):
     file = RankFile(tmp_path, ago(100)).train(100)
     write_console(tmp_path, entries(100), at=file.now)
     report = read_one(tmp_path)
-    assert len(report.run.attempts) == 1
+    assert len(attempts_of(report)) == 1
     assert report.run.metrics["loss"].values.tolist() == [one["loss"] for one in entries(100)]
 
 

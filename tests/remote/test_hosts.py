@@ -28,8 +28,9 @@ from tests.support.terminal import Terminal
 from tsmon.alerts.events import Event
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.model.report import State
+from tsmon.model.run_id import RunId
 from tsmon.output.run_state import state_word
-from tsmon.remote.places import Places, format_place, parse_place, path_type, places
+from tsmon.remote.places import Places, format_place, parse_place, places
 from tsmon.settings import Settings
 from tsmon.ui.remembered import ViewFile
 
@@ -120,7 +121,7 @@ def test_other_paths_are_here(path):
 
 @pytest.mark.parametrize("host", ["box", "me@gpu-1.lab", "me@::1"])
 def test_a_hosts_path_is_spelt_so_that_it_can_be_read_again(host):
-    path = path_type(host)("/out/a:b")
+    path = RunId("files", Path("/out/a:b"), host)
     assert parse_place(format_place(path)) == path != parse_place("/out/a:b")
     assert places([format_place(path)]).on_hosts == {host: ["/out/a:b"]}
 

@@ -43,7 +43,8 @@ def test_an_err_goes_with_its_out_and_not_with_a_loggers_file(tmp_path):
     (tmp_path / "a.out").write_text(CRASHED.text("out"))
     (tmp_path / "a.err").write_text(CRASHED.text("err"))
     (tmp_path / "a.log").write_text("loading the data\n")
-    assert [len(one.recordings) for one in read_one(tmp_path).run.attempts] == [1]
+    report = read_one(tmp_path)
+    assert (report.run.console.path.name, told(report)) == ("a.out", TRUTH)
 
 
 @pytest.mark.parametrize("piece_bytes", [50, 256 * 1024])

@@ -94,7 +94,7 @@ class Event(NamedTuple):
 
     def in_full(self) -> list[str]:
         advice = self.finding.advice if self.finding else ""
-        parts = [self.message, self._whereabouts, advice, format_place(self.report.run.path)]
+        parts = [self.message, self._whereabouts, advice, format_place(self.report.run.id)]
         return [safe(part) for part in parts if part]
 
     def in_brief(self) -> str:
@@ -133,12 +133,12 @@ class Event(NamedTuple):
         values = {
             "EVENT": self.kind,
             "RUN": safe(run.name),
-            "PATH": format_place(run.path),
+            "PATH": format_place(run.id),
             "STATE": self.report.status.state.value,
             "STEP": str(run.step),
             "MESSAGE": safe(self.message),
             "HOST": safe(run.host or ""),
-            "CHECKPOINT": format_place(checkpoint) if checkpoint else "",
+            "CHECKPOINT": format_place(run.id._replace(path=checkpoint)) if checkpoint else "",
         }
         if self.finding:
             values |= {"RULE": self.finding.rule, "SEVERITY": self.finding.severity}

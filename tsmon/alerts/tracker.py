@@ -1,11 +1,10 @@
 """What is news: the events between one Snapshot and the next."""
 
-from pathlib import Path
-
 from tsmon.alerts.events import Event
 from tsmon.alerts.memory import Memory
 from tsmon.debug import describe_fault
 from tsmon.model.report import Report, Snapshot
+from tsmon.model.run_id import RunId
 
 
 class Tracker:
@@ -14,7 +13,7 @@ class Tracker:
         self._verdicts = verdicts
         self.started = False
         """Whether what was there at the start has been read."""
-        self._runs: dict[Path, Memory] = {}
+        self._runs: dict[RunId, Memory] = {}
 
     def update(self, snapshot: Snapshot, now: float) -> list[Event]:
         if snapshot.pending and not self.started:
@@ -25,7 +24,7 @@ class Tracker:
         events: list[Event] = []
         for report in snapshot.reports:
             # The logs of a new run may be among what is still unread.
-            may_lack_logs = snapshot.pending > 0 and report.run.path not in self._runs
+            may_lack_logs = snapshot.pending > 0 and report.run.id not in self._runs
             if report.run.loading or may_lack_logs:
                 continue
             try:
@@ -34,21 +33,23 @@ class Tracker:
                 describe_fault(error, "the alerts")
         self.started = True
         if not snapshot.pending:  # A folder that is deleted and made again holds a new run.
-            present = {report.run.path for report in snapshot.reports}
-            self._runs = {path: memory for path, memory in self._runs.items() if path in present}
+            present = {report.run.id for report in snapshot.reports}
+            self._runs = {
+                run_id: memory for run_id, memory in self._runs.items() if run_id in present
+            }
         return events
 
     def fresh(self, snapshot: Snapshot) -> list[Report]:
         """The runs that have written new data since the start."""
-        known = (self._runs.get(report.run.path) for report in snapshot.reports)
+        known = (self._runs.get(report.run.id) for report in snapshot.reports)
         return [memory.report for memory in known if memory and memory.fresh]
 
     def _news_of(self, report: Report, now: float) -> list[Event]:
-        memory = self._runs.get(report.run.path)
+        memory = self._runs.get(report.run.id)
         if memory and memory.report is report:
             return []
         if memory is None:
             is_new = self.started and report.run.changed_while_watched
-            memory = self._runs[report.run.path] = Memory(report, is_new=is_new)
+            memory = self._runs[report.run.id] = Memory(report, is_new=is_new)
         events = memory.take(report, now)
         return [*events, *memory.verdict(now)] if self._verdicts else events

@@ -56,7 +56,7 @@ class SimulatedMonitor(Monitor):
         pid = _FIRST_PID + len(self._jobs) * _GPUS_OF_A_RUN
         began = now - _EARLIER_SAMPLES * _SAMPLE_SECONDS
         ranks = tuple(range(pid, pid + _GPUS_OF_A_RUN))
-        job = Job(Process("simulated-host", pid, began), "train.py", ranks)
+        job = Job("train.py", began, Process("simulated-host", pid, began), ranks=ranks)
         usage, pace = Usage(Samples()), report.status.steps_per_second or 0.0
         for ago in range(_EARLIER_SAMPLES, -1, -1):
             seconds = ago * _SAMPLE_SECONDS

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from tsmon.model.evidence import Ending, Process
+from tsmon.model.evidence import Ending
 from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
 
 
@@ -37,10 +37,10 @@ class Attempt:
         return next((time for time in times if time is not None), None)
 
     @property
-    def job(self) -> Process | None:
-        """The process that tsmon has seen print it."""
-        processes = (recording.process for recording in self.recordings)
-        return next((process for process in processes if process and process.is_sighted), None)
+    def job_started_at(self) -> float | None:
+        """The start of the job that printed it, if tsmon knows that job."""
+        times = (recording.job_started_at for recording in self.recordings)
+        return next((time for time in times if time is not None), None)
 
     @property
     def written_at(self) -> float:

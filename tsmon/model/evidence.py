@@ -31,7 +31,10 @@ class Process:
 
 @dataclass(frozen=True)
 class Life(Evidence):
-    process: Process
+    """Whether a run's job lives."""
+
+    process: Process | None
+    """None if Slurm tells this."""
     alive: bool
     seen: bool
     """Whether tsmon has ever found it alive."""
@@ -80,7 +83,7 @@ class Termination(Ending):
 
 @dataclass(frozen=True)
 class RequestedStop(Ending):
-    """`tsmon stop`. The Trainer saved a checkpoint first."""
+    """`tsmon stop`. The Trainer saved a checkpoint first, unless the weights were NaN."""
 
 
 @dataclass(frozen=True)

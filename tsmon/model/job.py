@@ -1,4 +1,4 @@
-"""One launch of training on this host: its launcher, ranks and loader workers together."""
+"""One launch of training, on this host or under Slurm: its launcher, ranks and workers."""
 
 from dataclasses import dataclass, field
 from enum import Enum
@@ -6,11 +6,11 @@ from pathlib import Path
 
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Evidence, Process
+from tsmon.model.run_id import RunId
+from tsmon.model.slurm import SlurmJob
 
 START_SLACK_SECONDS = 5
 """A process's start is worked out from the time of boot, which is known only roughly."""
-JOBS = Path("/proc")
-"""A job with no folder yet has a path in here, which ties it to no other job."""
 DEFAULT_LOGGING_STEPS = 500
 
 
@@ -32,11 +32,15 @@ class Recorder(Enum):
 
 @dataclass(frozen=True)
 class Job(Evidence):
+    """It has a `process`, a `slurm` job, or both. Only one with a process is a run's evidence."""
+
     label = "job"
 
-    process: Process
-    """The launcher, or the script if it has none. Its `alive_at` is the job's start."""
     script: str
+    started_at: float
+    process: Process | None = None
+    """The launcher, or the script if it has none. None for a job on another node."""
+    slurm: SlurmJob | None = None
     ranks: tuple[int, ...] = ()
     """The ids of the processes that train."""
     arguments: Arguments = field(default_factory=dict)
@@ -57,6 +61,10 @@ class Job(Evidence):
     """False if only its libraries say so, which a script for inference has too."""
     is_wanted: bool = True
     """Whether it is shown even if it belongs to no run that was found."""
+    is_near: bool = False
+    """It was submitted from above a PATH, and does not say where it will write."""
+    trainings_done: int = 0
+    """The number of trainings that it has finished before this one."""
     ended_at: float | None = None
     certain: bool = True
     """False if it is only a guess that it belongs to the run that has it."""
@@ -64,13 +72,23 @@ class Job(Evidence):
     """That of the Slurm job in which it runs."""
 
     @property
-    def path(self) -> Path:
-        """What identifies it, and its run for as long as that has no folder."""
-        return JOBS / str(self.process.pid)
+    def id(self) -> RunId:
+        """The id of the job, and of its run for as long as that has no folder."""
+        if self.slurm:
+            first = self.slurm.run_id
+        else:
+            assert self.process
+            first = RunId.of_process(self.process.pid)
+        if not self.trainings_done:
+            return first
+        return first._replace(path=first.path / str(self.trainings_done + 1))
 
     @property
     def name(self) -> str:
-        return f"{self.script} (pid {self.process.pid})"
+        if self.process:
+            return f"{self.script} (pid {self.process.pid})"
+        assert self.slurm
+        return self.slurm.title
 
     @property
     def text(self) -> str:
@@ -80,7 +98,3 @@ class Job(Evidence):
     def logging_steps(self) -> int | None:
         steps = self.arguments.get("logging_steps")
         return steps if isinstance(steps, int) else None
-
-    @property
-    def started_at(self) -> float:
-        return self.process.alive_at

@@ -24,6 +24,12 @@ class Place(NamedTuple):
     """The PATH below which it was found."""
     parts: tuple[str, ...] = ()
     """The way to it from the root, as the user sees it."""
+    via_job: bool = False
+    """A job has led to this log, and no PATH. Its root is then the log itself."""
+
+    @classmethod
+    def of_job_log(cls, path: Path) -> Place:
+        return cls(path, path, (path.name,), via_job=True)
 
     @property
     def is_given(self) -> bool:

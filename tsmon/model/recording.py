@@ -77,7 +77,7 @@ class Origin:
     superseded: bool = False
     """A later start follows in the same file, so the file's time is that one's."""
     last_bytes: tuple[bytes, ...] = field(default=(), repr=False)
-    """The ends of a console log and of its `.err`, as they are: with escapes and secrets."""
+    """The ends of a console log and of its `.err`, with secrets masked and escapes removed."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,8 @@ class Recording:
     holds_back: bool = False
     """Its bar has made way for entries that are not in it yet."""
     process: Process | None = None
+    job_started_at: float | None = None
+    """The start of the job that printed it, if tsmon knows that job."""
     ending: Ending | None = None
     ranks: tuple[Rank, ...] = ()
     """Only the recorder knows them. The one that wrote this file comes first."""
@@ -178,6 +180,7 @@ class Recording:
             clock=self.clock.before(step),
             reported_step=0,
             process=None,
+            job_started_at=None,
             ending=None,
             ranks=(),
         )

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from tsmon.debug import describe_fault
-from tsmon.model.attempt import Attempt
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
@@ -34,6 +33,8 @@ class Problem(NamedTuple):
     """The search was only cut short; what it found is sound."""
     unread: bool = False
     """The file system has refused it, so that nothing is known of what it holds."""
+    kind: Literal["other", "no-states", "unknown-field"] = "other"
+    """Marks the problems that later evidence can take back."""
 
     @property
     def may_hide_a_fault(self) -> bool:
@@ -64,8 +65,6 @@ class Run:
     path: Path
     name: str = ""
     curves: Curves = field(default_factory=Curves, repr=False)
-    attempts: tuple[Attempt, ...] = field(default=(), repr=False)
-    """The starts that make the history, the oldest first, as far as logs record them."""
     recordings: tuple[Recording, ...] = field(default=(), repr=False)
     """The latest of each kind, the one with the newest data first."""
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)

@@ -1,13 +1,9 @@
 """A job in Slurm's queue or accounts."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from tsmon.model.evidence import Evidence
-from tsmon.model.job import Job
-
-SLURM = Path("/slurm")
-"""What stands for Slurm where a path is wanted, as `/proc` does for the processes."""
+from tsmon.model.run_id import RunId
 
 _QUEUED = (
     *("PENDING", "CONFIGURING", "SUSPENDED", "SPECIAL_EXIT"),
@@ -65,9 +61,9 @@ class SlurmJob(Evidence):
         return self.is_queued and ("NeverSatisfied" in self.reason or "Held" in self.reason)
 
     @property
-    def path(self) -> Path:
-        """What identifies it. An array's waiting tasks keep theirs as they become fewer."""
-        return SLURM / self.id.partition("[")[0]
+    def run_id(self) -> RunId:
+        """The id of the job's own row. An array's waiting tasks keep it as they become fewer."""
+        return RunId.of_slurm_job(self.id.partition("[")[0])
 
     @property
     def title(self) -> str:
@@ -84,25 +80,3 @@ class SlurmJob(Evidence):
         if self.ends_at is None or not self.is_running:
             return None
         return max(0, round(self.ends_at - now))
-
-
-@dataclass(frozen=True, kw_only=True)
-class BatchJob(Job):
-    """A Slurm job in the shape of a local one, so that it is linked to its run in the same ways.
-
-    It has no ranks, and its process no id, unless the job runs on this host.
-    """
-
-    slurm: SlurmJob
-    is_near: bool = False
-    """It was submitted from above a PATH, and does not say where it will write."""
-    turn: int = 0
-    """The number of trainings that it has finished before this one."""
-
-    @property
-    def path(self) -> Path:
-        return self.slurm.path / str(self.turn + 1) if self.turn else self.slurm.path
-
-    @property
-    def name(self) -> str:
-        return super().name if self.ranks else self.slurm.title

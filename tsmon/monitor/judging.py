@@ -20,7 +20,7 @@ def assembled(group: Group, settings: Settings, earlier: Run | None = None) -> R
     except Exception as error:
         path = group.place.path
         problems = (*group.problems, Problem.internal(path, error))
-        return replace(earlier or Run(path), name=group.name, problems=problems)
+        return replace(earlier or Run(path, kind=group.kind), name=group.name, problems=problems)
 
 
 def answered(run: Run, answer: Answer) -> Run:

@@ -13,7 +13,7 @@ from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import all_probes, ask
 from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
-from tsmon.sources.slurm.source import SlurmSource, batch_jobs
+from tsmon.sources.slurm.source import SlurmSource, slurm_jobs
 from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store, absolute
@@ -47,7 +47,7 @@ def load(
     # A log may have been read before its job was known.
     for source in tree.at(context.job_logs):
         tree.accept(source, source.poll())
-    groups, problems, _ = Grouper().group(tree.polls.values(), batch_jobs(tree.polls.values()))
+    groups, problems, _ = Grouper().group(tree.polls.values(), slurm_jobs(tree.polls.values()))
     probes = all_probes(store, attach=settings.attach)
     runs = [assembled(one, settings) for one in groups]
     return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tsmon.machine.allocator import release_free_memory
 from tsmon.model.report import Snapshot
+from tsmon.model.run_id import RunId
 from tsmon.monitor.budget import Budget
 from tsmon.monitor.hints import Hints
 from tsmon.monitor.poller import Poller
@@ -89,8 +90,9 @@ class Monitor:
             self._repace_at = 0.0
             self._wake.set()
 
-    def focus(self, path: Path | None) -> None:
+    def focus(self, run_id: RunId | None) -> None:
         """Name the run on screen, which is read first and looked at often."""
+        path = run_id.path if run_id and run_id.host is None else None
         if path != self._poller.focus:
             self._poller.focus = path
             self._repace_at = min(self._repace_at, time.monotonic() + self._interval)

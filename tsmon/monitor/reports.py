@@ -10,6 +10,7 @@ from tsmon.health.status import status
 from tsmon.model.reading import Reading
 from tsmon.model.report import Report, Snapshot, State
 from tsmon.model.run import Problem, Run
+from tsmon.model.run_id import RunId
 from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.probes.registry import NO_ANSWER, Answer
@@ -17,7 +18,7 @@ from tsmon.query.limits import UnknownFields, follow_the_clock
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
-from tsmon.sources.slurm.source import batch_jobs
+from tsmon.sources.slurm.source import slurm_jobs
 from tsmon.sweeps.outlooks import Outlooks
 
 
@@ -41,9 +42,9 @@ class Reports:
         self._unknown_fields = UnknownFields(settings.flag_if)
         self._outlooks = Outlooks()
         self._grouper = Grouper()
-        self._rows: dict[Path, Path] = {}
+        self._rows: dict[RunId, RunId] = {}
         """For each job, the run that it was last part of."""
-        self._moved: dict[Path, Path] = {}
+        self._moved: dict[RunId, RunId] = {}
 
     def update(
         self,
@@ -54,7 +55,7 @@ class Reports:
     ) -> None:
         """`overdue` are the places that do not answer, and `incomplete` the runs not fully seen."""
         try:
-            groups, self._problems, _ = self._grouper.group(readings, batch_jobs(readings))
+            groups, self._problems, _ = self._grouper.group(readings, slurm_jobs(readings))
         except Exception as error:  # The runs stay as they were, and the next change tries again.
             self._problems = [Problem.internal(Path(), error, "the search for runs")]
             return
@@ -84,15 +85,16 @@ class Reports:
 
     def _note_moves(self, groups: Collection[Group]) -> None:
         """Note each run that has gone because its job is now part of another."""
-        rows = {job.path: one.place.path for one in groups for job in one.jobs}
-        rows = {one.slurm.path: one.place.path for one in groups if one.slurm} | rows
+        rows = {group.slurm.run_id: group.id for group in groups if group.slurm}
+        rows |= {job.id: group.id for group in groups for job in group.jobs}
+        present = {group.id for group in groups}
         moved = {self._rows[job]: row for job, row in rows.items() if job in self._rows}
         # A run can move twice before the screen has seen it move once.
         earlier = {old: moved.get(new, new) for old, new in self._moved.items()}
         self._moved = {
             old: new
             for old, new in (earlier | moved).items()
-            if old not in self.runs and new in self.runs
+            if old not in present and new in present
         }
         self._rows = rows
 

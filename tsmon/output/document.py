@@ -69,7 +69,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
 def _process(run: Run) -> dict[str, Any] | None:
     """That of a live job that is on this host, or is recorded."""
     job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
-    if job and job.ended_at is None:
+    if job and job.process and job.ended_at is None:
         pid, count = job.process.pid, len(job.ranks)
     elif ranks and run.process and run.is_alive:
         pid, count = run.process.pid, ranks.first.ranks

@@ -24,7 +24,7 @@ _HEADINGS = (
 def machine_lines(run: Run, width: int) -> list[Line]:
     """Empty if the run has neither a job on this host nor a recorder."""
     job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
-    if job:
+    if job and job.process:
         facts = [f"{job.name} on {job.process.host}", counted(len(job.ranks), "rank")]
         has_ended = job.ended_at is not None
     elif ranks:

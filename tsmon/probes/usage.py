@@ -55,7 +55,7 @@ class UsageProbe(Probe):
 
     def look(self, run: Run) -> Sequence[Evidence]:
         job, now = run.find(Job), time.time()
-        if job is None:
+        if job is None or job.process is None:
             return []
         # The first figure for the CPU is the mean since the job's start.
         last = self._last.get(job.process) or _Last(job.started_at, 0.0, Usage(Samples()))
@@ -63,7 +63,7 @@ class UsageProbe(Probe):
         family = family_of(job.process.pid) if self._is_due(job, last, now) else None
         if family:
             usage = self._sampled(job, family, last, now, run.step)
-            self._remember(job, _Last(now, family.cpu_seconds, usage))
+            self._remember(job.process, _Last(now, family.cpu_seconds, usage))
             return [usage]
         if not is_sampled:
             return []
@@ -73,14 +73,15 @@ class UsageProbe(Probe):
         is_recent = job.process in self._last and now - last.time < SAMPLE_SECONDS
         return job.ended_at is None and not is_recent
 
-    def _remember(self, job: Job, last: _Last) -> None:
-        self._last[job.process] = last
-        for process in list(self._last)[:-_MOST_REMEMBERED]:
-            self._last.pop(process, None)
+    def _remember(self, process: Process, last: _Last) -> None:
+        self._last[process] = last
+        for oldest in list(self._last)[:-_MOST_REMEMBERED]:
+            self._last.pop(oldest, None)
 
     def _sampled(self, job: Job, family: Family, last: _Last, now: float, step: int) -> Usage:
         seconds = max(now - last.time, SAMPLE_SECONDS / 10)
         cpu_percent = round(100 * max(0.0, family.cpu_seconds - last.cpu_seconds) / seconds, 1)
+        assert job.process
         memory = tightest_memory(job.process.pid)
         cards = self._driver.cards()
         gpus = gpus_of(job, family.pids, cards)

@@ -13,7 +13,7 @@ from tsmon.query.filter import has_word
 from tsmon.text.choices import suggestion
 
 # What a problem with a limit is shown under, in place of a file.
-FLAG_IF = Path("--flag-if")
+_FLAG = Path("--flag-if")
 
 
 def holds(limit: Threshold, report: Report, now: float) -> bool:
@@ -66,4 +66,4 @@ class UnknownFields:
                 del self._unseen[name]
             elif problem is None:
                 message = f"no run has '{name}' so far{suggestion(name, known)}"
-                self._unseen[name] = Problem(FLAG_IF, message, partial=True)
+                self._unseen[name] = Problem(_FLAG, message, partial=True, kind="unknown-field")

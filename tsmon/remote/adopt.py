@@ -10,6 +10,7 @@ from tsmon.model.ranks import Ranks
 from tsmon.model.remote import LOST_SECONDS, Remote
 from tsmon.model.report import Report, Snapshot
 from tsmon.model.run import Problem
+from tsmon.model.run_id import RunId
 from tsmon.model.slurm import SlurmJob
 from tsmon.remote.link import View
 from tsmon.settings import Settings
@@ -21,7 +22,7 @@ class Adopter:
         self._prefix = f"{host}:" if is_one_of_several else ""
         self._flags_a_loss = host_lost.NAME not in settings.ignore
         self._standing: tuple[Remote, float] | None = None
-        self._adopted: dict[Path, tuple[Report, Report]] = {}
+        self._adopted: dict[RunId, tuple[Report, Report]] = {}
         """As received and as shown. One that has not changed stays the same object."""
 
     def adopt(self, view: View) -> Snapshot:
@@ -30,16 +31,25 @@ class Adopter:
         known = self._adopted if self._standing == (remote, view.skew) else {}
         self._standing, self._adopted = (remote, view.skew), {}
         for report in snapshot.reports:
-            pair = known.get(report.run.path)
+            pair = known.get(report.run.id)
             if pair is None or pair[0] is not report:
                 pair = report, self._report(report, remote, view.skew)
-            self._adopted[report.run.path] = pair
-        problems = [p._replace(path=Path(f"{self._host}:{p.path}")) for p in snapshot.problems]
+            self._adopted[report.run.id] = pair
+        problems = [
+            problem._replace(path=Path(f"{self._host}:{problem.path}"))
+            for problem in snapshot.problems
+        ]
+        moved = {self._here(old): self._here(new) for old, new in snapshot.moved.items()}
         return snapshot._replace(
+            moved=moved,
             reports=tuple(shown for _, shown in self._adopted.values()),
             problems=(*self._failure(view), *problems),
             pending=max(1, snapshot.pending) if view.is_pending else 0,
         )
+
+    def _here(self, run_id: RunId) -> RunId:
+        """Returns the id that one of the host's runs has here."""
+        return run_id._replace(host=self._host)
 
     def _failure(self, view: View) -> list[Problem]:
         if view.failure is None:

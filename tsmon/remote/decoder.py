@@ -49,15 +49,14 @@ class Message(NamedTuple):
 
 
 class Decoder:
-    def __init__(self, kind: type, path_type: type[Path] = Path) -> None:
+    def __init__(self, kind: type) -> None:
         self._kind = kind
-        self._path_type = path_type
         self._received: object = NOTHING
 
     def decode(self, message: Message) -> Any:
         """Return the next value, whose unchanged parts are the old objects. Raises FormatError."""
         try:
-            value = _Reading(message.blob, self._path_type).value(message.tree, self._received)
+            value = _Reading(message.blob).value(message.tree, self._received)
         except _MISFITS as error:
             raise FormatError(f"a message does not fit ({type(error).__name__})") from None
         if not isinstance(value, self._kind):
@@ -69,9 +68,8 @@ class Decoder:
 class _Reading:
     """Reads the tree and the bytes of one message. It has a method for each form of node."""
 
-    def __init__(self, blob: bytes, path_type: type[Path]) -> None:
+    def __init__(self, blob: bytes) -> None:
         self._blob = memoryview(blob)
-        self._path_type = path_type
         self._completed: list[object] = []
         self._made_bytes = 0
 
@@ -153,7 +151,7 @@ class _Reading:
         return kind[member]
 
     def _path(self, old: Any, text: str) -> object:
-        return self._path_type(text)
+        return Path(text)
 
     def _take(self, size: int) -> memoryview:
         if not 0 <= size <= len(self._blob):

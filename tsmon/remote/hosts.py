@@ -15,7 +15,6 @@ from tsmon.remote.wire import Request
 from tsmon.settings import Settings
 
 _QUOTED_CHARACTERS = 40
-_FLAG = "--flag-if"
 
 
 class Hosts:
@@ -55,7 +54,7 @@ class Hosts:
         reports = tuple(report for part in parts for report in part.reports)
         pending = sum(part.pending for part in parts)
         # Each host knows only which fields its own runs lack.
-        problems = [p for part in parts for p in part.problems if not str(p.path).endswith(_FLAG)]
+        problems = [p for part in parts for p in part.problems if p.kind != "unknown-field"]
         moved = {old: new for part in parts for old, new in part.moved.items()}
         return here._replace(
             reports=reports, problems=tuple(problems), pending=pending, moved=moved

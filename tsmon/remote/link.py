@@ -10,7 +10,6 @@ from tsmon.model.remote import LOST_SECONDS
 from tsmon.model.report import Snapshot
 from tsmon.remote import ssh, wire
 from tsmon.remote.decoder import Decoder
-from tsmon.remote.places import path_type
 from tsmon.remote.ssh import Connection, Failure
 from tsmon.storage.errors import FormatError
 
@@ -134,7 +133,7 @@ class Link:
         return connection.failure()
 
     def _receive(self, frames: wire.Frames, skew: float) -> None:
-        decoder = Decoder(Snapshot, path_type(self.host))
+        decoder = Decoder(Snapshot)
         began = time.monotonic()
         while True:
             try:

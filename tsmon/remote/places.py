@@ -1,11 +1,12 @@
-"""Which PATHs are on other hosts, and what keeps a path there apart from the same one here."""
+"""Which PATHs are on other hosts, and how a run there is written."""
 
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path, PosixPath
-from typing import ClassVar, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.model.run_id import RunId
 
 # No host begins with `-` or holds a character of the shell's, and `s3://` names none.
 _ON_A_HOST = re.compile(
@@ -21,7 +22,7 @@ class Places(NamedTuple):
 
 
 def places(paths: Iterable[str]) -> Places:
-    """As for `scp`, but a local path that exists wins."""
+    """Sorts PATHs by their host, as `scp` does. A local path that exists wins."""
     found = Places([], {})
     for path in paths:
         parts = _ON_A_HOST.fullmatch(path)
@@ -32,44 +33,21 @@ def places(paths: Iterable[str]) -> Places:
     return found
 
 
-class _FarPath(PosixPath):
-    """It is spelt as on its host, and equals no path of another.
-
-    Paths identify runs, and rented machines all have a `/workspace/outputs`.
-    """
-
-    host: ClassVar[str]
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and str(other) == str(self)
-
-    def __hash__(self) -> int:
-        return hash((self.host, str(self)))
+def format_place(run_id: RunId) -> str:
+    """Returns a run's place as the user would type it: `PATH`, or `HOST:PATH`."""
+    if run_id.host is None:
+        return str(run_id.path)
+    user, at, name = run_id.host.rpartition("@")
+    host = f"{user}{at}[{name}]" if ":" in name else run_id.host
+    return f"{host}:{run_id.path}"
 
 
-@cache
-def path_type(host: str) -> type[Path]:
-    """A class for each host, so that a path's parents and children are on that host too."""
-    return type("FarPath", (_FarPath,), {"host": host})
-
-
-def host_of(path: Path) -> str | None:
-    """None for a path here."""
-    return path.host if isinstance(path, _FarPath) else None
-
-
-def format_place(path: Path) -> str:
-    """As a PATH, so that nothing takes a path there for the same one here."""
-    host = host_of(path)
-    if host is None:
-        return str(path)
-    user, at, name = host.rpartition("@")
-    return f"{user}{at}[{name}]:{path}" if ":" in name else f"{host}:{path}"
-
-
-def parse_place(text: str) -> Path:
+def parse_place(text: str) -> RunId:
+    """Returns the run that `format_place` wrote as this text."""
     parts = _ON_A_HOST.fullmatch(text)
-    return path_type(_host_in(parts))(parts["path"]) if parts else Path(text)
+    if parts is None:
+        return RunId.from_path(Path(text))
+    return RunId.from_path(Path(parts["path"]), _host_in(parts))
 
 
 def _host_in(parts: re.Match[str]) -> str:

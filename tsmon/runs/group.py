@@ -9,6 +9,7 @@ from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import NO_STATE, STATE, Recording
 from tsmon.model.run import Problem
+from tsmon.model.run_id import RunId, RunKind
 from tsmon.model.slurm import SlurmJob
 
 
@@ -18,6 +19,7 @@ class Group:
 
     place: Place
     name: str = ""
+    kind: RunKind = "files"
     own: Reading | None = None
     """That of its folder's states and checkpoints."""
     extras: list[Reading] = field(default_factory=list)
@@ -33,6 +35,16 @@ class Group:
     """Those that none of the readings holds."""
     loading: bool = False
     """Something that may belong to it has not been read at all."""
+
+    @classmethod
+    def of_job(cls, job: Job) -> "Group":
+        """Returns an empty row for a job that has no folder."""
+        path = job.id.path
+        return cls(Place(path, path, (job.name,)), job.name, job.id.kind)
+
+    @property
+    def id(self) -> RunId:
+        return RunId(self.kind, self.place.path)
 
     def add_log(self, log: Reading) -> None:
         """A job has brought only its file's last start, so the earlier ones go before that."""

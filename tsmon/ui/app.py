@@ -226,7 +226,7 @@ class WatchApp(OrderedApp, FrugalApp):
                 screen.redraw()
         self._remember()
         report = self.page.report
-        self._monitor.focus(report.run.path if report else None)
+        self._monitor.focus(report.run.id if report else None)
         if self._starting:
             self.call_after_refresh(self._finish_starting)
 

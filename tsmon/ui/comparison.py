@@ -1,8 +1,7 @@
 """What the compare page shows: some runs ranked by one metric, with one of them selected."""
 
-from pathlib import Path
-
 from tsmon.model.report import Report
+from tsmon.model.run_id import RunId
 from tsmon.query import fields
 from tsmon.query.leaderboard import RANKINGS, Standing, headline_metric, leaderboard
 from tsmon.sweeps.effects import Effect, effects
@@ -33,14 +32,14 @@ class Comparison:
         self.shared_step: int | None = None
         self.differing: list[str] = []
         """The hyperparameters in which the runs differ."""
-        self.identities: dict[Path, int] = {}
+        self.identities: dict[RunId, int] = {}
         """For each run, the index that gives it its marker and colour."""
         self._session = session
         self._answered: object = None
         self._result: Ranking | None = None
-        self._shown_once: dict[Path, None] = {}
-        self._places: dict[Path | None, int] = {}
-        self._selected: Path | None = None
+        self._shown_once: dict[RunId, None] = {}
+        self._places: dict[RunId | None, int] = {}
+        self._selected: RunId | None = None
         self.update()
 
     def update(self) -> None:
@@ -57,11 +56,11 @@ class Comparison:
         # Remarks on a part of the runs could be untrue of all.
         result = self.result if self._session.is_loaded else None
         self.remarks = remarks(result) if result and result.scored else []
-        self._places = {report.run.path: index for index, report in enumerate(ranked)}
+        self._places = {report.run.id: index for index, report in enumerate(ranked)}
         # A run keeps the colour of its mark. Of many runs, the leaders get the first colours.
         marks = self._session.marks if len(reports) <= MOST_DRAWN else {}
-        for path in (report.run.path for report in ranked):
-            self.identities.setdefault(path, marks.get(path, len(self.identities)))
+        for run_id in (report.run.id for report in ranked):
+            self.identities.setdefault(run_id, marks.get(run_id, len(self.identities)))
 
     def _question(self) -> object:
         """All that the standings depend on."""
@@ -72,12 +71,12 @@ class Comparison:
     def _members(self) -> list[Report]:
         """The marked runs, else those that the filter shows. A run stays when its state changes."""
         session = self._session
-        on_disk = {report.run.path: report for report in session.snapshot.reports}
-        marked = [report for path, report in on_disk.items() if path in session.marks]
+        on_disk = {report.run.id: report for report in session.snapshot.reports}
+        marked = [report for run_id, report in on_disk.items() if run_id in session.marks]
         if marked:
             return marked
-        self._shown_once |= dict.fromkeys(report.run.path for report in session.rows)
-        return [on_disk[path] for path in self._shown_once if path in on_disk]
+        self._shown_once |= dict.fromkeys(report.run.id for report in session.rows)
+        return [on_disk[run_id] for run_id in self._shown_once if run_id in on_disk]
 
     @property
     def result(self) -> Ranking | None:
@@ -111,7 +110,7 @@ class Comparison:
         return self.standings[self.index].report if self.standings else None
 
     def select(self, index: int) -> None:
-        self._selected = self.standings[index].report.run.path
+        self._selected = self.standings[index].report.run.id
 
     def selected_first(self) -> list[Report]:
         """The selected run, then the others from the leader down."""

@@ -13,7 +13,8 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from tsmon.charts.view import SMOOTHINGS
-from tsmon.remote.places import format_place, path_type, places
+from tsmon.model.run_id import RunId
+from tsmon.remote.places import format_place, places
 from tsmon.settings import THEMES
 from tsmon.storage.errors import FormatError
 from tsmon.storage.places import state_folder
@@ -68,9 +69,9 @@ class ViewFile:
         """Is told, on any thread, why the view is not remembered."""
         self._store = Store()
         given = places(paths)
-        folders = [self._store.resolve(absolute(path)) for path in given.here]
+        folders = [RunId("files", self._store.resolve(absolute(path))) for path in given.here]
         for host, paths_there in given.on_hosts.items():
-            folders += map(path_type(host), paths_there)
+            folders += [RunId("files", Path(path), host) for path in paths_there]
         self._paths = sorted(set(map(format_place, folders)))
         self._keeps_theme = keeps_theme
         self._last = Choices()

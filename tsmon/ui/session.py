@@ -3,11 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 from itertools import count
-from pathlib import Path
 
 from tsmon.charts.view import View
-from tsmon.model.job import JOBS
 from tsmon.model.report import Report, Snapshot
+from tsmon.model.run_id import RunId
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_urgency
@@ -31,6 +30,7 @@ class Session:
         outdate: Callable[[], object],
     ) -> None:
         self.title = title
+        self.settings = settings
         self.clock = clock
         self.outdate = outdate
         """Has the screen drawn again. Any thread may call it."""
@@ -38,7 +38,7 @@ class Session:
         self.snapshot = Snapshot(pending=1)
         self.rows: list[Report] = []
         """The runs that the filter shows, in their order."""
-        self.winners: set[Path] = set()
+        self.winners: set[RunId] = set()
         """The best run of each sweep."""
         self.filter = ""
         self.filter_error: str | None = None
@@ -47,9 +47,9 @@ class Session:
         self.sort: str | None = None
         self.reverse = False
         self.columns: list[str] = []
-        self.marks: dict[Path, int] = {}
+        self.marks: dict[RunId, int] = {}
         """The marked runs, each with the index that gives it its marker and colour."""
-        self.hidden: set[Path] = set()
+        self.hidden: set[RunId] = set()
         self.shows_hidden = False
         """Whether the rows are the hidden runs, and not the others."""
         self.theme: str | None = None
@@ -63,19 +63,20 @@ class Session:
         """Shown in place of the footer until the next key."""
         self.is_loaded = False
         """Whether all that was there at the start has been read."""
-        self._places: dict[Path | None, int] = {}
-        self._selected: Path | None = None
+        self._places: dict[RunId | None, int] = {}
+        self._selected: RunId | None = None
         self._still_until = 0.0
 
     @property
     def choices(self) -> Choices:
         """What is to be remembered."""
+        # A job without a folder goes by its process id, which another will have one day.
+        lasting = (run_id for run_id in self.hidden if run_id.kind != "process")
         return Choices(
             columns=tuple(self.columns),
             pinned=tuple(name for name in self.pinned if name not in self._pinned_by_settings),
             unpinned=tuple(name for name in self._pinned_by_settings if name not in self.pinned),
-            # A job without a folder goes by its process id, which another will have one day.
-            hidden=tuple(sorted(format_place(path) for path in self.hidden if path.parent != JOBS)),
+            hidden=tuple(sorted(map(format_place, lasting))),
             sort=self.sort,
             reverse=self.reverse,
             smoothing=self.view.smoothing,
@@ -97,7 +98,7 @@ class Session:
 
     @property
     def hidden_reports(self) -> list[Report]:
-        return [report for report in self.snapshot.reports if report.run.path in self.hidden]
+        return [report for report in self.snapshot.reports if report.run.id in self.hidden]
 
     @property
     def index(self) -> int:
@@ -109,20 +110,20 @@ class Session:
         """The run of the selected row."""
         return self.rows[self.index] if self.rows else None
 
-    def find(self, path: Path) -> Report | None:
+    def find(self, run_id: RunId) -> Report | None:
         """A run, whether the filter shows it or not."""
-        path = self.snapshot.moved.get(path, path)
-        if path in self._places:
-            return self.rows[self._places[path]]
-        return next((report for report in self.snapshot.reports if report.run.path == path), None)
+        run_id = self.snapshot.moved.get(run_id, run_id)
+        if run_id in self._places:
+            return self.rows[self._places[run_id]]
+        return next((report for report in self.snapshot.reports if report.run.id == run_id), None)
 
-    def place_of(self, path: Path) -> int | None:
-        return self._places.get(path)
+    def place_of(self, run_id: RunId) -> int | None:
+        return self._places.get(run_id)
 
     def select(self, index: int) -> None:
         if self.rows:
             index = max(0, min(index, len(self.rows) - 1))
-            self._selected = self.rows[index].run.path
+            self._selected = self.rows[index].run.id
 
     def touch(self) -> None:
         """Note a key or a click. The selection is the top row until then, and then its run's."""
@@ -142,12 +143,12 @@ class Session:
         rows, index = self._sorted(self._filtered_and_kept()), self.index
         if self.is_in_use or not self.is_loaded:
             last = len(self._places)
-            rows.sort(key=lambda report: self._places.get(report.run.path, last))
+            rows.sort(key=lambda report: self._places.get(report.run.id, last))
             self._set_rows(rows, fallback=index)
         else:
             self._set_rows(rows, fallback=0)
 
-    def _follow_moves(self, moved: Mapping[Path, Path]) -> None:
+    def _follow_moves(self, moved: Mapping[RunId, RunId]) -> None:
         """A job that has found its folder keeps its row's place, its mark and the selection."""
         for old, new in moved.items():
             if old in self._places:
@@ -170,13 +171,13 @@ class Session:
         except QueryError as error:
             self.filter_error = str(error)
             rows = list(self.snapshot.reports)
-        return [row for row in rows if (row.run.path in self.hidden) == self.shows_hidden]
+        return [row for row in rows if (row.run.id in self.hidden) == self.shows_hidden]
 
     def _filtered_and_kept(self) -> list[Report]:
         rows = self._filtered()
-        if not self.keeps_selected or any(row.run.path == self._selected for row in rows):
+        if not self.keeps_selected or any(row.run.id == self._selected for row in rows):
             return rows
-        return rows + [row for row in self.snapshot.reports if row.run.path == self._selected]
+        return rows + [row for row in self.snapshot.reports if row.run.id == self._selected]
 
     def _sorted(self, reports: list[Report]) -> list[Report]:
         now = self.clock()
@@ -190,25 +191,25 @@ class Session:
     def _set_rows(self, rows: list[Report], fallback: int) -> None:
         """`fallback` is the row to select if the selected run is not among these."""
         self.rows = rows
-        self._places = {report.run.path: index for index, report in enumerate(rows)}
+        self._places = {report.run.id: index for index, report in enumerate(rows)}
         if self._selected and self._selected not in self._places:
             self.select(fallback)
 
-    def mark(self, *paths: Path) -> None:
+    def mark(self, *run_ids: RunId) -> None:
         taken = set(self.marks.values())
         free = (index for index in count() if index not in taken)
-        self.marks |= {path: next(free) for path in paths if path not in self.marks}
+        self.marks |= {run_id: next(free) for run_id in run_ids if run_id not in self.marks}
 
-    def toggle_mark(self, path: Path) -> None:
-        if path in self.marks:
-            del self.marks[path]
+    def toggle_mark(self, run_id: RunId) -> None:
+        if run_id in self.marks:
+            del self.marks[run_id]
         else:
-            self.mark(path)
+            self.mark(run_id)
 
-    def toggle_hidden(self, path: Path) -> None:
+    def toggle_hidden(self, run_id: RunId) -> None:
         """The row below takes its place. After the last hidden run, the others show again."""
-        self.hidden ^= {path}
-        self.marks.pop(path, None)
+        self.hidden ^= {run_id}
+        self.marks.pop(run_id, None)
         if not self.hidden_reports:
             self.shows_hidden = False
         self._set_rows(self._sorted(self._filtered()), fallback=self.index)

@@ -17,6 +17,7 @@ from tests.support.builders import (
     write_console,
     write_events,
 )
+from tsmon.model.restarts import attempts_of
 
 TRACEBACK = '\nTraceback (most recent call last):\n  File "t.py", line 9, in train\nOSError: full\n'
 
@@ -62,7 +63,7 @@ def test_a_shorter_copy_that_is_written_later_takes_nothing_away(tmp_path, log, 
     put(tmp_path / "train.log", log(entries(250), TRACEBACK), THEN + 250)
     put(tmp_path / "z.log", log(entries(200)), THEN + 900)
     report = read_one(tmp_path, now=THEN + 901)
-    assert (report.run.path, len(report.run.attempts)) == (tmp_path, 1)
+    assert (report.run.path, len(attempts_of(report))) == (tmp_path, 1)
     assert (steps(report)[-1], crash_of(report)) == (250, "OSError: full")
     assert (report.run.wrote_at, report.run.console.path.name) == (THEN + 250, "train.log")
 
@@ -79,8 +80,8 @@ def test_a_copied_event_file_is_no_restart(tmp_path):
     events = write_events(tmp_path, entries(250)).events
     data = events.read_bytes()
     put(events.with_name(f"{events.name}9"), data[: len(data) // 2], THEN + 900)
-    run = read_one(tmp_path).run
-    assert (run.step, len(run.attempts)) == (250, 1)
+    report = read_one(tmp_path)
+    assert (report.run.step, len(attempts_of(report))) == (250, 1)
 
 
 def test_a_copy_with_no_bars_is_known_by_its_end(tmp_path):
@@ -126,11 +127,12 @@ def test_the_events_and_the_console_of_each_start_are_one_attempt(tmp_path):
     write_console(tmp_path, entries(170)).print(TRACEBACK)
     write_events(tmp_path, entries(150, first=110), THEN + 1000)
     write_console(tmp_path, entries(150, first=110), at=THEN + 1050)
-    attempts = read_one(tmp_path).run.attempts
-    assert [(one.first_trained_step, one.last_step) for one in attempts] == [(10, 100), (110, 150)]
-    assert [[kind.label for kind in one.fullest] for one in attempts] == [
-        ["tfevents", "console log"]
-    ] * 2
+    report = read_one(tmp_path)
+    assert [attempt[:3] for attempt in attempts_of(report)] == [
+        (0, 170, "crashed"),
+        (100, 150, "stopped"),
+    ]
+    assert report.run.read_from == ("tfevents", "console log")
 
 
 def test_an_evaluation_after_training_has_its_own_event_file_and_is_no_start(tmp_path):

@@ -35,12 +35,17 @@ def job(pid, history=(), new="", states=None, **facts):
     process = Process("host", pid, THEN + pid / 100, is_sighted=True)
     new_folders = tuple(ROOT / name for name in new.split())
     own = Job(
-        process, "t.py", output_dir=states and ROOT / states, new_folders=new_folders, **facts
+        "t.py",
+        process.alive_at,
+        process,
+        output_dir=states and ROOT / states,
+        new_folders=new_folders,
+        **facts,
     )
     origin = Origin(Path(f"/dev/pts/{pid}"), THEN + 101, THEN + 101)
     pane = Recording(CONSOLE, to_history(history, Precision.DIGITS), origin)
     pane = replace(pane, max_steps=1000) if history else pane
-    return Reading(Place(own.path, own.path), (pane,), job=own)
+    return Reading(Place(own.id.path, own.id.path), (pane,), job=own)
 
 
 def rows(*readings, earlier=None):
@@ -146,6 +151,6 @@ def test_the_log_of_a_job_elsewhere_is_not_given_to_a_run_with_its_seed():
     path = Path("/elsewhere/train.log")
     stranger = job(1, is_wanted=False, logs=(path,))
     (printed,) = job(1, entries(200)).recordings
-    log = Reading(Place(path, stranger.place.path, (path.name,)), (printed,))
+    log = Reading(Place.of_job_log(path), (printed,))
     (one,) = group([folder("a", entries(100), at=THEN - 1), stranger, log]).groups
     assert one.logs == []

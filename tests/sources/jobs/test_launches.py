@@ -9,8 +9,8 @@ import pytest
 from tsmon.formats.launch.job_settings import from_config, from_script, from_words
 from tsmon.machine import processes
 from tsmon.machine.processes import ProcessTable, Python
-from tsmon.sources.jobs.launch_config import launch_config_of
-from tsmon.sources.jobs.launches import Launch, launches
+from tsmon.sources.jobs.launch_config import JobFiles, launch_config_of
+from tsmon.sources.jobs.launches import command_in, launches
 from tsmon.storage.store import Store
 
 SHELL = 99
@@ -79,8 +79,7 @@ def test_only_listed_names_are_kept_of_an_environment():
 
 
 def launch_config(folder, line, started_at=2e9):
-    python = Python(1, 0, started_at, tuple(shlex.split(line)))
-    return launch_config_of(Launch(python, (python,)), folder, Store())
+    return launch_config_of(command_in(shlex.split(line)), JobFiles(Store(), folder, started_at))
 
 
 @pytest.mark.parametrize(

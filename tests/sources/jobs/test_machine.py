@@ -17,7 +17,7 @@ from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Gpu, Sample, Samples,
 from tsmon.probes import usage as probe
 
 GB = 10**9
-JOB = Job(Process("host", 7, THEN, is_sighted=True), "train.py", ranks=(7,))
+JOB = Job("train.py", THEN, Process("host", 7, THEN, is_sighted=True), ranks=(7,))
 CUDA = {"/dev/nvidia-uvm", "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia2"}
 
 

@@ -9,6 +9,7 @@ from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.model.history import Floats, Series
 from tsmon.model.outlook import Forecast
 from tsmon.model.report import Finding
+from tsmon.model.run_id import RunId
 from tsmon.sweeps.effects import Effect
 from tsmon.text.lines import squeeze
 from tsmon.text.numbers import number, worded
@@ -196,8 +197,8 @@ def _band(curve: Curve, across: _Scale, up: _Scale) -> str:
     return f"M{start} {up.from_top(curve.best)}L{end} {low}L{end} {high}Z"
 
 
-def effect_figure(effect: Effect, metric: str, identities: dict[str, int]) -> Figure:
-    """`identities` are by each run's path."""
+def effect_figure(effect: Effect, metric: str, identities: dict[RunId, int]) -> Figure:
+    """Returns a dot for each run. `identities` give the runs their colours."""
     up = _Scale.around(np.array([dot.score for dot in effect.dots]))
     across = _Scale(-2 * _MARGIN, 1 + 2 * _MARGIN)
     strokes = []
@@ -205,7 +206,7 @@ def effect_figure(effect: Effect, metric: str, identities: dict[str, int]) -> Fi
         run = dot.entry.report.run
         where = safe(f"{effect.name} {worded(dot.value, effect.name)}")
         point = Point(across.percent(dot.share), up.from_top(dot.score), where, number(dot.score))
-        strokes.append(Stroke(run.name, identities[str(run.path)], [point], has_dots=True))
+        strokes.append(Stroke(run.name, identities[run.id], [point], has_dots=True))
     marks = [
         Mark(across.percent(share), squeeze(worded(value, effect.name), _LONGEST_LABEL))
         for share, value in effect.ticks.items()

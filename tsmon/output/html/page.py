@@ -88,7 +88,7 @@ def _asset(name: str) -> Markup:
 
 
 def _sweep(ranking: Ranking, now: float) -> dict[str, object]:
-    identities = {str(entry.report.run.path): n for n, entry in enumerate(ranking.entries)}
+    identities = {entry.report.run.id: n for n, entry in enumerate(ranking.entries)}
     overlays = (_overlay(ranking, metric) for metric in (ranking.metric, *ranking.others))
     return {
         "advice": ranking_table.all_advice(ranking, now),

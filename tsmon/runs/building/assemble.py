@@ -42,7 +42,7 @@ def assemble(group: Group, directions: Mapping[str, int], earlier: Run | None = 
     """The curves are those of `earlier` if they are equal, so that their diagnosis can be kept."""
     with np.errstate(all="ignore"):
         assembly = _Assembly(group)
-        run = with_starts(assembly.run(directions), assembly.attempts)
+        run = with_starts(assembly.run(directions), assembly.attempts, assembly.kept_attempts)
     if earlier and _are_equal(earlier.curves, run.curves):
         return replace(run, curves=earlier.curves)
     return run
@@ -63,6 +63,7 @@ class _Assembly:
         self.attempts = attempts(logs, self._state.history)
         self._merged = Merger(self._state, self.attempts)
         self._history = self._merged.history
+        self.kept_attempts = self._merged.attempts
         by_kind = {kind: one for a in self._merged.attempts for kind, one in a.fullest.items()}
         self._logs = sorted(by_kind.values(), key=lambda log: log.kind.precision)
         """The latest recording of each kind."""
@@ -87,7 +88,6 @@ class _Assembly:
             group.place.path,
             group.name,
             Curves(self._history, arguments, max_steps, self._state.best_metric, directions, nans),
-            attempts=tuple(self._merged.attempts),
             recordings=self._by_news(),
             checkpoints=given_up(checkpoints) if self._copied else checkpoints,
             evidence=self._evidence(ending, ranks),
@@ -97,24 +97,31 @@ class _Assembly:
             finished=has_saved_final or self._is_at_the_end(max_steps),
             has_saved_final=has_saved_final,
             starting=any(map(self._is_starting, self._logs)),
-            process=self._job.process if self._job else self._process(),
+            process=self._process(ranks),
             wrote_at=max(inner_times or self._file_times()) or None,
             changed_while_watched=self._changed,
             copied=self._copied and not inner_times,
             timeline=self._timeline(),
             loading=group.loading or any(reading.loading for reading in group.readings),
+            kind=group.kind,
         )
         run = with_saves_explained(run, self._state)
         if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
             return replace(
-                run, starting=True, finished=False, has_saved_final=False, evidence=(self._job,)
+                run,
+                starting=True,
+                finished=False,
+                has_saved_final=False,
+                process=self._job.process,
+                evidence=(self._job,) if self._job.process else (),
             )
         return run
 
     def _evidence(self, ending: Ending | None, ranks: Ranks | None) -> tuple[Evidence, ...]:
+        job = self._job if self._job and self._job.process else None
         # A probe measures a job on this host, and counts its loader workers too.
-        usage = usage_of(ranks) if ranks and not self._job else None
-        return tuple(filter(None, (ending, self._job, self._group.trial, ranks, usage)))
+        usage = usage_of(ranks) if ranks and not job else None
+        return tuple(filter(None, (ending, job, self._group.trial, ranks, usage)))
 
     def _ranks(self) -> Ranks | None:
         """What the recorder says, unless the run has gone on without it."""
@@ -214,7 +221,9 @@ class _Assembly:
         since = log.began_at + SKEW_SECONDS
         return not any(other.history.size and other.written_at > since for other in self._logs)
 
-    def _process(self) -> Process | None:
+    def _process(self, ranks: Ranks | None) -> Process | None:
+        if self._job:
+            return self._job.process or (ranks.first.process if ranks else None)
         for log in self._logs:
             # A process says nothing of a later attempt, and one that has summed up may go.
             is_current = log.last_step >= self._state_step or self._is_starting(log)

@@ -90,8 +90,8 @@ def _began_later(known: Attempt, new: Attempt) -> bool:
 
 
 def _are_one(known: Attempt, new: Attempt) -> bool:
-    if known.job and new.job:
-        return known.job == new.job
+    if known.job_started_at and new.job_started_at:
+        return known.job_started_at == new.job_started_at
     compare = are_copies if _share_a_kind(known, new) else show_one_start
     return any(compare(one, other) for one in known.recordings for other in new.recordings)
 

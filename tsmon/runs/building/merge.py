@@ -108,8 +108,8 @@ class Merger:
 
     def _start_by_bar(self, attempt: Attempt) -> int | None:
         """For a job in a used folder that has logged nothing yet, which can take 500 steps."""
-        job, clock = attempt.job, max((one.clock for one in attempt.recordings), key=len)
-        if job is None or job.alive_at <= self._written_at or not len(clock.speeds):
+        clock = max((recording.clock for recording in attempt.recordings), key=len)
+        if (attempt.job_started_at or 0) <= self._written_at or not len(clock.speeds):
             return None
         step, seconds = int(clock.steps[-1]), float(clock.seconds[-1])
         is_behind = 0 < step < self.history.last_step

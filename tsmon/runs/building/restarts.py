@@ -15,9 +15,9 @@ from tsmon.model.run import Run
 _FIRST_ENTRIES = 20
 
 
-def with_starts(run: Run, attempts: Sequence[Attempt]) -> Run:
+def with_starts(run: Run, attempts: Sequence[Attempt], kept: Sequence[Attempt]) -> Run:
     """`attempts` are all that its logs hold, whole, even those of which nothing was kept."""
-    if not run.attempts:  # Its logs are all of some other training.
+    if not kept:  # Its logs are all of some other training.
         return run
     starts: list[AttemptSummary] = []
     for attempt in attempts:
@@ -27,9 +27,9 @@ def with_starts(run: Run, attempts: Sequence[Attempt]) -> Run:
         if starts and start.first_step == 0 and starts[-1].ending is State.FINISHED:
             starts.clear()  # Another training has taken over the folder.
         starts.append(start)
-        if attempt is run.attempts[-1]:
+        if attempt is kept[-1]:
             break
-    if (starts[-1].last_step or 0) < run.step and _went_on_unrecorded(run, run.attempts[-1]):
+    if (starts[-1].last_step or 0) < run.step and _went_on_unrecorded(run, kept[-1]):
         starts.append(AttemptSummary(None, run.step, None))
     elif starts[-1].last_step is not None:  # A checkpoint can be ahead of a buffered log.
         starts[-1] = starts[-1]._replace(last_step=max(starts[-1].last_step, run.step))

@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 
-from tsmon.model.evidence import Crash, Ending, Evidence, Life, Process, Termination
+from tsmon.model.evidence import Crash, Ending, Evidence, Life, Termination
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
 from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.run import Run
-from tsmon.model.slurm import BatchJob, SlurmJob
-from tsmon.runs.building.ranks import usage_of
+from tsmon.model.slurm import SlurmJob
 from tsmon.text.numbers import duration
 
 # Each is followed by the state's own name, by which `health/cures.py` knows it.
@@ -31,7 +30,6 @@ _ONLY_A_BLOW = re.compile(
 
 def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
     """An assembled run with its job's evidence, unless it has gone on since that ended."""
-    run = _without_placeholder(run)
     if slurm is None or _has_outlived(run, slurm):
         return run
     facts: list[Evidence] = [*run.evidence, slurm]
@@ -39,25 +37,10 @@ def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
         facts = [crash, *(fact for fact in facts if not isinstance(fact, Ending))]
     has_started = slurm.started_at is not None or slurm.restarts > 0
     if has_started and not run.find(Job) and not _has_a_heartbeat(run, slurm):
-        process = Process(slurm.nodes, 0, slurm.started_at or slurm.submitted_at)
-        facts.append(Life(process, alive=slurm.is_running, seen=not slurm.is_past))
+        facts.append(Life(None, alive=slurm.is_running, seen=not slurm.is_past))
         run = replace(run, process=None)  # A process on a node cannot be checked from here.
     wrote_at = run.wrote_at or slurm.started_at
     return replace(run, evidence=tuple(facts), wrote_at=wrote_at)
-
-
-def _without_placeholder(run: Run) -> Run:
-    """A job that runs elsewhere has served for the link, and has no process to look at."""
-    job = run.find(BatchJob)
-    if job is None or job.ranks:
-        has_no_id = run.process is not None and not run.process.pid
-        return replace(run, process=None) if has_no_id else run
-    evidence = [fact for fact in run.evidence if fact is not job]
-    ranks = run.find(Ranks)
-    if ranks is None:
-        return replace(run, evidence=tuple(evidence), process=None)
-    evidence += filter(None, [usage_of(ranks)])
-    return replace(run, evidence=tuple(evidence), process=ranks.first.process)
 
 
 def _has_a_heartbeat(run: Run, slurm: SlurmJob) -> bool:

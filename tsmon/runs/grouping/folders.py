@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.model.job import JOBS
+from tsmon.model.job import Job
 from tsmon.model.paths import parent_of, parents_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
@@ -33,17 +33,21 @@ class Grouped(NamedTuple):
     links: Links
 
 
-def group(readings: Iterable[Reading], links: Links | None = None) -> Grouped:
+def group(
+    readings: Iterable[Reading], links: Links | None = None, slurm_jobs: Sequence[Job] = ()
+) -> Grouped:
     """`links` are those of the last grouping."""
-    return _Grouping(list(readings), links or {}).result()
+    return _Grouping(list(readings), links or {}, slurm_jobs).result()
 
 
 class _Grouping:
-    def __init__(self, readings: Sequence[Reading], links: Links) -> None:
+    def __init__(
+        self, readings: Sequence[Reading], links: Links, slurm_jobs: Sequence[Job]
+    ) -> None:
         self._links = links
         self._readings = readings
         self._folders = {one.place.path: one.place for one in readings if one.is_folder}
-        self._job_paths = {one.place.path for one in readings if one.job}
+        self._slurm_jobs = slurm_jobs
         self._runs: dict[Path, Group] = {}
         self._problems: list[Problem] = []
         self._searches = Searches(self._runs, self._folders)
@@ -55,14 +59,13 @@ class _Grouping:
         for run in list(self._runs.values()):
             with self._guarding(run.place.path):
                 self._absorb_if_extra(run)
-        if self._job_paths:
-            with self._guarding(JOBS):
-                loose = self._take_jobs(loose)
+        with self._guarding(Path()):
+            loose = self._take_jobs(loose)
         if loose:
             left = self._join_runs(loose)
-            self._make_runs_of([log for log in left if not self._is_only_a_jobs(log)])
+            self._make_runs_of([log for log in left if not log.place.via_job])
         for reading in self._readings:
-            if reading.problems and not reading.recordings and not self._is_only_a_jobs(reading):
+            if reading.problems and not reading.recordings and not reading.place.via_job:
                 self._place_problems(reading)
         runs = list(self._runs.values())
         give_names(runs)
@@ -129,15 +132,15 @@ class _Grouping:
 
     def _take_jobs(self, logs: list[Reading]) -> list[Reading]:
         """Give each job to its run, or make it one. Returns the logs that are left."""
-        found = consoles(self._readings)
+        found = consoles(self._readings, self._slurm_jobs)
         self._links = link(found, self._runs, self._folders, self._links)
         placed = [(console, run) for console in found if (run := self._run_of(console))]
         # The log of a job that is not shown could pass for that of a run with the same seed.
         shown = {path for console, _ in placed for path in console.job.logs}
-        wanted = (log for log in logs if log.place.path in shown or not self._is_only_a_jobs(log))
+        wanted = (log for log in logs if log.place.path in shown or not log.place.via_job)
         left = {log.place.path: log for log in wanted}
         for console, run in placed:
-            linked = self._links.get(console.job.path)
+            linked = self._links.get(console.job.id)
             run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
             _hand_over(console, run, left)
         return list(left.values())
@@ -146,13 +149,13 @@ class _Grouping:
         job = console.job
         if not console.trains:
             return None
-        linked = self._links.get(job.path)
+        linked = self._links.get(job.id)
         if trial := self._trial_of(console, linked.folder if linked else job.output_dir):
             return trial
         if linked:
             return self._run_at(self._folders[linked.folder])
         if job.is_wanted:
-            return self._run_at(Place(job.path, job.path, (job.name,)))
+            return self._runs.setdefault(job.id.path, Group.of_job(job))
         return None
 
     def _trial_of(self, console: Console, folder: Path | None) -> Group | None:
@@ -161,12 +164,8 @@ class _Grouping:
         is_settled = run is not None and (bool(run.logs) or run.trial is None)
         if folder is None or is_settled:
             return None
-        longest = max((reading.recordings for reading in console.readings), key=len)
+        longest = max((reading.recordings for reading in console.readings), key=len, default=())
         return self._searches.trial_of(longest, folder.parent if run else folder)
-
-    def _is_only_a_jobs(self, log: Reading) -> bool:
-        """Whether a job has led to it, and no PATH."""
-        return log.place.root in self._job_paths
 
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
         """Give each log, or each part of one, to its run. Returns those that fit none."""

@@ -52,10 +52,10 @@ class Console:
         return job.is_a_trainers and (is_cut_short or job.no_console_reason is not None)
 
 
-def consoles(readings: Iterable[Reading]) -> list[Console]:
+def consoles(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[Console]:
     """One for each job, the oldest first."""
-    readings = list(readings)
     found = [Console(one.job, [_owned(one, one.job)]) for one in readings if one.job]
+    found += map(Console, slurm_jobs)
     found.sort(key=lambda console: console.job.started_at)
     writers: dict[Path, list[Console]] = {}
     for console in found:
@@ -81,7 +81,10 @@ def _last_writer(log: Reading, writers: Sequence[Console]) -> Console | None:
 
 
 def _owned(reading: Reading, job: Job) -> Reading:
-    own = [replace(last, process=job.process) for last in reading.recordings[-1:]]
+    own = [
+        replace(last, process=job.process, job_started_at=job.started_at)
+        for last in reading.recordings[-1:]
+    ]
     return replace(reading, recordings=(*reading.recordings[:-1], *own))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tsmon.model.job import Job
 from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE
+from tsmon.model.run_id import RunId
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.job_logs import Console
 from tsmon.runs.grouping.logs import fits
@@ -19,8 +20,8 @@ class Link(NamedTuple):
     certain: bool = True
 
 
-Links = dict[Path, Link]
-"""By the job's path."""
+Links = dict[RunId, Link]
+"""By the job's id."""
 
 
 class _Claim(NamedTuple):
@@ -35,7 +36,7 @@ def link(
     consoles: Sequence[Console],
     runs: Mapping[Path, Group],
     folders: Collection[Path],
-    earlier: Mapping[Path, Link],
+    earlier: Mapping[RunId, Link],
 ) -> Links:
     """`folders` are all that were found. An `earlier` link holds while nothing contradicts it."""
     return _Linking(consoles, runs, folders, earlier).result()
@@ -47,7 +48,7 @@ class _Linking:
         consoles: Sequence[Console],
         runs: Mapping[Path, Group],
         folders: Collection[Path],
-        earlier: Mapping[Path, Link],
+        earlier: Mapping[RunId, Link],
     ) -> None:
         self._consoles = consoles
         self._runs = runs
@@ -65,33 +66,33 @@ class _Linking:
         self._settle(self._as_before, certain=False)
         self._settle(self._by_new_folder, certain=False)
         for console in self._consoles:
-            found = self._links.get(console.job.path)
+            found = self._links.get(console.job.id)
             if found and not found.certain and self._is_confirmed(console, found.folder):
-                self._links[console.job.path] = Link(found.folder)
+                self._links[console.job.id] = Link(found.folder)
         return {job: found for job, found in self._links.items() if found.folder in self._folders}
 
     def _settle(self, options_of: Callable[[Console], list[Path]], *, certain: bool) -> None:
         """Link each job that has one free option, unless a rival has only that one too."""
-        unlinked = [one for one in self._consoles if one.job.path not in self._links]
-        options = {console.job.path: options_of(console) for console in unlinked}
+        unlinked = [one for one in self._consoles if one.job.id not in self._links]
+        options = {console.job.id: options_of(console) for console in unlinked}
         while True:
             claims = []
             for console in unlinked:
-                free = [path for path in options[console.job.path] if self._is_free(console, path)]
+                free = [path for path in options[console.job.id] if self._is_free(console, path)]
                 if len(free) == 1:
                     claims.append(_Claim(console.job, free[0]))
             granted = [claim for claim in claims if not any(map(claim.clashes_with, claims))]
             if not granted:
                 return
-            self._links |= {claim.job.path: Link(claim.folder, certain) for claim in granted}
+            self._links |= {claim.job.id: Link(claim.folder, certain) for claim in granted}
             # What they have taken may leave another job with one option.
-            unlinked = [one for one in unlinked if one.job.path not in self._links]
+            unlinked = [one for one in unlinked if one.job.id not in self._links]
 
     def _is_free(self, console: Console, folder: Path) -> bool:
         holders = (
             other.job
             for other in self._consoles
-            if other.job.path in self._links and self._links[other.job.path].folder == folder
+            if other.job.id in self._links and self._links[other.job.id].folder == folder
         )
         return not any(_are_rivals(console.job, other) for other in holders)
 
@@ -101,11 +102,11 @@ class _Linking:
         return sorted(filter(began.get, began), key=began.__getitem__)[-1:]
 
     def _as_before_if_certain(self, console: Console) -> list[Path]:
-        before = self._earlier.get(console.job.path)
+        before = self._earlier.get(console.job.id)
         return self._as_before(console) if before and before.certain else []
 
     def _as_before(self, console: Console) -> list[Path]:
-        before = self._earlier.get(console.job.path)
+        before = self._earlier.get(console.job.id)
         if before is None or _has_moved_below(console.job, before.folder):
             return []
         return self._possible(console, [before.folder])
@@ -162,6 +163,8 @@ class _Linking:
 
 def _last_start_by(job: Job, run: Group) -> float:
     """0 if no file of the run names one of the job's processes."""
+    if job.process is None:
+        return 0.0
     lasts = (log.recordings[-1] for log in run.logs)
     writers = [last.process for last in lasts if last.kind in (EVENTS, RECORDER) and last.process]
     own = (one for one in writers if one.host == job.process.host and one.pid in job.ranks)
@@ -195,7 +198,7 @@ def _has_moved_below(job: Job, folder: Path) -> bool:
 
 def _are_rivals(one: Job, other: Job) -> bool:
     """Whether two jobs lived at the same time, so that they cannot share a folder."""
-    if one.path == other.path:
+    if one.id == other.id:
         return False
     first, second = sorted((one, other), key=lambda job: job.started_at)
     # An end is noticed at the next poll, by when a loop may have started the next job.

@@ -1,72 +1,50 @@
-"""Slurm's jobs among the readings, in the shape in which a local job is found."""
+"""Slurm's jobs, joined with their processes where those are on this host."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tsmon.model.job import START_SLACK_SECONDS, Job, NoConsoleReason
-from tsmon.model.reading import Place, Reading
+from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
-from tsmon.model.slurm import SLURM, BatchJob
+from tsmon.model.slurm import SlurmJob
 
 
-def with_batch_jobs(readings: Sequence[Reading], jobs: Iterable[BatchJob]) -> list[Reading]:
-    """A reading is added for each job that has started. It replaces those of its processes."""
-    logs = {one.place.path: one for one in readings if one.is_log}
-    processes = _processes_by_job(readings)
-    added: list[Reading] = []
-    replaced: set[Path] = set()
-    for listed in jobs:
-        job = _latest_start(listed, logs)
-        if job is None:
-            continue
-        inside = processes.get(job.slurm_id, {})
-        if any(_has_its_own_console(process, job) for process in inside.values()):
-            continue  # They are jobs like any other, and may be several trainings at once.
-        replaced.update(inside)
-        job = _with_process(job, list(inside.values()))
-        added.append(Reading(Place(job.path, job.path), job=job))
-    leaders = {path: one.place.path for one in added if one.job for path in one.job.logs}
-    kept = (one for one in readings if one.place.path not in replaced)
-    return [*_led_by(kept, leaders, {SLURM, *replaced}), *added]
-
-
-def _processes_by_job(readings: Iterable[Reading]) -> dict[str | None, dict[Path, Job]]:
-    """For each of Slurm's job ids, the local processes that run in it, by their readings' paths."""
-    found: dict[str | None, dict[Path, Job]] = {}
+def started_jobs(
+    readings: Sequence[Reading], slurm_jobs: Iterable[Job]
+) -> tuple[list[Reading], list[Job]]:
+    """Returns the readings less the processes that a Slurm job stands for, and the started jobs."""
+    logs = {reading.place.path: reading for reading in readings if reading.is_log}
+    processes: dict[str | None, list[Job]] = {}
     for reading in readings:
         if reading.job and reading.job.slurm_id:
-            found.setdefault(reading.job.slurm_id, {})[reading.place.path] = reading.job
-    return found
+            processes.setdefault(reading.job.slurm_id, []).append(reading.job)
+    started = []
+    for listed in slurm_jobs:
+        assert listed.slurm
+        job = _at_its_last_training(listed, listed.slurm, logs)
+        inside = processes.get(listed.slurm_id, [])
+        # Processes with consoles of their own are jobs like any other, and may run side by side.
+        if job and not any(_has_its_own_console(process, job) for process in inside):
+            started.append(_with_process(job, listed.slurm, inside))
+    joined = {job.slurm_id for job in started}
+    kept = [reading for reading in readings if not (reading.job and reading.job.slurm_id in joined)]
+    return kept, started
 
 
-def _led_by(
-    readings: Iterable[Reading], leaders: Mapping[Path, Path], roots: set[Path]
-) -> Iterable[Reading]:
-    """A log that no PATH leads to counts only as its job's."""
-    for reading in readings:
-        place = reading.place
-        if place.root not in roots or place.is_given:
-            yield reading
-        elif place.path in leaders:
-            yield replace(reading, place=place._replace(root=leaders[place.path]))
-
-
-def _latest_start(job: BatchJob, logs: Mapping[Path, Reading]) -> BatchJob | None:
-    """The job as of the last training in its logs. None if it has never started."""
+def _at_its_last_training(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job | None:
+    """Returns the job as of the last training in its logs, or None if it has never started."""
     starts = max((logs[path].recordings for path in job.logs if path in logs), key=len, default=())
-    if job.slurm.started_at is None:
+    if slurm.started_at is None:
         if not starts:
             return None
         # It was requeued, and Slurm has forgotten the start that its log shows.
-        process = replace(job.process, alive_at=_began_at(starts[-1]))
-        return replace(job, process=process, ended_at=job.slurm.submitted_at)
-    turn = sum(map(_is_complete, starts[:-1]))
-    if not turn or _began_at(starts[-1]) < job.started_at:
+        return replace(job, started_at=_began_at(starts[-1]), ended_at=slurm.submitted_at)
+    done = sum(map(_is_complete, starts[:-1]))
+    if not done or _began_at(starts[-1]) < job.started_at:
         return job
-    process = replace(job.process, alive_at=_began_at(starts[-1]))
-    return replace(job, turn=turn, process=process)
+    return replace(job, trainings_done=done, started_at=_began_at(starts[-1]))
 
 
 def _is_complete(start: Recording) -> bool:
@@ -78,30 +56,31 @@ def _began_at(start: Recording) -> float:
     return start.origin.moved_at - took - 1  # A bar's clock shows whole seconds.
 
 
-def _has_its_own_console(process: Job, job: BatchJob) -> bool:
+def _has_its_own_console(process: Job, job: Job) -> bool:
     """Under `srun` a process writes to a pipe, whose other end is the job's log."""
     return process.no_console_reason is not NoConsoleReason.NOWHERE and set(job.logs).isdisjoint(
         process.logs
     )
 
 
-def _with_process(job: BatchJob, processes: Sequence[Job]) -> BatchJob:
+def _with_process(job: Job, slurm: SlurmJob, processes: Sequence[Job]) -> Job:
     """Where the job's process can be seen, that knows more than its script."""
-    since = (job.slurm.started_at or math.inf) - START_SLACK_SECONDS
+    since = (slurm.started_at or math.inf) - START_SLACK_SECONDS
     own = [process for process in processes if process.started_at >= since]
     alive = [process for process in own if process.ended_at is None]
     if not own:
         return job
     # The tasks of one `srun` live together, and the trainings of a loop one after another.
     process = min(alive, key=_start) if alive else max(own, key=_start)
-    seen = {field.name: getattr(process, field.name) for field in fields(Job)}
-    seen |= {
-        "logs": job.logs,
-        "no_console_reason": None,
-        "arguments": {**job.arguments, **process.arguments},
-        "is_wanted": job.is_wanted or process.is_wanted,
-    }
-    return replace(job, **seen)
+    return replace(
+        process,
+        slurm=slurm,
+        logs=job.logs,
+        no_console_reason=None,
+        arguments={**job.arguments, **process.arguments},
+        is_wanted=job.is_wanted or process.is_wanted,
+        trainings_done=job.trainings_done,
+    )
 
 
 def _start(job: Job) -> float:

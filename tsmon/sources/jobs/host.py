@@ -7,7 +7,7 @@ from tsmon.machine import processes
 from tsmon.machine.processes import PROC, ProcessTable, Python
 from tsmon.model.reading import Place
 from tsmon.sources.jobs.job import JobSource
-from tsmon.sources.jobs.launch_config import launch_config_of
+from tsmon.sources.jobs.launch_config import JobFiles, launch_config_of
 from tsmon.sources.jobs.launches import Launch, command_of, launches
 from tsmon.sources.source import Context, Poll, Source
 
@@ -55,7 +55,8 @@ class HostSource(Source):
         has_libraries = processes.has_loaded_trainers_libraries(rank.pid)
         # A script that was read once and names no Trainer can only have loaded one since.
         if has_libraries or launch.top not in self._dismissed:
-            launch_config = launch_config_of(launch, folder, self.context.store)
+            files = JobFiles(self.context.store, folder, launch.top.started_at)
+            launch_config = launch_config_of(command_of(rank), files, command_of(launch.top))
             if has_libraries or launch_config.uses_trainer:
                 return JobSource(launch, launch_config, folder, self.context)
         self._dismissed[launch.top] = now + _RECHECK_SECONDS

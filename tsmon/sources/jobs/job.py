@@ -38,14 +38,16 @@ class JobSource(Source):
     ) -> None:
         """`folder` is the job's working folder."""
         top = launch.top
-        process = Process(os.uname().nodename, top.pid, top.started_at, is_sighted=True)
+        self._process = Process(os.uname().nodename, top.pid, top.started_at, is_sighted=True)
         self._job = Job(
-            process,
             launch_config.script,
+            top.started_at,
+            self._process,
             arguments=launch_config.arguments,
             output_dir=launch_config.output_dir,
         )
-        super().__init__(Place(self._job.path, self._job.path), context)
+        in_proc = processes.PROC / str(top.pid)
+        super().__init__(Place(in_proc, in_proc), context)
         self.launch = launch
         """The host's source keeps this current, since ranks appear after their launcher."""
         self._launch_config = launch_config
@@ -66,10 +68,10 @@ class JobSource(Source):
         now = self.context.clock()
         standing = processes.Standing()
         # Asked first, so that the reading below has whatever a dead job printed last.
-        if processes.exists(self._job.process) is False:
+        if processes.exists(self._process) is False:
             self._job = replace(self._job, ended_at=now)
         else:
-            standing = processes.standing(self._job.process.pid)
+            standing = processes.standing(self._process.pid)
             self._follow_ranks()
             self._search_folders(now)
         recordings: Sequence[Recording] = ()
@@ -189,7 +191,7 @@ class JobSource(Source):
 
     def _leads(self, job: Job) -> list[tuple[type[Source], Place]]:
         leads: list[tuple[type[Source], Place]] = []
-        leads += [(LogSource, Place(log, job.path, (log.name,))) for log in job.logs]
+        leads += [(LogSource, Place.of_job_log(log)) for log in job.logs]
         if self.context.mine and job.is_a_trainers:
             folders = job.new_folders or filter(None, [job.output_dir])
             leads += [(FolderSource, Place(f, f)) for f in folders if not self._is_watched(f)]

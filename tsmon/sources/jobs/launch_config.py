@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.formats.launch import job_settings
 from tsmon.model.curves import Arguments
-from tsmon.sources.jobs.launches import Command, Launch, command_of
+from tsmon.sources.jobs.launches import Command
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
@@ -28,33 +28,8 @@ class LaunchConfig(NamedTuple):
     arguments: Arguments
 
 
-def launch_config_of(launch: Launch, folder: Path, store: Store) -> LaunchConfig:
-    """`folder` is the job's working folder."""
-    top, command = command_of(launch.top), command_of(launch.ranks[0])
-    files = _Files(store, folder, launch.top.started_at)
-    script = job_settings.from_script(files.text(command.target))
-    stated = dict(script.settings) if files.is_as_at_the_start(command.target) else {}
-    for config in _configs(command):
-        if files.is_as_at_the_start(config):
-            stated |= job_settings.from_config(files.text(config))
-    stated |= job_settings.from_words(command.words)
-    output_dir = stated.pop(job_settings.OUTPUT_DIR, None)
-    return LaunchConfig(
-        script=top.name if top.is_known_to_train else command.name,
-        uses_trainer=script.uses_trainer or top.is_known_to_train or command.is_known_to_train,
-        is_named_for_training=bool(_TRAINING_NAME.search(command.name)),
-        output_dir=store.resolve(folder / str(output_dir)) if output_dir else None,
-        arguments=stated,
-    )
-
-
-def _configs(command: Command) -> list[str]:
-    values = (word.rpartition("=")[2] for word in command.words)
-    return [value for value in values if value.endswith(_CONFIG_SUFFIXES)][:_MOST_CONFIGS]
-
-
-class _Files(NamedTuple):
-    """Those that a command line names."""
+class JobFiles(NamedTuple):
+    """Reads the files that a command line names, from the job's working folder."""
 
     store: Store
     folder: Path
@@ -73,3 +48,32 @@ class _Files(NamedTuple):
             return self.store.stat(self.folder / name).mtime <= self.started_at + _SLACK_SECONDS
         except OSError:
             return False
+
+
+def launch_config_of(
+    command: Command, files: JobFiles, launcher: Command | None = None
+) -> LaunchConfig:
+    """Returns what a rank's command, its script and the configs that it names say."""
+    top = launcher or command
+    script = job_settings.from_script(files.text(command.target), command.words)
+    is_script_trusted = files.is_as_at_the_start(command.target)
+    stated = dict(script.settings) if is_script_trusted else {}
+    for config in _configs(command):
+        if files.is_as_at_the_start(config):
+            stated |= job_settings.from_config(files.text(config))
+    stated |= job_settings.from_words(command.words)
+    if is_script_trusted:
+        stated |= script.flags
+    output_dir = stated.pop(job_settings.OUTPUT_DIR, None)
+    return LaunchConfig(
+        script=top.name if top.is_known_to_train else command.name,
+        uses_trainer=script.uses_trainer or top.is_known_to_train or command.is_known_to_train,
+        is_named_for_training=bool(_TRAINING_NAME.search(command.name)),
+        output_dir=files.store.resolve(files.folder / str(output_dir)) if output_dir else None,
+        arguments=stated,
+    )
+
+
+def _configs(command: Command) -> list[str]:
+    values = (word.rpartition("=")[2] for word in command.words)
+    return [value for value in values if value.endswith(_CONFIG_SUFFIXES)][:_MOST_CONFIGS]

@@ -13,12 +13,11 @@ from tsmon.formats.launch import batch_script, job_settings
 from tsmon.formats.launch.batch_script import UNKNOWN, Command
 from tsmon.formats.launch.slurm_files import Streams, file_names, stated_streams, submit_line
 from tsmon.formats.launch.slurm_tables import Row
-from tsmon.machine.processes import Python
 from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs import launches
-from tsmon.sources.jobs.launch_config import LaunchConfig, launch_config_of
+from tsmon.sources.jobs.launch_config import JobFiles, LaunchConfig, launch_config_of
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
@@ -137,11 +136,9 @@ class Planner:
         found = []
         pythons = [(one, words) for one in commands if (words := _python_words(one.words))]
         for command, words in pythons[:_MOST_COMMANDS]:
-            python = Python(0, 0, at, ("python", *words))
             folder = command.folder or start
-            launch_config = launch_config_of(
-                launches.Launch(python, (python,)), folder, self._store
-            )
+            python = launches.command_in(("python", *words))
+            launch_config = launch_config_of(python, JobFiles(self._store, folder, at))
             found.append(_Training(command, folder, words, launch_config))
         sure = [one for one in found if one.launch_config.uses_trainer]
         return sure or [one for one in found if one.launch_config.is_named_for_training]
@@ -192,7 +189,7 @@ def _python_words(words: Sequence[str]) -> tuple[str, ...]:
     if words and words[0] in ("echo", "cp", "cat"):
         return ()
     for index, word in enumerate(words):
-        command = launches.command_of(Python(0, 0, 0, ("python", *words[index : index + 2])))
+        command = launches.command_in(("python", *words[index : index + 2]))
         is_its_start = word in (command.target, "-m")
         if word.endswith(".py") or (is_its_start and command.is_known_to_train):
             return () if UNKNOWN in word else tuple(map(_as_file_name, words[index:]))

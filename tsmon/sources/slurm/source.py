@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tsmon.machine.slurm import Commands, NoSlurmError, SlurmError, is_installed
+from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.run import Problem
-from tsmon.model.slurm import SLURM, BatchJob
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.logs import LogSource
 from tsmon.sources.slurm.survey import Survey
@@ -27,23 +27,23 @@ _NAME = Path("Slurm")
 
 @dataclass(frozen=True)
 class SlurmPoll(Poll):
-    batch_jobs: tuple[BatchJob, ...] = ()
+    slurm_jobs: tuple[Job, ...] = ()
 
 
-def batch_jobs(readings: Iterable[Reading]) -> tuple[BatchJob, ...]:
-    return next((one.batch_jobs for one in readings if isinstance(one, SlurmPoll)), ())
+def slurm_jobs(readings: Iterable[Reading]) -> tuple[Job, ...]:
+    return next((one.slurm_jobs for one in readings if isinstance(one, SlurmPoll)), ())
 
 
 class SlurmSource(Source):
     polls_fast = True
 
     def __init__(self, context: Context) -> None:
-        super().__init__(Place(SLURM, SLURM), context)
+        super().__init__(Place(_NAME, _NAME), context)
         self._commands = Commands()
         self._survey = Survey(context, self._commands)
         self._round: threading.Thread | None = None
         self._round_at = self._awaited_until = 0.0
-        self._jobs: tuple[BatchJob, ...] = ()
+        self._jobs: tuple[Job, ...] = ()
         self._problem: Problem | None = None
 
     def close(self) -> None:
@@ -74,7 +74,7 @@ class SlurmSource(Source):
             problems=(problem,) if problem else (),
             children=self._children(leads),
             behind=is_awaited,
-            batch_jobs=jobs,
+            slurm_jobs=jobs,
         )
 
     def _ask(self) -> None:
@@ -90,10 +90,10 @@ class SlurmSource(Source):
             self._problem = Problem.internal(_NAME, error)
         self._round_at = time.monotonic() + ROUND_SECONDS
 
-    def _leads(self, job: BatchJob) -> Iterator[tuple[type[Source], Place]]:
+    def _leads(self, job: Job) -> Iterator[tuple[type[Source], Place]]:
         for log in job.logs:
-            yield LogSource, Place(log, SLURM, (log.name,))
-        has_trained = job.is_a_trainers and job.slurm.started_at is not None
+            yield LogSource, Place.of_job_log(log)
+        has_trained = job.is_a_trainers and job.slurm and job.slurm.started_at is not None
         if self.context.mine and job.is_wanted and has_trained:
             roots = self.context.roots.copy()
             for folder in job.new_folders or filter(None, [job.output_dir]):

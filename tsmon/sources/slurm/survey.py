@@ -6,12 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.formats.launch.slurm_files import first_node
 from tsmon.formats.launch.slurm_tables import Row
 from tsmon.machine.slurm import Commands
-from tsmon.model.evidence import Process
+from tsmon.model.job import Job
 from tsmon.model.recording import SKEW_SECONDS
-from tsmon.model.slurm import BatchJob
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.logs import log_to_follow
 from tsmon.sources.slurm.ledger import Ledger
@@ -29,11 +27,11 @@ class Survey:
         self._planner = Planner(context.store, commands)
         self._plans: dict[tuple[str, float | None], Plan] = {}
         """By a job's id and start, since its script is read as it was then."""
-        self._jobs: dict[Row, BatchJob] = {}
+        self._jobs: dict[Row, Job] = {}
         self._folders: dict[Path, dict[Path, float]] = {}
         """For this round: below each place, the folders that could be runs, with their times."""
 
-    def jobs(self) -> list[BatchJob]:
+    def jobs(self) -> list[Job]:
         """Those that may have to do with the PATHs. Raises SlurmError."""
         rows = self._ledger.update()
         self._folders = {}
@@ -50,7 +48,7 @@ class Survey:
             return known
         return self._planner.plan(row, self._context.clock())
 
-    def _job(self, row: Row) -> BatchJob:
+    def _job(self, row: Row) -> Job:
         slurm, plan, store = row.job, self._plans[_key(row)], self._context.store
         # A job that waits again has the log of its last start.
         has_logs = slurm.started_at is not None or slurm.restarts > 0
@@ -58,9 +56,9 @@ class Survey:
         began = slurm.started_at or slurm.submitted_at
         folders = self._new_folders(row, plan)
         may_train = plan.is_named_for_training and (slurm.is_queued or bool(folders))
-        job = BatchJob(
-            Process(first_node(slurm.nodes), 0, began, is_sighted=True),
+        job = Job(
             slurm.name,
+            began,
             arguments=plan.arguments,
             output_dir=plan.output_dir,
             new_folders=folders,
@@ -72,7 +70,7 @@ class Survey:
         )
         return self._with_its_claim(job, plan)
 
-    def _with_its_claim(self, job: BatchJob, plan: Plan) -> BatchJob:
+    def _with_its_claim(self, job: Job, plan: Plan) -> Job:
         """Whether it is shown even if it belongs to no run that is found."""
         base = plan.output_parent or plan.folder
         places = [job.output_dir] if job.output_dir else [base, *job.new_folders]

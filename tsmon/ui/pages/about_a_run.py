@@ -23,7 +23,7 @@ class AboutARun(Acting):
 
     def action_mark(self) -> None:
         if self.report:
-            self.session.toggle_mark(self.report.run.path)
+            self.session.toggle_mark(self.report.run.id)
 
     def action_explain(self) -> None:
         self.app.push_screen(explanation(self.session, self.finding))

@@ -53,7 +53,7 @@ class Overlay(Charts):
     def chart(self, name: str) -> Chart:
         identities = self._comparison.identities
         drawn = reversed(self._comparison.drawn())  # The last one lies on top.
-        return of_runs([(identities[report.run.path], report) for report in drawn], name)
+        return of_runs([(identities[report.run.id], report) for report in drawn], name)
 
 
 class Body(Container):
@@ -211,7 +211,7 @@ class ComparePage(Page):
 
         if self.report is None:
             return
-        place = self.session.place_of(self.report.run.path)
+        place = self.session.place_of(self.report.run.id)
         if place is not None:
             self.session.select(place)
         self.app.push_screen(RunPage(self.session, self.report))

@@ -194,8 +194,8 @@ class Overview(AboutARun):
     def action_hide(self) -> None:
         if self.report is None:
             return
-        name, is_hidden = self.report.run.name, self.report.run.path in self.session.hidden
-        self.session.toggle_hidden(self.report.run.path)
+        name, is_hidden = self.report.run.name, self.report.run.id in self.session.hidden
+        self.session.toggle_hidden(self.report.run.id)
         hiding = f"{name} is hidden, and still alerts. `u` shows the hidden runs."
         self.session.tell(f"{name} is back" if is_hidden else hiding)
 
@@ -270,11 +270,11 @@ class Overview(AboutARun):
         self._table.move(1)
 
     def action_mark_all(self) -> None:
-        paths = [report.run.path for report in self.session.rows]
-        if all(path in self.session.marks for path in paths):
+        run_ids = [report.run.id for report in self.session.rows]
+        if all(run_id in self.session.marks for run_id in run_ids):
             self.session.marks.clear()
         else:
-            self.session.mark(*paths)
+            self.session.mark(*run_ids)
 
 
 def _most_rows(height: int) -> int:

@@ -32,13 +32,13 @@ _FIRST_HINTS = 3
 
 
 class RunPage(AboutARun):
-    """It keeps to its run's path, whatever becomes of the overview's rows."""
+    """It keeps to its run, whatever becomes of the overview's rows."""
 
     BINDINGS = keys.bindings("tab", "cycle", "neighbour", "filter")
 
     def __init__(self, session: Session, report: Report, tab: str = keys.TABS[0]) -> None:
         super().__init__(session)
-        self._path = report.run.path
+        self._run_id = report.run.id
         self._tabs = {name: kind(session, report) for name, kind in _TABS.items()}
         self._active = tab
         self._came_from: str | None = None
@@ -54,7 +54,7 @@ class RunPage(AboutARun):
 
     @property
     def report(self) -> Report | None:
-        return self.session.find(self._path)
+        return self.session.find(self._run_id)
 
     @property
     def _tab(self) -> RunTab:
@@ -143,12 +143,12 @@ class RunPage(AboutARun):
 
     def action_neighbour(self, direction: int) -> None:
         session = self.session
-        place = session.place_of(self._path)
+        place = session.place_of(self._run_id)
         # A run that has left the rows has no neighbours. The selected row has taken its place.
         if place is not None:
             session.select(place + direction)
         if session.report:
-            self._path = session.report.run.path
+            self._run_id = session.report.run.id
             self._tab.report = session.report
 
     def action_copy_path(self) -> None:

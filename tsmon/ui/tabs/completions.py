@@ -6,7 +6,6 @@ from pathlib import Path
 from tsmon.formats.completions import FOLDER, Completion, has_reader
 from tsmon.model.report import Report
 from tsmon.output.diagnosis import problem_lines
-from tsmon.remote.places import host_of
 from tsmon.sources.completions import Listing, Row
 from tsmon.text.lines import BLANK, Line, head, line, spread, squeeze, tail, wrap
 from tsmon.text.numbers import counted, number
@@ -86,7 +85,7 @@ class CompletionsTab(RunTab, RowList):
     def draw(self, width: int, height: int) -> Sequence[Line]:
         run = self.report.run
         version = run.step, self.session.clock() // _FRESH_SECONDS
-        listing = None if host_of(run.path) else self.reader.listing(run.path, version)
+        listing = None if run.id.host else self.reader.listing(run.path, version)
         if listing is not self._listing:
             self._take(listing)
         lines = super().draw(width, height)
@@ -113,7 +112,7 @@ class CompletionsTab(RunTab, RowList):
         self.select(0)
 
     def empty(self, width: int) -> Sequence[Line]:
-        if host := host_of(self.report.run.path):
+        if host := self.report.run.id.host:
             return remark(_ELSEWHERE.format(host=host), width)
         listing = self._listing
         if listing is None:

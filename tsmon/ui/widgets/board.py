@@ -83,20 +83,20 @@ class Board(RowList):
         standings = self._comparison.standings
         if standings is not self._figured:
             self._figured, self._figures = standings, {}
-        drawn = {report.run.path for report in self._comparison.drawn()}
+        drawn = {report.run.id for report in self._comparison.drawn()}
         cells = {}
         for index in self.nearby:
             report = standings[index].report
             if index not in self._figures:
                 self._figures[index] = self._figures_of(standings[index])
-            name = self._name_cell(report, is_drawn=report.run.path in drawn)
+            name = self._name_cell(report, is_drawn=report.run.id in drawn)
             cells[index] = [name, self._cursor_cell(report), *self._figures[index]]
         return cells
 
     def _name_cell(self, report: Report, *, is_drawn: bool) -> Line:
         marker, style = " ", ""
         if is_drawn:
-            marker, style = run_identity(self._comparison.identities[report.run.path])
+            marker, style = run_identity(self._comparison.identities[report.run.id])
         return line((f"{marker} ", f"{style} bold"), symbol(report), " ", (report.run.name, style))
 
     def _cursor_cell(self, report: Report) -> Line:

@@ -58,14 +58,14 @@ class EffectChart(Panel, can_focus=False):
 
     def _put_dots(self, grid: Grid, effect: Effect) -> None:
         """A run that the board gives a marker has it here too, and the selected one lies on top."""
-        dots = {dot.entry.report.run.path: dot for dot in effect.dots}
+        dots = {dot.entry.report.run.id: dot for dot in effect.dots}
         for dot in dots.values():
             grid.put(np.array([dot.share]), grid.row(dot.score), "●", "dim")
         one_column = (_ACROSS.high - _ACROSS.low) / grid.width
-        for path in (report.run.path for report in reversed(self._comparison.drawn())):
-            if path in dots:
-                marker, style = run_identity(self._comparison.identities[path])
-                x, row = np.array([dots[path].share]), grid.row(dots[path].score)
+        for run_id in (report.run.id for report in reversed(self._comparison.drawn())):
+            if run_id in dots:
+                marker, style = run_identity(self._comparison.identities[run_id])
+                x, row = np.array([dots[run_id].share]), grid.row(dots[run_id].score)
                 grid.put(x, row, "●", style)
                 grid.put(x + one_column, row, marker, f"{style} bold")
 

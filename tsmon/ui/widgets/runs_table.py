@@ -1,11 +1,11 @@
 """The overview's table of runs."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.charts.chart import run_identity
 from tsmon.model.report import Report
+from tsmon.model.run_id import RunId
 from tsmon.output import run_table
 from tsmon.query.order import falling
 from tsmon.text.lines import BLANK, Line, line
@@ -24,7 +24,7 @@ class _Question(NamedTuple):
 
     reports: list[Report]
     extra_fields: list[str]
-    winners: set[Path]
+    winners: set[RunId]
     sort: str | None
     reverse: bool
     width: int
@@ -112,7 +112,7 @@ class RunsTable(RowList):
         marks = self.session.marks
         if not marks:
             return BLANK
-        if report.run.path not in marks:
+        if report.run.id not in marks:
             return line(" " * _MARKER_WIDTH)
-        marker, style = run_identity(marks[report.run.path])
+        marker, style = run_identity(marks[report.run.id])
         return line((f"{marker} ", f"{style} bold"))
