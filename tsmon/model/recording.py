@@ -92,6 +92,8 @@ class Recording:
     """The Unix time of the start, if the recording itself states it."""
     reported_step: int = 0
     """The step on a progress bar or in a state, which can be ahead of the entries."""
+    first_bar_step: int = 0
+    """The step to which its bar first moved from 0. It is 0 if the bar was not seen there."""
     resumed_at: int | None = None
     """The step from which it went on, or 0, if it says so."""
     epoch: float | None = None

@@ -266,6 +266,9 @@ class _Assembly:
 
     def _is_copied(self) -> bool:
         """Whether the file times are those of a copy."""
+        has_no_saves = not self._group.saved.history.size
+        if has_no_saves and self._logs and all(log.origin.copied for log in self._logs):
+            return not self._changed  # As for a pipe that has been closed.
         if any(log.began_at is not None for log in self._logs):
             return any(log.origin.copied for log in self._logs) and not self._changed
         if self._group.saved.origin.copied:
