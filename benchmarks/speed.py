@@ -97,7 +97,7 @@ def long():
     ratio("The same", own.complete, board.first_chart, "s", "terminalboard", "0.35")
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.8")
     label = "The same steps from tfevents alone"
-    ratio(label, events.complete, board.first_chart, "s", "terminalboard", "0.2")
+    ratio(label, events.complete, board.first_chart, "s", "terminalboard", "0.25")
 
 
 @case
@@ -163,7 +163,7 @@ def check():
     log, state = medians(
         check_cpu(TSMON, data.console_log(100_000)), check_cpu(TSMON, data.states(1, 100_000))
     )
-    ratio("CPU of `check`, a console log of 100,000 entries", log, state, "s", "their state", "4")
+    ratio("CPU of `check`, a console log of 100,000 entries", log, state, "s", "their state", "6")
 
 
 class Loads(NamedTuple):

@@ -1,6 +1,8 @@
-"""Faults in tsmon itself. The user gets one line, and the debug log gets the traceback."""
+"""Reports faults in tsmon itself. The user gets one line, and the debug log gets the traceback."""
 
 import logging
+
+from tsmon.recorder.secrets import mask_secrets
 
 _LONGEST = 300
 
@@ -11,8 +13,8 @@ log.propagate = False
 
 
 def describe_fault(error: BaseException, where: str = "") -> str:
-    """Log the traceback, and give the line to show."""
+    """Log the traceback of an internal error, and return the line to show to the user."""
     place = f" in {where}" if where else ""
-    text = f"internal error{place}: {type(error).__name__}: {error}"[:_LONGEST]
+    text = mask_secrets(f"internal error{place}: {type(error).__name__}: {error}")[:_LONGEST]
     log.error(text, exc_info=error)
     return text

@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -10,11 +11,11 @@ from tests.support.builders import (
     SAMPLES,
     crash_of,
     entries,
-    read_all,
     read_one,
     steps,
     write_console,
 )
+from tests.support.consoles import Training
 from tests.support.parsing import parse, summary
 from tests.support.recordings import STORED
 from tsmon import limits
@@ -24,6 +25,7 @@ from tsmon.formats.entries import to_number
 from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.tfevents.parser import EventsParser
+from tsmon.sources import logs
 
 RUN = SAMPLES / "oom_crash"
 FACTORY = "".join(
@@ -94,13 +96,22 @@ def test_a_log_that_was_emptied_under_its_writer_begins_with_nuls(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_big_log_is_read_only_if_an_end_of_it_is_a_trainers(tmp_path, encoding):
+def test_a_log_is_read_whatever_noise_surrounds_the_training(tmp_path, encoding):
     log = write_console(tmp_path, entries(30)).folder / "train.log"
-    own, noise = log.read_bytes().decode(), "GET /index.html 200\n" * 70_000
-    log.write_bytes((noise * 2 + own).encode(encoding))
+    training, noise = log.read_bytes().decode(), "GET /index.html 200\n" * 70_000
+    log.write_bytes((noise + training + noise).encode(encoding))
     assert steps(read_one(tmp_path)) == [10, 20, 30]
-    log.write_bytes((noise + own + noise).encode(encoding))
-    assert read_all(tmp_path) == {}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_huge_log_with_no_training_at_either_end_is_named(tsmon, tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(logs, "_ALWAYS_READ_BYTES", 2 * limits.MIB)
+    log = write_console(tmp_path, entries(30)).folder / "train.log"
+    training, noise = log.read_bytes().decode(), "GET /index.html 200\n" * 70_000
+    log.write_bytes((noise * 2 + training).encode(encoding))
+    assert steps(read_one(tmp_path)) == [10, 20, 30]
+    log.write_bytes((noise + training + noise).encode(encoding))
+    assert "train.log: not read" in tsmon("check", tmp_path).err
 
 
 def test_ms_swift_does_not_double_its_history(tmp_path):
@@ -235,3 +246,10 @@ def test_a_foreign_log_is_ignored_in_a_folder_and_refused_as_a_path(tsmon, tmp_p
     result = tsmon("list", tmp_path / name)
     assert result.status == 2
     assert f"{name}: not a " in result.err
+
+
+def test_a_dead_run_that_prints_one_entry_for_each_drawing_loses_none():
+    text = Training(total=100, logging_steps=1).run().text()
+    text = re.sub(r"\{.*\}", "{'loss': '0', 'learning_rate': '0', 'epoch': '1'}", text)
+    (recording,) = parse(ConsoleParser, text).recordings()
+    assert recording.history.steps.tolist() == list(range(1, 101))

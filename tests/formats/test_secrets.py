@@ -1,5 +1,12 @@
+import pickle
+
 import pytest
 
+from tests.support.builders import read_one
+from tests.support.consoles import Training, traceback
+from tsmon.cli import debug_log
+from tsmon.debug import describe_fault, log
+from tsmon.formats.endings.text import END_BYTES, LogEnd
 from tsmon.recorder.secrets import mask_secrets
 
 KEY = "9f3Kq7Zx2LmW8pTb4RvN6cYh1DsJ5gAe0UoI"
@@ -122,8 +129,38 @@ def test_a_secret_that_is_cut_or_wrapped_is_masked(text, masked):
         "PWD=/home/me/task-classification-experiments/sk-learn-baseline-for-all",
         "git+https://example.org/a/b@0123456789abcdef0123456789abcdef01234567",
         "commit 0123456789abcdef0123456789abcdef01234567 at http://localhost:8000",
+        'name = whoami(token = token)["name"] with `token=True`, or --world_info=eyJsb2NhbGhvc3Qi',
         "error in the forward pass: shapes differ",
     ],
 )
 def test_what_explains_an_error_stays(text):
     assert mask_secrets(text) == text
+
+
+def test_no_part_of_a_run_holds_a_secret_of_its_log(tmp_path):
+    error = f"OSError: refused token=\x1b[32m'{KEY}'\x1b[0m"
+    (tmp_path / "train.log").write_text(Training().run(30).error(traceback(error)).text())
+    run = read_one(tmp_path).run
+    assert b"OSError: refused token='***'" in run.console.last_bytes[0]
+    assert KEY.encode() not in pickle.dumps(run)
+
+
+@pytest.mark.parametrize("piece", [7, 1000, END_BYTES + 500])
+def test_the_end_of_a_log_shows_no_secret_wherever_it_is_cut(piece):
+    text = f"\r 5%|#| 5/100\npassword={KEY} é\n".encode() * (20 if piece == 7 else 3500)
+    end = LogEnd()
+    for start in range(0, len(text), piece):
+        end.add(text[start : start + piece])
+        assert KEY[-6:].encode() not in end.masked()
+    assert text.replace(KEY.encode(), b"***").endswith(end.masked())
+    assert min(len(text), END_BYTES) // 3 < len(end.masked()) < 2 * END_BYTES
+
+
+def test_an_internal_error_shows_and_logs_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    handler = debug_log.open_file(complain=pytest.fail)
+    monkeypatch.setattr(log, "handlers", [handler])
+    assert describe_fault(ValueError(f"token={KEY}")).endswith("token=***")
+    handler.close()
+    logged = (tmp_path / "tsmon" / "debug.log").read_text()
+    assert ("ValueError: token=***" in logged, KEY in logged) == (True, False)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 
+from tsmon.recorder.secrets import mask_secrets
 from tsmon.storage.places import state_folder
 from tsmon.text.safe import safe
 
@@ -11,10 +12,11 @@ _MOST_BYTES = 4 << 20
 
 
 class _SafeFormatter(logging.Formatter):
-    """An error's text may quote a file, and the log will be read on a terminal."""
+    """Masks secrets and spells out terminal escapes, since an error's text may quote a file."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return "\n".join(safe(row) for row in super().format(record).split("\n"))
+        text = mask_secrets(super().format(record))
+        return "\n".join(safe(row) for row in text.split("\n"))
 
 
 def open_file(complain: Callable[[str], None]) -> logging.FileHandler | None:

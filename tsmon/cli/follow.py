@@ -163,4 +163,6 @@ def _is_awaited(report: Report) -> bool:
 def _has_ended(report: Report) -> bool:
     if report.status.state is State.FINISHED:
         return not is_wrapping_up(report.run, time.time())
+    if report.status.state is State.UNFINISHED:
+        return report.run.copied  # As a pipe that has been closed, of which no more will be heard.
     return report.status.state in (*ENDED, State.UNREADABLE)

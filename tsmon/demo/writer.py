@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tsmon.formats.tfevents.crc32c import masked_crc32c
+from tsmon.formats.tfevents.records import masked_crc32c
 
 _PARTS = ("model.safetensors", "optimizer.pt", "scheduler.pt")
 _FLOAT_BYTES = 4

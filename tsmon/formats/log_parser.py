@@ -32,8 +32,11 @@ class Parser(ABC):
         """It is known to be a Trainer's, whatever it has shown so far."""
         self.problem: str | None = None
         """The first damage met."""
-        self.end = b""
-        """The last bytes, if the file is text for people."""
+
+    @property
+    def end(self) -> bytes:
+        """The last bytes with their secrets masked, if the file is text for people."""
+        return b""
 
     @property
     def cut(self) -> str | None:
@@ -120,11 +123,6 @@ class EntryLog:
         self._entries.append(entry)
         if len(self._entries) == _DICTS_AT_ONCE:
             self._convert()
-
-    def extend(self, entries: History) -> None:
-        self._convert()
-        self.count += entries.size
-        self._parts.append(entries)
 
     def replace_last(self, entry: Entry) -> None:
         if self._entries:

@@ -58,7 +58,9 @@ _KINDS_OF_MODEL_TOKEN = (
 )
 # What stands in for a secret: nothing, a placeholder, or the code that fetches it.
 _NO_SECRET = r"""(?x)
-    \W{0,3} | \*+ | (?i:none|null|true|false|required|missing|str|(?:\w+_)?(?:token|key|password))
+    \W{0,3} | \*+
+    | (?: None | [Tt]rue | [Ff]alse | null | required | missing | str | token | key | password
+        | (?:hf|hub|api|auth|access)_(?:token|key) | [A-Z_]+_(?:TOKEN|KEY) ) (?:[)`].*|\.)?
     | <[\w|/ ]+> | \[[A-Z]+\] | \$[A-Z_]+ | \$?\{\w+\}? | --[a-z][\w=.-]*
     | (?:os|self|\w*args|cfg|config|settings|tokenizer|userdata|getpass|get_\w+)[.(\[].*
 """
@@ -79,7 +81,7 @@ _TOKEN_SHAPES = r"""(?x)
     | npm_[A-Za-z0-9]{30,} | dckr_pat_[\w-]{20,} | dapi[0-9a-f]{32,} | do[opr]_v1_[0-9a-f]{40,}
     | gsk_[A-Za-z0-9]{20,} | r8_[A-Za-z0-9]{30,} | nvapi-[\w-]{30,} | xai-[A-Za-z0-9]{30,}
     | pplx-[A-Za-z0-9]{30,} | rpa_[A-Za-z0-9]{30,} | KGAT_\w{20,} | lsv2_\w{30,} | hvs\.[\w-]{20,}
-    | tskey-[\w-]{20,} | eyJ[\w-]{14,}={0,2}(?:\.[\w-]+){0,4}
+    | tskey-[\w-]{20,} | eyJ[\w-]{10,300}\.[\w.-]+ | eyJhcGlfYWRkcmVzcy[\w+/=]+
 """
 # Secrets that are known by their place in an address or a command. The mask covers the group.
 _PLACES = (
@@ -97,7 +99,7 @@ _PLACES = (
 _PRIVATE_KEY_EDGE = r"-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY_LINE = r"[A-Za-z0-9+/=]{40,}|[A-Za-z0-9+/=]{1,39}(?=\s{0,9}\Z)"
 # A terminal, or rich inside its box, has broken a word, and this is the rest of it.
-_LINE_BREAK = r"\n(?:│ {1,40})?(?=([\w+/=-]{1,100})(?![\w+/=-]{0,9}[:.(]\D))"
+_LINE_BREAK = r"\n(?:│ {1,40})?(?=([\w+/=.-]{1,400})(?![\w+/=.:(-]))"
 _MIXED = r"\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]{2}|[A-Z][a-z]?[A-Z][a-z]|[a-z][A-Z][a-z]{1,2}[A-Z]"
 _NARROWEST_TERMINAL = 40
 

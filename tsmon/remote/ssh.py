@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import IO, NamedTuple, cast
 
 from tsmon import __version__
+from tsmon.recorder.secrets import mask_secrets
 
 CONNECT_SECONDS = 10
 _OPTIONS = (
@@ -99,7 +100,7 @@ class Connection:
     def _listen(self) -> None:
         with cast(IO[bytes], self._process.stderr) as errors:
             while line := errors.readline(_LONGEST_LINE):
-                text = line.decode(errors="replace").strip()
+                text = mask_secrets(line.decode(errors="replace").strip())
                 if text:
                     self._said.append(text)
                 if text and (relay := self.relay):

@@ -31,6 +31,12 @@ _TURN_SECONDS = 0.1
 _PIECES_AT_ONCE = 4
 _OPENING_BYTES = 4096
 _SNIFFED_BYTES = limits.MIB
+# Any log up to this size is read through, since a Trainer's lines can lie between MiBs of noise.
+_ALWAYS_READ_BYTES = 32 * limits.MIB
+_NOT_READ = (
+    f"not read, since it is over {_ALWAYS_READ_BYTES // limits.MIB} MiB and has no Trainer's line "
+    "near either end; name it as a PATH to have it read"
+)
 # Any program's output can have such a name.
 _COMMON_SUFFIXES = (".log", ".out", ".err", ".gz")
 
@@ -62,9 +68,12 @@ class _File:
         return self.tail.behind and self.refusal is None
 
     @property
-    def problem(self) -> str | None:
-        damage = self.refusal or self.tail.damage or self.parser.problem
-        return damage if damage or self.behind else self.parser.cut
+    def problem(self) -> Problem | None:
+        """What is wrong with the file. A lost end may hide a crash, so it is marked as partial."""
+        if self.tail.loss and not self.refusal:
+            return Problem(self.tail.path, self.tail.loss, partial=True)
+        cause = self.refusal or self.parser.problem or (None if self.behind else self.parser.cut)
+        return Problem(self.tail.path, cause) if cause else None
 
     def read(self, pieces: int) -> bool:
         """Feed the parser some of what is new. False if the file is as it was."""
@@ -94,15 +103,19 @@ class LogSource(Source):
         """False while the last reading ended in an error, which the next poll must repeat."""
         self._loaded = False
         self._changed = False
+        self._is_closed_pipe = False
 
     def _look(self, *, thorough: bool) -> Poll:
         try:
             if not self._files and not self._open():
-                return Poll(self.place)
-            moved = self._read()
-            if self._is_described and not moved and not self._has_newly_known_job():
+                return Poll(self.place, problems=(Problem(self.place.path, _NOT_READ),))
+            is_closed = self.context.store.is_closed_pipe(self.place.path)
+            has_grown = self._read()
+            has_news = has_grown or is_closed != self._is_closed_pipe or self._has_newly_known_job()
+            self._is_closed_pipe = is_closed
+            if self._is_described and not has_news:
                 return self._last
-            self._changed |= moved and self._loaded
+            self._changed |= has_grown and self._loaded
             self._is_described = False
             poll = self._describe()
         except FileNotFoundError:
@@ -155,7 +168,7 @@ class LogSource(Source):
 
     def _looks_foreign(self, kind: LogFormat, size: int) -> bool:
         """Whether a big file has nothing of a Trainer's at either end, and is not worth reading."""
-        if size <= 2 * _SNIFFED_BYTES:
+        if size <= _ALWAYS_READ_BYTES:
             return False
         with self.context.store.open(self.place.path) as file:
             first = file.read(_SNIFFED_BYTES)
@@ -196,12 +209,14 @@ class LogSource(Source):
 
         logged_at = recordings[-1].logged_at or written_at
         self._changed |= self._is_new(min(written_at, logged_at))
+        has_other_time = abs(written_at - logged_at) > SKEW_SECONDS and not self._changed
         origin = Origin(
             self.place.path,
             written_at,
             moved_at=self._moved_at(recordings[-1], written_at),
             changed=self._changed,
-            copied=abs(written_at - logged_at) > SKEW_SECONDS and not self._changed,
+            # What a closed pipe has brought may be of any age, like a copy.
+            copied=self._is_closed_pipe or has_other_time,
             last_bytes=() if behind else tuple(file.parser.end for file in self._files),
         )
         *earlier, last = recordings
@@ -239,12 +254,11 @@ class LogSource(Source):
         if self.place.is_given and not behind:
             if not own.tail.is_packed:
                 reject_placeholders(own.tail.first_bytes)
-            raise FormatError(own.refusal or own.tail.damage or f"not a {own.parser.description}")
+            raise FormatError(own.refusal or own.tail.loss or f"not a {own.parser.description}")
         is_damaged = own.refusal or (isinstance(own.parser, RecorderParser) and own.problem)
         problems = self._problems() if is_damaged else ()
         promising = self._is_recent(written_at)
         return Poll(self.place, problems=problems, behind=behind, promising=promising)
 
     def _problems(self) -> tuple[Problem, ...]:
-        causes = {file.tail.path: file.problem for file in self._files}
-        return tuple(Problem(path, cause) for path, cause in causes.items() if cause)
+        return tuple(problem for file in self._files if (problem := file.problem))

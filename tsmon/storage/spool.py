@@ -25,6 +25,11 @@ class Spool:
         )
         self._thread.start()
 
+    @property
+    def is_closed(self) -> bool:
+        """Whether the writer has closed the pipe, and all that it wrote is in the copy."""
+        return not self._thread.is_alive()
+
     def wait(self) -> None:
         """Until the writer has closed the pipe."""
         self._thread.join()

@@ -73,6 +73,10 @@ class Store:
                     self._spools[path].wait()
         return path in self._spools
 
+    def is_closed_pipe(self, path: Path) -> bool:
+        """Return whether the path names a pipe that nothing more will come through."""
+        return path in self._spools and self._spools[path].is_closed
+
     def entries(self, folder: Path, most: int) -> list[Entry]:
         with os.scandir(folder) as found:
             return [

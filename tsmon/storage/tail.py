@@ -4,7 +4,6 @@ import codecs
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from tsmon.storage.errors import FormatError
 from tsmon.storage.packed import MAGIC, Unpacker
 from tsmon.storage.store import Stamp, Store
 from tsmon.storage.text import decoder_for
@@ -26,7 +25,6 @@ class Tail:
         self.path = path
         self.stamp: Stamp | None = None
         self.first_bytes = b""
-        self.damage: str | None = None
         self._store = store
         self._is_text = is_text
         self._last_bytes = b""
@@ -43,6 +41,11 @@ class Tail:
         return self._unpacker is not None
 
     @property
+    def loss(self) -> str | None:
+        """Why the end of a packed file is missing, once all that is there has been read."""
+        return self._unpacker.loss if self._unpacker and not self.behind else None
+
+    @property
     def _has_unpacked(self) -> bool:
         return self._unpacker is not None and self._unpacker.has_more
 
@@ -55,7 +58,7 @@ class Tail:
             from_start = not self._continues(file)
             if from_start:
                 self.first_bytes, self._last_bytes, self._offset = b"", b"", 0
-                self._decoder = self._unpacker = self.damage = None
+                self._decoder = self._unpacker = None
             file.seek(self._offset)
             pieces: list[bytes] = []
             while len(pieces) < most_pieces and (self._offset < stamp.size or self._has_unpacked):
@@ -85,10 +88,7 @@ class Tail:
 
     def _decoded(self, piece: bytes) -> bytes:
         if self._unpacker:
-            try:
-                piece = self._unpacker.unpack(piece, _PIECE_BYTES)
-            except FormatError as error:
-                self.damage, piece = f"{error}; only what came before is shown", b""
+            piece = self._unpacker.unpack(piece, _PIECE_BYTES)
         if self._is_text and piece and self._decoder is None:
             self._decoder = decoder_for(piece)
         return self._decoder.decode(piece).encode() if self._decoder else piece

@@ -2,7 +2,6 @@ import struct
 
 import numpy as np
 import pytest
-from google_crc32c import value as crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -80,15 +79,6 @@ def test_checksums_taken_side_by_side_find_each_wrong_payload(length):
         data[start + rng.integers(length + 4)] ^= 1 << rng.integers(8)
     found = records.intact(bytes(data), starts, lengths)
     assert found.tolist() == [number % 3 > 0 for number in range(40)]
-
-
-def test_intact_records_need_only_one_checksum(monkeypatch):
-    rng, checked = np.random.default_rng(0), []
-    data = b"".join(framed(rng.bytes(length)) for length in (0, 1, 37, 300, 5))
-    starts, lengths, *_ = records.split(data + b"cut")
-    monkeypatch.setattr(records, "crc32c", lambda part: checked.append(part) or crc32c(part))
-    assert records.intact(data + b"cut", starts, lengths).all()
-    assert len(checked) == 1
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=3), min_size=1, max_size=12))

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsmon.formats.console.crash_buffer import CrashBuffer
+from tsmon.formats.console.dicts import split_progress
 from tsmon.formats.console.duplicates import Echoes
 from tsmon.formats.console.progress import Progress
-from tsmon.formats.console.routine import Rounds
 from tsmon.formats.entries import to_step
-from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
+from tsmon.formats.log_parser import EntryLog
 from tsmon.formats.steps.evidence import NO_BAR, Save, Stated, StepEvidence
-from tsmon.formats.steps.infer import with_steps
+from tsmon.formats.steps.infer import infer_steps
 from tsmon.model.evidence import Crash, Ending
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import CONSOLE, Recording
@@ -83,15 +83,6 @@ class AttemptReader:
     def is_over(self) -> bool:
         return self.has_summary or bool(self.crash_buffer)
 
-    @property
-    def is_in_full_swing(self) -> bool:
-        """Whether its bar gives the entries their steps, and nothing points to an end."""
-        bar = self.progress.bar
-        if bar is None or bar.total != self._bars_total or self.is_buffered:
-            return False
-        has_own_steps = not set(self.echoes.usual_keys).isdisjoint(PROGRESS_KEYS)
-        return bool(self.progress.redraws) and not self.is_over and not has_own_steps
-
     def see_save(self, step: int) -> None:
         if not self.saves or step != self.saves[-1].step:  # DeepSpeed tells of it again.
             self.saves = (*self.saves[-_REMEMBERED_SAVES:], Save(step, self.log.count))
@@ -108,10 +99,9 @@ class AttemptReader:
             self._bars_total = self.progress.bar and self.progress.bar.total
 
     def add(self, entry: dict[str, Any], *, trains: bool) -> None:
-        step = None
-        if not entry.keys().isdisjoint(PROGRESS_KEYS):
-            step = self._own_step(entry)
-            entry = {key: value for key, value in entry.items() if key not in PROGRESS_KEYS}
+        entry, step, total = split_progress(entry)
+        self._own_total = total or self._own_total
+        self._has_own_steps |= step is not None
         if "train_samples_per_second" in entry:
             self._sum_up(entry)
         self.trained_count += trains
@@ -121,30 +111,11 @@ class AttemptReader:
         self._bars.append(self._step_of_bar(trains=trains) if step is None else step)
         self.progress.tick()
 
-    def add_rounds(self, rounds: Rounds) -> None:
-        """Training entries, for each of which alone the bar has made way."""
-        count = rounds.entries.size
-        self.trained_count += count
-        self.epoch = float(rounds.entries.epochs[-1])
-        self.log.extend(rounds.entries)
-        self._trained.extend([True] * count)
-        self._exact.extend([True] * count)
-        self._bars.extend(rounds.redraws.steps.tolist())
-        self.progress.see_rounds(rounds.redraws, rounds.latest)
-
     def amend(self, echo: dict[str, Any]) -> None:
         """Add what only the echo of the last entry has."""
         if self._trained[-1]:
-            both = echo | self.echoes.last
-            self.log.replace_last({key: both[key] for key in both if key not in PROGRESS_KEYS})
-
-    def _own_step(self, entry: dict[str, Any]) -> int | None:
-        """ms-swift prints `'global_step/max_steps': '10/438'`."""
-        keys = ("global_step/max_steps", "iteration", "step")
-        step, _, total = next((str(entry[key]) for key in keys if key in entry), "").partition("/")
-        self._own_total = to_step(total) or self._own_total
-        self._has_own_steps |= bool(step)
-        return to_step(step)
+            metrics, _, _ = split_progress(echo | self.echoes.last)
+            self.log.replace_last(metrics)
 
     def _step_of_bar(self, *, trains: bool) -> int:
         progress = self.progress
@@ -222,17 +193,16 @@ class AttemptReader:
             np.array(self._trained, np.bool_),
             bars if is_beside_it else np.where(exact, bars, NO_BAR),
             exact,
-            np.array(progress.redraws, np.int64),
-            progress.has_redraw_at_0,
-            progress.has_head,
-            progress.first_position,
-            bar.step if bar else 0,
-            total,
-            self.saves,
-            stated,
+            position=bar.step if bar else 0,
+            total=total,
+            stated=stated,
+            redraws=np.array(progress.redraws, np.int64),
+            has_redraw_at_0=progress.has_redraw_at_0,
+            has_head=progress.has_head,
+            first_position=progress.first_position,
+            saves=self.saves,
         )
-        with np.errstate(all="ignore"):
-            placed = with_steps(log, evidence)
+        placed = infer_steps(log, evidence)
         is_as_before = self._placed.columns is placed.columns and (
             np.array_equal(self._placed.steps, placed.steps)
             and np.array_equal(self._placed.guessed, placed.guessed)

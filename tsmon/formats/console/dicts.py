@@ -5,13 +5,15 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tsmon import limits
-from tsmon.formats.entries import to_number
+from tsmon.formats.entries import to_number, to_step
+from tsmon.formats.log_parser import PROGRESS_KEYS
 from tsmon.model.metrics import EVAL_PREFIXES
 
 # A quoted text, a bracket or separator, a call such as `tensor(0.5)`, or a bare word.
 _TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[{}\[\]:,]|[\w.]+\([^()]*\)|[^\s{}\[\]:,'"]+)""")
 _FLAT_DICT = re.compile(r"\{(?:'[\w/.@-]++': ('?)[-+.0-9aefin]++\1(?:, (?=')|(?=\})))+\}")
 _TRAINER_KEYS = {"loss", "learning_rate", "train_runtime", "objective/kl"}
+_STEP_KEYS = ("global_step/max_steps", "iteration", "step")
 _SUMMARY_KEYS = ("train_loss", "train_samples_per_second")
 
 
@@ -30,6 +32,19 @@ def parse_entry(text: str) -> Parsed | None:
     else:
         return None
     return parsed if _are_trainers(numbers) else None
+
+
+def split_progress(entry: dict[str, Any]) -> tuple[dict[str, Any], int | None, int | None]:
+    """Return an entry's metrics, and the step and total that it states itself, if any.
+
+    ms-swift prints `'global_step/max_steps': '10/438'`.
+    """
+    if entry.keys().isdisjoint(PROGRESS_KEYS):
+        return entry, None, None
+    stated = next((str(entry[key]) for key in _STEP_KEYS if key in entry), "")
+    step, _, total = stated.partition("/")
+    metrics = {key: value for key, value in entry.items() if key not in PROGRESS_KEYS}
+    return metrics, to_step(step), to_step(total)
 
 
 @lru_cache(maxsize=16)

@@ -29,11 +29,6 @@ class Echoes:
         self._second_voice: frozenset[str] | None = None
         """The keys of the entries that repeat others in another form."""
 
-    @property
-    def usual_keys(self) -> tuple[str, ...]:
-        """An entry that has these is never taken for an echo in other words."""
-        return tuple(self._first)
-
     def repeats_text(self, text: bytes, entry: dict[str, Any]) -> bool:
         """For a log with no bar to show whether training has moved on."""
         if text not in self._texts:

@@ -1,34 +1,49 @@
 """A job's console as a terminal shows it: entries with no bar beside them, and one bar below."""
 
-import re
 from array import array
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tsmon.formats.console.dicts import are_training_keys, parse_entry
-from tsmon.formats.console.pane_text import Transcript, bar_in
+from tsmon.formats.console.dicts import are_training_keys, parse_entry, split_progress
+from tsmon.formats.console.duplicates import Echoes, Heard
+from tsmon.formats.console.pane_text import NewLines, Transcript, bar_in
 from tsmon.formats.console.tqdm import Bar, clock_of
 from tsmon.formats.endings.cause import find_ending
-from tsmon.formats.log_parser import PROGRESS_KEYS, EntryLog
-from tsmon.formats.steps.step_grid import Sighting, placed
+from tsmon.formats.endings.text import mask_console
+from tsmon.formats.log_parser import EntryLog
+from tsmon.formats.steps.evidence import NO_BAR, BarBounds, StepEvidence
+from tsmon.formats.steps.infer import evidence_of_bounds, infer_steps
 from tsmon.model.evidence import Ending
 from tsmon.model.history import EMPTY, History, Precision
 from tsmon.model.recording import Kind, Recording
 
 # A dying process draws its bar once more. One whose bar moves again has caught the exception.
 _DYING_MOVES = 1
-# More entries than a pane's history can show again after a resize.
-_REMEMBERED_ENTRIES = 5000
 # So many ticks give a pace for any length of run, since they are thinned when it is reached.
 _MOST_TICKS = 4000
-# The shell says this, and not the job. Who killed it and why is in no text.
-_KILLED = re.compile(r"\bKilled\b")
+
+
+class _Printed(NamedTuple):
+    entry: dict[str, Any]
+    text: str
+
+
+def _entries_in(lines: Sequence[str]) -> dict[int, _Printed]:
+    """Return the Trainer's entries among some lines, each by the index of its line."""
+    entries = {}
+    for index, line in enumerate(lines):
+        opening = line.find("{'")
+        if opening >= 0 and (parsed := parse_entry(line[opening:])):
+            entries[index] = _Printed(parsed.entry, line[opening : opening + parsed.length])
+    return entries
 
 
 class PaneParser:
+    """Turns successive copies of a pane into a recording of each attempt."""
+
     def __init__(
         self,
         transcript: Transcript,
@@ -39,14 +54,13 @@ class PaneParser:
     ) -> None:
         """Entries are not wanted if a file has them all, and not prompt if they come by a pipe."""
         self._transcript = transcript
-        self._new_start = partial(_Start, logging_steps, is_prompt=is_prompt)
+        self._new_attempt = partial(_PaneAttempt, logging_steps, is_prompt=is_prompt)
         self._with_entries = with_entries
-        self._attempts = [self._new_start()]
-        self._entry_texts: dict[str, None] = {}
-
-    @property
-    def end(self) -> bytes:
-        return "\n".join(self._transcript.lines).encode(errors="replace")
+        self._attempts = [self._new_attempt()]
+        self._last_entry = ""
+        """The text of the entry that was read last."""
+        self.end = b""
+        """The job's latest lines, with their secrets masked."""
 
     def follows_on(self, lines: Sequence[str]) -> bool:
         return self._transcript.follows_on(lines)
@@ -54,49 +68,65 @@ class PaneParser:
     def take(self, copy: Sequence[str], now: float) -> bool:
         """Take a copy of the pane. True if its text has changed."""
         before = list(self._transcript.unsettled)
-        lines = self._transcript.take(copy, now)
+        new = self._transcript.take(copy, now)
+        lines = new.lines
         if lines == before:
             return False
+        self.end = mask_console("\n".join(self._transcript.lines).encode(errors="replace"))
+        entries = self._unread_entries(new)
         bars = [bar_in(line) for line in lines]
         last_bar = next((bar for bar in reversed(bars) if bar), None)
-        for line, bar in zip(lines, bars, strict=True):
+        for index, bar in enumerate(bars):
             if bar:
                 # An older drawing can stand above, where a warning has pushed it.
                 if bar is last_bar and self._attempts[-1].is_over_by(bar):
-                    self._attempts.append(self._new_start())
+                    self._attempts.append(self._new_attempt())
                 self._attempts[-1].see(bar)
-            self._take_entry_in(line)
+            if index in entries:
+                self._take_entry(entries[index])
         self._attempts[-1].see_ending(self._ending())
         return True
 
     def recordings(self, label: str) -> list[Recording]:
         kind = Kind(label, Precision.DIGITS)
-        return [start.recording(kind, with_entries=self._with_entries) for start in self._attempts]
+        return [
+            attempt.recording(kind, with_entries=self._with_entries) for attempt in self._attempts
+        ]
 
-    def _take_entry_in(self, line: str) -> None:
-        opening = line.find("{'")
-        parsed = parse_entry(line[opening:]) if opening >= 0 else None
-        if parsed is None:
+    def _unread_entries(self, new: NewLines) -> dict[int, _Printed]:
+        """Return the entries that no earlier copy had, each by the index of its line.
+
+        They are told by their place and not by their text, since a dead run prints equal ones.
+        """
+        entries = _entries_in(new.lines)
+        texts = [printed.text for printed in entries.values()]
+        if new.replaced is not None:
+            earlier = [printed.text for printed in _entries_in(new.replaced).values()]
+            read = len(earlier) if texts[: len(earlier)] == earlier else 0
+        elif self._last_entry in texts:
+            read = len(texts) - texts[::-1].index(self._last_entry)
+        else:
+            read = 0
+        return dict(list(entries.items())[read:])
+
+    def _take_entry(self, printed: _Printed) -> None:
+        self._last_entry = printed.text
+        if self._attempts[-1].takes_as_repeat(printed):
             return
-        text = line[opening : opening + parsed.length]
-        if text in self._entry_texts:
-            return
-        self._entry_texts[text] = None
-        if len(self._entry_texts) > _REMEMBERED_ENTRIES:
-            del self._entry_texts[next(iter(self._entry_texts))]
-        if self._attempts[-1].is_over_at(parsed.entry):
-            self._attempts.append(self._new_start())
-        self._attempts[-1].add(parsed.entry)
+        if self._attempts[-1].is_over_at(printed.entry):
+            self._attempts.append(self._new_attempt())
+            self._attempts[-1].takes_as_repeat(printed)  # So that it knows its first entry.
+        self._attempts[-1].add(printed.entry)
 
     def _ending(self) -> Ending | None:
         """From the text after the last entry."""
         lines = self._transcript.lines
         entries = (at for at in reversed(range(len(lines))) if "'epoch': " in lines[at])
-        crash_buffer = _KILLED.sub("", "\n".join(lines[next(entries, -1) + 1 :]))
-        return find_ending(f"\n{crash_buffer}\n".encode(errors="replace"))
+        text = "\n".join(lines[next(entries, -1) + 1 :])
+        return find_ending(f"\n{text}\n".encode(errors="replace"))
 
 
-class _Start:
+class _PaneAttempt:
     """One call of `train()`."""
 
     def __init__(self, logging_steps: int | None, *, is_prompt: bool) -> None:
@@ -105,15 +135,22 @@ class _Start:
         self._log = EntryLog(Precision.DIGITS)
         # For each entry, where the bar stood before it and after it.
         self._earliest, self._latest = array("q"), array("q")
+        self._own_steps = array("q")
+        """For each entry, the step that it states itself, or NO_BAR."""
+        self._own_total: int | None = None
+        self._echoes = Echoes()
         self._epoch = 0.0
         self._summed_up = False
         self._bar: Bar | None = None
         self._is_below_entry = False
         """The next bar is the training bar, which is drawn again under each training entry."""
+        self._is_last_training = False
         self._ticks: list[Bar] = []
         self._ending: Ending | None = None
         self._moves_since_ending = 0
         self._history = EMPTY
+        self._placed_entries = 0
+        """How many entries had a bar below them when `_history` was made."""
 
     def is_over_by(self, bar: Bar) -> bool:
         """Whether the training bar has begun again."""
@@ -125,12 +162,28 @@ class _Start:
             return False
         return self._summed_up or self._epoch_of(entry) < self._epoch
 
+    def takes_as_repeat(self, printed: _Printed) -> bool:
+        """Return whether an entry repeats an earlier one, and keep any metrics that it adds."""
+        entry, trains = printed.entry, are_training_keys(tuple(printed.entry))
+        if self._summed_up and trains:
+            return False
+        if self._echoes.repeats_text(printed.text.encode(errors="replace"), entry):
+            return True
+        heard = self._echoes.hear(entry) if trains else Heard.NEW
+        if heard is Heard.FULLER and self._is_last_training:
+            metrics, _, _ = split_progress(entry | self._echoes.last)
+            self._log.replace_last(metrics)
+        return heard is not Heard.NEW
+
     def add(self, entry: dict[str, Any]) -> None:
         self._epoch = max(self._epoch, self._epoch_of(entry))
-        self._is_below_entry = are_training_keys(tuple(entry))
+        self._is_below_entry = self._is_last_training = are_training_keys(tuple(entry))
         self._summed_up |= "train_samples_per_second" in entry
         self._earliest.append(self._step if self._is_prompt else 0)
-        self._log.add({key: value for key, value in entry.items() if key not in PROGRESS_KEYS})
+        metrics, step, total = split_progress(entry)
+        self._own_steps.append(NO_BAR if step is None else step)
+        self._own_total = total or self._own_total
+        self._log.add(metrics)
 
     def see(self, bar: Bar) -> None:
         if self._bar and bar.total == self._bar.total:
@@ -139,6 +192,7 @@ class _Start:
             # All so far was some loop's or evaluation's before training.
             if self._bar:
                 self._earliest = array("q", [0] * len(self._earliest))
+                del self._latest[:]
             self._bar, self._ticks = None, []
             self._advance(bar)
         self._is_below_entry = False
@@ -170,7 +224,7 @@ class _Start:
             self._placed() if with_entries else EMPTY,
             clock=clock_of(self._ticks),
             reported_step=self._step,
-            max_steps=self._bar.total if self._bar else None,
+            max_steps=self._total,
             ending=self._ending if self._moves_since_ending <= _DYING_MOVES else None,
         )
 
@@ -178,18 +232,33 @@ class _Start:
     def _step(self) -> int:
         return self._bar.step if self._bar else 0
 
+    @property
+    def _total(self) -> int | None:
+        return self._own_total or (self._bar.total if self._bar else None)
+
     def _epoch_of(self, entry: dict[str, Any]) -> float:
         epoch = entry.get("epoch")
         return epoch if isinstance(epoch, float) else self._epoch
 
     def _placed(self) -> History:
-        """The same object while neither the entries nor their steps change."""
-        latest = np.full(self._log.count, self._step, np.int64)
-        latest[: len(self._latest)] = self._latest
-        earliest = np.array(self._earliest, np.int64)
-        quiet_until = self._step if self._is_prompt else 0
-        seen = Sighting(earliest, latest, quiet_until, self._logging_steps)
-        history = placed(self._log.history(), seen)
+        """Return the entries with their steps: the same object while neither of those changes."""
+        log = self._log.history()
+        is_as_before = log.columns is self._history.columns and self._placed_entries == log.size
+        if not log.size or (is_as_before and not self._history.has_guessed_steps):
+            return self._history
+        history = infer_steps(log, self._evidence(log))
+        self._placed_entries = len(self._latest)
         if not history.has_the_entries_of(self._history):
             self._history = history
         return self._history
+
+    def _evidence(self, log: History) -> StepEvidence:
+        latest = np.full(log.size, self._step, np.int64)
+        latest[: len(self._latest)] = self._latest
+        quiet_until = self._step if self._is_prompt else 0
+        bounds = BarBounds(np.array(self._earliest, np.int64), latest, quiet_until)
+        evidence = evidence_of_bounds(log, bounds, self._total, self._logging_steps)
+        own_steps = np.array(self._own_steps, np.int64)
+        has_own_step = own_steps != NO_BAR
+        bars = np.where(has_own_step, own_steps, evidence.bars)
+        return evidence._replace(bars=bars, exact=evidence.exact | has_own_step)

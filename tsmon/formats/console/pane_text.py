@@ -3,6 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from tsmon.formats.console.tqdm import Bar, first_bar
 from tsmon.formats.endings.cause import TRACEBACK
@@ -19,6 +21,9 @@ _DEATH = re.compile(r"\b(?:Killed|Terminated|Aborted|Segmentation fault|Keyboard
 _CUT_BAR = re.compile(r"(\| \d+/\d+ \[[\d:]+:\d\d)(?:<[^\]]*)?$")
 # What can follow a command on its line: another command, a pipe or a redirection.
 _COMMAND_END = re.compile(r" *(?:;|&&|\| | [12]?>|&$)")
+# As in `[1]+  Stopped   python train.py`.
+_JOB_NOTICE = re.compile(r"(?:.*\^Z)?\[\d+\][-+ ]")
+_FOREGROUND = re.compile(r"(?:^|[\s$#])(?:fg(?: +%?\w+)?|%\d+)$")
 
 
 def bar_in(line: str) -> Bar | None:
@@ -26,7 +31,23 @@ def bar_in(line: str) -> Bar | None:
     return first_bar(text, 0, len(text))
 
 
+class NewLines(NamedTuple):
+    lines: list[str]
+    replaced: list[str] | None
+    """The unsettled lines of the copy before, in whose place these begin. None if that is not
+    known, so that any of these may have been read before."""
+
+
+class _Stretch(NamedTuple):
+    """Equal lines in a row, as a dead run prints them."""
+
+    text: str
+    repeats: int
+
+
 class Transcript:
+    """Joins successive copies of a pane into the text that one job has printed."""
+
     def __init__(self, words: Sequence[str], started_at: float) -> None:
         """`words` are those of the job's command line, from its script on."""
         self.settled: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -34,53 +55,66 @@ class Transcript:
         self.unsettled: list[str] = []
         self._words = words
         self._started_at = started_at
-        self._anchor: list[str] | None = None
+        self._anchor: list[_Stretch] | None = None
         """The last lines before the unsettled ones, be they the job's or not."""
 
     @property
     def lines(self) -> list[str]:
         return [*self.settled, *self.unsettled]
 
-    def follows_on(self, lines: Sequence[str]) -> bool:
-        """Whether a copy reaches back to what was read before."""
-        return bool(self._anchor) and self._after_anchor(_cleaned(lines)) is not None
+    def follows_on(self, copy: Sequence[str]) -> bool:
+        """Return whether a copy reaches back far enough to tell which of its lines are new."""
+        stretches = _stretches(_cleaned(copy))
+        index = self._find_anchor(stretches)
+        # If the copy begins among equal lines, more of them may lie above it.
+        return index is not None and (index > 0 or stretches[0].repeats == 1)
 
-    def take(self, copy: Sequence[str], now: float) -> list[str]:
-        """Gives the lines that are new or may have changed."""
+    def take(self, copy: Sequence[str], now: float) -> NewLines:
+        """Take a copy of the pane, and return its lines that are new or may have changed."""
         lines = _cleaned(copy)
-        first = self._first_new(lines, now)
+        after_anchor = self._after_anchor(lines)
+        # With no anchor in it, the pane was cleared, wrapped anew or has scrolled past it.
+        first = self._first_own(lines, now) if self._anchor is None else after_anchor or 0
+        replaced = self.unsettled if after_anchor is not None or not self.settled else None
         settled_end = max(first, len(lines) - _UNSETTLED_LINES)
         self.settled.extend(lines[first:settled_end])
         self.unsettled = lines[settled_end:]
-        self._anchor = lines[:settled_end][-max(_ANCHOR_LENGTHS) :]
-        return lines[first:]
-
-    def _first_new(self, lines: list[str], now: float) -> int:
-        if self._anchor is None:
-            return self._first_own(lines, now)
-        # With no anchor in it, the pane was cleared or has scrolled past all that was read.
-        return self._after_anchor(lines) or 0
+        self._anchor = _stretches(lines[:settled_end])[-max(_ANCHOR_LENGTHS) :]
+        return NewLines(lines[first:], replaced)
 
     def _after_anchor(self, lines: list[str]) -> int | None:
+        """Return the index of the line that follows the settled ones, if they are in the copy."""
+        stretches = _stretches(lines)
+        index = self._find_anchor(stretches)
+        if index is None or not self._anchor:
+            return None
+        above = sum(stretch.repeats for stretch in stretches[:index])
+        return above + min(stretches[index].repeats, self._anchor[-1].repeats)
+
+    def _find_anchor(self, stretches: list[_Stretch]) -> int | None:
+        """Return the index of the stretch in which the settled lines end."""
         if not self._anchor:
             return None
+        texts = [stretch.text for stretch in stretches]
         for length in _ANCHOR_LENGTHS:
-            anchor = self._anchor[-length:]
-            for end in range(len(lines), len(anchor) - 1, -1):
-                if lines[end - 1] == anchor[-1] and lines[end - len(anchor) : end] == anchor:
-                    return end
+            anchor = [stretch.text for stretch in self._anchor[-length:]]
+            for end in range(len(texts), len(anchor) - 1, -1):
+                if texts[end - 1] == anchor[-1] and texts[end - len(anchor) : end] == anchor:
+                    return end - 1
         return None
 
     def _first_own(self, lines: list[str], now: float) -> int:
-        """A pane has no times, so the job's text begins after its command or an older job's end."""
-        last_end = None
-        for index in range(len(lines) - 1, -1, -1):
-            line = lines[index]
-            if self._is_own_command(line):
+        """Return the index of the job's first line in the first copy of a pane.
+
+        A pane has no times, so the job's text begins after its command or an older job's end.
+        """
+        after_older_job = 0
+        for index in reversed(range(len(lines))):
+            if self._is_own_command(lines[index]) and not _is_job_control(lines, index):
                 return index + 1
-            if last_end is None and self._ends_an_older_job(line, now):
-                last_end = _after_ending(lines, index)
-        return last_end or 0
+            if self._ends_an_older_job(lines[index], now):
+                after_older_job = max(after_older_job, _after_ending(lines, index))
+        return after_older_job
 
     def _is_own_command(self, line: str) -> bool:
         own = " ".join(self._words).split()
@@ -95,6 +129,16 @@ class Transcript:
             return True
         bar = bar_in(line)
         return bar is not None and bar.seconds > now - self._started_at + START_SLACK_SECONDS
+
+
+def _is_job_control(lines: list[str], index: int) -> bool:
+    """Return whether a line is the shell's own repeat of a command, as after Ctrl+Z or `fg`."""
+    follows_fg = index > 0 and _FOREGROUND.search(lines[index - 1])
+    return bool(follows_fg or _JOB_NOTICE.match(lines[index]))
+
+
+def _stretches(lines: list[str]) -> list[_Stretch]:
+    return [_Stretch(text, len(list(equal))) for text, equal in groupby(lines)]
 
 
 def _cleaned(copy: Sequence[str]) -> list[str]:

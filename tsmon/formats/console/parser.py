@@ -12,12 +12,11 @@ from dataclasses import replace
 
 from tsmon.formats.console.dicts import parse_entry
 from tsmon.formats.console.relay import with_bars_rejoined
-from tsmon.formats.console.routine import find_rounds
 from tsmon.formats.console.scan import find_marks
 from tsmon.formats.console.splitter import AttemptSplitter, paired
 from tsmon.formats.console.tqdm import first_bar, last_bar, training_bars
 from tsmon.formats.endings import patterns
-from tsmon.formats.endings.text import END_BYTES, visible_lines
+from tsmon.formats.endings.text import LogEnd, visible_lines
 from tsmon.formats.log_parser import LineBuffer, Parser
 from tsmon.formats.steps import evidence
 from tsmon.model.recording import Recording
@@ -30,8 +29,6 @@ _LONGEST_ENTRY = 256 * 1024
 _LONGEST_FACT, _LONGEST_PATH = 80, 1000
 _LINE_BEFORE_TRACEBACK = 500
 _MOST_OUTPUT_DIRS = 20
-# After a vain search for routine, so much text is read before the next.
-_BETWEEN_SEARCHES = 2000
 _LINE_END = re.compile(rb"[\r\n]")
 
 # To print a line, tqdm wipes its bar with spaces, and draws it again after the line. An editor or
@@ -50,12 +47,12 @@ class ConsoleParser(Parser):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._lines = LineBuffer()
+        self._end = LogEnd()
         self._attempts = AttemptSplitter()
         self._output_dirs: dict[str, None] = {}
         self._text = b""
         """What is being read, after the end of what was read before."""
         self._cursor = 0
-        self._search_from = 0
         # What to look for, and what to do at the position where it stands.
         self._marks: dict[bytes, Callable[[int], None]] = {
             b"{'": self._at_dict,
@@ -70,10 +67,14 @@ class ConsoleParser(Parser):
             **dict.fromkeys(evidence.KEYWORDS, self._at_fact),
         }
 
+    @property
+    def end(self) -> bytes:
+        return self._end.masked()
+
     def feed(self, data: bytes) -> None:
-        self.end = (self.end + data[-END_BYTES:])[-END_BYTES:]
+        self._end.add(data)
         self._attempts.last.crash_buffer.unended = b""
-        self._cursor = self._search_from = len(self._text)
+        self._cursor = len(self._text)
         self._text += self._whole_text(data)
         for position, mark in sorted(find_marks(self._text, self._cursor, tuple(self._marks))):
             if position >= self._cursor:
@@ -147,22 +148,7 @@ class ConsoleParser(Parser):
         line = self._text[position : position + _LONGEST_PATH]
         return next(iter(visible_lines(_LINE_END.split(line, 1)[0])), "")
 
-    def _takes_routine(self, position: int) -> bool:
-        """True if a whole stretch of entries was read, from the one at this position on."""
-        form = self._attempts.routine_form
-        if form is None or not self._text.endswith(b"  \r", 0, position):
-            return False
-        rounds, searched_to = find_rounds(self._text, position, form)
-        self._search_from = max(searched_to, position + _BETWEEN_SEARCHES)
-        if rounds is None or not self._attempts.takes_rounds(rounds):
-            return False
-        self._cursor = rounds.end
-        self._attempts.last.progress.bar = last_bar(self._text, position, rounds.end)
-        return True
-
     def _at_dict(self, position: int) -> None:
-        if position >= self._search_from and self._takes_routine(position):
-            return
         line = self._line_from(position)
         could_be_entry = b"loss" in line or b"epoch" in line
         parsed = parse_entry(line.decode(errors="replace")) if could_be_entry else None

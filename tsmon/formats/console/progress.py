@@ -65,18 +65,6 @@ class Progress:
             self.redraws.append(bar.step)
             self.tick()
 
-    def see_rounds(self, redraws: Clock, latest: Clock) -> None:
-        """Many redraws, each with the last drawing that came before the next entry."""
-        self.tick()
-        self.redraws.extend(redraws.steps.tolist())
-        steps = np.column_stack((redraws.steps, latest.steps)).ravel()
-        seconds = np.column_stack((redraws.seconds, latest.seconds)).ravel()
-        speeds = np.column_stack((redraws.speeds, latest.speeds)).ravel()
-        is_tick = steps > np.maximum.accumulate(np.append(self._steps[-1], steps[:-1]))
-        self._steps.extend(steps[is_tick].tolist())
-        self._seconds.extend(seconds[is_tick].tolist())
-        self._speeds.extend(speeds[is_tick].tolist())
-
     def tick(self) -> None:
         bar = self.bar
         if bar and (not self._steps or bar.step > self._steps[-1]):

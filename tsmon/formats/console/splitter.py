@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
-
-import numpy as np
 
 from tsmon.formats.console.attempt import AttemptReader
 from tsmon.formats.console.dicts import are_training_keys
 from tsmon.formats.console.duplicates import EPOCH_ERROR, Heard
 from tsmon.formats.console.progress import Progress
-from tsmon.formats.console.routine import Form, Rounds
 from tsmon.formats.console.tqdm import Bar
 from tsmon.formats.steps.evidence import Stated
 from tsmon.model.recording import Recording
@@ -148,30 +144,6 @@ class AttemptSplitter:
         self.last.add(entry, trains=trains)
         if self._entries_since_wipe is not None:
             self._entries_since_wipe += 1
-
-    @property
-    def routine_form(self) -> Form | None:
-        """None unless training is in full swing, with each entry placed by the bar."""
-        start = self.last
-        keys = start.echoes.usual_keys
-        if self._flushing or not start.is_in_full_swing or start.progress.bar is None:
-            return None
-        if not {"loss", "epoch"} <= set(keys) or not are_training_keys(keys):
-            return None
-        is_quoted = b"': '" in self._last_text
-        return Form(keys, is_quoted, start.progress.bar.total)
-
-    def takes_rounds(self, rounds: Rounds) -> bool:
-        """False if any of them repeats an entry or goes back, which needs a closer look."""
-        start, texts = self.last, rounds.texts
-        epochs = np.append(start.epoch, rounds.entries.epochs)
-        steps = np.append(start.progress.redraws[-1], rounds.redraws.steps)
-        goes_on = (np.diff(epochs) >= 0).all() and (np.diff(steps) > 0).all()
-        if not goes_on or any(map(operator.eq, (self._last_text, *texts), texts)):
-            return False
-        start.add_rounds(rounds)
-        self._last_text, self._entries_since_wipe = texts[-1], None
-        return True
 
     def _is_repeated(self, entry: dict[str, Any], text: bytes) -> bool:
         start, is_as_before = self.last, text == self._last_text

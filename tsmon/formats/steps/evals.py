@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
-from tsmon.formats.steps.evidence import NEARLY_DONE, NO_BAR, StepEvidence, summary_steps
+from tsmon.formats.steps.evidence import NEARLY_DONE, NO_BAR, BarBounds, StepEvidence, summary_steps
 from tsmon.formats.steps.rounding import Rounded
-from tsmon.model.history import History, Ints, Mask
+from tsmon.model.history import Floats, History, Ints, Mask
 
 
 class Placing(NamedTuple):
@@ -54,6 +54,8 @@ class _Between:
         if len(known):
             self._high = np.append(known, MAX_STEP)[latest + 1] - 1
             self._narrow_by_epoch(known, epochs)
+            if evidence.bounds:
+                self._narrow_by_bounds(evidence.bounds, epochs)
 
     def placed(self) -> Placing:
         self._settle(self._low == self._high, self._low)
@@ -77,6 +79,22 @@ class _Between:
             return
         low = np.floor((values - errors) * known[-1] / (values[last] + errors[last]))
         high = np.floor((values + errors) * (known[-1] + 1) / (values[last] - errors[last]))
+        self._narrow(low, high)
+
+    def _narrow_by_bounds(self, bounds: BarBounds, epochs: Rounded) -> None:
+        """Narrow each entry's step to the bars around it, and to the entry with its epoch.
+
+        A pane has no redraws to show that an evaluation is at the step of the entry before it. An
+        equal epoch shows that, if it is printed finely enough to move with each step.
+        """
+        self._narrow(bounds.earliest, bounds.latest)
+        has_same_epoch = np.diff(epochs.values, prepend=np.nan) == 0
+        tells_steps_apart = 2 * epochs.errors * self._before < epochs.values
+        is_at_regular = has_same_epoch & tells_steps_apart & np.roll(self._regular, 1)
+        self._narrow(self._low, np.where(is_at_regular, self._before, self._high))
+
+    def _narrow(self, low: Ints | Floats, high: Ints | Floats) -> None:
+        """Narrow each entry's possible steps, unless that would leave it none."""
         fits = (low <= self._high) & (high >= self._low) & (high < MAX_STEP) & ~self._regular
         self._low = np.where(fits, np.maximum(low, self._low), self._low).astype(np.int64)
         self._high = np.where(fits, np.minimum(high, self._high), self._high).astype(np.int64)

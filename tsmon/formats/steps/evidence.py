@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 from tsmon.formats.entries import MAX_STEP
-from tsmon.model.history import History, Ints, Mask
+from tsmon.model.history import EMPTY, History, Ints, Mask
 
 NO_BAR = -1
 NEARLY_DONE = 0.9
@@ -66,7 +66,20 @@ class Save(NamedTuple):
     """How many had been printed before it."""
 
 
+class BarBounds(NamedTuple):
+    """Where the bar stood around entries that have no bar beside them, as in a terminal's pane."""
+
+    earliest: Ints
+    """For each entry, a step that the bar had reached before it was logged, or 0."""
+    latest: Ints
+    """For each entry, a step that the bar showed after it was logged, or 0 if there is no bar."""
+    quiet_until: int
+    """A step up to which no later entry was logged, or 0 if entries may be held back."""
+
+
 class StepEvidence(NamedTuple):
+    """All that a log file or a pane shows of the steps of one attempt's entries."""
+
     trained: Mask
     """Which entries are training entries."""
     bars: Ints
@@ -74,18 +87,20 @@ class StepEvidence(NamedTuple):
     exact: Mask
     """Whether that is its own step, or the bar made way for this entry alone. Another bar can lag
     behind the entry, or be far ahead if the entry was held back."""
-    redraws: Ints
-    """The steps at which the bar made way for a line, wherever that line was then flushed."""
-    has_redraw_at_0: bool
-    """As with `eval_on_start`, which also a resume does before its bar has left step 0."""
-    has_head: bool
-    """The bar was seen from its first drawing, so that no redraw is missing."""
-    first_position: int
     position: int
-    """The bar's first step above 0 and its last, or 0."""
+    """The bar's last step, or 0."""
     total: int | None
-    saves: tuple[Save, ...]
     stated: Stated
+    redraws: Ints = EMPTY.steps
+    """The steps at which the bar made way for a line, wherever that line was then flushed."""
+    has_redraw_at_0: bool = False
+    """As with `eval_on_start`, which also a resume does before its bar has left step 0."""
+    has_head: bool = False
+    """The bar was seen from its first drawing, so that no redraw is missing."""
+    first_position: int = 0
+    """The bar's first step above 0, or 0."""
+    saves: tuple[Save, ...] = ()
+    bounds: BarBounds | None = None
 
 
 class Span(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
 from tsmon.formats.steps.evals import Placing, place_between, usual_spacing
-from tsmon.formats.steps.evidence import StepEvidence
+from tsmon.formats.steps.evidence import NO_BAR, BarBounds, Stated, StepEvidence
 from tsmon.formats.steps.rounding import Rounded, gaps_by_epoch, rounded_epochs
 from tsmon.formats.steps.solver import Placed, fit
 from tsmon.model.history import Floats, History, Ints, Mask, highest_so_far
@@ -18,7 +18,9 @@ _OPENING_MOVES = 9
 _COARSEST_EPOCH = 0.01
 
 
-def with_steps(history: History, evidence: StepEvidence) -> History:
+@np.errstate(all="ignore")  # An epoch may be any float.
+def infer_steps(history: History, evidence: StepEvidence) -> History:
+    """Return the entries with their steps. A step that the evidence does not fix is `guessed`."""
     if evidence.exact.all() and _rise(evidence.bars[evidence.trained]):
         return history.with_steps(highest_so_far(evidence.bars), guessed=False)
     epochs = _rounded(history.epochs, evidence.trained)
@@ -31,6 +33,35 @@ def with_steps(history: History, evidence: StepEvidence) -> History:
     steps, guessed = place_between(history, regular, epochs, evidence, Placing(steps, guessed))
     guessed &= ~(evidence.exact & (steps == evidence.bars))
     return history.with_steps(steps, guessed=guessed)
+
+
+def evidence_of_bounds(
+    history: History, bounds: BarBounds, total: int | None, logging_steps: int | None
+) -> StepEvidence:
+    """Return the evidence for entries whose bar is drawn apart from them, as in a pane."""
+    # The bar stays where training ended.
+    is_at_bar = history.summaries & (bounds.latest > 0)
+    return StepEvidence(
+        history.training_entries,
+        bars=np.where(is_at_bar, bounds.latest, NO_BAR),
+        exact=is_at_bar,
+        position=max(bounds.quiet_until, int(bounds.latest.max(initial=0))),
+        total=total,
+        stated=Stated(logging_steps=logging_steps or 0),
+        bounds=bounds,
+    )
+
+
+def placed_by_bar(
+    history: History, step: int, logging_steps: int | None, *, is_prompt: bool
+) -> History:
+    """Return the entries with their steps, if all were printed when a bar stood at `step`.
+
+    `is_prompt` says that no further entry is held back in a buffer.
+    """
+    latest = np.full(history.size, step)
+    bounds = BarBounds(np.zeros_like(latest), latest, quiet_until=step if is_prompt else 0)
+    return infer_steps(history, evidence_of_bounds(history, bounds, None, logging_steps))
 
 
 def place_others(history: History, trained: Mask, steps: Ints) -> Ints:

@@ -13,7 +13,7 @@ import numpy as np
 from tsmon.formats.steps.evidence import NO_BAR, Span, StepEvidence, summary_steps
 from tsmon.formats.steps.grids import Grids
 from tsmon.formats.steps.rounding import Rounded, Slope, decay, gaps_by_epoch, rounded_rates, warmup
-from tsmon.model.history import History, Ints
+from tsmon.model.history import Floats, History, Ints
 
 # So many entries, spread over the log, narrow the grids as much as all would.
 _PROBES = 8
@@ -25,6 +25,8 @@ _LEAST_EXACT_BARS = 8
 _SKIPPED_SHARE = 0.002
 # How far from a whole number the epoch can be at an epoch's end, under gradient accumulation.
 _EPOCH_END_ERROR = 0.02
+# A bar is drawn ten times a second at most, so it can be behind an entry by this share.
+_BAR_LAG_SHARE = 0.02
 
 
 class Placed(NamedTuple):
@@ -57,7 +59,7 @@ class _Fit:
 
     def result(self) -> Placed | None:
         grids = Grids.up_to(self._evidence.total or math.inf, self._offsets())
-        for proof in (self._by_sure_steps, self._by_redraws, self._by_count, self._by_bars_around):
+        for proof in self._proofs():
             grids = proof(grids).pruned()
         grids = self._with_even_epochs(grids)
         if not grids:
@@ -65,7 +67,8 @@ class _Fit:
         # A resume with another batch size shifts the epochs, so they do not overrule a bar.
         grids = _narrowed(grids, [self._by_epochs])
         widest = grids.spacings[-1]
-        grids = _narrowed(grids, [self._by_exact_bars, self._by_last_bar, self._by_logging_steps])
+        grids = _narrowed(grids, [self._by_exact_bars, self._by_last_bar, self._by_quiet])
+        grids = _narrowed(grids, [self._by_logging_steps])
         is_known = grids.is_one
         grids = _narrowed(grids, self._hints())
         has_scale = is_known or self._evidence.position or grids.spacings[-1] < widest
@@ -75,9 +78,16 @@ class _Fit:
         steps = grids.likeliest()
         return None if self._is_refuted(steps) else Placed(steps, guessed=not is_known)
 
+    def _proofs(self) -> list[Callable[[Grids], Grids]]:
+        return [
+            *(self._by_sure_steps, self._by_redraws, self._by_count),
+            *(self._by_bars_around, self._by_bounds),
+        ]
+
     def _hints(self) -> list[Callable[[Grids], Grids]]:
         """The most telling first."""
         return [
+            self._by_strict_bounds,
             *(self._by_steps_per_epoch, self._by_decay, self._by_last_entry, self._by_flushes),
             *(self._by_saves, self._by_number_of_epochs, self._by_speed, self._by_warmup),
             *(self._by_first_step, self._by_lagging_bars),
@@ -152,6 +162,15 @@ class _Fit:
             grids = grids.within(ends[index + 1], self._bars[row] - 2 * grids.spacings, math.inf)
         return grids
 
+    def _by_bounds(self, grids: Grids) -> Grids:
+        """Keep the grids on which each entry lies between the bars before and after it."""
+        bounds = self._evidence.bounds
+        if bounds is None or not bounds.latest.any():
+            return grids
+        # The bar before a lone evaluation may be its own.
+        earliest = np.where(self._evidence.trained, bounds.earliest, 0)
+        return self._between(grids, earliest, bounds.latest * (1 + _BAR_LAG_SHARE) + 1)
+
     def _with_even_epochs(self, grids: Grids) -> Grids:
         """Under gradient accumulation an epoch can be off its line by one step, and no more."""
         (epochs, errors), offsets = self._epochs.part(slice(1, None)), grids.offsets[1:]
@@ -194,6 +213,13 @@ class _Fit:
             grids, Span(evidence.position, (may_lag and evidence.total) or evidence.position)
         )
 
+    def _by_quiet(self, grids: Grids) -> Grids:
+        """Keep the grids on which the next entry is not overdue."""
+        bounds = self._evidence.bounds
+        if bounds is None:
+            return grids
+        return grids.within(self._last, bounds.quiet_until - grids.spacings, math.inf)
+
     def _by_logging_steps(self, grids: Grids) -> Grids:
         epochs = self._epochs.values
         is_by_epoch = epochs[0] > 0.5 and (np.abs(epochs - epochs.round()) < _EPOCH_END_ERROR).all()
@@ -205,6 +231,11 @@ class _Fit:
         return grids.where(grids.spacings == spacing)
 
     # Hints
+
+    def _by_strict_bounds(self, grids: Grids) -> Grids:
+        """Keep the grids on which the bars around each entry do not lag."""
+        bounds = self._evidence.bounds
+        return self._between(grids, bounds.earliest, bounds.latest) if bounds else grids
 
     def _by_steps_per_epoch(self, grids: Grids) -> Grids:
         steps = self._evidence.stated.steps_per_epoch
@@ -282,6 +313,18 @@ class _Fit:
             step, entries = saves[index]
             if (row := int(np.searchsorted(self._rows, entries)) - 1) >= 0:
                 grids = grids.within(row, step - grids.spacings + 1, step)
+        return grids
+
+    def _between(self, grids: Grids, earliest: Ints, latest: Ints | Floats) -> Grids:
+        """Keep the grids on which the entries lie between two steps, given for each entry."""
+        earliest, latest = earliest[self._rows], latest[self._rows]
+        if not self._last:  # Else any spacing would fit, with the entry as `logging_first_step`.
+            grids = grids.where(grids.spacings <= latest[0])
+        # Each copy of a pane bounds its first new entry best from below, and its last from above.
+        firsts = np.flatnonzero(np.diff(earliest, prepend=0) > 0)
+        lasts = np.flatnonzero(np.diff(latest, append=math.inf) > 0)
+        for row in {*_some(firsts), *_some(lasts)}:
+            grids = grids.within(row, earliest[row], latest[row]).pruned()
         return grids
 
     def _ending_at(self, grids: Grids, steps: Span) -> Grids:

@@ -2,20 +2,24 @@
 
 import struct
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
 from tsmon import limits
-from tsmon.formats.tfevents.crc32c import CHECKSUM_BYTES, RESET, RESIDUE, masked_crc32c, unmasked
 from tsmon.model.history import Ints, Mask
 
 HEADER = struct.Struct("<QI")
-_FRAME_BYTES = HEADER.size + CHECKSUM_BYTES
+_CHECKSUM_BYTES = 4
+_FRAME_BYTES = HEADER.size + _CHECKSUM_BYTES
 # Scalars are shorter than this, so only records of such lengths are sought side by side.
 _SHORT = 256
+_CHECKSUM_OFFSET = 0xA282EAD8
+_32_BITS = 0xFFFFFFFF
+
+_Checksum = TypeVar("_Checksum", int, Ints)
 
 
 class Records(NamedTuple):
@@ -51,29 +55,25 @@ def split(data: bytes) -> Records:
 
 
 def intact(data: bytes, starts: Ints, lengths: Ints) -> Mask:
-    """Whether each payload is followed by its checksum. The records must leave no gaps."""
+    """Return for each payload whether its checksum follows it."""
     ends = starts + lengths
-    checksums = unmasked(at_each_byte(data, "<u4")[ends])
-    if not len(starts) or _are_all_intact(data, starts, ends, checksums):
-        return np.ones(len(starts), np.bool_)
     spans = zip(starts.tolist(), ends.tolist(), strict=True)
-    sound: Mask = checksums == np.array([crc32c(data[start:end]) for start, end in spans])
-    return sound
+    checksums = np.array([crc32c(data[start:end]) for start, end in spans], np.int64)
+    is_intact: Mask = at_each_byte(data, "<u4")[ends] == _as_stored(checksums)
+    return is_intact
 
 
-def _are_all_intact(data: bytes, starts: Ints, ends: Ints, checksums: NDArray[np.uint32]) -> bool:
-    """One checksum over all records, which is ten times quicker than one for each.
-
-    In a copy, each payload gets its plain checksum and each header becomes RESET. So every intact
-    record leaves RESIDUE, and the next one starts afresh. A damaged one spoils all that follows.
-    """
-    copy = bytearray(data)
-    at_each_byte(copy, "<u4")[ends] = checksums
-    at_each_byte(copy, f"V{HEADER.size}")[starts - HEADER.size] = np.void(RESET)
-    return bool(crc32c(bytes(copy[starts[0] : ends[-1] + CHECKSUM_BYTES])) == RESIDUE)
+def masked_crc32c(data: bytes) -> bytes:
+    """Return the checksum of some bytes as a record holds it."""
+    return struct.pack("<I", _as_stored(int(crc32c(data))))
 
 
-def at_each_byte(data: bytes | bytearray, layout: str) -> NDArray[Any]:
+def _as_stored(checksum: _Checksum) -> _Checksum:
+    """Rotate a checksum and add a constant, as TensorFlow does since payloads can hold one too."""
+    return ((checksum >> 15 | checksum << 17) + _CHECKSUM_OFFSET) & _32_BITS
+
+
+def at_each_byte(data: bytes, layout: str) -> NDArray[Any]:
     """The value that would be read at each offset, without a copy."""
     return np.ndarray(max(0, len(data) - np.dtype(layout).itemsize + 1), layout, data, strides=1)
 
@@ -89,7 +89,7 @@ class _Chains:
         offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
         lengths = words[offsets].astype(np.int64)
         ends = offsets + _FRAME_BYTES + lengths
-        checksums = at_each_byte(data, "<u4")[offsets + HEADER.size - CHECKSUM_BYTES]
+        checksums = at_each_byte(data, "<u4")[offsets + HEADER.size - _CHECKSUM_BYTES]
         whole = (checksums == _short_checksums()[lengths]) & (ends <= len(data))
         self._offsets, self._ends = offsets[whole], ends[whole]
         self._breaks = np.flatnonzero(self._ends != np.append(self._offsets[1:], -1))
