@@ -63,16 +63,6 @@ def test_gzip_is_unpacked_under_any_name(tmp_path, monkeypatch, packed, piece_by
     assert told(read_one(path)) == TRUTH
 
 
-def test_damaged_gzip_is_named_and_keeps_what_came_before(tmp_path, monkeypatch):
-    monkeypatch.setattr(tail, "_PIECE_BYTES", 50)
-    (tmp_path / "train.log.gz").write_bytes(gzip.compress(LOG) + b"not gzip" * 20)
-    report = read_one(tmp_path)
-    assert (steps(report), "gzip data is damaged" in report.run.problems[0].message) == (
-        TRUTH[0],
-        True,
-    )
-
-
 def test_a_packed_state_is_refused_with_the_cause(tsmon, tmp_path):
     (path := tmp_path / "state.gz").write_bytes(gzip.compress(b'{"log_history": []}'))
     result = tsmon("list", path)

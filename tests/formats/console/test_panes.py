@@ -121,6 +121,11 @@ def test_a_job_that_was_suspended_keeps_what_it_had_printed():
     assert steps_of(read([*lines, "$ fg", command, bar(520)]))[0] == [500]
 
 
+def test_the_step_to_which_the_bar_jumps_from_0_tells_of_a_resume():
+    assert read([bar(0)], [bar(301)], [bar(320)]).first_bar_step == 301
+    assert read([bar(301)], [bar(320)]).first_bar_step == 0
+
+
 def test_endings():
     start = [entry(500), bar(600)]
     assert read(start, [*start, *TRACEBACK, bar(600)]).ending.cause == "OSError: x"

@@ -155,6 +155,7 @@ class AttemptReader:
             history,
             clock=progress.clock(),
             reported_step=position,
+            first_bar_step=progress.first_position if progress.has_head else 0,
             max_steps=total,
             holds_back=is_behind and not (self._exact and self._exact[-1]),
             ending=self._ending(errors, is_short=max(position, history.last_step) < (total or 0)),

@@ -145,6 +145,7 @@ class _PaneAttempt:
         self._is_below_entry = False
         """The next bar is the training bar, which is drawn again under each training entry."""
         self._is_last_training = False
+        self._first_bar_step = 0
         self._ticks: list[Bar] = []
         self._ending: Ending | None = None
         self._moves_since_ending = 0
@@ -193,7 +194,7 @@ class _PaneAttempt:
             if self._bar:
                 self._earliest = array("q", [0] * len(self._earliest))
                 del self._latest[:]
-            self._bar, self._ticks = None, []
+            self._bar, self._ticks, self._first_bar_step = None, [], 0
             self._advance(bar)
         self._is_below_entry = False
 
@@ -206,6 +207,8 @@ class _PaneAttempt:
     def _advance(self, bar: Bar) -> None:
         if bar.step < self._step:
             return
+        if self._bar and not self._bar.step:
+            self._first_bar_step = bar.step
         if self._bar is None or bar.step > self._step:
             self._ticks.append(bar)
             self._moves_since_ending += 1
@@ -224,6 +227,7 @@ class _PaneAttempt:
             self._placed() if with_entries else EMPTY,
             clock=clock_of(self._ticks),
             reported_step=self._step,
+            first_bar_step=self._first_bar_step,
             max_steps=self._total,
             ending=self._ending if self._moves_since_ending <= _DYING_MOVES else None,
         )
