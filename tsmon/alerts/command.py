@@ -12,7 +12,10 @@ from tsmon.alerts.events import Alert
 
 
 def run_command(command: str, event: Alert, timeout: float, output: int) -> str | None:
-    """Run it to its end, and tell what went wrong, if anything. `output` is a file descriptor."""
+    """Run the command for an event, and return what went wrong, or None.
+
+    `output` is the file descriptor that it prints to.
+    """
     try:
         process = subprocess.Popen(
             command,

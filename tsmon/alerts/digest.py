@@ -1,14 +1,14 @@
-"""`--every`: a regular word on the live runs."""
+"""`--every`: a regular summary of the live runs."""
 
 import json
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.alerts import facts
 from tsmon.alerts.events import envelope, environment, opening, run_fields
 from tsmon.model.report import Report, Snapshot
+from tsmon.model.run_id import RunId
 from tsmon.query.order import by_urgency
 from tsmon.text.lines import Line, line
 from tsmon.text.numbers import counted, duration, number
@@ -19,9 +19,11 @@ _MOST_LISTED = 15
 
 
 class Digest(NamedTuple):
+    """One summary of the live runs. It is delivered as an `Alert`."""
+
     time: float
     reports: Sequence[Report]
-    """The most urgent first."""
+    """The live runs, the most urgent first."""
     alerts: bool = True
     mood: str = "info"
 
@@ -30,11 +32,11 @@ class Digest(NamedTuple):
         return f"digest of {counted(len(self.reports), 'live run')}"
 
     @property
-    def paths(self) -> Sequence[Path]:
-        return [report.run.path for report in self.reports]
+    def run_ids(self) -> Sequence[RunId]:
+        return [report.run.id for report in self.reports]
 
     def in_full(self) -> list[str]:
-        lines = [safe(_standing(report, self.time)) for report in self.reports[:_MOST_LISTED]]
+        lines = [safe(_summary_line(report, self.time)) for report in self.reports[:_MOST_LISTED]]
         if len(self.reports) > _MOST_LISTED:
             lines.append(f"and {len(self.reports) - _MOST_LISTED} more")
         return lines
@@ -59,7 +61,7 @@ class Digest(NamedTuple):
 
 
 class Digests:
-    """When the next one is due. A `tick` is a time on a clock that never jumps."""
+    """Gives a digest once in each period. A `tick` is a time on a clock that never jumps."""
 
     def __init__(self, period: float | None, tick: float) -> None:
         self._period = period or math.inf
@@ -69,7 +71,7 @@ class Digests:
         return max(0.0, self._due - tick)
 
     def take(self, snapshot: Snapshot, tick: float, now: float) -> list[Digest]:
-        """One if it is due and a run is live."""
+        """Return a digest if one is due and a run is live, and else none."""
         if tick < self._due:
             return []
         self._due = tick + self._period
@@ -81,7 +83,8 @@ def _flags(report: Report) -> list[str]:
     return list(dict.fromkeys(finding.rule for finding in report.flags))
 
 
-def _standing(report: Report, now: float) -> str:
+def _summary_line(report: Report, now: float) -> str:
+    """Return a run's line in a digest: its state, progress, main figures and flags."""
     run, curves = report.run, report.run.curves
     parts = [f"{report.status.state} at {run.step_label}"]
     if (eta := report.eta(now)) is not None:

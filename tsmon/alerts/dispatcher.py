@@ -14,14 +14,14 @@ from tsmon.alerts.notifier import Notifier
 from tsmon.settings import Settings
 
 DELIVERY_SECONDS = 90.0
-"""Enough for a command to time out, or a notification to use all its tries."""
+"""How long to wait for alerts at exit: enough for a command's timeout, or all retries."""
 
 _Queue = SimpleQueue[Alert | None]
 """What waits for one address or command. None tells its thread to end."""
 
 
 class Timing(NamedTuple):
-    """In seconds."""
+    """The time limits of delivery, in seconds."""
 
     command: float = 60.0
     retries: tuple[float, ...] = (1.0, 4.0, 15.0)
@@ -34,6 +34,8 @@ _USUAL_TIMING = Timing()
 
 
 class Dispatcher:
+    """Hands each alert to every `--notify` address and `--exec` command."""
+
     def __init__(
         self,
         settings: Settings,
@@ -41,9 +43,10 @@ class Dispatcher:
         output: int = subprocess.DEVNULL,
         timing: Timing = _USUAL_TIMING,
     ) -> None:
-        """`complain` is called on other threads, and commands print to the descriptor `output`.
+        """Start a thread for each address and command.
 
-        Raises UsageError for an address that cannot be used.
+        `complain` is called on those threads, and commands print to the descriptor `output`. Raises
+        UsageError for an address that cannot be used.
         """
         self.failed = False
         self._complain = complain
@@ -61,7 +64,7 @@ class Dispatcher:
             self._start(partial(self._keep_executing, command, position))
 
     def send(self, events: Iterable[Alert]) -> None:
-        """Those that are not worth an alert are passed over."""
+        """Queue the events that are worth an alert, and return at once."""
         for event in events:
             if event.alerts:
                 for queue in self._queues:
@@ -99,7 +102,7 @@ class Dispatcher:
             self._notify(notifier, [first, *self._gather(queue)])
 
     def _gather(self, queue: _Queue) -> list[Alert]:
-        """The events that follow without a lull, so that they can share one notification."""
+        """Return the events that follow without a lull, so that they share one notification."""
         deadline = time.monotonic() + self._timing.gathering
         events: list[Alert] = []
         while True:
@@ -113,6 +116,7 @@ class Dispatcher:
             events.append(event)
 
     def _notify(self, notifier: Notifier, events: list[Alert]) -> None:
+        """Send one notification, with retries, and complain if all of them fail."""
         waits = (0.0, *self._timing.retries)
         for wait in waits:
             time.sleep(wait)

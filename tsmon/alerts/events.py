@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from tsmon.alerts import facts
 from tsmon.model.report import SYMBOLS, Finding, Report, Severity, State
+from tsmon.model.run_id import RunId
 from tsmon.output.document import SCHEMA, finding_fields
 from tsmon.output.outlook import advice_on
 from tsmon.remote.places import format_place
@@ -33,20 +34,20 @@ class Alert(Protocol):
 
     @property
     def mood(self) -> str:
-        """apprise's word for how bad it is."""
+        """How bad it is, in apprise's words."""
 
     @property
-    def paths(self) -> Sequence[Path]:
-        """Of the runs that it is about."""
+    def run_ids(self) -> Sequence[RunId]:
+        """The runs that it is about."""
 
     def in_full(self) -> list[str]:
-        """The body of a notification of its own."""
+        """Return the lines of a notification that is about this alone."""
 
     def in_brief(self) -> str:
-        """Its part of a notification that it shares."""
+        """Return its part of a notification that it shares with others."""
 
     def lines(self) -> list[Line]:
-        """For the terminal."""
+        """Return the lines that `check --follow` prints for it."""
 
     def to_json(self) -> str: ...
 
@@ -54,6 +55,8 @@ class Alert(Protocol):
 
 
 class Event(NamedTuple):
+    """One change of one run: a new or resolved finding, a new state, or a verdict."""
+
     kind: Literal["finding", "resolved", "state", "verdict"]
     time: float
     report: Report
@@ -85,8 +88,8 @@ class Event(NamedTuple):
         return _MOODS[self.finding.severity if self.finding else "note"]
 
     @property
-    def paths(self) -> Sequence[Path]:
-        return [self.report.run.path]
+    def run_ids(self) -> Sequence[RunId]:
+        return [self.report.run.id]
 
     @property
     def checkpoint(self) -> Path | None:
@@ -102,6 +105,7 @@ class Event(NamedTuple):
 
     @property
     def _whereabouts(self) -> str:
+        """The sentences on the host, the step and the checkpoint that the message lacks."""
         if self.finding:
             return facts.whereabouts(self.report, self.finding)
         host = self.report.run.host  # The message has the rest.
@@ -129,6 +133,7 @@ class Event(NamedTuple):
         )
 
     def variables(self) -> dict[str, str]:
+        """Return the `TSMON_` variables that an `--exec` command gets."""
         run, checkpoint = self.report.run, self.checkpoint
         values = {
             "EVENT": self.kind,
@@ -146,12 +151,13 @@ class Event(NamedTuple):
 
 
 def opening(when: float, severity: Severity, subject: str) -> Line:
-    """How each line of `check --follow` begins."""
+    """Return the start of a line of `check --follow`: the time, a symbol and the subject."""
     stamp = time.strftime("%Y-%m-%d %H:%M:%S ", time.localtime(when))
     return line((stamp, "dim"), (SYMBOLS[severity], severity), " ", (subject, "bold"))
 
 
 def envelope(kind: str, when: float) -> dict[str, Any]:
+    """Return the JSON fields that every event and digest has."""
     stamp = datetime.fromtimestamp(when, UTC).isoformat(timespec="seconds")
     return {"schema": SCHEMA, "event": kind, "time": stamp}
 
@@ -162,5 +168,5 @@ def run_fields(report: Report) -> dict[str, Any]:
 
 
 def environment(values: dict[str, str]) -> dict[str, str]:
-    """Every variable, empty if it has no value, so that none is inherited."""
+    """Return every `TSMON_` variable, empty if it has no value, so that none is inherited."""
     return {f"TSMON_{name}": values.get(name, "") for name in _VARIABLES}

@@ -19,14 +19,16 @@ _MENTION = re.compile(r"@(?=\w)|<(?=[!@#])")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     title: str
     body: str
 
 
 class Notifier:
+    """Sends notifications to one address."""
+
     def __init__(self, url: str, position: int) -> None:
-        """`position` counts the user's addresses from 1. Raises UsageError for an unusable one."""
+        """Check the user's nth address, counted from 1. Raises UsageError if it is unusable."""
         try:
             import apprise
         except ImportError:
@@ -61,20 +63,24 @@ class Notifier:
 
 
 def _without_mentions(text: str) -> str:
+    """Break each `@name` and its like with an invisible space, so that nobody is pinged."""
     return _MENTION.sub(lambda sign: sign[0] + _ZERO_WIDTH_SPACE, text)
 
 
 def _kind(events: Sequence[Alert]) -> str:
-    """apprise's word for the worst of the events, which gives a message its colour and icon."""
+    """Return the mood of the worst of the events, which gives a message its colour and icon."""
     moods = {event.mood for event in events}
     return next(mood for mood in _MOODS if mood in moods)
 
 
-def compose(events: Sequence[Alert]) -> Message:
+def compose(events: Sequence[Alert]) -> Notification:
+    """Return the title and the body of one notification for these events."""
     if len(events) == 1:
-        return Message(f"tsmon: {events[0].headline}", "\n".join(events[0].in_full()))
+        return Notification(f"tsmon: {events[0].headline}", "\n".join(events[0].in_full()))
     lines = [event.in_brief() for event in events[:_MOST_LISTED]]
     if len(events) > _MOST_LISTED:
         lines.append(f"and {len(events) - _MOST_LISTED} more")
-    runs = {path for event in events for path in event.paths}
-    return Message(f"tsmon: {len(events)} alerts for {counted(len(runs), 'run')}", "\n".join(lines))
+    runs = {run_id for event in events for run_id in event.run_ids}
+    return Notification(
+        f"tsmon: {len(events)} alerts for {counted(len(runs), 'run')}", "\n".join(lines)
+    )

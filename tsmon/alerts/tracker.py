@@ -8,6 +8,8 @@ from tsmon.model.run_id import RunId
 
 
 class Tracker:
+    """Keeps a memory of each run, and turns each snapshot into events."""
+
     def __init__(self, *, verdicts: bool = False) -> None:
         """With `verdicts`, it is also news that a run of a sweep is worth stopping."""
         self._verdicts = verdicts
@@ -16,6 +18,7 @@ class Tracker:
         self._runs: dict[RunId, Memory] = {}
 
     def update(self, snapshot: Snapshot, now: float) -> list[Event]:
+        """Return the events since the last snapshot. There are none until all is first read."""
         if snapshot.pending and not self.started:
             return []
         for old, new in snapshot.moved.items():
@@ -40,7 +43,7 @@ class Tracker:
         return events
 
     def fresh(self, snapshot: Snapshot) -> list[Report]:
-        """The runs that have written new data since the start."""
+        """Return the runs that have written new data since the start."""
         known = (self._runs.get(report.run.id) for report in snapshot.reports)
         return [memory.report for memory in known if memory and memory.fresh]
 

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _lines(reports: Sequence[Report]) -> Iterator[Line]:
-    """A paragraph for each run of which there is something to say, and then the totals."""
+    """Yield a paragraph for each run of which there is something to say, and then the totals."""
     columns = terminal_width()
     width = min(columns, _WIDEST_TO_READ) if columns else _UNWRAPPED
     width -= width_of(_INDENT)

@@ -37,19 +37,19 @@ class Survey(NamedTuple):
 
     reports: list[Report]
     problems: list[Problem]
-    """Those that belong to no run."""
+    """The problems that belong to no run."""
     now: float
     status: int
-    """UNUSABLE if there is no run, or something could not be searched or read; else OK."""
+    """The exit status: UNUSABLE if there is no run or something could not be read, else OK."""
 
     def mention_problems(self) -> None:
-        """The runs' own problems, for the commands whose output has no place for them."""
+        """Print the runs' own problems, for commands whose output has no place for them."""
         for report in self.reports:
             mention(report.run.problems)
 
 
 def settings_from(arguments: Namespace) -> Settings:
-    """The settings file, with the flags that were given in place of its values."""
+    """Return the settings of the file, with the given flags in place of its values."""
     given: dict[str, Any] = {}
     for name in _SETTING_FLAGS:
         if value := getattr(arguments, name, None):
@@ -71,13 +71,15 @@ def settings_notice(arguments: Namespace, settings: Settings) -> str | None:
     """Return a line on how the settings file changes this command's results, if it does."""
     if arguments.command == "export":  # It prints what was logged, and judges nothing.
         return None
-    return file_notice(
-        settings, [name for name in _SETTING_FLAGS if getattr(arguments, name, None)]
-    )
+    flags = [name for name in _SETTING_FLAGS if getattr(arguments, name, None)]
+    return file_notice(settings, flags)
 
 
 def read(arguments: Namespace) -> Survey:
-    """Also tells the user of the problems that belong to no run, and if there is no run."""
+    """Read and judge the runs below a command's PATHs once.
+
+    It prints the problems that belong to no run, and says so if there is no run.
+    """
     settings = settings_from(arguments)
     snapshot = _snapshot(arguments, settings)
     reports, problems, now = list(snapshot.reports), list(snapshot.problems), time.time()
@@ -93,6 +95,7 @@ def read(arguments: Namespace) -> Survey:
 
 
 def _snapshot(arguments: Namespace, settings: Settings) -> Snapshot:
+    """Read the runs here and on other hosts. Raises UsageError if the command cannot use a host."""
     if arguments.command not in _ACROSS_HOSTS:
         for host in places(arguments.paths).on_hosts:
             raise UsageError(f"this command works on its own host: ssh {host} tsmon ...")
@@ -118,6 +121,7 @@ def _is_on(hosts: Iterable[str], name: str) -> bool:
 
 
 def mention(problems: Iterable[Problem]) -> None:
+    """Print each problem on stderr."""
     for problem in problems:
         say(f"{problem.path}: {problem.message}")
 
@@ -125,7 +129,9 @@ def mention(problems: Iterable[Problem]) -> None:
 def is_incomplete(reports: Sequence[Report], problems: Iterable[Problem]) -> bool:
     """Whether a fault could lie in what was not searched, or could not be read."""
     of_runs = (problem for report in reports for problem in report.run.problems)
-    return any_unreadable(reports) or any(one.may_hide_a_fault for one in (*problems, *of_runs))
+    return any_unreadable(reports) or any(
+        problem.may_hide_a_fault for problem in (*problems, *of_runs)
+    )
 
 
 def any_unreadable(reports: Sequence[Report]) -> bool:
@@ -133,4 +139,5 @@ def any_unreadable(reports: Sequence[Report]) -> bool:
 
 
 def reaches(severity: Severity, level: Severity) -> bool:
+    """Whether a severity is at or above a level."""
     return rank(severity) >= rank(level)

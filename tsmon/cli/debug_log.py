@@ -12,7 +12,7 @@ _MOST_BYTES = 4 << 20
 
 
 class _SafeFormatter(logging.Formatter):
-    """Masks secrets and spells out terminal escapes, since an error's text may quote a file."""
+    """Escapes control characters, since an error may quote a file and is read on a terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
         text = mask_secrets(super().format(record))
@@ -20,7 +20,7 @@ class _SafeFormatter(logging.Formatter):
 
 
 def open_file(complain: Callable[[str], None]) -> logging.FileHandler | None:
-    """None if it cannot be written, which is no reason to stop the command."""
+    """Open the debug log. If that fails, complain and return None, and the command goes on."""
     from logging.handlers import RotatingFileHandler  # Deferred: it is slow to import.
 
     try:

@@ -34,7 +34,7 @@ _RECHECK_SECONDS = 10.0
 _UNTIL_THE_END = ("done", "finished")
 
 _Inbox = SimpleQueue[Snapshot | Exception | None]
-"""From the monitor come snapshots, or the error that ended it. A signal puts None."""
+"""The queue of the monitor's snapshots, or the error that ended it. A signal puts None in it."""
 
 
 def run(arguments: Namespace) -> int:
@@ -47,6 +47,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _run(monitor: Monitor, dispatcher: Dispatcher, arguments: Namespace) -> int:
+    """Follow the runs until `--until` is met or a signal comes, and deliver the last alerts."""
     inbox: _Inbox = SimpleQueue()
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: inbox.put(None))
@@ -68,7 +69,10 @@ def _run(monitor: Monitor, dispatcher: Dispatcher, arguments: Namespace) -> int:
 
 
 def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int | None:
-    """The exit status once `--until` is met, or None after a signal."""
+    """Print and send each event.
+
+    Return the exit status once `--until` is met, or None at a signal.
+    """
     tracker = Tracker(verdicts=arguments.alert_verdicts)
     mentioned: set[Problem] = set()
     stale: set[str] = set()
@@ -89,7 +93,7 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
         problems = _all_problems(snapshot)
         mention(sorted(problems - mentioned))
         mentioned = problems
-        stale = _note_returns(stale, snapshot)
+        stale = _announce_reconnections(stale, snapshot)
         status = _final_status(tracker.fresh(snapshot), snapshot, arguments)
         if status is not None:
             return status
@@ -97,7 +101,7 @@ def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int 
 
 
 def _snapshots(inbox: _Inbox, digests: Digests) -> Iterator[Snapshot]:
-    """Each as it comes, and the last one again now and then, since waiting too can end a run."""
+    """Yield each snapshot as it comes, and the last again now and then: time too can end a run."""
     latest = inbox.get()
     while latest is not None:
         if isinstance(latest, Exception):
@@ -115,8 +119,8 @@ def _all_problems(snapshot: Snapshot) -> set[Problem]:
     return problems
 
 
-def _note_returns(stale: set[str], snapshot: Snapshot) -> set[str]:
-    """Say which of the hosts whose link was down are back, and give those that are down now."""
+def _announce_reconnections(stale: set[str], snapshot: Snapshot) -> set[str]:
+    """Say which of the hosts whose link was down are back, and return those that are down now."""
     remotes = {remote for report in snapshot.reports if (remote := report.run.find(Remote))}
     for host in sorted(remote.host for remote in remotes if not remote.is_stale):
         if host in stale:
@@ -125,7 +129,10 @@ def _note_returns(stale: set[str], snapshot: Snapshot) -> set[str]:
 
 
 def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namespace) -> int | None:
-    """None until `--until` is met. `fresh` are the runs that have written since the start."""
+    """Return the exit status, or None until `--until` is met.
+
+    `fresh` are the runs that have written since the start.
+    """
     failing = any(_is_failing(report, arguments.fail_on) for report in fresh)
     if arguments.until == "finding" and failing:
         return exits.FAILED
@@ -144,6 +151,7 @@ def _is_failing(report: Report, level: Severity) -> bool:
 
 
 def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
+    """Whether the runs that have written since the start have ended, and no other is awaited."""
     if snapshot.pending or not fresh:
         return False
     # A run that is live but has not written since the start is waited for, though not judged.
@@ -153,6 +161,7 @@ def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
 
 
 def _is_awaited(report: Report) -> bool:
+    """Whether a run is training, or waits in Slurm's queue and can be expected to start."""
     job = report.run.find(SlurmJob)
     if job and report.status.state in (State.QUEUED, State.WAITING) and not job.has_ended:
         # A job in the queue may be waiting for the very job that tsmon runs in.

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def connected(paths: Sequence[str], settings: Settings, *, follows: bool) -> Iterator[Hosts | None]:
-    """None if all PATHs are here. The connections are made while the caller goes on."""
+    """Connect to the hosts that the PATHs name, or yield None if all PATHs are here.
+
+    The connections are made while the caller goes on.
+    """
     given = places(paths)
     if not given.on_hosts and not places(settings.logs).on_hosts:
         yield None
@@ -30,11 +33,12 @@ def connected(paths: Sequence[str], settings: Settings, *, follows: bool) -> Ite
 
 
 def log_in(hosts: Hosts) -> None:
+    """Wait for the first try at each host, and let ssh ask for a password if it can."""
     hosts.log_in(say, may_ask=_is_in_the_foreground())
 
 
 def monitor_of(paths: Sequence[str], settings: Settings, hosts: Hosts | None) -> Monitor:
-    """It returns once no host has anything left to ask."""
+    """Return a monitor for the PATHs, once no host has anything left to ask the user."""
     from tsmon.monitor.monitor import Monitor  # Deferred: a single look needs none.
 
     if hosts is None:
@@ -46,7 +50,10 @@ def monitor_of(paths: Sequence[str], settings: Settings, hosts: Hosts | None) ->
 
 
 def _is_in_the_foreground() -> bool:
-    """ssh asks on the terminal even if all streams are redirected, and stops a background job."""
+    """Whether this process has its terminal, so that ssh may ask there.
+
+    ssh asks on the terminal even if all streams are redirected, and that stops a background job.
+    """
     try:
         with open("/dev/tty", "rb", buffering=0) as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

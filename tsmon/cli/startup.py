@@ -9,9 +9,9 @@ from importlib import import_module
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """For large imports, which make many objects and no garbage.
+    """Pause the garbage collector for a large import, which makes many objects and no garbage.
 
-    Not searching them for garbage saves 3% of the CPU time of `check`, and 7% of the app's start.
+    That saves 3% of the CPU time of `check`, and 7% of the app's start.
     """
     gc.disable()
     try:
@@ -22,7 +22,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def import_numpy_without_threads() -> None:
-    """OpenBLAS would start a thread for each core, which tsmon never uses."""
+    """Import numpy so that OpenBLAS starts no thread for each core. tsmon never uses them."""
     if "OPENBLAS_NUM_THREADS" in os.environ:
         return
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

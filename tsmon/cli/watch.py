@@ -36,6 +36,7 @@ def run(arguments: Namespace) -> int:
 
 
 def require_terminal() -> None:
+    """Raise UsageError unless there is a terminal that can draw a screen."""
     if not has_terminal():
         raise UsageError(f"this command needs a terminal; {_INSTEAD}")
     kind = os.environ.get("TERM")
@@ -50,6 +51,7 @@ def watch(
     notice: str | None = None,
     view_file: ViewFile | None = None,
 ) -> int:
+    """Run the app until the user quits, and return the exit status."""
     # Deferred: a mistake in the flags is told without waiting for Textual.
     with collector_paused():
         from tsmon.ui.app import WatchApp

@@ -42,6 +42,7 @@ class SimulatedMonitor(Monitor):
         super().start(with_machines, fail, hold=hold)
 
     def _with_machine(self, report: Report) -> Report:
+        """Return a running run's report with a simulated job and its usage."""
         if report.status.state is not State.RUNNING:
             return report
         run, now = report.run, self.clock()
@@ -53,6 +54,7 @@ class SimulatedMonitor(Monitor):
         return report._replace(run=replace(run, evidence=(*run.evidence, job, usage, life)))
 
     def _new_job(self, report: Report, now: float) -> tuple[Job, Usage]:
+        """Make up a job for a run, with two minutes of earlier samples."""
         pid = _FIRST_PID + len(self._jobs) * _GPUS_OF_A_RUN
         began = now - _EARLIER_SAMPLES * _SAMPLE_SECONDS
         ranks = tuple(range(pid, pid + _GPUS_OF_A_RUN))
@@ -65,6 +67,7 @@ class SimulatedMonitor(Monitor):
         return job, usage
 
     def _sampled(self, job: Job, samples: Samples, time: float, step: float) -> Usage:
+        """Return a job's usage with one more made-up sample."""
         gpus = tuple(self._gpu(rank - _FIRST_PID, time) for rank in job.ranks)
         cpu_percent, memory = round(self._random.gauss(210, 8)), 19 * _GIGABYTE
         figures: dict[str, float | None] = {STEP: step, CPU: cpu_percent, MEMORY: memory}
@@ -76,7 +79,7 @@ class SimulatedMonitor(Monitor):
         return Usage(samples, cpu_percent, memory, 512 * _GIGABYTE, gpus)
 
     def _gpu(self, index: int, time: float) -> Gpu:
-        """The numbers here have no meaning beyond looking real."""
+        """Make up the figures of a busy GPU. They only have to look real."""
         load = min(100, round(self._random.gauss(94 + 2 * math.sin(time / 20 + index), 1.5)))
         return Gpu(
             index,

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 
+from tsmon.recorder.secrets import mask_secrets
+
 # A busy controller takes seconds. Slurm's commands give up by themselves only after minutes.
 ANSWER_SECONDS = 20.0
 # These would change what the commands list, or how.
@@ -49,7 +51,7 @@ class Commands:
             raise NoAnswerError(f"{words[0]} gave no answer in {ANSWER_SECONDS:g} s") from None
         if process.returncode == 0:
             return os.fsdecode(output)
-        complaint = errors.decode(errors="replace").strip()
+        complaint = mask_secrets(errors.decode(errors="replace").strip())
         if _NOT_SET_UP in complaint:
             raise NoSlurmError
         cause = complaint.splitlines()[-1] if complaint else f"exit status {process.returncode}"

@@ -57,17 +57,19 @@ class Series:
         return len(self.values)
 
     def where(self, keep: Mask) -> Series:
+        """Return the series of the points that a mask keeps."""
         if keep.all():
             return self
         return Series(self.name, self.rows[keep], self.steps[keep], self.values[keep])
 
     @property
     def finite(self) -> Series:
+        """The series without its NaN and infinite values."""
         return self if self._finite is None else self._finite
 
     @cached_property
     def _finite(self) -> Series | None:
-        """None for the series itself: a cycle would keep its arrays until a full collection."""
+        """The finite points, or None if that is all: a cycle would keep the arrays in memory."""
         finite = self.where(np.isfinite(self.values))
         return None if finite is self else finite
 
@@ -76,10 +78,11 @@ class Series:
         return float(self.values[-1])
 
     def begins_with(self, start: Series) -> bool:
+        """Whether this series has all points of another at its start."""
         count = len(start)
         # By their bits, so that NaN equals NaN.
-        own, known = self.values[:count].view(np.int64), start.values.view(np.int64)
-        return np.array_equal(own, known) and np.array_equal(self.steps[:count], start.steps)
+        opening, known = self.values[:count].view(np.int64), start.values.view(np.int64)
+        return np.array_equal(opening, known) and np.array_equal(self.steps[:count], start.steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +94,9 @@ class History(Mapping[str, Series]):
 
     steps: Ints
     epochs: Floats
-    """NaN where unknown."""
+    """The epoch of each entry, or NaN where unknown."""
     times: Floats
-    """Unix seconds, or NaN where unknown."""
+    """The Unix time of each entry, or NaN where unknown."""
     precisions: NDArray[np.uint8]
     guessed: Mask
     """Which entries have a step that was inferred."""
@@ -111,7 +114,7 @@ class History(Mapping[str, Series]):
         precision: Precision,
         columns: Mapping[str, Column],
     ) -> History:
-        """Entries that were all read in one way."""
+        """Make a history of entries that have one precision and no inferred step."""
         precisions = np.full(len(steps), precision, dtype=np.uint8)
         return cls(steps, epochs, times, precisions, np.zeros(len(steps), np.bool_), columns)
 
@@ -161,7 +164,7 @@ class History(Mapping[str, Series]):
 
     @cached_property
     def first_trained_step(self) -> int | None:
-        """None if there are only evaluations."""
+        """The step of the first training entry, or None if there is none."""
         trained = self.training_entries
         return int(self.steps[trained.argmax()]) if trained.any() else None
 
@@ -175,20 +178,23 @@ class History(Mapping[str, Series]):
 
     @cached_property
     def has_guessed_steps(self) -> bool:
-        """Those of its training entries if it has any, since an evaluation's is never far off."""
+        """Whether a training entry's step is inferred; with none of those, any entry's.
+
+        An evaluation's inferred step is never far off.
+        """
         if not self.guessed.any():
             return False
         trained = self.training_entries
         return bool(self.guessed[trained].any() or not trained.any())
 
     def has_the_entries_of(self, other: History) -> bool:
-        """Those and no more. `==` only tells whether it is the same object."""
+        """Whether two histories have the same entries. `==` only compares identity."""
         if self is other:
             return True
         if self.size != other.size or self.keys() != other.keys():
             return False
         pairs = zip(self._arrays(), other._arrays(), strict=True)
-        return all(np.array_equal(own, theirs, equal_nan=True) for own, theirs in pairs)
+        return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
 
     def _arrays(self) -> list[NDArray[Any]]:
         values = [self.columns[name].values for name in sorted(self)]
@@ -199,13 +205,13 @@ class History(Mapping[str, Series]):
         return bool(self.precisions[row] == Precision.DIGITS)
 
     def holds(self, *names: str) -> Mask:
-        """Which entries have any of these metrics."""
+        """Return which entries have any of these metrics."""
         found = np.zeros(self.size, dtype=np.bool_)
-        marked = None
+        last_rows = None
         for column in (self.columns[name] for name in names if name in self.columns):
             # The metrics of one kind of entry have equal rows, and comparing is quicker.
-            if marked is None or not np.array_equal(column.rows, marked):
-                found[column.picks], marked = True, column.rows
+            if last_rows is None or not np.array_equal(column.rows, last_rows):
+                found[column.picks], last_rows = True, column.rows
         return found
 
     @cached_property
@@ -235,7 +241,7 @@ class History(Mapping[str, Series]):
         return keep
 
     def take(self, rows: Ints) -> History:
-        """The history of these entries, in this order."""
+        """Return the history of these entries, in this order."""
         moved = np.full(self.size, -1, dtype=np.int32)
         moved[rows] = np.arange(len(rows), dtype=np.int32)
         columns = {}
@@ -255,13 +261,15 @@ class History(Mapping[str, Series]):
         )
 
     def where(self, keep: Mask) -> History:
+        """Return the history of the entries that a mask keeps."""
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def before(self, step: int) -> History:
-        """The entries logged below a step."""
+        """Return the history of the entries below a step."""
         return self.where(self.steps < step)
 
     def with_steps(self, steps: Ints, *, guessed: bool | Mask) -> History:
+        """Return this history with other steps, and with which of them are inferred."""
         return replace(self, steps=steps, guessed=np.full(self.size, guessed))
 
 
@@ -269,18 +277,18 @@ EMPTY = History.of(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), Precision.FU
 
 
 def unknown_times(size: int) -> Floats:
-    """NaN for each entry, in no memory."""
+    """Return so many NaNs, in an array that takes no memory."""
     return np.broadcast_to(np.nan, size)
 
 
 def highest_so_far(values: NDArray[_Number]) -> NDArray[_Number]:
-    """Steps and times nearly always rise already, which is ten times quicker to see."""
+    """Return the running maximum. Steps and times nearly always rise, and are then not copied."""
     rise = (values[1:] >= values[:-1]).all()
     return values if rise else np.maximum.accumulate(values)
 
 
 def concatenate(parts: Sequence[History]) -> History:
-    """One history with the entries of each part in turn."""
+    """Return one history with the entries of each part in turn."""
     parts = [part for part in parts if part.size]
     if len(parts) < 2:
         return parts[0] if parts else EMPTY

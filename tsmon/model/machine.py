@@ -20,13 +20,13 @@ MOST_SAMPLES = 1000
 
 
 def gpu_series(index: int, figure: str) -> str:
-    """The name under which a field of `Gpu` is sampled."""
+    """Return the name under which a field of `Gpu` is sampled."""
     return f"GPU {index} {figure}"
 
 
 @dataclass(frozen=True)
 class Gpu:
-    """The fields are those of the JSON. Each can be unknown."""
+    """One GPU's figures, named as in the JSON. Each can be unknown."""
 
     index: int
     name: str | None = None
@@ -52,11 +52,12 @@ class Samples:
 
     @property
     def gpu_indexes(self) -> list[int]:
-        """Of the GPUs that have ever been sampled."""
+        """The indexes of the GPUs that have ever been sampled."""
         words = (name.split() for name in self.figures)
         return sorted({int(parts[1]) for parts in words if parts[0] == "GPU"})
 
     def followed_by(self, *new: Sample) -> Samples:
+        """Return these samples with new ones at their end, and older ones thinned if need be."""
         if not new:
             return self
         count = len(self.times)
@@ -70,12 +71,13 @@ class Samples:
         return Samples(np.append(self.times, [sample.time for sample in new])[kept], figures)
 
     def since(self, time: float) -> Samples:
+        """Return the samples from a time on."""
         first = np.searchsorted(self.times, time)
         return Samples(self.times[first:], {name: v[first:] for name, v in self.figures.items()})
 
 
 def _thinned(count: int, added: int) -> Ints:
-    """The places of the samples that stay. They are the same if the new ones come one by one."""
+    """Return the indexes of the samples that stay, the same as if the new ones came one by one."""
     kept = list(range(count))
     for place in range(count, count + added):
         if len(kept) >= MOST_SAMPLES:
@@ -86,14 +88,14 @@ def _thinned(count: int, added: int) -> Ints:
 
 @dataclass(frozen=True)
 class Usage(Evidence):
-    """The latest figures are None, and `gpus` is empty, once the job has ended."""
+    """What a job takes of its machine. Once it has ended, only `samples` is left."""
 
     samples: Samples
     cpu_percent: float | None = None
     memory_bytes: int | None = None
     memory_limit_bytes: int | None = None
-    """That of the host, or of its container if that is nearer to being reached."""
+    """The host's memory, or its container's limit if that is nearer to being reached."""
     gpus: tuple[Gpu, ...] = ()
-    """Those that the job uses."""
+    """The GPUs that the job uses."""
     spare_gpus: tuple[Gpu, ...] = ()
-    """Those that nobody uses, if the job is known to use none."""
+    """The GPUs that nobody uses, if the job is known to use none."""

@@ -1,4 +1,4 @@
-"""From a group to its report. Whatever goes wrong for one run, the others go on."""
+"""Makes a report of a group. Whatever goes wrong for one run, the others go on."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from tsmon.settings import Settings
 
 
 def assembled(group: Group, settings: Settings, earlier: Run | None = None) -> Run:
-    """After a fault, the earlier run with that fault among its problems."""
+    """Return a group's run. After a fault, return the earlier run with the fault as a problem."""
     try:
         return with_slurm(assemble(group, settings.directions, earlier), group.slurm)
     except Exception as error:
@@ -24,12 +24,13 @@ def assembled(group: Group, settings: Settings, earlier: Run | None = None) -> R
 
 
 def answered(run: Run, answer: Answer) -> Run:
+    """Return a run with the evidence and the problems that the probes have found."""
     run = with_evidence(run, answer.evidence)
     return replace(run, problems=(*run.problems, *answer.problems)) if answer.problems else run
 
 
 def judged(run: Run, now: float, settings: Settings, earlier: Report | None = None) -> Report:
-    """After a fault, the earlier verdict with that fault among the run's problems."""
+    """Return a run's report. After a fault, return the earlier one with the fault as a problem."""
     try:
         return judge(run, now, settings.ignore, settings.flag_if)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Read everything once, on the calling thread."""
+"""Reads everything once, on the calling thread."""
 
 import os
 import time
@@ -22,9 +22,9 @@ from tsmon.sweeps.outlooks import Outlooks
 
 class Loaded(NamedTuple):
     runs: list[Run]
-    """By name."""
+    """The runs, in the order of their names."""
     problems: list[Problem]
-    """Those that belong to no run."""
+    """The problems that belong to no run."""
 
 
 def load(
@@ -32,6 +32,7 @@ def load(
     settings: Settings,
     clock: Callable[[], float] = time.time,
 ) -> Loaded:
+    """Read all runs below the paths to their end, and have the probes look at each."""
     store = Store()
     store.waits_for_pipes = True
     context = Context(store, clock, clock(), mine=settings.mine, is_single_look=True)
@@ -49,12 +50,12 @@ def load(
         tree.accept(source, source.poll())
     groups, problems, _ = Grouper().group(tree.polls.values(), slurm_jobs(tree.polls.values()))
     probes = all_probes(store, attach=settings.attach)
-    runs = [assembled(one, settings) for one in groups]
+    runs = [assembled(group, settings) for group in groups]
     return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())
 
 
 def survey(paths: Iterable[str], settings: Settings) -> Snapshot:
-    """All runs, read and judged."""
+    """Read and judge all runs below the paths."""
     runs, problems = load(paths, settings)
     now = time.time()
     reports = with_sibling_advice([judged(run, now, settings) for run in runs])
@@ -62,7 +63,7 @@ def survey(paths: Iterable[str], settings: Settings) -> Snapshot:
 
 
 def the_run_at(path: str, runs: Sequence[Run]) -> Run | None:
-    """The run at a path, or the only one below it. Raises ValueError if there are several."""
+    """Return the run at a path, or the only one below it. Raises ValueError for several."""
     real = Store().resolve(absolute(path))
     runs = [run for run in runs if run.path == real] or runs
     if len(runs) > 1:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tsmon.machine.allocator import release_free_memory
 from tsmon.model.report import Snapshot
 from tsmon.model.run_id import RunId
-from tsmon.monitor.budget import Budget
+from tsmon.monitor.budget import Budget, rest_after_tick, rest_after_update
 from tsmon.monitor.hints import Hints
 from tsmon.monitor.poller import Poller
 from tsmon.monitor.probe_tasks import ProbeTasks
@@ -21,21 +21,15 @@ from tsmon.sources.source import Context, Source
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store
 
-# Work waits this many times its own cost before it is done again, which bounds its share of a core.
-_UPDATE_REST_FACTOR = 3
-_TICK_REST_FACTOR = 300
 # The longest that polls wait for the budget.
 _LONGEST_BUDGET_REST = 1.0
-# The longest that an update waits: while loading, and in any case.
-_LONGEST_LOADING_REST = 0.2
-_LONGEST_REST = 5.0
 # Runs cool down with no news at all, so the pacing is also redone after so many polls.
 _POLLS_TO_REPACE = 30
 _UPDATES_TO_RELEASE = 50
 
 
 class Monitor:
-    """It calls `publish` on its own thread with each new Snapshot, and `fail` if it must end."""
+    """Reads and judges the runs below some paths, again and again, on a thread of its own."""
 
     def __init__(
         self,
@@ -63,7 +57,7 @@ class Monitor:
         self._holding = self._stopped = False
         self._updates = 0
         self._update_at = 0.0
-        """News waits until then."""
+        """The time until which news waits for the next update."""
         self._tick_at = 0.0
         """When the statuses are next held against the clock."""
         self._repace_at = 0.0
@@ -76,7 +70,11 @@ class Monitor:
         *,
         hold: bool = False,
     ) -> None:
-        """With `hold`, reading pauses after the first run until `release`, for the first screen."""
+        """Start the thread. It calls `publish` with each new snapshot, and `fail` if it must end.
+
+        With `hold`, reading pauses after the first run until `release`, so the first screen is
+        quick.
+        """
         self._holding = hold
         arguments = publish, fail
         threading.Thread(
@@ -84,6 +82,7 @@ class Monitor:
         ).start()
 
     def release(self) -> None:
+        """Go on with the reading that `start` was told to hold."""
         if self._holding:
             self._holding = False
             self._poller.workers.resume()
@@ -108,7 +107,7 @@ class Monitor:
                 self._wake.clear()
                 now = time.monotonic()
                 self._poller.advance(now, sparingly=self._holding)
-                if snapshot := self._conclude(now):
+                if snapshot := self._next_snapshot(now):
                     publish(snapshot)
                 self._wake.wait(self._rest())
         except Exception as error:
@@ -118,8 +117,8 @@ class Monitor:
             if self._hints:
                 self._hints.stop()
 
-    def _conclude(self, now: float) -> Snapshot | None:
-        """Judge what has changed, if that is due. Gives a snapshot if it is a new one."""
+    def _next_snapshot(self, now: float) -> Snapshot | None:
+        """Judge what has changed, if that is due, and return the snapshot if it is a new one."""
         was_loading = self._last is None or self._last.pending > 0
         just_loaded = was_loading and not self._poller.pending
         changed = False
@@ -144,6 +143,7 @@ class Monitor:
         return max(self._update_at, self._poller.round_ends_at)
 
     def _update(self) -> None:
+        """Make reports of the latest polls."""
         poller = self._poller
         poller.has_news = False
         overdue = {problem.path: problem for problem in poller.overdue.values()}
@@ -155,36 +155,40 @@ class Monitor:
             release_free_memory()
 
     def _tick(self, now: float) -> bool:
+        """Judge the runs whose status the time has changed. Return whether any report changed."""
         began = time.thread_time()
         changed = self._reports.tick(self.clock())
-        rest = _TICK_REST_FACTOR * (time.thread_time() - began)
+        rest = rest_after_tick(time.thread_time() - began)
         # On the polls' grid, to share their wake-up.
         intervals = max(1, math.ceil(rest / self._interval))
         self._tick_at = (now // self._interval + intervals) * self._interval
         return changed
 
     def _repace(self, now: float) -> None:
+        """Decide anew how often each source is polled, and which folders are watched."""
         self._poller.repace(now, self.clock())
         self._repace_at = now + _POLLS_TO_REPACE * self._interval
         if self._hints and not self._holding:
             self._hints.watch(self._poller.pacing.watched)
 
     def _hold_if_worth_showing(self, snapshot: Snapshot) -> None:
+        """Pause the reading once there is a curve to show, if `start` was told to hold."""
         if self._holding and snapshot.pending and snapshot.has_curves:
             self._poller.workers.pause()
             if not self._holding:  # The screen's thread has released it meanwhile.
                 self._poller.workers.resume()
 
     def _plan_update(self, began: float, *, is_loading: bool) -> None:
+        """Decide how long the next polls and the next update must wait."""
         now, cpu = time.monotonic(), time.process_time()
         if is_loading:
             self._budget.reset(now, cpu)
         self._poller.rests_until = now + self._budget.rest(now, cpu)
-        rest = _UPDATE_REST_FACTOR * (now - began)
-        longest = _LONGEST_LOADING_REST if self._poller.pending else _LONGEST_REST
-        self._update_at = now if self._holding else now + min(rest, longest)
+        rest = rest_after_update(now - began, is_loading=self._poller.pending > 0)
+        self._update_at = now if self._holding else now + rest
 
     def _rest(self) -> float:
+        """Return the seconds that the thread may sleep."""
         now = time.monotonic()
         wake_at = min(self._tick_at, self._poller.wake_at(now))
         if self._poller.has_news:
@@ -193,7 +197,7 @@ class Monitor:
 
 
 def _run_of(source: Source) -> Path | None:
-    """The folder whose run a source would add to, if it is a log or on the way to an event file."""
+    """Return the folder of the run that a source would add to, if it is or leads to a log."""
     path = source.place.path
     for folder in (path, *path.parents[:2]):
         if folder.name == "runs":

@@ -28,6 +28,12 @@ _WATCHES = 16
 
 
 class Pacing:
+    """Sorts the sources by how often they are polled.
+
+    The live ones belong to a run that is training. The warm ones may change soon, and the promising
+    ones are folders that may come to hold a run. All others are cold.
+    """
+
     def __init__(self, interval: float) -> None:
         self.live: set[Source] = set()
         self.warm: set[Source] = set()
@@ -46,7 +52,10 @@ class Pacing:
         focus: Path | None,
         now: float,
     ) -> None:
-        named = [tree.sources.get(one.key) for root in tree.roots for one in tree.children_of(root)]
+        """Sort all sources anew, and choose the folders to watch."""
+        named = [
+            tree.sources.get(child.key) for root in tree.roots for child in tree.children_of(root)
+        ]
         folders = [source for source in named if isinstance(source, FolderSource)]
         self.live, self.warm = {*tree.roots, *folders}, set()
         watched = [folder.place.path for folder in folders]
@@ -61,7 +70,7 @@ class Pacing:
         self._total = len(tree.sources)
 
     def period(self, source: Source, poll: Poll) -> float:
-        """Seconds until the next poll."""
+        """Return the seconds until a source's next poll."""
         interval = self._interval
         if poll.unsettled:
             return interval
@@ -81,7 +90,7 @@ class Pacing:
     def _add_run(
         self, run: Followed, tree: Tree, probe_tasks: ProbeTasks, focus: Path | None, now: float
     ) -> list[Path]:
-        """Sort its sources, and give the folders to watch for it."""
+        """Count an active run's sources as live or warm, and return its folders to watch."""
         report, sources = run.report, tree.at(run.group.paths)
         path, is_live = report.run.path, report.is_live(now)
         is_active = is_live or path == focus or _is_warm(report, now)
@@ -96,9 +105,10 @@ class Pacing:
         if is_live and path in probe_tasks.by_path:
             self.live.add(probe_tasks.by_path[path])
         own_folder = [path] if tree.folder(path) else []
-        return own_folder + [one.path for one in report.run.checkpoints if one.saving]
+        return own_folder + [saved.path for saved in report.run.checkpoints if saved.saving]
 
     def _warm_above(self, tree: Tree, path: Path) -> None:
+        """Count the folders above a path as warm."""
         parent = tree.folder(parent_of(path))
         while parent and parent not in self.warm:
             self.warm.add(parent)
@@ -106,5 +116,6 @@ class Pacing:
 
 
 def _is_warm(report: Report, now: float) -> bool:
+    """Whether a run wrote recently enough that it may write again."""
     finished = report.status.state is State.FINISHED
     return (report.age(now) or 0) < (_WARM_AFTER_FINISH_SECONDS if finished else _WARM_SECONDS)

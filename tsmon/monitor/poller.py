@@ -23,7 +23,10 @@ _ROUND_SECONDS = 0.15
 
 
 class Poller:
-    """Only the monitor's thread uses it, except for `hint`, `focus` and the workers' pause."""
+    """Has each source polled when it is due, and collects the results.
+
+    Only the monitor's thread uses it, except for `hint`, `focus` and the workers' pause.
+    """
 
     def __init__(
         self,
@@ -37,9 +40,9 @@ class Poller:
         self.pacing = Pacing(interval)
         self.focus: Path | None = None
         self.has_news = True
-        """Set when anything changes. The monitor clears it."""
+        """Whether anything has changed since the monitor last cleared this."""
         self.rests_until = 0.0
-        """No poll begins before then, since its news would only wait."""
+        """The time before which no poll begins, since its news would only wait."""
         self.overdue: dict[Source, Problem] = {}
         self._tree = tree
         self._probe_tasks = probe_tasks
@@ -60,21 +63,22 @@ class Poller:
 
     @property
     def round_ends_at(self) -> float:
-        """Until when more news is worth waiting for, so that one update takes all of it."""
+        """The time until which more news is awaited, so that one update takes all of it."""
         return self._round_began + _ROUND_SECONDS if self._submitted and not self.pending else 0.0
 
     def unseen(self) -> list[Source]:
-        """Those that were there at the start, and have not been polled at all."""
+        """Return the sources that were there at the start, and have not been polled at all."""
         waiting = self._unread - self._tree.polls.keys() - self.overdue.keys()
         return [source for source in waiting if not source.late and source in self._tree]
 
     def wake_at(self, now: float) -> float:
+        """Return the time at which `advance` next has something to do."""
         is_working = len(self._submitted) > len(self.overdue)
         next_poll_at = max(self._schedule.next_at, self.rests_until)
         return min(next_poll_at, now + SUPERVISION_SECONDS if is_working else math.inf)
 
     def hint(self, path: Path) -> None:
-        """Something has happened at a path. For any thread."""
+        """Have the sources near a path polled soon. Any thread may call this."""
         self._hints.append(path)
         self._wake()
 
@@ -98,6 +102,7 @@ class Poller:
         self._begin(self._probe_tasks.follow({path: known.run for path, known in runs.items()}))
 
     def repace(self, now: float, clock_time: float) -> None:
+        """Sort the sources anew, and bring forward the polls of those that have changed sort."""
         pacing = self.pacing
         live, warm, promising = pacing.live, pacing.warm, pacing.promising
         pacing.update(self._tree, self._probe_tasks, self._runs.values(), self.focus, clock_time)
@@ -105,7 +110,7 @@ class Poller:
             self._poll_later(source, self._tree.polls.get(source, Poll(source.place)), now)
 
     def _concerned_by(self, path: Path) -> list[Source]:
-        """The sources for which an event at a path may mean news."""
+        """Return the sources for which an event at a path may mean news."""
         sources = self._tree.at([path])
         # An event in a checkpoint is news for the run's folder above it.
         above = self._tree.folder(path.parent) or self._tree.folder(path.parent.parent)
@@ -117,11 +122,13 @@ class Poller:
         return [*sources, above, *(source for source in beside if source.grows)]
 
     def _begin(self, sources: Iterable[Source]) -> None:
+        """Schedule the first poll of new sources."""
         for source in sources:
             self._unread.add(source)
             self._poll_at(source, time.monotonic() + source.first_wait)
 
     def _hurry(self, sources: Iterable[Source], now: float) -> None:
+        """Schedule a thorough poll of these sources at once."""
         for source in sources:
             source.hinted = True
             self._poll_at(source, now + _HINT_SECONDS)
@@ -158,6 +165,7 @@ class Poller:
         self.workers.submit(source, last, priority)
 
     def _collect(self, source: Source, poll: Poll, now: float) -> None:
+        """Take the result of a poll, and schedule the source's next one."""
         self._submitted.discard(source)
         if not self._is_wanted(source):
             self._forget(source)
@@ -180,6 +188,7 @@ class Poller:
             self._poll_later(source, poll, now)
 
     def _take_answer(self, poll: Answered, now: float) -> None:
+        """Pass a new answer of the probes on, and hurry the logs if it waits for them."""
         path = poll.place.path
         if poll.answer == self._probe_tasks.answers.get(path):
             return
@@ -189,6 +198,7 @@ class Poller:
             self._hurry(sources, now)
 
     def _note_overdue(self, now: float) -> None:
+        """Make a problem of each poll that has been running for too long."""
         message = f"no answer for {self._overdue_seconds:g} s; the file system may be down"
         overdue = {
             source: Problem(source.place.path, message)

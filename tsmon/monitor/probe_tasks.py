@@ -14,16 +14,20 @@ from tsmon.sources.source import Context, Poll, Source
 
 @dataclass(frozen=True)
 class Answered(Poll):
+    """The result of a `ProbeTask`."""
+
     answer: Answer = NO_ANSWER
 
 
 class ProbeTask(Source):
+    """A source whose poll asks the probes about one run."""
+
     polls_fast = True
 
     def __init__(self, run: Run, probes: Sequence[Probe], context: Context) -> None:
         super().__init__(Place(run.path, run.path), context)
         self.run = run
-        """The monitor puts each new version here."""
+        """The latest version of the run, which the monitor keeps up to date."""
         self._probes = probes
 
     def _look(self, *, thorough: bool) -> Poll:
@@ -31,7 +35,10 @@ class ProbeTask(Source):
 
 
 class ProbeTasks:
-    """One for each run that concerns a probe. Only the monitor's thread uses this."""
+    """Keeps a task and its latest answer for each run that concerns a probe.
+
+    Only the monitor's thread uses this.
+    """
 
     def __init__(self, context: Context, *, attach: bool = True) -> None:
         self.answers: dict[Path, Answer] = {}
@@ -48,7 +55,7 @@ class ProbeTasks:
         return run.path not in self.answers and self._concerns(run)
 
     def follow(self, runs: Mapping[Path, Run]) -> list[ProbeTask]:
-        """Take the runs as they now are, and return the inquiries that are new."""
+        """Take the runs as they now are, and return the tasks that are new."""
         known, self.by_path = self.by_path, {}
         for path, run in runs.items():
             # One that no longer concerns any probe is asked until its old answer is gone.
@@ -62,7 +69,7 @@ class ProbeTasks:
         return [task for path, task in self.by_path.items() if path not in known]
 
     def take(self, poll: Answered, logs: Collection[Source]) -> bool:
-        """Note an answer. False if it waits until the run's `logs` have been read again.
+        """Note an answer. Return False if it must wait until the run's `logs` are read again.
 
         A process writes its last entry or its traceback and is gone. If the probe's word came
         first, a finished run would be called stopped for a moment, and that would be alerted.
@@ -78,7 +85,7 @@ class ProbeTasks:
         return True
 
     def note_read(self, source: Source) -> bool:
-        """Note that a log was read. True if an answer has stopped waiting."""
+        """Note that a log was read, and return whether an answer has stopped waiting."""
         for _, awaited in self._held.values():
             awaited.discard(source)
         released = [path for path, (_, awaited) in self._held.items() if not awaited]

@@ -1,4 +1,4 @@
-"""From the latest readings to a report of each run, redoing only the runs that changed."""
+"""Makes a report of each run from the latest readings, and redoes only the runs that changed."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -28,12 +28,14 @@ class Followed(NamedTuple):
     group: Group
     assembled: Run
     answer: Answer | None
-    """None while the probes have yet to look."""
+    """What the probes have found, or None while they have yet to look."""
     run: Run
     report: Report
 
 
 class Reports:
+    """The latest report of each run, with the stages that led to it."""
+
     def __init__(self, settings: Settings, probe_tasks: ProbeTasks) -> None:
         self.runs: dict[Path, Followed] = {}
         self._settings = settings
@@ -53,22 +55,25 @@ class Reports:
         incomplete: Collection[Path],
         now: float,
     ) -> None:
-        """`overdue` are the places that do not answer, and `incomplete` the runs not fully seen."""
+        """Group the readings into runs, and redo those that have changed.
+
+        `overdue` are the places that do not answer, and `incomplete` the runs not fully seen.
+        """
         try:
             groups, self._problems, _ = self._grouper.group(readings, slurm_jobs(readings))
         except Exception as error:  # The runs stay as they were, and the next change tries again.
             self._problems = [Problem.internal(Path(), error, "the search for runs")]
             return
         unowned = dict(overdue)
-        for one in groups:
-            one.problems += [unowned.pop(path) for path in sorted(unowned.keys() & one.paths)]
-            one.loading = one.place.path in incomplete
+        for group in groups:
+            group.problems += [unowned.pop(path) for path in sorted(unowned.keys() & group.paths)]
+            group.loading = group.place.path in incomplete
         self._problems += unowned.values()
-        self.runs = {one.place.path: self._updated(one, now) for one in groups}
+        self.runs = {group.place.path: self._updated(group, now) for group in groups}
         self._note_moves(groups)
 
     def tick(self, now: float) -> bool:
-        """Judge again the runs whose status has changed with the time. True if any report did."""
+        """Judge again the runs whose status the time has changed. Return whether any report did."""
         changed = False
         for path, known in self.runs.items():
             if _is_outdated(known.report, now) or follow_the_clock(self._settings.flag_if):
@@ -78,6 +83,7 @@ class Reports:
         return changed
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
+        """Return all reports, with the advice and verdicts that need the neighbouring runs."""
         reports = tuple(with_sibling_advice([known.report for known in self.runs.values()]))
         reports = tuple(self._outlooks.added_to(reports))
         unknown = self._unknown_fields.problems(reports, are_all_read=not pending)
@@ -99,6 +105,7 @@ class Reports:
         self._rows = rows
 
     def _updated(self, fresh: Group, now: float) -> Followed:
+        """Return a run's stages for its latest group, reusing those that have not changed."""
         known = self.runs.get(fresh.place.path)
         if known and known.group == fresh:
             bare = known.assembled
@@ -116,6 +123,7 @@ class Reports:
 
 
 def _is_outdated(report: Report, now: float) -> bool:
+    """Whether the passing of time has changed a run's status."""
     if report.status.state is State.FINISHED:
         return False
     try:

@@ -9,6 +9,8 @@ from tsmon.sources.source import Source
 
 
 class Schedule:
+    """A queue of sources by the time of their next poll. Each is in it once."""
+
     def __init__(self) -> None:
         self._due: dict[Source, float] = {}
         # An entry that was brought forward stays in the heap, and is skipped when its time comes.
@@ -20,12 +22,13 @@ class Schedule:
         return self._heap[0][0] if self._heap else math.inf
 
     def add(self, source: Source, at: float) -> None:
-        """It keeps its time if that is earlier."""
+        """Schedule a poll of a source, unless an earlier one is scheduled already."""
         if at < self._due.get(source, math.inf):
             self._due[source] = at
             heapq.heappush(self._heap, (at, next(self._order), source))
 
     def take_due(self, now: float) -> Iterator[Source]:
+        """Yield the sources that are due, and remove them."""
         while self.next_at <= now:
             at, _, source = heapq.heappop(self._heap)
             if self._due.get(source) == at:

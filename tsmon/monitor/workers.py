@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tsmon.sources.source import Poll, Source
 
 # More would gain little on a slow disk, and would make the keys wait for the interpreter lock.
-_MOST = 8
+_MOST_THREADS = 8
 _PAUSE_SECONDS = 1.0
 _STARVED_SECONDS = 0.7
 SUPERVISION_SECONDS = 0.03
@@ -24,12 +24,14 @@ SUPERVISION_SECONDS = 0.03
 class Priority(IntEnum):
     STOP = 0
     URGENT = 1
-    """The run on screen, and the live ones."""
+    """For the run on screen, and the live ones."""
     USUAL = 2
     LONG_READ = 3
 
 
-class _Job(NamedTuple):
+class _Task(NamedTuple):
+    """A source that waits to be polled. One with no source ends a thread."""
+
     priority: Priority
     order: int
     source: Source | None = None
@@ -42,14 +44,17 @@ class _Sample(NamedTuple):
 
 
 class Workers:
-    """One thread at first, since parsing gains nothing from more, and others when reads wait."""
+    """Polls sources on a pool of threads.
+
+    There is one at first, since parsing gains nothing from more. Others are added when reads wait.
+    """
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.results: deque[tuple[Source, Poll]] = deque()
         self.running: dict[Source, float] = {}
         """The polls under way, with the times at which they began."""
         self._wake = wake
-        self._jobs: PriorityQueue[_Job] = PriorityQueue()
+        self._tasks: PriorityQueue[_Task] = PriorityQueue()
         self._order = count()
         self._threads = 0
         self._open = threading.Event()
@@ -57,16 +62,18 @@ class Workers:
         self._sampled: _Sample | None = None
 
     def submit(self, source: Source, last: Poll | None, priority: Priority) -> None:
+        """Queue a poll of a source. Its result will appear in `results`."""
         if not self._threads:
             self._add(1)
-        self._jobs.put(_Job(priority, next(self._order), source, last))
+        self._tasks.put(_Task(priority, next(self._order), source, last))
 
     def supervise(self, stuck: int, *, sparingly: bool) -> None:
-        """Add threads if jobs wait while the process is mostly idle.
+        """Add threads if polls wait while the process is mostly idle.
 
-        `sparingly`, only if no job moves at all. Those that are `stuck` do not count as threads.
+        With `sparingly`, add one only if no poll moves at all. The `stuck` ones do not count as
+        threads.
         """
-        if self._jobs.empty() or not self._open.is_set():
+        if self._tasks.empty() or not self._open.is_set():
             self._sampled = None
             return
         now = _Sample(time.monotonic(), time.process_time())
@@ -77,7 +84,7 @@ class Workers:
         began = list(self.running.copy().values())
         if before is now or not began or len(began) < self._threads:
             return
-        room = _MOST + stuck - self._threads
+        room = _MOST_THREADS + stuck - self._threads
         is_mostly_idle = now.cpu - before.cpu < (now.wall - before.wall) / 2
         if now.wall - max(began) > _STARVED_SECONDS:
             self._add(min(1, room))
@@ -85,7 +92,7 @@ class Workers:
             self._add(min(self._threads, room))
 
     def pause(self) -> None:
-        """Start no more jobs until `resume`, or for a second."""
+        """Start no more polls until `resume`, or for a second."""
         self._open.clear()
 
     def resume(self) -> None:
@@ -94,7 +101,7 @@ class Workers:
     def stop(self) -> None:
         self.resume()
         for _ in range(self._threads):
-            self._jobs.put(_Job(Priority.STOP, next(self._order)))
+            self._tasks.put(_Task(Priority.STOP, next(self._order)))
 
     def _add(self, threads: int) -> None:
         for _ in range(threads):
@@ -102,14 +109,14 @@ class Workers:
             threading.Thread(target=self._work, name="tsmon-reader", daemon=True).start()
 
     def _work(self) -> None:
-        while (job := self._jobs.get()).source:
+        while (task := self._tasks.get()).source:
             if not self._open.wait(_PAUSE_SECONDS):
                 self.resume()
-            self.running[job.source] = time.monotonic()
-            poll = job.source.poll()
-            del self.running[job.source]
-            self.results.append((job.source, poll))
+            self.running[task.source] = time.monotonic()
+            poll = task.source.poll()
+            del self.running[task.source]
+            self.results.append((task.source, poll))
             # A round of polls shares one wake-up. In a long one the monitor comes by itself.
-            is_loading = job.last is None or poll.behind
-            if is_loading or self._jobs.empty():
+            is_loading = task.last is None or poll.behind
+            if is_loading or self._tasks.empty():
                 self._wake()

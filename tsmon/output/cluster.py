@@ -23,6 +23,7 @@ _REASONS = {
 
 
 def job_fields(run: Run, now: float) -> dict[str, Any] | None:
+    """Return the JSON of a run's Slurm job, or None if it has none."""
     job = run.find(SlurmJob)
     if job is None:
         return None
@@ -31,7 +32,7 @@ def job_fields(run: Run, now: float) -> dict[str, Any] | None:
 
 
 def whereabouts(run: Run, now: float) -> list[str]:
-    """Short facts, as `on login-1` and `job 81234 on node7, limit in 1h30`."""
+    """Return short facts on where a run is, as `job 81234 on node7, limit in 1h30`."""
     remote, job = run.find(Remote), run.find(SlurmJob)
     facts = [f"on {remote.text}"] if remote else []
     if job:
@@ -49,7 +50,7 @@ def _job_in_brief(job: SlurmJob, now: float) -> str:
 
 
 def why_waiting(report: Report) -> str | None:
-    """For a run that has nothing to show because of its Slurm job."""
+    """Return a sentence on why a run's Slurm job gives it nothing to show, if that is so."""
     run, job = report.run, report.run.find(SlurmJob)
     if job is None:
         return None

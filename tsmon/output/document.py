@@ -18,7 +18,7 @@ SCHEMA = 1
 
 
 def strict(value: float) -> float | str:
-    """JSON has no NaN or infinity, so they are spelt as strings."""
+    """Return a number as JSON can hold it: NaN and the infinities become strings."""
     if math.isfinite(value):
         return value
     if math.isnan(value):
@@ -32,6 +32,7 @@ def finding_fields(finding: Finding) -> dict[str, Any]:
 
 
 def document(reports: Iterable[Report], problems: Iterable[Problem], now: float) -> str:
+    """Return the JSON text for these runs and problems."""
     fields = {
         "schema": SCHEMA,
         "runs": [_run(report, now) for report in reports],
@@ -67,7 +68,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
 
 
 def _process(run: Run) -> dict[str, Any] | None:
-    """That of a live job that is on this host, or is recorded."""
+    """Return the JSON of a live job's process, if it is on this host or is recorded."""
     job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
     if job and job.process and job.ended_at is None:
         pid, count = job.process.pid, len(job.ranks)

@@ -1,4 +1,4 @@
-"""A run's starts in words, as a table and as JSON."""
+"""A run's attempts in words, as a table and as JSON."""
 
 import time
 from typing import Any
@@ -23,7 +23,7 @@ _AFTER = {State.CRASHED: "a crash", State.FINISHED: "finishing"}
 
 
 def life_sentence(report: Report) -> str | None:
-    """The latest restart, if there was one that is worth a word."""
+    """Return a sentence on the latest restart, if it was a resume or followed a crash."""
     restarts = restarts_of(report)
     if not restarts:
         return None
@@ -50,40 +50,44 @@ def _restart_in_words(restart: Restart) -> str:
 
 
 def life_table(report: Report, width: int) -> list[Line]:
-    starts = attempts_of(report)
+    """Return a table with a row for each attempt."""
+    attempts = attempts_of(report)
     lost = [*(restart.steps_lost for restart in restarts_of(report)), None]
     rows = [
-        [line(str(number)), *_span_cells(start), _step(steps), _ending(start, report)]
-        for number, (start, steps) in enumerate(zip(starts, lost, strict=False), 1)
+        [line(str(number)), *_span_cells(attempt), _step(steps), _ending(attempt, report)]
+        for number, (attempt, steps) in enumerate(zip(attempts, lost, strict=False), 1)
     ]
     return table(_HEADINGS, rows, width)
 
 
-def _span_cells(start: AttemptSummary) -> list[Line]:
+def _span_cells(attempt: AttemptSummary) -> list[Line]:
+    """Return the cells for when an attempt began, and for its first and last step."""
     began = BLANK
-    if start.began_at is not None and 0 < start.began_at < _LATEST_TIME:
-        began = line((time.strftime("%b %d %H:%M", time.localtime(start.began_at)), "dim"))
-    return [began, _step(start.first_step), _step(start.last_step)]
+    if attempt.began_at is not None and 0 < attempt.began_at < _LATEST_TIME:
+        began = line((time.strftime("%b %d %H:%M", time.localtime(attempt.began_at)), "dim"))
+    return [began, _step(attempt.first_step), _step(attempt.last_step)]
 
 
 def _step(step: int | None) -> Line:
     return BLANK if step is None else line(str(step))
 
 
-def _ending(start: AttemptSummary, report: Report) -> Line:
-    if start.ending is None:
+def _ending(attempt: AttemptSummary, report: Report) -> Line:
+    """Return the cell for how an attempt ended, or the run's state if it has not."""
+    if attempt.ending is None:
         return line((report.status.state.value, "dim"))
-    if start.ending is State.CRASHED:
-        return line(("crashed", "error"), f": {start.cause}" if start.cause else "")
-    return line(start.ending.value)
+    if attempt.ending is State.CRASHED:
+        return line(("crashed", "error"), f": {attempt.cause}" if attempt.cause else "")
+    return line(attempt.ending.value)
 
 
 def attempts_fields(report: Report) -> list[dict[str, Any]]:
+    """Return the JSON of a run's attempts."""
     return [
         {
-            "first_step": start.first_step,
-            "last_step": start.last_step,
-            "ending": start.ending.value if start.ending else None,
+            "first_step": attempt.first_step,
+            "last_step": attempt.last_step,
+            "ending": attempt.ending.value if attempt.ending else None,
         }
-        for start in attempts_of(report)
+        for attempt in attempts_of(report)
     ]

@@ -22,7 +22,7 @@ _HEADINGS = (
 
 
 def machine_lines(run: Run, width: int) -> list[Line]:
-    """Empty if the run has neither a job on this host nor a recorder."""
+    """Return lines on a run's job and GPUs, or none without a job here or a recorder."""
     job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
     if job and job.process:
         facts = [f"{job.name} on {job.process.host}", counted(len(job.ranks), "rank")]
@@ -44,6 +44,7 @@ def machine_lines(run: Run, width: int) -> list[Line]:
 
 
 def _load(usage: Usage | None) -> list[str]:
+    """Return the facts on a job's CPU and memory, if they are known."""
     if usage is None or usage.memory_bytes is None or usage.cpu_percent is None:
         return []
     limit = f" of {size(usage.memory_limit_bytes)}" if usage.memory_limit_bytes else ""
@@ -51,13 +52,14 @@ def _load(usage: Usage | None) -> list[str]:
 
 
 def _recorded(ranks: Ranks, width: int) -> list[Line]:
+    """Return lines on where a recorded job's time goes, and on its peak GPU memory."""
     facts = []
     rank = telling_rank(ranks)
     if shares := step_shares(rank):
         parts = (f"{share:.0%} {use}" for use, share in shares.items())
         whose = "" if rank is ranks.first else f" of rank {rank.number}"
         facts.append(f"on average a step{whose} is {', '.join(parts)}")
-    peaks = [one.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for one in ranks.ranks]
+    peaks = [member.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for member in ranks.ranks]
     if peak := max(filter(math.isfinite, peaks), default=0):
         facts.append(f"peak GPU memory {size(int(peak))}")
     return wrap(" · ".join(facts), width) if facts else []

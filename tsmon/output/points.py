@@ -37,12 +37,13 @@ def write_jsonl(runs: Sequence[Run], stream: TextIO) -> None:
 
 
 def _columns(runs: Sequence[Run]) -> tuple[str, ...]:
+    """Return the names of the columns, with `step_inferred` only if a step was."""
     has_guesses = any(run.curves.history.guessed.any() for run in runs)
     return (*_COLUMNS, _INFERRED) if has_guesses else _COLUMNS
 
 
 def _cell(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
+    """Return text in a form that a spreadsheet will not take for a formula."""
     text = safe(text)
     if text.lstrip().startswith(_FORMULA_STARTS):
         return f"'{text}"
@@ -52,7 +53,7 @@ def _cell(text: str) -> str:
 def _rows(
     run: Run, metric: str, run_name: str, metric_name: str, columns: Sequence[str]
 ) -> Iterable[_Row]:
-    """`run_name` and `metric_name` are spelt as the format needs them."""
+    """Return a row for each point of a metric, with the two names as the format needs them."""
     history = run.curves.history
     series = history[metric]
     cells = [

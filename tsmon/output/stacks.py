@@ -13,7 +13,10 @@ _PACKAGES = "-packages/"
 
 
 def stack_lines(ranks: Ranks, width: int, height: int) -> list[Line]:
-    """Ranks with the same stack share it, and the awaited come first. Empty if all move."""
+    """Return the stacks of the ranks that stand still, or no lines if all move.
+
+    Ranks with the same stack share it, and those that the others wait for come first.
+    """
     behind = awaited(ranks)
     by_stack: dict[tuple[Frame, ...], list[Rank]] = {}
     for rank in (*behind, *(rank for rank in ranks.ranks if rank.stack and rank not in behind)):
@@ -34,7 +37,7 @@ def _names(ranks: Sequence[Rank]) -> str:
 
 
 def _frame_lines(stack: Sequence[Frame], width: int, room: int) -> list[Line]:
-    """The innermost, in the order of a traceback. The telling one is never left out."""
+    """Return a stack's innermost frames in the order of a traceback, with the telling one."""
     telling, shown = telling_frame(stack), list(stack[-room:])
     if telling not in shown:
         shown[0] = telling

@@ -15,10 +15,13 @@ NEAR_SECONDS = 15
 
 
 def is_near(process: Process) -> bool:
+    """Whether a process is on this host."""
     return process.host == os.uname().nodename
 
 
 class HeartbeatProbe(Probe):
+    """Tells whether a job lives by the age of its recorder's last beat."""
+
     def concerns(self, run: Run) -> bool:
         return not run.finished and run.find(Ranks) is not None
 

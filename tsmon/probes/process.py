@@ -10,6 +10,8 @@ from tsmon.probes.probe import Probe
 
 
 class ProcessProbe(Probe):
+    """Looks for a run's process among those of this host."""
+
     reads_processes = True
 
     def concerns(self, run: Run) -> bool:

@@ -35,19 +35,23 @@ _MOST_REMEMBERED = 200
 _LABELS = ("index", "name")
 
 
-class _Last(NamedTuple):
+class _LastSample(NamedTuple):
+    """A job's latest sample."""
+
     time: float
     cpu_seconds: float
     usage: Usage
 
 
 class UsageProbe(Probe):
+    """Samples a job's CPU, memory and GPUs every few seconds."""
+
     reads_processes = True
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._driver = Driver()
-        self._last: dict[Process, _Last] = {}
+        self._last: dict[Process, _LastSample] = {}
         """By job and not by run, since a job can move from a row of its own to its folder's."""
 
     def concerns(self, run: Run) -> bool:
@@ -58,27 +62,29 @@ class UsageProbe(Probe):
         if job is None or job.process is None:
             return []
         # The first figure for the CPU is the mean since the job's start.
-        last = self._last.get(job.process) or _Last(job.started_at, 0.0, Usage(Samples()))
+        last = self._last.get(job.process) or _LastSample(job.started_at, 0.0, Usage(Samples()))
         is_sampled = job.process in self._last
         family = family_of(job.process.pid) if self._is_due(job, last, now) else None
         if family:
             usage = self._sampled(job, family, last, now, run.step)
-            self._remember(job.process, _Last(now, family.cpu_seconds, usage))
+            self._remember(job.process, _LastSample(now, family.cpu_seconds, usage))
             return [usage]
         if not is_sampled:
             return []
         return [last.usage if job.ended_at is None else Usage(last.usage.samples)]
 
-    def _is_due(self, job: Job, last: _Last, now: float) -> bool:
+    def _is_due(self, job: Job, last: _LastSample, now: float) -> bool:
+        """Whether a job is alive and has no recent sample."""
         is_recent = job.process in self._last and now - last.time < SAMPLE_SECONDS
         return job.ended_at is None and not is_recent
 
-    def _remember(self, process: Process, last: _Last) -> None:
+    def _remember(self, process: Process, last: _LastSample) -> None:
         self._last[process] = last
         for oldest in list(self._last)[:-_MOST_REMEMBERED]:
             self._last.pop(oldest, None)
 
-    def _sampled(self, job: Job, family: Family, last: _Last, now: float, step: int) -> Usage:
+    def _sampled(self, job: Job, family: Family, last: _LastSample, now: float, step: int) -> Usage:
+        """Return a job's usage with one more sample, taken now."""
         seconds = max(now - last.time, SAMPLE_SECONDS / 10)
         cpu_percent = round(100 * max(0.0, family.cpu_seconds - last.cpu_seconds) / seconds, 1)
         assert job.process
@@ -101,7 +107,7 @@ class UsageProbe(Probe):
 
 
 def gpus_of(job: Job, pids: Collection[int], cards: Sequence[Card]) -> tuple[Gpu, ...] | None:
-    """None if the job uses CUDA, but there is no telling on which cards."""
+    """Return the GPUs that a job uses, or None if it uses CUDA on cards that cannot be told."""
     if not cards:
         return ()
     named = tuple(card.gpu for card in cards if not card.pids.isdisjoint(pids))
@@ -109,7 +115,10 @@ def gpus_of(job: Job, pids: Collection[int], cards: Sequence[Card]) -> tuple[Gpu
 
 
 def _gpus_by_devices(job: Job, cards: Sequence[Card]) -> tuple[Gpu, ...] | None:
-    """In a container the driver knows other ids, so the job's open files must tell."""
+    """Return a job's GPUs by the device files that it has open, or None if unsure.
+
+    This is for containers, where the driver knows the processes by other ids.
+    """
     devices = {device for rank in job.ranks for device in open_devices(rank)}
     if _CUDA_DEVICE not in devices:
         return ()
@@ -123,14 +132,18 @@ def _gpus_by_devices(job: Job, cards: Sequence[Card]) -> tuple[Gpu, ...] | None:
 
 
 def _is_visible(card: Card, variable: str | None) -> bool:
+    """Whether a value of `CUDA_VISIBLE_DEVICES` lets a job see a card."""
     if variable is None:
         return True
     words = [word.strip() for word in variable.split(",") if word.strip()]
     by_uuid = (word for word in words if word.startswith("GPU-"))
-    return str(card.gpu.index) in words or any((card.uuid or "").startswith(w) for w in by_uuid)
+    return str(card.gpu.index) in words or any(
+        (card.uuid or "").startswith(prefix) for prefix in by_uuid
+    )
 
 
 def _is_spare(card: Card) -> bool:
+    """Whether a card has no process on it and next to nothing in its memory."""
     used, total = card.gpu.memory_used_bytes, card.gpu.memory_total_bytes
     if card.pids or used is None or not total:
         return False

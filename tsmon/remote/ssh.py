@@ -27,15 +27,18 @@ _ECHO = re.compile(r"kex_exchange_identification|closed by UNKNOWN|stdio forward
 
 
 class Failure(NamedTuple):
+    """Why a connection failed or ended."""
+
     message: str
     """The cause, and the cure."""
     is_lasting: bool = False
-    """Trying again will not help until somebody mends it."""
+    """Whether trying again is useless until somebody mends it."""
     wants_a_person: bool = False
-    """It could be a password, a second factor or a new host key that is wanted."""
+    """Whether ssh may have wanted a password, a second factor or a new host key."""
 
 
 def other_version(version: str | None) -> Failure:
+    """Return the failure for a host whose tsmon is not the same as this one."""
     there = f"tsmon {version}" if version else "an older tsmon"
     if version == __version__:
         there = "another build of it"
@@ -45,8 +48,13 @@ def other_version(version: str | None) -> Failure:
 
 
 class Connection:
+    """One `ssh` process that runs `tsmon stream` on a host."""
+
     def __init__(self, host: str, command: str, relay: Callable[[str], None] | None = None) -> None:
-        """With `relay`, ssh may ask on the terminal, and its words go there. Raises OSError."""
+        """Start ssh. Raises OSError.
+
+        With `relay`, ssh may ask on the terminal, and its messages are passed to that.
+        """
         self.relay = relay
         self._host = host
         self._said: deque[str] = deque(maxlen=_KEPT_LINES)
@@ -71,7 +79,7 @@ class Connection:
             self._requests.flush()
 
     def close(self) -> None:
-        """For any thread. The far end leaves when its input ends."""
+        """End ssh, from any thread. The far end leaves when its input ends."""
         self._process.terminate()
         try:
             self._process.wait(_EXIT_SECONDS)
@@ -81,7 +89,7 @@ class Connection:
             self._requests.close()
 
     def failure(self) -> Failure:
-        """Why its stream has ended."""
+        """Return why the stream has ended, by ssh's exit status and last message."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         self._listener.join(_EXIT_SECONDS)  # A shared connection's master keeps the pipe open.
@@ -98,6 +106,7 @@ class Connection:
         return Failure(f"{cause}; check that `ssh {self._host} tsmon --version` works")
 
     def _listen(self) -> None:
+        """Keep the last lines that ssh prints on stderr."""
         with cast(IO[bytes], self._process.stderr) as errors:
             while line := errors.readline(_LONGEST_LINE):
                 text = mask_secrets(line.decode(errors="replace").strip())

@@ -16,7 +16,7 @@ _MOST_SETTINGS = 12
 
 
 class Comparison:
-    """Call `update` when the session, the metric or the ranking may have changed."""
+    """The state of the compare page. Call `update` when the session or a choice has changed."""
 
     def __init__(self, session: Session) -> None:
         self.metric: str | None = None
@@ -63,13 +63,13 @@ class Comparison:
             self.identities.setdefault(run_id, marks.get(run_id, len(self.identities)))
 
     def _question(self) -> object:
-        """All that the standings depend on."""
+        """Return all that the standings depend on, to tell whether they are outdated."""
         session = self._session
         asked = self.metric, self.others, self.ranking
         return session.snapshot, session.rows, dict(session.marks), asked
 
     def _members(self) -> list[Report]:
-        """The marked runs, else those that the filter shows. A run stays when its state changes."""
+        """Return the runs to compare: the marked ones, else all that the filter has shown."""
         session = self._session
         on_disk = {report.run.id: report for report in session.snapshot.reports}
         marked = [report for run_id, report in on_disk.items() if run_id in session.marks]
@@ -113,11 +113,12 @@ class Comparison:
         self._selected = self.standings[index].report.run.id
 
     def selected_first(self) -> list[Report]:
-        """The selected run, then the others from the leader down."""
+        """Return the selected run, and then the others from the leader down."""
         reports = [standing.report for standing in self.standings]
         if reports:
             reports.insert(0, reports.pop(self.index))
         return reports
 
     def drawn(self) -> list[Report]:
+        """Return the runs that the chart overlays."""
         return self.selected_first()[:MOST_DRAWN]

@@ -22,6 +22,8 @@ _STILL_SECONDS = 5.0
 
 
 class Session:
+    """The latest snapshot, with the user's filter, order, selection and view of it."""
+
     def __init__(
         self,
         title: str,
@@ -69,7 +71,7 @@ class Session:
 
     @property
     def choices(self) -> Choices:
-        """What is to be remembered."""
+        """The choices that are remembered for the next start."""
         # A job without a folder goes by its process id, which another will have one day.
         lasting = (run_id for run_id in self.hidden if run_id.kind != "process")
         return Choices(
@@ -84,6 +86,7 @@ class Session:
         )
 
     def restore(self, choices: Choices) -> None:
+        """Take up the choices that were remembered."""
         kept = [name for name in self._pinned_by_settings if name not in choices.unpinned]
         self.pinned = list(dict.fromkeys([*kept, *choices.pinned]))
         self.columns = list(choices.columns)
@@ -102,7 +105,7 @@ class Session:
 
     @property
     def index(self) -> int:
-        """The selected row."""
+        """The index of the selected row."""
         return self._places.get(self._selected, 0)
 
     @property
@@ -111,13 +114,14 @@ class Session:
         return self.rows[self.index] if self.rows else None
 
     def find(self, run_id: RunId) -> Report | None:
-        """A run, whether the filter shows it or not."""
+        """Return a run's report, whether the filter shows it or not."""
         run_id = self.snapshot.moved.get(run_id, run_id)
         if run_id in self._places:
             return self.rows[self._places[run_id]]
         return next((report for report in self.snapshot.reports if report.run.id == run_id), None)
 
     def place_of(self, run_id: RunId) -> int | None:
+        """Return the index of a run's row, or None if it has none."""
         return self._places.get(run_id)
 
     def select(self, index: int) -> None:
@@ -132,9 +136,11 @@ class Session:
         self.select(self.index)
 
     def tell(self, text: str, style: str = "accent") -> None:
+        """Show a notice in place of the footer, until the next key."""
         self.notice = line((text, style))
 
     def take(self, snapshot: Snapshot) -> None:
+        """Take a new snapshot. The rows keep their order while the user is pressing keys."""
         self.snapshot = snapshot
         self.winners = winners(snapshot.reports)
         self._follow_moves(snapshot.moved)
@@ -149,7 +155,7 @@ class Session:
             self._set_rows(rows, fallback=0)
 
     def _follow_moves(self, moved: Mapping[RunId, RunId]) -> None:
-        """A job that has found its folder keeps its row's place, its mark and the selection."""
+        """Give the row, the mark and the selection of a job to the run that it has joined."""
         for old, new in moved.items():
             if old in self._places:
                 self._places[new] = self._places.pop(old)
@@ -174,6 +180,7 @@ class Session:
         return [row for row in rows if (row.run.id in self.hidden) == self.shows_hidden]
 
     def _filtered_and_kept(self) -> list[Report]:
+        """Return the runs that the filter shows, and the selected one if it is to stay."""
         rows = self._filtered()
         if not self.keeps_selected or any(row.run.id == self._selected for row in rows):
             return rows
@@ -189,13 +196,14 @@ class Session:
         return rows
 
     def _set_rows(self, rows: list[Report], fallback: int) -> None:
-        """`fallback` is the row to select if the selected run is not among these."""
+        """Show these rows, and select the row `fallback` if the selected run is not among them."""
         self.rows = rows
         self._places = {report.run.id: index for index, report in enumerate(rows)}
         if self._selected and self._selected not in self._places:
             self.select(fallback)
 
     def mark(self, *run_ids: RunId) -> None:
+        """Mark runs for comparing, each with the first colour that is free."""
         taken = set(self.marks.values())
         free = (index for index in count() if index not in taken)
         self.marks |= {run_id: next(free) for run_id in run_ids if run_id not in self.marks}
@@ -207,7 +215,7 @@ class Session:
             self.mark(run_id)
 
     def toggle_hidden(self, run_id: RunId) -> None:
-        """The row below takes its place. After the last hidden run, the others show again."""
+        """Hide or unhide a run. After the last hidden one is unhidden, the others show again."""
         self.hidden ^= {run_id}
         self.marks.pop(run_id, None)
         if not self.hidden_reports:

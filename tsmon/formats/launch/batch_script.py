@@ -24,6 +24,8 @@ _LONGEST_WORD = 8192
 
 
 class Command(NamedTuple):
+    """One command of a script, with its variables expanded."""
+
     words: tuple[str, ...]
     folder: Path | None
     """Where it runs, if that is known."""
@@ -32,7 +34,10 @@ class Command(NamedTuple):
 
 
 def commands(script: str, folder: Path, variables: Mapping[str, str]) -> list[Command]:
-    """`variables` are those known at the start, with `1` for the script's first argument."""
+    """Return the commands of a script that starts in `folder`, in their order.
+
+    `variables` are those known at the start, with `1` for the script's first argument.
+    """
     shell = _Shell(folder, dict(variables))
     joined = script.replace("\r\n", "\n").replace("\\\n", " ")
     found = (shell.take(words) for line in joined.splitlines() for words in _split(line))
@@ -40,7 +45,7 @@ def commands(script: str, folder: Path, variables: Mapping[str, str]) -> list[Co
 
 
 def _split(line: str) -> Iterator[list[str]]:
-    """The words of each command on a line. A pipeline counts as one."""
+    """Yield the words of each command on a line. A pipeline counts as one command."""
     lexer = shlex.shlex(_SUBSTITUTION.sub(UNKNOWN, line), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     words: list[str] = []
@@ -57,14 +62,16 @@ def _split(line: str) -> Iterator[list[str]]:
 
 
 class _Shell:
+    """Follows the variables and the working folder from one command of a script to the next."""
+
     def __init__(self, folder: Path, variables: dict[str, str]) -> None:
         self._folder: Path | None = folder
         self._variables = variables
         self._depth = 0
-        """Inside a condition or a loop, an assignment may not happen, or happen again."""
+        """How many conditions and loops are open. In those, an assignment's effect is unknown."""
 
     def take(self, words: Sequence[str]) -> Command | None:
-        """None for what only changes the shell itself."""
+        """Take the next command's words, and return it unless it only changes the shell itself."""
         words = self._after_assignments(words)
         if not words:
             return None
@@ -82,6 +89,7 @@ class _Shell:
         return Command(tuple(expanded), self._folder, _logs(expanded))
 
     def _after_assignments(self, words: Sequence[str]) -> Sequence[str]:
+        """Carry out the assignments that a command begins with, and return the other words."""
         for index, word in enumerate(words):
             if assignment := _ASSIGNMENT.fullmatch(word):
                 name, value = assignment.groups()
@@ -97,7 +105,7 @@ class _Shell:
             self._folder = Path(self._folder or "/", name)
 
     def _expanded_words(self, word: str) -> list[str]:
-        """A variable can hold a whole command, and so can the argument of `bash -c`."""
+        """Expand a word into one or more: a variable or `bash -c` can hold a whole command."""
         expanded = self._expanded(word)
         may_be_several = _EXPANSION.fullmatch(word) or ".py " in expanded
         return expanded.split() if may_be_several else [expanded]
@@ -109,6 +117,7 @@ class _Shell:
         return expanded if len(expanded) < _LONGEST_WORD else UNKNOWN
 
     def _value(self, found: re.Match[str]) -> str:
+        """Return what one `$` expansion stands for, or UNKNOWN."""
         plain, braced, default = found.groups()
         name = plain or braced or ""
         # Any other name may have come with `sbatch --export`.
@@ -117,6 +126,7 @@ class _Shell:
 
 
 def _logs(words: Sequence[str]) -> tuple[str, ...]:
+    """Return the files that a command redirects its output to, or gives to `tee`."""
     plain = (word for word in words if word != "-a")
     named = (name for word, name in pairwise(plain) if word in _REDIRECTIONS or word == "tee")
     return tuple(name for name in named if UNKNOWN not in name and not name.startswith("/dev/"))

@@ -26,6 +26,8 @@ class Streams(NamedTuple):
 
 
 class SubmitLine(NamedTuple):
+    """The `sbatch` command with which a job was submitted."""
+
     words: list[str]
     """The options, the script and its arguments. Slurm has lost their quotes."""
     wrapped: str
@@ -33,7 +35,7 @@ class SubmitLine(NamedTuple):
 
 
 def submit_line(text: str) -> SubmitLine | None:
-    """None unless it is one of `sbatch`."""
+    """Split a job's submit line, or return None if it is no call of `sbatch`."""
     options, *wrapped = _WRAP.split(text, maxsplit=1)
     program, *words = options.split() or [""]
     is_sbatch = program.rpartition("/")[2] == "sbatch"  # And not a script such as `job.sbatch`.
@@ -41,7 +43,7 @@ def submit_line(text: str) -> SubmitLine | None:
 
 
 def stated_streams(script: str, options: Sequence[str]) -> Streams:
-    """By a script's `#SBATCH` lines, which the options of `sbatch` overrule."""
+    """Return the patterns that a script's `#SBATCH` lines give, or the options over them."""
     lines = (line.partition(" #")[0] for line in _DIRECTIVE.findall(script))
     words = [re.sub("[\"']", "", word) for line in lines for word in _WORD.findall(line)]
     words += options
@@ -49,6 +51,7 @@ def stated_streams(script: str, options: Sequence[str]) -> Streams:
 
 
 def _last_value(words: Sequence[str], short: str, long: str) -> str:
+    """Return the last value that the words give to an option, in any spelling."""
     value = ""
     for word, following in pairwise([*words, ""]):
         if word in (short, long):
@@ -61,7 +64,7 @@ def _last_value(words: Sequence[str], short: str, long: str) -> str:
 
 
 def file_names(streams: Streams, job: SlurmJob, user: str) -> list[str]:
-    """Of a job that has started: its output, then its errors if those go elsewhere."""
+    """Return the files of a job that has started: its output, then its errors if separate."""
     array, _, task = job.id.partition("_")
     usual = "slurm-%A_%a.out" if task else "slurm-%j.out"
     numbers = {"j": job.number, "J": job.number, "A": array, "a": task or _NO_TASK}
@@ -79,6 +82,6 @@ def file_names(streams: Streams, job: SlurmJob, user: str) -> list[str]:
 
 
 def first_node(nodes: str) -> str:
-    """The one that runs the batch script."""
+    """Return the first node of a list such as `node[01-04]`, which runs the batch script."""
     found = _FIRST_NODE.match(nodes)
     return "".join(found.groups("")) if found else nodes

@@ -55,7 +55,7 @@ class Row(NamedTuple):
 
 
 def from_squeue(text: str) -> list[Row]:
-    """Raises FormatError."""
+    """Return the jobs in the answer to `SQUEUE`. Raises FormatError."""
     rows = []
     for cells in _table(text, _QUEUE_FIELDS):
         job = _job(
@@ -71,7 +71,7 @@ def from_squeue(text: str) -> list[Row]:
 
 
 def from_sacct(text: str) -> list[Row]:
-    """Raises FormatError."""
+    """Return the jobs in the answer to `SACCT`. Raises FormatError."""
     rows = []
     for cells in _table(text, _ACCOUNT_FIELDS):
         job = _job(
@@ -84,6 +84,7 @@ def from_sacct(text: str) -> list[Row]:
 
 
 def _table(text: str, fields: Sequence[str]) -> list[dict[str, str]]:
+    """Return the cells of each row by field. Raises FormatError if the text is no such table."""
     *rows, rest = text.split(f"{SEPARATOR}\n")
     table = [cells for row in rows if (cells := _cells(row, fields))]
     if rest.strip() or (rows and not table):
@@ -94,6 +95,7 @@ def _table(text: str, fields: Sequence[str]) -> list[dict[str, str]]:
 
 
 def _cells(row: str, fields: Sequence[str]) -> dict[str, str] | None:
+    """Return the cells of one row by field, or None if it is no job's."""
     first, *others = row.split(SEPARATOR)
     job_id = first.rpartition("\n")[2].strip()  # A site's wrapper may print a notice first.
     if len(others) != len(fields) - 1 or not _ID.fullmatch(job_id):
@@ -127,7 +129,7 @@ def _number(text: str) -> int | None:
 
 
 def _seconds(text: str) -> int | None:
-    """None for `UNLIMITED` and the like."""
+    """Parse a time limit into seconds. Return None for `UNLIMITED` and the like."""
     found = _DURATION.fullmatch(text)
     if found is None:
         return None
