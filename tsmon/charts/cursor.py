@@ -10,7 +10,7 @@ from tsmon.model.history import Series
 
 
 def nearest(series: Series, step: int) -> int:
-    """The index of the point closest to a step."""
+    """Return the index of the point closest to a step."""
     after = min(int(np.searchsorted(series.steps, step)), len(series) - 1)
     before = max(0, after - 1)
     if abs(step - series.steps[before]) < abs(series.steps[after] - step):
@@ -19,12 +19,13 @@ def nearest(series: Series, step: int) -> int:
 
 
 def snap(chart: Chart, step: int) -> int:
-    """The closest step at which any trace has a point."""
+    """Return the closest step at which any trace has a point."""
     steps = (int(trace.series.steps[nearest(trace.series, step)]) for trace in chart.traces)
     return min(steps, key=lambda found: abs(found - step), default=step)
 
 
 def next_point(chart: Chart, step: int, direction: int) -> int | None:
+    """Return the step of the next point of any trace in a direction, or None at the end."""
     found = []
     for trace in chart.traces:
         steps = trace.series.steps
@@ -34,11 +35,11 @@ def next_point(chart: Chart, step: int, direction: int) -> int | None:
             index = int(np.searchsorted(steps, step, "left")) - 1
         if 0 <= index < len(steps):
             found.append(int(steps[index]))
-    return min(found, key=lambda other: abs(other - step), default=None)
+    return min(found, key=lambda candidate: abs(candidate - step), default=None)
 
 
 def next_column(chart: Chart, picture: Picture | None, step: int, direction: int) -> int | None:
-    """A point in the next column that has any."""
+    """Return the step of a point in the next column that has any, or None at the end."""
     if picture is None or picture.column_steps is None:
         return next_point(chart, step, direction)
     column = picture.column_of(step)
@@ -56,13 +57,14 @@ def next_column(chart: Chart, picture: Picture | None, step: int, direction: int
 
 
 def _very_end(chart: Chart, direction: int) -> int:
+    """Return the last (1) or the first (-1) step at which any trace has a point."""
     if direction > 0:
         return max(int(trace.series.steps[-1]) for trace in chart.traces)
     return min(int(trace.series.steps[0]) for trace in chart.traces)
 
 
 def in_column(chart: Chart, picture: Picture, column: int) -> int:
-    """The column's point that stands out most, so that walking over a spike lands on it."""
+    """Return the step of a column's most unusual point, so that the cursor lands on spikes."""
     assert picture.column_steps is not None
     first, after = picture.column_steps[column : column + 2].tolist()
     for trace in chart.traces:
@@ -75,7 +77,7 @@ def in_column(chart: Chart, picture: Picture, column: int) -> int:
 
 
 def extreme(chart: Chart, window: tuple[int, int], direction: int) -> int | None:
-    """The step of the highest (1) or lowest (-1) value in view."""
+    """Return the step of the highest (1) or lowest (-1) value in view."""
     left, right = window
     peaks = []
     for trace in chart.traces:

@@ -1,4 +1,4 @@
-"""A chart's curves, marks and y labels at one size. The frame and cursor are laid over this."""
+"""Paints a chart's curves, symbols and y labels at one size. The frame and cursor come later."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -28,11 +28,15 @@ _SAMPLES_IN_A_COLUMN = 8
 
 
 class Label(NamedTuple):
+    """The text of a tick on the x axis, at its column."""
+
     column: int
     text: str
 
 
 class Picture(NamedTuple):
+    """A painted chart, with what the frame and the cursor need to know of it."""
+
     lines: list[Line]
     margin: int = 0
     """The width of the y labels. The canvas is to their right, and columns count from its edge."""
@@ -43,12 +47,14 @@ class Picture(NamedTuple):
     smoothed: bool = False
 
     def column_of(self, step: int) -> int | None:
+        """Return the column of the canvas that a step falls in, or None if it is out of view."""
         if self.column_steps is None or not self.column_steps[0] <= step < self.column_steps[-1]:
             return None
         return int(np.searchsorted(self.column_steps, step, "right")) - 1
 
 
 def paint(chart: Chart, view: View, width: int, height: int) -> Picture:
+    """Return a picture of a chart, `width` by `height` cells large."""
     if width < _NARROWEST or height < 1:
         return Picture([fit(BLANK, width)] * height)
     if not chart.traces:
@@ -58,7 +64,7 @@ def paint(chart: Chart, view: View, width: int, height: int) -> Picture:
 
 
 def message(text: str, width: int, height: int) -> Picture:
-    """A picture with only a text in its middle."""
+    """Return a picture with only a text in its middle."""
     text = safe(text)
     centred = text.center(width + len(text) - cells(text))  # `center` counts characters.
     lines = [fit(BLANK, width)] * height
@@ -102,12 +108,14 @@ def _has_not_finite(traces: Sequence[Points]) -> bool:
 
 
 def _not_finite_row(grid: Grid, traces: Sequence[Points], margin: int, *, overlay: bool) -> Line:
+    """Return the row above the plot that has a cross for each NaN or infinite value."""
     strip = Grid(grid.width, 1, grid.x_range, grid.y_range)
     draw_not_finite(strip, traces, overlay=overlay)
     return _with_y_labels(strip, {0: "NaN"}, margin, {})[0]
 
 
 def _scale(chart: Chart, traces: Sequence[Points], view: View, width: int, rows: int) -> YAxis:
+    """Return a y axis that holds the traces and their forecasts."""
     values = y_range(traces, view, overlay=chart.overlay)
     if values is None:
         return YAxis(Range(0.0, 1.0), {})
@@ -115,7 +123,7 @@ def _scale(chart: Chart, traces: Sequence[Points], view: View, width: int, rows:
 
 
 def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, Span]:
-    """The ends of the scale at the right, if a trace needs one and there is room."""
+    """Return the labels of the scale at the right by row, if a trace needs one and it fits."""
     share = next((points.trace for points in traces if points.trace.is_share), None)
     if share is None or rows < 2 or room < 2 * _SHARE_MARGIN:
         return {}
@@ -123,7 +131,7 @@ def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, S
 
 
 def _on_scale(points: Points, scale: Range) -> Points:
-    """A share takes the chart's whole height, whatever the other traces measure."""
+    """Stretch the points of a share over the whole y range, and leave other points as they are."""
     if not points.trace.is_share:
         return points
     heights = scale.low + np.clip(points.y, 0, 1) * (scale.high - scale.low)
@@ -131,6 +139,7 @@ def _on_scale(points: Points, scale: Range) -> Points:
 
 
 def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
+    """Draw an upright line at each finding's onset and at each resume."""
     for step, severity in chart.onsets:
         grid.flag(points.x_of(step), SYMBOLS[severity], severity)
     for step in chart.restarts:
@@ -138,7 +147,10 @@ def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
 
 
 def _along_one_axis(chart: Chart, view: View, window: Ints) -> tuple[str, list[Points]]:
-    """The view's x axis if every trace has logged what it needs, else steps; and the points."""
+    """Return the x axis to use, and each trace's points on it.
+
+    That is the view's axis if every trace has logged its unit, and else the step.
+    """
     axis = view.axis
     found = [x_mapping(trace, axis) for trace in chart.traces]
     mappings: list[ToX] = [to_x for to_x in found if to_x]
@@ -153,6 +165,7 @@ def _along_one_axis(chart: Chart, view: View, window: Ints) -> tuple[str, list[P
 def _with_y_labels(
     grid: Grid, labels: Mapping[int, str], margin: int, right: Mapping[int, Span]
 ) -> list[Line]:
+    """Return the grid's lines with the labels of the left and the right scale."""
     fitting = {row: label for row, label in labels.items() if len(label) < margin}
     blank = Span(" " * _SHARE_MARGIN if right else "")
     return [
@@ -168,7 +181,10 @@ def _x_labels(grid: Grid, unit: Unit) -> tuple[Label, ...]:
 
 
 def _column_steps(grid: Grid, traces: Sequence[Points], window: Ints) -> Ints:
-    """There is no way back from x to steps, so evenly spaced steps are tried."""
+    """Return the first step of each column, and the step after the last column.
+
+    There is no way back from x to steps, so evenly spaced steps are tried.
+    """
     longest = max(traces, key=lambda points: points.x[-1])
     evenly = np.linspace(window[0], window[1], _SAMPLES_IN_A_COLUMN * grid.width)
     steps = evenly.astype(np.int64)
