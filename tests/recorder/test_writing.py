@@ -16,7 +16,7 @@ from tests.support.builders import wait_for
 from tsmon.recorder import control, faults, journal
 from tsmon.recorder.control import Control
 from tsmon.recorder.journal import Journal
-from tsmon.recorder.progress import Progress
+from tsmon.recorder.phases import PhaseTracker
 from tsmon.recorder.setup_record import arguments_of
 from tsmon.recorder.usage import Meter
 
@@ -116,7 +116,7 @@ def test_a_request_is_refused_if_a_rank_lacks_the_recorder(monkeypatch):
 def test_each_gap_between_events_is_put_down_to_its_use(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr("time.perf_counter", lambda: clock.now)
-    progress, phases = Progress(), []
+    progress, phases = PhaseTracker(), []
     for seconds, event, due in [
         (100, "on_step_begin", ""),
         (4, "on_pre_optimizer_step", ""),
@@ -195,3 +195,36 @@ def test_a_trainer_that_cannot_be_hooked_gives_one_warning(tmp_path):
 def test_an_option_that_bypasses_the_recorder_is_named():
     result = tsmon_run(sys.executable, "-I", "-c", "pass")
     assert (result.returncode, "will not be recorded" in result.stderr) == (0, True)
+
+
+def test_a_file_that_the_user_has_deleted_is_not_made_again(tmp_path):
+    book = Journal(str(tmp_path / "file"))
+    book.write("nan", step=1)
+    book.close()
+    wait_for((tmp_path / "file").exists)
+    (tmp_path / "file").unlink()
+    book.write("nan", step=2)
+    book.close()
+    wait_for(lambda: faults._said or (tmp_path / "file").exists())
+    assert not (tmp_path / "file").exists()
+
+
+def test_a_recording_is_masked_and_no_more_open_than_its_output_folder(tmp_path):
+    (tmp_path / "out").mkdir(0o700)
+    path, token = tmp_path / "out" / "_tsmon" / "file", f"hf_{'a1' * 17}"
+    book = Journal(str(path))
+    book.write("setup", model={"names": [f"https://me:{token}@x.example"]}, folder=tmp_path / token)
+    book.close()
+    assert token not in wait_for(lambda: path.exists() and path.read_text())
+    assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+
+
+def test_all_ranks_abort_when_the_first_has_found_nan_weights(monkeypatch):
+    refusals = []
+    ranks = controls(monkeypatch, 2, 2, deque(["save", "stop"]), refusals)
+    acts = [
+        {rank.action_after(step, is_ruined=rank is ranks[0]) for rank in ranks}
+        for step in (1, 2, 3)
+    ]
+    assert acts == [{None}, {None}, {control.ABORT}]
+    assert refusals == [("save", "its weights are NaN")]

@@ -1,4 +1,4 @@
-"""What `tsmon run` records of one rank in one call of `train()`. See docs/recording.md."""
+"""Reads what `tsmon run` records of one rank in one call of `train()`. See docs/recording.md."""
 
 import json
 import math
@@ -24,7 +24,7 @@ from tsmon.recorder.secrets import mask_secrets
 
 Record = Mapping[str, Any]
 _PHASES = (names.LOADING, names.TRAINING, names.EVALUATING, names.SAVING)
-_GPU_FIGURES = [one.name for one in fields(Gpu) if one.name not in ("index", "name")]
+_GPU_FIGURES = [field.name for field in fields(Gpu) if field.name not in ("index", "name")]
 _LONGEST_TEXT = 300
 _LONGEST_TRACEBACK = 100_000
 _MOST_FRAMES = 100
@@ -33,12 +33,14 @@ _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionErr
 
 
 class RecorderParser(JsonLinesParser):
+    """Parses one rank's file into a recording, and into the state of that rank."""
+
     description = "recording of `tsmon run`"
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.rank = Rank()
-        """Without its samples."""
+        """The rank as of the last line read, without its samples of usage and time."""
         self._began_at: float | None = None
         self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
         self._history = EMPTY
@@ -48,15 +50,16 @@ class RecorderParser(JsonLinesParser):
         self._resumed_at: int | None = None
         self._max_steps: int | None = None
         self._usage, self._time_spent = _SampleLog(), _SampleLog()
-        self._cpu_mark: tuple[float, float] | None = None
+        self._last_cpu_reading: tuple[float, float] | None = None
         self._ending: Ending | None = None
-        self._takers: dict[str, Callable[[Record, float], None]] = {
+        self._readers: dict[str, Callable[[Record, float], None]] = {
             "start": self._take_start,
             "setup": self._take_setup,
             "entry": self._take_entry,
             "progress": self._take_progress,
             "usage": self._take_usage,
             "nan": self._take_nan,
+            "nan_weights": self._take_nan_weights,
             "stack": self._take_stack,
             "answer": self._take_answer,
             "end": self._take_end,
@@ -87,17 +90,17 @@ class RecorderParser(JsonLinesParser):
         return [recording]
 
     def _timed_history(self) -> History:
-        """The same object until there is a new entry."""
+        """The entries with their times. It is the same object until there is a new entry."""
         if self._history.size != self._log.count:
             self._history = replace(self._log.history(), times=np.array(self._entry_times))
         return self._history
 
     def _take_line(self, text: bytes) -> bool:
-        """False if it is damaged. A type that a later version adds is passed over."""
+        """Apply one line, and return False if it is damaged. An unknown type is passed over."""
         try:
             record = json.loads(text)
             time = _finite(record["time"])
-            if take := self._takers.get(record["type"]):
+            if take := self._readers.get(record["type"]):
                 take(record, time)
         except _WRONG_SHAPE:
             return False
@@ -120,6 +123,7 @@ class RecorderParser(JsonLinesParser):
             ranks=_count(record["ranks"]),
             process=Process(_text(record["host"]), _count(record["pid"]), time),
             has_control=record["control"] is True,
+            checks_weights=record.get("checks_weights") is True,
         )
 
     def _take_setup(self, record: Record, time: float) -> None:
@@ -135,7 +139,7 @@ class RecorderParser(JsonLinesParser):
         self._last_entry_step = step
         self._entry_times.append(time)
         self._log.add(record["entry"])
-        self._reach(step, time)
+        self._advance_to(step, time)
 
     def _take_progress(self, record: Record, time: float) -> None:
         phase, step = _PHASES[_PHASES.index(record["phase"])], _count(record["step"])
@@ -145,9 +149,10 @@ class RecorderParser(JsonLinesParser):
         self.rank = replace(self.rank, phase=phase, phase_at=phase_at, events=events)
         if phase != names.LOADING and moved_at >= self.rank.moved_at:
             self._time_spent.add(Sample(moved_at, seconds))
-            self._reach(step, moved_at)
+            self._advance_to(step, moved_at)
 
-    def _reach(self, step: int, time: float) -> None:
+    def _advance_to(self, step: int, time: float) -> None:
+        """Note that the rank was at a step at a time."""
         if self._clock_steps and step < self._clock_steps[-1]:
             del self._clock_steps[:], self._clock_times[:]
         if not self._clock_steps or step > self._clock_steps[-1]:
@@ -164,18 +169,22 @@ class RecorderParser(JsonLinesParser):
             PEAK_GPU_MEMORY: to_number(record.get("peak_gpu_bytes")),
             CPU: None,
         }
-        if self._cpu_mark and time > self._cpu_mark[0]:
-            figures[CPU] = 100 * (cpu_seconds - self._cpu_mark[1]) / (time - self._cpu_mark[0])
+        if self._last_cpu_reading and time > self._last_cpu_reading[0]:
+            then, cpu_seconds_then = self._last_cpu_reading
+            figures[CPU] = 100 * (cpu_seconds - cpu_seconds_then) / (time - then)
         if record.get("gpu"):
             gpu = _gpu(record["gpu"])
             figures |= {gpu_series(gpu.index, name): getattr(gpu, name) for name in _GPU_FIGURES}
             self.rank = replace(self.rank, gpu=gpu)
-        self._cpu_mark = time, cpu_seconds
+        self._last_cpu_reading = time, cpu_seconds
         self._usage.add(Sample(time, figures))
 
     def _take_nan(self, record: Record, time: float) -> None:
         step = _count(record["step"])
         self.rank = replace(self.rank, nans=NanSteps.with_another(self.rank.nans, step))
+
+    def _take_nan_weights(self, record: Record, time: float) -> None:
+        self.rank = replace(self.rank, nan_weights_step=_count(record["step"]))
 
     def _take_stack(self, record: Record, time: float) -> None:
         frames = record["frames"][-_MOST_FRAMES:]
@@ -184,7 +193,8 @@ class RecorderParser(JsonLinesParser):
 
     def _take_answer(self, record: Record, time: float) -> None:
         refusal = _text(record["refusal"]) if "refusal" in record else None
-        reply = Reply(_text(record["action"]), to_step(record.get("step")), refusal)
+        has_saved = record.get("saved") is not False
+        reply = Reply(_text(record["action"]), to_step(record.get("step")), refusal, has_saved)
         self.rank = replace(self.rank, replies=self.rank.replies + 1, last_reply=reply)
 
     def _take_end(self, record: Record, time: float) -> None:
@@ -196,7 +206,7 @@ class RecorderParser(JsonLinesParser):
 
 
 def ending_in(tracebacks: str) -> Ending | None:
-    """Each of them has left `train()` or the script, so training has not gone on."""
+    """The ending that recorded tracebacks tell of. None was caught, since each left `train()`."""
     ending = find_ending(f"\n{tracebacks}\n".encode(errors="replace")) if tracebacks else None
     if not isinstance(ending, Crash):
         return ending
@@ -206,7 +216,7 @@ def ending_in(tracebacks: str) -> Ending | None:
 
 
 class _SampleLog:
-    """Adds samples in batches, since a file can have weeks of them."""
+    """Collects samples and joins them in batches, since a file can have weeks of them."""
 
     def __init__(self) -> None:
         self._samples = Samples()
@@ -243,7 +253,7 @@ def _gpu(record: Record) -> Gpu:
 
 
 def _finite(value: object) -> float:
-    """A time or a sum of seconds."""
+    """A value as a time or a sum of seconds. Raises ValueError if it cannot be one."""
     number = to_number(value)
     if number is None or to_step(number) is None:
         raise ValueError(value)

@@ -1,4 +1,4 @@
-"""How all ranks come to save or stop at the same step.
+"""Makes all ranks save or stop at the same step.
 
 A save begins with a collective, so a rank that saves alone hangs the job. A collective of our own
 would hang it too, if one rank lacked the recorder. So the first rank posts its order in torch's
@@ -17,15 +17,19 @@ from typing import Any
 
 from .names import SAVE, STOP
 
-_ACTIONS = (SAVE, STOP)
+ABORT = "abort"
+"""The order that a request to stop becomes if the weights are NaN: stop with no save."""
+_ACTIONS = (SAVE, STOP, ABORT)
 _trainings = itertools.count()
 
 
 class Control:
+    """Turns the requests that the first rank gets into orders that every rank sees."""
+
     def __init__(
         self, ranks: int, requests: deque[str], refuse: Callable[[str, str], None]
     ) -> None:
-        """Only the first rank gets `requests`. `refuse` is told an action, and why not."""
+        """Join the other ranks. `refuse` is called with a request and why it is not obeyed."""
         self._ranks = ranks
         self._requests = requests
         self._refuse = refuse
@@ -36,30 +40,42 @@ class Control:
         if self._store:
             self._store.add(self._ready_key, 1)
 
-    def action_after(self, step: int) -> str | None:
-        """Every rank asks at the end of every step."""
+    def action_after(self, step: int, *, is_ruined: bool = False) -> str | None:
+        """The order that is due at the end of this step. Every rank must ask at every step."""
         if self._ranks == 1:
-            return self._requests.popleft() if self._requests else None
+            return self._next_action(is_ruined=is_ruined)
         # One number holds the latest order, so the store does not grow with the steps.
         order = self._store.add(self._order_key, 0) if self._store else 0
         due_step, action = divmod(order, len(_ACTIONS))
         if due_step == step:  # No new order now, or a slower rank would miss this one.
             return str(_ACTIONS[action])
-        if self._requests:
-            self._post(self._requests.popleft(), step + 1, order)
+        if next_action := self._next_action(is_ruined=is_ruined):
+            self._post(next_action, step + 1, order)
+        return None
+
+    def _next_action(self, *, is_ruined: bool) -> str | None:
+        """What to do about the oldest request, if there is one. NaN weights are never saved."""
+        request = self._requests.popleft() if self._requests else None
+        if not is_ruined or request is None:
+            return request
+        if request == STOP:
+            return ABORT
+        self._refuse(request, "its weights are NaN")
         return None
 
     def _post(self, action: str, step: int, last_order: int) -> None:
+        """Put an order for a step in the store, or refuse it if a rank would not see it."""
         ready = self._store.add(self._ready_key, 0) if self._store else 0
         if self._store is None or ready != self._ranks:
-            self._refuse(action, f"only {ready} of its {self._ranks} ranks run under --control")
+            request = STOP if action == ABORT else action
+            self._refuse(request, f"only {ready} of its {self._ranks} ranks run under --control")
             return
         order = step * len(_ACTIONS) + _ACTIONS.index(action)
         self._store.add(self._order_key, order - last_order)
 
 
 def _default_store() -> Any:
-    """None where the ranks are not torch's, as under XLA."""
+    """torch's key-value store, or None where the ranks are not torch's, as under XLA."""
     distributed = sys.modules["torch"].distributed
     if not distributed.is_available() or not distributed.is_initialized():
         return None

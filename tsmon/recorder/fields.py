@@ -34,6 +34,6 @@ MODEL_FIELDS = {
     "target_modules": "lora_targets",
     "use_dora": "use_dora",
 }
-"""By the name in a model's or an adapter's configuration."""
+"""tsmon's name for each field of a model's or an adapter's configuration."""
 PARALLEL_FIELDS = ("deepspeed", "deepspeed_plugin", "fsdp")
-"""These can hold whole configurations, so only their presence is kept."""
+"""The arguments of which only the presence is kept, since they can hold whole configurations."""

@@ -11,24 +11,25 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from . import names
 from .faults import guarded
-from .session import Session
+from .rank_recorder import RankRecorder
 
-_MARK = "_tsmon_records"
-_sessions: WeakKeyDictionary[object, Session] = WeakKeyDictionary()
-"""By the Trainer's callback handler."""
+_INSTALLED_FLAG = "_tsmon_records"
+_recorders: WeakKeyDictionary[object, RankRecorder] = WeakKeyDictionary()
+"""The recorder of each Trainer, by its callback handler."""
 
 
 def install(module: Any) -> None:
-    """`module` is `transformers.trainer`."""
+    """Wrap the Trainer of `module`, which is `transformers.trainer`, unless that is done."""
     trainer, handler = module.Trainer, module.CallbackHandler
-    if not hasattr(handler, _MARK):
-        setattr(handler, _MARK, True)
+    if not hasattr(handler, _INSTALLED_FLAG):
+        setattr(handler, _INSTALLED_FLAG, True)
         handler.call_event = _recording_events(handler.call_event)
         trainer.train = _recording_training(trainer.train)
 
@@ -36,56 +37,82 @@ def install(module: Any) -> None:
 def _recording_training(train: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(train)
     def recorded_train(trainer: Any, *arguments: Any, **options: Any) -> Any:
-        session = None
+        recorder = None
         with guarded():
             trial = options.get("trial", arguments[1] if len(arguments) > 1 else None)
-            session = _begin(trainer, trial)
-        if session is None:
+            recorder = _begin(trainer, trial)
+        if recorder is None:
             return train(trainer, *arguments, **options)
         try:
-            with _seeing_losses(trainer, session):
+            with _checking_losses(trainer, recorder), _insisting_on_saves(trainer, recorder):
                 result = train(trainer, *arguments, **options)
         except BaseException as error:
             with guarded():
-                session.end(error)
+                recorder.end(error)
             raise
         with guarded():
-            session.end(None)
-            _LateFailures.tell(session)
+            recorder.end(None)
+            _LateFailures.report_to(recorder)
         return result
 
     return recorded_train
 
 
-def _begin(trainer: Any, trial: object) -> Session:
-    _LateFailures.session = None
+def _begin(trainer: Any, trial: object) -> RankRecorder:
+    _LateFailures.recorder = None
     has_control = os.environ.get(names.MODE_VARIABLE) == names.CONTROL
-    session = Session(trainer, trainer._get_output_dir(trial), has_control=has_control)
-    _sessions[trainer.callback_handler] = session
-    return session
+    recorder = RankRecorder(trainer, trainer._get_output_dir(trial), has_control=has_control)
+    _recorders[trainer.callback_handler] = recorder
+    return recorder
+
+
+def _checking_losses(trainer: Any, recorder: RankRecorder) -> AbstractContextManager[None]:
+    """Show the recorder each loss, since the Trainer logs the mean so far in place of a NaN."""
+
+    def check(loss: Any) -> Any:
+        with guarded():
+            recorder.check_loss(loss)
+        return loss
+
+    return _passing_results(trainer, "training_step", check)
+
+
+def _insisting_on_saves(trainer: Any, recorder: RankRecorder) -> AbstractContextManager[None]:
+    """Make a requested save happen under `save_strategy="best"`.
+
+    After an evaluation, the Trainer then saves only if this method returns True.
+    """
+    if getattr(trainer.args, "save_strategy", None) != "best":
+        return contextlib.nullcontext()
+    return _passing_results(
+        trainer, "_determine_best_metric", lambda is_best: is_best or recorder.owes_a_save
+    )
 
 
 @contextlib.contextmanager
-def _seeing_losses(trainer: Any, session: Session) -> Iterator[None]:
-    """The Trainer logs the mean so far in place of a NaN. Subclasses override this method."""
-    training_step = trainer.training_step
-    was_replaced = "training_step" in vars(trainer)
+def _passing_results(trainer: Any, name: str, through: Callable[[Any], Any]) -> Iterator[None]:
+    """Pass each result of one of a Trainer's methods through a function.
 
-    @functools.wraps(training_step)
-    def seen_training_step(*arguments: Any, **options: Any) -> Any:
-        loss = training_step(*arguments, **options)
-        with guarded():
-            session.see_loss(loss)
-        return loss
+    The method is replaced on the instance, since subclasses override it.
+    """
+    method = getattr(trainer, name, None)
+    if method is None:
+        yield
+        return
+    was_replaced = name in vars(trainer)
 
-    trainer.training_step = seen_training_step
+    @functools.wraps(method)
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        return through(method(*arguments, **options))
+
+    setattr(trainer, name, wrapped)
     try:
         yield
     finally:
         if was_replaced:
-            trainer.training_step = training_step
+            setattr(trainer, name, method)
         else:
-            vars(trainer).pop("training_step", None)
+            vars(trainer).pop(name, None)
 
 
 def _recording_events(call_event: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,32 +120,32 @@ def _recording_events(call_event: Callable[..., Any]) -> Callable[..., Any]:
     def recorded_call_event(
         handler: Any, event: str, args: Any, state: Any, control: Any, **options: Any
     ) -> Any:
-        session = _sessions.get(handler)
-        if session is None:
+        recorder = _recorders.get(handler)
+        if recorder is None:
             return call_event(handler, event, args, state, control, **options)
         began = time.perf_counter()
         with guarded():  # First, since a callback may raise at what is logged.
-            session.see(event, handler, args, state)
+            recorder.before_callbacks(event, handler, args, state)
         control = call_event(handler, event, args, state, control, **options)
         if event == "on_step_end":
             with guarded("cannot take requests"):
-                session.steer(state.global_step, control)
+                recorder.steer(state.global_step, handler.model, control)
         with guarded():
-            session.move(event, state.global_step, control, began)
+            recorder.after_callbacks(event, state.global_step, control, began)
         return control
 
     return recorded_call_event
 
 
 class _LateFailures:
-    """An exception that ends the script after training, as in its last `save_model()`."""
+    """Records an exception that ends the script after training, as in its last `save_model()`."""
 
-    session: Session | None = None
+    recorder: RankRecorder | None = None
     _next_hook: Callable[..., object] | None = None
 
     @classmethod
-    def tell(cls, session: Session) -> None:
-        cls.session = session
+    def report_to(cls, recorder: RankRecorder) -> None:
+        cls.recorder = recorder
         if cls._next_hook is None:
             cls._next_hook, sys.excepthook = sys.excepthook, cls._hook
 
@@ -126,8 +153,8 @@ class _LateFailures:
     def _hook(
         cls, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
-        if cls.session and isinstance(error, Exception):
+        if cls.recorder and isinstance(error, Exception):
             with guarded():
-                cls.session.end(error)
+                cls.recorder.end(error)
         if cls._next_hook:
             cls._next_hook(kind, error, trace)

@@ -10,6 +10,7 @@ _TRAINER = "transformers.trainer"
 
 
 def watch_for_the_trainer() -> None:
+    """Hook into the Trainer now if it is imported, and otherwise as soon as it is."""
     if _TRAINER in sys.modules:
         _hook(sys.modules[_TRAINER])
     else:
@@ -17,6 +18,8 @@ def watch_for_the_trainer() -> None:
 
 
 class _Finder:
+    """An import hook that installs the recorder right after `transformers.trainer` has run."""
+
     def find_spec(
         self, name: str, path: object = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

@@ -1,4 +1,4 @@
-"""One rank's file. Only a thread of its own touches the disk, since a stalled mount blocks."""
+"""Writes one rank's file from a thread of its own, so that a stalled mount blocks no training."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from enum import Enum
 from typing import Any
 
 from .faults import guarded, warn
+from .secrets import mask_secrets
 
 _TURN_SECONDS = 0.25
 # What waits beyond this is dropped, so that a dead disk cannot fill the memory.
@@ -20,12 +21,15 @@ _USUAL_LINE_BYTES = 200
 _STALL_SECONDS = 60.0
 # The job is kept waiting so long for its last lines to be written.
 _FLUSH_SECONDS = 2.0
+_READ_AND_WRITE = 0o666
 _CANNOT_WRITE = "cannot write the recording"
 
 
 class Journal:
+    """Queues records for a file, and collects the requests that appear beside it."""
+
     def __init__(self, path: str, actions: Sequence[str] = ()) -> None:
-        """It also looks out for requests for these `actions`."""
+        """Write to `path`, and take requests for these `actions`."""
         self.requests: deque[str] = deque()
         self._path = path
         self._actions = actions
@@ -37,28 +41,30 @@ class Journal:
         self._turn_at = time.monotonic()
         self._unwritten = b""
         self._has_file = False
+        self._mode = 0
 
     def write(self, kind: str, **fields: Any) -> None:
-        record = {"type": kind, "time": round(time.time(), 3), **fields}
-        line = json.dumps(record, default=_plain, skipkeys=True)
+        """Queue a record, with every secret in its texts masked. This never waits for the disk."""
+        record = {"type": kind, "time": round(time.time(), 3), **_masked(fields)}
+        line = json.dumps(record, default=lambda value: _masked(_plain(value)), skipkeys=True)
         with self._lock:
             if len(self._waiting) < _MOST_WAITING:
                 self._waiting.append(f"{line}\n")
-            self._need_thread()
+            self._ensure_thread()
         if time.monotonic() - self._turn_at > _STALL_SECONDS:
             warn(_CANNOT_WRITE, f"{self._path} does not answer")
 
     def close(self) -> None:
-        """Waits a moment for what is unwritten. It then takes lines still, but no request."""
+        """Wait a moment for the queued records, and take no more requests. Writing still works."""
         written = threading.Event()
         with self._lock:
             self._is_open = False
             self._waiting.append(written)
-            self._need_thread()
+            self._ensure_thread()
         self._wake.set()
         written.wait(_FLUSH_SECONDS)
 
-    def _need_thread(self) -> None:
+    def _ensure_thread(self) -> None:
         if not self._has_thread:
             self._has_thread, self._turn_at = True, time.monotonic()
             threading.Thread(target=self._run, name="tsmon-journal", daemon=True).start()
@@ -67,7 +73,7 @@ class Journal:
         while self._has_work():
             self._turn_at = time.monotonic()
             with guarded():
-                self._write_what_waits()
+                self._write_queued()
                 self._take_requests()
             if self._is_open:
                 self._wake.wait(_TURN_SECONDS)
@@ -77,7 +83,7 @@ class Journal:
             self._has_thread = self._is_open or bool(self._waiting)
             return self._has_thread
 
-    def _write_what_waits(self) -> None:
+    def _write_queued(self) -> None:
         taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
         if len(self._unwritten) < _MOST_WAITING * _USUAL_LINE_BYTES:
             self._unwritten += "".join(line for line in taken if isinstance(line, str)).encode()
@@ -93,11 +99,11 @@ class Journal:
         if not self._unwritten:
             return
         if not self._has_file:
-            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            self._mode = _make_folder(os.path.dirname(self._path)) & _READ_AND_WRITE
         # Closing is what shows the lines to other NFS clients. A file that the user has deleted
         # is not made again, since it would lack its first line.
         flags = os.O_WRONLY | os.O_APPEND | (0 if self._has_file else os.O_CREAT)
-        descriptor = os.open(self._path, flags, 0o666)
+        descriptor = os.open(self._path, flags, self._mode)
         self._has_file = True
         try:
             while self._unwritten:
@@ -114,8 +120,30 @@ class Journal:
             self.requests.append(action)
 
 
+def _make_folder(folder: str) -> int:
+    """Make a folder that is no more open than the output folder around it, and return that mode."""
+    output_folder = os.path.dirname(folder)
+    os.makedirs(output_folder, exist_ok=True)
+    mode = os.stat(output_folder).st_mode
+    os.makedirs(folder, mode, exist_ok=True)
+    return mode
+
+
+def _masked(value: Any) -> Any:
+    """A value with the secrets in all of its texts masked."""
+    if isinstance(value, Enum):  # The Trainer's are texts too.
+        return value
+    if isinstance(value, str):
+        return mask_secrets(value)
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_masked(item) for item in value]
+    return value
+
+
 def _plain(value: Any) -> Any:
-    """For what JSON has no form of. Never its text, which could hold anything."""
+    """A JSON form of a value that has none, or None. Its `str()` could hold anything."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, os.PathLike):

@@ -1,8 +1,8 @@
-"""What the recorder and the rest of tsmon must call alike."""
+"""The names that the recorder and the rest of tsmon share."""
 
 VERSION = 1
 FOLDER = "_tsmon"
-"""In the output folder. `push_to_hub` leaves out what begins with `_`."""
+"""tsmon's folder in the output folder. `push_to_hub` leaves out names that begin with `_`."""
 KEPT = "kept"
 """Copies of checkpoints are called `kept-STEP` in that folder, and `RUN-kept-STEP` elsewhere."""
 FILE_PATTERN = "_tsmon-*.jsonl"

@@ -11,7 +11,7 @@ from typing import Any
 
 from .faults import guarded
 from .journal import Journal
-from .progress import Progress
+from .phases import PhaseTracker
 from .usage import Meter
 
 _TICK_SECONDS = 0.5
@@ -23,17 +23,19 @@ _MOST_FRAMES = 40
 
 
 class Pulse:
-    def __init__(self, journal: Journal, progress: Progress, *, is_first_rank: bool) -> None:
-        """It must be made on the training thread."""
+    """Writes a rank's heartbeat: its progress, its usage, and its stack if it stands still."""
+
+    def __init__(self, journal: Journal, phases: PhaseTracker, *, is_first_rank: bool) -> None:
+        """Set the heartbeat up. Call this on the training thread, whose stack it reports."""
         self._journal = journal
-        self._progress = progress
+        self._phases = phases
         self._period = _FIRST_RANK_SECONDS if is_first_rank else _OTHER_RANK_SECONDS
         self._is_first_rank = is_first_rank
         self._training_thread = threading.get_ident()
         self._meter = Meter()
         self._stopped = threading.Event()
         self._beat_at = 0.0
-        self._told: dict[str, Any] = {}
+        self._last_written: dict[str, Any] = {}
         self._stack: object = None
 
     def start(self) -> None:
@@ -48,24 +50,24 @@ class Pulse:
                 self._tick()
 
     def _tick(self) -> None:
-        fields = self._progress.fields()
+        fields = self._phases.fields()
         is_due = time.monotonic() - self._beat_at >= self._period
-        has_news = self._is_first_rank and fields["phase"] != self._told.get("phase")
+        has_news = self._is_first_rank and fields["phase"] != self._last_written.get("phase")
         if not is_due and not has_news:
             return
         self._journal.write("progress", **fields)
-        self._told = fields
+        self._last_written = fields
         if is_due:
             self._beat_at = time.monotonic()
-            self._tell_stack(fields["moved_at"])
+            self._write_stack_if_still(fields["moved_at"])
             self._journal.write("usage", **self._meter.sample())
 
-    def _tell_stack(self, moved_at: float) -> None:
+    def _write_stack_if_still(self, moved_at: float) -> None:
         innermost = sys._current_frames().get(self._training_thread)
         if innermost is None or time.time() - moved_at < STILL_SECONDS:
             return
         walk = itertools.islice(traceback.walk_stack(innermost), _MOST_FRAMES)
-        frames = [[one.f_code.co_filename, line, one.f_code.co_name] for one, line in walk]
+        frames = [[frame.f_code.co_filename, line, frame.f_code.co_name] for frame, line in walk]
         if (moved_at, frames) != self._stack:
             self._stack = moved_at, frames
             self._journal.write("stack", frames=frames[::-1])

@@ -1,4 +1,4 @@
-"""How the recorder gets into a job. This module alone runs in tsmon's own Python."""
+"""Gets the recorder into a job. This is the one module here that `tsmon run` itself runs."""
 
 from __future__ import annotations
 
@@ -13,8 +13,14 @@ BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 
 def recorded_environment(variables: Mapping[str, str], *, control: bool) -> dict[str, str]:
+    """An environment in which every Python that imports the Trainer records it."""
     path = os.pathsep.join(filter(None, (BOOT_FOLDER, variables.get("PYTHONPATH"))))
-    return {"PYTHONUNBUFFERED": "1", **variables, "PYTHONPATH": path, **_settings(control=control)}
+    return {
+        "PYTHONUNBUFFERED": "1",
+        **variables,
+        "PYTHONPATH": path,
+        **_recorder_variables(control=control),
+    }
 
 
 def record(*, control: bool = False) -> None:
@@ -23,11 +29,11 @@ def record(*, control: bool = False) -> None:
     With `control`, the training also obeys `tsmon save` and `tsmon stop`.
     """
     has_control = os.environ.get(names.MODE_VARIABLE) == names.CONTROL
-    os.environ.update(_settings(control=control or has_control))
+    os.environ.update(_recorder_variables(control=control or has_control))
     watch_for_the_trainer()
 
 
-def _settings(*, control: bool) -> dict[str, str]:
+def _recorder_variables(*, control: bool) -> dict[str, str]:
     binding = find_spec("pynvml")
     return {
         names.MODE_VARIABLE: names.CONTROL if control else names.RECORD,

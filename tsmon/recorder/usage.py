@@ -1,4 +1,4 @@
-"""What this process takes of its machine, for a watcher on another node."""
+"""Measures this process's use of CPU, memory and GPU, for a watcher on another node."""
 
 from __future__ import annotations
 
@@ -16,8 +16,10 @@ _MILLIWATTS = 1000
 
 
 class Meter:
+    """Takes the figures of the `usage` records."""
+
     def __init__(self) -> None:
-        """On the training thread, since each thread has a current GPU of its own."""
+        """Note the current GPU. Call this on the training thread, since each has its own."""
         self._cuda = sys.modules["torch"].cuda
         # Asking CUDA anything before the job has would make a context, which takes memory.
         self._device = self._cuda.current_device() if self._cuda.is_initialized() else None
@@ -39,7 +41,7 @@ class Meter:
 
 @cache
 def _nvml() -> Any:
-    """tsmon's own copy of the binding, which is one file. None if there is no driver."""
+    """The NVML binding, loaded from tsmon's own copy, or None if there is no driver."""
     spec = importlib.util.spec_from_file_location("_tsmon_nvml", os.environ.get(NVML_VARIABLE, ""))
     if spec is None or spec.loader is None:
         return None
@@ -54,7 +56,7 @@ def _nvml() -> Any:
 
 def _gpu(nvml: Any, uuid: str) -> dict[str, Any] | None:
     def ask(question: str, *arguments: object) -> Any:
-        """Each figure can be missing by itself."""
+        """One figure of the card, or None if the driver does not give it."""
         with contextlib.suppress(nvml.NVMLError):
             return getattr(nvml, f"nvmlDeviceGet{question}")(*arguments)
         return None

@@ -1,6 +1,6 @@
-"""Python imports this at its start, since `tsmon run` puts its folder first on PYTHONPATH.
+"""Loads the recorder when Python starts, since `tsmon run` puts this folder first on PYTHONPATH.
 
-Every Python that the job starts does so, however old. None may fail or be slowed for it.
+Every Python that the job starts imports this, however old. None may fail or be slowed by it.
 """
 
 import os
@@ -20,9 +20,9 @@ def _watch_for_the_trainer():  # type: () -> None
     import_module(_PACKAGE + ".importing").watch_for_the_trainer()
 
 
-def _run_the_one_that_this_hides():  # type: () -> None
-    """Debian has a `sitecustomize`, and so have many clusters."""
-    own = sys.modules.pop(__name__)
+def _run_hidden_sitecustomize():  # type: () -> None
+    """Import the `sitecustomize` that this one hides. Debian and many clusters have one."""
+    this_module = sys.modules.pop(__name__)
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     try:
         __import__(__name__)
@@ -30,9 +30,9 @@ def _run_the_one_that_this_hides():  # type: () -> None
         if __name__ not in str(error):
             raise
     finally:
-        sys.modules.setdefault(__name__, own)
+        sys.modules.setdefault(__name__, this_module)
 
 
 if sys.version_info >= _OLDEST_PYTHON:
     _watch_for_the_trainer()
-_run_the_one_that_this_hides()
+_run_hidden_sitecustomize()

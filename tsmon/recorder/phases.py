@@ -1,4 +1,4 @@
-"""Where training stands and where its time goes, from the gaps between the Trainer's events."""
+"""Tracks the step, the phase and the use of time, from the gaps between the Trainer's events."""
 
 from __future__ import annotations
 
@@ -30,26 +30,28 @@ _USE_BEFORE = {
 }
 
 
-class Progress:
-    """The training thread moves it on, and the pulse reads it."""
+class PhaseTracker:
+    """What one rank is doing. The training thread updates it, and the pulse reads it."""
 
     def __init__(self) -> None:
         self.step = 0
         self.phase = LOADING
         self.moved_at = self._phase_at = time.time()
         self._events = 0
-        """Since the end of the last step. In a hang, the rank with the fewest is behind."""
+        """The events since the last step ended. In a hang, the rank with the fewest is behind."""
         self._seconds = dict.fromkeys(TIME_USES, 0.0)
-        self._mark = time.perf_counter()
+        self._last_event_at = time.perf_counter()
 
     def move(self, event: str, step: int, control: Any, callbacks_began: float) -> None:
-        """After the job's own callbacks, which can ask for an evaluation or a save."""
+        """Account for the time up to an event, and enter the phase that follows it."""
         now, self.moved_at = time.perf_counter(), time.time()
         if self.phase != LOADING:
             usual_use = OTHER if self.phase == TRAINING else self.phase
-            self._seconds[_USE_BEFORE.get(event, usual_use)] += callbacks_began - self._mark
+            self._seconds[_USE_BEFORE.get(event, usual_use)] += (
+                callbacks_began - self._last_event_at
+            )
             self._seconds[OTHER] += now - callbacks_began
-        self._mark = now
+        self._last_event_at = now
         if event == "on_step_end":
             self._events = 0
         elif event in _USE_BEFORE:  # A script may log on one rank alone.
@@ -60,6 +62,7 @@ class Progress:
         self.step = step
 
     def fields(self) -> dict[str, Any]:
+        """The fields of a `progress` record."""
         return {
             "step": self.step,
             "events": self._events,

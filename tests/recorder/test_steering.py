@@ -1,0 +1,69 @@
+"""What the recorder has the Trainer do at a request, with a stand-in for the Trainer."""
+
+from collections import deque
+from types import SimpleNamespace
+
+import pytest
+
+from tsmon.recorder import hooks, steering
+from tsmon.recorder.steering import Steering
+
+
+class Job:
+    def __init__(self, monkeypatch, request, *, has_nan_weights=False):
+        monkeypatch.setattr(steering, "has_nan_weights", lambda _: has_nan_weights)
+        self.args = SimpleNamespace(process_index=0, world_size=1, save_total_limit=1)
+        self.control = SimpleNamespace(should_save=False, should_training_stop=False)
+        self.requests, self.records = deque([request]), []
+        self.steering = Steering(self, self)
+
+    def write(self, kind, **fields):
+        self.records.append((kind, fields))
+
+    def end_step(self, *, had_nan_loss=False):
+        self.steering.end_step(7, None, self.control, had_nan_loss=had_nan_loss)
+        return self.control.should_save, self.control.should_training_stop
+
+
+@pytest.mark.parametrize("had_nan_loss", [False, True])
+@pytest.mark.parametrize(("action", "stops"), [("save", False), ("stop", True)])
+def test_both_requests_save_and_only_a_stop_stops(monkeypatch, action, stops, had_nan_loss):
+    job = Job(monkeypatch, action)
+    assert job.end_step(had_nan_loss=had_nan_loss) == (True, stops)
+    job.steering.after_save(7)
+    assert job.records == [("answer", {"action": action, "step": 7})]
+    assert job.args.save_total_limit == 1
+
+
+def test_nan_weights_end_the_script_with_no_save(monkeypatch):
+    job = Job(monkeypatch, "stop", has_nan_weights=True)
+    with pytest.raises(SystemExit, match="the weights are NaN"):
+        job.end_step(had_nan_loss=True)
+    assert not job.control.should_save
+    assert job.records[-1] == ("answer", {"action": "stop", "step": 7, "saved": False})
+
+
+def test_a_nan_that_the_loss_does_not_show_is_saved_without_rotation(monkeypatch):
+    job = Job(monkeypatch, "save", has_nan_weights=True)
+    assert (job.end_step(), job.args.save_total_limit) == ((True, False), None)
+    job.steering.after_save(7)
+    assert job.args.save_total_limit == 1
+
+
+def test_the_last_clean_up_spares_the_checkpoint_of_a_stop(monkeypatch):
+    job = Job(monkeypatch, "stop")
+    job.end_step()
+    job.steering.after_save(7)
+    job.steering.after_summary()
+    assert job.args.save_total_limit is None
+    job.steering.restore_limit()
+    assert job.args.save_total_limit == 1
+
+
+@pytest.mark.parametrize("owes_a_save", [False, True])
+def test_a_requested_save_need_not_be_the_best(owes_a_save):
+    trainer = SimpleNamespace(args=SimpleNamespace(save_strategy="best"))
+    trainer._determine_best_metric = lambda metrics: False
+    with hooks._insisting_on_saves(trainer, SimpleNamespace(owes_a_save=owes_a_save)):
+        assert trainer._determine_best_metric({}) is owes_a_save
+    assert trainer._determine_best_metric({}) is False
