@@ -3,6 +3,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +25,8 @@ def run(tmp_path):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 def keep_first(run, tell=lambda done, total: None, *, is_live=False):
@@ -55,7 +58,7 @@ def test_a_copy_elsewhere_is_offered_once_rotation_has_taken_the_original(run, t
 
 @pytest.mark.parametrize("has_links", [True, False])
 def test_rotation_that_begins_meanwhile_does_no_harm(run, monkeypatch, has_links):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError(errno.EPERM, "Operation not permitted")
 
     if not has_links:
@@ -133,3 +136,76 @@ def test_what_cannot_be_done_is_said(run, tsmon, flags, said):
     result = tsmon("keep", run, *(flag.format(run=run) for flag in flags))
     assert (result.status, result.out) == (1, "")
     assert said in result.err
+
+
+def test_subfolders_are_copied(run):
+    shard = run / "checkpoint-100" / "global_step100" / "deep" / "rank_0"
+    shard.parent.mkdir(parents=True)
+    shard.write_text("optimizer")
+    assert contents(keep_first(run)) == contents(run / "checkpoint-100")
+
+
+def test_a_new_save_with_the_same_sizes_and_times_gets_its_own_copy(run):
+    first = keep_first(run)
+    state = run / "checkpoint-100" / "trainer_state.json"
+    state.write_text(state.read_text().replace('"max_steps": 1000', '"max_steps": 2000'))
+    os.utime(state, (THEN + 100, THEN + 100))
+    assert keep_first(run) == first.with_name("kept-100-2")
+
+
+def test_links_stay_links_and_those_that_lead_outside_are_named(run, tsmon):
+    (secret := run.parent / "token").write_text("private")
+    targets = {"self": ".", "loop": "loop", "up": "..", "vocab.txt": secret}
+    targets["best.safetensors"] = run / "checkpoint-300" / "model.safetensors"
+    for name, target in targets.items():
+        (run / "checkpoint-300" / name).symlink_to(target)
+    result = tsmon("keep", run)
+    copy = run / "_tsmon" / "kept-300"
+    expected = [".", "loop", str(run), str(secret), "model.safetensors"]
+    assert [os.readlink(copy / name) for name in targets] == expected
+    assert result.err.count("is kept only as a link") == 2
+
+
+def test_a_link_into_another_checkpoint_is_refused(run):
+    (run / "checkpoint-100" / "base").symlink_to(run / "checkpoint-200" / "model.safetensors")
+    with pytest.raises(NotDoneError, match="rotation can delete too"):
+        keep_first(run)
+
+
+@pytest.mark.parametrize("private", [".", "checkpoint-300"])
+def test_a_copy_is_no_more_open_than_the_original(run, tsmon, private):
+    (run / "checkpoint-300" / "optimizer.pt").chmod(0o4600)
+    (run / "checkpoint-300" / "notes").mkdir(0o700)
+    (run / private).chmod(0o700)
+    copy = Path(tsmon("keep", run, "--to", run.parent / "shared").out.strip())
+    modes = [(copy / name).stat().st_mode & 0o7777 for name in (".", "notes", "optimizer.pt")]
+    assert modes == [0o700, 0o700, 0o600]
+
+
+def test_only_what_a_dead_keep_has_left_is_cleared(run):
+    with subprocess.Popen([sys.executable, "-S", "-c", ""]) as dead:
+        pass
+    here = os.uname().nodename
+    owners = [f"{os.getpid()}@{here}", "7@far", f"{dead.pid}@{here}", "8@far"]
+    folders = [run / "_tsmon" / f".tsmon-keep-{owner}@abc" for owner in owners]
+    for folder in folders:
+        (folder / "kept-200").mkdir(parents=True)
+    os.utime(folders[-1], (THEN, THEN))
+    copy = keep_first(run)
+    assert set((run / "_tsmon").iterdir()) == {copy, *folders[:2]}
+
+
+def test_two_at_once_give_one_copy(run):
+    overtaking = []
+    copy = keep_first(run, lambda *_: overtaking or overtaking.append(keep_first(run)))
+    assert list((run / "_tsmon").iterdir()) == overtaking == [copy]
+
+
+def test_copies_are_offered_when_nothing_else_is_left(run, tsmon):
+    for step in (100, 200, 300):
+        tsmon("keep", run, "--step", str(step))
+    for checkpoint in run.glob("checkpoint-*"):
+        shutil.rmtree(checkpoint)
+    for flag, step in (("--best", 100), ("--healthy", 200), ("--resumable", 300)):
+        assert tsmon("checkpoints", run, flag).out == f"{run}/_tsmon/kept-{step}\n"
+    assert [checkpoint.is_kept for checkpoint in read_one(run).run.checkpoints] == [True] * 3

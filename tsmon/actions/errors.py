@@ -1,5 +1,5 @@
-"""Why an act was not done."""
+"""The error that keep, save and stop raise."""
 
 
 class NotDoneError(Exception):
-    """Its text is a whole message for the user."""
+    """An action was refused or has failed. Its text is a whole message for the user."""

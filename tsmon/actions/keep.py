@@ -1,180 +1,169 @@
-"""Copies a checkpoint while the Trainer may delete it or write to it again."""
+"""Copies a checkpoint out of rotation's reach, while the Trainer may delete or rewrite it."""
 
 import contextlib
 import filecmp
 import itertools
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import stat
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from tsmon.actions.errors import NotDoneError
+from tsmon.actions.holding import HeldCheckpoint, HeldFile, holding
+from tsmon.actions.scratch import clear_abandoned, scratch_folder
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.reading import STATE_NAME
 from tsmon.recorder.names import FOLDER, KEPT
 from tsmon.text.numbers import size
 
 _PIECE_BYTES = 8 << 20
+_PERMISSIONS = stat.S_IRWXU | stat.S_IRWXG | stat.S_IRWXO
 
-Tell = Callable[[int, int], None]
-"""Is told the bytes copied so far, and those in all."""
-
-
-class _Held(NamedTuple):
-    """A file whose data outlasts its name."""
-
-    name: Path
-    way_in: Path
-    """A hard link to it, or the name of a descriptor that has it open."""
-    before: os.stat_result
+OnProgress = Callable[[int, int], None]
+"""Is called with the bytes copied so far, and the bytes in all."""
 
 
-def keep(run: Path, checkpoint: Checkpoint, to: Path | None, tell: Tell, *, is_live: bool) -> Path:
-    """Gives the copy's path. One that is there already is not made again."""
+def keep(
+    run: Path, checkpoint: Checkpoint, to: Path | None, on_progress: OnProgress, *, is_live: bool
+) -> Path:
+    """Copy a checkpoint of the run in the folder `run`, and return the copy's path.
+
+    The copy goes into `to`, or else into the run's `_tsmon`. An equal copy that is there already
+    is not made again. Raises NotDoneError or OSError, and then leaves nothing behind.
+    """
     home = run / FOLDER
     folder = to.resolve() if to else home
-    if folder.is_relative_to(run) and folder.relative_to(run).parts[:1] != (FOLDER,):
-        _refuse_a_place_in_rotation(folder.relative_to(run), to)
+    if folder.is_relative_to(run) and str(folder.relative_to(run)).startswith("checkpoint-"):
+        raise NotDoneError(f"{to}: rotation deletes every checkpoint-* folder of the run")
     stem = f"{run.name}-{KEPT}-{checkpoint.step}" if to else f"{KEPT}-{checkpoint.step}"
-    if to and stem.startswith("checkpoint-"):  # Rotation takes every folder that is called so.
+    if stem.startswith("checkpoint-"):  # Rotation takes every folder that is called so.
         stem = f"_{stem}"
-    with _holding(checkpoint, home) as files:
-        copy = _place_for(files, folder, stem)
+    with contextlib.suppress(OSError):  # The run may be another user's.
+        home.mkdir(run.stat().st_mode, exist_ok=True)
+    with holding(checkpoint, home) as held:
+        folder.mkdir(parents=True, exist_ok=True)
+        for parent in {home, folder}:
+            clear_abandoned(parent)
+        copy = _place_for(held, folder, stem)
         if not copy.exists():
-            folder.mkdir(parents=True, exist_ok=True)
             is_jobs_disk = is_live and folder.stat().st_dev == run.stat().st_dev
-            _check_room(folder, checkpoint, files, is_jobs_disk=is_jobs_disk)
-            _copy(checkpoint, files, copy, tell)
+            _check_room(folder, held, is_jobs_disk=is_jobs_disk)
+            with scratch_folder(folder) as scratch:
+                _copy(held, scratch / stem, on_progress)
+                copy = _publish(held, scratch / stem, folder)
     if folder != home:
         with contextlib.suppress(OSError):  # The copy is safe without it; it is only not listed.
-            home.mkdir(exist_ok=True)
             _link_to(copy, home, f"{KEPT}-{checkpoint.step}")
     return copy
 
 
-def _refuse_a_place_in_rotation(way: Path, given: Path | None) -> None:
-    if way.parts and way.parts[0].startswith("checkpoint-"):
-        raise NotDoneError(f"{given}: rotation deletes every checkpoint-* folder of the run")
-
-
-@contextlib.contextmanager
-def _holding(checkpoint: Checkpoint, home: Path) -> Iterator[list[_Held]]:
-    """Takes hold of all files at once, which needs no time. Copying them can take minutes."""
-    with contextlib.ExitStack() as stack:
-        links = None
-        with contextlib.suppress(OSError):  # The run may be another user's.
-            home.mkdir(exist_ok=True)
-            links = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=home)))
-        try:
-            names = _names_in(checkpoint.path)
-            files = [_hold(checkpoint.path, name, links, stack) for name in names]
-        except FileNotFoundError:
-            files = []
-        # Less than tsmon has just seen means that rotation was first.
-        if not files or sum(file.before.st_size for file in files) < checkpoint.size:
-            raise NotDoneError(f"{checkpoint.path}: it is being deleted or written again")
-        yield files
-
-
-def _names_in(folder: Path) -> list[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    walk = os.walk(folder, onerror=fail, followlinks=True)
-    paths = (Path(parent, name) for parent, _, names in walk for name in names)
-    return sorted(path.relative_to(folder) for path in paths if path.is_file())
-
-
-def _hold(folder: Path, name: Path, links: Path | None, stack: contextlib.ExitStack) -> _Held:
-    """An open file does not outlast its deletion by another NFS client, but a hard link does."""
-    if links:
-        link = links / name
-        with contextlib.suppress(OSError):  # Object-store mounts have no hard links.
-            link.parent.mkdir(parents=True, exist_ok=True)
-            os.link((folder / name).resolve(), link)
-            return _Held(name, link, link.stat())
-    descriptor = os.open(folder / name, os.O_RDONLY)
-    stack.callback(os.close, descriptor)
-    return _Held(name, Path(f"/dev/fd/{descriptor}"), os.fstat(descriptor))
-
-
-def _numbered(folder: Path, stem: str) -> Iterator[Path]:
-    """A resume can save at the same step again."""
+def _numbered_paths(folder: Path, stem: str) -> Iterator[Path]:
+    """The paths `stem`, `stem-2` and so on, since a resume can save at the same step again."""
     yield folder / stem
     yield from (folder / f"{stem}-{number}" for number in itertools.count(2))
 
 
-def _place_for(files: Sequence[_Held], folder: Path, stem: str) -> Path:
-    """That of an equal copy, or a free one."""
-    places = _numbered(folder, stem)
-    return next(path for path in places if not os.path.lexists(path) or _is_copy(path, files))
+def _place_for(held: HeldCheckpoint, folder: Path, stem: str) -> Path:
+    """The path of an equal copy, or else the first free one."""
+    places = _numbered_paths(folder, stem)
+    return next(path for path in places if not os.path.lexists(path) or _is_copy(path, held))
 
 
-def _is_copy(folder: Path, files: Sequence[_Held]) -> bool:
-    """Copies have their originals' times."""
+def _is_copy(folder: Path, held: HeldCheckpoint) -> bool:
+    """Whether a folder has the checkpoint's files, with the same sizes, times and state."""
     try:
-        copies = [(folder / file.name).stat() for file in files]
+        versions = [_version((folder / file.name).stat()) for file in held.files]
     except OSError:
         return False
-    pairs = zip(copies, files, strict=True)
-    if any((c.st_size, int(c.st_mtime)) != _version(f.before) for c, f in pairs):
+    if versions != [_version(file.status) for file in held.files]:
         return False
-    states = (file for file in files if file.name == Path(STATE_NAME))
-    return all(filecmp.cmp(one.way_in, folder / one.name, shallow=False) for one in states)
+    states = (file for file in held.files if file.name == Path(STATE_NAME))
+    return all(filecmp.cmp(state.source, folder / state.name, shallow=False) for state in states)
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:
+    """A file's size and its time in whole seconds, which is all that some disks keep."""
     return status.st_size, int(status.st_mtime)
 
 
-def _check_room(
-    folder: Path, checkpoint: Checkpoint, files: Sequence[_Held], *, is_jobs_disk: bool
-) -> None:
-    """The job comes first, so its next save must still fit."""
+def _check_room(folder: Path, held: HeldCheckpoint, *, is_jobs_disk: bool) -> None:
+    """Raise NotDoneError unless the copy fits, and on a live job's disk its next save too."""
     disk = shutil.disk_usage(folder)
-    needed = sum(file.before.st_size for file in files)
     # Object-store mounts can report a disk of no size.
-    if disk.total and disk.free < needed * (2 if is_jobs_disk else 1):
+    if disk.total and disk.free < held.size * (2 if is_jobs_disk else 1):
         also = ", and the job's next save as much again" if is_jobs_disk else ""
         raise NotDoneError(
-            f"{folder}: only {size(disk.free)} is free; {checkpoint.path.name} takes "
-            f"{size(needed)}{also}. Name another disk with --to DIR"
+            f"{folder}: only {size(disk.free)} is free; {held.path.name} takes "
+            f"{size(held.size)}{also}. `tsmon keep --to DIR` can copy it to another disk"
         )
 
 
-def _copy(checkpoint: Checkpoint, files: Sequence[_Held], copy: Path, tell: Tell) -> None:
-    total, done = sum(file.before.st_size for file in files), 0
-    # tsmon does not look into hidden folders, so nobody is offered the half of a copy.
-    with tempfile.TemporaryDirectory(prefix=f".{copy.name}-", dir=copy.parent) as hidden:
-        draft = Path(hidden, copy.name)
-        for file in files:
-            for count in _copied_pieces(file, draft / file.name):
-                done += count
-                tell(done, total)
-        for file in files:
-            now = file.way_in.stat()
-            if (now.st_size, now.st_mtime_ns) != (file.before.st_size, file.before.st_mtime_ns):
-                raise NotDoneError(f"{checkpoint.path / file.name}: it was written again meanwhile")
-        draft.rename(copy)
+def _copy(held: HeldCheckpoint, draft: Path, on_progress: OnProgress) -> None:
+    """Copy the checkpoint to `draft`. Raises NotDoneError if a file is written to meanwhile."""
+    for name, status in held.folders.items():
+        (draft / name).mkdir()
+        _set_mode(draft / name, status.st_mode | stat.S_IRWXU)
+    for name, target in held.links.items():
+        (draft / name).symlink_to(target)
+    total, done = held.size, 0
+    for file in held.files:
+        for count in _copy_in_pieces(file, draft / file.name):
+            done += count
+            on_progress(done, total)
+    for file in held.files:
+        now = file.source.stat()
+        if (now.st_size, now.st_mtime_ns) != (file.status.st_size, file.status.st_mtime_ns):
+            raise NotDoneError(f"{held.path / file.name}: it was written again meanwhile")
 
 
-def _copied_pieces(file: _Held, target: Path) -> Iterator[int]:
-    """A real copy: the Trainer writes into a file that exists, which would change a link too."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with open(file.way_in, "rb") as source, open(target, "wb") as sink:
+def _copy_in_pieces(file: HeldFile, target: Path) -> Iterator[int]:
+    """Copy a file with its time and mode, and yield the size of each piece.
+
+    A hard link would not do: the Trainer writes into a file that exists, which changes its links.
+    """
+    with open(file.source, "rb") as source, open(target, "wb") as sink:
         while piece := source.read(_PIECE_BYTES):
             yield sink.write(piece)
         sink.flush()
         os.fsync(sink.fileno())
-    with contextlib.suppress(OSError):  # Object-store mounts keep neither times nor modes.
-        shutil.copystat(file.way_in, target)
+    with contextlib.suppress(OSError):  # Object-store mounts keep no times.
+        os.utime(target, ns=(file.status.st_atime_ns, file.status.st_mtime_ns))
+    _set_mode(target, file.status.st_mode)
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    with contextlib.suppress(OSError):  # Object-store mounts keep no modes.
+        path.chmod(mode & _PERMISSIONS)
+
+
+def _publish(held: HeldCheckpoint, draft: Path, folder: Path) -> Path:
+    """Give a whole draft its name in `folder`, unless another `keep` was first with the same."""
+    _set_mode(draft, draft.stat().st_mode & ~_shut_out(held, draft))
+    while not (copy := _place_for(held, folder, draft.name)).exists():
+        try:
+            return draft.rename(copy)
+        except OSError:
+            if not os.path.lexists(copy):
+                raise
+    return copy
+
+
+def _shut_out(held: HeldCheckpoint, draft: Path) -> int:
+    """The permission bits of those who cannot reach the original, and could reach the copy."""
+    left_behind = (parent for parent in held.path.parents if parent not in draft.parents)
+    gates = [held.folders[Path()], *(parent.stat() for parent in left_behind)]
+    group, bits = draft.stat().st_gid, 0
+    for gate in gates:
+        if not gate.st_mode & stat.S_IXOTH:
+            admits_group = gate.st_gid == group and gate.st_mode & stat.S_IXGRP
+            bits |= stat.S_IRWXO if admits_group else stat.S_IRWXO | stat.S_IRWXG
+    return bits
 
 
 def _link_to(copy: Path, home: Path, stem: str) -> None:
-    """So that tsmon finds it from the run."""
-    places = _numbered(home, stem)
+    """Link to a copy that lies elsewhere, so that tsmon finds it from the run."""
+    places = _numbered_paths(home, stem)
     link = next(path for path in places if not os.path.lexists(path) or path.resolve() == copy)
     if not link.is_symlink():
         link.symlink_to(copy)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tsmon.model.checkpoint import Checkpoint, Lineage
-from tsmon.model.reading import NO_STATES
 from tsmon.model.recording import Recording
 from tsmon.model.run import Run
 from tsmon.runs.building.merge import Merger
@@ -13,20 +12,22 @@ from tsmon.runs.grouping.kept import kept_checkpoints
 
 
 def checkpoints_of(group: Group, merged: Merger) -> tuple[Checkpoint, ...]:
+    """All checkpoints of a run by step, kept copies included, each with its lineage."""
     path = group.place.path
     found = [checkpoint for extra in group.extras for checkpoint in extra.checkpoints]
     for checkpoint in group.own.checkpoints if group.own else ():
         if checkpoint.path != path:
-            found.append(checkpoint)
+            # Where only kept copies are left, the newest stands in for the run's own folder.
+            found.append(checkpoint._replace(is_kept=not checkpoint.numbered))
         elif path.name.startswith("checkpoint-"):  # The user has named one checkpoint.
             found.append(checkpoint._replace(numbered=True))
-    found = [one._replace(lineage=_lineage(one, merged, group.saved)) for one in found]
-    found += [one for kept in group.kept for one in kept_checkpoints(kept, merged.history)]
+    found = [saved._replace(lineage=_lineage(saved, merged, group.saved)) for saved in found]
+    found += [copy for kept in group.kept for copy in kept_checkpoints(kept, merged.history)]
     return tuple(sorted(found, key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered)))
 
 
 def _lineage(checkpoint: Checkpoint, merged: Merger, saved: Recording) -> Lineage:
-    """The source has judged it by the state, which a resume may have left behind."""
+    """A checkpoint's lineage by the merged history, which can have left the saved state behind."""
     if not merged.left_state or checkpoint.saving or checkpoint.step < (merged.restart or 0):
         return checkpoint.lineage
     is_newer = checkpoint.written_at > saved.written_at
@@ -38,20 +39,20 @@ def _lineage(checkpoint: Checkpoint, merged: Merger, saved: Recording) -> Lineag
 
 
 def given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
-    """What looked like a save in progress will never be completed."""
+    """The checkpoints with none marked as being saved, for a job that is known to have ended."""
     return tuple(checkpoint._replace(saving=False) for checkpoint in checkpoints)
 
 
 def with_saves_explained(run: Run, state: Recording) -> Run:
-    """With the checkpoint that rotation spares, and no complaint of states that were never due."""
+    """The run with its spared checkpoint marked, and no complaint of states that are never due."""
     best_step = state.best_step
     if best_step is None and state.best_metric is not None and run.curves.best:
         best_step = run.curves.best.step
     checkpoints = tuple(
-        one._replace(is_spared=True) if one.numbered and one.step == best_step else one
-        for one in run.checkpoints
+        saved._replace(is_spared=True) if saved.numbered and saved.step == best_step else saved
+        for saved in run.checkpoints
     )
     problems = run.problems
     if run.saves_no_state:
-        problems = tuple(problem for problem in problems if problem.message != NO_STATES)
+        problems = tuple(problem for problem in problems if problem.kind != "no-states")
     return replace(run, checkpoints=checkpoints, problems=problems)

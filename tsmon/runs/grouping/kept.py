@@ -1,4 +1,4 @@
-"""The copies that `tsmon keep` has made. Each has a state, and would pass for a run."""
+"""Finds the run of each copy that `tsmon keep` has made. A copy would pass for a run itself."""
 
 import re
 from collections.abc import Mapping
@@ -15,15 +15,18 @@ _NAME = re.compile(rf"(?:(?P<run>.+)-)?{KEPT}-\d+(?:-\d+)?")
 
 
 def absorb_kept(runs: dict[Path, Group], folders: Mapping[Path, Place]) -> None:
-    """Give each to its run."""
-    copies = [one for one in runs.values() if _NAME.fullmatch(one.place.path.name)]
-    by_way = {(one.root, one.parts): path for path, one in folders.items()} if copies else {}
-    for copy in copies:
+    """Move each kept copy out of `runs`, and into the run that it is a copy of."""
+    copies = [run for run in runs.values() if _NAME.fullmatch(run.place.path.name)]
+    by_way = {(place.root, place.parts): place for place in folders.values()} if copies else {}
+    for copy in sorted(copies, key=lambda copy: copy.saved.written_at, reverse=True):
         place = copy.place
         if copy.own is None or copy.logs or place.is_given:
             continue
         if place.parts[-2:-1] == (FOLDER,):  # It lies there, or a link to it does.
-            owner = runs.get(by_way.get((place.root, place.parts[:-2]), place.path))
+            home = by_way.get((place.root, place.parts[:-2]))
+            owner = runs.get(home.path) if home else None
+            if home and owner is None:  # Only copies are left, so the newest tells of the run.
+                runs[home.path] = Group(home, own=runs.pop(place.path).own)
         else:
             owner = _namesake(copy, runs)
         if owner and owner is not copy:
@@ -32,6 +35,7 @@ def absorb_kept(runs: dict[Path, Group], folders: Mapping[Path, Place]) -> None:
 
 
 def _namesake(copy: Group, runs: Mapping[Path, Group]) -> Group | None:
+    """The one run whose name a copy called `RUN-kept-STEP` bears."""
     named = _NAME.fullmatch(copy.place.path.name)
     alike = [run for path, run in runs.items() if named and path.name == named["run"]]
     if len(alike) > 1:
@@ -40,8 +44,7 @@ def _namesake(copy: Group, runs: Mapping[Path, Group]) -> Group | None:
 
 
 def kept_checkpoints(copy: Reading, history: History) -> list[Checkpoint]:
-    """`history` is the run's, which a resume or a rerun may have taken elsewhere since."""
-    saved = copy.recordings[0]
-    is_own = agree(history, saved.history) is not False
+    """A copy's checkpoints, marked as abandoned if the run's `history` has parted from them."""
+    is_own = agree(history, copy.recordings[0].history) is not False
     lineage = Lineage.OWN if is_own else Lineage.ABANDONED
-    return [one._replace(is_kept=True, lineage=lineage) for one in copy.checkpoints]
+    return [saved._replace(is_kept=True, lineage=lineage) for saved in copy.checkpoints]

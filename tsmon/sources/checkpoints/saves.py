@@ -8,7 +8,7 @@ import numpy as np
 
 from tsmon.formats.entries import to_step
 from tsmon.model.checkpoint import Checkpoint, Lineage
-from tsmon.model.reading import NO_STATES, STATE_NAME, Place
+from tsmon.model.reading import STATE_NAME, Place
 from tsmon.model.recording import ALIKE_SECONDS, NO_STATE, SKEW_SECONDS, Clock, Origin, Recording
 from tsmon.model.run import Problem
 from tsmon.sources.checkpoints.contents import Contents, inspect
@@ -26,6 +26,7 @@ _SAVING_GRAIN_SECONDS = 30
 _INSPECTION_SECONDS = 0.05
 _LEAST_INSPECTED = 2
 _REMEMBERED_SAVES = 200
+_NO_STATES = f"none of its checkpoints has a {STATE_NAME}"
 # Stands for a folder that rotation has deleted since the listing, or that may not be listed.
 _GONE = Contents(0, 0.0, "", frozenset())
 
@@ -135,7 +136,7 @@ class Saves:
         problems += self._sidecars.problems
         if not (problems or loading or saving) and self._lacks_any_state():
             folder = self._slots.own.folder
-            problems.append(Problem(folder, NO_STATES))
+            problems.append(Problem(folder, _NO_STATES, kind="no-states"))
         return Poll(
             self._place,
             (self._recording(checkpoints, is_new),),
