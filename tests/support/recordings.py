@@ -2,9 +2,10 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
-from tests.support.builders import entries
+from tests.support.builders import entries, save, since, with_evals
 from tsmon.recorder.names import TIME_USES
 
 STORED = Path(__file__).parents[1] / "data" / "recording_version_1"
@@ -39,8 +40,10 @@ class RankFile:
         self.step, self._rank, self._phase = step, rank, "training"
         self._seconds = dict.fromkeys(TIME_USES, 0.0)
         usual = {"version": 1, "host": "node-2", "pid": 7, "rank": rank, "ranks": ranks}
+        usual["checks_weights"] = control
+        arguments = {"logging_steps": 10, **start.pop("arguments", {})}
         self.write("start", **(usual | start), control=control)
-        self.write("setup", step=step, max_steps=1000, arguments={"logging_steps": 10}, model={})
+        self.write("setup", step=step, max_steps=1000, arguments=arguments, model={})
 
     def write(self, kind, **fields):
         with open(self.path, "a") as file:
@@ -76,3 +79,16 @@ class RankFile:
         self.write("progress", step=self.step, events=events, phase=self._phase, **times)
         figures = {"gpu": gpu, "peak_gpu_bytes": 58 * 10**9} if gpu else {}
         return self.write("usage", cpu_seconds=self.now % 10**6, memory_bytes=10**9, **figures)
+
+
+def rotating(run, limit, *, fault=False, spared=None, **start):
+    """A job at step 90 that has saved at 20, its best, and at 40. A fault begins at step 50."""
+    zeros = {"loss": since(50, 0.0), "grad_norm": since(50, 0.0)} if fault else {}
+    history = with_evals(entries(40), every=20, eval_loss=[1.0, 1.01])
+    arguments = {"save_total_limit": limit, **start.pop("arguments", {})}
+    file = RankFile(run, time.time() - 90, control=True, arguments=arguments, **start)
+    for step, evaluation in ((20, history[2]), (40, history[5])):
+        file.train(step).write("entry", entry=evaluation)
+        saved = [entry for entry in history if entry["step"] <= step]
+        save(run, saved, at=file.now, best_model_checkpoint=spared)
+    return file.train(90, **zeros)

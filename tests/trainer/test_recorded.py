@@ -9,10 +9,11 @@ import sys
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
-from tests.support.builders import read_one, rules, steps, wait_for
+from tests.support.builders import read_one, rules, steps
 from tests.support.following import following
 from tests.support.shells import user_environment
 from tests.support.terminal import Terminal
@@ -22,7 +23,6 @@ from tsmon.settings import Settings
 pytestmark = pytest.mark.trainer
 slow = pytest.mark.slow
 SCRIPT = Path(__file__).with_name("recorded_job.py")
-MANUAL = Path(__file__).parents[2] / "docs" / "recording.md"
 PATIENCE = 240
 PYTHON = "python"
 TORCHRUN = "torchrun --standalone --nproc_per_node 2"
@@ -187,29 +187,69 @@ def test_twenty_saves_and_a_stop_on_two_ranks(project, tsmon):
     resumes(project, TORCHRUN, saved[-1])
 
 
-@slow
-def test_the_recipe_of_the_manual_leaves_a_stopped_job_and_a_good_checkpoint(project):
-    (recipe,) = re.findall(r"```sh\n(tsmon check [^`]*tsmon stop[^`]*)```", MANUAL.read_text())
-    project.order("45")
-    flags = "--max_steps 99999 --logging_steps 5 --save_steps 20 --save_total_limit 2"
-    job = project.start("tsmon run --control -- python", flags)
-    with project.watched() as until:
-        until(lambda report: report.run.step == 45)
-    guard = project.shell(re.sub(r"--notify \S+", "--exec 'cat > told'", recipe))
-    wait_for(lambda: "following" in project.console.lower(), PATIENCE)
-    project.order("70 nan slowly")
-    wait_for((project.run / "_tsmon" / "kept-40").exists, PATIENCE)
-    project.order("99999 nan slowly")
-    project.completes(guard)
-    project.completes(job)
+def has_finite_weights(checkpoint):
+    from safetensors.numpy import load_file
 
-    assert json.loads((project.folder / "told").read_text())["finding"]["severity"] == "error"
-    report = read_one(project.run)
-    (kept,) = (one for one in report.run.checkpoints if one.is_kept)
-    assert (report.status.state, kept.step) == ("stopped", 40)
-    for rotated in project.run.glob("checkpoint-*"):
-        shutil.rmtree(rotated)
-    assert "nan-loss" not in rules(resumes(project, PYTHON, kept.path))
+    weights = load_file(checkpoint / "model.safetensors").values()
+    return all(np.isfinite(weight).all() for weight in weights)
+
+
+def has_found_nan(report):
+    return report.run.find(Ranks).first.nan_weights_step is not None
+
+
+def trained_past_two_saves(project, launcher, flags, *, is_nan):
+    project.order("25 early")
+    flags += " --max_steps 99999 --save_steps 99999 --logging_steps 5"
+    job = project.start(f"tsmon run --control -- {launcher}", flags)
+    with project.watched() as until:
+        until(lambda report: report.run.step == 25)
+        project.order("99999 slowly nan" if is_nan else "99999 slowly")
+        until(has_found_nan if is_nan else lambda report: report.run.step > 25)
+    return job
+
+
+@slow
+@pytest.mark.parametrize("command", ["save", "stop"])
+@pytest.mark.parametrize("is_nan", [False, True], ids=["healthy", "NaN"])
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_request_leaves_a_checkpoint_with_finite_weights(project, tsmon, limit, is_nan, command):
+    job = trained_past_two_saves(project, PYTHON, f"--save_total_limit {limit}", is_nan=is_nan)
+    result = tsmon(command, project.run)
+    assert result.status == (1 if is_nan and command == "save" else 0)
+    if command == "stop":
+        assert job.wait(PATIENCE) == (1 if is_nan else 0)
+        assert (project.run / "model.safetensors").exists() != is_nan
+        assert read_one(project.run).status.state == "stopped"
+    left = list(project.run.glob("checkpoint-*"))
+    assert len(left) == limit
+    assert all(map(has_finite_weights, left))
+    healthy = tsmon("checkpoints", project.run, "--healthy").out
+    assert healthy == (f"{project.run}/checkpoint-20\n" if is_nan else result.out)
+
+
+@slow
+def test_two_ranks_with_nan_weights_stop_with_no_save_and_can_be_resumed(project, tsmon):
+    job = trained_past_two_saves(project, TORCHRUN, "--save_total_limit 1", is_nan=True)
+    result = tsmon("stop", project.run)
+    assert (result.status, result.out) == (0, f"{project.run}/checkpoint-20\n")
+    assert job.wait(PATIENCE) != 0
+    assert "with NaN weights" in rules(read_one(project.run))["run-stopped"].message
+    assert "nan-loss" not in rules(resumes(project, TORCHRUN, Path(result.out.strip())))
+
+
+@slow
+def test_requests_save_although_only_the_best_is_saved_and_spared(project, tsmon):
+    project.order("99999 slowly worsening")
+    flags = "--save_strategy best --metric_for_best_model loss --eval_strategy steps --eval_steps 1"
+    job = project.start("tsmon run --control -- python", f"{flags} --save_total_limit 1")
+    with project.watched() as until:
+        until(lambda report: report.run.step > 2)
+    assert Path(tsmon("save", project.run).out.strip()).is_dir()
+    stopped_at = Path(tsmon("stop", project.run).out.strip())
+    project.completes(job)
+    assert set(project.run.glob("checkpoint-*")) == {project.run / "checkpoint-1", stopped_at}
+    assert has_finite_weights(stopped_at)
 
 
 @slow

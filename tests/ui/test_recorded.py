@@ -1,12 +1,16 @@
 """A recorded job on the screen, and the keys that act on a run."""
 
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.support.builders import entries, hidden_nan, save
-from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, RankFile
+from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, RankFile, rotating
 from tests.support.screen import watching
+from tsmon.cli import parser
+from tsmon.settings import Settings
+from tsmon.ui import actions
 
 
 async def test_the_machine_tab_says_where_the_time_of_a_far_job_goes(tmp_path):
@@ -73,3 +77,30 @@ async def test_keep_takes_the_last_healthy_checkpoint_or_the_selected_one(tmp_pa
         await screen.press("y", "enter")
         await screen.shows("Kept as")
     assert [path.name for path in tmp_path.glob("run/_tsmon/*")] == [f"kept-{step}"]
+
+
+@pytest.mark.parametrize(
+    ("key", "is_nan", "said"),
+    [
+        ("S", False, "would delete checkpoint-20 (the best), so tsmon first keeps a copy"),
+        ("X", True, "The weights are NaN, so nothing is saved"),
+    ],
+)
+async def test_the_question_says_what_will_happen(tmp_path, key, is_nan, said):
+    file = rotating(tmp_path / "far", 2)
+    if is_nan:
+        file.write("nan_weights", step=80)
+    async with watching(tmp_path) as screen:
+        await screen.press(key)
+        await screen.until(lambda: said in " ".join(screen.text.split()))
+
+
+@pytest.mark.parametrize("command", ["keep", "save", "stop"])
+def test_a_keys_command_reads_the_run_as_the_app_does(monkeypatch, command):
+    calls = []
+    monkeypatch.setattr("subprocess.call", lambda words, **_: calls.append(words[4:]) or 0)
+    settings = Settings(file=Path("my.toml"), logs=("-a*",), ignore=("nan-loss",), attach=False)
+    actions._carry_out(actions.Action("", "", [command, "/run"], "", ""), settings)
+    given = parser.build().parse_args(calls[0])
+    assert (given.config, given.logs, given.ignore) == (Path("my.toml"), ["-a*"], ["nan-loss"])
+    assert given.no_attach

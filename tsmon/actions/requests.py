@@ -1,13 +1,17 @@
 """Asks a job that runs under `tsmon run --control` to save or to stop, and waits until it has."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from tsmon.actions.at_risk import AtRisk, at_risk
 from tsmon.actions.errors import NotDoneError
+from tsmon.actions.keep import keep
 from tsmon.formats.recorder_file import RecorderParser
+from tsmon.health.resume import spoils
 from tsmon.machine.processes import exists
-from tsmon.model.ranks import Rank, Ranks
+from tsmon.model.ranks import Rank, Ranks, Reply
 from tsmon.model.recording import RECORDER
 from tsmon.model.report import Report, State
 from tsmon.probes.heartbeat import FAR_SECONDS, is_near
@@ -21,7 +25,7 @@ _NEXT_TIME = "Next time start it as `tsmon run --control -- COMMAND`"
 
 
 def why_not(report: Report, action: str) -> str | None:
-    """None if the run's job can be asked."""
+    """Why a run's job cannot be asked to `save` or `stop`, or None if it can."""
     run, state, ranks = report.run, report.status.state, report.run.find(Ranks)
     cannot = f"{run.name} cannot be asked to {action}"
     if state not in (State.RUNNING, State.WAITING, State.HUNG, State.UNFINISHED):
@@ -36,47 +40,112 @@ def why_not(report: Report, action: str) -> str | None:
         return f"{cannot}: only rank 0 takes requests, and its recording is not in this folder"
     if state is State.HUNG:
         return f"{cannot}: it hangs, and a job takes requests only at the end of a step"
+    harm = _harm_of(report, ranks.first, action)
+    return f"{cannot}: {harm}" if harm else None
+
+
+def _harm_of(report: Report, rank: Rank, action: str) -> str | None:
+    """Why a job that takes requests would do harm in obeying this one, or None."""
+    keep_first = "`tsmon keep --healthy` keeps its last healthy checkpoint"
+    if action == SAVE and rank.nan_weights_step is not None:
+        return f"its weights are NaN. {keep_first}"
+    if rank.checks_weights:
+        return None
+    if report.run.arguments.get("save_strategy") == "best":
+        return 'its recorder cannot make sure of a save under save_strategy="best"'
+    if _may_have_nan_weights(report, rank):
+        return (
+            f"its weights may be NaN, and its recorder would save them. {keep_first}; then end "
+            "the job with Ctrl+C or scancel"
+        )
     return None
 
 
-def request(report: Report, action: str, on_waiting: Callable[[Rank], None]) -> int:
-    """Gives the step of the new checkpoint. If this is interrupted, the request is withdrawn."""
+def _may_have_nan_weights(report: Report, rank: Rank) -> bool:
+    """Whether the latest loss or grad norm of a run is NaN, and an error says that this lasts."""
+    has_nan_loss = rank.nans is not None and rank.nans.last >= rank.step
+    logged = (report.run.curves.loss, report.run.curves.grad_norm)
+    has_nan_log = any(series and not math.isfinite(series.last) for series in logged)
+    return (has_nan_loss or has_nan_log) and any(map(spoils, report.findings))
+
+
+def has_nan_weights(report: Report) -> bool:
+    """Whether a run's job has found its weights to be NaN, and so will stop with no save."""
+    ranks = report.run.find(Ranks)
+    return ranks is not None and ranks.first.nan_weights_step is not None
+
+
+def to_keep_first(report: Report) -> list[AtRisk]:
+    """The checkpoints that `request` copies before it asks the job."""
+    return [] if has_nan_weights(report) else at_risk(report)
+
+
+def request(
+    report: Report,
+    action: str,
+    on_waiting: Callable[[Rank], None],
+    on_keeping: Callable[[AtRisk], None] = lambda _: None,
+) -> Reply:
+    """Have a run's job `save` or `stop`, and return its answer once it has.
+
+    A best or last healthy checkpoint that the save would delete is kept first. Raises NotDoneError
+    if that fails or the job does not obey. An interruption withdraws the request.
+    """
     if reason := why_not(report, action):
         raise NotDoneError(reason)
-    path = next(one.origin.path for one in report.run.recordings if one.kind == RECORDER)
+    for risk in to_keep_first(report):
+        on_keeping(risk)
+        try:
+            keep(report.run.path, risk.checkpoint, None, lambda *_: None, is_live=True)
+        except (NotDoneError, OSError) as error:
+            raise NotDoneError(
+                f"{report.run.name} was not asked to {action}, since the save would delete "
+                f"{risk.text}, which could not be kept: {error}"
+            ) from error
+    recordings = (recording for recording in report.run.recordings if recording.kind == RECORDER)
+    return _ask(next(recordings).origin.path, action, on_waiting)
+
+
+def _ask(path: Path, action: str, on_waiting: Callable[[Rank], None]) -> Reply:
+    """Put a request beside the first rank's recording at `path`, and wait for the answer."""
     listener = _Listener(path)
     replies = listener.rank().replies
-    letter = path.with_suffix(f".{action}")
-    letter.touch()
+    request_file = path.with_suffix(f".{action}")
+    request_file.touch()
     try:
         while True:
             # Asked first, so that the reading below has the last words of a job that has gone.
             is_gone = listener.is_gone()
             rank = listener.rank()
-            step = _outcome(rank, action, has_replied=rank.replies > replies)
-            if step is not None:
-                return step
-            if is_gone or rank.has_ended:
+            reply = _reply_to(action, rank) if rank.replies > replies else None
+            has_ended = is_gone or rank.has_ended
+            if reply and (reply.action != STOP or has_ended):
+                return reply
+            if has_ended:
                 raise NotDoneError(
                     f"the job has ended at step {rank.step}, before it could {action}"
                 )
             on_waiting(rank)
             time.sleep(_POLL_SECONDS)
     finally:
-        letter.unlink(missing_ok=True)
+        request_file.unlink(missing_ok=True)
 
 
-def _outcome(rank: Rank, action: str, *, has_replied: bool) -> int | None:
-    reply = rank.last_reply if has_replied else None
-    if reply and reply.refusal and reply.action == action:
+def _reply_to(action: str, rank: Rank) -> Reply | None:
+    """A rank's latest answer, if that fulfils this request. A refusal raises NotDoneError."""
+    reply = rank.last_reply
+    if reply is None:
+        return None
+    if reply.refusal and reply.action == action:
         raise NotDoneError(f"the job will not {action}: {reply.refusal}")
-    # A stop saves too.
-    if reply and not reply.refusal and action in (reply.action, SAVE):
-        return reply.step if reply.action != STOP or rank.has_ended else None
-    return None
+    # The checkpoint of somebody else's stop does for a save.
+    is_fulfilled = reply.action == action or (action == SAVE and reply.has_saved)
+    return reply if is_fulfilled and not reply.refusal else None
 
 
 class _Listener:
+    """Follows the recording of the rank that takes requests."""
+
     def __init__(self, path: Path) -> None:
         self._tail = Tail(Store(), path, is_text=True)
         self._parser = RecorderParser(path.name)
@@ -84,6 +153,7 @@ class _Listener:
         self._was_seen = False
 
     def rank(self) -> Rank:
+        """The rank as of the last line that it has written."""
         while pieces := self._tail.read(_PIECES_AT_ONCE).pieces:
             self._heard_at = time.monotonic()
             for piece in pieces:
@@ -91,6 +161,7 @@ class _Listener:
         return self._parser.rank
 
     def is_gone(self) -> bool:
+        """Whether the process has ended, or on another node whether its heartbeat has."""
         process = self._parser.rank.process
         if process and is_near(process):
             if exists(process):

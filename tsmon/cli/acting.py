@@ -20,34 +20,42 @@ from tsmon.settings import UsageError
 from tsmon.text.lines import line
 
 
-def act(arguments: Namespace, action: Callable[[Report], Path]) -> int:
-    """Prints the path of the checkpoint that the deed has made."""
+def the_report(arguments: Namespace) -> Report | None:
+    """Read and judge the one run that a command names. None if there is no run."""
     reports = read(arguments).reports
     try:
         run = the_run_at(arguments.paths[0], [report.run for report in reports])
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if run is None:
+    return next((report for report in reports if report.run is run), None)
+
+
+def act(arguments: Namespace, action: Callable[[Report], Path | None]) -> int:
+    """Do an action on the named run, print the checkpoint that it gives, and return the status."""
+    report = the_report(arguments)
+    if report is None:
         return exits.UNUSABLE
     try:
         with _cleaning_up_at_signals():
-            path = action(next(report for report in reports if report.run is run))
+            path = action(report)
     except NotDoneError as error:
         say(str(error))
         return exits.FAILED
     except OSError as error:
-        say(f"{error.filename or run.path}: {error.strerror}")
+        say(f"{error.filename or report.run.path}: {error.strerror}")
         return exits.FAILED
     except _Signalled as signalled:
         return exits.BY_SIGNAL + signalled.number
-    print_path(path)
+    if path:
+        print_path(path)
     return exits.OK
 
 
 def print_path(path: Path) -> None:
+    """Print a path: made harmless on a terminal, and byte for byte to a script."""
     if sys.stdout.isatty():
         write([line(str(path))])
-    else:  # A script needs the path's very bytes.
+    else:
         sys.stdout.buffer.write(os.fsencode(path) + b"\n")
 
 
@@ -58,6 +66,8 @@ class _Signalled(BaseException):
 
 @contextlib.contextmanager
 def _cleaning_up_at_signals() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into an exception, so that drafts and requests are removed."""
+
     def unwind(number: int, frame: FrameType | None) -> NoReturn:
         raise _Signalled(number)
 

@@ -57,8 +57,8 @@ def build() -> ArgumentParser:
     _report(command("report", "write one HTML file on the runs, to send to someone"))
     _run(command("run", "start a training command with the recorder in it"))
     _keep(command("keep", "copy a checkpoint out of rotation's reach"))
-    _one_run(command("save", "ask a job that was started with `run --control` to save now"))
-    _one_run(command("stop", "ask a job that was started with `run --control` to save and stop"))
+    _request(command("save", "ask a job that was started with `run --control` to save now"))
+    _request(command("stop", "ask a job that was started with `run --control` to save and stop"))
     _explain(command("explain", "list the rules, or print one's page"))
     _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
     command("stream", "serve a HOST:PATH; another tsmon runs this through ssh")
@@ -140,6 +140,12 @@ def _keep(parser: ArgumentParser) -> None:
     picks.add_argument("--step", type=int, metavar="N", help="keep checkpoint-N")
     text = "put the copy there (default: _tsmon in the run's folder)"
     parser.add_argument("--to", type=Path, metavar="DIR", help=text)
+
+
+def _request(parser: ArgumentParser) -> None:
+    parser.epilog = "A best or last healthy checkpoint that the save would delete is kept first."
+    _one_run(parser)
+    _judging_flags(parser)
 
 
 def _one_run(parser: ArgumentParser) -> None:

@@ -9,4 +9,4 @@ from tsmon.recorder.names import STOP
 
 
 def run(arguments: Namespace) -> int:
-    return act(arguments, partial(ask, action=STOP))
+    return act(arguments, partial(ask, action=STOP, arguments=arguments))

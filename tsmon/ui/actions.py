@@ -1,5 +1,6 @@
 """Keep, save and stop from the app. Each runs the command, so it goes on if the app is quit."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -12,33 +13,40 @@ from typing import NamedTuple
 from textual.message import Message
 
 from tsmon.actions.errors import NotDoneError
-from tsmon.actions.requests import why_not
+from tsmon.actions.requests import has_nan_weights, to_keep_first, why_not
 from tsmon.health import resume
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Report
 from tsmon.recorder.names import SAVE, STOP
+from tsmon.settings import Settings
 from tsmon.text.numbers import size
 
 
 class Action(NamedTuple):
+    """A tsmon command that a key offers to run, and the words that the screen has for it."""
+
     question: str
     effect: str
     """What a yes does."""
     words: Sequence[str]
-    """Of the command, after `tsmon`."""
+    """The command's words after `tsmon`."""
     doing: str
     done: str
-    """The checkpoint's path follows it."""
+    """What is said on success, before the path that the command has printed."""
+    details: str = ""
+    """The sentences below the question."""
 
 
 @dataclass
 class ActionEnded(Message):
+    """Tells the app how an action has turned out."""
+
     text: str
     has_failed: bool
 
 
 def keeping(report: Report, chosen: Checkpoint | None) -> Action:
-    """Without a choice it is the last healthy one."""
+    """The action that keeps the chosen checkpoint, or without a choice the last healthy one."""
     checkpoint, otherwise = (chosen, "") if chosen else resume.pick(report, "healthy")
     if checkpoint is None:
         raise NotDoneError(f"Nothing to keep: {otherwise}")
@@ -55,17 +63,49 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Action:
 
 
 def saving(report: Report) -> Action:
-    question = f"Save {report.run.name} now?"
-    effect = "write a checkpoint, which counts towards save_total_limit"
-    return Action(question, effect, _request(report, SAVE), "Waiting for the save…", "Saved")
+    """The action that asks a run's job to save."""
+    return Action(
+        f"Save {report.run.name} now?",
+        "write a checkpoint, and train on",
+        _request(report, SAVE),
+        doing="Waiting for the save…",
+        done="Saved",
+        details=_cost_of_saving(report),
+    )
 
 
 def stopping(report: Report) -> Action:
-    question, effect = f"Stop {report.run.name}?", "write a checkpoint, and end the training"
-    return Action(question, effect, _request(report, STOP), "Waiting for the stop…", "Stopped at")
+    """The action that asks a run's job to stop."""
+    words = _request(report, STOP)
+    effect = "write a checkpoint, and end the training"
+    details = f"{_cost_of_saving(report)} The script then goes on with any final save or push."
+    if has_nan_weights(report):
+        healthy = resume.last_healthy(report)
+        left = f"{healthy.path.name} stays as it is" if healthy else "No checkpoint is healthy"
+        effect = "end the job with no save"
+        details = (
+            "The weights are NaN, so nothing is saved, and the script exits with an error before "
+            f"any final save or push. {left}."
+        )
+    question = f"Stop {report.run.name}?"
+    return Action(
+        question, effect, words, "Waiting for the stop…", "Stopped. Resume from", details.strip()
+    )
+
+
+def _cost_of_saving(report: Report) -> str:
+    """A sentence on what `save_total_limit` does at a requested save. Empty if there is none."""
+    if risks := to_keep_first(report):
+        names = " and ".join(risk.text for risk in risks)
+        total = size(sum(risk.checkpoint.size for risk in risks))
+        return f"The save would delete {names}, so tsmon first keeps a copy ({total})."
+    if limit := report.run.number("save_total_limit"):
+        return f"The new checkpoint counts towards save_total_limit={limit:.0f}."
+    return ""
 
 
 def _request(report: Report, action: str) -> Sequence[str]:
+    """The words of `tsmon save` or `tsmon stop`. Raises NotDoneError if the job cannot be asked."""
     words = _words(report, action)
     if reason := why_not(report, action):
         raise NotDoneError(reason)
@@ -73,22 +113,35 @@ def _request(report: Report, action: str) -> Sequence[str]:
 
 
 def _words(report: Report, action: str, *flags: str) -> Sequence[str]:
-    """The command runs here, where the path of another host's run may be that of another run."""
+    """The words of a command on a run.
+
+    Raises NotDoneError for a run on another host, whose path may be that of another run here.
+    """
     words = action, str(report.run.path), *flags
     if host := report.run.id.host:
         raise NotDoneError(f"This run is on {host}. Run there: tsmon {shlex.join(words)}")
     return words
 
 
-def begin(action: Action, tell: Callable[[ActionEnded], object]) -> None:
+def begin(action: Action, settings: Settings, tell: Callable[[ActionEnded], object]) -> None:
+    """Run an action's command in the background, and call `tell` when it has ended."""
     threading.Thread(
-        target=lambda: tell(_carry_out(action)), name="tsmon-action", daemon=True
+        target=lambda: tell(_carry_out(action, settings)), name="tsmon-action", daemon=True
     ).start()
 
 
-def _carry_out(action: Action) -> ActionEnded:
+def _flags_for(settings: Settings) -> list[str]:
+    """The flags with which a command reads and judges a run as the app does."""
+    flags = [f"--config={settings.file}"] if settings.file else []
+    flags += [f"--logs={pattern}" for pattern in settings.logs]
+    flags += [f"--ignore={rule}" for rule in settings.ignore]
+    return flags if settings.attach else [*flags, "--no-attach"]
+
+
+def _carry_out(action: Action, settings: Settings) -> ActionEnded:
+    """Run an action's command to its end, and return its last line as the outcome."""
     # -P, or a module in the working folder could stand in for one of tsmon's.
-    command = [sys.executable, "-P", "-m", "tsmon", *action.words]
+    command = [sys.executable, "-P", "-m", "tsmon", *action.words, *_flags_for(settings)]
     try:
         # Files, since a pipe would break when the app is quit.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -99,7 +152,8 @@ def _carry_out(action: Action) -> ActionEnded:
                 stderr=errors,
                 start_new_session=True,
             )
-            told = errors if status else output
+            has_path = status == 0 and os.fstat(output.fileno()).st_size > 0
+            told = output if has_path else errors
             told.seek(0)
             last_line = told.read().decode(errors="replace").strip().rpartition("\n")[2]
     except OSError as error:
@@ -108,4 +162,4 @@ def _carry_out(action: Action) -> ActionEnded:
         )
     if status:
         return ActionEnded(last_line or f"tsmon {action.words[0]} was ended", has_failed=True)
-    return ActionEnded(f"{action.done} {last_line}", has_failed=False)
+    return ActionEnded(f"{action.done} {last_line}" if has_path else last_line, has_failed=False)

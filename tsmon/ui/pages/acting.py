@@ -15,11 +15,13 @@ _NO, _YES = "no", "yes"
 
 
 class Acting(Page):
+    """A page on which the selected run can be kept, saved or stopped."""
+
     BINDINGS = keys.bindings("keep", "save", "stop")
 
     @property
     def checkpoint(self) -> Checkpoint | None:
-        """The one that the user has selected."""
+        """The checkpoint that the user has selected, on a page that lists them."""
         return None
 
     def action_keep(self) -> None:
@@ -32,6 +34,7 @@ class Acting(Page):
         self._ask(actions.stopping)
 
     def _ask(self, plan: Callable[[Report], Action]) -> None:
+        """Ask the user to confirm the action that `plan` gives, or say why there is none."""
         if self.report is None:
             return
         try:
@@ -41,9 +44,10 @@ class Acting(Page):
             return
         answers = {_NO: "leave it as it is", _YES: action.effect}  # So Enter alone is a no.
         answered = partial(self._answered, action)
-        self.app.push_screen(Picker(self.session, action.question, answers, answered))
+        question = Picker(self.session, action.question, answers, answered, action.details)
+        self.app.push_screen(question)
 
     def _answered(self, action: Action, answer: str) -> None:
         if answer == _YES:
             self.session.tell(action.doing)
-            actions.begin(action, self.app.post_message)
+            actions.begin(action, self.session.settings, self.app.post_message)

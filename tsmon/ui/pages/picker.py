@@ -10,7 +10,7 @@ from textual.widgets import OptionList
 
 from tsmon.query.fields import ALIASES
 from tsmon.query.filter import matching_names
-from tsmon.text.lines import BLANK, Line, Span, fit, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, Span, fit, line, squeeze, width_of, wrap
 from tsmon.text.safe import cells, safe
 from tsmon.ui.pages.page import Page
 from tsmon.ui.session import Session
@@ -52,7 +52,8 @@ class Choices(OptionList, can_focus=False):
 class Picker(Page, ModalScreen[None]):
     """`choices` maps each name to a few words about it. `choose` is told the accepted name.
 
-    It takes the foot of the screen, and the page that it was opened from stays in view above.
+    It takes the foot of the screen, and the page that it was opened from stays in view above. An
+    `explanation` is shown whole between the title and the choices.
     """
 
     COVERS = False
@@ -64,11 +65,13 @@ class Picker(Page, ModalScreen[None]):
         title: str,
         choices: Mapping[str, str],
         choose: Callable[[str], None],
+        explanation: str = "",
     ) -> None:
         super().__init__(session)
         self._title = title
         self._choices = choices
         self._choose = choose
+        self._explanation = explanation
         self._matches = list(choices)
         self._listed_for: object = None
         self._rows_in_view = 0
@@ -92,7 +95,8 @@ class Picker(Page, ModalScreen[None]):
 
     def fill(self, width: int, height: int) -> None:
         rows = self._rows_in_view = min(len(self._choices), _MOST_ROWS, max(1, height // 2))
-        self.place(self._header, height=1 if self._matches else 1 + max(1, rows))
+        header_rows = 1 + len(self._explanation_lines(width))
+        self.place(self._header, height=header_rows + (0 if self._matches else max(1, rows)))
         self.place(self._list, shown=bool(self._matches), height=max(1, rows))
         if self._listed_for != (self._matches, width):
             index = self._list.highlighted or 0
@@ -118,7 +122,10 @@ class Picker(Page, ModalScreen[None]):
             position = line((f" {(self._list.highlighted or 0) + 1}/{len(self._matches)} ", "dim"))
         title = (_DASH, *line((f" {self._title} ", "bold")))
         rule = (*fit(title, width - width_of(position) - 1, _DASH), *position, _DASH)
-        return [rule, line(("  Nothing matches.", "dim"))]
+        return [rule, *self._explanation_lines(width), line(("  Nothing matches.", "dim"))]
+
+    def _explanation_lines(self, width: int) -> list[Line]:
+        return wrap(self._explanation, width - 1, lead=line("  ")) if self._explanation else []
 
     def _narrow(self, text: str) -> None:
         typed = text.casefold().strip()
