@@ -5,6 +5,9 @@ import shlex
 import pytest
 
 from tsmon.formats.launch.job_settings import from_script
+from tsmon.sources.jobs.launch_config import JobFiles, launch_config_of
+from tsmon.sources.jobs.launches import command_in
+from tsmon.storage.store import Store
 
 OPTIONS = """
 p.add_argument("-v", "--verbose", action="store_true")
@@ -68,3 +71,11 @@ def test_the_option_is_the_one_that_the_script_passes_on(option):
 )
 def test_a_default_that_the_script_changes_does_not_count(rest):
     assert folder(OPTIONS + rest, "") is None
+
+
+def test_a_short_flag_overrules_both_the_default_and_a_config(tmp_path):
+    (tmp_path / "train.py").write_text(f"p.add_argument('--config')\n{OPTIONS}{PASSED}")
+    (tmp_path / "job.yaml").write_text("output_dir: configured")
+    command = command_in(shlex.split("python train.py --config job.yaml -o new"))
+    found = launch_config_of(command, JobFiles(Store(), tmp_path, started_at=4e9))
+    assert found.output_dir == tmp_path.resolve() / "new"

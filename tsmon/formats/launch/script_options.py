@@ -6,7 +6,7 @@ short flags, abbreviations and positional arguments mean what they mean to the s
 
 import argparse
 import ast
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 # argparse takes quadratic time, and no real command has so many words.
@@ -33,31 +33,24 @@ class _Parser(argparse.ArgumentParser):
 
 def parse_options(nodes: Sequence[ast.AST], words: Sequence[str]) -> Options:
     """Parse the words of a command as the script with these nodes would."""
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
-    declarations = [call for call in calls if called_name(call) == "add_argument"]
-    if not declarations or len(words) > _MOST_WORDS:
-        return Options({}, {})
     parser = _Parser(add_help=False, conflict_handler="resolve")
-    defaults: dict[str, object] = {}
-    for call in declarations:
-        if name := _declare(parser, call):
-            default = _literal_keywords(call).get("default")
-            # Two subcommands can each have a default of their own.
-            defaults[name] = default if defaults.get(name, default) == default else None
+    defaults = _declare_all(parser, nodes)
+    if not defaults or len(words) > _MOST_WORDS:
+        return Options({}, {})
     try:
         parsed, unknown_words = parser.parse_known_args(words)
     except (ValueError, TypeError):
         return Options({}, {})
     given = {name: value for name, value in vars(parsed).items() if value is not None}
-    if unknown_words or any(word.startswith("@") for word in words):  # `@` names a file of words.
-        defaults = {}
     changed = _changed_options(nodes)
-    if None in changed:
-        return Options(given, {})
-    return Options(
-        {name: value for name, value in given.items() if name not in changed},
-        {name: value for name, value in defaults.items() if name not in {*changed, *given}},
-    )
+    names_a_file_of_words = any(word.startswith("@") for word in words)
+    if unknown_words or names_a_file_of_words or None in changed:
+        defaults = {}
+    return Options(_without(given, changed), _without(defaults, {*changed, *given}))
+
+
+def _without(values: dict[str, object], names: Container[str]) -> dict[str, object]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def called_name(call: ast.Call) -> str:
@@ -66,6 +59,19 @@ def called_name(call: ast.Call) -> str:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
     return ""
+
+
+def _declare_all(parser: _Parser, nodes: Sequence[ast.AST]) -> dict[str, object]:
+    """Repeat all `add_argument` calls, and return each option's default, or None if unsure."""
+    defaults: dict[str, object] = {}
+    for call in nodes:
+        if not isinstance(call, ast.Call) or called_name(call) != "add_argument":
+            continue
+        if name := _declare(parser, call):
+            default = _literal_keywords(call).get("default")
+            # Two subcommands can each have a default of their own.
+            defaults[name] = default if defaults.get(name, default) == default else None
+    return defaults
 
 
 def _declare(parser: _Parser, call: ast.Call) -> str | None:
