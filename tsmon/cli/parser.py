@@ -34,7 +34,7 @@ class _Parser(ArgumentParser):
 
 
 def build() -> ArgumentParser:
-    """Each command is run by the module of its name in this package."""
+    """Return the parser of all commands. Each is run by the module of its name in this package."""
     parser = _Parser(
         prog="tsmon",
         description="A terminal monitor for Hugging Face Trainer runs.",
@@ -204,7 +204,7 @@ def _judging_flags(parser: ArgumentParser) -> None:
     _repeated(parser, "--ignore", metavar="RULE", text="turn a rule off")
     text = "warn while a filter holds, such as 'kl>2' (repeatable)"
     parser.add_argument(
-        "--flag-if", action="append", default=[], type=_limit, metavar="EXPR", help=text
+        "--flag-if", action="append", default=[], type=_threshold, metavar="EXPR", help=text
     )
 
 
@@ -243,7 +243,7 @@ def _interval(text: str) -> float:
     raise argparse.ArgumentTypeError(f"must be a number of seconds from {shortest} to {longest:g}")
 
 
-def _limit(text: str) -> Threshold:
+def _threshold(text: str) -> Threshold:
     try:
         return Threshold.parse(text)
     except ExpressionError as error:
@@ -251,7 +251,10 @@ def _limit(text: str) -> Threshold:
 
 
 def _period(text: str) -> float:
-    """In seconds. A bare number is refused, since it could as well mean minutes."""
+    """Parse a time such as `1h30m` into seconds.
+
+    A bare number is refused: it could mean minutes.
+    """
     seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _AMOUNT.findall(text))
     if _AMOUNT.sub("", text) or seconds < _SHORTEST_PERIOD:
         raise argparse.ArgumentTypeError("must be a time of 1s or more, such as 90s, 2h or 1h30m")

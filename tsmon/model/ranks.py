@@ -12,11 +12,13 @@ PEAK_GPU_MEMORY = "peak GPU memory"
 
 
 def time_series(use: str) -> str:
-    """The name under which the seconds so far of one of `TIME_USES` are sampled."""
+    """Return the name under which the seconds so far of one of `TIME_USES` are sampled."""
     return f"seconds of {use}"
 
 
 class Frame(NamedTuple):
+    """One call in a rank's stack."""
+
     file: str
     line: int
     function: str
@@ -40,15 +42,15 @@ class Rank:
     process: Process | None = None
     has_control: bool = False
     checks_weights: bool = False
-    """Its recorder looks for NaN in the weights before it saves on request."""
+    """Whether its recorder looks for NaN in the weights before it saves on request."""
     nan_weights_step: int | None = None
     """The first step at whose end the loss and the weights were both found to be NaN."""
     heard_at: float = 0.0
     moved_at: float = 0.0
-    """The Trainer's last event."""
+    """The time of the Trainer's last event."""
     step: int = 0
     events: int = 0
-    """Since the end of that step."""
+    """How many events the Trainer has had since the end of that step."""
     phase: str = LOADING
     phase_at: float = 0.0
     stack: tuple[Frame, ...] = ()
@@ -68,9 +70,9 @@ class Ranks(Evidence):
     """The ranks of a run's latest attempt."""
 
     ranks: tuple[Rank, ...]
-    """By number."""
+    """The ranks, in the order of their numbers."""
     beat_at: float
-    """When the first was last heard, by the clock of its file."""
+    """When the first rank was last heard, by the clock of its file."""
 
     @property
     def first(self) -> Rank:
@@ -82,4 +84,5 @@ class Ranks(Evidence):
         return None if self.first.has_ended else self.first.phase
 
     def seconds_in_phase(self, now: float) -> float:
+        """Return how long the first rank has been in its current phase."""
         return max(0.0, now - self.beat_at) + max(0.0, self.first.heard_at - self.first.phase_at)

@@ -49,7 +49,7 @@ def parse_options(nodes: Sequence[ast.AST], words: Sequence[str]) -> Options:
     return Options(_without(given, changed), _without(defaults, {*changed, *given}))
 
 
-def _without(values: dict[str, object], names: Container[str]) -> dict[str, object]:
+def _without(values: dict[str, object], names: Container[str | None]) -> dict[str, object]:
     return {name: value for name, value in values.items() if name not in names}
 
 

@@ -22,8 +22,8 @@ _MOST_ROWS = 12
 _DASH = Span("─", "accent")
 
 
-class Choices(OptionList, can_focus=False):
-    """The prompt keeps the focus, so the page steers this list."""
+class ChoiceList(OptionList, can_focus=False):
+    """The list of names. The prompt keeps the focus, so the page steers this."""
 
     def move(self, amount: int) -> None:
         self.highlighted = (self.highlighted or 0) + amount
@@ -41,7 +41,7 @@ class Choices(OptionList, can_focus=False):
         self.move(1)
 
     def render_line(self, y: int) -> Strip:
-        """The highlighted option looks like the selected row of any other list."""
+        """Return a row, with the highlighted one styled like the selected row of other lists."""
         strip = super().render_line(y)
         if self.scroll_offset.y + y != self.highlighted:
             return strip
@@ -50,10 +50,10 @@ class Choices(OptionList, can_focus=False):
 
 
 class Picker(Page, ModalScreen[None]):
-    """`choices` maps each name to a few words about it. `choose` is told the accepted name.
+    """Lets the user pick one of many names by typing, and passes it to `choose`.
 
-    It takes the foot of the screen, and the page that it was opened from stays in view above. An
-    `explanation` is shown whole between the title and the choices.
+    `choices` maps each name to a few words about it. The picker takes the foot of the screen, and
+    the page that it was opened from stays in view above.
     """
 
     COVERS = False
@@ -75,7 +75,7 @@ class Picker(Page, ModalScreen[None]):
         self._matches = list(choices)
         self._listed_for: object = None
         self._rows_in_view = 0
-        self._list = Choices()
+        self._list = ChoiceList()
         self._header = Caption(session, self._header_lines)
         self._question = self.prompt = Prompt(
             session,
@@ -90,7 +90,7 @@ class Picker(Page, ModalScreen[None]):
         yield self._question
 
     @property
-    def steered(self) -> Choices:
+    def steered(self) -> ChoiceList:
         return self._list
 
     def fill(self, width: int, height: int) -> None:
@@ -111,7 +111,7 @@ class Picker(Page, ModalScreen[None]):
         self._list.refresh()
 
     def _option(self, name: str, column: int, width: int) -> Content:
-        """The words about a name start at a column, unless the name is longer."""
+        """Return a name's row. The words about it start at `column`, unless the name is longer."""
         text = squeeze(name, width * 2 // 3)
         padding = " " * (column - cells(text))
         return Content.assemble(f"  {text}{padding}  ", (safe(self._choices[name]), "$dim"))
@@ -128,6 +128,7 @@ class Picker(Page, ModalScreen[None]):
         return wrap(self._explanation, width - 1, lead=line("  ")) if self._explanation else []
 
     def _narrow(self, text: str) -> None:
+        """List only the names that match what was typed."""
         typed = text.casefold().strip()
         meant = ALIASES.get(typed, typed)
         matches = [*matching_names(self._choices, typed), *matching_names(self._choices, meant)]
