@@ -50,7 +50,7 @@ class Digest(NamedTuple):
 
     def to_json(self) -> str:
         runs = [
-            run_fields(report) | {"host": report.run.host, "flags": _flags(report)}
+            run_fields(report) | {"host": report.run.host, "flags": list(report.flag_names)}
             for report in self.reports
         ]
         fields = {"run": None, "finding": None, "message": "\n".join(self.in_full()), "runs": runs}
@@ -79,10 +79,6 @@ class Digests:
         return [Digest(now, by_urgency(live, now))] if live else []
 
 
-def _flags(report: Report) -> list[str]:
-    return list(dict.fromkeys(finding.rule for finding in report.flags))
-
-
 def _summary_line(report: Report, now: float) -> str:
     """Return a run's line in a digest: its state, progress, main figures and flags."""
     run, curves = report.run, report.run.curves
@@ -92,6 +88,6 @@ def _summary_line(report: Report, now: float) -> str:
     if main := curves.reward if curves.reinforcement else curves.loss:
         parts.append(f"{main.name} {number(main.last)}")
     parts += [f"best {best.metric} {number(best.value)}" for best in facts.bests(curves)]
-    parts.append(", ".join(_flags(report)) or "no flags")
+    parts.append(", ".join(report.flag_names) or "no flags")
     name = f"{run.name} on {run.host}" if run.host else run.name
     return f"{name}: {', '.join(parts)}."

@@ -5,22 +5,18 @@ from pathlib import Path
 from tsmon.health import resume
 from tsmon.health.training import main_score
 from tsmon.model.curves import Best, Curves
-from tsmon.model.report import PROCESS_RULES, Finding, Report, State
+from tsmon.model.report import Finding, Report, State
 from tsmon.text.numbers import duration, number
 
 
 def checkpoint(report: Report, finding: Finding | None) -> Path | None:
     """The one to go back to from a fault, the best one at a finish, and else the newest."""
-    if finding and _sends_back(finding):
+    if finding and finding.calls_for_a_checkpoint:
         return finding.checkpoint_before
     has_finished = finding is None and report.status.state is State.FINISHED
     found = resume.best(report.run) if has_finished else None
     found = found or resume.resumable(report.run)
     return found.path if found else None
-
-
-def _sends_back(finding: Finding) -> bool:
-    return resume.spoils(finding) or finding.rule in PROCESS_RULES
 
 
 def whereabouts(report: Report, finding: Finding) -> str:
@@ -33,9 +29,9 @@ def whereabouts(report: Report, finding: Finding) -> str:
     place = ", ".join(parts)
     sentences = [f"{place[0].upper()}{place[1:]}."] if place else []
     if path := checkpoint(report, finding):
-        which = "Last good" if _sends_back(finding) else "Newest"
+        which = "Last good" if finding.calls_for_a_checkpoint else "Newest"
         sentences.append(f"{which} checkpoint: {path.name}.")
-    elif _sends_back(finding):
+    elif finding.calls_for_a_checkpoint:
         sentences.append("No good checkpoint is on disk.")
     return " ".join(sentences)
 

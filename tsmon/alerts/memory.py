@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
-from tsmon.health.rules import host_lost
-from tsmon.health.rules.threshold import limit_of
 from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
 from tsmon.model.outlook import Verdict
-from tsmon.model.report import ENDED, PROCESS_RULES, Finding, Report, State, rank
+from tsmon.model.report import ENDED, Finding, Report, State, rank
 from tsmon.model.slurm import SlurmJob
 from tsmon.runs.agreement import agree
 
@@ -72,7 +70,7 @@ class Memory:
         self._history, self._state = report.run.curves.history, report.status.state
         self._has_old_crash = report.run.find(Crash) is not None
         for finding in report.findings:
-            tells_of_its_end = finding.rule in PROCESS_RULES and report.status.state in ENDED
+            tells_of_its_end = finding.traits.is_halt and report.status.state in ENDED
             if tells_of_its_end or not finding.active:
                 self._alerted[_key(finding)] = _Alerted(finding, _BEFORE_THE_START)
 
@@ -100,10 +98,10 @@ class Memory:
         if has_gone_back:
             self._finished_at = None
             self._was_told_to_stop = False
-        for rule, old in list(self._alerted.items()):
+        for key, old in list(self._alerted.items()):
             is_undone = has_gone_back and old.finding.last_step > run.step
-            if is_undone or (is_running and rule in PROCESS_RULES):
-                del self._alerted[rule]
+            if is_undone or (is_running and old.finding.traits.is_halt):
+                del self._alerted[key]
 
     def _flagged(self) -> dict[str, Finding]:
         """The warnings and errors that count now, the first of each kind."""
@@ -112,8 +110,8 @@ class Memory:
         may_have_lived = life is None or life.seen
         flagged: dict[str, Finding] = {}
         for finding in self.report.findings:
-            counts = self.fresh or (may_have_lived and finding.rule in PROCESS_RULES)
-            counts |= finding.rule == host_lost.NAME
+            counts = self.fresh or (may_have_lived and finding.traits.is_halt)
+            counts |= finding.traits.is_about_the_link
             if counts and finding.severity != "note" and not self._rests_on_a_guess(finding):
                 flagged.setdefault(_key(finding), finding)
         return flagged
@@ -122,7 +120,8 @@ class Memory:
         """The end of a job that is only guessed to have saved here says little at first."""
         run, job = self.report.run, self.report.run.find(Job)
         is_guess = job is not None and not job.certain and bool(run.checkpoints)
-        if finding.rule != "run-stopped" or not is_guess:
+        is_a_stop = finding.traits.is_halt and self.report.status.state is State.STOPPED
+        if not is_a_stop or not is_guess:
             return False
         return self.report.status.silence < LEAST_PATIENCE_SECONDS
 
@@ -174,8 +173,7 @@ class Memory:
 
 def _key(finding: Finding) -> str:
     """What makes two findings one fault: their rule, and which of the user's limits they are of."""
-    limit = limit_of(finding)
-    return f"{finding.rule} {limit}" if limit else finding.rule
+    return f"{finding.rule} {finding.subject}" if finding.subject else finding.rule
 
 
 def _has_grown(before: History, after: History) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Event
 from tsmon.cli import exits
-from tsmon.model.report import Finding, Report, State, Status
+from tsmon.model.report import Finding, Guidance, Report, State, Status, Traits
 from tsmon.model.run import Run
 from tsmon.output.console import say
 from tsmon.settings import Settings, UsageError
@@ -20,7 +20,8 @@ _TRIAL = Finding(
     first_step=0,
     last_step=0,
     message="This is a test. Alerts from tsmon will arrive here.",
-    advice="",
+    guidance=Guidance(),
+    traits=Traits(spoils=False),
 )
 
 

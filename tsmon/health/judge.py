@@ -15,7 +15,7 @@ from tsmon.health.status import status
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Curves
 from tsmon.model.expression import Threshold
-from tsmon.model.report import PROCESS_RULES, SEVERITIES, Finding, Report, State, Status, rank
+from tsmon.model.report import SEVERITIES, Finding, Guidance, Report, State, Status, rank
 from tsmon.model.run import Problem, Run
 
 
@@ -81,25 +81,30 @@ def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Detection]]]) ->
     with np.errstate(all="ignore"):  # A sick run's values overflow.
         for name, check in checks.items():
             try:
-                findings += [finding_of(name, sign) for sign in check()]
+                findings += [finding_of(name, detection) for detection in check()]
             except Exception as error:  # One rule's fault must not silence the others.
                 problems.append(Problem.internal(run.path, error, f"the rule {name}"))
     return _Outcome(findings, problems)
 
 
-def finding_of(name: str, sign: Detection) -> Finding:
-    severity = sign.severity or RULES[name].severity
-    if not sign.active and severity != "note":
+def finding_of(name: str, detection: Detection) -> Finding:
+    """Return the finding for what the rule of this name has detected."""
+    sentences = (detection.advice,) if isinstance(detection.advice, str) else detection.advice
+    severity = detection.severity or RULES[name].severity
+    if not detection.active and severity != "note":
         severity = SEVERITIES[rank(severity) - 1]
     return Finding(
         rule=name,
         severity=severity,
-        active=sign.active,
-        metric=sign.metric,
-        first_step=sign.first_step,
-        last_step=sign.last_step,
-        message=sign.message,
-        advice=sign.advice,
+        active=detection.active,
+        metric=detection.metric,
+        first_step=detection.first_step,
+        last_step=detection.last_step,
+        message=detection.message,
+        guidance=Guidance(sentences),
+        traits=RULES[name].traits,
+        last_good_step=detection.last_good_step,
+        subject=detection.subject,
     )
 
 
@@ -128,8 +133,8 @@ def _explains(cause: Finding, effect: Finding) -> bool:
 
 
 def _with_urge_to_stop(finding: Finding, current: Status) -> Finding:
-    if current.state is State.RUNNING and finding.severity == "error" and resume.spoils(finding):
-        return replace(finding, advice=f"Stop the run. {finding.advice}")
+    if current.state is State.RUNNING and finding.severity == "error" and finding.spoils:
+        return replace(finding, guidance=Guidance(("Stop the run.", *finding.guidance.sentences)))
     return finding
 
 
@@ -141,16 +146,14 @@ def _with_checkpoint(
     if checkpoint is None:
         return finding
     finding = replace(finding, checkpoint_before=checkpoint.path)
-    calls_for_it = resume.spoils(finding) or finding.rule in PROCESS_RULES
-    if finding.caused_by or not calls_for_it:
+    if finding.caused_by or not finding.calls_for_a_checkpoint:
         return finding
 
-    advice = finding.advice
-    if warning := resume.rotation_warning(run, current, finding):
-        advice = f"{warning} {advice}"
-    if finding.rule != "overfitting":  # Training on from there would only overfit again.
-        advice = resume.with_resume_line(advice, checkpoint)
-    return replace(finding, advice=advice)
+    warning = resume.rotation_warning(run, current, finding) or ""
+    guidance = finding.guidance._replace(rotation_warning=warning)
+    if not finding.traits.is_past_its_best:
+        guidance = resume.with_resume_command(guidance, checkpoint)
+    return replace(finding, guidance=guidance)
 
 
 def _checkpoint_before(run: Run, finding: Finding, findings: list[Finding]) -> Checkpoint | None:
@@ -158,9 +161,9 @@ def _checkpoint_before(run: Run, finding: Finding, findings: list[Finding]) -> C
         return None
     if finding.rule in CURVE_RULES:
         faults = [finding]
-    elif finding.rule in PROCESS_RULES:
+    elif finding.traits.is_halt:
         # A crash that follows a fault must not send the user to a checkpoint after that fault.
-        faults = [finding, *filter(resume.spoils, findings)]
+        faults = [finding, *(fault for fault in findings if fault.spoils)]
     else:
         return None
     return resume.resumable(run, min(resume.last_good_step(run, fault) for fault in faults))

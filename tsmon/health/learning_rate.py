@@ -7,6 +7,7 @@ import numpy as np
 from tsmon.health.stretch import between
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Ints, Series
+from tsmon.model.report import RateGuess, Sentences
 from tsmon.text.numbers import number
 
 # The warmup is over once the rate is this near its peak, which a log may just miss.
@@ -36,12 +37,6 @@ FAR_TOO_LOW = 1e-6
 ALIGNMENT_FACTOR = 20
 # These take rates of 0.1 or 1 by design.
 _OTHER_SCALES = ("sgd", "adafactor", "prodigy", "dadapt", "prompt_tuning", "prefix_tuning")
-
-# Guesses about the rate. `siblings` replaces them where another run settles the matter.
-EITHER_WAY = "The learning rate may be too low or too high."
-MAYBE_LOW = "The learning rate may be too low."
-MAYBE_HIGH = "The learning rate may be too high."
-UNSTABLE = "The learning rate is probably too high."
 
 
 class Jump(NamedTuple):
@@ -126,32 +121,32 @@ def blame(curves: Curves) -> str:
     return f"The learning rate, {number(curves.peak_rate or 0, 2)}, is probably too high."
 
 
-def advice_on_standstill(curves: Curves) -> str:
+def advice_on_standstill(curves: Curves) -> RateGuess | str:
     """What the rate's size says about a model that does not learn."""
     if is_far_too_high(curves):
         return blame(curves)
     # The arguments also know the peak of a run whose log shows only the end of a decay.
     peak = max(curves.peak_rate or 0, curves.number("learning_rate") or 0)
     if not peak:
-        return EITHER_WAY
+        return RateGuess.EITHER_WAY
     scaled = peak * ALIGNMENT_FACTOR if curves.preference or curves.reinforcement else peak
     if scaled <= FAR_TOO_LOW:
         return f"The learning rate, {number(peak, 2)}, is probably too low."
     if scaled <= NOT_TOO_HIGH:
-        return MAYBE_LOW
-    return MAYBE_HIGH if scaled >= NOT_TOO_LOW else EITHER_WAY
+        return RateGuess.MAYBE_LOW
+    return RateGuess.MAYBE_HIGH if scaled >= NOT_TOO_LOW else RateGuess.EITHER_WAY
 
 
-def advice_on_instability(curves: Curves, step: int) -> str:
+def advice_on_instability(curves: Curves, step: int) -> Sentences:
     """For training that went wrong at a step."""
     if restart := restart_before(curves, step):
-        return advice_on_restart(restart)
+        return (advice_on_restart(restart),)
     if had_decayed(curves, step):
         return (
             "The learning rate had decayed by then, so it is an unlikely cause. Look for what "
-            "changed: the order or mix of the data, or a term of the loss."
+            "changed: the order or mix of the data, or a term of the loss.",
         )
-    advice = [blame(curves) if is_far_too_high(curves) else UNSTABLE]
+    advice = [blame(curves) if is_far_too_high(curves) else RateGuess.UNSTABLE]
     if step <= EARLY_WARMUPS * peak_step(curves):
         advice.append("A longer warmup may help.")
     clipping = curves.number("max_grad_norm")
@@ -159,7 +154,7 @@ def advice_on_instability(curves: Curves, step: int) -> str:
         advice.append("Check that `max_grad_norm` is set.")
     elif clipping <= 0:
         advice.append("Gradients are not clipped: set `max_grad_norm`.")
-    return " ".join(advice)
+    return tuple(advice)
 
 
 def advice_on_restart(restart: Jump) -> str:

@@ -7,18 +7,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tsmon.health.rule import CURVE_RULES
+from tsmon.health.stretch import step_before
 from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.ranks import Ranks
-from tsmon.model.report import ENDED, Finding, Report, Status
+from tsmon.model.report import ENDED, Finding, Guidance, Report, Status
 from tsmon.model.run import Run
 
-_RESUME = "To resume: "
 # `save_only_model` leaves out the last two, and people copy runs without their weights.
 _OPTIONAL_PARTS = ("weights", "optimizer", "scheduler")
 _TRAINING_PARTS = {"optimizer", "scheduler"}
 # The update just before the first NaN loss may be the one that ruined the weights.
-_STEPS_BEFORE_NAN = 2
+STEPS_BEFORE_NAN = 2
 
 
 def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
@@ -124,7 +123,7 @@ def _step_before_nan_weights(run: Run) -> int | None:
     ranks = run.find(Ranks)
     if ranks is None or ranks.first.nan_weights_step is None:
         return None
-    return max(0, ranks.first.nan_weights_step - _STEPS_BEFORE_NAN)
+    return max(0, ranks.first.nan_weights_step - STEPS_BEFORE_NAN)
 
 
 def score(run: Run, checkpoint: Checkpoint) -> float | None:
@@ -140,64 +139,44 @@ def score(run: Run, checkpoint: Checkpoint) -> float | None:
     return None
 
 
-def spoils(finding: Finding) -> bool:
-    """Whether a finding still harms the weights, so that later checkpoints are worse."""
-    rule = CURVE_RULES.get(finding.rule)
-    if rule is None or not rule.spoils:
-        return False
-    return finding.active and finding.severity != "note"
-
-
 def healthy_until(run: Run, findings: Iterable[Finding]) -> int | None:
     """The last step before every fault that still harms the weights. None if there is none."""
-    steps = [last_good_step(run, finding) for finding in findings if spoils(finding)]
+    steps = [last_good_step(run, finding) for finding in findings if finding.spoils]
     return min(steps, default=None)
 
 
 def last_good_step(run: Run, finding: Finding) -> int:
     """The last step known to be before a finding. A log covers the steps since the last one."""
-    nans = run.curves.nans
-    if nans and finding.rule == "nan-loss" and finding.first_step in (nans.first, nans.streak_from):
-        return max(0, finding.first_step - _STEPS_BEFORE_NAN)
+    if finding.last_good_step is not None:
+        return finding.last_good_step
     series = run.curves.get(finding.metric)
     if series is None:
         sound_step = _step_before_nan_weights(run)
         return finding.first_step if sound_step is None else min(sound_step, finding.first_step)
-    earlier = series.steps[series.steps < finding.first_step]
-    step = int(earlier[-1]) if len(earlier) else 0
-
-    # The update that ruins the weights comes at a step whose loss is still normal.
-    gradients = run.curves.grad_norm
-    if finding.rule in ("zero-loss", "nan-loss") and gradients and step in gradients.steps:
-        sound = gradients.finite.steps[gradients.finite.steps <= step]
-        return int(sound[-1]) if len(sound) else 0
-    return step
+    return step_before(series, finding.first_step)
 
 
-def with_resume_line(advice: str, checkpoint: Checkpoint) -> str:
-    """The advice, followed by how to resume from a checkpoint."""
+def with_resume_command(guidance: Guidance, checkpoint: Checkpoint) -> Guidance:
+    """Return the guidance with the line of Python that resumes from a checkpoint, if one would."""
+    sentences = guidance.sentences
     if "weights" in checkpoint.missing:
         name = checkpoint.path.name
-        return f"{advice} To resume you need the weights of {name}, which are not in its folder."
+        lack = f"To resume you need the weights of {name}, which are not in its folder."
+        return guidance._replace(sentences=(*sentences, lack))
     if is_model_only(checkpoint):
-        advice += (
-            f" {checkpoint.path.name} holds the model only: a resume restarts the optimizer and "
-            "the schedule, and under DeepSpeed it fails."
+        sentences += (
+            f"{checkpoint.path.name} holds the model only: a resume restarts the optimizer and "
+            "the schedule, and under DeepSpeed it fails.",
         )
     path = json.dumps(str(checkpoint.path), ensure_ascii=False)
-    return f"{advice} {_RESUME}trainer.train(resume_from_checkpoint={path})"
-
-
-def split_resume_line(advice: str) -> tuple[str, str]:
-    """A finding's advice is one text in the JSON. The screen shows its line of code apart."""
-    words, _, code = advice.partition(f" {_RESUME}")
-    return words, code
+    command = f"trainer.train(resume_from_checkpoint={path})"
+    return guidance._replace(sentences=sentences, resume_command=command)
 
 
 def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
     """Says when `save_total_limit` will delete the last checkpoint from before a fault."""
     limit = run.number("save_total_limit")
-    if not limit or not spoils(finding) or status.state in ENDED:
+    if not limit or not finding.spoils or status.state in ENDED:
         return None
     kept = {checkpoint.step for checkpoint in _own(run) if checkpoint.is_kept}
     for checkpoint in run.checkpoints:

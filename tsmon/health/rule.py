@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 from tsmon.health.stretch import Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.expression import Threshold
-from tsmon.model.report import Report, Severity, Status
+from tsmon.model.report import Report, Sentences, Severity, Status, Traits
 from tsmon.model.run import Run
 
 
@@ -20,25 +20,33 @@ class Detection(NamedTuple):
     first_step: int
     last_step: int
     message: str
-    advice: str
+    advice: str | Sentences
     active: bool = True
     """False once the run is back to normal, which lowers the severity by one level."""
     severity: Severity | None = None
     """If it is not the rule's own."""
+    last_good_step: int | None = None
+    """As in a Finding."""
+    subject: str | None = None
+    """As in a Finding."""
 
     @classmethod
     def over(
-        cls, stretch: Stretch, message: str, advice: str, severity: Severity | None = None
+        cls,
+        stretch: Stretch,
+        message: str,
+        advice: str | Sentences,
+        severity: Severity | None = None,
     ) -> Detection:
-        """A sign in a stretch of a series. It is active if the stretch reaches the latest log."""
+        """Return a detection in a stretch of a series, active if that reaches the latest log."""
         first, last = stretch.first_step, stretch.last_step
         return cls(stretch.series.name, first, last, message, advice, stretch.ongoing, severity)
 
     @classmethod
     def at(
-        cls, step: int, message: str, advice: str, severity: Severity | None = None
+        cls, step: int, message: str, advice: str | Sentences, severity: Severity | None = None
     ) -> Detection:
-        """A sign that belongs to no metric."""
+        """Return a detection at one step, which belongs to no metric."""
         return cls(None, step, step, message, advice, severity=severity)
 
 
@@ -55,10 +63,9 @@ class Rule(Generic[Check]):
     check: Check
     page: str
     """Its manual: a summary, then paragraphs that each begin with a heading and a colon."""
+    traits: Traits
     follows: tuple[str, ...] = ()
     """The rules that explain this one when they fire over the same steps, the likeliest first."""
-    spoils: bool = False
-    """Whether the checkpoints after its onset are worse than those before."""
 
 
 CURVE_RULES: dict[str, Rule[CurveCheck]] = {}
@@ -67,22 +74,41 @@ THRESHOLD_RULES: dict[str, Rule[ThresholdCheck]] = {}
 
 
 def curve_rule(
-    name: str, severity: Severity, page: str, *, follows: tuple[str, ...] = (), spoils: bool = True
+    name: str,
+    severity: Severity,
+    page: str,
+    *,
+    spoils: bool,
+    follows: tuple[str, ...] = (),
+    is_past_its_best: bool = False,
+    is_momentary: bool = False,
 ) -> Callable[[CurveCheck], CurveCheck]:
-    """Register a rule that judges the history alone. It must hold on every prefix of a run."""
+    """Register a rule that judges the history alone. It must hold on every prefix of a run.
+
+    `Traits` explains the keywords.
+    """
+    traits = Traits(spoils, is_past_its_best=is_past_its_best, is_momentary=is_momentary)
 
     def register(check: CurveCheck) -> CurveCheck:
-        CURVE_RULES[name] = Rule(name, severity, check, page, follows, spoils)
+        CURVE_RULES[name] = Rule(name, severity, check, page, traits, follows)
         return check
 
     return register
 
 
-def run_rule(name: str, severity: Severity, page: str) -> Callable[[RunCheck], RunCheck]:
+def run_rule(
+    name: str,
+    severity: Severity,
+    page: str,
+    *,
+    is_halt: bool = False,
+    is_about_the_link: bool = False,
+) -> Callable[[RunCheck], RunCheck]:
     """Register a rule that judges the process, the clock or the disk."""
+    traits = Traits(spoils=False, is_halt=is_halt, is_about_the_link=is_about_the_link)
 
     def register(check: RunCheck) -> RunCheck:
-        RUN_RULES[name] = Rule(name, severity, check, page)
+        RUN_RULES[name] = Rule(name, severity, check, page, traits)
         return check
 
     return register
@@ -94,7 +120,7 @@ def threshold_rule(
     """Register a rule that holds the other rules' report against the user's limits, at a time."""
 
     def register(check: ThresholdCheck) -> ThresholdCheck:
-        THRESHOLD_RULES[name] = Rule(name, severity, check, page)
+        THRESHOLD_RULES[name] = Rule(name, severity, check, page, Traits(spoils=False))
         return check
 
     return register

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from tsmon.health import learning_rate
 from tsmon.health.training import has_fallen
 from tsmon.model.curves import Curves
-from tsmon.model.report import Finding, Report
+from tsmon.model.report import Finding, RateGuess, Report
 from tsmon.text.numbers import number
 
 # Runs at nearer rates than this can differ by luck.
@@ -18,12 +17,6 @@ RATE_FACTOR = 2
 # Without arguments, runs of one model on one data set are known by their length and first loss.
 FIRST_LOSS_TOLERANCE = 0.1
 
-_GUESSES = (
-    learning_rate.EITHER_WAY,
-    learning_rate.MAYBE_LOW,
-    learning_rate.MAYBE_HIGH,
-    learning_rate.UNSTABLE,
-)
 _MAY_DIFFER = ("learning_rate", "output_dir", "logging_dir", "seed", "data_seed")
 
 _has_learnt: WeakKeyDictionary[Curves, bool] = WeakKeyDictionary()
@@ -44,7 +37,7 @@ def with_sibling_advice(reports: Sequence[Report]) -> list[Report]:
 
 
 def _guesses_at_the_rate(report: Report) -> bool:
-    return any(guess in finding.advice for finding in report.findings for guess in _GUESSES)
+    return any(finding.guidance.rate_guess for finding in report.findings)
 
 
 def _family(report: Report) -> tuple[Path, int | None, frozenset[object]]:
@@ -74,7 +67,7 @@ def _vouches(sibling: Report, report: Report) -> bool:
 
 
 def _settled(finding: Finding, report: Report, siblings: Sequence[Report]) -> Finding:
-    guess = next((guess for guess in _GUESSES if guess in finding.advice), None)
+    guess = finding.guidance.rate_guess
     own = _rate_of(report)
     witnesses = [sibling for sibling in siblings if sibling.run.step >= finding.first_step]
     if guess is None or not own or not witnesses:
@@ -82,9 +75,9 @@ def _settled(finding: Finding, report: Report, siblings: Sequence[Report]) -> Fi
     lowest, highest = min(witnesses, key=_rate_of), max(witnesses, key=_rate_of)
     if own >= RATE_FACTOR * _rate_of(highest):
         verdict, witness = "is probably too high", highest
-    elif _rate_of(lowest) >= RATE_FACTOR * own and guess != learning_rate.UNSTABLE:
+    elif _rate_of(lowest) >= RATE_FACTOR * own and guess is not RateGuess.UNSTABLE:
         verdict, witness = "is probably too low", lowest
-    elif _rate_of(highest) >= own and (_rate_of(lowest) <= own or guess == learning_rate.UNSTABLE):
+    elif _rate_of(highest) >= own and (_rate_of(lowest) <= own or guess is RateGuess.UNSTABLE):
         verdict, witness = "is an unlikely cause", highest
     else:
         return finding
@@ -92,7 +85,8 @@ def _settled(finding: Finding, report: Report, siblings: Sequence[Report]) -> Fi
         f"The learning rate, {number(own, 2)}, {verdict}: {witness.run.name} learns well at "
         f"{number(_rate_of(witness), 2)}."
     )
-    return replace(finding, advice=finding.advice.replace(guess, sentence))
+    sentences = tuple(sentence if part is guess else part for part in finding.guidance.sentences)
+    return replace(finding, guidance=finding.guidance._replace(sentences=sentences))
 
 
 def _rate_of(report: Report) -> float:

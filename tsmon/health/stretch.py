@@ -136,6 +136,12 @@ def at_steps(series: Series | None, steps: Ints, missing: float) -> Floats:
     return np.where(series.steps[index] == steps, series.values[index], missing)
 
 
+def step_before(series: Series, step: int) -> int:
+    """Return the step of a series' last log before a step, or 0 if there is none."""
+    index = int(np.searchsorted(series.steps, step))
+    return int(series.steps[index - 1]) if index else 0
+
+
 def between(series: Series | None, first_step: int, last_step: int) -> Floats:
     """A series' finite values from one step to another, both included."""
     if series is None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tsmon.health import learning_rate
 from tsmon.health.stats import clearly_falls, median, noise
-from tsmon.health.stretch import between
+from tsmon.health.stretch import between, step_before
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 
@@ -55,6 +55,18 @@ def nan_advice(curves: Curves, step: int) -> str:
     if not causes:
         return "The likely cause is a batch with a non-finite loss: look at the data at that step."
     return f"Likely causes are {', '.join(causes)}, or a batch with a non-finite loss."
+
+
+def last_step_before_nan(curves: Curves, series: Series, onset: int) -> int:
+    """Return the last step whose weights are known to be sound, for a NaN or 0 from `onset` on.
+
+    The update that ruins the weights comes at a step whose loss is still normal, and shows only
+    in its grad norm.
+    """
+    step, norms = step_before(series, onset), curves.grad_norm
+    if norms and step in norms.steps:
+        return step_before(norms.finite, step + 1)
+    return step
 
 
 def has_had_its_chance(curves: Curves) -> bool:

@@ -36,15 +36,64 @@ class State(StrEnum):
 
 
 ENDED = (State.FINISHED, State.CRASHED, State.STOPPED, State.PRUNED)
-PROCESS_RULES = ("run-crashed", "run-hung", "run-stopped")
-"""The rules that tell of a state."""
 # A run that has logged nothing for a day after its start is no longer about to.
 _LONGEST_WAIT = 86400
 
 
+class RateGuess(StrEnum):
+    """A sentence of advice that guesses at the learning rate, which a sibling run may settle."""
+
+    EITHER_WAY = "The learning rate may be too low or too high."
+    MAYBE_LOW = "The learning rate may be too low."
+    MAYBE_HIGH = "The learning rate may be too high."
+    UNSTABLE = "The learning rate is probably too high."
+
+
+Sentences = tuple[RateGuess | str, ...]
+
+
+class Guidance(NamedTuple):
+    """What to do about a finding, in the parts that the screen shows apart."""
+
+    sentences: Sentences = ()
+    rotation_warning: str = ""
+    """That `save_total_limit` is going to delete the last good checkpoint."""
+    resume_command: str = ""
+    """The line of Python that resumes from that checkpoint."""
+
+    @property
+    def remedy(self) -> str:
+        """How to fix the fault itself."""
+        return " ".join(self.sentences)
+
+    @property
+    def words(self) -> str:
+        """Everything but the command."""
+        return f"{self.rotation_warning} {self.remedy}".strip()
+
+    @property
+    def rate_guess(self) -> RateGuess | None:
+        return next((part for part in self.sentences if isinstance(part, RateGuess)), None)
+
+
+class Traits(NamedTuple):
+    """What a rule states about all of its findings, so that no other code tests its name."""
+
+    spoils: bool
+    """The checkpoints after the onset are worse than those before."""
+    is_past_its_best: bool = False
+    """The metric has turned for good, so a resume from before the onset would only repeat that."""
+    is_halt: bool = False
+    """The run has crashed, hung or stopped."""
+    is_momentary: bool = False
+    """It is an event at one step, and so is never said to be over."""
+    is_about_the_link: bool = False
+    """It is about the link to the run's host, and so is news even if the run wrote nothing."""
+
+
 @dataclass(frozen=True)
 class Finding:
-    """Something that is wrong, or worth knowing. The fields are those of `tsmon check --json`."""
+    """Something that is wrong with a run, or worth knowing."""
 
     rule: str
     severity: Severity
@@ -53,9 +102,30 @@ class Finding:
     first_step: int
     last_step: int
     message: str
-    advice: str
+    guidance: Guidance
+    traits: Traits
     caused_by: str | None = None
     checkpoint_before: Path | None = None
+    last_good_step: int | None = None
+    """Set by a rule which knows that the harm began before the log that precedes the onset."""
+    subject: str | None = None
+    """What tells the findings of one rule apart, such as the text of the user's threshold."""
+
+    @property
+    def advice(self) -> str:
+        """The guidance as one text, as the JSON and the alerts give it."""
+        words, command = self.guidance.words, self.guidance.resume_command
+        return f"{words} To resume: {command}" if command else words
+
+    @property
+    def spoils(self) -> bool:
+        """Whether it still harms the weights, so that later checkpoints are worse."""
+        return self.traits.spoils and self.active and self.severity != "note"
+
+    @property
+    def calls_for_a_checkpoint(self) -> bool:
+        """Whether the user has to go back to a checkpoint."""
+        return self.spoils or self.traits.is_halt
 
 
 class Status(NamedTuple):
@@ -87,6 +157,14 @@ class Report(NamedTuple):
             for finding in self.findings
             if finding.severity != "note" and finding.caused_by is None
         ]
+
+    @property
+    def flag_names(self) -> dict[str, Severity]:
+        """The rule of each flag, named once, with the severity of its worst finding."""
+        severities: dict[str, Severity] = {}
+        for finding in self.flags:
+            severities.setdefault(finding.rule, finding.severity)
+        return severities
 
     @property
     def verdict(self) -> Verdict | None:

@@ -69,7 +69,7 @@ def _notes(report: Report) -> list[Line]:
     run = report.run
     best = resume.best(run)
     healthy_until = resume.healthy_until(run, report.findings)
-    fault = next((finding.rule for finding in report.findings if resume.spoils(finding)), None)
+    fault = next((finding.rule for finding in report.findings if finding.spoils), None)
 
     def safety(checkpoint: Checkpoint) -> Line:
         if checkpoint.lineage is not Lineage.OWN:

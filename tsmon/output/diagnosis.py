@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from tsmon.health.resume import split_resume_line
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import Ranks
@@ -46,7 +45,7 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
     lines = [_finding_heading(finding), *wrap(finding.message, width, lead=_INDENT)]
     if finding.caused_by:
         return lines
-    advice, command = split_resume_line(finding.advice)
+    advice, command = finding.guidance.words, finding.guidance.resume_command
     if not command:
         return lines + wrap(advice, width, "dim", _INDENT)
     lines += wrap(f"{advice} To resume:", width, "dim", _INDENT)
@@ -56,7 +55,7 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
 
 def _finding_heading(finding: Finding) -> Line:
     remarks: list[str] = [finding.severity]
-    if not finding.active and finding.rule != "lr-jump":  # A jump is a moment, and is never over.
+    if not finding.active and not finding.traits.is_momentary:
         remarks.append("over")
     if finding.caused_by:
         remarks.append(f"follows from {finding.caused_by}")

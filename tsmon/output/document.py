@@ -27,8 +27,20 @@ def strict(value: float) -> float | str:
 
 
 def finding_fields(finding: Finding) -> dict[str, Any]:
+    """Return the fields that a finding has in the JSON."""
     checkpoint = finding.checkpoint_before
-    return vars(finding) | {"checkpoint_before": str(checkpoint) if checkpoint else None}
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "active": finding.active,
+        "metric": finding.metric,
+        "first_step": finding.first_step,
+        "last_step": finding.last_step,
+        "message": finding.message,
+        "advice": finding.advice,
+        "caused_by": finding.caused_by,
+        "checkpoint_before": str(checkpoint) if checkpoint else None,
+    }
 
 
 def document(reports: Iterable[Report], problems: Iterable[Problem], now: float) -> str:

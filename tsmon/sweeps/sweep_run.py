@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tsmon.health import learning_rate, resume
+from tsmon.health import learning_rate
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
@@ -83,13 +83,13 @@ class SweepRun:
     def fault(self) -> Finding | None:
         """What has ruined its weights, so that it will get no better."""
         errors = (finding for finding in self.report.flags if finding.severity == "error")
-        return next(filter(resume.spoils, errors), None)
+        return next((finding for finding in errors if finding.spoils), None)
 
     @property
     def is_overfitted(self) -> bool:
         """By this very metric: a score often goes on rising after the eval loss has turned."""
         return any(
-            finding.rule == "overfitting" and finding.metric == self.metric
+            finding.traits.is_past_its_best and finding.metric == self.metric
             for finding in self.report.flags
         )
 

@@ -37,7 +37,7 @@ loaded, and that the loss is a mean and not a sum.
 """
 
 
-@curve_rule("absurd-loss", "warning", PAGE)
+@curve_rule("absurd-loss", "warning", PAGE, spoils=True)
 def absurd_loss(curves: Curves) -> Iterator[Detection]:
     chance, loss = _chance(curves), ordinary_loss(curves)
     if chance is None or not loss:

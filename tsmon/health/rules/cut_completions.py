@@ -51,7 +51,7 @@ they ramble or repeat, check the end-of-sequence token and penalise length.
 """
 
 
-@curve_rule("cut-completions", "warning", PAGE, follows=("nan-loss",))
+@curve_rule("cut-completions", "warning", PAGE, spoils=True, follows=("nan-loss",))
 def cut_completions(curves: Curves) -> Iterator[Detection]:
     cut = _cut_share(curves)
     if cut is None or len(cut) < LEAST_LOGS:

@@ -86,7 +86,7 @@ class Peak(NamedTuple):
     when: str
 
 
-@curve_rule("diverging-loss", "error", PAGE)
+@curve_rule("diverging-loss", "error", PAGE, spoils=True)
 def diverging_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LASTING_BLOCKS:
@@ -183,18 +183,18 @@ def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
         message += f", in one jump after the checkpoint of step {saved_at}"
         advice = (
             "A resume probably did not load the trained weights. Look for missing-key warnings in "
-            "its log."
+            "its log.",
         )
     elif restart := learning_rate.restart_before(curves, onset):
         message += f", after the learning rate jumped {restart}"
-        advice = learning_rate.advice_on_restart(restart)
+        advice = (learning_rate.advice_on_restart(restart),)
     message += "." if rise.stretch.ongoing else ", and came back."
 
     if peak := _other_peak(blocks, rises):
         message += f" It was worst {peak.when}, at {number(peak.level, 3)}"
         if restart := learning_rate.restart_before(curves, peak.step):
             message += f", after the learning rate jumped {restart}"
-            advice = learning_rate.advice_on_restart(restart)
+            advice = (learning_rate.advice_on_restart(restart),)
         message += "."
     return Detection.over(rise.stretch, message, advice)
 

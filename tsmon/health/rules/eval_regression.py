@@ -52,7 +52,7 @@ still falls, look at how they are generated, and choose the best model by the ta
 _CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "inverted-best")
 
 
-@curve_rule("eval-regression", "warning", PAGE, follows=_CAUSES)
+@curve_rule("eval-regression", "warning", PAGE, spoils=True, follows=_CAUSES)
 def eval_regression(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)

@@ -4,8 +4,8 @@ import numpy as np
 
 from tsmon.health import learning_rate
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import SMALL_BLOCK_FROM_LOGS, block_medians, block_size, median, runs_of
-from tsmon.health.stretch import Stretch
+from tsmon.health.stats import SMALL_BLOCK_FROM_LOGS, median, runs_of
+from tsmon.health.stretch import Levels, Stretch
 from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start, uses_fp16
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
@@ -52,6 +52,7 @@ _FIND_THE_LAYER = (
     "exploding-grad",
     "warning",
     PAGE,
+    spoils=True,
     follows=("diverging-loss", "exploding-kl", "absurd-loss", *RUINED),
 )
 def exploding_grad(curves: Curves) -> Iterator[Detection]:
@@ -61,8 +62,8 @@ def exploding_grad(curves: Curves) -> Iterator[Detection]:
     norms = norms.where(norms.values > 0)
     if len(norms) < SMALL_BLOCK_FROM_LOGS:  # A block of one log cannot outvote a peak.
         return
-    size = block_size(len(norms))
-    blocks = block_medians(norms.values, size)
+    levels = Levels.of(norms)
+    blocks = levels.medians
 
     if blocks.min() > HUGE and (sign := _huge_from_the_start(curves, norms, float(blocks.min()))):
         yield sign
@@ -75,12 +76,12 @@ def exploding_grad(curves: Curves) -> Iterator[Detection]:
         if end - start < LASTING_BLOCKS or level <= EXPLOSION * usual:
             continue
         # The rise can begin late in the block before, without moving its median.
-        onset = (start - 1) * size
+        onset = (start - 1) * levels.size
         onset += int(np.argmax(norms.values[onset:] > RAISED * usual))
         if (blocks[end:] > RAISED * usual).all():
             yield _sign(curves, Stretch.to_the_end(norms, onset), usual, level)
         else:
-            yield _sign(curves, Stretch(norms, onset, end * size), usual, level)
+            yield _sign(curves, Stretch(norms, onset, end * levels.size), usual, level)
         return
 
 

@@ -53,7 +53,7 @@ a higher KL weight (`beta`, or `kl_coef` in PPO).
 """
 
 
-@curve_rule("exploding-kl", "warning", PAGE, follows=("nan-loss", "nan-grad"))
+@curve_rule("exploding-kl", "warning", PAGE, spoils=True, follows=("nan-loss", "nan-grad"))
 def exploding_kl(curves: Curves) -> Iterator[Detection]:
     kl = policy.policy_kl(curves)
     if kl is None or len(kl) < LEAST_LOGS:

@@ -6,6 +6,7 @@ from tsmon.health.stretch import Stretch, unchanged_end
 from tsmon.health.training import RUINED, eval_sets, evaluations
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
+from tsmon.model.report import Sentences
 from tsmon.text.numbers import counted, number
 
 # Two rounded losses can be equal by chance.
@@ -44,7 +45,7 @@ _CAUSES = (
 )
 
 
-@curve_rule("frozen-eval", "warning", PAGE, follows=_CAUSES)
+@curve_rule("frozen-eval", "warning", PAGE, spoils=True, follows=_CAUSES)
 def frozen_eval(curves: Curves) -> Iterator[Detection]:
     for loss in curves.eval_losses:
         if sign := _identical_loss(curves, evaluations(loss)):
@@ -82,8 +83,8 @@ def _one_class_sign(curves: Curves, stuck: Stretch) -> Detection:
     message = f"{stuck.series.name} is {seen} in {count}: the model probably predicts one class."
     # A model that had learnt something was not held back by too low a rate.
     had_learnt = stuck.series.values.max() > stuck.values.max()
-    cause = learning_rate.advice_on_standstill(curves)
+    cause: Sentences = (learning_rate.advice_on_standstill(curves),)
     if had_learnt:
         cause = learning_rate.advice_on_instability(curves, stuck.first_step)
-    advice = f"Count the predicted classes, and check their balance in the data. {cause}"
+    advice = ("Count the predicted classes, and check their balance in the data.", *cause)
     return Detection.over(stuck, message, advice)

@@ -21,7 +21,7 @@ What to do: Try `ssh HOST`. A rented machine may have been taken back.
 """
 
 
-@run_rule(NAME, "warning", PAGE)
+@run_rule(NAME, "warning", PAGE, is_about_the_link=True)
 def host_lost(run: Run, status: Status) -> Iterator[Detection]:
     remote = run.find(Remote)
     was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)

@@ -33,7 +33,9 @@ What to do: Generate some text. Resume from before the onset with a lower learni
 """
 
 
-@curve_rule("likelihood-collapse", "warning", PAGE, follows=(*RUINED, "diverging-loss"))
+@curve_rule(
+    "likelihood-collapse", "warning", PAGE, spoils=True, follows=(*RUINED, "diverging-loss")
+)
 def likelihood_collapse(curves: Curves) -> Iterator[Detection]:
     chosen = curves.get("logps/chosen")
     if chosen is None or len(chosen.finite) < LEAST_LOGS:

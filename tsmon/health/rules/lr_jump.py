@@ -22,7 +22,7 @@ laid out afresh.
 """
 
 
-@curve_rule("lr-jump", "note", PAGE, spoils=False)
+@curve_rule("lr-jump", "note", PAGE, spoils=False, is_momentary=True)
 def lr_jump(curves: Curves) -> Iterator[Detection]:
     if curves.learning_rate is None or curves.arguments.get("lr_scheduler_type") in _STEPPED:
         return

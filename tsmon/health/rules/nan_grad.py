@@ -30,7 +30,7 @@ What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the 
 """
 
 
-@curve_rule("nan-grad", "error", PAGE, follows=("zero-loss", "nan-loss"))
+@curve_rule("nan-grad", "error", PAGE, spoils=True, follows=("zero-loss", "nan-loss"))
 def nan_grad(curves: Curves) -> Iterator[Detection]:
     norms = curves.grad_norm
     if norms is None:

@@ -2,9 +2,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health.resume import STEPS_BEFORE_NAN
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import stretches
-from tsmon.health.training import nan_advice, uses_fp16
+from tsmon.health.training import last_step_before_nan, nan_advice, uses_fp16
 from tsmon.model.curves import Curves, NanSteps
 from tsmon.model.history import Series
 from tsmon.text.numbers import number
@@ -31,20 +32,31 @@ a model that was pretrained in bf16; then the learning rate; then the batch at t
 """
 
 
-@curve_rule("nan-loss", "error", PAGE, follows=("zero-loss",))
+@curve_rule("nan-loss", "error", PAGE, spoils=True, follows=("zero-loss",))
 def nan_loss(curves: Curves) -> Iterator[Detection]:
+    detection = _find_nans(curves)
+    if detection is None:
+        return
+    onset, nans, series = detection.first_step, curves.nans, curves.get(detection.metric)
+    if nans and onset in (nans.first, nans.streak_from):
+        detection = detection._replace(last_good_step=max(0, onset - STEPS_BEFORE_NAN))
+    elif series:
+        detection = detection._replace(last_good_step=last_step_before_nan(curves, series, onset))
+    yield detection
+
+
+def _find_nans(curves: Curves) -> Detection | None:
+    """Return the NaNs of the logged loss, else those the recorder saw, else those of a policy."""
     loss = curves.loss
     if loss and not np.isfinite(loss.values).all():
         latest = stretches(loss, ~np.isfinite(loss.values))[0]
         message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
-        yield Detection.over(latest, message, nan_advice(curves, latest.first_step))
-    elif curves.nans:
-        yield _hidden(curves, curves.nans)
-    elif curves.reinforcement:
-        of_the_kl = _often_not_finite(curves, _used_kl(curves))
-        sign = of_the_kl or _often_not_finite(curves, curves.reward)
-        if sign:
-            yield sign
+        return Detection.over(latest, message, nan_advice(curves, latest.first_step))
+    if curves.nans:
+        return _hidden(curves, curves.nans)
+    if not curves.reinforcement:
+        return None
+    return _often_not_finite(curves, _used_kl(curves)) or _often_not_finite(curves, curves.reward)
 
 
 def _hidden(curves: Curves, nans: NanSteps) -> Detection:

@@ -33,7 +33,7 @@ In a loss of your own, check the sign of each term.
 """
 
 
-@curve_rule("negative-loss", "warning", PAGE)
+@curve_rule("negative-loss", "warning", PAGE, spoils=True)
 def negative_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if not loss or loss.values.min() >= CROSS_ENTROPY_FLOOR:

@@ -64,7 +64,7 @@ What to do: Print some completions with their rewards. Give partial credit, rais
 _CAUSES = ("nan-loss", "cut-completions", "empty-completions", "reward-collapse")
 
 
-@curve_rule("no-reward-signal", "warning", PAGE, follows=_CAUSES)
+@curve_rule("no-reward-signal", "warning", PAGE, spoils=True, follows=_CAUSES)
 def no_reward_signal(curves: Curves) -> Iterator[Detection]:
     shares = _spreadless_shares(curves)
     if not shares or curves.reward is None:

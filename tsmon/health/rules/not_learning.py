@@ -16,6 +16,7 @@ from tsmon.health.training import (
 )
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
+from tsmon.model.report import Sentences
 from tsmon.text.numbers import number
 
 # The rule compares the thirds of a run. Chance level shows with a log in each; flatness needs two.
@@ -93,7 +94,7 @@ _CAUSES = (
 )
 
 
-@curve_rule("not-learning", "warning", PAGE, follows=_CAUSES)
+@curve_rule("not-learning", "warning", PAGE, spoils=True, follows=_CAUSES)
 def not_learning(curves: Curves) -> Iterator[Detection]:
     if curves.loss is None or curves.reinforcement:
         return
@@ -128,7 +129,7 @@ def _flat_sign(curves: Curves, loss: Series, level: float) -> Detection:
     return Detection.over(whole, message, _advice(curves))
 
 
-def _advice(curves: Curves) -> str:
+def _advice(curves: Curves) -> str | Sentences:
     chosen = curves.get("logps/chosen")
     if chosen and not chosen.values.any():
         return (
@@ -138,7 +139,7 @@ def _advice(curves: Curves) -> str:
     checks = "Check that inputs and labels belong together"
     if curves.grad_norm is None:  # A norm of 0 would have shown a frozen model.
         checks += ", and that the right parameters are trainable"
-    return f"{learning_rate.advice_on_standstill(curves)} {checks}."
+    return learning_rate.advice_on_standstill(curves), f"{checks}."
 
 
 def _is_untouched(curves: Curves, loss: Series, level: float) -> bool:

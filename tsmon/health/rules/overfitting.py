@@ -58,7 +58,14 @@ data, fewer epochs or more regularisation put the turn off.
 """
 
 
-@curve_rule("overfitting", "warning", PAGE, follows=(*RUINED, "diverging-loss", "eval-regression"))
+@curve_rule(
+    "overfitting",
+    "warning",
+    PAGE,
+    spoils=True,
+    is_past_its_best=True,
+    follows=(*RUINED, "diverging-loss", "eval-regression"),
+)
 def overfitting(curves: Curves) -> Iterator[Detection]:
     if curves.reinforcement:
         return

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import after_last, block_medians, block_size, highest_held, noise
-from tsmon.health.stretch import Stretch
+from tsmon.health.stats import highest_held, noise
+from tsmon.health.stretch import Levels
 from tsmon.model.curves import Curves
 from tsmon.text.numbers import number
 
@@ -33,24 +33,24 @@ a higher KL weight (`beta`).
 _CAUSES = ("nan-loss", "exploding-kl", "negative-kl", "cut-completions", "empty-completions")
 
 
-@curve_rule("reward-collapse", "warning", PAGE, follows=_CAUSES)
+@curve_rule("reward-collapse", "warning", PAGE, spoils=True, follows=_CAUSES)
 def reward_collapse(curves: Curves) -> Iterator[Detection]:
     if curves.reward is None or not curves.reinforcement:
         return
     reward = curves.reward.finite
     if len(reward) < LEAST_LOGS:
         return
-    size = block_size(len(reward))
-    blocks = block_medians(reward.values, size)
+    levels = Levels.of(reward)
+    blocks = levels.medians
     best = highest_held(blocks, BEST_BLOCKS)
     if best <= 0:
         return
 
     # A collapsed reward is often constant, and would hide how noisy the healthy one was.
-    up_to_the_peak = reward.values[: (int(blocks.argmax()) + BEST_BLOCKS) * size]
+    up_to_the_peak = reward.values[: (int(blocks.argmax()) + BEST_BLOCKS) * levels.size]
     low = best - blocks > max(LOST_SHARE * best, FALL_IN_NOISES * noise(up_to_the_peak))
-    if low[-LOW_BLOCKS:].all():
-        fallen = Stretch.to_the_end(reward, after_last(~low) * size)
+    if levels.ends_with(low, LOW_BLOCKS):
+        fallen = levels.final(low)
         message = (
             f"The reward fell from {number(best, 3)} to {number(blocks[-1], 3)}, and is that low "
             f"{fallen.when}."

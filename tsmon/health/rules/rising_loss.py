@@ -54,7 +54,13 @@ turn with a lower learning rate or less weight decay.
 """
 
 
-@curve_rule("rising-loss", "warning", PAGE, follows=("diverging-loss", "back-at-chance", *RUINED))
+@curve_rule(
+    "rising-loss",
+    "warning",
+    PAGE,
+    spoils=True,
+    follows=("diverging-loss", "back-at-chance", *RUINED),
+)
 def rising_loss(curves: Curves) -> Iterator[Detection]:
     loss = ordinary_loss(curves)
     if loss is None or len(loss) < PARTS:

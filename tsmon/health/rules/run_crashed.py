@@ -32,7 +32,7 @@ advice of their own: {", ".join(cure.cause for cure in CURES)}.
 """
 
 
-@run_rule("run-crashed", "error", PAGE)
+@run_rule("run-crashed", "error", PAGE, is_halt=True)
 def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     crash = run.find(Crash)
     if crash is None:

@@ -23,7 +23,7 @@ is likely. Under `tsmon run`, the message names the line, and the rank that the 
 """
 
 
-@run_rule("run-hung", "error", PAGE)
+@run_rule("run-hung", "error", PAGE, is_halt=True)
 def run_hung(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.HUNG:
         return

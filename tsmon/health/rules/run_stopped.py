@@ -36,7 +36,7 @@ resume.
 """
 
 
-@run_rule("run-stopped", "warning", PAGE)
+@run_rule("run-stopped", "warning", PAGE, is_halt=True)
 def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.STOPPED:
         return

@@ -66,7 +66,7 @@ means that every update is being skipped.
 """
 
 
-@curve_rule("stalled-lr", "error", PAGE, follows=RUINED)
+@curve_rule("stalled-lr", "error", PAGE, spoils=True, follows=RUINED)
 def stalled_lr(curves: Curves) -> Iterator[Detection]:
     rate = curves.learning_rate
     if rate is None:

@@ -44,7 +44,7 @@ and the sampling rate. For a tagger, check that labels line up with tokens.
 _CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
 
 
-@curve_rule("stuck-score", "warning", PAGE, follows=_CAUSES)
+@curve_rule("stuck-score", "warning", PAGE, spoils=True, follows=_CAUSES)
 def stuck_score(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         if sign := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
@@ -72,7 +72,8 @@ def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
     )
     advice = (
         "Print some predictions. If they are blank, check the vocabulary, the pad token and the "
-        f"sampling rate. {learning_rate.advice_on_standstill(curves)}"
+        "sampling rate.",
+        learning_rate.advice_on_standstill(curves),
     )
     return Detection.over(Stretch.to_the_end(errors), message, advice)
 
@@ -93,6 +94,7 @@ def _nothing_found(curves: Curves, eval_set: str) -> Detection | None:
         )
     advice = (
         "Count the predicted classes, and check that labels line up with their inputs. Weight the "
-        f"rare classes. {learning_rate.advice_on_standstill(curves)}"
+        "rare classes.",
+        learning_rate.advice_on_standstill(curves),
     )
     return Detection.over(Stretch.to_the_end(f1), f"{message}.", advice)

@@ -4,7 +4,7 @@ from tsmon.health.rule import Detection, threshold_rule
 from tsmon.health.stats import after_last
 from tsmon.model.curves import Argument
 from tsmon.model.expression import Comparison, Threshold
-from tsmon.model.report import Finding, Report
+from tsmon.model.report import Report
 from tsmon.query import limits
 from tsmon.query.fields import CLOCK_FIELDS
 from tsmon.text.numbers import number
@@ -21,23 +21,16 @@ Stays quiet on: A run that lacks one of the names.
 What to do: What you set the limit for.
 """
 
-_NAME = "threshold"
-_HOLDS = "' holds"
 _ADVICE = "This limit is your own, from `--flag-if` or the settings."
 # Enough to show that a value is beyond its limit.
 _DIGITS = 6
 
 
-@threshold_rule(_NAME, "warning", PAGE)
+@threshold_rule("threshold", "warning", PAGE)
 def threshold(report: Report, given: Sequence[Threshold], now: float) -> Iterator[Detection]:
     for limit in dict.fromkeys(given):
         if limits.holds(limit, report, now):
             yield _sign(limit, report, now)
-
-
-def limit_of(finding: Finding) -> str | None:
-    """Which limit a finding of this rule is about."""
-    return finding.message.partition(_HOLDS)[0] if finding.rule == _NAME else None
 
 
 def _sign(limit: Threshold, report: Report, now: float) -> Detection:
@@ -46,11 +39,12 @@ def _sign(limit: Threshold, report: Report, now: float) -> Detection:
     values = [
         f"{name} is {_format_value(limits.value(one, report, now))}" for name, one in shown.items()
     ]
-    message = f"'{limit.text}{_HOLDS}"
+    message = f"'{limit.text}' holds"
     if values:
         message += f": {', '.join(values)}"
     metric, onset = _onset(limit, report)
-    return Detection(metric, onset, max(onset, report.run.step), f"{message}.", _ADVICE)
+    last_step = max(onset, report.run.step)
+    return Detection(metric, onset, last_step, f"{message}.", _ADVICE, subject=limit.text)
 
 
 def _format_value(value: Argument | None) -> str:

@@ -38,7 +38,7 @@ tokenizer is the model's own. If you have added many new tokens, this start is n
 """
 
 
-@curve_rule("untrained-start", "warning", PAGE, follows=(*RUINED, "absurd-loss"))
+@curve_rule("untrained-start", "warning", PAGE, spoils=True, follows=(*RUINED, "absurd-loss"))
 def untrained_start(curves: Curves) -> Iterator[Detection]:
     if not _is_pretrained(curves) or not task.predicts_tokens(curves):
         return

@@ -9,6 +9,7 @@ from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
 from tsmon.health.training import SETTLING_STEPS, SUBSTANTIAL_LOSS
 from tsmon.model.curves import Curves
 from tsmon.model.history import Mask, Series
+from tsmon.model.report import Sentences
 from tsmon.text.numbers import number
 
 # Gradients fall by three or four orders as a run converges, but then the loss falls with them.
@@ -48,7 +49,7 @@ frozen if k-bit preparation ran after it was attached, or if it was loaded witho
 """
 
 
-@curve_rule("zero-grad", "error", PAGE, follows=("zero-loss", "nan-loss"))
+@curve_rule("zero-grad", "error", PAGE, spoils=True, follows=("zero-loss", "nan-loss"))
 def zero_grad(curves: Curves) -> Iterator[Detection]:
     if curves.grad_norm is None:
         return
@@ -101,10 +102,10 @@ def _beside_the_loss(curves: Curves, dead: Stretch) -> Detection | None:
     return Detection.over(dead, message, _advice(curves, dead))
 
 
-def _advice(curves: Curves, dead: Stretch) -> str:
+def _advice(curves: Curves, dead: Stretch) -> str | Sentences:
     if dead.start > 0:
         cause = learning_rate.advice_on_instability(curves, dead.first_step)
-        return f"The model has probably saturated. {cause}"
+        return "The model has probably saturated.", *cause
     return (
         "The model or its adapter is probably frozen. Print the number of trainable parameters "
         "after building the Trainer, and load an adapter with `is_trainable=True`."

@@ -5,7 +5,13 @@ import numpy as np
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
-from tsmon.health.training import SUBSTANTIAL_LOSS, lacks_its_start, nan_advice, uses_fp16
+from tsmon.health.training import (
+    SUBSTANTIAL_LOSS,
+    lacks_its_start,
+    last_step_before_nan,
+    nan_advice,
+    uses_fp16,
+)
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Mask, Series
 from tsmon.text.numbers import number
@@ -64,14 +70,21 @@ to learn: look for labels that are all the same or leak into the input.
 """
 
 
-@curve_rule("zero-loss", "error", PAGE)
+@curve_rule("zero-loss", "error", PAGE, spoils=True)
 def zero_loss(curves: Curves) -> Iterator[Detection]:
     loss = curves.loss
     if loss is None or curves.reinforcement:
         return
+    if detection := _zeros(curves, loss):
+        last_good_step = last_step_before_nan(curves, loss, detection.first_step)
+        yield detection._replace(last_good_step=last_good_step)
+
+
+def _zeros(curves: Curves, loss: Series) -> Detection | None:
+    """Return the fault that the zeros of a loss show: active ones in a row, else scattered ones."""
     is_zero = loss.values == 0
     if not is_zero.any():
-        return
+        return None
     margins = curves.get("rewards/margins") or curves.get("margin")
     saturated = at_steps(margins, loss.steps, missing=0) > SATURATED_MARGIN
     is_zero &= ~saturated
@@ -83,11 +96,8 @@ def zero_loss(curves: Curves) -> Iterator[Detection]:
         if in_a_row:
             break
     if in_a_row and in_a_row.active:
-        yield in_a_row
-    elif scattered := _scattered_zeros(curves, loss, is_zero & (norms == 0)):
-        yield scattered
-    elif in_a_row:
-        yield in_a_row
+        return in_a_row
+    return _scattered_zeros(curves, loss, is_zero & (norms == 0)) or in_a_row
 
 
 def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Detection | None:

@@ -13,7 +13,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tsmon.charts.chart import headline
-from tsmon.health import resume
 from tsmon.model.outlook import Outlook
 from tsmon.model.report import SYMBOLS, Report
 from tsmon.output import ranking_table
@@ -78,7 +77,6 @@ def _environment() -> Environment:
     )
     environment.filters |= {"plain": plain, "number": number, "range": format_range}
     environment.globals |= {"counted": counted, "symbols": SYMBOLS}
-    environment.globals["split_resume_line"] = resume.split_resume_line
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 

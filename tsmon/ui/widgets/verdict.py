@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from tsmon.health.resume import rotation_warning, split_resume_line, spoils
 from tsmon.model.outlook import Verdict
 from tsmon.model.report import SYMBOLS, Finding, Report
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
@@ -111,7 +110,7 @@ def _verdict(report: Report, now: float, width: int, height: int, cause_height: 
     for problem in report.run.problems[:_MOST_PROBLEMS]:
         lines += problem_lines(problem, width, report.run, most=2)
     if cause:
-        lines += _advice_lines(report, cause, width, height - len(lines))
+        lines += _advice_lines(cause, width, height - len(lines))
     lines += _stop_lines(report, now, width, height - len(lines))
     lines += life_lines(report, width, height - len(lines))
     if not cause:
@@ -122,8 +121,8 @@ def _verdict(report: Report, now: float, width: int, height: int, cause_height: 
 
 
 def _resume_lines(report: Report, cause: Finding, width: int, most: int) -> list[Line]:
-    urgent = rotation_warning(report.run, report.status, cause)
-    calls_for_resuming = spoils(cause) or cause.metric is None
+    urgent = cause.guidance.rotation_warning
+    calls_for_resuming = cause.spoils or cause.metric is None
     sentences = []
     if urgent:
         sentences.append(urgent)
@@ -135,12 +134,10 @@ def _resume_lines(report: Report, cause: Finding, width: int, most: int) -> list
     return _at_least_the_start(" ".join(sentences), width, style, _INDENT, min(1, most))
 
 
-def _advice_lines(report: Report, cause: Finding, width: int, most: int) -> list[Line]:
-    """Without the command to resume with, and without what the line above has said."""
-    advice, _ = split_resume_line(cause.advice)
-    said = rotation_warning(report.run, report.status, cause) or ""
-    lines = whole_sentences(advice.removeprefix(said).strip(), width, "", _INDENT, most)
-    if lines or most <= 0 or not advice:
+def _advice_lines(cause: Finding, width: int, most: int) -> list[Line]:
+    """Return the remedy's lines, or a pointer to its tab if not even one sentence fits."""
+    lines = whole_sentences(cause.guidance.remedy, width, "", _INDENT, most)
+    if lines or most <= 0 or not cause.guidance.remedy:
         return lines
     return [_SEE_THE_TAB]
 
@@ -150,6 +147,6 @@ def _first_note(report: Report, width: int, most: int) -> list[Line]:
         return []
     note, lead = report.findings[0], line(("· ", "note"))
     if note.metric is None:  # Of the job, and so about something to do now.
-        text = f"{note.message} {split_resume_line(note.advice)[0]}"
+        text = f"{note.message} {note.guidance.words}"
         return _at_least_the_start(text, width, "", lead, most)
     return _at_least_the_start(note.message, width, "dim", lead, min(2, most))
