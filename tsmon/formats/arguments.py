@@ -1,4 +1,4 @@
-"""Arguments as they may leave a reader: only the harmless ones, and with secrets masked."""
+"""Picks the harmless arguments of a training or a model, and masks any secret in them."""
 
 import json
 import math
@@ -17,7 +17,7 @@ _LARGEST_INTEGER = 2**64
 
 
 def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
-    """The known fields of a `TrainingArguments`."""
+    """Return the known fields of a `TrainingArguments`."""
     found = {name: fields.get(name) for name in TRAINING_FIELDS}
     found["eval_strategy"] = found["eval_strategy"] or fields.get("evaluation_strategy")
     if isinstance(scheduler := fields.get("lr_scheduler_kwargs"), dict):
@@ -30,7 +30,7 @@ def training_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
 
 
 def model_arguments(fields: Mapping[Any, Any]) -> dict[str, Argument]:
-    """The model's name and LoRA settings, from `config.json` or `adapter_config.json`."""
+    """Return the model's name and LoRA settings, from `config.json` or `adapter_config.json`."""
     found = {name: fields[key] for key, name in MODEL_FIELDS.items() if key in fields}
     if isinstance(labels := fields.get("id2label"), dict):
         found["num_labels"] = len(labels)
@@ -51,7 +51,7 @@ def _plain(fields: Mapping[str, Any]) -> dict[str, Argument]:
 
 
 def _plain_value(value: object) -> Argument | None:
-    """A short text or a finite number. A list of texts becomes one text."""
+    """Return a value as a short text or a finite number, or None. A list of texts is joined."""
     if isinstance(value, list | tuple):
         items = value[:_LONGEST_LIST]
         if all(isinstance(item, str) for item in items):

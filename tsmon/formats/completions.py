@@ -1,4 +1,4 @@
-"""The parquet files in which TRL logs what the policy wrote, with `log_completions=True`."""
+"""Reads the parquet files in which TRL logs what the policy wrote, with `log_completions=True`."""
 
 import json
 import math
@@ -23,7 +23,7 @@ _BYTES_AT_A_TIME = 32 * limits.MIB
 
 
 class Completion(NamedTuple):
-    """Its texts are a model's and a data set's, exactly as they are in the file."""
+    """One prompt and its answer, with the texts exactly as they are in the file."""
 
     step: int
     prompt: str
@@ -34,11 +34,15 @@ class Completion(NamedTuple):
 
 
 def has_reader() -> bool:
+    """Return whether pyarrow, which is an optional extra, is installed."""
     return find_spec("pyarrow") is not None
 
 
 def read_completions(file: BinaryIO, step: int) -> list[Completion]:
-    """`step` is for a file that does not state its own. Raises FormatError."""
+    """Return the completions in a parquet file, or raise FormatError.
+
+    `step` is used for a file that does not state its own.
+    """
     arrow, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     try:
         table = parquet.ParquetFile(file)
@@ -55,7 +59,7 @@ def read_completions(file: BinaryIO, step: int) -> list[Completion]:
 
 
 def _columns(table: Any, arrow: Any) -> list[str]:
-    """Those to read. Images and the like are left in the file."""
+    """Return the names of the columns to read. Images and the like are left in the file."""
     schema = table.schema_arrow
     if "completion" not in schema.names:
         raise FormatError("it has no column 'completion'")
@@ -69,6 +73,7 @@ def _columns(table: Any, arrow: Any) -> list[str]:
 
 
 def _rows(table: Any, columns: list[str]) -> Iterator[dict[str, Any]]:
+    """Yield the rows in batches of a bounded size, after checking the file against the limits."""
     metadata = table.metadata
     if metadata.num_rows > MOST_ROWS:
         raise FormatError(f"it has over {MOST_ROWS} rows")
@@ -101,7 +106,7 @@ def _is_a_number(value: object) -> bool:
 
 
 def _as_text(value: object) -> str:
-    """A conversation is a list of messages."""
+    """Return a cell as text. The messages of a conversation are joined."""
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, list):

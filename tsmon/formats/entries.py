@@ -1,4 +1,4 @@
-"""Log entries, as dicts, to a History."""
+"""Turns log entries, given as dicts, into the columns of a History."""
 
 import re
 import struct
@@ -36,7 +36,7 @@ _NUMBER = re.compile(
 
 
 def to_number(value: object) -> float | None:
-    """The number in a value, be it `0.5`, `"0.5"`, `"nan"` or `"tensor(0.5, device='cuda:0')"`."""
+    """Return the number in `0.5`, `"0.5"`, `"nan"` or `"tensor(0.5, device='cuda:0')"`, or None."""
     if isinstance(value, str):
         text = value.strip()
         if wrapped := _TENSOR.match(value):
@@ -51,12 +51,13 @@ def to_number(value: object) -> float | None:
 
 
 def to_step(value: object) -> int | None:
+    """Return a value as a step, or None if it is no number that a step can be."""
     step = to_number(value)
     return int(step) if step is not None and 0 <= step < MAX_STEP else None
 
 
 def to_history(entries: Sequence[Entry], precision: Precision, previous_step: int = 0) -> History:
-    """Turn every number into a point of its series."""
+    """Return a history in which every number of the entries is a point of its metric."""
     if not entries:
         return EMPTY
     size, columns = len(entries), _columns(entries)
@@ -66,7 +67,7 @@ def to_history(entries: Sequence[Entry], precision: Precision, previous_step: in
 
 
 def _filled_in(steps: Floats, previous_step: int) -> Ints:
-    """An entry without a step gets that of the one before."""
+    """Return the steps, with that of the entry before for each entry that has none."""
     known = (steps >= 0) & (steps < MAX_STEP)
     if not known.all():
         last_known = np.maximum.accumulate(np.where(known, np.arange(len(steps)), -1))
@@ -75,7 +76,7 @@ def _filled_in(steps: Floats, previous_step: int) -> Ints:
 
 
 def pop_epochs(columns: dict[str, Column], size: int) -> Floats:
-    """Take the epoch out of the metrics. It is NaN for an entry that has no finite one."""
+    """Remove the epoch from the metrics, and return it for each entry, or NaN if it has none."""
     epochs = _spread(columns.pop("epoch", None), size)
     epochs[~np.isfinite(epochs)] = np.nan
     return epochs
@@ -88,11 +89,13 @@ def combine(parts: Sequence[History]) -> History:
 
 
 def check_count(metrics: int) -> None:
+    """Raise FormatError if there are more metrics than the limit."""
     if metrics > limits.METRICS:
         raise FormatError(f"more than the limit of {limits.METRICS} metrics")
 
 
 def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
+    """Return one column for each key that has numbers."""
     pieces: dict[str, list[Column]] = {}
     for name, column in _by_shape(entries):
         pieces.setdefault(name, []).append(column)
@@ -111,7 +114,10 @@ def _columns(entries: Sequence[Entry]) -> dict[str, Column]:
 
 
 def _by_shape(entries: Sequence[Entry]) -> Iterator[tuple[str, Column]]:
-    """Entries come in a few shapes (train, eval), and all of one become a matrix in one call."""
+    """Yield the columns of the entries, taking together all that have the same number of keys.
+
+    Entries come in a few shapes, such as training and evaluation, and each becomes one matrix.
+    """
     lengths = np.frombuffer(array("q", map(len, entries)), dtype=np.int64)
     for length in np.flatnonzero(np.bincount(lengths)):
         rows = np.flatnonzero(lengths == length).astype(np.int32)
@@ -123,6 +129,7 @@ def _by_shape(entries: Sequence[Entry]) -> Iterator[tuple[str, Column]]:
 
 
 def _by_keys(entries: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
+    """Yield the columns of the entries, taking together all that have the same keys."""
     shapes: dict[tuple[str, ...], list[int]] = {}
     for index, entry in enumerate(entries):
         shapes.setdefault(tuple(entry), []).append(index)
@@ -132,7 +139,7 @@ def _by_keys(entries: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column
 
 
 def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] | None:
-    """None unless all entries have the first one's keys, and a plain number for each."""
+    """Return the columns of entries that all have the same keys and plain numbers, else None."""
     keys = list(group[0])
     if len(keys) < 2:
         return None
@@ -151,6 +158,7 @@ def _as_matrix(group: Sequence[Entry], rows: Rows) -> list[tuple[str, Column]] |
 
 
 def _one_by_one(group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Column]]:
+    """Yield the columns of entries that may hold nested dicts, or numbers in strings."""
     points: dict[str, dict[int, float]] = {}
     for row, entry in zip(rows.tolist(), group, strict=True):
         for name, value in _flatten(entry, "", 0):
@@ -160,6 +168,7 @@ def _one_by_one(group: Sequence[Entry], rows: Rows) -> Iterator[tuple[str, Colum
 
 
 def _flatten(entry: Entry, prefix: str, depth: int) -> Iterator[tuple[str, float]]:
+    """Yield each number of an entry with its name. Nested names are joined with `/`."""
     if depth > limits.NESTING:
         raise FormatError(f"an entry is nested deeper than the limit of {limits.NESTING} levels")
     for key, value in entry.items():
@@ -172,6 +181,7 @@ def _flatten(entry: Entry, prefix: str, depth: int) -> Iterator[tuple[str, float
 
 
 def _spread(column: Column | None, size: int) -> Floats:
+    """Return a column's value for each entry, with NaN where it has none."""
     values = np.full(size, np.nan)
     if column is not None:
         values[column.rows] = column.values

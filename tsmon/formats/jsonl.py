@@ -1,4 +1,4 @@
-"""LLaMA-Factory's `trainer_log.jsonl` and ms-swift's `logging.jsonl`."""
+"""Reads LLaMA-Factory's `trainer_log.jsonl` and ms-swift's `logging.jsonl`."""
 
 import json
 import re
@@ -15,11 +15,11 @@ from tsmon.model.recording import JSONL, Clock, Recording
 # LLaMA-Factory shortens the Trainer's names.
 _RENAMED = {"lr": "learning_rate", "total_tokens": "num_input_tokens_seen"}
 _CLOCK = re.compile(r"(?:(\d{1,5}) days?, )?(\d{1,5}):(\d\d):(\d\d)(?:\.\d+)?")
-_SPELT = re.compile(r"(?:(\d{1,5})d ?)?(?:(\d{1,5})h ?)?(?:(\d{1,5})m ?)?(?:(\d{1,9})s)?")
+_WITH_UNITS = re.compile(r"(?:(\d{1,5})d ?)?(?:(\d{1,5})h ?)?(?:(\d{1,5})m ?)?(?:(\d{1,9})s)?")
 _UNIT_SECONDS = (86400, 3600, 60, 1)
 _LOSSES = ("loss", "eval_loss", "train_loss")
 # Nodes keep in step, so one's line is at most a few entries behind another's.
-_ECHO_LINES = 3
+_DUPLICATE_LINES = 3
 
 
 class _Progress(NamedTuple):
@@ -28,25 +28,25 @@ class _Progress(NamedTuple):
     total: int | None = None
 
 
-class _Start:
-    """One start of training, as it is being read."""
+class _Attempt:
+    """Collects the lines of one call of `train()`."""
 
     def __init__(self) -> None:
         self._log = EntryLog(JSONL.precision)
         self._steps, self._seconds = array("q"), array("d")
         self._position = 0
         self._max_steps: int | None = None
-        self._recent: deque[tuple[object, ...]] = deque(maxlen=_ECHO_LINES)
+        self._recent: deque[tuple[object, ...]] = deque(maxlen=_DUPLICATE_LINES)
 
-    def is_echo(self, step: int, record: dict[str, Any]) -> bool:
-        """Whether another node has appended the same entry. A resume starts its clock again."""
+    def is_duplicate(self, step: int, record: dict[str, Any]) -> bool:
+        """Return whether another node has appended the same entry. A resume resets the clock."""
         seconds = _elapsed(record)
         if seconds is not None and self._seconds and seconds < self._seconds[-1] / 2:
             return False
-        return _mark(step, record) in self._recent
+        return _fingerprint(step, record) in self._recent
 
     def is_over_by(self, step: int, record: dict[str, Any]) -> bool:
-        """Whether a line belongs to the next start."""
+        """Return whether a line belongs to the next attempt."""
         if step != self._position:
             return step < self._position
         # A second loss for the same step comes from a resume if the clock has started again.
@@ -58,7 +58,7 @@ class _Start:
     def add(self, step: int, total: int | None, record: dict[str, Any]) -> None:
         self._position = step
         if any(key in record for key in _LOSSES):
-            self._recent.append(_mark(step, record))
+            self._recent.append(_fingerprint(step, record))
         self._max_steps = total or self._max_steps
         if (seconds := _elapsed(record)) is not None:
             self._steps.append(step)
@@ -85,7 +85,7 @@ class JsonlParser(JsonLinesParser):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._closed: list[Recording] = []
-        self._current: _Start | None = None
+        self._current: _Attempt | None = None
 
     @property
     def _is_past_the_preamble(self) -> bool:
@@ -95,7 +95,7 @@ class JsonlParser(JsonLinesParser):
         return [*self._closed, self._current.recording()] if self._current else []
 
     def _take_line(self, text: bytes) -> bool:
-        """False if it is not JSON."""
+        """Read one line, and return False if it is not JSON."""
         try:
             record = json.loads(text.rstrip(b", \t\r\n"))
         except (ValueError, RecursionError):
@@ -109,21 +109,22 @@ class JsonlParser(JsonLinesParser):
         step, total = _progress(record)
         if step is None:
             return
-        if self._current and self._current.is_echo(step, record):
+        if self._current and self._current.is_duplicate(step, record):
             return
         if self._current and self._current.is_over_by(step, record):
             self._closed.append(self._current.recording())
             self._current = None
-        self._current = self._current or _Start()
+        self._current = self._current or _Attempt()
         self._current.add(step, total, record)
 
 
-def _mark(step: int, record: dict[str, Any]) -> tuple[object, ...]:
-    """What the lines of several nodes have in common. Each has its own speed and memory."""
+def _fingerprint(step: int, record: dict[str, Any]) -> tuple[object, ...]:
+    """Return what the lines of several nodes have in common. Each has its own speed and memory."""
     return step, *(str(record.get(key)) for key in _LOSSES)
 
 
 def _progress(record: dict[str, Any]) -> _Progress:
+    """Return the step and the total that a line states, in any of the spellings."""
     if "current_steps" in record and "total_steps" in record:
         return _Progress(to_step(record["current_steps"]), to_step(record["total_steps"]))
     keys = ("global_step/max_steps", "global_step", "iteration")  # The last is Megatron-SWIFT's.
@@ -137,11 +138,11 @@ def _progress(record: dict[str, Any]) -> _Progress:
 
 
 def _elapsed(record: dict[str, Any]) -> float | None:
-    """The seconds in `1 day, 2:03:04` or `1d 2h 3m 4s`."""
+    """Return the seconds in a line's `elapsed_time`, such as `1 day, 2:03:04` or `1d 2h 3m 4s`."""
     text = record.get("elapsed_time")
     if not isinstance(text, str) or not text:
         return None
-    found = _CLOCK.fullmatch(text) or _SPELT.fullmatch(text)
+    found = _CLOCK.fullmatch(text) or _WITH_UNITS.fullmatch(text)
     if found is None:
         return None
     counts = map(int, found.groups("0"))

@@ -1,4 +1,4 @@
-"""What the growing logs have in common: they are fed bytes, and give a recording of each start."""
+"""The base of the parsers of growing logs, which turn bytes into recordings."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Parser(ABC):
 
     @property
     def cut(self) -> str | None:
-        """What to say if the file ends here, for a format whose records are written whole."""
+        """The problem to show if the file ends here, in a format that writes whole records."""
         return None
 
     @abstractmethod
@@ -49,9 +49,12 @@ class Parser(ABC):
 
     @abstractmethod
     def recordings(self) -> list[Recording]:
-        """The oldest first. Empty if nothing in the file is a Trainer's."""
+        """Return a recording of each attempt, the oldest first, or none if the file is no
+        Trainer's.
+        """
 
     def report(self, problem: str) -> None:
+        """Note some damage. Only the first is kept."""
         self.problem = self.problem or problem
 
 
@@ -64,6 +67,7 @@ class LineBuffer:
         self._skipping = False
 
     def whole_lines(self, data: bytes) -> bytes:
+        """Take the next bytes, and return the lines that are complete with them."""
         if self._skipping:
             ends = [at for at in (data.find(b"\n"), data.find(b"\r")) if at >= 0]
             if not ends:
@@ -81,7 +85,7 @@ class LineBuffer:
 
 
 class JsonLinesParser(Parser):
-    """For a file with one JSON object on each line."""
+    """Reads a file with one JSON object on each line."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -90,12 +94,12 @@ class JsonLinesParser(Parser):
 
     @property
     def _is_past_the_preamble(self) -> bool:
-        """Until then a line that is not JSON is no damage."""
+        """Whether the records have begun. Until then a line that is not JSON is no damage."""
         return True
 
     @abstractmethod
     def _take_line(self, text: bytes) -> bool:
-        """False if it is damaged."""
+        """Read one line, and return False if it is damaged."""
 
     def feed(self, data: bytes) -> None:
         for text in self._lines.whole_lines(data).splitlines(keepends=True):
@@ -138,6 +142,7 @@ class EntryLog:
         return self._parts[0]
 
     def _convert(self) -> None:
+        """Turn the entries that are still dicts into columns."""
         entries, self._entries = self._entries, []
         previous = self._parts[-1].last_step if self._parts else 0
         if entries:

@@ -1,4 +1,4 @@
-"""What commonly lies where a real file should be."""
+"""Recognises what commonly lies where a real file should be, such as a Git LFS pointer."""
 
 from tsmon.storage.errors import FormatError
 from tsmon.storage.text import decode
@@ -9,6 +9,7 @@ _PAGE_OPENINGS = ("<!doctype", "<html", "<head", "<?xml")
 
 
 def reject_placeholders(start: bytes) -> None:
+    """Raise FormatError with the cause if a file's first bytes show a placeholder."""
     if not start.strip():
         raise FormatError("the file is empty")
     if not start.strip(b"\0"):

@@ -1,4 +1,4 @@
-"""Which file names are logs that grow, and which parser reads each."""
+"""Says which files are logs that grow, and which parser reads each."""
 
 import fnmatch
 import re
@@ -58,15 +58,17 @@ _STREAM_ENDINGS = (
 
 
 def error_names(output: str) -> list[str]:
-    """What the stderr of a job can be called, whose stdout is in this file."""
+    """Return the names that a job's stderr can have, given the name of its stdout."""
     return _renamed(output, _STREAM_ENDINGS)
 
 
 def output_names(errors: str) -> list[str]:
+    """Return the names that a job's stdout can have, given the name of its stderr."""
     return _renamed(errors, [(new, old) for old, new in _STREAM_ENDINGS])
 
 
 def _renamed(name: str, endings: Iterable[tuple[str, str]]) -> list[str]:
+    """Return a name with each ending that fits it exchanged. A `.gz` stays."""
     plain = name.removesuffix(".gz")
     fitting = ((old, new) for old, new in endings if plain.endswith(old))
     return [plain.removesuffix(old) + new + name[len(plain) :] for old, new in fitting]
@@ -77,7 +79,7 @@ def format_by_name(name: str) -> LogFormat | None:
 
 
 def format_by_content(name: str, start: bytes) -> LogFormat:
-    """The format of a file that was given as a PATH, under any name."""
+    """Return the format of a file that was given as a PATH, under any name."""
     named = format_by_name(name)
     if named and named.parser is not ConsoleParser:
         return named
@@ -88,7 +90,7 @@ def format_by_content(name: str, start: bytes) -> LogFormat:
 
 
 def is_state(name: str, start: bytes) -> bool:
-    """Whether a file that was given as a PATH is meant to be a Trainer's state, and not a log."""
+    """Return whether a file that was given as a PATH is a Trainer's state, and not a log."""
     text = decode(start)
     has_an_object_a_line = f"\n{text}".count('\n{"') > 1
     if has_an_object_a_line:

@@ -1,4 +1,4 @@
-"""A growing log: tfevents, JSONL, or a console log together with its `.err`."""
+"""Follows a growing log: tfevents, JSONL, a recording, or a console log with its `.err`."""
 
 import contextlib
 import time
@@ -42,16 +42,16 @@ _COMMON_SUFFIXES = (".log", ".out", ".err", ".gz")
 
 
 def log_to_follow(store: Store, path: Path) -> Path:
-    """A job's stderr is read together with its stdout."""
+    """Return the stdout file that goes with a job's stderr file, or else the path itself."""
     outputs = map(path.with_name, output_names(path.name))
     return next(filter(store.is_file, outputs), path)
 
 
 def _errors_of(store: Store, output: Path) -> Path | None:
-    """The file that has a job's stderr, or may yet get it."""
+    """Return the file that has the stderr which goes with a stdout file, or may yet get it."""
     paths = [output.with_name(name) for name in error_names(output.name)]
-    own = [path for path in paths if log_to_follow(store, path) == output]
-    return next(filter(store.is_file, own), own[0] if own else None)
+    of_output = [path for path in paths if log_to_follow(store, path) == output]
+    return next(filter(store.is_file, of_output), of_output[0] if of_output else None)
 
 
 class _File:
@@ -76,7 +76,7 @@ class _File:
         return Problem(self.tail.path, cause) if cause else None
 
     def read(self, pieces: int) -> bool:
-        """Feed the parser some of what is new. False if the file is as it was."""
+        """Feed the parser some of what is new, and return False if the file is as it was."""
         if not (self.behind or self.tail.has_changed()):
             return False
         # Of a refused file, the only news that matters is that it was replaced.
@@ -92,12 +92,14 @@ class _File:
 
 
 class LogSource(Source):
+    """Reads what is new in one log at each poll, and gives a recording of each attempt in it."""
+
     grows = True
 
     def __init__(self, place: Place, context: Context) -> None:
         super().__init__(place, context)
         self._files: list[_File] = []
-        self._foreign: Stamp | None = None
+        self._skipped_version: Stamp | None = None
         """The version of the file that was taken for another program's."""
         self._is_described = False
         """False while the last reading ended in an error, which the next poll must repeat."""
@@ -131,29 +133,32 @@ class LogSource(Source):
 
     @property
     def _is_wanted(self) -> bool:
-        """Whether it is known to be a Trainer's, so that an error is worth a message."""
+        """Whether the file is known to be a Trainer's, so that an error is worth a message."""
         if self._last.recordings or self.place.is_given:
             return True
         return self.place.path.suffix not in _COMMON_SUFFIXES
 
     @property
-    def _is_a_jobs(self) -> bool:
+    def _belongs_to_a_job(self) -> bool:
         return self.place.path in self.context.job_logs
 
     def _has_newly_known_job(self) -> bool:
-        return self._is_a_jobs and not self._files[0].parser.has_known_job
+        return self._belongs_to_a_job and not self._files[0].parser.has_known_job
 
     def _open(self) -> bool:
+        """Choose the parser and find any stderr file. Return False if the file is not worth
+        reading.
+        """
         store, path = self.context.store, self.place.path
         stamp = store.stat(path)
-        is_named = self.place.is_given or self._is_a_jobs
-        if stamp == self._foreign and not is_named:
+        is_named = self.place.is_given or self._belongs_to_a_job
+        if stamp == self._skipped_version and not is_named:
             return False
         kind = self._format()
-        if not is_named and self._looks_foreign(kind, stamp.size):
-            self._foreign = stamp
+        if not is_named and self._is_not_worth_reading(kind, stamp.size):
+            self._skipped_version = stamp
             return False
-        self._changed |= self._foreign is not None
+        self._changed |= self._skipped_version is not None
         self._files = [_File(store, path, kind)]
         if kind.parser is ConsoleParser and (errors := _errors_of(store, path)):
             self._files.append(_File(store, errors, kind))
@@ -166,8 +171,8 @@ class LogSource(Source):
         start = self.context.store.read_start(path, _OPENING_BYTES)
         return format_by_content(path.name, unpacked_start(start, _OPENING_BYTES))
 
-    def _looks_foreign(self, kind: LogFormat, size: int) -> bool:
-        """Whether a big file has nothing of a Trainer's at either end, and is not worth reading."""
+    def _is_not_worth_reading(self, kind: LogFormat, size: int) -> bool:
+        """Return whether a file is huge and has nothing of a Trainer's at either end."""
         if size <= _ALWAYS_READ_BYTES:
             return False
         with self.context.store.open(self.place.path) as file:
@@ -187,25 +192,27 @@ class LogSource(Source):
         return True
 
     def _read(self) -> bool:
+        """Read the files for one turn, and return whether any has changed."""
         deadline = time.monotonic() + _TURN_SECONDS
-        own, *others = self._files
-        moved = own.read(1)
-        for other in others:
+        output, *error_files = self._files
+        moved = output.read(1)
+        for errors in error_files:
             with contextlib.suppress(OSError, FormatError):  # Most logs have both streams.
-                moved |= other.read(1)
+                moved |= errors.read(1)
         for file in self._files:
             while file.behind and time.monotonic() < deadline:
                 file.read(_PIECES_AT_ONCE)
         return moved
 
     def _describe(self) -> Poll:
+        """Return what has been read so far, with each recording stamped with its file and times."""
         stamps = [file.tail.stamp for file in self._files if file.tail.stamp]
         written_at = max(stamp.mtime for stamp in stamps)
         behind = any(file.behind for file in self._files)
-        self._files[0].parser.has_known_job = self._is_a_jobs
+        self._files[0].parser.has_known_job = self._belongs_to_a_job
         recordings = self._recordings()
         if not recordings:
-            return self._of_no_trainer(written_at, behind=behind)
+            return self._poll_without_recordings(written_at, behind=behind)
 
         logged_at = recordings[-1].logged_at or written_at
         self._changed |= self._is_new(min(written_at, logged_at))
@@ -232,6 +239,7 @@ class LogSource(Source):
         )
 
     def _moved_at(self, recording: Recording, written_at: float) -> float:
+        """Return when training last moved in the log, which other text does not count for."""
         before = self._last.recordings[-1] if self._last.recordings else None
         if before and recording.stands_as(before):
             return before.origin.moved_at
@@ -249,13 +257,16 @@ class LogSource(Source):
             return [Recording(CONSOLE)]
         return found
 
-    def _of_no_trainer(self, written_at: float, *, behind: bool) -> Poll:
-        own = self._files[0]
+    def _poll_without_recordings(self, written_at: float, *, behind: bool) -> Poll:
+        """Return the poll of a file that is no Trainer's so far. One that the user named is
+        refused.
+        """
+        file = self._files[0]
         if self.place.is_given and not behind:
-            if not own.tail.is_packed:
-                reject_placeholders(own.tail.first_bytes)
-            raise FormatError(own.refusal or own.tail.loss or f"not a {own.parser.description}")
-        is_damaged = own.refusal or (isinstance(own.parser, RecorderParser) and own.problem)
+            if not file.tail.is_packed:
+                reject_placeholders(file.tail.first_bytes)
+            raise FormatError(file.refusal or file.tail.loss or f"not a {file.parser.description}")
+        is_damaged = file.refusal or (isinstance(file.parser, RecorderParser) and file.problem)
         problems = self._problems() if is_damaged else ()
         promising = self._is_recent(written_at)
         return Poll(self.place, problems=problems, behind=behind, promising=promising)

@@ -1,4 +1,4 @@
-"""Why a file cannot be read."""
+"""The error that says why a file cannot be read."""
 
 from tsmon import limits
 
@@ -8,5 +8,6 @@ class FormatError(Exception):
 
 
 def check_size(size: int, limit: int, what: str = "the file") -> None:
+    """Raise FormatError if a size is over its limit."""
     if size > limit:
         raise FormatError(f"{what} is larger than the limit of {limit // limits.MIB} MiB")

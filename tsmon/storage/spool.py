@@ -1,4 +1,4 @@
-"""A pipe that was given as a PATH, copied to a nameless file so that it can be read like one."""
+"""Copies a pipe that was given as a PATH to a nameless file, so that it can be read like one."""
 
 import io
 import os
@@ -14,7 +14,7 @@ _PIECE_BYTES = 256 * 1024
 
 
 class Spool:
-    """Its thread keeps the pipe empty, so that the writer never waits for tsmon."""
+    """Copies a pipe on a thread of its own, so that the writer never waits for tsmon."""
 
     def __init__(self, descriptor: int) -> None:
         self._copy, name = tempfile.mkstemp(prefix="tsmon-")
@@ -31,10 +31,11 @@ class Spool:
         return not self._thread.is_alive()
 
     def wait(self) -> None:
-        """Until the writer has closed the pipe."""
+        """Block until the writer has closed the pipe."""
         self._thread.join()
 
     def status(self) -> os.stat_result:
+        """Return the copy's size and time, or raise the error that has stopped the copying."""
         if self._error:
             raise self._error
         return os.fstat(self._copy)
@@ -43,6 +44,7 @@ class Spool:
         return io.BufferedReader(_View(self._copy))
 
     def _drain(self, descriptor: int) -> None:
+        """Copy the pipe until it is closed."""
         # The pipe may have been left non-blocking by whoever shares it.
         while select.select([descriptor], [], []):
             try:

@@ -1,4 +1,4 @@
-"""The file system. It can only be read."""
+"""Reads the file system. Nothing here can write to it."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/(\d{1,6})")
 
 
 class Stamp(NamedTuple):
-    """One version of a file or folder."""
+    """One version of a file or folder. A change of either gives another stamp."""
 
     mtime: float
     size: int
@@ -47,16 +47,20 @@ class Entry(NamedTuple):
 
 
 class Store:
-    """Every call may block or raise OSError. Tests subclass it to make a mount hang or fail."""
+    """Reads files and folders. Every call may block or raise OSError.
+
+    Tests subclass it to make a mount hang or fail.
+    """
 
     waits_for_pipes = False
     """Whether a pipe is read to its end before anything else, as for a single look."""
     _spools: Mapping[Path, Spool] = MappingProxyType({})
 
     def take_if_pipe(self, path: Path) -> bool:
-        """From now on the path reads as a growing file, if it names a pipe that tsmon was handed.
+        """Return whether a path names a pipe that tsmon was handed, and begin to copy it if so.
 
-        No other pipe is ever read, since that would take its data from whom it is meant for.
+        The path then reads as a growing file. No other pipe is ever read, since that would take its
+        data from whom it is meant for.
         """
         named = _OWN_DESCRIPTOR.fullmatch(str(path))
         if named and path not in self._spools:
@@ -101,7 +105,7 @@ class Store:
         raise FormatError(f"{kinds.get(stat.S_IFMT(mode), 'a device')}, not a regular file")
 
     def stat_open(self, file: BinaryIO) -> Stamp:
-        """The version that is open, whatever has been put at its path since."""
+        """Return the stamp of an open file, whatever has been put at its path since."""
         return Stamp.of(os.fstat(file.fileno()))
 
     def read_start(self, path: Path, size: int) -> bytes:
@@ -109,7 +113,7 @@ class Store:
             return file.read(size)
 
     def read_small(self, path: Path) -> bytes:
-        """All of a file of arguments or settings."""
+        """Return all of a file of arguments or settings, or raise FormatError if it is too big."""
         data = self.read_start(path, limits.ARGUMENTS_BYTES + 1)
         check_size(len(data), limits.ARGUMENTS_BYTES)
         return data
@@ -127,16 +131,19 @@ class Store:
         return os.path.islink(path)
 
     def matches(self, pattern: Path, most: int) -> list[Path]:
+        """Return at most `most` paths that match a glob pattern, sorted."""
         names = islice(glob.iglob(str(pattern), recursive=True), most)
         return [Path(name) for name in sorted(names)]
 
     def free_bytes(self, folder: Path) -> int | None:
-        """None for a disk of no size, as some object-store mounts report."""
+        """Return the free space on a folder's disk, or None if it reports no size, as some mounts
+        do.
+        """
         disk = os.statvfs(folder)
         return disk.f_bavail * disk.f_frsize if disk.f_blocks else None
 
     def cause(self, path: Path, error: OSError | FormatError) -> str:
-        """Why a file could not be read, in a few words."""
+        """Return why a file could not be read, in a few words."""
         if isinstance(error, FormatError):
             return str(error)
         if error.errno == errno.ENOENT and self.is_link(path):
@@ -146,7 +153,7 @@ class Store:
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
-    """A path as the user typed it, with `~` and the current folder filled in. `-` is stdin."""
+    """Return a typed path with `~` and the current folder filled in. `-` is stdin."""
     if path == "-":
         return Path("/dev/stdin")
     return Path(os.path.abspath(os.path.expanduser(path)))

@@ -19,7 +19,10 @@ class News(NamedTuple):
 
 
 class Tail:
-    """With `is_text`, the pieces are UTF-8 whatever the file's encoding. gzip is unpacked."""
+    """Reads what is new in one file, and unpacks gzip.
+
+    With `is_text`, the pieces are UTF-8 whatever the file's encoding.
+    """
 
     def __init__(self, store: Store, path: Path, *, is_text: bool) -> None:
         self.path = path
@@ -34,6 +37,7 @@ class Tail:
 
     @property
     def behind(self) -> bool:
+        """Whether the file had more at the last read than has been given out."""
         return self.stamp is not None and (self._offset < self.stamp.size or self._has_unpacked)
 
     @property
@@ -53,6 +57,7 @@ class Tail:
         return self._store.stat(self.path) != self.stamp
 
     def read(self, most_pieces: int) -> News:
+        """Return the next pieces, from the file's start if it has been truncated or replaced."""
         with self._store.open(self.path) as file:
             stamp = self._store.stat_open(file)
             from_start = not self._continues(file)
@@ -72,13 +77,14 @@ class Tail:
         return News(pieces, from_start)
 
     def _continues(self, file: BinaryIO) -> bool:
-        """Whether the bytes at both ends of what was read are still there."""
+        """Return whether the bytes at both ends of what was read are still in the file."""
         if file.read(len(self.first_bytes)) != self.first_bytes:
             return False
         file.seek(self._offset - len(self._last_bytes))
         return file.read(len(self._last_bytes)) == self._last_bytes
 
     def _take(self, piece: bytes) -> bytes:
+        """Note a piece of the file as read, and return its text."""
         if self._offset == 0 and piece.startswith(MAGIC):
             self._unpacker = Unpacker()
         self.first_bytes += piece[: _FINGERPRINT_BYTES - len(self.first_bytes)]

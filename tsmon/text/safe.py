@@ -1,4 +1,4 @@
-"""Text from files stays text."""
+"""Makes text from files safe to print, and measures it in terminal cells."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ _FOREIGN = re.compile(f"(?P<before>[ -~{_SYMBOLS}]?)[^\0-\x7f{_SYMBOLS}⠀-⣿]+
 
 
 def safe(text: str) -> str:
-    """Spell out every character that a terminal would act on instead of showing."""
+    """Return the text with every character spelt out that a terminal would act on."""
     if text.isprintable():
         return text
     return "".join(map(_format_escape, text))
@@ -33,12 +33,12 @@ def _format_escape(char: str) -> str:
 
 
 def is_narrow(text: str) -> bool:
-    """Whether each character of a safe text is known to take exactly one cell."""
+    """Return whether each character of a safe text is known to take exactly one cell."""
     return text.isascii() or not _MAYBE_WIDE.search(text)
 
 
 def cells(text: str) -> int:
-    """The width of safe text on a terminal."""
+    """Return the width of a safe text on a terminal."""
     if is_narrow(text):
         return len(text)
     from rich.cells import cell_len  # Deferred: `check --json` never needs it.
@@ -47,7 +47,7 @@ def cells(text: str) -> int:
 
 
 def to_ascii(text: str) -> str:
-    """The nearest ASCII of the same width."""
+    """Return the nearest ASCII text of the same width."""
     if text.isascii():
         return text
     return _FOREIGN.sub(_question_marks, text).translate(_placeholders())
@@ -59,6 +59,7 @@ def _question_marks(found: re.Match[str]) -> str:
 
 @cache
 def _placeholders() -> dict[int, str]:
+    """Return the ASCII character that stands in for each symbol that tsmon draws with."""
     symbols = {ord(symbol): char for symbol, char in zip(_SYMBOLS, _STAND_INS, strict=True)}
     braille = {ord("\u2800") + dots: _braille_in_ascii(dots) for dots in range(256)}
     return symbols | braille

@@ -1,4 +1,4 @@
-"""The dicts that the Trainer prints, such as `{'loss': 1.2, 'epoch': 0.1}`. None is evaluated."""
+"""Parses the dicts that the Trainer prints, such as `{'loss': 1.2}`. None is evaluated."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ class Parsed(NamedTuple):
 
 
 def parse_entry(text: str) -> Parsed | None:
-    """Read the dict that `text` starts with, if it is a Trainer's."""
+    """Return the dict that a text starts with, if it is an entry of the Trainer."""
     if parsed := _flat_dict(text):
         numbers = frozenset(parsed.entry)
     elif parsed := _any_dict(text):
@@ -49,20 +49,20 @@ def split_progress(entry: dict[str, Any]) -> tuple[dict[str, Any], int | None, i
 
 @lru_cache(maxsize=16)
 def are_training_keys(keys: tuple[str, ...]) -> bool:
-    """False for those of an evaluation or the summary."""
+    """Return whether the keys are a training entry's, and not an evaluation's or the summary's."""
     return not any(key.startswith(EVAL_PREFIXES) or key in _SUMMARY_KEYS for key in keys)
 
 
 @lru_cache(maxsize=16)
 def _are_trainers(numbers: frozenset[str]) -> bool:
-    """Whether an entry that has numbers for these keys is a Trainer's."""
+    """Return whether a dict that has numbers for these keys is an entry of the Trainer."""
     if not numbers & {"epoch", "step"}:
         return "loss" in numbers and bool(numbers & {"learning_rate", "grad_norm"})
     return bool(numbers & _TRAINER_KEYS) or any(key.startswith("eval_") for key in numbers)
 
 
 def _flat_dict(text: str) -> Parsed | None:
-    """What `_any_dict` gives, several times sooner, for the usual dict of plain numbers."""
+    """Parse a dict of plain numbers, several times faster than `_any_dict`. None for any other."""
     found = _FLAT_DICT.match(text)
     if found is None:
         return None
@@ -77,17 +77,18 @@ def _flat_dict(text: str) -> Parsed | None:
 
 
 def _any_dict(text: str) -> Parsed | None:
-    nest = _Nest()
+    """Parse a dict that may hold texts, calls, lists and other dicts. None if it is not closed."""
+    brackets = _OpenBrackets()
     position = 0
-    while nest.depth <= limits.NESTING and (found := _TOKEN.match(text, position)):
+    while brackets.depth <= limits.NESTING and (found := _TOKEN.match(text, position)):
         token, position = found[1], found.end()
-        if token in ("}", "]") and nest.depth <= 1:
-            return None if nest.innermost is None else Parsed(nest.innermost, position)
-        nest.take(token)
+        if token in ("}", "]") and brackets.depth <= 1:
+            return None if brackets.innermost is None else Parsed(brackets.innermost, position)
+        brackets.take(token)
     return None
 
 
-class _Nest:
+class _OpenBrackets:
     """The dicts and lists that are open. A list stands as None, since its items are skipped."""
 
     def __init__(self) -> None:

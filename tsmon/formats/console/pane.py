@@ -1,4 +1,4 @@
-"""A job's console as a terminal shows it: entries with no bar beside them, and one bar below."""
+"""Reads a job's console as a terminal shows it: entries with no bar beside them, one bar below."""
 
 from array import array
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsmon.formats.console.dicts import are_training_keys, parse_entry, split_progress
-from tsmon.formats.console.duplicates import Echoes, Heard
+from tsmon.formats.console.duplicates import Duplicates, Repetition
 from tsmon.formats.console.pane_text import NewLines, Transcript, bar_in
 from tsmon.formats.console.tqdm import Bar, clock_of
 from tsmon.formats.endings.cause import find_ending
@@ -52,7 +52,11 @@ class PaneParser:
         with_entries: bool = True,
         is_prompt: bool = True,
     ) -> None:
-        """Entries are not wanted if a file has them all, and not prompt if they come by a pipe."""
+        """Make a parser for one job's pane.
+
+        `with_entries` is false if a file has all the entries. `is_prompt` is false if the job holds
+        its entries back, as it does when they pass through a pipe.
+        """
         self._transcript = transcript
         self._new_attempt = partial(_PaneAttempt, logging_steps, is_prompt=is_prompt)
         self._with_entries = with_entries
@@ -63,10 +67,11 @@ class PaneParser:
         """The job's latest lines, with their secrets masked."""
 
     def follows_on(self, lines: Sequence[str]) -> bool:
+        """Return whether a copy of the pane reaches back to what was read before."""
         return self._transcript.follows_on(lines)
 
     def take(self, copy: Sequence[str], now: float) -> bool:
-        """Take a copy of the pane. True if its text has changed."""
+        """Read a copy of the pane, and return whether its text has changed."""
         before = list(self._transcript.unsettled)
         new = self._transcript.take(copy, now)
         lines = new.lines
@@ -119,7 +124,7 @@ class PaneParser:
         self._attempts[-1].add(printed.entry)
 
     def _ending(self) -> Ending | None:
-        """From the text after the last entry."""
+        """Return the ending that the text after the last entry tells of, if any."""
         lines = self._transcript.lines
         entries = (at for at in reversed(range(len(lines))) if "'epoch': " in lines[at])
         text = "\n".join(lines[next(entries, -1) + 1 :])
@@ -127,7 +132,7 @@ class PaneParser:
 
 
 class _PaneAttempt:
-    """One call of `train()`."""
+    """Holds the entries and the bar of one call of `train()` in a pane."""
 
     def __init__(self, logging_steps: int | None, *, is_prompt: bool) -> None:
         self._logging_steps = logging_steps
@@ -138,9 +143,9 @@ class _PaneAttempt:
         self._own_steps = array("q")
         """For each entry, the step that it states itself, or NO_BAR."""
         self._own_total: int | None = None
-        self._echoes = Echoes()
+        self._duplicates = Duplicates()
         self._epoch = 0.0
-        self._summed_up = False
+        self._has_summary = False
         self._bar: Bar | None = None
         self._is_below_entry = False
         """The next bar is the training bar, which is drawn again under each training entry."""
@@ -154,32 +159,33 @@ class _PaneAttempt:
         """How many entries had a bar below them when `_history` was made."""
 
     def is_over_by(self, bar: Bar) -> bool:
-        """Whether the training bar has begun again."""
-        own = self._bar
-        return own is not None and bar.total == own.total and bar.step < own.step
+        """Return whether a drawing shows that the training bar has begun again."""
+        latest = self._bar
+        return latest is not None and bar.total == latest.total and bar.step < latest.step
 
     def is_over_at(self, entry: dict[str, Any]) -> bool:
+        """Return whether an entry belongs to the next attempt."""
         if not are_training_keys(tuple(entry)):
             return False
-        return self._summed_up or self._epoch_of(entry) < self._epoch
+        return self._has_summary or self._epoch_of(entry) < self._epoch
 
     def takes_as_repeat(self, printed: _Printed) -> bool:
         """Return whether an entry repeats an earlier one, and keep any metrics that it adds."""
         entry, trains = printed.entry, are_training_keys(tuple(printed.entry))
-        if self._summed_up and trains:
+        if self._has_summary and trains:
             return False
-        if self._echoes.repeats_text(printed.text.encode(errors="replace"), entry):
+        if self._duplicates.repeats_text(printed.text.encode(errors="replace"), entry):
             return True
-        heard = self._echoes.hear(entry) if trains else Heard.NEW
-        if heard is Heard.FULLER and self._is_last_training:
-            metrics, _, _ = split_progress(entry | self._echoes.last)
+        repetition = self._duplicates.classify(entry) if trains else Repetition.NONE
+        if repetition is Repetition.FULLER and self._is_last_training:
+            metrics, _, _ = split_progress(entry | self._duplicates.last)
             self._log.replace_last(metrics)
-        return heard is not Heard.NEW
+        return repetition is not Repetition.NONE
 
     def add(self, entry: dict[str, Any]) -> None:
         self._epoch = max(self._epoch, self._epoch_of(entry))
         self._is_below_entry = self._is_last_training = are_training_keys(tuple(entry))
-        self._summed_up |= "train_samples_per_second" in entry
+        self._has_summary |= "train_samples_per_second" in entry
         self._earliest.append(self._step if self._is_prompt else 0)
         metrics, step, total = split_progress(entry)
         self._own_steps.append(NO_BAR if step is None else step)
@@ -187,6 +193,7 @@ class _PaneAttempt:
         self._log.add(metrics)
 
     def see(self, bar: Bar) -> None:
+        """Read a drawing of any bar, and follow it if it is the training bar."""
         if self._bar and bar.total == self._bar.total:
             self._advance(bar)
         elif self._takes_another_bar():
@@ -199,12 +206,13 @@ class _PaneAttempt:
         self._is_below_entry = False
 
     def _takes_another_bar(self) -> bool:
-        """Whether one of another length is the training bar. Most are evaluations'."""
+        """Return whether a bar with another total is the training bar. Most are evaluations'."""
         if self._bar is None or self._is_below_entry:
             return True
         return self._bar.step == self._bar.total and not self._epoch
 
     def _advance(self, bar: Bar) -> None:
+        """Move to a drawing of the training bar, which bounds the steps of the entries above it."""
         if bar.step < self._step:
             return
         if self._bar and not self._bar.step:

@@ -1,4 +1,4 @@
-"""The lines that a job has printed in a pane, from copies of that pane taken one after another."""
+"""Finds the lines that a job has printed in a pane, from successive copies of that pane."""
 
 import re
 from collections import deque
@@ -27,6 +27,7 @@ _FOREGROUND = re.compile(r"(?:^|[\s$#])(?:fg(?: +%?\w+)?|%\d+)$")
 
 
 def bar_in(line: str) -> Bar | None:
+    """Return the training bar in a line, even if a narrow pane has cut its end off."""
     text = _CUT_BAR.sub(r"\1<]", line).encode(errors="replace")
     return first_bar(text, 0, len(text))
 
@@ -117,14 +118,16 @@ class Transcript:
         return after_older_job
 
     def _is_own_command(self, line: str) -> bool:
-        own = " ".join(self._words).split()
-        first_command, *others = _COMMAND_END.split(line.replace('"', "").replace("'", ""))
+        """Return whether a line is the command with which the user started this job."""
+        words = " ".join(self._words).split()
+        first_command, *later_commands = _COMMAND_END.split(line.replace('"', "").replace("'", ""))
         # In `a.py; a.py` the command stands above an older job's text too.
-        if not own or any(own[0] in other for other in others):
+        if not words or any(words[0] in command for command in later_commands):
             return False
-        return first_command.split()[-len(own) :] == own
+        return first_command.split()[-len(words) :] == words
 
     def _ends_an_older_job(self, line: str, now: float) -> bool:
+        """Return whether a line is a summary, a traceback, a kill or a bar older than the job."""
         if _SUMMARY in line or TRACEBACK in line or _DEATH.search(line):
             return True
         bar = bar_in(line)
@@ -146,6 +149,7 @@ def _cleaned(copy: Sequence[str]) -> list[str]:
 
 
 def _after_ending(lines: list[str], start: int) -> int:
+    """Return the index of the first line after the ending that begins at `start`."""
     if TRACEBACK in lines[start]:
         return _after_traceback(lines, start)
     if _SUMMARY in lines[start]:
@@ -154,7 +158,7 @@ def _after_ending(lines: list[str], start: int) -> int:
 
 
 def _after_summary(lines: list[str], start: int) -> int:
-    """After the bar that follows it, and the bar and the scores of a last evaluation."""
+    """Return the index after a summary, its bar, and the bar and scores of a last evaluation."""
     end = start + 1
     if end < len(lines) and bar_in(lines[end]):  # It is not full after an early stop.
         end += 1
@@ -168,7 +172,7 @@ def _after_summary(lines: list[str], start: int) -> int:
 
 
 def _after_traceback(lines: list[str], start: int) -> int:
-    """After its frames, its exception, and the bar that a dying process draws once more."""
+    """Return the index after a traceback, and the bar that a dying process draws once more."""
     end = start + 1
     while end < len(lines) and lines[end].startswith("  ") and not bar_in(lines[end]):
         end += 1

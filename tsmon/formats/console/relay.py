@@ -14,7 +14,7 @@ _LONGEST_BAR = 400
 
 
 def with_bars_rejoined(text: bytes) -> bytes:
-    """The start of a cut bar is moved behind the entries, where its end follows."""
+    """Return the text with the start of each cut bar moved behind the entries that cut it."""
     parts, done = [], 0
     for opening in _INSIDE_A_LINE.finditer(text):
         at = opening.start()

@@ -1,4 +1,4 @@
-"""The lines with which a scheduler, a launcher, a shell or a library tells of a death."""
+"""Knows the lines with which a scheduler, a launcher, a shell or a library tells of a job's end."""
 
 import re
 from enum import IntEnum
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 
 class Weight(IntEnum):
-    """How near a sign is to the first cause. Of equal ones, the earliest counts."""
+    """How near a line or traceback is to the first cause. Of equal ones, the earliest counts."""
 
     CAUSE = 0
     """A rank's own exception, or a scheduler's word that memory ran out."""
     EXTERNAL_KILL = 1
     """What has ended a process from outside, or in native code."""
-    ECHO = 2
+    AFTERMATH = 2
     """What a process meets once another has died, and tracebacks that may not be the cause."""
     SIGNAL = 3
     """A signal that a launcher or a library sends after something else went wrong."""
@@ -21,9 +21,9 @@ class Weight(IntEnum):
 
 
 class EndingPattern(NamedTuple):
-    marks: tuple[bytes, ...]
+    keywords: tuple[bytes, ...]
     """Every such line has one of these, which are sought at memory speed."""
-    pattern: str
+    regex: str
     """Matches the part of the line that is worth quoting."""
     weight: Weight
 
@@ -85,24 +85,26 @@ PATTERNS = (
     ),
     TERMINATED,
 )
-KEYWORDS = tuple(dict.fromkeys(mark for death in PATTERNS for mark in death.marks))
-_ANY_MARK = re.compile("|".join(re.escape(mark.decode()) for mark in KEYWORDS))
+KEYWORDS = tuple(dict.fromkeys(keyword for pattern in PATTERNS for keyword in pattern.keywords))
+_ANY_KEYWORD = re.compile("|".join(re.escape(keyword.decode()) for keyword in KEYWORDS))
 
 
 class Notice(NamedTuple):
-    death: EndingPattern
+    pattern: EndingPattern
     quote: str
 
 
 def notice_in(line: str) -> Notice | None:
-    if not _ANY_MARK.search(line):
+    """Return the first pattern that a line matches with the words to quote, or None."""
+    if not _ANY_KEYWORD.search(line):
         return None
-    for death in PATTERNS:
-        is_marked = any(mark.decode() in line for mark in death.marks)
-        if is_marked and (found := re.search(death.pattern, line)):
-            return Notice(death, found[0].strip())
+    for pattern in PATTERNS:
+        has_keyword = any(keyword.decode() in line for keyword in pattern.keywords)
+        if has_keyword and (found := re.search(pattern.regex, line)):
+            return Notice(pattern, found[0].strip())
     return None
 
 
 def is_cancelled(line: str) -> bool:
+    """Return whether a line is Slurm's notice that it is ending the job."""
     return bool(_CANCELLED.search(line))

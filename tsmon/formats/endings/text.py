@@ -1,4 +1,4 @@
-"""A console log as a person would have seen it."""
+"""Turns console text into what a person would have seen, with its secrets masked."""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""The tracebacks among some lines, whatever stands in front of each line and however ranks mix."""
+"""Finds the tracebacks among some lines, whatever prefix each line has and however ranks mix."""
 
 from __future__ import annotations
 
@@ -28,35 +28,38 @@ _CHAINS = ("During handling of the above exception", "The above exception was th
 _ORIGINAL = f"Original {TRACEBACK}"
 
 
-class Line(NamedTuple):
+class ConsoleLine(NamedTuple):
     writer: str
     """The rank or host that its prefix names, if any."""
     text: str
     """Without the prefix."""
 
 
-class Frame(NamedTuple):
+class TracebackFrame(NamedTuple):
     file: str
     function: str
 
 
 @dataclass
 class Traceback:
-    """With the exceptions that led to it."""
+    """One traceback, together with the chained exceptions that led to it."""
 
     place: int
     """The index of its first line."""
     lead: str
     """The line before it, which can say that it is harmless."""
-    frames: list[Frame] = field(default_factory=list)
+    frames: list[TracebackFrame] = field(default_factory=list)
     exceptions: list[str] = field(default_factory=list)
     """The first raised first."""
     is_cut: bool = True
     """Its last exception has not been named."""
 
 
-def without_prefixes(lines: Sequence[str]) -> list[Line]:
-    """A frame is never glued to other text, so what precedes one is a prefix."""
+def without_prefixes(lines: Sequence[str]) -> list[ConsoleLine]:
+    """Return the lines with the prefix of a rank, a host or a time stamp split off.
+
+    The prefixes are learnt from the frames, since a frame is never glued to other text.
+    """
     prefixes: dict[str, None] = {}
     for line in lines:
         found = _FRAME_PREFIX.match(line) if "File" in line or "│" in line else None
@@ -68,19 +71,20 @@ def without_prefixes(lines: Sequence[str]) -> list[Line]:
     prefix = re.compile("|".join([*sorted(prefixes, key=len, reverse=True), ""]))
     ends = (found.end() if (found := prefix.match(line)) else 0 for line in lines)
     return [
-        Line("".join(_WRITER.findall(line[:end])).strip(), line[end:])
+        ConsoleLine("".join(_WRITER.findall(line[:end])).strip(), line[end:])
         for line, end in zip(lines, ends, strict=True)
     ]
 
 
 def _pattern_of(prefix: str) -> str:
-    """Time stamps, line numbers and ranks differ from line to line in their numbers alone."""
+    """Return a pattern for a prefix with any numbers, since times and ranks vary in those alone."""
     words = prefix[:200].rstrip(" ")
     padding = len(prefix[:200]) - len(words)
     return r" *+\d++".join(map(re.escape, _NUMBER.split(words))) + f" {{0,{padding}}}"
 
 
-def tracebacks(lines: Iterable[Line]) -> list[Traceback]:
+def tracebacks(lines: Iterable[ConsoleLine]) -> list[Traceback]:
+    """Return the tracebacks among some lines, in the order in which they begin."""
     reader = _Reader()
     for place, line in enumerate(lines):
         reader.take(place, line)
@@ -97,17 +101,21 @@ class _Writer:
 
 
 class _Reader:
+    """Builds tracebacks from lines, following each rank by itself."""
+
     def __init__(self) -> None:
         self.found: list[Traceback] = []
         self._writers: dict[str, _Writer] = {}
         self._previous = ""
 
-    def take(self, place: int, line: Line) -> None:
+    def take(self, place: int, line: ConsoleLine) -> None:
         writer, text = self._writers.setdefault(line.writer, _Writer()), line.text
         if TRACEBACK in text:
             self._begin(writer, place, is_original=_ORIGINAL in text)
         elif frame := _FRAME.search(text):
-            self._add_frame(writer, Frame(frame[1] or frame[3], frame[2] or frame[4] or ""))
+            self._add_frame(
+                writer, TracebackFrame(frame[1] or frame[3], frame[2] or frame[4] or "")
+            )
         elif any(words in text for words in _CHAINS):
             writer.is_chaining = True
         elif writer.traceback:
@@ -116,6 +124,7 @@ class _Reader:
             writer.previous = self._previous = text
 
     def _begin(self, writer: _Writer, place: int, *, is_original: bool) -> None:
+        """Open a traceback at its first line, or go on with the one that it is chained to."""
         current = writer.traceback
         if current and (writer.is_chaining or is_original):
             current.is_cut = True
@@ -124,7 +133,7 @@ class _Reader:
             self.found.append(writer.traceback)
         writer.is_chaining = False
 
-    def _add_frame(self, writer: _Writer, frame: Frame) -> None:
+    def _add_frame(self, writer: _Writer, frame: TracebackFrame) -> None:
         is_open = writer.traceback is not None and writer.traceback.is_cut
         has_just_begun = bool(self.found) and self.found[-1].is_cut and not self.found[-1].frames
         if has_just_begun and not is_open:  # A first line that is glued to a bar has no prefix.
@@ -134,6 +143,7 @@ class _Reader:
 
 
 def _add_text(traceback: Traceback, text: str, previous: str) -> None:
+    """Take a line that is no frame as a traceback's exception, if it looks like one."""
     if not traceback.is_cut:
         if previous == traceback.exceptions[-1] and previous.endswith(":"):
             # The message begins on the next line.

@@ -1,4 +1,4 @@
-"""The steps of the evaluations and the summary, which lie between evenly spaced entries."""
+"""Finds the steps of the evaluations and the summary, which lie between evenly spaced entries."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from tsmon.formats.steps.rounding import Rounded
 from tsmon.model.history import Floats, History, Ints, Mask
 
 
-class Placing(NamedTuple):
+class EntrySteps(NamedTuple):
     steps: Ints
     guessed: Mask
 
@@ -21,26 +21,31 @@ class _End(NamedTuple):
 
 
 def place_between(
-    history: History, regular: Mask, epochs: Rounded, evidence: StepEvidence, by_epoch: Placing
-) -> Placing:
-    """Move the entries that are not `regular` from where their epochs put them to a known step."""
-    return _Between(history, regular, epochs, evidence, by_epoch).placed()
+    history: History, regular: Mask, epochs: Rounded, evidence: StepEvidence, by_epoch: EntrySteps
+) -> EntrySteps:
+    """Return the steps of all entries, with those that are not `regular` moved to a known step.
+
+    `by_epoch` has the steps that their epochs alone would give them.
+    """
+    return _IrregularPlacer(history, regular, epochs, evidence, by_epoch).placed()
 
 
 def usual_spacing(steps: Ints) -> int:
-    """A lone step is that far from the start."""
+    """Return the median gap between some steps. For a lone step, that is its gap from 0."""
     gaps = np.sort(np.diff(steps)) if len(steps) > 1 else steps
     return max(1, int(gaps[len(gaps) // 2]))
 
 
-class _Between:
+class _IrregularPlacer:
+    """Keeps the lowest and highest possible step of each entry, and settles on one."""
+
     def __init__(
         self,
         history: History,
         regular: Mask,
         epochs: Rounded,
         evidence: StepEvidence,
-        by_epoch: Placing,
+        by_epoch: EntrySteps,
     ) -> None:
         self._history, self._regular, self._evidence = history, regular, evidence
         self._steps, self._guessed = by_epoch
@@ -57,23 +62,26 @@ class _Between:
             if evidence.bounds:
                 self._narrow_by_bounds(evidence.bounds, epochs)
 
-    def placed(self) -> Placing:
+    def placed(self) -> EntrySteps:
+        """Return the steps, settled by each kind of evidence in turn, the surest last."""
         self._settle(self._low == self._high, self._low)
         if len(self._evidence.redraws):
-            self._by_redraws()
+            self._place_by_redraws()
         else:
-            self._by_bars()
+            self._place_by_bars()
         self._place_the_end()
         evidence = self._evidence
         self._settle(evidence.exact & (evidence.bars >= self._before), evidence.bars)
-        return Placing(np.maximum.accumulate(np.maximum(self._steps, self._low)), self._guessed)
+        return EntrySteps(np.maximum.accumulate(np.maximum(self._steps, self._low)), self._guessed)
 
     def _settle(self, which: Mask, steps: Ints | int, *, guessed: bool = False) -> None:
+        """Give some of the entries that are not regular their steps."""
         which = which & ~self._regular
         self._steps = np.where(which, steps, self._steps)
         self._guessed = np.where(which, guessed or self._rests_on_a_guess, self._guessed)
 
     def _narrow_by_epoch(self, known: Ints, epochs: Rounded) -> None:
+        """Narrow each entry's possible steps to those that its rounded epoch allows."""
         (values, errors), last = epochs, np.flatnonzero(self._regular)[-1]
         if not values[last] > errors[last]:
             return
@@ -99,34 +107,39 @@ class _Between:
         self._low = np.where(fits, np.maximum(low, self._low), self._low).astype(np.int64)
         self._high = np.where(fits, np.minimum(high, self._high), self._high).astype(np.int64)
 
-    def _by_redraws(self) -> None:
-        """A redraw that is not that of a regular entry is that of another."""
+    def _place_by_redraws(self) -> None:
+        """Give each evaluation the step of a redraw that no regular entry accounts for.
+
+        tqdm draws its bar again once for every printed line.
+        """
         redraws, known = self._evidence.redraws, self._steps[self._regular]
         spacing = usual_spacing(known) if len(known) else MAX_STEP
         first = np.searchsorted(redraws, np.maximum(self._low, self._before + 1))
         # Those of regular entries that are still held back follow after a spacing.
         latest = np.minimum(self._high, self._before + spacing - ~self._evidence.trained)
         after = np.searchsorted(redraws, latest, "right")
-        own = redraws[np.clip(np.searchsorted(redraws, self._steps), first, after - 1)]
+        nearest = redraws[np.clip(np.searchsorted(redraws, self._steps), first, after - 1)]
         is_at_step_0 = (self._history.epochs == 0) & (self._before == 0)
-        has_own = (after > first) & ~is_at_step_0
+        has_redraw = (after > first) & ~is_at_step_0
         # One that may be at the regular step cannot tell its redraw from the next entry's.
         is_followed = np.append(~self._regular[1:], [False])
         is_doubtful = (after > first + 1) | (is_followed & (self._low == self._before))
-        self._settle(has_own & ~(is_followed & (self._steps == self._before)), own, guessed=True)
-        self._settle(has_own & ~is_doubtful, own)
+        self._settle(
+            has_redraw & ~(is_followed & (self._steps == self._before)), nearest, guessed=True
+        )
+        self._settle(has_redraw & ~is_doubtful, nearest)
         was_watched = self._evidence.has_head | (self._before >= self._evidence.first_position)
-        self._settle(~has_own & (self._low == self._before) & was_watched, self._before)
+        self._settle(~has_redraw & (self._low == self._before) & was_watched, self._before)
 
-    def _by_bars(self) -> None:
-        """An evaluation flushes the output, and the bar stands still during it."""
+    def _place_by_bars(self) -> None:
+        """Give each evaluation the step of the bar beside it, which stands still while it runs."""
         bars = self._evidence.bars
         fits = (bars != NO_BAR) & (bars >= self._low) & (bars <= self._high)
         has_moved_on = self._steps > self._before
         self._settle(fits & has_moved_on & (bars > self._before), bars, guessed=True)
 
     def _place_the_end(self) -> None:
-        """The summary, and what follows it, are at the last step."""
+        """Put the summary, and what follows it, at the step at which training ended."""
         at_the_end = np.cumsum(self._history.summaries) > 0
         if not at_the_end.any():
             return
@@ -144,6 +157,7 @@ class _Between:
                 return
 
     def _possible_ends(self) -> list[_End]:
+        """Return the steps at which training may have ended, the likeliest first."""
         evidence, by_speed = self._evidence, summary_steps(self._history)
         total = evidence.total or int(evidence.stated.max_steps)
         ends = [

@@ -1,4 +1,4 @@
-"""What a console log shows beside its entries that bears on their steps."""
+"""What a console shows beside its entries that bears on their steps."""
 
 from __future__ import annotations
 
@@ -35,8 +35,8 @@ KEYWORDS = (
 
 
 @dataclass(frozen=True)
-class Stated:
-    """What the Trainer's opening lines or a script's printed arguments say. 0 if nothing."""
+class StatedArguments:
+    """The numbers in the Trainer's opening lines or a script's printed arguments. 0 if unknown."""
 
     total: float = 0
     whole_epochs: float = 0
@@ -46,14 +46,15 @@ class Stated:
     max_steps: float = 0
     epochs: float = 0
 
-    def after(self, line: str) -> Stated:
+    def after(self, line: str) -> StatedArguments:
+        """Return these numbers together with any that a line states."""
         matches = {field: pattern.search(line) for field, pattern in _PATTERNS.items()}
         numbers = {field: found[1] for field, found in matches.items() if found}
         return replace(self, **{field: _number(text) for field, text in numbers.items()})
 
-    def __or__(self, other: Stated) -> Stated:
+    def __or__(self, other: StatedArguments) -> StatedArguments:
         names = (field.name for field in fields(self))
-        return Stated(*(getattr(self, name) or getattr(other, name) for name in names))
+        return StatedArguments(*(getattr(self, name) or getattr(other, name) for name in names))
 
 
 def _number(text: str) -> float:
@@ -61,6 +62,8 @@ def _number(text: str) -> float:
 
 
 class Save(NamedTuple):
+    """A checkpoint that the log tells of."""
+
     step: int
     entries: int
     """How many had been printed before it."""
@@ -90,7 +93,7 @@ class StepEvidence(NamedTuple):
     position: int
     """The bar's last step, or 0."""
     total: int | None
-    stated: Stated
+    stated: StatedArguments
     redraws: Ints = EMPTY.steps
     """The steps at which the bar made way for a line, wherever that line was then flushed."""
     has_redraw_at_0: bool = False
@@ -103,16 +106,19 @@ class StepEvidence(NamedTuple):
     bounds: BarBounds | None = None
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
     low: float
     high: float
 
 
-def summary_steps(history: History) -> Span | None:
-    """The summary's time by its speed: the planned steps, or in newer Trainers those that ran."""
+def summary_steps(history: History) -> Interval | None:
+    """Return the number of steps that the summary's runtime and speed imply, if it has both.
+
+    That is the planned steps, or in newer Trainers those that ran.
+    """
     if "train_runtime" not in history or "train_steps_per_second" not in history:
         return None
     seconds, speed = history["train_runtime"].last, history["train_steps_per_second"].last
     error = seconds * (_SPEED_ERROR + speed * _DIGITS_ERROR)
     steps = seconds * speed
-    return Span(steps - error, steps + error) if 0 < error < steps < MAX_STEP else None
+    return Interval(steps - error, steps + error) if 0 < error < steps < MAX_STEP else None

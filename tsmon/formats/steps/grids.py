@@ -26,6 +26,8 @@ Bound = float | Floats
 
 @dataclass(frozen=True, eq=False)
 class Grids:
+    """The spacings that are still possible, each with the steps that the first entry can be at."""
+
     offsets: Ints
     """For each entry, how many spacings it lies after the first."""
     spacings: Floats
@@ -36,7 +38,7 @@ class Grids:
 
     @classmethod
     def up_to(cls, last_step: float, offsets: Ints) -> Grids:
-        """All on which no entry lies beyond a step."""
+        """Return all grids on which no entry lies beyond a step."""
         last_step = min(last_step, MAX_STEP)
         widest = min(_WIDEST_SPACING, last_step // max(1, offsets[-1]))
         spacings = np.arange(1.0, widest + 1)
@@ -48,14 +50,14 @@ class Grids:
 
     @property
     def is_one(self) -> bool:
-        """Whether all that are left give the same steps, as several can for one entry or two."""
+        """Whether all the grids that are left give the same steps, so that those are known."""
         if not 0 < len(self.spacings) <= _MOST_ALIKE or (self.lowest != self.highest).any():
             return False
         ends = np.maximum(1, (self.lowest + self.offsets[[0, -1], None]) * self.spacings)
         return bool((ends == ends[:, :1]).all())
 
     def within(self, row: int, low: Bound, high: Bound) -> Grids:
-        """Those on which an entry's step lies between two others."""
+        """Return the grids on which the step of the entry in `row` is from `low` to `high`."""
         lowest = np.ceil((low - _FLOAT_ERROR) / self.spacings) - self.offsets[row]
         highest = np.floor((high + _FLOAT_ERROR) / self.spacings) - self.offsets[row]
         if not self.offsets[row]:
@@ -69,12 +71,12 @@ class Grids:
         return Grids(self.offsets, self.spacings[keep], self.lowest[keep], self.highest[keep])
 
     def pruned(self) -> Grids:
-        """Without the spacings that nothing is left of."""
+        """Return the grids without the spacings for which no first step is left."""
         is_left = self.lowest <= self.highest
         return self if is_left.all() else self.where(is_left)
 
     def likeliest(self) -> Ints:
-        """The steps on the grid with the roundest spacing."""
+        """Return the steps on the grid with the roundest spacing."""
         spacing = roundest(self.spacings.astype(np.int64).tolist())
         index = np.searchsorted(self.spacings, spacing)
         first = int(self.lowest[index] + self.highest[index] + 1) // 2
@@ -82,7 +84,10 @@ class Grids:
 
 
 def roundest(spacings: Sequence[int]) -> int:
-    """The default, else a number such as people type: 100 before 250 before 120. They must rise."""
+    """Return the spacing that a person would most likely type, of some in rising order.
+
+    That is the Trainer's default, else 100 before 250 before 120.
+    """
     if DEFAULT_LOGGING_STEPS in spacings:
         return DEFAULT_LOGGING_STEPS
     lowest, highest = spacings[0], spacings[-1]

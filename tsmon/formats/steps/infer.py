@@ -1,12 +1,12 @@
-"""A console dict has no step. These work it out, and mark the steps that are only a guess."""
+"""Works out the steps of console entries, which have none, for log files and panes alike."""
 
 import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
-from tsmon.formats.steps.evals import Placing, place_between, usual_spacing
-from tsmon.formats.steps.evidence import NO_BAR, BarBounds, Stated, StepEvidence
+from tsmon.formats.steps.evals import EntrySteps, place_between, usual_spacing
+from tsmon.formats.steps.evidence import NO_BAR, BarBounds, StatedArguments, StepEvidence
 from tsmon.formats.steps.rounding import Rounded, gaps_by_epoch, rounded_epochs
-from tsmon.formats.steps.solver import Placed, fit
+from tsmon.formats.steps.solver import FittedSteps, fit
 from tsmon.model.history import Floats, History, Ints, Mask, highest_so_far
 
 # An entry this much less than a spacing after the one before is that of the last step.
@@ -30,7 +30,7 @@ def infer_steps(history: History, evidence: StepEvidence) -> History:
         placed = _place_regular(history, np.flatnonzero(regular), epochs, evidence)
         steps = place_others(history, regular, placed.steps)
         guessed[regular] = placed.guessed
-    steps, guessed = place_between(history, regular, epochs, evidence, Placing(steps, guessed))
+    steps, guessed = place_between(history, regular, epochs, evidence, EntrySteps(steps, guessed))
     guessed &= ~(evidence.exact & (steps == evidence.bars))
     return history.with_steps(steps, guessed=guessed)
 
@@ -47,7 +47,7 @@ def evidence_of_bounds(
         exact=is_at_bar,
         position=max(bounds.quiet_until, int(bounds.latest.max(initial=0))),
         total=total,
-        stated=Stated(logging_steps=logging_steps or 0),
+        stated=StatedArguments(logging_steps=logging_steps or 0),
         bounds=bounds,
     )
 
@@ -65,7 +65,10 @@ def placed_by_bar(
 
 
 def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
-    """The steps of all entries, given those of the training entries. The others go by epoch."""
+    """Return the steps of all entries, given those of the training entries.
+
+    The other entries are placed by their epochs.
+    """
     if not len(steps):
         return np.arange(history.size, dtype=np.int64)
     latest = np.cumsum(trained) - 1  # For each entry, the last training entry up to it.
@@ -84,20 +87,20 @@ def place_others(history: History, trained: Mask, steps: Ints) -> Ints:
 
 
 def _rounded(epochs: Floats, trained: Mask) -> Rounded:
-    """With NaN for epochs that are not in proportion to the steps."""
+    """Return the epochs with their rounding errors, or NaN if they jump ahead of the steps."""
     rounded = rounded_epochs(epochs)
-    own, errors = rounded.part(np.flatnonzero(trained))
-    moves = np.diff(own)
+    values, errors = rounded.part(np.flatnonzero(trained))
+    moves = np.diff(values)
     if not len(moves):
         return rounded
     usual = np.sort(moves[:_OPENING_MOVES])[(len(moves[:_OPENING_MOVES]) - 1) // 2] + 2 * errors[1:]
-    is_just_past_whole = (own[1:] >= 1) & (own[1:] % 1 <= usual)
+    is_just_past_whole = (values[1:] >= 1) & (values[1:] % 1 <= usual)
     has_jump = (is_just_past_whole & (moves > _JUMP_GAPS * usual)).any()
     return rounded._replace(values=np.full(len(epochs), np.nan)) if has_jump else rounded
 
 
 def _regular(history: History, epochs: Rounded, evidence: StepEvidence) -> Mask:
-    """The entries that come at an even spacing: those of training, or else the evaluations."""
+    """Return which entries come at an even spacing: those of training, or else the evaluations."""
     regular = evidence.trained.copy()
     if not regular.any():
         regular = (np.diff(history.epochs, prepend=0) > 0) & (np.cumsum(history.summaries) == 0)
@@ -110,56 +113,63 @@ def _regular(history: History, epochs: Rounded, evidence: StepEvidence) -> Mask:
     return regular
 
 
-def _place_regular(history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Placed:
+def _place_regular(
+    history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
+) -> FittedSteps:
+    """Return the steps of the evenly spaced entries, by the surest method that applies."""
     bars = evidence.bars[rows]
     if evidence.exact[rows].all() and _rise(bars):
-        return Placed(bars, guessed=False)
+        return FittedSteps(bars, guessed=False)
     return (
         fit(history, rows, epochs, evidence)
         or _by_redraws(history, rows, epochs, evidence)
-        or Placed(_estimated(rows, epochs, evidence), guessed=True)
+        or FittedSteps(_estimated(rows, epochs, evidence), guessed=True)
     )
 
 
 def _by_redraws(
     history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
-) -> Placed | None:
-    """The bar has made way once for each step that has entries, in their order."""
+) -> FittedSteps | None:
+    """Return the steps at which the bar was drawn again, if those fit the entries' epochs.
+
+    The bar makes way once for each step that has entries, in their order.
+    """
     has_new_step = evidence.trained | (np.diff(history.epochs, prepend=0) > 0)
     counts = np.cumsum(has_new_step)[rows]
     if not evidence.has_head or counts[-1] > len(evidence.redraws):
         return None
     steps = evidence.redraws[counts - 1]
-    own, errors = epochs.part(rows)
-    per_epoch = _steps_per_epoch(steps, own)
-    if per_epoch and (np.abs(own * per_epoch - steps) > 2 * errors * per_epoch + 1).any():
+    values, errors = epochs.part(rows)
+    per_epoch = _steps_per_epoch(steps, values)
+    if per_epoch and (np.abs(values * per_epoch - steps) > 2 * errors * per_epoch + 1).any():
         return None
-    return Placed(steps, guessed=not per_epoch)
+    return FittedSteps(steps, guessed=not per_epoch)
 
 
 def _estimated(rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Ints:
-    """For entries on no grid: from the bars that they end at, else from their epochs."""
+    """Return rough steps for entries on no grid: from the bars beside them, else their epochs."""
     order = np.arange(len(rows))
-    bars, own = evidence.bars[rows], epochs.values[rows]
+    bars, values = evidence.bars[rows], epochs.values[rows]
     anchors = np.flatnonzero(np.append(np.diff(bars) > 0, [True]) & (bars > 0))
     stated = evidence.stated
     per_epoch = stated.steps_per_epoch or stated.total / (stated.whole_epochs or np.inf)
     if len(anchors):
         places, steps = np.append(-1, anchors), np.append(0, bars[anchors])
         estimates = np.interp(order, places, steps)
-    elif evidence.position and own[-1] > 0:
-        estimates = own / own[-1] * evidence.position
+    elif evidence.position and values[-1] > 0:
+        estimates = values / values[-1] * evidence.position
     else:
-        estimates = own * per_epoch
+        estimates = values * per_epoch
     estimates = np.clip(np.rint(np.nan_to_num(estimates)), 1, MAX_STEP).astype(np.int64)
     return np.maximum.accumulate(estimates - order) + order  # Each has a step of its own.
 
 
 def _steps_per_epoch(steps: Ints, epochs: Floats) -> float:
-    """By least squares, which averages the rounding out. 0 if the epochs do not tell."""
+    """Return the steps in an epoch, or 0 if unknown. Least squares averages the rounding out."""
     ratio = float((steps * epochs).sum() / (epochs * epochs).sum())
     return ratio if 0 < ratio < MAX_STEP else 0.0
 
 
 def _rise(steps: Ints) -> bool:
+    """Return whether each step is higher than the one before."""
     return bool((steps[1:] > steps[:-1]).all())

@@ -1,7 +1,7 @@
-"""The two values of an entry that move evenly with its step: the epoch, and a straight schedule.
+"""Counts the spacings between entries from their epochs or a straight learning-rate schedule.
 
-The Trainer logs at the multiples of one spacing. These tell how many spacings lie between two
-entries, which is more than one where lines were lost.
+Both move evenly with the step, but are printed rounded. More than one spacing lies between two
+entries where lines were lost.
 """
 
 from typing import NamedTuple
@@ -26,6 +26,8 @@ _LARGEST_GAP = 1e6
 
 
 class Rounded(NamedTuple):
+    """Values as they were printed, with their rounding errors."""
+
     values: Floats
     errors: Floats
     """How far rounding can have moved each."""
@@ -47,6 +49,7 @@ class Slope(NamedTuple):
 
 
 def rounded_epochs(epochs: Floats) -> Rounded:
+    """Return the epochs with the errors of the rounding that they seem to be printed with."""
     sample = _sample(epochs)
     if np.array_equal(sample, sample.round(_PLACES)):
         return Rounded(epochs, np.full(len(epochs), 0.5 * 10.0**-_PLACES + _FLOAT_ERROR))
@@ -54,6 +57,7 @@ def rounded_epochs(epochs: Floats) -> Rounded:
 
 
 def rounded_rates(values: Floats) -> Rounded:
+    """Return the values with the errors of the significant digits that they seem to have."""
     sample = _sample(values)
     for digits in _DIGITS:
         in_last_digits = sample / _last_digit(sample, digits)
@@ -63,18 +67,19 @@ def rounded_rates(values: Floats) -> Rounded:
 
 
 def gaps_by_epoch(epochs: Rounded) -> Floats | None:
-    """In spacings, not rounded. None if the epochs are too coarse to tell."""
+    """Return the gaps between entries in spacings, or None if the epochs are too coarse to tell."""
     moves = np.diff(epochs.values)
     if not len(moves) or not (moves >= 0).all():
         return None
     # The first entry may be step 1, and the last one the end of training.
-    unit = _usual(moves[1:-1] if len(moves) > 2 else moves[[np.argmax(moves)]])
+    unit = _usual_move(moves[1:-1] if len(moves) > 2 else moves[[np.argmax(moves)]])
     if not 2 * epochs.errors.max() < _READABLE_SHARE * unit or moves.max() > _LARGEST_GAP * unit:
         return None
     return moves / unit
 
 
 def warmup(rates: Rounded) -> Slope | None:
+    """Return the straight rise with which the learning rate begins, if there is one."""
     rises = np.diff(rates.values) > 0
     # The entry with the highest rate can be past the top already.
     last = len(rises) if rises.all() else int(np.argmin(rises)) - 1
@@ -83,6 +88,7 @@ def warmup(rates: Rounded) -> Slope | None:
 
 
 def decay(rates: Rounded) -> Slope | None:
+    """Return the straight fall with which the learning rate ends, if there is one."""
     falls = np.diff(rates.values) < 0
     top = 0 if falls.all() else len(falls) - int(np.argmin(falls[::-1]))
     # Two points are always on a line, and the highest may be of the warm-up.
@@ -90,11 +96,12 @@ def decay(rates: Rounded) -> Slope | None:
 
 
 def _slope(rates: Rounded, first: int, last: int) -> Slope | None:
+    """Return the slope of the rates between two rows, or None unless they lie on a line."""
     if last <= first:
         return None
     values, errors = rates.part(slice(first, last + 1))
     moves = np.abs(np.diff(values))
-    usual = _usual(moves)
+    usual = _usual_move(moves)
     if not 2 * errors.max() < _READABLE_SHARE * usual or not moves.max() < _LARGEST_GAP * usual:
         return None
     gaps = np.maximum(1, np.rint(moves / usual)).astype(np.int64)
@@ -106,19 +113,20 @@ def _slope(rates: Rounded, first: int, last: int) -> Slope | None:
     return Slope(first, last, gaps, unit, (errors[0] + errors[-1]) / gaps.sum())
 
 
-def _usual(moves: Floats) -> float:
-    """The move of one spacing, among some of two or more."""
+def _usual_move(moves: Floats) -> float:
+    """Return how far a value moves in one spacing, given moves of one spacing or more."""
     sample = np.sort(moves[:: len(moves) // _SAMPLED + 1])
     short = sample[len(sample) // 4]
     return float(moves[moves <= 1.6 * short].mean())
 
 
 def _sample(values: Floats) -> Floats:
+    """Return a few hundred of the values that are finite and not 0."""
     sample = values[:: len(values) // _SAMPLED + 1]
     return np.extract(np.isfinite(sample) & (sample != 0), sample)
 
 
 def _last_digit(values: Floats, digits: int) -> Floats:
-    """What the last of so many significant digits is worth."""
+    """Return for each value what the last of so many significant digits is worth."""
     worth: Floats = 10.0 ** (np.floor(np.log10(np.abs(values))) - digits + 1)
     return worth

@@ -1,7 +1,9 @@
-"""Fits the entries of a console log to a grid of steps, by everything that the log shows.
+"""Fits the entries of a console to a grid of steps, by all the evidence that there is.
 
-A proof holds for every log that the Trainer has printed. A hint holds for most, so it only chooses
-among the grids that the proofs leave, and that choice is a guess.
+A grid is a spacing, such as `logging_steps`, and a first step. Each `_by_*` method returns the
+grids that fit one piece of evidence. A proof holds for every log that the Trainer prints. A hint
+holds for most, so it only chooses among the grids that the proofs leave, and that choice is a
+guess.
 """
 
 import math
@@ -10,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tsmon.formats.steps.evidence import NO_BAR, Span, StepEvidence, summary_steps
+from tsmon.formats.steps.evidence import NO_BAR, Interval, StepEvidence, summary_steps
 from tsmon.formats.steps.grids import Grids
 from tsmon.formats.steps.rounding import Rounded, Slope, decay, gaps_by_epoch, rounded_rates, warmup
 from tsmon.model.history import Floats, History, Ints
 
 # So many entries, spread over the log, narrow the grids as much as all would.
-_PROBES = 8
+_SAMPLED_ENTRIES = 8
 # With fewer entries, their spacing could be chance.
 _LEAST_FOR_A_GRID = 3
 # A bar that is drawn at every few steps can keep to a grid of its own for a while.
@@ -29,13 +31,15 @@ _EPOCH_END_ERROR = 0.02
 _BAR_LAG_SHARE = 0.02
 
 
-class Placed(NamedTuple):
+class FittedSteps(NamedTuple):
     steps: Ints
     guessed: bool
 
 
-def fit(history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Placed | None:
-    """The steps of some entries. None if they lie on no grid.
+def fit(
+    history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
+) -> FittedSteps | None:
+    """Return the steps of the entries in `rows`, or None if they lie on no grid.
 
     Where nothing tells the spacing it is taken to be 1, which numbers the entries.
     """
@@ -57,7 +61,8 @@ class _Fit:
         self._slopes = warmup(self._rates), decay(self._rates)
         self._gaps_by_epoch = gaps_by_epoch(self._epochs)
 
-    def result(self) -> Placed | None:
+    def result(self) -> FittedSteps | None:
+        """Narrow the grids by proofs and then by hints, and return the steps on the likeliest."""
         grids = Grids.up_to(self._evidence.total or math.inf, self._offsets())
         for proof in self._proofs():
             grids = proof(grids).pruned()
@@ -76,16 +81,16 @@ class _Fit:
         if not has_scale:
             grids = grids.where(grids.spacings == grids.spacings[0])
         steps = grids.likeliest()
-        return None if self._is_refuted(steps) else Placed(steps, guessed=not is_known)
+        return None if self._is_refuted(steps) else FittedSteps(steps, guessed=not is_known)
 
     def _proofs(self) -> list[Callable[[Grids], Grids]]:
         return [
-            *(self._by_sure_steps, self._by_redraws, self._by_count),
+            *(self._by_exact_steps, self._by_redraws, self._by_count),
             *(self._by_bars_around, self._by_bounds),
         ]
 
     def _hints(self) -> list[Callable[[Grids], Grids]]:
-        """The most telling first."""
+        """Return the hints, the most telling first."""
         return [
             self._by_strict_bounds,
             *(self._by_steps_per_epoch, self._by_decay, self._by_last_entry, self._by_flushes),
@@ -94,6 +99,7 @@ class _Fit:
         ]
 
     def _offsets(self) -> Ints:
+        """Return for each entry how many spacings it lies after the first, counting lost lines."""
         gaps = np.ones(self._last, np.int64)
         if self._gaps_by_epoch is not None:
             gaps = np.maximum(1, np.rint(self._gaps_by_epoch)).astype(np.int64)
@@ -103,7 +109,10 @@ class _Fit:
         return np.append(0, np.cumsum(gaps))
 
     def _is_refuted(self, steps: Ints) -> bool:
-        """The grids were narrowed by some entries only, and lines may be lost unnoticed."""
+        """Return whether some steps contradict the bars beside the entries.
+
+        The grids were narrowed by a sample of the entries only, and lines may be lost unnoticed.
+        """
         bars = self._bars
         if (steps != bars)[self._exact].any():
             return True
@@ -116,25 +125,26 @@ class _Fit:
 
     # Proofs
 
-    def _by_sure_steps(self, grids: Grids) -> Grids:
-        for row in _some(np.flatnonzero(self._exact)):
+    def _by_exact_steps(self, grids: Grids) -> Grids:
+        """Keep the grids that give each entry with a known step that step."""
+        for row in _sample(np.flatnonzero(self._exact)):
             grids = grids.within(row, self._bars[row], self._bars[row]).pruned()
         return grids
 
     def _by_redraws(self, grids: Grids) -> Grids:
-        """The bar makes way at every multiple of the spacing."""
+        """Keep the grids at each of whose steps the bar was drawn again."""
         evidence, redraws = self._evidence, self._evidence.redraws
         if not len(redraws):
             return grids
         passed = max(redraws[-1], evidence.position - 1)
-        for step in (evidence.first_position, *_some(redraws)):
+        for step in (evidence.first_position, *_sample(redraws)):
             following = (step // grids.spacings + 1) * grids.spacings
             nearest = redraws[np.minimum(np.searchsorted(redraws, following), len(redraws) - 1)]
             grids = grids.where((following > passed) | (nearest == following))
         return grids
 
     def _by_count(self, grids: Grids) -> Grids:
-        """The bar has made way once for each step that has entries, and held entries come later."""
+        """Keep the grids that put the n-th step with entries at the n-th redraw of the bar."""
         redraws = self._evidence.redraws
         if not (len(redraws) and self._evidence.has_head):
             return grids
@@ -151,11 +161,11 @@ class _Fit:
         return grids
 
     def _by_bars_around(self, grids: Grids) -> Grids:
-        """An entry is written after the last flush before it, and before the next bar."""
+        """Keep the grids that put each burst of flushed entries between the bars around it."""
         if len(self._evidence.redraws):  # A collector can shift the streams against each other.
             return grids
         ends = self._ends_of_bursts()
-        for index in _some(np.arange(len(ends) - 1)):
+        for index in _sample(np.arange(len(ends) - 1)):
             row, following = ends[index], self._bars[ends[index + 1]]
             latest = np.maximum(following, self._bars[row] + grids.spacings)
             grids = grids.within(row, 0, latest)
@@ -172,7 +182,10 @@ class _Fit:
         return self._between(grids, earliest, bounds.latest * (1 + _BAR_LAG_SHARE) + 1)
 
     def _with_even_epochs(self, grids: Grids) -> Grids:
-        """Under gradient accumulation an epoch can be off its line by one step, and no more."""
+        """Keep the grids on which no epoch is off a straight line by more than one step.
+
+        Gradient accumulation can move an epoch by that much.
+        """
         (epochs, errors), offsets = self._epochs.part(slice(1, None)), grids.offsets[1:]
         if len(epochs) < _LEAST_FOR_A_GRID:
             return grids
@@ -182,7 +195,7 @@ class _Fit:
         return grids.where(grids.spacings * excess <= unit) if excess > 0 else grids
 
     def _by_epochs(self, grids: Grids) -> Grids:
-        """Epochs are in proportion to steps, which tells which multiple the first entry is."""
+        """Keep the grids on which the steps are in proportion to the epochs."""
         row = 1 if self._last > 1 else 0  # The first may be step 1.
         first, last = self._epoch(row), self._epoch(self._last)
         if row == self._last or not last.high > first.low:
@@ -193,6 +206,9 @@ class _Fit:
         return grids.within(row, (distance - 1) * least - 1, (distance + 1) * most)
 
     def _by_exact_bars(self, grids: Grids) -> Grids:
+        """Keep the grid of the bars, if each entry has a bar of its own and those are evenly
+        spaced.
+        """
         steps, offsets = self._bars[1:], grids.offsets[1:]
         # After a flush, an entry shares its bar with those that were held back with it.
         is_first_beside_it = np.diff(self._evidence.bars, prepend=0)[self._rows] > 0
@@ -204,13 +220,13 @@ class _Fit:
         return grids.where(grids.spacings == spacing).within(1, steps[0], steps[0])
 
     def _by_last_bar(self, grids: Grids) -> Grids:
-        """The summary has the epoch at which the bar came to rest."""
+        """Keep the grids on which the summary's epoch is that of the bar's last step."""
         evidence = self._evidence
         if not evidence.position:
             return grids
         may_lag = not len(evidence.redraws)
         return self._ending_at(
-            grids, Span(evidence.position, (may_lag and evidence.total) or evidence.position)
+            grids, Interval(evidence.position, (may_lag and evidence.total) or evidence.position)
         )
 
     def _by_quiet(self, grids: Grids) -> Grids:
@@ -221,6 +237,7 @@ class _Fit:
         return grids.within(self._last, bounds.quiet_until - grids.spacings, math.inf)
 
     def _by_logging_steps(self, grids: Grids) -> Grids:
+        """Keep the grids whose spacing is the stated `logging_steps`, unless logs come by epoch."""
         epochs = self._epochs.values
         is_by_epoch = epochs[0] > 0.5 and (np.abs(epochs - epochs.round()) < _EPOCH_END_ERROR).all()
         spacing = self._evidence.stated.logging_steps
@@ -238,34 +255,37 @@ class _Fit:
         return self._between(grids, bounds.earliest, bounds.latest) if bounds else grids
 
     def _by_steps_per_epoch(self, grids: Grids) -> Grids:
+        """Keep the grids that fit the stated number of steps in an epoch."""
         steps = self._evidence.stated.steps_per_epoch
-        return self._with_epochs_of(grids, Span(steps, steps)) if steps else grids
+        return self._with_epochs_of(grids, Interval(steps, steps)) if steps else grids
 
     def _by_number_of_epochs(self, grids: Grids) -> Grids:
+        """Keep the grids on which the stated number of epochs ends at the bar's total."""
         stated, total = self._evidence.stated, self._evidence.total
         epochs = stated.epochs or stated.whole_epochs
         if not (total and epochs) or stated.max_steps:
             return grids
         # Older Trainers leave an epoch's last few batches out of the total.
         steps = total / epochs
-        exact = self._with_epochs_of(grids, Span(steps, steps))
-        return exact or self._with_epochs_of(grids, Span(steps - 1, steps + 1))
+        exact = self._with_epochs_of(grids, Interval(steps, steps))
+        return exact or self._with_epochs_of(grids, Interval(steps - 1, steps + 1))
 
     def _by_first_step(self, grids: Grids) -> Grids:
-        """With `logging_first_step`, the first entry has the epoch of one step."""
+        """Keep the grids on which the first entry is step 1, as with `logging_first_step`."""
         epoch = self._epoch(0)
         if grids.highest[-1] or not epoch.low > 0:
             return grids
-        return self._with_epochs_of(grids, Span(1 / epoch.high, 1 / epoch.low))
+        return self._with_epochs_of(grids, Interval(1 / epoch.high, 1 / epoch.low))
 
     def _by_speed(self, grids: Grids) -> Grids:
+        """Keep the grids that end at the step which the summary's runtime and speed imply."""
         steps = summary_steps(self._history)
         return self._ending_at(grids, steps) if steps else grids
 
     def _by_decay(self, grids: Grids) -> Grids:
-        """A straight decay reaches 0 at the last step."""
+        """Keep the grids on which a straight decay of the rate reaches 0 at the last step."""
         slope, stated = self._slopes[1], self._evidence.total or self._evidence.stated.max_steps
-        total = Span(stated, stated) if stated else summary_steps(self._history)
+        total = Interval(stated, stated) if stated else summary_steps(self._history)
         if slope is None or total is None:
             return grids
         left = self._in_spacings(slope.last, slope)
@@ -274,13 +294,17 @@ class _Fit:
         return exact or grids.within(slope.last, low, high + 1 + _SKIPPED_SHARE * total.high)
 
     def _by_warmup(self, grids: Grids) -> Grids:
-        """It rises from 0. Since Transformers 4.51 an entry has the rate of the step before."""
+        """Keep the grids on which a straight warm-up begins at step 0.
+
+        Since Transformers 4.51 an entry has the rate of the step before, so that is tried too.
+        """
         slope = self._slopes[0]
         if slope is None:
             return grids
         return self._rising(grids, slope, lag=0) or self._rising(grids, slope, lag=1)
 
     def _rising(self, grids: Grids, slope: Slope, *, lag: int) -> Grids:
+        """Keep the grids on which the warm-up begins at the step `lag`."""
         for row in (0, slope.first):
             risen = self._in_spacings(row, slope)
             spacings = grids.spacings
@@ -288,28 +312,33 @@ class _Fit:
         return grids
 
     def _by_last_entry(self, grids: Grids) -> Grids:
-        """When training ends, nothing is held back any more."""
+        """Keep the grids whose last entry is near the bar's end, once training has summed up."""
         position = self._evidence.position
         if not (position and self._history.summaries.any()):
             return grids
         return grids.within(self._last, position - grids.spacings + 1, position + grids.spacings)
 
     def _by_flushes(self, grids: Grids) -> Grids:
-        """A flush writes all entries so far, or all but the one that has filled the buffer."""
-        for row in _some(self._ends_of_bursts()):
+        """Keep the grids on which the last entry of each flush is within a spacing of its bar.
+
+        A flush writes all entries so far, or all but the one that has filled the buffer.
+        """
+        for row in _sample(self._ends_of_bursts()):
             bar, spacings = self._bars[row], grids.spacings
             ahead = 0 if len(self._evidence.redraws) else spacings
             grids = grids.within(row, bar - spacings, bar + ahead)
         return grids
 
     def _by_lagging_bars(self, grids: Grids) -> Grids:
-        for row in _some(self._ends_of_bursts()):
+        """Keep the grids on which each entry is at its bar, or less than half a spacing ahead."""
+        for row in _sample(self._ends_of_bursts()):
             grids = grids.within(row, self._bars[row], self._bars[row] + grids.spacings // 2)
         return grids
 
     def _by_saves(self, grids: Grids) -> Grids:
+        """Keep the grids on which each save follows the entry before it within a spacing."""
         saves = self._evidence.saves
-        for index in _some(np.arange(len(saves))):
+        for index in _sample(np.arange(len(saves))):
             step, entries = saves[index]
             if (row := int(np.searchsorted(self._rows, entries)) - 1) >= 0:
                 grids = grids.within(row, step - grids.spacings + 1, step)
@@ -323,21 +352,23 @@ class _Fit:
         # Each copy of a pane bounds its first new entry best from below, and its last from above.
         firsts = np.flatnonzero(np.diff(earliest, prepend=0) > 0)
         lasts = np.flatnonzero(np.diff(latest, append=math.inf) > 0)
-        for row in {*_some(firsts), *_some(lasts)}:
+        for row in {*_sample(firsts), *_sample(lasts)}:
             grids = grids.within(row, earliest[row], latest[row]).pruned()
         return grids
 
-    def _ending_at(self, grids: Grids, steps: Span) -> Grids:
-        """Those on which the summary's epoch is that of one of these steps."""
+    def _ending_at(self, grids: Grids, steps: Interval) -> Grids:
+        """Keep the grids on which the summary's epoch is that of one of these steps."""
         for row in np.flatnonzero(self._history.summaries)[:1]:
             epoch, error = self._all_epochs.values[row], self._all_epochs.errors[row]
             if epoch > error:
-                per_epoch = Span(steps.low / (epoch + error), (steps.high + 1) / (epoch - error))
+                per_epoch = Interval(
+                    steps.low / (epoch + error), (steps.high + 1) / (epoch - error)
+                )
                 return self._with_epochs_of(grids, per_epoch)
         return grids
 
-    def _with_epochs_of(self, grids: Grids, steps: Span) -> Grids:
-        """Those on which an epoch has so many steps."""
+    def _with_epochs_of(self, grids: Grids, steps: Interval) -> Grids:
+        """Keep the grids on which an epoch has so many steps."""
         for row in (0, self._last):
             epoch = self._epoch(row)
             if epoch.high >= 0:
@@ -345,31 +376,32 @@ class _Fit:
         return grids
 
     def _ends_of_bursts(self) -> Ints:
-        """The entries that are the last beside their bar."""
+        """Return the entries that are the last beside their bar."""
         is_last = np.append(np.diff(self._bars) > 0, [True])
         return np.flatnonzero(is_last & (self._bars != NO_BAR))
 
-    def _epoch(self, row: int) -> Span:
+    def _epoch(self, row: int) -> Interval:
+        """Return what an entry's epoch can have been before it was rounded."""
         epoch, error = self._epochs.values[row], self._epochs.errors[row]
-        return Span(max(epoch - error, 0), epoch + error)
+        return Interval(max(epoch - error, 0), epoch + error)
 
-    def _in_spacings(self, row: int, slope: Slope) -> Span:
-        """An entry's rate, in what the schedule moves between two entries."""
+    def _in_spacings(self, row: int, slope: Slope) -> Interval:
+        """Return an entry's learning rate in units of what the schedule moves in one spacing."""
         rate, error = self._rates.values[row], self._rates.errors[row]
-        unit = Span(slope.unit - slope.unit_error, slope.unit + slope.unit_error)
-        return Span((rate - error) / unit.high, (rate + error) / unit.low)
+        unit = Interval(slope.unit - slope.unit_error, slope.unit + slope.unit_error)
+        return Interval((rate - error) / unit.high, (rate + error) / unit.low)
 
 
 def _narrowed(grids: Grids, measures: Iterable[Callable[[Grids], Grids]]) -> Grids:
-    """A measure that no grid meets does not apply to this log."""
+    """Return the grids that fit each measure in turn. One that no grid fits is passed over."""
     for measure in measures:
         if not grids.is_one and (left := measure(grids)):
             grids = left.pruned()
     return grids
 
 
-def _some(items: Ints) -> list[int]:
-    """The first, the last and a few between."""
-    if len(items) > _PROBES:
-        items = items[np.linspace(0, len(items) - 1, _PROBES).astype(np.int64)]
+def _sample(items: Ints) -> list[int]:
+    """Return the first item, the last and a few between."""
+    if len(items) > _SAMPLED_ENTRIES:
+        items = items[np.linspace(0, len(items) - 1, _SAMPLED_ENTRIES).astype(np.int64)]
     return [int(item) for item in items]

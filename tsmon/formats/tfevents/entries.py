@@ -1,4 +1,4 @@
-"""The Trainer's log entries, put together again from the scalars that it writes one by one."""
+"""Puts the Trainer's log entries together again from the scalars that it writes one by one."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -28,11 +28,13 @@ class Scalars(NamedTuple):
         span = slice(start, end)
         return Scalars(self.steps[span], self.times[span], self.keys[span], self.values[span])
 
-    def followed_by(self, other: "Scalars") -> "Scalars":
-        return Scalars(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+    def followed_by(self, later: "Scalars") -> "Scalars":
+        return Scalars(*(np.concatenate(pair) for pair in zip(self, later, strict=True)))
 
 
 class Entries:
+    """Collects scalars into entries, and entries into one history for each attempt."""
+
     def __init__(self) -> None:
         self._keys: dict[str, int] = {}
         self._closed: list[History] = []
@@ -41,7 +43,10 @@ class Entries:
         self._open = Scalars(EMPTY.steps, EMPTY.times, EMPTY.steps, EMPTY.times)
 
     def key(self, name: str) -> int:
-        """Gives NO_KEY for a new name once there are so many that `histories` refuses the file."""
+        """Return the number of a metric's name.
+
+        A new name gets NO_KEY once there are so many that `histories` refuses the file.
+        """
         if len(self._keys) > limits.METRICS + 1:
             return self._keys.get(name, NO_KEY)
         return self._keys.setdefault(name, len(self._keys))
@@ -50,7 +55,7 @@ class Entries:
         if not len(new.steps):
             return
         scalars = self._open.followed_by(new)
-        starts = self._attempts(scalars)
+        starts = self._entry_starts(scalars)
         done = 0
         for entry in self._restarts(scalars, starts):
             last_part = self._history(scalars, starts[done : entry + 1])
@@ -60,7 +65,9 @@ class Entries:
         self._open = scalars.part(starts[-1])
 
     def _restarts(self, scalars: Scalars, starts: Ints) -> Iterator[int]:
-        """The entries with which `train()` was called again: a training entry's step goes back."""
+        """Yield the entries with which `train()` was called again: a training entry's step goes
+        back.
+        """
         steps, loss = scalars.steps[starts], self._keys.get("loss", NO_KEY)
         for entry in (np.flatnonzero(steps[1:] < steps[:-1]) + 1).tolist():
             keys_before = scalars.keys[starts[entry - 1] : starts[entry]]
@@ -68,15 +75,15 @@ class Entries:
                 yield entry
 
     def histories(self) -> list[History]:
-        """One for each call of `train()`."""
+        """Return a history for each call of `train()`."""
         check_count(len(self._keys.keys() - {"epoch"}))
         if len(self._parts) > _MOST_PARTS:
             self._parts = [concatenate(self._parts)]
         last = self._history(self._open, np.array([0, len(self._open.steps)]))
         return [*self._closed, concatenate([*self._parts, last])]
 
-    def _attempts(self, scalars: Scalars) -> Ints:
-        """Where each entry begins: at each new step, and within one where its keys say so."""
+    def _entry_starts(self, scalars: Scalars) -> Ints:
+        """Return where each entry begins: at a new step, or within one where its keys say so."""
         edges = np.flatnonzero(np.diff(scalars.steps, prepend=-1, append=-1))
         starts, names = [edges[:-1]], list(self._keys)
         for keys, steps in _by_their_keys(scalars.keys, edges).items():
@@ -84,16 +91,16 @@ class Entries:
         return np.sort(np.concatenate(starts))
 
     def _history(self, scalars: Scalars, edges: Ints) -> History:
-        """The entries between these edges."""
+        """Return the entries that begin at these edges. The last edge ends the last entry."""
         if edges[0] == edges[-1]:
             return EMPTY
         size, names = len(edges) - 1, list(self._keys)
-        own = scalars.part(edges[0], edges[-1])
+        part = scalars.part(edges[0], edges[-1])
         rows = np.repeat(np.arange(size, dtype=np.int32), np.diff(edges))
-        order = np.argsort(own.keys.astype(np.uint16), kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(own.keys[order])) + 1)
+        order = np.argsort(part.keys.astype(np.uint16), kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(part.keys[order])) + 1)
         columns = {
-            names[own.keys[group[0]]]: Column(rows[group], own.values[group]) for group in groups
+            names[part.keys[group[0]]]: Column(rows[group], part.values[group]) for group in groups
         }
         epochs = pop_epochs(columns, size)
         steps, times = scalars.steps[edges[:-1]], scalars.times[edges[1:] - 1]
@@ -101,7 +108,7 @@ class Entries:
 
 
 def _by_their_keys(keys: Ints, edges: Ints) -> dict[tuple[int, ...], list[int]]:
-    """The steps between some edges, by number, for each sequence of keys. There are only a few."""
+    """Return, for each sequence of keys, the indexes of the steps that have it."""
     sizes = np.diff(edges)
     # Most steps have the keys of the one before, so only the others need a look.
     keys_a_step_ago = keys[np.arange(len(keys)) - np.repeat(sizes, sizes)]
@@ -110,13 +117,13 @@ def _by_their_keys(keys: Ints, edges: Ints) -> dict[tuple[int, ...], list[int]]:
     changes = np.flatnonzero(has_other_keys | has_another_size).tolist()
     found: dict[tuple[int, ...], list[int]] = {}
     for first, end in pairwise([*changes, len(sizes)]):
-        own = keys[edges[first] : edges[first + 1]]
-        found.setdefault(tuple(own.tolist()), []).extend(range(first, end))
+        step_keys = keys[edges[first] : edges[first + 1]]
+        found.setdefault(tuple(step_keys.tolist()), []).extend(range(first, end))
     return found
 
 
 def _cuts(names: Sequence[str]) -> Iterator[int]:
-    """The places at which another entry of the same step begins."""
+    """Yield the places among one step's keys at which another entry begins."""
     entry: dict[str, int] = {}
     for place, name in enumerate(names):
         if entry and _begins_another(name, place, entry):
@@ -126,7 +133,7 @@ def _cuts(names: Sequence[str]) -> Iterator[int]:
 
 
 def _begins_another(name: str, place: int, entry: dict[str, int]) -> bool:
-    """`entry` has the keys so far, each with its place."""
+    """Return whether a key begins a new entry. `entry` has the keys so far, with their places."""
     if name in entry:
         return True
     if name == "train_runtime" and "num_input_tokens_seen" not in entry:  # The summary's first key.

@@ -1,4 +1,4 @@
-"""TensorBoard event files, with a recording for each call of `train()`."""
+"""Reads TensorBoard event files, giving a recording for each call of `train()`."""
 
 import json
 import re
@@ -78,6 +78,7 @@ class EventsParser(Parser):
         )
 
     def _take_text(self, tag: bytes, text: bytes) -> None:
+        """Read the arguments or the model's configuration, which the Trainer writes as text."""
         if tag not in _TEXTS:
             return
         self._recognised = True
@@ -89,7 +90,7 @@ class EventsParser(Parser):
             self._arguments |= _TEXTS[tag](fields)
 
     def _take_scalars(self, events: Events) -> None:
-        keys = np.array([self._key(tag) for tag in events.spellings], dtype=np.int64)[events.tags]
+        keys = np.array([self._key(tag) for tag in events.tag_names], dtype=np.int64)[events.tags]
         kept = keys != NO_KEY
         owners = events.owners[kept]
         self._entries.add(
@@ -97,6 +98,7 @@ class EventsParser(Parser):
         )
 
     def _key(self, tag: bytes) -> int:
+        """Return the number of the metric that a tag stands for, or NO_KEY."""
         name = tag.decode(errors="replace")
         split, slash, rest = name.partition("/")
         from_trainer = bool(slash) and split in _PREFIXES

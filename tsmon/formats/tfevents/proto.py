@@ -1,4 +1,4 @@
-"""A decoder for the few protobuf fields of an Event that the Trainer writes."""
+"""Decodes the few protobuf fields of an Event that the Trainer writes."""
 
 import struct
 from collections.abc import Iterator
@@ -25,9 +25,9 @@ _STRING = 7
 _NUMBER_TYPES: dict[object, tuple[int, str]] = {1: (5, "<f"), 2: (6, "<d")}
 _LATEST_TIME = 1e11
 
-# A plain scalar is a mark and the time, a mark and the step, a summary up to its tag's end, and a
-# mark and a float.
-_TIME_MARK, _STEP_MARK, _VALUE_MARK = 0x09, 0x10, 0x15
+# A plain scalar is a field key and the time, a key and the step, a summary up to its tag's end,
+# and a key and a float.
+_TIME_KEY, _STEP_KEY, _VALUE_KEY = 0x09, 0x10, 0x15
 _STEP_AT = 10
 _STEP_BYTES = 7
 _SUMMARY_BYTES = 6
@@ -44,9 +44,9 @@ class Events(NamedTuple):
     owners: Ints
     """For each scalar its record, in the order of the file."""
     tags: Ints
-    """For each scalar its place in `spellings`."""
+    """For each scalar its place in `tag_names`."""
     values: Floats
-    spellings: list[bytes]
+    tag_names: list[bytes]
     texts: list[tuple[bytes, bytes]]
     """Each with its tag."""
 
@@ -59,22 +59,22 @@ class _Event(NamedTuple):
 
 
 def decode(data: bytes, starts: Ints, lengths: Ints) -> Events:
-    """The events in these payloads. Nearly all are plain scalars, which are read side by side."""
-    sound = intact(data, starts, lengths)
-    fitting = np.flatnonzero(sound & (lengths >= _SHORTEST_PLAIN) & (lengths <= _LONGEST_PLAIN))
+    """Return the events in some payloads. Most are plain scalars, which numpy reads at once."""
+    is_intact = intact(data, starts, lengths)
+    fitting = np.flatnonzero(is_intact & (lengths >= _SHORTEST_PLAIN) & (lengths <= _LONGEST_PLAIN))
     plain = _plain_scalars(data, starts[fitting], lengths[fitting])
     owners = fitting[plain.owners]
     times, steps = np.full(len(starts), np.nan), np.zeros(len(starts), np.int64)
     times[owners] = plain.times[plain.owners]
     steps[owners] = plain.steps[plain.owners]
 
-    others = np.flatnonzero(sound & np.isnan(times)).tolist()
+    others = np.flatnonzero(is_intact & np.isnan(times)).tolist()
     payloads = {at: data[starts[at] : starts[at] + lengths[at]] for at in others}
     return _with_others(plain._replace(times=times, steps=steps, owners=owners), payloads)
 
 
 def _with_others(events: Events, payloads: dict[int, bytes]) -> Events:
-    """Add the records that need the general decoder, each given by its number."""
+    """Return the events together with the records that need the general decoder."""
     owners, tags, values = [], [], []
     for record, payload in payloads.items():
         try:
@@ -85,9 +85,9 @@ def _with_others(events: Events, payloads: dict[int, bytes]) -> Events:
         for tag, content in event.contents:
             if isinstance(content, float):
                 owners.append(record)
-                tags.append(len(events.spellings))
+                tags.append(len(events.tag_names))
                 values.append(content)
-                events.spellings.append(tag)
+                events.tag_names.append(tag)
             elif content is not None:
                 events.texts.append((tag, content))
     if not owners:
@@ -102,23 +102,26 @@ def _with_others(events: Events, payloads: dict[int, bytes]) -> Events:
 
 
 def _plain_scalars(data: bytes, starts: Ints, lengths: Ints) -> Events:
-    """The times and steps mean something only for the records that turn out to own a scalar."""
+    """Decode at once all records that hold one float and nothing else.
+
+    The times and steps mean something only for the records that turn out to own a scalar.
+    """
     octets = np.frombuffer(data, np.uint8)
     times = at_each_byte(data, "<f8")[starts + 1].astype(np.float64)
     steps, summaries = _varints(data, starts + _STEP_AT)
     ends = starts + lengths - _VALUE_BYTES
-    is_plain = (octets[starts] == _TIME_MARK) & (octets[starts + _STEP_AT - 1] == _STEP_MARK)
-    is_plain &= (octets[ends] == _VALUE_MARK) & (octets[summaries - 1] < _MORE)
+    is_plain = (octets[starts] == _TIME_KEY) & (octets[starts + _STEP_AT - 1] == _STEP_KEY)
+    is_plain &= (octets[ends] == _VALUE_KEY) & (octets[summaries - 1] < _MORE)
     with np.errstate(invalid="ignore"):  # A signalling NaN.
         owners = np.flatnonzero(is_plain & (times >= 0) & (times < _LATEST_TIME))
         values = at_each_byte(data, "<f4")[ends[owners] + 1].astype(np.float64)
-    tags, spellings = _tags(data, summaries[owners], ends[owners] - summaries[owners])
+    tags, tag_names = _tags(data, summaries[owners], ends[owners] - summaries[owners])
     kept = tags >= 0
-    return Events(times, steps, owners[kept], tags[kept], values[kept], spellings, [])
+    return Events(times, steps, owners[kept], tags[kept], values[kept], tag_names, [])
 
 
 def _varints(data: bytes, starts: Ints) -> tuple[Ints, Ints]:
-    """The numbers at some offsets, and the offsets after them. At most `_STEP_BYTES` are read."""
+    """Return the varints at some offsets, and the offsets after them."""
     octets = np.frombuffer(data, np.uint8)
     numbers, ends = np.zeros(len(starts), np.int64), starts.copy()
     goes_on = np.ones(len(starts), np.bool_)
@@ -133,12 +136,15 @@ def _varints(data: bytes, starts: Ints) -> tuple[Ints, Ints]:
 
 
 def _tags(data: bytes, starts: Ints, lengths: Ints) -> tuple[Ints, list[bytes]]:
-    """Each summary's place in a list of tags, or -1 unless it holds one float and nothing else."""
+    """Return each summary's index in a list of tags, and that list.
+
+    The index is -1 unless the summary holds one float and nothing else.
+    """
     tags = np.full(len(starts), -1)
-    spellings: list[bytes] = []
+    tag_names: list[bytes] = []
     for length in np.flatnonzero(np.bincount(lengths[lengths >= _SUMMARY_BYTES])).tolist():
         size, members = length - _SUMMARY_BYTES, np.flatnonzero(lengths == length)
-        # The marks and sizes of the summary, of its one value, and of that value's tag.
+        # The field keys and sizes of the summary, of its one value, and of that value's tag.
         opening = bytes((0x2A, size + 9, 0x0A, size + 7, 0x0A, size))
         heads, kinds = np.unique(
             at_each_byte(data, f"V{length}")[starts[members]], return_inverse=True
@@ -146,13 +152,14 @@ def _tags(data: bytes, starts: Ints, lengths: Ints) -> tuple[Ints, list[bytes]]:
         places = np.full(len(heads), -1)
         for kind, head in enumerate(heads.tolist()):
             if head.startswith(opening):
-                places[kind] = len(spellings)
-                spellings.append(head[_SUMMARY_BYTES:])
+                places[kind] = len(tag_names)
+                tag_names.append(head[_SUMMARY_BYTES:])
         tags[members] = places[kinds]
-    return tags, spellings
+    return tags, tag_names
 
 
 def _event(payload: bytes) -> _Event:
+    """Decode any one event. Raises ValueError or the like if it is damaged."""
     event = dict(_fields(payload))
     (time,) = struct.unpack("<d", _bytes(event.get(_WALL_TIME, bytes(8))))
     step = event.get(_STEP, 0)
@@ -163,6 +170,7 @@ def _event(payload: bytes) -> _Event:
 
 
 def _value(data: bytes) -> tuple[bytes, float | bytes | None]:
+    """Return the tag of a summary's value, and its number or text."""
     value = dict(_fields(data))
     tag = _bytes(value.get(_TAG, b""))
     if _SIMPLE_VALUE in value:
@@ -177,7 +185,7 @@ def _bytes(value: int | bytes) -> bytes:
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
-    """The numbers and raw values of a protobuf message's fields."""
+    """Yield the number and the raw value of each field of a protobuf message."""
     position = 0
     while position < len(data):
         key, position = _varint(data, position)
@@ -197,7 +205,7 @@ def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:
-    """The number at a position, and the position after it."""
+    """Return the varint at a position, and the position after it."""
     value = 0
     for place in range(_LONGEST_VARINT):
         digit = data[position + place]
@@ -208,7 +216,7 @@ def _varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 def _tensor(data: bytes) -> float | bytes | None:
-    """The one number or text in a TensorProto."""
+    """Return the one number or text in a TensorProto, or None for any other tensor."""
     tensor = dict(_fields(data))
     kind = tensor.get(_DTYPE)
     if kind == _STRING:

@@ -1,4 +1,4 @@
-"""The records of a tfevents file: a length, its checksum, a payload and its checksum."""
+"""Splits a tfevents file into records: a length, its checksum, a payload and its checksum."""
 
 import struct
 from functools import cache, lru_cache
@@ -33,6 +33,7 @@ class Records(NamedTuple):
 
 
 def split(data: bytes) -> Records:
+    """Return the whole records at the start of some data."""
     headers: list[Ints] = [np.zeros(0, np.int64)]
     chains: _Chains | None = None
     at, fault = 0, None
@@ -74,12 +75,12 @@ def _as_stored(checksum: _Checksum) -> _Checksum:
 
 
 def at_each_byte(data: bytes, layout: str) -> NDArray[Any]:
-    """The value that would be read at each offset, without a copy."""
+    """Return a view with the value of a numpy type that would be read at each offset."""
     return np.ndarray(max(0, len(data) - np.dtype(layout).itemsize + 1), layout, data, strides=1)
 
 
 class _Chains:
-    """Every place that looks like a whole short record, found at once.
+    """Finds at once every place that looks like a whole short record.
 
     Payloads may hold such places too, so a place counts only when a true record leads to it.
     """
@@ -95,7 +96,7 @@ class _Chains:
         self._breaks = np.flatnonzero(self._ends != np.append(self._offsets[1:], -1))
 
     def follow(self, at: int) -> tuple[Ints, int]:
-        """The record at an offset and those that follow without a gap, with the end of the last."""
+        """Return the offsets of a record and of those that follow it with no gap, and their end."""
         first = self._offsets.searchsorted(at)
         last = self._breaks[self._breaks.searchsorted(first)]
         return self._offsets[first : last + 1], int(self._ends[last])
