@@ -63,7 +63,7 @@ def test_any_scalar_is_decoded_as_it_was_written(scalars):
     data = b"".join(event_record(*scalar) for scalar in scalars)
     starts, lengths, end, fault = records.split(data)
     events = decode(data, starts, lengths)
-    tags = [events.spellings[tag].decode() for tag in events.tags]
+    tags = [events.tag_names[tag].decode() for tag in events.tags]
     found = zip(
         events.times.tolist(), events.steps.tolist(), tags, events.values.tolist(), strict=True
     )
