@@ -10,7 +10,10 @@ from tsmon.text.numbers import duration, number
 
 
 def checkpoint(report: Report, finding: Finding | None) -> Path | None:
-    """The one to go back to from a fault, the best one at a finish, and else the newest."""
+    """Return the checkpoint that an alert names.
+
+    That is the one to go back to from a fault, the best one at a finish, and else the newest.
+    """
     if finding and finding.calls_for_a_checkpoint:
         return finding.checkpoint_before
     has_finished = finding is None and report.status.state is State.FINISHED
@@ -20,7 +23,7 @@ def checkpoint(report: Report, finding: Finding | None) -> Path | None:
 
 
 def whereabouts(report: Report, finding: Finding) -> str:
-    """The host, the step and the checkpoint, as far as each is known."""
+    """Return sentences on the host, the step and the checkpoint, as far as each is known."""
     run, parts = report.run, []
     if run.host:
         parts.append(f"on {run.host}")
@@ -37,6 +40,7 @@ def whereabouts(report: Report, finding: Finding) -> str:
 
 
 def finish(report: Report) -> str:
+    """Return the message for a finished run: its last step, duration and best values."""
     run = report.run
     ending = f"Finished at {run.step_label}"
     if seconds := _seconds_trained(report):
@@ -45,14 +49,17 @@ def finish(report: Report) -> str:
 
 
 def _seconds_trained(report: Report) -> float | None:
-    """The summary's runtime is exact, but covers only the last start."""
+    """Return how long a run trained, if that is known.
+
+    The summary's runtime is exact, but covers only the last attempt.
+    """
     runtime = report.run.metrics.get("train_runtime")
     stated = runtime.finite.last if runtime and runtime.finite else 0
     return max(report.status.elapsed or 0, stated, 0) or None
 
 
 def bests(curves: Curves) -> list[Best]:
-    """The best evaluation. If that is by the loss, the task metric's too, which may peak later."""
+    """Return the best evaluation, and the best of the task's score too, which may peak later."""
     if curves.best is None:
         return []
     score = main_score(curves, curves.meaning(curves.best.metric).eval_set)
@@ -61,6 +68,7 @@ def bests(curves: Curves) -> list[Best]:
 
 
 def _best(report: Report, best: Best) -> str:
+    """Return a sentence on a best value, and on the checkpoint that has it."""
     text = f"Best {best.metric}: {number(best.value)} at step {best.step}"
     saved = resume.resumable(report.run, best.step)
     if saved and saved.step == best.step:

@@ -23,11 +23,14 @@ class _Alerted(NamedTuple):
     time: float
 
 
-class Memory:
-    """Until a run writes new data its findings may be an old attempt's, so they are held back."""
+class AlertMemory:
+    """Turns one run's successive reports into events, and remembers which were alerted.
+
+    Until a run writes new data its findings may be an old attempt's, so they are held back.
+    """
 
     def __init__(self, report: Report, *, is_new: bool) -> None:
-        """`is_new` if the run appeared while watching, so that all of it is news."""
+        """Begin with a run's first report. With `is_new`, all that it shows is news."""
         self.report = report
         self.fresh = False
         """Whether it has written new data since the start."""
@@ -42,7 +45,7 @@ class Memory:
             self._take_as_known(report)
 
     def take(self, report: Report, now: float) -> list[Event]:
-        """The events since the last report."""
+        """Take a run's next report, and return the events since the last one."""
         self._note_progress(report)
         self._forget_what_is_over(report)
         self.report, self._history = report, report.run.curves.history
@@ -58,7 +61,7 @@ class Memory:
         return events
 
     def verdict(self, now: float) -> Iterator[Event]:
-        """The first `stop` of a run that is training. One near the line may come and go."""
+        """Yield an event at the first `stop` verdict only, since a close one comes and goes."""
         report = self.report
         should_stop = report.verdict is Verdict.STOP
         is_training = self.fresh and report.status.state is State.RUNNING
@@ -67,6 +70,7 @@ class Memory:
             yield Event("verdict", now, report, alerts=True)
 
     def _take_as_known(self, report: Report) -> None:
+        """Note what had happened before tsmon started, so that it is not alerted."""
         self._history, self._state = report.run.curves.history, report.status.state
         self._has_old_crash = report.run.find(Crash) is not None
         for finding in report.findings:
@@ -75,6 +79,7 @@ class Memory:
                 self._alerted[_key(finding)] = _Alerted(finding, _BEFORE_THE_START)
 
     def _note_progress(self, report: Report) -> None:
+        """Set `fresh` if the run has logged, stepped, crashed or died since the last report."""
         run, state, life = report.run, report.status.state, report.run.find(Life)
         # The next attempt's first lines follow the last one's traceback, and do not make that news.
         if run.find(Crash) is None:
@@ -91,7 +96,7 @@ class Memory:
         self.fresh |= has_crashed or has_died or has_logged or has_stepped
 
     def _forget_what_is_over(self, report: Report) -> None:
-        """What a restart has undone may happen again, and would then be news."""
+        """Forget the alerts that a restart has undone, since a repeat would be news."""
         run = report.run
         has_gone_back = run.step < self.report.run.step
         is_running = report.status.state is State.RUNNING and run.find(Crash) is None
@@ -104,7 +109,7 @@ class Memory:
                 del self._alerted[key]
 
     def _flagged(self) -> dict[str, Finding]:
-        """The warnings and errors that count now, the first of each kind."""
+        """Return the warnings and errors that count now, the first of each kind, by `_key`."""
         life = self.report.run.find(Life)
         # A process that was already gone at the first look died before tsmon started.
         may_have_lived = life is None or life.seen
@@ -117,7 +122,10 @@ class Memory:
         return flagged
 
     def _rests_on_a_guess(self, finding: Finding) -> bool:
-        """The end of a job that is only guessed to have saved here says little at first."""
+        """Whether a finding says too early that a run has stopped.
+
+        That is when the job that ended is only guessed to be this run's.
+        """
         run, job = self.report.run, self.report.run.find(Job)
         is_guess = job is not None and not job.certain and bool(run.checkpoints)
         is_a_stop = finding.traits.is_halt and self.report.status.state is State.STOPPED
@@ -126,6 +134,7 @@ class Memory:
         return self.report.status.silence < LEAST_PATIENCE_SECONDS
 
     def _change_of_state(self, now: float) -> Iterator[Event]:
+        """Yield an event if the state has changed. Only a new finish is worth an alert."""
         state, step = self.report.status.state, self.report.run.step
         if state is self._state:
             return
@@ -136,13 +145,15 @@ class Memory:
         yield Event("state", now, self.report, alerts=has_finished)
 
     def _resolved(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
+        """Yield an event for each announced finding that has ceased to be active."""
         for key, was in list(self._active.items()):
             if key not in flagged or not flagged[key].active:
                 del self._active[key]
-                finding = next((one for one in self.report.findings if _key(one) == key), was)
+                finding = next((found for found in self.report.findings if _key(found) == key), was)
                 yield Event("resolved", now, self.report, finding)
 
     def _announced(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
+        """Yield an event for each root cause that is new or has come back."""
         for finding in flagged.values():
             is_news = self._is_news(finding, now)
             is_back = finding.active and self.fresh and _key(finding) not in self._active
@@ -154,6 +165,7 @@ class Memory:
             yield Event("finding", now, self.report, finding, alerts=alerts)
 
     def _is_news(self, finding: Finding, now: float) -> bool:
+        """Whether a finding was never alerted, has got worse, or returns after a long calm."""
         old = self._alerted.get(_key(finding))
         if old is None or rank(finding.severity) > rank(old.finding.severity):
             return True
@@ -162,8 +174,10 @@ class Memory:
         return finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS
 
     def _was_told_by_its_effect(self, cause: Finding) -> bool:
-        """A root cause that shows after its consequence is the same fault."""
-        effects = (one.rule for one in self.report.findings if one.caused_by == cause.rule)
+        """Whether a consequence of this root cause has been alerted already."""
+        effects = (
+            finding.rule for finding in self.report.findings if finding.caused_by == cause.rule
+        )
         told = [self._alerted[rule] for rule in effects if rule in self._alerted]
         return any(
             old.time != _BEFORE_THE_START and rank(old.finding.severity) >= rank(cause.severity)
@@ -172,12 +186,12 @@ class Memory:
 
 
 def _key(finding: Finding) -> str:
-    """What makes two findings one fault: their rule, and which of the user's limits they are of."""
+    """Return what makes two findings one fault: their rule, and the user's threshold if any."""
     return f"{finding.rule} {finding.subject}" if finding.subject else finding.rule
 
 
 def _has_grown(before: History, after: History) -> bool:
-    """A new attempt's start-up lines add nothing, and an emptied log only takes away."""
+    """Whether a history has new or other entries. One that has only lost some has not grown."""
     if after.size > before.size or after.last_step > before.last_step:
         return True
     return agree(before, after) is False

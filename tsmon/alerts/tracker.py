@@ -1,7 +1,7 @@
 """What is news: the events between one Snapshot and the next."""
 
 from tsmon.alerts.events import Event
-from tsmon.alerts.memory import Memory
+from tsmon.alerts.memory import AlertMemory
 from tsmon.debug import describe_fault
 from tsmon.model.report import Report, Snapshot
 from tsmon.model.run_id import RunId
@@ -15,7 +15,7 @@ class Tracker:
         self._verdicts = verdicts
         self.started = False
         """Whether what was there at the start has been read."""
-        self._runs: dict[RunId, Memory] = {}
+        self._runs: dict[RunId, AlertMemory] = {}
 
     def update(self, snapshot: Snapshot, now: float) -> list[Event]:
         """Return the events since the last snapshot. There are none until all is first read."""
@@ -53,6 +53,6 @@ class Tracker:
             return []
         if memory is None:
             is_new = self.started and report.run.changed_while_watched
-            memory = self._runs[report.run.id] = Memory(report, is_new=is_new)
+            memory = self._runs[report.run.id] = AlertMemory(report, is_new=is_new)
         events = memory.take(report, now)
         return [*events, *memory.verdict(now)] if self._verdicts else events

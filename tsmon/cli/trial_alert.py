@@ -26,6 +26,7 @@ _TRIAL = Finding(
 
 
 def send_trial(settings: Settings) -> int:
+    """Send a test alert to every address and command, and return the exit status."""
     if not (settings.notify or settings.exec):
         raise UsageError("--test-alert needs --notify, --exec, or [alerts] in the settings file")
     report = Report(Run(Path.cwd(), "test"), Status(State.RUNNING), (_TRIAL,))

@@ -26,7 +26,7 @@ _BETWEEN_SENTENCES = re.compile(r"(?<=[.?!]) (?=[A-Z0-9`])")
 
 
 def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Line:
-    """As many facts about where the run stands as fit."""
+    """Return a line with as many facts about where the run stands as fit."""
     return _fitting(progress(report, now), width, lead)
 
 
@@ -40,7 +40,7 @@ def _fitting(facts: Sequence[str], width: int, lead: Line = BLANK) -> Line:
 
 
 def heading(report: Report, now: float, width: int) -> Line:
-    """A rule across the screen that names the run, and says how old the knowledge of it is."""
+    """Return a rule across the screen that names the run, and says how old its data is."""
     run, known = report.run, progress(report, now)
     room = width - _AROUND_THE_TEXTS
     spare = room - width_of(_fitting(known[:_MAIN_FACTS], room))
@@ -54,7 +54,7 @@ def heading(report: Report, now: float, width: int) -> Line:
 
 
 def whole_sentences(text: str, width: int, style: str, lead: Line, most: int) -> list[Line]:
-    """As many of its sentences as fit in `most` lines, which may be none."""
+    """Return as many of a text's sentences as fit in `most` lines, which may be none."""
     sentences = _BETWEEN_SENTENCES.split(text)
     while sentences and most > 0:
         lines = wrap(" ".join(sentences), width, style, lead)
@@ -65,14 +65,15 @@ def whole_sentences(text: str, width: int, style: str, lead: Line, most: int) ->
 
 
 def _at_least_the_start(text: str, width: int, style: str, lead: Line, most: int) -> list[Line]:
+    """Return the sentences that fit in `most` lines, or else the start of the first."""
     if most <= 0:
         return []
     return whole_sentences(text, width, style, lead, most) or wrap(text, width, style, lead, most)
 
 
 def cause_lines(finding: Finding, width: int, most: int) -> list[Line]:
-    mark = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
-    return _at_least_the_start(finding.message, width, "bold", mark, most)
+    symbol = line((f"{SYMBOLS[finding.severity]} ", finding.severity))
+    return _at_least_the_start(finding.message, width, "bold", symbol, most)
 
 
 def life_lines(report: Report, width: int, most: int) -> list[Line]:
@@ -80,7 +81,7 @@ def life_lines(report: Report, width: int, most: int) -> list[Line]:
 
 
 def _stop_lines(report: Report, now: float, width: int, most: int) -> list[Line]:
-    """The other verdicts call for no act, and the comparison has their reasons."""
+    """Return the reason for a `stop` verdict. The other verdicts call for no action."""
     if report.verdict is not Verdict.STOP:
         return []
     advice = advice_on(report, report.outlook, now)
@@ -88,7 +89,7 @@ def _stop_lines(report: Report, now: float, width: int, most: int) -> list[Line]
 
 
 def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
-    """The root cause, where to resume and what to do, in at most `height` lines."""
+    """Return the root cause, where to resume and what to do, in at most `height` lines."""
     lines = _verdict(report, now, width, height, cause_height=max(1, min(2, height - 1)))
     if _SEE_THE_TAB in lines and _first_sentence_fits(report.flags[0], width):
         # What to do matters more than the cause's second sentence.
