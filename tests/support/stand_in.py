@@ -36,6 +36,15 @@ def log():
     sys.stderr.write("\r")
 
 
+def sum_up():
+    sys.stderr.write(f"\r{' ' * 70}\r")
+    sys.stderr.flush()
+    summary = {"train_runtime": 1.0, "train_samples_per_second": 8.0, "train_loss": 2.0}
+    print(summary | {"epoch": step / STEPS_PER_EPOCH}, flush=True)
+    draw()
+    print(flush=True)
+
+
 def save():
     (checkpoint := folder / f"checkpoint-{step}").mkdir()
     header = b'{"weight": {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}}'

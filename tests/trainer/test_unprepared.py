@@ -89,11 +89,14 @@ def test_one_running_row_from_the_first_bar_to_the_crash(project, way, where):
     project.script(arguments)
     project.order("95")
     with project.shell(kind) as shell, following(project.outputs, settings=USUAL) as follower:
-        shell.type(f"python train.py {flags} {redirection}")
+        # Only its losses link a job to a folder that its script works out, once it has saved.
+        is_stated = where != "worked out by the script"
+        shell.type(f"python {'' if is_stated else '-u'} train.py {flags} {redirection}")
         until_step(follower, 95)
-        follower.until_run("mine", lambda report: report.status.ends_at, START_SECONDS)
+        name = "mine" if is_stated else f"train.py (pid {shell.job().pid})"
+        follower.until_run(name, lambda report: report.status.ends_at, START_SECONDS)
         (run,) = project.listed()
-        assert (run["name"], run["state"], run["step"]) == ("mine", "running", 95)
+        assert (run["name"], run["state"], run["step"]) == (name, "running", 95)
         assert (run["max_steps"], run["process"]["pid"]) == (3000, shell.job().pid)
         assert run["eta_seconds"] > 0
         assert not list(project.outputs.glob("mine/*"))
@@ -114,8 +117,8 @@ def test_one_running_row_from_the_first_bar_to_the_crash(project, way, where):
 
 @slow
 @pytest.mark.parametrize("kind", [Tmux, GnuScreen])
-def test_losses_and_a_nan_show_before_any_save_and_a_kill_is_a_stop(project, kind):
-    project.script('os.path.join("outputs", "mine"), logging_steps=5 * 2')
+def test_losses_and_a_nan_show_before_any_save_and_a_kill_is_a_crash(project, kind):
+    project.script('"outputs/mine", logging_steps=5 * 2')
     project.order("95")
     with project.shell(kind) as shell, following(project.outputs, settings=USUAL) as follower:
         shell.type("python train.py")
@@ -126,9 +129,9 @@ def test_losses_and_a_nan_show_before_any_save_and_a_kill_is_a_stop(project, kin
         follower.until(lambda: follower.alerts == ["mine: zero-loss"])
         until_step(follower, 150)
         shell.job().kill()
-        follower.until_run("mine", lambda report: report.status.state == "stopped")
+        follower.until_run("mine", lambda report: report.status.state == "crashed")
         shell.close()
-        assert follower.alerts == ["mine: zero-loss", "mine: run-stopped"]
+        assert follower.alerts == ["mine: zero-loss", "mine: run-crashed"]
         assert loss_steps(follower.reports["mine"]) == list(range(10, 151, 10))
 
 

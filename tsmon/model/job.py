@@ -47,6 +47,8 @@ class Job(Evidence):
     """The few numbers that its command line, its config file or its script states."""
     output_dir: Path | None = None
     """As one of those states it. The script may yet have changed it."""
+    working_folder: Path | None = None
+    """For a Slurm job, as much as is known of its `output_dir`, if any of that is."""
     new_folders: tuple[Path, ...] = ()
     """Those near it that have been made, or saved to, since its start."""
     logs: tuple[Path, ...] = ()
@@ -65,9 +67,11 @@ class Job(Evidence):
     """It was submitted from above a PATH, and does not say where it will write."""
     trainings_done: int = 0
     """The number of trainings that it has finished before this one."""
+    has_moved_on: bool = False
+    """It has begun a later training. `ended_at` is then the end of this one."""
     ended_at: float | None = None
     certain: bool = True
-    """False if it is only a guess that it belongs to the run that has it."""
+    """False if only a match, and no proof, links it to its run's folder."""
     slurm_id: str | None = None
     """That of the Slurm job in which it runs."""
 
@@ -85,14 +89,15 @@ class Job(Evidence):
 
     @property
     def name(self) -> str:
+        number = f" #{self.trainings_done + 1}" if self.trainings_done else ""
         if self.process:
-            return f"{self.script} (pid {self.process.pid})"
+            return f"{self.script} (pid {self.process.pid}){number}"
         assert self.slurm
-        return self.slurm.title
+        return self.slurm.title + number
 
     @property
     def text(self) -> str:
-        return self.name if self.certain else f"{self.name}, by a guess"
+        return self.name if self.certain else f"{self.name}, by a match"
 
     @property
     def logging_steps(self) -> int | None:

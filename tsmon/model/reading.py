@@ -25,7 +25,7 @@ class Place(NamedTuple):
     parts: tuple[str, ...] = ()
     """The way to it from the root, as the user sees it."""
     via_job: bool = False
-    """A job has led to this log, and no PATH. Its root is then the log itself."""
+    """A job has led to this log or pane, and no PATH. It is then its own root."""
 
     @classmethod
     def of_job_log(cls, path: Path) -> Place:
@@ -53,6 +53,8 @@ class Reading:
     is_folder: bool = False
     job: Job | None = None
     """If the place is a job's. The recordings are then those of its pane."""
+    home: Place | None = None
+    """The folder of its run, if it is a recording that is kept elsewhere."""
 
     @property
     def saved(self) -> Recording | None:

@@ -133,6 +133,20 @@ class Recording:
         return self.history.first_trained_step
 
     @property
+    def has_trained(self) -> bool:
+        """Whether it holds a training entry or the summary."""
+        return self.first_trained_step is not None or bool(self.history.summaries.any())
+
+    @property
+    def trains_from_step_0(self) -> bool:
+        """Whether its first loss is no further from step 0 than from its second loss."""
+        losses = self.history.get("loss")
+        if losses is None or len(losses) < 2:
+            return False
+        first, second = losses.steps[:2].tolist()
+        return bool(first == 1 or first <= second - first)
+
+    @property
     def logged_at(self) -> float | None:
         """The last time that is written in the recording itself."""
         if self.ranks:

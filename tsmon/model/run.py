@@ -14,6 +14,7 @@ from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
 from tsmon.model.history import Floats, Ints, Series
+from tsmon.model.job import Job
 from tsmon.model.recording import Origin, Recording
 from tsmon.model.remote import Remote
 from tsmon.model.run_id import RunId, RunKind
@@ -107,6 +108,16 @@ class Run:
     def find(self, kind: type[Fact]) -> Fact | None:
         """Its evidence of one type."""
         return next((fact for fact in self.evidence if isinstance(fact, kind)), None)
+
+    @property
+    def proven_process(self) -> Process | None:
+        """The process that tsmon may signal: that of a live job whose link to the run is proof.
+
+        Its `alive_at` is its start, to be checked together with its id just before a signal.
+        """
+        job = self.find(Job)
+        is_proven = job is not None and job.certain and job.ended_at is None
+        return job.process if job and is_proven and self.id.host is None else None
 
     @property
     def is_alive(self) -> bool | None:

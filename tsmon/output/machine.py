@@ -34,7 +34,7 @@ def machine_lines(run: Run, width: int) -> list[Line]:
         return []
     facts += ["ended"] if has_ended else _load(usage)
     if job and not job.certain:
-        facts.append("only a guess ties it to this run")
+        facts.append("linked to this folder by a match, with no proof")
     lines = wrap(" · ".join(facts), width)
     if ranks:
         lines += _recorded(ranks, width)

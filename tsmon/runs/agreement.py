@@ -87,6 +87,11 @@ def aligned(recording: Recording, *references: History) -> Recording:
     return recording
 
 
+def last_spacing(steps: Ints) -> int:
+    """Returns the distance between the last two steps, or between 0 and the only one."""
+    return int(np.diff(steps[-2:], prepend=0)[-1])
+
+
 def witnesses(history: History) -> Iterator[str]:
     """The metrics to know a history by, the best first."""
     names = (*_WITNESSES, *(name for name in history if "loss" in name))
@@ -120,5 +125,5 @@ def _locate(reference: Series, values: Floats) -> int | None:
 def _continued(steps: Ints, start: int, count: int) -> Ints:
     """So many steps from an index on, going on at the last spacing where there are too few."""
     known = steps[start : start + count]
-    spacing = max(1, int(np.diff(steps[-2:], prepend=0)[-1]))
+    spacing = max(1, last_spacing(steps))
     return np.append(known, known[-1] + spacing * np.arange(1, count - len(known) + 1))

@@ -33,6 +33,14 @@ class Context:
     job_logs: set[Path] = field(default_factory=set)
     """The logs that a Trainer's job writes to, whose bars need no entry to vouch for them."""
 
+    def root_of(self, path: Path) -> Path | None:
+        """Returns the PATH in which a path lies, if there is one."""
+        roots = self.roots.copy()  # Another reader may be adding to them.
+        return min((root for root in roots if path.is_relative_to(root)), default=None)
+
+    def roots_below(self, folder: Path) -> list[Path]:
+        return sorted(root for root in self.roots.copy() if root.is_relative_to(folder))
+
 
 @dataclass(frozen=True)
 class Poll(Reading):

@@ -3,30 +3,28 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from tests.support.builders import THEN, entries
-from tsmon.alerts.tracker import Tracker
 from tsmon.formats.entries import to_history
-from tsmon.health.judge import judge
 from tsmon.model.checkpoint import Checkpoint
-from tsmon.model.evidence import Life, Process
+from tsmon.model.evidence import Process
 from tsmon.model.history import Precision
-from tsmon.model.job import Job, NoConsoleReason
+from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
-from tsmon.model.recording import CONSOLE, STATE, Origin, Recording
-from tsmon.model.report import Snapshot
+from tsmon.model.recording import CONSOLE, EVENTS, STATE, Origin, Recording
 from tsmon.runs.building.assemble import assemble
-from tsmon.runs.building.evidence import with_evidence
 from tsmon.runs.grouping.folders import group
 
 ROOT = Path("/outputs")
 
 
-def folder(name, history=None, at=THEN + 100):
+def folder(name, history=None, at=THEN + 100, total=1000):
     place = Place(ROOT / name, ROOT, (name,))
     if history is None:
         return Reading(place, is_folder=True)
     known = to_history(history, Precision.FULL)
-    state = Recording(STATE, known, Origin(place.path, at), max_steps=1000)
+    state = Recording(STATE, known, Origin(place.path, at), max_steps=total)
     checkpoint = Checkpoint(place.path / f"checkpoint-{known.last_step}", known.last_step, at)
     return Reading(place, (state,), (checkpoint,), is_folder=True)
 
@@ -38,6 +36,7 @@ def job(pid, history=(), new="", states=None, **facts):
         "t.py",
         process.alive_at,
         process,
+        ranks=(pid,),
         output_dir=states and ROOT / states,
         new_folders=new_folders,
         **facts,
@@ -45,11 +44,11 @@ def job(pid, history=(), new="", states=None, **facts):
     origin = Origin(Path(f"/dev/pts/{pid}"), THEN + 101, THEN + 101)
     pane = Recording(CONSOLE, to_history(history, Precision.DIGITS), origin)
     pane = replace(pane, max_steps=1000) if history else pane
-    return Reading(Place(own.id.path, own.id.path), (pane,), job=own)
+    return Reading(Place(own.id.path, own.id.path, via_job=True), (pane,), job=own)
 
 
 def rows(*readings, earlier=None):
-    """Each run's name, with its jobs. A `?` marks a guess."""
+    """Each run's name, with its jobs. A `?` marks a match."""
     groups = group(readings, earlier).groups
     return {
         one.name: " ".join(f"{j.process.pid}{'' if j.certain else '?'}" for j in one.jobs)
@@ -57,20 +56,125 @@ def rows(*readings, earlier=None):
     }
 
 
-def test_the_only_new_folder_is_a_guess_and_of_two_neither_is():
-    assert rows(folder("a"), folder("b"), job(1, new="a")) == {"a": "1?"}
-    assert rows(folder("a"), folder("b"), job(1, new="a b")) == {"t.py (pid 1)": "1"}
-    assert rows(folder("a"), job(1, new="a not-watched")) == {"t.py (pid 1)": "1"}
+def events(name, pid=1, host="host", at=THEN + 10, history=()):
+    """The event file of a folder, which names the process that wrote it."""
+    parts = name, "runs", "Jan01_00-00-00_host", "events"
+    place = Place(ROOT.joinpath(*parts), ROOT, parts)
+    known = to_history(history, Precision.FLOAT32)
+    origin = Origin(place.path, at + 50)
+    recording = Recording(EVENTS, known, origin, began_at=at, process=Process(host, pid, at))
+    return Reading(place, (recording,))
+
+
+def with_attempts(reading, *attempts):
+    """A job whose pane shows these before what it has already."""
+    earlier = [job(0, history).recordings[0] for history in attempts]
+    origin = replace(reading.recordings[0].origin, superseded=True)
+    earlier = [replace(recording, origin=origin) for recording in earlier]
+    return replace(reading, recordings=(*earlier, *reading.recordings))
+
+
+def complete(seed):
+    summary = {"train_runtime": 9.0, "train_samples_per_second": 1.0, "train_loss": 1.0 + seed}
+    return [*entries(100, seed=seed), summary | {"step": 100}]
+
+
+def test_a_new_folder_is_no_evidence():
+    assert rows(folder("a"), job(1, new="a")) == {"t.py (pid 1)": "1"}
+    assert rows(folder("a", entries(100)), job(1, new="a")) == {"a": "", "t.py (pid 1)": "1"}
 
 
 def test_one_folder_is_given_to_neither_of_two_jobs():
-    assert len(rows(folder("a"), job(1, new="a"), job(2, new="a"))) == 2
     assert "a" not in rows(folder("a"), job(1, states="a"), job(2, states="a"))
 
 
-def test_a_job_that_began_later_settles_the_earlier_ones_folder():
-    found = rows(folder("a"), folder("b"), job(1, new="a b"), job(2, new="b"))
-    assert found == {"a": "1?", "b": "2?"}
+@pytest.mark.parametrize(
+    ("writer", "jobs"),
+    [({}, "1"), ({"host": "other"}, ""), ({"at": THEN - 500}, ""), ({"pid": 2}, "")],
+    ids=["its own", "on another host", "an earlier one of its id", "another"],
+)
+def test_an_event_file_links_only_the_very_process_that_it_names(writer, jobs):
+    assert rows(folder("a"), events("a", **writer), job(1))["a"] == jobs
+
+
+def test_a_console_in_the_folder_of_a_run_is_proof_unless_the_command_names_another():
+    old, logs = folder("a", entries(100), at=THEN - 1), (ROOT / "a" / "out.txt",)
+    assert rows(old, job(1, logs=logs)) == {"a": "1"}
+    assert rows(old, job(1, logs=logs, states="b")) == {"a": "", "t.py (pid 1)": "1"}
+
+
+def test_a_twin_whose_command_names_another_folder_is_no_match():
+    assert rows(folder("a", entries(100)), job(1, entries(120), states="b"))["a"] == ""
+
+
+@pytest.mark.parametrize(
+    "contradiction",
+    [
+        [folder("a", entries(100)), events("a", pid=2, history=entries(100))],
+        [folder("a", entries(100, seed=1))],
+        [folder("a", entries(100), total=500)],
+    ],
+    ids=["another process", "other losses", "another total"],
+)
+def test_a_contradiction_undoes_a_match(contradiction):
+    mine = job(1, entries(120))
+    links = group([folder("a", entries(100)), mine]).links
+    assert links
+    assert rows(*contradiction, mine, earlier=links) == {"a": "", "t.py (pid 1)": "1"}
+
+
+def test_a_stated_folder_is_given_up_to_another_process_of_this_host_with_other_losses():
+    def jobs(**writer):
+        return rows(folder("a"), events("a", 2, **writer), job(1, entries(50), states="a"))["a"]
+
+    assert jobs(history=entries(50, seed=1)) == ""
+    assert jobs(history=entries(50)) == jobs(host="node-2") == jobs(at=THEN - 500) == "1"
+
+
+def test_a_job_that_begins_at_the_newest_checkpoint_of_one_folder_is_a_match():
+    a, b = (folder(name, entries(100), at=THEN - 1) for name in "ab")
+    resumed = job(1, entries(130, first=110))
+    assert rows(a, resumed) == {"a": "1?"}
+    assert rows(a, with_bar(job(1), 140, 1000, first=101)) == {"a": "1?"}
+    for stranger in (
+        job(1, entries(130, seed=1)),
+        job(1, entries(130, first=120)),
+        with_bar(resumed, 130, 2000),
+        with_bar(resumed, 130, 1000, first=1),
+        with_bar(job(1), 101, 1000),
+    ):
+        assert rows(a, stranger)["a"] == ""
+    assert rows(a, b, resumed) == {"a": "", "b": "", "t.py (pid 1)": "1"}
+
+
+@pytest.mark.parametrize(
+    ("mine", "pid"),
+    [
+        (job(1, entries(120), states="a"), 1),
+        (job(1, entries(120)), None),
+        (job(1, entries(120), states="a", ended_at=THEN + 200), None),
+    ],
+    ids=["proof", "a match", "ended"],
+)
+def test_only_proof_names_a_process_to_signal(mine, pid):
+    (found,) = group([folder("a", entries(100)), mine]).groups
+    process = assemble(found, {}).proven_process
+    assert (process and process.pid) == pid
+
+
+def test_each_training_of_a_job_finds_its_own_folder_or_has_its_own_row():
+    loop = with_attempts(job(1, entries(20, seed=2)), complete(0), complete(1))
+    assert rows(folder("fold1", entries(100, seed=1)), loop) == {
+        "t.py (pid 1)": "1",
+        "fold1": "1?",
+        "t.py (pid 1) #3": "1",
+    }
+
+
+def test_a_retry_and_the_trainings_in_a_stated_folder_are_attempts():
+    assert rows(with_attempts(job(1, entries(20)), entries(50))) == {"t.py (pid 1)": "1"}
+    loop = with_attempts(job(1, entries(20, seed=2), states="a"), complete(0))
+    assert rows(folder("a", entries(100)), loop) == {"a": "1 1"}
 
 
 def test_jobs_that_follow_each_other_share_a_folder():
@@ -84,18 +188,20 @@ def test_a_stated_folder_holds_until_its_new_state_disagrees():
     assert rows(folder("a", entries(100, seed=1)), mine) == {"a": "", "t.py (pid 1)": "1"}
 
 
-def test_a_folder_that_the_framework_adds_below_the_stated_one():
-    assert rows(folder("a"), folder("a/v0"), job(1, states="a", new="a/v0")) == {"a/v0": "1"}
+def test_a_folder_below_the_stated_one_is_the_jobs_once_it_has_the_jobs_losses():
+    mine = job(1, entries(120), states="a", new="a/v0")
+    assert rows(folder("a"), folder("a/v0"), mine) == {"a": "1"}
+    assert rows(folder("a"), folder("a/v0", entries(100)), mine) == {"a/v0": "1?"}
 
 
 def test_the_losses_link_a_job_to_a_new_state_and_not_to_an_old_one_of_its_seed():
     old, new = folder("old", entries(100), at=THEN - 1), folder("new", entries(100))
-    assert rows(old, new, job(1, entries(120))) == {"new": "1", "old": ""}
+    assert rows(old, new, job(1, entries(120))) == {"new": "1?", "old": ""}
 
 
 def test_of_two_jobs_with_one_seed_only_one_that_has_got_that_far_can_have_saved():
     saved = folder("a", entries(100))
-    assert rows(saved, job(1, entries(100)), job(2, entries(50)))["a"] == "1"
+    assert rows(saved, job(1, entries(100)), job(2, entries(50)))["a"] == "1?"
     assert rows(saved, job(1, entries(100)), job(2, entries(100)))["a"] == ""
 
 
@@ -103,37 +209,23 @@ def test_a_settled_link_outlasts_a_twin_that_catches_up():
     links = group([folder("a", entries(100)), job(1, entries(100)), job(2, entries(50))]).links
     twins = [folder(name, entries(100)) for name in "ab"]
     found = rows(*twins, job(1, entries(100)), job(2, entries(100)), earlier=links)
-    assert found == {"a": "1", "b": "2"}
+    assert found == {"a": "1?", "b": "2?"}
 
 
 def test_a_job_elsewhere_or_one_that_may_only_infer_is_no_run():
     assert rows(job(1, entries(50), is_wanted=False), job(2, is_a_trainers=False)) == {}
 
 
-def test_the_end_of_a_job_that_is_only_guessed_to_own_a_run_is_not_alerted_at_once():
-    blind = job(1, new="a", no_console_reason=NoConsoleReason.BARE_TERMINAL)
-    (one,) = group([folder("a", entries(100)), blind]).groups
-    run, tracker, alerts = assemble(one, {}), Tracker(), []
-    for seconds, alive in ((110, True), (120, False), (500, False)):
-        report = judge(with_evidence(run, [Life(run.process, alive, seen=True)]), THEN + seconds)
-        events = tracker.update(Snapshot((report,)), THEN + seconds)
-        alerts.append([event.headline for event in events if event.alerts])
-    assert alerts == [[], [], ["a: run-stopped"]]
-
-
-def with_bar(reading, position, total):
+def with_bar(reading, step, total, first=0):
     (pane,) = reading.recordings
-    return replace(reading, recordings=(replace(pane, reported_step=position, max_steps=total),))
+    pane = replace(pane, reported_step=step, max_steps=total, first_bar_step=first)
+    return replace(reading, recordings=(pane,))
 
 
 def test_a_script_that_only_evaluates_leaves_the_run_that_it_names_alone():
     old = folder("a", entries(100), at=THEN - 1)
     assert rows(old, with_bar(job(1, states="a"), 5, 40))["a"] == ""
     assert rows(old, with_bar(job(1, states="a"), 5, 1000))["a"] == "1"
-
-
-def test_a_folder_on_the_way_to_the_stated_one_is_no_guess():
-    assert rows(folder("a"), job(1, states="a/b", new="a")) == {"t.py (pid 1)": "1"}
 
 
 def test_a_program_that_leaves_some_loop_early_is_no_stopped_run():

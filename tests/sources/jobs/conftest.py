@@ -34,7 +34,7 @@ class Workbench:
         """With its console in a file outside the project, unless `output` says otherwise."""
         log = self._stack.enter_context(open(self.folder.parent / f"{job}.txt", "a"))  # noqa: SIM115
         return self.spawn(
-            [sys.executable, *(words or ("-u", "train.py"))],
+            [sys.executable, *(words or ("-u", "train.py", "--output_dir", f"outputs/{job}"))],
             env=user_environment(**self.variables(job, **variables)),
             stdout=log if output is None else output,
             stderr=subprocess.STDOUT,

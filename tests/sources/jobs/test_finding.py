@@ -7,10 +7,11 @@ import sys
 import threading
 import time
 
+import psutil
 import pytest
 
 from tests.support import fake_nvml
-from tests.support.builders import entries, read_all, rules, save, steps, wait_for
+from tests.support.builders import crash_of, entries, read_all, rules, save, steps, wait_for
 from tests.support.following import following
 from tests.support.screen import watching
 from tests.support.shells import GnuScreen, Tmux
@@ -22,6 +23,7 @@ from tsmon.model.machine import Usage
 from tsmon.output.document import document
 
 EDITOR = "import signal; log = open('../a.txt', 'a'); signal.pause()"
+TRAIN = "train.py --output_dir outputs/a"
 TOKEN = "s3cret-" * 3
 
 
@@ -57,7 +59,7 @@ def test_one_row_from_the_first_bar_to_a_crash_wherever_the_console_goes(bench, 
     shell = bench.shell(kind)
     with following(bench.outputs) as follower:
         bench.order("to 7")
-        shell.type(command)
+        shell.type(command.replace("train.py", TRAIN))
         follower.until_run("a", lambda report: report.run.step == 7 and report.status.ends_at)
         bench.order("to 95")
         # A log that is read a moment before its bar has guessed steps until the next poll.
@@ -77,7 +79,7 @@ def test_one_row_from_the_first_bar_to_a_crash_wherever_the_console_goes(bench, 
 def test_a_job_goes_silent_hangs_and_is_killed(bench):
     shell, skipped = bench.shell(), [0]
     bench.order("to 95")
-    shell.type("python train.py")
+    shell.type(f"python {TRAIN}")
     with following(bench.outputs, clock=lambda: time.time() + skipped[0]) as follower:
         follower.until_run("a", lambda report: report.run.step == 95 and report.status.ends_at)
         skipped[0] = 45
@@ -86,13 +88,13 @@ def test_a_job_goes_silent_hangs_and_is_killed(bench):
         skipped[0] = 400
         follower.until(lambda: follower.alerts == ["a: run-hung"])
         shell.job().kill()
-        follower.until(lambda: follower.alerts == ["a: run-hung", "a: run-stopped"])
+        follower.until(lambda: follower.alerts == ["a: run-hung", "a: run-crashed"])
     assert steps(follower.reports["a"])[-1] == 90
 
 
 def test_what_has_scrolled_out_of_the_pane_stays(bench):
     shell = bench.shell()
-    shell.type("python train.py")
+    shell.type(f"python {TRAIN}")
     with following(bench.outputs) as follower:
         bench.order("to 55")
         follower.until_run("a", has_losses_to(50))
@@ -117,7 +119,7 @@ def test_an_old_runs_text_higher_up_in_the_pane_is_not_the_new_jobs(bench):
 
 
 def test_buffered_losses_are_named_with_their_cure(bench):
-    bench.start("train.py")
+    bench.start(*TRAIN.split())
     bench.order("to 95")
     with following(bench.outputs) as follower:
         follower.until_run("a", at(95))
@@ -129,7 +131,7 @@ def test_a_bare_terminal_is_named_with_its_cure_and_never_read(bench, monkeypatc
     monkeypatch.chdir(bench.folder)
     for name in ("TMUX", "STY"):
         monkeypatch.delenv(name, raising=False)
-    with Terminal([sys.executable, "train.py"], **bench.variables()) as terminal:
+    with Terminal([sys.executable, *TRAIN.split()], **bench.variables()) as terminal:
         with following(bench.outputs) as follower:
             follower.until_run("a", in_state("running"))
             bench.order("to 95")
@@ -142,7 +144,7 @@ def test_a_bare_terminal_is_named_with_its_cure_and_never_read(bench, monkeypatc
 def test_a_tmux_server_that_does_not_answer_costs_only_the_pane(bench, tsmon, monkeypatch):
     monkeypatch.setattr(panes, "_ANSWER_SECONDS", 0.2)
     shell = bench.shell()
-    shell.type("python train.py")
+    shell.type(f"python {TRAIN}")
     wait_for((bench.outputs / "a").exists)
     shell.server.send_signal(signal.SIGSTOP)
     result = tsmon("check", bench.outputs, "--json")
@@ -200,7 +202,7 @@ def test_a_program_that_has_the_log_open_is_no_job_and_keeps_no_run_alive(bench)
 def test_no_token_of_a_command_line_or_environment_is_shown(bench):
     shell = bench.shell()
     with following(bench.outputs) as follower:
-        shell.type(f"API_KEY={TOKEN} python train.py --hub_token {TOKEN}")
+        shell.type(f"API_KEY={TOKEN} python {TRAIN} --hub_token {TOKEN}")
         bench.order("to 15")
         follower.until_run("a", at(15))
         bench.order("raise OSError(f'{sys.argv} with API_KEY=' + os.environ['API_KEY'])")
@@ -238,11 +240,9 @@ def test_a_script_that_ends_without_training_is_no_stopped_run(bench):
 
 
 async def test_a_job_becomes_its_folders_row_with_the_selection_and_the_alerts(bench):
-    for name in ("x", "y"):  # With two empty folders that are new, neither is a guess.
-        bench.order(f"Path('outputs/{name}').mkdir()")
     save(bench.outputs / "broken", entries(100, loss=lambda *_: float("nan")))
-    job = bench.start()
-    wait_for((bench.outputs / "y").exists)
+    job = bench.start("-u", "train.py")
+    wait_for((bench.outputs / "a").exists)
     bench.order("to 35")
     async with watching(bench.outputs, (120, 30)) as screen:
         await screen.shows(f"train.py (pid {job.pid})", "2 runs")
@@ -288,20 +288,76 @@ def test_a_driver_that_hangs_costs_only_the_gpus(bench, monkeypatch):
     assert (usage.gpus, usage.memory_bytes > 0, report.run.problems) == ((), True, ())
 
 
+def has_read(text):
+    return lambda report: text in str(report.run.console and report.run.console.last_bytes)
+
+
 def test_a_suspended_job_is_not_crashed_by_the_next_command_in_its_pane(bench):
     shell, skipped = bench.shell(), [0]
     bench.order("to 35")
-    shell.type("python train.py")
+    shell.type(f"python {TRAIN}")
     with following(bench.outputs, clock=lambda: time.time() + skipped[0]) as follower:
         follower.until_run("a", lambda report: report.run.step == 35 and report.status.ends_at)
         shell.job().suspend()
+        follower.until_run("a", lambda report: report.run.find(Job).is_suspended)
         shell.type("python -c '1 / 0'")
         wait_for(lambda: "ZeroDivisionError" in shell.text)
-        follower.until_run("a", lambda report: report.run.find(Job).is_suspended)
         skipped[0] = 45
-        follower.until_run("a", lambda report: "run-silent" in rules(report))
-    assert follower.alerts == []
-    assert "suspended at step 35 of 1000" in follower.reports["a"].findings[0].message
+        follower.until_run("a", has_read("ZeroDivisionError"))
+    report = follower.reports["a"]
+    assert (crash_of(report), follower.alerts) == (None, [])
+    assert "suspended at step 35 of 1000" in report.findings[0].message
+
+
+def test_of_two_ranks_the_console_of_rank_0_is_read(bench):
+    start = (
+        "subprocess.Popen([sys.executable, '-u', *sys.argv[1:]], env=env, stdout=log, stderr=log)"
+    )
+    (bench.folder / "torchrun").write_text("""import os, subprocess, sys
+for rank, job in (("1", "idle"), ("0", "a")):
+    env = os.environ | {"LOCAL_RANK": rank, "JOB_ORDERS": "." + job}
+    log = open(f"../rank{rank}.txt", "w")
+    subprocess.Popen([sys.executable, "-u", *sys.argv[1:]], env=env, stdout=log, stderr=log)
+os.wait()
+""")
+    bench.order(job="idle")
+    bench.order("to 35")
+    launcher = psutil.Process(bench.start("torchrun", *TRAIN.split()).pid)
+    wait_for(lambda: len(launcher.children()) == 2)
+    ranks = launcher.children()
+    try:
+        with following(bench.outputs) as follower:
+            follower.until_run("a", at(35), seconds=10)
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert len(follower.reports["a"].run.find(Job).ranks) == 2
+
+
+def test_each_fold_of_a_loop_in_one_process_is_a_run(bench):
+    shell = bench.shell()
+    with following(bench.outputs) as follower:
+        shell.type("python train.py")
+        bench.order("to 35")
+        first = f"train.py (pid {shell.job().pid})"
+        follower.until_run(first, at(35))
+        bench.order("sum_up()", "step, seed = 0, 1", "to 15")
+        follower.until_run(f"{first} #2", has_losses_to(10))
+    assert {name: (one.status.state, steps(one)) for name, one in follower.reports.items()} == {
+        first: ("finished", [10, 20, 30]),
+        f"{first} #2": ("running", [10]),
+    }
+    assert follower.alerts == [f"{first}: finished"]
+
+
+def test_a_rerun_that_dies_while_loading_is_a_crash_of_its_folder(bench):
+    save(bench.outputs / "a", entries(1000), at=time.time() - 1000)
+    with following(bench.outputs) as follower:
+        bench.start()
+        follower.until_run("a", lambda report: report.run.starting)
+        bench.order("raise MemoryError('no room for the model')")
+        follower.until_run("a", in_state("crashed"))
+    assert follower.alerts == ["a: run-crashed"]
 
 
 @pytest.mark.parametrize("log", ["../log", "outputs/train.log"])

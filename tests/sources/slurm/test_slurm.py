@@ -208,6 +208,26 @@ def test_an_edited_script_gives_way_to_slurms_copy(cluster):
     assert read_one(cluster.outputs).run.path == cluster.outputs / "sft"
 
 
+@pytest.mark.parametrize(("is_edited", "folder"), [(False, "sft"), (True, None)])
+def test_the_script_of_a_job_that_slurm_forgot_counts_unless_it_was_edited(
+    cluster, is_edited, folder
+):
+    if is_edited:
+        os.utime(cluster.project / "job.sbatch")
+    (cluster.outputs / "sft").mkdir()
+    log = cluster.log("slurm-1.out", entries(50))
+    cluster.play("struck", "sft", commands=["sacct"])
+    assert read_one(cluster.project).run.path == (cluster.outputs / folder if folder else log)
+
+
+def test_a_job_whose_folder_a_later_job_has_saved_to_is_an_attempt_of_that_run(cluster):
+    cluster.script("job.sbatch", "#!/bin/sh\n./launch\n")
+    cluster.log("slurm-1.out", entries(250), at=cluster.began + 250)
+    save(cluster.outputs / "sft", entries(400), save_steps=200)
+    cluster.play("ended", "sft", End=cluster.began + 260, EndTime=cluster.began + 260)
+    assert list(read_all(cluster.project)) == ["outputs/sft"]
+
+
 @pytest.mark.usefixtures("quick_rounds")
 def test_slurm_is_asked_for_only_so_many_scripts_a_round(cluster):
     (cluster.project / "job.sbatch").unlink()

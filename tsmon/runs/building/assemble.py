@@ -13,6 +13,7 @@ from tsmon.model.evidence import (
     Crash,
     Ending,
     Evidence,
+    Life,
     Process,
     RequestedStop,
     Termination,
@@ -106,21 +107,28 @@ class _Assembly:
             kind=group.kind,
         )
         run = with_saves_explained(run, self._state)
-        if self._job and self._is_starting_job(self._job):  # How the last one ended is past.
-            return replace(
-                run,
-                starting=True,
-                finished=False,
-                has_saved_final=False,
-                process=self._job.process,
-                evidence=(self._job,) if self._job.process else (),
-            )
+        if self._job and self._is_starting_job(self._job):
+            return self._as_starting(run, self._job)
         return run
 
+    def _as_starting(self, run: Run, job: Job) -> Run:
+        """Returns the run of a job that has shown no step. How the last attempt ended is past."""
+        evidence = self._crash_of(job), job if job.process else None
+        return replace(
+            run,
+            starting=True,
+            finished=False,
+            has_saved_final=False,
+            process=job.process,
+            evidence=tuple(filter(None, evidence)),
+        )
+
     def _evidence(self, ending: Ending | None, ranks: Ranks | None) -> tuple[Evidence, ...]:
-        job = self._job if self._job and self._job.process else None
+        job: Evidence | None = self._job if self._job and self._job.process else None
         # A probe measures a job on this host, and counts its loader workers too.
         usage = usage_of(ranks) if ranks and not job else None
+        if self._job and self._job.has_moved_on:
+            job = Life(None, alive=False, seen=True)
         return tuple(filter(None, (ending, job, self._group.trial, ranks, usage)))
 
     def _ranks(self) -> Ranks | None:
@@ -202,11 +210,15 @@ class _Assembly:
         return job if last_write <= job.ended_at + _A_WHILE_SECONDS else None
 
     def _is_starting_job(self, job: Job) -> bool:
-        """Whether a job lives that has shown nothing yet, so that all there is is older."""
-        if job.ended_at is not None or self._group.saved_at > job.started_at:
+        """Returns whether a job lives or has crashed with no step, so that all data is older."""
+        if self._group.saved_at > job.started_at or (job.ended_at and not self._crash_of(job)):
             return False
-        shown = (log for log in self._logs if log.last_step or log.history.size or log.ending)
+        shown = (log for log in self._logs if log.last_step or log.history.size)
         return all(log.origin.moved_at < job.started_at for log in shown)
+
+    def _crash_of(self, job: Job) -> Crash | None:
+        printed = (log.ending for log in self._logs if log.job_started_at == job.started_at)
+        return next((ending for ending in printed if isinstance(ending, Crash)), None)
 
     def _epoch(self) -> float | None:
         recent = self._history.epochs[-_RECENT_ENTRIES:]
@@ -222,6 +234,8 @@ class _Assembly:
         return not any(other.history.size and other.written_at > since for other in self._logs)
 
     def _process(self, ranks: Ranks | None) -> Process | None:
+        if self._job and self._job.has_moved_on:
+            return None
         if self._job:
             return self._job.process or (ranks.first.process if ranks else None)
         for log in self._logs:
@@ -268,7 +282,7 @@ class _Assembly:
         """Whether the file times are those of a copy."""
         has_no_saves = not self._group.saved.history.size
         if has_no_saves and self._logs and all(log.origin.copied for log in self._logs):
-            return not self._changed  # As for a pipe that has been closed.
+            return True  # As a pipe that has been closed, even if it was seen to grow.
         if any(log.began_at is not None for log in self._logs):
             return any(log.origin.copied for log in self._logs) and not self._changed
         if self._group.saved.origin.copied:

@@ -17,8 +17,8 @@ from tsmon.runs.group import Group
 from tsmon.runs.grouping.copies import with_their_copies
 from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.homes import home_of, output_folder_of
-from tsmon.runs.grouping.job_logs import Console, consoles
-from tsmon.runs.grouping.jobs import Links, link
+from tsmon.runs.grouping.job_logs import JobOutput, Training, job_outputs
+from tsmon.runs.grouping.jobs import JobLinks, link
 from tsmon.runs.grouping.kept import absorb_kept
 from tsmon.runs.grouping.logs import Matcher, fits
 from tsmon.runs.grouping.names import give_names
@@ -30,11 +30,11 @@ class Grouped(NamedTuple):
     """By name."""
     problems: list[Problem]
     """Those that belong to no run."""
-    links: Links
+    links: JobLinks
 
 
 def group(
-    readings: Iterable[Reading], links: Links | None = None, slurm_jobs: Sequence[Job] = ()
+    readings: Iterable[Reading], links: JobLinks | None = None, slurm_jobs: Sequence[Job] = ()
 ) -> Grouped:
     """`links` are those of the last grouping."""
     return _Grouping(list(readings), links or {}, slurm_jobs).result()
@@ -42,7 +42,7 @@ def group(
 
 class _Grouping:
     def __init__(
-        self, readings: Sequence[Reading], links: Links, slurm_jobs: Sequence[Job]
+        self, readings: Sequence[Reading], links: JobLinks, slurm_jobs: Sequence[Job]
     ) -> None:
         self._links = links
         self._readings = readings
@@ -131,40 +131,56 @@ class _Grouping:
             del self._runs[path]
 
     def _take_jobs(self, logs: list[Reading]) -> list[Reading]:
-        """Give each job to its run, or make it one. Returns the logs that are left."""
-        found = consoles(self._readings, self._slurm_jobs)
-        self._links = link(found, self._runs, self._folders, self._links)
-        placed = [(console, run) for console in found if (run := self._run_of(console))]
+        """Gives each training of a job to its run, or a row of its own. Returns the logs left."""
+        outputs = job_outputs(self._readings, self._slurm_jobs)
+        trainings = [training for output in outputs for training in output.trainings]
+        self._links = link(trainings, self._runs, self._folders, self._links)
+        placed = [(output, runs) for output in outputs if (runs := self._runs_of(output))]
         # The log of a job that is not shown could pass for that of a run with the same seed.
-        shown = {path for console, _ in placed for path in console.job.logs}
+        shown = {path for output, _ in placed for path in output.trainings[-1].job.logs}
         wanted = (log for log in logs if log.place.path in shown or not log.place.via_job)
         left = {log.place.path: log for log in wanted}
-        for console, run in placed:
-            linked = self._links.get(console.job.id)
-            run.jobs.append(replace(console.job, certain=linked is None or linked.certain))
-            _hand_over(console, run, left)
+        for output, runs in placed:
+            for training, run in runs:
+                linked = self._links.get(training.job.id)
+                run.jobs.append(replace(training.job, certain=linked is None or linked.is_proven))
+            _hand_over(output, runs, left)
         return list(left.values())
 
-    def _run_of(self, console: Console) -> Group | None:
-        job = console.job
-        if not console.trains:
-            return None
-        linked = self._links.get(job.id)
-        if trial := self._trial_of(console, linked.folder if linked else job.output_dir):
-            return trial
-        if linked:
-            return self._run_at(self._folders[linked.folder])
-        if job.is_wanted:
-            return self._runs.setdefault(job.id.path, Group.of_job(job))
-        return None
+    def _runs_of(self, output: JobOutput) -> list[tuple[Training, Group]]:
+        """Returns the trainings of a job that are shown, each with its run."""
+        trainings = [training for training in output.trainings if training.is_a_run]
+        if not trainings:
+            return []
+        trial = self._trial_of(output)
+        if trial or any(map(self._is_of_a_trial, trainings)):
+            # A pruned trial looks like a failed attempt, so a search's attempts go by their losses.
+            current = trainings[-1]
+            last = [replace(part, recordings=part.recordings[-1:]) for part in current.readings]
+            trainings = [replace(current, readings=last)]
+        runs = [(training, trial or self._run_of(training.job)) for training in trainings]
+        return [(training, run) for training, run in runs if run]
 
-    def _trial_of(self, console: Console, folder: Path | None) -> Group | None:
-        """A search's job goes from trial to trial. Only event files tell that to its link."""
+    def _run_of(self, job: Job) -> Group | None:
+        if linked := self._links.get(job.id):
+            return self._run_at(self._folders[linked.folder])
+        return self._runs.setdefault(job.id.path, Group.of_job(job)) if job.is_wanted else None
+
+    def _is_of_a_trial(self, training: Training) -> bool:
+        linked = self._links.get(training.job.id)
+        run = self._runs.get(linked.folder) if linked else None
+        return run is not None and run.trial is not None
+
+    def _trial_of(self, output: JobOutput) -> Group | None:
+        """Returns the trial that a search is at. Only event files tell that to the job's link."""
+        links = (self._links.get(training.job.id) for training in reversed(output.trainings))
+        linked = next(filter(None, links), None)
+        folder = linked.folder if linked else output.trainings[-1].job.output_dir
         run = self._runs.get(folder) if folder else None
         is_settled = run is not None and (bool(run.logs) or run.trial is None)
         if folder is None or is_settled:
             return None
-        longest = max((reading.recordings for reading in console.readings), key=len, default=())
+        longest = max((reading.recordings for reading in output.readings), key=len, default=())
         return self._searches.trial_of(longest, folder.parent if run else folder)
 
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
@@ -263,13 +279,18 @@ def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
     return replace(log, recordings=tuple(dated))
 
 
-def _hand_over(console: Console, run: Group, left: dict[Path, Reading]) -> None:
-    """Give a run what its job has printed. `left` holds the logs that no run has yet."""
-    for reading in console.readings:
-        path = reading.place.path
-        if reading.job and not run.trial:
-            run.logs.append(reading)
-        elif reading.job or left.pop(path, None):
-            run.logs.append(replace(reading, recordings=reading.recordings[-1:]))
-            if earlier := reading.recordings[:-1]:  # They can be other runs'.
-                left[path] = replace(reading, recordings=earlier, problems=())
+def _hand_over(
+    output: JobOutput, runs: list[tuple[Training, Group]], left: dict[Path, Reading]
+) -> None:
+    """Gives the runs what their job has printed. `left` holds the logs that no run has yet."""
+    for whole in output.readings:
+        path = whole.place.path
+        if not (whole.job or left.pop(path, None)):
+            continue
+        given = 0
+        for training, run in runs:
+            parts = [part for part in training.readings if part.place.path == path]
+            run.logs += parts
+            given += sum(len(part.recordings) for part in parts)
+        if earlier := whole.recordings[: len(whole.recordings) - given]:  # They may be other runs'.
+            left[path] = replace(whole, recordings=earlier, problems=())

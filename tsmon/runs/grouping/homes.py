@@ -15,6 +15,8 @@ _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 
 
 def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
+    if log.home:
+        return folders.get(log.home.path, log.home)
     folder = parent_of(log.place.path)
     if _is_for_events(folder):
         return folders.get(parents_of(folder)[1]) or folders.get(folder)

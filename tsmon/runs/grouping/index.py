@@ -1,7 +1,7 @@
 """The few runs, among many, that a log could belong to. Comparing it with each would be slow."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from tsmon.model.history import Floats, History, Ints
 from tsmon.model.recording import Recording
-from tsmon.runs.agreement import alike, alike_range, witnesses
+from tsmon.runs.agreement import alike, alike_range, last_spacing, witnesses
 from tsmon.runs.grouping.fingerprint import Fingerprint
 
 # So many losses in a row tell runs apart, also if they share a seed.
@@ -55,13 +55,19 @@ class RunIndex:
         found = {run.path: run for run, end in namesakes if str(run.path).endswith(end)}
         return list(found.values())
 
-    def beginning_alike(self, history: History) -> list[Fingerprint]:
+    def candidates(self, log: Recording) -> Iterator[list[Fingerprint]]:
+        """Yields lists of the runs that may have a log's losses, the quick to find first."""
+        yield self._beginning_alike(log.history)
+        if log.history.has_guessed_steps or not log.trains_from_step_0:
+            yield self._passing_through(log.history)
+
+    def _beginning_alike(self, history: History) -> list[Fingerprint]:
         own = _opening(history)
         is_alike = alike(self._openings, own) | np.isposinf(self._openings) | np.isposinf(own)
         has_begun = ~np.isposinf(self._openings[:, 0] + own[0])
         return self._at(np.flatnonzero(is_alike.all(1) & has_begun))
 
-    def passing_through(self, history: History) -> list[Fingerprint]:
+    def _passing_through(self, history: History) -> list[Fingerprint]:
         """Those that have a log's first losses anywhere, as far as their own go."""
         own = _series(history)[:_OPENING]
         if self._are_few or not len(own):
@@ -119,7 +125,13 @@ class RunIndex:
     @cached_property
     def _saves(self) -> _Saves:
         rows = [
-            (index, step, _interval(run), run.reference.max_steps or 0, _rate_at(run, step))
+            (
+                index,
+                step,
+                last_spacing(run.history["loss"].steps),
+                run.reference.max_steps or 0,
+                _rate_at(run, step),
+            )
             for index, run in enumerate(self._runs)
             for step in (run.saved_steps if "loss" in run.history else ())
         ]
@@ -136,11 +148,6 @@ def _opening(history: History) -> Floats:
     """Filled up with infinity."""
     values = _series(history)[:_OPENING]
     return np.append(values, np.full(_OPENING - len(values), np.inf))
-
-
-def _interval(run: Fingerprint) -> int:
-    steps = run.history["loss"].steps
-    return int(steps[-1] - steps[-2] if len(steps) > 1 else steps[-1])
 
 
 def _rate_at(run: Fingerprint, step: int) -> float:

@@ -1,25 +1,34 @@
-"""Which recordings are those of each job: its pane's, and the last start in each of its logs."""
+"""What each job has printed in its pane and its logs, training by training."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tsmon.formats.steps.step_grid import placed_by_bar
+from tsmon.formats.steps.infer import placed_by_bar
 from tsmon.model.job import START_SLACK_SECONDS, Job
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
+from tsmon.runs.grouping.trainings import is_complete, split_trainings
+
+# The end of an earlier training is worked out anew at each update. This keeps it from wavering.
+_END_GRAIN_SECONDS = 10
 
 
-@dataclass
-class Console:
-    """A job with what it has printed."""
+@dataclass(frozen=True, eq=False)
+class Training:
+    """One training of a job, with what it has printed."""
 
     job: Job
-    readings: list[Reading] = field(default_factory=list)
-    """The last recording of each is the job's, and names its process."""
+    """The job as of this training."""
+    readings: list[Reading]
+    """The job's pane and logs, each cut down to this training's attempts."""
+    all_of_job: list[Recording]
+    """The attempts of all the job's trainings."""
 
     @property
     def recordings(self) -> list[Recording]:
+        """The last attempt, as each reading shows it."""
         return [reading.recordings[-1] for reading in self.readings if reading.recordings]
 
     @property
@@ -28,9 +37,7 @@ class Console:
 
     @property
     def has_trained(self) -> bool:
-        """Whether it has printed a training entry or the summary."""
-        histories = (recording.history for recording in self.recordings)
-        return any(h.first_trained_step is not None or h.summaries.any() for h in histories)
+        return any(recording.has_trained for recording in self.recordings)
 
     @property
     def totals(self) -> set[int]:
@@ -38,65 +45,138 @@ class Console:
         return {recording.max_steps for recording in self.recordings if recording.max_steps}
 
     @property
-    def trains(self) -> bool:
-        """Whether there is reason to take it for a training run."""
+    def is_a_run(self) -> bool:
+        """Whether there is reason to think that the job trains, and does not only infer."""
         job = self.job
         if self.has_trained:
             return True
         if job.ended_at is None:
             return job.is_a_trainers or bool(job.new_folders and self.last_step)
-        # One that has gone without a word and with no bar left unfinished did something else.
-        is_cut_short = any(
-            r.ending or 0 < r.reported_step < (r.max_steps or 0) for r in self.recordings
-        )
+        # A job that has gone with no error and no unfinished bar did something else.
+        is_cut_short = any(map(_is_cut_short, self.recordings))
         return job.is_a_trainers and (is_cut_short or job.no_console_reason is not None)
 
 
-def consoles(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[Console]:
-    """One for each job, the oldest first."""
-    found = [Console(one.job, [_owned(one, one.job)]) for one in readings if one.job]
-    found += map(Console, slurm_jobs)
-    found.sort(key=lambda console: console.job.started_at)
-    writers: dict[Path, list[Console]] = {}
-    for console in found:
-        for path in console.job.logs:
-            writers.setdefault(path, []).append(console)
+@dataclass(frozen=True)
+class JobOutput:
+    """A job's pane and logs, and the trainings in them."""
+
+    readings: list[Reading]
+    """Whole, with what earlier jobs wrote to the same file."""
+    trainings: list[Training]
+    """The oldest first. There is at least one."""
+
+
+def job_outputs(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[JobOutput]:
+    """Returns the output of each job, the oldest job first."""
+    printed = [(reading.job, [reading]) for reading in readings if reading.job]
+    printed += [(job, []) for job in slurm_jobs]
+    printed.sort(key=lambda pair: pair[0].started_at)
+    writers: dict[Path, list[tuple[Job, list[Reading]]]] = {}
+    for job, outputs in printed:
+        for path in job.logs:
+            writers.setdefault(path, []).append((job, outputs))
     for log in readings if writers else ():
-        if log.is_log and (writer := _last_writer(log, writers.get(log.place.path, ()))):
-            writer.readings.append(_owned(log, writer.job))
-    for console in found:
-        console.readings = [_with_bar(reading, console) for reading in console.readings]
-    return found
+        if log.is_log and log.place.path in writers:
+            # A loop's jobs share a log, which ends with the last job's text while the next loads.
+            began_by = _began_by(log.recordings[-1:])
+            in_time = [
+                found for job, found in writers[log.place.path] if job.started_at <= began_by
+            ]
+            for outputs in in_time[-1:]:
+                outputs.append(log)
+    shared = {path for path, jobs in writers.items() if len(jobs) > 1}
+    return [_job_output(job, _with_bar(outputs, job), shared) for job, outputs in printed]
 
 
-def _last_writer(log: Reading, writers: Sequence[Console]) -> Console | None:
-    """The latest job that was there when the log's last start began.
+def _job_output(job: Job, readings: list[Reading], shared_logs: set[Path]) -> JobOutput:
+    """Splits what a job has printed. Its readings are lined up from their last trainings."""
+    split = [split_trainings(_attempts_by(job, reading, shared_logs)) for reading in readings]
+    all_of_job = [attempt for found in split for attempts in found for attempt in attempts]
+    longest = max(split, key=len, default=[])
+    trainings = []
+    for done in range(max(1, len(longest))):
+        from_end = max(1, len(longest)) - done
+        then = _job_at(job, longest, done)
+        parts = [
+            replace(reading, recordings=_printed_by(then, found[-from_end]))
+            for reading, found in zip(readings, split, strict=True)
+            if len(found) >= from_end
+        ]
+        if from_end == 1:  # A job with no pane is still polled for its run.
+            parts += [reading for reading in readings if not reading.recordings]
+        trainings.append(Training(then, parts, all_of_job))
+    return JobOutput(readings, trainings)
 
-    A loop's jobs share a log, whose last start is the previous job's while the next one loads.
+
+def _attempts_by(job: Job, reading: Reading, shared_logs: set[Path]) -> Sequence[Recording]:
+    """Returns the attempts that a job has printed. A log may begin with those of earlier jobs."""
+    attempts = reading.recordings
+    if reading.job:
+        return attempts
+    first = len(attempts) - 1
+    while first and reading.place.path not in shared_logs:
+        if (
+            not is_complete(attempts[first - 1])
+            or _began_by(attempts[first - 1 :]) < job.started_at
+        ):
+            break
+        first -= 1
+    return attempts[first:]
+
+
+def _job_at(job: Job, trainings: list[list[Recording]], done: int) -> Job:
+    """Returns the job as of the training that follows `done` others.
+
+    A console has no times, so the start is the earliest possible one and the end the latest.
     """
-    last = log.recordings[-1]
-    took = float(last.clock.seconds[-1]) if last.clock else 0.0
-    began_by = last.origin.moved_at - took + min(took, START_SLACK_SECONDS)
-    return next((one for one in reversed(writers) if one.job.started_at <= began_by), None)
+    before = [attempt for attempts in trainings[:done] for attempt in attempts]
+    after = [attempt for attempts in trainings[done + 1 :] for attempt in attempts]
+    job = replace(job, trainings_done=done, started_at=job.started_at + _seconds_of(before))
+    if not after:
+        return job
+    ended_at = math.ceil(_began_by(after) / _END_GRAIN_SECONDS) * _END_GRAIN_SECONDS
+    return replace(job, has_moved_on=True, ended_at=ended_at)
 
 
-def _owned(reading: Reading, job: Job) -> Reading:
-    own = [
-        replace(last, process=job.process, job_started_at=job.started_at)
-        for last in reading.recordings[-1:]
-    ]
-    return replace(reading, recordings=(*reading.recordings[:-1], *own))
+def _printed_by(job: Job, attempts: list[Recording]) -> tuple[Recording, ...]:
+    """Returns a training's attempts, of which the last one names the job."""
+    *earlier, last = attempts
+    last = replace(last, process=job.process, job_started_at=job.started_at)
+    if not (job.has_moved_on and job.ended_at):
+        return *earlier, last
+    # The time and the last lines of the console are those of a later training.
+    origin = replace(last.origin, written_at=job.ended_at, moved_at=job.ended_at, last_bytes=())
+    earlier = [replace(attempt, origin=origin) for attempt in earlier]
+    return *earlier, replace(last, origin=replace(origin, superseded=False))
 
 
-def _with_bar(reading: Reading, console: Console) -> Reading:
-    """After `> log` the entries are in the file and the bar in the pane."""
-    if not reading.recordings or reading.job:
-        return reading
-    *earlier, last = reading.recordings
-    bar_step = max(recording.reported_step for recording in console.recordings)
-    if last.reported_step or not bar_step or not last.history.ends_in_a_guess:
-        return reading
-    job = console.job
+def _began_by(attempts: Sequence[Recording]) -> float:
+    """Returns the latest time at which the last attempts of a console can have begun."""
+    seconds = _seconds_of(attempts)
+    return attempts[-1].origin.moved_at - seconds + min(seconds, START_SLACK_SECONDS)
+
+
+def _seconds_of(attempts: Iterable[Recording]) -> float:
+    return sum(float(attempt.clock.seconds[-1]) for attempt in attempts if attempt.clock)
+
+
+def _is_cut_short(recording: Recording) -> bool:
+    return bool(recording.ending) or 0 < recording.reported_step < (recording.max_steps or 0)
+
+
+def _with_bar(readings: list[Reading], job: Job) -> list[Reading]:
+    """Returns the readings with a log's steps taken from the bar in the pane, as after `> log`."""
+    lasts = [reading.recordings[-1] for reading in readings if reading.recordings]
+    bar_step = max((last.reported_step for last in lasts), default=0)
     is_prompt = not job.is_buffered or job.ended_at is not None
-    history = placed_by_bar(last.history, bar_step, job.logging_steps, is_prompt=is_prompt)
-    return replace(reading, recordings=(*earlier, replace(last, history=history)))
+    placed = []
+    for reading in readings:
+        if reading.is_log and bar_step:
+            *earlier, last = reading.recordings
+            if last.history.ends_in_a_guess and not last.reported_step:
+                steps = job.logging_steps
+                history = placed_by_bar(last.history, bar_step, steps, is_prompt=is_prompt)
+                reading = replace(reading, recordings=(*earlier, replace(last, history=history)))
+        placed.append(reading)
+    return placed

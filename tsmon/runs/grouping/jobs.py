@@ -1,205 +1,305 @@
-"""Which folder each job writes to. Where two answers are possible, it gives none."""
+"""Which folder each job writes to. `docs/jobs.md` has the table of evidence.
+
+Nothing else links a job, and where two answers are possible there is none.
+"""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.model.job import Job
-from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE
+from tsmon.formats.entries import to_step
+from tsmon.model.job import START_SLACK_SECONDS, Job
+from tsmon.model.paths import parents_of
+from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE, Recording
 from tsmon.model.run_id import RunId
+from tsmon.runs.agreement import last_spacing
 from tsmon.runs.group import Group
-from tsmon.runs.grouping.job_logs import Console
-from tsmon.runs.grouping.logs import fits
+from tsmon.runs.grouping.fingerprint import Fingerprint
+from tsmon.runs.grouping.index import RunIndex
+from tsmon.runs.grouping.job_logs import Training
+from tsmon.runs.grouping.logs import fits, has_losses_of
 
+# The end of a job is noticed at the next poll, by when a loop may have started the next job.
 _NOTICE_SECONDS = 5.0
 
 
-class Link(NamedTuple):
+class JobLink(NamedTuple):
     folder: Path
-    certain: bool = True
+    is_proven: bool
+    """False for a match, which joins the rows but does not let tsmon signal the job."""
 
 
-Links = dict[RunId, Link]
+JobLinks = Mapping[RunId, JobLink]
 """By the job's id."""
 
 
-class _Claim(NamedTuple):
-    job: Job
-    folder: Path
-
-    def clashes_with(self, other: "_Claim") -> bool:
-        return self.folder == other.folder and _are_rivals(self.job, other.job)
-
-
 def link(
-    consoles: Sequence[Console],
+    trainings: Sequence[Training],
     runs: Mapping[Path, Group],
     folders: Collection[Path],
-    earlier: Mapping[RunId, Link],
-) -> Links:
-    """`folders` are all that were found. An `earlier` link holds while nothing contradicts it."""
-    return _Linking(consoles, runs, folders, earlier).result()
+    earlier: JobLinks,
+) -> JobLinks:
+    """Returns the folder of each training that has one.
+
+    `folders` are all that were found. An `earlier` link holds while nothing contradicts it.
+    """
+    evidence = _Evidence(runs, folders, earlier, len(trainings))
+    links = _Settlement(trainings)
+    links.settle(evidence.naming_its_process, is_proven=True)
+    links.settle(evidence.stated, is_proven=True)
+    links.settle(evidence.holding_its_console, is_proven=True)
+    links.settle(evidence.linked_before, is_proven=False)
+    links.settle(evidence.saved_while_it_ran, is_proven=False)
+    links.settle(evidence.resumed, is_proven=False)
+    links.settle(evidence.saved_by_it_and_a_later_job, is_proven=False)
+    return links.found
 
 
-class _Linking:
+class _Settlement:
+    """Hands out folders to trainings, for one kind of evidence at a time, the strongest first."""
+
+    def __init__(self, trainings: Sequence[Training]) -> None:
+        self.found: dict[RunId, JobLink] = {}
+        self._unlinked = list(trainings)
+        self._holders: dict[Path, list[Job]] = {}
+
+    def settle(self, folders_of: Callable[[Training], list[Path]], *, is_proven: bool) -> None:
+        """Links each training that has one free folder, unless a rival has only that one too."""
+        options = [(training.job, folders_of(training)) for training in self._unlinked]
+        # The folders that one round hands out may leave another training with a single one.
+        while granted := self._undisputed(options):
+            for job, folder in granted:
+                self.found[job.id] = JobLink(folder, is_proven)
+                self._holders.setdefault(folder, []).append(job)
+            options = [(job, folders) for job, folders in options if job.id not in self.found]
+        self._unlinked = [
+            training for training in self._unlinked if training.job.id not in self.found
+        ]
+
+    def _undisputed(self, options: list[tuple[Job, list[Path]]]) -> list[tuple[Job, Path]]:
+        claimants: dict[Path, list[Job]] = {}
+        for job, folders in options:
+            free = [path for path in folders if not _has_rival(job, self._holders.get(path, ()))]
+            if len(free) == 1:
+                claimants.setdefault(free[0], []).append(job)
+        return [
+            (job, folder)
+            for folder, jobs in claimants.items()
+            for job in jobs
+            if not _has_rival(job, jobs)
+        ]
+
+
+class _Evidence:
+    """Each public method returns the folders that one kind of evidence gives a training."""
+
     def __init__(
-        self,
-        consoles: Sequence[Console],
-        runs: Mapping[Path, Group],
-        folders: Collection[Path],
-        earlier: Mapping[RunId, Link],
+        self, runs: Mapping[Path, Group], folders: Collection[Path], earlier: JobLinks, count: int
     ) -> None:
-        self._consoles = consoles
+        """`count` is the number of trainings that will be looked up."""
         self._runs = runs
         self._folders = folders
         self._earlier = earlier
-        self._links: Links = {}
+        self._count = count
 
-    def result(self) -> Links:
-        """The strongest evidence first."""
-        self._settle(self._by_process, certain=True)
-        self._settle(self._as_before_if_certain, certain=True)
-        self._settle(self._by_output_dir, certain=True)
-        self._settle(self._by_log_place, certain=True)
-        self._settle(self._by_new_state, certain=False)
-        self._settle(self._as_before, certain=False)
-        self._settle(self._by_new_folder, certain=False)
-        for console in self._consoles:
-            found = self._links.get(console.job.id)
-            if found and not found.certain and self._is_confirmed(console, found.folder):
-                self._links[console.job.id] = Link(found.folder)
-        return {job: found for job, found in self._links.items() if found.folder in self._folders}
-
-    def _settle(self, options_of: Callable[[Console], list[Path]], *, certain: bool) -> None:
-        """Link each job that has one free option, unless a rival has only that one too."""
-        unlinked = [one for one in self._consoles if one.job.id not in self._links]
-        options = {console.job.id: options_of(console) for console in unlinked}
-        while True:
-            claims = []
-            for console in unlinked:
-                free = [path for path in options[console.job.id] if self._is_free(console, path)]
-                if len(free) == 1:
-                    claims.append(_Claim(console.job, free[0]))
-            granted = [claim for claim in claims if not any(map(claim.clashes_with, claims))]
-            if not granted:
-                return
-            self._links |= {claim.job.id: Link(claim.folder, certain) for claim in granted}
-            # What they have taken may leave another job with one option.
-            unlinked = [one for one in unlinked if one.job.id not in self._links]
-
-    def _is_free(self, console: Console, folder: Path) -> bool:
-        holders = (
-            other.job
-            for other in self._consoles
-            if other.job.id in self._links and self._links[other.job.id].folder == folder
-        )
-        return not any(_are_rivals(console.job, other) for other in holders)
-
-    def _by_process(self, console: Console) -> list[Path]:
-        """An event file and a recording name their writer. A script can train several runs."""
-        began = {path: _last_start_by(console.job, run) for path, run in self._runs.items()}
-        return sorted(filter(began.get, began), key=began.__getitem__)[-1:]
-
-    def _as_before_if_certain(self, console: Console) -> list[Path]:
-        before = self._earlier.get(console.job.id)
-        return self._as_before(console) if before and before.certain else []
-
-    def _as_before(self, console: Console) -> list[Path]:
-        before = self._earlier.get(console.job.id)
-        if before is None or _has_moved_below(console.job, before.folder):
+    def naming_its_process(self, training: Training) -> list[Path]:
+        """Returns the folder whose recording or event file has the id of one of the job's ranks."""
+        job = training.job
+        if job.process is None:
             return []
-        return self._possible(console, [before.folder])
+        named = [
+            (log.process.alive_at, path, log)
+            for path, logs in self._naming_logs.items()
+            for log in logs
+            if log.process and _is_rank_of(job, log)
+        ]
+        # An id is used again, so a file from before the job names another process.
+        named = [found for found in named if found[0] >= job.process.alive_at - ALIKE_SECONDS]
+        if job.has_moved_on:
+            return list({path for _, path, log in named if fits(training.recordings, log.history)})
+        return [path for _, path, _ in sorted(named, key=lambda found: found[0])[-1:]]
 
-    def _by_output_dir(self, console: Console) -> list[Path]:
-        job = console.job
-        if job.output_dir is None:
+    def stated(self, training: Training) -> list[Path]:
+        """Returns its `output_dir`, unless it saves in a folder below that, as ms-swift does."""
+        output_dir = training.job.output_dir
+        if output_dir is None:
             return []
-        below = [folder for folder in job.new_folders if job.output_dir in folder.parents]
-        return self._possible(console, below or [job.output_dir])
+        if output_dir in self._above_runs:
+            matched = {*self.linked_before(training), *self.saved_while_it_ran(training)}
+            if matched - {output_dir}:
+                return []
+        return self._possible(training, [output_dir], is_proven=True)
 
-    def _by_log_place(self, console: Console) -> list[Path]:
-        homes = {log.parent for log in console.job.logs}
-        holders = {parent for path in self._runs for parent in path.parents} if homes else set()
-        return self._possible(console, list(homes.intersection(self._runs) - holders))
+    def holding_its_console(self, training: Training) -> list[Path]:
+        """Returns the run folders in which its logs lie. A folder of several runs is none."""
+        homes = {log.parent for log in training.job.logs}
+        runs = [home for home in homes if home in self._runs and home not in self._above_runs]
+        return self._possible(training, runs, is_proven=True)
 
-    def _by_new_state(self, console: Console) -> list[Path]:
-        """The runs that have saved since it began, at a step that it has reached."""
-        saved = [path for path, run in self._runs.items() if _could_have_saved(console, run)]
-        return [
+    def linked_before(self, training: Training) -> list[Path]:
+        """Returns the folder that it had at the last update."""
+        before = self._earlier.get(training.job.id)
+        return self._possible(training, [before.folder]) if before else []
+
+    def saved_while_it_ran(self, training: Training) -> list[Path]:
+        """Returns the folders that got a state with its losses, at a step that it has reached."""
+        found = []
+        for run in self._with_like_losses(training):
+            # The bar is read a moment later than the state, and so can be one step behind.
+            is_reached = not training.totals or training.last_step + 1 >= run.saved.last_step
+            is_in_time = _was_saved_during(training.job, run)
+            if is_in_time and is_reached and fits(training.recordings, run.saved.history):
+                found.append(run.place.path)
+        return self._possible(training, found)
+
+    def resumed(self, training: Training) -> list[Path]:
+        """Returns the folders with its total, at whose newest checkpoint its bar begins."""
+        found = [
             path
-            for path in self._possible(console, saved)
-            if path in console.job.new_folders or self._is_confirmed(console, path)
+            for path, run in (self._runs.items() if training.totals else ())
+            if run.saved.max_steps in training.totals
+            and not _was_saved_during(training.job, run)
+            and any(_begins_at(recording, run.saved) for recording in training.recordings)
+        ]
+        return self._possible(training, found)
+
+    def saved_by_it_and_a_later_job(self, training: Training) -> list[Path]:
+        """Returns the folders whose state has its losses, though another job has saved since."""
+        found = []
+        for run in self._with_like_losses(training) if training.job.ended_at else ():
+            # A job that never came to a save has only the seed in common with them.
+            first_save = to_step(run.saved.arguments.get("save_steps")) or run.saved.last_step
+            has_saved = training.last_step >= first_save
+            is_later = run.saved.written_at > training.job.started_at
+            logs = training.recordings
+            if (
+                has_saved
+                and is_later
+                and any(has_losses_of(log, run.saved.history) for log in logs)
+            ):
+                found.append(run.place.path)
+        return self._possible(training, found)
+
+    def _with_like_losses(self, training: Training) -> list[Group]:
+        """Returns the few runs whose state may have its losses, and has no other total."""
+        paths = {
+            run.path
+            for recording in training.recordings
+            if recording.history.size
+            for runs in self._states.candidates(recording)
+            for run in runs
+        }
+        runs = (self._runs[path] for path in paths)
+        return [
+            run for run in runs if not training.totals or run.saved.max_steps in training.totals
         ]
 
-    def _by_new_folder(self, console: Console) -> list[Path]:
-        job = console.job
-        if not console.trains:
-            return []
-        on_the_way = job.output_dir.parents if job.output_dir else ()
-        # One outside the PATHs is an option too, or a job would be given the only one inside.
-        new = (folder for folder in job.new_folders if folder not in on_the_way)
-        return [folder for folder in new if not self._contradicts(console, folder)]
+    def _possible(
+        self, training: Training, folders: Iterable[Path], *, is_proven: bool = False
+    ) -> list[Path]:
+        """Returns those of the folders that were found, and that nothing contradicts."""
+        job = training.job
+        return [
+            folder
+            for folder in folders
+            if folder in self._folders
+            and (job.output_dir is None or folder.is_relative_to(job.output_dir))
+            and not (folder in self._runs and _state_contradicts(training, self._runs[folder]))
+            and not any(
+                _is_anothers(training, log, is_proven=is_proven)
+                for log in self._naming_logs.get(folder, ())
+            )
+        ]
 
-    def _possible(self, console: Console, folders: Sequence[Path]) -> list[Path]:
-        found = (folder for folder in folders if folder in self._folders)
-        return [folder for folder in found if not self._contradicts(console, folder)]
+    @cached_property
+    def _naming_logs(self) -> dict[Path, list[Recording]]:
+        """The recordings and event files of each folder, which name the process that wrote them."""
+        found: dict[Path, list[Recording]] = {}
+        for path, run in self._runs.items():
+            for log in run.logs if path in self._folders else ():
+                if log.recordings[-1].kind in (EVENTS, RECORDER):
+                    found.setdefault(path, []).append(log.recordings[-1])
+        return found
 
-    def _contradicts(self, console: Console, folder: Path) -> bool:
-        run = self._runs.get(folder)
-        if run is None or run.saved.kind != STATE:
-            return False
-        if _is_of_its_time(console.job, run):
-            return _verdict(console, run) is False
+    @cached_property
+    def _above_runs(self) -> set[Path]:
+        return {parent for path in self._runs for parent in parents_of(path)}
+
+    @cached_property
+    def _states(self) -> RunIndex:
+        saved = [Fingerprint.of(run) for run in self._runs.values() if run.saved.kind == STATE]
+        return RunIndex(saved, self._count)
+
+
+def _state_contradicts(training: Training, run: Group) -> bool:
+    """Returns whether a folder's state has another total, or other losses, than the job prints."""
+    state = run.saved
+    if state.kind != STATE:
+        return False
+    if not _was_saved_during(training.job, run):
         # A script that only evaluates names the run's folder too, and has a bar of its own length.
-        is_later = console.job.started_at > run.saved.written_at
-        has_another_bar = bool(console.totals) and run.saved.max_steps not in console.totals
-        return is_later and has_another_bar and not console.has_trained
-
-    def _is_confirmed(self, console: Console, folder: Path) -> bool:
-        run = self._runs.get(folder)
-        return run is not None and _could_have_saved(console, run) and bool(_verdict(console, run))
-
-
-def _last_start_by(job: Job, run: Group) -> float:
-    """0 if no file of the run names one of the job's processes."""
-    if job.process is None:
-        return 0.0
-    lasts = (log.recordings[-1] for log in run.logs)
-    writers = [last.process for last in lasts if last.kind in (EVENTS, RECORDER) and last.process]
-    own = (one for one in writers if one.host == job.process.host and one.pid in job.ranks)
-    latest = max((writer.alive_at for writer in own), default=0.0)
-    return latest if latest >= job.started_at - ALIKE_SECONDS else 0.0
+        is_later = training.job.started_at > state.written_at
+        has_another_bar = bool(training.totals) and state.max_steps not in training.totals
+        return is_later and has_another_bar and not training.has_trained
+    # Any of the job's trainings may have saved it.
+    trained = [attempt for attempt in training.all_of_job if attempt.has_trained]
+    totals = {attempt.max_steps for attempt in trained}
+    has_another_total = bool(state.max_steps and totals) and totals.isdisjoint(
+        {state.max_steps, None}
+    )
+    return has_another_total or fits(trained, state.history) is False
 
 
-def _verdict(console: Console, run: Group) -> bool | None:
-    return fits(console.recordings, run.saved.history)
+def _is_anothers(training: Training, log: Recording, *, is_proven: bool) -> bool:
+    """Returns whether a log shows that another process trained in its folder while the job ran."""
+    job = training.job
+    if job.process is None or log.process is None or _is_rank_of(job, log):
+        return False
+    has_ended_before = log.written_at < job.started_at + START_SLACK_SECONDS
+    if has_ended_before or log.process.alive_at > (job.ended_at or math.inf) - _NOTICE_SECONDS:
+        return False
+    if not is_proven:
+        return True
+    # Its ranks on other nodes write there too, and so does a process that it has forked.
+    return log.process.host == job.process.host and not fits(training.recordings, log.history)
 
 
-def _is_of_its_time(job: Job, run: Group) -> bool:
-    """Whether the run's state was written while the job lived."""
+def _is_rank_of(job: Job, log: Recording) -> bool:
+    """Returns whether a log names the host of a job and the id of one of its ranks."""
+    if job.process is None or log.process is None:
+        return False
+    return log.process.host == job.process.host and log.process.pid in job.ranks
+
+
+def _begins_at(log: Recording, state: Recording) -> bool:
+    """Returns whether a console begins where a state ends."""
+    saved = state.last_step
+    if log.first_bar_step > saved + 1 or not log.first_bar_step:
+        # Its first step went by unseen, so its first entry must be the next after the state's.
+        losses = state.history.get("loss")
+        is_next = losses and saved < (log.first_trained_step or 0) <= saved + last_spacing(
+            losses.steps
+        )
+        return bool(is_next)
+    return log.first_bar_step >= saved > 1 and (log.first_trained_step or math.inf) > saved
+
+
+def _was_saved_during(job: Job, run: Group) -> bool:
+    """Returns whether a folder's state was written while a job lived."""
     ended_at = math.inf if job.ended_at is None else job.ended_at + ALIKE_SECONDS
     return run.saved.kind == STATE and job.started_at <= run.saved.written_at <= ended_at
 
 
-def _could_have_saved(console: Console, run: Group) -> bool:
-    if not _is_of_its_time(console.job, run) or not console.trains:
-        return False
-    totals = console.totals
-    # The bar is read a moment later than the state, and so can be one step behind.
-    return not totals or (
-        run.saved.max_steps in totals and console.last_step + 1 >= run.saved.last_step
-    )
-
-
-def _has_moved_below(job: Job, folder: Path) -> bool:
-    return any(folder in new.parents for new in job.new_folders)
-
-
-def _are_rivals(one: Job, other: Job) -> bool:
-    """Whether two jobs lived at the same time, so that they cannot share a folder."""
-    if one.id == other.id:
-        return False
-    first, second = sorted((one, other), key=lambda job: job.started_at)
-    # An end is noticed at the next poll, by when a loop may have started the next job.
-    return first.ended_at is None or first.ended_at - _NOTICE_SECONDS > second.started_at
+def _has_rival(job: Job, others: Iterable[Job]) -> bool:
+    """Returns whether another job lived at the same time, so that the two share no folder."""
+    for other in others:
+        first, second = sorted((job, other), key=lambda rival: rival.started_at)
+        is_same_launch = (job.process, job.slurm_id) == (other.process, other.slurm_id)
+        if (
+            not is_same_launch
+            and (first.ended_at or math.inf) - _NOTICE_SECONDS > second.started_at
+        ):
+            return True
+    return False

@@ -1,7 +1,7 @@
 """Finds the runs of a log that lies outside them, by the output path or the losses it shows."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from tsmon.model.evidence import Pruning
@@ -57,7 +57,7 @@ class Matcher:
             # With one seed, the next run of a sweep begins with the losses of the last.
             return [run for run in runs if run.path not in finished or _goes_on(log, run)]
 
-        for candidates in [named] if named else self._candidates(log):
+        for candidates in [named] if named else self._index.candidates(log):
             if owner := _by_losses(log, free(candidates), is_named=bool(named)):
                 return owner
         if previous:
@@ -68,13 +68,6 @@ class Matcher:
             return next(iter(free(named)), None)
         resumed = [run for run in free(self._index.resumed_by(log)) if run in named or not named]
         return resumed[0] if len(resumed) == 1 else None
-
-    def _candidates(self, log: Recording) -> Iterator[list[Fingerprint]]:
-        """The quick to find first."""
-        history = log.history
-        yield self._index.beginning_alike(history)
-        if history.has_guessed_steps or not _trains_from_the_start(history):
-            yield self._index.passing_through(history)
 
 
 def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
@@ -90,18 +83,18 @@ def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fi
         for run in runs:
             placed = aligned(log, run.history)
             history = placed.history if is_whole else _opening(placed.history)
-            is_alike = agree(run.history, history) and not rates_differ(run.history, history)
-            if is_alike and (is_named or run.admits(placed)):
+            if _is_alike(run.history, history) and (is_named or run.admits(placed)):
                 return run
     return None
 
 
-def _trains_from_the_start(history: History) -> bool:
-    """As far as its entries can tell: the first is no further from 0 than from the second."""
-    if "loss" not in history or len(history["loss"]) < 2:
-        return False
-    first, second = history["loss"].steps[:2].tolist()
-    return bool(first == 1 or first <= second - first)
+def has_losses_of(log: Recording, history: History) -> bool:
+    """Returns whether a log begins with losses and rates that a history has."""
+    return _is_alike(history, _opening(aligned(log, history).history))
+
+
+def _is_alike(reference: History, history: History) -> bool:
+    return bool(agree(reference, history)) and not rates_differ(reference, history)
 
 
 def _opening(history: History) -> History:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tsmon.model.job import START_SLACK_SECONDS, Job, NoConsoleReason
 from tsmon.model.reading import Reading
-from tsmon.model.recording import Recording
 from tsmon.model.slurm import SlurmJob
 
 
@@ -23,7 +22,7 @@ def started_jobs(
     started = []
     for listed in slurm_jobs:
         assert listed.slurm
-        job = _at_its_last_training(listed, listed.slurm, logs)
+        job = _last_start(listed, listed.slurm, logs)
         inside = processes.get(listed.slurm_id, [])
         # Processes with consoles of their own are jobs like any other, and may run side by side.
         if job and not any(_has_its_own_console(process, job) for process in inside):
@@ -33,27 +32,20 @@ def started_jobs(
     return kept, started
 
 
-def _at_its_last_training(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job | None:
-    """Returns the job as of the last training in its logs, or None if it has never started."""
-    starts = max((logs[path].recordings for path in job.logs if path in logs), key=len, default=())
-    if slurm.started_at is None:
-        if not starts:
-            return None
-        # It was requeued, and Slurm has forgotten the start that its log shows.
-        return replace(job, started_at=_began_at(starts[-1]), ended_at=slurm.submitted_at)
-    done = sum(map(_is_complete, starts[:-1]))
-    if not done or _began_at(starts[-1]) < job.started_at:
+def _last_start(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job | None:
+    """Returns the job as of its last start, or None if it has never started."""
+    if slurm.started_at is not None:
         return job
-    return replace(job, trainings_done=done, started_at=_began_at(starts[-1]))
-
-
-def _is_complete(start: Recording) -> bool:
-    return bool(start.history.summaries.any()) or start.reported_step == start.max_steps
-
-
-def _began_at(start: Recording) -> float:
-    took = float(start.clock.seconds[-1]) if start.clock else 0.0
-    return start.origin.moved_at - took - 1  # A bar's clock shows whole seconds.
+    # If it was requeued, Slurm has forgotten the start that its log shows.
+    attempts = max(
+        (logs[path].recordings for path in job.logs if path in logs), key=len, default=()
+    )
+    if not attempts:
+        return None
+    last = attempts[-1]
+    seconds = float(last.clock.seconds[-1]) if last.clock else 0.0
+    started_at = last.origin.moved_at - seconds - 1  # A bar's clock shows whole seconds.
+    return replace(job, started_at=started_at, ended_at=slurm.submitted_at)
 
 
 def _has_its_own_console(process: Job, job: Job) -> bool:
@@ -79,7 +71,6 @@ def _with_process(job: Job, slurm: SlurmJob, processes: Sequence[Job]) -> Job:
         no_console_reason=None,
         arguments={**job.arguments, **process.arguments},
         is_wanted=job.is_wanted or process.is_wanted,
-        trainings_done=job.trainings_done,
     )
 
 

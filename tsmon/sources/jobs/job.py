@@ -14,12 +14,12 @@ from tsmon.model.job import Job, NoConsoleReason, Recorder
 from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
 from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
-from tsmon.sources.folder import FolderSource
 from tsmon.sources.jobs.launch_config import LaunchConfig
 from tsmon.sources.jobs.launches import Launch, command_of
+from tsmon.sources.jobs.leads import leads_of, writes_in_a_path
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.jobs.terminal import Terminal
-from tsmon.sources.logs import LogSource, log_to_follow
+from tsmon.sources.logs import log_to_follow
 from tsmon.sources.source import Context, Poll, Source
 
 # Until the first folder is found, and after that.
@@ -45,9 +45,10 @@ class JobSource(Source):
             self._process,
             arguments=launch_config.arguments,
             output_dir=launch_config.output_dir,
+            working_folder=folder,
         )
         in_proc = processes.PROC / str(top.pid)
-        super().__init__(Place(in_proc, in_proc), context)
+        super().__init__(Place(in_proc, in_proc, via_job=True), context)
         self.launch = launch
         """The host's source keeps this current, since ranks appear after their launcher."""
         self._launch_config = launch_config
@@ -85,7 +86,7 @@ class JobSource(Source):
             self.place,
             tuple(recordings),
             job=job,
-            children=self._children(self._leads(job)),
+            children=self._children(leads_of(job, self.context)),
             promising=not self.has_ended,
         )
 
@@ -151,8 +152,7 @@ class JobSource(Source):
         job, store = self._job, self.context.store
         if now < self._search_at:
             return
-        starts = [root for root in self._roots if root.is_relative_to(self._folder)]
-        starts.append(self._folder)
+        starts = [*self.context.roots_below(self._folder), self._folder]
         has_its_folder = job.output_dir is not None and store.exists(job.output_dir)
         if job.output_dir and has_its_folder:  # ms-swift and some scripts add a folder below it.
             starts = [job.output_dir]
@@ -173,29 +173,8 @@ class JobSource(Source):
             job,
             is_a_trainers=is_a_trainers,
             no_console_reason=no_console_reason,
-            is_wanted=self._wanted,
+            is_wanted=self.context.mine or writes_in_a_path(job, self.context),
         )
-
-    @property
-    def _wanted(self) -> bool:
-        job = self._job
-        places = [job.output_dir] if job.output_dir else [self._folder, *job.new_folders]
-        return self.context.mine or any(map(self._is_watched, (*places, *job.logs)))
-
-    @property
-    def _roots(self) -> list[Path]:
-        return sorted(self.context.roots.copy())  # Another reader may be adding to them.
-
-    def _is_watched(self, path: Path) -> bool:
-        return any(path.is_relative_to(root) for root in self._roots)
-
-    def _leads(self, job: Job) -> list[tuple[type[Source], Place]]:
-        leads: list[tuple[type[Source], Place]] = []
-        leads += [(LogSource, Place.of_job_log(log)) for log in job.logs]
-        if self.context.mine and job.is_a_trainers:
-            folders = job.new_folders or filter(None, [job.output_dir])
-            leads += [(FolderSource, Place(f, f)) for f in folders if not self._is_watched(f)]
-        return leads
 
 
 def _recorder(rank: processes.Python, variables: dict[str, str]) -> Recorder:

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,7 @@ from tsmon.machine.slurm import Commands, NoSlurmError, SlurmError, is_installed
 from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.run import Problem
-from tsmon.sources.folder import FolderSource
-from tsmon.sources.logs import LogSource
+from tsmon.sources.jobs.leads import leads_of
 from tsmon.sources.slurm.survey import Survey
 from tsmon.sources.source import Context, Poll, Source
 
@@ -68,7 +67,7 @@ class SlurmSource(Source):
         for job in jobs:
             if job.is_a_trainers:
                 self.context.job_logs.update(job.logs)
-        leads = dict.fromkeys(lead for job in jobs for lead in self._leads(job))
+        leads = dict.fromkeys(lead for job in jobs for lead in leads_of(job, self.context))
         return SlurmPoll(
             self.place,
             problems=(problem,) if problem else (),
@@ -89,13 +88,3 @@ class SlurmSource(Source):
         except Exception as error:
             self._problem = Problem.internal(_NAME, error)
         self._round_at = time.monotonic() + ROUND_SECONDS
-
-    def _leads(self, job: Job) -> Iterator[tuple[type[Source], Place]]:
-        for log in job.logs:
-            yield LogSource, Place.of_job_log(log)
-        has_trained = job.is_a_trainers and job.slurm and job.slurm.started_at is not None
-        if self.context.mine and job.is_wanted and has_trained:
-            roots = self.context.roots.copy()
-            for folder in job.new_folders or filter(None, [job.output_dir]):
-                if not any(map(folder.is_relative_to, roots)):
-                    yield FolderSource, Place(folder, folder)

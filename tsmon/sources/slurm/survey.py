@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tsmon.formats.launch.slurm_tables import Row
 from tsmon.machine.slurm import Commands
 from tsmon.model.job import Job
 from tsmon.model.recording import SKEW_SECONDS
+from tsmon.sources.jobs.leads import writes_in_a_path
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.logs import log_to_follow
 from tsmon.sources.slurm.ledger import Ledger
@@ -55,12 +56,14 @@ class Survey:
         logs = (log_to_follow(store, log) for log in plan.logs if has_logs)
         began = slurm.started_at or slurm.submitted_at
         folders = self._new_folders(row, plan)
+        base = plan.output_parent or plan.folder
         may_train = plan.is_named_for_training and (slurm.is_queued or bool(folders))
         job = Job(
             slurm.name,
             began,
             arguments=plan.arguments,
             output_dir=plan.output_dir,
+            working_folder=base,
             new_folders=folders,
             logs=tuple(dict.fromkeys(logs)),
             is_a_trainers=plan.uses_trainer or may_train,
@@ -68,19 +71,11 @@ class Survey:
             slurm_id=slurm.number,
             slurm=slurm,
         )
-        return self._with_its_claim(job, plan)
-
-    def _with_its_claim(self, job: Job, plan: Plan) -> Job:
-        """Whether it is shown even if it belongs to no run that is found."""
-        base = plan.output_parent or plan.folder
-        places = [job.output_dir] if job.output_dir else [base, *job.new_folders]
-        is_watched = any(self._are_watched((*places, *job.logs)))
         is_old = self._context.started_at - (job.ended_at or math.inf) > _RECENT_SECONDS
-        is_above = any(root.is_relative_to(base) for root in self._roots)
         return replace(
             job,
-            is_wanted=is_watched or (self._context.mine and not is_old),
-            is_near=is_above and job.output_dir is None,
+            is_wanted=writes_in_a_path(job, self._context) or (self._context.mine and not is_old),
+            is_near=job.output_dir is None and bool(self._context.roots_below(base)),
         )
 
     def _new_folders(self, row: Row, plan: Plan) -> tuple[Path, ...]:
@@ -91,7 +86,7 @@ class Survey:
         until = (slurm.ends_at or 0) + SKEW_SECONDS if slurm.has_ended else math.inf
         base = plan.output_dir or plan.output_parent or plan.folder
         if base not in self._folders:
-            starts = [root for root in self._roots if root.is_relative_to(base)]
+            starts = self._context.roots_below(base)
             self._folders[base] = self._dated(new_folders(self._context.store, [*starts, base], 0))
         times = self._folders[base]
         return tuple(path for path, time in times.items() if slurm.started_at <= time <= until)
@@ -102,13 +97,6 @@ class Survey:
             with contextlib.suppress(OSError):
                 times[folder] = self._context.store.stat(folder).mtime
         return times
-
-    @property
-    def _roots(self) -> list[Path]:
-        return sorted(self._context.roots.copy())  # A reader may be adding to them.
-
-    def _are_watched(self, paths: Iterable[Path]) -> Iterable[bool]:
-        return (path.is_relative_to(root) for path in paths for root in self._roots)
 
 
 def _key(row: Row) -> tuple[str, float | None]:
