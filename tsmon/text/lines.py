@@ -38,6 +38,7 @@ def line(*parts: str | tuple[str, str]) -> Line:
 
 
 def plain(spans: Line) -> str:
+    """Return a line's text without its styles."""
     return "".join([text for text, _ in spans])
 
 
@@ -46,11 +47,12 @@ def width_of(spans: Line) -> int:
 
 
 def restyle(spans: Line, style: str) -> Line:
+    """Return a line with a style added to each of its spans."""
     return tuple(Span(span.text, f"{span.style} {style}") for span in spans)
 
 
 def join(parts: Iterable[Line], separator: Line) -> Line:
-    """Empty parts are left out."""
+    """Return the parts as one line with a separator between them. Empty parts are left out."""
     spans: list[Span] = []
     for part in parts:
         if spans and part:
@@ -60,7 +62,7 @@ def join(parts: Iterable[Line], separator: Line) -> Line:
 
 
 def head(text: str, width: int) -> str:
-    """The start of a safe text, in at most `width` cells."""
+    """Return as much of the start of a safe text as fits in `width` cells."""
     if width <= 0:
         return ""
     if is_narrow(text):
@@ -76,7 +78,7 @@ def head(text: str, width: int) -> str:
 
 
 def tail(text: str, width: int) -> str:
-    """The end of a safe text, in at most `width` cells."""
+    """Return as much of the end of a safe text as fits in `width` cells."""
     surplus = cells(text) - width
     dropped = head(text, surplus)
     if cells(dropped) < surplus:  # The cut falls inside a wide character.
@@ -85,7 +87,7 @@ def tail(text: str, width: int) -> str:
 
 
 def squeeze(text: str, width: int) -> str:
-    """Shorten a name by its middle: runs of a sweep differ at both ends."""
+    """Shorten a lone name by its middle. `names.shortened` does so for names that stand together."""
     text = safe(text)
     if cells(text) <= width:
         return text
@@ -107,6 +109,7 @@ def fit(spans: Line, width: int, fill: Span = _SPACE) -> Line:
 
 
 def _cut(spans: Line, width: int) -> Line:
+    """Return a line cut to `width` cells, with an ellipsis in the last."""
     if width <= 0:
         return BLANK
     kept = []
@@ -122,7 +125,10 @@ def _cut(spans: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """One part at each edge. The left one is cut first; if little of it remains, the right goes."""
+    """Return a line with one part at each edge.
+
+    The left part is cut first. If little of it would remain, the right part is left out.
+    """
     room = width - width_of(right)
     if room <= _USELESS_ROOM:
         return fit(left, width)
@@ -147,6 +153,7 @@ def wrap(
 
 
 def _rows(text: str, width: int) -> list[str]:
+    """Return a text broken into rows of at most `width` cells."""
     if cells(text) <= width:
         rows = [text]
     else:

@@ -1,9 +1,10 @@
-"""A series in a few characters."""
+"""Draws a series in a few characters."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BARS = "▁▂▃▄▅▆▇█"
+# No bar reaches the top of its cell, where it would touch the sparkline of the row above.
+_BARS = "▁▂▃▄▅▆"
 _NOT_FINITE = "×"
 # A bar is the median of at most this many values, which keeps long runs quick.
 _VALUES_IN_A_BAR = 15
@@ -12,7 +13,7 @@ _LARGEST = 1e300
 
 
 def sparkline(values: NDArray[np.float64], width: int) -> str:
-    """At most `width` bars, from the lowest median to the highest. Empty for a lone value."""
+    """Return at most `width` bars, each the median of some values. Empty for a lone value."""
     if len(values) < 2:
         return ""
     bars = min(width, len(values))

@@ -1,12 +1,14 @@
-"""Tables that drop their least important columns as the room shrinks."""
+"""Lays out tables that drop their least important columns as the room shrinks."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tsmon.text.lines import Line, Span, fit, join, line, squeeze, width_of
+from tsmon.text.lines import Line, Span, fit, join, line, width_of
+from tsmon.text.names import shortened
 
 _GAP = 2
+_NARROWEST_NAMES = 12
 
 
 class Heading(NamedTuple):
@@ -17,13 +19,20 @@ class Heading(NamedTuple):
     shrinks_to: int | None = None
     """The least width of a column that gives way before any is dropped."""
     squeezed: bool = False
-    """Whether it gives way in the middle instead of at its end."""
+    """Whether the last span of each cell is a name, which keeps the part that tells it apart."""
     brief: Callable[[Line], Line] | None = None
     """A shorter form of a cell, which takes its place before anything is cut or dropped."""
     brief_title: str = ""
     """The title over the brief forms, if `title` would be wider than they are."""
     is_spare: bool = False
     """It only gets room that is left when all other columns are whole."""
+    reserves: int = 0
+    """The width that it has even while it is empty, so that no column moves when it fills."""
+    takes_the_rest: bool = False
+    """It is the last column, and counts as only as wide as it reserves when the others are laid out.
+
+    It then gets the room that is left, and the names give way if even its brief cells need more.
+    """
 
 
 @dataclass
@@ -33,6 +42,7 @@ class _Column:
     heading: Heading
     width: int
     least_width: int
+    short_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -40,20 +50,26 @@ class _Column:
         fits = width_of(line(heading.title)) <= self.width
         return heading.title if fits else heading.brief_title or heading.title
 
+    def room_to_spare(self) -> tuple[int, bool, int]:
+        """Return a key by which the column that can best give up a cell is the greatest."""
+        can_shrink = self.heading.squeezed and self.width > _NARROWEST_NAMES
+        return max(0, self.width - self.least_width), can_shrink, self.width
+
     def fitted(self, cell: Line) -> Line:
+        """Return a cell shortened or padded to the column's width."""
         if self.heading.brief and width_of(cell) > self.width:
             cell = self.heading.brief(cell)
         spare = self.width - width_of(cell)
         if self.heading.squeezed and spare < 0:
-            marks, name = cell[:-1], cell[-1]
-            cell = (*marks, Span(squeeze(name.text, self.width - width_of(marks)), name.style))
+            *symbols, name = cell
+            cell = (*symbols, Span(self.short_names.get(name.text, name.text), name.style))
         elif self.heading.right and spare > 0:
             cell = (Span(" " * spare), *cell)
         return fit(cell, self.width)
 
 
 class Layout:
-    """The column widths for some rows. With no `width`, nothing is cut."""
+    """Chooses the columns and their widths for some rows. With no `width`, nothing is cut."""
 
     def __init__(
         self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
@@ -62,28 +78,27 @@ class Layout:
         for place, heading in enumerate(headings):
             cells = [row[place] for row in rows]
             is_empty = bool(cells) and not any(cells)
-            if is_empty and heading.priority:
+            if is_empty and heading.priority and not heading.reserves:
                 continue
-            wanted = max(map(width_of, [line(heading.title), *cells]))
-            least = min(wanted, heading.shrinks_to or wanted)
-            if heading.brief:
-                title = line(heading.brief_title or heading.title)
-                least = max(map(width_of, [title, *map(heading.brief, cells)]))
+            is_sized_later = heading.takes_the_rest and width is not None
+            wanted, least = _widths(heading, [] if is_sized_later else cells)
             self._columns.append(_Column(place, heading, wanted, least))
         if width is not None:
             self._drop_spare_columns(width)
             self._drop_columns(width)
             self._shrink_columns(width)
+            self._give_out_the_rest(rows, width)
+            self._shorten_names(rows)
 
     def _drop_spare_columns(self, width: int) -> None:
         spare = [column for column in self._columns if column.heading.is_spare]
         for dropped in sorted(spare, key=lambda column: -column.heading.priority):
-            if _with_gaps(column.width for column in self._columns) <= width:
+            if self._room_left(width) >= 0:
                 return
             self._columns.remove(dropped)
 
     def _drop_columns(self, width: int) -> None:
-        """Until the rest would fit at their least widths."""
+        """Drop the least important columns until the rest would fit at their least widths."""
         optional = [column for column in self._columns if column.heading.priority]
         for dropped in sorted(optional, key=lambda column: -column.heading.priority):
             if _with_gaps(column.least_width for column in self._columns) <= width:
@@ -91,15 +106,37 @@ class Layout:
             self._columns.remove(dropped)
 
     def _shrink_columns(self, width: int) -> None:
-        """Brief forms first. Then a cell at a time, from the column that can best spare it."""
+        """Narrow the columns to fit: first to their brief forms, then the roomiest by a cell at a
+        time.
+        """
         with_brief = [column for column in self._columns if column.heading.brief]
         for column in sorted(with_brief, key=lambda column: -column.heading.priority):
-            if _with_gaps(one.width for one in self._columns) > width:
+            if self._room_left(width) < 0:
                 column.width = column.least_width
-        excess = _with_gaps(column.width for column in self._columns) - width
-        for _ in range(excess):
-            roomiest = max(self._columns, key=lambda one: (one.width - one.least_width, one.width))
+        for _ in range(-self._room_left(width)):
+            roomiest = max(self._columns, key=_Column.room_to_spare)
             roomiest.width = max(1, roomiest.width - 1)
+
+    def _room_left(self, width: int) -> int:
+        return width - _with_gaps(column.width for column in self._columns)
+
+    def _give_out_the_rest(self, rows: Sequence[Sequence[Line]], width: int) -> None:
+        if not self._columns or not self._columns[-1].heading.takes_the_rest:
+            return
+        names, last = self._columns[0], self._columns[-1]
+        wanted, least = _widths(last.heading, [row[last.place] for row in rows])
+        last.width = min(wanted, last.width + self._room_left(width))
+        taken = max(0, min(least - last.width, names.width - _NARROWEST_NAMES))
+        names.width -= taken
+        last.width += taken
+
+    def _shorten_names(self, rows: Sequence[Sequence[Line]]) -> None:
+        for column in self._columns:
+            if column.heading.squeezed:
+                cells = [row[column.place] for row in rows if row[column.place]]
+                symbols_width = max((width_of(cell[:-1]) for cell in cells), default=0)
+                names = tuple(cell[-1].text for cell in cells)
+                column.short_names = shortened(names, column.width - symbols_width)
 
     def header(self) -> Line:
         titles = [column.fitted(line((column.title, "dim"))) for column in self._columns]
@@ -110,6 +147,16 @@ class Layout:
         return join(parts, (Span(" " * _GAP),))
 
 
+def _widths(heading: Heading, cells: Sequence[Line]) -> tuple[int, int]:
+    """Return the width of a column's whole cells, and the least that it can do with."""
+    wanted = max(map(width_of, [line(heading.title), *cells]))
+    least = min(wanted, heading.shrinks_to or wanted)
+    if heading.brief:
+        title = line(heading.brief_title or heading.title)
+        least = max(map(width_of, [title, *map(heading.brief, cells)]))
+    return max(wanted, heading.reserves), max(least, heading.reserves)
+
+
 def _with_gaps(widths: Iterable[int]) -> int:
     return sum(width + _GAP for width in widths) - _GAP
 
@@ -117,6 +164,6 @@ def _with_gaps(widths: Iterable[int]) -> int:
 def table(
     headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
 ) -> list[Line]:
-    """The header line, then a line for each row."""
+    """Return the header line, then a line for each row."""
     layout = Layout(headings, rows, width)
     return [layout.header(), *map(layout.row, rows)]

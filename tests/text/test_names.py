@@ -1,0 +1,50 @@
+"""Shortened names keep what tells them apart."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tsmon.text.lines import line, plain
+from tsmon.text.names import shortened
+from tsmon.text.safe import cells, safe
+from tsmon.text.table import Heading, table
+
+
+def short(names, width):
+    return list(shortened(tuple(names), width).values())
+
+
+def test_words_that_all_names_share_go_first():
+    names = [f"llama-8b-lora-{rank}-cosine-seed1" for rank in ("r8", "r16")]
+    assert short(names, 16) == ["llama…r8…seed1", "llama…r16…seed1"]
+
+
+def test_a_number_is_one_word():
+    assert short(["run_lr3e-4_wd0.01_final", "run_lr1e-4_wd0.01_final"], 9) == [
+        "…lr3e-4…",
+        "…lr1e-4…",
+    ]
+
+
+def test_each_family_of_names_keeps_its_own_difference():
+    names = [f"{model}-base-{size}-tuned-well" for model in ("bert", "electra") for size in "ab"]
+    assert short(names, 11) == ["bert…a…well", "bert…b…well", "electra…a…", "electra…b…"]
+
+
+def test_names_with_no_words_are_shown_from_where_they_differ():
+    names = [f"averyverylongstart{part}andaveryverylongend" for part in ("One", "Two")]
+    assert short(names, 10) == ["…artOnean…", "…artTwoan…"]
+
+
+@given(st.lists(st.text("ab1e-_/.日", max_size=30), max_size=6), st.integers(0, 20))
+def test_any_names_fit_and_those_that_fit_stay(names, width):
+    for name, text in shortened(tuple(map(safe, names)), width).items():
+        assert cells(text) <= width
+        assert text == name or cells(name) > width
+
+
+@pytest.mark.parametrize("width", [16, 24, 40])
+def test_a_table_keeps_the_difference_between_its_names(width):
+    rows = [[line("* ", f"qwen-7b-instruct-{part}-cosine-warmup-packing-final")] for part in "xy"]
+    _, *lines = table([Heading("RUN", shrinks_to=8, squeezed=True)], rows, width)
+    assert "x" in plain(lines[0]) and "y" in plain(lines[1])
