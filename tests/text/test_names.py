@@ -20,9 +20,9 @@ def test_words_that_all_names_share_go_first():
 
 
 def test_a_number_is_one_word():
-    assert short(["run_lr3e-4_wd0.01_final", "run_lr1e-4_wd0.01_final"], 9) == [
-        "…lr3e-4…",
-        "…lr1e-4…",
+    assert short(["run_lr2.5e-4_wd0.01_final", "run_lr1.5e-4_wd0.01_final"], 11) == [
+        "…lr2.5e-4…",
+        "…lr1.5e-4…",
     ]
 
 

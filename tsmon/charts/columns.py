@@ -56,7 +56,10 @@ def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
 
 
 def filled(columns: Columns, width: int, height: int) -> Dots:
-    """Return dots that fill each column from its lowest point to its highest, so no spike is lost."""
+    """Return dots that fill each column from its lowest point to its highest.
+
+    No spike is lost that way.
+    """
     # Columns that touch each reach halfway to the other, which keeps the line unbroken.
     touches = columns.joined[1:] & (np.diff(columns.places) == 1)
     before, after = columns.last[:-1], columns.first[1:]

@@ -1,4 +1,4 @@
-"""Lines to a stream: in colour on a terminal, and in ASCII where the encoding has no more."""
+"""Writes lines to a stream: in colour on a terminal, and in ASCII if the encoding needs that."""
 
 import locale
 import os
@@ -32,6 +32,7 @@ _STYLES = {
 
 
 def is_unicode(stream: TextIO) -> bool:
+    """Whether a stream, and the terminal behind it, can show any character."""
     encodings = [stream.encoding or ""]
     if stream.isatty():
         # Under `LC_ALL=C` Python still writes UTF-8, but the terminal is not expected to show it.
@@ -40,19 +41,19 @@ def is_unicode(stream: TextIO) -> bool:
 
 
 def has_terminal() -> bool:
-    """Whether a person is at both ends."""
+    """Whether stdin, stdout and stderr are all a terminal."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 def terminal_width() -> int | None:
-    """None if the output goes to a file or a pipe, where nothing should be cut."""
+    """Return the terminal's columns, or None for a file or a pipe, where nothing is cut."""
     if not sys.stdout.isatty():
         return None
     return shutil.get_terminal_size().columns
 
 
 def write(lines: Iterable[Line], *, ascii_only: bool = False) -> None:
-    """A command's output, on stdout."""
+    """Print a command's output on stdout."""
     ascii_only = ascii_only or not is_unicode(sys.stdout)
     if _wants_colour(sys.stdout):
         _write_in_colour(lines, sys.stdout, ascii_only=ascii_only)
@@ -61,7 +62,7 @@ def write(lines: Iterable[Line], *, ascii_only: bool = False) -> None:
 
 
 def say(message: str) -> None:
-    """A message for the person, on stderr."""
+    """Print a message for the user on stderr."""
     _write_plainly([line(f"tsmon: {message}")], sys.stderr, ascii_only=not is_unicode(sys.stderr))
 
 
@@ -72,7 +73,10 @@ def _wants_colour(stream: TextIO) -> bool:
 
 
 def _write_plainly(lines: Iterable[Line], stream: TextIO, *, ascii_only: bool) -> None:
-    """Without rich, which would turn a broken pipe into exit status 1: that means a finding."""
+    """Write lines with no styles.
+
+    rich is not used, since it turns a broken pipe into exit status 1, which here means a finding.
+    """
     for spans in lines:
         text = plain(spans).rstrip()
         if ascii_only:
@@ -100,7 +104,7 @@ def _write_in_colour(lines: Iterable[Line], terminal: TextIO, *, ascii_only: boo
 
 
 def _without_padding(spans: Line) -> Line:
-    """Blanks at the end of a line could spill over the terminal's edge."""
+    """Return a line without the blanks at its end, which could spill over the edge."""
     while spans and not spans[-1].text.strip():
         spans = spans[:-1]
     return spans

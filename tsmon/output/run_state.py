@@ -16,7 +16,7 @@ _STATE_STYLES = {
 
 
 def symbol(report: Report) -> tuple[str, str]:
-    """The mark before a run's name, and its style."""
+    """Return the symbol before a run's name, and its style."""
     if worst := report.worst:
         return SYMBOLS[worst], worst
     if report.run.problems:
@@ -27,7 +27,7 @@ def symbol(report: Report) -> tuple[str, str]:
 
 
 def tally(reports: Sequence[Report]) -> Line:
-    """The number of runs, and how many of them are flagged."""
+    """Return a line with the number of runs, and how many of them are flagged."""
     by_worst = Counter(report.worst for report in reports)
     parts = [line(counted(len(reports), "run"))]
     for level in ("error", "warning"):
@@ -37,7 +37,7 @@ def tally(reports: Sequence[Report]) -> Line:
 
 
 def state_word(report: Report) -> str:
-    """A `?` marks a run whose life cannot be checked."""
+    """Return the word for a run's state. `running?` is for one whose life cannot be checked."""
     if report.run.is_stale:
         return "stale"
     if report.status.is_silent:
@@ -48,7 +48,7 @@ def state_word(report: Report) -> str:
 
 
 def state_style(report: Report) -> str:
-    """Green is kept for a run that is known to live."""
+    """Return the style of a run's state. Green is kept for a run that is known to live."""
     if report.status.is_silent or report.run.is_stale:
         return "warning"
     if report.status.state is State.RUNNING:

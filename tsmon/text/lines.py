@@ -87,7 +87,7 @@ def tail(text: str, width: int) -> str:
 
 
 def squeeze(text: str, width: int) -> str:
-    """Shorten a lone name by its middle. `names.shortened` does so for names that stand together."""
+    """Shorten a lone name by its middle. `names.shortened` is for names that stand together."""
     text = safe(text)
     if cells(text) <= width:
         return text

@@ -1,6 +1,5 @@
 """Shortens a set of names so that the part in which they differ stays."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from tsmon.text.lines import fit, line, plain, squeeze
 from tsmon.text.safe import cells
 
 # The sign of an exponent, as in `lr3e-4`, and the point of a decimal separate no words.
-_WORD = re.compile(r"(?:\de-\d|\d\.\d|[^-_/ ,.:])+")
+_WORD = re.compile(r"(?:(?<=\de)-(?=\d)|(?<=\d)\.(?=\d)|[^-_/ ,.:])+")
 # A name with more words than this is no list of settings, and is cut by its middle.
 _MOST_WORDS = 64
 # Where names differ within a word, this many characters before the difference stay.
@@ -88,8 +87,15 @@ def _told_apart(short: dict[str, str], width: int) -> dict[str, str]:
         alike[text].append(name)
     found = {}
     for names in (names for names in alike.values() if len(names) > 1):
-        start = max(0, len(os.path.commonprefix(names)) - _CONTEXT)
+        start = max(0, _shared_length(names) - _CONTEXT)
         for name in names:
             rest = f"…{name[start:]}" if start else name
             found[name] = plain(fit(line(rest), width)).rstrip()
     return found
+
+
+def _shared_length(names: Sequence[str]) -> int:
+    """Return the number of characters with which all the names begin."""
+    first, last = min(names), max(names)
+    pairs = enumerate(zip(first, last, strict=False))
+    return next((index for index, (left, right) in pairs if left != right), len(first))

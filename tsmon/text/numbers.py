@@ -84,7 +84,7 @@ def column_format(values: Iterable[float | None], *, tells_apart: bool = True) -
         ColumnFormat(max(0, digits - whole_digits), has_exponent)
         for digits in range(_USUAL_DIGITS, _MOST_DIGITS + 1)
     ]
-    wanted = len(set(map(formats[-1], usable))) if tells_apart else 0
+    wanted = len({formats[-1](value) for value in usable}) if tells_apart else 0
     chosen = next((form for form in formats if _is_fair(form, usable, wanted)), formats[-1])
     while chosen.decimals:
         briefer = chosen._replace(decimals=chosen.decimals - 1)

@@ -29,7 +29,7 @@ class Heading(NamedTuple):
     reserves: int = 0
     """The width that it has even while it is empty, so that no column moves when it fills."""
     takes_the_rest: bool = False
-    """It is the last column, and counts as only as wide as it reserves when the others are laid out.
+    """It is the last column, and the others are laid out as if it took only what it reserves.
 
     It then gets the room that is left, and the names give way if even its brief cells need more.
     """

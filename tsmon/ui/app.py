@@ -41,7 +41,7 @@ _SAVING_SECONDS = 2.0
 
 
 class Outdated(Message):
-    """There is a new snapshot, or a new picture."""
+    """Tells the app that there is a new snapshot, or a new picture."""
 
 
 @dataclass
@@ -62,6 +62,8 @@ class MonitorFailed(Message):
 
 
 class WatchApp(OrderedApp, FrugalApp):
+    """The app of `tsmon watch`."""
+
     CSS_PATH = "tsmon.tcss"
     ENABLE_COMMAND_PALETTE = False  # `action_palette` opens it, by the keys of the table.
     ALLOW_SELECT = False
@@ -78,7 +80,10 @@ class WatchApp(OrderedApp, FrugalApp):
         notice: str | None = None,
         view_file: ViewFile | None = None,
     ) -> None:
-        """`notice` is shown at the start. Raises UsageError if an alert cannot be set up."""
+        """Set the app up, to show `notice` at the start.
+
+        Raises UsageError for a bad alert address.
+        """
         super().__init__()
         self.failure: Exception | None = None
         self.dispatcher = Dispatcher(settings, self._report_failure)
@@ -117,7 +122,10 @@ class WatchApp(OrderedApp, FrugalApp):
             self.add_class("-ascii", update=False)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        """Textual's own answer to NO_COLOR is shades of grey, which are still colour codes."""
+        """Return tsmon's filters.
+
+        Textual's own for NO_COLOR gives greys, which are colour codes.
+        """
         return self._line_filters
 
     def get_default_screen(self) -> Page:
@@ -150,7 +158,7 @@ class WatchApp(OrderedApp, FrugalApp):
     # These three are called on other threads.
 
     def _publish(self, snapshot: Snapshot) -> None:
-        """Alerts are sent from here, so that they go out however busy the screen is."""
+        """Take a snapshot from the monitor, and send its alerts however busy the screen is."""
         happened = self._tracker.update(snapshot, self._monitor.clock())
         news = [event for event in happened if event.alerts]
         self.dispatcher.send(news)
@@ -195,6 +203,7 @@ class WatchApp(OrderedApp, FrugalApp):
         )
 
     def _tick(self) -> None:
+        """Bring ages and ETAs up to date, and release memory once the keys rest."""
         self.session.take(self.session.snapshot)
         self.redraw()
         if self._has_had_input and not self.session.is_in_use:
@@ -266,12 +275,12 @@ class WatchApp(OrderedApp, FrugalApp):
         self.action_suspend_process()
 
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print pages of traceback with every local. The command prints one line."""
+        """End the app, and keep the error for the command to print in one line."""
         self.failure = self.failure or error
         self.exit(return_code=1)
 
 
 def _import_other_pages() -> None:
-    """Or the key that first opens one would wait for that."""
+    """Import the run and compare pages, so that the key that first opens one need not wait."""
     import_module("tsmon.ui.pages.run")
     import_module("tsmon.ui.pages.compare")

@@ -19,10 +19,12 @@ TABS = (
 
 
 class Key(NamedTuple):
+    """One action, with its keys and its descriptions."""
+
     keys: dict[str, int]
     """Characters or Textual's names for keys, each with the action's argument, or 0 for none."""
     action: str
-    """Handled by the method `action_<action>` of the innermost widget that binds it."""
+    """The action's name. The innermost widget that binds it has a method `action_<name>`."""
     text: str
     hint: str = ""
     """What the footer says of it, unless a page has words of its own."""
@@ -211,7 +213,7 @@ LEGEND = {
 
 
 def bindings(*actions: str, priority: bool = False) -> list[BindingType]:
-    """Textual's bindings for all the keys of these actions."""
+    """Return Textual's bindings for all the keys of these actions."""
     found: list[BindingType] = []
     for action in actions:
         entry = BY_ACTION[action]
@@ -221,18 +223,20 @@ def bindings(*actions: str, priority: bool = False) -> list[BindingType]:
     return found
 
 
-class Command(NamedTuple):
+class PaletteEntry(NamedTuple):
     name: str
     key: str
     call: str
     """As a binding spells it."""
 
 
-def commands() -> list[Command]:
-    """What the palette offers. Moving about comes last, since nobody needs a palette for that."""
+def commands() -> list[PaletteEntry]:
+    """Return what the palette offers. Moving about comes last, since it needs no palette."""
     entries = sorted(BY_ACTION.values(), key=lambda entry: entry in SECTIONS["Moving"])
     return [
-        Command(_WAYS.get(entry.action, {}).get(argument, entry.brief), key, entry.call(argument))
+        PaletteEntry(
+            _WAYS.get(entry.action, {}).get(argument, entry.brief), key, entry.call(argument)
+        )
         for entry in entries
         for argument, key in entry.first_keys.items()
         if entry.action != "palette"
@@ -240,6 +244,7 @@ def commands() -> list[Command]:
 
 
 def markdown() -> str:
+    """Return the text of docs/keys.md."""
     parts = ["# Keys", "<!-- Generated from the key table by `make docs`. -->"]
     for section, entries in SECTIONS.items():
         rows = ["| Keys | Action |", "|---|---|"]

@@ -14,7 +14,7 @@ from tsmon.worker import Worker
 _HANDOVER_SECONDS = 0.06
 
 
-class Job(NamedTuple):
+class PaintRequest(NamedTuple):
     """All that decides how one picture looks."""
 
     chart: Chart
@@ -29,11 +29,11 @@ class Painter:
     def __init__(self, done: Callable[[], object]) -> None:
         """`done` is called on the painter's thread, when there are new pictures."""
         self._done = done
-        self._wanted: Sequence[Job] = ()
-        self._pictures: dict[Job, Picture] = {}
+        self._wanted: Sequence[PaintRequest] = ()
+        self._pictures: dict[PaintRequest, Picture] = {}
         self._worker = Worker("tsmon-painter", self._paint_missing)
 
-    def get(self, job: Job) -> Picture | None:
+    def get(self, job: PaintRequest) -> Picture | None:
         """Return the picture for a request, or None until it is painted."""
         return self._pictures.get(job)
 
@@ -42,7 +42,7 @@ class Painter:
         """Whether all that is wanted has been painted."""
         return all(job in self._pictures for job in self._wanted)
 
-    def want(self, jobs: Sequence[Job]) -> None:
+    def want(self, jobs: Sequence[PaintRequest]) -> None:
         """Have these charts painted, and let go of every other picture and its data."""
         if jobs != self._wanted:
             self._wanted = jobs
@@ -67,7 +67,7 @@ class Painter:
                 handed_at = time.monotonic()
 
 
-def _paint(job: Job) -> Picture:
+def _paint(job: PaintRequest) -> Picture:
     try:
         return paint(*job)
     except Exception as error:  # One chart's fault must not take the screen with it.

@@ -16,6 +16,7 @@ from tsmon.charts.view import SMOOTHINGS
 from tsmon.model.run_id import RunId
 from tsmon.remote.places import format_place, places
 from tsmon.settings import THEMES
+from tsmon.storage.atomic import write_atomically
 from tsmon.storage.errors import FormatError
 from tsmon.storage.places import state_folder
 from tsmon.storage.store import Store, absolute
@@ -25,12 +26,12 @@ VERSION = 1
 
 
 class Choices(NamedTuple):
-    """The defaults stand for no choice, so the settings file still decides those."""
+    """What is remembered of a view. A default stands for no choice, so the settings decide."""
 
     columns: tuple[str, ...] = ()
     pinned: tuple[str, ...] = ()
     unpinned: tuple[str, ...] = ()
-    """Metrics that the settings file pins."""
+    """The metrics that the settings file pins, and that the user has unpinned."""
     hidden: tuple[str, ...] = ()
     """The paths of runs, as `HOST:PATH` for those on other hosts."""
     sort: str | None = None
@@ -39,7 +40,10 @@ class Choices(NamedTuple):
     theme: str | None = None
 
     def with_change(self, before: Choices, after: Choices) -> Choices:
-        """These, with only what differs between two others. That keeps another tsmon's choices."""
+        """Return these choices with only the change from `before` to `after` applied.
+
+        That keeps what another tsmon has stored meanwhile.
+        """
         merged: list[Any] = []
         for stored, old, new in zip(self, before, after, strict=True):
             if isinstance(stored, tuple) and isinstance(old, tuple) and isinstance(new, tuple):
@@ -61,10 +65,10 @@ class _NewerFileError(Exception):
 
 
 class ViewFile:
-    """Writes on a thread of its own, since a home folder on NFS can hang."""
+    """The file of the choices for some PATHs. It is written on a thread, since NFS can hang."""
 
     def __init__(self, paths: Iterable[str], *, keeps_theme: bool = False) -> None:
-        """With `keeps_theme` the stored theme is not applied: the user has named one."""
+        """Name the file. With `keeps_theme` its theme is not applied: the user has named one."""
         self.complain: Callable[[str], None] = lambda _: None
         """Is told, on any thread, why the view is not remembered."""
         self._store = Store()
@@ -85,6 +89,7 @@ class ViewFile:
         return state_folder() / "views" / f"{name}.json"
 
     def load(self) -> Choices:
+        """Return the stored choices, or none if they cannot be read."""
         try:
             self._last = self._read()
         except (OSError, _NewerFileError) as error:
@@ -94,7 +99,7 @@ class ViewFile:
         return self._last
 
     def save(self, choices: Choices) -> None:
-        """Returns at once, and costs nothing if they are as they were."""
+        """Have changed choices written, and return at once."""
         if choices != self._last:
             self._changes.put(_Change(self._last, choices))
             self._last = choices
@@ -115,6 +120,7 @@ class ViewFile:
                 self._give_up(error)
 
     def _write(self, change: _Change) -> None:
+        """Apply one change to the file, under a lock that other tsmons respect."""
         path = self.path
         path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(exist_ok=True)
@@ -122,14 +128,10 @@ class ViewFile:
             fcntl.flock(lock, fcntl.LOCK_EX)
             choices = self._read().with_change(*change)
             fields = {"version": VERSION, "paths": self._paths, **choices._asdict()}
-            draft = path.with_suffix(".draft")
-            with draft.open("w") as file:
-                json.dump(fields, file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_atomically(path, json.dumps(fields, indent=2).encode())
 
     def _read(self) -> Choices:
+        """Return the stored choices. A damaged file is set aside."""
         path = self.path
         try:
             return _parsed(decode(self._store.read_small(path), "strict"), path)
@@ -141,13 +143,14 @@ class ViewFile:
             return Choices()
 
     def _give_up(self, error: Exception) -> None:
+        """Say, the first time only, why the view is not remembered."""
         if not self._complained:
             self._complained = True
             self.complain(f"The view is not remembered: {error}")
 
 
 def _parsed(text: str, path: Path) -> Choices:
-    """Raises ValueError for anything that tsmon would not have written."""
+    """Parse the file. Raises ValueError for anything that tsmon would not have written."""
     try:
         fields = json.loads(text)
     except json.JSONDecodeError:

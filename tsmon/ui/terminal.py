@@ -32,7 +32,8 @@ class _SparingSelector(selectors.DefaultSelector):
 
 
 def run_app(app: WatchApp) -> int:
-    _spare_the_keys_full_collections()
+    """Run the app until it ends, and return the exit status. Raises the error that ended it."""
+    _make_full_collections_rare()
     loop = asyncio.SelectorEventLoop(_SparingSelector())
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, app.exit, None, _SIGNAL_STATUS + number)
@@ -48,10 +49,11 @@ def run_app(app: WatchApp) -> int:
     return app.return_code or 0
 
 
-def _spare_the_keys_full_collections() -> None:
-    """One takes 50 to 100 ms if it visits every module, or some hundred runs.
+def _make_full_collections_rare() -> None:
+    """Make full garbage collections rare and short, so that none holds up a key.
 
-    So the modules are left out, and Python seldom begins one. The app does, once the keys rest.
+    One takes 50 to 100 ms if it visits every module, or some hundred runs. So the modules are left
+    out, and Python seldom begins one. The app does, once the keys rest.
     """
     gc.freeze()
     young, middle, _ = gc.get_threshold()
@@ -59,7 +61,10 @@ def _spare_the_keys_full_collections() -> None:
 
 
 def _await_hangup(hung_up: threading.Event) -> None:
-    """When an SSH link drops, no SIGHUP need come, and the app would live on without a terminal."""
+    """Wait until the terminal is gone, and then end the process.
+
+    When an SSH link drops, no SIGHUP need come, and the app would live on.
+    """
     poller = select.poll()
     poller.register(sys.stdin, select.POLLHUP)
     _, happened = poller.poll()[0]

@@ -73,7 +73,7 @@ THEMES = {"dark": _theme("dark", _DARK), "light": _theme("light", _LIGHT)}
 
 @cache
 def style(span_style: str, theme: str, *, no_color: bool = False) -> Style:
-    """The look of a span's style words."""
+    """Return rich's style for a span's style words, in a theme."""
     words = span_style.split()
     bold, selected = "bold" in words, "selected" in words
     if no_color:
@@ -88,5 +88,7 @@ def style(span_style: str, theme: str, *, no_color: bool = False) -> Style:
 
 
 class AsciiOnly(LineFilter):
+    """Replaces each character on the screen with one of ASCII, for `--ascii`."""
+
     def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
         return [segment._replace(text=to_ascii(segment.text)) for segment in segments]

@@ -16,7 +16,7 @@ class AboutARun(Acting):
 
     @property
     def finding(self) -> Finding | None:
-        """The one to explain."""
+        """The finding that `e` explains."""
         if self.report is None:
             return None
         return next(iter(self.report.findings), None)

@@ -60,7 +60,7 @@ class HeadlineCharts(Charts):
         return run_chart(self.reports()[0], name)
 
     def cycle(self, direction: int) -> None:
-        """The first press only shows where the focus is."""
+        """Move the focus to the next chart. The first press only shows where it is."""
         names = self.names()
         if names and (self.shows_focus or self.full):
             self.chosen = after(self.current, names, direction)
@@ -68,7 +68,7 @@ class HeadlineCharts(Charts):
 
 
 class NoRuns(TextView):
-    """Why the table is empty."""
+    """The text that says why the table is empty."""
 
     def subject(self) -> object:
         return self.session.snapshot, self.session.filter
@@ -278,20 +278,21 @@ class Overview(AboutARun):
 
 
 def _most_rows(height: int) -> int:
+    """Return how many runs the table may show on a screen of this height."""
     if height in _CLASSIC_HEIGHTS:
         return height - _CLASSIC_OTHER_LINES
     return max(1, height // 4)
 
 
 def _verdict_height(width: int, height: int) -> int:
-    """Below its heading."""
+    """Return how many lines the verdict may take below its heading."""
     if height < 18:
         return 1
     return 4 if height >= _STEADY_HEIGHT and width < 160 else 3
 
 
 def _hidden_count(session: Session) -> Line:
-    """With the symbol of their worst flag, so that hiding a run hides no trouble."""
+    """Return the number of hidden runs with their worst flag's symbol, so no trouble hides."""
     reports = session.hidden_reports
     if not reports:
         return BLANK
@@ -302,7 +303,7 @@ def _hidden_count(session: Session) -> Line:
 
 
 def _fields_of(reports: Sequence[Report]) -> dict[str, str]:
-    """What these runs offer to sort by or to show, each with a few words about it."""
+    """Return the fields that these runs offer to sort by or show, each with a few words on it."""
     choices = dict.fromkeys(fields.differing(reports), "hyperparameter that differs")
     settings = {name: None for report in reports for name in fields.hyperparameters(report.run)}
     for name in fields.metrics(reports):

@@ -29,7 +29,10 @@ class Steerable(Protocol):
 
 
 class Page(Screen[None], inherit_bindings=False):
-    """A subclass composes its widgets and then `footer`, and implements `steered` and `fill`."""
+    """The base of all pages.
+
+    A subclass composes its widgets and then `footer`, and implements `steered` and `fill`.
+    """
 
     BINDINGS = keys.bindings("move", "page", "edge", "back")
 
@@ -49,7 +52,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     @property
     def is_current(self) -> bool:
-        """Textual would go on laying out a covered page, and repaint the top one each time."""
+        """Whether the page can be seen. Textual would go on laying out a covered one."""
         return super().is_current and not self._is_covered
 
     @property
@@ -81,7 +84,7 @@ class Page(Screen[None], inherit_bindings=False):
         """Bring the widgets up to date and `place` them, in this much room above the footer."""
 
     def hints(self) -> Sequence[str]:
-        """The actions for the footer, the most wanted first."""
+        """Return the actions for the footer, the most wanted first."""
         return ["back"]
 
     def place(
@@ -134,6 +137,7 @@ class Page(Screen[None], inherit_bindings=False):
             self.redraw()
 
     async def ask(self, prompt: Prompt) -> None:
+        """Show a prompt in place of the footer."""
         self.prompt = prompt
         self.footer.display = False
         await self.mount(prompt)
@@ -147,7 +151,7 @@ class Page(Screen[None], inherit_bindings=False):
             prompt.remove()
 
     def copy(self, text: str) -> None:
-        """A terminal does not say whether it took the text, so that is shown too."""
+        """Copy a text to the clipboard, and show it too: a terminal does not say if it took it."""
         self.app.copy_to_clipboard(text.encode(errors="replace").decode())
         self.session.tell(f"Copied: {' '.join(text.split())}")
 

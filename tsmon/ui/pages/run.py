@@ -32,7 +32,7 @@ _FIRST_HINTS = 3
 
 
 class RunPage(AboutARun):
-    """It keeps to its run, whatever becomes of the overview's rows."""
+    """The page of one run. It keeps to that run, whatever becomes of the overview's rows."""
 
     BINDINGS = keys.bindings("tab", "cycle", "neighbour", "filter")
 
@@ -75,21 +75,21 @@ class RunPage(AboutARun):
     @property
     def checkpoint(self) -> Checkpoint | None:
         checkpoints = self.report.run.checkpoints if self.report else ()
-        return next((one for one in checkpoints if one.path == self._tab.path), None)
+        return next((saved for saved in checkpoints if saved.path == self._tab.path), None)
 
     @property
     def shows_charts(self) -> bool:
         return isinstance(self._tab, ChartsTab) and self._tab.current is not None
 
     def hints(self) -> Sequence[str]:
-        own = self._tab.HINTS
-        hints = ["back", f"1-{len(self._offered())} tabs", *own[:_FIRST_HINTS]]
+        tab_hints = self._tab.HINTS
+        hints = ["back", f"1-{len(self._offered())} tabs", *tab_hints[:_FIRST_HINTS]]
         if self._tab.FILTERED:
             hints.append("filter")
-        return [*hints, "neighbour", *own[_FIRST_HINTS:], "palette"]
+        return [*hints, "neighbour", *tab_hints[_FIRST_HINTS:], "palette"]
 
     def _offered(self) -> list[str]:
-        """The tabs on the bar. Any other still opens by its number."""
+        """Return the tabs on the bar. Any other still opens by its number."""
         return [name for name, tab in self._tabs.items() if tab.is_of_use or name == self._active]
 
     def fill(self, width: int, height: int) -> None:

@@ -36,7 +36,7 @@ class Text(TextView):
 
 
 class TextPage(Page):
-    """The text is made again when what `subject` gives has changed."""
+    """A page of text, which is made again when what `subject` gives has changed."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class HelpPage(TextPage):
 
 
 def explanation(session: Session, finding: Finding | None) -> TextPage:
-    """The manual of a finding's rule. Without a finding, the list of all rules."""
+    """Return the manual page of a finding's rule, or without a finding the list of all rules."""
     if finding is None:
         return TextPage(session, manual.index)
     return TextPage(session, lambda width: manual.page(finding.rule, width))
@@ -77,7 +77,7 @@ def explanation(session: Session, finding: Finding | None) -> TextPage:
 
 @lru_cache(maxsize=1)
 def _help(width: int) -> list[Line]:
-    """Sections side by side, each below the one that ends soonest."""
+    """Return the help, with its sections in columns: each goes below the shortest one."""
     count = max(1, min(_MOST_COLUMNS, (width + _GAP) // _NARROWEST_COLUMN))
     column_width = min(_WIDEST_COLUMN, (width + _GAP) // count)
     sections = {
@@ -99,7 +99,7 @@ def _trimmed(row: Line) -> Line:
 
 
 def _label(entry: keys.Key) -> str:
-    """One key for each thing that it does. docs/keys.md has the others."""
+    """Return one key for each thing that an action does. docs/keys.md has the others."""
     labels = list(entry.first_keys.values())
     if len(labels) > 2:
         return f"{labels[0]}-{labels[-1]}"

@@ -40,9 +40,10 @@ class ShowText(Message):
 
 
 class RunTab(Panel):
-    """A tab implements `draw`, or is also a `TextView` or a `RowList` and implements their parts.
+    """The base of the run page's tabs.
 
-    For keys of its own, it sets `BINDINGS = keys.bindings(...)` and has their `action_` methods.
+    A tab implements `draw`, or is also a `TextView` or a `RowList` and implements their parts. For
+    keys of its own, it sets `BINDINGS = keys.bindings(...)` and has their `action_` methods.
     """
 
     HINTS: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class RunTab(Panel):
     def __init__(self, session: Session, report: Report) -> None:
         super().__init__(session)
         self.report = report
-        """The page keeps it current."""
+        """The run's latest report, which the page keeps up to date."""
 
     def title(self, name: str) -> str:
         return name
@@ -74,15 +75,16 @@ class RunTab(Panel):
         return self.report.run.path
 
     def metrics(self) -> list[str]:
-        """The run's metrics that match the filter."""
+        """Return the run's metrics that match the filter."""
         return matching_names(self.report.run.curves.names, self.session.metric_filter)
 
     def no_metrics(self, width: int) -> list[Line]:
+        """Return the lines that say why the tab has no metric to show."""
         if self.session.metric_filter and self.report.run.curves.history.size:
             return remark("No metric matches the filter. Esc clears it.", width)
         return remark(why_empty(self.report) or "No data.", width)
 
 
 def remark(text: str, width: int) -> list[Line]:
-    """Says why a tab is empty."""
+    """Return the lines of a text that says why a tab is empty."""
     return [BLANK, *wrap(text, width - 2, "dim", line("  "))]

@@ -46,6 +46,7 @@ class ChartsTab(RunTab, Charts):
         return [spread(indented(news[0] if news else BLANK), place, width), *charts]
 
     def show(self, metric: str | None, step: int | None) -> None:
+        """Fill the tab with a metric's chart, and put the cursor on a step."""
         self.chosen = chart_of(self.report.run.curves, metric)
         if self.chosen not in self.names():
             self.session.metric_filter = ""

@@ -92,7 +92,7 @@ class CompletionsTab(RunTab, RowList):
         return [self._summary(listing, width), *lines] if listing and self._rows else lines
 
     def _take(self, listing: Listing | None) -> None:
-        """The selection keeps to its completion, unless it is at the top, where new ones arrive."""
+        """Show a new listing. The selection keeps to its completion, unless it is at the top."""
         selected = self._rows[self.selected] if self.selected else None
         self._listing = listing
         rows = listing.rows if listing else ()
@@ -102,7 +102,7 @@ class CompletionsTab(RunTab, RowList):
             self.select(self._rows.index(selected))
 
     def _sort(self) -> None:
-        """Rows without the value come last, even in reverse."""
+        """Put the rows in the chosen order. Those without the value come last, even in reverse."""
         name = self._order.removeprefix("reward:")
         _, key = _ORDERS.get(self._order, ("", lambda row: _falling(row.rewards.get(name))))
         keyed = [(key(row), row) for row in (self._listing.rows if self._listing else ())]
@@ -173,7 +173,7 @@ class CompletionsTab(RunTab, RowList):
         self._sort()
 
     def action_cursor(self, direction: int) -> None:
-        """To the first row of the next earlier or later step."""
+        """Select the first row of the next earlier or later step."""
         if not self._rows:
             return
         here = self._rows[self.selected].step
@@ -216,7 +216,11 @@ def _cells(row: Row, parts: Sequence[str], prompt_width: int) -> list[Line]:
 
 
 def _in_full(row: Row, whole: Completion | None, width: int) -> list[Line]:
-    facts = [f"step {row.step}", *(f"{name} {number(one)}" for name, one in row.rewards.items())]
+    """Return the page for one completion: its rewards, its prompt and its text."""
+    facts = [
+        f"step {row.step}",
+        *(f"{name} {number(reward)}" for name, reward in row.rewards.items()),
+    ]
     if row.advantage is not None:
         facts.append(f"advantage {number(row.advantage)}")
     lines = wrap(" · ".join(facts), width, "bold")

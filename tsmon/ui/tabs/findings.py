@@ -35,7 +35,7 @@ class FindingsTab(RunTab, Scrolling):
 
     @property
     def finding(self) -> Finding | None:
-        """None while something else is selected."""
+        """The selected finding, or None while something else is selected."""
         findings = self.report.findings
         return findings[self._selected] if self._selected < len(findings) else None
 
@@ -74,7 +74,7 @@ class FindingsTab(RunTab, Scrolling):
         self._text, self._blocks = text, blocks
 
     def _select(self, index: int) -> None:
-        """Bring as much of the block into view as fits, from its start."""
+        """Select a block, and bring as much of it into view as fits, from its start."""
         self._selected = clamp(index, 0, len(self._blocks) - 1)
         block = self._blocks[self._selected]
         end = block.stop + 1  # The blank line after it takes the sign that more lies below.
@@ -108,7 +108,7 @@ class FindingsTab(RunTab, Scrolling):
         self._selected = self._block_at(self.top + at.y)
 
     def _block_at(self, line_number: int) -> int:
-        """The first block that ends after that line, else the last."""
+        """Return the first block that ends after a line, or else the last."""
         for index, block in enumerate(self._blocks):
             if line_number < block.stop:
                 return index
@@ -125,7 +125,7 @@ def _life(report: Report, width: int) -> list[Line]:
 
 
 def _folded(row: Line, width: int) -> list[Line]:
-    """The line to resume with, or a heading's remarks, may be too wide, and none may be lost."""
+    """Wrap the last span of a line that is too wide, as the command to resume with can be."""
     if width_of(row) <= width:
         return [row]
     start, end = row[:-1], row[-1]

@@ -36,7 +36,7 @@ class HistoryTab(RunTab, RowList):
     _entries: NDArray[np.intp]
 
     def entries(self) -> NDArray[np.intp]:
-        """The history's rows that hold any of the metrics."""
+        """Return the history's rows that hold any of the metrics."""
         history, names = self.report.run.curves.history, self.metrics()
         if self._entries_for != (history, names):
             self._entries_for = history, names
@@ -83,7 +83,7 @@ def _title(name: str) -> str:
 
 
 def _that_fit(names: Sequence[str], room: int) -> list[str]:
-    """The first of some columns, and at least one."""
+    """Return as many of the first columns as fit, and at least one."""
     shown: list[str] = []
     for name in names:
         room -= cells(_title(name)) + _GAP

@@ -33,7 +33,7 @@ class MachineTab(RunTab, ChartGrid):
 
     @property
     def view(self) -> View:
-        """The session's window and cursor are in steps, which these charts do not have."""
+        """A view of all time. The session's window is in steps, which these charts lack."""
         return replace(View(), axis="time", smoothing=self.session.view.smoothing)
 
     @property
@@ -86,7 +86,7 @@ class MachineTab(RunTab, ChartGrid):
         return {chart.name: chart, **charts} if chart.traces else charts
 
     def _stacks(self, width: int, height: int) -> list[Line]:
-        """They take the charts' place once the job stands still for longer than it should."""
+        """Return the ranks' stacks, to show in place of the charts, if the job is stuck."""
         ranks, status = self.report.run.find(Ranks), self.report.status
         is_stuck = status.is_silent or status.state in (State.HUNG, State.STOPPED)
         return stack_lines(ranks, width, height) if ranks and is_stuck else []

@@ -28,7 +28,7 @@ _ESCAPE_KEY = re.compile("\x1b(?![\\[Obf\x7f])")
 
 
 class _SelectableEvent(threading.Event):
-    """It is readable while it is set, so the input thread need not wake to ask."""
+    """An event that `select` can wait for, so that the input thread need not wake to ask."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,6 +66,7 @@ class QuickEscapeDriver(LinuxDriver):
                     self.process_message(event)
 
     def _read(self, seconds: float | None) -> bytes:
+        """Return the next input. If it ends in Esc, wait briefly for the rest of a sequence."""
         data = self._read_within(seconds)
         while data.endswith(b"\x1b"):
             rest = self._read_within(_ESCAPE_SECONDS)
@@ -84,6 +85,7 @@ class QuickEscapeDriver(LinuxDriver):
         return data
 
     def _feed(self, parser: XTermParser, text: str) -> None:
+        """Send a lone Esc as a key at once, and all else through Textual's parser."""
         for index, part in enumerate(_ESCAPE_KEY.split(text)):
             if index > 0:
                 self.process_message(events.Key("escape", "\x1b"))

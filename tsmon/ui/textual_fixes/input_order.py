@@ -56,17 +56,17 @@ class OrderedApp(App[None], inherit_bindings=False):
         self.after_input()
 
     async def _searches_done(self) -> None:
-        """The palette searches in workers, and Enter must meet the results of what was typed."""
+        """Wait for the palette's searches, so that Enter meets the results of what was typed."""
         while searches := [worker for worker in self.workers if not worker.is_finished]:
             with contextlib.suppress(WorkerError):
                 await searches[0].wait()
 
     def on_key(self, event: events.Key) -> None:
-        """A key that bubbles back had no binding, and must not find one on a later page."""
+        """Drop a key that bubbles back: it had no binding, and must not find one on a later page."""
         event.prevent_default()
 
     def on_app_blur(self, event: events.AppBlur) -> None:
-        """Textual would drop the focus, and send the whole screen, at each change of window."""
+        """Ignore a change of window, at which Textual would drop the focus and send the screen."""
         event.prevent_default()
 
     def _target_of(self, event: events.Event) -> Widget:
@@ -76,6 +76,7 @@ class OrderedApp(App[None], inherit_bindings=False):
         return self.focused or self.screen
 
     async def _run_binding(self, event: events.Event) -> bool:
+        """Run the action that a key is bound to, and return whether there was one."""
         if not isinstance(event, events.Key):
             return False
         key = event.key

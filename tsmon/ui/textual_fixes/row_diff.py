@@ -27,6 +27,8 @@ class _Rows(CompositorUpdate):
 
 
 class FrugalApp(App[None], inherit_bindings=False):
+    """An app that remembers the rows that it has sent, and does not send them again."""
+
     def __init__(self) -> None:
         super().__init__()
         self._sent_rows: dict[int, str] = {}
@@ -46,6 +48,7 @@ class FrugalApp(App[None], inherit_bindings=False):
         super()._display(screen, renderable)
 
     def _news_in(self, update: LayoutUpdate | ChopsUpdate) -> _Rows | None:
+        """Return the rows of an update that differ from those sent before, or None."""
         news = []
         for y, pieces in _rows_of(update).items():
             text = "".join(
@@ -59,7 +62,7 @@ class FrugalApp(App[None], inherit_bindings=False):
 
 
 def _rows_of(update: LayoutUpdate | ChopsUpdate) -> dict[int, dict[int, Strip]]:
-    """For each row that an update touches, its pieces by their first column."""
+    """Return each row that an update touches, as its pieces by their first column."""
     rows: dict[int, dict[int, Strip]] = {}
     if isinstance(update, ChopsUpdate):
         for y, _, _ in update.spans:

@@ -13,7 +13,7 @@ from tsmon.charts.news import looks_alike
 from tsmon.charts.paint import Picture, message
 from tsmon.charts.view import View
 from tsmon.text.lines import BLANK, Line
-from tsmon.ui.painter import Job
+from tsmon.ui.painter import PaintRequest
 from tsmon.ui.session import Session
 from tsmon.ui.widgets import tiling
 from tsmon.ui.widgets.panel import Panel
@@ -25,9 +25,9 @@ _STAND_IN_SECONDS = 10.0
 
 
 class Order(NamedTuple):
-    """What the painter was asked for."""
+    """What the painter was asked for, and when."""
 
-    job: Job
+    job: PaintRequest
     at: float
 
 
@@ -35,10 +35,11 @@ class Box(NamedTuple):
     """A chart on the screen."""
 
     region: Region
-    job: Job
+    job: PaintRequest
     picture: Picture
 
     def step_at(self, x: int) -> int | None:
+        """Return the step of the most unusual point at a column of the screen."""
         if self.picture.column_steps is None:
             return None
         column = x - self.region.x - _BORDER - self.picture.margin
@@ -47,7 +48,7 @@ class Box(NamedTuple):
 
 
 class ChartGrid(Panel):
-    """A subclass implements `names` and `chart`."""
+    """Lays out charts and has them painted. A subclass implements `names` and `chart`."""
 
     FEATURES_ONE = False
     """Whether the first chart is larger than the others."""
@@ -91,6 +92,7 @@ class ChartGrid(Panel):
         return self.draw_charts(Region(0, 0, width, height))
 
     def draw_charts(self, area: Region) -> list[Line]:
+        """Return the lines of the charts in an area, and order any picture that is missing."""
         regions = self._place(area)
         jobs = {name: self._job(name, region) for name, region in regions.items()}
         self.orders = {name: self._order(name, job) for name, job in jobs.items()}
@@ -104,7 +106,7 @@ class ChartGrid(Panel):
         return lines
 
     def _place(self, area: Region) -> dict[str, Region]:
-        """The charts in view: the page of them that has the one in focus."""
+        """Return the region of each chart in view: the page of them that has the one in focus."""
         names, current = self.names(), self.current
         if current is None or area.height <= 2 * _BORDER:
             return {}
@@ -124,13 +126,15 @@ class ChartGrid(Panel):
     def _first_page(self, count: int, area: Region) -> list[Region]:
         return tiling.featured(count, area) if self.FEATURES_ONE else tiling.even(count, area)
 
-    def _job(self, name: str, region: Region) -> Job:
+    def _job(self, name: str, region: Region) -> PaintRequest:
         view, chart = self.view, self.chart(name)
         height = region.height - 2 * _BORDER - legend_height(chart, region.width)
-        return Job(chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height))
+        return PaintRequest(
+            chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height)
+        )
 
-    def _order(self, name: str, job: Job) -> Order:
-        """One more step of a long run is not worth painting all the others again."""
+    def _order(self, name: str, job: PaintRequest) -> Order:
+        """Return what to ask of the painter: the earlier order, if the chart looks the same."""
         fresh, earlier = Order(job, time.monotonic()), self.orders.get(name)
         if earlier is None or fresh.at - earlier.at > _STAND_IN_SECONDS:
             return fresh
@@ -139,7 +143,8 @@ class ChartGrid(Panel):
             return fresh
         return earlier if looks_alike(earlier.job.chart, job.chart, job.view, job.width) else fresh
 
-    def _box(self, name: str, region: Region, job: Job) -> Box:
+    def _box(self, name: str, region: Region, job: PaintRequest) -> Box:
+        """Return a chart with its picture, or the one that was there until that is painted."""
         picture = self.session.painter.get(self.orders[name].job)
         if picture is not None:
             return Box(region, job, picture)
@@ -183,7 +188,7 @@ class ChartGrid(Panel):
             self.session.view = self.session.view.zoomed(_WHEEL_ZOOM**direction, step, extent)
 
     def _point(self, at: Offset) -> int | None:
-        """Put the focus on the chart under the mouse, and give the step there."""
+        """Put the focus on the chart under the mouse, and return the step there."""
         for name, box in self.boxes.items():
             if box.region.contains_point(at):
                 self.chosen, self.shows_focus = name, True

@@ -14,7 +14,7 @@ _ALWAYS = ("help", "quit")
 
 
 def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
-    """The hints of as many `wanted` actions as fit, and at the right edge `remark`, if it fits.
+    """Return the hints of as many `wanted` actions as fit, and `remark` at the right.
 
     In place of an action there may be a key and some words, as in `Tab chart`.
     """

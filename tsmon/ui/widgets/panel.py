@@ -24,6 +24,7 @@ def indented(row: Line, spaces: int = 1) -> Line:
 
 
 def to_strip(row: Line, app: App[object]) -> Strip:
+    """Convert a line to Textual's form, in the app's theme."""
     segments = [
         Segment(text, theme.style(words, app.theme, no_color=app.no_color))
         for text, words in row
@@ -35,7 +36,10 @@ def to_strip(row: Line, app: App[object]) -> Strip:
 
 
 class Panel(Widget, can_focus=True, inherit_bindings=False):
-    """A subclass implements `draw`, and any of the ways to steer it that apply."""
+    """A widget that draws itself as lines.
+
+    A subclass implements `draw`, and any of the ways to steer it that apply.
+    """
 
     FOCUS_ON_CLICK = False
     # At each change of it, Textual would lay the page out again.
@@ -49,7 +53,7 @@ class Panel(Widget, can_focus=True, inherit_bindings=False):
         self._strips: dict[int, Strip] = {}
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
-        """What to show. There may be any number of lines, of any width: they are padded and cut."""
+        """Return the lines to show. They are padded and cut to the panel's size."""
         raise NotImplementedError
 
     def move(self, amount: int) -> None:
@@ -66,7 +70,7 @@ class Panel(Widget, can_focus=True, inherit_bindings=False):
         return False
 
     def click(self, at: Offset) -> None:
-        """A mouse button went down."""
+        """Handle a press of a mouse button."""
 
     def wheel(self, at: Offset, direction: int) -> None:
         self.move(direction)
@@ -103,7 +107,7 @@ class Panel(Widget, can_focus=True, inherit_bindings=False):
         self._drawn_lines = lines + [BLANK] * (height - len(lines))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """A panel has no border or padding, so its lines skip Textual's slow styling pass."""
+        """Return the lines to paint, without Textual's slow styling: a panel has no border."""
         if self._drawn_size != self.outer_size:
             self._draw_lines()
             self._strips.clear()
@@ -116,7 +120,7 @@ class Panel(Widget, can_focus=True, inherit_bindings=False):
         return self._strips[y]
 
     def notify_style_update(self) -> None:
-        """The theme may have changed."""
+        """Forget the styled lines, since the theme may have changed."""
         self._strips.clear()
         super().notify_style_update()
 

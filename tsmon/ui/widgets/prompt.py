@@ -24,16 +24,16 @@ class Field(Input):
         self.cursor_blink = False  # An idle screen sends nothing.
 
     def replace(self, text: str, start: int, end: int) -> None:
-        """All typed and pasted text comes through here."""
+        """Replace some text, with control characters escaped. All input comes through here."""
         super().replace(safe(text), start, end)
 
     def on_paste(self, event: events.Paste) -> None:
-        """Textual would keep the first line alone."""
+        """Join the lines of a paste, of which Textual would keep only the first."""
         event.text = " ".join(event.text.split())[:_LONGEST_PASTE]
 
 
 class Prompt(Horizontal):
-    """`change` is told each new text, and an empty one by Esc.
+    """A line of input, which passes each new text to `change`, and an empty one at Esc.
 
     While `error` gives a text, Enter does nothing.
     """

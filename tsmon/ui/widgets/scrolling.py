@@ -15,11 +15,12 @@ _BLOCK_ROWS = 40
 
 
 def highlighted(row: Line, width: int) -> Line:
+    """Return a row as it looks when it is selected."""
     return restyle(fit((*line(("▶", "accent")), *row), width), "selected")
 
 
 def labelled(label: str, style: str, text: str, column: int, width: int) -> list[Line]:
-    """A text that starts at a column: beside its label, or below one that is too long for that."""
+    """Return a label with a text that starts at `column`: beside it, or below a long one."""
     lead = line((label, style))
     if width_of(lead) < column:
         return wrap(text, width, lead=fit(lead, column))
@@ -27,6 +28,8 @@ def labelled(label: str, style: str, text: str, column: int, width: int) -> list
 
 
 class Scrolling(Panel, ScrollView):
+    """A panel that shows a part of its lines."""
+
     HEADING_LINES = 0
     """The lines at the top that stay in place."""
     FROM_END = False
@@ -58,10 +61,10 @@ class Scrolling(Panel, ScrollView):
         self.scroll_to(y=top, animate=False, force=True)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        """Nothing to refresh: whatever scrolls is followed by a redraw."""
+        """Do nothing, where Textual would refresh: a redraw follows whatever scrolls."""
 
     def in_view(self, text: Sequence[Line], width: int) -> list[Line]:
-        """The part of a text that shows, with a sign if more lies below."""
+        """Return the part of a text that shows, with a sign if more lies below."""
         end = self.top + self.room
         lines = list(text[self.top : end])
         if end < len(text):
@@ -70,7 +73,7 @@ class Scrolling(Panel, ScrollView):
 
 
 class TextView(Scrolling):
-    """A subclass implements `text`, and `subject` if the text can change."""
+    """A text that scrolls. A subclass implements `text`, and `subject` if the text can change."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -81,7 +84,7 @@ class TextView(Scrolling):
         raise NotImplementedError
 
     def subject(self) -> object:
-        """What the text is made from. It is made again when this changes."""
+        """Return what the text is made from. It is made again when this changes."""
         return None
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
@@ -121,11 +124,11 @@ class RowList(Scrolling):
         raise NotImplementedError
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
-        """The heading, then a line for each of these rows."""
+        """Return the heading, and then a line for each of these rows."""
         raise NotImplementedError
 
     def empty(self, width: int) -> Sequence[Line]:
-        """What to show when there is no row."""
+        """Return what to show when there is no row."""
         return []
 
     @property

@@ -29,12 +29,13 @@ class TabBar(Tabs, can_focus=False):
         self._filter_caption = Caption(session, lambda _: [self._filter])
 
     def compose(self) -> ComposeResult:
-        """Textual's own nests the tabs in three containers, which makes a run slow to open."""
+        """Yield the tabs without Textual's three containers, which make a run slow to open."""
         yield Horizontal(*self._by_name.values(), id="tabs-list")
         yield Underline()
         yield self._filter_caption
 
     def label(self, titles: Mapping[str, str], active: str, filter_text: str, width: int) -> None:
+        """Label the tabs with as many of their titles as fit, and show the filter."""
         self._filter = BLANK
         if filter_text:
             self._filter = line((f"/{squeeze(filter_text, _LONGEST_FILTER)} ", "accent"))
@@ -75,5 +76,6 @@ def _shortened(name: str, title: str) -> str:
 
 
 def _width(titles: Mapping[str, str], titled: Collection[str], padding: int = _PADDING) -> int:
+    """Return the width of the bar if the `titled` tabs have a title, and the rest a number."""
     numbers = len(titles) * (1 + padding)
     return numbers + sum(1 + len(titles[name]) for name in titled)

@@ -21,7 +21,7 @@ class Shape(NamedTuple):
 
 
 def grid_shape(count: int, width: int, height: int) -> Shape:
-    """For up to `count` charts. More room gives both more and larger ones."""
+    """Return the grid for up to `count` charts. More room gives both more and larger ones."""
     if count <= 2 and height >= 2 * _ROOMY_HEIGHT:
         return Shape(columns=1, rows=count)
     most_columns = max(1, min(2, width // _LEAST_WIDTH), width // _ROOMY_WIDTH)
@@ -30,13 +30,13 @@ def grid_shape(count: int, width: int, height: int) -> Shape:
 
 
 def even(count: int, area: Region) -> list[Region]:
-    """For as many of `count` charts as fit, row by row. A short last row leaves its end empty."""
+    """Return equal regions for as many of `count` charts as fit, row by row."""
     shape = grid_shape(count, *area.size)
     return _cells(area, shape)[:count]
 
 
 def featured(count: int, area: Region) -> list[Region]:
-    """The first chart is large and at the left. As many of the others as fit stand beside it."""
+    """Return a large region at the left, and beside it as many small ones as fit."""
     columns = sum(area.width >= width for width in _WIDTH_FOR_COLUMNS)
     if count == 1 or not columns:
         return [area]
