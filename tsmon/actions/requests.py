@@ -9,7 +9,6 @@ from tsmon.actions.at_risk import AtRisk, at_risk
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import keep
 from tsmon.formats.recorder_file import RecorderParser
-from tsmon.health.resume import spoils
 from tsmon.machine.processes import exists
 from tsmon.model.ranks import Rank, Ranks, Reply
 from tsmon.model.recording import RECORDER
@@ -66,7 +65,7 @@ def _may_have_nan_weights(report: Report, rank: Rank) -> bool:
     has_nan_loss = rank.nans is not None and rank.nans.last >= rank.step
     logged = (report.run.curves.loss, report.run.curves.grad_norm)
     has_nan_log = any(series and not math.isfinite(series.last) for series in logged)
-    return (has_nan_loss or has_nan_log) and any(map(spoils, report.findings))
+    return (has_nan_loss or has_nan_log) and any(finding.spoils for finding in report.findings)
 
 
 def has_nan_weights(report: Report) -> bool:
