@@ -12,9 +12,11 @@ from tsmon.formats.entries import Entry, combine, to_history
 from tsmon.model.history import History, Precision
 from tsmon.model.recording import Recording
 
-PROGRESS_KEYS = (
-    *("current_steps", "total_steps", "global_step/max_steps", "global_step", "max_steps", "step"),
-    *("iteration", "percentage", "elapsed_time", "remaining_time"),
+PROGRESS_KEYS = frozenset(
+    {
+        *("current_steps", "total_steps", "global_step/max_steps", "global_step", "max_steps"),
+        *("step", "iteration", "percentage", "elapsed_time", "remaining_time"),
+    }
 )
 """What LLaMA-Factory and ms-swift add to an entry that is no metric."""
 _DICTS_AT_ONCE = 2000

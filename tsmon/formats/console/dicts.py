@@ -26,9 +26,9 @@ class Parsed(NamedTuple):
 def parse_entry(text: str) -> Parsed | None:
     """Return the dict that a text starts with, if it is an entry of the Trainer."""
     if parsed := _flat_dict(text):
-        numbers = frozenset(parsed.entry)
+        numbers = tuple(parsed.entry)
     elif parsed := _any_dict(text):
-        numbers = frozenset(key for key, value in parsed.entry.items() if isinstance(value, float))
+        numbers = tuple(key for key, value in parsed.entry.items() if isinstance(value, float))
     else:
         return None
     return parsed if _are_trainers(numbers) else None
@@ -39,7 +39,7 @@ def split_progress(entry: dict[str, Any]) -> tuple[dict[str, Any], int | None, i
 
     ms-swift prints `'global_step/max_steps': '10/438'`.
     """
-    if entry.keys().isdisjoint(PROGRESS_KEYS):
+    if PROGRESS_KEYS.isdisjoint(entry):
         return entry, None, None
     stated = next((str(entry[key]) for key in _STEP_KEYS if key in entry), "")
     step, _, total = stated.partition("/")
@@ -54,8 +54,9 @@ def are_training_keys(keys: tuple[str, ...]) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _are_trainers(numbers: frozenset[str]) -> bool:
+def _are_trainers(keys: tuple[str, ...]) -> bool:
     """Return whether a dict that has numbers for these keys is an entry of the Trainer."""
+    numbers = set(keys)
     if not numbers & {"epoch", "step"}:
         return "loss" in numbers and bool(numbers & {"learning_rate", "grad_norm"})
     return bool(numbers & _TRAINER_KEYS) or any(key.startswith("eval_") for key in numbers)

@@ -56,15 +56,9 @@ def clock_of(ticks: Sequence[Bar]) -> Clock:
 
 def training_bars(text: bytes, start: int, end: int) -> Iterator[Bar]:
     """Yield the bars in a stretch of text that have no description and are not below another."""
-    for found in _COUNTER.finditer(text, max(start, 0), end):
-        step, total, hours, minutes, seconds, estimate, moves_up = found.groups(b"")
-        at = found.start()
-        percent = text.rfind(b"%|", max(0, at - _WIDEST_BYTES), at)
-        if moves_up or percent < 0:
-            continue
-        if _is_plain(text, percent):
-            elapsed = int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds)
-            yield Bar(int(step), int(total), elapsed, estimate, at)
+    for counter in _COUNTER.finditer(text, max(start, 0), end):
+        if bar := _training_bar(counter):
+            yield bar
 
 
 def first_bar(text: bytes, start: int, end: int) -> Bar | None:
@@ -74,7 +68,19 @@ def first_bar(text: bytes, start: int, end: int) -> Bar | None:
 def last_bar(text: bytes, start: int, end: int) -> Bar | None:
     """Return the very last bar of a stretch of text, if it is one of `training_bars`."""
     percent = text.rfind(b"%|", max(start, 0), end)
-    return first_bar(text, percent, end) if percent >= 0 else None
+    counter = _COUNTER.search(text, percent, end) if percent >= 0 else None
+    return _training_bar(counter) if counter else None
+
+
+def _training_bar(counter: re.Match[bytes]) -> Bar | None:
+    """Return the bar that has this counter, unless it has a description or is below another."""
+    step, total, hours, minutes, seconds, estimate, moves_up = counter.groups(b"")
+    text, at = counter.string, counter.start()
+    percent = text.rfind(b"%|", at - _WIDEST_BYTES if at > _WIDEST_BYTES else 0, at)
+    if moves_up or percent < 0 or not _is_plain(text, percent):
+        return None
+    elapsed = int(minutes) * 60 + int(seconds) + (int(hours) * 3600 if hours else 0)
+    return Bar(int(step), int(total), elapsed, estimate, at)
 
 
 def _is_plain(text: bytes, percent: int) -> bool:
