@@ -63,6 +63,10 @@ def test_a_named_secret_is_masked(text, secret):
         "the token is @",
         "machine api.example login user password @",
         "secret: |\n  @",
+        "MY_TOKEN_FOR_HUB=@",
+        "train.py --token \\\n  @",
+        "{'name': 'HF_TOKEN', 'value': '@'}",
+        "https://app.example/back?code=@",
     ],
 )
 def test_a_random_word_after_a_vague_name_is_masked(text):
@@ -84,6 +88,7 @@ def test_a_well_known_token_needs_no_name(prefix):
         ("redis://:s3cret@cache:6379", "redis://***@cache:6379"),
         ("password='two \\' words', seed=1", "password='***', seed=1"),
         ("{'Authorization': 'Basic dXNlcg=='}", "{'Authorization': '***'}"),
+        ("authorization=Bearer hunter", "authorization=***"),
         ("Cookie: a=1; b=2\nnext", "Cookie: ***\nnext"),
         ("get(url, auth=('me', 'hunter'))", "get(url, auth=(***))"),
         (
@@ -130,6 +135,7 @@ def test_a_secret_that_is_cut_or_wrapped_is_masked(text, masked):
         "git+https://example.org/a/b@0123456789abcdef0123456789abcdef01234567",
         "commit 0123456789abcdef0123456789abcdef01234567 at http://localhost:8000",
         'name = whoami(token = token)["name"] with `token=True`, or --world_info=eyJsb2NhbGhvc3Qi',
+        "token_loss=1.2345678e-05 token_file=/data/a1b2c3d4e5/token secret: not found",
         "error in the forward pass: shapes differ",
     ],
 )

@@ -23,13 +23,15 @@ _PRIVATE_KEY_CHARS = 8192
 _NAME_END = r"""(?x)
     (?P<word> token(?:(?<=api_token)s|(?<=access_token)s)? | keys? | secrets? | credentials? | creds
       | pass(?:words?|wd|phrase|code)? | pwd? | pat | auth(?:orization)? | bearer | cookies? | jwt
-      | sig(?:nature)? | session(?:_?id)? | login | webhook(?:_url)? | sas )
-    (?: [_-]?\d{1,2} | [_-](?:value|str|string|base|b64|base64|prod|dev|test|read|write) )?
-    (?P<link> \\?["'`]?\]?
+      | sig(?:nature)? | session(?:_?id)? | login | webhook(?:_url)? | sas | code(?<=[?&]code) )
+    (?: [_-]?\d{1,2} | [_-](?:value|str|string|base|b64|base64|prod|dev|test|read|write)
+      | (?P<suffix> _(?!accuracy|ids|file|path|dir|name|type)[a-z_]{1,20} ) )?
+    (?P<link> (?:\\?["'`]|&quot;)?\]?
       (?: (?::[ ]?(?:str|optional\[str\]|str[ ]\|[ ]none))? [ \t]{0,40} (?:=>|:=|==|=|:|%3d|->)
           (?: [ ]?[|>]?-?\r?\n(?=[ \t]) )?
+        | ,?\s{1,20}["']?value["']?: | [ ]\\\r?\n
         | (?<=["']), | >(?!\s) | \((?=["']) | [ ]{1,80}(?:\.{3,80}|[|?])
-        | (?:[ ](?:is|was|provided|given|used|to|set[ ]to))?:?(?=[ \t]) )
+        | (?:[ ](?:is|was|provided|given|used|set|to|invalid|expired)){0,2}:?(?=[ \t]) )
       [ \t]{0,80} )
 """
 _NAME_START = r"[\w.-]*"
@@ -44,7 +46,7 @@ _VALUE = r"""(?x)
 _END_OF_WORD = r"""\s|</|["'](?!\w)|[,;](?:\s|$|[\w.-]{1,40}=)|[)\]}]{1,9}(?:[\s,.]|$)"""
 _END_OF_PARAMETER = r"""[\s&"'<>)]"""
 _END_OF_PHRASE = r"""["'](?!\w)|,[ ]|[ ][ │|]"""
-_PHRASES = ("authorization", "cookie", "passphrase")
+_PHRASES = ("cookie", "passphrase", "password")
 
 # Alone, these words name many harmless things, such as a dict's key or a function's signature.
 _VAGUE_WORDS = ("key", "keys", "pat", "pw", "sig", "signature", "session", "login", "bearer", "sas")
@@ -59,12 +61,12 @@ _KINDS_OF_MODEL_TOKEN = (
 # What stands in for a secret: nothing, a placeholder, or the code that fetches it.
 _NO_SECRET = r"""(?x)
     \W{0,3} | \*+
-    | (?: None | [Tt]rue | [Ff]alse | null | required | missing | str | token | key | password
+    | (?: None | [Tt]rue | [Ff]alse | null | not | required | missing | str | token | key | password
         | (?:hf|hub|api|auth|access)_(?:token|key) | [A-Z_]+_(?:TOKEN|KEY) ) (?:[)`].*|\.)?
     | <[\w|/ ]+> | \[[A-Z]+\] | \$[A-Z_]+ | \$?\{\w+\}? | --[a-z][\w=.-]*
     | (?:os|self|\w*args|cfg|config|settings|tokenizer|userdata|getpass|get_\w+)[.(\[].*
 """
-_COUNT = r"-?\d{1,7}(?:\.\d+)?(?:e[-+]?\d+)?\.?"
+_NUMBER = r"-?\d{1,7}(?:\.\d+)?(?:e[-+]?\d+)?\.?"
 _RANDOM = (
     r"[A-Za-z0-9]{20}|(?=[A-Za-z0-9]{8})[A-Za-z]{0,20}\d{1,20}[A-Za-z]|(?:[a-z]{1,3}[A-Z]{1,3}){3}"
     r"|[0-9a-f]{4}-[0-9a-f]{12}"
@@ -157,6 +159,7 @@ class _Name:
         self._text = _compiled(_NAME_START).findall(backwards)[0][::-1]
         self._before = backwards[len(self._text) :][:2][::-1]
         self._word, self._link = name_end["word"], name_end["link"]
+        self._has_suffix = bool(name_end["suffix"])
         words = _compiled(_WORDS_OF_NAME).findall(self._text[: -len(self._word)])
         self._qualifier = words[-1].lower() if words else ""
 
@@ -165,14 +168,15 @@ class _Name:
         """The pattern at which its value ends, if that has no quotes."""
         if self._is_in_address:
             return _END_OF_PARAMETER
-        is_phrase = self._word in _PHRASES or self._word == "password"
-        return _END_OF_PHRASE if is_phrase and ":" in self._link else _END_OF_WORD
+        is_phrase = self._word in _PHRASES and ":" in self._link
+        return _END_OF_PHRASE if is_phrase or self._word == "authorization" else _END_OF_WORD
 
     def hides(self, value: str) -> bool:
         """Return whether a value under this name is a secret."""
         if _compiled(_NO_SECRET).fullmatch(value) or self._is_inside_another_word:
             return False
-        if self._word == "token" and _compiled(_COUNT).fullmatch(value):
+        may_be_number = self._word in ("token", "code") or not self._says_secret
+        if may_be_number and _compiled(_NUMBER).fullmatch(value):
             return False
         if self._word == "pwd" and value.startswith("/"):  # The shell's current folder.
             return False
@@ -193,6 +197,8 @@ class _Name:
     @property
     def _says_secret(self) -> bool:
         """Whether the name leaves no doubt, so that even a plain word under it is masked."""
+        if self._has_suffix:
+            return False
         if self._word == "token":
             return not _compiled(_KINDS_OF_MODEL_TOKEN).fullmatch(self._qualifier)
         if self._word == "pass":
