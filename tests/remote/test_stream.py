@@ -20,7 +20,7 @@ from tsmon.remote import schema, wire
 from tsmon.remote.adopt import Adopter
 from tsmon.remote.decoder import Decoder, Message
 from tsmon.remote.encoder import Encoder
-from tsmon.remote.link import View
+from tsmon.remote.link import HostState
 from tsmon.settings import Settings
 from tsmon.storage.errors import FormatError
 
@@ -122,7 +122,7 @@ def test_a_hosts_times_are_shown_by_this_clock():
         status=report.status._replace(ends_at=1500),
     )
     adopter = Adopter("box", Settings(), is_one_of_several=False)
-    (here,) = adopter.adopt(View(Snapshot((there,)), skew=3600)).reports
+    (here,) = adopter.adopt(HostState(Snapshot((there,)), skew=3600)).reports
     now = 1000 + 3600
     assert (here.age(now), here.eta(now)) == (20, 500)
     assert here.run.find(SlurmJob).seconds_left(now) == 1000

@@ -14,7 +14,7 @@ _WAIT_STEP_SECONDS = 0.01
 _RECENT_ROWS = 100
 
 
-class NoAnswerError(Exception):
+class PaneError(Exception):
     """The pane is closed, or its server is gone or stuck."""
 
 
@@ -34,7 +34,7 @@ class Pane(ABC):
 def pane_of(terminal: Path, variables: Mapping[str, str]) -> Pane | None:
     """Return the pane that is a job's terminal, given the job's environment.
 
-    None if it is neither in tmux nor in screen. Raises NoAnswerError.
+    None if it is neither in tmux nor in screen. Raises PaneError.
     """
     if "TMUX" in variables:
         socket = variables["TMUX"].rsplit(",", 2)[0]
@@ -78,7 +78,7 @@ class _ScreenWindow(Pane):
             deadline = time.monotonic() + _ANSWER_SECONDS
             while not marker.exists():
                 if time.monotonic() > deadline:
-                    raise NoAnswerError
+                    raise PaneError
                 time.sleep(_WAIT_STEP_SECONDS)
             # It keeps only the low byte of each character, so nothing but ASCII is true.
             return _rejoined(copy.read_bytes().decode("ascii", "replace").split("\n"))
@@ -106,7 +106,7 @@ def _rejoined(rows: list[str]) -> list[str]:
 
 
 def _run(command: list[str], variables: Mapping[str, str] | None = None) -> str:
-    """Run tmux or screen, and return its output. Raises NoAnswerError."""
+    """Run tmux or screen, and return its output. Raises PaneError."""
     try:
         done = subprocess.run(
             command,
@@ -117,5 +117,5 @@ def _run(command: list[str], variables: Mapping[str, str] | None = None) -> str:
             env={**os.environ, **variables} if variables else None,
         )
     except (OSError, ValueError, subprocess.SubprocessError) as error:
-        raise NoAnswerError from error
+        raise PaneError from error
     return done.stdout.decode(errors="replace")

@@ -155,7 +155,7 @@ def has_loaded_trainers_libraries(pid: int) -> bool:
     return b"/libtorch" in libraries and b"/safetensors/" in libraries
 
 
-class Standing(NamedTuple):
+class JobControl(NamedTuple):
     """What the shell's job control has done with a process."""
 
     is_suspended: bool = False
@@ -163,14 +163,14 @@ class Standing(NamedTuple):
     """Whether its terminal belongs to the shell or to another command."""
 
 
-def standing(pid: int) -> Standing:
+def standing(pid: int) -> JobControl:
     """Return whether a process is suspended, and whether it is in the background."""
     try:
         fields = (PROC / str(pid) / "stat").read_bytes().rpartition(b")")[2].split()
         state, _, group, _, _, foreground_group = fields[:6]
     except (OSError, ValueError):
-        return Standing()
-    return Standing(state == b"T", foreground_group not in (group, b"-1"))
+        return JobControl()
+    return JobControl(state == b"T", foreground_group not in (group, b"-1"))
 
 
 def bytes_written(pid: int) -> int | None:

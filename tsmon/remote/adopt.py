@@ -12,24 +12,27 @@ from tsmon.model.report import Report, Snapshot
 from tsmon.model.run import Problem
 from tsmon.model.run_id import RunId
 from tsmon.model.slurm import SlurmJob
-from tsmon.remote.link import View
+from tsmon.remote.link import HostState
 from tsmon.settings import Settings
 
 
 class Adopter:
+    """Turns the snapshots of one host into those that are shown here."""
+
     def __init__(self, host: str, settings: Settings, *, is_one_of_several: bool) -> None:
         self._host = host
         self._prefix = f"{host}:" if is_one_of_several else ""
         self._flags_a_loss = host_lost.NAME not in settings.ignore
-        self._standing: tuple[Remote, float] | None = None
+        self._link_state: tuple[Remote, float] | None = None
         self._adopted: dict[RunId, tuple[Report, Report]] = {}
-        """As received and as shown. One that has not changed stays the same object."""
+        """Each report as received and as shown, so that an unchanged one stays the same object."""
 
-    def adopt(self, view: View) -> Snapshot:
+    def adopt(self, view: HostState) -> Snapshot:
+        """Return a host's latest snapshot as it is shown here, with the link's failure if any."""
         snapshot = view.snapshot or Snapshot()
         remote = Remote(self._host, is_stale=view.failure is not None, is_lost=view.is_lost)
-        known = self._adopted if self._standing == (remote, view.skew) else {}
-        self._standing, self._adopted = (remote, view.skew), {}
+        known = self._adopted if self._link_state == (remote, view.skew) else {}
+        self._link_state, self._adopted = (remote, view.skew), {}
         for report in snapshot.reports:
             pair = known.get(report.run.id)
             if pair is None or pair[0] is not report:
@@ -51,7 +54,8 @@ class Adopter:
         """Returns the id that one of the host's runs has here."""
         return run_id._replace(host=self._host)
 
-    def _failure(self, view: View) -> list[Problem]:
+    def _failure(self, view: HostState) -> list[Problem]:
+        """Return the problem that tells why the link is down, or none if it is up."""
         if view.failure is None:
             return []
         message = view.failure.message
@@ -62,6 +66,8 @@ class Adopter:
         return [Problem(Path(self._host), message, unread=True)]
 
     def _report(self, report: Report, remote: Remote, skew: float) -> Report:
+        """Return a report with its host, its times on this clock, and a flag if the host is lost.
+        """
         run, status = report.run, report.status
         run = replace(
             run,
@@ -78,6 +84,7 @@ class Adopter:
 
 
 def _on_this_clock(fact: Evidence, skew: float) -> Evidence:
+    """Return evidence with its times moved from the host's clock to this one."""
     if isinstance(fact, SlurmJob):
         return replace(fact, ends_at=_shifted(fact.ends_at, skew))
     if isinstance(fact, Ranks):

@@ -18,8 +18,10 @@ _QUOTED_CHARACTERS = 40
 
 
 class Hosts:
+    """The links to all hosts that the PATHs name."""
+
     def __init__(self, given: Places, settings: Settings, *, follows: bool) -> None:
-        """Connects to each host. `--logs` patterns can name a host, as PATHs do."""
+        """Connect to each host. `--logs` patterns can name a host, as PATHs do."""
         logs = places(settings.logs)
         self.paths_here = given.here
         is_read_here = bool(given.here or logs.here or settings.mine)
@@ -38,7 +40,7 @@ class Hosts:
             link.open()
 
     def log_in(self, say: Callable[[str], None], *, may_ask: bool) -> None:
-        """All hosts are tried at once with keys alone. Those that refuse ask in turn."""
+        """Wait until each host has been tried with keys. Those that refuse then ask in turn."""
         deadline = time.monotonic() + CONNECT_SECONDS
         for link in self.links:
             link.has_tried.wait(max(0.0, deadline - time.monotonic()))
@@ -49,6 +51,7 @@ class Hosts:
                 say(f"{link.host}: skipped what the login printed ({quote}); {QUIET_LOGIN}")
 
     def merged(self, here: Snapshot) -> Snapshot:
+        """Return this host's snapshot together with the latest one of each other host."""
         pairs = zip(self._adopters, self.links, strict=True)
         parts = [here, *(adopter.adopt(link.view) for adopter, link in pairs)]
         reports = tuple(report for part in parts for report in part.reports)
@@ -61,6 +64,7 @@ class Hosts:
         )
 
     def read_once(self) -> Snapshot:
+        """Read the runs here, wait for an answer from each host, and return all as one."""
         changed = threading.Event()
         for link in self.links:
             link.on_change = changed.set
@@ -76,5 +80,6 @@ class Hosts:
 
 
 def _far_command(host: str, settings: Settings) -> str:
+    """Return the command that runs tsmon on a host, as the settings give it."""
     names = host, host.rpartition("@")[2], "*"
     return next((settings.hosts[name] for name in names if name in settings.hosts), "tsmon")

@@ -23,7 +23,7 @@ _LEAST_SKEW_SECONDS = 5.0
 QUIET_LOGIN = "have the shell's start-up files there print only when it is interactive"
 
 
-class View(NamedTuple):
+class HostState(NamedTuple):
     """All that is known of a host at one moment."""
 
     snapshot: Snapshot | None = None
@@ -43,7 +43,7 @@ class Link:
 
     def __init__(self, host: str, command: str, request: wire.Request) -> None:
         self.host = host
-        self.view = View()
+        self.view = HostState()
         self.banner = b""
         self.on_change: Callable[[], None] = lambda: None
         """Called on the link's threads after each change of `view`."""
@@ -68,7 +68,7 @@ class Link:
     def try_with_a_person(self, relay: Callable[[str], None]) -> None:
         """After a failure, try once more and let ssh ask. Returns when it is done asking."""
         self._relay = relay
-        self._show(View())
+        self._show(HostState())
         self.has_tried.clear()
         self._retry.set()
         self.has_tried.wait()
@@ -143,7 +143,7 @@ class Link:
             # The old data stays until the new is whole, or runs would go and come again.
             if not (snapshot.pending and self.view.failure and self.view.snapshot):
                 self._down_since = None
-                self._show(View(snapshot, skew=skew))
+                self._show(HostState(snapshot, skew=skew))
         if time.monotonic() - began > _LONGEST_RETRY_SECONDS:
             self._retry_seconds = _FIRST_RETRY_SECONDS
 
@@ -170,7 +170,7 @@ class Link:
                 if self._down_since and now - self._down_since > LOST_SECONDS:
                     self._show(self.view._replace(is_lost=True))
 
-    def _show(self, view: View) -> None:
+    def _show(self, view: HostState) -> None:
         with self._lock:
             self.view = view
         self.on_change()

@@ -16,13 +16,18 @@ _ON_A_HOST = re.compile(
 
 
 class Places(NamedTuple):
+    """The PATHs, sorted by the host that they are on."""
+
     here: list[str]
     on_hosts: dict[str, list[str]]
-    """By the host as ssh takes it."""
+    """The paths on each other host, by its name as ssh takes it."""
 
 
 def places(paths: Iterable[str]) -> Places:
-    """Sorts PATHs by their host, as `scp` does. A local path that exists wins."""
+    """Sort PATHs by their host.
+
+    `HOST:PATH` is read as by `scp`, but a local path that exists wins.
+    """
     found = Places([], {})
     for path in paths:
         parts = _ON_A_HOST.fullmatch(path)

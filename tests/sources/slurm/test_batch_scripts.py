@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import THEN
 from tsmon.formats.launch.slurm_files import Streams, file_names
-from tsmon.formats.launch.slurm_tables import Row
+from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.model.slurm import SlurmJob
 from tsmon.sources.slurm.plans import Planner
 from tsmon.storage.store import Store
@@ -20,7 +20,7 @@ def plan(folder, script, command="{}/job.sbatch small", train="from trl import S
         home.mkdir(exist_ok=True)
         (home / "train.py").write_text(train)
     (folder / "job.sbatch").write_bytes(f"#!/bin/bash\n{script}\n".encode())
-    return Planner(Store(), None).plan(Row(TASK, folder, command.format(folder)), 2 * THEN)
+    return Planner(Store(), None).plan(SlurmRow(TASK, folder, command.format(folder)), 2 * THEN)
 
 
 @pytest.mark.parametrize(

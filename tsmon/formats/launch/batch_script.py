@@ -23,7 +23,7 @@ _FILLERS = {"do", "then", "else", "export", "local", "readonly", "{"}
 _LONGEST_WORD = 8192
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """One command of a script, with its variables expanded."""
 
     words: tuple[str, ...]
@@ -33,7 +33,7 @@ class Command(NamedTuple):
     """The files that it sends its console to."""
 
 
-def commands(script: str, folder: Path, variables: Mapping[str, str]) -> list[Command]:
+def commands(script: str, folder: Path, variables: Mapping[str, str]) -> list[ShellCommand]:
     """Return the commands of a script that starts in `folder`, in their order.
 
     `variables` are those known at the start, with `1` for the script's first argument.
@@ -70,7 +70,7 @@ class _Shell:
         self._depth = 0
         """How many conditions and loops are open. In those, an assignment's effect is unknown."""
 
-    def take(self, words: Sequence[str]) -> Command | None:
+    def take(self, words: Sequence[str]) -> ShellCommand | None:
         """Take the next command's words, and return it unless it only changes the shell itself."""
         words = self._after_assignments(words)
         if not words:
@@ -86,7 +86,7 @@ class _Shell:
         if words[0] == "cd":
             self._change_folder(expanded[-1])
             return None
-        return Command(tuple(expanded), self._folder, _logs(expanded))
+        return ShellCommand(tuple(expanded), self._folder, _logs(expanded))
 
     def _after_assignments(self, words: Sequence[str]) -> Sequence[str]:
         """Carry out the assignments that a command begins with, and return the other words."""

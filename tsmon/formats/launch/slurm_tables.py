@@ -41,7 +41,7 @@ _STATUS_SHIFT = 8
 _QUOTED_CHARACTERS = 60
 
 
-class Row(NamedTuple):
+class SlurmRow(NamedTuple):
     """A job, with what is needed to find its files."""
 
     job: SlurmJob
@@ -54,7 +54,7 @@ class Row(NamedTuple):
     errors: str = ""
 
 
-def from_squeue(text: str) -> list[Row]:
+def from_squeue(text: str) -> list[SlurmRow]:
     """Return the jobs in the answer to `SQUEUE`. Raises FormatError."""
     rows = []
     for cells in _table(text, _QUEUE_FIELDS):
@@ -66,11 +66,11 @@ def from_squeue(text: str) -> list[Row]:
             (_number(cells["exit_code"]) or 0) >> _STATUS_SHIFT,
         )
         files = cells["Command"], cells["STDOUT"], cells["STDERR"]
-        rows.append(Row(job, Path(cells["WorkDir"]), *files))
+        rows.append(SlurmRow(job, Path(cells["WorkDir"]), *files))
     return rows
 
 
-def from_sacct(text: str) -> list[Row]:
+def from_sacct(text: str) -> list[SlurmRow]:
     """Return the jobs in the answer to `SACCT`. Raises FormatError."""
     rows = []
     for cells in _table(text, _ACCOUNT_FIELDS):
@@ -79,7 +79,7 @@ def from_sacct(text: str) -> list[Row]:
             _seconds(cells["Timelimit"]),
             _number(cells["ExitCode"].partition(":")[0]) or 0,
         )
-        rows.append(Row(job, Path(cells["WorkDir"]), cells["SubmitLine"]))
+        rows.append(SlurmRow(job, Path(cells["WorkDir"]), cells["SubmitLine"]))
     return rows
 
 

@@ -67,7 +67,7 @@ class JobSource(Source):
         if self.has_ended:
             return self._last
         now = self.context.clock()
-        standing = processes.Standing()
+        standing = processes.JobControl()
         # Asked first, so that the reading below has whatever a dead job printed last.
         if processes.exists(self._process) is False:
             self._job = replace(self._job, ended_at=now)
@@ -138,7 +138,7 @@ class JobSource(Source):
         )
 
     def _read(
-        self, terminal: Terminal, standing: processes.Standing, now: float, *, force: bool
+        self, terminal: Terminal, standing: processes.JobControl, now: float, *, force: bool
     ) -> None:
         """Asking tmux costs far more than asking whether the job has written anything."""
         written = processes.bytes_written(self._speaker) if self._speaker else None

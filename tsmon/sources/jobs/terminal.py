@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tsmon.formats.console.pane import PaneParser
-from tsmon.machine.panes import NoAnswerError, Pane, pane_of
+from tsmon.machine.panes import PaneError, Pane, pane_of
 from tsmon.machine.streams import last_output_at
 from tsmon.model.job import NoConsoleReason
 from tsmon.model.recording import Origin, Recording
@@ -83,7 +83,7 @@ class Terminal:
             lines = self._pane.lines(whole=False)
             if not self._parser.follows_on(lines):
                 lines = self._pane.lines(whole=True)
-        except NoAnswerError:
+        except PaneError:
             self.no_console_reason, self._retry_at = NoConsoleReason.NO_ANSWER, now + _RETRY_SECONDS
             return False
         self.no_console_reason = None

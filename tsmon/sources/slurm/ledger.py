@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Set
 from dataclasses import replace
 
-from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE, Row, from_sacct, from_squeue
+from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE, SlurmRow, from_sacct, from_squeue
 from tsmon.machine.slurm import Commands, SlurmError
 from tsmon.model.slurm import UNKNOWN, SlurmJob
 from tsmon.storage.errors import FormatError
@@ -22,14 +22,14 @@ class Ledger:
     def __init__(self, commands: Commands, clock: Callable[[], float]) -> None:
         self._commands = commands
         self._clock = clock
-        self._rows: dict[str, Row] | None = None
+        self._rows: dict[str, SlurmRow] | None = None
         """The jobs by id. None until the first answer."""
         self._questions_about_the_past = _MOST_QUESTIONS
         """How often `sacct` may still be asked for the jobs that ended before the first round."""
         self._unknown_endings: dict[str, int] = {}
         """The jobs that have gone with no known ending, and how often `sacct` was asked of each."""
 
-    def update(self) -> list[Row]:
+    def update(self) -> list[SlurmRow]:
         """Ask `squeue`, and `sacct` for what is still unknown; return all jobs.
 
         Raises SlurmError.
@@ -49,7 +49,7 @@ class Ledger:
         self._rows = known
         return list(known.values())
 
-    def _past_jobs(self) -> dict[str, Row]:
+    def _past_jobs(self) -> dict[str, SlurmRow]:
         """Return the jobs that ended in the last days, at the first answer of `sacct` only."""
         if not self._questions_about_the_past:
             return {}
@@ -61,7 +61,7 @@ class Ledger:
         self._questions_about_the_past = 0
         return {key: _as_first_seen(row) for key, row in ended.items()}
 
-    def _following(self, before: dict[str, Row], listed: dict[str, Row]) -> dict[str, Row]:
+    def _following(self, before: dict[str, SlurmRow], listed: dict[str, SlurmRow]) -> dict[str, SlurmRow]:
         """Return the jobs of the last round, brought up to date with those that are listed."""
         # The one row of an array's waiting tasks gets a new id as each of them starts.
         known = {key: row for key, row in before.items() if "[" not in key}
@@ -93,7 +93,7 @@ class Ledger:
         }
         return endings
 
-    def _ended_jobs(self, *selection: str) -> dict[str, Row] | None:
+    def _ended_jobs(self, *selection: str) -> dict[str, SlurmRow] | None:
         """Return the selected jobs that `sacct` knows to have ended, or None if it fails."""
         try:
             rows = from_sacct(self._commands.output(*SACCT, *selection))
@@ -102,10 +102,10 @@ class Ledger:
         return {row.job.id: row for row in rows if row.job.has_ended}
 
 
-def _as_first_seen(row: Row) -> Row:
+def _as_first_seen(row: SlurmRow) -> SlurmRow:
     """Note of a job that has already ended that its end is no news."""
     return row._replace(job=replace(row.job, is_past=row.job.has_ended))
 
 
-def _end(row: Row) -> float:
+def _end(row: SlurmRow) -> float:
     return row.job.ends_at or 0

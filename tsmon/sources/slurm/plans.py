@@ -10,9 +10,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tsmon.formats.launch import batch_script, job_settings
-from tsmon.formats.launch.batch_script import UNKNOWN, Command
+from tsmon.formats.launch.batch_script import UNKNOWN, ShellCommand
 from tsmon.formats.launch.slurm_files import Streams, file_names, stated_streams, submit_line
-from tsmon.formats.launch.slurm_tables import Row
+from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
 from tsmon.model.slurm import SlurmJob
@@ -59,7 +59,7 @@ class _Script(NamedTuple):
 
 
 class _Training(NamedTuple):
-    command: Command
+    command: ShellCommand
     folder: Path
     words: tuple[str, ...]
     """From the Python script on, without the launchers before it."""
@@ -77,7 +77,7 @@ class Planner:
     def begin_round(self) -> None:
         self._questions = 0
 
-    def plan(self, row: Row, now: float) -> Plan:
+    def plan(self, row: SlurmRow, now: float) -> Plan:
         job, folder = row.job, self._store.resolve(row.folder)
         script = self._script(row)
         variables = _variables(job, folder, script.arguments)
@@ -97,7 +97,7 @@ class Planner:
         resolved = (self._store.resolve(log) for log in logs if not log.is_relative_to("/dev"))
         return plan._replace(logs=tuple(dict.fromkeys(resolved)))
 
-    def _script(self, row: Row) -> _Script:
+    def _script(self, row: SlurmRow) -> _Script:
         line = submit_line(row.command)
         if line is None:
             return self._script_in_the_queue(row)
@@ -109,7 +109,7 @@ class Planner:
                 return _Script(text if is_as_submitted else "", line.words[index + 1 :], streams)
         return _Script(line.wrapped, (), stated_streams("", line.words))
 
-    def _script_in_the_queue(self, row: Row) -> _Script:
+    def _script_in_the_queue(self, row: SlurmRow) -> _Script:
         """Slurm runs its own copy. It is asked for that only if the file may differ."""
         path, *arguments = row.command.split() or [""]
         streams = Streams(row.output, row.errors)
@@ -131,7 +131,7 @@ class Planner:
                 self._asked[array] = ""
         return _Script(self._asked.get(array, ""), arguments, streams)
 
-    def _trainings(self, commands: Sequence[Command], start: Path, at: float) -> list[_Training]:
+    def _trainings(self, commands: Sequence[ShellCommand], start: Path, at: float) -> list[_Training]:
         """The commands that use the Trainer; with none, those that are named for training."""
         found = []
         pythons = [(one, words) for one in commands if (words := _python_words(one.words))]

@@ -12,7 +12,7 @@ from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.run import Problem
 from tsmon.sources.jobs.leads import leads_of
-from tsmon.sources.slurm.survey import Survey
+from tsmon.sources.slurm.survey import SlurmSurvey
 from tsmon.sources.source import Context, Poll, Source
 
 ROUND_SECONDS = 60.0
@@ -39,7 +39,7 @@ class SlurmSource(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(Place(_NAME, _NAME), context)
         self._commands = Commands()
-        self._survey = Survey(context, self._commands)
+        self._survey = SlurmSurvey(context, self._commands)
         self._round: threading.Thread | None = None
         self._round_at = self._awaited_until = 0.0
         self._jobs: tuple[Job, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.formats.launch.slurm_tables import Row
+from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.machine.slurm import Commands
 from tsmon.model.job import Job
 from tsmon.model.recording import SKEW_SECONDS
@@ -21,14 +21,14 @@ from tsmon.sources.source import Context
 _RECENT_SECONDS = 86400
 
 
-class Survey:
+class SlurmSurvey:
     def __init__(self, context: Context, commands: Commands) -> None:
         self._context = context
         self._ledger = Ledger(commands, context.clock)
         self._planner = Planner(context.store, commands)
         self._plans: dict[tuple[str, float | None], Plan] = {}
         """By a job's id and start, since its script is read as it was then."""
-        self._jobs: dict[Row, Job] = {}
+        self._jobs: dict[SlurmRow, Job] = {}
         self._folders: dict[Path, dict[Path, float]] = {}
         """For this round: below each place, the folders that could be runs, with their times."""
 
@@ -43,13 +43,13 @@ class Survey:
         self._jobs = {row: settled.get(row) or self._job(row) for row in rows}
         return [job for job in self._jobs.values() if job.is_wanted or job.output_dir is None]
 
-    def _plan(self, row: Row) -> Plan:
+    def _plan(self, row: SlurmRow) -> Plan:
         known = self._plans.get(_key(row))
         if known and not known.lacks_its_script:
             return known
         return self._planner.plan(row, self._context.clock())
 
-    def _job(self, row: Row) -> Job:
+    def _job(self, row: SlurmRow) -> Job:
         slurm, plan, store = row.job, self._plans[_key(row)], self._context.store
         # A job that waits again has the log of its last start.
         has_logs = slurm.started_at is not None or slurm.restarts > 0
@@ -78,7 +78,7 @@ class Survey:
             is_near=job.output_dir is None and bool(self._context.roots_below(base)),
         )
 
-    def _new_folders(self, row: Row, plan: Plan) -> tuple[Path, ...]:
+    def _new_folders(self, row: SlurmRow, plan: Plan) -> tuple[Path, ...]:
         """Those near it that were made, or saved to, while it ran."""
         slurm = row.job
         if slurm.started_at is None or not plan.is_named_for_training:
@@ -99,5 +99,5 @@ class Survey:
         return times
 
 
-def _key(row: Row) -> tuple[str, float | None]:
+def _key(row: SlurmRow) -> tuple[str, float | None]:
     return row.job.id, row.job.started_at
