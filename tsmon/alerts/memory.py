@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.alerts.events import Event
-from tsmon.health.status import LEAST_PATIENCE_SECONDS
 from tsmon.model.evidence import Crash, Life
 from tsmon.model.history import EMPTY, History
 from tsmon.model.job import Job
@@ -117,21 +116,9 @@ class AlertMemory:
         for finding in self.report.findings:
             counts = self.fresh or (may_have_lived and finding.traits.is_halt)
             counts |= finding.traits.is_about_the_link
-            if counts and finding.severity != "note" and not self._rests_on_a_guess(finding):
+            if counts and finding.severity != "note":
                 flagged.setdefault(_key(finding), finding)
         return flagged
-
-    def _rests_on_a_guess(self, finding: Finding) -> bool:
-        """Whether a finding says too early that a run has stopped.
-
-        That is when the job that ended is only guessed to be this run's.
-        """
-        run, job = self.report.run, self.report.run.find(Job)
-        is_guess = job is not None and not job.certain and bool(run.checkpoints)
-        is_a_stop = finding.traits.is_halt and self.report.status.state is State.STOPPED
-        if not is_a_stop or not is_guess:
-            return False
-        return self.report.status.silence < LEAST_PATIENCE_SECONDS
 
     def _change_of_state(self, now: float) -> Iterator[Event]:
         """Yield an event if the state has changed. Only a new finish is worth an alert."""

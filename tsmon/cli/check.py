@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tsmon.cli import exits
 from tsmon.cli.common import reaches, read
-from tsmon.model.report import Report
+from tsmon.model.report import Report, State
 from tsmon.output.console import terminal_width, write
 from tsmon.output.diagnosis import diagnosis, run_heading, why_empty
 from tsmon.output.document import document
@@ -13,6 +13,7 @@ from tsmon.output.run_state import tally
 from tsmon.query.order import by_urgency
 from tsmon.settings import UsageError
 from tsmon.text.lines import BLANK, Line, line, width_of, wrap
+from tsmon.text.numbers import counted
 
 _WIDEST_TO_READ = 120
 # In a log or a pipe, whole sentences on one line are easier to search for.
@@ -57,3 +58,13 @@ def _lines(reports: Sequence[Report]) -> Iterator[Line]:
     if not any(report.worst for report in reports):
         totals += line((" · ", "dim"), ("no flags", "good"))
     yield totals
+    if unknown := sum(map(_has_unknown_fate, reports)):
+        runs = counted(unknown, "unfinished run")
+        text = f"No process was found for {runs}, so tsmon cannot tell if training goes on."
+        yield from wrap(text, width, "dim")
+
+
+def _has_unknown_fate(report: Report) -> bool:
+    """Return whether a run counts as unfinished or running only for want of any word of its end."""
+    is_open = report.status.state in (State.RUNNING, State.UNFINISHED)
+    return is_open and not report.run.is_alive

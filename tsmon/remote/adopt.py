@@ -66,8 +66,7 @@ class Adopter:
         return [Problem(Path(self._host), message, unread=True)]
 
     def _report(self, report: Report, remote: Remote, skew: float) -> Report:
-        """Return a report with its host, its times on this clock, and a flag if the host is lost.
-        """
+        """Return a report with its host, its times on this clock, and a flag if the host is lost."""
         run, status = report.run, report.status
         run = replace(
             run,

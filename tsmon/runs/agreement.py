@@ -57,6 +57,13 @@ def rates_differ(one: History, other: History) -> bool:
     return bool((shared & (apart > relative * np.abs(mine.values[rows]) + absolute)).any())
 
 
+def runtimes_are_equal(first: History, second: History) -> bool | None:
+    """Returns whether their evaluations took the same times, or None if they share none."""
+    timed = (name for name in first.keys() & second.keys() if name.endswith("_runtime"))
+    verdicts = {agree(first, second, name) for name in timed} - {None}
+    return all(verdicts) if verdicts else None
+
+
 def alike(one: Floats, other: Floats, *, rounded: bool = True) -> Mask:
     """Equal as float32, or if `rounded` as on a console line."""
     relative, absolute = _ROUNDED_ERRORS if rounded else _FLOAT32_ERRORS

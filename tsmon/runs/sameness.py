@@ -8,7 +8,7 @@ import numpy as np
 
 from tsmon.model.history import Floats
 from tsmon.model.recording import ALIKE_SECONDS, Clock, Recording
-from tsmon.runs.agreement import agree, rates_differ
+from tsmon.runs.agreement import agree, rates_differ, runtimes_are_equal
 
 # A bar's clock shows whole seconds, and is drawn a moment before or after the entry is written.
 _CLOCK_ERROR_SECONDS = 1.5
@@ -24,7 +24,7 @@ def are_copies(one: Recording, other: Recording) -> bool:
         return False
     same_times = _clocks_are_equal(one.clock, other.clock)
     if same_times is None:
-        same_times = _runtimes_are_equal(one, other)
+        same_times = runtimes_are_equal(one.history, other.history)
     if same_times is not None:
         return same_times
     # With no times to go by, only one that is both shorter and later is taken for a rerun.
@@ -74,14 +74,6 @@ def _clocks_are_equal(one: Clock, other: Clock) -> bool | None:
     if len(one.speeds) and len(other.speeds):
         return np.array_equal(one.speeds[mine], other.speeds[theirs])
     return True
-
-
-def _runtimes_are_equal(one: Recording, other: Recording) -> bool | None:
-    """Those of evaluations. None if they share none."""
-    shared = one.history.keys() & other.history.keys()
-    timed = (name for name in shared if name.endswith("_runtime"))
-    verdicts = {agree(one.history, other.history, name) for name in timed} - {None}
-    return all(verdicts) if verdicts else None
 
 
 def _keep_pace(one: Clock, other: Clock) -> bool:

@@ -310,9 +310,6 @@ def test_a_suspended_job_is_not_crashed_by_the_next_command_in_its_pane(bench):
 
 
 def test_of_two_ranks_the_console_of_rank_0_is_read(bench):
-    start = (
-        "subprocess.Popen([sys.executable, '-u', *sys.argv[1:]], env=env, stdout=log, stderr=log)"
-    )
     (bench.folder / "torchrun").write_text("""import os, subprocess, sys
 for rank, job in (("1", "idle"), ("0", "a")):
     env = os.environ | {"LOCAL_RANK": rank, "JOB_ORDERS": "." + job}

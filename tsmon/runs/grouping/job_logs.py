@@ -14,6 +14,8 @@ from tsmon.runs.grouping.trainings import is_complete, split_trainings
 # The end of an earlier training is worked out anew at each update. This keeps it from wavering.
 _END_GRAIN_SECONDS = 10
 
+_Printed = tuple[Job, list[Reading]]
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -69,24 +71,31 @@ class JobOutput:
 
 def job_outputs(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[JobOutput]:
     """Returns the output of each job, the oldest job first."""
-    printed = [(reading.job, [reading]) for reading in readings if reading.job]
-    printed += [(job, []) for job in slurm_jobs]
-    printed.sort(key=lambda pair: pair[0].started_at)
-    writers: dict[Path, list[tuple[Job, list[Reading]]]] = {}
+    panes = [(reading.job, [reading]) for reading in readings if reading.job]
+    printed = sorted(
+        [*panes, *((job, []) for job in slurm_jobs)], key=lambda pair: pair[0].started_at
+    )
+    writers: dict[Path, list[_Printed]] = {}
     for job, outputs in printed:
         for path in job.logs:
             writers.setdefault(path, []).append((job, outputs))
     for log in readings if writers else ():
         if log.is_log and log.place.path in writers:
-            # A loop's jobs share a log, which ends with the last job's text while the next loads.
-            began_by = _began_by(log.recordings[-1:])
-            in_time = [
-                found for job, found in writers[log.place.path] if job.started_at <= began_by
-            ]
-            for outputs in in_time[-1:]:
-                outputs.append(log)
+            _give_to_last_writer(log, writers[log.place.path])
     shared = {path for path, jobs in writers.items() if len(jobs) > 1}
     return [_job_output(job, _with_bar(outputs, job), shared) for job, outputs in printed]
+
+
+def _give_to_last_writer(log: Reading, writers: Sequence[_Printed]) -> None:
+    """Adds a log to the readings of the latest job that was there when its last attempt began.
+
+    The jobs of a loop share a log, which ends with the previous job's text while the next loads.
+    """
+    began_by = _began_by(log.recordings[-1:])
+    for job, outputs in reversed(writers):
+        if job.started_at <= began_by:
+            outputs.append(log)
+            return
 
 
 def _job_output(job: Job, readings: list[Reading], shared_logs: set[Path]) -> JobOutput:

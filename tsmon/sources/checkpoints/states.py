@@ -1,5 +1,6 @@
 """The choice of a run's current state among its checkpoints', with as few parses as that needs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +16,15 @@ from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import ALIKE_SECONDS
 from tsmon.model.run import Problem
-from tsmon.runs.agreement import agree
+from tsmon.runs.agreement import agree, runtimes_are_equal
 from tsmon.sources.source import Context
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Stamp
 
 # Writing a state takes well under a second, so one that is still cut after this long will stay so.
 _WRITE_SECONDS = 3.0
+# A copy of a folder writes its checkpoints in any order, but within about this time of each other.
+_COPY_SECONDS = 300
 
 
 class Version(NamedTuple):
@@ -63,6 +66,8 @@ class States:
         self.files: dict[Path, StateFile] = {}
         self.generation = 0
         self._context = context
+        self._earlier_run_ended_at = -math.inf
+        """When a finished training, whose folder has been used again, wrote its last state."""
         self._longest_cut: ParsedState | None = None
 
     def update(self, versions: Mapping[Path, Version]) -> None:
@@ -128,6 +133,8 @@ class States:
         if starts_apart or file.refuted or agree(history, ends.last) is False:
             return Lineage.ABANDONED
         is_beyond = self._step_of(file) > self.step and not file.failure
+        if is_beyond and file.stamp.mtime <= self._earlier_run_ended_at:
+            return Lineage.FOREIGN
         return Lineage.ABANDONED if is_beyond else Lineage.OWN
 
     def _choose(self) -> None:
@@ -169,12 +176,16 @@ class States:
         usable = [file for file in others if not file.failure and not file.refuted]
         longer = [file for file in usable if self._length(file) > (latest.state.step, False)]
         for file in sorted(longer, key=self._length, reverse=True):
+            if file.stamp.mtime <= self._earlier_run_ended_at < latest.file.stamp.mtime:
+                continue
             if any(agree(history, part) is False for part in self._ends(file)):
                 continue
             state = self._read(file, latest.state)
             if state is None:
                 continue
-            if agree(history, state.history) is False:
+            if _finished_before(ParsedState(file, state), latest):
+                self._earlier_run_ended_at = file.stamp.mtime
+            elif not _continues(state.history, history):
                 file.refuted = True
             elif state.history.size >= history.size:
                 return ParsedState(file, state)
@@ -218,6 +229,22 @@ class States:
     def _cut_on_disk(self) -> ParsedState | None:
         cut = self._longest_cut
         return cut if cut and cut.file in self.files.values() else None
+
+
+def _continues(longer: History, history: History) -> bool:
+    """Return whether two histories may be one training. One seed gives equal losses, not times."""
+    return agree(history, longer) is not False and runtimes_are_equal(history, longer) is not False
+
+
+def _finished_before(longer: ParsedState, latest: ParsedState) -> bool:
+    """Return whether a state is the end of a training that a later one in its folder repeats.
+
+    A training that has finished saves no earlier step long afterwards.
+    """
+    has_finished = latest.state.step < longer.state.step == longer.state.recording.max_steps
+    is_long_after = latest.file.stamp.mtime > longer.file.stamp.mtime + _COPY_SECONDS
+    is_a_copy = runtimes_are_equal(latest.state.history, longer.state.history)
+    return has_finished and is_long_after and not is_a_copy
 
 
 def _opening(history: History) -> History:

@@ -21,7 +21,8 @@ def leads_of(job: Job, context: Context) -> Iterator[tuple[type[Source], Place]]
     for log in job.logs:
         yield LogSource, _place_of(log, context)
     has_started = job.slurm is None or job.slurm.started_at is not None
-    if context.mine and job.is_wanted and job.is_a_trainers and has_started:
+    trains = job.is_a_trainers and has_started
+    if context.mine and job.is_wanted and trains:
         for folder in [job.output_dir] if job.output_dir else job.new_folders:
             if context.root_of(folder) is None:
                 yield FolderSource, Place(folder, folder)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tsmon.formats.console.pane import PaneParser
-from tsmon.machine.panes import PaneError, Pane, pane_of
+from tsmon.machine.panes import Pane, PaneError, pane_of
 from tsmon.machine.streams import last_output_at
 from tsmon.model.job import NoConsoleReason
 from tsmon.model.recording import Origin, Recording

@@ -61,7 +61,9 @@ class Ledger:
         self._questions_about_the_past = 0
         return {key: _as_first_seen(row) for key, row in ended.items()}
 
-    def _following(self, before: dict[str, SlurmRow], listed: dict[str, SlurmRow]) -> dict[str, SlurmRow]:
+    def _following(
+        self, before: dict[str, SlurmRow], listed: dict[str, SlurmRow]
+    ) -> dict[str, SlurmRow]:
         """Return the jobs of the last round, brought up to date with those that are listed."""
         # The one row of an array's waiting tasks gets a new id as each of them starts.
         known = {key: row for key, row in before.items() if "[" not in key}

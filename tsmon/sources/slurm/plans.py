@@ -131,7 +131,9 @@ class Planner:
                 self._asked[array] = ""
         return _Script(self._asked.get(array, ""), arguments, streams)
 
-    def _trainings(self, commands: Sequence[ShellCommand], start: Path, at: float) -> list[_Training]:
+    def _trainings(
+        self, commands: Sequence[ShellCommand], start: Path, at: float
+    ) -> list[_Training]:
         """The commands that use the Trainer; with none, those that are named for training."""
         found = []
         pythons = [(one, words) for one in commands if (words := _python_words(one.words))]
