@@ -47,6 +47,7 @@ def _leave(status: int) -> NoReturn:
 
 
 def run(argv: Sequence[str]) -> int:
+    """Parse a command line, run its command, and return the exit status."""
     parser = build()
     arguments = parser.parse_args(argv)
     if arguments.command is None:
@@ -62,7 +63,10 @@ def run(argv: Sequence[str]) -> int:
 
 
 def _debug_command(arguments: Namespace) -> int:
-    """Every fault goes to the debug log. One that ends the command is left for Python to print."""
+    """Run a command with every fault written to the debug log.
+
+    A fault that ends the command is left for Python to print.
+    """
     log_file = debug_log.open_file(complain=say)
     if log_file is None:
         return _run_command(arguments)
@@ -78,7 +82,10 @@ def _debug_command(arguments: Namespace) -> int:
 
 
 def _run_command(arguments: Namespace) -> int:
-    """Every error that this lets through is a fault in tsmon."""
+    """Run a command, and turn the user's and the system's errors into exit statuses.
+
+    Every error that this lets through is a fault in tsmon.
+    """
     try:
         with collector_paused():
             command = import_module(f"tsmon.cli.{arguments.command}")
@@ -100,5 +107,5 @@ def _run_command(arguments: Namespace) -> int:
 
 
 def _discard_output() -> None:
-    """What is still in stdout's buffer would fail again at exit."""
+    """Point stdout at /dev/null, or what is still in its buffer would fail again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -57,7 +57,7 @@ class EffectChart(Panel, can_focus=False):
         return Picture(lines, margin, tuple(ticks))
 
     def _put_dots(self, grid: Grid, effect: Effect) -> None:
-        """A run that the board gives a marker has it here too, and the selected one lies on top."""
+        """Draw a dot for each run, with the marker that it has on the board, if any."""
         dots = {dot.entry.report.run.id: dot for dot in effect.dots}
         for dot in dots.values():
             grid.put(np.array([dot.share]), grid.row(dot.score), "●", "dim")
@@ -71,5 +71,5 @@ class EffectChart(Panel, can_focus=False):
 
 
 def _in_ascii(text: str) -> str:
-    """The frame counts a cell for each character of a label."""
+    """Return a label in ASCII, since the frame counts one cell for each character."""
     return safe(text).encode("ascii", "replace").decode()
