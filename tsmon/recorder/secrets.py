@@ -25,7 +25,8 @@ _NAME_END = r"""(?x)
       | pass(?:words?|wd|phrase|code)? | pwd? | pat | auth(?:orization)? | bearer | cookies? | jwt
       | sig(?:nature)? | session(?:_?id)? | login | webhook(?:_url)? | sas | code(?<=[?&]code) )
     (?: [_-]?\d{1,2} | [_-](?:value|str|string|base|b64|base64|prod|dev|test|read|write)
-      | (?P<suffix> _(?!accuracy|ids|file|path|dir|name|type)[a-z_]{1,20} ) )?
+      | (?P<suffix> _(?!accuracy|ids|file|path|dir|name|type)
+          (?![a-z_]{0,20}(?:key|token|secret|pass|cred|cookie)) [a-z_]{1,20} ) )?
     (?P<link> (?:\\?["'`]|&quot;)?\]?
       (?: (?::[ ]?(?:str|optional\[str\]|str[ ]\|[ ]none))? [ \t]{0,40} (?:=>|:=|==|=|:|%3d|->)
           (?: [ ]?[|>]?-?\r?\n(?=[ \t]) )?
