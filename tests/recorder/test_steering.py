@@ -13,6 +13,7 @@ class Job:
     def __init__(self, monkeypatch, request, *, has_nan_weights=False):
         monkeypatch.setattr(steering, "has_nan_weights", lambda _: has_nan_weights)
         self.args = SimpleNamespace(process_index=0, world_size=1, save_total_limit=1)
+        self.args.device = SimpleNamespace(type="cpu")
         self.control = SimpleNamespace(should_save=False, should_training_stop=False)
         self.requests, self.records = deque([request]), []
         self.steering = Steering(self, self)

@@ -220,7 +220,9 @@ def test_a_request_leaves_a_checkpoint_with_finite_weights(project, tsmon, limit
     if command == "stop":
         assert job.wait(PATIENCE) == (1 if is_nan else 0)
         assert (project.run / "model.safetensors").exists() != is_nan
-        assert read_one(project.run).status.state == "stopped"
+        report = read_one(project.run)
+        assert report.status.state == "stopped"
+        assert report.run.step == report.run.find(Ranks).first.last_reply.step
     left = list(project.run.glob("checkpoint-*"))
     assert len(left) == limit
     assert all(map(has_finite_weights, left))

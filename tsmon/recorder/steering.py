@@ -21,7 +21,8 @@ class Steering:
         """The request whose checkpoint is due."""
         self.is_stopping = False
         self._arguments = trainer.args
-        self._is_first_rank = trainer.args.process_index == 0
+        # The first rank decides for all. On XLA, reading a tensor would compile a new graph.
+        self._checks_weights = trainer.args.process_index == 0 and trainer.args.device.type != "xla"
         self._journal = journal
         self._is_ruined = False
         """Whether the loss and the weights were both found to be NaN."""
@@ -60,7 +61,7 @@ class Steering:
                 self.restore_limit()
 
     def after_summary(self) -> None:
-        """Save the stop's checkpoint from the Trainer's last clean-up.
+        """Protect the stop's checkpoint from the Trainer's last clean-up.
 
         With a limit of 1, the Trainer deletes all but its best checkpoint when training ends.
         """
@@ -79,9 +80,9 @@ class Steering:
         self._arguments.save_total_limit = None
 
     def _finds_nan_in(self, model: Any) -> bool:
-        """Whether the weights are NaN. Only the first rank looks, since it decides for all."""
+        """Whether this rank checks the weights, and finds NaN in them."""
         with guarded("cannot check the weights for NaN"):
-            return self._is_first_rank and has_nan_weights(model)
+            return self._checks_weights and has_nan_weights(model)
         return False
 
     def _refuse(self, action: str, reason: str) -> None:

@@ -78,7 +78,7 @@ def stopping(report: Report) -> Action:
     """The action that asks a run's job to stop."""
     words = _request(report, STOP)
     effect = "write a checkpoint, and end the training"
-    details = f"{_cost_of_saving(report)} The script then goes on with any final save or push."
+    details = f"{_cost_of_saving(report)} After the stop, the script does any final save or push."
     if has_nan_weights(report):
         healthy = resume.last_healthy(report)
         left = f"{healthy.path.name} stays as it is" if healthy else "No checkpoint is healthy"
