@@ -24,8 +24,10 @@ from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 from tsmon.monitor.load import load
 from tsmon.settings import Settings
+from tsmon.sweeps.metric import shared_metric
 from tsmon.sweeps.outlooks import Outlooks
-from tsmon.sweeps.siblings import shared_metric
+from tsmon.sweeps.rivals import rival_groups
+from tsmon.sweeps.sweep import sweeps_of
 from tsmon.sweeps.verdicts import HOPEFUL_PACE, outlooks
 
 TIE = 0.005
@@ -37,7 +39,7 @@ TIMED_RUNS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class FinishedSweep:
     name: str
     runs: tuple[Run, ...]
     metric: str
@@ -48,7 +50,7 @@ class Sweep:
 
     @property
     def moments(self):
-        """The shares of its steps at which any run is evaluated, short of the end."""
+        """The shares of the steps at which any run is evaluated, short of the end."""
         shares = {
             step / run.max_steps
             for run in self.runs
@@ -57,7 +59,7 @@ class Sweep:
         return sorted(share for share in shares if 0 < share < 1)
 
     def signed_value(self, run, share=1.0):
-        """Its best value after that share of its steps, signed so that higher is better."""
+        """Return a run's best value after a share of its steps, signed so that higher wins."""
         series = run.curves.get(self.metric).finite
         values = series.values[series.steps <= round(share * run.max_steps)]
         return float((self.direction * values).max(initial=-np.inf))
@@ -84,12 +86,12 @@ def finished_runs(folder):
 
 
 def sweep_of(name, runs):
-    return Sweep(name, runs, shared_metric([judge(run, time.time()) for run in runs]))
+    return FinishedSweep(name, runs, shared_metric([judge(run, time.time()) for run in runs]))
 
 
 @cache
 def as_it_was(path, curves, share):
-    """The report on a run that is still training. It knows nothing of what came later."""
+    """Return the report on a run after a share of its steps, with nothing of what came later."""
     history = curves.history.before(round(share * curves.max_steps) + 1)
     then = replace(curves, history=history)
     recordings = (Recording(STATE, history),)
@@ -103,7 +105,7 @@ def in_the_folder(run, share, dropped_at):
 
 
 def outcome(sweep, dropped):
-    """`dropped` gives the share of its steps after which a run was dropped, by its path."""
+    """Return what dropping runs saved and cost. `dropped` has the share each had done, by path."""
     saved = sum(run.max_steps * (1 - dropped.get(run.path, 1)) for run in sweep.runs)
     winning = max(map(sweep.signed_value, sweep.runs))
     kept = max(sweep.signed_value(run) for run in sweep.runs if run.path not in dropped)
@@ -112,20 +114,27 @@ def outcome(sweep, dropped):
     )
 
 
+def outlooks_by_path(reports, metric, pace=HOPEFUL_PACE):
+    """Return the runs' outlooks. Which of them are rivals is decided as it is for a user."""
+    sweeps = [sweep for rivals in rival_groups(reports) for sweep in sweeps_of(rivals, metric)]
+    found = (pair for sweep in sweeps for pair in outlooks(sweep, pace).items())
+    return {run_id.path: outlook for run_id, outlook in found}
+
+
 @cache
 def by_verdicts(sweep, pace=HOPEFUL_PACE):
-    """All runs go in step, and one stays as it was at its first `stop`."""
+    """Return the outcome if all runs go in step, and each is dropped at its first `stop`."""
     dropped = {}
     for share in sweep.moments:
         reports = [in_the_folder(run, share, dropped.get(run.path)) for run in sweep.runs]
-        for path, outlook in outlooks(reports, sweep.metric, pace).items():
+        for path, outlook in outlooks_by_path(reports, sweep.metric, pace).items():
             if outlook.verdict is Verdict.STOP:
                 dropped.setdefault(path, share)
     return outcome(sweep, dropped)
 
 
 def by_verdicts_left_out(sweep, sweeps):
-    """With a pace that was chosen without this sweep."""
+    """Return the outcome of verdicts with a pace that was chosen without this sweep."""
     others = [other for other in sweeps if other is not sweep]
     unsafe = [p for p in PACES if any(by_verdicts(other, p).lost_the_winner for other in others)]
     least_safe = min((pace for pace in PACES if pace > max(unsafe, default=0)), default=PACES[-1])
@@ -133,7 +142,7 @@ def by_verdicts_left_out(sweep, sweeps):
 
 
 def by_pruner(sweep, pruner, *, in_step):
-    """The median pruner looks only at trials that are complete, so its runs go one by one."""
+    """Return a pruner's outcome. The median pruner needs complete trials, so runs go one by one."""
     study = optuna.create_study(direction="maximize", pruner=pruner)
     trials = {run.path: study.ask() for run in sweep.runs}
     dropped = {}
@@ -154,7 +163,7 @@ def by_pruner(sweep, pruner, *, in_step):
 
 
 def over_orders(sweep, pruner, *, in_step, orders=20):
-    """A pruner's result depends on the order of the runs, so it gets many."""
+    """Return a pruner's outcome for each of many orders of the runs, since the order matters."""
     shuffle = np.random.default_rng(0).permutation
     shuffled = (tuple(sweep.runs[i] for i in shuffle(len(sweep.runs))) for _ in range(orders))
     return [by_pruner(replace(sweep, runs=runs), pruner(), in_step=in_step) for runs in shuffled]
@@ -171,10 +180,10 @@ def heading(*titles):
 
 
 def totals(by_sweep):
-    """Of each sweep's outcomes, one for each order of its runs."""
-    saved = fmean(one.saved for outcomes in by_sweep for one in outcomes)
-    lost = sum(fmean(one.lost_the_winner for one in outcomes) for outcomes in by_sweep)
-    given_up = fmean(one.given_up for outcomes in by_sweep for one in outcomes)
+    """Return the steps saved, winners lost and score given up, from each sweep's outcomes."""
+    saved = fmean(result.saved for outcomes in by_sweep for result in outcomes)
+    lost = sum(fmean(result.lost_the_winner for result in outcomes) for outcomes in by_sweep)
+    given_up = fmean(result.given_up for outcomes in by_sweep for result in outcomes)
     return f"{saved:.0%}", f"{lost:.2g} of {len(by_sweep)}", f"{given_up:.2%}"
 
 
@@ -216,7 +225,7 @@ class Trial(NamedTuple):
 
 def forecast_trials(sweep, cut):
     reports = [as_it_was(run.path, run.curves, cut) for run in sweep.runs]
-    found = outlooks(reports, sweep.metric)
+    found = outlooks_by_path(reports, sweep.metric)
     for run in sweep.runs:
         if run.path in found and (forecast := found[run.path].forecast):
             truth = run.curves.best_of(sweep.metric).value
@@ -224,29 +233,29 @@ def forecast_trials(sweep, cut):
             yield Trial(forecast.low <= truth <= forecast.high, width)
 
 
-def spelt_trials(trials):
+def format_trials(trials):
     if not trials:
         return ""
-    held, width = fmean(one.held for one in trials), median(one.width for one in trials)
+    held, width = fmean(trial.held for trial in trials), median(trial.width for trial in trials)
     return f"{held:.0%} of {len(trials)}, {width:.1%} wide"
 
 
 def score_forecasts(sweeps, singles):
-    evaluated = [one for one in singles if one.runs[0].curves.best]
+    evaluated = [single for single in singles if single.runs[0].curves.best]
     sets = {
         "Sweeps": sweeps,
         "Other runs, by an evaluation": evaluated,
-        "Other runs, by a training metric": [one for one in singles if one not in evaluated],
+        "Other runs, by a training metric": [run for run in singles if run not in evaluated],
         "All": sweeps + singles,
     }
     heading("The range held the truth", *(f"Cut at {cut:.0%}" for cut in CUTS), "All cuts")
     for name, members in sets.items():
-        by_cut = [[t for one in members for t in forecast_trials(one, cut)] for cut in CUTS]
-        row(name, *map(spelt_trials, by_cut), spelt_trials([t for cut in by_cut for t in cut]))
+        by_cut = [[t for sweep in members for t in forecast_trials(sweep, cut)] for cut in CUTS]
+        row(name, *map(format_trials, by_cut), format_trials([t for cut in by_cut for t in cut]))
 
 
 def time_verdicts(sweep):
-    """With nothing known from an earlier snapshot."""
+    """Print the time that verdicts take when nothing is known from an earlier snapshot."""
     seconds = []
     for _ in range(5):
         runs = (sweep.runs * TIMED_RUNS)[:TIMED_RUNS]
@@ -269,7 +278,7 @@ def main():
     others = finished_runs(arguments.runs) if arguments.runs else ()
     singles = [sweep_of(run.name, (run,)) for run in others]
     score_verdicts(sweeps)
-    score_forecasts(sweeps, [one for one in singles if one.metric])
+    score_forecasts(sweeps, [single for single in singles if single.metric])
     time_verdicts(sweeps[0])
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
-from tsmon.query.fields import QueryError, differing
+from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
-from tsmon.query.leaderboard import leaderboard
+from tsmon.query.hyperparameters import comparable, differing
 from tsmon.query.order import by_field, by_urgency
 
 REPORTS = [
@@ -77,20 +77,8 @@ def test_live_runs_come_first_then_the_worst_then_by_name():
     assert names(by_urgency(REPORTS, THEN)) == ["empty", "lr=1e-5", "old-9", "old-10"]
 
 
-def test_a_younger_run_is_judged_at_the_step_that_all_have_reached():
-    standings, step = leaderboard(REPORTS, "eval_f1", "shared")
-    assert step == 200
-    leaders = [(standing.report.run.name, standing.shared) for standing in standings[:2]]
-    assert leaders == [("old-9", 0.75), ("old-10", 0.6)]
-
-
-def test_by_the_best_value_the_older_run_leads():
-    standings, _ = leaderboard(REPORTS, "eval_f1", "best")
-    assert standings[0].best == ("eval_f1", 0.8, 400)
-
-
 def test_only_hyperparameters_that_differ_are_shown():
-    assert differing(REPORTS) == ["learning_rate", "bf16"]
+    assert differing(comparable(REPORTS)) == ["learning_rate", "bf16"]
 
 
 def test_the_best_follows_the_trainers_metric_and_a_stated_lower_is_better():

@@ -1,7 +1,8 @@
 """Runs whose eval loss falls by a power law, towards a floor of their own."""
 
 from tests.support.builders import entries, in_memory, save, with_evals, write_events
-from tsmon.sweeps.verdicts import outlooks
+from tsmon.sweeps.outlooks import Outlooks
+from tsmon.sweeps.ranking import ranked
 
 FLOORS = {"good": 1.0, "close": 1.02, "poor": 2.0}
 
@@ -19,7 +20,16 @@ def member(name, floor, last=600, every=50, **arguments):
 
 
 def outlooks_of(*reports, metric="eval_loss"):
-    return {run_id.path.name: outlook for run_id, outlook in outlooks(reports, metric).items()}
+    return {entry.report.run.name: entry.outlook for entry in ranked(reports, metric).entries}
+
+
+def verdicts_of(*reports):
+    """As the table has them, by the metric that tsmon chooses."""
+    return {report.run.name: report.verdict for report in Outlooks().added_to(reports)}
+
+
+def winners_of(*reports):
+    return [report.run.name for report in Outlooks().added_to(reports) if report.is_winner]
 
 
 def write_run(folder, logged, **arguments):

@@ -82,9 +82,9 @@ def test_the_best_checkpoint_of_a_sweep_is_its_winner_s(tsmon, sweep):
     assert tsmon("checkpoints", sweep, "--healthy").status == 2
 
 
-def test_one_run_has_a_forecast_and_no_rival(tsmon, sweep):
+def test_one_run_has_a_forecast_and_no_verdict(tsmon, sweep):
     (run,) = tsmon("compare", sweep / "poor", "--json").runs.values()
-    assert run["verdict"] == "continue" and run["forecast"] and "no sibling" in run["reason"]
+    assert run["forecast"] and (run["verdict"], run["reason"]) == (None, None)
 
 
 def test_nan_scores_come_last_with_a_reason(tsmon, sweep, target):
@@ -147,14 +147,15 @@ def test_a_report_replaces_its_file_whole_or_not_at_all(tsmon, sweep, target, mo
     def full(_):
         raise OSError(28, "No space left on device")
 
-    target.write_text("old")
+    old = '<!doctype html><meta name="generator" content="tsmon 0">'
+    target.write_text(old)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         status, _, err = tsmon("report", sweep, "-o", target)
-    assert status == 2 and "report.html: No space left" in err and target.read_text() == "old"
+    assert status == 2 and "report.html: No space left" in err and target.read_text() == old
     with target.open() as reader:
         assert tsmon("report", sweep, "-o", target).status == 0
-        assert reader.read() == "old" and "</html>" in target.read_text()
+        assert reader.read() == old and "</html>" in target.read_text()
     assert set(target.parent.iterdir()) == {sweep, target}
 
 

@@ -5,14 +5,13 @@ from dataclasses import replace
 import pytest
 
 from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
-from tests.support.sweeps import history, losses, member, outlooks_of
+from tests.support.sweeps import history, losses, member, outlooks_of, winners_of
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
 from tsmon.model.report import Snapshot
 from tsmon.sweeps.outlooks import Outlooks
 from tsmon.sweeps.ranking import ranked
 from tsmon.sweeps.remarks import remarks
-from tsmon.sweeps.winners import winners
 
 GOOD = member("good", 1.0)
 
@@ -30,9 +29,9 @@ def test_a_forecast_holds_the_truth_and_narrows():
 
 
 def test_two_values_or_an_unknown_end_give_no_forecast():
-    assert outlooks_of(member("a", 1.0, last=100))["a"].forecast is None
+    assert outlooks_of(member("a", 1.0, last=100))["a"] is None
     assert outlooks_of(member("a", 1.0, last=150))["a"].forecast is not None
-    assert outlooks_of(in_memory(history(1.0), max_steps=None))["run"].forecast is None
+    assert outlooks_of(in_memory(history(1.0), max_steps=None))["run"] is None
 
 
 def test_a_forecast_lies_between_the_best_so_far_and_full_marks():
@@ -42,8 +41,8 @@ def test_a_forecast_lies_between_the_best_so_far_and_full_marks():
 
 def test_only_a_run_that_cannot_win_is_stopped():
     found = outlooks_of(GOOD, member("close", 1.02), member("poor", 2.0), member("done", 3, 1000))
-    verdicts = {name: outlook.verdict for name, outlook in found.items()}
-    assert verdicts == {"good": "leading", "close": "continue", "poor": "stop"}
+    verdicts = {name: outlook and outlook.verdict for name, outlook in found.items()}
+    assert verdicts == {"good": "leading", "close": "continue", "poor": "stop", "done": None}
     assert "good is on course for" in found["poor"].reason
 
 
@@ -74,11 +73,12 @@ def test_a_younger_run_on_the_same_curve_goes_on_whatever_its_interval():
     assert found["young"].verdict == "continue"
 
 
-def test_a_broken_run_is_stopped_unless_it_leads():
-    broken = in_memory(history(1.02, **hidden_nan(500)))
-    assert outlooks_of(GOOD, broken)["run"].verdict == "stop"
-    leading = outlooks_of(member("poor", 2.0), broken)["run"]
-    assert leading.verdict == "leading" and "zero-loss" in leading.reason
+def test_a_broken_run_is_stopped_and_never_wins_even_with_the_best_score():
+    broken, poor = in_memory(history(1.02, **hidden_nan(500))), member("poor", 2.0)
+    found = outlooks_of(broken, poor)
+    assert list(found) == ["poor", "run"] and found["poor"].verdict == "leading"
+    assert found["run"].verdict == "stop" and "zero-loss" in found["run"].reason
+    assert winners_of(broken, poor) == ["poor"]
 
 
 def test_an_overfitted_run_that_is_behind_is_stopped():
@@ -97,10 +97,10 @@ def test_a_run_with_only_nan_scores_neither_leads_nor_has_a_forecast():
 def test_verdicts_and_stars_agree_on_who_is_a_sibling(argument):
     runs = [member("good", 1.0, **{argument: 2}), member("poor", 2.0, **{argument: 3})]
     assert [report.verdict for report in Outlooks().added_to(runs)] == [None, None]
-    assert winners(runs) == set()
+    assert winners_of(*runs) == []
     runs.append(member("better", 0.5, **{argument: 3}))
     assert [report.verdict for report in Outlooks().added_to(runs)] == [None, "stop", "leading"]
-    assert [run_id.path.name for run_id in winners(runs)] == ["better"]
+    assert winners_of(*runs) == ["better"]
 
 
 def test_a_verdict_follows_its_siblings_and_an_unchanged_report_is_kept():

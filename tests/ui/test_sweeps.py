@@ -91,7 +91,7 @@ def test_remarks_wait_until_all_runs_are_read(sweep):
     session.painter.stop()
     session.take(whole._replace(pending=1))
     comparison = Comparison(session)
-    assert comparison.standings and not comparison.remarks
+    assert comparison.entries and not comparison.remarks
     session.take(whole)
     comparison.update()
     assert "is the lowest tried" in comparison.remarks[0]

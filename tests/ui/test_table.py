@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
 from tests.support.screen import watching
+from tsmon.model.report import Guidance
 from tsmon.output import run_table
-from tsmon.sweeps.winners import winners
 from tsmon.text.lines import plain
 from tsmon.text.table import table
 from tsmon.ui.widgets.verdict import verdict
@@ -59,7 +59,7 @@ def test_advice_takes_the_place_of_a_cause_s_second_sentence():
     report = in_memory(entries(500, **hidden_nan(300)))
     message = "The loss rose. " + "It went on like that for a long while, and then some more, too."
     advice = "Lower the rate, " * 6 + "and go on."
-    finding = replace(report.flags[0], message=message, advice=advice)
+    finding = replace(report.flags[0], message=message, guidance=Guidance((advice,)))
     lines = verdict(report._replace(findings=(finding,)), THEN, 70, 3)
     assert " ".join(plain(row).strip() for row in lines) == f"✖ The loss rose. {advice}"
 
@@ -70,14 +70,6 @@ async def test_a_history_row_whose_values_are_out_of_view_says_what_it_is(tmp_pa
     async with watching(tmp_path) as screen:
         await screen.press("3")
         assert screen.row("▶").split()[-1] == "(eval)"
-
-
-def test_runs_of_different_models_have_no_winner():
-    def run(name, best, model):
-        return in_memory(with_evals(entries(100), eval_loss=[best]), name=name, model=model)
-
-    assert winners([run("a", 1, "bert"), run("b", 2, "gpt2")]) == set()
-    assert [run.path.name for run in winners([run("a", 2, "bert"), run("b", 1, "bert")])] == ["b"]
 
 
 def test_a_policy_s_loss_gets_a_column_when_it_is_asked_for():

@@ -1,5 +1,6 @@
 """What a chart shows."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -33,6 +34,15 @@ class Trace(NamedTuple):
     is_share: bool = False
     """It runs from 0 to 1, on a scale of its own at the right."""
     forecast: Forecast | None = None
+    current: float | None = None
+    """Where the metric stands, if that is not its last value: the level of a training metric."""
+    x_per_step: float | None = None
+    """The length of a step on the x axis, if the steps are those of a `SharedAxis`."""
+
+    @property
+    def headline(self) -> float:
+        """The number to show for the trace: its level if it has one, else its last value."""
+        return self.series.last if self.current is None else self.current
 
 
 class Onset(NamedTuple):
@@ -111,6 +121,7 @@ def _planned(report: Report, plan: Plan) -> Chart:
                 is_eval=meaning.is_eval,
                 is_share=name == plan.share,
                 forecast=_forecast(report, name),
+                current=_level(report, name),
             )
         )
     resumed = {restart.after.first_step for restart in restarts_of(report)}
@@ -119,10 +130,16 @@ def _planned(report: Report, plan: Plan) -> Chart:
     return Chart(names[0], tuple(traces), extent, _onsets(report, names), restarts=restarts)
 
 
+def _level(report: Report, metric: str) -> float | None:
+    """Return a training metric's level. NaN is left out, since it makes equal charts unequal."""
+    current = report.current(metric)
+    return None if math.isnan(current) or current == report.run.curves.latest(metric) else current
+
+
 def _forecast(report: Report, metric: str) -> Forecast | None:
     outlook = report.outlook_by(metric)
     forecast = outlook.forecast if outlook else None
-    # A broken run's is just its best so far. As a band, it would promise that the curve ends there.
+    # A run that is past its best has no more to show, and its curve will not end there.
     return forecast if forecast and forecast.low < forecast.high else None
 
 
@@ -147,7 +164,9 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
         if series := run.curves.get(metric):
             marker, style = run_identity(index)
             trace = Trace(run.name, series, run.curves.history, run.timeline, style, marker)
-            traces.append(trace._replace(forecast=_forecast(report, metric)))
+            traces.append(
+                trace._replace(forecast=_forecast(report, metric), current=_level(report, metric))
+            )
     return Chart(metric, tuple(traces), _extent([trace.history for trace in traces]), overlay=True)
 
 

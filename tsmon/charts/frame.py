@@ -6,6 +6,7 @@ This is cheap enough to do on every key press, while the picture inside stays th
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tsmon.charts.axes import format_x
 from tsmon.charts.chart import Chart, Trace
 from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
@@ -70,9 +71,9 @@ def frame(
     body = picture.lines
     labels = _axis_labels(picture, inner)
     column = None if cursor is None else picture.column_of(cursor)
-    if column is not None:
+    if cursor is not None and column is not None:
         body = [_with_cursor(row, picture.margin + column) for row in body]
-        step = Span(f" step {cursor} ", "bold")
+        step = Span(f" {_cursor_label(chart, view, cursor)} ", "bold")
         labels.insert(0, _centred(step, picture.margin + column, inner))
     body = [*(fit((_SPACE, *_readings(row, cursor, inner - 2)), inner) for row in legend), *body]
     return [
@@ -103,10 +104,15 @@ def _legend_rows(chart: Chart, width: int) -> list[tuple[Trace, ...]]:
     return rows
 
 
-def reading(series: Series, cursor: int | None) -> str:
-    """The latest value; or the exact one at the cursor; or the nearest one, with its step."""
-    if cursor is None:
-        return number(series.last)
+def _cursor_label(chart: Chart, view: View, cursor: int) -> str:
+    """Return the cursor's step, or its place on the axis where each run is at a step of its own."""
+    if chart.traces and (x_per_step := chart.traces[0].x_per_step):
+        return f"{view.axis} {format_x(view.axis, cursor * x_per_step)}"
+    return f"step {cursor}"
+
+
+def reading(series: Series, cursor: int) -> str:
+    """Return the exact value at the cursor, or else the nearest one with its step."""
     index = nearest(series, cursor)
     step, value = series.steps[index], float(series.values[index])
     if step == cursor:
@@ -144,9 +150,10 @@ def _readings(traces: Sequence[Trace], cursor: int | None, room: int) -> Line:
 
 
 def _value(trace: Trace, cursor: int | None) -> str:
-    if trace.is_share and cursor is None and 0 <= trace.series.last <= 1:
-        return f"{trace.series.last:.0%}"
-    return reading(trace.series, cursor)
+    if cursor is not None:
+        return reading(trace.series, cursor)
+    is_percentage = trace.is_share and 0 <= trace.headline <= 1
+    return f"{trace.headline:.0%}" if is_percentage else number(trace.headline)
 
 
 def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> list[str]:

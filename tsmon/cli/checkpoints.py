@@ -13,12 +13,13 @@ from tsmon.monitor.load import the_run_at
 from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.console import say, terminal_width, write
 from tsmon.settings import UsageError
+from tsmon.sweeps.metric import shared_metric
 from tsmon.sweeps.ranking import ranked
-from tsmon.sweeps.siblings import by_data, shared_metric
 from tsmon.text.numbers import number
 
 
 def run(arguments: Namespace) -> int:
+    """List a run's checkpoints or print the path of one, and return the exit status."""
     survey = read(arguments)
     report = _the_report_at(arguments.paths[0], survey, arguments.pick)
     survey.mention_problems()
@@ -34,6 +35,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _the_report_at(path: str, survey: Survey, pick: str | None) -> Report | None:
+    """Return the run at a path. With `--best`, a folder of several runs stands for its winner."""
     try:
         chosen = the_run_at(path, [report.run for report in survey.reports])
     except ValueError as error:
@@ -44,27 +46,27 @@ def _the_report_at(path: str, survey: Survey, pick: str | None) -> Report | None
 
 
 def _winner(reports: Sequence[Report]) -> Report | None:
-    """None unless all the runs that evaluate do so by one metric, on the same data."""
+    """Return the winner of the evaluated runs and name it, or None unless they are one sweep."""
     evaluated = [report for report in reports if report.run.curves.best]
     metric = shared_metric(evaluated)
-    if metric is None or len(by_data(evaluated, metric)) > 1:
+    if metric is None:
         return None
-    entries = ranked(evaluated, metric).entries
-    winner, best, _ = entries[0]
-    if best is None or not all(entry.best for entry in entries):
+    ranking = ranked(evaluated, metric)
+    winner = ranking.winner
+    if winner is None or winner.best is None or ranking.is_by_level:
         return None
-    if not winner.run.curves.meaning(metric).is_eval:
+    if not all(metric in report.run.metrics for report in evaluated):
         return None
-    so_far = " so far" if any(entry.outlook for entry in entries) else ""
+    so_far = " so far" if ranking.is_under_way else ""
     say(
-        f"{winner.run.name} is the best{so_far} of {len(reports)} runs, with {metric} "
-        f"{number(best.value)} at step {best.step}"
+        f"{winner.report.run.name} is the best{so_far} of {len(reports)} runs, with {metric} "
+        f"{number(winner.best.value)} at step {winner.best.step}"
     )
-    return _judged_by(winner, metric)
+    return _judged_by(winner.report, metric)
 
 
 def _judged_by(report: Report, metric: str) -> Report:
-    """Its own Trainer may pick the best model by another metric than the sweep's."""
+    """Return a report whose best is by the sweep's metric, whichever its own Trainer chose."""
     arguments = {**report.run.arguments, "metric_for_best_model": metric}
     directions = {metric: report.run.curves.direction(metric)}
     curves = replace(report.run.curves, arguments=arguments, directions=directions)
@@ -72,6 +74,7 @@ def _judged_by(report: Report, metric: str) -> Report:
 
 
 def _print_one(report: Report, pick: str) -> int:
+    """Print the path of the picked checkpoint, say what it lacks, and return the exit status."""
     checkpoint, otherwise = resume.pick(report, pick)
     if checkpoint is None:
         say(otherwise)

@@ -14,6 +14,7 @@ from tsmon.sweeps.ranking import ranked_as_asked
 
 
 def run(arguments: Namespace) -> int:
+    """Print the leaderboard of the runs, and return the exit status."""
     survey = read(arguments)
     survey.mention_problems()
     if not survey.reports:

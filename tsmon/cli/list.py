@@ -10,9 +10,8 @@ from tsmon.output.console import say, terminal_width, write
 from tsmon.output.document import document
 from tsmon.query.fields import QueryError, check_field
 from tsmon.query.filter import matching
-from tsmon.query.order import by_field, by_urgency
+from tsmon.query.order import by_field, by_place, by_urgency
 from tsmon.settings import UsageError
-from tsmon.sweeps.winners import by_standing, winners
 from tsmon.text.lines import Line
 from tsmon.text.table import table
 
@@ -49,17 +48,19 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
         return by_field(reports, field, reverse=arguments.reverse, now=survey.now)
     reports = by_urgency(reports, survey.now)
     if not arguments.json:
-        reports = by_standing(reports, survey.reports, survey.now)
+        reports = by_place(reports, survey.now)
     if arguments.reverse:
         reports.reverse()
     return reports
 
 
 def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
-    extra, best = run_table.extra_fields(fields, reports), winners(survey.reports)
+    extra = run_table.extra_fields(fields, reports)
+    has_stars = any(report.is_winner for report in reports)
     # A pipe has no edge at which further metrics would give way, and `--column` adds them.
     spare = run_table.spare_columns(reports, extra)._replace(metrics=())
     rows = [
-        run_table.cells(report, survey.now, extra, spare, best, in_steps=True) for report in reports
+        run_table.cells(report, survey.now, extra, spare, has_stars=has_stars, in_steps=True)
+        for report in reports
     ]
     return table(run_table.headings(extra, spare), rows, terminal_width())

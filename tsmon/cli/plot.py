@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from tsmon.charts.chart import Chart, headline, of_runs, run_chart
-from tsmon.charts.frame import frame, reading
+from tsmon.charts.frame import frame
 from tsmon.charts.paint import paint
 from tsmon.charts.view import View
 from tsmon.cli import exits
@@ -14,10 +14,11 @@ from tsmon.model.report import Report
 from tsmon.output.console import say, write
 from tsmon.output.diagnosis import run_heading, why_empty
 from tsmon.query.fields import metrics
-from tsmon.query.leaderboard import headline_metric
 from tsmon.settings import UsageError
+from tsmon.sweeps.metric import headline_metric
 from tsmon.text.choices import unknown
 from tsmon.text.lines import Line, line
+from tsmon.text.numbers import number
 
 _USUAL_CHARTS = 4
 _NARROWEST = 20
@@ -77,5 +78,4 @@ def _drawn(charts: Sequence[Chart], view: View) -> Iterator[Line]:
 
 def _legend(chart: Chart) -> Iterator[Line]:
     for trace in chart.traces:
-        latest = reading(trace.series, None)
-        yield line((f" {trace.marker} {trace.label}", trace.style), f"  {latest}")
+        yield line((f" {trace.marker} {trace.label}", trace.style), f"  {number(trace.headline)}")

@@ -127,6 +127,10 @@ class Curves:
         return found
 
     def best_of(self, name: str) -> Best | None:
+        """Return the value that ranks a run by a metric, or None if neither way is better.
+
+        That is the best evaluation. For a metric that is judged by level, it is the latest level.
+        """
         if name not in self._bests:
             self._bests[name] = self._find_best(name)
         return self._bests[name]
@@ -269,6 +273,8 @@ class Curves:
         series, direction = self._trend_or_summary(name).finite, self.direction(name)
         if not series or not direction:
             return None
+        if self.is_judged_by_level(name):
+            return Best(name, level(series), int(series.steps[-1]))
         index = series.values.argmax() if direction > 0 else series.values.argmin()
         return Best(name, float(series.values[index]), int(series.steps[index]))
 

@@ -1,4 +1,4 @@
-"""How a run that is short of its end is likely to finish, and whether it is worth finishing."""
+"""How a run stands among its rivals, how it is likely to end, and whether it is worth finishing."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -11,17 +11,27 @@ class Verdict(StrEnum):
 
 
 class Forecast(NamedTuple):
-    """An 80% range for the best value that a run will have reached by its end."""
+    """An 80% range for a run's result: its best evaluation by the end, or its level at the end."""
 
     low: float
     high: float
 
 
 class Outlook(NamedTuple):
+    """The forecast and the verdict of a run that is short of its end. It has at least one."""
+
     metric: str
-    verdict: Verdict
-    reason: str
-    """One sentence."""
     forecast: Forecast | None = None
-    has_siblings: bool = True
-    """Without any, the verdict tells no more than the findings, and gets no place on screen."""
+    verdict: Verdict | None = None
+    """None for a run that has no rival."""
+    reason: str = ""
+    """One sentence that explains the verdict."""
+
+
+class Placing(NamedTuple):
+    """Where a run stands in its sweep."""
+
+    metric: str
+    """The one that the sweep is ranked by."""
+    place: int | None
+    """1 for the winner. None if the run has an error or no score, or if no run is ahead."""

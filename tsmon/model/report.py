@@ -9,7 +9,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from tsmon.model.outlook import Outlook, Verdict
+from tsmon.model.curves import Best
+from tsmon.model.outlook import Outlook, Placing, Verdict
 from tsmon.model.run import Problem, Run
 from tsmon.model.run_id import RunId
 
@@ -148,6 +149,8 @@ class Report(NamedTuple):
     """The worst root cause first, each followed by its consequences."""
     outlook: Outlook | None = None
     """While it is short of its end."""
+    placing: Placing | None = None
+    """While it has rivals or repeats that are ranked by an evaluation or a reward."""
 
     @property
     def flags(self) -> list[Finding]:
@@ -168,8 +171,31 @@ class Report(NamedTuple):
 
     @property
     def verdict(self) -> Verdict | None:
-        """Among its siblings, if it has any."""
-        return self.outlook.verdict if self.outlook and self.outlook.has_siblings else None
+        """Whether it is worth finishing. None if it has no rival, has crashed or is at its end."""
+        return self.outlook.verdict if self.outlook else None
+
+    @property
+    def is_winner(self) -> bool:
+        """Whether it is the best of its sweep so far."""
+        return self.placing is not None and self.placing.place == 1
+
+    @property
+    def best(self) -> Best | None:
+        """Its best evaluation: by the metric of its sweep if it has one, and else by its own."""
+        curves = self.run.curves
+        metric = self.placing.metric if self.placing else None
+        if metric and metric in curves.history and not curves.is_judged_by_level(metric):
+            return curves.best_of(metric)
+        return curves.best
+
+    def current(self, metric: str) -> float:
+        """Return the number to show for a metric: its level, or its last value.
+
+        An error, such as a loss of 0, is about the last value, which no mean should blur.
+        """
+        errors = (found for found in self.findings if found.active and found.severity == "error")
+        is_broken = any(error.metric == metric for error in errors)
+        return self.run.curves.latest(metric) if is_broken else self.run.curves.current(metric)
 
     def outlook_by(self, metric: str | None) -> Outlook | None:
         return self.outlook if self.outlook and self.outlook.metric == metric else None

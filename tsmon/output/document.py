@@ -13,6 +13,7 @@ from tsmon.model.report import Finding, Report
 from tsmon.model.run import Problem, Run
 from tsmon.output.cluster import job_fields
 from tsmon.output.life import attempts_fields
+from tsmon.query.fields import size_bytes
 
 SCHEMA = 1
 
@@ -76,6 +77,7 @@ def _run(report: Report, now: float) -> dict[str, Any]:
         "job": job_fields(run, now),
         "steps_inferred": bool(curves.history.guessed.any()),
         "attempts": attempts_fields(report),
+        "size_bytes": size_bytes(run),
     }
 
 

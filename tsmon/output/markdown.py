@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from tsmon.output.ranking_table import all_advice, all_columns, summary
+from tsmon.output.ranking_table import all_advice, all_columns, remarks_below, summary
 from tsmon.sweeps.ranking import Ranking
-from tsmon.sweeps.remarks import remarks
+from tsmon.sweeps.remarks import caveat
 from tsmon.text.lines import plain
 from tsmon.text.safe import safe
 
@@ -26,6 +26,8 @@ def escaped(text: str) -> str:
 def markdown(ranking: Ranking, now: float) -> str:
     columns = all_columns(ranking)
     lines = [f"**{escaped(summary(ranking))}**", ""]
+    if warning := caveat(ranking):
+        lines += [escaped(warning), ""]
     lines.append(_row(escaped(column.title) for column in columns))
     lines.append(_row("---:" if column.heading.right else "---" for column in columns))
     for cells in zip(*(column.cells for column in columns), strict=True):
@@ -34,7 +36,7 @@ def markdown(ranking: Ranking, now: float) -> str:
         f"- **{advice.verdict}** {escaped(advice.names)}: {escaped(advice.text)}"
         for advice in all_advice(ranking, now)
     ]
-    points += [f"- {escaped(remark)}" for remark in remarks(ranking)]
+    points += [f"- {escaped(remark)}" for remark in remarks_below(ranking)]
     if points:
         lines += ["", *points]
     return "\n".join(lines) + "\n"

@@ -10,12 +10,14 @@ _STYLES = {Verdict.LEADING: "accent", Verdict.CONTINUE: "dim", Verdict.STOP: "bo
 
 
 def verdict_cell(outlook: Outlook | None) -> Line:
-    if outlook is None or not outlook.has_siblings:
+    """Return a verdict as a table's cell, which is blank if there is none."""
+    if outlook is None or outlook.verdict is None:
         return BLANK
     return line((outlook.verdict.value, _STYLES[outlook.verdict]))
 
 
 def format_range(forecast: Forecast | None) -> str:
+    """Return a forecast as "1.2 to 1.5", or as one number if its ends read the same."""
     if forecast is None:
         return ""
     low, high = number(forecast.low, 3), number(forecast.high, 3)
@@ -25,12 +27,13 @@ def format_range(forecast: Forecast | None) -> str:
 
 
 def steps_left(report: Report) -> int | None:
+    """Return how many steps a run has left, or None if its last step is unknown."""
     run = report.run
     return max(0, run.max_steps - run.step) if run.max_steps else None
 
 
 def saving(report: Report, now: float) -> str:
-    """What stopping would save: time where the pace is known, and else steps."""
+    """Return what stopping would save: time where the pace is known, and else steps."""
     if (seconds := report.eta(now)) is not None:
         return duration(seconds)
     steps = steps_left(report)
@@ -38,7 +41,7 @@ def saving(report: Report, now: float) -> str:
 
 
 def advice_on(report: Report, outlook: Outlook | None, now: float) -> str:
-    """The reason for a verdict, and for a `stop` what there is to gain."""
+    """Return the reason for a verdict, and for a `stop` what there is to gain."""
     if outlook is None:
         return ""
     saved = saving(report, now)

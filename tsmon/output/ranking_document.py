@@ -7,11 +7,12 @@ from tsmon.model.outlook import Verdict
 from tsmon.output.document import SCHEMA, strict
 from tsmon.output.outlook import steps_left
 from tsmon.output.ranking_table import other_value
-from tsmon.sweeps.ranking import Entry, Ranking
+from tsmon.sweeps.ranking import RankedRun, Ranking, Repeats
 from tsmon.sweeps.remarks import remarks
 
 
 def ranking_document(ranking: Ranking, now: float) -> str:
+    """Return a leaderboard as JSON."""
     fields = {
         "schema": SCHEMA,
         "metric": ranking.metric,
@@ -22,8 +23,9 @@ def ranking_document(ranking: Ranking, now: float) -> str:
     return json.dumps(fields, indent=2, allow_nan=False)
 
 
-def _run(entry: Entry, ranking: Ranking, now: float) -> dict[str, Any]:
-    report, best, outlook = entry
+def _run(entry: RankedRun, ranking: Ranking, now: float) -> dict[str, Any]:
+    report, best, outlook = entry.report, entry.best, entry.outlook
+    verdict = outlook.verdict if outlook else None
     run = report.run
     others = {name: other_value(report, name) for name in ranking.others}
     return {
@@ -36,13 +38,19 @@ def _run(entry: Entry, ranking: Ranking, now: float) -> dict[str, Any]:
         "others": {name: value and strict(value) for name, value in others.items()},
         "arguments": dict(run.arguments),
         "forecast": outlook.forecast._asdict() if outlook and outlook.forecast else None,
-        "verdict": outlook.verdict.value if outlook else None,
-        "reason": outlook.reason if outlook else None,
+        "verdict": verdict.value if verdict else None,
+        "reason": outlook.reason if outlook and verdict else None,
         "saves": _saves(entry, now),
+        "repeats": _repeats(entry.repeats) if entry.repeats else None,
     }
 
 
-def _saves(entry: Entry, now: float) -> dict[str, float | None] | None:
+def _repeats(repeats: Repeats) -> dict[str, float | str]:
+    return {"runs": repeats.runs, "mean": strict(repeats.mean), "spread": strict(repeats.spread)}
+
+
+def _saves(entry: RankedRun, now: float) -> dict[str, float | None] | None:
+    """Return what stopping a run would save, or None unless its verdict is `stop`."""
     if entry.outlook is None or entry.outlook.verdict is not Verdict.STOP:
         return None
     seconds = entry.report.eta(now)

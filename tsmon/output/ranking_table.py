@@ -1,4 +1,4 @@
-"""A sweep's leaderboard as rows of text, and as `tsmon compare` prints it."""
+"""A leaderboard's columns, and the leaderboard as `tsmon compare` prints it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,35 +7,37 @@ from typing import NamedTuple
 from tsmon.model.outlook import Verdict
 from tsmon.model.report import Report
 from tsmon.output.outlook import advice_on, format_range, verdict_cell
-from tsmon.query.fields import hyperparameters
-from tsmon.sweeps.ranking import Entry, Ranking
-from tsmon.sweeps.remarks import remarks
+from tsmon.query.hyperparameters import format_value
+from tsmon.sweeps.ranking import RankedRun, Ranking
+from tsmon.sweeps.remarks import caveat, remarks
 from tsmon.text.lines import BLANK, Line, line, plain, wrap
-from tsmon.text.numbers import counted, worded
+from tsmon.text.numbers import counted, number, worded
 from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
 _UNLIMITED_WIDTH = 100_000
-_OWN_TITLES = ("RUN", "STATE", "DONE", "AT STEP", "FORECAST", "VERDICT", "FLAGS")
+_OWN_TITLES = ("RUN", "STATE", "DONE", "AT STEP", "MEAN", "FORECAST", "VERDICT", "FLAGS")
 _VERDICT_WIDTH = len("continue  ")
 
 
-class Column(NamedTuple):
+class RankingColumn(NamedTuple):
+    """A heading, with a cell for each run of a leaderboard."""
+
     heading: Heading
     cells: list[Line]
 
     @property
     def title(self) -> str:
-        """For prose. A terminal's capitals give way, and a metric keeps its own spelling."""
+        """The heading for prose, without a terminal's capitals. A metric keeps its spelling."""
         title = self.heading.title
         return title.capitalize() if title in _OWN_TITLES else title
 
 
-class Advice(NamedTuple):
+class SharedVerdict(NamedTuple):
     """Runs that have one verdict for one reason."""
 
     verdict: Verdict
-    entries: list[Entry]
+    entries: list[RankedRun]
     text: str
 
     @property
@@ -44,110 +46,134 @@ class Advice(NamedTuple):
 
 
 def other_value(report: Report, metric: str) -> float | None:
-    """A metric's best value, or its last if neither way is better."""
-    curves = report.run.curves
-    if metric not in curves.history:
+    """Return a metric's best value or level, or where it stands if neither way is better."""
+    if metric not in report.run.metrics:
         return None
-    best = curves.best_of(metric)
-    return best.value if best else curves.latest(metric)
+    best = report.run.curves.best_of(metric)
+    return best.value if best else report.run.curves.current(metric)
 
 
 def summary(ranking: Ranking) -> str:
-    return f"{counted(len(ranking.entries), 'run')} by best {ranking.metric} ({ranking.sense})"
+    """Return a leaderboard's title."""
+    return f"{counted(len(ranking.entries), 'run')} by {ranking.measure} ({ranking.sense})"
 
 
-def all_columns(ranking: Ranking) -> list[Column]:
-    names = _column(ranking, Heading("RUN", shrinks_to=26, squeezed=True), _name)
+def all_columns(ranking: Ranking) -> list[RankingColumn]:
+    """Return the columns of names, results and differing hyperparameters."""
+    heading = Heading("RUN", shrinks_to=26, squeezed=True)
+    names = _column(ranking, heading, lambda entry: entry.report.run.name)
     return [names, *result_columns(ranking), *argument_columns(ranking)]
 
 
-def result_columns(ranking: Ranking) -> list[Column]:
-    """What matters most comes first, for a narrow page. Empty columns are left out."""
+def result_columns(ranking: Ranking) -> list[RankingColumn]:
+    """Return the columns of results that are not empty, with what matters most first."""
     column = partial(_column, ranking)
+    score = Heading(ranking.metric, right=True, shrinks_to=10)
+    verdicts = [verdict_cell(entry.outlook) for entry in ranking.entries]
     columns = [
-        column(Heading(ranking.metric, right=True, shrinks_to=10), partial(_best, ranking.metric)),
-        Column(Heading("VERDICT"), [verdict_cell(one.outlook) for one in ranking.entries]),
-        column(Heading("FORECAST", priority=2), _forecast),
+        column(score, lambda entry: metric_text(ranking.metric, entry) or "-"),
+        column(Heading("MEAN", priority=1), repeats_text),
+        RankingColumn(Heading("VERDICT"), verdicts),
+        column(Heading("FORECAST", priority=2), forecast_text),
         *(
-            column(Heading(name, priority=1, right=True), partial(_other, name))
+            column(Heading(name, priority=1, right=True), partial(metric_text, name))
             for name in ranking.others
         ),
-        column(Heading("AT STEP", priority=8, right=True), _best_step),
+        column(Heading("AT STEP", priority=8, right=True), best_step_text),
         column(Heading("DONE", priority=5, right=True), _done),
-        column(Heading("STATE", priority=6), lambda one: one.report.status.state.value),
+        column(Heading("STATE", priority=6), lambda entry: entry.report.status.state.value),
         column(Heading("FLAGS", priority=7, shrinks_to=11), _flags),
     ]
-    return [one for one in columns if any(map(plain, one.cells))]
+    return [found for found in columns if any(map(plain, found.cells))]
 
 
-def argument_columns(ranking: Ranking) -> list[Column]:
-    """The first, which is the learning rate if that varies, is the last to give way."""
-    settings = [hyperparameters(entry.report.run) for entry in ranking.entries]
+def argument_columns(ranking: Ranking) -> list[RankingColumn]:
+    """Return a column for each differing hyperparameter. The first is the last to give way."""
     return [
-        Column(
+        _column(
+            ranking,
             Heading(name, priority=3 + index, right=True, shrinks_to=24),
-            [line(worded(own.get(name), name)) for own in settings],
+            partial(argument_text, name),
         )
         for index, name in enumerate(ranking.differing)
     ]
 
 
-def _column(ranking: Ranking, heading: Heading, text_of: Callable[[Entry], str]) -> Column:
-    return Column(heading, [line(text_of(entry)) for entry in ranking.entries])
+def metric_text(metric: str, entry: RankedRun) -> str:
+    """Return a run's best value or level of a metric."""
+    return worded(other_value(entry.report, metric))
 
 
-def _name(entry: Entry) -> str:
-    return entry.report.run.name
+def best_step_text(entry: RankedRun) -> str:
+    """Return the step of a run's best evaluation. A level has none to speak of."""
+    best = entry.best
+    if best is None or entry.report.run.curves.is_judged_by_level(best.metric):
+        return ""
+    return str(best.step)
 
 
-def _done(entry: Entry) -> str:
+def repeats_text(entry: RankedRun) -> str:
+    """Return the mean and the spread of a run and its repeats."""
+    repeats = entry.repeats
+    return f"{number(repeats.mean)} ±{number(repeats.spread, 2)}" if repeats else ""
+
+
+def forecast_text(entry: RankedRun) -> str:
+    """Return a run's forecast as a range."""
+    return format_range(entry.outlook.forecast) if entry.outlook else ""
+
+
+def argument_text(name: str, entry: RankedRun) -> str:
+    """Return a run's value of a hyperparameter."""
+    return format_value(entry.hyperparameters.get(name), name)
+
+
+def _column(
+    ranking: Ranking, heading: Heading, text_of: Callable[[RankedRun], str]
+) -> RankingColumn:
+    return RankingColumn(heading, [line(text_of(entry)) for entry in ranking.entries])
+
+
+def _done(entry: RankedRun) -> str:
     run = entry.report.run
     return f"{min(100, 100 * run.step // run.max_steps)}%" if run.max_steps else ""
 
 
-def _best(metric: str, entry: Entry) -> str:
-    return worded(other_value(entry.report, metric)) or "-"
+def _flags(entry: RankedRun) -> str:
+    return " ".join(entry.report.flag_names)
 
 
-def _best_step(entry: Entry) -> str:
-    return str(entry.best.step) if entry.best else ""
-
-
-def _other(metric: str, entry: Entry) -> str:
-    return worded(other_value(entry.report, metric))
-
-
-def _forecast(entry: Entry) -> str:
-    return format_range(entry.outlook.forecast) if entry.outlook else ""
-
-
-def _flags(entry: Entry) -> str:
-    return " ".join(dict.fromkeys(finding.rule for finding in entry.report.flags))
-
-
-def all_advice(ranking: Ranking, now: float) -> list[Advice]:
-    """What to stop comes first, since that is what there is to act on."""
-    alike: dict[tuple[Verdict, str], list[Entry]] = {}
+def all_advice(ranking: Ranking, now: float) -> list[SharedVerdict]:
+    """Return the verdicts with their reasons. `stop` comes first, since it calls for an act."""
+    alike: dict[tuple[Verdict, str], list[RankedRun]] = {}
     for entry in ranking.entries:
-        if entry.outlook:
+        if entry.outlook and entry.outlook.verdict:
             text = advice_on(entry.report, entry.outlook, now)
             alike.setdefault((entry.outlook.verdict, text), []).append(entry)
-    found = [Advice(verdict, entries, text) for (verdict, text), entries in alike.items()]
+    found = [SharedVerdict(verdict, entries, text) for (verdict, text), entries in alike.items()]
     order = (Verdict.STOP, Verdict.LEADING, Verdict.CONTINUE)
     return sorted(found, key=lambda advice: order.index(advice.verdict))
 
 
+def remarks_below(ranking: Ranking) -> list[str]:
+    """Return the remarks that follow the table: all but the caveat, which stands above it."""
+    return [remark for remark in remarks(ranking) if remark != caveat(ranking)]
+
+
 def ranking_lines(ranking: Ranking, now: float, width: int | None) -> list[Line]:
+    """Return the leaderboard for a terminal, with the verdicts' reasons and the remarks."""
+    room = width or _UNLIMITED_WIDTH
+    lines = [line((summary(ranking), "bold"))]
+    if warning := caveat(ranking):
+        lines += wrap(warning, room)
     columns = all_columns(ranking)
     rows = list(zip(*(column.cells for column in columns), strict=True))
-    lines = [line((summary(ranking), "bold"))]
     lines += table([column.heading for column in columns], rows, width)
-    room = width or _UNLIMITED_WIDTH
     reasons = []
     for advice in all_advice(ranking, now):
         lead = line((advice.verdict.ljust(_VERDICT_WIDTH), "bold"))
         reasons += wrap(f"{advice.names}: {advice.text}", room, lead=lead)
-    notes = [row for remark in remarks(ranking) for row in wrap(remark, room)]
+    notes = [row for remark in remarks_below(ranking) for row in wrap(remark, room)]
     for paragraph in filter(None, (reasons, notes)):
         lines += [BLANK, *paragraph]
     return lines

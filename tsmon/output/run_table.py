@@ -1,24 +1,25 @@
 """The table of runs."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.history import Series
 from tsmon.model.machine import Usage
 from tsmon.model.metrics import Role
+from tsmon.model.outlook import Placing
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import Report, State
 from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Run
-from tsmon.model.run_id import RunId
 from tsmon.output.outlook import verdict_cell
 from tsmon.output.run_state import state_style, state_word, symbol
-from tsmon.query.fields import hyperparameters, value_of, varied
+from tsmon.query.fields import ranking_value
+from tsmon.query.hyperparameters import format_value, hyperparameters, varied
 from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
-from tsmon.text.numbers import counted, duration, number, speed, worded
+from tsmon.text.numbers import counted, duration, number, size, speed
 from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Heading
 
@@ -74,15 +75,16 @@ _NO_SPARE = Spare()
 
 def spare_columns(rows: Sequence[Report], extra: Sequence[str]) -> Spare:
     settings = [name for name in varied(rows) if name not in extra]
-    counts = Counter(name for report in rows for name in _further_metrics(report.run.curves))
+    counts = Counter(name for report in rows for name in _further_metrics(report))
     shared = [name for name, count in counts.items() if 2 * count > len(rows) and name not in extra]
     return Spare(settings[:_MOST_SETTINGS], shared[:_MOST_METRICS])
 
 
-def _further_metrics(curves: Curves) -> list[str]:
+def _further_metrics(report: Report) -> list[str]:
     """Those that say how a run is doing, and that no other column tells of."""
+    curves = report.run.curves
     main = _main_series(curves)
-    told_of = (main and main.name, curves.best and curves.best.metric)
+    told_of = (main and main.name, report.best and report.best.metric)
     telling = (name for name in curves.names if curves.meaning(name).role in _TELLING_ROLES)
     return [name for name in telling if name not in told_of and curves.get(name)]
 
@@ -115,8 +117,8 @@ def cells(
     now: float,
     extra: Sequence[str] = (),
     spare: Spare = _NO_SPARE,
-    winners: Collection[RunId] = (),
     *,
+    has_stars: bool = False,
     in_steps: bool = False,
 ) -> list[Line]:
     """One for each of `headings(extra, spare)`.
@@ -132,12 +134,12 @@ def cells(
         _duration(report.eta(now)),
         _speed(report),
         _trend(run.curves),
-        _training_value(run.curves),
-        _best(run, winners),
+        _training_value(report),
+        _best(report, has_stars=has_stars),
         verdict_cell(report.outlook),
-        *(line(shown(value_of(report, field, now), field)) for field in extra),
+        *(line(shown(ranking_value(report, field, now), field)) for field in extra),
         *(line((shown(values.get(name), name), "dim")) for name in spare.settings),
-        *(_latest(run.curves, name) for name in spare.metrics),
+        *(_current(report, name) for name in spare.metrics),
         _gpu_load(run),
         _duration(report.age(now), "dim"),
         _flags(report),
@@ -156,7 +158,9 @@ def setting_title(name: str) -> str:
 
 
 def shown(value: Argument | None, name: str = "") -> str:
-    return "-" if value is None else squeeze(worded(value, name), _LONGEST_VALUE)
+    if name == "size" and isinstance(value, int):
+        return size(value)
+    return "-" if value is None else squeeze(format_value(value, name), _LONGEST_VALUE)
 
 
 def _state(report: Report) -> Line:
@@ -215,41 +219,51 @@ def _trend(curves: Curves) -> Line:
     return line((bars, "series0")) if bars else BLANK
 
 
-def _training_value(curves: Curves) -> Line:
+def _training_value(report: Report) -> Line:
+    """Return the level of the loss or reward, starred if the run wins its sweep by that."""
+    curves = report.run.curves
     series = _main_series(curves)
     if series is None:
         return BLANK
     unit = "reward " if series is curves.reward else ""
-    return line((unit, "dim"), number(series.last))
+    value = number(report.current(series.name))
+    return line((unit, "dim"), _starred(value) if _wins_by(report, series.name) else value)
 
 
-def _latest(curves: Curves, metric: str) -> Line:
-    series = curves.get(metric)
-    return line((number(series.last), "dim")) if series else BLANK
+def _current(report: Report, metric: str) -> Line:
+    is_logged = report.run.curves.get(metric)
+    return line((number(report.current(metric)), "dim")) if is_logged else BLANK
 
 
-def _best(run: Run, winners: Collection[RunId]) -> Line:
-    best = run.curves.best
+def _best(report: Report, *, has_stars: bool) -> Line:
+    """Return the best evaluation. `has_stars` leaves room for a star, so that the rows line up."""
+    best = report.best
     if best is None:
         return BLANK
     metric = best.metric.removeprefix("eval_")
     if len(metric) > _LONGEST_METRIC:  # What is measured comes after the name of the eval set.
-        metric = run.curves.meaning(best.metric).base[:_LONGEST_METRIC]
-    value = line(number(best.value))
-    if run.id in winners:
-        value = line((f"★ {number(best.value)}", "accent bold"))
-    elif winners:
-        value = line(f"  {number(best.value)}")
+        metric = report.run.curves.meaning(best.metric).base[:_LONGEST_METRIC]
+    value = line("  " if has_stars else "", number(best.value))
+    if _wins_by(report, best.metric):
+        value = line(_starred(number(best.value)))
     return (*value, *line((f" {metric}", "dim")))
 
 
+def _wins_by(report: Report, metric: str) -> bool:
+    return report.placing == Placing(metric, 1)
+
+
+def _starred(value: str) -> tuple[str, str]:
+    return f"★ {value}", "accent bold"
+
+
 def _flags(report: Report) -> Line:
-    flags = [line((finding.rule, finding.severity)) for finding in report.flags]
+    flags = [line((rule, severity)) for rule, severity in report.flag_names.items()]
     if problems := report.run.problems:
         flags.append(line((counted(len(problems), "problem"), "warning")))
     if resumes := sum(restart.is_resume for restart in restarts_of(report)):
         flags.append(line(("resumed" if resumes == 1 else f"resumed×{resumes}", "note")))
-    return join(dict.fromkeys(flags), line(" "))  # A rule that fired twice is named once.
+    return join(flags, line(" "))
 
 
 def _first_flag(cell: Line) -> Line:

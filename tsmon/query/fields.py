@@ -6,25 +6,23 @@ from collections.abc import Callable, Sequence
 from tsmon.model.curves import Argument, Curves
 from tsmon.model.report import Report, rank
 from tsmon.model.run import Run
+from tsmon.query.hyperparameters import hyperparameters
 from tsmon.text.choices import unknown
-
-# These differ between any two runs and explain nothing.
-_INCIDENTAL = ("output_dir", "logging_dir", "report_to")
-_HOUSEKEEPING = ("logging_", "eval_", "save_")
-_BOOKKEEPING = (
-    *("metric_for_best_model", "greater_is_better", "load_best_model_at_end"),
-    *("per_device_eval_batch_size", "transformers_version"),
-)
 
 
 class QueryError(Exception):
-    """A filter or a field cannot be understood. The message says why."""
+    """Raised when a filter or a field cannot be understood. The message says why."""
 
 
 def _percent_done(run: Run) -> float | None:
     if not run.max_steps:
         return None
     return 100 * run.step / run.max_steps
+
+
+def size_bytes(run: Run) -> int:
+    """Return the bytes that a run's checkpoints take on disk."""
+    return sum(checkpoint.size for checkpoint in run.checkpoints)
 
 
 def _best_value(run: Run) -> float | None:
@@ -41,6 +39,7 @@ _BUILT_IN: dict[str, Callable[[Report, float], Argument | None]] = {
     "eta": lambda report, now: report.eta(now),
     "age": lambda report, now: report.age(now),
     "best": lambda report, now: _best_value(report.run),
+    "size": lambda report, now: size_bytes(report.run),
     "flags": lambda report, now: rank(report.worst or "note"),
 }
 BUILT_IN = tuple(_BUILT_IN)
@@ -50,7 +49,7 @@ ALIASES = {"lr": "learning_rate"}
 
 
 def value_of(report: Report, field: str, now: float) -> Argument | None:
-    """A built-in field, else a hyperparameter, else a metric's last value.
+    """Return a built-in field, else a hyperparameter, else a metric's last value.
 
     `last:NAME` and `best:NAME` always mean a metric.
     """
@@ -69,48 +68,31 @@ def value_of(report: Report, field: str, now: float) -> Argument | None:
     return curves.latest(metric)
 
 
+def ranking_value(report: Report, field: str, now: float) -> Argument | None:
+    """Return a field's value as the table shows it and sorts by it.
+
+    Unlike in a filter, a training metric stands for its level, and `best` is by the sweep's metric.
+    """
+    if field == "best":
+        return report.best.value if report.best else None
+    return report.current(field) if is_a_metric(field, report.run) else value_of(report, field, now)
+
+
+def is_a_metric(field: str, run: Run) -> bool:
+    """Return whether a field is a metric of the run, and no built-in field or hyperparameter."""
+    return field in run.metrics and field not in _BUILT_IN and field not in hyperparameters(run)
+
+
 def metric_of(field: str) -> str:
+    """Return a field without its `last:` or `best:`."""
     for prefix in ("last:", "best:"):
         if field.startswith(prefix):
             return field.removeprefix(prefix)
     return field
 
 
-def hyperparameters(run: Run) -> dict[str, Argument]:
-    """The arguments. Where those are unknown, the peak logged rate stands for `learning_rate`."""
-    found = {name: value for name, value in run.arguments.items() if name not in _INCIDENTAL}
-    if "learning_rate" not in found and run.curves.peak_rate is not None:
-        found["learning_rate"] = run.curves.peak_rate
-    return found
-
-
-def differing(reports: Sequence[Report]) -> list[str]:
-    """The hyperparameters that are not the same in all runs that have them.
-
-    The learning rate comes first, and those that only say when to log, evaluate or save come last.
-    """
-    values: dict[str, set[Argument]] = {}
-    for report in reports:
-        for name, value in hyperparameters(report.run).items():
-            values.setdefault(name, set()).add(value)
-    names = (name for name, seen in values.items() if len(seen) > 1)
-    return sorted(names, key=lambda name: (name != "learning_rate", name.startswith(_HOUSEKEEPING)))
-
-
-def varied(reports: Sequence[Report]) -> list[str]:
-    """Of the differing hyperparameters, those that most runs have and that bear on the result."""
-    settings = [hyperparameters(report.run) for report in reports]
-    return [
-        name
-        for name in differing(reports)
-        if not name.startswith(_HOUSEKEEPING)
-        and name not in _BOOKKEEPING
-        and 2 * sum(name in one for one in settings) > len(settings)
-    ]
-
-
 def metrics(reports: Sequence[Report]) -> list[str]:
-    """The metrics of any of the runs, the most useful first, as the first run with each sees it."""
+    """Return the metrics of any of the runs, the most useful first."""
     first_with: dict[str, Curves] = {}
     for report in reports:
         for name in report.run.curves.names:
@@ -119,7 +101,7 @@ def metrics(reports: Sequence[Report]) -> list[str]:
 
 
 def check_field(field: str, reports: Sequence[Report]) -> str:
-    """The field that a user's word stands for. Raises QueryError if no run has it."""
+    """Return the field that a user's word stands for. Raises QueryError if no run has it."""
     known = known_fields(reports)
     if field in known or metric_of(field) in known:
         return field
@@ -131,6 +113,7 @@ def check_field(field: str, reports: Sequence[Report]) -> str:
 
 
 def known_fields(reports: Sequence[Report]) -> set[str]:
+    """Return every field that any of the runs has."""
     known = set(_BUILT_IN)
     for report in reports:
         known.update(report.run.curves.names, hyperparameters(report.run))
@@ -138,4 +121,5 @@ def known_fields(reports: Sequence[Report]) -> set[str]:
 
 
 def is_missing(value: Argument | None) -> bool:
+    """Return whether a value is absent or NaN."""
     return value is None or (isinstance(value, float) and math.isnan(value))

@@ -9,12 +9,12 @@ from tsmon.query.fields import QueryError, check_field, value_of
 from tsmon.text.choices import unknown
 
 _Test = Callable[[Report], bool]
-# It is no field like the others: `--flag-if` looks at one run, before its siblings are known.
+# It is no field like the others: `--flag-if` looks at one run, before its rivals are known.
 _VERDICT = "verdict"
 
 
 def matching(reports: Sequence[Report], text: str, now: float) -> list[Report]:
-    """Raises QueryError for a filter that cannot be understood."""
+    """Return the runs that a filter matches. Raises QueryError if it cannot be understood."""
     try:
         tests = [_test(term, reports, now) for term in split(text)]
     except ExpressionError as error:
@@ -23,12 +23,13 @@ def matching(reports: Sequence[Report], text: str, now: float) -> list[Report]:
 
 
 def matching_names(names: Iterable[str], text: str) -> list[str]:
+    """Return the names that contain every word of the text, in any case."""
     words = text.casefold().split()
     return [name for name in names if all(word in name.casefold() for word in words)]
 
 
 def has_word(report: Report, word: str) -> bool:
-    """Whether it is a part of a run's name or of a rule's, its state or verdict, or a severity."""
+    """Return whether a word is in a run's or a rule's name, or is a state, verdict or severity."""
     word = word.casefold()
     if word in report.run.name.casefold() or word in (report.status.state, report.verdict):
         return True
@@ -45,6 +46,7 @@ def _test(term: Term, reports: Sequence[Report], now: float) -> _Test:
 
 
 def _comparison(term: Term, reports: Sequence[Report]) -> Comparison | None:
+    """Return a term as a comparison, or None if it is a word."""
     try:
         comparison = term.comparison()
         return comparison and _checked(comparison, reports)

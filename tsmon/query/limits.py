@@ -10,6 +10,7 @@ from tsmon.model.report import Report
 from tsmon.model.run import Problem
 from tsmon.query import fields
 from tsmon.query.filter import has_word
+from tsmon.query.hyperparameters import hyperparameters
 from tsmon.text.choices import suggestion
 
 # What a problem with a limit is shown under, in place of a file.
@@ -17,6 +18,7 @@ _FLAG = Path("--flag-if")
 
 
 def holds(limit: Threshold, report: Report, now: float) -> bool:
+    """Return whether a run meets every condition of a limit."""
     return all(_is_met(condition, report, now) for condition in limit.conditions)
 
 
@@ -29,6 +31,7 @@ def _is_met(condition: Condition, report: Report, now: float) -> bool:
 
 
 def value(comparison: Comparison, report: Report, now: float) -> Argument | None:
+    """Return a run's value of the field that a comparison tests, or of the one it stands for."""
     found = fields.value_of(report, comparison.field, now)
     if found is None and comparison.field in fields.ALIASES:
         return fields.value_of(report, fields.ALIASES[comparison.field], now)
@@ -36,27 +39,32 @@ def value(comparison: Comparison, report: Report, now: float) -> Argument | None
 
 
 def series_of(comparison: Comparison, report: Report) -> Series | None:
-    """The metric whose latest value it compares, if it does."""
+    """Return the metric whose latest value a comparison tests, or None if it tests none."""
     field = comparison.field
-    if field in fields.BUILT_IN or field in fields.hyperparameters(report.run):
+    if field in fields.BUILT_IN or field in hyperparameters(report.run):
         return None
     return report.run.curves.get(field.removeprefix("last:"))
 
 
 def follow_the_clock(limits: Sequence[Threshold]) -> bool:
-    """Whether any can come to hold while nothing is written."""
-    return any(one.field in fields.CLOCK_FIELDS for limit in limits for one in limit.comparisons)
+    """Return whether any limit can come to hold while nothing is written."""
+    return not set(_fields_in(limits)).isdisjoint(fields.CLOCK_FIELDS)
+
+
+def _fields_in(limits: Sequence[Threshold]) -> list[str]:
+    return [comparison.field for limit in limits for comparison in limit.comparisons]
 
 
 class UnknownFields:
-    """The names in some limits that no run has had so far. What is said of one never changes."""
+    """Keeps track of the fields in some limits that no run has had so far."""
 
     def __init__(self, limits: Sequence[Threshold]) -> None:
-        names = (one.field for limit in limits for one in limit.comparisons)
-        self._unseen: dict[str, Problem | None] = dict.fromkeys(names)
+        self._unseen: dict[str, Problem | None] = dict.fromkeys(_fields_in(limits))
 
     def problems(self, reports: Sequence[Report], *, are_all_read: bool = True) -> list[Problem]:
-        if self._unseen and are_all_read and any(one.run.curves.history.size for one in reports):
+        """Return a problem for each such field. Its wording never changes once it is given."""
+        has_any_logged = any(report.run.curves.history.size for report in reports)
+        if self._unseen and are_all_read and has_any_logged:
             self._look_among(fields.known_fields(reports))
         return [problem for problem in self._unseen.values() if problem]
 

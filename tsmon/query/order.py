@@ -4,26 +4,46 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from tsmon.model.curves import Argument
 from tsmon.model.report import Report, rank
-from tsmon.query.fields import is_missing, metric_of, value_of
+from tsmon.query.fields import is_missing, metric_of, ranking_value
 
 # What ended overnight is still news in the morning.
 _JUST_ENDED_SECONDS = 12 * 3600
-_LONGEST_NUMBER = 20
+# An exponent is short and ends its word, unlike the letter e in a hash.
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d\d?(?![a-z\d]))?)")
+_NameKey = tuple[tuple[str, float, str], ...]
 
 
 def by_urgency(reports: Sequence[Report], now: float) -> list[Report]:
-    """Live and just-ended runs first, the worst on top, so that old runs never bury today's."""
+    """Return the runs with the live and just-ended first. Errors lead them, then live runs."""
 
-    def place(report: Report) -> tuple[bool, int, bool, list[str]]:
+    def sort_key(report: Report) -> tuple[bool, bool, bool, int, _NameKey]:
         live = report.is_live(now)
         recent = live or _has_just_written(report, now)
         severity = rank(report.worst or "note")
-        return not recent, -severity, not live, _natural(report.run.name)
+        return not recent, report.worst != "error", not live, -severity, _natural(report.run.name)
 
-    return sorted(reports, key=place)
+    return sorted(reports, key=sort_key)
+
+
+def by_place(rows: Sequence[Report], now: float) -> list[Report]:
+    """Return rows that are sorted `by_urgency` with the equally urgent in their sweep's order.
+
+    Once a winner has ended, only errors come before it: the warnings of the losers matter little.
+    """
+
+    def urgency(report: Report) -> tuple[bool, bool, bool]:
+        return report.is_live(now), _has_just_written(report, now), report.worst == "error"
+
+    def sort_key(report: Report) -> tuple[bool, bool, float]:
+        has_won = report.is_winner and not report.is_live(now)
+        place = report.placing.place if report.placing else None
+        return not has_won, report.worst is None, place or math.inf
+
+    return [report for _, peers in groupby(rows, urgency) for report in sorted(peers, key=sort_key)]
 
 
 def _has_just_written(report: Report, now: float) -> bool:
@@ -32,13 +52,13 @@ def _has_just_written(report: Report, now: float) -> bool:
 
 
 def by_field(reports: Sequence[Report], field: str, *, reverse: bool, now: float) -> list[Report]:
-    """A metric in its better direction, flags with the worst first, and all else rising.
+    """Return the runs sorted by a field: a metric with its best first, flags with the worst.
 
-    Equal runs go by name. Those without a value come last, even in reverse.
+    All else rises. Equal runs go by name, and those without a value come last even in reverse.
     """
     valued, without = [], []
     for report in sorted(reports, key=lambda report: _natural(report.run.name)):
-        value = value_of(report, field, now)
+        value = ranking_value(report, field, now)
         if value is None or is_missing(value):
             without.append(report)
         else:
@@ -49,27 +69,28 @@ def by_field(reports: Sequence[Report], field: str, *, reverse: bool, now: float
 
 
 def falling(reports: Sequence[Report], field: str) -> bool:
-    """Whether a field is sorted from high to low, unless reversed."""
+    """Return whether a field is sorted from high to low, unless reversed."""
     for report in reports:
         curves = report.run.curves
         metric = metric_of(field)
-        if field == "best" and curves.best:
-            metric = curves.best.metric
+        if field == "best" and report.best:
+            metric = report.best.metric
         if metric in curves.history:
             return curves.direction(metric) > 0
-    return field == "flags"
+    return field in ("flags", "size")
 
 
-def _sortable(value: Argument) -> tuple[float, list[str]]:
-    """One run may hold a number where another holds a text. Texts then go after all numbers."""
+def _sortable(value: Argument) -> tuple[float, _NameKey]:
+    """Return a sort key that puts texts after numbers, since runs may hold either in one field."""
     if isinstance(value, str):
         return math.inf, _natural(value)
-    return value, []
+    return value, ()
 
 
 @lru_cache(maxsize=8192)
-def _natural(name: str) -> list[str]:
-    """A key that puts `run-2` before `run-10`."""
-    parts = re.split(r"(\d+)", name.casefold())
-    parts[1::2] = [digits.zfill(_LONGEST_NUMBER) for digits in parts[1::2]]
-    return parts
+def _natural(name: str) -> _NameKey:
+    """Return a key that sorts the numbers in a name by value: `lr3e-5` before `lr0.001`."""
+    parts = [*_NUMBER.split(name.casefold()), ""]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    # The digits decide between numbers that are too long for a float to tell apart.
+    return tuple((text, float(digits or -1), digits) for text, digits in pairs)

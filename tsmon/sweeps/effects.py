@@ -4,18 +4,18 @@ import math
 from typing import NamedTuple
 
 from tsmon.model.curves import Argument
-from tsmon.query.fields import hyperparameters
-from tsmon.sweeps.ranking import Entry, Ranking
+from tsmon.query.hyperparameters import SEEDS
+from tsmon.sweeps.ranking import RankedRun, Ranking
 
 # Values that span this factor would crowd at one end of a linear axis.
 _WIDE_SPAN = 20
 _RATES = ("learning_rate", "min_lr")
-# These are numbers, but in no order that means anything.
-SEEDS = ("seed", "data_seed")
 
 
 class Dot(NamedTuple):
-    entry: Entry
+    """One run's value of a hyperparameter, and its score."""
+
+    entry: RankedRun
     value: Argument
     share: float
     """Its place on the axis, from 0 to 1."""
@@ -23,6 +23,8 @@ class Dot(NamedTuple):
 
 
 class Effect(NamedTuple):
+    """The runs' scores against one hyperparameter."""
+
     name: str
     dots: tuple[Dot, ...]
     """The best first."""
@@ -35,14 +37,13 @@ class Effect(NamedTuple):
 
 
 def effects(ranking: Ranking) -> list[Effect]:
-    """One for each hyperparameter that varies among the runs that have a score."""
-    settings = [hyperparameters(entry.report.run) for entry in ranking.entries]
+    """Return an effect for each hyperparameter that varies among the runs that have a score."""
     found = []
     for name in ranking.differing:
         dots = [
-            Dot(entry, own[name], 0.0, entry.best.value)
-            for entry, own in zip(ranking.entries, settings, strict=True)
-            if entry.best and name in own
+            Dot(entry, entry.hyperparameters[name], 0.0, entry.best.value)
+            for entry in ranking.entries
+            if entry.best and name in entry.hyperparameters
         ]
         if len({dot.value for dot in dots}) > 1:
             found.append(_laid_out(name, dots))
@@ -50,6 +51,7 @@ def effects(ranking: Ranking) -> list[Effect]:
 
 
 def _laid_out(name: str, dots: list[Dot]) -> Effect:
+    """Return the effect with each dot placed. Texts and seeds are spaced evenly."""
     values = {dot.value for dot in dots}
     numbers = {value: float(value) for value in values if not isinstance(value, str | bool)}
     is_scale = len(numbers) == len(values) and name not in SEEDS

@@ -1,59 +1,71 @@
-"""Gives each report its outlook, by the metric that the runs in its folder share."""
+"""Gives each report its placing and its outlook, by the metric that its rivals share."""
 
 from collections.abc import Sequence
 
 from tsmon.debug import describe_fault
-from tsmon.model.outlook import Outlook
+from tsmon.model.outlook import Outlook, Placing
 from tsmon.model.report import Report
 from tsmon.model.run_id import RunId
-from tsmon.sweeps.siblings import by_folder, by_metric
-from tsmon.sweeps.sweep_run import is_short_of_its_end
+from tsmon.sweeps.rivals import rival_groups
+from tsmon.sweeps.sweep import Sweep, sweeps_of
 from tsmon.sweeps.verdicts import outlooks
 
 
 class Outlooks:
-    """Redoes only the folders in which a run has changed.
+    """Adds placings and outlooks to reports, and redoes only the sweeps in which a run changed.
 
-    A report stays the same object until it or its outlook changes, since readers go by identity.
+    A report stays the same object until it or what is added changes, since readers go by identity.
     """
 
     def __init__(self) -> None:
         self._given: dict[RunId, Report] = {}
         self._made: dict[RunId, Report] = {}
-        self._folder_sizes: dict[RunId, int] = {}
+        self._groups: set[tuple[RunId, ...]] = set()
 
     def added_to(self, reports: Sequence[Report]) -> list[Report]:
-        made: dict[RunId, Report] = {}
-        sizes: dict[RunId, int] = {}
-        for folder in by_folder(reports):
-            ids = [report.run.id for report in folder]
-            sizes[ids[0]] = len(ids)
-            has_same_size = self._folder_sizes.get(ids[0]) == len(ids)
-            if has_same_size and all(map(self._is_known, folder)):
-                made |= {run_id: self._made[run_id] for run_id in ids}
-            else:
-                found = _of_folder(folder)
-                made |= {one.run.id: self._with(one, found.get(one.run.id)) for one in folder}
+        """Return the reports in their order, each with its placing and outlook if it has any."""
+        try:
+            groups = {_ids(rivals): rivals for rivals in rival_groups(reports)}
+            made = [report for rivals in groups.values() for report in self._updated(rivals)]
+        except Exception as error:  # Advice is never worth the monitor's life.
+            describe_fault(error, "the verdicts")
+            return list(reports)
         self._given = {report.run.id: report for report in reports}
-        self._made, self._folder_sizes = made, sizes
-        return [made[report.run.id] for report in reports]
+        self._made = {report.run.id: report for report in made}
+        self._groups = set(groups)
+        return [self._made[report.run.id] for report in reports]
 
-    def _is_known(self, report: Report) -> bool:
+    def _updated(self, rivals: Sequence[Report]) -> list[Report]:
+        if _ids(rivals) in self._groups and all(map(self._is_unchanged, rivals)):
+            return [self._made[report.run.id] for report in rivals]
+        found: dict[RunId, Outlook] = {}
+        placings: dict[RunId, Placing] = {}
+        for sweep in sweeps_of(rivals):
+            found |= outlooks(sweep)
+            placings |= _placings(sweep)
+        return [
+            self._with(report, found.get(report.run.id), placings.get(report.run.id))
+            for report in rivals
+        ]
+
+    def _is_unchanged(self, report: Report) -> bool:
         return self._given.get(report.run.id) is report
 
-    def _with(self, report: Report, outlook: Outlook | None) -> Report:
-        if self._is_known(report) and self._made[report.run.id].outlook == outlook:
-            return self._made[report.run.id]
-        return report._replace(outlook=outlook) if outlook else report
+    def _with(self, report: Report, outlook: Outlook | None, placing: Placing | None) -> Report:
+        earlier = self._made[report.run.id] if self._is_unchanged(report) else report
+        if (earlier.outlook, earlier.placing) == (outlook, placing):
+            return earlier
+        return report._replace(outlook=outlook, placing=placing)
 
 
-def _of_folder(reports: Sequence[Report]) -> dict[RunId, Outlook]:
-    found: dict[RunId, Outlook] = {}
-    if not any(map(is_short_of_its_end, reports)):
-        return found
-    try:
-        for metric, sharing in by_metric(reports):
-            found |= outlooks(sharing, metric)
-    except Exception as error:  # Advice is never worth the monitor's life.
-        describe_fault(error, "the verdicts")
-    return found
+def _placings(sweep: Sweep) -> dict[RunId, Placing]:
+    """Return each run's placing. A training loss earns none: overfitting would win by it."""
+    first, *others = sweep.runs
+    if not others or (first.is_by_level and first.is_by_loss):
+        return {}
+    run_ids = (run.report.run.id for run in sweep.runs)
+    return {run_id: Placing(sweep.metric, sweep.places.get(run_id)) for run_id in run_ids}
+
+
+def _ids(reports: Sequence[Report]) -> tuple[RunId, ...]:
+    return tuple(report.run.id for report in reports)

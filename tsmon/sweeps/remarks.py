@@ -1,136 +1,117 @@
 """What to know before believing a leaderboard."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
-from statistics import fmean
-from typing import NamedTuple
 
-from tsmon.query.fields import hyperparameters
-from tsmon.sweeps.effects import SEEDS
-from tsmon.sweeps.ranking import Entry, Ranking
-from tsmon.sweeps.siblings import by_data, families
-from tsmon.text.numbers import counted, number, worded
+from tsmon.query.hyperparameters import RATE, format_value
+from tsmon.sweeps.ranking import Ranking
+from tsmon.sweeps.sweep import SAME_PROGRESS, Sweep
+from tsmon.text.numbers import counted, number
 
 # Of two rates, the better one is always at an edge.
 _LEAST_RATES = 3
 # A difference of fewer standard errors than this arises by luck more than once in twenty times.
 _STANDARD_ERRORS = 2
-# Runs are held against each other's seeds only if they are about as far along.
-_SAME_PROGRESS = 0.1
 _MOST_NAMED = 3
 
 
 def remarks(ranking: Ranking) -> list[str]:
-    """Sentences, the most telling first."""
-    checks = (_on_a_tie, _on_the_edge, _on_seeds, _on_strangers, _on_the_unscored)
-    return [remark for check in checks if (remark := check(ranking))]
+    """Return sentences on a leaderboard, the most telling first.
+
+    Only rivals are held against each other: of several sweeps, the largest is remarked on.
+    """
+    found = [caveat(ranking)]
+    if sweep := max(ranking.sweeps, key=lambda sweep: len(sweep.runs), default=None):
+        on_the_sweep = [_on_a_tie(ranking, sweep), _on_the_edge(ranking, sweep), _on_repeats(sweep)]
+        scope = f"Among {_some(run.name for run in sweep.runs)}: " if found[0] else ""
+        found += [scope + remark for remark in on_the_sweep if remark]
+    found += [_on_errors(ranking), _on_the_unscored(ranking)]
+    return [remark for remark in found if remark]
 
 
-def _on_a_tie(ranking: Ranking) -> str | None:
-    """Of a finished sweep only: until then, the verdicts name all that lead."""
-    scores = {entry.report.run.name: entry.best.value for entry in ranking.entries if entry.best}
-    best = next(iter(scores.values()), None)
-    names = [name for name, score in scores.items() if score == best]
-    if len(names) <= 1 or any(entry.outlook for entry in ranking.entries):
+def caveat(ranking: Ranking) -> str | None:
+    """Return a warning if the ranked runs are not all rivals. It is the first of the remarks."""
+    if len(ranking.sweeps) <= 1:
+        return None
+    return (
+        f"These runs seem to be {len(ranking.sweeps)} experiments that differ in model, data, "
+        "trainer or loss, so their order may mean little. Verdicts are only within each."
+    )
+
+
+def _on_a_tie(ranking: Ranking, sweep: Sweep) -> str | None:
+    """Name the runs that tie for a finished sweep. Until then, the verdicts name all that lead."""
+    best_key = min(sweep.sort_keys.values(), default=None)
+    names = [run.name for run, key in sweep.sort_keys.items() if key == best_key]
+    if len(names) <= 1 or ranking.is_under_way:
         return None
     return f"{len(names)} runs tie for the best {ranking.metric}: {_some(names)}."
 
 
-def _on_the_edge(ranking: Ranking) -> str | None:
-    rates: list[float] = []
-    signed_values: dict[float, float] = {}
-    for entry in ranking.entries:
-        rate = hyperparameters(entry.report.run).get("learning_rate")
-        if not isinstance(rate, int | float):
-            continue
-        rates.append(rate)
-        if entry.best:
-            signed_values.setdefault(rate, ranking.direction * entry.best.value)
-    if len(signed_values) < _LEAST_RATES:
+def _on_the_edge(ranking: Ranking, sweep: Sweep) -> str | None:
+    """Say so if the best learning rate is the highest or the lowest that was tried."""
+    known = {entry.report.run.id: entry.hyperparameters.get(RATE) for entry in ranking.entries}
+    found = {run: known[run.report.run.id] for run in sweep.runs}
+    rates = {run: rate for run, rate in found.items() if isinstance(rate, int | float)}
+    best_mean_at: dict[float, float] = {}
+    for setting in sweep.scored_settings:
+        if setting.best_run in rates:
+            best_mean_at.setdefault(rates[setting.best_run], setting.mean)
+    if len(best_mean_at) < _LEAST_RATES:
         return None
-    highest = max(signed_values.values())
-    rate, *as_good = [
-        rate for rate, signed_value in signed_values.items() if signed_value == highest
-    ]
-    if as_good or min(rates) < rate < max(rates):
+    best_mean = max(best_mean_at.values())
+    rate, *as_good = [rate for rate, mean in best_mean_at.items() if mean == best_mean]
+    lowest, highest = min(rates.values()), max(rates.values())
+    if as_good or lowest < rate < highest:
         return None
-    edge, further = ("highest", "higher") if rate == max(rates) else ("lowest", "lower")
-    so_far = " so far" if any(entry.outlook for entry in ranking.entries) else ""
-    best = worded(float(rate), "learning_rate")
+    edge, further = ("highest", "higher") if rate == highest else ("lowest", "lower")
+    so_far = " so far" if ranking.is_under_way else ""
     return (
-        f"The best learning rate{so_far}, {best}, is the {edge} tried: at the edge of "
-        f"the range, so a {further} one may be better."
+        f"The best learning rate{so_far}, {format_value(rate, RATE)}, is the {edge} tried: at the "
+        f"edge of the range, so a {further} one may be better."
     )
 
 
-class _Setting(NamedTuple):
-    """Runs that differ only in their seed."""
-
-    name: str
-    """Of the best of them."""
-    scores: list[float]
-    mean: float
-
-
-def _on_seeds(ranking: Ranking) -> str | None:
-    settings = _settings(ranking)
+def _on_repeats(sweep: Sweep) -> str | None:
+    """Give the mean of a sweep that is all repeats, or say that its lead could be luck."""
+    if not sweep.scored_settings:
+        return None
+    first = sweep.scored_settings[0]
+    settings = [
+        setting
+        for setting in sweep.scored_settings
+        if abs(setting.share_done - first.share_done) <= SAME_PROGRESS
+    ]
     freedom = sum(len(setting.scores) - 1 for setting in settings)
     if not freedom:
         return None
-    deviations = [score - one.mean for one in settings for score in one.scores]
+    deviations = [score - each.mean for each in settings for score in each.scores.values()]
     spread = math.hypot(*deviations) / math.sqrt(freedom)
-    luck = f"the seed alone moves {ranking.metric} by ±{number(spread, 2)}"
+    if len(sweep.settings) == 1:
+        return (
+            "These runs differ in no known argument but the seed, so they count as repeats: "
+            f"{sweep.metric} is {first.best_run.format_value(first.mean)} ±{number(spread, 2)} "
+            f"over {len(first.scores)} runs."
+        )
     if len(settings) == 1:
-        return f"These runs differ only in their seed, so their order is noise: {luck}."
-    first, second = sorted(settings, key=lambda one: -ranking.direction * one.mean)[:2]
-    gap = abs(first.mean - second.mean)
-    error = spread * math.sqrt(1 / len(first.scores) + 1 / len(second.scores))
-    if gap > _STANDARD_ERRORS * error:
+        return None
+    second = settings[1]
+    gap = first.mean - second.mean
+    if gap > _STANDARD_ERRORS * spread * math.sqrt(1 / len(first.scores) + 1 / len(second.scores)):
         return None
     return (
-        f"The top two settings, those of {first.name} and {second.name}, are within seed noise: "
-        f"their means differ by {number(gap, 2)}, and {luck}."
+        f"The top two settings, those of {first.best_run.name} and {second.best_run.name}, are "
+        f"within seed noise: their means differ by {number(gap, 2)}, and repeats alone move "
+        f"{sweep.metric} by ±{number(spread, 2)}."
     )
 
 
-def _settings(ranking: Ranking) -> list[_Setting]:
-    repeats: dict[object, dict[object, Entry]] = defaultdict(dict)
-    for entry in ranking.scored:
-        if abs(_progress(entry) - _progress(ranking.entries[0])) > _SAME_PROGRESS:
-            continue
-        own = hyperparameters(entry.report.run)
-        setting = tuple(own.get(name) for name in ranking.differing if name not in SEEDS)
-        seed = tuple(own.get(name) for name in SEEDS)
-        # With the same seed too, it differs in something that its arguments do not show.
-        is_unexplained = seed in repeats[setting]
-        repeats[entry.report.run.id if is_unexplained else setting][seed] = entry
-    return [_setting(list(by_seed.values())) for by_seed in repeats.values()]
-
-
-def _setting(entries: list[Entry]) -> _Setting:
-    scores = [entry.best.value for entry in entries if entry.best]
-    return _Setting(entries[0].report.run.name, scores, fmean(scores))
-
-
-def _progress(entry: Entry) -> float:
-    run = entry.report.run
-    return run.step / run.max_steps if entry.outlook and run.max_steps else 1.0
-
-
-def _on_strangers(ranking: Ranking) -> str | None:
-    reports = [entry.report for entry in ranking.scored]
-    if len(by_data(reports, ranking.metric)) > 1:
-        return (
-            f"These runs seem to measure {ranking.metric} on different data, so their order may "
-            "mean little. Verdicts are only among runs on the same data."
-        )
-    if not any(entry.outlook for entry in ranking.entries):
+def _on_errors(ranking: Ranking) -> str | None:
+    runs = (run for sweep in ranking.sweeps for run in sweep.runs)
+    names = [run.name for run in runs if run.has_error and run.score is not None]
+    if not names or len(ranking.scored) == 1:
         return None
-    count = len(families(reports, ranking.metric))
-    if count > 1:
-        return f"Verdicts are within {count} groups, each of one folder, model and trainer."
-    return None
+    return f"Ranked last, for an error: {_some(names)}."
 
 
 def _on_the_unscored(ranking: Ranking) -> str | None:
@@ -141,6 +122,7 @@ def _on_the_unscored(ranking: Ranking) -> str | None:
 
 
 def _some(names: Iterable[str]) -> str:
+    """Return the first few names, and the number of the rest."""
     listed = list(names)
     text = ", ".join(listed[:_MOST_NAMED])
     rest = len(listed) - _MOST_NAMED

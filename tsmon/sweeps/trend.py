@@ -1,6 +1,6 @@
 """Where one run's metric is heading: a straight line against the logarithm of the step.
 
-Values are merits here: signed so that higher is better.
+Its values are signed: those of a metric where lower is better are negated.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
+from tsmon.model.level import window
 
 # Two values make a line, and the third shows how far they stray from it.
 LEAST_VALUES = 3
@@ -19,7 +20,7 @@ LEAST_VALUES = 3
 _RECENT_FROM = 0.5
 # A line through more values is no surer to speak of, so a long run gives a sample of them.
 _MOST_FITTED = 5000
-# Squares of larger values overflow. No run that logs them has a course to speak of.
+# Squares of larger values overflow. No run that logs them has a trend to speak of.
 _LARGEST = 1e100
 # Of the values to come, those in about the later half are good enough to be the best by luck.
 _CONTENDING_SHARE = 0.5
@@ -29,45 +30,48 @@ _RESTARTING_SCHEDULES = ("cosine_with_restarts",)
 
 
 class Trend(NamedTuple):
-    level: float
-    """The line's merit at the latest step."""
+    """The line through the later half of a run's values."""
+
+    height: float
+    """The line's signed value at the latest step."""
     slope: float
-    """Never below 0, since a best is not lost again, and damped as the learning rate decays."""
+    """The gain along the line. It is never below 0, and is damped as the learning rate decays."""
     noise: float
-    """The standard deviation around the line."""
+    """The standard deviation of the score around the line: of one evaluation, or of the level."""
     progress: float
     """The share of the steps that lie behind it."""
     values_left: float
-    """How many more will be logged."""
+    """How many more values could be the best by luck. 0 for a level."""
     undecayed: float
     """The latest learning rate, as a share of its peak. 1 if unknown."""
+    is_of_a_level: bool
 
     @property
     def way_left(self) -> float:
-        """On the line's own axis."""
+        """The distance to the run's end, on the line's logarithmic axis."""
         return -math.log(self.progress)
 
     @property
     def slowing_gain(self) -> float:
-        """What is still to come if the run follows its line."""
+        """The gain still to come if the run follows its line."""
         return self.slope * self.way_left
 
     @property
     def steady_gain(self) -> float:
-        """What is still to come if each step gains as much as the latest did."""
+        """The gain still to come if each step gains as much as the latest did."""
         return self.slope * (1 / self.progress - 1)
 
     def luck(self, chance: float) -> float:
-        """With this chance, the best of the values to come lies no further above their line."""
-        sweep_runs = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
-        return self.noise * NormalDist().inv_cdf(chance ** (1 / sweep_runs))
+        """Return how far above the line the best value to come lies at most, with this chance."""
+        contenders = min(max(1.0, _CONTENDING_SHARE * self.values_left), _MOST_CONTENDERS)
+        return self.noise * NormalDist().inv_cdf(chance ** (1 / contenders))
 
 
 _known: WeakKeyDictionary[Curves, dict[tuple[str, int], Trend | None]] = WeakKeyDictionary()
 
 
 def trend_of(curves: Curves, metric: str, direction: int) -> Trend | None:
-    """None with too little to go on. It is worked out once for a version of the curves."""
+    """Return a metric's trend, or None with too little to go on. It is worked out only once."""
     trends = _known.setdefault(curves, {})
     if (metric, direction) not in trends:
         trends[metric, direction] = _fitted(curves, metric, direction)
@@ -75,7 +79,7 @@ def trend_of(curves: Curves, metric: str, direction: int) -> Trend | None:
 
 
 def trained_values(curves: Curves, metric: str) -> Series | None:
-    """Those that are finite, and not of the untrained model."""
+    """Return a metric's values that are finite, and not of the untrained model."""
     series = curves.get(metric)
     return series.finite.where(series.finite.steps > 0) if series else None
 
@@ -95,8 +99,10 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
     undecayed = _undecayed(curves)
     # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.
     slope = max(line.slope, 0.0) * math.sqrt(undecayed)
-    interval = (last - int(steps[0])) / (count - 1)
-    return Trend(line.at_zero, slope, line.noise, last / end, (end - last) / interval, undecayed)
+    noise, values_left = line.noise, (end - last) * (count - 1) / (last - int(steps[0]))
+    if is_of_a_level := curves.is_judged_by_level(metric):
+        noise, values_left = noise / math.sqrt(window(series.values)), 0
+    return Trend(line.at_zero, slope, noise, last / end, values_left, undecayed, is_of_a_level)
 
 
 class _Line(NamedTuple):
@@ -106,7 +112,7 @@ class _Line(NamedTuple):
 
     @classmethod
     def through(cls, xs: Floats, ys: Floats) -> "_Line":
-        """By least squares. `np.polyfit` warns when steps lie close, and takes longer."""
+        """Return the least-squares line. `np.polyfit` is slower, and warns if steps lie close."""
         across, up = xs - xs.mean(), ys - ys.mean()
         spread = float(np.square(across).sum())
         slope = float((across * up).sum()) / spread if spread else 0.0
@@ -116,6 +122,7 @@ class _Line(NamedTuple):
 
 
 def _undecayed(curves: Curves) -> float:
+    """Return the latest learning rate as a share of its peak, or 1 if that says nothing."""
     rates = curves.learning_rate.finite if curves.learning_rate else None
     if not rates or curves.arguments.get("lr_scheduler_type") in _RESTARTING_SCHEDULES:
         return 1.0

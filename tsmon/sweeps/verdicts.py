@@ -1,18 +1,17 @@
-"""Which runs to stop: those that even a hopeful end would leave behind a sibling's likely one.
+"""Which runs to stop: those that even a hopeful end would leave behind a rival's likely one.
 
 Stopping the eventual winner is the error that matters, so every doubt means `continue`.
+Values are signed, as in `SweepRun`.
 """
 
-from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from tsmon.model.outlook import Forecast, Outlook, Verdict
-from tsmon.model.report import Report
+from tsmon.model.report import State
 from tsmon.model.run_id import RunId
-from tsmon.query.leaderboard import direction_of
-from tsmon.sweeps.forecast import Range, errors, forecast, perfect_signed_value, unlucky_end
-from tsmon.sweeps.siblings import families
+from tsmon.sweeps.forecast import ceiling_of, floor_of, forecast, room_to_gain, unlucky_end
+from tsmon.sweeps.sweep import Setting, Sweep, mean_of
 from tsmon.sweeps.sweep_run import SweepRun, is_short_of_its_end
 from tsmon.sweeps.trend import LEAST_VALUES, Trend
 
@@ -20,7 +19,7 @@ from tsmon.sweeps.trend import LEAST_VALUES, Trend
 # `benchmarks/sweeps.py` shows what other paces save and lose.
 HOPEFUL_PACE = 0.8
 _HOPEFUL_CHANCE = 0.98
-# A score can stand still and then jump, by this share of its errors for each unit of the way left.
+# A score can stand still and then jump, by this share of its room for each unit of the way left.
 _JUMP = 0.1
 # A high rate holds a run back until it decays: by up to this share of all that the leader has
 # gained, and this many times the noise that the rate causes.
@@ -28,13 +27,13 @@ _DECAY_SHARE = 0.25
 _DECAY_NOISES = 3
 # Rates this near each other hold two runs back alike.
 _SAME_RATE_FACTOR = 1.25
-# Siblings share most of their surprises, so a leader that is as far along is credited with this
+# Rivals share most of their surprises, so a leader that is as far along is credited with this
 # share of the gain along its line. A younger one gets only the low end of its forecast.
 _LEADERS_PACE = 0.75
-_SAME_PROGRESS = 0.05
-# Before this share of its steps, a run's order among its siblings is mostly that of their rates.
+_AS_FAR_ALONG = 0.05
+# Before this share of its steps, a run's order among its rivals is mostly that of their rates.
 _EARLIEST = 0.2
-# A run has left the level that it began at once it has gained this share of its way to the leader,
+# A run has left the value that it began at once it has gained this share of its way to the leader,
 # and this many times its noise.
 _TAKEN_OFF = 0.15
 _TAKEN_OFF_NOISES = 3
@@ -51,188 +50,184 @@ class _Ruling(NamedTuple):
 
 
 class _Bar(NamedTuple):
-    """The merit that a run has to beat."""
+    """The score that a run has to beat, and the setting that is expected to reach it."""
 
-    signed_value: float
-    holder: SweepRun
+    score: float
+    setting: Setting
+
+    @property
+    def holder(self) -> SweepRun:
+        return self.setting.best_run
 
     def __str__(self) -> str:
-        value = self.holder.format_value(self.signed_value)
-        if self.signed_value == self.holder.best:
-            return f"{self.holder.name} has reached {value}"
-        return f"{self.holder.name} is on course for {value}"
+        value = self.holder.format_value(self.score)
+        is_reached = self.score == self.setting.mean
+        if len(self.setting.scores) > 1:
+            verb = "have reached" if is_reached else "are on course for"
+            return f"{self.holder.name} and its repeats {verb} a mean of {value}"
+        return f"{self.holder.name} {'has reached' if is_reached else 'is on course for'} {value}"
 
 
-def outlooks(
-    reports: Sequence[Report], metric: str, hopeful_pace: float = HOPEFUL_PACE
-) -> dict[RunId, Outlook]:
-    """Of the runs that are short of their end. None by a metric that has no better direction."""
-    direction = direction_of(reports, metric)
-    found: dict[RunId, Outlook] = {}
-    for siblings in families(reports, metric) if direction else ():
-        if any(map(is_short_of_its_end, siblings)):
-            members = [SweepRun(report, metric, direction) for report in siblings]
-            found |= _Family(members, hopeful_pace).outlooks()
+def outlooks(sweep: Sweep, hopeful_pace: float = HOPEFUL_PACE) -> dict[RunId, Outlook]:
+    """Return the outlook of each run that is short of its end, if there is anything to say."""
+    if not any(is_short_of_its_end(run.report) for run in sweep.runs):
+        return {}
+    judge = _Judge(sweep, hopeful_pace)
+    found = {}
+    for setting in sweep.settings:
+        rulings = judge.rulings(setting) if len(sweep.settings) > 1 else {}
+        for run in setting.runs:
+            expected = judge.forecasts.get(run)
+            if expected:
+                expected = Forecast(*sorted(run.direction * end for end in expected))
+            if expected or run in rulings:
+                found[run.report.run.id] = Outlook(run.metric, expected, *rulings.get(run, ()))
     return found
 
 
-class _Family:
-    def __init__(self, members: Sequence[SweepRun], hopeful_pace: float) -> None:
-        self._members = members
+class _Judge:
+    """Works out the forecasts and the verdicts of one sweep."""
+
+    def __init__(self, sweep: Sweep, hopeful_pace: float) -> None:
+        self._sweep = sweep
         self._hopeful_pace = hopeful_pace
-        self._bests = {member: member.best for member in members if member.best is not None}
-        self._top = max(self._bests.values(), default=None)
-        self._bottom = min(self._bests.values(), default=None)
-        first = members[0]
-        self._perfect = perfect_signed_value(
-            first.curves, first.metric, first.direction, self._bests.values()
-        )
-        self._ranges = {member: self._range(member) for member in members}
-        self._cautious_bar = _highest(map(self._cautious_bar_of, self._bests))
-        self._likely_bar = _highest(map(self._likely_bar_of, self._bests))
-        self._usual_noise = median([one.trend.noise for one in members if one.trend] or [0.0])
+        self._ceiling = ceiling_of([run for run in sweep.runs if not run.fault] or sweep.runs)
+        self.forecasts: dict[SweepRun, Forecast] = {}
+        noises = []
+        for run in sweep.runs:
+            if run.trend and run.score is not None and not run.has_error:
+                low, high = forecast(run.trend, run.score, self._ceiling)
+                self.forecasts[run] = Forecast(max(low, floor_of(run)), high)
+                noises.append(run.trend.noise)
+        self._usual_noise = median(noises or [0.0])
+        self._cautious_bar = self._highest_bar(is_cautious=True)
+        self._likely_bar = self._highest_bar(is_cautious=False)
 
-    def outlooks(self) -> dict[RunId, Outlook]:
-        return {
-            member.report.run.id: self._outlook(member)
-            for member in self._members
-            if is_short_of_its_end(member.report)
-        }
+    def rulings(self, setting: Setting) -> dict[SweepRun, _Ruling]:
+        """Return the verdicts of a setting's unfinished runs.
 
-    def _range(self, member: SweepRun) -> Range | None:
-        if member.trend is None or member.best is None:
-            return None
-        if member.fault:
-            return Range(member.best, member.best)
-        return forecast(member.trend, member.best, self._perfect)
+        Repeats stop together or not at all, since dropping the worst would falsify their mean.
+        """
+        unfinished = [run for run in setting.runs if is_short_of_its_end(run.report)]
+        sound = [run for run in unfinished if not run.has_error]
+        found = {run: self._ruling(run, setting) for run in sound}
+        going_on = next((run for run in sound if found[run].verdict is not Verdict.STOP), None)
+        for run in sound:
+            if going_on and found[run].verdict is Verdict.STOP:
+                found[run] = _go_on(f"It is behind, but its repeat {going_on.name} goes on.")
+        for run in unfinished:
+            if run.fault and run.report.status.state is not State.CRASHED:
+                found[run] = _stop(f"It is broken ({run.fault.rule}) and will get no better.")
+        return found
 
-    def _cautious_bar_of(self, member: SweepRun) -> _Bar:
-        """A run that has died or broken sets it only as high as it got."""
-        expected = self._ranges[member]
-        return _Bar(expected.low if expected and member.will_go_on else self._bests[member], member)
+    def _highest_bar(self, *, is_cautious: bool) -> _Bar | None:
+        bars = []
+        for setting in self._sweep.scored_settings:
+            ends = [self._credited(run, setting, is_cautious=is_cautious) for run in setting.scores]
+            bars.append(_Bar(mean_of(ends), setting))
+        return max(bars, key=lambda bar: bar.score, default=None)
 
-    def _likely_bar_of(self, member: SweepRun) -> _Bar:
-        signed_value = self._bests[member]
-        if member.trend and member.will_go_on:
-            signed_value = unlucky_end(member.trend, _LEADERS_PACE, signed_value, self._perfect)
-        return _Bar(signed_value, member)
+    def _credited(self, run: SweepRun, setting: Setting, *, is_cautious: bool) -> float:
+        """Return the score that a run is credited with. One that has ended keeps what it got."""
+        score = setting.scores[run]
+        if run.trend is None or not run.will_go_on:
+            return score
+        if is_cautious:
+            return self.forecasts[run].low
+        return unlucky_end(run.trend, _LEADERS_PACE, score, self._ceiling)
 
-    def _bar_for(self, member: SweepRun) -> _Bar | None:
+    def _bar_for(self, run: SweepRun) -> _Bar | None:
         likely = self._likely_bar
-        if likely and likely.holder.progress >= member.progress - _SAME_PROGRESS:
+        if likely and likely.holder.progress >= run.progress - _AS_FAR_ALONG:
             return likely
         return self._cautious_bar
 
-    def _outlook(self, member: SweepRun) -> Outlook:
-        expected = self._ranges[member]
-        values = Forecast(*sorted(member.direction * end for end in expected)) if expected else None
-        verdict, reason = self._ruling(member)
-        return Outlook(member.metric, verdict, reason, values, len(self._members) > 1)
-
-    def _ruling(self, member: SweepRun) -> _Ruling:
-        bar = self._bar_for(member)
-        if self._leads(member):
-            return _leading(member)
-        if member.fault:
-            return _broken(member, member.fault.rule, bar)
-        if len(self._members) == 1:
-            return _go_on("It has no sibling to be compared with.")
-        if member.best is None or bar is None:
-            return _go_on(f"It has no finite {member.metric} yet.")
-        if member.trend is None:
-            return _go_on(_why_no_trend(member))
-        return self._behind(member, member.trend, member.best, bar)
-
-    def _leads(self, member: SweepRun) -> bool:
-        """Runs that are all level, as at chance, have no leader."""
-        return member.best is not None and member.best == self._top != self._bottom
-
-    def _behind(self, member: SweepRun, trend: Trend, best: float, bar: _Bar) -> _Ruling:
-        # A few values can lie on a line by chance, which their siblings' noise gives away.
-        trend = trend._replace(noise=max(trend.noise, self._usual_noise))
-        hope = self._hopeful_end(member, trend, best)
-        if hope >= bar.signed_value or not self._trails(member, bar.holder):
+    def _ruling(self, run: SweepRun, setting: Setting) -> _Ruling:
+        bar = self._bar_for(run)
+        if run.score is None or bar is None:
+            return _go_on(f"It has no finite {run.metric} yet.")
+        if self._sweep.places and setting.mean == self._sweep.scored_settings[0].mean:
+            return _leading(run, setting)
+        if run.trend is None:
+            return _go_on(_why_no_trend(run))
+        if bar.setting is setting:
             return _go_on("It can still win.")
-        if member.is_warming_up:
+        return self._ruling_from_behind(run, run.trend, run.score, bar)
+
+    def _ruling_from_behind(self, run: SweepRun, trend: Trend, score: float, bar: _Bar) -> _Ruling:
+        # A few values can lie on a line by chance, which their rivals' noise gives away.
+        trend = trend._replace(noise=max(trend.noise, self._usual_noise))
+        hope = self._hopeful_end(run, trend, score)
+        if hope >= bar.score or not self._trails(run, score, bar.setting):
+            return _go_on("It can still win.")
+        if run.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
-        if member.is_overfitted:
-            return _stop(
-                f"It has been overfitting since its best, {member.format_value(best)}: {bar}."
-            )
-        if hope + _gain_from_decay(member, trend, bar.holder) >= bar.signed_value:
+        value = run.format_value(score)
+        if run.is_overfitted:
+            return _stop(f"It has been overfitting since its best, {value}: {bar}.")
+        if hope + _gain_from_decay(run, trend, bar.holder) >= bar.score:
             return _go_on("It is behind, but its learning rate has yet to decay.")
-        if excuse := _excuse(member, trend, best, bar):
+        if excuse := _excuse(run, trend, score, bar):
             return _go_on(f"It is behind, but {excuse}.")
-        return _stop(f"At {member.format_value(best)} it gains too slowly to win: {bar}.")
+        return _stop(f"At {value} it gains too slowly to win: {bar}.")
 
-    def _trails(self, member: SweepRun, leader: SweepRun) -> bool:
-        """Both now and by the good end of its forecast, so that what is shown agrees."""
-        own, leaders = self._ranges[member], self._ranges[leader]
-        leaders_high = leaders.high if leaders else self._bests[leader]
-        is_behind = self._bests[member] < self._bests[leader]
-        return is_behind and own is not None and own.high < leaders_high
+    def _trails(self, run: SweepRun, score: float, leader: Setting) -> bool:
+        """Return whether a run is behind both in its score and in its forecast, as shown."""
+        expected = self.forecasts.get(leader.best_run)
+        leaders_high = expected.high if expected else leader.scores[leader.best_run]
+        return score < leader.mean and self.forecasts[run].high < leaders_high
 
-    def _hopeful_end(self, member: SweepRun, trend: Trend, best: float) -> float:
-        hope = trend.level + self._hopeful_pace * trend.steady_gain
-        if not member.is_by_loss:
-            hope += _JUMP * errors(best, self._perfect) * trend.way_left
+    def _hopeful_end(self, run: SweepRun, trend: Trend, score: float) -> float:
+        hope = trend.height + self._hopeful_pace * trend.steady_gain
+        if not run.is_by_loss:
+            hope += _JUMP * room_to_gain(score, self._ceiling) * trend.way_left
         return hope + trend.luck(_HOPEFUL_CHANCE)
 
 
-def _highest(bars: Iterable[_Bar]) -> _Bar | None:
-    return max(bars, key=lambda bar: bar.signed_value, default=None)
-
-
-def _broken(member: SweepRun, rule: str, bar: _Bar | None) -> _Ruling:
-    if member.best is None or bar is None or bar.signed_value <= member.best:
-        return _stop(f"It is broken ({rule}) and will get no better.")
-    return _stop(f"It broke ({rule}) with a best of {member.format_value(member.best)}: {bar}.")
-
-
-def _leading(member: SweepRun) -> _Ruling:
-    reason = f"It has the best {member.metric} so far"
-    if member.fault:
-        reason += f", though it has since broken ({member.fault.rule})"
-    elif member.is_overfitted:
+def _leading(run: SweepRun, setting: Setting) -> _Ruling:
+    reason = f"It has the best {run.metric} so far"
+    if len(setting.runs) > 1:
+        reason = f"It and its repeats have the best mean {run.metric} so far"
+    elif run.is_overfitted:
         reason += ", though it has been overfitting since"
     return _Ruling(Verdict.LEADING, f"{reason}.")
 
 
-def _why_no_trend(member: SweepRun) -> str:
-    if not member.curves.max_steps:
+def _why_no_trend(run: SweepRun) -> str:
+    if not run.curves.max_steps:
         return "Its last step is unknown, so its end cannot be forecast."
-    return f"It is too early to tell: a forecast takes {LEAST_VALUES} values of {member.metric}."
+    return f"It is too early to tell: a forecast takes {LEAST_VALUES} values of {run.metric}."
 
 
-def _gain_from_decay(member: SweepRun, trend: Trend, leader: SweepRun) -> float:
-    """What a run may gain from the decay of its rate, beyond what the leader will from its own."""
-    has_higher_rate = member.rate > _SAME_RATE_FACTOR * leader.rate
-    if member.has_constant_rate or not has_higher_rate:
+def _gain_from_decay(run: SweepRun, trend: Trend, leader: SweepRun) -> float:
+    """Return what a run may gain from the decay of its rate, beyond what the leader will."""
+    has_higher_rate = run.rate > _SAME_RATE_FACTOR * leader.rate
+    if run.has_constant_rate or not has_higher_rate:
         return 0.0
-    leaders_gain = (leader.best or 0.0) - leader.first if leader.values else 0.0
-    return trend.undecayed * (_DECAY_SHARE * leaders_gain + _DECAY_NOISES * trend.noise)
+    leaders_gain = (leader.score or 0.0) - leader.first if leader.values else 0.0
+    return trend.undecayed * (_DECAY_SHARE * max(leaders_gain, 0.0) + _DECAY_NOISES * trend.noise)
 
 
-def _excuse(member: SweepRun, trend: Trend, best: float, bar: _Bar) -> str | None:
-    """Why a run's course so far may say little of its end."""
-    if member.progress < _EARLIEST:
+def _excuse(run: SweepRun, trend: Trend, score: float, bar: _Bar) -> str | None:
+    """Return why a run's curve so far may say little of its end, if it may."""
+    if run.progress < _EARLIEST:
         return "it has only just begun"
-    patience = _PATIENCE_WITH_A_LOSS if member.is_by_loss else _PATIENCE_WITH_A_SCORE
-    if member.progress < patience and not _has_taken_off(member, trend, bar):
-        return f"its {member.metric} has barely left the level that it began at"
-    then = bar.holder.best_by(member.progress)
-    if then is not None and then <= best + trend.noise:
+    patience = _PATIENCE_WITH_A_LOSS if run.is_by_loss else _PATIENCE_WITH_A_SCORE
+    if run.progress < patience and not _has_taken_off(run, trend, bar):
+        return f"its {run.metric} has barely left the value that it began at"
+    leaders_score = bar.holder.score_at(run.progress)
+    if leaders_score is not None and leaders_score <= score + trend.noise:
         return f"{bar.holder.name} was no further at this point"
     return None
 
 
-def _has_taken_off(member: SweepRun, trend: Trend, bar: _Bar) -> bool:
-    """Chance level is not logged, but a run begins at it."""
-    earlier = member.best_by(_A_WHILE_AGO * member.progress)
+def _has_taken_off(run: SweepRun, trend: Trend, bar: _Bar) -> bool:
+    """Return whether a run had clearly left its first value a while ago. That stands for chance."""
+    earlier = run.score_at(_A_WHILE_AGO * run.progress)
     if earlier is None:
         return False
-    needed = max(_TAKEN_OFF * (bar.signed_value - member.first), _TAKEN_OFF_NOISES * trend.noise)
-    return earlier - member.first >= needed
+    needed = max(_TAKEN_OFF * (bar.score - run.first), _TAKEN_OFF_NOISES * trend.noise)
+    return earlier - run.first >= needed
 
 
 def _go_on(reason: str) -> _Ruling:

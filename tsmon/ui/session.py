@@ -9,10 +9,9 @@ from tsmon.model.report import Report, Snapshot
 from tsmon.model.run_id import RunId
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
-from tsmon.query.order import by_field, by_urgency
+from tsmon.query.order import by_field, by_place, by_urgency
 from tsmon.remote.places import format_place, parse_place
 from tsmon.settings import Settings
-from tsmon.sweeps.winners import by_standing, winners
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.ui.painter import Painter
 from tsmon.ui.remembered import Choices
@@ -40,8 +39,6 @@ class Session:
         self.snapshot = Snapshot(pending=1)
         self.rows: list[Report] = []
         """The runs that the filter shows, in their order."""
-        self.winners: set[RunId] = set()
-        """The best run of each sweep."""
         self.filter = ""
         self.filter_error: str | None = None
         self.keeps_selected = False
@@ -142,7 +139,6 @@ class Session:
     def take(self, snapshot: Snapshot) -> None:
         """Take a new snapshot. The rows keep their order while the user is pressing keys."""
         self.snapshot = snapshot
-        self.winners = winners(snapshot.reports)
         self._follow_moves(snapshot.moved)
         if not snapshot.pending:
             self.is_loaded = True
@@ -190,7 +186,7 @@ class Session:
         now = self.clock()
         if self.sort:
             return by_field(reports, self.sort, reverse=self.reverse, now=now)
-        rows = by_standing(by_urgency(reports, now), self.snapshot.reports, now)
+        rows = by_place(by_urgency(reports, now), now)
         if self.reverse:
             rows.reverse()
         return rows

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.charts.scale import LARGEST, clipped_range
 from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.model.history import Floats, Series
 from tsmon.model.outlook import Forecast
@@ -15,8 +16,6 @@ from tsmon.text.lines import squeeze
 from tsmon.text.numbers import number, worded
 from tsmon.text.safe import safe
 
-# Differences of values within this size stay finite.
-_LARGEST = 1e300
 _MARGIN = 0.05
 _MOST_Y_TICKS = _X_TICKS = 6
 # Enough to tell the ticks of near ties apart.
@@ -26,9 +25,6 @@ _PERCENT_PER_LETTER = 2.3
 _LONGEST_LABEL = 14
 # A curve of so few points shows each as a dot.
 _FEW_POINTS = 40
-# An outlier lies further from the bulk of the values than this many times the bulk's height.
-_OUTLIER_DISTANCE = 3
-_LEAST_TO_CLIP = 10
 
 
 class Curve(NamedTuple):
@@ -36,7 +32,7 @@ class Curve(NamedTuple):
 
     label: str
     identity: int
-    """Decides its colour and its dashes."""
+    """The index of its colour and its dashes."""
     series: Series
     best: float | None = None
     forecast: Forecast | None = None
@@ -52,6 +48,8 @@ class Point(NamedTuple):
 
 
 class Stroke(NamedTuple):
+    """One curve as it is drawn: its points, and the SVG paths of its line and forecast."""
+
     label: str
     identity: int
     points: list[Point]
@@ -60,23 +58,27 @@ class Stroke(NamedTuple):
     has_dots: bool = False
 
 
-class Mark(NamedTuple):
+class AxisLabel(NamedTuple):
+    """A label at a place along an axis."""
+
     place: float
     label: str
 
 
 class Figure(NamedTuple):
+    """All that the template needs to draw one chart."""
+
     title: str
     x_label: str
-    x_marks: list[Mark]
-    y_marks: list[Mark]
+    x_marks: list[AxisLabel]
+    y_marks: list[AxisLabel]
     strokes: list[Stroke]
-    onsets: Sequence[Mark] = ()
+    onsets: Sequence[AxisLabel] = ()
     notes: Sequence[str] = ()
 
     @property
     def readout(self) -> list[tuple[str, list[Point]]]:
-        """For the script that shows values on hover."""
+        """The points of each curve, for the script that shows values on hover."""
         return [(safe(stroke.label), stroke.points) for stroke in self.strokes]
 
 
@@ -86,66 +88,70 @@ class _Scale(NamedTuple):
 
     @classmethod
     def around(cls, values: Floats) -> "_Scale":
-        low, high = (float(np.clip(end, -_LARGEST, _LARGEST)) for end in _ends(values))
+        """Return a scale that holds the values, with a margin at each end."""
+        low, high = (float(np.clip(end, -LARGEST, LARGEST)) for end in _ends(values))
         size = max(abs(low), abs(high))
-        if high - low <= max(1e-9 * size, 1 / _LARGEST):
-            room = size / 2 if size > 1 / _LARGEST else 1.0
+        if high - low <= max(1e-9 * size, 1 / LARGEST):
+            room = size / 2 if size > 1 / LARGEST else 1.0
             return cls(low - room, high + room)
         return cls(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
 
     def percent(self, value: float) -> float:
-        """A value beyond the scale lies on its edge."""
+        """Return a value's place from the low end. One beyond the scale lies on its edge."""
         inside = min(max(value, self.low), self.high)
         return round(100 * (inside - self.low) / (self.high - self.low), 2)
 
     def from_top(self, value: float) -> float:
         return round(100 - self.percent(value), 2)
 
-    def y_marks(self) -> list[Mark]:
+    def y_marks(self) -> list[AxisLabel]:
         ticks = x_ticks(self.low, self.high, _MOST_Y_TICKS, Unit("value"))
-        return [Mark(self.from_top(value), number(value, _TICK_DIGITS)) for value, _ in ticks]
+        return [AxisLabel(self.from_top(value), number(value, _TICK_DIGITS)) for value, _ in ticks]
 
 
 def _ends(values: Floats) -> tuple[float, float]:
     return (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
 
 
-def _bulk(values: Floats, tail: float) -> Floats:
-    """Without the outliers that would flatten it. `tail` is the share at each end that may be."""
-    if len(values) < _LEAST_TO_CLIP:
-        return values
-    low, high = np.quantile(values, (tail, 1 - tail), method="nearest").tolist()
-    reach = _OUTLIER_DISTANCE * (high - low)
-    return values[(values >= low - reach) & (values <= high + reach)] if reach else values
+def _y_scale(curves: Sequence[Curve], *, overlay: bool) -> _Scale:
+    """Return a scale without the outliers, which holds the first curve's best and forecast."""
+    finite = [curve.series.finite for curve in reversed(curves)]
+    values = [np.clip(series.values, -LARGEST, LARGEST) for series in finite if series]
+    ends = clipped_range(values, overlay=overlay) if values else ()
+    wanted = [*(curves[0].forecast or ()), *filter(None, [curves[0].best])]
+    return _Scale.around(np.array([*ends, *wanted]))
 
 
 def curve_figure(
     title: str,
     curves: Sequence[Curve],
     most_points: int,
-    outlier_share: float,
     findings: Sequence[Finding] = (),
+    *,
+    overlay: bool = False,
 ) -> Figure:
-    """Each curve is thinned to about `most_points`."""
+    """Return a chart of curves, each thinned to about `most_points`.
+
+    With `overlay` they are of several runs, the best first.
+    """
     last = max(max(int(curve.series.steps.max()), curve.end or 0, 1) for curve in curves)
     across = _Scale(0, last)
     values = np.concatenate([curve.series.finite.values for curve in curves])
-    # The point of the chart is not to be cut off, however far it lies from the bulk.
-    wanted = [*(curves[0].forecast or ()), *filter(None, [curves[0].best])]
-    up = _Scale.around(np.append(_bulk(values, outlier_share), wanted))
+    up = _y_scale(curves, overlay=overlay)
     ticks = x_ticks(0, last, _X_TICKS, Unit("step"))
     return Figure(
         title,
         "step",
-        [Mark(across.percent(tick.position), tick.label) for tick in ticks],
+        [AxisLabel(across.percent(tick.position), tick.label) for tick in ticks],
         up.y_marks(),
         [_stroke(curve, across, up, most_points) for curve in curves],
-        [Mark(across.percent(finding.first_step), finding.rule) for finding in findings],
+        [AxisLabel(across.percent(finding.first_step), finding.rule) for finding in findings],
         _notes(curves, values, up),
     )
 
 
 def _notes(curves: Sequence[Curve], finite: Floats, up: _Scale) -> list[str]:
+    """Return the sentences below a chart, on its forecast and on what it cannot show."""
     notes = []
     if any(curve.forecast for curve in curves):
         notes.append("Shaded: an 80% range for the best value by the end.")
@@ -176,7 +182,7 @@ def _stroke(curve: Curve, across: _Scale, up: _Scale, most_points: int) -> Strok
 
 
 def _thinned(values: Floats, most: int) -> list[int]:
-    """The ends, and the lowest and highest of each stretch, so that no spike is lost."""
+    """Return the indexes to draw: the ends, and each stretch's extremes, so no spike is lost."""
     if len(values) <= most:
         return list(range(len(values)))
     kept = {0, len(values) - 1}
@@ -190,6 +196,7 @@ def _thinned(values: Floats, most: int) -> list[int]:
 
 
 def _band(curve: Curve, across: _Scale, up: _Scale) -> str:
+    """Return the SVG path of a curve's forecast, or an empty one."""
     if curve.forecast is None or curve.end is None or curve.best is None:
         return ""
     start, end = across.percent(int(curve.series.steps[-1])), across.percent(curve.end)
@@ -198,7 +205,7 @@ def _band(curve: Curve, across: _Scale, up: _Scale) -> str:
 
 
 def effect_figure(effect: Effect, metric: str, identities: dict[RunId, int]) -> Figure:
-    """Returns a dot for each run. `identities` give the runs their colours."""
+    """Return a chart of each run's best score against one hyperparameter."""
     up = _Scale.around(np.array([dot.score for dot in effect.dots]))
     across = _Scale(-2 * _MARGIN, 1 + 2 * _MARGIN)
     strokes = []
@@ -207,21 +214,23 @@ def effect_figure(effect: Effect, metric: str, identities: dict[RunId, int]) -> 
         where = safe(f"{effect.name} {worded(dot.value, effect.name)}")
         point = Point(across.percent(dot.share), up.from_top(dot.score), where, number(dot.score))
         strokes.append(Stroke(run.name, identities[run.id], [point], has_dots=True))
-    marks = [
-        Mark(across.percent(share), squeeze(worded(value, effect.name), _LONGEST_LABEL))
+    labels = [
+        AxisLabel(across.percent(share), squeeze(worded(value, effect.name), _LONGEST_LABEL))
         for share, value in effect.ticks.items()
     ]
     x_label = f"{effect.name}, log scale" if effect.is_log else effect.name
-    return Figure(f"Best {metric} by {effect.name}", x_label, _spaced(marks), up.y_marks(), strokes)
+    return Figure(
+        f"Best {metric} by {effect.name}", x_label, _spaced(labels), up.y_marks(), strokes
+    )
 
 
-def _spaced(marks: Sequence[Mark]) -> list[Mark]:
-    """Without those whose label would run into the one before."""
-    kept: list[Mark] = []
+def _spaced(labels: Sequence[AxisLabel]) -> list[AxisLabel]:
+    """Return the labels without those that would run into the one before."""
+    kept: list[AxisLabel] = []
     taken_until = -np.inf
-    for mark in marks:
-        half = _PERCENT_PER_LETTER * (len(mark.label) + 1) / 2
-        if mark.place - half >= taken_until:
-            kept.append(mark)
-            taken_until = mark.place + half
+    for label in labels:
+        half = _PERCENT_PER_LETTER * (len(label.label) + 1) / 2
+        if label.place - half >= taken_until:
+            kept.append(label)
+            taken_until = label.place + half
     return kept

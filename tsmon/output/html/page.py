@@ -20,7 +20,7 @@ from tsmon.output.checkpoint_table import checkpoint_table
 from tsmon.output.html.figures import Curve, Figure, curve_figure, effect_figure
 from tsmon.output.outlook import advice_on, format_range
 from tsmon.sweeps.effects import effects
-from tsmon.sweeps.ranking import Entry, Ranking
+from tsmon.sweeps.ranking import RankedRun, Ranking
 from tsmon.sweeps.remarks import remarks
 from tsmon.text.lines import plain
 from tsmon.text.numbers import counted, number
@@ -33,14 +33,12 @@ _POINTS_OF_A_CHART = 360
 _POINTS_OF_AN_OVERLAID_RUN = 160
 _MOST_OVERLAID = 16
 _MOST_EFFECTS = 8
-# Among overlaid runs, a few that diverged can be a good share of all values.
-_OUTLIERS_OF_A_RUN, _OUTLIERS_OF_A_SWEEP = 0.04, 0.25
 
 
 class Section(NamedTuple):
     """On one run."""
 
-    entry: Entry
+    entry: RankedRun
     advice: str
     figures: list[Figure]
     checkpoints: list[str]
@@ -48,7 +46,7 @@ class Section(NamedTuple):
 
 
 def page(reports: Sequence[Report], ranking: Ranking | None, now: float, version: str) -> str:
-    entries = ranking.entries if ranking else [Entry(one, None, None) for one in reports]
+    entries = ranking.entries if ranking else [RankedRun(one) for one in reports]
     script = _asset("report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     template = _environment().get_template("report.html")
@@ -112,7 +110,7 @@ def _overlay(ranking: Ranking, metric: str) -> Figure | None:
     title = metric
     if len(ranking.entries) > _MOST_OVERLAID:
         title += f", the best {_MOST_OVERLAID} runs"
-    return curve_figure(title, curves, _POINTS_OF_AN_OVERLAID_RUN, _OUTLIERS_OF_A_SWEEP)
+    return curve_figure(title, curves, _POINTS_OF_AN_OVERLAID_RUN, overlay=True)
 
 
 def _curve(
@@ -129,7 +127,7 @@ def _curve(
     return curve
 
 
-def _section(entry: Entry, ranking: Ranking | None, now: float) -> Section:
+def _section(entry: RankedRun, ranking: Ranking | None, now: float) -> Section:
     report = entry.report
     curves = report.run.curves
     pinned = (ranking.metric, *ranking.others) if ranking else ()
@@ -143,11 +141,11 @@ def _section(entry: Entry, ranking: Ranking | None, now: float) -> Section:
     )
 
 
-def _run_figure(entry: Entry, metrics: Sequence[str]) -> Figure:
+def _run_figure(entry: RankedRun, metrics: Sequence[str]) -> Figure:
     report = entry.report
     found = (_curve(report, name, entry.outlook, name, n) for n, name in enumerate(metrics))
     # The first lies on top, and evaluations are easily buried under a noisy training curve.
     curves = [curve for curve in found if curve][::-1]
     roots = [finding for finding in report.flags if finding.metric in metrics]
     points = _POINTS_OF_A_CHART // len(curves)
-    return curve_figure(metrics[0], curves, points, _OUTLIERS_OF_A_RUN, roots)
+    return curve_figure(metrics[0], curves, points, roots)

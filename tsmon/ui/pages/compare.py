@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from tsmon.charts.chart import Chart, of_runs
+from tsmon.charts.chart import Chart
 from tsmon.model.report import Report
 from tsmon.output.markdown import markdown
 from tsmon.output.outlook import advice_on
 from tsmon.query import fields
-from tsmon.query.leaderboard import RANKINGS
 from tsmon.text.lines import BLANK, Line, line, spread, squeeze, wrap
 from tsmon.text.numbers import counted
 from tsmon.ui import keys
-from tsmon.ui.comparison import MOST_DRAWN, Comparison
+from tsmon.ui.comparison import MOST_DRAWN, RANKINGS, Comparison
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
@@ -32,8 +31,8 @@ _ROWS_FOR_A_NOTE = 11
 _MOST_ROWS_OF_A_REASON = 2
 _BETTER = {0: "", 1: ", higher is better", -1: ", lower is better"}
 _RANKED_BY = {
-    "best": "the best value",
-    "shared": "the value at the last step that all have reached",
+    "best": "the best evaluation, or the level",
+    "shared": "the value at the last point that all have reached",
     "last": "the last value",
 }
 
@@ -51,9 +50,10 @@ class Overlay(Charts):
         return [metric, *self._comparison.others] if metric else []
 
     def chart(self, name: str) -> Chart:
-        identities = self._comparison.identities
-        drawn = reversed(self._comparison.drawn())  # The last one lies on top.
-        return of_runs([(identities[report.run.id], report) for report in drawn], name)
+        return self._comparison.chart(name)
+
+    def chart_step(self, report: Report, step: int) -> int:
+        return self._comparison.axis.shared_step(report.run, step)
 
 
 class Body(Container):
@@ -126,7 +126,7 @@ class ComparePage(Page):
         if not most:
             return []
         lines: list[Line] = []
-        if any(one.verdict and one.outlook_by(comparison.metric) for one in comparison.reports):
+        if any(run.verdict and run.outlook_by(comparison.metric) for run in comparison.reports):
             rows = 1 if width >= _SIDE_BY_SIDE else min(most, _MOST_ROWS_OF_A_REASON)
             lines = [*wrap(self._reason(), width, most=rows), *[BLANK] * rows][:rows]
         remarks = [

@@ -14,6 +14,7 @@ from tsmon.output import run_table
 from tsmon.output.diagnosis import NO_RUN_HELP, problem_lines
 from tsmon.output.run_state import tally
 from tsmon.query import fields
+from tsmon.query.hyperparameters import comparable, differing, hyperparameters
 from tsmon.text.lines import BLANK, Line, join, line, spread, squeeze, width_of, wrap
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
@@ -304,8 +305,8 @@ def _hidden_count(session: Session) -> Line:
 
 def _fields_of(reports: Sequence[Report]) -> dict[str, str]:
     """Return the fields that these runs offer to sort by or show, each with a few words on it."""
-    choices = dict.fromkeys(fields.differing(reports), "hyperparameter that differs")
-    settings = {name: None for report in reports for name in fields.hyperparameters(report.run)}
+    choices = dict.fromkeys(differing(comparable(reports)), "hyperparameter that differs")
+    settings = {name: None for report in reports for name in hyperparameters(report.run)}
     for name in fields.metrics(reports):
         is_also_a_setting = name in settings
         choices[f"last:{name}" if is_also_a_setting else name] = "last value"

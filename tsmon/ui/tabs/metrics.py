@@ -65,7 +65,8 @@ def _cells(curves: Curves, name: str, *, pinned: bool) -> list[Line]:
         series, kind = curves.history[name], "summary"
     best, best_cells = curves.best_of(name), [BLANK, BLANK]
     if best:
-        best_cells = [line(number(best.value)), line((str(best.step), "dim"))]
+        when = "level" if curves.is_judged_by_level(name) else str(best.step)
+        best_cells = [line(number(best.value)), line((when, "dim"))]
     return [
         line(name),
         line((kind, "dim")),

@@ -6,12 +6,11 @@ from tsmon.charts.chart import run_identity
 from tsmon.charts.frame import reading
 from tsmon.model.curves import Argument
 from tsmon.model.report import Report
-from tsmon.output.outlook import format_range, verdict_cell
-from tsmon.output.ranking_table import other_value
+from tsmon.output import ranking_table
+from tsmon.output.outlook import verdict_cell
 from tsmon.output.run_state import symbol
 from tsmon.output.run_table import field_title, setting_title, shown
-from tsmon.query import fields
-from tsmon.query.leaderboard import Standing
+from tsmon.sweeps.ranking import RankedRun
 from tsmon.text.lines import BLANK, Line, line, width_of
 from tsmon.text.table import Heading, Layout
 from tsmon.ui.comparison import Comparison
@@ -20,7 +19,7 @@ from tsmon.ui.widgets.scrolling import RowList
 
 # A narrow board drops the columns of the highest priority number first. The first two
 # hyperparameters outlast the rankings that are not in use.
-_CURSOR_PRIORITY = _VERDICT_PRIORITY = _OTHER_METRIC_PRIORITY = 1
+_CURSOR_PRIORITY = _MEAN_PRIORITY = _VERDICT_PRIORITY = _OTHER_METRIC_PRIORITY = 1
 _FORECAST_PRIORITY = 4
 _RANKING_PRIORITY = {"best": 2, "shared": 5, "last": 6}
 _SETTING_PRIORITIES = (3, 4, *range(7, 40))
@@ -32,11 +31,11 @@ class Board(RowList):
     def __init__(self, session: Session, comparison: Comparison) -> None:
         super().__init__(session)
         self._comparison = comparison
-        self._figured: list[Standing] = []
+        self._figured: list[RankedRun] = []
         self._figures: dict[int, list[Line]] = {}
 
     def count(self) -> int:
-        return len(self._comparison.standings)
+        return len(self._comparison.entries)
 
     @property
     def selected(self) -> int:
@@ -57,11 +56,14 @@ class Board(RowList):
 
     def _headings(self) -> list[Heading]:
         comparison = self._comparison
+        axis = comparison.axis
+        cursor = axis.format(self.session.cursor or 0)
         settings = zip(comparison.differing, _SETTING_PRIORITIES, strict=False)
         return [
             Heading("    RUN", shrinks_to=_NAME_WIDTH, squeezed=True),
-            Heading(f"STEP {self.session.cursor}", _CURSOR_PRIORITY, right=True),
-            self._ranking_heading("best", "BEST"),
+            Heading(f"{axis.name.upper()} {cursor}", _CURSOR_PRIORITY, right=True),
+            self._ranking_heading("best", "LEVEL" if self._is_by_level else "BEST"),
+            Heading("MEAN", _MEAN_PRIORITY),
             Heading("@STEP", _BEST_STEP_PRIORITY, right=True),
             Heading("VERDICT", _VERDICT_PRIORITY),
             Heading("FORECAST", _FORECAST_PRIORITY),
@@ -69,10 +71,14 @@ class Board(RowList):
                 Heading(field_title(name), _OTHER_METRIC_PRIORITY, right=True)
                 for name in comparison.others
             ),
-            self._ranking_heading("shared", f"AT {comparison.shared_step or 0}"),
+            self._ranking_heading("shared", f"AT {axis.format(comparison.shared_step or 0)}"),
             self._ranking_heading("last", "LAST"),
             *(Heading(setting_title(name), priority, right=True) for name, priority in settings),
         ]
+
+    @property
+    def _is_by_level(self) -> bool:
+        return bool(self._comparison.result and self._comparison.result.is_by_level)
 
     def _ranking_heading(self, ranking: str, title: str) -> Heading:
         if ranking == self._comparison.ranked_by:
@@ -80,15 +86,15 @@ class Board(RowList):
         return Heading(title, _RANKING_PRIORITY[ranking], right=True)
 
     def _nearby_cells(self) -> dict[int, list[Line]]:
-        standings = self._comparison.standings
-        if standings is not self._figured:
-            self._figured, self._figures = standings, {}
+        entries = self._comparison.entries
+        if entries is not self._figured:
+            self._figured, self._figures = entries, {}
         drawn = {report.run.id for report in self._comparison.drawn()}
         cells = {}
         for index in self.nearby:
-            report = standings[index].report
+            report = entries[index].report
             if index not in self._figures:
-                self._figures[index] = self._figures_of(standings[index])
+                self._figures[index] = self._figures_of(entries[index])
             name = self._name_cell(report, is_drawn=report.run.id in drawn)
             cells[index] = [name, self._cursor_cell(report), *self._figures[index]]
         return cells
@@ -103,23 +109,30 @@ class Board(RowList):
         series = report.run.curves.get(self._comparison.metric or "")
         if self.session.cursor is None or not series:
             return BLANK
-        return line((reading(series, self.session.cursor), "bold"))
+        step = self._comparison.axis.own_step(report.run, self.session.cursor)
+        return line((reading(series, step), "bold"))
 
-    def _figures_of(self, standing: Standing) -> list[Line]:
-        """The cells that neither the cursor nor the selection changes."""
-        if standing.best:
-            cells = [line(shown(standing.best.value)), line((str(standing.best.step), "dim"))]
-        else:
-            cells = [BLANK, BLANK]
-        outlook = standing.report.outlook_by(self._comparison.metric)
-        forecast = outlook.forecast if outlook else None
-        cells += [verdict_cell(outlook), line(format_range(forecast)) if forecast else BLANK]
-        cells += [_figure(other_value(standing.report, name)) for name in self._comparison.others]
-        cells += [_figure(standing.shared), _figure(standing.last)]
-        settings = fields.hyperparameters(standing.report.run)
-        return cells + [_figure(settings.get(name), name) for name in self._comparison.differing]
+    def _figures_of(self, entry: RankedRun) -> list[Line]:
+        """Return the cells that neither the cursor nor the selection changes.
+
+        A column is left out if all its cells are blank, as are those that would repeat another.
+        """
+        comparison = self._comparison
+        shared = None if comparison.shared_step is None else comparison.shared_value(entry)
+        repeats_the_level = self._is_by_level and comparison.ranked_by != "last"
+        last = None if repeats_the_level else comparison.last_value(entry)
+        return [
+            _figure(entry.best.value if entry.best else None),
+            line(ranking_table.repeats_text(entry)),
+            line((ranking_table.best_step_text(entry), "dim")),
+            verdict_cell(entry.outlook),
+            line(ranking_table.forecast_text(entry)),
+            *(line(ranking_table.metric_text(name, entry)) for name in comparison.others),
+            _figure(shared),
+            _figure(last),
+            *(_figure(entry.hyperparameters.get(name), name) for name in comparison.differing),
+        ]
 
 
 def _figure(value: Argument | None, name: str = "") -> Line:
-    """Blank if there is none, so that a column with nothing in it is left out."""
     return BLANK if value is None else line(shown(value, name))

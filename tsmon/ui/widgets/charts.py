@@ -6,7 +6,6 @@ from dataclasses import replace
 from tsmon.charts import cursor as cursors
 from tsmon.charts.chart import Chart
 from tsmon.charts.view import AXES, SMOOTHINGS, View
-from tsmon.model.curves import Best
 from tsmon.model.report import Report
 from tsmon.ui import keys
 from tsmon.ui.widgets.chart_grid import ChartGrid
@@ -30,6 +29,10 @@ class Charts(ChartGrid):
     def current_chart(self) -> Chart:
         name = self.current
         return Chart("", (), (0, 1)) if name is None else self.chart(name)
+
+    def chart_step(self, report: Report, step: int) -> int:
+        """Return where one of a run's steps lies among those of the charts."""
+        return step
 
     def jump(self, step: int) -> None:
         """Put the cursor on a step, and bring that into view."""
@@ -82,29 +85,42 @@ class Charts(ChartGrid):
         self._jump_or_tell(step, "no finite value in view")
 
     def action_finding(self, direction: int) -> None:
-        findings = [finding for report in self.reports() for finding in report.findings]
-        step = self._next_of((finding.first_step for finding in findings), direction)
+        findings = [
+            (self.chart_step(report, finding.first_step), finding)
+            for report in self.reports()
+            for finding in report.findings
+        ]
+        step = self._next_of((onset for onset, _ in findings), direction)
         self._jump_or_tell(step, "no findings")
-        found = next((finding for finding in findings if finding.first_step == step), None)
+        found = next((finding for onset, finding in findings if onset == step), None)
         if found:
             self.session.tell(f"{found.rule}: {found.message}", found.severity)
 
     def action_checkpoint(self) -> None:
-        steps = [saved.step for report in self.reports() for saved in report.run.checkpoints]
+        steps = [
+            self.chart_step(report, saved.step)
+            for report in self.reports()
+            for saved in report.run.checkpoints
+        ]
         self._jump_or_tell(self._next_of(steps, 1), "no checkpoints")
 
     def action_best(self) -> None:
-        best = self._best()
-        self._jump_or_tell(best.step if best else None, "no metric here has a better direction")
+        self._jump_or_tell(self._best_step(), "no evaluation here has a better direction")
 
-    def _best(self) -> Best | None:
-        """The chart's own star, else its metric's best, else that of what the run is judged by."""
+    def _best_step(self) -> int | None:
+        """Return the step of the chart's best evaluation, else of the one that a run is judged by.
+
+        A training metric's best value is a lucky batch, and no place to go.
+        """
         chart = self.current_chart
-        runs = [report.run.curves for report in self.reports()]
-        candidates = [trace.best for trace in chart.traces]
-        candidates += [curves.best_of(chart.name) for curves in runs if curves.get(chart.name)]
-        candidates += [curves.best for curves in runs]
-        return next(filter(None, candidates), None)
+        if best := next((trace.best for trace in chart.traces if trace.best), None):
+            return best.step
+        for report in self.reports():
+            curves = report.run.curves
+            is_evaluated = curves.get(chart.name) and not curves.is_judged_by_level(chart.name)
+            if best := (curves.best_of(chart.name) if is_evaluated else None) or report.best:
+                return self.chart_step(report, best.step)
+        return None
 
     def action_zoom(self, direction: int) -> None:
         session = self.session

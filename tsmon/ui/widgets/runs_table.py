@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tsmon.charts.chart import run_identity
 from tsmon.model.report import Report
-from tsmon.model.run_id import RunId
 from tsmon.output import run_table
 from tsmon.query.order import falling
 from tsmon.text.lines import BLANK, Line, line
@@ -24,7 +23,7 @@ class _Question(NamedTuple):
 
     reports: list[Report]
     extra_fields: list[str]
-    winners: set[RunId]
+    has_stars: bool
     sort: str | None
     reverse: bool
     width: int
@@ -63,10 +62,11 @@ class RunsTable(RowList):
         session, now = self.session, self.session.clock()
         reports = session.rows[rows.start : rows.stop]
         extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)), session.rows)
+        has_stars = any(report.is_winner for report in session.rows)
         question = _Question(
             reports,
             extra,
-            session.winners,
+            has_stars,
             session.sort,
             session.reverse,
             width,
@@ -78,7 +78,7 @@ class RunsTable(RowList):
         known = self._cells_that_hold(question, spare)
         self._question, self._spare = question, spare
         self._cells = [
-            known.get(id(report)) or run_table.cells(report, now, extra, spare, session.winners)
+            known.get(id(report)) or run_table.cells(report, now, extra, spare, has_stars=has_stars)
             for report in reports
         ]
         headings = [self._with_arrow(one) for one in run_table.headings(extra, spare)]
