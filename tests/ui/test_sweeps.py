@@ -10,7 +10,7 @@ from tests.support.screen import SIZES, TINY, watching
 from tests.support.sweeps import write_sweep
 from tsmon.monitor.load import survey
 from tsmon.settings import Settings
-from tsmon.ui.comparison import Comparison
+from tsmon.ui.comparison import CompareState
 from tsmon.ui.session import Session
 
 
@@ -90,7 +90,7 @@ def test_remarks_wait_until_all_runs_are_read(sweep):
     session = Session("", Settings(), time.time, lambda: None)
     session.painter.stop()
     session.take(whole._replace(pending=1))
-    comparison = Comparison(session)
+    comparison = CompareState(session)
     assert comparison.entries and not comparison.remarks
     session.take(whole)
     comparison.update()

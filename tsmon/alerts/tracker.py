@@ -11,7 +11,7 @@ class Tracker:
     """Keeps a memory of each run, and turns each snapshot into events."""
 
     def __init__(self, *, verdicts: bool = False) -> None:
-        """With `verdicts`, it is also news that a run of a sweep is worth stopping."""
+        """Begin with no run known. With `verdicts`, a `stop` verdict in a sweep is news too."""
         self._verdicts = verdicts
         self.started = False
         """Whether what was there at the start has been read."""

@@ -1,4 +1,4 @@
-"""From steps to the other units of the x axis: epochs, seconds and tokens."""
+"""Converts steps to the other units of the x axis: epochs, seconds and tokens."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def by_step(steps: Ints) -> Floats:
 
 
 def x_mapping(trace: Trace, axis: str) -> ToX | None:
-    """Return the function from a trace's steps to an axis, or None if the run lacks that axis."""
+    """Return the function from steps to an axis, or None if the run has not logged its unit."""
     if axis == "step":
         return by_step
     if x_per_step := trace.x_per_step:
@@ -75,6 +75,7 @@ def format_x(axis: str, x: float) -> str:
 
 
 def _readings(history: History, timeline: Timeline | None, axis: str) -> AxisPoints | None:
+    """Return the steps at which a run logged an axis's unit, with the values there."""
     if axis == "epoch":
         return AxisPoints(history.steps, history.epochs)
     if axis == "time" and timeline:

@@ -21,18 +21,20 @@ _STYLES = 8
 
 
 class Trace(NamedTuple):
+    """One metric of one run, and how its line looks."""
+
     label: str
     series: Series
     history: History
     timeline: Timeline | None
     style: str
     marker: str = ""
-    """Drawn on the line, so that it can be told from the others without colour."""
+    """A character on the line, so that it can be told from the others without colour."""
     best: Best | None = None
     is_eval: bool = False
-    """It is an evaluation on its own run's chart, whose points are marked while they are few."""
+    """Whether it is an evaluation on its own run's chart, where few points show as dots."""
     is_share: bool = False
-    """It runs from 0 to 1, on a scale of its own at the right."""
+    """Whether it runs from 0 to 1, on a scale of its own at the right."""
     forecast: Forecast | None = None
     current: float | None = None
     """Where the metric stands, if that is not its last value: the level of a training metric."""
@@ -53,7 +55,10 @@ class Onset(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Hashable by the identity of its series, so equal charts need painting only once."""
+    """The traces and events of one chart.
+
+    It hashes by the identity of its series, so equal charts are painted only once.
+    """
 
     name: str
     traces: tuple[Trace, ...]
@@ -66,7 +71,7 @@ class Chart(NamedTuple):
     """The steps from which training was resumed."""
 
     def along(self, axis: str) -> "Chart":
-        """With only what that x axis needs.
+        """Return the chart without the data that this x axis does not need.
 
         The timeline changes with each progress bar, which is no reason to paint again. And a
         picture that stands in for a newer one should not keep a whole history alive.
@@ -80,7 +85,7 @@ class Chart(NamedTuple):
 
 
 def run_identity(index: int) -> tuple[str, str]:
-    """The marker and the style of the nth of several overlaid runs."""
+    """Return the marker and the style of the nth of several overlaid runs."""
     return _RUN_MARKERS[index % len(_RUN_MARKERS)], _style(index)
 
 
@@ -89,16 +94,17 @@ def _style(colour: int) -> str:
 
 
 def run_chart(report: Report, name: str) -> Chart:
-    """One of a run's `plans`: a metric with those that belong with it, such as its evaluations."""
+    """Return a run's chart of that name: a metric with its relatives, such as its evaluations."""
     return _planned(report, plans(report.run.curves).get(name) or Plan((name,)))
 
 
 def of_run(report: Report, names: Sequence[str]) -> Chart:
-    """Some metrics of one run."""
+    """Return a chart of exactly these metrics of one run."""
     return _planned(report, Plan(tuple(names)))
 
 
 def _planned(report: Report, plan: Plan) -> Chart:
+    """Return the chart that a plan describes, with a run's data."""
     curves, names = report.run.curves, plan.metrics
     # Colour 0 is the training curve's, even on a chart that has none.
     first_colour = 1 if curves.meaning(names[0]).is_eval else 0
@@ -137,6 +143,7 @@ def _level(report: Report, metric: str) -> float | None:
 
 
 def _forecast(report: Report, metric: str) -> Forecast | None:
+    """Return the forecast to draw for a metric, if the run has one."""
     outlook = report.outlook_by(metric)
     forecast = outlook.forecast if outlook else None
     # A run that is past its best has no more to show, and its curve will not end there.
@@ -144,20 +151,20 @@ def _forecast(report: Report, metric: str) -> Forecast | None:
 
 
 def _split_of(name: str, meaning: Meaning) -> str:
-    """`eval` for `eval_loss`, and `wiki` for `eval_wiki_loss`: the title has the rest already."""
+    """Return an evaluation's label: `eval` for `eval_loss`, `wiki` for `eval_wiki_loss`."""
     return meaning.eval_set or name[: name.index(meaning.base) - 1]
 
 
 def _onsets(report: Report, names: Sequence[str]) -> tuple[Onset, ...]:
-    """The worst root cause is marked on every chart, and any other on its own metric's."""
+    """Return the onsets to draw: that of the worst flag, and those of these metrics' findings."""
     worst = next(iter(report.flags), None)
     roots = [finding for finding in report.findings if finding.metric and not finding.caused_by]
-    marked = [finding for finding in roots if finding == worst or finding.metric in names]
-    return tuple(Onset(finding.first_step, finding.severity) for finding in marked)
+    shown = [finding for finding in roots if finding == worst or finding.metric in names]
+    return tuple(Onset(finding.first_step, finding.severity) for finding in shown)
 
 
 def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
-    """One metric of several runs, each given with the index that decides its colour."""
+    """Return a chart of one metric of several runs. Each comes with the index of its colour."""
     traces = []
     for index, report in reports:
         run = report.run
@@ -171,6 +178,7 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
 
 
 def _extent(histories: Sequence[History]) -> tuple[int, int]:
+    """Return the first and the last step of the x axis for these histories."""
     if not histories:
         return 0, 1
     first = min(int(history.steps[0]) for history in histories)

@@ -39,7 +39,7 @@ _HEAVY = _Border(*(Span(char, "accent") for char in "┏┓┗┛━┃"))
 
 
 class _AxisLabel(NamedTuple):
-    """Its text is ASCII, so characters and cells are the same."""
+    """A label on the bottom border. Its text is ASCII, so characters and cells are the same."""
 
     start: int
     end: int
@@ -58,9 +58,10 @@ def frame(
     *,
     focused: bool = False,
 ) -> list[Line]:
-    """`width` includes the border, which adds two to the picture's width and to its height.
+    """Return a picture's lines inside a border, with the title, the x axis and the cursor.
 
-    A legend adds `legend_height` more.
+    `width` includes the border, which adds two to the picture's width and to its height. A legend
+    adds `legend_height` more rows.
     """
     if width < _NARROWEST:
         return [fit(BLANK, width)] * (len(picture.lines) + 2)
@@ -84,12 +85,15 @@ def frame(
 
 
 def legend_height(chart: Chart, width: int) -> int:
-    """The rows inside the frame that name the traces for which the title has no room."""
+    """Return how many rows are needed to name the traces for which the title has no room."""
     return len(_legend_rows(chart, width - 2)) - 1
 
 
 def _legend_rows(chart: Chart, width: int) -> list[tuple[Trace, ...]]:
-    """The traces of the title, then those of each row. Values change, so none is measured."""
+    """Return the traces that the title names, and then those of each row of the legend.
+
+    The widths of their values are not measured, or the rows would change with each value.
+    """
     if chart.overlay or len(chart.traces) <= 2:
         return [chart.traces]
     rows: list[tuple[Trace, ...]] = [()]
@@ -112,7 +116,7 @@ def _cursor_label(chart: Chart, view: View, cursor: int) -> str:
 
 
 def reading(series: Series, cursor: int) -> str:
-    """Return the exact value at the cursor, or else the nearest one with its step."""
+    """Return the value to show: the latest, the one at the cursor, or the nearest with its step."""
     index = nearest(series, cursor)
     step, value = series.steps[index], float(series.values[index])
     if step == cursor:
@@ -121,7 +125,7 @@ def reading(series: Series, cursor: int) -> str:
 
 
 def _top(chart: Chart, cursor: int | None, modes: Line, width: int, dash: Span) -> Line:
-    """The title at the left, and the modes at the right if two dashes still fit between them."""
+    """Return the top border: the title, and the modes at the right if two dashes fit between."""
     title = (_SPACE, *_title(chart, cursor, width - 2), _SPACE)
     if width_of(title) + 2 + width_of(modes) > width:
         modes = BLANK
@@ -129,6 +133,7 @@ def _top(chart: Chart, cursor: int | None, modes: Line, width: int, dash: Span) 
 
 
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
+    """Return a chart's title: its traces with their values, and the best one if there is room."""
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
     title = _readings(chart.traces, cursor, room)
@@ -140,6 +145,7 @@ def _title(chart: Chart, cursor: int | None, room: int) -> Line:
 
 
 def _readings(traces: Sequence[Trace], cursor: int | None, room: int) -> Line:
+    """Return the name and the value of each trace, in one line."""
     values = [_value(trace, cursor) for trace in traces]
     names = _names_beside(values, traces, room)
     readings = [
@@ -157,7 +163,7 @@ def _value(trace: Trace, cursor: int | None) -> str:
 
 
 def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> list[str]:
-    """The traces' names. Where room is short the longest give way, since the values matter more."""
+    """Return the traces' names, the longest cut short where the values need the room."""
     names = [safe(f"{trace.marker} {trace.label}".lstrip()) for trace in traces]
     widths = [cells(name) for name in names]
     nameless = join([line(" ", value) for value in values], _BETWEEN_READINGS)
@@ -169,7 +175,7 @@ def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> 
 
 
 def _first_name(name: str, width: int) -> str:
-    """Of `rewards/margins`, the part that tells is the last."""
+    """Shorten the title's first name. Of `rewards/margins`, the last part is kept."""
     last_part = f"…/{name.rpartition('/')[2]}"
     if "/" in name and cells(last_part) <= width < cells(name):
         return last_part
@@ -177,7 +183,7 @@ def _first_name(name: str, width: int) -> str:
 
 
 def _best(chart: Chart) -> Line:
-    """The best evaluation, if just one trace has any and there were several to choose from."""
+    """Return the best evaluation for the title, if just one trace has a best among several."""
     evaluated = [trace for trace in chart.traces if trace.best]
     best = evaluated[0].best if len(evaluated) == 1 else None
     if best is None or len(evaluated[0].series) < 2:
@@ -186,6 +192,7 @@ def _best(chart: Chart) -> Line:
 
 
 def _modes(picture: Picture, view: View) -> Line:
+    """Return the words for how the view departs from the raw data, such as `smooth` and `log`."""
     words = []
     if picture.smoothed:
         words.append("smooth" if view.smoothing == "auto" else f"smooth {view.smoothing}")
@@ -199,7 +206,7 @@ def _modes(picture: Picture, view: View) -> Line:
 
 
 def _axis_labels(picture: Picture, width: int) -> list[_AxisLabel]:
-    """The most needed first: the unit at the far right, then the ticks."""
+    """Return the labels of the x axis, the most needed first: the unit, then the ticks."""
     labels = []
     if picture.unit not in ("", "step"):
         labels.append(_centred(Span(f" {picture.unit} ", "dim"), width, width))
@@ -209,14 +216,14 @@ def _axis_labels(picture: Picture, width: int) -> list[_AxisLabel]:
 
 
 def _centred(span: Span, column: int, width: int) -> _AxisLabel:
-    """As nearly centred on a column as the ends of the axis allow."""
+    """Return a label as nearly centred on a column as the ends of the axis allow."""
     length = len(span.text)
     start = max(0, min(column - length // 2, width - length))
     return _AxisLabel(start, start + length, span)
 
 
 def _bottom(labels: Sequence[_AxisLabel], width: int, dash: Span) -> Line:
-    """A label that would touch an earlier one is left out."""
+    """Return the bottom border with its labels, without any that would touch an earlier one."""
     placed: list[_AxisLabel] = []
     for label in labels:
         if label.end <= width and not any(map(label.touches, placed)):
@@ -229,7 +236,7 @@ def _bottom(labels: Sequence[_AxisLabel], width: int, dash: Span) -> Line:
 
 
 def _with_cursor(row: Line, column: int) -> Line:
-    """A painted row has one character in each cell."""
+    """Return a painted row, which has one character in each cell, with the cursor in it."""
     for index, (text, style) in enumerate(row):
         if column >= len(text):
             column -= len(text)

@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _fields(arguments: Namespace, survey: Survey) -> list[str]:
-    """Those that the user wants to see, which includes the one to sort by."""
+    """Return the fields of `--column` and `--sort`. Raises QueryError for an unknown one."""
     words = list(arguments.column)
     if arguments.sort:
         words.append(arguments.sort)
@@ -42,6 +42,7 @@ def _fields(arguments: Namespace, survey: Survey) -> list[str]:
 
 
 def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
+    """Return the runs that match the filter, in the order that was asked for."""
     reports = matching(survey.reports, arguments.filter, survey.now)
     if arguments.sort:
         field = check_field(arguments.sort, survey.reports)

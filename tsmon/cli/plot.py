@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _check_metrics(names: Sequence[str], reports: Sequence[Report]) -> None:
-    """A metric that is only in a run's final summary has no curve, and counts as unknown."""
+    """Raise UsageError for a metric that no run has a curve of, as one only in a summary."""
     known = [
         name for name in metrics(reports) if any(report.run.curves.get(name) for report in reports)
     ]
@@ -55,12 +55,16 @@ def _check_metrics(names: Sequence[str], reports: Sequence[Report]) -> None:
 
 
 def _of_one(report: Report, names: Sequence[str]) -> list[Chart]:
+    """Return the named charts of one run, or else its usual ones."""
     names = names or headline(report.run.curves)[:_USUAL_CHARTS]
     return [run_chart(report, name) for name in names]
 
 
 def _of_many(reports: Sequence[Report], names: Sequence[str]) -> list[Chart]:
-    """Unless metrics are named: the first run's main curve, and what the runs are judged by."""
+    """Return charts that overlay the runs: of the named metrics, or else the usual two.
+
+    Those are the first run's main curve, and the metric that the runs are judged by.
+    """
     usual = [*headline(reports[0].run.curves)[:1], headline_metric(reports)]
     wanted = dict.fromkeys(names or usual)
     return [of_runs(enumerate(reports), name) for name in wanted if name]

@@ -25,17 +25,20 @@ LONGEST_LIMIT = 1000
 
 
 class ExpressionError(Exception):
-    """The message says what is wrong."""
+    """An expression is wrong. The message says how, and `position` where."""
 
     def __init__(self, message: str, position: int) -> None:
         super().__init__(message)
         self.position = position
 
     def placed_in(self, text: str) -> str:
+        """Return the message together with the expression and the place in it."""
         return f"'{text[:LONGEST_LIMIT]}', at character {self.position + 1}: {self}"
 
 
 class Comparison(NamedTuple):
+    """A test such as `loss>2`: a field, a sign, and the text of a value."""
+
     field: str
     sign: str
     text: str
@@ -52,6 +55,7 @@ class Comparison(NamedTuple):
         return self.wanted is not None and not math.isnan(self.wanted)
 
     def holds(self, value: object) -> bool:
+        """Whether a field's value passes the test. A missing value never does."""
         if value is None:
             return False
         if isinstance(value, str) or not self.is_numeric:
@@ -60,19 +64,21 @@ class Comparison(NamedTuple):
         return bool(self.of_numbers(value))
 
     def of_numbers(self, values: Any) -> Any:
-        """For one number, or for each in an array."""
+        """Apply the test to one number, or to each in an array."""
         return _OPERATORS[self.sign](values, self.wanted)
 
 
 class Term(NamedTuple):
+    """One word or comparison of an expression."""
+
     text: str
-    """Without spaces, and without the `!` that negates it."""
+    """The term without spaces, and without the `!` that negates it."""
     negated: bool
     places: tuple[int, ...]
     """Where each character of the text is in the expression, and then where the term ends."""
 
     def comparison(self) -> Comparison | None:
-        """None for a word. Raises ExpressionError."""
+        """Parse the term as a comparison, or return None for a word. Raises ExpressionError."""
         sign = _SIGN.search(self.text)
         if sign is None:
             return None
@@ -92,7 +98,7 @@ class Term(NamedTuple):
 
 
 def split(expression: str) -> list[Term]:
-    """`step > 5` is one term. Raises ExpressionError."""
+    """Split an expression into its terms; `step > 5` is one. Raises ExpressionError."""
     groups: list[list[int]] = []
     is_open = False
     for word in _WORD.finditer(expression):
@@ -119,6 +125,8 @@ def _number(text: str) -> float | None:
 
 
 class Condition(NamedTuple):
+    """One term of a threshold, parsed."""
+
     test: Comparison | str
     """A comparison, or a word."""
     negated: bool
@@ -132,7 +140,7 @@ class Threshold(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Threshold:
-        """Raises ExpressionError."""
+        """Parse the expression of a `--flag-if`. Raises ExpressionError."""
         if len(text) > LONGEST_LIMIT:
             raise ExpressionError(f"the limit is {LONGEST_LIMIT} characters", LONGEST_LIMIT)
         conditions = tuple(map(_condition, split(text)))

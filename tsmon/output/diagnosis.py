@@ -27,11 +27,13 @@ _LOST_TO_WRAPPING = 8
 
 
 def run_heading(report: Report) -> Line:
+    """Return the line that names a run, with its state and step."""
     whereabouts = f"  {report.status.state}, {report.run.step_label}"
     return line((report.run.name, "bold"), (whereabouts, "dim"))
 
 
 def diagnosis(report: Report, width: int) -> list[Line]:
+    """Return the lines on all of a run's findings and problems."""
     lines = []
     for finding in report.findings:
         lines += finding_lines(finding, width)
@@ -41,7 +43,7 @@ def diagnosis(report: Report, width: int) -> list[Line]:
 
 
 def finding_lines(finding: Finding, width: int) -> list[Line]:
-    """A root cause with its advice; a consequence in brief."""
+    """Return a finding's message, and its advice too unless it follows from another."""
     lines = [_finding_heading(finding), *wrap(finding.message, width, lead=_INDENT)]
     if finding.caused_by:
         return lines
@@ -69,7 +71,10 @@ def _finding_heading(finding: Finding) -> Line:
 def problem_lines(
     problem: Problem, width: int, run: Run | None = None, most: int | None = None
 ) -> list[Line]:
-    """In at most `most` lines. A path inside `run` is given from there."""
+    """Return a problem's path and cause in at most `most` lines.
+
+    A path inside `run` is given from there.
+    """
     path = str(problem.path)
     if run is not None and run.path in problem.path.parents:
         path = str(problem.path.relative_to(run.path))
@@ -80,7 +85,7 @@ def problem_lines(
 
 
 def progress(report: Report, now: float) -> list[str]:
-    """Short facts about where a run stands, the most wanted first."""
+    """Return short facts about where a run stands, the most wanted first."""
     run, status = report.run, report.status
     age, eta = report.age(now), report.eta(now)
     usage = run.find(Usage)
@@ -102,7 +107,7 @@ def progress(report: Report, now: float) -> list[str]:
 
 
 def phase(report: Report, now: float) -> str | None:
-    """What a recorded job does in place of training, as in `evaluating, 40 s`."""
+    """Return what a recorded job does in place of training, as in `evaluating, 40 s`."""
     ranks = report.run.find(Ranks)
     if ranks is None or ranks.phase in (None, TRAINING) or not report.is_live(now):
         return None
@@ -112,7 +117,7 @@ def phase(report: Report, now: float) -> str | None:
 
 
 def gpu_memory(gpus: Sequence[Gpu]) -> str:
-    """As in `2 GPUs 122/170 GB`."""
+    """Return the number of GPUs and their memory in use, as in `2 GPUs 122/170 GB`."""
     used = sum(gpu.memory_used_bytes or 0 for gpu in gpus)
     total = sum(gpu.memory_total_bytes or 0 for gpu in gpus)
     count = counted(len(gpus), "GPU")
@@ -120,6 +125,7 @@ def gpu_memory(gpus: Sequence[Gpu]) -> str:
 
 
 def _freshness(run: Run, age: float) -> str:
+    """Return where a run's latest data came from, and how old it is."""
     latest = run.read_from[0]
     if run.is_only_remembered:
         latest += ", no longer on disk"
@@ -127,7 +133,7 @@ def _freshness(run: Run, age: float) -> str:
 
 
 def why_empty(report: Report) -> str | None:
-    """What a run with no curves, or no loss, is waiting for."""
+    """Return a sentence on what a run with no loss is waiting for, or None if it has one."""
     run, curves = report.run, report.run.curves
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None

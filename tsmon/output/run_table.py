@@ -52,19 +52,19 @@ _SHORTER = {
 
 
 def column_of(field: str, rows: Sequence[Report]) -> str | None:
-    """The title of the column that always shows a field, if there is one."""
+    """Return the title of the column that always shows a field, if there is one."""
     if field == "loss" and any(report.run.curves.reinforcement for report in rows):
         return None  # TRAIN has their reward.
     return _COLUMN_OF.get(field)
 
 
 def extra_fields(fields: Iterable[str], rows: Sequence[Report]) -> list[str]:
-    """Of the fields that the user asked for, those that have no column yet."""
+    """Return those of the fields that the user asked for that have no column yet."""
     return [field for field in dict.fromkeys(fields) if not column_of(field, rows)]
 
 
 class Spare(NamedTuple):
-    """What to show where there is room, the most wanted first."""
+    """The further columns to show where there is room, the most wanted first."""
 
     settings: Sequence[str] = ()
     metrics: Sequence[str] = ()
@@ -74,6 +74,7 @@ _NO_SPARE = Spare()
 
 
 def spare_columns(rows: Sequence[Report], extra: Sequence[str]) -> Spare:
+    """Choose the spare columns: hyperparameters that vary, and metrics that most runs have."""
     settings = [name for name in varied(rows) if name not in extra]
     counts = Counter(name for report in rows for name in _further_metrics(report))
     shared = [name for name, count in counts.items() if 2 * count > len(rows) and name not in extra]
@@ -81,7 +82,7 @@ def spare_columns(rows: Sequence[Report], extra: Sequence[str]) -> Spare:
 
 
 def _further_metrics(report: Report) -> list[str]:
-    """Those that say how a run is doing, and that no other column tells of."""
+    """Return the metrics that say how a run is doing, and that no other column shows."""
     curves = report.run.curves
     main = _main_series(curves)
     told_of = (main and main.name, report.best and report.best.metric)
@@ -121,7 +122,7 @@ def cells(
     has_stars: bool = False,
     in_steps: bool = False,
 ) -> list[Line]:
-    """One for each of `headings(extra, spare)`.
+    """Return a run's cell for each of `headings(extra, spare)`.
 
     `in_steps` puts the step in place of the bar, for a table with no verdict below to name it.
     """
@@ -151,13 +152,14 @@ def field_title(field: str) -> str:
 
 
 def setting_title(name: str) -> str:
-    """The long names of the Trainer's arguments, short enough to stand over a column."""
+    """Shorten the name of a Trainer argument so that it can stand over a column."""
     for long, short in _SHORTER.items():
         name = name.replace(long, short)
     return field_title(name)
 
 
 def shown(value: Argument | None, name: str = "") -> str:
+    """Format a field's value for a cell."""
     if name == "size" and isinstance(value, int):
         return size(value)
     return "-" if value is None else squeeze(format_value(value, name), _LONGEST_VALUE)
@@ -180,7 +182,7 @@ def _gpu_load(run: Run) -> Line:
 
 
 def _progress(report: Report, *, in_steps: bool) -> Line:
-    """A bar and its share; or the step, if the last one is unknown."""
+    """Return a bar with its percentage, or just the step if the last one is unknown."""
     run = report.run
     if not run.max_steps:
         return line(run.step_label) if run.step else BLANK
@@ -195,6 +197,7 @@ def _progress(report: Report, *, in_steps: bool) -> Line:
 
 
 def _share_only(cell: Line) -> Line:
+    """Shorten a cell of progress to its percentage."""
     return line(cell[-1].text.lstrip()) if cell else BLANK
 
 
@@ -210,6 +213,7 @@ def _duration(seconds: float | None, style: str = "") -> Line:
 
 
 def _main_series(curves: Curves) -> Series | None:
+    """Return the curve that shows a run's progress: its reward or its loss."""
     return (curves.reinforcement and curves.reward) or curves.loss  # A policy's loss says nothing.
 
 
@@ -267,6 +271,6 @@ def _flags(report: Report) -> Line:
 
 
 def _first_flag(cell: Line) -> Line:
-    """With the number of the others, since half a name says nothing."""
+    """Shorten a cell of flags to the first, with the number of the others."""
     first, *others = cell[::2] or [Span("")]
     return (first, Span(f" +{len(others)}", "dim")) if others else (first,)

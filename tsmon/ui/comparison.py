@@ -17,7 +17,7 @@ RANKINGS = ("best", "shared", "last")
 """What the runs can be ordered by. `shared` is the last point that all of them have reached."""
 
 
-class Comparison:
+class CompareState:
     """The state of the compare page. Call `update` when the session or a choice has changed."""
 
     def __init__(self, session: Session) -> None:

@@ -35,18 +35,19 @@ _MOST_OVERLAID = 16
 _MOST_EFFECTS = 8
 
 
-class Section(NamedTuple):
-    """On one run."""
+class RunSection(NamedTuple):
+    """The part of the report that is about one run."""
 
     entry: RankedRun
     advice: str
     figures: list[Figure]
     checkpoints: list[str]
-    """The lines of their table."""
+    """The lines of the table of its checkpoints."""
 
 
 def page(reports: Sequence[Report], ranking: Ranking | None, now: float, version: str) -> str:
-    entries = ranking.entries if ranking else [RankedRun(one) for one in reports]
+    """Return the whole report as HTML."""
+    entries = ranking.entries if ranking else [RankedRun(report) for report in reports]
     script = _asset("report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     template = _environment().get_template("report.html")
@@ -84,6 +85,7 @@ def _asset(name: str) -> Markup:
 
 
 def _sweep(ranking: Ranking, now: float) -> dict[str, object]:
+    """Return what the template shows of the runs together: tables, advice and charts."""
     identities = {entry.report.run.id: n for n, entry in enumerate(ranking.entries)}
     overlays = (_overlay(ranking, metric) for metric in (ranking.metric, *ranking.others))
     return {
@@ -100,6 +102,7 @@ def _sweep(ranking: Ranking, now: float) -> dict[str, object]:
 
 
 def _overlay(ranking: Ranking, metric: str) -> Figure | None:
+    """Return a chart of one metric of the best runs, or None if none has logged it."""
     found = (
         _curve(entry.report, metric, entry.outlook, entry.report.run.name, identity)
         for identity, entry in enumerate(ranking.entries[:_MOST_OVERLAID])
@@ -127,13 +130,13 @@ def _curve(
     return curve
 
 
-def _section(entry: RankedRun, ranking: Ranking | None, now: float) -> Section:
+def _section(entry: RankedRun, ranking: Ranking | None, now: float) -> RunSection:
     report = entry.report
     curves = report.run.curves
     pinned = (ranking.metric, *ranking.others) if ranking else ()
     charts = headline(curves, pinned)[:_CHARTS_OF_A_RUN]
     checkpoints = checkpoint_table(report, now, None) if report.run.checkpoints else []
-    return Section(
+    return RunSection(
         entry,
         advice_on(report, entry.outlook, now),
         [_run_figure(entry, curves.families[name][:_CURVES_OF_A_CHART]) for name in charts],

@@ -13,7 +13,7 @@ from tsmon.query import fields
 from tsmon.text.lines import BLANK, Line, line, spread, squeeze, wrap
 from tsmon.text.numbers import counted
 from tsmon.ui import keys
-from tsmon.ui.comparison import MOST_DRAWN, RANKINGS, Comparison
+from tsmon.ui.comparison import MOST_DRAWN, RANKINGS, CompareState
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.picker import Picker
 from tsmon.ui.session import Session
@@ -38,7 +38,9 @@ _RANKED_BY = {
 
 
 class Overlay(Charts):
-    def __init__(self, session: Session, comparison: Comparison) -> None:
+    """The charts on which the compared runs lie over each other."""
+
+    def __init__(self, session: Session, comparison: CompareState) -> None:
         super().__init__(session)
         self._comparison = comparison
 
@@ -67,7 +69,7 @@ class ComparePage(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._comparison = Comparison(session)
+        self._comparison = CompareState(session)
         self._overlay = Overlay(session, self._comparison)
         self._board = Board(session, self._comparison)
         self._effect = EffectChart(session, self._comparison)
@@ -121,7 +123,10 @@ class ComparePage(Page):
             self.place(self._board, height=min(1 + count, most))
 
     def _make_notes(self, width: int, height: int) -> list[Line]:
-        """The reason keeps its rows for every run, so that the chart stands still."""
+        """Return the lines below the board: the reason for the verdict, and the remarks.
+
+        The reason keeps its rows for every run, so that the chart stands still.
+        """
         comparison, most = self._comparison, height // _ROWS_FOR_A_NOTE
         if not most:
             return []
@@ -185,7 +190,7 @@ class ComparePage(Page):
         self._comparison.update()
 
     def action_versus(self) -> None:
-        """Each hyperparameter that varies in turn, and then the curves again."""
+        """Draw the scores against the next varied hyperparameter, or else the curves again."""
         names = [effect.name for effect in self._comparison.effects()]
         if not names:
             self.session.tell("no known hyperparameter varies among runs with a best value", "dim")
@@ -194,6 +199,7 @@ class ComparePage(Page):
         self._comparison.versus = after(self._comparison.versus or "", ["", *names]) or None
 
     def _metrics(self) -> dict[str, str]:
+        """Return the metrics to choose from, each with the number of runs that have it."""
         reports = self._comparison.reports
         choices = {}
         for name in fields.metrics(reports):

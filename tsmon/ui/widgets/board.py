@@ -13,7 +13,7 @@ from tsmon.output.run_table import field_title, setting_title, shown
 from tsmon.sweeps.ranking import RankedRun
 from tsmon.text.lines import BLANK, Line, line, width_of
 from tsmon.text.table import Heading, Layout
-from tsmon.ui.comparison import Comparison
+from tsmon.ui.comparison import CompareState
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.scrolling import RowList
 
@@ -28,7 +28,9 @@ _NAME_WIDTH = 18
 
 
 class Board(RowList):
-    def __init__(self, session: Session, comparison: Comparison) -> None:
+    """A row for each compared run, from the leader down."""
+
+    def __init__(self, session: Session, comparison: CompareState) -> None:
         super().__init__(session)
         self._comparison = comparison
         self._figured: list[RankedRun] = []
@@ -45,7 +47,7 @@ class Board(RowList):
         self._comparison.select(index)
 
     def width_within(self, most: int) -> int:
-        """What its columns need of that much room, with a margin at each side."""
+        """Return the width that its columns and margins need, up to `most`."""
         layout = Layout(self._headings(), list(self._nearby_cells().values()), most - 2)
         return width_of(layout.header()) + 2
 
@@ -86,6 +88,7 @@ class Board(RowList):
         return Heading(title, _RANKING_PRIORITY[ranking], right=True)
 
     def _nearby_cells(self) -> dict[int, list[Line]]:
+        """Return the cells of the rows in and near the view, by index."""
         entries = self._comparison.entries
         if entries is not self._figured:
             self._figured, self._figures = entries, {}
@@ -113,10 +116,7 @@ class Board(RowList):
         return line((reading(series, step), "bold"))
 
     def _figures_of(self, entry: RankedRun) -> list[Line]:
-        """Return the cells that neither the cursor nor the selection changes.
-
-        A column is left out if all its cells are blank, as are those that would repeat another.
-        """
+        """Return those of a run's cells that neither the cursor nor the selection changes."""
         comparison = self._comparison
         shared = None if comparison.shared_step is None else comparison.shared_value(entry)
         repeats_the_level = self._is_by_level and comparison.ranked_by != "last"
@@ -135,4 +135,5 @@ class Board(RowList):
 
 
 def _figure(value: Argument | None, name: str = "") -> Line:
+    """Return a value's cell. It is blank for None, so that an empty column is left out."""
     return BLANK if value is None else line(shown(value, name))

@@ -17,12 +17,12 @@ _SHORTEST_TAIL = 100
 
 
 class Charts(ChartGrid):
-    """A subclass also implements `reports`."""
+    """A grid with the keys for the cursor and the view. A subclass also implements `reports`."""
 
     BINDINGS = keys.bindings(*(entry.action for entry in keys.SECTIONS["Charts"]))
 
     def reports(self) -> Sequence[Report]:
-        """The runs that the charts show, the one that matters most first."""
+        """Return the runs that the charts show, the one that matters most first."""
         raise NotImplementedError
 
     @property
@@ -47,7 +47,7 @@ class Charts(ChartGrid):
             self.jump(step)
 
     def _next_of(self, steps: Iterable[int], direction: int) -> int | None:
-        """The first one past the cursor. After the last comes the first again."""
+        """Return the first of these steps past the cursor. After the last comes the first again."""
         ordered, cursor = sorted(steps, reverse=direction < 0), self.session.cursor
         for step in ordered:
             if cursor is not None and (step - cursor) * direction > 0:
@@ -138,17 +138,19 @@ class Charts(ChartGrid):
         if view.width and view.right is None and _is_power_of_ten(view.width):
             width = view.width * 10
         if width < last - first:
-            self._look(replace(view, width=width, right=None), f"the last {width} steps")
+            self._change_view(replace(view, width=width, right=None), f"the last {width} steps")
         else:
-            self._look(replace(view, width=None, right=None), "all steps")
+            self._change_view(replace(view, width=None, right=None), "all steps")
 
     def action_smooth(self, direction: int) -> None:
         smoothing = after(self.session.view.smoothing, list(SMOOTHINGS), direction)
-        self._look(replace(self.session.view, smoothing=smoothing), f"smoothing: {smoothing}")
+        self._change_view(
+            replace(self.session.view, smoothing=smoothing), f"smoothing: {smoothing}"
+        )
 
     def action_axis(self) -> None:
         axis = after(self.session.view.axis, AXES)
-        self._look(replace(self.session.view, axis=axis), f"x axis: {axis}")
+        self._change_view(replace(self.session.view, axis=axis), f"x axis: {axis}")
 
     def action_log(self) -> None:
         self.session.view = replace(self.session.view, log=not self.session.view.log)
@@ -156,9 +158,9 @@ class Charts(ChartGrid):
     def action_clip(self) -> None:
         view = self.session.view
         if view.clip:
-            self._look(replace(view, clip=False), "all values are in scale")
+            self._change_view(replace(view, clip=False), "all values are in scale")
         else:
-            self._look(replace(view, clip=True), "outliers are marked at the edge")
+            self._change_view(replace(view, clip=True), "outliers are marked at the edge")
 
     def action_reset(self) -> None:
         self.session.view = View()
@@ -168,13 +170,14 @@ class Charts(ChartGrid):
         if self.current is not None:
             self.session.toggle_pin(self.current)
 
-    def _look(self, view: View, notice: str) -> None:
+    def _change_view(self, view: View, notice: str) -> None:
+        """Change the view, and say so in the footer."""
         self.session.view = view
         self.session.tell(notice)
 
 
 def after(current: str | None, choices: Sequence[str], direction: int = 1) -> str:
-    """The next of some choices, in a circle. From outside them, it is the first."""
+    """Return the next of some choices, in a circle. From outside them, it is the first."""
     if current not in choices:
         return choices[0]
     return choices[(choices.index(current) + direction) % len(choices)]

@@ -15,7 +15,7 @@ from tsmon.output.run_table import setting_title, shown
 from tsmon.sweeps.effects import Effect
 from tsmon.text.lines import Line, line
 from tsmon.text.safe import safe
-from tsmon.ui.comparison import Comparison
+from tsmon.ui.comparison import CompareState
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import Panel
 
@@ -25,7 +25,7 @@ _ACROSS = Range(-0.08, 1.08)
 
 
 class EffectChart(Panel, can_focus=False):
-    def __init__(self, session: Session, comparison: Comparison) -> None:
+    def __init__(self, session: Session, comparison: CompareState) -> None:
         super().__init__(session)
         self._comparison = comparison
 

@@ -59,6 +59,7 @@ class RunsTable(RowList):
         return lines
 
     def _measure(self, rows: range, width: int) -> None:
+        """Make the cells and the layout of these rows, unless nothing has changed."""
         session, now = self.session, self.session.clock()
         reports = session.rows[rows.start : rows.stop]
         extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)), session.rows)
@@ -81,13 +82,13 @@ class RunsTable(RowList):
             known.get(id(report)) or run_table.cells(report, now, extra, spare, has_stars=has_stars)
             for report in reports
         ]
-        headings = [self._with_arrow(one) for one in run_table.headings(extra, spare)]
+        headings = [self._with_arrow(heading) for heading in run_table.headings(extra, spare)]
         self._columns = Layout(headings, self._cells, width)
 
     def _cells_that_hold(
         self, question: _Question, spare: run_table.Spare
     ) -> dict[int, list[Line]]:
-        """By the identity of their report, so that one run's news costs one row."""
+        """Return the cells that are still right, by the `id` of their report."""
         earlier = self._question
         if earlier is None or spare != self._spare:
             return {}
@@ -96,7 +97,7 @@ class RunsTable(RowList):
         return dict(zip(map(id, earlier.reports), self._cells, strict=True))
 
     def _with_arrow(self, heading: Heading) -> Heading:
-        """The column that the rows are sorted by shows the direction, and is never dropped."""
+        """Give the heading of the sorted column an arrow, and keep it from being dropped."""
         field = self.session.sort
         if field is None:
             return heading
