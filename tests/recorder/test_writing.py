@@ -17,6 +17,7 @@ from tsmon.recorder import control, faults, journal
 from tsmon.recorder.control import Control
 from tsmon.recorder.journal import Journal
 from tsmon.recorder.phases import PhaseTracker
+from tsmon.recorder.rank_files import RankFiles
 from tsmon.recorder.setup_record import arguments_of
 from tsmon.recorder.usage import Meter
 
@@ -24,6 +25,10 @@ from tsmon.recorder.usage import Meter
 @pytest.fixture(autouse=True)
 def nothing_said_yet(monkeypatch):
     monkeypatch.setattr(faults, "_said", set())
+
+
+def journal_at(path, actions=(), make_folder=lambda folder: None):
+    return Journal(str(path), lambda folder: make_folder(folder) or 0o600, actions)
 
 
 def written(path):
@@ -42,7 +47,7 @@ def test_a_full_disk_gives_one_warning_and_loses_no_byte(tmp_path, monkeypatch, 
         return count
 
     monkeypatch.setattr(journal, "os", SimpleNamespace(**(vars(os) | {"write": write})))
-    book = Journal(str(tmp_path / "file"))
+    book = journal_at(tmp_path / "file")
     for step in range(3):
         book.write("nan", step=step)
     wait_for(lambda: len(refusals) > 1)
@@ -56,13 +61,12 @@ def test_a_full_disk_gives_one_warning_and_loses_no_byte(tmp_path, monkeypatch, 
 def test_a_stalled_mount_holds_up_neither_a_step_nor_the_end(tmp_path, monkeypatch, capfd):
     mount = threading.Event()
 
-    def makedirs(*given, **options):
+    def make_folder(folder):
         mount.wait()
 
-    monkeypatch.setattr(journal, "os", SimpleNamespace(**(vars(os) | {"makedirs": makedirs})))
     monkeypatch.setattr(journal, "_STALL_SECONDS", -1)
     monkeypatch.setattr(journal, "_FLUSH_SECONDS", 0)
-    book = Journal(str(tmp_path / "file"))
+    book = journal_at(tmp_path / "file", make_folder=make_folder)
     for step in range(3):
         book.write("nan", step=step)
     book.close()
@@ -74,7 +78,7 @@ def test_a_stalled_mount_holds_up_neither_a_step_nor_the_end(tmp_path, monkeypat
 def test_only_a_request_to_this_very_start_is_taken(tmp_path):
     for name in ("earlier.stop", "now.save"):
         (tmp_path / name).touch()
-    book = Journal(str(tmp_path / "now.jsonl"), ("save", "stop"))
+    book = journal_at(tmp_path / "now.jsonl", ("save", "stop"))
     book.write("start")
     wait_for(lambda: book.requests)
     book.close()
@@ -198,7 +202,7 @@ def test_an_option_that_bypasses_the_recorder_is_named():
 
 
 def test_a_file_that_the_user_has_deleted_is_not_made_again(tmp_path):
-    book = Journal(str(tmp_path / "file"))
+    book = journal_at(tmp_path / "file")
     book.write("nan", step=1)
     book.close()
     wait_for((tmp_path / "file").exists)
@@ -211,11 +215,12 @@ def test_a_file_that_the_user_has_deleted_is_not_made_again(tmp_path):
 
 def test_a_recording_is_masked_and_no_more_open_than_its_output_folder(tmp_path):
     (tmp_path / "out").mkdir(0o700)
-    path, token = tmp_path / "out" / "_tsmon" / "file", f"hf_{'a1' * 17}"
-    book = Journal(str(path))
+    token = f"hf_{'a1' * 17}"
+    book = RankFiles(str(tmp_path / "out"), 0, "record", is_trial=False).journal
     book.write("setup", model={"names": [f"https://me:{token}@x.example"]}, folder=tmp_path / token)
     book.close()
-    assert token not in wait_for(lambda: path.exists() and path.read_text())
+    [path] = wait_for(lambda: list(tmp_path.glob("out/_tsmon/*")))
+    assert token not in wait_for(path.read_text)
     assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (0o600, 0o700)
 
 

@@ -56,6 +56,8 @@ def build() -> ArgumentParser:
     _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
     _report(command("report", "write one HTML file on the runs, to send to someone"))
     _run(command("run", "start a training command with the recorder in it"))
+    _enable(command("enable", "make every Trainer of a Python environment record itself"))
+    _environment(command("disable", "remove all that `enable` wrote in an environment"))
     _keep(command("keep", "copy a checkpoint out of rotation's reach"))
     _request(command("save", "ask a job that was started with `run --control` to save now"))
     _request(command("stop", "ask a job that was started with `run --control` to save and stop"))
@@ -127,6 +129,17 @@ def _run(parser: ArgumentParser) -> None:
     _switch(parser, "--control", "let `tsmon save` and `tsmon stop` steer the job")
     text = "such as: python train.py, or torchrun --nproc_per_node 8 train.py"
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND", help=text)
+
+
+def _enable(parser: ArgumentParser) -> None:
+    parser.epilog = "TSMON_DISABLED=1 turns the recorder off for one process."
+    _environment(parser)
+    _switch(parser, "--status", "change nothing; say whether it is enabled, and exit 1 if not")
+
+
+def _environment(parser: ArgumentParser) -> None:
+    text = "the environment's interpreter (default: the python on PATH)"
+    parser.add_argument("--python", default="python", metavar="PYTHON", help=text)
 
 
 def _keep(parser: ArgumentParser) -> None:

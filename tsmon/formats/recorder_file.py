@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 from array import array
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.recording import RECORDER, Clock, Recording
 from tsmon.recorder import names
 from tsmon.recorder.secrets import mask_secrets
+from tsmon.storage.errors import FormatError
 
 Record = Mapping[str, Any]
 _PHASES = (names.LOADING, names.TRAINING, names.EVALUATING, names.SAVING)
@@ -30,6 +32,34 @@ _LONGEST_TRACEBACK = 100_000
 _MOST_FRAMES = 100
 # What looking a value up in a line of the wrong shape can raise.
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class Address(NamedTuple):
+    """What the first line of a file among the recent runs says of its run's folder."""
+
+    folder: str
+    """As the job has named it."""
+    real_folder: str
+    """With links resolved."""
+    host: str
+    time: float
+    is_trial: bool
+
+
+def address_in(first_line: bytes) -> Address:
+    """Return the address in a `start` or `pointer` line. Raises FormatError if it has none."""
+    try:
+        record = json.loads(first_line)
+        folders = _folder(record["output_dir"]), _folder(record["real_output_dir"])
+        return Address(*folders, record["host"], _finite(record["time"]), record["trial"] is True)
+    except _WRONG_SHAPE:
+        raise FormatError("its first line is damaged") from None
+
+
+def _folder(path: str) -> str:
+    if not path.startswith("/") or b"\0" in os.fsencode(path):
+        raise ValueError(path)
+    return os.path.normpath(path)
 
 
 class RecorderParser(JsonLinesParser):

@@ -10,37 +10,49 @@ import functools
 import os
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from . import names
 from .faults import guarded
+from .journal import CANNOT_WRITE
 from .rank_recorder import RankRecorder
 
-_INSTALLED_FLAG = "_tsmon_records"
+_IN_CHARGE = "_tsmon_records"
+"""The attribute of the callback handler's class that names the package which records."""
 _recorders: WeakKeyDictionary[object, RankRecorder] = WeakKeyDictionary()
 """The recorder of each Trainer, by its callback handler."""
 
 
-def install(module: Any) -> None:
-    """Wrap the Trainer of `module`, which is `transformers.trainer`, unless that is done."""
+def install(module: Any, is_disabled: Callable[[], bool]) -> None:
+    """Wrap the Trainer of `module`, which is `transformers.trainer`, unless that is done.
+
+    `tsmon run` and `tsmon.record()` take over from the environment's copy, which may be older.
+    """
     trainer, handler = module.Trainer, module.CallbackHandler
-    if not hasattr(handler, _INSTALLED_FLAG):
-        setattr(handler, _INSTALLED_FLAG, True)
+    in_charge = getattr(handler, _IN_CHARGE, None)
+    if in_charge in (None, names.ENABLED_PACKAGE) and in_charge != __package__:
+        setattr(handler, _IN_CHARGE, __package__)
         handler.call_event = _recording_events(handler.call_event)
-        trainer.train = _recording_training(trainer.train)
+        trainer.train = _recording_training(trainer.train, is_disabled)
 
 
-def _recording_training(train: Callable[..., Any]) -> Callable[..., Any]:
+def _recording_training(
+    train: Callable[..., Any], is_disabled: Callable[[], bool]
+) -> Callable[..., Any]:
     @functools.wraps(train)
     def recorded_train(trainer: Any, *arguments: Any, **options: Any) -> Any:
         recorder = None
-        with guarded():
+        with guarded(CANNOT_WRITE):
             trial = options.get("trial", arguments[1] if len(arguments) > 1 else None)
-            recorder = _begin(trainer, trial)
+            _LateFailures.recorder = None
+            _recorders.pop(trainer.callback_handler, None)
+            if not is_disabled() and getattr(trainer.callback_handler, _IN_CHARGE) == __package__:
+                recorder = _begin(trainer, trial)
         if recorder is None:
             return train(trainer, *arguments, **options)
         try:
@@ -52,16 +64,15 @@ def _recording_training(train: Callable[..., Any]) -> Callable[..., Any]:
             raise
         with guarded():
             recorder.end(None)
-            _LateFailures.report_to(recorder)
+            _LateFailures.report_to(recorder, trainer)
         return result
 
     return recorded_train
 
 
 def _begin(trainer: Any, trial: object) -> RankRecorder:
-    _LateFailures.recorder = None
-    has_control = os.environ.get(names.MODE_VARIABLE) == names.CONTROL
-    recorder = RankRecorder(trainer, trainer._get_output_dir(trial), has_control=has_control)
+    folder, mode = trainer._get_output_dir(trial), os.environ.get(names.MODE_VARIABLE)
+    recorder = RankRecorder(trainer, folder, mode, is_trial=trial is not None)
     _recorders[trainer.callback_handler] = recorder
     return recorder
 
@@ -141,11 +152,12 @@ class _LateFailures:
     """Records an exception that ends the script after training, as in its last `save_model()`."""
 
     recorder: RankRecorder | None = None
+    _trainer: ref[object]
     _next_hook: Callable[..., object] | None = None
 
     @classmethod
-    def report_to(cls, recorder: RankRecorder) -> None:
-        cls.recorder = recorder
+    def report_to(cls, recorder: RankRecorder, trainer: object) -> None:
+        cls.recorder, cls._trainer = recorder, ref(trainer)
         if cls._next_hook is None:
             cls._next_hook, sys.excepthook = sys.excepthook, cls._hook
 
@@ -155,6 +167,20 @@ class _LateFailures:
     ) -> None:
         if cls.recorder and isinstance(error, Exception):
             with guarded():
-                cls.recorder.end(error)
+                if cls._concerns_the_run(trace):
+                    cls.recorder.end(error)
         if cls._next_hook:
             cls._next_hook(kind, error, trace)
+
+    @classmethod
+    def _concerns_the_run(cls, trace: TracebackType | None) -> bool:
+        """Whether an exception is the last training's.
+
+        An enabled environment also records loops of models and interactive sessions, so there it
+        must have come through a method of that Trainer.
+        """
+        if names.MODE_VARIABLE in os.environ:
+            return True
+        trainer = cls._trainer()
+        owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(trace))
+        return trainer is not None and any(owner is trainer for owner in owners)

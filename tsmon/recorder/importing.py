@@ -1,48 +1,83 @@
-"""Hooks into the Trainer once the job imports it. Transformers has no entry point for that."""
+"""Hooks into the Trainer once the job imports it. Transformers has no entry point for that.
 
-from __future__ import annotations
+Every Python of an enabled environment loads this at its start. So it imports only what the
+interpreter has loaded already, which leaves out `typing` and `__future__`.
+"""
 
+import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.abc import Loader
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
 
 _TRAINER = "transformers.trainer"
 
 
+def _is_disabled() -> bool:
+    """Whether the user has turned the recorder off for this process."""
+    return os.environ.get("TSMON_DISABLED", "") not in ("", "0")
+
+
 def watch_for_the_trainer() -> None:
     """Hook into the Trainer now if it is imported, and otherwise as soon as it is."""
+    if _is_disabled():
+        return
     if _TRAINER in sys.modules:
         _hook(sys.modules[_TRAINER])
-    else:
-        sys.meta_path.insert(0, _Finder())
+    elif _FINDER not in sys.meta_path:  # A virtual environment runs each `.pth` file twice.
+        sys.meta_path.insert(0, _FINDER)
 
 
 class _Finder:
-    """An import hook that installs the recorder right after `transformers.trainer` has run."""
+    """An import hook that lets the other hooks find the Trainer's module, and wraps its loader."""
+
+    _is_asking = False
 
     def find_spec(
-        self, name: str, path: object = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _TRAINER:
+        self, name: str, path: object = None, target: object = None
+    ) -> "ModuleSpec | None":
+        if name != _TRAINER or self._is_asking:
             return None
-        spec = PathFinder.find_spec(name, list(sys.modules["transformers"].__path__))
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
+        from importlib.util import find_spec
 
-        def execute_and_hook(module: ModuleType) -> None:
-            execute(module)
-            _hook(module)
-
-        # Each module has a loader of its own.
-        vars(spec.loader)["exec_module"] = execute_and_hook
+        self._is_asking = True
+        try:
+            spec = find_spec(name)
+        finally:
+            self._is_asking = False
+        if spec and spec.loader:
+            vars(spec)["loader"] = _HookingLoader(spec.loader)
         return spec
 
 
-def _hook(module: ModuleType) -> None:
-    from .faults import guarded
+class _HookingLoader:
+    """Stands in for a loader, which may serve other modules too and so must not be altered."""
 
+    def __init__(self, loader: "Loader") -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "ModuleType") -> None:
+        if module.__spec__:
+            module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _hook(module)
+
+
+_FINDER = _Finder()
+
+
+def _hook(module: "ModuleType") -> None:
+    try:
+        from .faults import guarded
+    except Exception:  # The recorder's files were removed after this process began.
+        return
     with guarded("cannot record this Trainer"):
         from .hooks import install
 
-        install(module)
+        install(module, _is_disabled)

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any
 
@@ -21,17 +21,22 @@ _USUAL_LINE_BYTES = 200
 _STALL_SECONDS = 60.0
 # The job is kept waiting so long for its last lines to be written.
 _FLUSH_SECONDS = 2.0
-_READ_AND_WRITE = 0o666
-_CANNOT_WRITE = "cannot write the recording"
+CANNOT_WRITE = "cannot write the recording"
 
 
 class Journal:
     """Queues records for a file, and collects the requests that appear beside it."""
 
-    def __init__(self, path: str, actions: Sequence[str] = ()) -> None:
-        """Write to `path`, and take requests for these `actions`."""
+    def __init__(
+        self, path: str, make_folder: Callable[[str], int], actions: Sequence[str] = ()
+    ) -> None:
+        """Write to `path`, and take requests for these `actions`.
+
+        `make_folder` is given the file's folder before the first write. It returns the file's mode.
+        """
         self.requests: deque[str] = deque()
         self._path = path
+        self._make_folder = make_folder
         self._actions = actions
         self._waiting: deque[str | threading.Event] = deque()
         self._wake = threading.Event()
@@ -41,18 +46,21 @@ class Journal:
         self._turn_at = time.monotonic()
         self._unwritten = b""
         self._has_file = False
-        self._mode = 0
+        self._mode: int | None = None
 
-    def write(self, kind: str, **fields: Any) -> None:
-        """Queue a record, with every secret in its texts masked. This never waits for the disk."""
-        record = {"type": kind, "time": round(time.time(), 3), **_masked(fields)}
+    def write(self, kind: str, folders: Mapping[str, str] | None = None, **fields: Any) -> None:
+        """Queue a record, with every secret in its texts masked. This never waits for the disk.
+
+        The fields in `folders` stay as they are, since a masked path would lead nowhere.
+        """
+        record = {"type": kind, "time": round(time.time(), 3), **_masked(fields), **(folders or {})}
         line = json.dumps(record, default=lambda value: _masked(_plain(value)), skipkeys=True)
         with self._lock:
             if len(self._waiting) < _MOST_WAITING:
                 self._waiting.append(f"{line}\n")
             self._ensure_thread()
         if time.monotonic() - self._turn_at > _STALL_SECONDS:
-            warn(_CANNOT_WRITE, f"{self._path} does not answer")
+            warn(CANNOT_WRITE, f"{self._path} does not answer")
 
     def close(self) -> None:
         """Wait a moment for the queued records, and take no more requests. Writing still works."""
@@ -90,7 +98,7 @@ class Journal:
         try:
             self._append()
         except OSError as error:  # The next turn goes on from the very byte.
-            warn(_CANNOT_WRITE, f"{self._path}: {error.strerror}")
+            warn(CANNOT_WRITE, f"{self._path}: {error.strerror}")
         for waiter in taken:
             if isinstance(waiter, threading.Event):
                 waiter.set()
@@ -98,8 +106,8 @@ class Journal:
     def _append(self) -> None:
         if not self._unwritten:
             return
-        if not self._has_file:
-            self._mode = _make_folder(os.path.dirname(self._path)) & _READ_AND_WRITE
+        if self._mode is None:
+            self._mode = self._make_folder(os.path.dirname(self._path))
         # Closing is what shows the lines to other NFS clients. A file that the user has deleted
         # is not made again, since it would lack its first line.
         flags = os.O_WRONLY | os.O_APPEND | (0 if self._has_file else os.O_CREAT)
@@ -118,15 +126,6 @@ class Journal:
             except OSError:
                 continue
             self.requests.append(action)
-
-
-def _make_folder(folder: str) -> int:
-    """Make a folder that is no more open than the output folder around it, and return that mode."""
-    output_folder = os.path.dirname(folder)
-    os.makedirs(output_folder, exist_ok=True)
-    mode = os.stat(output_folder).st_mode
-    os.makedirs(folder, mode, exist_ok=True)
-    return mode
 
 
 def _masked(value: Any) -> Any:

@@ -10,8 +10,8 @@ import traceback
 from typing import Any
 
 from .faults import guarded
-from .journal import Journal
 from .phases import PhaseTracker
+from .rank_files import RankFiles
 from .usage import Meter
 
 _TICK_SECONDS = 0.5
@@ -25,9 +25,10 @@ _MOST_FRAMES = 40
 class Pulse:
     """Writes a rank's heartbeat: its progress, its usage, and its stack if it stands still."""
 
-    def __init__(self, journal: Journal, phases: PhaseTracker, *, is_first_rank: bool) -> None:
+    def __init__(self, files: RankFiles, phases: PhaseTracker, *, is_first_rank: bool) -> None:
         """Set the heartbeat up. Call this on the training thread, whose stack it reports."""
-        self._journal = journal
+        self._files = files
+        self._journal = files.journal
         self._phases = phases
         self._period = _FIRST_RANK_SECONDS if is_first_rank else _OTHER_RANK_SECONDS
         self._is_first_rank = is_first_rank
@@ -61,6 +62,7 @@ class Pulse:
             self._beat_at = time.monotonic()
             self._write_stack_if_still(fields["moved_at"])
             self._journal.write("usage", **self._meter.sample())
+            self._files.keep_pointer_fresh()
 
     def _write_stack_if_still(self, moved_at: float) -> None:
         innermost = sys._current_frames().get(self._training_thread)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
-import time
 import traceback
 from typing import Any
 
 from . import names
-from .journal import Journal
 from .phases import PhaseTracker
 from .pulse import Pulse
+from .rank_files import RankFiles
 from .secrets import mask_secrets
 from .setup_record import arguments_of, configuration_of
 from .steering import Steering
@@ -22,9 +20,10 @@ _LONGEST_TRACEBACK = 50_000
 class RankRecorder:
     """Is told the Trainer's events by the hooks, and writes them to this rank's journal."""
 
-    def __init__(self, trainer: Any, folder: str, *, has_control: bool) -> None:
-        arguments, host, pid = trainer.args, os.uname().nodename, os.getpid()
-        rank, ranks = arguments.process_index, arguments.world_size
+    def __init__(self, trainer: Any, folder: str, mode: str | None, *, is_trial: bool) -> None:
+        """Start recording. `mode` is that of `tsmon run`, or None in an enabled environment."""
+        arguments, has_control = trainer.args, mode == names.CONTROL
+        rank = arguments.process_index
         self.has_ended = False
         self._is_first_rank = rank == 0
         # Reading a loss waits for the GPU. The Trainer's filter does so anyway, and control needs
@@ -34,18 +33,11 @@ class RankRecorder:
         self._phases = PhaseTracker()
         self._last_nan_step: int | None = None
 
-        name = names.FILE_PATTERN.replace("*", f"{time.time_ns() // 10**6}-{pid}-rank{rank}")
-        path = os.path.join(os.path.abspath(folder), names.FOLDER, name)
-        takes_requests = has_control and self._is_first_rank
-        self._journal = Journal(path, (names.SAVE, names.STOP) if takes_requests else ())
-        self._pulse = Pulse(self._journal, self._phases, is_first_rank=self._is_first_rank)
-        self._journal.write(
-            "start",
-            version=names.VERSION,
-            host=host,
-            pid=pid,
-            rank=rank,
-            ranks=ranks,
+        self._files = RankFiles(folder, rank, mode, is_trial=is_trial)
+        self._journal = self._files.journal
+        self._pulse = Pulse(self._files, self._phases, is_first_rank=self._is_first_rank)
+        self._files.start(
+            ranks=arguments.world_size,
             control=has_control,
             checks_weights=has_control and self._reads_losses,
         )
@@ -117,7 +109,7 @@ class RankRecorder:
             # Masked before it is cut, since the cut could part a secret from its name.
             text = mask_secrets("".join(lines))[-_LONGEST_TRACEBACK:]
             self._journal.write("end", how="raised", traceback=text)
-        self._journal.close()
+        self._files.close()
 
 
 def _ends_in_the_summary(state: Any) -> bool:

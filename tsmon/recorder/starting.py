@@ -33,9 +33,14 @@ def record(*, control: bool = False) -> None:
     watch_for_the_trainer()
 
 
-def _recorder_variables(*, control: bool) -> dict[str, str]:
+def nvml_binding() -> str:
+    """The path of the NVML binding, which is a single file, or "" if it is not installed."""
     binding = find_spec("pynvml")
+    return (binding and binding.origin) or ""
+
+
+def _recorder_variables(*, control: bool) -> dict[str, str]:
     return {
         names.MODE_VARIABLE: names.CONTROL if control else names.RECORD,
-        names.NVML_VARIABLE: (binding and binding.origin) or "",
+        names.NVML_VARIABLE: nvml_binding(),
     }

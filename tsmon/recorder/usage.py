@@ -10,7 +10,7 @@ import time
 from functools import cache
 from typing import Any
 
-from .names import NVML_VARIABLE
+from .names import NVML_COPY, NVML_VARIABLE
 
 _MILLIWATTS = 1000
 
@@ -42,7 +42,8 @@ class Meter:
 @cache
 def _nvml() -> Any:
     """The NVML binding, loaded from tsmon's own copy, or None if there is no driver."""
-    spec = importlib.util.spec_from_file_location("_tsmon_nvml", os.environ.get(NVML_VARIABLE, ""))
+    path = os.environ.get(NVML_VARIABLE) or os.path.join(os.path.dirname(__file__), NVML_COPY)
+    spec = importlib.util.spec_from_file_location("_tsmon_nvml", path)
     if spec is None or spec.loader is None:
         return None
     nvml = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -1,0 +1,65 @@
+"""`tsmon enable`."""
+
+import shlex
+from argparse import Namespace
+
+from tsmon.cli import exits
+from tsmon.enable import installer
+from tsmon.enable.environment import Environment, environment_of
+from tsmon.output.console import write
+from tsmon.recorder import recent
+from tsmon.settings import UsageError
+from tsmon.text.lines import line
+
+
+def run(arguments: Namespace) -> int:
+    environment = environment_of(arguments.python)
+    if arguments.status:
+        return _tell_status(environment)
+    shelf = _make_shelf()
+    try:
+        paths = installer.install(environment)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write in {environment.site_packages}: {error.strerror}. Start the job as "
+            "`tsmon run -- COMMAND`, which needs nothing there"
+        ) from None
+    sentences = [
+        *(f"Wrote {path}" for path in paths),
+        f"Each Trainer of {environment.python} records itself in {shelf},",
+        "from the next start of Python on. Restart a notebook's kernel.",
+        f"To undo this: {_command('disable', environment)}",
+    ]
+    write(map(line, sentences))
+    return exits.OK
+
+
+def _make_shelf() -> str:
+    try:
+        shelf = recent.shelf_path(recent.RECORDINGS)
+        recent.make_shelf(shelf)
+    except OSError as error:
+        raise UsageError(
+            f"cannot make the folder for the recordings: {error}. Set XDG_STATE_HOME to a folder "
+            "of yours, for tsmon and for your jobs"
+        ) from None
+    return shelf
+
+
+def _tell_status(environment: Environment) -> int:
+    paths = installer.installed_paths(environment)
+    cure = _command("enable", environment)
+    if not paths:
+        state = "is not enabled"
+    elif not environment.is_hooked:
+        state = f"has the recorder's files, but does not load them. To mend that: {cure}"
+    elif not installer.is_current(environment):
+        state = f"is enabled, with the recorder of another tsmon. To renew it: {cure}"
+    else:
+        state = "is enabled"
+    write(map(line, [f"{environment.python} {state}", *(f"  {path}" for path in paths)]))
+    return exits.OK if paths and environment.is_hooked else exits.FAILED
+
+
+def _command(name: str, environment: Environment) -> str:
+    return shlex.join(["tsmon", name, "--python", str(environment.python)])
