@@ -11,12 +11,12 @@ from typing import NoReturn
 
 from tsmon import debug
 from tsmon.cli import debug_log, exits
-from tsmon.cli.parser import build
+from tsmon.cli.parser import parse
 from tsmon.cli.startup import collector_paused, import_numpy_without_threads
 from tsmon.output.console import has_terminal, say
 from tsmon.settings import UsageError
 
-_ONLY_PRINT_TEXT = {"-h", "--help", "--version"}
+_ONLY_PRINT_TEXT = {"help", "-h", "--help", "--version"}
 
 
 def main() -> None:
@@ -29,9 +29,21 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if argv and argv[0] != "run" and _ONLY_PRINT_TEXT.isdisjoint(argv):
-        import_numpy_without_threads()
+    if argv and argv[0] != "run":  # The job of `run` gets the environment as it is.
+        _forget_exported_size()
+        if _ONLY_PRINT_TEXT.isdisjoint(argv):
+            import_numpy_without_threads()
     _leave(run(argv))
+
+
+def _forget_exported_size() -> None:
+    """Have every library ask the terminal for its size, if the output goes to one.
+
+    JupyterLab exports COLUMNS and LINES once, and tmux passes them on to panes of any size.
+    """
+    if sys.stdout.isatty():
+        for name in ("COLUMNS", "LINES"):
+            os.environ.pop(name, None)
 
 
 def _leave(status: int) -> NoReturn:
@@ -48,11 +60,7 @@ def _leave(status: int) -> NoReturn:
 
 def run(argv: Sequence[str]) -> int:
     """Parse a command line, run its command, and return the exit status."""
-    parser = build()
-    arguments = parser.parse_args(argv)
-    if arguments.command is None:
-        parser.print_help(sys.stderr)
-        return exits.UNUSABLE
+    arguments = parse(argv)
     if os.environ.get("TSMON_DEBUG"):
         return _debug_command(arguments)
     try:

@@ -2,16 +2,26 @@
 
 import argparse
 import contextlib
+import os
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from tsmon import __version__
+from tsmon.cli import exits
 from tsmon.model.expression import ExpressionError, Threshold
 from tsmon.settings import INTERVALS, THEMES
+from tsmon.text.choices import suggestion
 from tsmon.text.safe import safe
 
+_ABOUT = """A terminal monitor for Hugging Face Trainer runs.
+
+`tsmon PATH` watches the runs in a folder. `tsmon` alone watches the current
+folder and your training jobs, wherever they write."""
+_STREAM = "Serve a HOST:PATH. Another tsmon runs this through ssh."
+_NAME_WIDTH = len("checkpoints  ")
 _EXIT_STATUS = (
     "Exit status: 1 if a finding is at or above the --fail-on level; else 2 for bad usage, no run "
     "found or an unreadable run; else 0."
@@ -33,38 +43,73 @@ class _Parser(ArgumentParser):
         super().error(safe(re.sub(r"(\w+://)\S+", r"\1***", message)))
 
 
-def build() -> ArgumentParser:
-    """Return the parser of all commands. Each is run by the module of its name in this package."""
+def parse(words: Sequence[str]) -> Namespace:
+    """Return the arguments of a command line, or exit with the help or with what is wrong.
+
+    Each command is run by the module of its name in this package.
+    """
     parser = _Parser(
         prog="tsmon",
-        description="A terminal monitor for Hugging Face Trainer runs.",
+        usage="%(prog)s [PATH...]\n       %(prog)s COMMAND [ARGUMENT...]",
+        description=_ABOUT,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tsmon {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", prog="tsmon", help=argparse.SUPPRESS)
+    listing: list[str] = []
+    listed_names = ["help"]
+
+    def group(title: str) -> None:
+        listing.append(f"\n{title}:")
 
     def command(name: str, summary: str) -> ArgumentParser:
+        listing.append(f"  {name:{_NAME_WIDTH}}{summary}")
+        listed_names.append(name)
         sentence = f"{summary[0].upper()}{summary[1:]}."
-        return commands.add_parser(name, help=summary, description=sentence, allow_abbrev=False)
+        return commands.add_parser(name, description=sentence, allow_abbrev=False)
 
+    group("watch and check")
     _watch(command("watch", "follow runs live, with tables, charts and flags"))
-    _list(command("list", "print the table of runs"))
     _check(command("check", "print what is wrong, and tell it by the exit status"))
-    _export(command("export", "print every point at full precision"))
+    _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
+    _explain(command("explain", "list the rules, or print one's page"))
+    group("print results")
+    _list(command("list", "print the table of runs"))
+    _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
     _plot(command("plot", "print charts; several runs are overlaid"))
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
-    _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
     _report(command("report", "write one HTML file on the runs, to send to someone"))
+    _export(command("export", "print every point at full precision"))
+    group("record and steer jobs")
     _run(command("run", "start a training command with the recorder in it"))
     _enable(command("enable", "make every Trainer of a Python environment record itself"))
     _environment(command("disable", "remove all that `enable` wrote in an environment"))
     _keep(command("keep", "copy a checkpoint out of rotation's reach"))
     _request(command("save", "ask a job that was started with `run --control` to save now"))
     _request(command("stop", "ask a job that was started with `run --control` to save and stop"))
-    _explain(command("explain", "list the rules, or print one's page"))
-    _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
-    command("stream", "serve a HOST:PATH; another tsmon runs this through ssh")
-    return parser
+    commands.add_parser("stream", description=_STREAM, allow_abbrev=False)
+    listing.append("\n`tsmon help COMMAND` lists a command's flags.")
+    parser.epilog = "\n".join(listing).lstrip()
+
+    words = _spelled_out(words, commands.choices)
+    if words and not words[0].startswith("-") and words[0] not in commands.choices:
+        parser.error(f"'{words[0]}' is no command and no path{suggestion(words[0], listed_names)}")
+    arguments = parser.parse_args(words)
+    if arguments.command is None:
+        parser.exit(exits.UNUSABLE, parser.format_help())
+    return arguments
+
+
+def _spelled_out(words: Sequence[str], commands: Collection[str]) -> list[str]:
+    """Return a command line with `help` as `--help`, and with `watch` before a leading PATH."""
+    first = words[0] if words else ""
+    if first == "help":
+        return [*(word for word in words[1:2] if word != "help"), "--help"]
+    if first in commands or first.startswith("-"):
+        return list(words)
+    is_path = "/" in first or ":" in first or os.path.lexists(first)
+    return ["watch", *words] if is_path else list(words)
 
 
 def _watch(parser: ArgumentParser) -> None:
