@@ -56,6 +56,7 @@ class RankRecorder:
         This must work even if recording fails, or the ranks would act differently.
         """
         if self._steering:
+            self._phases.step = step  # A stop with no save leaves before the phases are moved on.
             had_nan_loss = self._last_nan_step == step
             self._steering.end_step(step, model, control, had_nan_loss=had_nan_loss)
 
