@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tsmon import limits
 from tsmon.formats.registry import format_by_name, output_names
 from tsmon.model.reading import STATE_NAME
-from tsmon.storage.store import Entry, Store
+from tsmon.storage.store import FolderEntry, Store
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})", re.ASCII)
 _STAGING = "tmp-checkpoint-"
@@ -62,17 +62,17 @@ def list_folder(store: Store, path: Path) -> Listing:
     )
 
 
-def _is_visible(entry: Entry) -> bool:
+def _is_visible(entry: FolderEntry) -> bool:
     # A folder that is called like the state is reported as a broken state, and not searched.
     return not entry.name.startswith(".") and entry.name != STATE_NAME
 
 
-def _numbered(folders: list[Entry]) -> dict[str, int]:
+def _numbered(folders: list[FolderEntry]) -> dict[str, int]:
     matches = (_CHECKPOINT.fullmatch(entry.name) for entry in folders)
     return {found[0]: int(found[1]) for found in matches if found}
 
 
-def _resolved(store: Store, folder: Path, entries: list[Entry]) -> dict[str, Path]:
+def _resolved(store: Store, folder: Path, entries: list[FolderEntry]) -> dict[str, Path]:
     paths = {entry.name: folder / entry.name for entry in entries}
     return paths | {e.name: store.resolve(paths[e.name]) for e in entries if e.is_link}
 
@@ -84,7 +84,7 @@ def _is_searched(parent: Path, name: str) -> bool:
     return not (name in ("logs", "tmp") and parent.parent.name == "wandb")
 
 
-def _logs(folder: Path, entries: list[Entry]) -> list[Entry]:
+def _logs(folder: Path, entries: list[FolderEntry]) -> list[FolderEntry]:
     logs = [entry for entry in entries if not entry.is_folder and format_by_name(entry.name)]
     if "wandb" in folder.parts[-3:]:
         logs = [entry for entry in logs if not entry.name.startswith("debug")]

@@ -38,7 +38,7 @@ class Stamp(NamedTuple):
         return cls(status.st_mtime, status.st_size, status.st_ino, status.st_uid, is_folder)
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     """What a listing tells without another call for each name."""
 
     name: str
@@ -81,10 +81,10 @@ class Store:
         """Return whether the path names a pipe that nothing more will come through."""
         return path in self._spools and self._spools[path].is_closed
 
-    def entries(self, folder: Path, most: int) -> list[Entry]:
+    def entries(self, folder: Path, most: int) -> list[FolderEntry]:
         with os.scandir(folder) as found:
             return [
-                Entry(entry.name, _is_folder(entry), entry.is_symlink())
+                FolderEntry(entry.name, _is_folder(entry), entry.is_symlink())
                 for entry in islice(found, most)
             ]
 
