@@ -12,7 +12,7 @@ _MOST_BYTES = 4 << 20
 
 
 class _SafeFormatter(logging.Formatter):
-    """Escapes control characters, since an error may quote a file and is read on a terminal."""
+    """Masks secrets and spells out terminal escapes, since an error's text may quote a file."""
 
     def format(self, record: logging.LogRecord) -> str:
         text = mask_secrets(super().format(record))

@@ -205,7 +205,10 @@ def _band(curve: Curve, across: _Scale, up: _Scale) -> str:
 
 
 def effect_figure(effect: Effect, metric: str, identities: dict[RunId, int]) -> Figure:
-    """Return a chart of each run's best score against one hyperparameter."""
+    """Return a chart of each run's best score against one hyperparameter.
+
+    `identities` give the runs their colours.
+    """
     up = _Scale.around(np.array([dot.score for dot in effect.dots]))
     across = _Scale(-2 * _MARGIN, 1 + 2 * _MARGIN)
     strokes = []
