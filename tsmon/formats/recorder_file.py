@@ -31,7 +31,7 @@ _LONGEST_TEXT = 300
 _LONGEST_TRACEBACK = 100_000
 _MOST_FRAMES = 100
 # What looking a value up in a line of the wrong shape can raise.
-_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Address(NamedTuple):
@@ -50,13 +50,16 @@ def address_in(first_line: bytes) -> Address:
     """Return the address in a `start` or `pointer` line. Raises FormatError if it has none."""
     try:
         record = json.loads(first_line)
-        folders = _folder(record["output_dir"]), _folder(record["real_output_dir"])
-        return Address(*folders, record["host"], _finite(record["time"]), record["trial"] is True)
-    except _WRONG_SHAPE:
+        folders = to_path(record["output_dir"]), to_path(record["real_output_dir"])
+        return Address(
+            *folders, record["host"], to_seconds(record["time"]), record["trial"] is True
+        )
+    except WRONG_SHAPE:
         raise FormatError("its first line is damaged") from None
 
 
-def _folder(path: str) -> str:
+def to_path(path: str) -> str:
+    """An absolute path in its plain form. Raises ValueError if no file could have it."""
     if not path.startswith("/") or b"\0" in os.fsencode(path):
         raise ValueError(path)
     return os.path.normpath(path)
@@ -129,10 +132,10 @@ class RecorderParser(JsonLinesParser):
         """Apply one line, and return False if it is damaged. An unknown type is passed over."""
         try:
             record = json.loads(text)
-            time = _finite(record["time"])
+            time = to_seconds(record["time"])
             if take := self._readers.get(record["type"]):
                 take(record, time)
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             return False
         if self._began_at is None:
             self._began_at = time
@@ -141,7 +144,7 @@ class RecorderParser(JsonLinesParser):
         return True
 
     def _take_start(self, record: Record, time: float) -> None:
-        version = _count(record["version"])
+        version = to_count(record["version"])
         if version > names.VERSION:
             self.report(
                 f"a later tsmon wrote this, in version {version} of the format; only what version "
@@ -149,20 +152,20 @@ class RecorderParser(JsonLinesParser):
             )
         self.rank = replace(
             self.rank,
-            number=_count(record["rank"]),
-            ranks=_count(record["ranks"]),
-            process=Process(_text(record["host"]), _count(record["pid"]), time),
+            number=to_count(record["rank"]),
+            ranks=to_count(record["ranks"]),
+            process=Process(to_text(record["host"]), to_count(record["pid"]), time),
             has_control=record["control"] is True,
             checks_weights=record.get("checks_weights") is True,
         )
 
     def _take_setup(self, record: Record, time: float) -> None:
-        self._resumed_at = _count(record["step"])
+        self._resumed_at = to_count(record["step"])
         self._max_steps = to_step(record["max_steps"]) or None
         self._arguments = training_arguments(record["arguments"]) | model_arguments(record["model"])
 
     def _take_entry(self, record: Record, time: float) -> None:
-        step = _count(record["entry"]["step"])
+        step = to_count(record["entry"]["step"])
         if step < self._last_entry_step:  # `auto_find_batch_size` has begun again.
             self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
             self._history = EMPTY
@@ -172,10 +175,10 @@ class RecorderParser(JsonLinesParser):
         self._advance_to(step, time)
 
     def _take_progress(self, record: Record, time: float) -> None:
-        phase, step = _PHASES[_PHASES.index(record["phase"])], _count(record["step"])
-        seconds = {time_series(use): _finite(record["seconds"][use]) for use in names.TIME_USES}
-        events, phase_at = _count(record["events"]), _finite(record["phase_at"])
-        moved_at = _finite(record["moved_at"])
+        phase, step = _PHASES[_PHASES.index(record["phase"])], to_count(record["step"])
+        seconds = {time_series(use): to_seconds(record["seconds"][use]) for use in names.TIME_USES}
+        events, phase_at = to_count(record["events"]), to_seconds(record["phase_at"])
+        moved_at = to_seconds(record["moved_at"])
         self.rank = replace(self.rank, phase=phase, phase_at=phase_at, events=events)
         if phase != names.LOADING and moved_at >= self.rank.moved_at:
             self._time_spent.add(Sample(moved_at, seconds))
@@ -192,7 +195,7 @@ class RecorderParser(JsonLinesParser):
             self.rank = replace(self.rank, step=step, moved_at=time, stack=())
 
     def _take_usage(self, record: Record, time: float) -> None:
-        cpu_seconds = _finite(record["cpu_seconds"])
+        cpu_seconds = to_seconds(record["cpu_seconds"])
         figures = {
             STEP: float(self.rank.step),
             MEMORY: to_number(record.get("memory_bytes")),
@@ -210,21 +213,23 @@ class RecorderParser(JsonLinesParser):
         self._usage.add(Sample(time, figures))
 
     def _take_nan(self, record: Record, time: float) -> None:
-        step = _count(record["step"])
+        step = to_count(record["step"])
         self.rank = replace(self.rank, nans=NanSteps.with_another(self.rank.nans, step))
 
     def _take_nan_weights(self, record: Record, time: float) -> None:
-        self.rank = replace(self.rank, nan_weights_step=_count(record["step"]))
+        self.rank = replace(self.rank, nan_weights_step=to_count(record["step"]))
 
     def _take_stack(self, record: Record, time: float) -> None:
         frames = record["frames"][-_MOST_FRAMES:]
-        stack = tuple(Frame(_text(file), _count(line), _text(name)) for file, line, name in frames)
+        stack = tuple(
+            Frame(to_text(file), to_count(line), to_text(name)) for file, line, name in frames
+        )
         self.rank = replace(self.rank, stack=stack)
 
     def _take_answer(self, record: Record, time: float) -> None:
-        refusal = _text(record["refusal"]) if "refusal" in record else None
+        refusal = to_text(record["refusal"]) if "refusal" in record else None
         has_saved = record.get("saved") is not False
-        reply = Reply(_text(record["action"]), to_step(record.get("step")), refusal, has_saved)
+        reply = Reply(to_text(record["action"]), to_step(record.get("step")), refusal, has_saved)
         self.rank = replace(self.rank, replies=self.rank.replies + 1, last_reply=reply)
 
     def _take_end(self, record: Record, time: float) -> None:
@@ -273,7 +278,7 @@ def _gpu(record: Record) -> Gpu:
     watts = to_number(record.get("power_watts"))
     return Gpu(
         index=to_step(record.get("index")) or 0,
-        name=_text(record["name"]) if record.get("name") else None,
+        name=to_text(record["name"]) if record.get("name") else None,
         utilization_percent=to_step(record.get("utilization_percent")),
         memory_used_bytes=to_step(record.get("memory_used_bytes")),
         memory_total_bytes=to_step(record.get("memory_total_bytes")),
@@ -282,7 +287,7 @@ def _gpu(record: Record) -> Gpu:
     )
 
 
-def _finite(value: object) -> float:
+def to_seconds(value: object) -> float:
     """A value as a time or a sum of seconds. Raises ValueError if it cannot be one."""
     number = to_number(value)
     if number is None or to_step(number) is None:
@@ -290,9 +295,11 @@ def _finite(value: object) -> float:
     return number
 
 
-def _count(value: object) -> int:
-    return int(_finite(value))
+def to_count(value: object) -> int:
+    """A value as a step or an id. Raises ValueError if it cannot be one."""
+    return int(to_seconds(value))
 
 
-def _text(value: str) -> str:
+def to_text(value: str) -> str:
+    """A text, masked and cut to the length of a sentence."""
     return mask_secrets(value.strip())[:_LONGEST_TEXT]

@@ -70,6 +70,8 @@ class Job(Evidence):
     has_moved_on: bool = False
     """It has begun a later training. `ended_at` is then the end of this one."""
     ended_at: float | None = None
+    is_end_seen: bool = True
+    """False for a remembered job that outlived its watcher. `ended_at` is the last sight of it."""
     certain: bool = True
     """False if only a match, and no proof, links it to its run's folder."""
     slurm_id: str | None = None

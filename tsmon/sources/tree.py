@@ -1,16 +1,19 @@
 """The sources below the PATHs, and what each last gave. It does no I/O; one thread owns it."""
 
+import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from tsmon.model.reading import Place
 from tsmon.model.run import Problem
+from tsmon.recorder import recent
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.jobs.host import HostSource
 from tsmon.sources.jobs.job import JobSource
 from tsmon.sources.logs import LogSource
 from tsmon.sources.paths import GlobSource, PathSource, StateSource
+from tsmon.sources.recent import RecentSource
 from tsmon.sources.search import Search
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.store import absolute
@@ -29,6 +32,8 @@ class Tree:
         given: list[Source] = []
         given += [PathSource(Place(path, path), context) for path in map(absolute, paths)]
         given += [GlobSource(Place(path, path), context) for path in map(absolute, logs)]
+        with contextlib.suppress(OSError):  # A user with no home folder has no recent runs.
+            given.append(RecentSource(Path(recent.shelf_path(recent.RECORDINGS)), context))
         if finds_jobs:
             given += filter(None, (HostSource(context), slurm))
         self.sources = {source.key: source for source in given}

@@ -9,10 +9,9 @@ from tsmon.model.reading import Place
 from tsmon.sources.jobs.job import JobSource
 from tsmon.sources.jobs.launch_config import JobFiles, launch_config_of
 from tsmon.sources.jobs.launches import Launch, command_of, launches
+from tsmon.sources.jobs.memory import MOST_ENDED, RememberedJobs
 from tsmon.sources.source import Context, Poll, Source
 
-# What was read of an ended job stays on screen, for so many of them.
-_MOST_ENDED = 100
 # Other Python programs are asked this often whether they have loaded a Trainer's libraries.
 _RECHECK_SECONDS = 10.0
 
@@ -24,6 +23,7 @@ class HostSource(Source):
         super().__init__(Place(PROC, PROC), context)
         self._table = ProcessTable()
         self._jobs: dict[Path, JobSource] = {}
+        self._remembered = RememberedJobs(context)
         self._dismissed: dict[Python, float] = {}
         """Those that are no jobs, each with the time at which to ask again."""
 
@@ -40,9 +40,11 @@ class HostSource(Source):
                 self._jobs.pop(job.place.path, None)  # An ended one whose id is used again.
                 self._jobs[job.place.path] = job
         ended = [path for path, job in self._jobs.items() if job.has_ended]
-        for path in ended[:-_MOST_ENDED]:
+        for path in ended[:-MOST_ENDED]:
             del self._jobs[path]
-        return Poll(self.place, children=tuple(self._jobs.values()))
+        gone = [job for job in self._remembered.sources() if job.place.path not in self._jobs]
+        problems = tuple(self._remembered.problems)
+        return Poll(self.place, children=(*gone, *self._jobs.values()), problems=problems)
 
     def _as_job(self, launch: Launch, now: float) -> JobSource | None:
         rank = launch.ranks[0]

@@ -11,12 +11,12 @@ from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
 from tsmon.model.job import Job, NoConsoleReason, Recorder
-from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
 from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
 from tsmon.sources.jobs.launch_config import LaunchConfig
 from tsmon.sources.jobs.launches import Launch, command_of
 from tsmon.sources.jobs.leads import leads_of, writes_in_a_path
+from tsmon.sources.jobs.memory import JobMemory, place_of
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.jobs.terminal import Terminal
 from tsmon.sources.logs import log_to_follow
@@ -47,8 +47,8 @@ class JobSource(Source):
             output_dir=launch_config.output_dir,
             working_folder=folder,
         )
-        in_proc = processes.PROC / str(top.pid)
-        super().__init__(Place(in_proc, in_proc, via_job=True), context)
+        super().__init__(place_of(self._process), context)
+        self._memory = JobMemory(self._process, context)
         self.launch = launch
         """The host's source keeps this current, since ranks appear after their launcher."""
         self._launch_config = launch_config
@@ -79,7 +79,9 @@ class JobSource(Source):
         if self._terminal:
             self._read(self._terminal, standing, now, force=thorough or self.has_ended)
             recordings = self._terminal.recordings(is_shared=standing.is_in_background)
+            recordings = self._memory.completed(recordings)
         job = replace(self._described(), is_suspended=standing.is_suspended)
+        self._memory.keep(job, recordings)
         if job.is_a_trainers or job.new_folders:
             self.context.job_logs.update(job.logs)
         return Poll(
