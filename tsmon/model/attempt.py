@@ -1,4 +1,4 @@
-"""One start of training, with every recording of it."""
+"""An attempt: one call of `train()`, with every recording of it."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from tsmon.model.recording import ALIKE_SECONDS, Kind, Recording
 @dataclass(frozen=True)
 class Attempt:
     recordings: tuple[Recording, ...]
-    """The most precise first."""
+    """Its recordings, the most precise first."""
 
     @cached_property
     def fullest(self) -> dict[Kind, Recording]:
-        """Of each kind, the recording that shows most. The others are copies of it."""
+        """For each kind of log, the recording that shows most. The others are copies of it."""
         ranked = sorted(self.recordings, key=_fullness)
         best = {recording.kind: recording for recording in ranked}
         return {recording.kind: best[recording.kind] for recording in self.recordings}
@@ -27,7 +27,7 @@ class Attempt:
 
     @property
     def first_trained_step(self) -> int | None:
-        """None if it has not logged a training entry yet."""
+        """The step of its first training entry, or None if it has logged none yet."""
         steps = (recording.first_trained_step for recording in self.recordings)
         return min((step for step in steps if step is not None), default=None)
 
@@ -49,18 +49,19 @@ class Attempt:
     @property
     def ending(self) -> Ending | None:
         """The ending that any recording shows, unless another has seen training go on after it."""
-        # A console has the launcher's word too, which the recorder in a rank never hears.
-        for recording in sorted(self.recordings, key=lambda one: bool(one.ranks)):
-            outlived = any(_outlives(other, recording) for other in self.recordings)
+        # A console has the launcher's messages too, which the recorder in a rank never sees.
+        for recording in sorted(self.recordings, key=lambda log: bool(log.ranks)):
+            outlived = any(_outlives(log_beside, recording) for log_beside in self.recordings)
             if recording.ending and not outlived:
                 return recording.ending
         return None
 
-    def joined(self, other: Attempt) -> Attempt:
-        return Attempt(tuple(sorted((*self.recordings, *other.recordings), key=_reading_order)))
+    def joined(self, same: Attempt) -> Attempt:
+        """Return the attempt with the recordings of `same`, which shows it in other logs."""
+        return Attempt(tuple(sorted((*self.recordings, *same.recordings), key=_reading_order)))
 
     def until(self, step: int) -> Attempt:
-        """What stays of it when another start takes over at a step."""
+        """Return what stays of the attempt when a later one takes over at a step."""
         return Attempt(tuple(recording.until(step) for recording in self.recordings))
 
 
@@ -75,6 +76,7 @@ def _reading_order(recording: Recording) -> tuple[int, int]:
     return recording.kind.precision, recording.first_trained_step or 0
 
 
-def _outlives(other: Recording, ended: Recording) -> bool:
+def _outlives(log: Recording, ended: Recording) -> bool:
+    """Return whether a log shows training after another one's ending."""
     # A bar can lag by some steps and a copy can be made late, so neither sign is enough alone.
-    return other.last_step > ended.last_step and other.written_at > ended.written_at + ALIKE_SECONDS
+    return log.last_step > ended.last_step and log.written_at > ended.written_at + ALIKE_SECONDS

@@ -53,11 +53,13 @@ class FreeSpace(Evidence):
 
 @dataclass(frozen=True)
 class Ending(Evidence):
-    """How a start of training came to its end."""
+    """How an attempt came to its end."""
 
 
 @dataclass(frozen=True)
 class Crash(Ending):
+    """An exception, or a kill by a scheduler, a launcher or the kernel."""
+
     cause: str
     maybe_caught: bool = False
     """The exception may have been logged by code that then went on."""
@@ -70,12 +72,12 @@ class Crash(Ending):
 
 @dataclass(frozen=True)
 class Interruption(Ending):
-    """Ctrl+C."""
+    """The user pressed Ctrl+C."""
 
 
 @dataclass(frozen=True)
 class Termination(Ending):
-    """SIGTERM, from no known sender."""
+    """The job got SIGTERM, from no known sender."""
 
     saved: bool = False
     """The Trainer saved a checkpoint first, under `enable_jit_checkpoint`."""
@@ -93,10 +95,10 @@ class Pruning(Ending):
 
 @dataclass(frozen=True)
 class Conclusion(Ending):
-    """The Trainer chose to stop: at the last step, or early at a callback's word."""
+    """The Trainer chose to stop: at the last step, or early because a callback asked."""
 
     out_of_patience: bool = False
-    """It was early stopping's word."""
+    """The callback was early stopping."""
 
 
 @dataclass(frozen=True)

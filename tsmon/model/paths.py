@@ -17,6 +17,6 @@ def parent_of(path: Path) -> Path:
 
 @lru_cache(_REMEMBERED)
 def parents_of(path: Path) -> tuple[Path, ...]:
-    """The nearest first."""
+    """Return the folders above a path, the nearest first."""
     parent = parent_of(path)
     return () if parent == path else (parent, *parents_of(parent))

@@ -19,11 +19,11 @@ class Place(NamedTuple):
     """Where a file or folder was found."""
 
     path: Path
-    """With links resolved, which makes it an identity."""
+    """Its path with links resolved, so that each file has only one."""
     root: Path
     """The PATH below which it was found."""
     parts: tuple[str, ...] = ()
-    """The way to it from the root, as the user sees it."""
+    """The names that lead to it from the root, as the user sees them."""
     via_job: bool = False
     """A job has led to this log or pane, and no PATH. It is then its own root."""
 
@@ -42,22 +42,25 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    """What a source has read at one place."""
+
     place: Place
     recordings: tuple[Recording, ...] = ()
-    """One for a folder's checkpoints, or one for each start in a log, the oldest first."""
+    """One for a folder's checkpoints, or one for each attempt in a log, the oldest first."""
     checkpoints: tuple[Checkpoint, ...] = ()
-    """A folder that has a state and no `checkpoint-N` is its own."""
+    """Its checkpoints. A folder that has a state and no `checkpoint-N` is its own."""
     problems: tuple[Problem, ...] = ()
     loading: bool = False
     """What was there at the first look has not been read through yet."""
     is_folder: bool = False
     job: Job | None = None
-    """If the place is a job's. The recordings are then those of its pane."""
+    """The job, if the place is a job's. The recordings are then those of its pane."""
     home: Place | None = None
     """The folder of its run, if it is a recording that is kept elsewhere."""
 
     @property
     def saved(self) -> Recording | None:
+        """The recording of its checkpoints, if it is a folder with any."""
         return self.recordings[0] if self.recordings and self.recordings[0].is_saved else None
 
     @property

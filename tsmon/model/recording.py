@@ -1,4 +1,4 @@
-"""What one file shows of one start of training."""
+"""A recording: what one file or pane shows of one attempt."""
 
 from __future__ import annotations
 
@@ -56,6 +56,7 @@ class Clock:
         )
 
     def before(self, step: int) -> Clock:
+        """Return the part of the clock before a step."""
         early = self.steps < step
         speeds = self.speeds[early] if len(self.speeds) else self.speeds
         return Clock(self.steps[early], self.seconds[early], speeds)
@@ -75,21 +76,21 @@ class Origin:
     """Its time is that of a copy, and says nothing about training."""
     deleted: bool = False
     superseded: bool = False
-    """A later start follows in the same file, so the file's time is that one's."""
+    """A later attempt follows in the same file, so the file's time is that one's."""
     last_bytes: tuple[bytes, ...] = field(default=(), repr=False)
     """The ends of a console log and of its `.err`, with secrets masked and escapes removed."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A format fills in what it can tell, and the source adds the `origin`."""
+    """What one file or pane shows of one attempt. A parser makes it; the source adds `origin`."""
 
     kind: Kind
     history: History = EMPTY
     origin: Origin = Origin()
     clock: Clock = field(default_factory=lambda: Clock(EMPTY.steps, EMPTY.times))
     began_at: float | None = None
-    """The Unix time of the start, if the recording itself states it."""
+    """The Unix time at which the attempt began, if the recording itself states it."""
     reported_step: int = 0
     """The step on a progress bar or in a state, which can be ahead of the entries."""
     first_bar_step: int = 0
@@ -100,7 +101,7 @@ class Recording:
     max_steps: int | None = None
     best_metric: float | None = None
     best_step: int | None = None
-    """That of the checkpoint which the Trainer holds to be its best."""
+    """The step of the checkpoint that the Trainer holds to be its best."""
     is_trial: bool = False
     """It says that it is of a hyperparameter search."""
     arguments: Arguments = field(default_factory=dict)
@@ -112,11 +113,11 @@ class Recording:
     """The start of the job that printed it, if tsmon knows that job."""
     ending: Ending | None = None
     ranks: tuple[Rank, ...] = ()
-    """Only the recorder knows them. The one that wrote this file comes first."""
+    """The job's ranks, which only the recorder knows. The one that wrote this file is first."""
 
     @property
     def is_saved(self) -> bool:
-        """Whether it is that of a folder's checkpoints, which holds all starts up to a save."""
+        """Whether it is a folder's state, which holds all attempts up to a save."""
         return self.kind in (STATE, NO_STATE)
 
     @property
@@ -170,7 +171,7 @@ class Recording:
         return self.origin.written_at
 
     def stands_as(self, earlier: Recording) -> bool:
-        """Whether training has not moved since an earlier reading of the same source."""
+        """Return whether training has not moved since an earlier reading of the same source."""
         return (
             self.history is earlier.history
             and self.reported_step == earlier.reported_step
@@ -180,7 +181,7 @@ class Recording:
 
     @property
     def started_about(self) -> float | None:
-        """As stated, or else the time of its last write less the time on its clock."""
+        """When the attempt began: as stated, or else its last write less the time on its clock."""
         if self.began_at is not None:
             return self.began_at
         if self.origin.superseded or not self.clock:
@@ -188,7 +189,7 @@ class Recording:
         return self.written_at - float(self.clock.seconds[-1])
 
     def until(self, step: int) -> Recording:
-        """What stays of it when another start takes over at a step."""
+        """Return what stays of the recording when a later attempt takes over at a step."""
         history = self.history.before(step)
         return replace(
             self,

@@ -10,10 +10,12 @@ LOST_SECONDS = 120
 
 @dataclass(frozen=True)
 class Remote(Evidence):
+    """The evidence that a run is on another host."""
+
     label = "host"
 
     host: str
-    """As the user wrote it for ssh."""
+    """The host as the user wrote it for ssh."""
     is_stale: bool = False
     """The link is down, and the run is shown as it was last seen."""
     is_lost: bool = False

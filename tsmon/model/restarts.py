@@ -1,4 +1,4 @@
-"""A run's life: each start of its training, and how that ended."""
+"""A run's attempts in brief, and the restarts between them."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,25 +9,27 @@ from tsmon.model.report import ENDED, Report, State
 
 
 class AttemptSummary(NamedTuple):
+    """From which step an attempt trained, to which, and how it ended."""
+
     first_step: int | None
     """The step that it trained on from. None until it shows any."""
     last_step: int | None
     ending: State | None
     """None while it may still be going on."""
     cause: str = ""
-    """That of a crash."""
+    """The cause of its crash, if it crashed."""
     began_at: float | None = None
 
 
 class Restart(NamedTuple):
-    """One start, with the one that it followed."""
+    """An attempt, with the one that it followed."""
 
     before: AttemptSummary
     after: AttemptSummary
 
     @property
     def steps_lost(self) -> int | None:
-        """Those that were trained, and had to be trained again."""
+        """The number of steps that were trained, and had to be trained again."""
         if self.before.last_step is None or self.after.first_step is None:
             return None
         return max(0, self.before.last_step - self.after.first_step)
@@ -39,13 +41,16 @@ class Restart(NamedTuple):
 
 @dataclass(frozen=True)
 class AttemptSummaries(Evidence):
-    """As far as logs record them, the oldest first. The last one's ending is for the judge."""
+    """A run's attempts as far as logs record them, the oldest first.
+
+    Read them with `attempts_of`, since the last one's ending depends on the run's state.
+    """
 
     all: tuple[AttemptSummary, ...]
 
 
 def attempts_of(report: Report) -> list[AttemptSummary]:
-    """The last one ends as the run's state says, so that the two cannot disagree."""
+    """Return a run's attempts. The last ends as the run's state says, so the two cannot differ."""
     found = report.run.find(AttemptSummaries)
     if found is None or not found.all:
         return []

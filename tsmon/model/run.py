@@ -43,7 +43,7 @@ class Problem(NamedTuple):
 
     @classmethod
     def internal(cls, path: Path, error: Exception, where: str = "") -> Problem:
-        """A fault in tsmon itself, which costs only what was being worked on."""
+        """Return the problem for a fault in tsmon itself, which costs only this path."""
         return cls(path, describe_fault(error, where))
 
 
@@ -67,7 +67,7 @@ class Run:
     name: str = ""
     curves: Curves = field(default_factory=Curves, repr=False)
     recordings: tuple[Recording, ...] = field(default=(), repr=False)
-    """The latest of each kind, the one with the newest data first."""
+    """The latest recording of each kind, the one with the newest data first."""
     checkpoints: tuple[Checkpoint, ...] = field(default=(), repr=False)
     evidence: tuple[Evidence, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -79,7 +79,7 @@ class Run:
     starting: bool = False
     """A new attempt has begun, and has logged nothing yet."""
     process: Process | None = None
-    """The one that is training now, or was last."""
+    """The process that is training now, or did so last."""
     wrote_at: float | None = None
     changed_while_watched: bool = False
     copied: bool = False
@@ -106,7 +106,7 @@ class Run:
         return self.curves.arguments
 
     def find(self, kind: type[Fact]) -> Fact | None:
-        """Its evidence of one type."""
+        """Return the run's evidence of one type, if it has any."""
         return next((fact for fact in self.evidence if isinstance(fact, kind)), None)
 
     @property
@@ -121,7 +121,7 @@ class Run:
 
     @property
     def is_alive(self) -> bool | None:
-        """None if it has no process that can be checked from here."""
+        """Whether its job lives, or None if that cannot be checked from here."""
         life = self.find(Life)
         return life.alive if life else None
 
@@ -177,7 +177,7 @@ class Run:
 
     @property
     def formatted_step(self) -> str:
-        """With a `~` if it was inferred."""
+        """The step as text, with a `~` if it was inferred."""
         return f"~{self.step}" if self.is_step_inferred else str(self.step)
 
     @property
@@ -187,14 +187,14 @@ class Run:
         return f"step {self.formatted_step}"
 
     def number(self, argument: str) -> float | None:
-        """An argument, if it is a positive number."""
+        """Return an argument if it is a positive number, or else None."""
         value = self.arguments.get(argument)
         if isinstance(value, int | float) and 0 < value < _LARGEST:
             return float(value)
         return None
 
     def interval(self, action: str) -> int | None:
-        """The steps between two saves (`save`), evaluations (`eval`) or logs (`logging`)."""
+        """Return the steps between two saves (`save`), evaluations (`eval`) or logs (`logging`)."""
         strategy = self.arguments.get(f"{action}_strategy", "steps")
         if strategy == "epoch" and self.epoch and self.epoch > 0:
             return max(1, round(min(self.step / self.epoch, _LARGEST)))

@@ -19,18 +19,18 @@ _ENDED = (
 
 @dataclass(frozen=True)
 class SlurmJob(Evidence):
-    """As Slurm last told it, which can be a minute ago."""
+    """A job as Slurm last told of it, which can be a minute ago."""
 
     label = "Slurm job"
 
     id: str
-    """As people write it: `81234`, `5_0` for a task of an array, or `5_[1-3]` for several."""
+    """Its id as people write it: `81234`, `5_0` for a task of an array, `5_[1-3]` for several."""
     number: str
     """What the job itself finds in `SLURM_JOB_ID`."""
     name: str
     state: str
     submitted_at: float
-    """A requeue counts as a new submission."""
+    """When it was submitted or last requeued."""
     started_at: float | None = None
     ends_at: float | None = None
     """When it ended, or when its limit will end it."""
@@ -76,7 +76,7 @@ class SlurmJob(Evidence):
         return f"{self.id} {self.name}, {self.state}{where}{why}"
 
     def seconds_left(self, now: float) -> int | None:
-        """Until its time limit, while it runs."""
+        """Return the seconds until its time limit, or None unless it runs and has one."""
         if self.ends_at is None or not self.is_running:
             return None
         return max(0, round(self.ends_at - now))

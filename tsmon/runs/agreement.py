@@ -12,7 +12,7 @@ from tsmon.model.recording import Recording
 # Histories that part never meet again, so a few points at each end of what they share tell as much
 # as all.
 _POINTS = 12
-_WITNESSES = ("loss", "reward", "objective/scores", "eval_loss")
+_IDENTIFYING_METRICS = ("loss", "reward", "objective/scores", "eval_loss")
 # The relative and the absolute error: of four digits or four decimals, and of a float32.
 _ROUNDED_ERRORS = 6e-4, 6e-5
 _FLOAT32_ERRORS = 1e-6, 1e-37
@@ -22,70 +22,79 @@ _RATE_ERRORS = 2e-3, 1e-8
 _LEAST_OVERLAP = 3
 
 
-def agree(one: History, other: History, metric: str | None = None) -> bool | None:
-    """By a metric that both have, or else by their loss. None if they share no point."""
-    name = metric or _witness(one, other)
+def agree(reference: History, history: History, metric: str | None = None) -> bool | None:
+    """Return whether two histories have the same values, or None if they share no step.
+
+    They are compared by `metric`, or else by a loss that both have.
+    """
+    name = metric or _shared_metric(reference, history)
     if name is None:
         return None
-    mine, theirs = one[name], other[name]
-    picks = _ends_of_overlap(theirs.steps, mine.steps)
-    steps, values = theirs.steps[picks], theirs.values[picks]
-    first, after = np.searchsorted(mine.steps, steps), np.searchsorted(mine.steps, steps, "right")
-    shared = after > first
+    known, checked = reference[name], history[name]
+    picks = _ends_of_overlap(checked.steps, known.steps)
+    steps, values = checked.steps[picks], checked.values[picks]
+    low_rows, high_rows = (
+        np.searchsorted(known.steps, steps),
+        np.searchsorted(known.steps, steps, "right"),
+    )
+    shared = high_rows > low_rows
     if not shared.any():
         return None
-    rounded = max(one.precisions[-1], other.precisions[-1]) > Precision.FLOAT32
-    if alike(mine.values[first[shared]], values[shared], rounded=rounded).all():
+    rounded = max(reference.precisions[-1], history.precisions[-1]) > Precision.FLOAT32
+    if alike(known.values[low_rows[shared]], values[shared], rounded=rounded).all():
         return True
     # A step can have several entries.
-    entries = zip(first[shared], after[shared], values[shared, None], strict=True)
+    entries = zip(low_rows[shared], high_rows[shared], values[shared, None], strict=True)
     return all(
-        alike(mine.values[low:high], value, rounded=rounded).any() for low, high, value in entries
+        alike(known.values[low:high], value, rounded=rounded).any() for low, high, value in entries
     )
 
 
-def rates_differ(one: History, other: History) -> bool:
-    """The runs of a sweep with one seed begin with like losses, but seldom with the same rate."""
-    if "learning_rate" not in one or "learning_rate" not in other:
+def rates_differ(reference: History, history: History) -> bool:
+    """Return whether two histories have different learning rates at a shared step.
+
+    The runs of a sweep with one seed begin with like losses, but seldom with the same rate.
+    """
+    if "learning_rate" not in reference or "learning_rate" not in history:
         return False
-    mine, theirs = one["learning_rate"], other["learning_rate"]
-    picks = _ends_of_overlap(theirs.steps, mine.steps)
-    rows = np.searchsorted(mine.steps, theirs.steps[picks])
-    shared = mine.steps[rows] == theirs.steps[picks]
+    known, checked = reference["learning_rate"], history["learning_rate"]
+    picks = _ends_of_overlap(checked.steps, known.steps)
+    rows = np.searchsorted(known.steps, checked.steps[picks])
+    shared = known.steps[rows] == checked.steps[picks]
     relative, absolute = _RATE_ERRORS
-    apart = np.abs(mine.values[rows] - theirs.values[picks])
-    return bool((shared & (apart > relative * np.abs(mine.values[rows]) + absolute)).any())
+    apart = np.abs(known.values[rows] - checked.values[picks])
+    return bool((shared & (apart > relative * np.abs(known.values[rows]) + absolute)).any())
 
 
 def runtimes_are_equal(first: History, second: History) -> bool | None:
-    """Returns whether their evaluations took the same times, or None if they share none."""
+    """Return whether their evaluations took the same times, or None if they share none."""
     timed = (name for name in first.keys() & second.keys() if name.endswith("_runtime"))
     verdicts = {agree(first, second, name) for name in timed} - {None}
     return all(verdicts) if verdicts else None
 
 
-def alike(one: Floats, other: Floats, *, rounded: bool = True) -> Mask:
-    """Equal as float32, or if `rounded` as on a console line."""
+def alike(first: Floats, second: Floats, *, rounded: bool = True) -> Mask:
+    """Return where two arrays are equal as float32, or with `rounded` as on a console line."""
     relative, absolute = _ROUNDED_ERRORS if rounded else _FLOAT32_ERRORS
     with np.errstate(all="ignore"):
-        room = np.maximum(relative * np.minimum(np.abs(one), np.abs(other)), absolute)
-        near = np.abs(one - other) <= room
-    found: Mask = near | (one == other) | (np.isnan(one) & np.isnan(other))
+        room = np.maximum(relative * np.minimum(np.abs(first), np.abs(second)), absolute)
+        near = np.abs(first - second) <= room
+    found: Mask = near | (first == second) | (np.isnan(first) & np.isnan(second))
     return found
 
 
 def alike_range(value: float) -> tuple[float, float]:
-    """The lowest and the highest value that can be `alike` with one."""
+    """Return the lowest and the highest value that are `alike` with a given one."""
     relative, absolute = _ROUNDED_ERRORS
     room = max(relative * abs(value), absolute) if np.isfinite(value) else 0
     return value - room, value + room
 
 
 def aligned(recording: Recording, *references: History) -> Recording:
-    """If its steps were guessed, with those of the first reference that has its losses."""
+    """Return a recording with its guessed steps taken from a history that has its losses."""
     history = recording.history
     for reference in references if history.has_guessed_steps else ():
-        name = _witness(reference, history)
+        name = _shared_metric(reference, history)
         start = _locate(reference[name], history[name].values) if name else None
         if name and start is not None:
             steps = _continued(reference[name].steps, start, len(history[name]))
@@ -95,22 +104,23 @@ def aligned(recording: Recording, *references: History) -> Recording:
 
 
 def last_spacing(steps: Ints) -> int:
-    """Returns the distance between the last two steps, or between 0 and the only one."""
+    """Return the distance between the last two steps, or between 0 and the only one."""
     return int(np.diff(steps[-2:], prepend=0)[-1])
 
 
-def witnesses(history: History) -> Iterator[str]:
-    """The metrics to know a history by, the best first."""
-    names = (*_WITNESSES, *(name for name in history if "loss" in name))
+def identifying_metrics(history: History) -> Iterator[str]:
+    """Yield the metrics by which a history can be recognised, the best first."""
+    names = (*_IDENTIFYING_METRICS, *(name for name in history if "loss" in name))
     return (name for name in names if name in history.columns)
 
 
-def _witness(one: History, other: History) -> str | None:
-    return next((name for name in witnesses(one) if name in other.columns), None)
+def _shared_metric(first: History, second: History) -> str | None:
+    """Return the best metric by which to compare two histories, if they share one."""
+    return next((name for name in identifying_metrics(first) if name in second.columns), None)
 
 
 def _ends_of_overlap(steps: Ints, others: Ints) -> Ints:
-    """The indexes of the first and the last few steps that lie in the range of the others."""
+    """Return the indexes of the first and last few steps within the range of `others`."""
     start, end = np.searchsorted(steps, (others[0], others[-1] + 1)).tolist()
     if end - start < 2 * _POINTS:
         return np.arange(start, end)
@@ -118,7 +128,7 @@ def _ends_of_overlap(steps: Ints, others: Ints) -> Ints:
 
 
 def _locate(reference: Series, values: Floats) -> int | None:
-    """The index at which a reference has these first values."""
+    """Return the index from which a series has these first values, if it has them."""
     size = len(reference)
     starts = np.flatnonzero(alike(reference.values, values[:1]))
     for offset in range(1, min(len(values), _POINTS)):
@@ -130,7 +140,7 @@ def _locate(reference: Series, values: Floats) -> int | None:
 
 
 def _continued(steps: Ints, start: int, count: int) -> Ints:
-    """So many steps from an index on, going on at the last spacing where there are too few."""
+    """Return `count` steps from an index on, going on at the last spacing if too few are left."""
     known = steps[start : start + count]
     spacing = max(1, last_spacing(steps))
     return np.append(known, known[-1] + spacing * np.arange(1, count - len(known) + 1))

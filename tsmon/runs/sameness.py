@@ -14,27 +14,33 @@ from tsmon.runs.agreement import agree, rates_differ, runtimes_are_equal
 _CLOCK_ERROR_SECONDS = 1.5
 
 
-def are_copies(one: Recording, other: Recording) -> bool:
-    """For two of one kind: as `cp`, `tee`, `tail` or a logger's own capture make them."""
-    if one.origin.path == other.origin.path or one.began_at != other.began_at:
+def are_copies(first: Recording, second: Recording) -> bool:
+    """Return whether two recordings of one kind show the same attempt.
+
+    `cp`, `tee`, `tail` and a logger's own capture make such copies.
+    """
+    if first.origin.path == second.origin.path or first.began_at != second.began_at:
         return False
-    if not (one.history.size and other.history.size):
-        return one.began_at is not None or _stand_alike(one, other)
-    if not agree(one.history, other.history) or rates_differ(one.history, other.history):
+    if not (first.history.size and second.history.size):
+        return first.began_at is not None or _stand_alike(first, second)
+    if not agree(first.history, second.history) or rates_differ(first.history, second.history):
         return False
-    same_times = _clocks_are_equal(one.clock, other.clock)
+    same_times = _clocks_are_equal(first.clock, second.clock)
     if same_times is None:
-        same_times = runtimes_are_equal(one.history, other.history)
+        same_times = runtimes_are_equal(first.history, second.history)
     if same_times is not None:
         return same_times
     # With no times to go by, only one that is both shorter and later is taken for a rerun.
-    shorter, longer = sorted((one, other), key=lambda recording: recording.history.last_step)
+    shorter, longer = sorted((first, second), key=lambda recording: recording.history.last_step)
     ends_alike = shorter.history.last_step == longer.history.last_step
     return ends_alike or shorter.written_at < longer.written_at
 
 
-def show_one_start(finer: Recording, coarser: Recording) -> bool:
-    """For two of different kinds, such as tfevents and a console log."""
+def show_same_attempt(finer: Recording, coarser: Recording) -> bool:
+    """Return whether two recordings of different kinds show the same attempt.
+
+    `finer` is the more precise one, such as an event file beside a console log.
+    """
     if began_after(finer, coarser):
         return False
     verdict = agree(finer.history, coarser.history)
@@ -53,31 +59,32 @@ def show_one_start(finer: Recording, coarser: Recording) -> bool:
     return coarser.last_step >= finer.last_step or _keep_pace(finer.clock, coarser.clock)
 
 
-def began_after(one: Recording, other: Recording) -> bool:
-    began_at = one.started_about
-    return began_at is not None and began_at > other.written_at + ALIKE_SECONDS
+def began_after(later: Recording, earlier: Recording) -> bool:
+    """Return whether a recording began only after another was last written to."""
+    began_at = later.started_about
+    return began_at is not None and began_at > earlier.written_at + ALIKE_SECONDS
 
 
-def _stand_alike(one: Recording, other: Recording) -> bool:
-    """For logs that have only a bar so far. Every start stands at step 0 for a while."""
-    return one.reported_step == other.reported_step > 0 and one.max_steps == other.max_steps
+def _stand_alike(first: Recording, second: Recording) -> bool:
+    """Return whether two logs that hold only a bar stand at the same step beyond 0."""
+    return first.reported_step == second.reported_step > 0 and first.max_steps == second.max_steps
 
 
-def _clocks_are_equal(one: Clock, other: Clock) -> bool | None:
-    """None if they share no step."""
-    _, mine, theirs = np.intersect1d(one.steps, other.steps, return_indices=True)
-    if not len(mine):
+def _clocks_are_equal(first: Clock, second: Clock) -> bool | None:
+    """Return whether two bars show the same times, or None if they share no step."""
+    _, in_first, in_second = np.intersect1d(first.steps, second.steps, return_indices=True)
+    if not len(in_first):
         return None
-    if not np.array_equal(one.seconds[mine], other.seconds[theirs]):
+    if not np.array_equal(first.seconds[in_first], second.seconds[in_second]):
         return False
     # On a steady GPU a rerun takes the same whole seconds for a while, but not at the same speed.
-    if len(one.speeds) and len(other.speeds):
-        return np.array_equal(one.speeds[mine], other.speeds[theirs])
+    if len(first.speeds) and len(second.speeds):
+        return np.array_equal(first.speeds[in_first], second.speeds[in_second])
     return True
 
 
-def _keep_pace(one: Clock, other: Clock) -> bool:
-    """Whether two clocks stay a fixed time apart. With fewer than two shared steps, they do."""
-    _, mine, theirs = np.intersect1d(one.steps, other.steps, return_indices=True)
-    apart: Floats = one.seconds[mine] - other.seconds[theirs]
+def _keep_pace(first: Clock, second: Clock) -> bool:
+    """Return whether two clocks stay a fixed time apart. With under two shared steps they do."""
+    _, in_first, in_second = np.intersect1d(first.steps, second.steps, return_indices=True)
+    apart: Floats = first.seconds[in_first] - second.seconds[in_second]
     return not len(apart) or bool(np.ptp(apart) <= _CLOCK_ERROR_SECONDS)

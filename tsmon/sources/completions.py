@@ -1,4 +1,4 @@
-"""A run's folder of completions. It is read only while somebody looks at it."""
+"""Reads a run's folder of completions, but only while somebody looks at it."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,10 +24,10 @@ class Row(NamedTuple):
     place: int
     step: int
     prompt: str
-    """Its end, where the question is: the start is the same system prompt in all."""
+    """The end of the prompt, where the question is. Its start is the same in all rows."""
     text: str
     length: int
-    """In characters, without the blanks around it."""
+    """The length of the text in characters, without the blanks around it."""
     rewards: Mapping[str, float]
     advantage: float | None
 
@@ -38,7 +38,7 @@ class Row(NamedTuple):
 
 class Listing(NamedTuple):
     rows: tuple[Row, ...] = ()
-    """The newest file's first."""
+    """The completions, those of the newest file first."""
     problems: tuple[Problem, ...] = ()
     files: int = 0
     unread: int = 0
@@ -59,7 +59,7 @@ class CompletionsFolder:
         self._files: dict[Path, _File] = {}
 
     def listings(self) -> Iterator[Listing]:
-        """Ever fuller ones, for as long as there are new files to read. The last is complete."""
+        """Yield ever fuller listings while there are new files to read. The last is complete."""
         try:
             paths = self._paths()
         except OSError as error:
@@ -79,7 +79,7 @@ class CompletionsFolder:
         yield self._listing(len(paths))
 
     def whole(self, row: Row) -> Completion | None:
-        """None if its file has gone or changed since."""
+        """Return a row's whole completion, or None if its file has gone or changed since."""
         try:
             completions = self._read(row.file)
         except (OSError, FormatError):
@@ -88,7 +88,7 @@ class CompletionsFolder:
         return found if found and _row(row.file, row.place, found) == row else None
 
     def _paths(self) -> list[Path]:
-        """The newest first."""
+        """Return the files of completions, the newest first."""
         try:
             entries = self._store.entries(self._folder, limits.FOLDER_ENTRIES)
         except (FileNotFoundError, NotADirectoryError):
@@ -98,13 +98,14 @@ class CompletionsFolder:
         return [self._folder / name for name in names]
 
     def _current(self, path: Path, known: _File | None) -> _File:
+        """Return a file's rows, which are read again only if it has changed."""
         stamp = None
         try:
             stamp = self._store.stat(path)
             if known and known.stamp == stamp:
                 return known
             found = enumerate(self._read(path))
-            return _File(stamp, tuple(_row(path, place, one) for place, one in found))
+            return _File(stamp, tuple(_row(path, place, completion) for place, completion in found))
         except (OSError, FormatError) as error:
             rows = known.rows if known else ()
             return _File(stamp, rows, Problem(path, self._store.cause(path, error)))

@@ -8,7 +8,7 @@ from tsmon.model.reading import Place
 from tsmon.model.recording import ALIKE_SECONDS
 from tsmon.model.run import Problem
 from tsmon.sources.checkpoints.saves import Saves
-from tsmon.sources.listing import Listing, list_folder
+from tsmon.sources.listing import FolderListing, list_folder
 from tsmon.sources.logs import LogSource
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.store import Stamp
@@ -18,7 +18,7 @@ class FolderSource(Source):
     def __init__(self, place: Place, context: Context) -> None:
         super().__init__(place, context)
         self._listed_before = False
-        self._listing: Listing | None = None
+        self._listing: FolderListing | None = None
         self._listed_at: Stamp | None = None
         """The version of the folder that the listing is sure to be of."""
         self._below = Poll(place, is_folder=True)
@@ -46,7 +46,8 @@ class FolderSource(Source):
         problems = (*saved.problems, *self._below.problems)
         return replace(saved, is_folder=True, children=self._below.children, problems=problems)
 
-    def _list(self, *, thorough: bool) -> Listing:
+    def _list(self, *, thorough: bool) -> FolderListing:
+        """Return the folder's listing, which is read again only if the folder has changed."""
         store, path = self.context.store, self.place.path
         stamp = store.stat(path)
         if self._listing and stamp == self._listed_at and not thorough:
@@ -60,7 +61,8 @@ class FolderSource(Source):
         self._listing, self._listed_before = listing, True
         return listing
 
-    def _found_below(self, listing: Listing, mtime: float) -> Poll:
+    def _found_below(self, listing: FolderListing, mtime: float) -> Poll:
+        """Return a poll whose children are the folders and logs in a listing."""
         place, limit = self.place, listing.limit
         folders = {
             name: path for name, path in listing.folders.items() if self._follows(name, path)
@@ -83,7 +85,7 @@ class FolderSource(Source):
         )
 
     def _follows(self, name: str, path: Path) -> bool:
-        """False for a link that loops, or leads to a folder which is found under its own name."""
+        """Return False for a link that loops, or leads to a folder found under its own name."""
         here, root = self.place.path, self.place.root
         if path.name == name and path.parent == here:  # It is no link.
             return True

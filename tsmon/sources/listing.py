@@ -1,4 +1,4 @@
-"""The entries of one folder, sorted into what matters to tsmon."""
+"""Lists one folder, and sorts its entries into checkpoints, folders to search and logs."""
 
 import re
 from pathlib import Path
@@ -12,16 +12,17 @@ from tsmon.storage.store import FolderEntry, Store
 _CHECKPOINT = re.compile(r"checkpoint-(\d{1,15})", re.ASCII)
 _STAGING = "tmp-checkpoint-"
 _SKIPPED = {"node_modules", "__pycache__", "site-packages", "lost+found"}
-_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_ENVIRONMENT_FILES = {"pyvenv.cfg", "conda-meta"}
 
 
-class Listing(NamedTuple):
+class FolderListing(NamedTuple):
     has_state: bool
     checkpoints: dict[str, int]
+    """The step of each `checkpoint-N`, by name."""
     staging: bool
     """It holds a `tmp-checkpoint-*`, which is a save in progress."""
     folders: dict[str, Path]
-    """Those to search, by name, with links resolved."""
+    """The folders to search, by name, with links resolved."""
     logs: dict[str, Path]
     limit: str | None
     """The limit that cut the listing short."""
@@ -32,13 +33,13 @@ class Listing(NamedTuple):
         return self.has_state or bool(self.checkpoints) or self.staging
 
 
-def list_folder(store: Store, path: Path) -> Listing:
+def list_folder(store: Store, path: Path) -> FolderListing:
     entries = store.entries(path, limits.FOLDER_ENTRIES)
     names = {entry.name for entry in entries}
     visible = sorted(filter(_is_visible, entries))
     folders = [entry for entry in visible if entry.is_folder]
     searched = []
-    if names.isdisjoint(_ENVIRONMENT_MARKS):
+    if names.isdisjoint(_ENVIRONMENT_FILES):
         searched = [entry for entry in folders if _is_searched(path, entry.name)]
     logs = _logs(path, visible)
 
@@ -51,7 +52,7 @@ def list_folder(store: Store, path: Path) -> Listing:
     elif len(entries) == limits.FOLDER_ENTRIES:
         limit = f"{limits.FOLDER_ENTRIES} entries in one folder"
 
-    return Listing(
+    return FolderListing(
         has_state=STATE_NAME in names,
         checkpoints=_numbered(folders),
         staging=any(entry.name.startswith(_STAGING) for entry in folders),
@@ -68,11 +69,13 @@ def _is_visible(entry: FolderEntry) -> bool:
 
 
 def _numbered(folders: list[FolderEntry]) -> dict[str, int]:
+    """Return the step of each `checkpoint-N` among some folders, by name."""
     matches = (_CHECKPOINT.fullmatch(entry.name) for entry in folders)
     return {found[0]: int(found[1]) for found in matches if found}
 
 
 def _resolved(store: Store, folder: Path, entries: list[FolderEntry]) -> dict[str, Path]:
+    """Return the path of each entry by its name, with links resolved."""
     paths = {entry.name: folder / entry.name for entry in entries}
     return paths | {e.name: store.resolve(paths[e.name]) for e in entries if e.is_link}
 
@@ -85,6 +88,7 @@ def _is_searched(parent: Path, name: str) -> bool:
 
 
 def _logs(folder: Path, entries: list[FolderEntry]) -> list[FolderEntry]:
+    """Return the entries that are named like logs and are read by themselves."""
     logs = [entry for entry in entries if not entry.is_folder and format_by_name(entry.name)]
     if "wandb" in folder.parts[-3:]:
         logs = [entry for entry in logs if not entry.name.startswith("debug")]

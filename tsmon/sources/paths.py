@@ -38,6 +38,8 @@ class PathSource(Source):
 
 
 class GlobSource(Source):
+    """A `--logs` pattern, which leads to the files that match it."""
+
     def _look(self, *, thorough: bool) -> Poll:
         store, pattern = self.context.store, self.place.path
         matches = store.matches(pattern, limits.FOLDER_ENTRIES)[-limits.LOGS_PER_FOLDER :]
@@ -50,6 +52,8 @@ class GlobSource(Source):
 
 
 class StateSource(Source):
+    """A `trainer_state.json` that the user has named by itself."""
+
     def __init__(self, place: Place, context: Context) -> None:
         super().__init__(place, context)
         self._saves = Saves(place, context, is_lone_state=True)

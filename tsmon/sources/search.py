@@ -24,27 +24,30 @@ _LATE_ALLOWANCE = 2
 
 class _Waiting(NamedTuple):
     crowd: int
-    """One in so many: the product of the numbers of children on the way to it."""
+    """The product of the numbers of children on the way to it. The lowest is likeliest."""
     turn: int
     source: Source
     parent: Source
 
 
 class Search:
+    """The queue of the sources that have been found and are not polled yet."""
+
     def __init__(self) -> None:
         self._queue: list[_Waiting] = []
         self._turns = count()
         self._crowds: dict[Source, int] = {}
-        """Of each source that was ever offered."""
+        """The `crowd` of each source that was ever offered."""
         self._unpolled: set[Source] = set()
         self._counts: Counter[Path] = Counter()
         self._refused: dict[Path, _Waiting] = {}
-        """For each PATH, the first that there was no room for."""
+        """For each PATH, the first source that there was no room for."""
 
     def note_polled(self, source: Source) -> None:
         self._unpolled.discard(source)
 
     def offer(self, parent: Source, poll: Poll, new: Sequence[Source], *, is_late: bool) -> None:
+        """Queue the new children of a source. `is_late` if they appeared while tsmon watched."""
         # What lies in a run is as wanted as the run.
         crowd = self._crowds.get(parent, 1) * (1 if poll.recordings else len(poll.children))
         for source in new:
@@ -53,7 +56,7 @@ class Search:
                 heapq.heappush(self._queue, _Waiting(crowd, next(self._turns), source, parent))
 
     def admitted(self, known: Container[tuple[type[Source], Path]]) -> Iterator[Source]:
-        """The next to be polled. The caller adds each to what is `known`."""
+        """Yield the next sources to poll. The caller adds each to what is `known`."""
         while self._queue and len(self._unpolled) <= limits.FOLDERS // _PARTS:
             waiting = heapq.heappop(self._queue)
             source, root = waiting.source, waiting.source.place.root
@@ -67,13 +70,14 @@ class Search:
                 yield source
 
     def keep_only(self, below_roots: Collection[Source], all_known: Collection[Source]) -> None:
-        """Forget all others. Those that are still somebody's children will be offered again."""
+        """Forget all sources but these. One that is still somebody's child is offered again."""
         self._crowds = {source: self._crowds.get(source, 1) for source in all_known}
         self._unpolled &= self._crowds.keys()
         self._counts = Counter(source.place.root for source in below_roots)
         self._queue, self._refused = [], {}
 
     def problems(self) -> list[Problem]:
+        """Return a problem for each PATH whose search has stopped at the limit."""
         return [
             Problem(
                 root,

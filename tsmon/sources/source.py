@@ -31,10 +31,10 @@ class Context:
     roots: set[Path] = field(default_factory=set)
     """The PATHs, with links resolved. Each adds itself at its first poll."""
     job_logs: set[Path] = field(default_factory=set)
-    """The logs that a Trainer's job writes to, whose bars need no entry to vouch for them."""
+    """The logs that a Trainer's job writes to. A bar in one counts even with no entry."""
 
     def root_of(self, path: Path) -> Path | None:
-        """Returns the PATH in which a path lies, if there is one."""
+        """Return the PATH in which a path lies, if there is one."""
         roots = self.roots.copy()  # Another reader may be adding to them.
         return min((root for root in roots if path.is_relative_to(root)), default=None)
 
@@ -56,7 +56,10 @@ class Poll(Reading):
 
 
 class Source(ABC):
-    """It remembers enough to read only what is new. One thread at a time polls it."""
+    """A place that is polled, and remembers enough to read only what is new.
+
+    One thread at a time polls it.
+    """
 
     grows: ClassVar[bool] = False
     """Whether it is held open and written to, which raises no event."""
@@ -78,11 +81,14 @@ class Source(ABC):
 
     @property
     def key(self) -> tuple[type[Source], Path]:
-        """The same for all sources that would read the same thing."""
+        """What identifies it: all sources that would read the same thing have the same key."""
         return type(self), self.place.path
 
     def poll(self) -> Poll:
-        """Gives the very same object while nothing changes. An error keeps the last good data."""
+        """Read what is new, and return the very same object as before if nothing is.
+
+        After an error the poll has the last good data, and the error as a problem.
+        """
         path = self.place.path
         thorough, self.hinted = self.hinted, False
         try:
@@ -103,7 +109,7 @@ class Source(ABC):
         return replace(self._last, problems=(problem,), loading=False, behind=False)
 
     def _children(self, wanted: Iterable[tuple[type[Source], Place]]) -> tuple[Source, ...]:
-        """A source for each place. Those of the last poll go on, with what they remember."""
+        """Return a source for each place. Those of the last poll go on, with what they remember."""
         known = {(type(child), child.place): child for child in self._last.children}
         return tuple(
             known.get((kind, place)) or kind(place, self.context) for kind, place in wanted
@@ -113,5 +119,5 @@ class Source(ABC):
         return self.context.clock() - mtime < _RECENT_SECONDS
 
     def _is_new(self, mtime: float) -> bool:
-        """Whether a file that is met for the first time was written while tsmon was watching."""
+        """Return whether a file met for the first time was written while tsmon was watching."""
         return self.late and mtime >= self.context.started_at - SKEW_SECONDS

@@ -1,4 +1,4 @@
-"""The recordings of a run's logs, sorted into its starts of training."""
+"""Sorts the recordings of a run's logs into its attempts."""
 
 import heapq
 import math
@@ -10,7 +10,7 @@ from tsmon.model.attempt import Attempt
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import CONSOLE, Kind, Recording
 from tsmon.runs.agreement import aligned
-from tsmon.runs.sameness import are_copies, began_after, show_one_start
+from tsmon.runs.sameness import are_copies, began_after, show_same_attempt
 
 # An attempt is compared with so many others, so that a thousand requeues cost no million
 # comparisons.
@@ -18,9 +18,10 @@ _MOST_COMPARED = 20
 
 
 def attempts(recordings: Iterable[Recording], saved: History = EMPTY) -> list[Attempt]:
-    """The oldest first. The recordings of one file must come in its order.
+    """Return the attempts that some recordings show, the oldest first.
 
-    `saved` is the run's state, which can tell a log the steps that it does not show.
+    The recordings of one file must come in its order. `saved` is the run's state, which can tell a
+    log the steps that it does not show.
     """
     kinds: dict[Kind, list[Recording]] = {}
     for recording in recordings:
@@ -34,12 +35,16 @@ def attempts(recordings: Iterable[Recording], saved: History = EMPTY) -> list[At
 
 
 def _trust(kind: Kind) -> tuple[int, bool]:
-    """A pane is read beside a file only if that has no bar, so the pane knows the steps better."""
+    """Return the rank of a kind of log, the most precise first.
+
+    A pane comes before a console log: it is read only if that has no bar, so it knows the steps
+    better.
+    """
     return kind.precision, kind == CONSOLE
 
 
 def _of_one_kind(recordings: Iterable[Recording]) -> list[Attempt]:
-    """File after file by their times, with copies put together."""
+    """Return the attempts in logs of one kind, file after file, with copies put together."""
     files: dict[Path, list[Recording]] = {}
     for recording in recordings:
         files.setdefault(recording.origin.path, []).append(recording)
@@ -55,9 +60,9 @@ def _age(file: Sequence[Recording]) -> tuple[float, Path]:
 
 
 def _woven(known: list[Attempt], new: list[Attempt]) -> list[Attempt]:
-    """Two sequences as one that keeps the order of both, with each start in it once.
+    """Return two sequences of attempts as one that keeps the order of both and has each once.
 
-    It goes from the last, since a rerun fits every earlier start of its seed too.
+    It goes from the last, since a rerun fits every earlier attempt with its seed too.
     """
     woven: list[Attempt] = []
     unmatched: list[Attempt] = []
@@ -73,41 +78,48 @@ def _woven(known: list[Attempt], new: list[Attempt]) -> list[Attempt]:
 
 
 def _find_partner(known: Sequence[Attempt], attempt: Attempt) -> int | None:
-    """The index of the latest one that is the same start."""
+    """Return the index of the latest known attempt that is the same as a new one."""
     newest_first = range(len(known) - 1, -1, -1)
     in_time = (at for at in newest_first if not _began_later(known[at], attempt))
     compared = list(islice(in_time, _MOST_COMPARED))
     if attempt.first_trained_step is not None:
-        # An `evaluate()` after training opens an event file of its own, which is no start.
+        # An `evaluate()` after training opens an event file of its own, which is no attempt.
         compared.sort(key=lambda at: known[at].first_trained_step is None)
-    return next((at for at in compared if _are_one(known[at], attempt)), None)
+    return next((at for at in compared if _are_the_same(known[at], attempt)), None)
 
 
 def _began_later(known: Attempt, new: Attempt) -> bool:
-    """Only a stated start counts here: one worked out from a copy's time would be too late."""
+    """Return whether a known attempt states that it began after a new one last wrote.
+
+    A time worked out from a copy's file time would be too late, so only a stated one counts.
+    """
     finest = known.recordings[0]
     return finest.began_at is not None and began_after(finest, new.recordings[0])
 
 
-def _are_one(known: Attempt, new: Attempt) -> bool:
+def _are_the_same(known: Attempt, new: Attempt) -> bool:
+    """Return whether two attempts were printed by one job, or have the same losses and times."""
     if known.job_started_at and new.job_started_at:
         return known.job_started_at == new.job_started_at
-    compare = are_copies if _share_a_kind(known, new) else show_one_start
-    return any(compare(one, other) for one in known.recordings for other in new.recordings)
+    compare = are_copies if _share_a_kind(known, new) else show_same_attempt
+    return any(compare(old, added) for old in known.recordings for added in new.recordings)
 
 
-def _share_a_kind(one: Attempt, other: Attempt) -> bool:
-    return not one.fullest.keys().isdisjoint(other.fullest)
+def _share_a_kind(first: Attempt, second: Attempt) -> bool:
+    return not first.fullest.keys().isdisjoint(second.fullest)
 
 
 def _in_order(known: Sequence[Attempt], new: Sequence[Attempt]) -> list[Attempt]:
-    """Merge two sequences that have no start in common."""
+    """Merge two sequences that have no attempt in common."""
     if not (known and new) or _share_a_kind(known[0], new[0]):  # Files come in order already.
         return [*known, *new]
     return list(heapq.merge(known, new, key=_time))
 
 
 def _time(attempt: Attempt) -> float:
-    """A moment in it. A start that another follows in its file has none, and goes first."""
-    dated = [one.written_at for one in attempt.recordings if not one.origin.superseded]
+    """Return a moment in an attempt.
+
+    One that another follows in its file has none, and goes first.
+    """
+    dated = [log.written_at for log in attempt.recordings if not log.origin.superseded]
     return attempt.began_at or min(dated, default=-math.inf)

@@ -14,7 +14,7 @@ from tsmon.runs.building.checkpoints import given_up
 
 
 def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
-    """An assembled run with what the probes have found."""
+    """Return an assembled run with what the probes have found."""
     added = _heartbeat_before_a_guess([fact for fact in found if _holds_for(run, fact)])
     job = run.find(Job)
     if job and job.ended_at is None and not any(isinstance(fact, Life) for fact in added):
@@ -28,13 +28,17 @@ def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
 
 
 def _heartbeat_before_a_guess(facts: list[Evidence]) -> list[Evidence]:
-    """A process that was never seen may be in a container, and then only its heartbeat tells."""
+    """Return the facts less a process that was never seen, if a heartbeat tells of the job.
+
+    Such a process may be in a container.
+    """
     if not any(isinstance(fact, Life) and fact.by_heartbeat for fact in facts):
         return facts
     return [fact for fact in facts if not isinstance(fact, Life) or fact.seen]
 
 
 def _holds_for(run: Run, fact: Evidence) -> bool:
+    """Return whether a probe's fact is still about this run's process."""
     if not isinstance(fact, Life):
         return True
     # A process that writes although it was never seen is in a container.

@@ -1,4 +1,4 @@
-"""One history from a run's state and its attempts."""
+"""Makes one history of a run's state and its attempts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -42,13 +42,13 @@ class Merger:
 
     @property
     def is_fresh_start(self) -> bool:
-        """Whether the latest restart kept nothing of what came before."""
+        """Whether the latest attempt began again from step 0."""
         if self.restart == 0:
             return True
         return bool(self.history.size) and self.restart == int(self.history.steps[0])
 
     def _count_saved(self, attempts: Sequence[Attempt]) -> int:
-        """How many there are up to the one that wrote the state's end. 0 if none did."""
+        """Return the number of attempts up to the one that wrote the state's end, or 0."""
         for count in range(len(attempts), 0, -1):
             attempt = attempts[count - 1]
             if attempt.last_step >= self._state.last_step and _agrees(self._state, attempt):
@@ -56,7 +56,7 @@ class Merger:
         return 0
 
     def _leading_to_state(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
-        """The last, and of each before it the part that the state has kept."""
+        """Yield the last attempt, and before it the part of each that the state has kept."""
         for count, attempt in enumerate(attempts[:-1], 1):
             starts = [later.first_trained_step for later in attempts[count:]]
             end = min((step for step in starts if step is not None), default=None)
@@ -67,7 +67,7 @@ class Merger:
         yield from attempts[-1:]
 
     def _is_newer(self, attempt: Attempt) -> bool:
-        """Whether it began after the end of the history was written."""
+        """Return whether an attempt began after the end of the history was written."""
         # Logs of one kind are in order among themselves, whatever a copy has done to their times.
         if not self.history.size or not self._current_kinds.isdisjoint(attempt.fullest):
             return True
@@ -84,30 +84,35 @@ class Merger:
         return attempt.written_at > later
 
     def _fits(self, attempt: Attempt) -> bool:
-        """Whether one that is not newer is of this training, and not of an earlier run here."""
+        """Return whether an attempt that is not newer is of this training and no earlier one."""
         verdict = _agrees(self.history, attempt)
         if verdict is None:
             return attempt.written_at >= self._written_at - ALIKE_SECONDS
         return verdict
 
     def _take_over(self, attempt: Attempt) -> None:
-        """It replaces whatever is known from its first step on."""
-        start = attempt.first_trained_step
-        stated = [one.resumed_at for one in attempt.recordings if one.resumed_at is not None]
+        """Add an attempt in place of all that is known from its first step on."""
+        first_step = attempt.first_trained_step
+        stated = [log.resumed_at for log in attempt.recordings if log.resumed_at is not None]
         if stated:
-            start = stated[0] + 1 if stated[0] else 0
-        elif start is None:
-            start = self._start_by_bar(attempt)
-        if start is not None:
-            if start <= self.history.last_step:
-                self.left_state |= start <= self._state.last_step
-                self.history, self.restart = self.history.before(start), start
-            self.attempts = [old.until(start) for old in self.attempts if _began_before(old, start)]
+            first_step = stated[0] + 1 if stated[0] else 0
+        elif first_step is None:
+            first_step = self._first_step_by_bar(attempt)
+        if first_step is not None:
+            if first_step <= self.history.last_step:
+                self.left_state |= first_step <= self._state.last_step
+                self.history, self.restart = self.history.before(first_step), first_step
+            self.attempts = [
+                old.until(first_step) for old in self.attempts if _began_before(old, first_step)
+            ]
         self._current_kinds |= attempt.fullest.keys()
         self._add(attempt)
 
-    def _start_by_bar(self, attempt: Attempt) -> int | None:
-        """For a job in a used folder that has logged nothing yet, which can take 500 steps."""
+    def _first_step_by_bar(self, attempt: Attempt) -> int | None:
+        """Return the first step of a job that has logged nothing yet, as far as its bar tells.
+
+        In a folder that was used before, the first entry can be 500 steps away.
+        """
         clock = max((recording.clock for recording in attempt.recordings), key=len)
         if (attempt.job_started_at or 0) <= self._written_at or not len(clock.speeds):
             return None
@@ -121,6 +126,7 @@ class Merger:
         return step + 1 if is_behind else None
 
     def _add(self, attempt: Attempt) -> None:
+        """Add an attempt's entries beyond the end of the history."""
         if attempt.last_step >= self.history.last_step:
             self._written_at = max(self._written_at, attempt.written_at)
         for recording in attempt.recordings:
@@ -129,6 +135,7 @@ class Merger:
 
 
 def _agrees(history: History, attempt: Attempt) -> bool | None:
+    """Return whether an attempt has a history's losses, or None if they share no step."""
     verdicts = (agree(history, recording.history) for recording in attempt.recordings)
     return next((verdict for verdict in verdicts if verdict is not None), None)
 
@@ -137,17 +144,17 @@ def _began_before(attempt: Attempt, step: int) -> bool:
     return attempt.first_trained_step is not None and attempt.first_trained_step < step
 
 
-def _extended(base: History, other: History) -> History:
-    """Add, for each metric, the points beyond the base's last; and the times that it lacks."""
-    if not other.size:
+def _extended(base: History, log: History) -> History:
+    """Return a history with a log's points beyond its end, and with the times that it lacks."""
+    if not log.size:
         return base
     if not base.size:
-        return other
-    columns = _columns_beyond(base, other)
-    base = _with_times_of(base, other)
+        return log
+    columns = _columns_beyond(base, log)
+    base = _with_times_of(base, log)
     if not columns:
         return base
-    added = replace(other, columns=columns)
+    added = replace(log, columns=columns)
     added = added.take(np.flatnonzero(added.holds(*columns)))
     both = concatenate([base, added])
     if added.steps[0] >= base.last_step:
@@ -155,28 +162,30 @@ def _extended(base: History, other: History) -> History:
     return both.take(np.argsort(both.steps, kind="stable"))
 
 
-def _columns_beyond(base: History, other: History) -> dict[str, Column]:
+def _columns_beyond(base: History, log: History) -> dict[str, Column]:
+    """Return, for each metric of a log, its points after a history's last."""
     columns = {}
-    for name, column in other.columns.items():
+    for name, column in log.columns.items():
         known_until = base.steps[base.columns[name].rows[-1]] if name in base.columns else -1
-        first_row = np.searchsorted(other.steps, known_until, "right")
+        first_row = np.searchsorted(log.steps, known_until, "right")
         first = int(np.searchsorted(column.rows, np.int32(first_row)))  # Else all rows are cast.
         if first < len(column.rows):
             columns[name] = Column(column.rows[first:], column.values[first:])
     return columns
 
 
-def _with_times_of(base: History, other: History) -> History:
-    if np.isnan(other.times[-1]):
+def _with_times_of(base: History, log: History) -> History:
+    """Return a history with a log's times at the entries that have none."""
+    if np.isnan(log.times[-1]):
         return base
-    times = _times_at(base.steps, other)
+    times = _times_at(base.steps, log)
     if base.may_have_times:
         times = np.where(np.isnan(base.times), times, base.times)
     return replace(base, times=times)
 
 
 def _times_at(steps: Ints, history: History) -> Floats:
-    """For each step, the time of its first entry, or NaN."""
+    """Return the time of a history's first entry at each of some steps, or NaN."""
     if not np.array_equal(steps, history.steps[: len(steps)]):
         rows = np.minimum(np.searchsorted(history.steps, steps), history.size - 1)
         return np.where(history.steps[rows] == steps, history.times[rows], np.nan)

@@ -1,4 +1,4 @@
-"""The recorder writes a file for each rank. This makes one recording of each start."""
+"""Joins the recorder's files, one for each rank, into one recording for each attempt."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,49 +14,50 @@ from tsmon.model.recording import Recording
 
 
 def with_ranks_joined(recordings: Iterable[Recording]) -> list[Recording]:
-    """The first rank's recording stands for the start, and holds the other ranks too."""
+    """Return the recordings with each rank's put into that of the first rank of its attempt."""
     recordings = list(recordings)
-    recorded = sorted((one for one in recordings if one.ranks), key=_began_at)
+    recorded = sorted((file for file in recordings if file.ranks), key=_began_at)
     if not recorded:
         return recordings
     # It is not 0 where the nodes share no disk.
-    lowest = min(one.ranks[0].number for one in recorded)
-    starts = [[one] for one in recorded if one.ranks[0].number == lowest]
-    beginnings = np.array([_began_at(start[0]) for start in starts])
-    for one in recorded:
-        if one.ranks[0].number != lowest:  # Ranks call `train()` at about the same time.
-            start = starts[np.abs(beginnings - _began_at(one)).argmin()]
-            if one.ranks[0].number < start[0].ranks[0].ranks and _overlap(one, start[0]):
-                start.append(one)
-    return [*(one for one in recordings if not one.ranks), *map(_joined, starts)]
+    lowest = min(file.ranks[0].number for file in recorded)
+    attempts = [[file] for file in recorded if file.ranks[0].number == lowest]
+    beginnings = np.array([_began_at(attempt[0]) for attempt in attempts])
+    for file in recorded:
+        if file.ranks[0].number != lowest:  # Ranks call `train()` at about the same time.
+            attempt = attempts[np.abs(beginnings - _began_at(file)).argmin()]
+            if file.ranks[0].number < attempt[0].ranks[0].ranks and _overlap(file, attempt[0]):
+                attempt.append(file)
+    return [*(file for file in recordings if not file.ranks), *map(_joined, attempts)]
 
 
 def _began_at(recording: Recording) -> float:
     return recording.began_at or 0.0
 
 
-def _overlap(one: Recording, other: Recording) -> bool:
-    """A rank that has not ended may have lived on after it was last heard."""
-    earlier, later = sorted((one, other), key=_began_at)
+def _overlap(first: Recording, second: Recording) -> bool:
+    """Return whether two ranks lived at the same time. One that has not ended may have."""
+    earlier, later = sorted((first, second), key=_began_at)
     rank = earlier.ranks[0]
     return not rank.has_ended or rank.heard_at >= _began_at(later)
 
 
 def _joined(files: Sequence[Recording]) -> Recording:
+    """Return the first rank's recording with all ranks in it, and with the first failure of any."""
     first = files[0]
-    by_number = {one.ranks[0].number: one.ranks[0] for one in files}
+    by_number = {file.ranks[0].number: file.ranks[0] for file in files}
     ranks = [by_number[number] for number in sorted(by_number)]
     failed = sorted((rank for rank in ranks if rank.traceback), key=lambda rank: rank.moved_at)
     if all(rank is ranks[0] for rank in failed):
         return replace(first, ranks=tuple(ranks))
-    # One rank's failure ends the start, whether or not the first has noticed.
+    # One rank's failure ends the attempt, whether or not the first has noticed.
     ranks[0] = replace(ranks[0], moved_at=max(ranks[0].moved_at, failed[0].moved_at))
     ending = ending_in("\n".join(rank.traceback for rank in failed))
     return replace(first, ranks=tuple(ranks), ending=ending)
 
 
 def nan_steps(ranks: Ranks) -> NanSteps | None:
-    """Those of the rank that is worst off."""
+    """Return the steps with a NaN loss of the rank that is worst off."""
     found = [
         rank.nans._replace(is_ongoing=rank.nans.last >= rank.step)
         for rank in ranks.ranks
@@ -66,7 +67,10 @@ def nan_steps(ranks: Ranks) -> NanSteps | None:
 
 
 def usage_of(ranks: Ranks) -> Usage | None:
-    """For a job that cannot be seen from here. It lacks what loader workers take."""
+    """Return the ranks' use of CPU, memory and GPUs, for a job that cannot be seen from here.
+
+    It lacks what loader workers take.
+    """
     times = ranks.first.usage.times
     if not len(times):
         return None
@@ -90,17 +94,18 @@ def usage_of(ranks: Ranks) -> Usage | None:
 
 
 def _gpus(ranks: Sequence[Rank]) -> dict[int, Rank]:
-    """By the card's index. Each node counts from 0, so over several they go by their ranks."""
+    """Return the rank of each card by its index, or over several nodes by the rank's number."""
     has_one_host = len({rank.process.host for rank in ranks if rank.process}) <= 1
     return {rank.gpu.index if has_one_host else rank.number: rank for rank in ranks if rank.gpu}
 
 
 def _gpu_figures(times: Floats, rank: Rank, index: int) -> dict[str, Floats]:
-    """Those of a rank's card, which is to go by `index`."""
-    own = gpu_series(rank.gpu.index if rank.gpu else 0, "")
-    names = [name for name in rank.usage.figures if name.startswith(own)]
-    return {gpu_series(index, name.removeprefix(own)): _at(times, rank, name) for name in names}
+    """Return the series of a rank's card, named as those of the card `index`."""
+    prefix = gpu_series(rank.gpu.index if rank.gpu else 0, "")
+    names = [name for name in rank.usage.figures if name.startswith(prefix)]
+    return {gpu_series(index, name.removeprefix(prefix)): _at(times, rank, name) for name in names}
 
 
 def _at(times: Floats, rank: Rank, name: str) -> Floats:
+    """Return a rank's series at some times."""
     return np.interp(times, rank.usage.times, rank.usage.figures[name])

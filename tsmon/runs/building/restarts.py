@@ -1,4 +1,4 @@
-"""A run's attempts as the story of its life: from which step each began, and how it ended."""
+"""Sums up a run's attempts: from which step each began, and how it ended."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,40 +15,43 @@ from tsmon.model.run import Run
 _FIRST_ENTRIES = 20
 
 
-def with_starts(run: Run, attempts: Sequence[Attempt], kept: Sequence[Attempt]) -> Run:
-    """`attempts` are all that its logs hold, whole, even those of which nothing was kept."""
+def with_attempt_summaries(run: Run, attempts: Sequence[Attempt], kept: Sequence[Attempt]) -> Run:
+    """Return a run with a summary of each attempt.
+
+    `attempts` are all that its logs hold, whole. `kept` are those that its history is made of.
+    """
     if not kept:  # Its logs are all of some other training.
         return run
-    starts: list[AttemptSummary] = []
+    summaries: list[AttemptSummary] = []
     for attempt in attempts:
-        if _is_only_an_evaluation(attempt, starts):
+        if _is_only_an_evaluation(attempt, summaries):
             continue
-        start = _start(run, attempt, starts[-1] if starts else None)
-        if starts and start.first_step == 0 and starts[-1].ending is State.FINISHED:
-            starts.clear()  # Another training has taken over the folder.
-        starts.append(start)
+        summary = _summary(run, attempt, summaries[-1] if summaries else None)
+        if summaries and summary.first_step == 0 and summaries[-1].ending is State.FINISHED:
+            summaries.clear()  # Another training has taken over the folder.
+        summaries.append(summary)
         if attempt is kept[-1]:
             break
-    if (starts[-1].last_step or 0) < run.step and _went_on_unrecorded(run, kept[-1]):
-        starts.append(AttemptSummary(None, run.step, None))
-    elif starts[-1].last_step is not None:  # A checkpoint can be ahead of a buffered log.
-        starts[-1] = starts[-1]._replace(last_step=max(starts[-1].last_step, run.step))
-    return replace(run, evidence=(*run.evidence, AttemptSummaries(tuple(starts))))
+    if (summaries[-1].last_step or 0) < run.step and _went_on_unrecorded(run, kept[-1]):
+        summaries.append(AttemptSummary(None, run.step, None))
+    elif summaries[-1].last_step is not None:  # A checkpoint can be ahead of a buffered log.
+        summaries[-1] = summaries[-1]._replace(last_step=max(summaries[-1].last_step, run.step))
+    return replace(run, evidence=(*run.evidence, AttemptSummaries(tuple(summaries))))
 
 
 def _went_on_unrecorded(run: Run, last: Attempt) -> bool:
-    """Whether checkpoints show training beyond the crash with which the logs end."""
+    """Return whether checkpoints show training beyond the crash with which the logs end."""
     return isinstance(last.ending, Crash) and run.find(Crash) is None
 
 
 def _is_only_an_evaluation(attempt: Attempt, earlier: Sequence[AttemptSummary]) -> bool:
-    """An `evaluate()` after training opens an event file of its own."""
+    """Return whether an attempt is just the event file of an `evaluate()` after training."""
     follows_the_end = bool(earlier) and earlier[-1].ending is State.FINISHED
     has_entries = any(recording.history.size for recording in attempt.recordings)
     return follows_the_end and has_entries and attempt.first_trained_step is None
 
 
-def _start(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> AttemptSummary:
+def _summary(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> AttemptSummary:
     ending = attempt.ending
     return AttemptSummary(
         first_step=_first_step(run, attempt, previous),
@@ -60,7 +63,7 @@ def _start(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> Attem
 
 
 def _ending(attempt: Attempt) -> State:
-    """Of one that another has followed, and so is over even if no log says how."""
+    """Return how an attempt ended. It has stopped if no log says more."""
     if isinstance(attempt.ending, Crash):
         return State.CRASHED
     if isinstance(attempt.ending, Pruning):
@@ -73,7 +76,10 @@ def _ending(attempt: Attempt) -> State:
 
 
 def _first_step(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> int | None:
-    """No log states it. It is a step that was saved, shortly before the first one that shows."""
+    """Return the step from which an attempt trained on, or None if it shows no step.
+
+    No log states it. It is a step that was saved, shortly before the first one that shows.
+    """
     logged, on_the_bar = attempt.first_trained_step, _first_on_the_bar(attempt)
     shown = [step for step in (logged, on_the_bar) if step is not None]
     if not shown:
@@ -90,14 +96,15 @@ def _first_step(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> 
 
 
 def _first_on_the_bar(attempt: Attempt) -> int | None:
-    """A resumed bar begins at 0 too, and then jumps."""
-    bars = [one.clock.steps for one in attempt.recordings if len(one.clock.speeds)]
+    """Return the first step beyond 0 on an attempt's bar. A resumed bar begins at 0 too."""
+    bars = [log.clock.steps for log in attempt.recordings if len(log.clock.speeds)]
     moved = [int(steps[np.argmax(steps > 0)]) for steps in bars if steps[-1] > 0]
     return min(moved, default=None)
 
 
 def _steps_between_logs(run: Run, attempt: Attempt) -> int:
-    for history in (*(one.history for one in attempt.recordings), run.curves.history):
+    """Return the number of steps between two training entries of an attempt."""
+    for history in (*(log.history for log in attempt.recordings), run.curves.history):
         first = slice(_FIRST_ENTRIES)
         steps = np.unique(history.steps[first][history.training_entries[first]])
         if len(steps) > 1:

@@ -22,14 +22,14 @@ _ENDINGS = {
     "CANCELLED": "was cancelled",
     "FAILED": "failed",
 }
-# A log that says no more than this has only felt the blow.
-_ONLY_A_BLOW = re.compile(
+# A log that says no more than this was ended from outside, and does not know why.
+_EXTERNAL_KILL = re.compile(
     r"SIGTERM|SIGKILL|\bKilled\b|\bTerminated\b|CANCELLED|exited unexpectedly"
 )
 
 
 def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
-    """An assembled run with its job's evidence, unless it has gone on since that ended."""
+    """Return a run with what Slurm says of its job, unless it has gone on since that ended."""
     if slurm is None or _has_outlived(run, slurm):
         return run
     facts: list[Evidence] = [*run.evidence, slurm]
@@ -44,25 +44,29 @@ def with_slurm(run: Run, slurm: SlurmJob | None) -> Run:
 
 
 def _has_a_heartbeat(run: Run, slurm: SlurmJob) -> bool:
-    """It knows better than Slurm, since a batch script can go on after its training has died."""
+    """Return whether the recorder has been heard since the job began.
+
+    It knows better than Slurm, since a batch script can go on after its training has died.
+    """
     ranks = run.find(Ranks)
     return ranks is not None and slurm.is_running and ranks.beat_at >= (slurm.started_at or 0)
 
 
 def _has_outlived(run: Run, slurm: SlurmJob) -> bool:
+    """Return whether a run has written well after its job ended."""
     return slurm.has_ended and (run.wrote_at or 0) > (slurm.ends_at or 0) + SKEW_SECONDS
 
 
 def _crash(slurm: SlurmJob, logged: Ending | None) -> Crash | None:
-    """Slurm's word, unless the log knows the first cause."""
+    """Return the ending that Slurm states, unless the log has the first cause."""
     if slurm.state not in _ENDINGS:
         return None
     is_unexplained = logged is None
     if slurm.state != "FAILED":
-        is_a_blow = isinstance(logged, Crash) and (
-            logged.maybe_caught or bool(_ONLY_A_BLOW.search(logged.cause))
+        was_killed = isinstance(logged, Crash) and (
+            logged.maybe_caught or bool(_EXTERNAL_KILL.search(logged.cause))
         )
-        is_unexplained |= is_a_blow or isinstance(logged, Termination)
+        is_unexplained |= was_killed or isinstance(logged, Termination)
     if not is_unexplained:
         return None
     what = _ENDINGS[slurm.state]

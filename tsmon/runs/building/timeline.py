@@ -1,4 +1,4 @@
-"""A run's timeline, from the best clock at hand."""
+"""Makes a run's timeline from the best clock at hand."""
 
 from collections.abc import Sequence
 
@@ -18,11 +18,13 @@ _FEW_ENTRIES = 256
 
 
 def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -> Timeline | None:
-    """That of the most precise log that goes on to `last_save`, else that of the saves."""
+    """Return the timeline of the most precise log that reaches `last_save`, else the saves'."""
     kinds = {kind for attempt in attempts for kind in attempt.fullest}
     outdated = None
     for kind in sorted(kinds, key=lambda kind: kind.precision):
-        found = _from_logs([a.fullest[kind].clock for a in attempts if kind in a.fullest])
+        found = _from_logs(
+            [attempt.fullest[kind].clock for attempt in attempts if kind in attempt.fullest]
+        )
         # A log that the latest attempt did not write knows nothing of today's pace.
         if found and _goes_on_to(found.steps, last_save):
             return found
@@ -31,12 +33,12 @@ def timeline(attempts: Sequence[Attempt], saves: Clock | None, last_save: int) -
 
 
 def _goes_on_to(steps: Ints, step: int) -> bool:
-    """Or stops short of it by no more than lies between two logs."""
+    """Return whether a log reaches a step, or lacks no more than lies between two entries."""
     return bool(steps[-1] >= step or steps[-1] + np.diff(steps).max() >= step)
 
 
 def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
-    """The clocks of successive attempts, laid end to end."""
+    """Return the clocks of successive attempts, laid end to end."""
     clocks = [clock for clock in map(_with_a_pace, clocks) if len(clock) > 1]
     all_steps: list[Ints] = []
     all_seconds: list[Floats] = []
@@ -62,7 +64,7 @@ def _from_logs(clocks: Sequence[Clock]) -> Timeline | None:
 
 
 def _steady_pace(steps: Ints, seconds: Floats) -> float:
-    """Seconds a step. In a long log it changes only when the log has doubled.
+    """Return the seconds that a step takes, a figure that changes only when a log has doubled.
 
     A change shifts the whole timeline, which a host must then send again.
     """
@@ -73,7 +75,7 @@ def _steady_pace(steps: Ints, seconds: Floats) -> float:
 
 
 def _with_a_pace(clock: Clock) -> Clock:
-    """A bar that has only just been seen tells its speed itself."""
+    """Return a clock that gives a pace. For a bar just seen, that is the bar's own speed."""
     if not len(clock.speeds) or not clock.speeds[-1] or not clock.steps[-1]:
         return clock
     if clock.seconds[-1] - clock.seconds[0] >= _LEAST_TIMED_SECONDS:
@@ -83,7 +85,7 @@ def _with_a_pace(clock: Clock) -> Clock:
 
 
 def _once_per_step(clock: Clock) -> Clock:
-    """A step's first entry is its training log. What follows it falls to the next stretch."""
+    """Return a clock with each step's first tick only, which is that of its training entry."""
     if (clock.steps[1:] > clock.steps[:-1]).all():
         return Clock(clock.steps, highest_so_far(clock.seconds))
     highest = highest_so_far(clock.steps)
@@ -92,6 +94,7 @@ def _once_per_step(clock: Clock) -> Clock:
 
 
 def _from_saves(saves: Clock) -> Timeline | None:
+    """Return the timeline that the times of the checkpoints give, less the pauses."""
     gaps, lengths = np.diff(saves.seconds), np.diff(saves.steps)
     if not len(gaps) or (gaps <= 0).any():  # Only a copy writes them out of order.
         return None

@@ -1,4 +1,4 @@
-"""Among logs that belong to no run folder, those that are copies of each other."""
+"""Finds the copies among the logs that belong to no run folder."""
 
 from collections.abc import Sequence
 
@@ -7,15 +7,15 @@ import numpy as np
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
 from tsmon.runs.agreement import alike
-from tsmon.runs.grouping.fingerprint import is_telling
+from tsmon.runs.grouping.fingerprint import has_telling_losses
 from tsmon.runs.sameness import are_copies
 
 
 def with_their_copies(logs: Sequence[Reading]) -> list[list[Reading]]:
-    """The logs in families that share a start of training. The one least deep leads each."""
+    """Return the logs in families that share an attempt. The least deep log leads each."""
     family_of = list(range(len(logs)))
-    for one, other in _pairs_of_copies(logs):
-        kept, dropped = family_of[one], family_of[other]
+    for first, second in _pairs_of_copies(logs):
+        kept, dropped = family_of[first], family_of[second]
         family_of = [kept if family == dropped else family for family in family_of]
     families: dict[int, list[Reading]] = {}
     for family, log in zip(family_of, logs, strict=True):
@@ -28,18 +28,19 @@ def _shallow_first(log: Reading) -> tuple[int, str]:
     return len(log.place.path.parts), str(log.place.path)
 
 
-def _are_known_copies(one: Recording, other: Recording) -> bool:
-    """Runs with one seed begin alike, each in a folder of its own."""
-    outer, inner = sorted((one.origin.path.parent, other.origin.path.parent))
-    are_telling = is_telling(one) and is_telling(other)
-    could_be_twins = one.began_at is None and not (are_telling or inner.is_relative_to(outer))
-    return not could_be_twins and are_copies(one, other)
+def _are_known_copies(first: Recording, second: Recording) -> bool:
+    """Return whether two logs are copies, and not those of two runs with the same seed."""
+    outer, inner = sorted((first.origin.path.parent, second.origin.path.parent))
+    are_telling = has_telling_losses(first) and has_telling_losses(second)
+    could_be_twins = first.began_at is None and not (are_telling or inner.is_relative_to(outer))
+    return not could_be_twins and are_copies(first, second)
 
 
 def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
-    """Of two copies, the one that ends first has its last loss in the other.
+    """Return the indexes of the logs that are copies of each other, in pairs.
 
-    So each recording is searched for all last losses at once, and only the hits are compared.
+    Of two copies, the one that ends first has its last loss in the other. So each recording is
+    searched for all last losses at once, and only the hits are compared.
     """
     owners: list[int] = []
     recordings: list[Recording] = []
@@ -55,7 +56,7 @@ def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
         rows = np.minimum(np.searchsorted(loss.steps, last_steps), len(loss) - 1)
         hits = (loss.steps[rows] == last_steps) & alike(loss.values[rows], last_values)
         for hit in np.flatnonzero(hits).tolist():
-            other = recordings[hit]
-            if other.kind == recording.kind and _are_known_copies(recording, other):
+            candidate = recordings[hit]
+            if candidate.kind == recording.kind and _are_known_copies(recording, candidate):
                 pairs.append((owner, owners[hit]))
     return pairs

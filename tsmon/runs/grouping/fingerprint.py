@@ -21,12 +21,14 @@ _SPEED_UP = 2
 
 @dataclass(eq=False)
 class Fingerprint:
+    """What a run is recognised by when a log is looking for its run."""
+
     path: Path
     reference: Recording
     """Its state, or else its latest log."""
     saved_steps: list[int] = field(default_factory=list)
     logs: list[Recording] = field(default_factory=list)
-    """The last start of each log that it has so far."""
+    """The last attempt in each log that it has so far."""
 
     @classmethod
     def of(cls, run: Group) -> "Fingerprint":
@@ -41,7 +43,7 @@ class Fingerprint:
         return self.reference.history
 
     def seconds_apart(self, log: Recording) -> float:
-        """Between when a log was at the reference's last step, and when that was written."""
+        """Return the time between the run's last write and when a log was at the same step."""
         reached_at = log.written_at
         if log.clock and not log.origin.superseded:
             seconds = log.clock.seconds
@@ -51,44 +53,52 @@ class Fingerprint:
         return float(abs(reached_at - self.reference.written_at))
 
     def admits(self, log: Recording) -> bool:
-        """Whether a log that has this run's losses cannot as well be that of a twin."""
+        """Return whether a log with this run's losses is its own, and no other's of its seed."""
         start, own_start = log.first_trained_step, self.reference.first_trained_step
         is_resume = start is not None and own_start is not None and start > own_start
         if is_resume or log.origin.superseded:
             return True
-        if any(self._is_rival(log, own) for own in self.logs):
+        if any(self._is_rival(log, known) for known in self.logs):
             return False
         return log.last_step >= self.reference.last_step or self._could_be_earlier(log)
 
-    def _is_rival(self, log: Recording, own: Recording) -> bool:
-        """Two starts that ran side by side are not of one run."""
+    def _is_rival(self, log: Recording, known: Recording) -> bool:
+        """Return whether a log ran side by side with one of the run's, and so is another run's."""
         if (
-            own.kind != log.kind
-            or own.origin.superseded
-            or own.last_step < self.reference.last_step
+            known.kind != log.kind
+            or known.origin.superseded
+            or known.last_step < self.reference.last_step
         ):
             return False
         is_in_own_folder = log.origin.path.parent.parent == self.path.parent
-        if is_in_own_folder and own.origin.path.parent == self.path and not is_telling(log):
+        if (
+            is_in_own_folder
+            and known.origin.path.parent == self.path
+            and not has_telling_losses(log)
+        ):
             return True
-        began, own_began = log.started_about, own.started_about
-        if began is None or own_began is None or log.first_trained_step != own.first_trained_step:
+        began, known_began = log.started_about, known.started_about
+        if (
+            began is None
+            or known_began is None
+            or log.first_trained_step != known.first_trained_step
+        ):
             return False
-        overlap = min(log.written_at, own.written_at) - max(began, own_began)
+        overlap = min(log.written_at, known.written_at) - max(began, known_began)
         # A copy of a folder makes all times alike, those of an attempt that failed long before too.
         has_failed_before = log.ending is not None and log.last_step < self.reference.last_step
-        return overlap > ALIKE_SECONDS and not has_failed_before and not are_copies(log, own)
+        return overlap > ALIKE_SECONDS and not has_failed_before and not are_copies(log, known)
 
     def _could_be_earlier(self, log: Recording) -> bool:
-        """A log that stops short of the reference did not write it, so it must have come before."""
+        """Return whether a log that stops short of the run can be an earlier attempt of it."""
         reference = self.reference
         lead = reference.written_at - log.written_at
         is_watched = log.origin.changed or reference.origin.changed
         tell_no_order = reference.origin.copied or (abs(lead) < ALIKE_SECONDS and not is_watched)
         if tell_no_order:
-            return is_telling(log) or log.ending is not None
+            return has_telling_losses(log) or log.ending is not None
         if len(log.clock) < 2:  # With no bar it may be buffered, and lag behind.
-            return lead > 0 or (log.kind == CONSOLE and not log.clock and is_telling(log))
+            return lead > 0 or (log.kind == CONSOLE and not log.clock and has_telling_losses(log))
         steps, seconds = log.clock.steps, log.clock.seconds
         pace = (seconds[-1] - seconds[0]) / max(1, steps[-1] - steps[0])
         return bool(
@@ -96,5 +106,6 @@ class Fingerprint:
         )
 
 
-def is_telling(log: Recording) -> bool:
+def has_telling_losses(log: Recording) -> bool:
+    """Return whether a log has enough losses to tell it from the other runs of a sweep."""
     return int(log.history.training_entries.sum()) >= TELLING_LOSSES

@@ -27,26 +27,30 @@ from tsmon.runs.grouping.searches import Searches
 
 class Grouped(NamedTuple):
     groups: list[Group]
-    """By name."""
+    """The runs, sorted by name."""
     problems: list[Problem]
-    """Those that belong to no run."""
+    """The problems that belong to no run."""
     links: JobLinks
 
 
 def group(
     readings: Iterable[Reading], links: JobLinks | None = None, slurm_jobs: Sequence[Job] = ()
 ) -> Grouped:
-    """`links` are those of the last grouping."""
+    """Return the runs that some readings make. `links` are those of the last grouping."""
     return _Grouping(list(readings), links or {}, slurm_jobs).result()
 
 
 class _Grouping:
+    """One pass over the readings. It makes the certain runs first, and then places the rest."""
+
     def __init__(
         self, readings: Sequence[Reading], links: JobLinks, slurm_jobs: Sequence[Job]
     ) -> None:
         self._links = links
         self._readings = readings
-        self._folders = {one.place.path: one.place for one in readings if one.is_folder}
+        self._folders = {
+            reading.place.path: reading.place for reading in readings if reading.is_folder
+        }
         self._slurm_jobs = slurm_jobs
         self._runs: dict[Path, Group] = {}
         self._problems: list[Problem] = []
@@ -72,7 +76,7 @@ class _Grouping:
         return Grouped(sorted(runs, key=lambda run: run.name), self._problems, self._links)
 
     def _take_the_certain(self) -> list[Reading]:
-        """Make runs of the folders that the Trainer has written in. Returns the other logs."""
+        """Make runs of the folders that the Trainer has written in. Return the other logs."""
         for reading in self._readings:
             if reading.saved:
                 self._run_at(reading.place).own = reading
@@ -89,13 +93,14 @@ class _Grouping:
 
     @contextmanager
     def _guarding(self, path: Path) -> Iterator[None]:
-        """A fault in comparing one file's data must not take the other runs with it."""
+        """Turn a fault in comparing one file's data into a problem, so that other runs go on."""
         try:
             yield
         except Exception as error:
             self._problems.append(Problem.internal(path, error))
 
     def _run_at(self, place: Place) -> Group:
+        """Return the run at a place, which is made if there is none."""
         if place.path not in self._runs:
             self._runs[place.path] = Group(place)
         return self._runs[place.path]
@@ -107,7 +112,10 @@ class _Grouping:
         return home_of(log, self._folders)
 
     def _certain_home(self, log: Reading) -> Place | None:
-        """A recording, a JSONL log, or an event file in its usual place makes its home a run."""
+        """Return the folder that a log makes a run of, if there is one.
+
+        A recording and a JSONL log do so, and so does an event file in its usual place.
+        """
         home, kind = self._home(log), log.recordings[0].kind
         if home is None or kind in (JSONL, RECORDER):
             return home
@@ -120,7 +128,7 @@ class _Grouping:
         return stated if stated and home.path in stated.path.parents else home
 
     def _absorb_if_extra(self, run: Group) -> None:
-        """A folder such as `final_model` is a checkpoint of its parent, if their states agree."""
+        """Make a folder such as `final_model` a checkpoint of its parent, if their states agree."""
         path = run.place.path
         parent = self._runs.get(parent_of(path))
         if parent is None or run.own is None or run.place.is_given:
@@ -131,7 +139,7 @@ class _Grouping:
             del self._runs[path]
 
     def _take_jobs(self, logs: list[Reading]) -> list[Reading]:
-        """Gives each training of a job to its run, or a row of its own. Returns the logs left."""
+        """Give each training of a job to its run, or a row of its own. Return the logs left."""
         outputs = job_outputs(self._readings, self._slurm_jobs)
         trainings = [training for output in outputs for training in output.trainings]
         self._links = link(trainings, self._runs, self._folders, self._links)
@@ -148,7 +156,7 @@ class _Grouping:
         return list(left.values())
 
     def _runs_of(self, output: JobOutput) -> list[tuple[Training, Group]]:
-        """Returns the trainings of a job that are shown, each with its run."""
+        """Return the trainings of a job that are shown, each with its run."""
         trainings = [training for training in output.trainings if training.is_a_run]
         if not trainings:
             return []
@@ -162,6 +170,7 @@ class _Grouping:
         return [(training, run) for training, run in runs if run]
 
     def _run_of(self, job: Job) -> Group | None:
+        """Return the run of a job's folder, or else a row of its own if the job is wanted."""
         if linked := self._links.get(job.id):
             return self._run_at(self._folders[linked.folder])
         return self._runs.setdefault(job.id.path, Group.of_job(job)) if job.is_wanted else None
@@ -172,7 +181,7 @@ class _Grouping:
         return run is not None and run.trial is not None
 
     def _trial_of(self, output: JobOutput) -> Group | None:
-        """Returns the trial that a search is at. Only event files tell that to the job's link."""
+        """Return the trial that a search is at. Only event files tell that to the job's link."""
         links = (self._links.get(training.job.id) for training in reversed(output.trainings))
         linked = next(filter(None, links), None)
         folder = linked.folder if linked else output.trainings[-1].job.output_dir
@@ -184,7 +193,7 @@ class _Grouping:
         return self._searches.trial_of(longest, folder.parent if run else folder)
 
     def _join_runs(self, logs: list[Reading]) -> list[Reading]:
-        """Give each log, or each part of one, to its run. Returns those that fit none."""
+        """Give each log, or each part of one, to its run. Return the logs that fit none."""
         holders = {parent for path in self._runs for parent in parents_of(path)}
         outside = []
         for log in logs:
@@ -203,7 +212,7 @@ class _Grouping:
         return left
 
     def _share_out(self, log: Reading, matcher: Matcher) -> list[Reading]:
-        """Returns the part of it that fits no run."""
+        """Give each attempt in a log to its run. Return the part that fits no run."""
         owners = self._searches.completed(log.recordings, matcher.share_out(log.recordings))
         shares: dict[Path | None, list[Recording]] = {}
         for recording, owner in zip(log.recordings, owners, strict=True):
@@ -221,13 +230,14 @@ class _Grouping:
         return self._runs.get(home.path) if home else None
 
     def _enclosing(self, log: Reading, recordings: Sequence[Recording]) -> Group | None:
-        """The run that a log lies somewhere in, unless its losses say otherwise."""
+        """Return the run in whose folder a log lies, unless its losses say otherwise."""
         if run := self._run_at_home(log):
             return run
         run = self._run_above(log.place.path)
         return run if run and fits(recordings, run.reference) is not False else None
 
     def _make_runs_of(self, logs: list[Reading]) -> None:
+        """Make a run of each log that fits none, together with its copies."""
         if not logs:
             return
         families = [[log] for log in logs]
@@ -243,7 +253,7 @@ class _Grouping:
             self._run_at(place).logs.extend(family)
 
     def _homes_of_one_run(self, homes: list[Place | None], logs: list[Reading]) -> set[Place]:
-        """A folder is named as the run of its logs only if they cannot be those of several runs."""
+        """Return the folders whose logs can be of only one run, and which so name that run."""
         places = {home for home in homes if home}
         taken = [*self._runs, *(place.path for place in places)]
         holders = {parent for path in taken for parent in parents_of(path)}
@@ -252,6 +262,7 @@ class _Grouping:
         return {place for place in places if counts[place] <= 1 and place.path not in holders}
 
     def _place_problems(self, reading: Reading) -> None:
+        """Give the problems of a file with no data to the run that it lies in, if any."""
         path = reading.place.path
         run = self._runs.get(path) or self._run_above(path)
         if run and not reading.place.is_given:
@@ -266,12 +277,12 @@ def _began_at(log: Reading) -> float:
 
 
 def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
-    """A run's part of a log."""
+    """Return a run's part of a log that several runs have written to."""
     if not recordings[-1].origin.superseded:
         return replace(log, recordings=tuple(recordings))
     # A log that has gone on to another run tells nothing of when this one last wrote.
     written_at = max(
-        [run.saved_at, *(one.recordings[-1].written_at for one in run.logs if one.recordings)]
+        [run.saved_at, *(known.recordings[-1].written_at for known in run.logs if known.recordings)]
     )
     origin = replace(recordings[0].origin, written_at=written_at, changed=False, last_bytes=())
     dated = [replace(recording, origin=origin) for recording in recordings[:-1]]
@@ -282,7 +293,7 @@ def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
 def _hand_over(
     output: JobOutput, runs: list[tuple[Training, Group]], left: dict[Path, Reading]
 ) -> None:
-    """Gives the runs what their job has printed. `left` holds the logs that no run has yet."""
+    """Give the runs what their job has printed. `left` holds the logs that no run has yet."""
     for whole in output.readings:
         path = whole.place.path
         if not (whole.job or left.pop(path, None)):

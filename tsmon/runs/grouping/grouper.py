@@ -1,4 +1,4 @@
-"""Groups the readings again and again, and gives each Slurm job to its run."""
+"""Groups the readings at each update, and gives each Slurm job to its run."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,10 +15,13 @@ from tsmon.runs.grouping.slurm import started_jobs
 
 
 class Grouper:
+    """Remembers the links of jobs from one update to the next."""
+
     def __init__(self) -> None:
         self._links: JobLinks = {}
 
     def group(self, readings: Iterable[Reading], jobs: Sequence[Job] = ()) -> Grouped:
+        """Return the runs that some readings and Slurm's `jobs` make."""
         readings, started = started_jobs(list(readings), jobs)
         grouped = group(readings, self._links, started)
         if jobs:
@@ -28,7 +31,7 @@ class Grouper:
 
 
 def _with_slurm(groups: list[Group], jobs: Sequence[Job]) -> list[Group]:
-    """Returns the runs with their Slurm jobs, and a row for each job that has shown nothing."""
+    """Return the runs with their Slurm jobs, and a row for each job that has shown nothing."""
     runs = {run.place.path: run for run in groups}
     by_number = {job.slurm_id: job.slurm for job in jobs}
     for run in groups:
@@ -42,7 +45,7 @@ def _with_slurm(groups: list[Group], jobs: Sequence[Job]) -> list[Group]:
 
 
 def _place_silent_jobs(jobs: Sequence[Job], runs: dict[Path, Group]) -> None:
-    """Gives each job that has shown no training to the run of its `output_dir`, or a row."""
+    """Give each job that has shown no training to the run of its `output_dir`, or a row."""
     listed = [(job, job.slurm) for job in jobs if job.slurm and _has_news(job, job.slurm)]
     for job, slurm in sorted(listed, key=lambda pair: pair[1].submitted_at):
         target = runs.get(job.output_dir) if job.output_dir else None
@@ -53,7 +56,10 @@ def _place_silent_jobs(jobs: Sequence[Job], runs: dict[Path, Group]) -> None:
 
 
 def _name_by_its_log(run: Group, runs: dict[Path, Group]) -> None:
-    """A job with no folder keeps the path of a log that a PATH leads to, as it would without it."""
+    """Give the row of a job with no folder the path of its log, if a PATH leads to that.
+
+    The run then has the same path with and without `--no-attach`.
+    """
     for log in run.logs:
         if not log.place.via_job and log.place.path not in runs:
             del runs[run.place.path]
@@ -63,23 +69,24 @@ def _name_by_its_log(run: Group, runs: dict[Path, Group]) -> None:
 
 
 def _has_news(job: Job, slurm: SlurmJob) -> bool:
-    """For a job that has shown no training: whether it will train, or was kept from it."""
+    """Return whether a job that has shown no training will train, or was kept from it."""
     has_failed = slurm.started_at is not None and slurm.state != "COMPLETED"
     return job.is_a_trainers and (has_failed or not slurm.has_ended)
 
 
 def _is_open_to(run: Group, job: Job) -> bool:
-    """Of a chain of jobs on one folder, the run shows the one that runs, or else the next."""
-    is_taken = any(other.ended_at is None for other in run.jobs)
+    """Return whether a run takes a job: of a chain of jobs, the one that runs or is next."""
+    is_taken = any(known.ended_at is None for known in run.jobs)
     if is_taken or (run.slurm and not run.slurm.has_ended):
         return False
     if job.ended_at is None:
         return True
-    latest = max([run.saved_at - SKEW_SECONDS, *(other.started_at for other in run.jobs)])
+    latest = max([run.saved_at - SKEW_SECONDS, *(known.started_at for known in run.jobs)])
     return latest <= job.ended_at
 
 
 def _deserves_a_row(job: Job, slurm: SlurmJob) -> bool:
+    """Return whether a job that has shown no training concerns the PATHs."""
     if slurm.has_ended:
         return job.is_wanted and not slurm.is_past
     return job.is_wanted or (job.is_near and not job.new_folders)

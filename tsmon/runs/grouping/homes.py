@@ -1,4 +1,4 @@
-"""The folder whose run would have written a log at the place where it lies."""
+"""Finds the folder whose run would have written a log at the place where it lies."""
 
 import os
 import re
@@ -15,6 +15,7 @@ _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 
 
 def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
+    """Return the folder that a log belongs to by its place, if that folder was found."""
     if log.home:
         return folders.get(log.home.path, log.home)
     folder = parent_of(log.place.path)
@@ -28,7 +29,10 @@ def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
 
 
 def named_trial_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
-    """With `hp_name`, a search writes `runs/DATE/NAME/` and saves in `NAME/`, once it does."""
+    """Return the folder of the trial that wrote an event file, in a search with `hp_name`.
+
+    Such a search writes its events to `runs/DATE/NAME/`, and its checkpoints to `NAME/`.
+    """
     folder, first = parent_of(log.place.path), log.recordings[0]
     if first.kind != EVENTS or not first.arguments or not _is_for_events(parent_of(folder)):
         return None
@@ -37,7 +41,7 @@ def named_trial_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
 
 
 def output_folder_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
-    """The `output_dir` that an event file states, from the nearest folder above it that fits."""
+    """Return the `output_dir` that an event file states, below the nearest folder that has it."""
     stated = log.recordings[0].output_dirs if log.recordings[0].kind == EVENTS else ()
     for name in stated:
         for above in log.place.path.parents:
@@ -47,7 +51,7 @@ def output_folder_of(log: Reading, folders: Mapping[Path, Place]) -> Place | Non
 
 
 def child_of(parent: Place, name: str, folders: Mapping[Path, Place]) -> Place:
-    """Be it there yet or not."""
+    """Return the place of a folder's child, whether that exists yet or not."""
     path = parent.path / name
     return folders.get(path) or parent.child(name, path)
 

@@ -1,4 +1,4 @@
-"""The few runs, among many, that a log could belong to. Comparing it with each would be slow."""
+"""Finds the few runs that a log could belong to. Comparing it with every run would be slow."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from tsmon.model.history import Floats, History, Ints
 from tsmon.model.recording import Recording
-from tsmon.runs.agreement import alike, alike_range, last_spacing, witnesses
+from tsmon.runs.agreement import alike, alike_range, identifying_metrics, last_spacing
 from tsmon.runs.grouping.fingerprint import Fingerprint
 
 # So many losses in a row tell runs apart, also if they share a seed.
@@ -22,7 +22,7 @@ _RATE_TOLERANCE = 0.2
 
 
 class _Losses(NamedTuple):
-    """Those of all runs, end to end."""
+    """The losses of all runs, end to end."""
 
     values: Floats
     owners: Ints
@@ -49,44 +49,47 @@ class RunIndex:
         self._are_few = min(len(runs), logs) <= _FEW
 
     def named(self, outputs: Collection[str]) -> list[Fingerprint]:
-        """Those whose path ends like one of these."""
+        """Return the runs whose path ends like one of these output paths."""
         endings = [os.sep + path.lstrip("./") for path in outputs]
         namesakes = ((run, end) for end in endings for run in self._by_name.get(Path(end).name, ()))
         found = {run.path: run for run, end in namesakes if str(run.path).endswith(end)}
         return list(found.values())
 
     def candidates(self, log: Recording) -> Iterator[list[Fingerprint]]:
-        """Yields lists of the runs that may have a log's losses, the quick to find first."""
+        """Yield lists of the runs that may have a log's losses, the quick to find first."""
         yield self._beginning_alike(log.history)
         if log.history.has_guessed_steps or not log.trains_from_step_0:
             yield self._passing_through(log.history)
 
     def _beginning_alike(self, history: History) -> list[Fingerprint]:
-        own = _opening(history)
-        is_alike = alike(self._openings, own) | np.isposinf(self._openings) | np.isposinf(own)
-        has_begun = ~np.isposinf(self._openings[:, 0] + own[0])
+        """Return the runs whose first losses are those of a history."""
+        opening = _opening(history)
+        is_alike = (
+            alike(self._openings, opening) | np.isposinf(self._openings) | np.isposinf(opening)
+        )
+        has_begun = ~np.isposinf(self._openings[:, 0] + opening[0])
         return self._at(np.flatnonzero(is_alike.all(1) & has_begun))
 
     def _passing_through(self, history: History) -> list[Fingerprint]:
-        """Those that have a log's first losses anywhere, as far as their own go."""
-        own = _series(history)[:_OPENING]
-        if self._are_few or not len(own):
+        """Return the runs that have a history's first losses at any step."""
+        opening = _series(history)[:_OPENING]
+        if self._are_few or not len(opening):
             return list(self._runs) if history.size else []
         losses = self._losses
-        low, high = alike_range(own[0])
+        low, high = alike_range(opening[0])
         first, after = (
             np.searchsorted(losses.ranked, low),
             np.searchsorted(losses.ranked, high, "right"),
         )
         places = losses.order[first:after]
-        for offset, value in enumerate(own[1:], 1):
+        for offset, value in enumerate(opening[1:], 1):
             following = np.minimum(places + offset, len(losses.values) - 1)
             has_ended = losses.owners[following] != losses.owners[places]
             places = places[has_ended | alike(losses.values[following], np.array([value]))]
         return self._at(losses.owners[places])
 
     def resumed_by(self, log: Recording) -> list[Fingerprint]:
-        """A resume shares no loss with its run, but has its length and starts at a checkpoint."""
+        """Return the runs that a log may resume: they have its total, and saved where it begins."""
         start, saves = log.first_trained_step, self._saves
         if start is None or log.max_steps is None:
             return []
@@ -140,17 +143,19 @@ class RunIndex:
 
 
 def _series(history: History) -> Floats:
-    name = next(witnesses(history), None)
+    """Return the values of the best metric to recognise a history by."""
+    name = next(identifying_metrics(history), None)
     return history[name].values if name else np.zeros(0)
 
 
 def _opening(history: History) -> Floats:
-    """Filled up with infinity."""
+    """Return a history's first losses, filled up with infinity."""
     values = _series(history)[:_OPENING]
     return np.append(values, np.full(_OPENING - len(values), np.inf))
 
 
 def _rate_at(run: Fingerprint, step: int) -> float:
+    """Return a run's learning rate at a step, or NaN if it logs none."""
     rates = run.history.get("learning_rate")
     if not rates:
         return np.nan

@@ -70,7 +70,7 @@ class JobOutput:
 
 
 def job_outputs(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[JobOutput]:
-    """Returns the output of each job, the oldest job first."""
+    """Return the output of each job, the oldest job first."""
     panes = [(reading.job, [reading]) for reading in readings if reading.job]
     printed = sorted(
         [*panes, *((job, []) for job in slurm_jobs)], key=lambda pair: pair[0].started_at
@@ -99,7 +99,7 @@ def _give_to_last_writer(log: Reading, writers: Sequence[_Printed]) -> None:
 
 
 def _job_output(job: Job, readings: list[Reading], shared_logs: set[Path]) -> JobOutput:
-    """Splits what a job has printed. Its readings are lined up from their last trainings."""
+    """Split what a job has printed. Its readings are lined up from their last trainings."""
     split = [split_trainings(_attempts_by(job, reading, shared_logs)) for reading in readings]
     all_of_job = [attempt for found in split for attempts in found for attempt in attempts]
     longest = max(split, key=len, default=[])
@@ -119,7 +119,7 @@ def _job_output(job: Job, readings: list[Reading], shared_logs: set[Path]) -> Jo
 
 
 def _attempts_by(job: Job, reading: Reading, shared_logs: set[Path]) -> Sequence[Recording]:
-    """Returns the attempts that a job has printed. A log may begin with those of earlier jobs."""
+    """Return the attempts that a job has printed. A log may begin with those of earlier jobs."""
     attempts = reading.recordings
     if reading.job:
         return attempts
@@ -135,7 +135,7 @@ def _attempts_by(job: Job, reading: Reading, shared_logs: set[Path]) -> Sequence
 
 
 def _job_at(job: Job, trainings: list[list[Recording]], done: int) -> Job:
-    """Returns the job as of the training that follows `done` others.
+    """Return the job as of the training that follows `done` others.
 
     A console has no times, so the start is the earliest possible one and the end the latest.
     """
@@ -149,7 +149,7 @@ def _job_at(job: Job, trainings: list[list[Recording]], done: int) -> Job:
 
 
 def _printed_by(job: Job, attempts: list[Recording]) -> tuple[Recording, ...]:
-    """Returns a training's attempts, of which the last one names the job."""
+    """Return a training's attempts, of which the last one names the job."""
     *earlier, last = attempts
     last = replace(last, process=job.process, job_started_at=job.started_at)
     if not (job.has_moved_on and job.ended_at):
@@ -161,7 +161,7 @@ def _printed_by(job: Job, attempts: list[Recording]) -> tuple[Recording, ...]:
 
 
 def _began_by(attempts: Sequence[Recording]) -> float:
-    """Returns the latest time at which the last attempts of a console can have begun."""
+    """Return the latest time at which the last attempts of a console can have begun."""
     seconds = _seconds_of(attempts)
     return attempts[-1].origin.moved_at - seconds + min(seconds, START_SLACK_SECONDS)
 
@@ -175,7 +175,7 @@ def _is_cut_short(recording: Recording) -> bool:
 
 
 def _with_bar(readings: list[Reading], job: Job) -> list[Reading]:
-    """Returns the readings with a log's steps taken from the bar in the pane, as after `> log`."""
+    """Return the readings with a log's steps taken from the bar in the pane, as after `> log`."""
     lasts = [reading.recordings[-1] for reading in readings if reading.recordings]
     bar_step = max((last.reported_step for last in lasts), default=0)
     is_prompt = not job.is_buffered or job.ended_at is not None

@@ -41,7 +41,7 @@ def link(
     folders: Collection[Path],
     earlier: JobLinks,
 ) -> JobLinks:
-    """Returns the folder of each training that has one.
+    """Return the folder of each training that has one.
 
     `folders` are all that were found. An `earlier` link holds while nothing contradicts it.
     """
@@ -66,7 +66,7 @@ class _Settlement:
         self._holders: dict[Path, list[Job]] = {}
 
     def settle(self, folders_of: Callable[[Training], list[Path]], *, is_proven: bool) -> None:
-        """Links each training that has one free folder, unless a rival has only that one too."""
+        """Link each training that has one free folder, unless a rival has only that one too."""
         options = [(training.job, folders_of(training)) for training in self._unlinked]
         # The folders that one round hands out may leave another training with a single one.
         while granted := self._undisputed(options):
@@ -105,7 +105,7 @@ class _Evidence:
         self._count = count
 
     def naming_its_process(self, training: Training) -> list[Path]:
-        """Returns the folder whose recording or event file has the id of one of the job's ranks."""
+        """Return the folder whose recording or event file has the id of one of the job's ranks."""
         job = training.job
         if job.process is None:
             return []
@@ -122,7 +122,7 @@ class _Evidence:
         return [path for _, path, _ in sorted(named, key=lambda found: found[0])[-1:]]
 
     def stated(self, training: Training) -> list[Path]:
-        """Returns its `output_dir`, unless it saves in a folder below that, as ms-swift does."""
+        """Return its `output_dir`, unless it saves in a folder below that, as ms-swift does."""
         output_dir = training.job.output_dir
         if output_dir is None:
             return []
@@ -133,18 +133,18 @@ class _Evidence:
         return self._possible(training, [output_dir], is_proven=True)
 
     def holding_its_console(self, training: Training) -> list[Path]:
-        """Returns the run folders in which its logs lie. A folder of several runs is none."""
+        """Return the run folders in which its logs lie. A folder of several runs is none."""
         homes = {log.parent for log in training.job.logs}
         runs = [home for home in homes if home in self._runs and home not in self._above_runs]
         return self._possible(training, runs, is_proven=True)
 
     def linked_before(self, training: Training) -> list[Path]:
-        """Returns the folder that it had at the last update."""
+        """Return the folder that it had at the last update."""
         before = self._earlier.get(training.job.id)
         return self._possible(training, [before.folder]) if before else []
 
     def saved_while_it_ran(self, training: Training) -> list[Path]:
-        """Returns the folders that got a state with its losses, at a step that it has reached."""
+        """Return the folders that got a state with its losses, at a step that it has reached."""
         found = []
         for run in self._with_like_losses(training):
             # The bar is read a moment later than the state, and so can be one step behind.
@@ -155,7 +155,7 @@ class _Evidence:
         return self._possible(training, found)
 
     def resumed(self, training: Training) -> list[Path]:
-        """Returns the folders with its total, at whose newest checkpoint its bar begins."""
+        """Return the folders with its total, at whose newest checkpoint its bar begins."""
         found = [
             path
             for path, run in (self._runs.items() if training.totals else ())
@@ -166,7 +166,7 @@ class _Evidence:
         return self._possible(training, found)
 
     def saved_by_it_and_a_later_job(self, training: Training) -> list[Path]:
-        """Returns the folders whose state has its losses, though another job has saved since."""
+        """Return the folders whose state has its losses, though another job has saved since."""
         found = []
         for run in self._with_like_losses(training) if training.job.ended_at else ():
             # A job that never came to a save has only the seed in common with them.
@@ -183,7 +183,7 @@ class _Evidence:
         return self._possible(training, found)
 
     def _with_like_losses(self, training: Training) -> list[Group]:
-        """Returns the few runs whose state may have its losses, and has no other total."""
+        """Return the few runs whose state may have its losses, and has no other total."""
         paths = {
             run.path
             for recording in training.recordings
@@ -199,7 +199,7 @@ class _Evidence:
     def _possible(
         self, training: Training, folders: Iterable[Path], *, is_proven: bool = False
     ) -> list[Path]:
-        """Returns those of the folders that were found, and that nothing contradicts."""
+        """Return those of the folders that were found, and that nothing contradicts."""
         job = training.job
         return [
             folder
@@ -234,7 +234,7 @@ class _Evidence:
 
 
 def _state_contradicts(training: Training, run: Group) -> bool:
-    """Returns whether a folder's state has another total, or other losses, than the job prints."""
+    """Return whether a folder's state has another total, or other losses, than the job prints."""
     state = run.saved
     if state.kind != STATE:
         return False
@@ -253,7 +253,7 @@ def _state_contradicts(training: Training, run: Group) -> bool:
 
 
 def _is_anothers(training: Training, log: Recording, *, is_proven: bool) -> bool:
-    """Returns whether a log shows that another process trained in its folder while the job ran."""
+    """Return whether a log shows that another process trained in its folder while the job ran."""
     job = training.job
     if job.process is None or log.process is None or _is_rank_of(job, log):
         return False
@@ -267,14 +267,14 @@ def _is_anothers(training: Training, log: Recording, *, is_proven: bool) -> bool
 
 
 def _is_rank_of(job: Job, log: Recording) -> bool:
-    """Returns whether a log names the host of a job and the id of one of its ranks."""
+    """Return whether a log names the host of a job and the id of one of its ranks."""
     if job.process is None or log.process is None:
         return False
     return log.process.host == job.process.host and log.process.pid in job.ranks
 
 
 def _begins_at(log: Recording, state: Recording) -> bool:
-    """Returns whether a console begins where a state ends."""
+    """Return whether a console begins where a state ends."""
     saved = state.last_step
     if log.first_bar_step > saved + 1 or not log.first_bar_step:
         # Its first step went by unseen, so its first entry must be the next after the state's.
@@ -287,13 +287,13 @@ def _begins_at(log: Recording, state: Recording) -> bool:
 
 
 def _was_saved_during(job: Job, run: Group) -> bool:
-    """Returns whether a folder's state was written while a job lived."""
+    """Return whether a folder's state was written while a job lived."""
     ended_at = math.inf if job.ended_at is None else job.ended_at + ALIKE_SECONDS
     return run.saved.kind == STATE and job.started_at <= run.saved.written_at <= ended_at
 
 
 def _has_rival(job: Job, others: Iterable[Job]) -> bool:
-    """Returns whether another job lived at the same time, so that the two share no folder."""
+    """Return whether another job lived at the same time, so that the two share no folder."""
     for other in others:
         first, second = sorted((job, other), key=lambda rival: rival.started_at)
         is_same_launch = (job.process, job.slurm_id) == (other.process, other.slurm_id)

@@ -16,16 +16,20 @@ _OPENING_ENTRIES = 5
 
 
 class Matcher:
-    """Give it the oldest logs first. Of twins, each then takes the run nearest in time."""
+    """Finds the run of each log that it is given.
+
+    Give it the oldest logs first. Of runs with the same seed, each log then takes the one nearest
+    in time.
+    """
 
     def __init__(self, runs: Sequence[Fingerprint], logs: int) -> None:
         """`logs` is the number of logs that will be looked up."""
         self._index = RunIndex(runs, logs)
 
     def share_out(self, log: Sequence[Recording]) -> list[Path | None]:
-        """The run of each start, if it is known. A loop over a sweep writes many to one log."""
+        """Return the run of each attempt in a log, or None. A loop writes many runs to one log."""
         outputs = {os.path.normpath(path) for path in log[-1].output_dirs}
-        # Several paths in a log of several starts do not say which start had which.
+        # Several paths in a log of several attempts do not say which attempt had which.
         named = self._index.named(outputs) if len(log) == 1 or len(outputs) == 1 else []
         paths: list[Path | None] = []
         finished: set[Path] = set()
@@ -40,7 +44,7 @@ class Matcher:
         return paths
 
     def by_losses(self, log: Recording) -> Path | None:
-        """For a log whose output path is not that of its run."""
+        """Return the run that has a log's losses, whatever output path the log names."""
         owner = self._owner(log, [], (), None, is_sole=False)
         return owner.path if owner else None
 
@@ -53,6 +57,12 @@ class Matcher:
         *,
         is_sole: bool,
     ) -> Fingerprint | None:
+        """Return the run of one attempt: by its losses, its place in the log, or its resume.
+
+        `named` are the runs whose paths the log prints, `finished` those that it has finished so
+        far, and `previous` is the run of the attempt before.
+        """
+
         def free(runs: Iterable[Fingerprint]) -> list[Fingerprint]:
             # With one seed, the next run of a sweep begins with the losses of the last.
             return [run for run in runs if run.path not in finished or _goes_on(log, run)]
@@ -71,12 +81,15 @@ class Matcher:
 
 
 def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
-    """Whether any of them agrees with a history. None if none shares a point with it."""
-    verdicts = {agree(reference, aligned(one, reference).history) for one in recordings} - {None}
+    """Return whether any recording agrees with a history, or None if none shares a step."""
+    verdicts = {
+        agree(reference, aligned(recording, reference).history) for recording in recordings
+    } - {None}
     return any(verdicts) if verdicts else None
 
 
 def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fingerprint | None:
+    """Return the run nearest in time that has all of a log's losses, or else its first ones."""
     if len(runs) > 1:
         runs = sorted(runs, key=lambda run: run.seconds_apart(log))
     for is_whole in (True, False):
@@ -89,7 +102,7 @@ def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fi
 
 
 def has_losses_of(log: Recording, history: History) -> bool:
-    """Returns whether a log begins with losses and rates that a history has."""
+    """Return whether a log begins with losses and rates that a history has."""
     return _is_alike(history, _opening(aligned(log, history).history))
 
 
@@ -98,11 +111,13 @@ def _is_alike(reference: History, history: History) -> bool:
 
 
 def _opening(history: History) -> History:
+    """Return the first few entries of a history."""
     if history.size <= _OPENING_ENTRIES:
         return history
     return history.before(int(history.steps[_OPENING_ENTRIES]))
 
 
 def _goes_on(log: Recording, run: Fingerprint) -> bool:
+    """Return whether a log begins after a run's first loss, as a resume does."""
     start = log.first_trained_step
     return "loss" in run.history and start is not None and start > run.history["loss"].steps[0]

@@ -12,7 +12,7 @@ _DESCRIPTORS = (Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def give_names(runs: list[Group]) -> None:
-    """Name each run by its way from the root. Equal names get more of the root in front."""
+    """Name each run by its path below the PATH. Equal names get more of the PATH in front."""
     clashing, depth = runs, 0
     while clashing:
         for run in clashing:
@@ -23,6 +23,7 @@ def give_names(runs: list[Group]) -> None:
 
 
 def _name_of(place: Place, depth: int) -> str:
+    """Return the name of a place, with the last `depth` parts of its PATH in front."""
     if place.root.parent in _DESCRIPTORS:
         return f"pipe {place.root.name}"
     if place.is_given:  # The root is all the name that it has, and every state is called alike.

@@ -16,15 +16,17 @@ from tsmon.runs.grouping.trials import began_at, note_trials, trial_name, trial_
 
 
 class Searches:
+    """Makes a run of each trial of the hyperparameter searches among some runs."""
+
     def __init__(self, runs: dict[Path, Group], folders: dict[Path, Place]) -> None:
-        """It adds to both the trials that have no folder."""
+        """Trials that have no folder are added to both `runs` and `folders`."""
         self._runs = runs
         self._folders = folders
 
     def take_events(
         self, logs: Sequence[Reading], home_of: Callable[[Reading], Place | None]
     ) -> list[Reading]:
-        """Returns the logs that are not a trial's event file."""
+        """Give each trial its event files. Return all other logs."""
         events = sorted((log for log in logs if log.recordings[0].kind == EVENTS), key=began_at)
         places = self._places_of(events, home_of)
         for log in events:
@@ -40,6 +42,7 @@ class Searches:
     def _places_of(
         self, events: list[Reading], home_of: Callable[[Reading], Place | None]
     ) -> dict[Path, Place]:
+        """Return the trial's folder for each event file that is a trial's."""
         found: dict[Path, Place] = {}
         by_folder: dict[Place, list[Reading]] = {}
         for log in events:
@@ -56,7 +59,10 @@ class Searches:
         return found
 
     def completed(self, log: Sequence[Recording], owners: list[Path | None]) -> list[Path | None]:
-        """In the console of a search, a start that no run has is a trial that has not saved."""
+        """Return the run of each attempt in a log, with the gaps filled if it is a search's.
+
+        In the console of a search, an attempt that no run has is a trial that has not saved.
+        """
         saved = {at: path for at, path in enumerate(owners) if path and self._runs[path].trial}
         search = self._folders.get(min(saved.values()).parent) if saved else None
         if search is None:
@@ -75,7 +81,7 @@ class Searches:
         return found
 
     def trial_of(self, console: Sequence[Recording], folder: Path) -> Group | None:
-        """The one that a job is at, if the folder that it writes to is a search's."""
+        """Return the trial that a console is at, if `folder` is that of a search."""
         trials = [run for path, run in self._runs.items() if run.trial and path.parent == folder]
         if not trials or not console:
             return None

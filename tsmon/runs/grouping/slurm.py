@@ -13,7 +13,7 @@ from tsmon.model.slurm import SlurmJob
 def started_jobs(
     readings: Sequence[Reading], slurm_jobs: Iterable[Job]
 ) -> tuple[list[Reading], list[Job]]:
-    """Returns the readings less the processes that a Slurm job stands for, and the started jobs."""
+    """Return the readings less the processes that a Slurm job stands for, and the started jobs."""
     logs = {reading.place.path: reading for reading in readings if reading.is_log}
     processes: dict[str | None, list[Job]] = {}
     for reading in readings:
@@ -33,7 +33,7 @@ def started_jobs(
 
 
 def _last_start(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job | None:
-    """Returns the job as of its last start, or None if it has never started."""
+    """Return the job as of its last start, or None if it has never started."""
     if slurm.started_at is not None:
         return job
     # If it was requeued, Slurm has forgotten the start that its log shows.
@@ -49,21 +49,24 @@ def _last_start(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job 
 
 
 def _has_its_own_console(process: Job, job: Job) -> bool:
-    """Under `srun` a process writes to a pipe, whose other end is the job's log."""
+    """Return whether a process prints elsewhere than to its Slurm job's log.
+
+    Under `srun` a process writes to a pipe, whose other end is that log.
+    """
     return process.no_console_reason is not NoConsoleReason.NOWHERE and set(job.logs).isdisjoint(
         process.logs
     )
 
 
 def _with_process(job: Job, slurm: SlurmJob, processes: Sequence[Job]) -> Job:
-    """Where the job's process can be seen, that knows more than its script."""
+    """Return a Slurm job with the facts of its process, which knows more than its script."""
     since = (slurm.started_at or math.inf) - START_SLACK_SECONDS
-    own = [process for process in processes if process.started_at >= since]
-    alive = [process for process in own if process.ended_at is None]
-    if not own:
+    current = [process for process in processes if process.started_at >= since]
+    alive = [process for process in current if process.ended_at is None]
+    if not current:
         return job
     # The tasks of one `srun` live together, and the trainings of a loop one after another.
-    process = min(alive, key=_start) if alive else max(own, key=_start)
+    process = min(alive, key=_started_at) if alive else max(current, key=_started_at)
     return replace(
         process,
         slurm=slurm,
@@ -74,5 +77,5 @@ def _with_process(job: Job, slurm: SlurmJob, processes: Sequence[Job]) -> Job:
     )
 
 
-def _start(job: Job) -> float:
+def _started_at(job: Job) -> float:
     return job.started_at

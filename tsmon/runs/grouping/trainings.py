@@ -7,7 +7,7 @@ from tsmon.model.recording import Recording
 
 
 def split_trainings(recordings: Sequence[Recording]) -> list[list[Recording]]:
-    """Returns the trainings of a log or a pane, each as its attempts, the oldest first."""
+    """Return the trainings of a log or a pane, each as its attempts, the oldest first."""
     trainings: list[list[Recording]] = []
     last_trained: Recording | None = None
     for recording in recordings:
@@ -21,13 +21,13 @@ def split_trainings(recordings: Sequence[Recording]) -> list[list[Recording]]:
 
 
 def is_complete(recording: Recording) -> bool:
-    """Returns whether an attempt came to its end, so that there is nothing to try again."""
+    """Return whether an attempt came to its end, so that there is nothing to try again."""
     has_full_bar = recording.reported_step == recording.max_steps
     return has_full_bar or bool(recording.history.summaries.any()) or recording.ending == Pruning()
 
 
 def _begins_another(before: Recording, after: Recording) -> bool:
-    """Returns False for a resume, a retry with the same total, and an attempt with no step."""
+    """Return False for a resume, a retry with the same total, and an attempt with no step."""
     if not (after.has_trained or after.max_steps) or _resumes(before, after):
         return False
     totals = {before.max_steps, after.max_steps} - {None}

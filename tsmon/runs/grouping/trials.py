@@ -20,32 +20,34 @@ _NUMBERED = re.compile(r"run-(\d{1,9})")
 
 
 def trial_names(
-    events: Sequence[Reading], own: Group | None, children: Sequence[Group]
+    events: Sequence[Reading], folder_run: Group | None, children: Sequence[Group]
 ) -> dict[Path, str]:
-    """For those of a folder's event files that are a trial's, the name of that trial's folder.
+    """Return the name of the trial for each of a folder's event files that is a trial's.
 
-    `own` is the folder's own run, such as a last training with the best values.
+    `folder_run` is the folder's own run, such as a last training with the best values.
     """
     trials = [run for run in children if _may_be_a_trial(run)]
-    if not trials and (own or len(events) < 2):
+    if not trials and (folder_run or len(events) < 2):
         return {}
-    matcher = Matcher([Fingerprint.of(run) for run in (*trials, own) if run], len(events))
+    matcher = Matcher([Fingerprint.of(run) for run in (*trials, folder_run) if run], len(events))
     names: dict[Path, str] = {}
     for files in _by_process(events):
-        names |= _with_evaluations(files, _names_of_starts(files, matcher, own))
+        names |= _with_evaluations(files, _names_in_one_process(files, matcher, folder_run))
     return names
 
 
-def _names_of_starts(files: list[Reading], matcher: Matcher, own: Group | None) -> dict[Path, str]:
-    """For the files of one process. Empty if that is no search."""
-    starts = [file for file in files if file.recordings[0].arguments]
-    owners = dict(enumerate(matcher.by_losses(file.recordings[0]) for file in starts))
-    if own:
-        owners = {at: path for at, path in owners.items() if path != own.place.path}
+def _names_in_one_process(
+    files: list[Reading], matcher: Matcher, folder_run: Group | None
+) -> dict[Path, str]:
+    """Return the trial for each event file of one process, or nothing if it is no search."""
+    trainings = [file for file in files if file.recordings[0].arguments]
+    owners = dict(enumerate(matcher.by_losses(file.recordings[0]) for file in trainings))
+    if folder_run:
+        owners = {at: path for at, path in owners.items() if path != folder_run.place.path}
     saved = {at: path.name for at, path in owners.items() if path}
-    if not saved and (own or not _are_unsaved_trials(starts)):
+    if not saved and (folder_run or not _are_unsaved_trials(trainings)):
         return {}
-    return {starts[at].place.path: trial_name(at, saved) for at in owners}
+    return {trainings[at].place.path: trial_name(at, saved) for at in owners}
 
 
 def _may_be_a_trial(run: Group) -> bool:
@@ -53,7 +55,7 @@ def _may_be_a_trial(run: Group) -> bool:
 
 
 def _by_process(events: Iterable[Reading]) -> Iterator[list[Reading]]:
-    """In the order in which each process has opened them."""
+    """Yield the event files of each process, in the order in which it opened them."""
     found: dict[object, list[Reading]] = {}
     for file in sorted(events, key=began_at):
         process = file.recordings[-1].process
@@ -61,24 +63,25 @@ def _by_process(events: Iterable[Reading]) -> Iterator[list[Reading]]:
     return iter(found.values())
 
 
-def _are_unsaved_trials(starts: Sequence[Reading]) -> bool:
-    """Whether one Trainer has begun again and again, with other values or after giving up."""
-    for earlier, later in pairwise(starts):
-        one, other = earlier.recordings[-1], later.recordings[0]
+def _are_unsaved_trials(trainings: Sequence[Reading]) -> bool:
+    """Return whether one Trainer has begun again and again, with other values or after pruning."""
+    for earlier, later in pairwise(trainings):
+        before, after = earlier.recordings[-1], later.recordings[0]
         is_one_trainer = earlier.place.path.parent == later.place.path.parent
-        is_resume = (other.first_trained_step or 0) > (one.first_trained_step or 0) > 0
-        if not is_one_trainer or is_resume or one.began_at == other.began_at:
+        is_resume = (after.first_trained_step or 0) > (before.first_trained_step or 0) > 0
+        if not is_one_trainer or is_resume or before.began_at == after.began_at:
             continue
-        was_pruned = one.history.ends_in_an_evaluation and not one.history.summaries.any()
-        if was_pruned or one.arguments != other.arguments:
+        was_pruned = before.history.ends_in_an_evaluation and not before.history.summaries.any()
+        if was_pruned or before.arguments != after.arguments:
             return True
     return False
 
 
 def trial_name(index: int, saved: dict[int, str]) -> str:
-    """Trials are numbered in their order, but a study that goes on does not begin with 0.
+    """Return the name of the trial at an index, by counting on from the nearest saved one.
 
-    `saved` are the names of those that have a folder, by their place in that order.
+    `saved` has the names of the trials with a folder. A study that is continued does not begin with
+    0.
     """
     if index in saved:
         return saved[index]
@@ -90,7 +93,7 @@ def trial_name(index: int, saved: dict[int, str]) -> str:
 
 
 def _with_evaluations(files: Sequence[Reading], names: dict[Path, str]) -> dict[Path, str]:
-    """An `evaluate()` after a trial opens a file of its own, with no arguments in it."""
+    """Return the names, with the file that an `evaluate()` opens given to the trial before it."""
     for earlier, later in pairwise(files):
         if not later.recordings[0].arguments and earlier.place.path in names:
             names[later.place.path] = names[earlier.place.path]
@@ -98,24 +101,26 @@ def _with_evaluations(files: Sequence[Reading], names: dict[Path, str]) -> dict[
 
 
 def note_trials(trials: Iterable[Group]) -> None:
-    """Tell each whether the search has gone on without it."""
+    """Mark each run as a trial, and note whether its search has gone on without it."""
     searches: dict[Path, list[Group]] = {}
     for trial in trials:
         searches.setdefault(trial.place.path.parent, []).append(trial)
     for siblings in searches.values():
-        events = [log for run in siblings for log in _starts_of(run)]
+        events = [log for run in siblings for log in _training_events(run)]
         latest = {began_at(files[-1]) for files in _by_process(events)}
         last_save = max(run.saved_at for run in siblings)
         for run in siblings:
-            latest_own = max(map(began_at, _starts_of(run)), default=None)
+            latest_own = max(map(began_at, _training_events(run)), default=None)
             is_over = latest_own is not None and latest_own not in latest
             run.trial = Trial(is_over, is_overtaken=run.saved_at < last_save)
 
 
 def began_at(events: Reading) -> float:
+    """Return the time at which an event file was opened, or 0."""
     return events.recordings[0].began_at or 0.0
 
 
-def _starts_of(run: Group) -> list[Reading]:
+def _training_events(run: Group) -> list[Reading]:
+    """Return the event files in which a run trained. Those of evaluations hold no arguments."""
     events = (log for log in run.logs if log.recordings and log.recordings[0].kind == EVENTS)
     return [log for log in events if log.recordings[0].arguments]

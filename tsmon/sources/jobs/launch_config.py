@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tsmon.formats.launch import job_settings
 from tsmon.model.curves import Arguments
-from tsmon.sources.jobs.launches import Command
+from tsmon.sources.jobs.launches import PythonCommand
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
 from tsmon.storage.text import decode
@@ -36,6 +36,7 @@ class JobFiles(NamedTuple):
     started_at: float
 
     def text(self, name: str) -> str:
+        """Return the text of a file, or nothing if it is too large or cannot be read."""
         try:
             data = self.store.read_start(self.folder / name, _LARGEST_BYTES + 1)
         except (OSError, FormatError):
@@ -43,7 +44,10 @@ class JobFiles(NamedTuple):
         return decode(data) if len(data) <= _LARGEST_BYTES else ""
 
     def is_as_at_the_start(self, name: str) -> bool:
-        """People edit `output_dir` and start the next job while this one runs."""
+        """Return whether a file is unchanged since the job began.
+
+        People edit `output_dir` and start the next job while this one runs.
+        """
         try:
             return self.store.stat(self.folder / name).mtime <= self.started_at + _SLACK_SECONDS
         except OSError:
@@ -51,9 +55,9 @@ class JobFiles(NamedTuple):
 
 
 def launch_config_of(
-    command: Command, files: JobFiles, launcher: Command | None = None
+    command: PythonCommand, files: JobFiles, launcher: PythonCommand | None = None
 ) -> LaunchConfig:
-    """Returns what a rank's command, its script and the configs that it names say."""
+    """Return what a rank's command, its script and the configs that it names say."""
     top = launcher or command
     script = job_settings.from_script(files.text(command.target), command.words)
     is_script_trusted = files.is_as_at_the_start(command.target)
@@ -74,6 +78,7 @@ def launch_config_of(
     )
 
 
-def _configs(command: Command) -> list[str]:
+def _configs(command: PythonCommand) -> list[str]:
+    """Return the first few config files that a command names."""
     values = (word.rpartition("=")[2] for word in command.words)
     return [value for value in values if value.endswith(_CONFIG_SUFFIXES)][:_MOST_CONFIGS]

@@ -28,12 +28,13 @@ _TRAINING_MODULES = (
 _OPTIONS_WITH_A_VALUE = ("-W", "-X")
 
 
-class Command(NamedTuple):
+class PythonCommand(NamedTuple):
     """A Python command line, without the interpreter."""
 
     target: str = ""
     """The script's path or the module's name. Empty for `-c` and an interactive Python."""
     words: tuple[str, ...] = ()
+    """The arguments after the target."""
     options: str = ""
     """The letters of Python's own options."""
     is_module: bool = False
@@ -68,11 +69,12 @@ class Launch(NamedTuple):
     """The processes that train, the oldest first."""
 
 
-def command_of(python: Python) -> Command:
+def command_of(python: Python) -> PythonCommand:
     return command_in(python.words)
 
 
-def command_in(command_line: Sequence[str]) -> Command:
+def command_in(command_line: Sequence[str]) -> PythonCommand:
+    """Return what a Python command line runs. Its first word is the interpreter."""
     words, options = list(command_line[1:]), ""
     while words and words[0].startswith("-") and words[0] != "-":
         option = words.pop(0)
@@ -81,19 +83,24 @@ def command_in(command_line: Sequence[str]) -> Command:
         if option in _OPTIONS_WITH_A_VALUE:
             del words[:1]
         elif option.endswith("c"):
-            return Command("", tuple(words[1:]), options)
+            return PythonCommand("", tuple(words[1:]), options)
         elif option.endswith("m") and words:
-            return Command(words[0], tuple(words[1:]), options, is_module=True)
+            return PythonCommand(words[0], tuple(words[1:]), options, is_module=True)
     if not words or words[0] == "-":
-        return Command(options=options)
-    return Command(words[0], tuple(words[1:]), options)
+        return PythonCommand(options=options)
+    return PythonCommand(words[0], tuple(words[1:]), options)
 
 
 def launches(pythons: Iterable[Python], parent_of: Callable[[int], int | None]) -> list[Launch]:
-    """`parent_of` gives the parent of a process that is not Python."""
+    """Return the launches that some Python processes make, each with its ranks.
+
+    `parent_of` gives the parent of a process that is not Python.
+    """
     by_pid = {python.pid: python for python in pythons}
     launchers: dict[int, Python] = {}
-    members = [one for one in by_pid.values() if not _is_helper(one, by_pid.get(one.parent))]
+    members = [
+        python for python in by_pid.values() if not _is_helper(python, by_pid.get(python.parent))
+    ]
     any_launcher = any(command_of(python).is_launcher for python in members)
     for python in members if any_launcher else ():
         # A launcher can start its ranks through a shell.
@@ -110,13 +117,14 @@ def launches(pythons: Iterable[Python], parent_of: Callable[[int], int | None]) 
 
 
 def _outermost(python: Python, launchers: dict[int, Python]) -> Python:
+    """Return the launcher at the top of a process's launchers, or the process itself."""
     while python.pid in launchers:
         python = launchers[python.pid]
     return python
 
 
 def _is_helper(python: Python, parent: Python | None) -> bool:
-    """A loader worker is a fork, with its parent's words, or is started by `multiprocessing`."""
+    """Return whether a process is a loader worker: a fork, or started by `multiprocessing`."""
     if parent is None:
         return False
     return python.words == parent.words or _starts_multiprocessing(python.words)

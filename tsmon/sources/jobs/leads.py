@@ -11,13 +11,13 @@ from tsmon.sources.source import Context, Source
 
 
 def writes_in_a_path(job: Job, context: Context) -> bool:
-    """Returns whether a job's log, or a folder that it may write to, lies in one of the PATHs."""
+    """Return whether a job's log, or a folder that it may write to, lies in one of the PATHs."""
     folders = [job.output_dir] if job.output_dir else [job.working_folder, *job.new_folders]
     return any(path and context.root_of(path) for path in (*folders, *job.logs))
 
 
 def leads_of(job: Job, context: Context) -> Iterator[tuple[type[Source], Place]]:
-    """Yields a job's logs, and with `--mine` the folders outside the PATHs that may be its own."""
+    """Yield a job's logs, and with `--mine` the folders outside the PATHs that may be its own."""
     for log in job.logs:
         yield LogSource, _place_of(log, context)
     has_started = job.slurm is None or job.slurm.started_at is not None
@@ -29,6 +29,6 @@ def leads_of(job: Job, context: Context) -> Iterator[tuple[type[Source], Place]]
 
 
 def _place_of(log: Path, context: Context) -> Place:
-    """Returns the place that a PATH's search would give a log, so that either can find it first."""
+    """Return the place that a PATH's search would give a log, so that either can find it first."""
     root = context.root_of(log)
     return Place(log, root, log.relative_to(root).parts) if root else Place.of_job_log(log)

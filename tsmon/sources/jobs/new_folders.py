@@ -1,6 +1,7 @@
-"""The folders that a job may be writing to, when it does not say.
+"""Finds the folders that a job may be writing to, when it does not say.
 
-The Trainer makes its output folder as it is set up, and leaves it empty until the first save.
+The Trainer makes its output folder as it is set up, and leaves it empty until the first save. Such
+a folder is worth reading, but is never evidence that it is the job's.
 """
 
 import contextlib
@@ -8,17 +9,17 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from tsmon.sources.listing import Listing, list_folder
+from tsmon.sources.listing import FolderListing, list_folder
 from tsmon.storage.store import Store
 
 _DEPTH = 4
 _MOST_FOLDERS = 200
 
 
-def new_folders(store: Store, starts: Iterable[Path], since: float) -> list[Path]:
-    """Those at or below `starts` that were left empty, or were saved to, after a time."""
+def new_folders(store: Store, tops: Iterable[Path], since: float) -> list[Path]:
+    """Return the folders at or below `tops` that were left empty, or saved to, after a time."""
     found = []
-    queue = deque((start, 0) for start in starts)
+    queue = deque((top, 0) for top in tops)
     seen: set[Path] = set()
     while queue and len(seen) < _MOST_FOLDERS:
         folder, depth = queue.popleft()
@@ -34,5 +35,5 @@ def new_folders(store: Store, starts: Iterable[Path], since: float) -> list[Path
     return found
 
 
-def _could_be_output(listing: Listing) -> bool:
+def _could_be_output(listing: FolderListing) -> bool:
     return listing.empty or listing.shows_saving

@@ -37,9 +37,10 @@ class Terminal:
         self._moved_at = 0.0
 
     def read(self, *, has_written: bool, is_mute: bool) -> None:
-        """`has_written` if the job has written anything anywhere since the last read.
+        """Read the pane, and note when the job last printed.
 
-        While it `is_mute`, new text is that of the user's next commands.
+        `has_written` tells that the job has written anything anywhere since the last read. While it
+        `is_mute`, new text is that of the user's next commands.
         """
         now = self._clock()
         is_first = self._written_at is None
@@ -53,7 +54,7 @@ class Terminal:
             self._written_at, self._changed = now, True
 
     def recordings(self, *, is_shared: bool) -> Sequence[Recording]:
-        """The last is that of the start under way, even if it shows nothing.
+        """Return the attempts in the pane. The last is the one under way, even if it is empty.
 
         While the terminal `is_shared` with other commands, a traceback in it can be theirs.
         """
@@ -74,7 +75,7 @@ class Terminal:
         return [*(replace(old, origin=superseded) for old in earlier), replace(last, origin=origin)]
 
     def _read_pane(self, now: float) -> bool:
-        """True if its text has changed. What was read stays when it no longer answers."""
+        """Return whether the pane's text has changed. What was read stays if it stops answering."""
         try:
             self._pane = self._pane or pane_of(self._path, self._variables)
             if self._pane is None:

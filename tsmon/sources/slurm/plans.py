@@ -38,14 +38,16 @@ _MAY_SET_SAVES = re.compile(
 _DEFAULT_SAVE_STEPS = 500
 
 
-class Plan(NamedTuple):
+class BatchPlan(NamedTuple):
+    """What a Slurm job's script says of its training."""
+
     folder: Path
     logs: tuple[Path, ...] = ()
     uses_trainer: bool = False
     is_named_for_training: bool = False
     output_dir: Path | None = None
     output_parent: Path | None = None
-    """What is known of an `output_dir` such as `outputs/$name`."""
+    """The known part of an `output_dir` such as `outputs/$name`."""
     arguments: Arguments = MappingProxyType({})
     lacks_its_script: bool = False
     """Slurm has yet to be asked for it."""
@@ -62,11 +64,13 @@ class _Training(NamedTuple):
     command: ShellCommand
     folder: Path
     words: tuple[str, ...]
-    """From the Python script on, without the launchers before it."""
+    """Its command from the Python script on, without the launchers before it."""
     launch_config: LaunchConfig
 
 
 class Planner:
+    """Reads the scripts of Slurm jobs, from their files or else from Slurm."""
+
     def __init__(self, store: Store, commands: Commands) -> None:
         self._store = store
         self._commands = commands
@@ -77,16 +81,17 @@ class Planner:
     def begin_round(self) -> None:
         self._questions = 0
 
-    def plan(self, row: SlurmRow, now: float) -> Plan:
+    def plan(self, row: SlurmRow, now: float) -> BatchPlan:
+        """Return what a job will run, and where that will write."""
         job, folder = row.job, self._store.resolve(row.folder)
         script = self._script(row)
         variables = _variables(job, folder, script.arguments)
         commands = batch_script.commands(script.text, folder, variables)
         trainings = self._trainings(commands, folder, job.started_at or now)
         logs = [folder / name for name in file_names(script.streams, job, variables["USER"])]
-        plan = Plan(
+        plan = BatchPlan(
             folder,
-            uses_trainer=any(one.launch_config.uses_trainer for one in trainings),
+            uses_trainer=any(training.launch_config.uses_trainer for training in trainings),
             is_named_for_training=bool(trainings),
             lacks_its_script=script.is_put_off,
         )
@@ -98,6 +103,7 @@ class Planner:
         return plan._replace(logs=tuple(dict.fromkeys(resolved)))
 
     def _script(self, row: SlurmRow) -> _Script:
+        """Return a job's script, or no text if its file was edited after the job was submitted."""
         line = submit_line(row.command)
         if line is None:
             return self._script_in_the_queue(row)
@@ -110,7 +116,10 @@ class Planner:
         return _Script(line.wrapped, (), stated_streams("", line.words))
 
     def _script_in_the_queue(self, row: SlurmRow) -> _Script:
-        """Slurm runs its own copy. It is asked for that only if the file may differ."""
+        """Return the script of a listed job.
+
+        Slurm is asked for its copy only if the file may differ.
+        """
         path, *arguments = row.command.split() or [""]
         streams = Streams(row.output, row.errors)
         # A requeue hides when the script was submitted.
@@ -132,20 +141,25 @@ class Planner:
         return _Script(self._asked.get(array, ""), arguments, streams)
 
     def _trainings(
-        self, commands: Sequence[ShellCommand], start: Path, at: float
+        self, commands: Sequence[ShellCommand], job_folder: Path, at: float
     ) -> list[_Training]:
-        """The commands that use the Trainer; with none, those that are named for training."""
+        """Return the commands that use the Trainer, or else those that are named for training."""
         found = []
-        pythons = [(one, words) for one in commands if (words := _python_words(one.words))]
+        pythons = [
+            (command, words) for command in commands if (words := _python_words(command.words))
+        ]
         for command, words in pythons[:_MOST_COMMANDS]:
-            folder = command.folder or start
+            folder = command.folder or job_folder
             python = launches.command_in(("python", *words))
             launch_config = launch_config_of(python, JobFiles(self._store, folder, at))
             found.append(_Training(command, folder, words, launch_config))
-        sure = [one for one in found if one.launch_config.uses_trainer]
-        return sure or [one for one in found if one.launch_config.is_named_for_training]
+        sure = [training for training in found if training.launch_config.uses_trainer]
+        return sure or [
+            training for training in found if training.launch_config.is_named_for_training
+        ]
 
-    def _with_settings(self, plan: Plan, training: _Training) -> Plan:
+    def _with_settings(self, plan: BatchPlan, training: _Training) -> BatchPlan:
+        """Return a plan with its training's arguments, and its `output_dir` if that is known."""
         words, launch_config = training.words, training.launch_config
         arguments = {**self._saving(training), **launch_config.arguments}
         plan = plan._replace(folder=self._store.resolve(training.folder), arguments=arguments)
@@ -164,7 +178,7 @@ class Planner:
         return plan._replace(output_dir=launch_config.output_dir)
 
     def _saving(self, training: _Training) -> dict[str, Argument]:
-        """When it saves, which matters most before any checkpoint can tell."""
+        """Return when a training saves, if its command and script tell that."""
         line, script = " ".join(training.words), self._text(training.folder / training.words[0])
         if strategy := _SAVE_STRATEGY.search(line) or _SAVE_STRATEGY.search(script):
             return {"save_strategy": strategy[1]}
@@ -187,7 +201,7 @@ class Planner:
 
 
 def _python_words(words: Sequence[str]) -> tuple[str, ...]:
-    """What Python is given, past `srun`, `torchrun` and the like. Empty for other commands."""
+    """Return what Python is given, past `srun`, `torchrun` and the like. Empty for no Python."""
     if words and words[0] in ("echo", "cp", "cat"):
         return ()
     for index, word in enumerate(words):
@@ -199,12 +213,12 @@ def _python_words(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _as_file_name(word: str) -> str:
-    """No file can be asked for by a name that is partly unknown."""
+    """Return a word as it is, but as wholly unknown if it is a partly unknown config file."""
     return UNKNOWN if UNKNOWN in word and word.endswith((".yaml", ".yml", ".json")) else word
 
 
 def _may_hide_flags(words: Sequence[str]) -> bool:
-    """As `"$@"` or `$CONFIG` does, and the value of a flag does not."""
+    """Return whether an unknown word may hold flags, as `"$@"` or `$CONFIG` does."""
     return any(word == UNKNOWN and not before.startswith("--") for before, word in pairwise(words))
 
 
@@ -213,6 +227,7 @@ def _names_an_absolute_folder(words: Sequence[str]) -> bool:
 
 
 def _variables(job: SlurmJob, folder: Path, arguments: Sequence[str]) -> dict[str, str]:
+    """Return the shell variables that a job's script is known to start with."""
     variables = {name: os.environ.get(name, UNKNOWN) for name in _INHERITED}
     variables["USER"] = getpass.getuser()
     variables |= {str(place): word for place, word in enumerate(arguments, 1)}

@@ -30,7 +30,8 @@ class SlurmPoll(Poll):
 
 
 def slurm_jobs(readings: Iterable[Reading]) -> tuple[Job, ...]:
-    return next((one.slurm_jobs for one in readings if isinstance(one, SlurmPoll)), ())
+    """Return the jobs that Slurm's source has given, if it is among the readings."""
+    return next((reading.slurm_jobs for reading in readings if isinstance(reading, SlurmPoll)), ())
 
 
 class SlurmSource(Source):
@@ -46,7 +47,7 @@ class SlurmSource(Source):
         self._problem: Problem | None = None
 
     def close(self) -> None:
-        """For any thread."""
+        """End any question to Slurm that is under way. Any thread may call it."""
         self._commands.close()
 
     def _look(self, *, thorough: bool) -> Poll:
@@ -77,6 +78,7 @@ class SlurmSource(Source):
         )
 
     def _ask(self) -> None:
+        """Do one round of questions, on the thread that is started for it."""
         try:
             self._jobs, self._problem = tuple(self._survey.jobs()), None
         except NoSlurmError:

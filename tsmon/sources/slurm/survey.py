@@ -14,7 +14,7 @@ from tsmon.sources.jobs.leads import writes_in_a_path
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.logs import log_to_follow
 from tsmon.sources.slurm.ledger import Ledger
-from tsmon.sources.slurm.plans import Plan, Planner
+from tsmon.sources.slurm.plans import BatchPlan, Planner
 from tsmon.sources.source import Context
 
 # For so long after its end, `--mine` still shows a job.
@@ -22,18 +22,20 @@ _RECENT_SECONDS = 86400
 
 
 class SlurmSurvey:
+    """Makes a Job of each of the user's Slurm jobs, round after round."""
+
     def __init__(self, context: Context, commands: Commands) -> None:
         self._context = context
         self._ledger = Ledger(commands, context.clock)
         self._planner = Planner(context.store, commands)
-        self._plans: dict[tuple[str, float | None], Plan] = {}
-        """By a job's id and start, since its script is read as it was then."""
+        self._plans: dict[tuple[str, float | None], BatchPlan] = {}
+        """The plans by a job's id and start, since its script is read as it was then."""
         self._jobs: dict[SlurmRow, Job] = {}
         self._folders: dict[Path, dict[Path, float]] = {}
         """For this round: below each place, the folders that could be runs, with their times."""
 
     def jobs(self) -> list[Job]:
-        """Those that may have to do with the PATHs. Raises SlurmError."""
+        """Ask Slurm, and return the jobs that may concern the PATHs. Raises SlurmError."""
         rows = self._ledger.update()
         self._folders = {}
         self._planner.begin_round()
@@ -43,7 +45,7 @@ class SlurmSurvey:
         self._jobs = {row: settled.get(row) or self._job(row) for row in rows}
         return [job for job in self._jobs.values() if job.is_wanted or job.output_dir is None]
 
-    def _plan(self, row: SlurmRow) -> Plan:
+    def _plan(self, row: SlurmRow) -> BatchPlan:
         known = self._plans.get(_key(row))
         if known and not known.lacks_its_script:
             return known
@@ -78,20 +80,21 @@ class SlurmSurvey:
             is_near=job.output_dir is None and bool(self._context.roots_below(base)),
         )
 
-    def _new_folders(self, row: SlurmRow, plan: Plan) -> tuple[Path, ...]:
-        """Those near it that were made, or saved to, while it ran."""
+    def _new_folders(self, row: SlurmRow, plan: BatchPlan) -> tuple[Path, ...]:
+        """Return the folders near a job that were made, or saved to, while it ran."""
         slurm = row.job
         if slurm.started_at is None or not plan.is_named_for_training:
             return ()
         until = (slurm.ends_at or 0) + SKEW_SECONDS if slurm.has_ended else math.inf
         base = plan.output_dir or plan.output_parent or plan.folder
         if base not in self._folders:
-            starts = self._context.roots_below(base)
-            self._folders[base] = self._dated(new_folders(self._context.store, [*starts, base], 0))
+            roots = self._context.roots_below(base)
+            self._folders[base] = self._dated(new_folders(self._context.store, [*roots, base], 0))
         times = self._folders[base]
         return tuple(path for path, time in times.items() if slurm.started_at <= time <= until)
 
     def _dated(self, folders: Sequence[Path]) -> dict[Path, float]:
+        """Return the modification time of each folder that still exists."""
         times = {}
         for folder in folders:
             with contextlib.suppress(OSError):
