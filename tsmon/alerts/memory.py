@@ -10,7 +10,7 @@ from tsmon.model.job import Job
 from tsmon.model.outlook import Verdict
 from tsmon.model.report import ENDED, Finding, Report, State, rank
 from tsmon.model.slurm import SlurmJob
-from tsmon.runs.agreement import agree
+from tsmon.runs.compare import agree
 
 # A fault that comes back within this time is the same one, flapping.
 _FLAP_SECONDS = 3600

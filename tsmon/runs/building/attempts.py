@@ -9,8 +9,7 @@ from pathlib import Path
 from tsmon.model.attempt import Attempt
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import CONSOLE, Kind, Recording
-from tsmon.runs.agreement import aligned
-from tsmon.runs.sameness import are_copies, began_after, show_same_attempt
+from tsmon.runs.compare import aligned, are_copies, began_after, show_same_attempt
 
 # An attempt is compared with so many others, so that a thousand requeues cost no million
 # comparisons.

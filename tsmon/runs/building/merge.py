@@ -8,7 +8,7 @@ import numpy as np
 from tsmon.model.attempt import Attempt
 from tsmon.model.history import Column, Floats, History, Ints, concatenate
 from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, Kind, Recording
-from tsmon.runs.agreement import agree
+from tsmon.runs.compare import agree
 
 _SETTLED_BAR_SECONDS = 60
 

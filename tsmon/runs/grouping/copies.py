@@ -6,9 +6,8 @@ import numpy as np
 
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
-from tsmon.runs.agreement import alike
+from tsmon.runs.compare import alike, are_copies
 from tsmon.runs.grouping.fingerprint import has_telling_losses
-from tsmon.runs.sameness import are_copies
 
 
 def with_their_copies(logs: Sequence[Reading]) -> list[list[Reading]]:

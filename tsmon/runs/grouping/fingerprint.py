@@ -10,8 +10,8 @@ import numpy as np
 
 from tsmon.model.history import History
 from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, STATE, Recording
+from tsmon.runs.compare import are_copies
 from tsmon.runs.group import Group
-from tsmon.runs.sameness import are_copies
 
 TELLING_LOSSES = 3
 """The runs of a sweep can share fewer, since a warm-up begins at a rate of 0."""

@@ -12,7 +12,7 @@ from tsmon.model.paths import parent_of, parents_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording
 from tsmon.model.run import Problem
-from tsmon.runs.agreement import agree
+from tsmon.runs.compare import agree
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.copies import with_their_copies
 from tsmon.runs.grouping.fingerprint import Fingerprint
@@ -22,7 +22,7 @@ from tsmon.runs.grouping.jobs import JobLinks, link
 from tsmon.runs.grouping.kept import absorb_kept
 from tsmon.runs.grouping.logs import Matcher, fits
 from tsmon.runs.grouping.names import give_names
-from tsmon.runs.grouping.searches import Searches
+from tsmon.runs.grouping.trials import Searches
 
 
 class Grouped(NamedTuple):

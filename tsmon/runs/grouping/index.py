@@ -10,7 +10,7 @@ import numpy as np
 
 from tsmon.model.history import Floats, History, Ints
 from tsmon.model.recording import Recording
-from tsmon.runs.agreement import alike, alike_range, identifying_metrics, last_spacing
+from tsmon.runs.compare import alike, alike_range, identifying_metrics, last_spacing
 from tsmon.runs.grouping.fingerprint import Fingerprint
 
 # So many losses in a row tell runs apart, also if they share a seed.

@@ -14,7 +14,7 @@ from tsmon.model.job import START_SLACK_SECONDS, Job
 from tsmon.model.paths import parents_of
 from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE, Recording
 from tsmon.model.run_id import RunId
-from tsmon.runs.agreement import last_spacing
+from tsmon.runs.compare import last_spacing
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.index import RunIndex
@@ -292,11 +292,11 @@ def _was_saved_during(job: Job, run: Group) -> bool:
     return run.saved.kind == STATE and job.started_at <= run.saved.written_at <= ended_at
 
 
-def _has_rival(job: Job, others: Iterable[Job]) -> bool:
+def _has_rival(job: Job, jobs: Iterable[Job]) -> bool:
     """Return whether another job lived at the same time, so that the two share no folder."""
-    for other in others:
-        first, second = sorted((job, other), key=lambda rival: rival.started_at)
-        is_same_launch = (job.process, job.slurm_id) == (other.process, other.slurm_id)
+    for rival in jobs:
+        first, second = sorted((job, rival), key=lambda either: either.started_at)
+        is_same_launch = (job.process, job.slurm_id) == (rival.process, rival.slurm_id)
         if (
             not is_same_launch
             and (first.ended_at or math.inf) - _NOTICE_SECONDS > second.started_at

@@ -8,7 +8,7 @@ from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.history import History
 from tsmon.model.reading import Place, Reading
 from tsmon.recorder.names import FOLDER, KEPT
-from tsmon.runs.agreement import agree
+from tsmon.runs.compare import agree
 from tsmon.runs.group import Group
 
 _NAME = re.compile(rf"(?:(?P<run>.+)-)?{KEPT}-\d+(?:-\d+)?")

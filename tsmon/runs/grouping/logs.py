@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.model.evidence import Pruning
 from tsmon.model.history import History
 from tsmon.model.recording import Recording
-from tsmon.runs.agreement import agree, aligned, rates_differ
+from tsmon.runs.compare import agree, aligned, rates_differ
 from tsmon.runs.grouping.fingerprint import Fingerprint
 from tsmon.runs.grouping.index import RunIndex
 

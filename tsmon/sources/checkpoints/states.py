@@ -16,7 +16,7 @@ from tsmon.model.checkpoint import Lineage
 from tsmon.model.history import EMPTY, History
 from tsmon.model.recording import ALIKE_SECONDS
 from tsmon.model.run import Problem
-from tsmon.runs.agreement import agree, runtimes_are_equal
+from tsmon.runs.compare import agree, runtimes_are_equal
 from tsmon.sources.source import Context
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Stamp
