@@ -32,7 +32,10 @@ class Recorder(Enum):
 
 @dataclass(frozen=True)
 class Job(Evidence):
-    """It has a `process`, a `slurm` job, or both. Only one with a process is a run's evidence."""
+    """A job, which has a `process`, a `slurm` job, or both.
+
+    Only one with a process is among a run's evidence.
+    """
 
     label = "job"
 
@@ -46,11 +49,11 @@ class Job(Evidence):
     arguments: Arguments = field(default_factory=dict)
     """The few numbers that its command line, its config file or its script states."""
     output_dir: Path | None = None
-    """As one of those states it. The script may yet have changed it."""
+    """The folder that one of those states. The script may yet have changed it."""
     working_folder: Path | None = None
-    """For a Slurm job, as much as is known of its `output_dir`, if any of that is."""
+    """Where it runs. For a Slurm job with a partly known `output_dir`, the known part."""
     new_folders: tuple[Path, ...] = ()
-    """Those near it that have been made, or saved to, since its start."""
+    """The folders near it that have been made, or saved to, since its start."""
     logs: tuple[Path, ...] = ()
     """The files that its console goes to."""
     no_console_reason: NoConsoleReason | None = None
@@ -58,7 +61,7 @@ class Job(Evidence):
     is_buffered: bool = False
     """Python holds its printed lines back until there are 8 KiB of them."""
     is_suspended: bool = False
-    """As by Ctrl+Z."""
+    """It has been suspended, as by Ctrl+Z."""
     is_a_trainers: bool = True
     """False if only its libraries say so, which a script for inference has too."""
     is_wanted: bool = True
@@ -72,10 +75,10 @@ class Job(Evidence):
     ended_at: float | None = None
     is_end_seen: bool = True
     """False for a remembered job that outlived its watcher. `ended_at` is the last sight of it."""
-    certain: bool = True
+    is_proven: bool = True
     """False if only a match, and no proof, links it to its run's folder."""
     slurm_id: str | None = None
-    """That of the Slurm job in which it runs."""
+    """The id of the Slurm job in which it runs."""
 
     @property
     def id(self) -> RunId:
@@ -99,7 +102,7 @@ class Job(Evidence):
 
     @property
     def text(self) -> str:
-        return self.name if self.certain else f"{self.name}, by a match"
+        return self.name if self.is_proven else f"{self.name}, by a match"
 
     @property
     def logging_steps(self) -> int | None:

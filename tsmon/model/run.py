@@ -116,7 +116,7 @@ class Run:
         Its `alive_at` is its start, to be checked together with its id just before a signal.
         """
         job = self.find(Job)
-        is_proven = job is not None and job.certain and job.ended_at is None
+        is_proven = job is not None and job.is_proven and job.ended_at is None
         return job.process if job and is_proven and self.id.host is None else None
 
     @property

@@ -95,7 +95,7 @@ def _process(run: Run) -> dict[str, Any] | None:
         "ranks": count,
         "cpu_percent": usage.cpu_percent if usage else None,
         "memory_bytes": usage.memory_bytes if usage else None,
-        "certain": job is None or job.certain,
+        "certain": job is None or job.is_proven,
     }
 
 

@@ -33,7 +33,7 @@ def machine_lines(run: Run, width: int) -> list[Line]:
     else:
         return []
     facts += ["ended"] if has_ended else _load(usage)
-    if job and not job.certain:
+    if job and not job.is_proven:
         facts.append("linked to this folder by a match, with no proof")
     lines = wrap(" · ".join(facts), width)
     if ranks:

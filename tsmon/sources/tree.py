@@ -20,6 +20,8 @@ from tsmon.storage.store import absolute
 
 
 class Tree:
+    """Holds each source once, however many ways lead to it."""
+
     def __init__(
         self,
         paths: Iterable[str | os.PathLike[str]],
@@ -39,7 +41,7 @@ class Tree:
         self.sources = {source.key: source for source in given}
         self.roots = list(self.sources.values())
         self.polls: dict[Source, Poll] = {}
-        """Has no entry for a source that has not been polled."""
+        """The last poll of each source that has been polled."""
         self._search = Search()
 
     def __contains__(self, source: Source) -> bool:
@@ -49,7 +51,7 @@ class Tree:
         return self.sources.get((FolderSource, path))
 
     def at(self, paths: Iterable[Path]) -> list[Source]:
-        """The sources that read these folders and files."""
+        """Return the sources that read these folders and files."""
         kinds = FolderSource, LogSource, StateSource, JobSource
         keys = ((kind, path) for path in paths for kind in kinds)
         return [self.sources[key] for key in keys if key in self.sources]
@@ -69,7 +71,7 @@ class Tree:
             # A folder that was reached by two ways may now be reached by the other.
             parents = list(self.polls)
         for parent in parents:
-            unknown = [one for one in self.children_of(parent) if one.key not in self.sources]
+            unknown = [child for child in self.children_of(parent) if child.key not in self.sources]
             self._search.offer(parent, self.polls[parent], unknown, is_late=late)
         added = []
         for new in self._search.admitted(self.sources.keys()):
@@ -78,6 +80,7 @@ class Tree:
         return added
 
     def gave_up(self) -> list[Problem]:
+        """Return a problem for each PATH whose search has stopped at the limit."""
         return self._search.problems()
 
     def _prune(self) -> None:

@@ -51,7 +51,7 @@ def rows(*readings, earlier=None):
     """Each run's name, with its jobs. A `?` marks a match."""
     groups = group(readings, earlier).groups
     return {
-        one.name: " ".join(f"{j.process.pid}{'' if j.certain else '?'}" for j in one.jobs)
+        one.name: " ".join(f"{j.process.pid}{'' if j.is_proven else '?'}" for j in one.jobs)
         for one in groups
     }
 

@@ -151,7 +151,8 @@ class _Grouping:
         for output, runs in placed:
             for training, run in runs:
                 linked = self._links.get(training.job.id)
-                run.jobs.append(replace(training.job, certain=linked is None or linked.is_proven))
+                is_proven = linked is None or linked.is_proven
+                run.jobs.append(replace(training.job, is_proven=is_proven))
             _hand_over(output, runs, left)
         return list(left.values())
 
@@ -173,7 +174,10 @@ class _Grouping:
         """Return the run of a job's folder, or else a row of its own if the job is wanted."""
         if linked := self._links.get(job.id):
             return self._run_at(self._folders[linked.folder])
-        return self._runs.setdefault(job.id.path, Group.of_job(job)) if job.is_wanted else None
+        # A job whose end nobody saw may have gone on, so a row for it would tell an old story.
+        if job.is_wanted and (job.is_end_seen or job.has_moved_on):
+            return self._runs.setdefault(job.id.path, Group.of_job(job))
+        return None
 
     def _is_of_a_trial(self, training: Training) -> bool:
         linked = self._links.get(training.job.id)

@@ -25,7 +25,7 @@ class HostSource(Source):
         self._jobs: dict[Path, JobSource] = {}
         self._remembered = RememberedJobs(context)
         self._dismissed: dict[Python, float] = {}
-        """Those that are no jobs, each with the time at which to ask again."""
+        """The processes that are no jobs, each with the time at which to ask again."""
 
     def _look(self, *, thorough: bool) -> Poll:
         now = time.monotonic()
@@ -47,6 +47,7 @@ class HostSource(Source):
         return Poll(self.place, children=(*gone, *self._jobs.values()), problems=problems)
 
     def _as_job(self, launch: Launch, now: float) -> JobSource | None:
+        """Return a source for a launch that may be a Trainer's, or None for another program."""
         rank = launch.ranks[0]
         if now < self._dismissed.get(launch.top, now):
             return None
@@ -66,7 +67,7 @@ class HostSource(Source):
 
 
 def _identity(launch: Launch) -> tuple[int, float]:
-    """Not its words, which `setproctitle` can change."""
+    """Return what tells a launch from others. Its words do not: `setproctitle` changes them."""
     return launch.top.pid, launch.top.started_at
 
 

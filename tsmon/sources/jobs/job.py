@@ -36,7 +36,7 @@ class JobSource(Source):
     def __init__(
         self, launch: Launch, launch_config: LaunchConfig, folder: Path, context: Context
     ) -> None:
-        """`folder` is the job's working folder."""
+        """Follow a launch whose working folder is `folder`."""
         top = launch.top
         self._process = Process(os.uname().nodename, top.pid, top.started_at, is_sighted=True)
         self._job = Job(
@@ -53,7 +53,7 @@ class JobSource(Source):
         """The host's source keeps this current, since ranks appear after their launcher."""
         self._launch_config = launch_config
         self._folder = folder
-        self._speaker: int | None = None
+        self._printing_rank: int | None = None
         """The rank whose console is read."""
         self._terminal: Terminal | None = None
         self._bytes_written: int | None = None
@@ -93,34 +93,38 @@ class JobSource(Source):
         )
 
     def _follow_ranks(self) -> None:
+        """Note the job's ranks, and find the console of rank 0 whenever there are new ones."""
         ranks = self.launch.ranks
         pids = tuple(rank.pid for rank in ranks)
         if not self._are_new_ranks(pids):
             return
         self._job = replace(self._job, ranks=pids)
         variables = {pid: processes.environment(pid) for pid in pids}
-        speaker = next((rank for rank in ranks if _is_first(variables[rank.pid])), ranks[0])
-        self._speaker = speaker.pid
-        self._find_console(speaker, variables[speaker.pid])
+        printing_rank = next((rank for rank in ranks if _is_rank_0(variables[rank.pid])), ranks[0])
+        self._printing_rank = printing_rank.pid
+        self._find_console(printing_rank, variables[printing_rank.pid])
 
     def _are_new_ranks(self, pids: tuple[int, ...]) -> bool:
-        """Ranks also end one by one, until the launcher is left. It stays a job of as many."""
+        """Return whether any rank is new. Ranks that end one by one still count as the job's."""
         known, launcher = self._job.ranks, self.launch.top.pid
         if pids == (launcher,):
             return not known
         return not set(pids) <= set(known)
 
-    def _find_console(self, speaker: processes.Python, variables: dict[str, str]) -> None:
+    def _find_console(self, printing_rank: processes.Python, variables: dict[str, str]) -> None:
+        """Find the files and the terminal to which a rank prints."""
         store = self.context.store
-        output, errors = outlets(speaker.pid, STDOUT), outlets(speaker.pid, STDERR)
+        output, errors = outlets(printing_rank.pid, STDOUT), outlets(printing_rank.pid, STDERR)
         logs = (log_to_follow(store, file) for file in (*output.files[:1], *errors.files[:1]))
-        is_unbuffered = command_of(speaker).is_unbuffered or variables.get("PYTHONUNBUFFERED")
+        is_unbuffered = command_of(printing_rank).is_unbuffered or variables.get("PYTHONUNBUFFERED")
         # A file has all of a stream, so the pane is read only for a stream that reaches none.
-        terminals = [one.terminal for one in (errors, output) if one.terminal and not one.files]
+        terminals = [
+            stream.terminal for stream in (errors, output) if stream.terminal and not stream.files
+        ]
         self._job = replace(
             self._job,
             logs=tuple(dict.fromkeys(logs)),
-            recorder=_recorder(speaker, variables),
+            recorder=_recorder(printing_rank, variables),
             is_buffered=not (output.is_direct or is_unbuffered),
             no_console_reason=None if output.files or output.terminal else NoConsoleReason.NOWHERE,
             slurm_id=variables.get("SLURM_JOB_ID"),
@@ -142,8 +146,8 @@ class JobSource(Source):
     def _read(
         self, terminal: Terminal, standing: processes.JobControl, now: float, *, force: bool
     ) -> None:
-        """Asking tmux costs far more than asking whether the job has written anything."""
-        written = processes.bytes_written(self._speaker) if self._speaker else None
+        """Read the pane if the job has written anything, which is far cheaper to ask."""
+        written = processes.bytes_written(self._printing_rank) if self._printing_rank else None
         has_written = written is not None and written != self._bytes_written
         is_idle_behind = standing.is_in_background and written is not None and not has_written
         if force or has_written or now >= self._read_at:
@@ -151,19 +155,21 @@ class JobSource(Source):
             terminal.read(has_written=has_written, is_mute=standing.is_suspended or is_idle_behind)
 
     def _search_folders(self, now: float) -> None:
+        """Look for new folders near the job, if that is due."""
         job, store = self._job, self.context.store
         if now < self._search_at:
             return
-        starts = [*self.context.roots_below(self._folder), self._folder]
+        tops = [*self.context.roots_below(self._folder), self._folder]
         has_its_folder = job.output_dir is not None and store.exists(job.output_dir)
         if job.output_dir and has_its_folder:  # ms-swift and some scripts add a folder below it.
-            starts = [job.output_dir]
-        found = dict.fromkeys((*job.new_folders, *new_folders(store, starts, job.started_at)))
+            tops = [job.output_dir]
+        found = dict.fromkeys((*job.new_folders, *new_folders(store, tops, job.started_at)))
         self._job = replace(job, new_folders=tuple(found))
         is_eager = not (found or has_its_folder) and now - job.started_at < _EAGER_SECONDS
         self._search_at = now + (_EAGER_SEARCH_SECONDS if is_eager else _SEARCH_SECONDS)
 
     def _described(self) -> Job:
+        """Return the job with the facts that can change from poll to poll."""
         job, launch_config = self._job, self._launch_config
         is_a_trainers = launch_config.uses_trainer or (
             launch_config.is_named_for_training and bool(job.new_folders)
@@ -180,6 +186,7 @@ class JobSource(Source):
 
 
 def _recorder(rank: processes.Python, variables: dict[str, str]) -> Recorder:
+    """Return whether a rank runs under `tsmon run`, and whether the recorder gets to load."""
     if MODE_VARIABLE not in variables:
         return Recorder.UNASKED
     folders = variables.get("PYTHONPATH", "").split(os.pathsep)
@@ -189,5 +196,5 @@ def _recorder(rank: processes.Python, variables: dict[str, str]) -> Recorder:
     return Recorder.BYPASSED
 
 
-def _is_first(variables: dict[str, str]) -> bool:
+def _is_rank_0(variables: dict[str, str]) -> bool:
     return variables.get("LOCAL_RANK", variables.get("RANK")) == "0"
