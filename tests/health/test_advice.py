@@ -1,18 +1,12 @@
 """Advice names only the causes that the data leaves open."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import pytest
 
-from tests.support.builders import NAN, in_memory, write_state
+from tests.support.builders import NAN, in_memory
 from tests.support.edges import either_side, finding, line_from, logs
-from tests.support.following import following
-from tsmon.health.siblings import with_sibling_advice
 from tsmon.health.training import lacks_its_start
 
 FLAT = [2.0] * 60
-LEARNING = line_from(2, 1, 60)
 DIVERGING = [1.0] * 40 + [5.0] * 20
 
 
@@ -42,8 +36,21 @@ def test_training_on_pairs_uses_rates_twenty_times_as_low(rate, expected):
 @either_side("warmup", {20: False, 21: True})
 def test_a_longer_warmup_is_advised_for_a_fault_within_two(warmup, expected):
     rates = line_from(0, 1e-4, warmup) + [1e-4] * (60 - warmup)
-    found = finding("diverging-loss", logs(loss=DIVERGING, learning_rate=rates))
+    found = finding("diverging-loss", logs(loss=DIVERGING, learning_rate=rates), 10_000)
+    assert ("`warmup_steps=1000`" in found.advice) == expected
+
+
+@either_side("max_steps", {3000: False, 3010: True})
+def test_but_not_if_it_takes_a_tenth_of_the_run_already(max_steps, expected):
+    found = finding("diverging-loss", logs(loss=DIVERGING), max_steps, warmup_steps=300)
     assert ("warmup" in found.advice) == expected
+
+
+def test_a_fault_during_the_warmup_names_the_rate_that_was_too_much():
+    history = logs(loss=DIVERGING, learning_rate=line_from(0.01, 0.6, 60))
+    advice = finding("diverging-loss", history, warmup_steps=1000).advice
+    assert "during the warmup, at a rate of 0.41" in advice
+    assert "longer" not in advice
 
 
 @either_side("before", {0.51e-3: False, 0.49e-3: True})
@@ -104,58 +111,3 @@ def test_and_a_twentieth_of_the_run(first, expected):
 
 def test_the_epochs_tell_where_the_steps_are_only_counted():
     assert lacks_its_start(in_memory(logs(loss=FLAT, epoch=line_from(1, 2, 60))).run.curves)
-
-
-def at_rate(rate, loss, **arguments):
-    history = logs(loss=loss, learning_rate=[rate] * len(loss))
-    return in_memory(history, name=f"lr{rate}", learning_rate=rate, **arguments)
-
-
-def advice_among(report, *siblings):
-    advised, *others = with_sibling_advice([report, *siblings])
-    assert all(one is other for one, other in zip(others, siblings, strict=True))
-    return advised.flags[0].advice
-
-
-@pytest.mark.parametrize(
-    ("loss", "rates", "words"),
-    [
-        (FLAT, [2e-4], "1e-4, is probably too low: lr0.0002 learns well at 2e-4."),
-        (FLAT, [1.9e-4], "may be too low or too high"),
-        (FLAT, [5e-5], "1e-4, is probably too high: lr5e-05 learns well at 5e-5."),
-        (FLAT, [1e-5, 1e-3], "is an unlikely cause"),
-        (DIVERGING, [1e-5], "is probably too high: lr1e-05"),
-        (DIVERGING, [1e-3], "is an unlikely cause: lr0.001"),
-    ],
-)
-def test_a_sibling_that_learns_settles_it(loss, rates, words):
-    assert words in advice_among(at_rate(1e-4, loss), *(at_rate(one, LEARNING) for one in rates))
-
-
-def test_only_a_true_sibling_does():
-    elsewhere = at_rate(1e-3, LEARNING)
-    elsewhere = elsewhere._replace(run=replace(elsewhere.run, path=Path("/other/run")))
-    others = [elsewhere, at_rate(1e-3, LEARNING, lora_r=8), at_rate(1e-3, FLAT[:9])]
-    assert "learns well" not in advice_among(at_rate(1e-4, FLAT), *others)
-
-
-def test_a_sibling_must_have_got_as_far_as_the_fault():
-    assert "learns well" not in advice_among(at_rate(1e-4, DIVERGING), at_rate(1e-5, LEARNING[:40]))
-
-
-@either_side("first", {2.2: True, 2.3: False})
-def test_without_arguments_siblings_start_alike(tsmon, tmp_path, first, expected):
-    for name, rate, loss in (("low", 1e-5, FLAT), ("high", 1e-3, line_from(first, 1, 60))):
-        write_state(
-            tmp_path / name / "trainer_state.json", logs(loss=loss, learning_rate=[rate] * 60)
-        )
-    (found,) = tsmon("check", tmp_path, "--json").runs["low"]["findings"]
-    assert ("too low: high learns well" in found["advice"]) == expected
-
-
-def test_the_monitor_gives_the_same_advice(tmp_path):
-    for name, rate, loss in (("low", 1e-5, FLAT), ("high", 1e-3, LEARNING)):
-        history = logs(loss=loss, learning_rate=[rate] * 60)
-        write_state(tmp_path / name / "trainer_state.json", history)
-    with following(tmp_path) as follower:
-        follower.until_run("low", lambda low: any("high learns" in f.advice for f in low.flags))

@@ -5,10 +5,12 @@ The cases hold literal values. One computed from the rule's constant would follo
 
 import itertools
 import os
+from dataclasses import replace
 
 import pytest
 
 from tests.support.builders import THEN, entries, in_memory, rules, write_events
+from tsmon.health.judge import judge
 
 
 def either_side(name, outcomes):
@@ -39,6 +41,14 @@ def level(rule, history, max_steps=1000, **arguments):
     """The severity of a rule's finding, or None if the rule is quiet."""
     found = finding(rule, history, max_steps, **arguments)
     return found.severity if found else None
+
+
+def findings_with(*evidence, history=None, now=THEN, **fields):
+    """The findings, by rule, of a healthy run with some evidence and other fields."""
+    run = in_memory(history or entries(100)).run
+    report = judge(replace(run, evidence=evidence, **fields), now)
+    assert report.run.problems == ()
+    return rules(report)
 
 
 def write_timed(folder, gaps, **arguments):

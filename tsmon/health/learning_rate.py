@@ -20,6 +20,8 @@ AFTERMATH_SHARE = 0.15
 RESTART_FACTOR = 2
 # A fault within this many warmups may come from too short a one.
 EARLY_WARMUPS = 2
+# A warmup of this share of the run is as long as warmups usefully get.
+LONG_WARMUP_SHARE = 0.1
 
 # Smaller changes come from rounding, and would not show in the loss. A real resume moved it by 5%.
 LEAST_CHANGE = 0.02
@@ -147,14 +149,31 @@ def advice_on_instability(curves: Curves, step: int) -> Sentences:
             "changed: the order or mix of the data, or a term of the loss.",
         )
     advice = [blame(curves) if is_far_too_high(curves) else RateGuess.UNSTABLE]
-    if step <= EARLY_WARMUPS * peak_step(curves):
-        advice.append("A longer warmup may help.")
+    if on_warmup := _advice_on_warmup(curves, step):
+        advice.append(on_warmup)
     clipping = curves.number("max_grad_norm")
     if clipping is None:
         advice.append("Check that `max_grad_norm` is set.")
     elif clipping <= 0:
         advice.append("Gradients are not clipped: set `max_grad_norm`.")
     return tuple(advice)
+
+
+def _advice_on_warmup(curves: Curves, step: int) -> str | None:
+    """Return what the warmup says about a fault at a step, if that came early in the run."""
+    warmup = warmup_steps(curves) or peak_step(curves)
+    rates = between(curves.learning_rate, 0, step)
+    if step < warmup and len(rates) and rates[-1] > 0:
+        rate = number(rates[-1], 2)
+        return f"Training went wrong during the warmup, at a rate of {rate}: stay well below that."
+    if step > EARLY_WARMUPS * warmup or is_far_too_high(curves):
+        return None
+    if not curves.max_steps:
+        return "A longer warmup may help."
+    longer = round(LONG_WARMUP_SHARE * curves.max_steps)
+    if warmup >= longer:
+        return None
+    return f"A longer warmup may help: try `warmup_steps={longer}`, up from {warmup:.0f}."
 
 
 def advice_on_restart(restart: Jump) -> str:

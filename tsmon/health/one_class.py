@@ -17,6 +17,8 @@ CEILING = 0.98
 # A model whose eval loss has fallen this far is learning, though no prediction has flipped yet.
 LEARNING_FALL = 0.2
 LATEST_LOSSES = 3
+# Early in a run, so is one whose eval loss is at a new low, this far below that of a while ago.
+SLOW_FALL = 0.005
 # A model that knows only the shares of two classes has their entropy as its loss, or a little less
 # where the training rows are split otherwise.
 PRIOR_SHARE = 0.9
@@ -59,7 +61,10 @@ def _as_shares(scores: Floats) -> Floats:
 def _is_no_plateau(curves: Curves, eval_set: str, stuck: Stretch, shares: Floats) -> bool:
     """A model that has learnt all that it can repeats its accuracy too."""
     from_the_start = stuck.start == 0 and not lacks_its_start(curves)
-    if from_the_start and not _loss_falls(eval_metric(curves, eval_set, "loss"), stuck):
+    loss = eval_metric(curves, eval_set, "loss")
+    if from_the_start and _is_starting_slowly(curves, loss):
+        return False
+    if from_the_start and not _loss_falls(loss, stuck):
         return True
     latest = shares[stuck.start :]
     has_flipped = np.ptp(latest) > TOLERANCE
@@ -69,6 +74,14 @@ def _is_no_plateau(curves: Curves, eval_set: str, stuck: Stretch, shares: Floats
         return False
     losses = between(curves.loss, stuck.first_step, stuck.last_step)
     return len(losses) > 0 and losses.mean() > PRIOR_SHARE * _entropy(float(latest[-1]))
+
+
+def _is_starting_slowly(curves: Curves, loss: Series | None) -> bool:
+    """Return whether the eval loss is still on its way down, in the first part of the run."""
+    if loss is None or loss.steps[-1] >= SHARE_OF_RUN * (curves.max_steps or np.inf):
+        return False
+    a_while_ago = loss.values[-SAME_ACCURACIES:][0]
+    return bool(loss.last == loss.values.min() and loss.last < (1 - SLOW_FALL) * a_while_ago)
 
 
 def _entropy(share: float) -> float:

@@ -1,5 +1,7 @@
 """What the rules on reinforcement learning share."""
 
+import re
+
 from tsmon.health.stats import Change
 from tsmon.health.stretch import Stretch, between
 from tsmon.model.curves import Curves
@@ -12,6 +14,34 @@ REWARD_SHARE = 0.05
 PAID_SHARE = 0.25
 # Fewer rewards give no standard error.
 LEAST_REWARDS = 3
+# A policy can collapse within its first block, so this many first logs count as a level too.
+OPENING_LOGS = 3
+# A right answer is nearly always worth 1 or more. A reward that settles far below is that for form.
+SOLVED_REWARD = 0.8
+
+_FUNCTION = re.compile(r"rewards/([^/]+)(?:/mean)?")
+_CORRECTNESS = re.compile(r"accura|correct", re.IGNORECASE)
+
+
+def reward_functions(curves: Curves) -> dict[str, Series]:
+    """Return the finite rewards of each function that an RL run logs apart, by its name."""
+    functions = {}
+    for metric in curves.history:
+        match = _FUNCTION.fullmatch(metric)
+        if match and (series := curves.get(metric)) and series.finite:
+            functions[match[1]] = series.finite
+    return functions
+
+
+def pays_for_correctness(function: str) -> bool:
+    """Return whether a reward function's name says that it rewards the right answer."""
+    return bool(_CORRECTNESS.search(function))
+
+
+def is_nearly_full(reward: Series) -> bool:
+    """Return whether a reward that never passes 1 is near that in the later half of its logs."""
+    later_half = reward.values[len(reward) // 2 :]
+    return bool(reward.values.max() <= 1 and later_half.mean() >= SOLVED_REWARD)
 
 
 def spreadless_share(curves: Curves) -> Series | None:

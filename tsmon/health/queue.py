@@ -1,6 +1,6 @@
 """What Slurm means for a run's state: whether it waits in the queue, and how late its log is."""
 
-from tsmon.health.cures import cure_for
+from tsmon.health.crash_causes import cause_of
 from tsmon.model.evidence import Crash
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import State
@@ -32,5 +32,5 @@ def is_queued(run: Run, state: State) -> bool:
     # It is the next of a chain, which carries on after a time limit and mends no fault.
     if state is State.CRASHED:
         crash = run.find(Crash)
-        return crash is not None and cure_for(crash).is_imposed
+        return crash is not None and cause_of(crash).is_imposed
     return state not in (State.FINISHED, State.RUNNING, State.HUNG)

@@ -42,6 +42,14 @@ def noise(values: Floats) -> float:
     return DEVIATIONS_PER_DIFFERENCE * median(np.abs(differences - median(differences)))
 
 
+def scatter(values: Floats) -> float:
+    """Return the standard deviation around the trend, with rare values given their full weight.
+
+    `noise` goes by medians, and so is 0 for a reward that most batches do not earn.
+    """
+    return math.sqrt(float((np.diff(values) ** 2).mean()) / 2) if len(values) > 1 else 0.0
+
+
 def block_size(logs: int) -> int:
     """The number of logs to a block, for a series of this length."""
     if logs < SMALL_BLOCK_FROM_LOGS:
@@ -87,8 +95,8 @@ class Change(NamedTuple):
     @classmethod
     def between(cls, earlier: Floats, later: Floats) -> "Change":
         """Neither may be empty."""
-        scatter = np.sqrt(earlier.var() / len(earlier) + later.var() / len(later))
-        return cls(float(earlier.mean()), float(later.mean()), float(scatter))
+        error = np.sqrt(earlier.var() / len(earlier) + later.var() / len(later))
+        return cls(float(earlier.mean()), float(later.mean()), float(error))
 
     @property
     def rise(self) -> float:
@@ -100,6 +108,12 @@ def runs_of(mask: Mask) -> tuple[Ints, Ints]:
     padded = np.concatenate(([False], mask, [False]))
     edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
+
+
+def turning_point(has_turned: Mask) -> int:
+    """Return the index that best parts the False values before it from the True ones after."""
+    trues_less_falses = np.append(0, np.cumsum(np.where(has_turned, 1, -1)))
+    return min(int(np.argmin(trues_less_falses)), len(has_turned) - 1)
 
 
 def after_last(mask: Mask) -> int:

@@ -64,9 +64,15 @@ def status(run: Run, now: float) -> Status:
     if is_silent or state in (State.HUNG, State.STOPPED):
         # In whole minutes, so that the status of a silent run does not change at every tick.
         return Status(state, rate, elapsed, None, silence // _MINUTE * _MINUTE, is_silent)
-    if state is State.RUNNING and rate:
+    if state is State.RUNNING and rate and not is_suspended(run):
         ends_at = _end_time(run, rate, now)
     return Status(state, rate, elapsed, ends_at)
+
+
+def is_suspended(run: Run) -> bool:
+    """Return whether the run's job is there, but has been suspended, as by Ctrl+Z."""
+    job = run.find(Job)
+    return job is not None and job.is_suspended and job.ended_at is None
 
 
 def is_wrapping_up(run: Run, now: float) -> bool:
@@ -97,8 +103,8 @@ def _state(run: Run, silence: float, now: float) -> State:
         return State.CRASHED
     if run.finished:
         return State.FINISHED
-    if gone:
-        return State.STOPPED
+    if gone:  # A job that is only remembered may have trained on after its watcher left.
+        return State.STOPPED if job is None or job.is_end_seen else State.UNFINISHED
     return _state_by_silence(run, silence)
 
 

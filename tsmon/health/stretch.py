@@ -9,6 +9,7 @@ import numpy as np
 
 from tsmon.health.stats import after_last, block_medians, block_size, runs_of
 from tsmon.model.history import Floats, Ints, Mask, Series
+from tsmon.model.level import window
 
 # A long run can have thousands of lone zeros or NaNs, and a rule looks at each stretch in Python.
 MOST_STRETCHES = 20
@@ -68,6 +69,12 @@ class Stretch(NamedTuple):
         return self.end == len(self.series)
 
     @property
+    def level(self) -> float:
+        """The series' level at the end of this stretch, averaged over no log before its start."""
+        count = min(self.length, window(self.series.values[: self.end]))
+        return float((self.values[-count:] / count).sum())
+
+    @property
     def is_or_was(self) -> str:
         return "is" if self.ongoing else "was"
 
@@ -101,6 +108,13 @@ class Levels(NamedTuple):
     def of(cls, series: Series) -> Levels:
         size = block_size(len(series))
         return cls(series, size, block_medians(series.values, size))
+
+    @property
+    def means(self) -> Floats:
+        """The mean of each block. For a sparse reward it says more than the median."""
+        blocks = self.series.values[: len(self.medians) * self.size].reshape(-1, self.size)
+        means: Floats = blocks.mean(axis=1)
+        return means
 
     def final(self, holds: Mask) -> Stretch:
         """The blocks at the end in which something holds. Empty if the last is not one of them."""

@@ -3,8 +3,9 @@
 import numpy as np
 
 from tsmon.health import learning_rate
-from tsmon.health.stats import clearly_falls, median, noise
-from tsmon.health.stretch import between, step_before
+from tsmon.health.advice import may_use_fp16
+from tsmon.health.stats import after_last, clearly_falls, median, noise
+from tsmon.health.stretch import Stretch, at_steps, between
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 
@@ -42,31 +43,29 @@ def uses_fp16(curves: Curves) -> bool:
 
 
 def nan_advice(curves: Curves, step: int) -> str:
-    """The causes that are left open for a NaN that came at a step."""
+    """Return the causes that the run leaves open for a NaN whose first sign came at a step."""
     if learning_rate.is_far_too_high(curves):
         return learning_rate.blame(curves)
     if uses_fp16(curves):
         return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
     causes = []
-    if "fp16" not in curves.arguments and curves.arguments.get("bf16") is not True:
+    if may_use_fp16(curves):
         causes.append("fp16 overflow (use bf16)")
     if not learning_rate.had_decayed(curves, step):
         causes.append("too high a learning rate")
     if not causes:
-        return "The likely cause is a batch with a non-finite loss: look at the data at that step."
+        return f"The likely cause is a batch with a non-finite loss: see the data at step {step}."
     return f"Likely causes are {', '.join(causes)}, or a batch with a non-finite loss."
 
 
-def last_step_before_nan(curves: Curves, series: Series, onset: int) -> int:
-    """Return the last step whose weights are known to be sound, for a NaN or 0 from `onset` on.
+def first_sign_of_nan(curves: Curves, broken: Stretch) -> int:
+    """Return the step of the first sign of a loss that has turned NaN or 0.
 
     The update that ruins the weights comes at a step whose loss is still normal, and shows only
     in its grad norm.
     """
-    step, norms = step_before(series, onset), curves.grad_norm
-    if norms and step in norms.steps:
-        return step_before(norms.finite, step + 1)
-    return step
+    norms = at_steps(curves.grad_norm, broken.series.steps[: broken.start], missing=0)
+    return int(broken.series.steps[after_last(np.isfinite(norms))])
 
 
 def has_had_its_chance(curves: Curves) -> bool:
@@ -147,6 +146,10 @@ def eval_sets(curves: Curves) -> list[str]:
 
 def training_loss_stalls(curves: Curves, first_step: int, last_step: int) -> bool:
     """Whether the training loss is known not to have fallen from one step to another."""
+    if curves.loss is None:
+        return False
+    # A run that evaluates more often than it logs can have its best before its first loss.
+    first_step = max(first_step, int(curves.loss.steps[0]))
     before = between(curves.loss, 0, first_step)
     after = between(curves.loss, first_step + 1, last_step)
     if not len(before) or not len(after):

@@ -38,3 +38,8 @@ def test_sgd_takes_high_rates(optim, expected):
 
 def test_it_explains_a_flat_loss():
     assert [flag.rule for flag in in_memory(at_rate(1e-10)).flags] == ["absurd-rate"]
+
+
+@either_side("later", {3.9: None, 4.1: "warning"})
+def test_a_loss_that_has_doubled_ends_the_wait(later, expected):
+    assert level("absurd-rate", at_rate(5, [2] + [later] * 9, every=1)) == expected

@@ -11,8 +11,8 @@ def test_nearly_all_is_nine_in_ten(cut, expected):
     assert cut_level([cut] * 60) == expected
 
 
-@either_side("steps", {199: None, 200: "note", 299: "note", 300: "warning"})
-def test_it_is_a_note_after_a_fair_chance_and_a_warning_after_300_steps(steps, expected):
+@either_side("steps", {19: None, 20: "note", 299: "note", 300: "warning"})
+def test_it_is_a_note_at_once_and_a_warning_after_300_steps(steps, expected):
     history = policy_logs(1, completions__clipped_ratio=[1] * steps, loss=[0] * steps)
     assert level("cut-completions", history) == expected
 
@@ -80,3 +80,17 @@ def test_a_gain_is_three_standard_errors(rise, expected):
     # Thirty rewards to a side with a deviation of 0.174 make three standard errors 0.135.
     reward = [0.326, 0.674] * 15 + [0.326 + rise, 0.674 + rise] * 15
     assert cut_level([1] * 60, reward=reward) == expected
+
+
+@either_side("spreadless", {0.74: "note", 0.75: "warning"})
+def test_a_noisy_reward_is_warned_of_if_few_groups_have_a_spread(spreadless, expected):
+    more = {"reward": noisy([0.5] * 60, 0.3), "frac_reward_zero_std": [spreadless] * 60}
+    assert cut_level([1] * 60, **more) == expected
+
+
+@either_side("few", {2: 10, 3: 40})
+def test_three_first_logs_date_a_swelling_that_came_at_once(few, expected):
+    history = policy_logs(completions__clipped_ratio=[0] * few + [1] * 60)
+    found = finding("cut-completions", history, max_completion_length=512)
+    assert found.first_step == expected
+    assert "`max_completion_length` (now 512)" in found.advice

@@ -56,3 +56,25 @@ def test_under_a_rising_loss_it_is_left_to_overfitting():
 
 def test_a_perplexity_is_no_task_metric():
     assert level("eval-regression", logs(eval_ppl=[3, 9, 9], eval_loss=[1.1, 2.2, 2.2])) is None
+
+
+def both_losses(training=6.0, evaluated=10.0, **scores):
+    history = logs(
+        100, loss=[5] * 3 + [training] * 3, eval_loss=[8, 7.5] + [evaluated] * 4, **scores
+    )
+    return level("eval-regression", history)
+
+
+@either_side("training", {5.49: None, 5.51: "warning"})
+def test_with_the_eval_loss_the_training_loss_must_rise_by_a_tenth(training, expected):
+    assert both_losses(training=training) == expected
+
+
+@either_side("evaluated", {9.37: None, 9.38: "warning"})
+def test_and_the_eval_loss_by_a_quarter(evaluated, expected):
+    assert both_losses(evaluated=evaluated) == expected
+
+
+@either_side("wer", {91: "warning", 89: None})
+def test_a_score_that_gained_a_tenth_excuses_both(wer, expected):
+    assert both_losses(eval_wer=[100, 100] + [wer] * 4) == expected

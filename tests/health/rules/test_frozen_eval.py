@@ -56,13 +56,13 @@ def test_an_accuracy_above_98_percent_is_at_its_ceiling(accuracy, expected):
 @either_side("loss", {0.81: "warning", 0.79: None})
 def test_an_eval_loss_that_fell_by_a_fifth_shows_learning(loss, expected):
     history = logs(eval_accuracy=[0.88] * 4, eval_loss=[1, 0.9, loss, 0.7])
-    assert level("frozen-eval", history) == expected
+    assert level("frozen-eval", history, 80) == expected
 
 
 @either_side("low", {1: "warning", 2: None})
 def test_that_fall_must_show_in_the_median_of_the_last_three(low, expected):
     history = logs(eval_accuracy=[0.88] * (4 + low), eval_loss=[1, 0.99, 0.98, 0.97] + [0.5] * low)
-    assert level("frozen-eval", history) == expected
+    assert level("frozen-eval", history, 80) == expected
 
 
 def with_training_at(loss, **scores):
@@ -84,7 +84,7 @@ def test_so_does_an_accuracy_that_was_five_points_higher(best, expected):
 
 def test_a_noisy_eval_loss_does_not_hide_one_of_two_classes():
     history = with_training_at(0.68, eval_accuracy=[0.6] * 4, eval_loss=[1.2, 0.7, 0.9, 0.68])
-    assert level("frozen-eval", history, num_labels=2) == "warning"
+    assert level("frozen-eval", history, 800, num_labels=2) == "warning"
 
 
 @either_side("share", {1: "warning", 1 / 3: "warning", "weighted": "warning", 0.9: None})
@@ -102,3 +102,21 @@ def test_that_waits_for_half_of_the_run(every, expected):
 
 def test_an_accuracy_of_0_is_that_of_no_class():
     assert level("frozen-eval", logs(eval_accuracy=[0] * 9)) is None
+
+
+def at_one_accuracy(eval_loss, max_steps=1000):
+    return level("frozen-eval", logs(eval_accuracy=[0.5] * 4, eval_loss=eval_loss), max_steps)
+
+
+@either_side("last", {0.9951: "warning", 0.9949: None})
+def test_an_eval_loss_on_its_way_down_is_a_slow_start(last, expected):
+    assert at_one_accuracy([1, 0.999, 0.998, last]) == expected
+
+
+def test_it_must_be_at_its_lowest():
+    assert at_one_accuracy([1, 0.9, 0.96, 0.95]) == "warning"
+
+
+@either_side("max_steps", {80: "warning", 81: None})
+def test_a_start_ends_at_half_of_the_run(max_steps, expected):
+    assert at_one_accuracy([1, 0.99, 0.98, 0.97], max_steps) == expected

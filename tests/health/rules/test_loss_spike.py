@@ -81,3 +81,9 @@ def test_the_recent_peak_is_that_of_100_logs(since, expected):
 @either_side("first", {10: "warning", 500: "note"})
 def test_without_its_start_a_log_gets_only_a_note(first, expected):
     assert level("loss-spike", logs(first=first, loss=[1] * 40 + [5, 5])) == expected
+
+
+@either_side("length", {9: None, 10: 2010})
+def test_a_long_leap_stands_out_among_many_short_ones(length, expected):
+    found = finding("loss-spike", logs(loss=[*NORMAL[1:], 5] * 4 + NORMAL + [5] * length + NORMAL))
+    assert (found and found.first_step) == expected

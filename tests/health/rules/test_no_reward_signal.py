@@ -1,4 +1,4 @@
-from tests.support.edges import either_side, finding, level, line_from, logs
+from tests.support.edges import either_side, finding, level, line_from, logs, policy_logs
 
 
 def reward_level(reward, spreadless=1.0, every=10):
@@ -92,3 +92,38 @@ def test_a_log_of_a_resume_does_not_show_the_rise():
 @either_side("count", {50: None, 51: "warning"})
 def test_logs_of_single_steps_must_span_fifty(count, expected):
     assert reward_level([0] * count, every=1) == expected
+
+
+@either_side("before", {0.79: 210, 0.81: 10})
+def test_a_signal_that_was_clearly_there_is_not_dated_from_the_start(before, expected):
+    assert died(20, before, count=40).first_step == expected
+
+
+def test_the_function_is_not_blamed_after_an_early_collapse():
+    history = logs(reward=[0.9] * 3 + [0] * 37, frac_reward_zero_std=[0.9] * 3 + [1] * 37)
+    assert "settled on one safe answer" in finding("no-reward-signal", history).advice
+
+
+@either_side("reward", {0.79: "warning", 0.81: "note", 1: "note", 1.01: "warning"})
+def test_prompts_that_were_always_too_easy_get_a_note(reward, expected):
+    assert reward_level([reward] * 40, spreadless=0.95) == expected
+
+
+def beside_a_rising_format_reward(name, rewards):
+    rising = line_from(0.2, 0.8, len(rewards))
+    functions = {"rewards/format/mean": rising, f"rewards/{name}/mean": rewards}
+    return level("no-reward-signal", policy_logs(reward=rising, **functions))
+
+
+@either_side("name", {"accuracy_reward": "warning", "xml_tags": "note", "repeat_penalty": None})
+def test_a_function_that_is_always_zero_is_judged_by_its_name(name, expected):
+    assert beside_a_rising_format_reward(name, [0] * 40) == expected
+
+
+@either_side("count", {19: None, 20: "warning"})
+def test_it_gets_a_fair_chance(count, expected):
+    assert beside_a_rising_format_reward("accuracy", [0] * count) == expected
+
+
+def test_one_that_has_paid_once_is_alive():
+    assert beside_a_rising_format_reward("accuracy", [0] * 20 + [0.1] + [0] * 19) is None

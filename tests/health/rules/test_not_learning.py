@@ -1,9 +1,11 @@
+from dataclasses import replace
 from math import log
 
 import pytest
 
-from tests.support.builders import with_evals
-from tests.support.edges import either_side, finding, level, logs, noisy
+from tests.support.builders import THEN, in_memory, rules, with_evals
+from tests.support.edges import either_side, finding, level, line_from, logs, noisy, policy_logs
+from tsmon.health.judge import judge
 
 FLAT = [5.0] * 60
 
@@ -191,3 +193,60 @@ def test_a_loss_that_rose_at_the_start_has_not_stayed(opening, expected):
 def test_a_late_fall_to_chance_level_is_dated():
     history = logs(loss=[0.693] * 5 + [0.5] * 20 + [0.693] * 35)
     assert finding("not-learning", history).first_step == 260
+
+
+def at_chance_in_a_long_run(count, chance, **arguments):
+    history = logs(1, loss=[log(chance)] * count, learning_rate=[1e-4] * count)
+    return level("not-learning", history, 100_000, **arguments)
+
+
+@either_side("count", {199: None, 200: "warning"})
+def test_200_logs_at_the_vocabularys_chance_level_need_no_fair_chance(count, expected):
+    assert at_chance_in_a_long_run(count, 50257, vocab_size=50257) == expected
+
+
+def test_that_is_a_note_for_a_classifier_and_during_the_warmup():
+    assert at_chance_in_a_long_run(200, 3, num_labels=3) == "note"
+    history = logs(1, loss=[log(50257)] * 300, learning_rate=line_from(0, 1e-5, 300))
+    assert level("not-learning", history, 100_000, vocab_size=50257) == "note"
+
+
+def short_run_level(total, end=2.85, stated=-1, logged=None):
+    history = logs(1, loss=line_from(3, end, total))[:logged]
+    run = in_memory(history, total).run
+    curves = replace(run.curves, arguments={"max_steps": stated})
+    found = rules(judge(replace(run, curves=curves), THEN)).get("not-learning")
+    return found and found.severity
+
+
+@either_side("total", {49: "note", 50: None})
+def test_epochs_that_hold_under_50_steps_are_too_few(total, expected):
+    assert short_run_level(total) == expected
+
+
+@pytest.mark.parametrize("case", [{"end": 2}, {"stated": 15}, {"logged": 14}])
+def test_unless_the_loss_fell_or_the_steps_were_chosen_or_more_are_to_come(case):
+    assert short_run_level(15, **case) is None
+
+
+def reward_level(reward, every=20):
+    return level("not-learning", policy_logs(every, reward=reward))
+
+
+@either_side("count", {29: None, 30: "note"})
+def test_a_flat_reward_takes_30_logs(count, expected):
+    assert reward_level([0.5] * count) == expected
+
+
+@either_side("count", {49: None, 50: "note"})
+def test_and_half_of_the_run(count, expected):
+    assert reward_level([0.5] * count, every=10) == expected
+
+
+@either_side("later", {0.451: "note", 0.449: None, 0.53: None})
+def test_a_flat_reward_is_within_a_tenth_and_has_not_gained(later, expected):
+    assert reward_level([0.5] * 20 + [later] * 20) == expected
+
+
+def test_a_reward_near_its_maximum_has_nowhere_to_go():
+    assert reward_level([0.9] * 40) is None

@@ -72,7 +72,7 @@ def test_the_training_loss_must_have_fallen_since_the_best(training, expected):
 
 @either_side("noise", {0.035: "note", 0.05: None})
 def test_the_lowest_of_many_noisy_evaluations_is_partly_luck(noise, expected):
-    losses = [*noisy([1.14] * 18, noise), 1, 1.14, 1.14]
+    losses = [*noisy([1.14] * 18, noise), 1.01, 1, 1.01, 1.14, 1.14]
     assert level("overfitting", logs(eval_loss=losses)) == expected
 
 
@@ -99,3 +99,38 @@ def test_a_score_that_still_rises_chooses_the_checkpoint():
     advice = finding("overfitting", history).advice
     assert "by eval_f1, which was best at step 400" in advice
     assert "200" not in advice
+
+
+@either_side("later", {0.629: "warning", 0.631: "note"})
+def test_in_dpo_the_accuracy_must_gain_to_excuse_it(later, expected):
+    scores = {"eval_rewards/accuracies": [0.55, 0.6] + [later] * 3, "rewards/chosen": [-1] * 5}
+    assert level_after_a_best_of_1([1.5] * 3, **scores) == expected
+
+
+def advice_with(f1):
+    history = logs(100, eval_loss=[2, 1] + [1.5] * (len(f1) - 2), eval_f1=f1)
+    return finding("overfitting", history).advice
+
+
+@either_side("best", {0.841: True, 0.843: False})
+def test_a_lead_within_twice_the_noise_is_no_reason_to_choose(best, expected):
+    # Swings of 0.02 are a noise of 0.021.
+    advice = advice_with([0.7, 0.8, best, 0.8, *[0.82, 0.8, 0.8] * 4])
+    assert ("step 200: its eval_f1, 0.8, is within the evaluation's noise" in advice) == expected
+
+
+@either_side("count", {5: False, 6: True})
+def test_it_takes_six_evaluations_to_know_that_noise(count, expected):
+    assert ("noise" in advice_with([0.7, 0.8, 0.81, 0.78, 0.8, 0.79][:count])) == expected
+
+
+def test_the_advice_says_how_long_to_train():
+    found = finding("overfitting", logs(20, eval_loss=[2, 1, 2, 2, 2]), 2500)
+    assert "train for about 40 steps, not 2,500" in found.advice
+
+
+@either_side("neighbours", {1: None, 2: "warning"})
+def test_a_lone_lucky_evaluation_is_no_best_to_rise_from(neighbours, expected):
+    usual = noisy([1.2] * 12, 0.01)
+    history = logs(eval_loss=usual + [1] + [1.01] * neighbours + usual)
+    assert level("overfitting", history) == expected

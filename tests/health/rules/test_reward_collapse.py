@@ -1,4 +1,4 @@
-from tests.support.edges import either_side, level, logs, noisy
+from tests.support.edges import either_side, finding, level, logs, policy_logs
 
 
 def reward_level(reward):
@@ -15,14 +15,15 @@ def test_two_thirds_of_the_reward_must_be_lost(low, expected):
     assert reward_level([1] * 40 + [low] * 15) == expected
 
 
-@either_side("noise", {0.24: "warning", 0.26: None})
-def test_the_fall_must_be_four_times_the_noise_up_to_the_peak(noise, expected):
-    assert reward_level(noisy([1] * 20, noise) + [0] * 60) == expected
+@either_side("swing", {0.17: "warning", 0.18: None})
+def test_the_fall_must_be_four_times_the_scatter(swing, expected):
+    # A swing of 0.177 each way is a standard deviation of 0.25. Blocks of six even it out.
+    assert reward_level([1 + swing, 1 - swing] * 291 + [0] * 18) == expected
 
 
 @either_side("low", {10: None, 15: "warning"})
 def test_the_last_three_blocks_must_be_low(low, expected):
-    assert reward_level([1] * 40 + [0] * low) == expected
+    assert reward_level([1] * 100 + [0] * low) == expected
 
 
 @either_side("high", {5: None, 10: "warning"})
@@ -32,3 +33,33 @@ def test_two_blocks_must_have_held_the_best(high, expected):
 
 def test_a_reward_that_was_never_positive_has_nothing_to_lose():
     assert reward_level([0] * 40 + [-1] * 15) is None
+
+
+@either_side("high", {2: None, 3: 40})
+def test_the_first_three_logs_are_a_level_too(high, expected):
+    found = finding("reward-collapse", policy_logs(reward=[0.9] * high + [0] * 60))
+    assert (found and found.first_step) == expected
+
+
+def test_a_sparse_reward_does_not_collapse_after_a_lucky_stretch():
+    usual, lucky = [0, 0, 0.6, 0, 0], [0.6, 0.7, 0.5, 0.6, 0]
+    assert reward_level(usual * 70 + lucky * 10 + usual * 6 + [0] * 15) is None
+
+
+@either_side("count", {248: None, 352: "warning"})
+def test_a_sparse_reward_that_has_gone_needs_five_standard_errors(count, expected):
+    # One log in three earns it, which makes a fall to 0 five standard errors at 300 logs.
+    assert reward_level(([1, 0, 0] * count)[: count * 3 // 4] + [0] * (count // 4)) == expected
+
+
+@either_side("middle", {0.76: 410, 0.74: 310})
+def test_the_onset_is_where_a_quarter_was_lost(middle, expected):
+    history = policy_logs(reward=[1] * 30 + [middle] * 10 + [0] * 20)
+    assert finding("reward-collapse", history).first_step == expected
+
+
+@either_side("name", {"accuracy_reward": "rewards/accuracy_reward/mean", "length": None})
+def test_the_reward_for_right_answers_is_judged_apart(name, expected):
+    history = policy_logs(**{f"rewards__{name}__mean": [0.3] * 30 + [0] * 30})
+    found = finding("reward-collapse", history)
+    assert (found and found.metric) == expected

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from tests.support.builders import read_one, rules
+from tests.support.builders import THEN, in_memory, read_one, rules
 from tests.support.consoles import (
     ELASTIC,
     IN_EVALUATION,
@@ -10,7 +12,10 @@ from tests.support.consoles import (
     cancelled,
     traceback,
 )
-from tsmon.health.cures import CURES
+from tests.support.edges import either_side, line_from, logs
+from tsmon.health.crash_causes import CRASH_CAUSES
+from tsmon.health.judge import judge
+from tsmon.model.evidence import Crash
 
 CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 ASSERT = traceback("RuntimeError: CUDA error: device-side assert triggered")
@@ -46,6 +51,10 @@ CASES = [
     (traceback("OSError: [Errno 122] Disk quota exceeded"), "quota"),
     (traceback("RuntimeError: [enforce fail] . unexpected pos 64 vs 0"), "disk"),
     ("Segmentation fault (core dumped)\n", "PYTHONFAULTHANDLER"),
+    (
+        traceback("RuntimeError: it does not require grad and does not have a grad_fn"),
+        "use_",
+    ),
     (traceback("RuntimeError: Some tensors share memory"), "Read the end of the log"),
 ]
 
@@ -60,9 +69,9 @@ def test_the_advice_follows_the_cause(tmp_path, ending, advice):
     assert advice in crash_after(tmp_path, ending).advice
 
 
-def test_every_cure_is_reached(tmp_path):
+def test_every_cause_is_reached(tmp_path):
     given = {crash_after(tmp_path, ending).advice for ending, _ in CASES}
-    assert given > {cure.advice for cure in CURES}
+    assert len(given) == len(CRASH_CAUSES) + 1
 
 
 def test_a_job_that_was_ended_from_outside_is_not_said_to_have_crashed(tmp_path):
@@ -80,3 +89,48 @@ def test_a_summary_after_a_preemption_is_no_finish(tmp_path, until, state):
 def test_sigterm_is_a_stop(tmp_path):
     (tmp_path / "train.log").write_text(Training().run(55).text() + "Terminated\n")
     assert "SIGTERM" in rules(read_one(tmp_path))["run-stopped"].message
+
+
+def advice_on(error, history=None, **arguments):
+    run = in_memory(history or logs(loss=[1] * 5), **arguments).run
+    crash = error if isinstance(error, Crash) else Crash(error)
+    return rules(judge(replace(run, evidence=(crash,)), THEN))["run-crashed"].advice
+
+
+def test_a_smaller_batch_is_given_in_numbers():
+    advice = advice_on(OOM, per_device_train_batch_size=16, gradient_accumulation_steps=4)
+    assert "`per_device_train_batch_size=8` with `gradient_accumulation_steps=8`" in advice
+
+
+@either_side("batch", {1: False, 2: True})
+def test_a_batch_of_one_cannot_be_lowered(batch, expected):
+    advice = advice_on(OOM, per_device_train_batch_size=batch, max_length=2048)
+    assert ("batch size" in advice, "`max_length` (now 2048)" in advice) == (expected, not expected)
+    in_evaluation = advice_on(Crash(OOM, in_evaluation=True), per_device_eval_batch_size=batch)
+    assert ("per_device_eval_batch_size" in in_evaluation) == expected
+
+
+@pytest.mark.parametrize(
+    ("error", "done", "words"),
+    [
+        (OOM, {"gradient_checkpointing": True}, "checkpointing"),
+        (OOM, {"fsdp": True}, "shard"),
+        ("RuntimeError: probability tensor contains nan", {"bf16": True}, "bf16"),
+        ("OSError: No space left on device", {"save_total_limit": 1}, "save_total_limit"),
+    ],
+)
+def test_what_is_done_already_is_not_advised(error, done, words):
+    assert words in advice_on(error, per_device_train_batch_size=1)
+    assert words not in advice_on(error, per_device_train_batch_size=1, **done)
+
+
+def test_memory_that_climbed_is_not_blamed_on_the_batch():
+    advice = advice_on(OOM, logs(**{"memory(GiB)": line_from(15, 39, 40)}))
+    assert advice.startswith("memory(GiB) has climbed steadily, from 15 at step 10 to 39 at")
+
+
+@either_side("held", {"1023.00 MiB": False, "1.00 GiB": True})
+def test_other_processes_on_the_card_are_named(held, expected):
+    error = f"{OOM} Process 7 has {held} memory in use."
+    assert ("Other processes" in advice_on(f"{error} So this process has 3 GiB")) == expected
+    assert "Other processes" not in advice_on(error)  # In a container, that is the job itself.

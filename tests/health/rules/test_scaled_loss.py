@@ -24,3 +24,16 @@ def test_three_in_four_must_fit(fitting, expected):
 
 def test_without_accumulation_equal_losses_are_normal():
     assert scaled_level(1, [1, 1], count=1) is None
+
+
+@either_side("first", {2: "note", 2.1: None})
+def test_the_losses_must_have_been_apart_from_the_start(first, expected):
+    assert scaled_level(4, [first] + [1] * 7) == expected
+
+
+@either_side("architecture", {"Wav2Vec2ForCTC": None, "WhisperForConditionalGeneration": "note"})
+def test_masking_explains_it_in_a_ctc_model(architecture, expected):
+    history = with_evals(logs(loss=[4] * 80), eval_loss=[1, 1], eval_wer=[0.3, 0.2])
+    arguments = {"gradient_accumulation_steps": 4}
+    assert level("scaled-loss", history, architecture=architecture, **arguments) == expected
+    assert level("scaled-loss", history, **arguments) is None

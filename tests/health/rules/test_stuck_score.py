@@ -46,3 +46,14 @@ def test_an_eval_set_with_nothing_to_find_is_no_fault_of_the_model():
 def test_a_high_accuracy_is_named_beside_it():
     history = logs(200, eval_overall_f1=[0] * 3, eval_overall_accuracy=[0.95] * 3)
     assert "with eval_overall_accuracy at 0.95" in finding("stuck-score", history).message
+
+
+@either_side("first", {1: "warning", 45: None})
+def test_one_evaluation_with_a_high_loss_tells_the_scale(first, expected):
+    assert score_level(eval_wer=[first, 1.02, 1.01], eval_loss=[3, 0.3, 0.15]) == expected
+
+
+@either_side("last", {0.611: "majority class", 0.613: "computed wrongly"})
+def test_an_accuracy_that_still_climbs_puts_the_f1_in_doubt(last, expected):
+    found = finding("stuck-score", logs(200, eval_f1=[0] * 3, eval_accuracy=[0.4, 0.6, last]))
+    assert expected in found.message + found.advice

@@ -47,3 +47,23 @@ def test_a_log_of_a_resume_does_not_show_the_start():
 @either_side("low", {2: "warning", 3: None})
 def test_the_latest_is_the_median_of_five(low, expected):
     assert lora_level(logs(loss=POOR + [2] * low)) == expected
+
+
+def of_any_model(accuracy=0.0, end=12.5, every=5, count=10):
+    history = logs(every, loss=[12.5] + [end] * (count - 1), token_acc=[accuracy] * count)
+    return level("untrained-start", history, 100_000)
+
+
+@either_side("accuracy", {0.0009: "warning", 0.001: None})
+def test_a_model_that_gets_no_token_right_is_not_waited_for(accuracy, expected):
+    assert of_any_model(accuracy) == expected
+
+
+@either_side("end", {12.38: "warning", 12.37: None})
+def test_unless_its_loss_has_fallen_by_a_hundredth(end, expected):
+    assert of_any_model(end=end) == expected
+
+
+@either_side("shape", {(1, 49): None, (1, 50): "warning", (6, 9): None, (6, 10): "warning"})
+def test_that_takes_50_steps_and_ten_logs(shape, expected):
+    assert of_any_model(every=shape[0], count=shape[1]) == expected

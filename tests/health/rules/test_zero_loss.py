@@ -102,3 +102,29 @@ def test_frequent_zeros_are_over_after_20_logs_without_one(since, expected):
 def test_rare_zeros_are_over_after_five_of_their_mean_gaps(since, expected):
     loss = ([1] * 9 + [0]) * 10 + [1] * since
     assert finding("zero-loss", without_labels(loss)).active == expected
+
+
+def test_a_hidden_nan_is_dated_from_the_first_nan_grad_norm():
+    history = logs(loss=NORMAL + [0] * 5, grad_norm=[1] * 29 + [NAN] * 6)
+    found = finding("zero-loss", history)
+    assert (found.first_step, "since step 310" in found.message) == (300, True)
+
+
+def of_pairs(learning=5, low=0.01, solved=30):
+    history = logs(loss=[0.5] * learning + [low] * solved, margin=[1] * (learning + solved))
+    return level("zero-loss", history, 2000, num_train_epochs=2)
+
+
+@either_side("low", {0.019: "note", 0.02: None})
+def test_pairs_that_are_solved_at_once_get_a_note(low, expected):
+    assert of_pairs(low=low) == expected
+
+
+@either_side("learning", {20: "note", 25: None})
+def test_at_once_is_within_a_quarter_of_an_epoch(learning, expected):
+    assert of_pairs(learning) == expected
+
+
+@either_side("solved", {9: None, 10: "note"})
+def test_they_must_stay_solved_for_ten_logs(solved, expected):
+    assert of_pairs(3, solved=solved) == expected

@@ -2,9 +2,15 @@ from collections.abc import Callable, Iterator
 
 from tsmon.health import learning_rate
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import clearly_falls
+from tsmon.health.stats import clearly_falls, median
 from tsmon.health.stretch import Duration, Stretch
-from tsmon.health.training import RUINED, has_fallen, has_had_its_chance, lacks_its_start
+from tsmon.health.training import (
+    RUINED,
+    has_fallen,
+    has_had_its_chance,
+    lacks_its_start,
+    ordinary_loss,
+)
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats
 from tsmon.text.numbers import number
@@ -15,6 +21,8 @@ TOO_LOW = 5e-9
 TOO_HIGH = 0.1
 # Enough for a loss to show that the logged rate is not the one that matters.
 LASTING = Duration(logs=10, or_steps=100)
+# A loss that is this many times its first has answered the question.
+BLOWN_UP = 2
 
 PAGE = f"""
 The learning rate is far outside the range in which models learn.
@@ -22,8 +30,8 @@ The learning rate is far outside the range in which models learn.
 Why it matters: It is nearly always a slip in the exponent, and the whole run is lost to it.
 
 Fires on: A peak rate above 0 and below {number(TOO_LOW)}, or of {TOO_HIGH} or more, after
-{LASTING}. A low one needs `learning_rate` to say so too, or else a fair chance; a high one always
-waits for a fair chance.
+{LASTING}. A low one needs `learning_rate` to say so too, or else a fair chance; a high one waits
+for a fair chance, unless the later half of the losses is {BLOWN_UP} times as high as the first.
 
 Stays quiet on: A loss that falls all the same, since only the first parameter group's rate is
 logged; a high rate with SGD, Adafactor or prompt tuning; a log that lacks its start.
@@ -40,15 +48,24 @@ def absurd_rate(curves: Curves) -> Iterator[Detection]:
     whole = Stretch.to_the_end(curves.learning_rate)
     if not whole.lasts(LASTING) or lacks_its_start(curves):
         return
-    if _is_learning(curves, clearly_falls if peak < TOO_LOW else has_fallen):
+    has_blown_up = peak >= TOO_HIGH and _has_blown_up(curves)
+    if not has_blown_up and _is_learning(curves, clearly_falls if peak < TOO_LOW else has_fallen):
         return
     advice = "Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, DPO and GRPO 1e-6."
     if 0 < peak < TOO_LOW and _will_stay_low(curves):
         message = f"The learning rate is at most {number(peak, 2)}: too low to change the weights."
         yield Detection.over(whole, message, advice)
-    elif learning_rate.is_far_too_high(curves) and has_had_its_chance(curves):
+    elif learning_rate.is_far_too_high(curves) and (has_blown_up or has_had_its_chance(curves)):
         message = f"The learning rate reaches {number(peak, 2)}, which is probably far too high."
         yield Detection.over(whole, message, advice)
+
+
+def _has_blown_up(curves: Curves) -> bool:
+    """Return whether the later half of the losses is far above the first loss."""
+    loss = ordinary_loss(curves)
+    if not loss:
+        return False
+    return bool(0 < BLOWN_UP * loss.values[0] < median(loss.values[len(loss) // 2 :]))
 
 
 def _will_stay_low(curves: Curves) -> bool:

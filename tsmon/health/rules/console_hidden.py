@@ -16,13 +16,13 @@ or to a session that does not answer. Also one whose output goes to a file or pi
 Python's 8 KiB buffer, once an entry is overdue there: after `logging_steps` steps, or
 {DEFAULT_LOGGING_STEPS} if that is unknown.
 
-Stays quiet on: A job that runs under `tsmon run`, or also writes tfevents or a JSONL log.
+Stays quiet on: A job that is recorded, or also writes tfevents or a JSONL log.
 
-What to do: Start the next job as `tsmon run -- python train.py`, in tmux or screen, or as
-`python -u train.py 2>&1 | tee train.log`.
+What to do: Run `tsmon enable` once in the job's Python environment. Or start the next job as
+`tsmon run -- python train.py`, in tmux or screen, or as `python -u train.py 2>&1 | tee train.log`.
 """
 
-_CURE = "Next time start it as `tsmon run -- python SCRIPT`, or in tmux."
+_ADVICE = "Run `tsmon enable` once in its Python environment, and every later job records itself."
 
 
 @run_rule("console-hidden", "note", PAGE)
@@ -35,10 +35,11 @@ def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
     if job.no_console_reason:
         message = f"The job {job.no_console_reason.value}, so only its saves can be seen."
         is_passing = job.no_console_reason is NoConsoleReason.NO_ANSWER
-        yield Detection.at(run.step, message, "tsmon will ask again." if is_passing else _CURE)
+        yield Detection.at(run.step, message, "tsmon will ask again." if is_passing else _ADVICE)
     elif job.is_buffered and _holds_entries_back(run):
         message = "The job's losses sit in its output buffer until it has 8 KiB of them."
-        yield Detection.at(run.step, message, "Next time start it with `python -u`.")
+        advice = "Next time start it with `python -u`, or run `tsmon enable` in its environment."
+        yield Detection.at(run.step, message, advice)
 
 
 def _has_a_better_log(run: Run) -> bool:

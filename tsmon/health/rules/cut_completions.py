@@ -3,10 +3,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tsmon.health import policy
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import Change, median
-from tsmon.health.stretch import Levels, Stretch
-from tsmon.health.training import has_had_its_chance, lacks_its_start
+from tsmon.health.stats import Change, median, turning_point
+from tsmon.health.stretch import Levels, Stretch, between
+from tsmon.health.training import lacks_its_start
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
 
@@ -21,7 +22,9 @@ LEAST_LOGS = 20
 START_BLOCKS = 2
 # Where no share is logged, a mean length this near the limit means that nearly all were cut.
 FULL_LENGTH = 0.98
-# Some tasks are learnt from cut completions, slowly. So the reward must be proved flat.
+# Some tasks are learnt from cut completions, slowly. So the reward must be proved flat, or this
+# share of the groups must lack a spread to learn from.
+SPREADLESS_SHARE = 0.75
 FLAT = 0.1
 STANDARD_ERRORS = 2
 # A real run with every completion cut began to gain only after 200 steps.
@@ -34,15 +37,17 @@ The completions of an RL run are cut off at the length limit.
 Why it matters: A cut completion rarely holds its answer, so the reward cannot tell good from bad.
 Each one also takes the longest time to generate.
 
-Fires on: {MOST:.0%} of completions cut in the last {LASTING_BLOCKS} blocks, in one of two cases.
-At most {FEW:.0%} were cut in the first {START_BLOCKS}. Or {NEARLY_ALL:.0%} are cut in most logs,
-after {PATIENT_STEPS} steps or {PATIENT_SHARE:.0%} of the run, and the reward of its later half is
-under {FLAT:.0%} above that of the first, with {STANDARD_ERRORS} standard errors to spare. It needs
-{LEAST_LOGS} logs. Where no share is logged, a log counts as cut if its mean length is
-{FULL_LENGTH:.0%} of `max_completion_length`.
+Fires on: {MOST:.0%} of the completions cut in each of the last {LASTING_BLOCKS} blocks, in a run of
+{LEAST_LOGS} logs or more, if the share has grown or has been high all along. It has grown if at
+most {FEW:.0%} were cut in the first {START_BLOCKS} blocks, or in the first {policy.OPENING_LOGS}
+logs where most logs have {NEARLY_ALL:.0%} cut. With {NEARLY_ALL:.0%} cut all along, the rule waits
+for {PATIENT_STEPS} steps or {PATIENT_SHARE:.0%} of the run. Then {SPREADLESS_SHARE:.0%} of the
+groups must have no spread in reward, or the reward of the later half must be under {FLAT:.0%} above
+that of the first, with {STANDARD_ERRORS} standard errors to spare. Where no share is logged, a log
+counts as cut if its mean length is {FULL_LENGTH:.0%} of `max_completion_length`.
 
-As a note: Nearly all cut after a fair chance, if it is too early or too noisy to tell; a swelling
-with a gain in reward of {policy.PAID_SHARE:.0%}.
+As a note: Nearly all cut while it is too early or too noisy to tell whether that does harm. Also a
+share that has grown while the reward rose by {policy.PAID_SHARE:.0%}.
 
 Stays quiet on: A reward that gains although completions were cut all along.
 
@@ -59,9 +64,13 @@ def cut_completions(curves: Curves) -> Iterator[Detection]:
     levels = Levels.of(cut)
     if not levels.ends_with(levels.medians >= MOST, LASTING_BLOCKS):
         return
+    is_nearly_all = median(cut.values) >= NEARLY_ALL
+    opening = cut.values[: policy.OPENING_LOGS]
     if levels.medians[:START_BLOCKS].max() <= FEW:
-        yield _swollen(curves, levels)
-    elif sign := _cut_all_along(curves, levels):
+        yield _swollen(curves, levels, float(levels.medians[:START_BLOCKS].mean()))
+    elif is_nearly_all and opening.max() <= FEW:
+        yield _swollen(curves, levels, float(opening.mean()))
+    elif is_nearly_all and (sign := _cut_all_along(curves, levels)):
         yield sign
 
 
@@ -76,15 +85,17 @@ def _cut_share(curves: Curves) -> Series | None:
     return replace(length, values=(length.values >= FULL_LENGTH * limit).astype(float))
 
 
-def _swollen(curves: Curves, levels: Levels) -> Detection:
-    swollen = levels.final(levels.medians > FEW)
+def _swollen(curves: Curves, levels: Levels, start: float) -> Detection:
+    """Return the detection for a share of cut completions that has grown from `start`."""
+    earliest = max(0, levels.final(levels.medians > FEW).start - levels.size)
+    onset = earliest + turning_point(levels.series.values[earliest:] > FEW)
+    swollen = Stretch.to_the_end(levels.series, onset)
     message = f"Completions have grown into the length limit {swollen.when}"
     if policy.clipped_share(curves):
-        start = levels.medians[:START_BLOCKS].mean()
         message += f": {levels.medians[-1]:.0%} are cut off, up from {start:.0%}"
     advice = (
         "Read some recent completions. If they ramble or repeat, penalise length; if they need the "
-        "room, raise `max_completion_length`."
+        f"room, raise {argument(curves, 'max_completion_length')}."
     )
     has_paid = policy.has_paid(curves, swollen)
     return Detection.over(swollen, f"{message}.", advice, "note" if has_paid else None)
@@ -92,8 +103,6 @@ def _swollen(curves: Curves, levels: Levels) -> Detection:
 
 def _cut_all_along(curves: Curves, levels: Levels) -> Detection | None:
     whole = Stretch.to_the_end(levels.series)
-    if median(whole.values) < NEARLY_ALL or not has_had_its_chance(curves):
-        return None
     if curves.reward is None or len(curves.reward.finite) < LEAST_LOGS:
         return None
     rewards = curves.reward.finite.values
@@ -107,9 +116,12 @@ def _cut_all_along(curves: Curves, levels: Levels) -> Detection | None:
     if is_flat:
         message += ", and the reward has not risen"
     advice = (
-        "Read some completions. If they are cut in mid-answer, raise `max_completion_length`; if "
-        "they run on after it, check the end-of-sequence token."
+        "Read some completions. If they are cut in mid-answer, raise "
+        f"{argument(curves, 'max_completion_length')}; if they run on after it, check the "
+        "end-of-sequence token."
     )
     due = min(PATIENT_STEPS, PATIENT_SHARE * (curves.max_steps or math.inf))
-    is_sure = is_flat and whole.last_step >= due and not lacks_its_start(curves)
+    spreadless = between(policy.spreadless_share(curves), whole.first_step, whole.last_step)
+    is_starved = len(spreadless) > 0 and spreadless.mean() >= SPREADLESS_SHARE
+    is_sure = (is_flat or is_starved) and whole.last_step >= due and not lacks_its_start(curves)
     return Detection.over(whole, f"{message}.", advice, None if is_sure else "note")

@@ -8,7 +8,7 @@ from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import evaluation_got_better, lacks_its_start, ordinary_loss
 from tsmon.model.curves import Curves
-from tsmon.model.history import Floats, Mask, Series
+from tsmon.model.history import Floats, Series
 from tsmon.text.numbers import number
 
 # Stairs at epochs and changes in the data mix move a healthy loss by less than this.
@@ -140,14 +140,14 @@ def _rise(blocks: Blocks, start: int, end: int) -> Rise | None:
         return None
 
     climb = blocks.loss.values[last_normal * blocks.size : (start + 1) * blocks.size]
-    onset = last_normal * blocks.size + _turning_point(climb > highest_normal)
+    onset = last_normal * blocks.size + stats.turning_point(climb > highest_normal)
     normal_again = np.flatnonzero(blocks.medians[end:] <= highest_normal)
     if len(normal_again):
         stretch = Stretch(blocks.loss, onset, (end + int(normal_again[0])) * blocks.size)
         rise = Rise(stretch, best, stats.median(high))
     else:
         stretch = Stretch.to_the_end(blocks.loss, onset)
-        rise = Rise(stretch, best, float(blocks.medians[-1]))
+        rise = Rise(stretch, best, stretch.level)
     if _is_tooth(stretch, stats.median(high), earlier=blocks.medians[: last_normal + 1]):
         return None
     return rise
@@ -157,12 +157,6 @@ def _noise_around(blocks: Blocks, first: int, last: int) -> float:
     reach = max(NOISE_BLOCKS * blocks.size, NOISE_LOGS)
     start, end = max(0, first * blocks.size - reach), last * blocks.size + reach
     return stats.noise(blocks.loss.values[start:end])
-
-
-def _turning_point(is_high: Mask) -> int:
-    """The index that best parts the low values before it from the high ones after."""
-    highs_less_lows = np.append(0, np.cumsum(np.where(is_high, 1, -1)))
-    return min(int(np.argmin(highs_less_lows)), len(is_high) - 1)
 
 
 def _is_tooth(stretch: Stretch, level: float, earlier: Floats) -> bool:

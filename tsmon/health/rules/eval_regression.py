@@ -1,18 +1,24 @@
 from collections.abc import Iterator
 
+import numpy as np
+
+from tsmon.health import learning_rate
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import after_last
-from tsmon.health.stretch import Stretch, between
+from tsmon.health.stretch import Levels, Stretch, between
 from tsmon.health.training import (
     RUINED,
+    SUBSTANTIAL_LOSS,
     eval_metric,
     eval_sets,
     evaluations,
     main_score,
+    ordinary_loss,
     training_loss_stalls,
 )
 from tsmon.model.curves import Curves
 from tsmon.model.history import Mask, Series
+from tsmon.model.level import level
 from tsmon.model.report import Severity
 from tsmon.text.numbers import number
 
@@ -27,16 +33,24 @@ RISE_OF_FIRST = 0.25
 # A smaller rise in errors is worth a word if the eval loss, which picks the best model, hides it.
 HIDDEN_FACTOR = 1.3
 HIDDEN_RISE_OF_FIRST = 0.1
+# Two losses on different rows do not rise together by chance, so smaller rises count.
+EVAL_LOSS_FACTOR = 1.25
+TRAINING_LOSS_FACTOR = 1.1
+# A task metric that has gained this share meanwhile shows that the model is not getting worse.
+SCORE_GAIN = 0.1
 
 PAGE = f"""
 The evaluation is lastingly much worse than it was, and overfitting does not explain it.
 
-Why it matters: The model has lost an ability that the training loss does not measure.
+Why it matters: The model has lost an ability, which the training loss may not measure.
 
 Fires on: An eval set's main task metric that is below 1/{WORSE_FACTOR} of its best, or an error
 rate that is over {WORSE_FACTOR} times its best, in the last {BAD_EVALUATIONS} evaluations. Without
 a task metric, the eval loss is judged as an error rate if the training loss has not fallen, except
-in GRPO and PPO.
+in GRPO and PPO. It also fires if both losses have risen: the eval loss is over {EVAL_LOSS_FACTOR}
+times its best in those evaluations, and each block in the later half of the training losses since
+that best is over {TRAINING_LOSS_FACTOR} times the block at that best. A task metric that has gained
+{SCORE_GAIN:.0%} since then excuses that.
 
 As a note: An error rate that is over {HIDDEN_FACTOR} times its best in those evaluations, and up by
 {HIDDEN_RISE_OF_FIRST:.0%} of its first value, while the eval loss is lower than it was at that
@@ -45,11 +59,11 @@ best.
 Stays quiet on: One bad evaluation; a score that never passed {LEAST_SCORE}; an error rate that rose
 by under {RISE_OF_FIRST:.0%} of its first value.
 
-What to do: Use a checkpoint from before the onset. Look at some predictions. If the eval loss
-still falls, look at how they are generated, and choose the best model by the task metric.
+What to do: Use a checkpoint from before the onset. Look at some predictions. If the eval loss still
+falls, look at how they are generated, and choose the best model by the task metric.
 """
 
-_CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "inverted-best")
+_CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "rising-loss", "inverted-best")
 
 
 @curve_rule("eval-regression", "warning", PAGE, spoils=True, follows=_CAUSES)
@@ -57,8 +71,53 @@ def eval_regression(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)
         sign = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)
+        if sign is None or sign.severity == "note":
+            sign = _both_losses_rose(curves, eval_set, score) or sign
         if sign:
             yield sign
+
+
+def _both_losses_rose(curves: Curves, eval_set: str, score: Series | None) -> Detection | None:
+    """Return a detection if the eval loss has risen from its best, and the training loss too."""
+    loss, training = eval_metric(curves, eval_set, "loss"), ordinary_loss(curves)
+    if loss is None or not training:
+        return None
+    best = _best_index(curves, loss)
+    lowest, best_step = float(loss.values[best]), int(loss.steps[best])
+    is_high = _has_risen(loss, lowest, EVAL_LOSS_FACTOR, HIDDEN_RISE_OF_FIRST)
+    if len(loss) - after_last(~is_high) < BAD_EVALUATIONS or _has_gained(curves, score, best_step):
+        return None
+    then = _level_before_a_rise(training, best_step)
+    if then is None:
+        return None
+    worse = Stretch.to_the_end(loss, best + 1)
+    message = (
+        f"Both losses have risen since step {best_step}: {loss.name} from {number(lowest, 3)} to "
+        f"{number(loss.last, 3)}, and the training loss from {number(then, 3)} to "
+        f"{number(level(training), 3)}."
+    )
+    advice = learning_rate.advice_on_instability(curves, worse.first_step)
+    return Detection.over(worse, message, advice)
+
+
+def _level_before_a_rise(training: Series, step: int) -> float | None:
+    """Return the training loss at a step, if it has been lastingly higher since."""
+    levels = Levels.of(training)
+    block = max(0, int(np.searchsorted(training.steps, step, "right")) - 1) // levels.size
+    if len(levels.medians) - block <= BAD_EVALUATIONS:
+        return None
+    then, since = float(levels.medians[block]), levels.medians[block + 1 :]
+    least_rise = max((TRAINING_LOSS_FACTOR - 1) * abs(then), SUBSTANTIAL_LOSS)
+    return then if since[len(since) // 2 :].min() - then > least_rise else None
+
+
+def _has_gained(curves: Curves, score: Series | None, step: int) -> bool:
+    """Return whether a task metric is clearly better than it was at a step."""
+    since = between(score, step, curves.history.last_step)
+    if score is None or not len(since):
+        return False
+    gain = curves.direction(score.name) * (since[-1] - since[0])
+    return bool(gain > SCORE_GAIN * abs(since[0]))
 
 
 def _regression_of_loss(curves: Curves, eval_set: str) -> Detection | None:
@@ -102,10 +161,9 @@ def _regression(curves: Curves, series: Series) -> Detection | None:
     advice = f"Use the checkpoint of step {series.steps[index]}, and look at some predictions."
     if is_hidden:
         message += ", although the eval loss fell"
-        advice += (
-            " The loss does not see faults in decoding, such as repeated or empty output. Choose "
-            f"the best model by {series.name}."
-        )
+        advice += " The loss does not see faults in decoding, such as repeated or empty output."
+        if series.name != curves.chosen_metric:
+            advice += f" Choose the best model by {series.name}."
     return Detection.over(bad, f"{message}.", advice, severity)
 
 

@@ -32,7 +32,9 @@ is exactly what one class gives at their accuracy.
 Stays quiet on: An eval loss of {LEAST_LOSS} or less, one that froze after {ENDING_SHARE:.0%} of the
 run, and one that is known only to a console line's four digits; an accuracy above
 {one_class.CEILING:.0%}; a plateau after learning, also in a log that lacks its start; an evaluation
-that is repeated at one step.
+that is repeated at one step. It also waits while the eval loss is at a new low in the first
+{one_class.SHARE_OF_RUN:.0%} of the run, and has fallen by {one_class.SLOW_FALL:.1%} over the last
+{one_class.SAME_ACCURACIES} evaluations.
 
 What to do: Count the predicted classes. If there is one, lower the learning rate, add warmup and
 check the class balance. If the loss is identical too, check that the evaluated model is the one

@@ -20,8 +20,8 @@ with no tensors or with tensors of size 0; and an adapter in which every `lora_B
 Stays quiet on: A save in progress, `save_only_model`, a trainer that never saves a state, and a run
 that was copied without any weights.
 
-What to do: Move that folder away, or name a complete checkpoint when you resume. If the
-weights are hollow, fix how the script saves before you train on.
+What to do: Move that folder away, or name a complete checkpoint when you resume. If the weights are
+hollow, fix how the script saves before you train on.
 """
 
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import noise
 from tsmon.health.stretch import Levels
@@ -50,10 +51,10 @@ def likelihood_collapse(curves: Curves) -> Iterator[Detection]:
     sunk = levels.final(levels.medians < ONSET * start)
     message = (
         f"The chosen answers' log-probability has sunk {sunk.when}, from about {number(start, 3)} "
-        f"to {number(levels.medians[-1], 3)}."
+        f"to {number(sunk.level, 3)}."
     )
     advice = (
         "Generate some text: the model may have degenerated. Lower the learning rate, raise "
-        "`beta`, or add a supervised loss on the chosen answers."
+        f"{argument(curves, 'beta')}, or add a supervised loss on the chosen answers."
     )
     yield Detection.over(sunk, message, advice)

@@ -13,6 +13,8 @@ from tsmon.text.numbers import number
 # Without the arguments, only a rate that is still rising this late in the run tells.
 LATE_SHARE = 0.98
 LEAST_LOGS = 3
+# The share of a run that a warmup commonly takes.
+USUAL_SHARE = 0.05
 
 PAGE = f"""
 The warmup is longer than the run.
@@ -24,8 +26,8 @@ Fires on: A rate that has risen in all of at least {LEAST_LOGS} logs, with `warm
 
 Stays quiet on: A warmup that will end in time.
 
-What to do: Give the warmup as a share of the run, such as a twentieth. With accumulation or several
-GPUs, a run has fewer steps than batches.
+What to do: Give the warmup as a share of the run, such as {USUAL_SHARE:.0%}. With accumulation or
+several GPUs, a run has fewer steps than batches.
 """
 
 
@@ -39,7 +41,8 @@ def long_warmup(curves: Curves) -> Iterator[Detection]:
     if not (np.diff(rates.values) > 0).all():
         return
     if message := _evidence(curves, rates, curves.max_steps):
-        advice = "Shorten the warmup to a small share of the run, such as a twentieth."
+        steps = max(1, round(USUAL_SHARE * curves.max_steps))
+        advice = f"Shorten the warmup to a small share of the run, such as `warmup_steps={steps}`."
         yield Detection.over(Stretch.to_the_end(rates), message, advice)
 
 

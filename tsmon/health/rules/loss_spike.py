@@ -26,6 +26,8 @@ START_LOGS = 3
 # More leaps than a few, and than one in so many logs, are the noise of small batches.
 FEW_LEAPS = 3
 LOGS_PER_LEAP = 100
+# Such noise does not stay high for this many logs in a row.
+LONG_LEAP_LOGS = 10
 # Each one that is examined costs a median and a noise.
 MOST_EXAMINED = 50
 # The loss is back once it is within this share of the leap that fires.
@@ -50,7 +52,8 @@ whole run and the last {NOISE_LOGS} logs. That is a note. It is a warning if it 
 lacks its start.
 
 Stays quiet on: Small noisy batches, where there are more than {FEW_LEAPS} such leaps and more than
-one in {LOGS_PER_LEAP} logs; the losses of GRPO and PPO.
+one in {LOGS_PER_LEAP} logs, unless a few of them last {LONG_LEAP_LOGS} logs; the losses of GRPO and
+PPO.
 
 What to do: If it passed, nothing. If spikes repeat, look at the batches at those steps, and lower
 the learning rate.
@@ -89,11 +92,12 @@ def loss_spike(curves: Curves) -> Iterator[Detection]:
     high = leaps.places[leaps.heights > least_leap]
     follows_a_normal_log = np.diff(high, prepend=-1) > 1
     suspects = high[follows_a_normal_log]
-    if len(suspects) > max(FEW_LEAPS, len(loss) // LOGS_PER_LEAP):
-        return
+    most_leaps = max(FEW_LEAPS, len(loss) // LOGS_PER_LEAP)
     examined = [_spike_at(loss, index, least_leap) for index in suspects[-MOST_EXAMINED:].tolist()]
     spikes = [spike for spike in examined if spike is not None]
-    if spikes:
+    if len(suspects) > most_leaps:
+        spikes = [spike for spike in spikes if spike.stretch.length >= LONG_LEAP_LOGS]
+    if 0 < len(spikes) <= most_leaps:
         yield _sign(curves, spikes)
 
 

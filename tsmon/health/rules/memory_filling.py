@@ -3,18 +3,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tsmon.health.gpu_memory import (
+    LEAST_LOGGED_GROWTH,
+    LEAST_SAMPLES,
+    LEAST_SHARE_OF_A_RISE,
+    PARTS,
+    logged_climb,
+    steady_growth,
+)
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.history import Floats
 from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
 from tsmon.model.report import Severity, State, Status
 from tsmon.model.run import Run
 from tsmon.text.numbers import duration, size
 
-# Caches grow at first and then level off, and a leak does not. So the later half of the training
-# that was seen is cut into parts, and each must lie above the last by a fair share of the growth.
-PARTS = 4
-LEAST_SAMPLES = 2 * PARTS * 3
-LEAST_SHARE_OF_A_RISE = 0.5
 # What is further off than this needs a longer look before it is worth a word.
 SOON_SECONDS = 3600
 LONG_LOOK_SECONDS = 600
@@ -32,12 +34,17 @@ the host or container will be full within {SOON_SECONDS / 60:g} minutes. A later
 once {LONG_LOOK_SECONDS / 60:g} minutes were seen. For a GPU's memory it is always a note. With no
 ETA, the run is taken to last {HORIZON_SECONDS / 3600:g} more hours.
 
+As a note: A figure of memory in the log entries, as ms-swift and Axolotl write, that rises in the
+same way and by {LEAST_LOGGED_GROWTH:.0%} over those parts. Its limit is not known.
+
 Stays quiet on: A card that is nearly full but level, torch's cache as it grows and levels off, and
 the peaks of evaluations and saves.
 
 What to do: Look for a list that keeps tensors, batches or losses from each step, and detach what it
 keeps. Make sure that a save comes before the time given.
 """
+
+_ADVICE = "Look for a list that keeps something from each step. See that a save comes first."
 
 
 class _Growth(NamedTuple):
@@ -48,8 +55,18 @@ class _Growth(NamedTuple):
 
 @run_rule("memory-filling", "warning", PAGE)
 def memory_filling(run: Run, status: Status) -> Iterator[Detection]:
+    if status.state is not State.RUNNING:
+        return
+    measured = list(_of_the_machine(run, status))
+    yield from measured
+    if not measured and (climb := logged_climb(run.curves)):
+        yield Detection.at(run.step, f"The logged memory grows: {climb}.", _ADVICE, "note")
+
+
+def _of_the_machine(run: Run, status: Status) -> Iterator[Detection]:
+    """Yield what the samples of the host's memory and of the GPUs' show."""
     usage = run.find(Usage)
-    if usage is None or usage.memory_bytes is None or status.state is not State.RUNNING:
+    if usage is None or usage.memory_bytes is None:
         return
     samples = _of_training(usage.samples)
     if len(samples.times) < LEAST_SAMPLES:
@@ -77,19 +94,10 @@ def _of_training(samples: Samples) -> Samples:
 
 def _growth(samples: Samples, name: str, free: float) -> _Growth | None:
     """None unless it is lasting."""
-    later = slice(len(samples.times) // 2, None)
-    # The lowest of each part, since evaluations and saves make peaks that pass.
-    floors = _of_parts(samples.figures[name][later]).min(axis=1)
-    times = _of_parts(samples.times[later]).mean(axis=1)
-    rates = np.diff(floors) / np.diff(times)
-    if not (rates.min() > 0 and rates.min() >= LEAST_SHARE_OF_A_RISE * rates.mean()):
+    rate = steady_growth(samples.figures[name], samples.times)
+    if rate is None:
         return None
-    rate = float(rates.mean())
     return _Growth(rate, free / rate, float(samples.times[-1] - samples.times[0]))
-
-
-def _of_parts(values: Floats) -> Floats:
-    return values[len(values) % PARTS :].reshape(PARTS, -1)
 
 
 def _is_worth_a_word(growth: _Growth, horizon: float) -> bool:
@@ -102,5 +110,4 @@ def _sign(run: Run, what: str, growth: _Growth, severity: Severity) -> Detection
         f"{what} grows by {size(growth.bytes_per_second * 60)} a minute, and will be full in "
         f"{duration(growth.seconds_left)}."
     )
-    advice = "Look for a list that keeps something from each step. See that a save comes first."
-    return Detection.at(run.step, message, advice, severity)
+    return Detection.at(run.step, message, _ADVICE, severity)

@@ -4,8 +4,8 @@ import numpy as np
 
 from tsmon.health.resume import STEPS_BEFORE_NAN
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stretch import stretches
-from tsmon.health.training import last_step_before_nan, nan_advice, uses_fp16
+from tsmon.health.stretch import Stretch, step_before, stretches
+from tsmon.health.training import first_sign_of_nan, nan_advice, uses_fp16
 from tsmon.model.curves import Curves, NanSteps
 from tsmon.model.history import Series
 from tsmon.text.numbers import number
@@ -34,29 +34,27 @@ a model that was pretrained in bf16; then the learning rate; then the batch at t
 
 @curve_rule("nan-loss", "error", PAGE, spoils=True, follows=("zero-loss",))
 def nan_loss(curves: Curves) -> Iterator[Detection]:
-    detection = _find_nans(curves)
-    if detection is None:
-        return
-    onset, nans, series = detection.first_step, curves.nans, curves.get(detection.metric)
-    if nans and onset in (nans.first, nans.streak_from):
-        detection = detection._replace(last_good_step=max(0, onset - STEPS_BEFORE_NAN))
-    elif series:
-        detection = detection._replace(last_good_step=last_step_before_nan(curves, series, onset))
-    yield detection
-
-
-def _find_nans(curves: Curves) -> Detection | None:
-    """Return the NaNs of the logged loss, else those the recorder saw, else those of a policy."""
     loss = curves.loss
     if loss and not np.isfinite(loss.values).all():
-        latest = stretches(loss, ~np.isfinite(loss.values))[0]
-        message = f"Loss {latest.is_or_was} {number(latest.values[-1])} {latest.when}."
-        return Detection.over(latest, message, nan_advice(curves, latest.first_step))
-    if curves.nans:
-        return _hidden(curves, curves.nans)
-    if not curves.reinforcement:
-        return None
-    return _often_not_finite(curves, _used_kl(curves)) or _often_not_finite(curves, curves.reward)
+        yield _logged(curves, stretches(loss, ~np.isfinite(loss.values))[0])
+    elif curves.nans:
+        hidden = _hidden(curves, curves.nans)
+        yield hidden._replace(last_good_step=max(0, hidden.first_step - STEPS_BEFORE_NAN))
+    elif curves.reinforcement:
+        of_the_kl = _often_not_finite(curves, _used_kl(curves))
+        if detection := of_the_kl or _often_not_finite(curves, curves.reward):
+            yield detection
+
+
+def _logged(curves: Curves, nans: Stretch) -> Detection:
+    """Return the detection for a stretch of losses that the Trainer logged as NaN or infinite."""
+    onset = first_sign_of_nan(curves, nans)
+    message = f"Loss {nans.is_or_was} {number(nans.values[-1])} {nans.when}."
+    detection = Detection.over(nans, message, nan_advice(curves, onset))._replace(first_step=onset)
+    if curves.nans and nans.first_step in (curves.nans.first, curves.nans.streak_from):
+        last_good_step = min(step_before(nans.series, onset), nans.first_step - STEPS_BEFORE_NAN)
+        return detection._replace(last_good_step=max(0, last_good_step))
+    return detection
 
 
 def _hidden(curves: Curves, nans: NanSteps) -> Detection:

@@ -52,9 +52,7 @@ def negative_loss(curves: Curves) -> Iterator[Detection]:
         return
 
     below = levels.final(levels.medians < 0)
-    message = (
-        f"Loss has been negative {below.when}, and is down to {number(levels.medians[-1], 3)}."
-    )
+    message = f"Loss has been negative {below.when}, and is down to {number(below.level, 3)}."
     advice = "The loss may have no lower bound. Check the sign of each term, and the labels' range."
     if classifies:
         advice = (

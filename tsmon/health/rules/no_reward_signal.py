@@ -1,15 +1,15 @@
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from tsmon.health import policy
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import Change, highest_held
 from tsmon.health.stretch import Duration, Levels, Stretch, between
-from tsmon.health.training import lacks_its_start
+from tsmon.health.training import has_had_its_chance, lacks_its_start
 from tsmon.model.curves import Curves
 from tsmon.model.history import Floats, Series
 from tsmon.text.numbers import number
@@ -31,29 +31,34 @@ RISE_SHARE = 0.05
 DEAD_SHARE = 0.15
 DEAD_ODDS = 1e-6
 LEAST_EARLIER_SHARE = 0.25
-# A right answer is nearly always worth 1 or more. A reward that settles far below is that for form.
-SOLVED_REWARD = 0.8
+# Where clearly fewer groups than the threshold lacked a spread before, the fault began later.
+LIVE_SHARE = 0.8
 # A solved task keeps the best reward that it held.
 KEPT_SHARE = 0.75
 BEST_BLOCKS = 2
-# The reward for a right answer, where several functions are logged apart.
-_CORRECTNESS = re.compile(r"rewards/[^/]*(?:accura|correct)[^/]*(?:/mean)?", re.IGNORECASE)
+# A function that pays for right answers and gives less than this has found next to none.
 NEVER_RIGHT = 0.01
 
 PAGE = f"""
-Nearly all completions of each prompt get the same reward, and the task is not solved.
+The reward, or one of its functions, does not tell the completions of a prompt apart.
 
 Why it matters: GRPO learns from the differences within a group. With none, there is no gradient.
 
 Fires on: Over {SPREADLESS_SHARE:.0%} of groups with no spread in reward, in the later half of a run
 that spans {LEAST_STEPS} steps and has {LASTING}. Or in its last {DEAD_SHARE:.0%} or more, if the
 odds of that are below {number(DEAD_ODDS)} at the earlier share, taken as at least
-{LEAST_EARLIER_SHARE:.0%}. Where that share is not logged, a log counts if its `reward_std` is 0.
+{LEAST_EARLIER_SHARE:.0%}. Where that share is not logged, a log counts if its `reward_std` is 0. It
+also fires if one of several reward functions has accuracy or correctness in its name, and is 0 in
+every log after a fair chance.
+
+As a note: Any other function that is always 0, unless it is named as a penalty. Also a reward that
+has been near its maximum of 1 from the start while some groups still differ, since the prompts are
+then too easy.
 
 Stays quiet on: A reward that still gains. A task that the model has solved: the reward of the last
 {END_SHARE:.0%} of the run is above that of the start by {RISE_SHARE:.0%} and by
 {RISE_STANDARD_ERRORS} standard errors, or the log lacks its start. That reward must also be at
-least {SOLVED_REWARD} (unless the start was below 0) and {KEPT_SHARE:.0%} of the best that
+least {policy.SOLVED_REWARD} (unless the start was below 0) and {KEPT_SHARE:.0%} of the best that
 {BEST_BLOCKS} blocks held, and no function named for accuracy or correctness may give under
 {NEVER_RIGHT}.
 
@@ -66,20 +71,58 @@ _CAUSES = ("nan-loss", "cut-completions", "empty-completions", "reward-collapse"
 
 @curve_rule("no-reward-signal", "warning", PAGE, spoils=True, follows=_CAUSES)
 def no_reward_signal(curves: Curves) -> Iterator[Detection]:
+    if curves.reward is None:
+        return
+    if detection := _of_the_total(curves, curves.reward.finite) or _of_one_function(curves):
+        yield detection
+
+
+def _of_the_total(curves: Curves, reward: Series) -> Detection | None:
+    """Return a detection if nearly all groups lack a spread, and the task is not solved."""
     shares = _spreadless_shares(curves)
-    if not shares or curves.reward is None:
-        return
-    dead, reward = _without_signal(shares), curves.reward.finite
+    dead = _without_signal(shares) if shares else None
     if dead is None or not len(rewards := between(reward, dead.first_step, dead.last_step)):
-        return
+        return None
     if _still_gains(dead, rewards) or _is_solved(curves, reward):
-        return
-    later_half = dead.values[dead.length // 2 :]
+        return None
+    share = dead.values[dead.length // 2 :].mean()
+    level = Stretch.to_the_end(reward, int(np.searchsorted(reward.steps, dead.first_step))).level
     message = (
-        f"{later_half.mean():.0%} of groups get one reward for all completions {dead.when}, and "
-        f"the reward is about {number(float(rewards[len(rewards) // 2 :].mean()), 3)}."
+        f"{share:.0%} of groups get one reward for all completions {dead.when}, and the reward is "
+        f"about {number(level, 3)}."
     )
-    yield Detection(reward.name, dead.first_step, dead.last_step, message, _advice(curves, dead))
+    detection = Detection(
+        reward.name, dead.first_step, dead.last_step, message, _advice(dead, reward)
+    )
+    if dead.start or not policy.is_nearly_full(reward) or _is_never_right(curves):
+        return detection
+    advice = (
+        "Print some completions. If they are right, the prompts are too easy: train on harder "
+        "ones. If they are wrong, the reward function pays for them all the same."
+    )
+    return detection._replace(advice=advice, severity="note" if share < 1 else None)
+
+
+def _of_one_function(curves: Curves) -> Detection | None:
+    """Return a detection if the total moves, and one of its functions has never given a reward."""
+    functions = policy.reward_functions(curves)
+    paying = [name for name, reward in functions.items() if reward.values.any()]
+    dead = [name for name in functions if name not in paying and "penal" not in name.lower()]
+    if not paying or not dead:
+        return None
+    if lacks_its_start(curves) or not has_had_its_chance(curves):
+        return None
+    name = max(dead, key=policy.pays_for_correctness)
+    whole = Stretch.to_the_end(functions[name])
+    if not whole.lasts(LASTING):
+        return None
+    message = f"{name} has given 0 in all {whole.length} logs, so it teaches the policy nothing."
+    advice = (
+        f"Call {name} on a completion that should earn it. If that works, the policy never gets "
+        f"there: use easier prompts, or raise {argument(curves, 'max_completion_length')}."
+    )
+    is_the_task = policy.pays_for_correctness(name)
+    return Detection.over(whole, message, advice, None if is_the_task else "note")
 
 
 def _spreadless_shares(curves: Curves) -> Series | None:
@@ -99,7 +142,10 @@ def _without_signal(shares: Series) -> Stretch | None:
     if excess.max() > 0 and dead.start and _died(dead):
         return dead
     is_spreadless = shares.values[len(shares) // 2 :].mean() > SPREADLESS_SHARE
-    return whole if is_spreadless and whole.lasts(LASTING) and whole.span >= LEAST_STEPS else None
+    if not is_spreadless or not whole.lasts(LASTING) or whole.span < LEAST_STEPS:
+        return None
+    has_a_start = dead.start >= LASTING.sparse_logs and dead.lasts(LASTING)
+    return dead if has_a_start and shares.values[: dead.start].mean() <= LIVE_SHARE else whole
 
 
 def _died(dead: Stretch) -> bool:
@@ -128,19 +174,20 @@ def _is_solved(curves: Curves, reward: Series) -> bool:
     if best > 0 and level < KEPT_SHARE * best:
         return False
     is_made_of_penalties = reward.values[:START_LOGS].mean() < 0
-    return (level >= SOLVED_REWARD or is_made_of_penalties) and not _is_never_right(curves)
+    return (level >= policy.SOLVED_REWARD or is_made_of_penalties) and not _is_never_right(curves)
 
 
 def _is_never_right(curves: Curves) -> bool:
-    functions = (curves.get(name) for name in curves.history if _CORRECTNESS.fullmatch(name))
     return any(
-        series is not None and abs(series.values[len(series) // 2 :].mean()) < NEVER_RIGHT
-        for series in functions
+        policy.pays_for_correctness(name)
+        and abs(reward.values[len(reward) // 2 :].mean()) < NEVER_RIGHT
+        for name, reward in policy.reward_functions(curves).items()
     )
 
 
-def _advice(curves: Curves, dead: Stretch) -> str:
-    if dead.start:
+def _advice(dead: Stretch, reward: Series) -> str:
+    opening, later_half = reward.values[: policy.OPENING_LOGS], reward.values[len(reward) // 2 :]
+    if dead.start or policy.is_drop(Change.between(opening, later_half)):
         return (
             "Print some completions with their rewards: the policy has probably settled on one "
             "safe answer, or the reward function has begun to fail. Give partial credit, or raise "

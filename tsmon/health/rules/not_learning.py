@@ -3,14 +3,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tsmon.health import learning_rate, task
+from tsmon.health import learning_rate, policy, task
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import after_last, block_medians, block_size, median, noise
+from tsmon.health.stats import Change, after_last, block_medians, block_size, median, noise
 from tsmon.health.stretch import Stretch
 from tsmon.health.training import (
     OPENING_LOGS,
     OPENING_NOISES,
     RUINED,
+    SHORTEST_RUN_STEPS,
+    has_fallen,
     has_had_its_chance,
     lacks_its_start,
 )
@@ -58,6 +61,13 @@ HIGH_START_FACTOR = 1.2
 # The stretch at chance level begins after the last block that is this far from it.
 AWAY_SHARE = 0.05
 AWAY_NOISES = 3
+# A language model leaves chance level within tens of steps, however long its schedule is.
+LONG_AT_CHANCE_LOGS = 200
+
+# A reward is noisier than a loss, and can take half of a run to get going.
+FLAT_REWARD = 0.1
+LEAST_REWARD_LOGS = 30
+REWARD_SHARE_OF_RUN = 0.5
 
 PAGE = f"""
 Neither the loss nor the evaluation has moved since the start.
@@ -72,17 +82,22 @@ pairs, or any up to {MOST_GUESSED_CLASSES} if there is an eval accuracy or F1. W
 ln 2 counts within {BINARY_CHANCE_TOLERANCE:.1%}.
 
 As a note: A loss that is as flat, after first logs that were lower by {OPENING_RISE:.0%} and by
-{OPENING_RISE_NOISES} times the noise.
+{OPENING_RISE_NOISES} times the noise. A run whose epochs held under {SHORTEST_RUN_STEPS} steps in
+all, and whose loss has not fallen by its end. In GRPO and PPO, a reward of {LEAST_REWARD_LOGS} logs
+or more whose last third is within {FLAT_REWARD:.0%} of its first third and of its first logs, after
+{REWARD_SHARE_OF_RUN:.0%} of the run, unless it is near a maximum of 1.
 
-Waits for: A fair chance. A loss on pairs that has moved by under {UNTOUCHED_RANGE:.2%} needs only
-{UNTOUCHED_LOGS} logs and {UNTOUCHED_STEPS} steps.
+Waits for: A fair chance, or {LONG_AT_CHANCE_LOGS} logs at chance level. Before a fair chance it is
+a warning only if K is the vocabulary and that many logs came after the warmup, and else a note. A
+loss on pairs that has moved by under {UNTOUCHED_RANGE:.2%} needs only {UNTOUCHED_LOGS} logs and
+{UNTOUCHED_STEPS} steps.
 
 Stays quiet on: Noisy fine-tunes; a sure fall that will pass {FLAT:.0%} by the last step; a plateau
-after a drop, even in the first {OPENING_LOGS} logs; a flat log that lacks its start; GRPO and PPO;
-a run whose eval loss has fallen by {EVAL_FALL:.0%}, or whose task metric has gained
-{SCORE_GAIN:.0%} and {SCORE_NOISES} times its noise; a loss that came down to ln K from
-{HIGH_START_FACTOR - 1:.0%} above it. At chance level, an accuracy within
-{GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last two.
+after a drop, even in the first {OPENING_LOGS} logs; a flat log that lacks its start; a run whose
+eval loss has fallen by {EVAL_FALL:.0%}, or whose task metric has gained {SCORE_GAIN:.0%} and
+{SCORE_NOISES} times its noise; a loss that came down to ln K from {HIGH_START_FACTOR - 1:.0%} above
+it. At chance level, an accuracy within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last
+two.
 
 What to do: Check that inputs and labels belong together, that the right parameters are trainable,
 and that the learning rate suits the model. Try to overfit a handful of rows first.
@@ -90,42 +105,99 @@ and that the learning rate suits the model. Try to overfit a handful of rows fir
 
 _CAUSES = (
     *(*RUINED, "stalled-lr", "zero-grad", "absurd-rate", "absurd-loss"),
-    *("untrained-start", "back-at-chance"),
+    *("untrained-start", "back-at-chance", "no-reward-signal", "cut-completions"),
 )
 
 
 @curve_rule("not-learning", "warning", PAGE, spoils=True, follows=_CAUSES)
 def not_learning(curves: Curves) -> Iterator[Detection]:
-    if curves.loss is None or curves.reinforcement:
+    if curves.reinforcement:
+        detection = _flat_reward(curves, curves.reward.finite) if curves.reward else None
+    elif curves.loss and len(curves.loss.finite) >= LEAST_LOGS:
+        loss = curves.loss.finite
+        detection = _still_loss(curves, loss) or _too_few_steps(curves, loss)
+    else:
         return
-    loss = curves.loss.finite
-    if len(loss) < LEAST_LOGS:
-        return
-    level = float(loss.values[-(len(loss) // 3) :].mean())
-    if not has_had_its_chance(curves) and not _is_untouched(curves, loss, level):
-        return
+    if detection:
+        yield detection
 
+
+def _still_loss(curves: Curves, loss: Series) -> Detection | None:
+    """Return a detection if the loss is at chance level, or has been flat from the start."""
+    level = float(loss.values[-(len(loss) // 3) :].mean())
+    is_due = has_had_its_chance(curves) or _is_untouched(curves, loss, level)
     classes = _classes_at_chance(curves, level)
     if classes and _is_guessing(curves, loss, level, classes):
         stuck = _stretch_at(loss, level)
-        message = (
-            f"Loss has been at chance level, {number(level, 3)} or ln {classes}, {stuck.when}."
-        )
-        yield Detection.over(stuck, message, _advice(curves))
-    elif _is_flat(curves, loss, level) and not _evaluation_improves(curves):
-        yield _flat_sign(curves, loss, level)
+        if not is_due and stuck.length < LONG_AT_CHANCE_LOGS:
+            return None
+        at_chance = f"{number(stuck.level, 3)} or ln {classes}"
+        message = f"Loss has been at chance level, {at_chance}, {stuck.when}."
+        is_sure = is_due or _language_model_has_had_time(curves, stuck, classes)
+        return Detection.over(stuck, message, _advice(curves), None if is_sure else "note")
+    if is_due and _is_flat(curves, loss, level) and not _evaluation_improves(curves):
+        return _flat_sign(curves, loss, level)
+    return None
+
+
+def _language_model_has_had_time(curves: Curves, stuck: Stretch, classes: int) -> bool:
+    """Return whether a language model has guessed for long, and at more than a warmup's rate."""
+    logs_since_warmup = (stuck.series.steps[stuck.start :] >= learning_rate.peak_step(curves)).sum()
+    return classes == curves.number("vocab_size") and bool(logs_since_warmup >= LONG_AT_CHANCE_LOGS)
+
+
+def _too_few_steps(curves: Curves, loss: Series) -> Detection | None:
+    """Return a note if the run's epochs ended after very few steps, with the loss hardly lower."""
+    total, is_set_by_epochs = curves.max_steps or 0, (curves.number("max_steps") or 0) < 0
+    if not is_set_by_epochs or not 0 < total < SHORTEST_RUN_STEPS:
+        return None
+    is_last_log = 2 * loss.steps[-1] - loss.steps[-2] > total
+    if not is_last_log or has_fallen(loss.values) or _evaluation_improves(curves):
+        return None
+    whole = Stretch.to_the_end(loss)
+    message = (
+        f"The run has only {total} steps, in which the loss went from {number(loss.values[0], 3)} "
+        f"to {number(whole.level, 3)}: the model has hardly changed."
+    )
+    advice = f"Give it more updates: add data, or raise {argument(curves, 'num_train_epochs')}"
+    if task.accumulation(curves) > 1:
+        advice += f", or lower {argument(curves, 'gradient_accumulation_steps')}"
+    return Detection.over(whole, message, f"{advice}.", "note")
+
+
+def _flat_reward(curves: Curves, reward: Series) -> Detection | None:
+    """Return a note if a policy's reward is surely where it began, late in the run."""
+    if len(reward) < LEAST_REWARD_LOGS or not curves.max_steps or lacks_its_start(curves):
+        return None
+    if reward.steps[-1] < REWARD_SHARE_OF_RUN * curves.max_steps or not has_had_its_chance(curves):
+        return None
+    last_third = reward.values[-(len(reward) // 3) :]
+    change = Change.between(reward.values[: len(last_third)], last_third)
+    bound = FLAT_REWARD * abs(change.before)
+    if abs(change.rise) + STANDARD_ERRORS * change.error >= bound or policy.is_gain(change):
+        return None
+    since_opening = Change.between(reward.values[: LEAST_REWARD_LOGS // 3], last_third)
+    if abs(since_opening.rise) >= bound or policy.is_nearly_full(reward):
+        return None
+    whole = Stretch.to_the_end(reward)
+    message = f"The reward has stayed at about {number(whole.level, 3)} {whole.when}."
+    advice = (
+        learning_rate.advice_on_standstill(curves),
+        "Check that better completions really get a higher reward.",
+    )
+    return Detection.over(whole, message, advice, "note")
 
 
 def _flat_sign(curves: Curves, loss: Series, level: float) -> Detection:
     whole, opening = Stretch.to_the_end(loss), float(loss.values[:OPENING_LOGS].mean())
     if level - opening > max(OPENING_RISE * abs(level), OPENING_RISE_NOISES * noise(loss.values)):
         message = (
-            f"Loss rose from {number(opening, 3)} at the start to about {number(level, 3)}, and "
-            "has not come back."
+            f"Loss rose from {number(opening, 3)} at the start to about {number(whole.level, 3)}, "
+            "and has not come back."
         )
         advice = "Judge this run by an evaluation: its data or a term of its loss may have changed."
         return Detection.over(whole, message, advice, "note")
-    message = f"Loss has stayed at about {number(level, 3)} {whole.when}."
+    message = f"Loss has stayed at about {number(whole.level, 3)} {whole.when}."
     return Detection.over(whole, message, _advice(curves))
 
 

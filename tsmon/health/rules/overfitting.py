@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,9 +31,16 @@ LATEST_SCORES = 3
 NOISY_EVALUATIONS = 10
 RISE_IN_NOISES = 3.5
 LUCKY_RISE = 0.25
+# Such a rise is measured from the median of the lowest and this many to each side of it.
+NEIGHBOURS = 2
 # A hump that has fallen this often in a row, and lost this share of its height, is passing.
 EASING_FALLS = 3
 EASED_SHARE = 0.5
+# DPO's accuracy holds while the policy drifts far from any sensible text, so it has to gain.
+PREFERENCE_GAIN = 0.05
+# It takes this many evaluations to measure a score's noise. Scores this near count as equal.
+SCORES_FOR_NOISE = 6
+EQUAL_IN_NOISES = 2
 
 PAGE = f"""
 Eval loss is lastingly up while the training loss falls.
@@ -44,18 +52,27 @@ a warning once {WARNED_EVALUATIONS} in a row have been {WARNED_RISE:.0%} above i
 the next {STEEP_RISE:.0%}; or the latest is, after {CREEPING_EVALUATIONS} or more since the best
 with the last {WARNED_EVALUATIONS} all {CREEPING_RISE:.0%} above it. It stays a note if the task
 metric has since matched its value at that best, and one of its last {LATEST_SCORES} is within
-{SCORE_SLIDE:.0%} of that or better. It is also a note while the eval loss has fallen
-{EASING_FALLS} times in a row, and by {EASED_SHARE:.0%} of its rise.
+{SCORE_SLIDE:.0%} of that or better. In DPO the task metric must have gained {PREFERENCE_GAIN:.0%}
+instead. It is also a note while the eval loss has fallen {EASING_FALLS} times in a row, and by
+{EASED_SHARE:.0%} of its rise.
 
 Stays quiet on: One noisy evaluation; from {NOISY_EVALUATIONS} evaluations on, a rise of under
-{LUCKY_RISE:.0%} and under {RISE_IN_NOISES} times the noise of their later half; a training loss
-that has not fallen since the best; GRPO and PPO; rises that are tiny beside the first evaluation,
-since a best below {LEAST_SCALE:.0%} of that counts as that large.
+{LUCKY_RISE:.0%} that leaves the loss within {RISE_IN_NOISES} times the noise of the evaluations
+around the best; a training loss that has not fallen since the best; GRPO and PPO; rises that are
+tiny beside the first evaluation, since a best below {LEAST_SCALE:.0%} of that counts as that large.
 
-What to do: Use the checkpoint with the best task metric, or without one the lowest eval loss, and
- set `load_best_model_at_end` with early stopping. More
-data, fewer epochs or more regularisation put the turn off.
+What to do: Use the checkpoint with the best task metric, or without one the lowest eval loss. The
+advice prefers the lowest eval loss where its task metric is within {EQUAL_IN_NOISES} times the
+noise of the best, measured on {SCORES_FOR_NOISE} evaluations or more. Next time train for fewer
+steps, or stop early. More data or more regularisation put the turn off.
 """
+
+
+class _Choice(NamedTuple):
+    """The checkpoint that the advice picks, and the sentence that says so."""
+
+    step: int
+    words: str
 
 
 @curve_rule(
@@ -89,39 +106,60 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Detection | None:
     up = f"up {loss.last / lowest - 1:.0%}" if lowest > 0 else "up"
     is_up = f"{loss.name} is {up} from its best, {number(lowest)} at step {best_step}"
     score = main_score(curves, curves.meaning(loss.name).eval_set)
-    if score and (trend := _good_trend(score, curves.direction(score.name), best_step)):
+    if score and (trend := _good_trend(curves, score, best_step)):
         advice = (
             f"The model grows overconfident, but no worse by {score.name}. "
-            f"{_choose_by(curves, score)}"
+            f"{_choice(curves, score, best_step).words}"
         )
         return Detection.over(since, f"{is_up}, but {score.name} {trend}.", advice, "note")
 
     if len(between(curves.loss, best_step + 1, since.last_step)):
         is_up += ", while the training loss has fallen"
-    choice = _choose_by(curves, score) if score else f"Use the checkpoint of step {best_step}."
+    choice = _choice(curves, score, best_step)
     advice = (
-        f"The model is probably memorising its training rows. {choice} Stop early next time; more "
-        "data or regularisation puts the turn off."
+        f"The model is probably memorising its training rows. {choice.words} "
+        f"{_next_time(curves, choice.step)} More data or regularisation puts the turn off."
     )
     is_grave = _is_grave(rises) and not _is_easing(rises)
     return Detection.over(since, f"{is_up}.", advice, "warning" if is_grave else "note")
 
 
-def _choose_by(curves: Curves, score: Series) -> str:
+def _choice(curves: Curves, score: Series | None, lowest_loss_step: int) -> _Choice:
+    """Return the checkpoint to use: the best by the task metric, unless that lead is noise."""
+    by_loss = f"Use the checkpoint of step {lowest_loss_step}"
+    if score is None:
+        return _Choice(lowest_loss_step, f"{by_loss}.")
     score = score.where(score.steps > 0) or score  # Step 0 has no checkpoint.
     best = int((curves.direction(score.name) * score.values).argmax())
-    return (
-        f"Choose the checkpoint by {score.name}, which was best at step {score.steps[best]}, with "
-        f"{number(score.values[best])}."
-    )
+    step, value = int(score.steps[best]), float(score.values[best])
+    at_lowest_loss = between(score, lowest_loss_step, lowest_loss_step)
+    if step != lowest_loss_step and len(at_lowest_loss) and len(score) >= SCORES_FOR_NOISE:
+        by_chance = EQUAL_IN_NOISES * noise(score.values[len(score) // 3 :])
+        if abs(value - at_lowest_loss[0]) <= by_chance:
+            words = (
+                f"{by_loss}: its {score.name}, {number(at_lowest_loss[0])}, is within the "
+                f"evaluation's noise of the best, {number(value)} at step {step}."
+            )
+            return _Choice(lowest_loss_step, words)
+    was_best = f"was best at step {step}, with {number(value)}"
+    return _Choice(step, f"Choose the checkpoint by {score.name}, which {was_best}.")
+
+
+def _next_time(curves: Curves, best_step: int) -> str:
+    """Return how long to train next time, for a run whose best checkpoint came at a step."""
+    total = curves.max_steps or curves.history.last_step
+    if not 0 < best_step < total:
+        return "Stop early next time."
+    return f"Next time train for about {best_step:,} steps, not {total:,}."
 
 
 def _is_noise(loss: Series, lowest: float) -> bool:
     if len(loss) < NOISY_EVALUATIONS:
         return False
-    rise = loss.values[-NOTED_EVALUATIONS:].mean() - lowest
+    latest, best = loss.values[-NOTED_EVALUATIONS:].mean(), int(loss.values.argmin())
+    around_the_best = median(loss.values[max(0, best - NEIGHBOURS) : best + NEIGHBOURS + 1])
     by_chance = RISE_IN_NOISES * noise(loss.values[len(loss) // 2 :])
-    return bool(rise < min(by_chance, LUCKY_RISE * abs(lowest)))
+    return bool(latest - around_the_best < by_chance and latest - lowest < LUCKY_RISE * abs(lowest))
 
 
 def _is_easing(rises: Floats) -> bool:
@@ -141,15 +179,18 @@ def _is_grave(rises: Floats) -> bool:
     return bool(len(rises) >= CREEPING_EVALUATIONS and nearly_high and high[-1])
 
 
-def _good_trend(score: Series, direction: int, step: int) -> str | None:
+def _good_trend(curves: Curves, score: Series, step: int) -> str | None:
     """In words, what a score has done since a step. None unless it is about as good as then."""
-    signed_values = direction * score.values
+    signed_values = curves.direction(score.name) * score.values
     at = max(0, int(np.searchsorted(score.steps, step, "right")) - 1)
     then, later = signed_values[at], signed_values[at + 1 :]
     if not len(later) or later.max() < then:
         return None
     latest = later[-LATEST_SCORES:]
     if latest.max() <= then - SCORE_SLIDE * abs(then):
+        return None
+    is_dpo = "rewards/chosen" in curves.history
+    if is_dpo and median(latest) < then + PREFERENCE_GAIN * abs(then):
         return None
     return (
         "has improved since"

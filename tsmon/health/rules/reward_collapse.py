@@ -1,9 +1,16 @@
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
+
+from tsmon.health import policy
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import highest_held, noise
-from tsmon.health.stretch import Levels
+from tsmon.health.stats import scatter, turning_point
+from tsmon.health.stretch import Levels, Stretch
 from tsmon.model.curves import Curves
+from tsmon.model.history import Series
 from tsmon.text.numbers import number
 
 # A reward is far noisier than a loss, so it takes more logs to know its level.
@@ -11,52 +18,114 @@ LEAST_LOGS = 20
 # One high block can be a few easy prompts, and two low ones a few hard prompts.
 BEST_BLOCKS = 2
 LOW_BLOCKS = 3
-# A healthy reward can halve for a while. A sparse one swings by its whole size, hence the noise.
+# A healthy reward can halve for a while. A sparse one swings by its whole size, hence the scatter.
 LOST_SHARE = 2 / 3
-FALL_IN_NOISES = 4
+FALL_IN_SCATTERS = 4
+# A fall within the scatter shows only in long means. Easy and hard prompts come in streaks, so
+# the usual three standard errors are too few.
+STANDARD_ERRORS = 5
+LATEST_SHARE = 0.25
+# The first sign of a fall is where it has gone this share of its way.
+ONSET_SHARE = 0.25
 
 PAGE = f"""
 The reward of an RL run has lost most of what it had reached.
 
 Why it matters: The policy has degenerated, and rarely finds its way back.
 
-Fires on: The last {LOW_BLOCKS} blocks, all below the best positive reward that {BEST_BLOCKS} blocks
-in a row held, by {LOST_SHARE:.0%} of it and by {FALL_IN_NOISES} times the noise up to the peak. It
-needs {LEAST_LOGS} logs.
+Fires on: A positive reward that has lost {LOST_SHARE:.0%} of its level, in a run of {LEAST_LOGS}
+logs or more. Either the means of the last {LOW_BLOCKS} blocks are that far below the best that
+{BEST_BLOCKS} blocks in a row, or the first {policy.OPENING_LOGS} logs, all reached, and the fall is
+{FALL_IN_SCATTERS} times the standard deviation of the logs. Or the last {LATEST_SHARE:.0%} of the
+logs are that far below the first half, by {STANDARD_ERRORS} standard errors. If the total holds, a
+reward function with accuracy or correctness in its name is judged in the same way.
 
-Stays quiet on: Noisy and sparse rewards, and dips that pass.
+Stays quiet on: Dips that pass, and a sparse reward that had a lucky stretch.
 
 What to do: Read some recent completions. Resume from before the onset with a lower learning rate or
-a higher KL weight (`beta`).
+a higher KL weight (`beta`). If only the reward for right answers fell, give it more weight.
 """
 
 _CAUSES = ("nan-loss", "exploding-kl", "negative-kl", "cut-completions", "empty-completions")
+
+
+class _High(NamedTuple):
+    """A level that a reward had, and the logs that show it."""
+
+    level: float
+    logs: Stretch
 
 
 @curve_rule("reward-collapse", "warning", PAGE, spoils=True, follows=_CAUSES)
 def reward_collapse(curves: Curves) -> Iterator[Detection]:
     if curves.reward is None or not curves.reinforcement:
         return
-    reward = curves.reward.finite
-    if len(reward) < LEAST_LOGS:
-        return
-    levels = Levels.of(reward)
-    blocks = levels.medians
-    best = highest_held(blocks, BEST_BLOCKS)
-    if best <= 0:
-        return
-
-    # A collapsed reward is often constant, and would hide how noisy the healthy one was.
-    up_to_the_peak = reward.values[: (int(blocks.argmax()) + BEST_BLOCKS) * levels.size]
-    low = best - blocks > max(LOST_SHARE * best, FALL_IN_NOISES * noise(up_to_the_peak))
-    if levels.ends_with(low, LOW_BLOCKS):
-        fallen = levels.final(low)
-        message = (
-            f"The reward fell from {number(best, 3)} to {number(blocks[-1], 3)}, and is that low "
-            f"{fallen.when}."
-        )
+    total = curves.reward.finite
+    if high := _lost_level(total):
         advice = (
-            "Read some recent completions. A lower learning rate or a higher KL weight (`beta`) "
-            "will likely help."
+            "Read some recent completions. A lower learning rate or a higher KL weight, "
+            f"{argument(curves, 'beta')}, will likely help."
         )
-        yield Detection.over(fallen, message, advice)
+        yield _detection("The reward", high, advice)
+        return
+    for name, reward in policy.reward_functions(curves).items():
+        if policy.pays_for_correctness(name) and (high := _lost_level(reward)):
+            advice = (
+                "The total hides this, so the policy probably earns the easier rewards instead. "
+                f"Read some recent completions, and give {name} more weight in `reward_weights`."
+            )
+            yield _detection(f"The reward of {name}", high, advice)
+            return
+
+
+def _lost_level(reward: Series) -> _High | None:
+    """Return the level that a reward has lost most of, if there is one."""
+    if len(reward) < LEAST_LOGS:
+        return None
+    levels = Levels.of(reward)
+    best = _best_level(levels)
+    if _is_far_below(levels, best):
+        return best
+    first_half = Stretch(reward, 0, len(reward) // 2)
+    earlier = _High(float(first_half.values.mean()), first_half)
+    return earlier if _ends_below(earlier) else None
+
+
+def _best_level(levels: Levels) -> _High:
+    """Return the highest level that some blocks in a row, or the first logs, all reached."""
+    held = np.lib.stride_tricks.sliding_window_view(levels.means, BEST_BLOCKS).min(axis=1)
+    block = int(held.argmax())
+    blocks = Stretch(levels.series, block * levels.size, (block + BEST_BLOCKS) * levels.size)
+    opening = Stretch(levels.series, 0, policy.OPENING_LOGS)
+    if opening.values.min() > held[block]:
+        return _High(float(opening.values.min()), opening)
+    return _High(float(held[block]), blocks)
+
+
+def _is_far_below(levels: Levels, best: _High) -> bool:
+    """Return whether the last blocks are below the best level by far more than the logs scatter."""
+    # A collapsed reward is often constant, and would hide how noisy the healthy one was.
+    before, after = np.split(levels.series.values, [best.logs.end])
+    least_fall = max(LOST_SHARE * best.level, FALL_IN_SCATTERS * max(map(scatter, (before, after))))
+    return best.level > 0 and levels.ends_with(best.level - levels.means > least_fall, LOW_BLOCKS)
+
+
+def _ends_below(earlier: _High) -> bool:
+    """Return whether the mean of the latest logs is surely far below an earlier mean."""
+    rewards = earlier.logs.series.values
+    latest = rewards[-int(LATEST_SHARE * len(rewards)) :]
+    deviation = max(earlier.logs.values.std(), latest.std())
+    error = deviation * math.sqrt(1 / earlier.logs.length + 1 / len(latest))
+    least_fall = max(LOST_SHARE * earlier.level, STANDARD_ERRORS * error)
+    return earlier.level > 0 and bool(earlier.level - latest.mean() > least_fall)
+
+
+def _detection(subject: str, high: _High, advice: str) -> Detection:
+    reward, start = high.logs.series, high.logs.start
+    has_fallen = reward.values[start:] < (1 - ONSET_SHARE) * high.level
+    fallen = Stretch.to_the_end(reward, max(1, start + turning_point(has_fallen)))
+    message = (
+        f"{subject} has fallen {fallen.when}, from {number(high.level, 3)} to "
+        f"{number(fallen.level, 3)}."
+    )
+    return Detection.over(fallen, message, advice)

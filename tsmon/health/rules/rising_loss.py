@@ -80,7 +80,7 @@ def rising_loss(curves: Curves) -> Iterator[Detection]:
     if not evaluation_got_better(curves, climb.first_step):
         message = (
             f"Loss has been climbing {climb.when}, from about {number(parts[best], 3)} to "
-            f"{number(parts[-1], 3)}."
+            f"{number(climb.level, 3)}."
         )
         yield Detection.over(
             climb, message, learning_rate.advice_on_instability(curves, climb.first_step)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.cures import CURES, cure_for
+from tsmon.health.crash_causes import CRASH_CAUSES, cause_of
 from tsmon.health.rule import Detection, run_rule
 from tsmon.health.status import (
     LEAST_PATIENCE_SECONDS,
@@ -13,8 +13,8 @@ from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
 PAGE = f"""
-The console log of the latest attempt ends in a traceback, or in the word of a scheduler, a launcher
-or a shell that the job was killed.
+The console log of the latest attempt ends in a traceback, or a scheduler, a launcher or a shell
+says there that the job was killed.
 
 Fires on: The state `crashed`. The message quotes the first cause: a rank's own exception before
 what the other ranks and the launcher then say. A failure after the end of training is a warning.
@@ -28,7 +28,7 @@ Stays quiet on: Exceptions that training went on after, those of a logger's own 
 and Ctrl+C.
 
 What to do: Follow the advice, and resume from the last complete checkpoint. These causes have
-advice of their own: {", ".join(cure.cause for cure in CURES)}.
+advice of their own: {", ".join(cause.name for cause in CRASH_CAUSES)}.
 """
 
 
@@ -38,9 +38,10 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     if crash is None:
         return
     if status.state is State.CRASHED:
-        cure = cure_for(crash)
-        verb = "Ended" if cure.is_imposed else "Crashed"
-        yield Detection.at(run.step, f"{verb} at {run.step_label}: {crash.cause}", cure.advice)
+        cause = cause_of(crash)
+        verb = "Ended" if cause.is_imposed else "Crashed"
+        when = "before its first step" if run.starting else f"at {run.step_label}"
+        yield Detection.at(run.step, f"{verb} {when}: {crash.cause}", cause.advice_for(run, crash))
     elif status.state is State.FINISHED and not crash.maybe_caught:
         message = f"Training finished, but the script then failed: {crash.cause}"
         yield Detection.at(run.step, message, "Check that the final model was saved.", "warning")

@@ -2,8 +2,7 @@ from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
 from tsmon.health.standstill import whereabouts
-from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS
-from tsmon.model.job import Job
+from tsmon.health.status import LEAST_PATIENCE_SECONDS, PATIENCE_GAPS, UNTIMED_SECONDS, is_suspended
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 from tsmon.text.numbers import duration
@@ -12,8 +11,8 @@ PAGE = f"""
 The training process exists but has stopped logging.
 
 Fires on: Silence for over {LEAST_PATIENCE_SECONDS / 60:g} minutes and over {PATIENCE_GAPS} times
-the run's longest regular gap, while its process is still there. A job that tsmon has found
-on this host and that has no regular gap yet gets {UNTIMED_SECONDS / 60:g} minutes.
+the run's longest regular gap, while its process is still there. A job that tsmon has found on this
+host and that has no regular gap yet gets {UNTIMED_SECONDS / 60:g} minutes.
 
 Stays quiet on: Any other run with no regular gap so far. For {UNTIMED_SECONDS / 60:g} minutes, a
 resume that has not logged yet, and an evaluation or save that is due and has never been timed.
@@ -27,14 +26,14 @@ is likely. Under `tsmon run`, the message names the line, and the rank that the 
 def run_hung(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.HUNG:
         return
-    if (job := run.find(Job)) and job.is_suspended:
+    if is_suspended(run):
         message = f"The job has been suspended for {duration(status.silence)} at {run.step_label}."
         yield Detection.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
         return
     if where := whereabouts(run):
         message = f"No progress for {duration(status.silence)} at {run.step_label}. {where}"
         yield Detection.at(
-            run.step, message, "The machine tab has each rank's stack. End it and resume."
+            run.step, message, "The machine tab has each rank's stack. End it, and start it again."
         )
         return
     message = (
@@ -42,7 +41,7 @@ def run_hung(run: Run, status: Status) -> Iterator[Detection]:
         "there."
     )
     advice = (
-        "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it "
-        "and resume."
+        "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it, "
+        "and start it again."
     )
     yield Detection.at(run.step, message, advice)

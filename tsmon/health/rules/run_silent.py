@@ -8,9 +8,9 @@ from tsmon.health.status import (
     QUIET_STEPS,
     UNCHECKED_QUIET_SECONDS,
     UNTIMED_QUIET_SECONDS,
+    is_suspended,
 )
-from tsmon.model.job import Job
-from tsmon.model.report import Status
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 from tsmon.text.numbers import duration
 
@@ -23,11 +23,11 @@ Why it matters: It comes minutes before `run-hung` or `run-stopped` can be sure.
 Fires on: No progress bar for the time of {QUIET_STEPS} steps; with no bar, no log for
 {BARLESS_QUIET_GAPS} times the longest regular gap. It waits at least {LEAST_QUIET_SECONDS} seconds,
 and {UNCHECKED_QUIET_SECONDS} if the process cannot be checked. A job with no rhythm yet gets
-{UNTIMED_QUIET_SECONDS / 60:g} minutes.
+{UNTIMED_QUIET_SECONDS / 60:g} minutes. A job that is suspended, as by Ctrl+Z, is named at once.
 
 Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
-never been timed. Under `tsmon run`, an evaluation or save gets
-{UNTIMED_QUIET_SECONDS / 60:g} minutes.
+never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g}
+minutes.
 
 What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the job waits.
 """
@@ -35,12 +35,12 @@ What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the 
 
 @run_rule("run-silent", "note", PAGE)
 def run_silent(run: Run, status: Status) -> Iterator[Detection]:
-    if not status.is_silent:
-        return
-    if (job := run.find(Job)) and job.is_suspended:
+    if is_suspended(run) and status.state in (State.RUNNING, State.WAITING):
         yield Detection.at(
             run.step, f"The job is suspended at {run.step_label}.", "`fg` lets it go on."
         )
+        return
+    if not status.is_silent:
         return
     since = f" for {duration(status.silence)}" if status.silence else ""
     if where := whereabouts(run):

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,6 +31,9 @@ Fires on: A ratio of the two losses that is within {TOLERANCE - 1:.0%} of
 `gradient_accumulation_steps` at {FITTING_SHARE:.0%} of the evaluations, and at least
 {LEAST_EVALUATIONS}. Of a long run, {MOST_EVALUATIONS} are looked at.
 
+Stays quiet on: Losses whose ratio was nearer to 1 than to the count at the first evaluation. Also
+CTC speech models, whose masking keeps the training loss at several times the eval loss.
+
 What to do: Divide by the count to compare the losses. To mend it, update Transformers, or let a
 loss of your own use `num_items_in_batch`.
 """
@@ -38,9 +42,10 @@ loss of your own use `num_items_in_batch`.
 @curve_rule("scaled-loss", "note", PAGE, spoils=False)
 def scaled_loss(curves: Curves) -> Iterator[Detection]:
     count = task.accumulation(curves)
-    if count == 1 or curves.eval_loss is None:
+    if count == 1 or curves.eval_loss is None or _may_be_ctc(curves):
         return
     loss, evaluated = ordinary_loss(curves), evaluations(curves.eval_loss)
+    evaluated = evaluated.where(evaluated.steps > 0)
     if not loss or len(evaluated) < LEAST_EVALUATIONS:
         return
     picks = np.unique(np.linspace(0, len(evaluated) - 1, MOST_EVALUATIONS).astype(int))
@@ -49,7 +54,7 @@ def scaled_loss(curves: Curves) -> Iterator[Detection]:
     training = np.array([median(loss.values[start : start + NEARBY_LOGS]) for start in starts])
     ratios = training / evaluated.values[picks]
     fits = (ratios > count / TOLERANCE) & (ratios < count * TOLERANCE)
-    if fits.mean() < FITTING_SHARE:
+    if fits.mean() < FITTING_SHARE or ratios[0] < math.sqrt(count):
         return
     message = (
         f"Loss is about {number(median(ratios[fits]), 2)} times {evaluated.name}, and "
@@ -60,3 +65,11 @@ def scaled_loss(curves: Curves) -> Iterator[Detection]:
         "Update Transformers, or let a loss of your own use `num_items_in_batch`."
     )
     yield Detection.over(Stretch.to_the_end(loss), message, advice)
+
+
+def _may_be_ctc(curves: Curves) -> bool:
+    """Return whether the model is a CTC one, or is unknown and judged by its word errors."""
+    architecture = curves.arguments.get("architecture")
+    if architecture is None:
+        return curves.first_of("eval_wer", "eval_cer") is not None
+    return str(architecture).endswith("ForCTC")

@@ -54,11 +54,10 @@ arguments name a schedule that always moves, and no DeepSpeed. Or it froze while
 {APPROACH_LOGS} logs before.
 
 Stays quiet on: Constant, warmup-stable-decay, plateau and very slow schedules; 0 in the first
-{SETTLING_STEPS} steps ({DEEPSPEED_SETTLING_STEPS} under DeepSpeed) or the last
-{ROUNDING_SHARE:.0%} of the run; 0 that passed in under {RESTART_STEPS} steps, as at a restart; 0
-that is logged while the loss clearly falls; in a JSONL log, 0 that follows
-{number(SMALLEST_ROUNDED_RATE)} in the last {ROUNDED_ZEROS_SHARE:.0%} of the run; the flat end that
-Axolotl's `cosine_constant_lr_ratio` sets.
+{SETTLING_STEPS} steps ({DEEPSPEED_SETTLING_STEPS} under DeepSpeed) or the last {ROUNDING_SHARE:.0%}
+of the run; 0 that passed in under {RESTART_STEPS} steps, as at a restart; 0 that is logged while
+the loss clearly falls; in a JSONL log, 0 that follows {number(SMALLEST_ROUNDED_RATE)} in the last
+{ROUNDED_ZEROS_SHARE:.0%} of the run; the flat end that Axolotl's `cosine_constant_lr_ratio` sets.
 
 What to do: Check the optimizer and scheduler that were passed to the Trainer. A schedule that ends
 at 1/N of the run was probably advanced once by each of N processes. A rate that freezes under fp16

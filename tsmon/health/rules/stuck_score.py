@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
+import numpy as np
+
 from tsmon.health import learning_rate
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stretch import Stretch
+from tsmon.health.stretch import Stretch, at_steps
 from tsmon.health.training import RUINED, eval_metric, eval_sets
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
@@ -19,6 +21,8 @@ NONE_FOUND = 0.01
 GOOD_LOSS = 0.5
 # Insertions take an error rate somewhat above 1. Beyond this it is in percent.
 HIGHEST_FRACTION = 2
+# A model that predicts one class has one accuracy, give or take a few rows.
+MOVING_ACCURACY = 0.02
 
 _PERCENT = 100
 _F1_SCORES = ("f1", "overall_f1", "f1_score", "f1/f1", "micro_f1", "f1_micro")
@@ -34,11 +38,12 @@ most {NONE_FOUND}, in all of at least {LEAST_EVALUATIONS} evaluations after step
 {SHARE_OF_RUN:.0%} of the run, or {ENOUGH_STEPS:,} steps.
 
 Stays quiet on: The blank phase at the start of a healthy run; an error rate below
-{HIGHEST_FRACTION} beside an eval loss below {GOOD_LOSS}, which is in percent; an F1 of 0 beside a
-perfect accuracy.
+{HIGHEST_FRACTION} that only ever comes with an eval loss below {GOOD_LOSS}, and so is in percent;
+an F1 of 0 beside a perfect accuracy.
 
 What to do: Print some predictions beside their labels. For CTC, check the vocabulary, the pad token
-and the sampling rate. For a tagger, check that labels line up with tokens.
+and the sampling rate. For a tagger, check that labels line up with tokens. If its accuracy still
+climbs by {MOVING_ACCURACY:.0%} after the first third of the evaluations, check how F1 is computed.
 """
 
 _CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
@@ -62,9 +67,10 @@ def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
     errors = eval_metric(curves, eval_set, "cer", "wer")
     if errors is None or not _has_had_time(curves, errors):
         return None
-    lowest, loss = float(errors.values.min()), eval_metric(curves, eval_set, "loss")
-    may_be_percent = lowest > HIGHEST_FRACTION or (loss is not None and loss.last < GOOD_LOSS)
-    if lowest < ALL_WRONG * (_PERCENT if may_be_percent else 1):
+    losses = at_steps(eval_metric(curves, eval_set, "loss"), errors.steps, missing=np.inf)
+    is_fraction = ((errors.values <= HIGHEST_FRACTION) & (losses >= GOOD_LOSS)).any()
+    lowest = float(errors.values.min())
+    if lowest < ALL_WRONG * (1 if is_fraction else _PERCENT):
         return None
     message = (
         f"{errors.name} has been {number(lowest, 3)} or more in all {len(errors)} evaluations: "
@@ -87,6 +93,13 @@ def _nothing_found(curves: Curves, eval_set: str) -> Detection | None:
         return None
     highest = f"at most {number(f1.values.max(), 2)}" if f1.values.any() else "0"
     message = f"{f1.name} has been {highest} in all {len(f1)} evaluations"
+    if accuracy and _still_climbs(accuracy):
+        message += f", though {accuracy.name} climbs, to {number(accuracy.last, 3)}."
+        advice_on_the_metric = (
+            "The model is learning, so the F1 is probably computed wrongly. Print the labels and "
+            "predictions that `compute_metrics` passes on."
+        )
+        return Detection.over(Stretch.to_the_end(f1), message, advice_on_the_metric)
     if accuracy:
         message += (
             f", with {accuracy.name} at {number(accuracy.last, 3)}: the model probably predicts "
@@ -98,3 +111,8 @@ def _nothing_found(curves: Curves, eval_set: str) -> Detection | None:
         learning_rate.advice_on_standstill(curves),
     )
     return Detection.over(Stretch.to_the_end(f1), f"{message}.", advice)
+
+
+def _still_climbs(accuracy: Series) -> bool:
+    """Return whether an accuracy has gained since the first third of the evaluations."""
+    return bool(accuracy.last > (1 + MOVING_ACCURACY) * accuracy.values[len(accuracy) // 3])

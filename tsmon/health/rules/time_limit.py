@@ -26,8 +26,8 @@ Fires on: A running job that needs {SETTLED_DOUBT:.0%} more time than it has lef
 far; {EARLY_DOUBT:.0%} more in the first {SETTLED_SECONDS // 60} minutes of training. The pace must
 rest on {LEAST_TIMED_STEPS} steps and {LEAST_TIMED_SECONDS} seconds.
 
-Stays quiet on: A job with no limit, and a run whose last step or pace is unknown. Early stopping
-is not foreseen.
+Stays quiet on: A job with no limit, and a run whose last step or pace is unknown. Early stopping is
+not foreseen.
 
 What to do: Resume from the last checkpoint in a new job, or submit again with the limit that is
 named, which has {SPARE_SHARE:.0%} to spare. If you chain jobs on purpose, ignore this rule.

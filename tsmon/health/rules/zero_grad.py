@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tsmon.health import learning_rate, policy
+from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import clearly_falls, median
 from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
@@ -83,7 +84,7 @@ def _of_a_policy(curves: Curves, dead: Stretch) -> Detection | None:
     if median(between(policy.clipped_share(curves), dead.first_step, dead.last_step)) == 1:
         advice = (
             "Every completion is cut off, and `mask_truncated_completions` would leave no token to "
-            "learn from. Raise `max_completion_length`."
+            f"learn from. Raise {argument(curves, 'max_completion_length')}."
         )
         return Detection.over(dead, message, advice)
     return Detection.over(dead, message, _advice(curves, dead))

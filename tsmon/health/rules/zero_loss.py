@@ -2,13 +2,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tsmon.health.advice import may_use_fp16
 from tsmon.health.rule import Detection, curve_rule
 from tsmon.health.stats import median
-from tsmon.health.stretch import Duration, Stretch, at_steps, between, stretches
+from tsmon.health.stretch import Duration, Levels, Stretch, at_steps, between, stretches
 from tsmon.health.training import (
     SUBSTANTIAL_LOSS,
+    first_sign_of_nan,
     lacks_its_start,
-    last_step_before_nan,
     nan_advice,
     uses_fp16,
 )
@@ -36,6 +37,9 @@ QUIET_GAPS = 5
 # a small whole number. The tolerance is on the square, and allows for a rounded log.
 LARGEST_DEEPSPEED_MARK = 4
 DEEPSPEED_MARK_TOLERANCE = 1e-3
+# Pairs that are solved this early in the first epoch were not learnt by heart.
+SOLVED_SHARE_OF_EPOCH = 0.25
+SOLVED_LOGS = 10
 
 _NOT_LOGGED = -1  # Stands for a grad norm, since no real one is negative.
 _COUNT_LABELS = (
@@ -44,7 +48,7 @@ _COUNT_LABELS = (
 )
 
 PAGE = f"""
-The training loss is exactly 0.
+The training loss is 0.
 
 Why it matters: By default the Trainer logs a NaN loss as 0.0, so a dead run looks perfect and ends
 as if it had worked.
@@ -53,11 +57,15 @@ Fires on: A sudden 0.0 in {LASTING}. Sudden means from the start, or from {SUBST
 with none of the last {RECENT_LOGS} logs down at {CONVERGED_LOSS}. One sudden log is enough while
 the grad norm or the eval loss is NaN, and two if the grad norm repeats DeepSpeed's mark of an
 overflow. Zeros that are not sudden count with {NAN_NORM_LOGS} NaN grad norms in a row, or if they
-last and the eval loss turns NaN.
+last and the eval loss turns NaN. If the grad norm turned NaN first, the finding is dated from
+there.
 
 As a warning: {SCATTERED_ZEROS} logs with a loss and grad norm of 0, scattered among losses above
 {SUBSTANTIAL_LOSS}, unless the loss compares pairs. It is active until none has come for
 {RECENT_LOGS} logs and for {QUIET_GAPS} times their usual gap.
+
+As a note: Training on pairs whose loss fell below {SUBSTANTIAL_LOSS} within the first
+{SOLVED_SHARE_OF_EPOCH:.0%} of an epoch, and has stayed there for {SOLVED_LOGS} logs or more.
 
 Stays quiet on: Convergence below the four digits that Transformers 4 logs; a descent to 0.0 in
 under {DESCENT_LOGS} logs with a normal grad norm; with no grad norm, zeros during which the eval
@@ -75,9 +83,8 @@ def zero_loss(curves: Curves) -> Iterator[Detection]:
     loss = curves.loss
     if loss is None or curves.reinforcement:
         return
-    if detection := _zeros(curves, loss):
-        last_good_step = last_step_before_nan(curves, loss, detection.first_step)
-        yield detection._replace(last_good_step=last_good_step)
+    if detection := _zeros(curves, loss) or _easy_pairs(curves, loss.finite):
+        yield detection
 
 
 def _zeros(curves: Curves, loss: Series) -> Detection | None:
@@ -113,10 +120,11 @@ def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Detection 
         if uses_fp16(curves):
             cause = "fp16 has probably overflowed"
         evidence = f" and grad norm is {number(norms[-1])}: {cause}."
-        return _sign(zeros, evidence, nan_advice(curves, zeros.first_step))
+        return _of_a_nan(curves, zeros, evidence)
     if sudden and _repeats_deepspeed_mark(norms):
         evidence = f" and grad norm repeats {number(norms[-1])}: probably NaN, hidden by DeepSpeed."
-        advice = "Try bf16, ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version."
+        bf16 = "bf16, " if may_use_fp16(curves) else ""
+        advice = f"Try {bf16}ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version."
         return _sign(zeros, evidence, advice)
     if _is_unlike_convergence(curves, zeros, sudden=sudden):
         return _name_the_cause(curves, zeros, norms, logs_before=len(before))
@@ -171,14 +179,12 @@ def _name_the_cause(
 
     hidden_nan = "probably a NaN loss, which the Trainer logs as 0"
     if _eval_is_nan(curves, zeros):
-        return _sign(
-            zeros, f" and eval loss is NaN: {hidden_nan}.", nan_advice(curves, zeros.first_step)
-        )
+        return _of_a_nan(curves, zeros, f" and eval loss is NaN: {hidden_nan}.")
     if (norms < 0).all():  # None was logged.
         eval_losses = between(curves.eval_loss, zeros.first_step, zeros.last_step)
         if logs_before > 0 and (eval_losses < CONVERGED_LOSS).any():
             return None
-        return _sign(zeros, f": {hidden_nan}.", nan_advice(curves, zeros.first_step))
+        return _of_a_nan(curves, zeros, f": {hidden_nan}.")
 
     if 0 < logs_before < DESCENT_LOGS:
         return None
@@ -192,6 +198,34 @@ def _name_the_cause(
 
 def _sign(zeros: Stretch, evidence: str, advice: str) -> Detection:
     return Detection.over(zeros, f"Loss {zeros.is_or_was} 0 {zeros.when}{evidence}", advice)
+
+
+def _of_a_nan(curves: Curves, zeros: Stretch, evidence: str) -> Detection:
+    """Return the detection for zeros that hide a NaN, dated from the first NaN grad norm."""
+    onset = first_sign_of_nan(curves, zeros)
+    return _sign(zeros, evidence, nan_advice(curves, onset))._replace(first_step=onset)
+
+
+def _easy_pairs(curves: Curves, loss: Series) -> Detection | None:
+    """Return a note if training on pairs brought its loss to nearly 0 right at the start."""
+    if not curves.preference or not curves.max_steps or lacks_its_start(curves):
+        return None
+    levels = Levels.of(loss)
+    solved = levels.final(levels.medians < SUBSTANTIAL_LOSS)
+    if solved.length < SOLVED_LOGS:
+        return None
+    steps_an_epoch = curves.max_steps / max(1, curves.number("num_train_epochs") or 1)
+    if solved.first_step > SOLVED_SHARE_OF_EPOCH * steps_an_epoch:
+        return None
+    message = (
+        f"Loss has been below {SUBSTANTIAL_LOSS} {solved.when}: the pairs are so easy to tell "
+        "apart that the model has little left to learn."
+    )
+    advice = (
+        "Look for a surface trait, such as length or style, that gives the rejected answers away. "
+        "Use rejected answers that are closer to the chosen ones."
+    )
+    return Detection.over(solved, message, advice, "note")
 
 
 def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Detection | None:

@@ -1,20 +1,52 @@
-"""What to do about a crash, by its cause. To add a cause, add a row."""
+"""The known causes of a crash, and what to do about each. To add a cause, add a row."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
+from tsmon.health import gpu_memory
+from tsmon.health.advice import argument, may_use_fp16
 from tsmon.model.evidence import Crash
+from tsmon.model.run import Run
 
 
-class Cure(NamedTuple):
-    cause: str
+class CrashCause(NamedTuple):
+    """A cause of a crash, the words by which it is known, and its advice."""
+
+    name: str
     """For the manual."""
     pattern: str
     """Sought in the quoted line, and in the exceptions that led to it."""
-    advice: str
+    advice: str | Callable[[Run, Crash], str]
+    """A function, where the advice depends on what the run has done already."""
     only_in_evaluation: bool = False
     is_imposed: bool = False
     """The job was ended from outside, and has not failed."""
+
+    def advice_for(self, run: Run, crash: Crash) -> str:
+        return self.advice if isinstance(self.advice, str) else self.advice(run, crash)
+
+
+def _on_nan_probabilities(run: Run, crash: Crash) -> str:
+    """Return the advice for a model that gave NaN while it was sampled."""
+    bf16 = ", and bf16 in place of fp16" if may_use_fp16(run.curves) else ""
+    return (
+        "The model gave NaN or infinite probabilities while sampling. Go back to before that, "
+        f"with a lower {argument(run.curves, 'learning_rate')}{bf16}."
+    )
+
+
+def _on_a_full_disk(run: Run, crash: Crash) -> str:
+    """Return the advice for a save that found no room."""
+    limit, fewer = run.number("save_total_limit"), ""
+    if not limit:
+        fewer = "set `save_total_limit`, "
+    elif limit > 1:
+        fewer = f"lower {argument(run.curves, 'save_total_limit')}, "
+    return (
+        f"The disk or your quota is probably full. Free some space, {fewer}and remove the "
+        "checkpoint that was cut short."
+    )
 
 
 _GPU_MEMORY = (
@@ -30,110 +62,111 @@ _LESS_RAM = (
     "memory grew all along, look for a list that keeps tensors."
 )
 
-CURES = (
-    Cure(
+CRASH_CAUSES = (
+    CrashCause(
         "a requeue",
         r"JOB REQUEUE|TERM_REQUEUE",
         "Nothing is broken: the scheduler will start the job again. Have the script resume from "
         "its last checkpoint, or it will train from step 0.",
         is_imposed=True,
     ),
-    Cure(
+    CrashCause(
         "a time limit",
         r"TIME LIMIT|TERM_RUNLIMIT|job killed: walltime|\((?:TIMEOUT|DEADLINE)\)",
-        "The job ran out of time. Submit it again to resume, or ask for a longer limit.",
+        "The job ran out of time. Submit it again, or ask for a longer limit.",
         is_imposed=True,
     ),
-    Cure(
+    CrashCause(
         "a preemption or a failed node",
         r"PREEMPT|NODE FAILURE|\((?:NODE|BOOT)_FAIL\)",
-        "The job lost its node through no fault of its own. Submit it again to resume.",
+        "The job lost its node through no fault of its own. Submit it again.",
         is_imposed=True,
     ),
-    Cure(
+    CrashCause(
         "a closed terminal",
         r"SIGHUP|\bHangup\b",
         "Its terminal was closed, which ends torchrun even under nohup. Start it in tmux or "
         "screen, or with setsid.",
         is_imposed=True,
     ),
-    Cure(
+    CrashCause(
         "a cancellation",
         r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)|\(CANCELLED\)",
         "It was told to end, by a person or a scheduler. If that was not you, ask the scheduler "
-        "why, and resume.",
+        "why.",
         is_imposed=True,
     ),
-    Cure(
+    CrashCause(
         "shared memory",
         r"shared memory (?:limit|segment)|out of shared memory|/dev/shm|\(shm\)|</torch_\w+>"
         r"|Bus error|SIGBUS",
         "Shared memory has probably run out. Enlarge /dev/shm (Docker's --shm-size or --ipc=host), "
         "or lower dataloader_num_workers.",
     ),
-    Cure(
+    CrashCause(
         "GPU memory in an evaluation",
         _GPU_MEMORY,
-        "The evaluation has filled the GPU. Lower per_device_eval_batch_size, set "
-        "eval_accumulation_steps, or shrink the logits with preprocess_logits_for_metrics.",
+        gpu_memory.advice_in_evaluation,
         only_in_evaluation=True,
     ),
-    Cure(
-        "GPU memory in training",
-        _GPU_MEMORY,
-        "Lower the batch size and raise the accumulation to match, or turn on gradient "
-        "checkpointing.",
+    CrashCause("GPU memory in training", _GPU_MEMORY, gpu_memory.advice_in_training),
+    CrashCause(
+        "host memory", _HOST_MEMORY, f"The host's memory has run out, not the GPU's. {_LESS_RAM}"
     ),
-    Cure("host memory", _HOST_MEMORY, f"The host's memory has run out, not the GPU's. {_LESS_RAM}"),
-    Cure(
+    CrashCause(
         "a SIGKILL",
         r"SIGKILL|\bKilled\b|exit (?:code|status) 137",
         f"The kernel kills like this when host memory runs out; dmesg would say so. {_LESS_RAM}",
     ),
-    Cure(
+    CrashCause(
         "a loader's worker",
         r"DataLoader (?:worker|timed out)",
         "A worker of the data loader has failed. Set dataloader_num_workers=0 to see the error in "
         "the main process, and check the dataset and the collator.",
     ),
-    Cure(
+    CrashCause(
         "NaN probabilities in sampling",
         r"probability tensor contains",
-        "The model gave NaN or infinite probabilities while sampling. Go back to a checkpoint from "
-        "before that, with a lower learning rate and bf16 in place of fp16.",
+        _on_nan_probabilities,
     ),
-    Cure(
+    CrashCause(
+        "a loss without a gradient",
+        r"does not require grad and does not have a grad_fn",
+        "No trainable parameter is linked to the loss. With an adapter and gradient checkpointing, "
+        "call `model.enable_input_require_grads()`, or set `use_reentrant` to False in "
+        "`gradient_checkpointing_kwargs`. Otherwise the whole model is frozen.",
+    ),
+    CrashCause(
         "a device-side assert",
         r"device-side assert|Assertion `.*(?:[Ii]ndex|n_classes)",
         "An index is probably out of range: a token id beyond the embeddings, a label beyond "
         "num_labels, or too long an input. Run with CUDA_LAUNCH_BLOCKING=1 to see where.",
     ),
-    Cure(
+    CrashCause(
         "a collective timeout",
         r"collective operation timeout|watchdog got stuck|Timed out waiting \d+ms|Socket Timeout"
         r"|DistStoreError|monitoredBarrier",
         "One rank waited in vain for another. Look for a rank that failed, skipped a step or has "
         "less data; if one is only slow, as in a long save, raise ddp_timeout.",
     ),
-    Cure(
+    CrashCause(
         "a lost rank",
         r"Connection (?:reset|closed) by (?:remote )?peer|remote process exited"
         r"|NCCL (?:error|comm)",
         "Another rank has died or cannot be reached. The cause is in that rank's log; "
         "NCCL_DEBUG=INFO tells more of the network.",
     ),
-    Cure(
+    CrashCause(
         "the loss scale",
         r"[Ll]oss scale already at minimum|Minimum loss scale reached",
         "Every fp16 step has overflowed. Train in bf16 or fp32, or lower the learning rate.",
     ),
-    Cure(
+    CrashCause(
         "a full disk or quota",
         r"No space left|[Qq]uota ?[Ee]xceeded|file write failed|unexpected pos \d|StorageFull",
-        "The disk or your quota is probably full. Free some space, set save_total_limit, and "
-        "remove the checkpoint that was cut short.",
+        _on_a_full_disk,
     ),
-    Cure(
+    CrashCause(
         "a fault in native code",
         r"Segmentation fault|SIGSEGV|SIGILL|Illegal instruction|Aborted|SIGABRT",
         "Native code has failed. Read the lines above this one, and run with PYTHONFAULTHANDLER=1 "
@@ -141,10 +174,13 @@ CURES = (
     ),
 )
 """The first that fits counts."""
-_UNKNOWN = Cure("", "", "Read the end of the log, and mend the cause.")
+_UNKNOWN = CrashCause("", "", "Read the end of the log, and fix the cause.")
 
 
-def cure_for(crash: Crash) -> Cure:
+def cause_of(crash: Crash) -> CrashCause:
+    """Return the first known cause that fits a crash, or one with general advice."""
     text = "\n".join((crash.cause, *crash.other_errors))
-    possible = (cure for cure in CURES if crash.in_evaluation or not cure.only_in_evaluation)
-    return next((cure for cure in possible if re.search(cure.pattern, text)), _UNKNOWN)
+    possible = (
+        cause for cause in CRASH_CAUSES if crash.in_evaluation or not cause.only_in_evaluation
+    )
+    return next((cause for cause in possible if re.search(cause.pattern, text)), _UNKNOWN)
