@@ -28,6 +28,8 @@ _REINFORCEMENT_METRICS = (
 _REINFORCEMENT_TRAINERS = ("GRPO", "PPO", "RLOO")
 _PREFERENCE_METRICS = ("rewards/margins", "margin")
 _PREFERENCE_TRAINERS = ("DPO", "Reward")
+# Epochs are often logged to two decimals, which is too coarse below this.
+_LEAST_TELLING_EPOCH = 0.2
 
 
 class Best(NamedTuple):
@@ -183,6 +185,15 @@ class Curves:
         if self.learning_rate is None or not self.learning_rate.finite:
             return None
         return float(f"{self.learning_rate.finite.values.max():.2g}")
+
+    @cached_property
+    def steps_per_epoch(self) -> float | None:
+        """The steps of one epoch, to three digits. None until the logged epochs tell."""
+        history = self.history
+        epoch = float(history.epochs[-1]) if history.last_step > 0 else math.nan
+        if not _LEAST_TELLING_EPOCH <= epoch < math.inf:
+            return None
+        return float(f"{history.last_step / epoch:.3g}")
 
     @cached_property
     def reward(self) -> Series | None:

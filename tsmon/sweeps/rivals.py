@@ -17,11 +17,14 @@ from tsmon.sweeps.splitting import split_by, split_by_size
 # Runs that differ in one of these are different tasks, whose scores say nothing of each other.
 _TASK_ARGUMENTS = ("trainer", "model", "model_type", "vocab_size", "num_labels")
 # The size of an eval set is worked out from two rounded numbers.
-_SAME_SIZE_FACTOR = 1.05
+_SAME_SIZE_FACTOR = 1.02
 # A curve's start is its mean up to this step, or its first value if that comes later.
 _START_STEPS = 10
 # Runs on the same data start within this share of each other.
 _SAME_START = 0.2
+# Batch sizes are mostly powers of two apart, and so are epochs on one data set, to this share.
+_SAME_EPOCH = 0.03
+_MOST_DOUBLINGS = 3
 # Arguments are alike if at most this many differ, and at most half of those that both runs have.
 _MOST_DIFFERING = 4
 # A run is compared with this many runs of a group, so that time does not grow with their square.
@@ -44,7 +47,7 @@ class _Facts(NamedTuple):
     start: float | None
     """Where its training loss or reward began."""
     max_steps: int | None
-    epochs: float | None
+    steps_per_epoch: float | None
 
 
 def rival_groups(reports: Sequence[Report]) -> list[list[Report]]:
@@ -91,17 +94,15 @@ def _are_alike(first: _Facts, second: _Facts) -> bool:
     start_alike = _start_alike(first, second)
     if _have_only_their_losses(first, second) and not start_alike:
         return False
-    have_equal_steps = first.max_steps is not None and first.max_steps == second.max_steps
-    if first.folder != second.folder and not (start_alike or have_equal_steps):
+    have_like_lengths = _have_like_lengths(first, second)
+    if first.folder != second.folder and not (start_alike or have_like_lengths):
         return False
-    if first.eval_size and second.eval_size:
-        return True
     if first.has_known_model and second.has_known_model:
         return True
-    have_equal_epochs = first.epochs is not None and first.epochs == second.epochs
-    if start_alike and (have_equal_steps or have_equal_epochs):
-        return True
-    return _have_like_arguments(first, second)
+    # Each of these is too often true by chance: many eval sets have 100 or 1,000 rows.
+    have_one_eval_size = first.eval_size is not None and second.eval_size is not None
+    signs = sum((have_one_eval_size, start_alike, have_like_lengths))
+    return signs > 1 or _have_like_arguments(first, second)
 
 
 def _have_only_their_losses(first: _Facts, second: _Facts) -> bool:
@@ -116,6 +117,17 @@ def _start_alike(first: _Facts, second: _Facts) -> bool:
     if first.start is None or second.start is None:
         return False
     return math.isclose(first.start, second.start, rel_tol=_SAME_START)
+
+
+def _have_like_lengths(first: _Facts, second: _Facts) -> bool:
+    """Return whether two runs have equally many steps, or epochs that suggest one data set."""
+    if first.max_steps and first.max_steps == second.max_steps:
+        return True
+    if not first.steps_per_epoch or not second.steps_per_epoch:
+        return False
+    doublings = math.log2(first.steps_per_epoch) - math.log2(second.steps_per_epoch)
+    is_whole = abs(doublings - round(doublings)) <= math.log2(1 + _SAME_EPOCH)
+    return is_whole and abs(round(doublings)) <= _MOST_DOUBLINGS
 
 
 def _have_like_arguments(first: _Facts, second: _Facts) -> bool:
@@ -144,7 +156,7 @@ def _facts_of(run: Run) -> _Facts:
             ),
             start=_start(curves),
             max_steps=curves.max_steps,
-            epochs=_planned_epochs(curves),
+            steps_per_epoch=curves.steps_per_epoch,
         )
     return _known_facts[curves]._replace(folder=run.id.parent)
 
@@ -173,11 +185,3 @@ def _start(curves: Curves) -> float | None:
     count = max(1, int(series.steps.searchsorted(_START_STEPS, "right")))
     start = sum(series.values[:count].tolist()) / count
     return start if math.isfinite(start) else None
-
-
-def _planned_epochs(curves: Curves) -> float | None:
-    history = curves.history
-    if not curves.max_steps or history.last_step <= 0:
-        return None
-    epochs = float(history.epochs[-1]) * curves.max_steps / history.last_step
-    return float(f"{epochs:.2g}") if 0 < epochs < math.inf else None

@@ -25,6 +25,8 @@ _LARGEST = 1e100
 # Of the values to come, those in about the later half are good enough to be the best by luck.
 _CONTENDING_SHARE = 0.5
 _MOST_CONTENDERS = 1e9
+# The end of a fitted line has this many times the variance of the mean of its values.
+_END_OF_A_LINE = 4
 # A rate that has decayed comes back under these, so what it is now says nothing of the rest.
 _RESTARTING_SCHEDULES = ("cosine_with_restarts",)
 
@@ -101,7 +103,9 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
     slope = max(line.slope, 0.0) * math.sqrt(undecayed)
     noise, values_left = line.noise, (end - last) * (count - 1) / (last - int(steps[0]))
     if is_of_a_level := curves.is_judged_by_level(metric):
-        noise, values_left = noise / math.sqrt(window(series.values)), 0
+        # Both the level at the end and the line's height are uncertain, and a level also wanders.
+        variance_share = 1 / window(series.values) + _END_OF_A_LINE / count
+        noise, values_left = noise * math.sqrt(variance_share * end / last), 0
     return Trend(line.at_zero, slope, noise, last / end, values_left, undecayed, is_of_a_level)
 
 

@@ -4,6 +4,7 @@ Stopping the eventual winner is the error that matters, so every doubt means `co
 Values are signed, as in `SweepRun`.
 """
 
+import math
 from statistics import median
 from typing import NamedTuple
 
@@ -18,9 +19,9 @@ from tsmon.sweeps.trend import LEAST_VALUES, Trend
 # A hopeful end keeps this share of the latest gain a step, and has luck that few runs have.
 # `benchmarks/sweeps.py` shows what other paces save and lose.
 HOPEFUL_PACE = 0.8
-_HOPEFUL_CHANCE = 0.98
+_HOPEFUL_CHANCE = 0.95
 # A score can stand still and then jump, by this share of its room for each unit of the way left.
-_JUMP = 0.1
+_JUMP = 0.03
 # A high rate holds a run back until it decays: by up to this share of all that the leader has
 # gained, and this many times the noise that the rate causes.
 _DECAY_SHARE = 0.25
@@ -39,9 +40,12 @@ _TAKEN_OFF = 0.15
 _TAKEN_OFF_NOISES = 3
 # That must lie a while back, since a run that has just taken off is still gathering speed.
 _A_WHILE_AGO = 0.75
-# Until this share of its steps, one that has not may still do so. A loss moves before a score.
-_PATIENCE_WITH_A_SCORE = 0.75
-_PATIENCE_WITH_A_LOSS = 0.5
+# Until this share of its steps, one that has not may still do so.
+_PATIENCE = 0.5
+# A score is stuck if it has made under this share of the gain that the leader had in half the time.
+_STUCK = 0.02
+# That gain must be at least this share of the stuck score.
+_FAR = 0.25
 
 
 class _Ruling(NamedTuple):
@@ -152,36 +156,60 @@ class _Judge:
             return _go_on(_why_no_trend(run))
         if bar.setting is setting:
             return _go_on("It can still win.")
-        return self._ruling_from_behind(run, run.trend, run.score, bar)
+        return self._ruling_from_behind(run, setting, run.trend, bar)
 
-    def _ruling_from_behind(self, run: SweepRun, trend: Trend, score: float, bar: _Bar) -> _Ruling:
-        # A few values can lie on a line by chance, which their rivals' noise gives away.
-        trend = trend._replace(noise=max(trend.noise, self._usual_noise))
-        hope = self._hopeful_end(run, trend, score)
-        if hope >= bar.score or not self._trails(run, score, bar.setting):
+    def _ruling_from_behind(
+        self, run: SweepRun, setting: Setting, trend: Trend, bar: _Bar
+    ) -> _Ruling:
+        trend, score = self._with_usual_noise(trend), run.score or 0.0
+        hope = self._hope_among_repeats(run, setting, bar.setting)
+        if hope >= bar.score or not self._trails(run, setting, bar.setting):
             return _go_on("It can still win.")
         if run.is_warming_up:
             return _go_on("It is behind, but its learning rate is still warming up.")
         value = run.format_value(score)
         if run.is_overfitted:
             return _stop(f"It has been overfitting since its best, {value}: {bar}.")
+        if _is_stuck(run, score, bar.holder):
+            return _stop(f"Its {run.metric} is stuck at {value} while its rivals learn: {bar}.")
         if hope + _gain_from_decay(run, trend, bar.holder) >= bar.score:
             return _go_on("It is behind, but its learning rate has yet to decay.")
         if excuse := _excuse(run, trend, score, bar):
             return _go_on(f"It is behind, but {excuse}.")
         return _stop(f"At {value} it gains too slowly to win: {bar}.")
 
-    def _trails(self, run: SweepRun, score: float, leader: Setting) -> bool:
+    def _trails(self, run: SweepRun, setting: Setting, leader: Setting) -> bool:
         """Return whether a run is behind both in its score and in its forecast, as shown."""
         expected = self.forecasts.get(leader.best_run)
         leaders_high = expected.high if expected else leader.scores[leader.best_run]
-        return score < leader.mean and self.forecasts[run].high < leaders_high
+        return setting.mean < leader.mean and self.forecasts[run].high < leaders_high
 
-    def _hopeful_end(self, run: SweepRun, trend: Trend, score: float) -> float:
-        hope = trend.height + self._hopeful_pace * trend.steady_gain
+    def _hope_among_repeats(self, run: SweepRun, setting: Setting, leader: Setting) -> float:
+        """Return the hopeful end to hold against the leader's mean.
+
+        A repeat can win in two ways: its setting's mean can beat the leader's, or it can itself
+        beat the best of the leader's repeats.
+        """
+        if len(setting.runs) == 1:
+            return self._hopeful_end(run)
+        ends = [max(score, self._hopeful_end(repeat)) for repeat, score in setting.scores.items()]
+        leaders_luck = leader.scores[leader.best_run] - leader.mean
+        return max(mean_of(ends), self._hopeful_end(run) - leaders_luck)
+
+    def _hopeful_end(self, run: SweepRun) -> float:
+        """Return the score that a run would end with if it kept its pace and had rare luck."""
+        score = run.score or 0.0
+        if run.trend is None:
+            return math.inf if is_short_of_its_end(run.report) else score
+        trend = self._with_usual_noise(run.trend)
+        hope = trend.height + self._hopeful_pace * trend.steady_gain + trend.luck(_HOPEFUL_CHANCE)
         if not run.is_by_loss:
             hope += _JUMP * room_to_gain(score, self._ceiling) * trend.way_left
-        return hope + trend.luck(_HOPEFUL_CHANCE)
+        return hope
+
+    def _with_usual_noise(self, trend: Trend) -> Trend:
+        """Return a trend with at least its rivals' noise: a few values can line up by chance."""
+        return trend._replace(noise=max(trend.noise, self._usual_noise))
 
 
 def _leading(run: SweepRun, setting: Setting) -> _Ruling:
@@ -208,12 +236,21 @@ def _gain_from_decay(run: SweepRun, trend: Trend, leader: SweepRun) -> float:
     return trend.undecayed * (_DECAY_SHARE * max(leaders_gain, 0.0) + _DECAY_NOISES * trend.noise)
 
 
+def _is_stuck(run: SweepRun, score: float, leader: SweepRun) -> bool:
+    """Return whether a score is still where it began, long after the leader's left that value."""
+    leaders_score = leader.score_at(run.progress / 2)
+    if run.is_by_loss or run.progress < _EARLIEST or leaders_score is None:
+        return False
+    leaders_gain = leaders_score - run.first
+    is_far_behind = leaders_gain > _FAR * abs(run.first)
+    return is_far_behind and score - run.first < _STUCK * leaders_gain
+
+
 def _excuse(run: SweepRun, trend: Trend, score: float, bar: _Bar) -> str | None:
     """Return why a run's curve so far may say little of its end, if it may."""
     if run.progress < _EARLIEST:
         return "it has only just begun"
-    patience = _PATIENCE_WITH_A_LOSS if run.is_by_loss else _PATIENCE_WITH_A_SCORE
-    if run.progress < patience and not _has_taken_off(run, trend, bar):
+    if run.progress < _PATIENCE and not _has_taken_off(run, trend, bar):
         return f"its {run.metric} has barely left the value that it began at"
     leaders_score = bar.holder.score_at(run.progress)
     if leaders_score is not None and leaders_score <= score + trend.noise:
