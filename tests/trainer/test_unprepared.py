@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -178,6 +179,8 @@ def test_three_jobs_from_one_folder_with_one_seed_are_never_mixed_up(project):
 
         follower.until(lambda: shows(stops), START_SECONDS)
         for name in stops:
+            # A job that has only just been seen to move may have got to the next save too.
+            follower.until(lambda: min(r.age(time.time()) for r in follower.snapshot.reports) > 4)
             stops[name] += 50
             project.order(str(stops[name]), name)
             follower.until(lambda name=name: (runs := shows(stops)) and runs[name].name == name)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.builders import THEN, entries
@@ -12,7 +13,7 @@ from tsmon.model.evidence import Process
 from tsmon.model.history import Precision
 from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
-from tsmon.model.recording import CONSOLE, EVENTS, STATE, Origin, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, STATE, Clock, Origin, Recording
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.grouping.folders import group
 
@@ -203,6 +204,18 @@ def test_of_two_jobs_with_one_seed_only_one_that_has_got_that_far_can_have_saved
     saved = folder("a", entries(100))
     assert rows(saved, job(1, entries(100)), job(2, entries(50)))["a"] == "1?"
     assert rows(saved, job(1, entries(100)), job(2, entries(100)))["a"] == ""
+
+
+@pytest.mark.parametrize(("seconds_before", "jobs"), [(1.5, ""), (0.5, "1?"), (60, "1?")])
+def test_a_twin_that_may_have_got_to_the_save_since_it_was_read_leaves_a_doubt(
+    seconds_before, jobs
+):
+    twin = job(2, entries(90))
+    (pane,) = twin.recordings
+    ten_a_second = Clock(np.array([90]), np.array([9.0]), np.array([10.0]))
+    origin = replace(pane.origin, written_at=THEN + 100 - seconds_before)
+    twin = replace(twin, recordings=(replace(pane, clock=ten_a_second, origin=origin),))
+    assert rows(folder("a", entries(100)), job(1, entries(100)), twin)["a"] == jobs
 
 
 def test_a_settled_link_outlasts_a_twin_that_catches_up():

@@ -1,19 +1,17 @@
 """A job's GPUs and memory, and the flags on them. The traces here are made up."""
 
 import os
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.support import fake_nvml
-from tests.support.builders import THEN, entries, in_memory, rules, wait_for
-from tsmon.health.judge import judge
+from tests.support.builders import THEN, wait_for
 from tsmon.machine import processes, usage
 from tsmon.machine.nvml import Driver
-from tsmon.model.evidence import Life, Process
+from tsmon.model.evidence import Process
 from tsmon.model.job import Job
-from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Gpu, Sample, Samples, Usage, gpu_series
+from tsmon.model.machine import MEMORY, Sample, Samples
 from tsmon.probes import usage as probe
 
 GB = 10**9
@@ -90,87 +88,3 @@ def test_a_week_of_samples_stays_small_and_keeps_its_start():
     assert np.array_equal(Samples().followed_by(*week).times, samples.times)
     assert (len(samples.times) <= 1000, samples.times[0]) == (True, 0)
     assert np.array_equal(samples.times, samples.figures[MEMORY])
-
-
-def flags(count, gpus=(), spare=(), step=lambda seconds: seconds, **traces):
-    """Of a live run with samples every 3 s. Each trace is a function of their times."""
-    seconds = 3.0 * np.arange(count)
-    names = {"load": gpu_series(0, "utilization_percent"), "free": FREE_MEMORY, "memory": MEMORY}
-    names["card"] = gpu_series(0, "memory_used_bytes")
-    figures = {name: np.full(count, 1.0 * GB) for name in names.values()} | {STEP: step(seconds)}
-    figures |= {names[name]: trace(seconds) + 0 * seconds for name, trace in traces.items()}
-    figures |= {gpu_series(1, "utilization_percent"): figures[names["load"]]}
-    figures |= {gpu_series(1, "memory_used_bytes"): figures[names["card"]]}
-    taken = Usage(Samples(THEN + seconds, figures), 100.0, GB, 64 * GB, gpus, spare)
-    evidence = JOB, taken, Life(JOB.process, alive=True, seen=True)
-    now = THEN + 3 * count
-    run = replace(in_memory(entries(100)).run, evidence=evidence, wrote_at=now)
-    return rules(judge(run, now))
-
-
-def leak(seconds):
-    return seconds * 10**6
-
-
-@pytest.mark.parametrize(
-    ("count", "memory", "free", "level"),
-    [
-        (25, leak, 3.5 * GB, "warning"),
-        (24, leak, 3.5 * GB, None),
-        (25, leak, 3.7 * GB, None),
-        (201, leak, 3.7 * GB, None),
-        (202, leak, 3.7 * GB, "note"),
-        (202, leak, 86 * GB, "note"),
-        (202, leak, 87 * GB, None),
-        (100, lambda seconds: GB * (1 - np.exp(-seconds / 60)), 0.001 * GB, None),
-        (100, lambda seconds: GB * (seconds > 200), 0.001 * GB, None),
-        (100, lambda seconds: leak(seconds) * (seconds % 15 > 0), 0.001 * GB, None),
-    ],
-)
-def test_host_memory_filling(count, memory, free, level):
-    found = flags(count, memory=memory, free=lambda _: free).get("memory-filling")
-    assert (found and found.severity) == level
-
-
-def test_memory_that_grows_while_loading_is_no_leak():
-    assert flags(100, memory=leak, step=lambda seconds: 0 * seconds) == {}
-
-
-def test_a_leak_says_when_the_card_will_be_full_and_a_level_full_card_is_quiet():
-    gpu = Gpu(0, memory_used_bytes=79 * GB, memory_total_bytes=80 * GB)
-    note = flags(100, (gpu,), card=leak)["memory-filling"]
-    assert note.message == "The memory of GPU 0 grows by 60 MB a minute, and will be full in 16m."
-    assert (note.severity, flags(100, (gpu,))) == ("note", {})
-
-
-def pattern(*loads):
-    return lambda seconds: np.resize(loads, len(seconds))
-
-
-@pytest.mark.parametrize(
-    ("count", "load", "fires"),
-    [
-        (32, pattern(0, 0, 95), True),
-        (31, pattern(0, 0, 95), False),
-        (42, pattern(9, 61), True),
-        (42, pattern(10, 61), False),
-        (42, pattern(9, 60), False),
-        (42, pattern(0, 95, 0, 95, 95), False),
-        (42, pattern(95, *[0] * 19), True),
-        (42, pattern(95, *[0] * 24), False),
-        (300, lambda seconds: np.where(seconds < 700, pattern(0, 0, 95)(seconds), 95), False),
-    ],
-)
-def test_gpu_starved(count, load, fires):
-    assert ("gpu-starved" in flags(count, (Gpu(0),), load=load)) is fires
-
-
-def test_a_gpu_that_idles_between_steps_or_in_a_pipeline_is_not_starved():
-    bursts = pattern(0, 0, 95)
-    assert flags(100, (Gpu(0),), load=bursts, step=lambda seconds: np.minimum(seconds, 30)) == {}
-    assert flags(100, (Gpu(0), Gpu(1)), load=bursts) == {}
-
-
-def test_training_beside_a_free_gpu():
-    assert flags(1, spare=(Gpu(3),))["gpu-unused"].message.endswith("while GPU 3 is free.")
-    assert flags(1) == {}

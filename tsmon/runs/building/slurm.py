@@ -11,7 +11,7 @@ from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
 from tsmon.text.numbers import duration
 
-# Each is followed by the state's own name, by which `health/cures.py` knows it.
+# Each is followed by the state's own name, by which `health/crash_causes.py` knows it.
 _ENDINGS = {
     "TIMEOUT": "hit its time limit",
     "DEADLINE": "hit its deadline",

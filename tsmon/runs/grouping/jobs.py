@@ -23,6 +23,8 @@ from tsmon.runs.grouping.logs import fits, has_losses_of
 
 # The end of a job is noticed at the next poll, by when a loop may have started the next job.
 _NOTICE_SECONDS = 5.0
+# A console is polled apart from the folders, so what is known of it can be this much older.
+_UNREAD_SECONDS = 3.0
 
 
 class JobLink(NamedTuple):
@@ -147,8 +149,7 @@ class _Evidence:
         """Return the folders that got a state with its losses, at a step that it has reached."""
         found = []
         for run in self._with_like_losses(training):
-            # The bar is read a moment later than the state, and so can be one step behind.
-            is_reached = not training.totals or training.last_step + 1 >= run.saved.last_step
+            is_reached = not training.totals or _may_have_reached(training, run.saved)
             is_in_time = _was_saved_during(training.job, run)
             if is_in_time and is_reached and fits(training.recordings, run.saved.history):
                 found.append(run.place.path)
@@ -284,6 +285,19 @@ def _begins_at(log: Recording, state: Recording) -> bool:
         )
         return bool(is_next)
     return log.first_bar_step >= saved > 1 and (log.first_trained_step or math.inf) > saved
+
+
+def _may_have_reached(training: Training, state: Recording) -> bool:
+    """Return whether a job was at a state's step when that was saved, or may have been unseen.
+
+    Else the twin whose console happens to be read first would be the only job that fits.
+    """
+    unseen_steps = 1.0  # The bar is drawn after the save.
+    for recording in training.recordings:
+        seconds = state.written_at - recording.written_at
+        if 0 < seconds < _UNREAD_SECONDS and len(recording.clock.speeds):
+            unseen_steps += seconds * float(recording.clock.speeds[-1])
+    return training.last_step + unseen_steps >= state.last_step
 
 
 def _was_saved_during(job: Job, run: Group) -> bool:
