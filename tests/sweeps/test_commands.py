@@ -71,6 +71,23 @@ def test_a_filter_matches_verdicts(tsmon, sweep, text, names):
     assert set(tsmon("list", sweep, "--json", "--filter", text).runs) == names
 
 
+def test_scores_that_differ_never_read_alike(tsmon, tmp_path):
+    for name, score in (("a", 0.99994), ("b", 0.99991)):
+        save(tmp_path / name, with_evals(entries(100), eval_accuracy=[score]))
+    assert re.search(r"a +0\.99994 .*\nb +0\.99991 ", tsmon("compare", tmp_path).out)
+
+
+def test_a_run_s_size_is_that_of_its_checkpoints(tsmon, tmp_path):
+    save(tmp_path / "small", entries(100))
+    for last in (100, 200):
+        save(tmp_path / "large", entries(last))
+    runs = tsmon("list", tmp_path, "--json", "--sort", "size").runs
+    on_disk = sum(file.stat().st_size for file in (tmp_path / "large").glob("checkpoint-*/*"))
+    assert list(runs) == ["large", "small"] and runs["large"]["size_bytes"] == on_disk
+    assert list(tsmon("list", tmp_path, "--json", "--filter", f"size<{on_disk}").runs) == ["small"]
+    assert " KB" in tsmon("list", tmp_path, "--column", "size").out
+
+
 def test_a_verdict_changes_no_exit_status(tsmon, sweep):
     assert tsmon("check", sweep, "--ignore", "run-stopped", "--fail-on", "warning").status == 0
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import pytest
 
 from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
-from tests.support.sweeps import history, losses, member, outlooks_of, winners_of
+from tests.support.sweeps import history, losses, member, outlooks_of, verdicts_of, winners_of
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
+from tsmon.model.evidence import Crash
 from tsmon.model.report import Snapshot
 from tsmon.sweeps.outlooks import Outlooks
 from tsmon.sweeps.ranking import ranked
@@ -61,11 +62,14 @@ def test_a_rate_that_has_yet_to_decay_is_no_reason_to_stop():
     assert outlook("constant").verdict == "stop"
 
 
-@pytest.mark.parametrize(("count", "verdict"), [(10, "continue"), (16, "stop")])
-def test_a_score_at_chance_level_gets_most_of_its_steps(count, verdict):
+@pytest.mark.parametrize(
+    ("gain", "count", "verdict"),
+    [(0, 3, "continue"), (0, 5, "stop"), (0.004, 9, "continue"), (0.004, 10, "stop")],
+)
+def test_a_stuck_score_is_stopped_early_and_a_creeping_one_at_half(gain, count, verdict):
     learning = scoring("a", [0.9 - 0.8 / index for index in range(1, count + 1)])
-    found = outlooks_of(learning, scoring("b", [0.1] * count), metric="eval_accuracy")
-    assert found["b"].verdict == verdict
+    slow = scoring("b", [0.1 + gain * index for index in range(count)])
+    assert outlooks_of(learning, slow, metric="eval_accuracy")["b"].verdict == verdict
 
 
 def test_a_younger_run_on_the_same_curve_goes_on_whatever_its_interval():
@@ -94,7 +98,7 @@ def test_a_run_with_only_nan_scores_neither_leads_nor_has_a_forecast():
 
 
 @pytest.mark.parametrize("argument", ["model", "trainer", "num_labels"])
-def test_verdicts_and_stars_agree_on_who_is_a_sibling(argument):
+def test_verdicts_and_stars_agree_on_who_is_a_rival(argument):
     runs = [member("good", 1.0, **{argument: 2}), member("poor", 2.0, **{argument: 3})]
     assert [report.verdict for report in Outlooks().added_to(runs)] == [None, None]
     assert winners_of(*runs) == []
@@ -103,7 +107,7 @@ def test_verdicts_and_stars_agree_on_who_is_a_sibling(argument):
     assert winners_of(*runs) == ["better"]
 
 
-def test_a_verdict_follows_its_siblings_and_an_unchanged_report_is_kept():
+def test_a_verdict_follows_its_rivals_and_an_unchanged_report_is_kept():
     outlooks, poor = Outlooks(), member("poor", 2.0)
     first = outlooks.added_to([poor, GOOD])[0]
     assert outlooks.added_to([poor, GOOD])[0] is first
@@ -142,3 +146,57 @@ def test_a_lead_within_the_noise_of_seeds_is_remarked_on():
     repeated = (1.0, 1e-4, 1), (1.1, 1e-4, 2)
     assert "within seed noise" in remarks_on(*repeated, (1.02, 1e-3, 1), (1.12, 1e-3, 2))
     assert remarks_on(*repeated, (2.02, 1e-3, 1), (2.12, 1e-3, 2)) == ""
+
+
+def test_a_crashed_run_has_no_verdict_and_does_not_win():
+    crashed = judge(replace(GOOD.run, evidence=(Crash("ValueError: no"),)), THEN)
+    assert crashed.status.state == "crashed"
+    assert verdicts_of(crashed, member("poor", 2.0)) == {"good": None, "poor": "leading"}
+
+
+def with_losses(name, values, every=50):
+    return in_memory(with_evals(entries(every * len(values)), every, eval_loss=values), name=name)
+
+
+def test_a_smooth_curve_is_allowed_the_noise_of_its_rivals():
+    def verdict(ripple):
+        values = [value + ripple * (-1) ** n for n, value in enumerate(losses(1.0, 600))]
+        rivals = [with_losses(name, values) for name in ("a", "b")]
+        return outlooks_of(*rivals, member("smooth", 1.1))["smooth"].verdict
+
+    assert (verdict(0), verdict(0.04)) == ("stop", "continue")
+
+
+def test_a_run_goes_on_if_the_leader_was_no_further_at_that_point():
+    def outlook(early_floor):
+        leader = with_losses("late", losses(early_floor, 600) + [1.0] * 8)
+        return outlooks_of(leader, member("young", 2.0))["young"]
+
+    assert "late was no further" in outlook(2.0).reason
+    assert outlook(1.5).verdict == "stop"
+
+
+def rewarded(name, rewards):
+    logged = [{"reward": reward, "step": step} for step, reward in enumerate(rewards, 1)]
+    return in_memory(logged, name=name, model="qwen")
+
+
+def test_rewards_are_ranked_by_their_level_and_not_by_a_lucky_batch():
+    steady = rewarded("steady", [1.9, 2.1] * 150)
+    lucky = rewarded("lucky", [1.4, 1.6] * 149 + [1.4, 2.8])
+    ranking = ranked([lucky, steady], "reward")
+    assert [entry.best.value for entry in ranking.entries] == pytest.approx([2, 1.5], abs=0.03)
+    assert winners_of(lucky, steady) == ["steady"]
+
+
+def test_a_level_s_forecast_stays_within_what_a_batch_can_earn():
+    rising = [min(2, step / 150 + 0.2 * (step % 2)) for step in range(300)]
+    low, high = outlooks_of(rewarded("a", rising), metric="reward")["a"].forecast
+    assert 1.5 < low < high <= 2
+    sparse = ([1] + [0] * 19) * 3
+    assert outlooks_of(rewarded("a", sparse), metric="reward")["a"].forecast.low == 0
+
+
+def test_a_training_loss_gives_verdicts_but_no_star():
+    runs = [in_memory(entries(last), name=name) for name, last in (("old", 600), ("new", 100))]
+    assert verdicts_of(*runs)["old"] == "leading" and winners_of(*runs) == []

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from tsmon.model.history import EMPTY, History, Series
 from tsmon.model.level import is_judged_by_level, level
 from tsmon.model.metrics import (
@@ -189,11 +191,11 @@ class Curves:
     @cached_property
     def steps_per_epoch(self) -> float | None:
         """The steps of one epoch, to three digits. None until the logged epochs tell."""
-        history = self.history
-        epoch = float(history.epochs[-1]) if history.last_step > 0 else math.nan
-        if not _LEAST_TELLING_EPOCH <= epoch < math.inf:
+        steps, epochs = self.history.steps, self.history.epochs
+        telling = np.flatnonzero((epochs >= _LEAST_TELLING_EPOCH) & np.isfinite(epochs))
+        if not len(telling) or steps[telling[-1]] <= 0:
             return None
-        return float(f"{history.last_step / epoch:.3g}")
+        return float(f"{steps[telling[-1]] / epochs[telling[-1]]:.3g}")
 
     @cached_property
     def reward(self) -> Series | None:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tsmon.health.siblings import with_sibling_advice
 from tsmon.model.report import Snapshot
 from tsmon.model.run import Problem, Run
 from tsmon.monitor.judging import answered, assembled, judged
@@ -18,6 +17,7 @@ from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store, absolute
 from tsmon.sweeps.outlooks import Outlooks
+from tsmon.sweeps.rate_advice import with_rate_advice
 
 
 class Loaded(NamedTuple):
@@ -58,7 +58,7 @@ def survey(paths: Iterable[str], settings: Settings) -> Snapshot:
     """Read and judge all runs below the paths."""
     runs, problems = load(paths, settings)
     now = time.time()
-    reports = with_sibling_advice([judged(run, now, settings) for run in runs])
+    reports = with_rate_advice([judged(run, now, settings) for run in runs])
     return Snapshot(tuple(Outlooks().added_to(reports)), tuple(problems))
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.health.siblings import with_sibling_advice
 from tsmon.health.status import status
 from tsmon.model.reading import Reading
 from tsmon.model.report import Report, Snapshot, State
@@ -20,6 +19,7 @@ from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import slurm_jobs
 from tsmon.sweeps.outlooks import Outlooks
+from tsmon.sweeps.rate_advice import with_rate_advice
 
 
 class Followed(NamedTuple):
@@ -84,7 +84,7 @@ class Reports:
 
     def snapshot(self, problems: list[Problem], pending: int) -> Snapshot:
         """Return all reports, with the advice and verdicts that need the neighbouring runs."""
-        reports = tuple(with_sibling_advice([known.report for known in self.runs.values()]))
+        reports = tuple(with_rate_advice([known.report for known in self.runs.values()]))
         reports = tuple(self._outlooks.added_to(reports))
         unknown = self._unknown_fields.problems(reports, are_all_read=not pending)
         return Snapshot(reports, (*self._problems, *problems, *unknown), pending, self._moved)

@@ -11,7 +11,7 @@ from tsmon.query.hyperparameters import format_value
 from tsmon.sweeps.ranking import RankedRun, Ranking
 from tsmon.sweeps.remarks import caveat, remarks
 from tsmon.text.lines import BLANK, Line, line, plain, wrap
-from tsmon.text.numbers import counted, number, worded
+from tsmon.text.numbers import column_format, counted, number, worded
 from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
@@ -71,12 +71,12 @@ def result_columns(ranking: Ranking) -> list[RankingColumn]:
     score = Heading(ranking.metric, right=True, shrinks_to=10)
     verdicts = [verdict_cell(entry.outlook) for entry in ranking.entries]
     columns = [
-        column(score, lambda entry: metric_text(ranking.metric, entry) or "-"),
+        _metric_column(ranking, score, missing="-"),
         column(Heading("MEAN", priority=1), repeats_text),
         RankingColumn(Heading("VERDICT"), verdicts),
         column(Heading("FORECAST", priority=2), forecast_text),
         *(
-            column(Heading(name, priority=1, right=True), partial(metric_text, name))
+            _metric_column(ranking, Heading(name, priority=1, right=True))
             for name in ranking.others
         ),
         column(Heading("AT STEP", priority=8, right=True), best_step_text),
@@ -132,6 +132,14 @@ def _column(
     ranking: Ranking, heading: Heading, text_of: Callable[[RankedRun], str]
 ) -> RankingColumn:
     return RankingColumn(heading, [line(text_of(entry)) for entry in ranking.entries])
+
+
+def _metric_column(ranking: Ranking, heading: Heading, missing: str = "") -> RankingColumn:
+    """Return the column of the metric in a heading, in which different scores never read alike."""
+    values = [other_value(entry.report, heading.title) for entry in ranking.entries]
+    formatted = column_format(values)
+    texts = (missing if value is None else formatted(value) for value in values)
+    return RankingColumn(heading, list(map(line, texts)))
 
 
 def _done(entry: RankedRun) -> str:

@@ -10,7 +10,7 @@ from tsmon.model.curves import Argument, Curves
 from tsmon.model.report import Report
 from tsmon.model.run import Run
 from tsmon.model.run_id import RunId
-from tsmon.query.hyperparameters import is_part_of_a_setting
+from tsmon.query.hyperparameters import RATE, is_part_of_a_setting
 from tsmon.sweeps.metric import training_series
 from tsmon.sweeps.splitting import split_by, split_by_size
 
@@ -93,7 +93,7 @@ def _are_alike(first: _Facts, second: _Facts) -> bool:
     """Return whether anything shows that two runs are one experiment, if nothing rules it out."""
     start_alike = _start_alike(first, second)
     if _have_only_their_losses(first, second) and not start_alike:
-        return False
+        return _differ_only_in_rate(first, second)
     have_like_lengths = _have_like_lengths(first, second)
     if first.folder != second.folder and not (start_alike or have_like_lengths):
         return False
@@ -111,6 +111,13 @@ def _have_only_their_losses(first: _Facts, second: _Facts) -> bool:
     if is_reinforcement or first.evaluated_by or second.evaluated_by:
         return False
     return first.start is not None and second.start is not None
+
+
+def _differ_only_in_rate(first: _Facts, second: _Facts) -> bool:
+    """Return whether two runs differ in nothing but their rates, which explains unlike starts."""
+    if (first.folder, first.max_steps) != (second.folder, second.max_steps):
+        return False
+    return dict(first.arguments ^ second.arguments).keys() == {RATE}
 
 
 def _start_alike(first: _Facts, second: _Facts) -> bool:
