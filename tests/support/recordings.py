@@ -10,6 +10,8 @@ from tsmon.recorder.names import TIME_USES
 
 STORED = Path(__file__).parents[1] / "data" / "recording_version_1"
 """From a real job on two ranks. It must open in every release, so it is never written again."""
+STORED_RECENT = STORED.with_name("recent_version_1")
+"""The recent runs after a real job has crashed in a pane. These are never written again either."""
 SITE = "/opt/venv/lib/python3.12/site-packages"
 IN_THE_TRAINER = [
     ["/home/me/train.py", 70, "<module>"],

@@ -1,0 +1,49 @@
+"""The bounds of the folder of recent runs."""
+
+import os
+import time
+
+import pytest
+
+from tests.support.builders import wait_for
+from tsmon.recorder import recent
+from tsmon.recorder.rank_files import RankFiles
+
+HOUR, DAY = 3600, 86_400
+
+
+def shelf_with(**ages):
+    shelf = recent.shelf_path(recent.RECORDINGS)
+    recent.make_shelf(shelf)
+    for name, age in ages.items():
+        with open(os.path.join(shelf, name), "w") as file:
+            file.write("0123456789")
+        os.utime(file.name, (time.time() - age,) * 2)
+    return shelf
+
+
+@pytest.mark.parametrize(
+    ("bounds", "kept"),
+    [
+        ({}, ["live", "other_live", "today", "old"]),
+        ({"MOST_FILES": 3}, ["live", "other_live", "today"]),
+        ({"MOST_BYTES": 39}, ["live", "other_live", "today"]),
+        ({"MOST_BYTES": 1}, ["live", "other_live"]),
+    ],
+)
+def test_the_oldest_files_go_first_and_never_a_live_one(monkeypatch, bounds, kept):
+    shelf = shelf_with(live=0, other_live=HOUR - 60, today=2 * HOUR, old=29 * DAY, gone=31 * DAY)
+    for name, value in bounds.items():
+        monkeypatch.setattr(recent, name, value)
+    assert [os.path.basename(file.path) for file in recent.prune(shelf, time.time())] == kept
+    assert sorted(os.listdir(shelf)) == sorted(kept)
+
+
+def test_a_job_prunes_and_closes_the_folder_though_no_tsmon_runs(tmp_path):
+    shelf = shelf_with(gone=31 * DAY)
+    os.chmod(os.path.dirname(shelf), 0o755)
+    files = RankFiles(str(tmp_path), 0, None, is_trial=False)
+    files.start()
+    files.close()
+    wait_for(lambda: [name[:7] for name in os.listdir(shelf)] == ["_tsmon-"])
+    assert os.stat(os.path.dirname(shelf)).st_mode & 0o777 == 0o700
