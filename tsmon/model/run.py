@@ -87,6 +87,10 @@ class Run:
     timeline: Timeline | None = field(default=None, repr=False, compare=False)
     loading: bool = False
     kind: RunKind = "files"
+    is_job_proven: bool = False
+    """A live job is linked to it by proof, or is all that the run consists of."""
+    is_batch_job: bool = False
+    """Its job is a whole Slurm job, and not one of several processes in an allocation."""
 
     @cached_property
     def id(self) -> RunId:
@@ -116,8 +120,14 @@ class Run:
         Its `alive_at` is its start, to be checked together with its id just before a signal.
         """
         job = self.find(Job)
-        is_proven = job is not None and job.is_proven and job.ended_at is None
-        return job.process if job and is_proven and self.id.host is None else None
+        return job.process if job and self.is_job_proven and self.id.host is None else None
+
+    @property
+    def proven_slurm_job(self) -> SlurmJob | None:
+        """The Slurm job that tsmon may cancel: a running one whose link to the run is proof."""
+        slurm = self.find(SlurmJob)
+        may_cancel = self.is_job_proven and self.is_batch_job and self.id.host is None
+        return slurm if slurm and slurm.is_running and may_cancel else None
 
     @property
     def is_alive(self) -> bool | None:

@@ -91,6 +91,15 @@ def test_a_running_job_gives_its_run_a_log_a_node_and_the_time_left(cluster, tsm
     assert run["process"] is None
 
 
+@pytest.mark.parametrize(("script", "job"), [(BATCH_SCRIPT, "1"), ("#!/bin/sh\n./launch\n", None)])
+def test_only_proof_names_a_slurm_job_to_cancel(cluster, script, job):
+    cluster.script("job.sbatch", script)
+    cluster.train("sft", "slurm-1.out")
+    cluster.play("running", "sft")
+    run = read_one(cluster.outputs).run
+    assert (run.find(SlurmJob).id, run.proven_slurm_job and run.proven_slurm_job.id) == ("1", job)
+
+
 def test_no_attach_asks_slurm_nothing(cluster, tsmon):
     cluster.train("sft", "slurm-1.out")
     cluster.play("running", "sft")

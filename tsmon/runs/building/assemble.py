@@ -121,6 +121,8 @@ class _Assembly:
             timeline=self._timeline(),
             loading=group.loading or any(reading.loading for reading in group.readings),
             kind=group.kind,
+            is_job_proven=bool(self._job and self._job.is_proven and not self._job.ended_at),
+            is_batch_job=bool(self._job and self._job.slurm),
         )
         run = with_saves_explained(run, self._state)
         if self._job and self._is_starting_job(self._job):
