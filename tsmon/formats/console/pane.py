@@ -3,6 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +81,9 @@ class PaneParser:
             return False
         self.end = mask_console("\n".join(self._transcript.lines).encode(errors="replace"))
         entries = self._unread_entries(new)
-        bars = [bar_in(line) for line in lines]
+        # A bar that stands as it did has been read, and may be that of the attempt before.
+        unchanged = sum(takewhile(bool, map(eq, lines, new.replaced or ())))
+        bars = [None] * unchanged + [bar_in(line) for line in lines[unchanged:]]
         last_bar = next((bar for bar in reversed(bars) if bar), None)
         for index, bar in enumerate(bars):
             if bar:
