@@ -17,7 +17,7 @@ def test_every_module_is_listed_and_holds_the_rule_of_its_name():
 
 @pytest.mark.parametrize("name", RULES)
 def test_every_rule_has_a_page_and_follows_only_rules_that_exist(name):
-    sections = manual.read_page(name).sections
+    sections = manual.read_page(name).paragraphs
     assert {"Fires on", "What to do"} <= {section.heading for section in sections}
     assert all(section.text for section in sections)
     assert "{" not in RULES[name].page, "the page must be an f-string"

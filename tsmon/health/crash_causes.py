@@ -24,6 +24,7 @@ class CrashCause(NamedTuple):
     """The job was ended from outside, and has not failed."""
 
     def advice_for(self, run: Run, crash: Crash) -> str:
+        """Return this cause's advice for one run's crash."""
         return self.advice if isinstance(self.advice, str) else self.advice(run, crash)
 
 

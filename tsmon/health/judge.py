@@ -20,6 +20,8 @@ from tsmon.model.run import Problem, Run
 
 
 class _Outcome(NamedTuple):
+    """What some rules found in a run."""
+
     findings: list[Finding]
     problems: list[Problem]
     """One for each rule that raised an exception."""
@@ -31,7 +33,11 @@ _outcomes_of_curves: WeakKeyDictionary[Curves, _Outcome] = WeakKeyDictionary()
 def judge(
     run: Run, now: float, ignore: Collection[str] = (), limits: Sequence[Threshold] = ()
 ) -> Report:
-    """Cheap enough for every tick, since the curve rules run once for a version of the curves."""
+    """Return a run's report: its state, and the findings of all rules that are not ignored.
+
+    It is cheap enough for every tick, since the curve rules run once for each version of the
+    curves.
+    """
     current = status(run, now)
     of_curves = _apply_curve_rules(run)
     of_run = _apply_run_rules(run, current)
@@ -58,6 +64,7 @@ def judge(
 
 
 def _apply_curve_rules(run: Run) -> _Outcome:
+    """Return what the curve rules find, worked out once for each version of the curves."""
     if run.curves not in _outcomes_of_curves:
         checks = {name: partial(rule.check, run.curves) for name, rule in CURVE_RULES.items()}
         _outcomes_of_curves[run.curves] = _apply(run, checks)
@@ -77,6 +84,7 @@ def _apply_limits(report: Report, limits: Sequence[Threshold], now: float) -> _O
 
 
 def _apply(run: Run, checks: Mapping[str, Callable[[], Iterable[Detection]]]) -> _Outcome:
+    """Run some rules, and turn an exception in any of them into a problem of the run."""
     findings, problems = [], []
     with np.errstate(all="ignore"):  # A sick run's values overflow.
         for name, check in checks.items():
@@ -109,11 +117,13 @@ def finding_of(name: str, detection: Detection) -> Finding:
 
 
 def _with_cause(finding: Finding, findings: list[Finding]) -> Finding:
+    """Return the finding with the name of its root cause, if another finding explains it."""
     root = _root_cause(finding, findings)
     return replace(finding, caused_by=root.rule) if root else finding
 
 
 def _root_cause(effect: Finding, findings: list[Finding]) -> Finding | None:
+    """Return the finding at the start of the chain of causes that explains this one."""
     for name in RULES[effect.rule].follows:
         for cause in findings:
             if cause.rule == name and _explains(cause, effect):
@@ -122,7 +132,10 @@ def _root_cause(effect: Finding, findings: list[Finding]) -> Finding | None:
 
 
 def _explains(cause: Finding, effect: Finding) -> bool:
-    """A graver or still active finding is never hidden behind a lesser one."""
+    """Return whether one finding explains another.
+
+    A graver or still active finding is never hidden behind a lesser one.
+    """
     if rank(cause.severity) < rank(effect.severity):
         return False
     if cause.first_step > effect.last_step:
@@ -133,6 +146,7 @@ def _explains(cause: Finding, effect: Finding) -> bool:
 
 
 def _with_urge_to_stop(finding: Finding, current: Status) -> Finding:
+    """Return the finding with "Stop the run" first, if an error is harming a live run's weights."""
     if current.state is State.RUNNING and finding.severity == "error" and finding.spoils:
         return replace(finding, guidance=Guidance(("Stop the run.", *finding.guidance.sentences)))
     return finding
@@ -141,7 +155,7 @@ def _with_urge_to_stop(finding: Finding, current: Status) -> Finding:
 def _with_checkpoint(
     run: Run, current: Status, finding: Finding, findings: list[Finding]
 ) -> Finding:
-    """Name the last good checkpoint, and have a root cause's advice say how to go back to it."""
+    """Return the finding with its last good checkpoint, and for a root cause the way back."""
     checkpoint = _checkpoint_before(run, finding, findings)
     if checkpoint is None:
         return finding
@@ -157,6 +171,7 @@ def _with_checkpoint(
 
 
 def _checkpoint_before(run: Run, finding: Finding, findings: list[Finding]) -> Checkpoint | None:
+    """Return the newest complete checkpoint from before a finding, if it calls for one."""
     if not run.checkpoints:
         return None
     if finding.rule in CURVE_RULES:
@@ -170,7 +185,7 @@ def _checkpoint_before(run: Run, finding: Finding, findings: list[Finding]) -> C
 
 
 def _ordered(findings: list[Finding]) -> tuple[Finding, ...]:
-    """The worst root cause first, and each one's consequences right after it."""
+    """Return the findings with the worst root cause first, each followed by its consequences."""
 
     def by_urgency(finding: Finding) -> tuple[int, bool, int]:
         return -rank(finding.severity), not finding.active, finding.first_step

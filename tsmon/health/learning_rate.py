@@ -42,6 +42,8 @@ _OTHER_SCALES = ("sgd", "adafactor", "prodigy", "dadapt", "prompt_tuning", "pref
 
 
 class Jump(NamedTuple):
+    """A sudden change of the learning rate from one log to the next."""
+
     step: int
     before: float
     after: float
@@ -51,7 +53,7 @@ class Jump(NamedTuple):
 
 
 def peak_step(curves: Curves) -> int:
-    """Where the logged rate first reached its highest value so far."""
+    """Return the step at which the logged rate first reached its highest value so far."""
     if curves.learning_rate is None or not curves.learning_rate.finite:
         return 0
     rate = curves.learning_rate.finite
@@ -60,7 +62,10 @@ def peak_step(curves: Curves) -> int:
 
 
 def warmup_steps(curves: Curves) -> float | None:
-    """As the arguments state it. Transformers 5 takes a `warmup_steps` below 1 as a share."""
+    """Return the length of the warmup as the arguments state it.
+
+    Transformers 5 takes a `warmup_steps` below 1 as a share of the run.
+    """
     steps = curves.number("warmup_steps") or 0
     if steps >= 1:
         return steps
@@ -69,21 +74,21 @@ def warmup_steps(curves: Curves) -> float | None:
 
 
 def jumps(rate: Series) -> Ints:
-    """The indices of the logs that a finite rate jumped to."""
+    """Return the indexes of the logs at which a finite rate left its curve."""
     if len(rate) < LEAST_LOGS:
         return np.zeros(0, np.int64)
     changes = np.diff(rate.values)
     is_large = np.abs(changes) > LEAST_CHANGE * np.maximum(rate.values[:-1], rate.values[1:])
     # The third log is the first that has a slope before its own.
     large = np.flatnonzero(is_large[1:]) + 2
-    earlier, own, later = (_slopes_to(rate, large + offset) for offset in (-1, 0, 1))
-    rises = (earlier < 0) & (own > 0)
-    plunges = (earlier < 0) & (later < 0) & (own < PLUNGE_FACTOR * np.minimum(earlier, later))
+    earlier, slope, later = (_slopes_to(rate, large + offset) for offset in (-1, 0, 1))
+    rises = (earlier < 0) & (slope > 0)
+    plunges = (earlier < 0) & (later < 0) & (slope < PLUNGE_FACTOR * np.minimum(earlier, later))
     return large[rises | plunges]
 
 
 def _slopes_to(rate: Series, logs: Ints) -> Floats:
-    """From the log before each. 0 for one past the last."""
+    """Return the rate's change per step into each of some logs, and 0 for a log past the last."""
     ends = np.minimum(logs, len(rate) - 1)
     steps = np.maximum(rate.steps[ends] - rate.steps[logs - 1], 1)
     slopes: Floats = (rate.values[ends] - rate.values[logs - 1]) / steps
@@ -91,11 +96,12 @@ def _slopes_to(rate: Series, logs: Ints) -> Floats:
 
 
 def jump_at(rate: Series, index: int) -> Jump:
+    """Return the change of the rate into the log with this index."""
     return Jump(int(rate.steps[index]), float(rate.values[index - 1]), float(rate.values[index]))
 
 
 def restart_before(curves: Curves, step: int) -> Jump | None:
-    """A steep rise of the rate, shortly before a step."""
+    """Return the latest steep rise of the rate that came shortly before a step."""
     if curves.learning_rate is None:
         return None
     rate = curves.learning_rate.finite
@@ -107,12 +113,13 @@ def restart_before(curves: Curves, step: int) -> Jump | None:
 
 
 def had_decayed(curves: Curves, step: int) -> bool:
-    """Whether the rate at a step was far below what the model had already stood."""
+    """Return whether the rate at a step was far below what the model had already stood."""
     rates = between(curves.learning_rate, 0, step)
     return len(rates) > 0 and bool(rates[-1] < DECAYED_SHARE * rates.max())
 
 
 def is_far_too_high(curves: Curves) -> bool:
+    """Return whether the peak rate is beyond what this kind of training ever uses."""
     method = f"{curves.arguments.get('optim')} {curves.arguments.get('peft_type')}".lower()
     if any(name in method for name in _OTHER_SCALES):
         return False
@@ -120,11 +127,12 @@ def is_far_too_high(curves: Curves) -> bool:
 
 
 def blame(curves: Curves) -> str:
+    """Return the sentence that names the peak rate as too high."""
     return f"The learning rate, {number(curves.peak_rate or 0, 2)}, is probably too high."
 
 
 def advice_on_standstill(curves: Curves) -> RateGuess | str:
-    """What the rate's size says about a model that does not learn."""
+    """Return what the size of the rate says about a model that does not learn."""
     if is_far_too_high(curves):
         return blame(curves)
     # The arguments also know the peak of a run whose log shows only the end of a decay.
@@ -140,7 +148,7 @@ def advice_on_standstill(curves: Curves) -> RateGuess | str:
 
 
 def advice_on_instability(curves: Curves, step: int) -> Sentences:
-    """For training that went wrong at a step."""
+    """Return the advice for training that went wrong at a step."""
     if restart := restart_before(curves, step):
         return (advice_on_restart(restart),)
     if had_decayed(curves, step):
@@ -177,6 +185,7 @@ def _advice_on_warmup(curves: Curves, step: int) -> str | None:
 
 
 def advice_on_restart(restart: Jump) -> str:
+    """Return the advice for a fault that followed a restart of the schedule."""
     return (
         f"The restart of the learning rate at step {restart.step} is the likely cause: "
         f"{number(restart.after, 3)} is too high to come back to. Restart lower, with a warmup."

@@ -20,46 +20,50 @@ _LEVELS = (
 )
 
 
-class Section(NamedTuple):
+class Paragraph(NamedTuple):
+    """One part of a rule's page, such as "Fires on"."""
+
     heading: str
     text: str
 
 
-class Page(NamedTuple):
+class RulePage(NamedTuple):
+    """A rule's page, split into its summary and its paragraphs."""
+
     summary: str
-    sections: list[Section]
+    paragraphs: list[Paragraph]
 
 
 # Each heading is a term that the pages use without defining it.
 _TERMS = (
-    Section(
+    Paragraph(
         "Block",
         f"{stats.USUAL_BLOCK} logs in a row, judged by their median. It is {stats.SMALL_BLOCK} "
         f"logs in a run of under {stats.USUAL_BLOCK_FROM_LOGS}, one log in a run of under "
         f"{stats.SMALL_BLOCK_FROM_LOGS}, and 1/{stats.BLOCKS_IN_A_LONG_RUN} of a long run.",
     ),
-    Section(
+    Paragraph(
         "Noise",
         "The standard deviation around the trend, estimated from the differences between "
         "successive logs.",
     ),
-    Section(
+    Paragraph(
         "Clearly falls",
         f"The last third of a stretch is below its first third by {stats.CLEAR_FALL:.0%} and by "
         f"{stats.CLEAR_FALL_STANDARD_ERRORS} standard errors.",
     ),
-    Section(
+    Paragraph(
         "Fair chance",
         f"{training.LEAST_STEPS} steps, {training.WARMUPS} times the warmup, and "
         f"{training.SHARE_OF_RUN:.0%} of the run or {training.ENOUGH_STEPS:,} steps; or the end of "
         f"a run of at least {training.SHORTEST_RUN_STEPS} steps.",
     ),
-    Section(
+    Paragraph(
         "Lacks its start",
         f"A log, as of a resume, that begins after {training.MISSING_SHARE:.0%} of the steps so "
         f"far, and more than {training.MISSING_LOGS} entries late.",
     ),
-    Section(
+    Paragraph(
         "Gain",
         f"A rise in mean reward of {policy.REWARD_SHARE:.0%} and {policy.REWARD_STANDARD_ERRORS} "
         "standard errors. A drop is such a fall.",
@@ -67,18 +71,19 @@ _TERMS = (
 )
 
 
-def read_page(name: str) -> Page:
-    paragraphs = RULES[name].page.strip().split("\n\n")
-    summary, *rest = (" ".join(paragraph.split()) for paragraph in paragraphs)
-    sections = []
+def read_page(name: str) -> RulePage:
+    """Return the page of the rule with this name."""
+    texts = RULES[name].page.strip().split("\n\n")
+    summary, *rest = (" ".join(paragraph.split()) for paragraph in texts)
+    paragraphs = []
     for paragraph in rest:
         heading, _, text = paragraph.partition(": ")
-        sections.append(Section(heading, text))
-    return Page(summary, sections)
+        paragraphs.append(Paragraph(heading, text))
+    return RulePage(summary, paragraphs)
 
 
 def index(width: int) -> list[Line]:
-    """The name, level and summary of each rule."""
+    """Return the lines that give the name, level and summary of each rule."""
     name_width, level_width = max(map(len, RULES)), max(map(len, SEVERITIES))
     lines = [*wrap(_LEVELS, width), BLANK]
     for name, rule in RULES.items():
@@ -95,14 +100,14 @@ def index(width: int) -> list[Line]:
 
 
 def page(name: str, width: int) -> list[Line]:
-    """One rule's page, followed by the terms that it uses."""
+    """Return the lines of one rule's page, followed by the terms that it uses."""
     severity = RULES[name].severity
-    summary, sections = read_page(name)
-    prose = " ".join(section.text for section in sections).lower()
+    summary, paragraphs = read_page(name)
+    prose = " ".join(paragraph.text for paragraph in paragraphs).lower()
     terms = [term for term in _TERMS if re.search(rf"\b{term.heading.lower()}", prose)]
 
     lines = [line((name, "bold"), _GAP, (severity, severity)), *wrap(summary, width)]
-    for heading, text in sections:
+    for heading, text in paragraphs:
         lines += [BLANK, line((heading, "accent")), *wrap(text, width, lead=line(_GAP))]
     if terms:
         lines += [BLANK, line(("Terms", "accent"))]
@@ -112,6 +117,7 @@ def page(name: str, width: int) -> list[Line]:
 
 
 def markdown() -> str:
+    """Return the text of docs/rules.md."""
     pages = {name: read_page(name) for name in RULES}
     table = ["| Rule | Level | Says |", "|---|---|---|"]
     for name, rule in RULES.items():
@@ -125,10 +131,10 @@ def markdown() -> str:
         "## Terms",
         _bullets(list(_TERMS)),
     ]
-    for name, (summary, sections) in pages.items():
-        parts += [f"## {name}", summary, _bullets(sections)]
+    for name, (summary, paragraphs) in pages.items():
+        parts += [f"## {name}", summary, _bullets(paragraphs)]
     return "\n\n".join(parts) + "\n"
 
 
-def _bullets(sections: list[Section]) -> str:
-    return "\n".join(f"- **{heading}:** {text}" for heading, text in sections)
+def _bullets(paragraphs: list[Paragraph]) -> str:
+    return "\n".join(f"- **{heading}:** {text}" for heading, text in paragraphs)

@@ -37,7 +37,7 @@ _BINARY = 2
 
 
 def find(curves: Curves, eval_set: str) -> Stretch | None:
-    """The latest accuracies, as far back as they are those of one class."""
+    """Return the latest accuracies, as far back as they are those of predicting one class."""
     accuracy = eval_metric(curves, eval_set, *_ACCURACIES)
     if accuracy is None:
         return None
@@ -55,11 +55,15 @@ def find(curves: Curves, eval_set: str) -> Stretch | None:
 
 
 def _as_shares(scores: Floats) -> Floats:
+    """Return scores as shares of 1, if they were logged in percent."""
     return scores / _PERCENT if scores.max() > 1 else scores
 
 
 def _is_no_plateau(curves: Curves, eval_set: str, stuck: Stretch, shares: Floats) -> bool:
-    """A model that has learnt all that it can repeats its accuracy too."""
+    """Return whether a repeated accuracy is that of one class.
+
+    A model that has learnt all that it can repeats its accuracy too.
+    """
     from_the_start = stuck.start == 0 and not lacks_its_start(curves)
     loss = eval_metric(curves, eval_set, "loss")
     if from_the_start and _is_starting_slowly(curves, loss):
@@ -85,11 +89,13 @@ def _is_starting_slowly(curves: Curves, loss: Series | None) -> bool:
 
 
 def _entropy(share: float) -> float:
+    """Return the loss of a model that knows only that one of two classes has this share."""
     both = np.array([share, 1 - share])
     return float(-np.nansum(both * np.log(both)))
 
 
 def _loss_falls(loss: Series | None, stretch: Stretch) -> bool:
+    """Return whether an eval loss fell far during a stretch."""
     losses = between(loss, stretch.first_step, stretch.last_step)
     if len(losses) <= 1:
         return False
@@ -97,6 +103,7 @@ def _loss_falls(loss: Series | None, stretch: Stretch) -> bool:
 
 
 def _told_by_f1(curves: Curves, eval_set: str, accuracy: Series) -> Stretch | None:
+    """Return the latest accuracies whose F1 shows one class, once the run is far enough along."""
     f1 = eval_metric(curves, eval_set, *_F1_SCORES)
     if f1 is None or not curves.max_steps or accuracy.steps[-1] < SHARE_OF_RUN * curves.max_steps:
         return None
@@ -107,10 +114,16 @@ def _told_by_f1(curves: Curves, eval_set: str, accuracy: Series) -> Stretch | No
 
 
 def _is_f1_of_one_class(accuracies: Floats, scores: Floats) -> Mask:
-    """That class's own F1 is 2p / (1 + p). It may be weighted by p, or shared among K classes."""
-    own = 2 * accuracies / (1 + accuracies)
-    classes = np.clip(np.round(own / scores), 1, MOST_CLASSES)
-    errors = np.minimum(np.abs(scores - own / classes), np.abs(scores - own * accuracies))
+    """Return for each evaluation whether its F1 is what predicting one class gives.
+
+    At an accuracy of p, that class has an F1 of 2p / (1 + p). The logged F1 may be that, weighted
+    by p, or shared among K classes.
+    """
+    of_the_class = 2 * accuracies / (1 + accuracies)
+    classes = np.clip(np.round(of_the_class / scores), 1, MOST_CLASSES)
+    errors = np.minimum(
+        np.abs(scores - of_the_class / classes), np.abs(scores - of_the_class * accuracies)
+    )
     # Near 0 and near 1, all of these lie too close to what any model scores.
     fits: Mask = (errors < TOLERANCE) & (accuracies < CEILING) & (scores > 1 - CEILING)
     return fits

@@ -45,7 +45,7 @@ def is_nearly_full(reward: Series) -> bool:
 
 
 def spreadless_share(curves: Curves) -> Series | None:
-    """The share of groups whose completions all got one reward."""
+    """Return the logged share of groups whose completions all got the same reward."""
     return curves.first_of("frac_reward_zero_std", "frac_zero_std_groups", "zero_std_ratio")
 
 
@@ -62,18 +62,18 @@ def clipped_share(curves: Curves) -> Series | None:
 
 
 def policy_kl(curves: Curves) -> Series | None:
-    """The finite values of the KL from the reference model."""
+    """Return the finite values of an RL run's KL from its reference model."""
     kl = curves.first_of("kl", "objective/kl")
     return kl.finite if kl and curves.reinforcement else None
 
 
 def is_per_sequence(kl: Series) -> bool:
-    """PPO sums its KL over the tokens of a completion, and GRPO takes their mean."""
+    """Return whether a KL is summed over each completion, as in PPO. GRPO takes the mean."""
     return kl.name == "objective/kl"
 
 
 def reward_change(curves: Curves, stretch: Stretch) -> Change | None:
-    """From the logs right before a stretch to the later half of it."""
+    """Return the change in reward from the logs right before a stretch to its later half."""
     during = between(curves.reward, stretch.first_step, stretch.last_step)
     later = during[len(during) // 2 :]
     before = between(curves.reward, 0, stretch.first_step - 1)[-max(1, len(later)) :]
@@ -83,16 +83,18 @@ def reward_change(curves: Curves, stretch: Stretch) -> Change | None:
 
 
 def is_gain(change: Change | None) -> bool:
+    """Return whether the reward rose by more than chance, and by enough to matter."""
     return change is not None and change.rise > _margin(change)
 
 
 def has_paid(curves: Curves, stretch: Stretch) -> bool:
-    """Whether the reward gained so much in a stretch that the oddity there may be a good thing."""
+    """Return whether the reward gained so much in a stretch that an oddity there may be good."""
     change = reward_change(curves, stretch)
     return change is not None and is_gain(change) and change.rise > PAID_SHARE * abs(change.before)
 
 
 def is_drop(change: Change | None) -> bool:
+    """Return whether the reward fell by more than chance, and by enough to matter."""
     return change is not None and -change.rise > _margin(change)
 
 

@@ -14,7 +14,7 @@ _RELAYED_STEPS = 20
 
 
 def log_lag(run: Run) -> float:
-    """The seconds for which a job may have trained on with nothing to show for it here."""
+    """Return the seconds for which a Slurm job may have trained on before its log shows it."""
     if run.find(SlurmJob) is None or run.find(Ranks) or run.timeline is None:
         return 0.0
     steps, seconds = run.timeline.steps, run.timeline.seconds
@@ -23,7 +23,7 @@ def log_lag(run: Run) -> float:
 
 
 def is_queued(run: Run, state: State) -> bool:
-    """`state` is what the run's files and its process say."""
+    """Return whether a run waits in Slurm's queue. `state` is what its files and process say."""
     job = run.find(SlurmJob)
     if job is None or not job.is_queued:
         return False

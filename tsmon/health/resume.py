@@ -21,33 +21,34 @@ STEPS_BEFORE_NAN = 2
 
 
 def lacks(run: Run, checkpoint: Checkpoint) -> tuple[str, ...]:
-    """The parts that a checkpoint is missing or cannot load, but for those left out on purpose."""
+    """Return the parts that a checkpoint misses or cannot load, unless left out on purpose."""
     left_out = _left_out(run, checkpoint) if checkpoint.missing else set()
     absent = [part for part in checkpoint.missing if part not in left_out]
     return tuple(dict.fromkeys([*absent, *(flaw.part for flaw in checkpoint.flaws)]))
 
 
 def _left_out(run: Run, checkpoint: Checkpoint) -> set[str]:
-    """The parts that no checkpoint of the run has, and that so were never meant to be there."""
-    numbered = [other for other in run.checkpoints if other.numbered]
+    """Return the parts that no checkpoint of the run has, and so were never meant to be there."""
+    numbered = [save for save in run.checkpoints if save.numbered]
     optional = set(_OPTIONAL_PARTS)
     # The state is written last, so what a folder with a state lacks was not lost in a cut save.
-    whole = [other for other in numbered if "state" not in other.missing] or [checkpoint]
+    whole = [save for save in numbered if "state" not in save.missing] or [checkpoint]
     if run.saves_no_state:
         optional.add("state")
         whole = numbered[:1]
-    parts = optional.intersection(*(other.missing for other in whole))
-    if any(other.layout for other in whole):  # Some weight files exist, so all were meant to.
+    parts = optional.intersection(*(save.missing for save in whole))
+    if any(save.layout for save in whole):  # Some weight files exist, so all were meant to.
         parts.discard("weights")
     return parts | _TRAINING_PARTS if run.arguments.get("save_only_model") is True else parts
 
 
 def is_model_only(checkpoint: Checkpoint) -> bool:
+    """Return whether a checkpoint lacks only its optimizer or its scheduler."""
     return bool(checkpoint.missing) and _TRAINING_PARTS.issuperset(checkpoint.missing)
 
 
 def outcome_of_resuming(run: Run, checkpoint: Checkpoint) -> str:
-    """The end of the sentence "Resuming would ...", for a checkpoint that misses a part."""
+    """Return the end of the sentence "Resuming would ...", for a checkpoint that misses a part."""
     uses_deepspeed = run.arguments.get("deepspeed") or checkpoint.layout == "DeepSpeed"
     if is_model_only(checkpoint) and not uses_deepspeed:
         return "restart the optimizer and the schedule"
@@ -55,7 +56,7 @@ def outcome_of_resuming(run: Run, checkpoint: Checkpoint) -> str:
 
 
 def caveat(run: Run, checkpoint: Checkpoint) -> str | None:
-    """What to know before resuming from a checkpoint."""
+    """Return what to know before resuming from a checkpoint, if there is anything."""
     if not is_model_only(checkpoint):
         return None
     outcome = outcome_of_resuming(run, checkpoint)
@@ -63,28 +64,28 @@ def caveat(run: Run, checkpoint: Checkpoint) -> str | None:
 
 
 def newest_numbered(run: Run) -> Checkpoint | None:
-    """The checkpoint that `resume_from_checkpoint=True` would take."""
+    """Return the checkpoint that `resume_from_checkpoint=True` would take."""
     numbered = [checkpoint for checkpoint in run.checkpoints if checkpoint.numbered]
     return numbered[-1] if numbered else None
 
 
 def resumable(run: Run, until: int | None = None) -> Checkpoint | None:
-    """The newest complete checkpoint of this history, up to a step."""
-    own = _own(run)
+    """Return the newest complete checkpoint of this history, up to a step."""
+    saves = _finished_saves(run)
     if until is not None:
-        own = [checkpoint for checkpoint in own if checkpoint.step <= until]
-    own.sort(key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True)
-    with_state = (checkpoint for checkpoint in own if "state" not in checkpoint.missing)
+        saves = [checkpoint for checkpoint in saves if checkpoint.step <= until]
+    saves.sort(key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True)
+    with_state = (checkpoint for checkpoint in saves if "state" not in checkpoint.missing)
     return next((checkpoint for checkpoint in with_state if not lacks(run, checkpoint)), None)
 
 
 def best(run: Run) -> Checkpoint | None:
-    """The checkpoint with the best evaluation among those on disk, and of equals the earliest."""
+    """Return the checkpoint on disk with the best evaluation, and of equals the earliest."""
     if run.curves.best is None:
         return None
     direction = run.curves.direction(run.curves.best.metric)
     signed_values = {}
-    for checkpoint in _own(run):
+    for checkpoint in _finished_saves(run):
         value = score(run, checkpoint)
         if value is not None and math.isfinite(value):
             signed_values[checkpoint] = direction * value
@@ -100,9 +101,9 @@ def best(run: Run) -> Checkpoint | None:
 
 
 def pick(report: Report, which: str) -> tuple[Checkpoint | None, str]:
-    """The `best`, `resumable` or `healthy` checkpoint, and what to say if there is none."""
+    """Return the `best`, `resumable` or `healthy` checkpoint, and what to say if there is none."""
     run = report.run
-    flawed = [checkpoint for checkpoint in _own(run) if checkpoint.flaws]
+    flawed = [checkpoint for checkpoint in _finished_saves(run) if checkpoint.flaws]
     why = f" ({flawed[-1].path.name}/{flawed[-1].flaws[0].text})" if flawed else ""
     if which == "best":
         return best(run), f"no usable checkpoint on disk has an evaluation at its step{why}"
@@ -113,13 +114,13 @@ def pick(report: Report, which: str) -> tuple[Checkpoint | None, str]:
 
 
 def last_healthy(report: Report) -> Checkpoint | None:
-    """The newest complete checkpoint from before every fault that still harms the weights."""
+    """Return the newest complete checkpoint from before every fault that still does harm."""
     bounds = (healthy_until(report.run, report.findings), _step_before_nan_weights(report.run))
     return resumable(report.run, min((step for step in bounds if step is not None), default=None))
 
 
 def _step_before_nan_weights(run: Run) -> int | None:
-    """The last step with sound weights, if the recorder has found NaN in them since."""
+    """Return the last step with sound weights, if the recorder has found NaN in them since."""
     ranks = run.find(Ranks)
     if ranks is None or ranks.first.nan_weights_step is None:
         return None
@@ -127,7 +128,7 @@ def _step_before_nan_weights(run: Run) -> int | None:
 
 
 def score(run: Run, checkpoint: Checkpoint) -> float | None:
-    """The evaluation at a checkpoint's own step, by the metric that decides which is best."""
+    """Return the evaluation at a checkpoint's step, by the metric that decides which is best."""
     if run.curves.best is None or checkpoint.lineage is not Lineage.OWN:
         return None
     series = run.curves.get(run.curves.best.metric)
@@ -140,13 +141,16 @@ def score(run: Run, checkpoint: Checkpoint) -> float | None:
 
 
 def healthy_until(run: Run, findings: Iterable[Finding]) -> int | None:
-    """The last step before every fault that still harms the weights. None if there is none."""
+    """Return the last step before every fault that still harms the weights, if there is one."""
     steps = [last_good_step(run, finding) for finding in findings if finding.spoils]
     return min(steps, default=None)
 
 
 def last_good_step(run: Run, finding: Finding) -> int:
-    """The last step known to be before a finding. A log covers the steps since the last one."""
+    """Return the last step known to be before a finding.
+
+    A log covers the steps since the one before it, so the fault may have begun at any of those.
+    """
     if finding.last_good_step is not None:
         return finding.last_good_step
     series = run.curves.get(finding.metric)
@@ -174,11 +178,11 @@ def with_resume_command(guidance: Guidance, checkpoint: Checkpoint) -> Guidance:
 
 
 def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
-    """Says when `save_total_limit` will delete the last checkpoint from before a fault."""
+    """Return a warning if `save_total_limit` will delete the last checkpoint before a fault."""
     limit = run.number("save_total_limit")
     if not limit or not finding.spoils or status.state in ENDED:
         return None
-    kept = {checkpoint.step for checkpoint in _own(run) if checkpoint.is_kept}
+    kept = {checkpoint.step for checkpoint in _finished_saves(run) if checkpoint.is_kept}
     for checkpoint in run.checkpoints:
         is_at_risk = _is_rotated(checkpoint) and checkpoint.step not in kept
         if checkpoint.path == finding.checkpoint_before and is_at_risk:
@@ -193,15 +197,16 @@ def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
 
 
 def _is_rotated(checkpoint: Checkpoint) -> bool:
+    """Return whether `save_total_limit` applies to a checkpoint."""
     return checkpoint.numbered and not checkpoint.is_spared
 
 
 def _time_of_deletion(run: Run, checkpoint: Checkpoint, limit: int) -> str | None:
-    """When rotation deletes a checkpoint, in words. None if the run ends first."""
-    saved = [other.step for other in run.checkpoints if other.numbered and not other.saving]
+    """Return in words when rotation deletes a checkpoint, or None if the run ends first."""
+    saved = [save.step for save in run.checkpoints if save.numbered and not save.saving]
     newer = [step for step in saved if step > checkpoint.step]
     # The Trainer's best one keeps its place however old it is.
-    spared = [one for one in run.checkpoints if one.is_spared and one.step < checkpoint.step]
+    spared = [save for save in run.checkpoints if save.is_spared and save.step < checkpoint.step]
     saves_left = max(1, limit - len(newer) - len(spared))
     when = f"in {saves_left} saves"
     if interval := run.interval("save"):
@@ -213,8 +218,8 @@ def _time_of_deletion(run: Run, checkpoint: Checkpoint, limit: int) -> str | Non
     return "at the next save" if saves_left == 1 else when
 
 
-def _own(run: Run) -> list[Checkpoint]:
-    """The finished saves of the history on screen."""
+def _finished_saves(run: Run) -> list[Checkpoint]:
+    """Return the finished saves of the history on screen."""
     return [
         checkpoint
         for checkpoint in run.checkpoints

@@ -58,6 +58,8 @@ Check = TypeVar("Check", CurveCheck, RunCheck, ThresholdCheck)
 
 @dataclass(frozen=True)
 class Rule(Generic[Check]):
+    """A rule as it is registered: its check, its manual and how it relates to other rules."""
+
     name: str
     severity: Severity
     check: Check
@@ -103,9 +105,15 @@ def run_rule(
     *,
     is_halt: bool = False,
     is_about_the_link: bool = False,
+    is_about_the_time_limit: bool = False,
 ) -> Callable[[RunCheck], RunCheck]:
     """Register a rule that judges the process, the clock or the disk."""
-    traits = Traits(spoils=False, is_halt=is_halt, is_about_the_link=is_about_the_link)
+    traits = Traits(
+        spoils=False,
+        is_halt=is_halt,
+        is_about_the_link=is_about_the_link,
+        is_about_the_time_limit=is_about_the_time_limit,
+    )
 
     def register(check: RunCheck) -> RunCheck:
         RUN_RULES[name] = Rule(name, severity, check, page, traits)

@@ -19,7 +19,7 @@ _UNHEARD_SECONDS = 60
 
 
 def awaited(ranks: Ranks) -> list[Rank]:
-    """Those that hold the others up. Empty if nothing sets any apart."""
+    """Return the ranks that hold the others up, or none if nothing sets any apart."""
     if not any(rank.stack for rank in ranks.ranks):
         return []
     # The others may not have been heard since they came to a halt.
@@ -32,14 +32,14 @@ def awaited(ranks: Ranks) -> list[Rank]:
 
 
 def _likeliest(suspects: list[Rank]) -> list[Rank]:
-    """Among ranks that have come equally far."""
+    """Return those of some equally advanced ranks that the others most likely wait for."""
     suspects = [rank for rank in suspects if not _is_in_a_collective(rank)] or suspects
     # On a GPU, a rank waits for a collective wherever it next reads a result.
     return [rank for rank in suspects if _is_in_the_loader(rank)] or suspects
 
 
 def whereabouts(run: Run) -> str | None:
-    """A sentence on where the job stands still, if its recorder has said."""
+    """Return a sentence on where the job stands still, if its recorder has said."""
     ranks = run.find(Ranks)
     if ranks is None or not any(rank.stack for rank in ranks.ranks):
         return None
@@ -54,7 +54,7 @@ def whereabouts(run: Run) -> str | None:
 
 
 def what_it_does(rank: Rank) -> str:
-    """It follows a subject, as in "is in the data loader, at data.py:12 in __getitem__"."""
+    """Return the words after a rank's name, as in "is in its data loader, at data.py:12"."""
     if not rank.stack:
         return "does not answer"
     if any(frame.function == _FOR_A_WORKER for frame in rank.stack):
@@ -69,7 +69,7 @@ def what_it_does(rank: Rank) -> str:
 
 
 def telling_frame(stack: Sequence[Frame]) -> Frame:
-    """The innermost of the user's own that the Trainer has called, else the innermost of all."""
+    """Return the innermost frame of the user's code below the Trainer, else the innermost."""
     for frame in reversed(stack):
         if frame.file.endswith("transformers/trainer.py") and frame.function == "train":
             break
@@ -79,8 +79,8 @@ def telling_frame(stack: Sequence[Frame]) -> Frame:
 
 
 def _is_unheard(rank: Rank, ranks: Ranks) -> bool:
-    """As when native code holds Python's lock, or the rank is dead."""
-    return max(other.heard_at for other in ranks.ranks) - rank.heard_at > _UNHEARD_SECONDS
+    """Return whether a rank has fallen silent, as when it is dead or stuck in native code."""
+    return max(peer.heard_at for peer in ranks.ranks) - rank.heard_at > _UNHEARD_SECONDS
 
 
 def _is_in_a_collective(rank: Rank) -> bool:

@@ -24,7 +24,10 @@ CLEAR_FALL_STANDARD_ERRORS = 4
 
 
 def median(values: Floats) -> float:
-    """NaN if there are no values. On short arrays this is far quicker than `np.median`."""
+    """Return the median, or NaN if there are no values.
+
+    On short arrays this is far quicker than `np.median`.
+    """
     if not len(values):
         return math.nan
     middle = len(values) // 2
@@ -35,7 +38,7 @@ def median(values: Floats) -> float:
 
 
 def noise(values: Floats) -> float:
-    """The standard deviation around the trend, from successive differences."""
+    """Return the standard deviation around the trend, from the differences between values."""
     differences = np.diff(values)
     if len(differences) <= 1:
         return 0.0
@@ -51,7 +54,7 @@ def scatter(values: Floats) -> float:
 
 
 def block_size(logs: int) -> int:
-    """The number of logs to a block, for a series of this length."""
+    """Return the number of logs in a block, for a series of this length."""
     if logs < SMALL_BLOCK_FROM_LOGS:
         return 1
     if logs < USUAL_BLOCK_FROM_LOGS:
@@ -60,7 +63,7 @@ def block_size(logs: int) -> int:
 
 
 def block_medians(values: Floats, size: int) -> Floats:
-    """The median of each whole block."""
+    """Return the median of each whole block."""
     in_whole_blocks = len(values) // size * size
     ordered = np.sort(values[:in_whole_blocks].reshape(-1, size), axis=1)
     medians: Floats = ordered[:, (size - 1) // 2] / 2 + ordered[:, size // 2] / 2
@@ -68,14 +71,14 @@ def block_medians(values: Floats, size: int) -> Floats:
 
 
 def highest_held(values: Floats, count: int) -> float:
-    """The highest level that `count` values in a row all reach. There must be that many."""
+    """Return the highest level that `count` values in a row all reach. There must be that many."""
     windows = len(values) - count + 1
     shifted = [values[shift : shift + windows] for shift in range(count)]
     return float(np.minimum.reduce(shifted).max())
 
 
 def clearly_falls(values: Floats) -> bool:
-    """Whether the last third is well below the first."""
+    """Return whether the last third is well below the first."""
     third = len(values) // 3
     if third == 0:
         return False
@@ -85,7 +88,7 @@ def clearly_falls(values: Floats) -> bool:
 
 
 class Change(NamedTuple):
-    """From the mean of some values to that of later ones."""
+    """The change from the mean of some values to that of later ones."""
 
     before: float
     after: float
@@ -94,7 +97,7 @@ class Change(NamedTuple):
 
     @classmethod
     def between(cls, earlier: Floats, later: Floats) -> "Change":
-        """Neither may be empty."""
+        """Return the change from some values to later ones. Neither may be empty."""
         error = np.sqrt(earlier.var() / len(earlier) + later.var() / len(later))
         return cls(float(earlier.mean()), float(later.mean()), float(error))
 
@@ -104,7 +107,7 @@ class Change(NamedTuple):
 
 
 def runs_of(mask: Mask) -> tuple[Ints, Ints]:
-    """The starts and the ends of the runs of True. An end is one past its run."""
+    """Return the starts and the ends of the runs of True. An end is one past its run."""
     padded = np.concatenate(([False], mask, [False]))
     edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
@@ -117,6 +120,6 @@ def turning_point(has_turned: Mask) -> int:
 
 
 def after_last(mask: Mask) -> int:
-    """The index after the last True, or 0 if there is none."""
+    """Return the index after the last True, or 0 if there is none."""
     found = np.flatnonzero(mask)
     return int(found[-1]) + 1 if len(found) else 0

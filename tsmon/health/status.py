@@ -50,6 +50,7 @@ _PAUSING_ACTIONS = ("eval", "save")
 
 
 def status(run: Run, now: float) -> Status:
+    """Return a run's state, pace and ETA at a time."""
     silence = max(0.0, now - run.wrote_at) if run.wrote_at else 0.0
     state = _state(run, silence, now)
     if _is_pruned(run, state, silence):
@@ -76,7 +77,7 @@ def is_suspended(run: Run) -> bool:
 
 
 def is_wrapping_up(run: Run, now: float) -> bool:
-    """Whether a run that has reached its last step may still be in its last evaluation or save."""
+    """Return whether a run at its last step may still be in its last evaluation or save."""
     if run.is_alive is False:
         return False
     if any(checkpoint.saving for checkpoint in run.checkpoints):
@@ -88,6 +89,7 @@ def is_wrapping_up(run: Run, now: float) -> bool:
 
 
 def _state(run: Run, silence: float, now: float) -> State:
+    """Return the state that the run's files and process show, apart from a search or a queue."""
     gone = _process_is_gone(run, silence)
     job = run.find(Job)
     # A job whose console cannot be read is taken to train, since only a save will show it.
@@ -109,7 +111,10 @@ def _state(run: Run, silence: float, now: float) -> State:
 
 
 def _is_pruned(run: Run, state: State, silence: float) -> bool:
-    """A search gives a trial up right after an evaluation, and says so only on the console."""
+    """Return whether a hyperparameter search has given this trial up.
+
+    A search does so right after an evaluation, and says so only on the console.
+    """
     if run.has_saved_final:
         return False
     if run.find(Pruning):
@@ -128,7 +133,7 @@ def _is_pruned(run: Run, state: State, silence: float) -> bool:
 
 
 def _state_by_silence(run: Run, silence: float) -> State:
-    """The state of a run that is not known to have crashed, finished or lost its process."""
+    """Return the state of a run that is not known to have crashed, finished or lost its process."""
     if run.find(RequestedStop):
         return State.STOPPED
     has_rhythm = _has_rhythm(run)
@@ -144,6 +149,7 @@ def _state_by_silence(run: Run, silence: float) -> State:
 
 
 def _process_is_gone(run: Run, silence: float) -> bool:
+    """Return whether the process has ended, and is not just out of sight in a container."""
     life = run.find(Life)
     if life is None or life.alive:
         return False
@@ -151,7 +157,7 @@ def _process_is_gone(run: Run, silence: float) -> bool:
 
 
 def _has_rhythm(run: Run) -> bool:
-    """Whether the times of its past writes tell when the next is due."""
+    """Return whether the times of its past writes tell when the next is due."""
     if run.timeline is None or run.copied:
         return False
     saves_only_when_better = run.arguments.get("save_strategy") == "best"
@@ -159,15 +165,18 @@ def _has_rhythm(run: Run) -> bool:
 
 
 def _time_since(crash: Crash, run: Run, silence: float, now: float) -> float:
-    """What ranks and launchers print as they die is no sign that training goes on."""
+    """Return the seconds since a crash.
+
+    What ranks and launchers print as they die does not count as training going on.
+    """
     if crash.maybe_caught:
         return silence
-    seen_at = (one.origin.moved_at for one in run.recordings if one.ending)
+    seen_at = (recording.origin.moved_at for recording in run.recordings if recording.ending)
     return max(silence, now - max(seen_at, default=now))
 
 
 def _time_to_recover(run: Run, crash: Crash) -> float:
-    """The seconds in which a run can show, by going on, that it has caught its exception."""
+    """Return the seconds in which a run can show, by going on, that it caught its exception."""
     gap = run.timeline.longest_gap if run.timeline else 0
     if crash.maybe_caught and run.is_alive is not False and not run.copied:
         return min(max(RECOVERY_SECONDS, PATIENCE_GAPS * gap), LEAST_PATIENCE_SECONDS)
@@ -177,7 +186,7 @@ def _time_to_recover(run: Run, crash: Crash) -> float:
 
 
 def _patience(run: Run, least: float) -> float:
-    """The seconds of silence that this run may keep now."""
+    """Return the seconds of silence that this run may keep now."""
     # A resume that is starting skips the batches up to its checkpoint, which can take long.
     if run.timeline is None or run.starting:
         return UNTIMED_SECONDS
@@ -188,7 +197,7 @@ def _patience(run: Run, least: float) -> float:
 
 
 def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
-    """The seconds of silence that are nothing to remark on."""
+    """Return the seconds of silence that are nothing to remark on."""
     if any(checkpoint.saving for checkpoint in run.checkpoints):
         return math.inf
     if run.timeline is None or run.starting or not _has_rhythm(run):
@@ -196,7 +205,10 @@ def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
     if _phase(run) in (EVALUATING, SAVING):
         return UNTIMED_QUIET_SECONDS
     least = LEAST_QUIET_SECONDS if run.is_alive else UNCHECKED_QUIET_SECONDS
-    has_a_bar = any(len(one.clock.speeds) and one.last_step == run.step for one in run.recordings)
+    has_a_bar = any(
+        len(recording.clock.speeds) and recording.last_step == run.step
+        for recording in run.recordings
+    )
     if (has_a_bar or _phase(run)) and steps_per_second:
         return max(least, QUIET_STEPS / steps_per_second)
     if _may_be_in_an_untimed_pause(run, run.timeline):
@@ -205,18 +217,20 @@ def _usual_quiet(run: Run, steps_per_second: float | None) -> float:
 
 
 def _phase(run: Run) -> str | None:
+    """Return what the recorder says that the job is doing."""
     ranks = run.find(Ranks)
     return ranks.phase if ranks else None
 
 
 def _may_be_in_an_untimed_pause(run: Run, timeline: Timeline) -> bool:
+    """Return whether an evaluation or save of unknown length may be under way."""
     if _phase(run) == TRAINING:
         return False
     return any(_is_due_and_untimed(run, timeline, action) for action in _PAUSING_ACTIONS)
 
 
 def _is_due_and_untimed(run: Run, timeline: Timeline, action: str) -> bool:
-    """Whether the first evaluation or save that the timeline will see comes before the next log."""
+    """Return whether the first evaluation or save to be timed comes before the next log."""
     interval = run.interval(action)
     if not interval or timeline.from_saves:  # The gaps between saves include everything.
         return False
@@ -235,7 +249,7 @@ def _round_up(step: int, interval: int) -> int:
 
 
 def _steps_per_second(run: Run, timeline: Timeline) -> float | None:
-    """Over the latest half of the run, in whole cycles of evaluating and saving."""
+    """Return the pace over the latest half of the run, in whole cycles of evaluating and saving."""
     steps, seconds = timeline.steps, timeline.seconds
     span = int(steps[-1] - steps[0])
     intervals = [run.interval(action) for action in _PAUSING_ACTIONS]
@@ -248,6 +262,7 @@ def _steps_per_second(run: Run, timeline: Timeline) -> float | None:
 
 
 def _end_time(run: Run, steps_per_second: float, now: float) -> float | None:
+    """Return the time at which the run will reach its last step."""
     if not run.wrote_at or not run.max_steps or run.max_steps <= run.step:
         return None
     return min(run.wrote_at, now) + (run.max_steps - run.step) / steps_per_second

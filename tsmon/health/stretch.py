@@ -41,6 +41,7 @@ class Stretch(NamedTuple):
 
     @classmethod
     def to_the_end(cls, series: Series, start: int = 0) -> Stretch:
+        """Return the stretch from an index to the latest log."""
         return cls(series, start, len(series))
 
     @property
@@ -66,6 +67,7 @@ class Stretch(NamedTuple):
 
     @property
     def ongoing(self) -> bool:
+        """Whether it reaches the latest log."""
         return self.end == len(self.series)
 
     @property
@@ -80,6 +82,7 @@ class Stretch(NamedTuple):
 
     @property
     def when(self) -> str:
+        """Words for its steps, such as "since step 40"."""
         if self.ongoing:
             return f"since step {self.first_step}"
         if self.length == 1:
@@ -87,7 +90,7 @@ class Stretch(NamedTuple):
         return f"from step {self.first_step} to {self.last_step}"
 
     def lasts(self, duration: Duration, *, after: int = -1) -> bool:
-        """Whether it is long enough, counting only the logs after a step."""
+        """Return whether the stretch is long enough, counting only the logs after a step."""
         if self.length < duration.sparse_logs:
             return False
         steps = self.series.steps[self.start : self.end]
@@ -98,7 +101,7 @@ class Stretch(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """A series of finite values in blocks."""
+    """A series of finite values, cut into blocks of equal size, with the median of each."""
 
     series: Series
     size: int
@@ -117,17 +120,24 @@ class Levels(NamedTuple):
         return means
 
     def final(self, holds: Mask) -> Stretch:
-        """The blocks at the end in which something holds. Empty if the last is not one of them."""
+        """Return the last blocks in which something holds.
+
+        It is empty unless the very last does.
+        """
         if not len(holds) or not holds[-1]:
             return Stretch.to_the_end(self.series, len(self.series))
         return Stretch.to_the_end(self.series, after_last(~holds) * self.size)
 
     def ends_with(self, holds: Mask, blocks: int) -> bool:
+        """Return whether something holds in each of the last so many blocks."""
         return len(holds) >= blocks and bool(holds[-blocks:].all())
 
 
 def stretches(series: Series, mask: Mask) -> list[Stretch]:
-    """The stretches where a mask holds, the latest first. Of very many, the latest and longest."""
+    """Return the stretches in which a mask holds, the latest first.
+
+    Of very many, only the latest and the longest are returned.
+    """
     if not mask.any():
         return []
     starts, ends = runs_of(mask)
@@ -138,12 +148,12 @@ def stretches(series: Series, mask: Mask) -> list[Stretch]:
 
 
 def unchanged_end(series: Series) -> Stretch:
-    """The points at the end of a series that all equal its last one."""
+    """Return the points at the end of a series that all equal its last one."""
     return Stretch.to_the_end(series, after_last(series.values != series.values[-1:]))
 
 
 def at_steps(series: Series | None, steps: Ints, missing: float) -> Floats:
-    """A series' values at some steps, with `missing` where it has none."""
+    """Return a series' values at some steps, with `missing` where it has none."""
     if series is None:
         return np.full(len(steps), missing)
     index = np.minimum(np.searchsorted(series.steps, steps), len(series) - 1)
@@ -157,7 +167,7 @@ def step_before(series: Series, step: int) -> int:
 
 
 def between(series: Series | None, first_step: int, last_step: int) -> Floats:
-    """A series' finite values from one step to another, both included."""
+    """Return a series' finite values from one step to another, both included."""
     if series is None:
         return np.zeros(0)
     finite = series.finite

@@ -30,7 +30,7 @@ def token_accuracy(curves: Curves) -> Series | None:
 
 
 def predicts_tokens(curves: Curves) -> bool:
-    """Whether the loss is known to be a cross-entropy over a vocabulary."""
+    """Return whether the loss is known to be a cross-entropy over a vocabulary."""
     if curves.preference or curves.reinforcement:
         return False
     arguments = curves.arguments
@@ -42,11 +42,12 @@ def predicts_tokens(curves: Curves) -> bool:
 
 
 def vocabulary(curves: Curves) -> Chance | None:
+    """Return the guess among the model's tokens, if the arguments give their number."""
     return _stated(curves, "vocab_size")
 
 
 def classes(curves: Curves) -> Chance | None:
-    """None unless the loss is known to be a classifier's cross-entropy."""
+    """Return the guess among the labels, if the loss is known to be a classifier's."""
     problem = curves.arguments.get("problem_type")
     if problem == "multi_label_classification":  # Each label is a choice of its own.
         return Chance(2)
@@ -55,7 +56,7 @@ def classes(curves: Curves) -> Chance | None:
 
 
 def accumulation(curves: Curves) -> float:
-    """Some versions of the Trainer log the loss times this."""
+    """Return `gradient_accumulation_steps`. Some versions of the Trainer log the loss times it."""
     return max(1, curves.number("gradient_accumulation_steps") or 1)
 
 

@@ -11,7 +11,10 @@ _STEP_USES = (DATA, COMPUTE, OPTIMIZER, OTHER)
 
 
 def step_shares(rank: Rank) -> dict[str, float]:
-    """Without evaluations and saves. Empty if too little was seen."""
+    """Return the share of a step that goes to each use, or nothing if too little was seen.
+
+    Evaluations and saves are left out.
+    """
     samples = rank.time_spent
     if not len(samples.times):
         return {}
@@ -25,11 +28,15 @@ def step_shares(rank: Rank) -> dict[str, float]:
 
 
 def data_share(rank: Rank) -> float:
+    """Return the share of a rank's steps that goes to waiting for data."""
     return step_shares(rank).get(DATA, 0)
 
 
 def telling_rank(ranks: Ranks) -> Rank:
-    """The first, unless another's loader is slower: the first counts that wait as compute."""
+    """Return the first rank, or one whose loader is clearly slower.
+
+    The first rank counts its wait for a slower one as computing.
+    """
     slowest = max(ranks.ranks, key=data_share)
     is_slower = data_share(slowest) - data_share(ranks.first) > _CLEARLY_MORE
     return slowest if is_slower else ranks.first

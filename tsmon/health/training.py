@@ -69,7 +69,7 @@ def first_sign_of_nan(curves: Curves, broken: Stretch) -> int:
 
 
 def has_had_its_chance(curves: Curves) -> bool:
-    """Whether a healthy run would have begun to learn by now."""
+    """Return whether a healthy run would have begun to learn by now."""
     trained = curves.loss or curves.reward
     if trained is None:
         return False
@@ -81,7 +81,7 @@ def has_had_its_chance(curves: Curves) -> bool:
 
 
 def lacks_its_start(curves: Curves) -> bool:
-    """Whether the history begins in mid-run, as the log of a resume does."""
+    """Return whether the history begins in mid-run, as the log of a resume does."""
     trained = curves.loss or curves.reward
     if trained is None or len(trained) <= 1:
         return False
@@ -95,7 +95,7 @@ def lacks_its_start(curves: Curves) -> bool:
 
 
 def has_fallen(losses: Floats) -> bool:
-    """Whether a loss shows learning, be it over the whole run or only in its first logs."""
+    """Return whether a loss shows learning, over the whole run or only in its first logs."""
     if len(losses) <= OPENING_LOGS:
         return False
     opening = float(losses[:OPENING_LOGS].min())
@@ -106,14 +106,17 @@ def has_fallen(losses: Floats) -> bool:
 
 
 def evaluation_got_better(curves: Curves, step: int) -> bool:
-    """If every evaluation since a step beats all before it, the data changed and not the model."""
+    """Return whether every eval loss since a step beats all before it.
+
+    A rise of the training loss then comes from the data, and not from the model.
+    """
     before = between(curves.eval_loss, 0, step - 1)
     after = between(curves.eval_loss, step, curves.history.last_step)
     return len(before) > 0 and len(after) > 0 and after.max() < before.min()
 
 
 def evaluations(series: Series) -> Series:
-    """The finite values of an eval metric, and of those repeated at one step only the last."""
+    """Return an eval metric's finite values, and of those repeated at one step only the last."""
     finite = series.finite
     is_last_at_its_step = np.ones(len(finite), dtype=np.bool_)
     is_last_at_its_step[:-1] = finite.steps[:-1] != finite.steps[1:]
@@ -121,7 +124,7 @@ def evaluations(series: Series) -> Series:
 
 
 def main_score(curves: Curves, eval_set: str) -> Series | None:
-    """The evaluations of an eval set's main task metric. Per-class scores are too noisy."""
+    """Return the evaluations of an eval set's main task metric."""
     for series in curves.eval_scores:
         if curves.meaning(series.name).eval_set == eval_set and series.finite:
             return evaluations(series)
@@ -129,7 +132,7 @@ def main_score(curves: Curves, eval_set: str) -> Series | None:
 
 
 def eval_metric(curves: Curves, eval_set: str, *bases: str) -> Series | None:
-    """The evaluations after step 0 of the first of these metrics that an eval set has."""
+    """Return the evaluations after step 0 of the first of these metrics that an eval set has."""
     prefix = f"eval_{eval_set}_" if eval_set else "eval_"
     series = curves.first_of(*(prefix + base for base in bases))
     if series is None:
@@ -139,13 +142,13 @@ def eval_metric(curves: Curves, eval_set: str, *bases: str) -> Series | None:
 
 
 def eval_sets(curves: Curves) -> list[str]:
-    """The names of the eval sets, with "" for the only one."""
+    """Return the names of the eval sets, with "" for the only one."""
     evaluated = (*curves.eval_losses, *curves.eval_scores)
     return list(dict.fromkeys(curves.meaning(series.name).eval_set for series in evaluated))
 
 
 def training_loss_stalls(curves: Curves, first_step: int, last_step: int) -> bool:
-    """Whether the training loss is known not to have fallen from one step to another."""
+    """Return whether the training loss is known not to have fallen from one step to another."""
     if curves.loss is None:
         return False
     # A run that evaluates more often than it logs can have its best before its first loss.
@@ -159,7 +162,10 @@ def training_loss_stalls(curves: Curves, first_step: int, last_step: int) -> boo
 
 
 def ordinary_loss(curves: Curves) -> Series | None:
-    """The training loss without its zeros and NaNs. None for a policy, whose loss means nothing."""
+    """Return the training loss without its zeros and NaNs.
+
+    An RL run has none, since its loss says nothing about learning.
+    """
     if curves.loss is None or curves.reinforcement:
         return None
     finite = curves.loss.finite

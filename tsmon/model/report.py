@@ -20,10 +20,13 @@ SYMBOLS: dict[Severity, str] = {"note": "·", "warning": "▲", "error": "✖"}
 
 
 def rank(severity: Severity) -> int:
+    """Return a severity's place in the order note, warning, error."""
     return SEVERITIES.index(severity)
 
 
 class State(StrEnum):
+    """How far a run has come, or how it has ended."""
+
     UNREADABLE = "unreadable"
     QUEUED = "queued"
     WAITING = "waiting"
@@ -90,6 +93,8 @@ class Traits(NamedTuple):
     """It is an event at one step, and so is never said to be over."""
     is_about_the_link: bool = False
     """It is about the link to the run's host, and so is news even if the run wrote nothing."""
+    is_about_the_time_limit: bool = False
+    """Slurm is going to end the job before its last step."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +135,8 @@ class Finding:
 
 
 class Status(NamedTuple):
+    """A run's state and pace at one moment."""
+
     state: State
     steps_per_second: float | None = None
     elapsed: float | None = None
@@ -198,22 +205,27 @@ class Report(NamedTuple):
         return self.run.curves.latest(metric) if is_broken else self.run.curves.current(metric)
 
     def outlook_by(self, metric: str | None) -> Outlook | None:
+        """Return the run's outlook, if it is by this metric."""
         return self.outlook if self.outlook and self.outlook.metric == metric else None
 
     @property
     def worst(self) -> Severity | None:
+        """The highest severity among its warnings and errors."""
         levels = [finding.severity for finding in self.findings if finding.severity != "note"]
         return max(levels, key=rank, default=None)
 
     def is_live(self, now: float) -> bool:
+        """Return whether the run is training or is expected to."""
         if self.status.state is State.WAITING:
             return (self.age(now) or 0) < _LONGEST_WAIT
         return self.status.state in (State.RUNNING, State.HUNG, State.QUEUED)
 
     def age(self, now: float) -> float | None:
+        """Return the seconds since the run last wrote."""
         return None if self.run.wrote_at is None else max(0.0, now - self.run.wrote_at)
 
     def eta(self, now: float) -> float | None:
+        """Return the seconds until the run's last step."""
         return None if self.status.ends_at is None else max(0.0, self.status.ends_at - now)
 
 

@@ -68,13 +68,14 @@ def absurd_loss(curves: Curves) -> Iterator[Detection]:
 
 
 def _chance(curves: Curves) -> task.Chance | None:
+    """Return the guess that this kind of model is held against, if the kind is known."""
     if task.predicts_tokens(curves):
         return task.vocabulary(curves) or task.Chance(max(task.COMMON_VOCABULARIES))
     return task.classes(curves)
 
 
 def _is_falling(loss: Series) -> bool:
-    """Such a loss can swing by orders of magnitude, so it is judged on a log scale."""
+    """Return whether a loss clearly falls, on a log scale, since it can swing by powers of ten."""
     logarithms, third = np.log(np.abs(loss.values)), len(loss) // 3
     change = Change.between(logarithms[:third], logarithms[-third:])
     return -change.rise > max(CLEAR_FALL, CLEAR_FALL_STANDARD_ERRORS * change.error)

@@ -69,12 +69,13 @@ def _has_blown_up(curves: Curves) -> bool:
 
 
 def _will_stay_low(curves: Curves) -> bool:
-    """A long warmup begins with tiny rates too."""
+    """Return whether a tiny rate is the run's peak, and not the start of a long warmup."""
     stated = curves.number("learning_rate")
     return (stated is not None and stated < TOO_LOW) or has_had_its_chance(curves)
 
 
 def _is_learning(curves: Curves, falls: Callable[[Floats], bool]) -> bool:
+    """Return whether the reward rises or a loss falls, by the test `falls`."""
     if curves.reinforcement:
         return curves.reward is not None and falls(-curves.reward.finite.values)
     return any(loss and falls(loss.finite.values) for loss in (curves.loss, curves.eval_loss))

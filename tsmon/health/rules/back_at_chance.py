@@ -72,7 +72,11 @@ def back_at_chance(curves: Curves) -> Iterator[Detection]:
 
 
 def _stretch_near(levels: Levels, chance: task.Chance) -> Stretch:
-    """A collapsed model's loss is steady, so single logs tell. Those of small batches do not."""
+    """Return the logs at the end that are at chance level.
+
+    Blocks tell for the noisy loss of small batches. A collapsed model's loss is steady, so its
+    single logs tell sooner.
+    """
     is_near = np.abs(levels.medians / chance.loss - 1) < TOLERANCE
     if levels.ends_with(is_near, LASTING_BLOCKS):
         return levels.final(is_near)
@@ -81,6 +85,7 @@ def _stretch_near(levels: Levels, chance: task.Chance) -> Stretch:
 
 
 def _chance_near(curves: Curves, level: float) -> task.Chance | None:
+    """Return the guess whose loss is this level, if the model could be making it."""
     known = task.classes(curves) or task.vocabulary(curves)
     if known:
         return known if abs(level / known.loss - 1) < TOLERANCE else None

@@ -43,14 +43,18 @@ def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _has_a_better_log(run: Run) -> bool:
+    """Return whether a log more exact than the console is up to date."""
     logs = [recording for recording in run.recordings if not recording.is_saved]
-    saved_step = max((one.last_step for one in run.recordings if one.is_saved), default=0)
+    saved_step = max(
+        (recording.last_step for recording in run.recordings if recording.is_saved), default=0
+    )
     return any(
         log.kind.precision < Precision.DIGITS and log.last_step >= saved_step for log in logs
     )
 
 
 def _holds_entries_back(run: Run) -> bool:
+    """Return whether an entry is overdue in the console."""
     if any(recording.holds_back for recording in run.recordings):
         return True
     interval = run.interval("logging") or DEFAULT_LOGGING_STEPS

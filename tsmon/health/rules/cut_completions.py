@@ -70,11 +70,12 @@ def cut_completions(curves: Curves) -> Iterator[Detection]:
         yield _swollen(curves, levels, float(levels.medians[:START_BLOCKS].mean()))
     elif is_nearly_all and opening.max() <= FEW:
         yield _swollen(curves, levels, float(opening.mean()))
-    elif is_nearly_all and (sign := _cut_all_along(curves, levels)):
-        yield sign
+    elif is_nearly_all and (detection := _cut_all_along(curves, levels)):
+        yield detection
 
 
 def _cut_share(curves: Curves) -> Series | None:
+    """Return the share of cut completions in each log: as logged, or 0 or 1 by their length."""
     if not curves.reinforcement:
         return None
     if logged := policy.clipped_share(curves):
@@ -102,6 +103,7 @@ def _swollen(curves: Curves, levels: Levels, start: float) -> Detection:
 
 
 def _cut_all_along(curves: Curves, levels: Levels) -> Detection | None:
+    """Return a detection for completions that were always cut, unless the reward gains."""
     whole = Stretch.to_the_end(levels.series)
     if curves.reward is None or len(curves.reward.finite) < LEAST_LOGS:
         return None

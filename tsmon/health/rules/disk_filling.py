@@ -32,7 +32,11 @@ def disk_filling(run: Run, status: Status) -> Iterator[Detection]:
     free = space.size if space else None
     if status.state is not State.RUNNING or free is None:
         return
-    saved = [one for one in run.checkpoints if one.numbered and not one.saving]
+    saved = [
+        checkpoint
+        for checkpoint in run.checkpoints
+        if checkpoint.numbered and not checkpoint.saving
+    ]
     interval = run.interval("save")
     if not saved or not interval or not run.max_steps:
         return

@@ -74,6 +74,8 @@ class Blocks(NamedTuple):
 
 
 class Rise(NamedTuple):
+    """A stretch in which the loss was well above its best level."""
+
     stretch: Stretch
     best: float
     level: float
@@ -81,6 +83,8 @@ class Rise(NamedTuple):
 
 
 class Peak(NamedTuple):
+    """The highest point of the loss, with words for when it came."""
+
     level: float
     step: int
     when: str
@@ -102,10 +106,11 @@ def diverging_loss(curves: Curves) -> Iterator[Detection]:
         if rise.stretch.ongoing:  # Any later high blocks belong to this rise.
             break
     if rises:
-        yield _sign(curves, blocks, rises)
+        yield _detection(curves, blocks, rises)
 
 
 def _in_blocks(curves: Curves, loss: Series) -> Blocks:
+    """Return the loss in blocks, with the best level and the margin at each."""
     size = stats.block_size(len(loss))
     medians = stats.block_medians(loss.values, size)
     best = _best_so_far(medians, size)
@@ -118,6 +123,7 @@ def _in_blocks(curves: Curves, loss: Series) -> Blocks:
 
 
 def _best_so_far(medians: Floats, size: int) -> Floats:
+    """Return for each block the lowest level that the loss had really held by then."""
     # The first block has none before it. A full one vouches for itself; a small one needs the next.
     first = medians[0] if size >= stats.USUAL_BLOCK else medians[1]
     previous = np.append(first, medians[:-1])
@@ -127,7 +133,7 @@ def _best_so_far(medians: Floats, size: int) -> Floats:
 
 
 def _rise(blocks: Blocks, start: int, end: int) -> Rise | None:
-    """The rise that some high blocks belong to. None if it is a spike, noise or a sawtooth."""
+    """Return the rise that some high blocks belong to, or None for a spike, noise or a sawtooth."""
     if end - start < LASTING_BLOCKS:
         return None
     best, high = float(blocks.best[start]), blocks.medians[start:end]
@@ -154,18 +160,20 @@ def _rise(blocks: Blocks, start: int, end: int) -> Rise | None:
 
 
 def _noise_around(blocks: Blocks, first: int, last: int) -> float:
+    """Return the noise of the logs in and around some blocks."""
     reach = max(NOISE_BLOCKS * blocks.size, NOISE_LOGS)
     start, end = max(0, first * blocks.size - reach), last * blocks.size + reach
     return stats.noise(blocks.loss.values[start:end])
 
 
 def _is_tooth(stretch: Stretch, level: float, earlier: Floats) -> bool:
+    """Return whether a rise is short and low enough to be a tooth of `group_by_length`."""
     height = ONGOING_TOOTH_HEIGHT if stretch.ongoing else PASSED_TOOTH_HEIGHT
     return stretch.span < TOOTH_STEPS and level < height * earlier.max()
 
 
-def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
-    """Of the latest rise, with a word on the worst moment of them all."""
+def _detection(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
+    """Return the detection for the latest rise, which also names the worst moment of all."""
     rise = rises[-1]
     onset = rise.stretch.first_step
     message = (
@@ -194,7 +202,7 @@ def _sign(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
 
 
 def _other_peak(blocks: Blocks, rises: list[Rise]) -> Peak | None:
-    """The highest block since the first rise, unless the latest rise's level says as much."""
+    """Return the highest block since the first rise, unless the latest rise is about as high."""
     first, latest = rises[0].stretch.start // blocks.size, rises[-1]
     top = first + int(blocks.medians[first:].argmax())
     level, index = float(blocks.medians[top]), top * blocks.size + blocks.size // 2
@@ -208,7 +216,7 @@ def _other_peak(blocks: Blocks, rises: list[Rise]) -> Peak | None:
 
 
 def _checkpoint_before_jump(curves: Curves, rise: Rise) -> int | None:
-    """The step of a checkpoint, if the loss made its rise in the first log after it."""
+    """Return the step of a checkpoint, if the loss made its rise in the first log after it."""
     interval = curves.arguments.get("save_steps")
     if not isinstance(interval, int) or interval <= 1:
         return None

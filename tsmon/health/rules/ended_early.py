@@ -39,11 +39,12 @@ def ended_early(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _has_a_bar(run: Run) -> bool:
-    """Without one, a console log's last step is only a count of its entries."""
+    """Return whether a bar shows the last step, which otherwise is only a count of entries."""
     return any(recording.reported_step == run.step for recording in run.recordings)
 
 
 def _may_be_early_stopping(run: Run) -> bool:
+    """Return whether the run ended right after an evaluation, and may track a best model."""
     curves = run.curves
     if "trainer" in run.arguments and "metric_for_best_model" not in run.arguments:
         return False

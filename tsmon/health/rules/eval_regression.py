@@ -70,11 +70,11 @@ _CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "rising-loss", "inverted
 def eval_regression(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)
-        sign = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)
-        if sign is None or sign.severity == "note":
-            sign = _both_losses_rose(curves, eval_set, score) or sign
-        if sign:
-            yield sign
+        detection = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)
+        if detection is None or detection.severity == "note":
+            detection = _both_losses_rose(curves, eval_set, score) or detection
+        if detection:
+            yield detection
 
 
 def _both_losses_rose(curves: Curves, eval_set: str, score: Series | None) -> Detection | None:
@@ -121,16 +121,17 @@ def _has_gained(curves: Curves, score: Series | None, step: int) -> bool:
 
 
 def _regression_of_loss(curves: Curves, eval_set: str) -> Detection | None:
+    """Return a detection if the eval loss is far worse while the training loss has stalled."""
     losses = [loss for loss in curves.eval_losses if curves.meaning(loss.name).eval_set == eval_set]
     if not losses or curves.reinforcement:
         return None
     loss = evaluations(losses[0])
-    sign = _regression(curves, loss)
-    if sign is None:
+    detection = _regression(curves, loss)
+    if detection is None:
         return None
     # While the training loss falls, this is overfitting.
     best_step = int(loss.steps[_best_index(curves, loss)])
-    return sign if training_loss_stalls(curves, best_step, sign.last_step) else None
+    return detection if training_loss_stalls(curves, best_step, detection.last_step) else None
 
 
 def _best_index(curves: Curves, series: Series) -> int:
@@ -138,6 +139,7 @@ def _best_index(curves: Curves, series: Series) -> int:
 
 
 def _regression(curves: Curves, series: Series) -> Detection | None:
+    """Return a detection if the latest evaluations of a metric are far worse than its best."""
     if not series:
         return None
     index = _best_index(curves, series)
@@ -168,13 +170,14 @@ def _regression(curves: Curves, series: Series) -> Detection | None:
 
 
 def _has_risen(errors: Series, best: float, factor: float, share_of_first: float) -> Mask:
+    """Return for each evaluation whether it is above the best by a factor and by enough."""
     least_rise = max((factor - 1) * abs(best), share_of_first * abs(errors.values[0]))
     has_risen: Mask = errors.values - best > least_rise
     return has_risen
 
 
 def _eval_loss_fell(curves: Curves, score: Series, best: int) -> bool:
-    """Since the score's best."""
+    """Return whether the eval loss has fallen since a score's best evaluation."""
     loss = eval_metric(curves, curves.meaning(score.name).eval_set, "loss")
     since = between(loss, int(score.steps[best]), int(score.steps[-1]))
     return len(since) > 1 and bool(since[-1] < since[0])

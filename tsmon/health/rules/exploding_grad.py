@@ -65,8 +65,10 @@ def exploding_grad(curves: Curves) -> Iterator[Detection]:
     levels = Levels.of(norms)
     blocks = levels.medians
 
-    if blocks.min() > HUGE and (sign := _huge_from_the_start(curves, norms, float(blocks.min()))):
-        yield sign
+    if blocks.min() > HUGE and (
+        detection := _huge_from_the_start(curves, norms, float(blocks.min()))
+    ):
+        yield detection
         return
 
     starts, ends = runs_of(blocks > EXPLOSION * blocks[:START_BLOCKS].max())
@@ -79,13 +81,13 @@ def exploding_grad(curves: Curves) -> Iterator[Detection]:
         onset = (start - 1) * levels.size
         onset += int(np.argmax(norms.values[onset:] > RAISED * usual))
         if (blocks[end:] > RAISED * usual).all():
-            yield _sign(curves, Stretch.to_the_end(norms, onset), usual, level)
+            yield _detection(curves, Stretch.to_the_end(norms, onset), usual, level)
         else:
-            yield _sign(curves, Stretch(norms, onset, end * levels.size), usual, level)
+            yield _detection(curves, Stretch(norms, onset, end * levels.size), usual, level)
         return
 
 
-def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Detection:
+def _detection(curves: Curves, high: Stretch, usual: float, level: float) -> Detection:
     message = f"Grad norm rose from about {number(usual, 2)} to {number(level, 2)} {high.when}."
     return Detection.over(
         high, message, learning_rate.advice_on_instability(curves, high.first_step)
@@ -93,6 +95,7 @@ def _sign(curves: Curves, high: Stretch, usual: float, level: float) -> Detectio
 
 
 def _huge_from_the_start(curves: Curves, norms: Series, lowest: float) -> Detection | None:
+    """Return a detection if the norm has always been huge beside the loss."""
     if curves.loss is None or not has_had_its_chance(curves):
         return None
     losses = curves.loss.finite.values

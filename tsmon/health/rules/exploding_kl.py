@@ -13,6 +13,8 @@ from tsmon.text.numbers import number
 
 
 class Bounds(NamedTuple):
+    """Three heights of the KL, from suspect to inexcusable."""
+
     raised: float
     """Healthy runs get this far, but with no loss of reward."""
     high: float
@@ -61,11 +63,12 @@ def exploding_kl(curves: Curves) -> Iterator[Detection]:
     bounds = PER_SEQUENCE if policy.is_per_sequence(kl) else PER_TOKEN
     if kl.values.max() <= bounds.raised:
         return
-    if sign := _explosion(curves, Levels.of(kl), bounds) or _spikes(kl, bounds):
-        yield sign
+    if detection := _explosion(curves, Levels.of(kl), bounds) or _spikes(kl, bounds):
+        yield detection
 
 
 def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Detection | None:
+    """Return a detection if the KL is lastingly high, or raised while the reward has dropped."""
     is_raised = levels.medians > bounds.raised
     if not levels.ends_with(is_raised, LASTING_BLOCKS):
         return None
@@ -90,6 +93,7 @@ def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Detection | No
 
 
 def _spikes(kl: Series, bounds: Bounds) -> Detection | None:
+    """Return a note if the KL has spiked several times."""
     usual = median(kl.values)
     height = max(bounds.high, SPIKE_HEIGHT * usual)
     starts, ends = runs_of(kl.values > height)

@@ -50,16 +50,17 @@ _CAUSES = (
 @curve_rule("frozen-eval", "warning", PAGE, spoils=True, follows=_CAUSES)
 def frozen_eval(curves: Curves) -> Iterator[Detection]:
     for loss in curves.eval_losses:
-        if sign := _identical_loss(curves, evaluations(loss)):
-            yield sign
+        if detection := _identical_loss(curves, evaluations(loss)):
+            yield detection
             return
     for eval_set in eval_sets(curves):
         if stuck := one_class.find(curves, eval_set):
-            yield _one_class_sign(curves, stuck)
+            yield _one_class_detection(curves, stuck)
             return
 
 
 def _identical_loss(curves: Curves, loss: Series) -> Detection | None:
+    """Return a detection if an eval loss repeats exactly, and rounding does not explain it."""
     same = unchanged_end(loss)
     if same.length < SAME_LOSSES or abs(loss.last) <= LEAST_LOSS:
         return None
@@ -76,7 +77,7 @@ def _identical_loss(curves: Curves, loss: Series) -> Detection | None:
     return Detection.over(same, message, advice)
 
 
-def _one_class_sign(curves: Curves, stuck: Stretch) -> Detection:
+def _one_class_detection(curves: Curves, stuck: Stretch) -> Detection:
     distinct = sorted(set(stuck.values.tolist()), reverse=True)
     seen = " or ".join(dict.fromkeys(map(number, distinct)))
     count = f"all {stuck.length} evaluations"

@@ -53,12 +53,14 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Detection]:
+    """Yield a detection if the recorder measures a long wait for data."""
     share = max(map(data_share, ranks.ranks))  # The slowest loader sets the pace of all ranks.
     if share >= DATA_SHARE:
         yield Detection.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
 
 
 def _by_the_load(run: Run) -> Iterator[Detection]:
+    """Yield a detection if the GPUs work only in bursts."""
     usage, job = run.find(Usage), run.find(Job)
     if usage is None or job is None:
         return
@@ -74,7 +76,7 @@ def _by_the_load(run: Run) -> Iterator[Detection]:
 
 
 def _load_in_training(usage: Usage) -> Floats:
-    """The mean over the job's GPUs, for each recent sample that lies between two steps."""
+    """Return the mean load of the job's GPUs in each recent sample between two steps."""
     samples = usage.samples.since(usage.samples.times[-1] - WINDOW_SECONDS)
     names = [gpu_series(gpu.index, "utilization_percent") for gpu in usage.gpus]
     load: Floats = np.mean([samples.figures[name] for name in names], axis=0)

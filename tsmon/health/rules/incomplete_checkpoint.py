@@ -51,7 +51,7 @@ def _missing_parts(run: Run, newest: Checkpoint) -> Detection:
 
 
 def _flawed_files(run: Run, flawed: list[Checkpoint]) -> Detection:
-    """Describe the newest of the checkpoints that have a flaw, and count the others."""
+    """Return the detection for the newest checkpoint with a flaw, which counts the others."""
     checkpoint = flawed[-1]
     flaw = checkpoint.flaws[0]
     message = f"{checkpoint.path.name} cannot be used. {flaw.text}."

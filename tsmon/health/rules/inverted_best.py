@@ -52,12 +52,13 @@ def inverted_best(run: Run, _: Status) -> Iterator[Detection]:
         f"Set `greater_is_better={direction > 0}`. The true best is {number(score.values[best])}, "
         f"at step {score.steps[best]}: keep that checkpoint yourself."
     )
-    sign = Detection(score.name, int(score.steps[0]), int(score.steps[-1]), message, advice)
+    detection = Detection(score.name, int(score.steps[0]), int(score.steps[-1]), message, advice)
     # Without the arguments, nothing shows that the Trainer's choice is used for anything.
-    yield sign if "greater_is_better" in run.arguments else sign._replace(severity="note")
+    yield detection if "greater_is_better" in run.arguments else detection._replace(severity="note")
 
 
 def _true_direction(run: Run, name: str) -> int:
+    """Return 1 if a metric is better when higher, -1 if when lower, and 0 if that is unclear."""
     means = run.curves.meaning(name)
     # A bare `score` can be anything, and an error rate below 0 has been negated by its author.
     is_unclear = means.base == "score" or run.curves.latest(name) < 0
@@ -65,13 +66,16 @@ def _true_direction(run: Run, name: str) -> int:
 
 
 def _is_inverted(run: Run, score: Series, direction: int) -> bool:
+    """Return whether the Trainer picks its best checkpoint against a score's direction."""
     greater_is_better = run.arguments.get("greater_is_better")
     if isinstance(greater_is_better, bool):
         return greater_is_better != (direction > 0)
     if direction > 0 or run.curves.meaning(score.name).role is not Role.SCORE:
         return False
     # The logs may be ahead of the state, whose best knows only the evaluations up to its step.
-    saved_step = max((one.last_step for one in run.recordings if one.is_saved), default=0)
+    saved_step = max(
+        (recording.last_step for recording in run.recordings if recording.is_saved), default=0
+    )
     seen = score.where(score.steps <= saved_step)
     if len(seen) < LEAST_EVALUATIONS or seen.steps[-1] != saved_step:
         return False

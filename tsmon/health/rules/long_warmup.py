@@ -47,6 +47,7 @@ def long_warmup(curves: Curves) -> Iterator[Detection]:
 
 
 def _evidence(curves: Curves, rates: Series, total: int) -> str | None:
+    """Return the sentence that shows the warmup to be too long, or None if nothing does."""
     warmup = learning_rate.warmup_steps(curves)
     if warmup and warmup > total:
         return (

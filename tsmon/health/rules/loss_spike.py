@@ -68,6 +68,8 @@ class Leaps(NamedTuple):
 
 
 class Spike(NamedTuple):
+    """A stretch of high losses that began with a leap."""
+
     stretch: Stretch
     level: float
     """The loss before it."""
@@ -98,11 +100,14 @@ def loss_spike(curves: Curves) -> Iterator[Detection]:
     if len(suspects) > most_leaps:
         spikes = [spike for spike in spikes if spike.stretch.length >= LONG_LEAP_LOGS]
     if 0 < len(spikes) <= most_leaps:
-        yield _sign(curves, spikes)
+        yield _detection(curves, spikes)
 
 
 def _leaps(values: Floats, least: float) -> Leaps:
-    """For speed, a log is set against the last whole window before it."""
+    """Return the logs that are well above the last whole window before them.
+
+    That is a quick first look, and `_spike_at` examines each one properly.
+    """
     later = values[LEVEL_LOGS:]
     levels = np.repeat(block_medians(values, LEVEL_LOGS), LEVEL_LOGS)[: len(later)]
     heights = later - levels
@@ -112,7 +117,7 @@ def _leaps(values: Floats, least: float) -> Leaps:
 
 
 def _spike_at(loss: Series, index: int, least_leap: float) -> Spike | None:
-    """Set a suspect against the logs right before it."""
+    """Return the spike that begins at a log, if that is far above the logs right before it."""
     level = median(loss.values[index - LEVEL_LOGS : index])
     recent_noise = noise(loss.values[max(0, index - NOISE_LOGS) : index])
     margin = max(LEAP_OF_LEVEL * abs(level), least_leap, LEAP_IN_NOISES * recent_noise)
@@ -124,6 +129,7 @@ def _spike_at(loss: Series, index: int, least_leap: float) -> Spike | None:
 
 
 def _is_alarming(spike: Spike) -> bool:
+    """Return whether a spike has lasted, is still going on, and set a new high."""
     high = spike.stretch
     if not high.ongoing or high.length < LASTING_LOGS:
         return False
@@ -131,8 +137,8 @@ def _is_alarming(spike: Spike) -> bool:
     return bool(spike.top > NEW_HIGH_FACTOR * recent_peak)
 
 
-def _sign(curves: Curves, spikes: list[Spike]) -> Detection:
-    """Of the first alarming spike, or else of the largest."""
+def _detection(curves: Curves, spikes: list[Spike]) -> Detection:
+    """Return the detection for the first alarming spike, or else for the largest."""
     # Without the starting loss, nothing shows whether a leap from near 0 matters.
     alarming = None if lacks_its_start(curves) else next(filter(_is_alarming, spikes), None)
     spike = alarming or max(spikes, key=lambda spike: spike.top - spike.level)

@@ -48,6 +48,8 @@ _ADVICE = "Look for a list that keeps something from each step. See that a save 
 
 
 class _Growth(NamedTuple):
+    """How fast some memory grows, and how long it will last."""
+
     bytes_per_second: float
     seconds_left: float
     seconds_seen: float
@@ -75,37 +77,38 @@ def _of_the_machine(run: Run, status: Status) -> Iterator[Detection]:
     host = None
     if FREE_MEMORY in samples.figures:  # A recording from another node lacks it.
         host = _growth(samples, MEMORY, samples.figures[FREE_MEMORY][-1])
-    if host and _is_worth_a_word(host, horizon):
+    if host and _is_worth_reporting(host, horizon):
         is_soon = host.seconds_left <= SOON_SECONDS
-        yield _sign(run, "Host memory", host, "warning" if is_soon else "note")
+        yield _detection(run, "Host memory", host, "warning" if is_soon else "note")
     for gpu in usage.gpus:
         free = (gpu.memory_total_bytes or np.nan) - (gpu.memory_used_bytes or np.nan)
         card = _growth(samples, gpu_series(gpu.index, "memory_used_bytes"), free)
-        if card and _is_worth_a_word(card, horizon):
-            yield _sign(run, f"The memory of GPU {gpu.index}", card, "note")
+        if card and _is_worth_reporting(card, horizon):
+            yield _detection(run, f"The memory of GPU {gpu.index}", card, "note")
             return
 
 
 def _of_training(samples: Samples) -> Samples:
-    """From the first step that was seen on. Loading a model takes memory too."""
+    """Return the samples from the first step on, since loading a model takes memory too."""
     rises = np.flatnonzero(np.diff(samples.figures[STEP]) > 0)
     return samples.since(samples.times[rises[0] + 1] if len(rises) else np.inf)
 
 
 def _growth(samples: Samples, name: str, free: float) -> _Growth | None:
-    """None unless it is lasting."""
+    """Return the growth of one figure of memory, or None unless it is lasting."""
     rate = steady_growth(samples.figures[name], samples.times)
     if rate is None:
         return None
     return _Growth(rate, free / rate, float(samples.times[-1] - samples.times[0]))
 
 
-def _is_worth_a_word(growth: _Growth, horizon: float) -> bool:
+def _is_worth_reporting(growth: _Growth, horizon: float) -> bool:
+    """Return whether memory will be full within the horizon, and that is known well enough."""
     is_known_well = growth.seconds_left <= SOON_SECONDS or growth.seconds_seen >= LONG_LOOK_SECONDS
     return growth.seconds_left < horizon and is_known_well
 
 
-def _sign(run: Run, what: str, growth: _Growth, severity: Severity) -> Detection:
+def _detection(run: Run, what: str, growth: _Growth, severity: Severity) -> Detection:
     message = (
         f"{what} grows by {size(growth.bytes_per_second * 60)} a minute, and will be full in "
         f"{duration(growth.seconds_left)}."

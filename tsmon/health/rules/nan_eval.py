@@ -29,16 +29,17 @@ lost all their labels to the length limit. Drop or shorten those rows.
 @curve_rule("nan-eval", "warning", PAGE, follows=RUINED, spoils=False)
 def nan_eval(curves: Curves) -> Iterator[Detection]:
     for loss in curves.eval_losses:
-        if sign := _nan_loss(loss):
-            yield sign
+        if detection := _nan_loss(loss):
+            yield detection
     losses_are_finite = all(np.isfinite(loss.last) for loss in curves.eval_losses)
     if losses_are_finite and curves.eval_scores:
-        sign = _nan_score(curves.eval_scores[0])
-        if sign:
-            yield sign
+        detection = _nan_score(curves.eval_scores[0])
+        if detection:
+            yield detection
 
 
 def _nan_loss(loss: Series) -> Detection | None:
+    """Return a detection for the latest stretch of eval losses that are not finite."""
     found = stretches(loss, ~np.isfinite(loss.values))
     if not found:
         return None
@@ -58,6 +59,7 @@ def _nan_loss(loss: Series) -> Detection | None:
 
 
 def _nan_score(score: Series) -> Detection | None:
+    """Return a detection if the latest values of a task metric are not finite."""
     bad = Stretch.to_the_end(score, after_last(np.isfinite(score.values)))
     if bad.length < NAN_SCORES:
         return None

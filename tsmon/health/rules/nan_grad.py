@@ -48,6 +48,7 @@ def nan_grad(curves: Curves) -> Iterator[Detection]:
 
 
 def _is_deepspeed_mark(norms: Floats) -> Mask:
+    """Return for each norm whether it is the value that DeepSpeed logs for an overflow."""
     two_groups: Mask = np.abs(norms - np.sqrt(2)) < DEEPSPEED_MARK_TOLERANCE
     three_groups: Mask = np.abs(norms - np.sqrt(3)) < DEEPSPEED_MARK_TOLERANCE
     return two_groups | three_groups

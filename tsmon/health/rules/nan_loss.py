@@ -58,6 +58,7 @@ def _logged(curves: Curves, nans: Stretch) -> Detection:
 
 
 def _hidden(curves: Curves, nans: NanSteps) -> Detection:
+    """Return the detection for NaN losses that only the recorder has seen."""
     if nans.is_ongoing and nans.last - nans.streak_from + 1 >= LASTING_STEPS:
         since = nans.streak_from
         message = (
@@ -75,11 +76,12 @@ def _hidden(curves: Curves, nans: NanSteps) -> Detection:
 
 
 def _used_kl(curves: Curves) -> Series | None:
-    """A KL that never was a number may be the null of a trainer that does not compute it."""
+    """Return the KL, unless it was never a number and so may not be computed at all."""
     return curves.kl if curves.kl and (curves.kl.finite or curves.number("beta")) else None
 
 
 def _often_not_finite(curves: Curves, series: Series | None) -> Detection | None:
+    """Return a detection if many logs of a series, close together, are not finite."""
     if series is None:
         return None
     bad = np.flatnonzero(~np.isfinite(series.values))

@@ -126,6 +126,7 @@ def _of_one_function(curves: Curves) -> Detection | None:
 
 
 def _spreadless_shares(curves: Curves) -> Series | None:
+    """Return each log's share of groups with no spread: as logged, or 0 or 1 by `reward_std`."""
     if logged := policy.spreadless_share(curves):
         return logged.finite
     spread = policy.reward_spread(curves)
@@ -135,6 +136,7 @@ def _spreadless_shares(curves: Curves) -> Series | None:
 
 
 def _without_signal(shares: Series) -> Stretch | None:
+    """Return the logs at the end in which nearly all groups lack a spread, if that lasts."""
     whole = Stretch.to_the_end(shares)
     # The signal died where the shares from there to the end exceed the threshold by most.
     excess = np.cumsum((shares.values - SPREADLESS_SHARE)[::-1])[::-1]
@@ -149,6 +151,7 @@ def _without_signal(shares: Series) -> Stretch | None:
 
 
 def _died(dead: Stretch) -> bool:
+    """Return whether a late stretch without spread is too long to be chance."""
     if not dead.lasts(LASTING) or dead.length < DEAD_SHARE * len(dead.series):
         return False
     earlier = float(dead.series.values[: dead.start].mean())
@@ -159,6 +162,7 @@ def _died(dead: Stretch) -> bool:
 
 
 def _still_gains(dead: Stretch, rewards: Floats) -> bool:
+    """Return whether the reward rises although few groups have a spread."""
     if not dead.start:  # A gain at the very start of a run may be long over.
         rewards = rewards[len(rewards) // 2 :]
     third = len(rewards) // 3
@@ -166,6 +170,7 @@ def _still_gains(dead: Stretch, rewards: Floats) -> bool:
 
 
 def _is_solved(curves: Curves, reward: Series) -> bool:
+    """Return whether the groups lack a spread because the policy has learnt the task."""
     latest = reward.values[-max(1, int(END_SHARE * len(reward))) :]
     if not lacks_its_start(curves) and not _has_risen(reward.values, latest):
         return False
@@ -178,6 +183,7 @@ def _is_solved(curves: Curves, reward: Series) -> bool:
 
 
 def _is_never_right(curves: Curves) -> bool:
+    """Return whether a function that pays for right answers gives next to nothing."""
     return any(
         policy.pays_for_correctness(name)
         and abs(reward.values[len(reward) // 2 :].mean()) < NEVER_RIGHT
@@ -200,6 +206,7 @@ def _advice(dead: Stretch, reward: Series) -> str:
 
 
 def _has_risen(rewards: Floats, latest: Floats) -> bool:
+    """Return whether the latest rewards are clearly above the first ones."""
     first = rewards[: min(len(latest), START_LOGS)]
     start, end = float(first.mean()), float(latest.mean())
     by_chance = RISE_STANDARD_ERRORS * float(latest.std()) / math.sqrt(len(first))

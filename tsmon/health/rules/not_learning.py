@@ -136,7 +136,7 @@ def _still_loss(curves: Curves, loss: Series) -> Detection | None:
         is_sure = is_due or _language_model_has_had_time(curves, stuck, classes)
         return Detection.over(stuck, message, _advice(curves), None if is_sure else "note")
     if is_due and _is_flat(curves, loss, level) and not _evaluation_improves(curves):
-        return _flat_sign(curves, loss, level)
+        return _flat_detection(curves, loss, level)
     return None
 
 
@@ -188,7 +188,8 @@ def _flat_reward(curves: Curves, reward: Series) -> Detection | None:
     return Detection.over(whole, message, advice, "note")
 
 
-def _flat_sign(curves: Curves, loss: Series, level: float) -> Detection:
+def _flat_detection(curves: Curves, loss: Series, level: float) -> Detection:
+    """Return the detection for a flat loss, which is a note if the loss began lower."""
     whole, opening = Stretch.to_the_end(loss), float(loss.values[:OPENING_LOGS].mean())
     if level - opening > max(OPENING_RISE * abs(level), OPENING_RISE_NOISES * noise(loss.values)):
         message = (
@@ -215,17 +216,19 @@ def _advice(curves: Curves) -> str | Sentences:
 
 
 def _is_untouched(curves: Curves, loss: Series, level: float) -> bool:
+    """Return whether a loss on pairs is so constant that the policy is still its reference."""
     if not curves.preference or len(loss) < UNTOUCHED_LOGS or loss.steps[-1] < UNTOUCHED_STEPS:
         return False
     return bool(np.ptp(loss.values) < UNTOUCHED_RANGE * level)
 
 
 def _standard_error(values: Floats) -> float:
-    """Of the difference between the means of two thirds of a run."""
+    """Return the standard error of the difference between the means of two thirds of a run."""
     return noise(values) * math.sqrt(2 / (len(values) // 3))
 
 
 def _is_flat(curves: Curves, loss: Series, level: float) -> bool:
+    """Return whether the loss is proved not to have moved since the start."""
     # A log that begins in mid-run may show only the plateau after the learning.
     if len(loss) < LEAST_FLAT_LOGS or lacks_its_start(curves):
         return False
@@ -250,6 +253,7 @@ def _is_flat(curves: Curves, loss: Series, level: float) -> bool:
 
 
 def _evaluation_improves(curves: Curves) -> bool:
+    """Return whether an eval loss or the task metric has clearly got better."""
     for series in curves.eval_losses:
         losses = series.finite.values
         if len(losses) > 1:
@@ -268,7 +272,7 @@ def _evaluation_improves(curves: Curves) -> bool:
 
 
 def _classes_at_chance(curves: Curves, level: float) -> int | None:
-    """K, if the loss is ln K and there is reason to think that the model chooses among K things."""
+    """Return K, if the loss is ln K and the model may well be choosing among K things."""
     tolerances = {2: BINARY_CHANCE_TOLERANCE}
     for classes in _likely_class_counts(curves):
         tolerances[classes] = CHANCE_TOLERANCE
@@ -279,6 +283,7 @@ def _classes_at_chance(curves: Curves, level: float) -> int | None:
 
 
 def _likely_class_counts(curves: Curves) -> Iterator[int]:
+    """Yield the numbers of classes or tokens that the run gives a reason to expect."""
     for name in ("num_labels", "vocab_size"):
         count = curves.arguments.get(name)
         if isinstance(count, int) and count > 1:
@@ -290,7 +295,7 @@ def _likely_class_counts(curves: Curves) -> Iterator[int]:
 
 
 def _is_guessing(curves: Curves, loss: Series, level: float, classes: int) -> bool:
-    """Whether a loss that is at chance level has been there for the last two thirds of the run."""
+    """Return whether a loss at chance level has been there for the last two thirds of the run."""
     third = len(loss) // 3
     drift = abs(median(loss.values[third:-third]) - level)
     if drift + STANDARD_ERRORS * _standard_error(loss.values) > FLAT * level:
@@ -306,7 +311,7 @@ def _is_guessing(curves: Curves, loss: Series, level: float, classes: int) -> bo
 
 
 def _stretch_at(loss: Series, level: float) -> Stretch:
-    """From where, in its first two thirds, the loss settled at a level."""
+    """Return the logs since the loss settled at a level, within its first two thirds."""
     size = block_size(len(loss))
     blocks = block_medians(loss.values[: 2 * len(loss) // 3], size)
     away = np.abs(blocks - level) > max(AWAY_SHARE * level, AWAY_NOISES * noise(loss.values))

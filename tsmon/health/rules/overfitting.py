@@ -87,11 +87,12 @@ def overfitting(curves: Curves) -> Iterator[Detection]:
     if curves.reinforcement:
         return
     for loss in curves.eval_losses:
-        if sign := _judge_eval_set(curves, evaluations(loss)):
-            yield sign
+        if detection := _judge_eval_set(curves, evaluations(loss)):
+            yield detection
 
 
 def _judge_eval_set(curves: Curves, loss: Series) -> Detection | None:
+    """Return a detection if one eval set's loss is lastingly above its best."""
     if not loss:
         return None
     best = int(loss.values.argmin())
@@ -154,6 +155,7 @@ def _next_time(curves: Curves, best_step: int) -> str:
 
 
 def _is_noise(loss: Series, lowest: float) -> bool:
+    """Return whether the rise is only that from a lucky low among many noisy evaluations."""
     if len(loss) < NOISY_EVALUATIONS:
         return False
     latest, best = loss.values[-NOTED_EVALUATIONS:].mean(), int(loss.values.argmin())
@@ -163,12 +165,13 @@ def _is_noise(loss: Series, lowest: float) -> bool:
 
 
 def _is_easing(rises: Floats) -> bool:
+    """Return whether the eval loss is well on its way down from a hump."""
     falls = np.diff(rises)[-EASING_FALLS:] < 0
     return bool(falls.sum() == EASING_FALLS and rises[-1] < (1 - EASED_SHARE) * rises.max())
 
 
 def _is_grave(rises: Floats) -> bool:
-    """`rises` are those of each evaluation since the best, as shares of it."""
+    """Return whether the rises since the best, each a share of it, call for a warning."""
     high = rises > WARNED_RISE
     starts, ends = runs_of(high)
     if (ends - starts >= WARNED_EVALUATIONS).any():
@@ -180,7 +183,7 @@ def _is_grave(rises: Floats) -> bool:
 
 
 def _good_trend(curves: Curves, score: Series, step: int) -> str | None:
-    """In words, what a score has done since a step. None unless it is about as good as then."""
+    """Return in words what a score has done since a step, or None if it has got worse."""
     signed_values = curves.direction(score.name) * score.values
     at = max(0, int(np.searchsorted(score.steps, step, "right")) - 1)
     then, later = signed_values[at], signed_values[at + 1 :]

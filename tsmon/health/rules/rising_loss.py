@@ -88,7 +88,7 @@ def rising_loss(curves: Curves) -> Iterator[Detection]:
 
 
 def _climbs(rises: Floats, least: float) -> bool:
-    """`rises` are those of the best part and of each one after it."""
+    """Return whether the rises of the parts since the best make a climb, and no stair or hump."""
     if len(rises) <= HIGH_PARTS or rises[-HIGH_PARTS:].min() <= least:
         return False
     is_a_stair = np.diff(rises).max() > STAIR_SHARE * rises[-1]
@@ -97,6 +97,7 @@ def _climbs(rises: Floats, least: float) -> bool:
 
 
 def _matters(loss: Series, rises: Floats) -> bool:
+    """Return whether a climb is beyond chance, and large beside the starting loss."""
     by_chance = (
         STANDARD_ERRORS * noise(loss.values[len(loss) // 2 :]) / math.sqrt(len(loss) // PARTS)
     )

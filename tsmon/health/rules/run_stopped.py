@@ -65,6 +65,7 @@ def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _by_request(run: Run) -> Detection:
+    """Return the note for a run that `tsmon stop` has ended."""
     stopped = f"Stopped by request at {run.step_label}"
     checkpoint, ranks = resumable(run), run.find(Ranks)
     message, advice = f"{stopped}.", _way_on(run)
@@ -77,7 +78,7 @@ def _by_request(run: Run) -> Detection:
 
 
 def _way_on(run: Run) -> str:
-    """Advice on resuming that promises only a checkpoint which is on disk."""
+    """Return advice on resuming that promises only a checkpoint which is on disk."""
     checkpoint = resumable(run)
     if checkpoint is None or "weights" in checkpoint.missing:
         return "No checkpoint to resume from was found."

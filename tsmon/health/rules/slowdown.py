@@ -65,11 +65,11 @@ def slowdown(run: Run, status: Status) -> Iterator[Detection]:
     if len(slow) < SLOW_LAPS:
         return
 
-    sign = _gradual(slow, usual, first_step) if creeps else _sudden(slow, usual, first_step)
+    detection = _gradual(slow, usual, first_step) if creeps else _sudden(slow, usual, first_step)
     if _completions_grew(run):
         advice = "The completions have grown too, which probably explains it."
-        sign = sign._replace(advice=advice, severity="note")
-    yield sign._replace(last_step=run.step)
+        detection = detection._replace(advice=advice, severity="note")
+    yield detection._replace(last_step=run.step)
 
 
 def _sudden(slow: Floats, usual: float, step: int) -> Detection:
@@ -93,16 +93,19 @@ def _gradual(slow: Floats, usual: float, step: int) -> Detection:
 
 
 def _pace_until(step: int, steps: Ints, seconds_per_step: Floats) -> float:
+    """Return the usual seconds for a step, in the laps up to a step."""
     laps = max(SLOW_LAPS, int(np.searchsorted(steps, step)))
     return median(seconds_per_step[:laps])
 
 
 def _creeps(seconds_per_step: Floats) -> bool:
+    """Return whether each quarter of the run was slower than the one before."""
     paces = np.array([median(part) for part in np.array_split(seconds_per_step, QUARTERS)])
     return bool((paces[1:] > CREEP * paces[:-1]).all())
 
 
 def _completions_grew(run: Run) -> bool:
+    """Return whether an RL run's completions have become much longer."""
     length = policy.completion_length(run.curves)
     if length is None:
         return False
@@ -112,7 +115,7 @@ def _completions_grew(run: Run) -> bool:
 
 
 def _lap_marks(seconds: Floats) -> Ints:
-    """The indices of the logs that part the run into laps, counted back from the latest."""
+    """Return the indexes of the logs that part the run into laps, counted back from the latest."""
     lap = max(LAP_SECONDS, (seconds[-1] - seconds[0]) / MOST_LAPS)
     times = np.arange(seconds[-1], seconds[0], -lap)[::-1]
     marks = np.searchsorted(seconds, times)

@@ -72,16 +72,16 @@ def stalled_lr(curves: Curves) -> Iterator[Detection]:
         return
     for zeros in stretches(rate, rate.values == 0):
         if _is_wasted(curves, zeros):
-            yield _zero_sign(curves, zeros)
+            yield _zero_detection(curves, zeros)
             return
     if rate.last > 0:
-        sign = _stuck_sign(curves, unchanged_end(rate))
-        if sign:
-            yield sign
+        detection = _stuck_detection(curves, unchanged_end(rate))
+        if detection:
+            yield detection
 
 
 def _is_wasted(curves: Curves, zeros: Stretch) -> bool:
-    """Whether a stretch at 0 is no start, restart or end, and really stops the training."""
+    """Return whether a stretch at 0 is no start, restart or end, and really stops the training."""
     settling = DEEPSPEED_SETTLING_STEPS if curves.arguments.get("deepspeed") else SETTLING_STEPS
     if not zeros.lasts(LASTING_ZERO, after=settling):
         return False
@@ -94,6 +94,7 @@ def _is_wasted(curves: Curves, zeros: Stretch) -> bool:
 
 
 def _is_rounded_away(curves: Curves, zeros: Stretch) -> bool:
+    """Return whether the zeros are only the end of a decay, rounded to a log's decimals."""
     rate = zeros.series
     if curves.history.precisions[rate.rows[zeros.start]] != Precision.DECIMALS:
         return False
@@ -102,7 +103,7 @@ def _is_rounded_away(curves: Curves, zeros: Stretch) -> bool:
     return is_near_the_end and bool(before == SMALLEST_ROUNDED_RATE)
 
 
-def _zero_sign(curves: Curves, zeros: Stretch) -> Detection:
+def _zero_detection(curves: Curves, zeros: Stretch) -> Detection:
     is_zero = f"The learning rate {zeros.is_or_was} 0 {zeros.when}"
     total = curves.max_steps
     ran_out = zeros.start > 0 and zeros.ongoing
@@ -127,8 +128,8 @@ def _zero_sign(curves: Curves, zeros: Stretch) -> Detection:
     return Detection.over(zeros, message, advice)
 
 
-def _stuck_sign(curves: Curves, flat: Stretch) -> Detection | None:
-    """A warning, if this rate should be moving."""
+def _stuck_detection(curves: Curves, flat: Stretch) -> Detection | None:
+    """Return a warning if a flat rate should be moving."""
     changes = np.diff(flat.series.values[max(0, flat.start - APPROACH_LOGS) : flat.start])
     was_moving = len(changes) > 1 and bool((changes != 0).all())
 
@@ -155,6 +156,7 @@ def _stuck_sign(curves: Curves, flat: Stretch) -> Detection | None:
 
 
 def _updates_are_skipped(curves: Curves, flat: Stretch) -> bool:
+    """Return whether the rate is flat because the loss scaler skips every update."""
     if not flat.lasts(LASTING_SKIPS, after=SETTLING_STEPS):
         return False
     # The first log of the stretch still shows a rate that moved.
@@ -163,6 +165,7 @@ def _updates_are_skipped(curves: Curves, flat: Stretch) -> bool:
 
 
 def _outlasts_rounding(curves: Curves, flat: Stretch) -> bool:
+    """Return whether the rate has been flat for longer than rounding can explain."""
     if flat.length < FLAT_LOGS or flat.span < SETTLING_STEPS:
         return False
     if not curves.max_steps:  # The run may be so long that its rate only seems flat.
@@ -171,6 +174,7 @@ def _outlasts_rounding(curves: Curves, flat: Stretch) -> bool:
 
 
 def _is_a_planned_floor(curves: Curves, flat: Stretch) -> bool:
+    """Return whether the flat end is the one that Axolotl's arguments ask for."""
     share = curves.number("cosine_constant_lr_ratio")
     if not share:
         return False
@@ -178,6 +182,7 @@ def _is_a_planned_floor(curves: Curves, flat: Stretch) -> bool:
 
 
 def _is_mid_warmup(curves: Curves, flat: Stretch, changes: Floats) -> bool:
+    """Return whether the rate froze while rising, well before the warmup's end."""
     warmup = warmup_steps(curves)
     if not warmup or not (changes > 0).all():
         return False
@@ -185,6 +190,7 @@ def _is_mid_warmup(curves: Curves, flat: Stretch, changes: Floats) -> bool:
 
 
 def _is_mid_decay(flat: Stretch, changes: Floats) -> bool:
+    """Return whether the rate froze while falling at full speed, above any likely floor."""
     falls = -changes
     at_full_speed = (falls > 0).all() and falls[-1] > FULL_SPEED_SHARE * falls.max()
     above_any_floor = flat.series.last > HIGHEST_FLOOR * flat.series.values.max()

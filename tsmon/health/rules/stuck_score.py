@@ -52,17 +52,19 @@ _CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
 @curve_rule("stuck-score", "warning", PAGE, spoils=True, follows=_CAUSES)
 def stuck_score(curves: Curves) -> Iterator[Detection]:
     for eval_set in eval_sets(curves):
-        if sign := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
-            yield sign
+        if detection := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
+            yield detection
             return
 
 
 def _has_had_time(curves: Curves, score: Series) -> bool:
+    """Return whether a healthy run would have left its blank phase by now."""
     due = min(ENOUGH_STEPS, SHARE_OF_RUN * (curves.max_steps or float("inf")))
     return len(score) >= LEAST_EVALUATIONS and bool(score.steps[-1] >= due)
 
 
 def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
+    """Return a detection if the error rate shows next to nothing right in every evaluation."""
     # In a script with no spaces every word is wrong, while most characters are right.
     errors = eval_metric(curves, eval_set, "cer", "wer")
     if errors is None or not _has_had_time(curves, errors):
@@ -85,6 +87,7 @@ def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
 
 
 def _nothing_found(curves: Curves, eval_set: str) -> Detection | None:
+    """Return a detection if the F1 is next to 0 in every evaluation."""
     f1 = eval_metric(curves, eval_set, *_F1_SCORES)
     if f1 is None or not _has_had_time(curves, f1) or f1.values.max() > NONE_FOUND:
         return None

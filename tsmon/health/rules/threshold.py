@@ -30,14 +30,15 @@ _DIGITS = 6
 def threshold(report: Report, given: Sequence[Threshold], now: float) -> Iterator[Detection]:
     for limit in dict.fromkeys(given):
         if limits.holds(limit, report, now):
-            yield _sign(limit, report, now)
+            yield _detection(limit, report, now)
 
 
-def _sign(limit: Threshold, report: Report, now: float) -> Detection:
+def _detection(limit: Threshold, report: Report, now: float) -> Detection:
     # The clock's values would change the finding, and so the screen, at every tick.
-    shown = {one.field: one for one in limit.comparisons if one.field not in CLOCK_FIELDS}
+    shown = {test.field: test for test in limit.comparisons if test.field not in CLOCK_FIELDS}
     values = [
-        f"{name} is {_format_value(limits.value(one, report, now))}" for name, one in shown.items()
+        f"{name} is {_format_value(limits.value(test, report, now))}"
+        for name, test in shown.items()
     ]
     message = f"'{limit.text}' holds"
     if values:
@@ -52,7 +53,7 @@ def _format_value(value: Argument | None) -> str:
 
 
 def _onset(limit: Threshold, report: Report) -> tuple[str | None, int]:
-    """The metric that was the last to cross its bound and the step of that, as far as logs tell."""
+    """Return the metric that was the last to cross its bound, and the step at which it did."""
     crossings = []
     for test, negated in limit.conditions:
         if not isinstance(test, Comparison) or not test.is_numeric:

@@ -35,13 +35,13 @@ named, which has {SPARE_SHARE:.0%} to spare. If you chain jobs on purpose, ignor
 
 
 class _Loss(NamedTuple):
-    """What the cut will cost."""
+    """What the time limit will cost, in words, and how grave that is."""
 
     words: str
     severity: Severity = "warning"
 
 
-@run_rule("time-limit", "warning", PAGE)
+@run_rule("time-limit", "warning", PAGE, is_about_the_time_limit=True)
 def time_limit(run: Run, status: Status) -> Iterator[Detection]:
     job, pace = run.find(SlurmJob), status.steps_per_second
     if job is None or job.state != "RUNNING" or status.state is not State.RUNNING:
@@ -69,7 +69,7 @@ def time_limit(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _doubt(run: Run) -> float | None:
-    """The share by which the pace may be wrong. None while there is too little of it."""
+    """Return the share by which the pace may be wrong, or None while it rests on too little."""
     if run.timeline is None or run.starting:
         return None
     steps, seconds = run.timeline.steps, run.timeline.seconds
@@ -80,6 +80,7 @@ def _doubt(run: Run) -> float | None:
 
 
 def _loss(run: Run, started_at: float, cut: int, pace: float) -> _Loss:
+    """Return what is lost if the job is ended at the step `cut`."""
     if run.arguments.get("enable_jit_checkpoint") is True:
         return _Loss("The Trainer is set to save when it is told to end.")
     never_saves = run.arguments.get("save_strategy") == "no"
@@ -87,7 +88,9 @@ def _loss(run: Run, started_at: float, cut: int, pace: float) -> _Loss:
     if interval is None and not never_saves:
         return _Loss("What it trains after its last save will be lost.")
     last_save = cut // interval * interval if interval else 0
-    inherited = (one.step for one in run.checkpoints if one.written_at < started_at)
+    inherited = (
+        checkpoint.step for checkpoint in run.checkpoints if checkpoint.written_at < started_at
+    )
     began = max((step for step in inherited if step <= run.step), default=0)
     if last_save <= began:
         return _Loss(

@@ -74,6 +74,7 @@ def untrained_start(curves: Curves) -> Iterator[Detection]:
 
 
 def _is_pretrained(curves: Curves) -> bool:
+    """Return whether the arguments show that the model is meant to be pretrained."""
     name = str(curves.arguments.get("model", "")).rstrip("/").rpartition("/")[2]
     return "peft_type" in curves.arguments or bool(_TUNED_NAME.search(name))
 
@@ -88,7 +89,7 @@ def _gets_no_token_right(curves: Curves, loss: Series) -> bool:
 
 
 def _is_truly_high(curves: Curves, chance: task.Chance) -> bool:
-    """Whether something shows that the loss is not merely scaled by accumulation."""
+    """Return whether something shows that the loss is not merely scaled by accumulation."""
     accuracy = task.token_accuracy(curves)
     if accuracy:
         return bool(accuracy.values[0] < FEW_RIGHT)

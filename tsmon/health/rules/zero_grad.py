@@ -59,18 +59,20 @@ def zero_grad(curves: Curves) -> Iterator[Detection]:
         if not dead.lasts(LASTING, after=SETTLING_STEPS):
             continue
         judge = _of_a_policy if curves.reinforcement else _beside_the_loss
-        if sign := judge(curves, dead):
-            yield sign
+        if detection := judge(curves, dead):
+            yield detection
             return
 
 
 def _is_dead(curves: Curves, norms: Series) -> Mask:
+    """Return for each grad norm whether it is too small to change the weights."""
     # A policy's KL term leaves a tiny gradient where the rewards give none.
     highest = 0 if curves.reinforcement else COLLAPSE * median(norms.values[:START_NORMS])
     return norms.values <= highest
 
 
 def _of_a_policy(curves: Curves, dead: Stretch) -> Detection | None:
+    """Return a detection if an RL run's zero norms are too many to come from equal rewards."""
     steps = dead.series.steps[dead.start : dead.end]
     has_spread = at_steps(policy.reward_spread(curves), steps, missing=0) > 0
     shares = at_steps(policy.spreadless_share(curves), steps, missing=np.nan)
@@ -91,6 +93,7 @@ def _of_a_policy(curves: Curves, dead: Stretch) -> Detection | None:
 
 
 def _beside_the_loss(curves: Curves, dead: Stretch) -> Detection | None:
+    """Return a detection if the norm is dead while the loss is still high and not falling."""
     losses = between(curves.loss, dead.first_step, dead.last_step)
     start = median(between(curves.loss, 0, dead.last_step)[:START_LOSSES])
     has_more_to_learn = median(losses) > max(SUBSTANTIAL_LOSS, HIGH_LOSS_SHARE * start)

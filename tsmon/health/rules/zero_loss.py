@@ -108,7 +108,7 @@ def _zeros(curves: Curves, loss: Series) -> Detection | None:
 
 
 def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Detection | None:
-    """Judge one stretch of zeros. `norms` are the grad norms of the same logs."""
+    """Return the fault that one stretch of zeros shows. `norms` are those logs' grad norms."""
     before = zeros.series.values[: zeros.start]
     before = before[before != 0][-RECENT_LOGS:]
     # Where a log begins in mid-run, nothing shows how the loss came to 0.
@@ -125,26 +125,28 @@ def _zeros_in_a_row(curves: Curves, zeros: Stretch, norms: Floats) -> Detection 
         evidence = f" and grad norm repeats {number(norms[-1])}: probably NaN, hidden by DeepSpeed."
         bf16 = "bf16, " if may_use_fp16(curves) else ""
         advice = f"Try {bf16}ZeRO-3, turning `overlap_comm` off, or another DeepSpeed version."
-        return _sign(zeros, evidence, advice)
+        return _detection(zeros, evidence, advice)
     if _is_unlike_convergence(curves, zeros, sudden=sudden):
         return _name_the_cause(curves, zeros, norms, logs_before=len(before))
     return None
 
 
 def _is_sudden(before: Floats) -> bool:
-    """Whether these losses, the last before the zeros, were nowhere near 0."""
+    """Return whether the last losses before the zeros were nowhere near 0."""
     if len(before) and before[-1] < SUBSTANTIAL_LOSS:
         return False
     return not (before[np.isfinite(before)] <= CONVERGED_LOSS).any()
 
 
 def _norms_are_nan(zeros: Stretch, norms: Floats, *, sudden: bool) -> bool:
+    """Return whether enough of the zeros' latest grad norms are NaN to show a hidden NaN."""
     if np.isfinite(norms[-NAN_NORM_LOGS:]).any():
         return False
     return zeros.length >= NAN_NORM_LOGS or (sudden and zeros.ongoing)
 
 
 def _repeats_deepspeed_mark(norms: Floats) -> bool:
+    """Return whether the last two norms are the value that DeepSpeed logs for an overflow."""
     norm = float(norms[-1])
     repeats = len(norms) > 1 and norm == norms[-2]
     if not repeats or not 0 < norm < LARGEST_DEEPSPEED_MARK:
@@ -154,6 +156,7 @@ def _repeats_deepspeed_mark(norms: Floats) -> bool:
 
 
 def _is_unlike_convergence(curves: Curves, zeros: Stretch, *, sudden: bool) -> bool:
+    """Return whether the zeros came in a way that learning the task does not explain."""
     lasting = zeros.lasts(LASTING)
     if not (zeros.ongoing and _eval_is_nan(curves, zeros)):
         return sudden and lasting
@@ -163,7 +166,7 @@ def _is_unlike_convergence(curves: Curves, zeros: Stretch, *, sudden: bool) -> b
 
 
 def _eval_is_nan(curves: Curves, zeros: Stretch) -> bool:
-    """Whether there has been an evaluation since the zeros began, and the latest is not finite."""
+    """Return whether the latest evaluation came after the zeros began, and is not finite."""
     eval_loss = curves.eval_loss
     if eval_loss is None or eval_loss.steps[-1] < zeros.first_step:
         return False
@@ -173,9 +176,11 @@ def _eval_is_nan(curves: Curves, zeros: Stretch) -> bool:
 def _name_the_cause(
     curves: Curves, zeros: Stretch, norms: Floats, logs_before: int
 ) -> Detection | None:
-    """None if the task may simply be solved."""
+    """Return the zeros' detection with their likely cause, or None if the task may be solved."""
     if (norms == 0).all():
-        return _sign(zeros, " and so is grad norm: all labels are probably masked.", _COUNT_LABELS)
+        return _detection(
+            zeros, " and so is grad norm: all labels are probably masked.", _COUNT_LABELS
+        )
 
     hidden_nan = "probably a NaN loss, which the Trainer logs as 0"
     if _eval_is_nan(curves, zeros):
@@ -193,17 +198,17 @@ def _name_the_cause(
         "Look at a batch. Likely causes are labels that are all the same, a single output class, "
         "or an answer that leaks into the input."
     )
-    return _sign(zeros, evidence, advice)
+    return _detection(zeros, evidence, advice)
 
 
-def _sign(zeros: Stretch, evidence: str, advice: str) -> Detection:
+def _detection(zeros: Stretch, evidence: str, advice: str) -> Detection:
     return Detection.over(zeros, f"Loss {zeros.is_or_was} 0 {zeros.when}{evidence}", advice)
 
 
 def _of_a_nan(curves: Curves, zeros: Stretch, evidence: str) -> Detection:
     """Return the detection for zeros that hide a NaN, dated from the first NaN grad norm."""
     onset = first_sign_of_nan(curves, zeros)
-    return _sign(zeros, evidence, nan_advice(curves, onset))._replace(first_step=onset)
+    return _detection(zeros, evidence, nan_advice(curves, onset))._replace(first_step=onset)
 
 
 def _easy_pairs(curves: Curves, loss: Series) -> Detection | None:
@@ -229,7 +234,7 @@ def _easy_pairs(curves: Curves, loss: Series) -> Detection | None:
 
 
 def _scattered_zeros(curves: Curves, loss: Series, is_masked: Mask) -> Detection | None:
-    """`is_masked` marks the logs whose loss and grad norm are both 0."""
+    """Return a warning if many lone logs have a loss and grad norm of 0, as `is_masked` marks."""
     masked = np.flatnonzero(is_masked)
     if len(masked) < SCATTERED_ZEROS or curves.preference:
         return None
