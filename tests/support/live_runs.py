@@ -31,7 +31,7 @@ def of_a_job(*evidence, silence=0, gap=10, life=ALIVE, job=None, **fields):
 
 
 def of_a_machine(count, gpus=(), spare=(), step=lambda seconds: seconds, **traces):
-    """The findings of a live run with samples every 3 s. Each trace is a function of their times."""
+    """The findings of a run with samples every 3 s. Each trace is a function of their times."""
     seconds = 3.0 * np.arange(count)
     names = {"load": gpu_series(0, "utilization_percent"), "free": FREE_MEMORY, "memory": MEMORY}
     names["card"] = gpu_series(0, "memory_used_bytes")

@@ -11,6 +11,7 @@ import numpy as np
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Ending, Process
 from tsmon.model.history import EMPTY, Floats, History, Ints, Precision
+from tsmon.model.printed_warning import PrintedWarning
 from tsmon.model.ranks import Rank
 
 ALIKE_SECONDS = 2.0
@@ -112,6 +113,7 @@ class Recording:
     job_started_at: float | None = None
     """The start of the job that printed it, if tsmon knows that job."""
     ending: Ending | None = None
+    warnings: tuple[PrintedWarning, ...] = ()
     ranks: tuple[Rank, ...] = ()
     """The job's ranks, which only the recorder knows. The one that wrote this file is first."""
 

@@ -12,6 +12,7 @@ from tsmon.formats.console.crash_buffer import CrashBuffer
 from tsmon.formats.console.dicts import split_progress
 from tsmon.formats.console.duplicates import Duplicates
 from tsmon.formats.console.tqdm import TrainingBar
+from tsmon.formats.console.warnings import Warnings
 from tsmon.formats.entries import to_step
 from tsmon.formats.log_parser import EntryLog
 from tsmon.formats.steps.evidence import NO_BAR, Save, StatedArguments, StepEvidence
@@ -47,6 +48,7 @@ class AttemptReader:
         self.duplicates = Duplicates()
         self.stated = stated
         self.saves: tuple[Save, ...] = ()
+        self.warnings: Warnings = {}
         self.epoch = 0.0
         self.trained_count = 0
         self.announced = False
@@ -164,6 +166,7 @@ class AttemptReader:
             reported_step=position,
             first_bar_step=progress.first_position if progress.has_head else 0,
             max_steps=total,
+            warnings=tuple((self.warnings | (errors.warnings if errors else {})).values()),
             holds_back=self._holds_back(progress, history),
             ending=self._ending(errors, is_short=max(position, history.last_step) < (total or 0)),
         )

@@ -13,6 +13,7 @@ from tsmon.formats.console.dicts import are_training_keys, parse_entry, split_pr
 from tsmon.formats.console.duplicates import Duplicates, Repetition
 from tsmon.formats.console.pane_text import NewLines, Transcript, bar_in
 from tsmon.formats.console.tqdm import Bar, clock_of
+from tsmon.formats.console.warnings import Warnings, warnings_in
 from tsmon.formats.endings.cause import find_ending
 from tsmon.formats.endings.text import mask_console
 from tsmon.formats.log_parser import EntryLog
@@ -80,6 +81,8 @@ class PaneParser:
         if lines == before:
             return False
         self.end = mask_console("\n".join(self._transcript.lines).encode(errors="replace"))
+        if len(self._attempts) == 1:  # Later on, the pane holds those of earlier attempts too.
+            self._attempts[0].warnings |= warnings_in(self.end)
         entries = self._unread_entries(new)
         # A bar that stands as it did has been read, and may be that of the attempt before.
         unchanged = sum(takewhile(bool, map(eq, lines, new.replaced or ())))
@@ -147,6 +150,7 @@ class _PaneAttempt:
         self._own_steps = array("q")
         """For each entry, the step that it states itself, or NO_BAR."""
         self._own_total: int | None = None
+        self.warnings: Warnings = {}
         self._duplicates = Duplicates()
         self._epoch = 0.0
         self._has_summary = False
@@ -241,6 +245,7 @@ class _PaneAttempt:
             reported_step=self._step,
             first_bar_step=self._first_bar_step,
             max_steps=self._total,
+            warnings=tuple(self.warnings.values()),
             ending=self._ending if self._moves_since_ending <= _DYING_MOVES else None,
         )
 

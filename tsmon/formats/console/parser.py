@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from tsmon.formats.console import warnings
 from tsmon.formats.console.dicts import parse_entry
 from tsmon.formats.console.relay import with_bars_rejoined
 from tsmon.formats.console.scan import find_keywords
@@ -66,6 +67,7 @@ class ConsoleParser(Parser):
             b'trainer.py", line ': self._at_frame,
             **dict.fromkeys(_WIPES, self._at_wipe),
             **dict.fromkeys(patterns.KEYWORDS, self._at_possible_ending),
+            **dict.fromkeys(warnings.KEYWORDS, self._at_warning),
             **dict.fromkeys(evidence.KEYWORDS, self._at_statement),
         }
 
@@ -232,6 +234,11 @@ class ConsoleParser(Parser):
             and (named := _OUTPUT_DIR.match(self._visible_line_from(position)))
         ):
             self._output_dirs[named[1]] = None
+
+    def _at_warning(self, position: int) -> None:
+        """Pass on a library's warning, if it is one that names a cause."""
+        if sighting := warnings.warning_at(self._text, position):
+            self._attempts.see_warning(sighting)
 
     def _at_statement(self, position: int) -> None:
         """Pass on a line that may state a number such as `logging_steps`."""

@@ -10,6 +10,7 @@ from tsmon.formats.console.attempt import AttemptReader
 from tsmon.formats.console.dicts import are_training_keys
 from tsmon.formats.console.duplicates import EPOCH_ERROR, Repetition
 from tsmon.formats.console.tqdm import Bar, TrainingBar
+from tsmon.formats.console.warnings import Sighting, Warnings
 from tsmon.formats.steps.evidence import StatedArguments
 from tsmon.model.recording import Recording
 
@@ -21,6 +22,7 @@ class AttemptSplitter:
         self.last = AttemptReader(StatedArguments())
         self.all = [self.last]
         self._next_stated = StatedArguments()
+        self._next_warnings: Warnings = {}
         self._next_progress = TrainingBar()
         """Follows the bars that are not the last attempt's, since one may be the next's."""
         self._flushing: AttemptReader | None = None
@@ -142,6 +144,15 @@ class AttemptSplitter:
         else:
             self.last.stated = self.last.stated.after(line)
 
+    def see_warning(self, sighting: Sighting) -> None:
+        """Count a warning for this attempt, or for the next if this one is past printing it."""
+        attempt = self.last
+        if attempt.is_over or (attempt.has_trained and sighting.comes_while_loading):
+            sighting.count_in(self._next_warnings, is_training=False)
+        else:
+            is_training = attempt.progress.is_under_way or attempt.has_trained
+            sighting.count_in(attempt.warnings, is_training=is_training)
+
     # Entries
 
     def take_entry(self, entry: dict[str, Any], text: bytes) -> None:
@@ -202,9 +213,13 @@ class AttemptSplitter:
             self.last = AttemptReader(self._next_stated)
             self.all.append(self.last)
         else:
+            if previous.crash_buffer.ending():
+                previous.warnings.clear()
             previous.crash_buffer.forget()
             previous.stated = self._next_stated | previous.stated
         self.last.progress = self._next_progress
+        self.last.warnings |= self._next_warnings
+        self._next_warnings = {}
         self._next_stated, self._next_progress = StatedArguments(), TrainingBar()
 
 

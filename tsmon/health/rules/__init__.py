@@ -25,6 +25,7 @@ MODULES = (
     "negative_loss",
     "scaled_loss",
     "untrained_start",
+    "printed_warning",
     "not_learning",
     "exploding_kl",
     "negative_kl",

@@ -57,7 +57,7 @@ class _Growth(NamedTuple):
 
 @run_rule("memory-filling", "warning", PAGE)
 def memory_filling(run: Run, status: Status) -> Iterator[Detection]:
-    if status.state is not State.RUNNING:
+    if status.state not in (State.RUNNING, State.UNFINISHED):
         return
     measured = list(_of_the_machine(run, status))
     yield from measured
@@ -68,7 +68,7 @@ def memory_filling(run: Run, status: Status) -> Iterator[Detection]:
 def _of_the_machine(run: Run, status: Status) -> Iterator[Detection]:
     """Yield what the samples of the host's memory and of the GPUs' show."""
     usage = run.find(Usage)
-    if usage is None or usage.memory_bytes is None:
+    if usage is None or usage.memory_bytes is None or status.state is not State.RUNNING:
         return
     samples = _of_training(usage.samples)
     if len(samples.times) < LEAST_SAMPLES:
