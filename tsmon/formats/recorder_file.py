@@ -17,6 +17,7 @@ from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps
 from tsmon.model.evidence import Crash, Ending, Process, Pruning, RequestedStop
 from tsmon.model.history import EMPTY, History
+from tsmon.model.inspection import Inspection
 from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Sample, Samples, gpu_series
 from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.recording import RECORDER, Clock, Recording
@@ -93,6 +94,7 @@ class RecorderParser(JsonLinesParser):
             "usage": self._take_usage,
             "nan": self._take_nan,
             "nan_weights": self._take_nan_weights,
+            "inside": self._take_inside,
             "stack": self._take_stack,
             "answer": self._take_answer,
             "end": self._take_end,
@@ -219,6 +221,9 @@ class RecorderParser(JsonLinesParser):
     def _take_nan_weights(self, record: Record, time: float) -> None:
         self.rank = replace(self.rank, nan_weights_step=to_count(record["step"]))
 
+    def _take_inside(self, record: Record, time: float) -> None:
+        self.rank = replace(self.rank, inspection=inspection_in(record))
+
     def _take_stack(self, record: Record, time: float) -> None:
         frames = record["frames"][-_MOST_FRAMES:]
         stack = tuple(
@@ -238,6 +243,22 @@ class RecorderParser(JsonLinesParser):
             self._ending = RequestedStop()
         self._ending = self._ending or ending_in(traceback)
         self.rank = replace(self.rank, has_ended=True, moved_at=time, traceback=traceback, stack=())
+
+
+def inspection_in(record: Record) -> Inspection:
+    """Return the counts of an `inside` line. Raises one of WRONG_SHAPE if it is damaged."""
+    values: dict[str, Any] = {}
+    for field in fields(Inspection):
+        value = record.get(field.name)
+        if value is None:
+            continue
+        if field.type is bool:
+            values[field.name] = value is True
+        elif field.default == ():
+            values[field.name] = tuple((to_text(key), to_text(value[key])) for key in value)
+        else:
+            values[field.name] = to_count(value)
+    return Inspection(**values)
 
 
 def ending_in(tracebacks: str) -> Ending | None:

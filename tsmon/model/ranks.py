@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Evidence, Process
+from tsmon.model.inspection import Inspection
 from tsmon.model.machine import Gpu, Samples
 from tsmon.recorder.names import LOADING
 
@@ -61,6 +62,7 @@ class Rank:
     gpu: Gpu | None = None
     replies: int = 0
     last_reply: Reply | None = None
+    inspection: Inspection | None = None
     has_ended: bool = False
     traceback: str = field(default="", repr=False)
 
