@@ -7,8 +7,10 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+from tests.support.recordings import RankFile
 from tsmon.demo.writer import RunWriter, state_text
 
 WORK = Path(os.environ.get("TSMON_BENCH_DIR", ".bench")).absolute()
@@ -84,6 +86,18 @@ def states(runs, steps, checkpoints=1):
                 )
 
     return made(f"states-{runs}x{steps}x{checkpoints}", make)
+
+
+def recent_runs(state, count):
+    """Fill a state folder with the recordings of runs of 100 steps that have just ended."""
+    (shelf := state / "tsmon/recent/recordings").mkdir(parents=True)
+    for number in range(count):
+        run = state / "outputs" / f"run{number:03}"
+        address = {"output_dir": str(run), "real_output_dir": str(run), "trial": False}
+        recording = RankFile(run, time.time() - 100, **address).train(100)
+        recording.write("end", how="finished").path.rename(shelf / f"_tsmon-{number}.jsonl")
+        recording.path.parent.rmdir()
+    return state
 
 
 def write_events(run, entries, max_steps, began=LONG_AGO):

@@ -30,7 +30,10 @@ from benchmarks.probes import (
     terminal,
 )
 from benchmarks.table import figure, milliseconds, ratio
+from tests.support.environments import Venv
 from tsmon.demo.writer import RunWriter
+from tsmon.enable import installer
+from tsmon.enable.environment import environment_of
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings
 
@@ -353,6 +356,35 @@ def processes():
     )
     label = "The same job in a tmux pane, tmux's work included"
     ratio(label, 100 * shares.in_pane, 100 * shares.nvitop, "% of a core", "nvitop", "1")
+
+
+@case
+def remembered():
+    def watch_with(state, *words):
+        return partial(start, "env", f"XDG_STATE_HOME={state}", TSMON, "watch", *words, quiet=0)
+
+    run = data.states(1, 1000)
+    with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
+        many, one, empty = (data.recent_runs(Path(folder, str(n)), n) for n in (1000, 1, 0))
+        trials = {
+            "First chart with 1,000 remembered runs": (empty, "none", run),
+            "The same with `--mine`, which lists them": (empty, "none", run, "--mine"),
+            "The same with no other run": (one, "one", empty, "--mine"),
+        }
+        for label, (few, whose, *words) in trials.items():
+            own, other = medians(watch_with(many, *words), watch_with(few, *words), repeats=21)
+            ratio(label, own.first_chart, other.first_chart, "s", whose, "1.1")
+
+
+@case
+def enabled():
+    with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
+        pythons = [Venv(Path(folder, name)).with_stand_in().python for name in ("own", "plain")]
+        installer.install(environment_of(str(pythons[0])))
+        starts = (partial(cpu_of, python, "-c", "pass") for python in pythons)
+        own, plain = medians(*starts, repeats=501)
+    label = "CPU that `tsmon enable` adds to the start of Python"
+    figure(label, f"{1000 * (own - plain):.2f} ms", "1.5 ms", f"without it {milliseconds(plain)}")
 
 
 @case

@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.support import replay_slurm
 from tests.support.builders import entries, in_memory
 from tests.support.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
-from tests.support.recordings import STORED
+from tests.support.recordings import STORED, STORED_RECENT
 from tsmon.charts.machine import time_chart
 from tsmon.demo.writer import event_record, framed
 from tsmon.formats.checkpoint.trainer_state import read_state, sample_state
@@ -25,7 +25,8 @@ from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.launch import batch_script, job_settings
 from tsmon.formats.launch.slurm_files import file_names, stated_streams, submit_line
 from tsmon.formats.launch.slurm_tables import from_sacct, from_squeue
-from tsmon.formats.recorder_file import RecorderParser
+from tsmon.formats.recent_job import attempts_in, job_file, job_in
+from tsmon.formats.recorder_file import RecorderParser, address_in
 from tsmon.formats.tfevents.parser import EventsParser
 from tsmon.health.judge import judge
 from tsmon.model.ranks import Ranks
@@ -46,6 +47,7 @@ from tsmon.remote.decoder import Decoder
 from tsmon.remote.encoder import Encoder
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.group import Group
+from tsmon.runs.grouping.grouper import Grouper
 from tsmon.settings import Settings
 from tsmon.storage.errors import FormatError
 from tsmon.ui import remembered
@@ -126,6 +128,19 @@ def recording(data):
             stack_lines(recorded, 80, 20)
             if recorded.first.time_spent.figures:
                 time_chart(recorded.first.time_spent, 0)
+
+
+def recent_run(data):
+    """A file of either shelf of the recent runs."""
+    first_line = data.partition(b"\n")[0]
+    with contextlib.suppress(FormatError):
+        assert Path(address_in(first_line).real_folder).is_absolute()
+    with contextlib.suppress(FormatError):
+        stored, attempts = job_in(first_line), attempts_in(data, Path("/job.jsonl"))
+        assert job_in(job_file(stored, attempts).partition(b"\n")[0]).job.name
+        job = replace(stored.job, ended_at=stored.seen_at)
+        for run in Grouper().group([Reading(PLACE, tuple(attempts), job=job)]).groups:
+            carry_through(logs=run.logs, jobs=run.jobs)
 
 
 def console(data):
@@ -263,6 +278,7 @@ def seeds():
         tfevents: [written],
         jsonl: [lines],
         recording: [*recorded, b"\f".join(recorded)],
+        recent_run: [path.read_bytes() for path in sorted(STORED_RECENT.glob("*/*"))],
         console: [
             log[:1200],
             log[-1800:],
