@@ -135,8 +135,8 @@ def by_verdicts(sweep, pace=HOPEFUL_PACE):
 
 def by_verdicts_left_out(sweep, sweeps):
     """Return the outcome of verdicts with a pace that was chosen without this sweep."""
-    others = [other for other in sweeps if other is not sweep]
-    unsafe = [p for p in PACES if any(by_verdicts(other, p).lost_the_winner for other in others)]
+    rest = [known for known in sweeps if known is not sweep]
+    unsafe = [p for p in PACES if any(by_verdicts(known, p).lost_the_winner for known in rest)]
     least_safe = min((pace for pace in PACES if pace > max(unsafe, default=0)), default=PACES[-1])
     return by_verdicts(sweep, SAFETY * least_safe)
 
@@ -195,8 +195,10 @@ def score_verdicts(sweeps):
     pruners = optuna.pruners
     methods = {
         "tsmon": lambda sweep: [by_verdicts(sweep)],
-        "tsmon, leaving one sweep out": lambda sweep: [by_verdicts_left_out(sweep, sweeps)],
-        "Optuna's median, as it comes": partial(
+        "tsmon, with a pace from the others": lambda sweep: [
+            by_verdicts_left_out(sweep, sweeps)
+        ],
+        "Optuna's median, with its defaults": partial(
             over_orders, pruner=pruners.MedianPruner, in_step=False
         ),
         "Optuna's median, from the 2nd run and 3rd evaluation": partial(
@@ -245,7 +247,7 @@ def score_forecasts(sweeps, singles):
     sets = {
         "Sweeps": sweeps,
         "Other runs, by an evaluation": evaluated,
-        "Other runs, by a training metric": [run for run in singles if run not in evaluated],
+        "Other runs, by a level": [run for run in singles if run not in evaluated],
         "All": sweeps + singles,
     }
     heading("The range held the truth", *(f"Cut at {cut:.0%}" for cut in CUTS), "All cuts")

@@ -35,6 +35,8 @@ _LEAST_TELLING_EPOCH = 0.2
 
 
 class Best(NamedTuple):
+    """The value that ranks a run by a metric, and the step at which the run had it."""
+
     metric: str
     value: float
     step: int
@@ -53,6 +55,7 @@ class NanSteps(NamedTuple):
 
     @staticmethod
     def with_another(known: "NanSteps | None", step: int) -> "NanSteps":
+        """Return the known steps with one more. An earlier step is a restart, and begins anew."""
         if known is None or step <= known.last:
             return NanSteps(step, step, 1, step)
         streak_from = known.streak_from if step == known.last + 1 else step
@@ -61,6 +64,8 @@ class NanSteps(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Curves:
+    """A run's history and arguments, with its metrics found by what they mean."""
+
     history: History = EMPTY
     arguments: Arguments = field(default_factory=dict)
     max_steps: int | None = None
@@ -71,10 +76,11 @@ class Curves:
     nans: NanSteps | None = None
 
     def meaning(self, name: str) -> Meaning:
+        """Return what a metric's name means, given this run's eval sets."""
         return meaning(name, self._eval_sets)
 
     def get(self, name: str | None) -> Series | None:
-        """A metric's trend: its series without the summary and what follows it."""
+        """Return a metric's trend: its series without the summary and what follows that."""
         if name is None or name not in self.history:
             return None
         if name not in self._trends:
@@ -85,18 +91,20 @@ class Curves:
         return self._trends[name] or None
 
     def first_of(self, *names: str) -> Series | None:
-        """The trend of a metric that trainers log under different names."""
+        """Return the trend of the first of these names that is logged."""
         return next((series for series in map(self.get, names) if series), None)
 
     def number(self, argument: str) -> float | None:
-        """An argument, if it is a number."""
+        """Return an argument if it is a number, and else None."""
         value = self.arguments.get(argument)
         return None if value is None or isinstance(value, str | bool) else float(value)
 
     def usefulness(self, name: str) -> Usefulness:
+        """Return a metric's sort key, which is lowest for what is looked at first."""
         return usefulness(name, self.meaning(name), reinforcement=self.reinforcement)
 
     def latest(self, name: str) -> float:
+        """Return a metric's last logged value."""
         return self._trend_or_summary(name).last
 
     def is_judged_by_level(self, name: str) -> bool:
@@ -109,7 +117,7 @@ class Curves:
         return level(series) if self.is_judged_by_level(name) else series.last
 
     def direction(self, name: str) -> int:
-        """1 if higher is better, -1 if lower is, 0 if unknown."""
+        """Return 1 if a higher value of a metric is better, -1 if a lower one is, 0 if unknown."""
         if self.directions.get(name):
             return self.directions[name]
         by_name = self.meaning(name).direction
@@ -123,7 +131,7 @@ class Curves:
         return by_name
 
     def select(self, role: Role, *, is_eval: bool) -> list[Series]:
-        """The trends of a role in one split, the most useful first."""
+        """Return the trends of a role in training or in evaluation, the most useful first."""
         found = []
         for name in self._names_by_role.get((role, is_eval), ()):
             if series := self.get(name):
@@ -141,7 +149,7 @@ class Curves:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Every metric, the most useful first."""
+        """The name of every metric, the most useful first."""
         return tuple(sorted(self.history, key=self.usefulness))
 
     @cached_property
@@ -159,7 +167,7 @@ class Curves:
 
     @cached_property
     def reinforcement(self) -> bool:
-        """Whether this is GRPO, PPO or the like, whose reward says all and loss nothing."""
+        """Whether the run is GRPO, PPO or the like, which is judged by its reward, not its loss."""
         if self._is_trained_by(_REINFORCEMENT_TRAINERS, _REINFORCEMENT_METRICS):
             return True
         return "reward" in self.history and not self.preference  # LLaMA-Factory logs no more.
@@ -207,14 +215,14 @@ class Curves:
 
     @cached_property
     def eval_losses(self) -> list[Series]:
-        """One for each eval set. If none is named plain `loss`, the most useful other one."""
+        """The loss of each eval set. If none is named plain `loss`, the most useful other loss."""
         losses = self.select(Role.LOSS, is_eval=True)
         plain = [series for series in losses if self.meaning(series.name).base == "loss"]
         return plain or losses[:1]
 
     @property
     def eval_loss(self) -> Series | None:
-        """That of the first eval set."""
+        """The loss of the first eval set."""
         return self.eval_losses[0] if self.eval_losses else None
 
     @cached_property
@@ -258,7 +266,7 @@ class Curves:
 
     @cached_property
     def _names_by_role(self) -> dict[tuple[Role, bool], list[str]]:
-        """By their role and whether they are of evaluation."""
+        """The metrics' names, by their role and whether they are evaluations."""
         found: dict[tuple[Role, bool], list[str]] = {}
         for name in self.names:
             means = self.meaning(name)
@@ -267,19 +275,19 @@ class Curves:
 
     @cached_property
     def _trends(self) -> dict[str, Series]:
-        """What `get` has worked out so far."""
+        """The cache of `get`."""
         return {}
 
     @cached_property
     def _bests(self) -> dict[str, Best | None]:
-        """What `best_of` has worked out so far."""
+        """The cache of `best_of`."""
         return {}
 
     def _measures_the_task(self, score: str) -> bool:
         return score == self.chosen_metric or not echoes_the_loss(score)
 
     def _trend_or_summary(self, name: str) -> Series:
-        """A metric that is logged only at the end of training has no trend."""
+        """Return a metric's trend, or its whole series if it is logged only after training."""
         return self.get(name) or self.history[name]
 
     def _find_best(self, name: str) -> Best | None:

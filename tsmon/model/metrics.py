@@ -10,6 +10,8 @@ EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
 
 
 class Role(Enum):
+    """What kind of quantity a metric is."""
+
     REWARD = "reward"
     LOSS = "loss"
     SCORE = "score"
@@ -22,6 +24,8 @@ class Role(Enum):
 
 
 class Meaning(NamedTuple):
+    """What a metric's name says of it."""
+
     role: Role
     is_eval: bool
     eval_set: str
@@ -83,6 +87,7 @@ _REWARDS = ("reward", "objective/scores", "objective/rlhf_reward")
 
 @lru_cache(maxsize=8192)
 def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
+    """Return what a metric's name says, given the names of the run's eval sets."""
     split = next((prefix for prefix in EVAL_PREFIXES if name.startswith(prefix)), "")
     base = name.removeprefix(split)
     eval_set = ""
@@ -111,7 +116,7 @@ def echoes_the_loss(name: str) -> bool:
 
 
 def _deciding_kind(name: str) -> _Kind | None:
-    """The kind of a name's last known word, as those before it name the task or the data.
+    """Return the kind of a name's last known word, since those before it name the task or data.
 
     So `error_detection_f1` is a score, and `compute_loss_in_ms` is a timing.
     """
@@ -124,7 +129,7 @@ def _deciding_kind(name: str) -> _Kind | None:
 
 
 def _only_qualifies(later: _Kind, earlier: _Kind, name: str) -> bool:
-    """The exceptions, in which a later word only says more about an earlier one."""
+    """Return whether a later word of a name only says more about an earlier one."""
     if later in (_Kind.ANY_SCORE, _Kind.PER_COUNT):  # `wer_score`, `loss_per_step`
         return True
     if later in (_Kind.SPREAD, _Kind.STATISTIC):  # `memory/max_active`, but not `loss_std`
@@ -139,7 +144,7 @@ def _only_qualifies(later: _Kind, earlier: _Kind, name: str) -> bool:
 
 
 def find_eval_sets(names: Collection[str]) -> tuple[str, ...]:
-    """The named eval sets, longest first.
+    """Return the names of the eval sets that these metrics belong to, the longest first.
 
     A set's name may hold underscores, so it is found from the runtime that each set logs.
     """
@@ -175,6 +180,7 @@ _GROUPS = (
 
 
 def usefulness(name: str, means: Meaning, *, reinforcement: bool) -> Usefulness:
+    """Return a metric's sort key. In reinforcement learning, the loss matters less."""
     group: Role | str = means.role
     # A policy's loss hovers around 0 and says nothing, and one term of a loss says little.
     if means.role is Role.LOSS and (reinforcement or means.base != "loss"):

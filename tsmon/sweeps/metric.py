@@ -16,13 +16,10 @@ def shared_metric(reports: Sequence[Report]) -> str | None:
     defined. An evaluation is preferred even while some of the runs have yet to be evaluated.
     """
     logging = [report.run.curves for report in reports if report.run.curves.history.size]
-    evaluated = [curves for curves in logging if curves.best]
-    scores = [name for curves in evaluated for name in _task_scores(curves)]
-    shared_scores = [name for name, count in Counter(scores).items() if count == len(evaluated)]
-    of_evaluation = [curves.best.metric for curves in evaluated if curves.best]
+    of_evaluation = [curves.best.metric for curves in logging if curves.best]
     eval_losses = [curves.eval_loss.name for curves in logging if curves.eval_loss]
     of_training = [series.name for series in map(training_series, logging) if series]
-    for candidates in (shared_scores, of_evaluation, eval_losses, of_training):
+    for candidates in (_shared_scores(logging), of_evaluation, eval_losses, of_training):
         name = _most_shared(candidates, logging)
         if name and _count_with(name, logging) >= min(2, len(logging)):
             return name
@@ -45,6 +42,13 @@ def direction_of(reports: Iterable[Report], metric: str) -> int:
 def training_series(curves: Curves) -> Series | None:
     """Return what training is judged by: a policy's reward, and else the loss."""
     return curves.reward if curves.reinforcement else curves.loss
+
+
+def _shared_scores(logging: Sequence[Curves]) -> list[str]:
+    """Return the task scores that every evaluated run logs, the main one first."""
+    evaluated = [curves for curves in logging if curves.best]
+    counts = Counter(name for curves in evaluated for name in _task_scores(curves))
+    return [name for name, count in counts.items() if count == len(evaluated)]
 
 
 def _task_scores(curves: Curves) -> list[str]:

@@ -100,9 +100,9 @@ def _on_repeats(sweep: Sweep) -> str | None:
     if gap > _STANDARD_ERRORS * spread * math.sqrt(1 / len(first.scores) + 1 / len(second.scores)):
         return None
     return (
-        f"The top two settings, those of {first.best_run.name} and {second.best_run.name}, are "
-        f"within seed noise: their means differ by {number(gap, 2)}, and repeats alone move "
-        f"{sweep.metric} by ±{number(spread, 2)}."
+        f"The top two settings are within seed noise: {first.best_run.name} leads "
+        f"{second.best_run.name} by a mean of {number(gap, 2)}, and repeats vary by "
+        f"±{number(spread, 2)}."
     )
 
 

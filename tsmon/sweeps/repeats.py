@@ -12,7 +12,7 @@ from tsmon.sweeps.splitting import split_by, split_by_size
 
 # The parts of a path that count runs, and name no setting.
 _COUNTER = re.compile(
-    r"""(?: seed | fold | split | (?<![a-z]) (?:run|rep|repeat|cv|s) ) [-_=]? \d+
+    r"""(?: seed | fold | split | (?<![a-z]) (?:run|rep|repeat|cv|part|shard|s) ) [-_=]? \d+
     | (?<![^/]) \d [\d_:-]* (?![^/])  # A folder that is a number, a date or a time.
     | \d{4}-\d\d-\d\d [\dT_:-]*       # A date within a name.
     | \d{6,}                          # A job's id, or a date or time without dashes.

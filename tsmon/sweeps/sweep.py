@@ -21,7 +21,7 @@ SAME_PROGRESS = 0.1
 
 def mean_of(values: Sequence[float]) -> float:
     """Return the mean of some values, even if their sum would overflow."""
-    return values[0] + sum(value / len(values) - values[0] / len(values) for value in values)
+    return sum(value / len(values) for value in values)
 
 
 @dataclass(frozen=True, eq=False)

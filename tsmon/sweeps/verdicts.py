@@ -43,9 +43,9 @@ _A_WHILE_AGO = 0.75
 # Until this share of its steps, one that has not may still do so.
 _PATIENCE = 0.5
 # A score is stuck if it has made under this share of the gain that the leader had in half the time.
-_STUCK = 0.02
-# That gain must be at least this share of the stuck score.
-_FAR = 0.25
+_STUCK_GAIN = 0.02
+# The leader's gain must be at least this share of the stuck score, or both may be nearly done.
+_CLEAR_GAIN = 0.25
 
 
 class _Ruling(NamedTuple):
@@ -176,6 +176,9 @@ class _Judge:
             return _go_on("It is behind, but its learning rate has yet to decay.")
         if excuse := _excuse(run, trend, score, bar):
             return _go_on(f"It is behind, but {excuse}.")
+        if len(setting.scores) > 1:
+            mean = run.format_value(setting.mean)
+            return _stop(f"At a mean of {mean}, it and its repeats gain too slowly to win: {bar}.")
         return _stop(f"At {value} it gains too slowly to win: {bar}.")
 
     def _trails(self, run: SweepRun, setting: Setting, leader: Setting) -> bool:
@@ -242,8 +245,8 @@ def _is_stuck(run: SweepRun, score: float, leader: SweepRun) -> bool:
     if run.is_by_loss or run.progress < _EARLIEST or leaders_score is None:
         return False
     leaders_gain = leaders_score - run.first
-    is_far_behind = leaders_gain > _FAR * abs(run.first)
-    return is_far_behind and score - run.first < _STUCK * leaders_gain
+    is_far_behind = leaders_gain > _CLEAR_GAIN * abs(run.first)
+    return is_far_behind and score - run.first < _STUCK_GAIN * leaders_gain
 
 
 def _excuse(run: SweepRun, trend: Trend, score: float, bar: _Bar) -> str | None:
