@@ -57,26 +57,26 @@ class RecentSource(Source):
             files = recent.prune(str(self.place.path), now)
         except OSError:  # No job of this user can have written there either.
             return Poll(self.place)
-        # A second change within one tick of the file system's clock would leave the time as it is.
-        self._listed = (stamp, roots) if abs(now - stamp.mtime) > ALIKE_SECONDS else None
+        files = list(filter(_is_a_jobs, files))
         problems = self._read_addresses(files, now)
+        # The shelf's time shows neither a second change in one tick, nor a first line that is late.
+        unrest_seconds = ALIKE_SECONDS if len(self._addresses) == len(files) else SKEW_SECONDS
+        self._listed = (stamp, roots) if abs(now - stamp.mtime) > unrest_seconds else None
         return Poll(self.place, children=self._sources_of(files, roots, now), problems=problems)
 
     def _read_addresses(self, files: list[recent.ShelvedFile], now: float) -> tuple[Problem, ...]:
         """Read the first line of each new file, and return the problems of the damaged ones."""
         store, known, problems = self.context.store, self._addresses, []
         self._addresses = {}
-        for file in filter(_is_a_jobs, files):
-            if not file.size and now - file.written_at < SKEW_SECONDS:  # Its job is writing it.
-                self._listed = None
+        for file in files:
+            if not file.size and now - file.written_at < SKEW_SECONDS:  # Its job has just made it.
                 continue
             try:
                 address = known.get(file.path) or address_in(first_line_of(store, Path(file.path)))
                 self._addresses[file.path] = address
-            except FileNotFoundError:
+            except FileNotFoundError:  # Another process has pruned it.
                 continue
             except (OSError, FormatError) as error:
-                self._listed = None if now - file.written_at < SKEW_SECONDS else self._listed
                 problems.append(damage_in(store, Path(file.path), error))
         return tuple(problems)
 
