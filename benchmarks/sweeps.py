@@ -195,9 +195,7 @@ def score_verdicts(sweeps):
     pruners = optuna.pruners
     methods = {
         "tsmon": lambda sweep: [by_verdicts(sweep)],
-        "tsmon, with a pace from the others": lambda sweep: [
-            by_verdicts_left_out(sweep, sweeps)
-        ],
+        "tsmon, with a pace from the others": lambda sweep: [by_verdicts_left_out(sweep, sweeps)],
         "Optuna's median, with its defaults": partial(
             over_orders, pruner=pruners.MedianPruner, in_step=False
         ),
