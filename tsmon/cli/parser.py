@@ -170,8 +170,9 @@ def _plot(parser: ArgumentParser) -> None:
 
 
 def _run(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-h] [--control] -- COMMAND..."
+    parser.usage = "%(prog)s [-h] [--control | --preflight] -- COMMAND..."
     _switch(parser, "--control", "let `tsmon save` and `tsmon stop` steer the job")
+    _switch(parser, "--preflight", "check what a few steps train on, and end before any save")
     text = "such as: python train.py, or torchrun --nproc_per_node 8 train.py"
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND", help=text)
 

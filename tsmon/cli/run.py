@@ -5,27 +5,33 @@ import signal
 from argparse import Namespace
 from pathlib import PurePath
 
-from tsmon.cli import exits
+from tsmon.cli.launching import not_started
 from tsmon.output.console import say
 from tsmon.recorder.starting import recorded_environment
 from tsmon.settings import UsageError
 from tsmon.sources.jobs.launches import command_in
+
+_KEPT_OUT = "Python's -I, -E and -S keep the recorder out"
 
 
 def run(arguments: Namespace) -> int:
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not words or not words[0]:
         raise UsageError("name a command, as in: tsmon run -- python train.py")
+    if arguments.preflight and arguments.control:
+        raise UsageError("--preflight saves nothing, so it cannot be combined with --control")
     if PurePath(words[0]).name.startswith("python") and command_in(words).skips_sitecustomize:
-        say("Python's -I, -E and -S keep the recorder out, so this job will not be recorded")
+        if arguments.preflight:
+            raise UsageError(f"{_KEPT_OUT}, so nothing would end this job after a few steps")
+        say(f"{_KEPT_OUT}, so this job will not be recorded")
+    if arguments.preflight:
+        from tsmon.cli import preflight  # Deferred: an ordinary start needs no rules.
+
+        return preflight.run(words)
     # Python ignores these, and the command would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
     try:
         os.execvpe(words[0], words, recorded_environment(os.environ, control=arguments.control))
     except OSError as error:
-        if isinstance(error, FileNotFoundError):
-            say(f"{words[0]}: command not found")
-            return exits.COMMAND_NOT_FOUND
-        say(f"{words[0]}: {error.strerror}")
-        return exits.COMMAND_NOT_STARTED
+        return not_started(words[0], error)

@@ -254,7 +254,9 @@ def inspection_in(record: Record) -> Inspection:
             continue
         if field.type is bool:
             values[field.name] = value is True
-        elif field.default == ():
+        elif field.type is str:
+            values[field.name] = to_text(value)
+        elif field.name == "skipped":
             values[field.name] = tuple((to_text(key), to_text(value[key])) for key in value)
         else:
             values[field.name] = to_count(value)

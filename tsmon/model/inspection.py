@@ -49,8 +49,9 @@ class Inspection(Evidence):
     unused_tensors: int = 0
     tensors_outside_optimizer: int = 0
     frozen_head_tensors: int = 0
-    idle_names: tuple[tuple[str, str], ...] = ()
-    """For each of the three counts above that is not 0, its field and the first tensor's name."""
+    first_unused_tensor: str = ""
+    first_tensor_outside_optimizer: str = ""
+    first_frozen_head_tensor: str = ""
     sampled_weights: int = 0
     """16-bit weights that had a gradient in a step."""
     changed_weights: int = 0

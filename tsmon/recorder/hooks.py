@@ -21,9 +21,12 @@ from . import names
 from .faults import guarded
 from .journal import CANNOT_WRITE
 from .rank_recorder import RankRecorder
+from .wrapping import wrap
 
 _IN_CHARGE = "_tsmon_records"
 """The attribute of the callback handler's class that names the package which records."""
+_CAN_LOOK_INSIDE = __package__ != names.ENABLED_PACKAGE
+"""The copy that `tsmon enable` makes lacks the folder `inside`, so that it can look at no data."""
 _recorders: WeakKeyDictionary[object, RankRecorder] = WeakKeyDictionary()
 """The recorder of each Trainer, by its callback handler."""
 
@@ -35,8 +38,15 @@ def install(module: Any, is_disabled: Callable[[], bool]) -> None:
     """
     trainer, handler = module.Trainer, module.CallbackHandler
     in_charge = getattr(handler, _IN_CHARGE, None)
-    if in_charge in (None, names.ENABLED_PACKAGE) and in_charge != __package__:
-        setattr(handler, _IN_CHARGE, __package__)
+    if in_charge not in (None, names.ENABLED_PACKAGE) or in_charge == __package__:
+        return
+    setattr(handler, _IN_CHARGE, __package__)
+    pipe = os.environ.get(names.PREFLIGHT_VARIABLE)
+    if pipe and _CAN_LOOK_INSIDE:
+        from .inside.preflight import Preflight
+
+        Preflight(module, pipe)
+    else:
         handler.call_event = _recording_events(handler.call_event)
         trainer.train = _recording_training(trainer.train, is_disabled)
 
@@ -56,7 +66,7 @@ def _recording_training(
         if recorder is None:
             return train(trainer, *arguments, **options)
         try:
-            with _checking_losses(trainer, recorder), _insisting_on_saves(trainer, recorder):
+            with _showing_steps(trainer, recorder), _insisting_on_saves(trainer, recorder):
                 result = train(trainer, *arguments, **options)
         except BaseException as error:
             with guarded():
@@ -74,18 +84,23 @@ def _begin(trainer: Any, trial: object) -> RankRecorder:
     folder, mode = trainer._get_output_dir(trial), os.environ.get(names.MODE_VARIABLE)
     recorder = RankRecorder(trainer, folder, mode, is_trial=trial is not None)
     _recorders[trainer.callback_handler] = recorder
+    if mode and _CAN_LOOK_INSIDE:
+        recorder.look_inside(trainer)
     return recorder
 
 
-def _checking_losses(trainer: Any, recorder: RankRecorder) -> AbstractContextManager[None]:
-    """Show the recorder each loss, since the Trainer logs the mean so far in place of a NaN."""
+def _showing_steps(trainer: Any, recorder: RankRecorder) -> AbstractContextManager[None]:
+    """Show the recorder each batch and its loss. The Trainer logs the mean so far for a NaN."""
 
-    def check(loss: Any) -> Any:
+    def show(training_step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if recorder.inspector:
+            recorder.inspector.take_batch(arguments, options)
+        loss = training_step(*arguments, **options)
         with guarded():
             recorder.check_loss(loss)
         return loss
 
-    return _passing_results(trainer, "training_step", check)
+    return _wrapping(trainer, "training_step", show)
 
 
 def _insisting_on_saves(trainer: Any, recorder: RankRecorder) -> AbstractContextManager[None]:
@@ -95,14 +110,16 @@ def _insisting_on_saves(trainer: Any, recorder: RankRecorder) -> AbstractContext
     """
     if getattr(trainer.args, "save_strategy", None) != "best":
         return contextlib.nullcontext()
-    return _passing_results(
-        trainer, "_determine_best_metric", lambda is_best: is_best or recorder.owes_a_save
-    )
+
+    def insist(is_best: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return is_best(*arguments, **options) or recorder.owes_a_save
+
+    return _wrapping(trainer, "_determine_best_metric", insist)
 
 
 @contextlib.contextmanager
-def _passing_results(trainer: Any, name: str, through: Callable[[Any], Any]) -> Iterator[None]:
-    """Pass each result of one of a Trainer's methods through a function.
+def _wrapping(trainer: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    """Wrap one of a Trainer's methods for the length of a block.
 
     The method is replaced on the instance, since subclasses override it.
     """
@@ -111,12 +128,7 @@ def _passing_results(trainer: Any, name: str, through: Callable[[Any], Any]) -> 
         yield
         return
     was_replaced = name in vars(trainer)
-
-    @functools.wraps(method)
-    def wrapped(*arguments: Any, **options: Any) -> Any:
-        return through(method(*arguments, **options))
-
-    setattr(trainer, name, wrapped)
+    wrap(trainer, name, around)
     try:
         yield
     finally:

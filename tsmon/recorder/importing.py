@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 _TRAINER = "transformers.trainer"
 
 
-def _is_disabled() -> bool:
+def is_disabled() -> bool:
     """Whether the user has turned the recorder off for this process."""
     return os.environ.get("TSMON_DISABLED", "") not in ("", "0")
 
 
 def watch_for_the_trainer() -> None:
     """Hook into the Trainer now if it is imported, and otherwise as soon as it is."""
-    if _is_disabled():
+    if is_disabled():
         return
     if _TRAINER in sys.modules:
         _hook(sys.modules[_TRAINER])
@@ -80,4 +80,4 @@ def _hook(module: "ModuleType") -> None:
     with guarded("cannot record this Trainer"):
         from .hooks import install
 
-        install(module, _is_disabled)
+        install(module, is_disabled)

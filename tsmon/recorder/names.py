@@ -13,6 +13,8 @@ SAVE, STOP = "save", "stop"
 
 MODE_VARIABLE = "TSMON_RECORDER"
 RECORD, CONTROL = "record", "control"
+PREFLIGHT_VARIABLE = "TSMON_PREFLIGHT"
+"""Names the pipe on which `tsmon run --preflight` waits for the job's counts."""
 BOOT_FOLDER_ENDING = "/recorder/boot"
 NVML_VARIABLE = "TSMON_NVML_FILE"
 ENABLED_PACKAGE = "_tsmon_enabled"

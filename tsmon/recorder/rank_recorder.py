@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import traceback
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import names
 from .phases import PhaseTracker
@@ -13,6 +13,9 @@ from .rank_files import RankFiles
 from .secrets import mask_secrets
 from .setup_record import arguments_of, configuration_of
 from .steering import Steering
+
+if TYPE_CHECKING:
+    from .inside.inspector import Inspector
 
 _LONGEST_TRACEBACK = 50_000
 
@@ -25,6 +28,8 @@ class RankRecorder:
         arguments, has_control = trainer.args, mode == names.CONTROL
         rank = arguments.process_index
         self.has_ended = False
+        self.inspector: Inspector | None = None
+        """It is there only until it has seen the first steps."""
         self._is_first_rank = rank == 0
         # Reading a loss waits for the GPU. The Trainer's filter does so anyway, and control needs
         # it, or a rank could run ahead of the gradient exchange.
@@ -50,6 +55,13 @@ class RankRecorder:
         """Whether a request was taken at this step, and its checkpoint is not written yet."""
         return self._steering is not None and self._steering.action is not None
 
+    def look_inside(self, trainer: Any) -> None:
+        """Have the first rank count what the first steps train on."""
+        if self._is_first_rank:
+            from .inside.inspector import Inspector
+
+            self.inspector = Inspector(trainer)
+
     def steer(self, step: int, model: Any, control: Any) -> None:
         """Obey a request at the end of a step.
 
@@ -61,7 +73,11 @@ class RankRecorder:
             self._steering.end_step(step, model, control, had_nan_loss=had_nan_loss)
 
     def before_callbacks(self, event: str, handler: Any, arguments: Any, state: Any) -> None:
-        """Record what an event brings: a log entry, the set-up, or a requested checkpoint."""
+        """Record what an event brings: counts, an entry, the set-up, or a requested checkpoint."""
+        if self.inspector:
+            self.inspector.take_event(event)
+            if self.inspector.is_done:
+                self._end_inspection()
         if event == "on_log" and self._steering and _ends_in_the_summary(state):
             self._steering.after_summary()
         if event == "on_log" and self._is_first_rank and state.log_history:
@@ -98,6 +114,7 @@ class RankRecorder:
         if self._steering:
             self._steering.restore_limit()
         self._pulse.stop()
+        self._end_inspection()
         if not self.has_ended:
             self._journal.write("progress", **self._phases.fields())
         self.has_ended = True
@@ -111,6 +128,11 @@ class RankRecorder:
             text = mask_secrets("".join(lines))[-_LONGEST_TRACEBACK:]
             self._journal.write("end", how="raised", traceback=text)
         self._files.close()
+
+    def _end_inspection(self) -> None:
+        inspector, self.inspector = self.inspector, None
+        if inspector and inspector.steps:
+            self._journal.write("inside", **inspector.record())
 
 
 def _ends_in_the_summary(state: Any) -> bool:

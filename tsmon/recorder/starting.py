@@ -14,13 +14,12 @@ BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 def recorded_environment(variables: Mapping[str, str], *, control: bool) -> dict[str, str]:
     """An environment in which every Python that imports the Trainer records it."""
-    path = os.pathsep.join(filter(None, (BOOT_FOLDER, variables.get("PYTHONPATH"))))
-    return {
-        "PYTHONUNBUFFERED": "1",
-        **variables,
-        "PYTHONPATH": path,
-        **_recorder_variables(control=control),
-    }
+    return _booting(variables) | _recorder_variables(control=control)
+
+
+def preflight_environment(variables: Mapping[str, str], pipe: str) -> dict[str, str]:
+    """An environment in which a Trainer makes a few steps, and sends their counts to a pipe."""
+    return _booting(variables) | {names.PREFLIGHT_VARIABLE: pipe}
 
 
 def record(*, control: bool = False) -> None:
@@ -37,6 +36,11 @@ def nvml_binding() -> str:
     """The path of the NVML binding, which is a single file, or "" if it is not installed."""
     binding = find_spec("pynvml")
     return (binding and binding.origin) or ""
+
+
+def _booting(variables: Mapping[str, str]) -> dict[str, str]:
+    path = os.pathsep.join(filter(None, (BOOT_FOLDER, variables.get("PYTHONPATH"))))
+    return {"PYTHONUNBUFFERED": "1", **variables, "PYTHONPATH": path}
 
 
 def _recorder_variables(*, control: bool) -> dict[str, str]:

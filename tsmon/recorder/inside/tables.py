@@ -1,0 +1,153 @@
+"""Reads the Arrow tables behind a job's datasets.
+
+Indexing a dataset could run the job's own transform, which may draw random numbers.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .notes import EVAL_IN_TRAIN, CannotCheck, Notes
+from .rows import rows_in
+from .task import SEQ2SEQ, Task
+
+# These bound the work on a dataset of any size, and on a slow disk.
+_SECONDS = 0.2
+_MOST_ROWS = 2_000_000
+_ROWS_A_PIECE = 2_000
+_EVAL_ROWS = 200
+_MOST_EVAL_SETS = 8
+_PROMPT_ROWS = 16
+_TOKEN_COLUMNS = ("input_ids", "prompt_ids", "chosen_ids", "rejected_ids")
+
+Key = tuple[bytes, ...]
+"""The tokens of a row, column by column."""
+
+
+class Table:
+    """The stored rows of a `datasets.Dataset`."""
+
+    def __init__(self, dataset: Any, role: str) -> None:
+        """Raises CannotCheck for another kind of dataset. `role` is its name in that message."""
+        # A subclass may make other rows of the stored ones.
+        if type(dataset) is not getattr(sys.modules.get("datasets"), "Dataset", None):
+            raise CannotCheck(f"the {role} is no `datasets.Dataset`")
+        self._table = dataset.data.table
+        # `shuffle` and `select` keep the whole table, and list the rows that belong.
+        self._indices = None if dataset._indices is None else dataset._indices.column(0)
+        self.size: int = dataset.num_rows
+        self.is_transformed: bool = dataset.format["type"] == "custom"
+
+    def column_type(self, name: str) -> str:
+        """Return the Arrow type of a column, such as `int64`, or "" if there is no such column."""
+        schema = self._table.schema
+        return str(schema.field(name).type) if name in schema.names else ""
+
+    def holds_tokens(self, name: str) -> bool:
+        """Whether a column has a list of whole numbers in each row."""
+        kind = self.column_type(name)
+        return kind.count("<") == 1 and "list<" in kind and "int" in kind
+
+    def sample(self, names: list[str], count: int) -> Iterator[dict[str, Any]]:
+        """Yield about `count` rows from all over the dataset, with lists as numpy arrays."""
+        columns = {name: self._table.column(name) for name in names}
+        deadline = time.monotonic() + _SECONDS
+        for place in range(0, self.size, -(-self.size // count) or 1):
+            index = place if self._indices is None else self._indices[place].as_py()
+            yield {name: column[index].values.to_numpy() for name, column in columns.items()}
+            if time.monotonic() > deadline:
+                return
+
+    def pieces(self, names: list[str]) -> Iterator[tuple[Any, Any]]:
+        """Yield record batches for as long as time allows, each with the places of its members."""
+        numpy = sys.modules["numpy"]
+        deadline = time.monotonic() + _SECONDS
+        belongs = numpy.full(min(self._table.num_rows, _MOST_ROWS), self._indices is None)
+        if self._indices is not None:
+            indices = self._indices.slice(0, _MOST_ROWS).to_numpy()
+            belongs[indices[indices < len(belongs)]] = True
+        start = 0
+        for piece in self._table.select(names).to_reader(_ROWS_A_PIECE):
+            members = belongs[start : start + len(piece)].nonzero()[0]
+            start += len(piece)
+            if len(members):
+                yield piece, members
+            must_stop = start >= _MOST_ROWS or time.monotonic() > deadline
+            if must_stop and start < self._table.num_rows:
+                raise CannotCheck("the training set is too large to be read to its end")
+
+
+def count_masked_prompts(train: Table, task: Task, notes: Notes) -> None:
+    """Note how many stored rows mask a prompt, to be held against the rows of the batches."""
+    names = [name for name in ("input_ids", "labels", "attention_mask") if train.holds_tokens(name)]
+    if train.is_transformed or not {"input_ids", "labels"} <= set(names):
+        return
+    samples = train.sample(names, _PROMPT_ROWS)
+    lines = ({name: values.tolist() for name, values in sample.items()} for sample in samples)
+    masked = [row.has_masked_prompt for line in lines for row in rows_in(line, task)]
+    notes.counts.update(stored_rows=len(masked), stored_rows_with_masked_prompt=sum(masked))
+
+
+def count_the_only_class(train: Table, label: float, notes: Notes) -> None:
+    """Note the size of the training set if all of it has this label, as its first batches do."""
+    names = [name for name in ("labels", "label") if "int" in train.column_type(name)[:4]]
+    if not names:
+        raise CannotCheck("the first batches have one class, and the dataset has no label column")
+    for piece, members in train.pieces(names[:1]):
+        if (piece.column(0).to_numpy()[members] != label).any():
+            return
+    notes.counts["rows_of_the_only_class"] = train.size
+
+
+def count_eval_rows_in_train(train: Table, eval_dataset: Any, task: Task, notes: Notes) -> None:
+    """Note how much of a sample of the eval set is in the training set: of several, the worst."""
+    wanted = (*_TOKEN_COLUMNS, "labels") if task.kind == SEQ2SEQ else _TOKEN_COLUMNS
+    names = [name for name in wanted if train.holds_tokens(name)]
+    tables = _eval_tables(eval_dataset)
+    is_comparable = all(table.holds_tokens(name) for table in tables for name in names)
+    if names in ([], ["labels"]) or not is_comparable:
+        raise CannotCheck("the datasets store no tokens")
+    samples = [list(table.sample(names, _EVAL_ROWS // len(tables))) for table in tables]
+    # Only a row whose tokens have the sum of an eval row's is compared in full.
+    sums = [row[names[0]].sum(dtype="int32") for sample in samples for row in sample]
+    eval_sets = [{_key(row.values()) for row in sample} for sample in samples if sample]
+    missing: set[Key] = set().union(*eval_sets)
+    with notes.checking(EVAL_IN_TRAIN):  # What is found before the time is up still counts.
+        for piece, members in train.pieces(names):
+            missing.difference_update(_keys_with_sums(piece, members, sums))
+            if not missing:
+                break
+    worst = max(eval_sets, key=lambda keys: len(keys - missing) / len(keys), default=set())
+    notes.counts.update(eval_rows=len(worst), eval_rows_in_train=len(worst - missing))
+
+
+def _eval_tables(eval_dataset: Any) -> list[Table]:
+    """Return the eval sets, except one whose name says that it is a part of the training set."""
+    named = eval_dataset if isinstance(eval_dataset, dict) else {"": eval_dataset}
+    datasets = [
+        dataset for name, dataset in named.items() if dataset is not None and "train" not in name
+    ]
+    if not datasets:
+        raise CannotCheck("there is no eval set")
+    return [Table(dataset, "eval set") for dataset in datasets[:_MOST_EVAL_SETS]]
+
+
+def _keys_with_sums(piece: Any, members: Any, sums: list[int]) -> Iterator[Key]:
+    """Yield the members of a record batch whose first column adds up to one of these sums."""
+    numpy = sys.modules["numpy"]
+    column = piece.column(0)
+    lengths = column.value_lengths().to_numpy()
+    filled = lengths.nonzero()[0]
+    starts = lengths.cumsum() - lengths
+    row_sums = numpy.zeros(len(piece), "int32")
+    tokens = column.flatten().to_numpy()
+    row_sums[filled] = numpy.add.reduceat(tokens, starts[filled], dtype="int32")
+    for place in members[numpy.isin(row_sums[members], sums)].tolist():
+        yield _key(column[place].values.to_numpy() for column in piece.columns)
+
+
+def _key(columns: Any) -> Key:
+    return tuple(tokens.astype("int64").tobytes() for tokens in columns)
