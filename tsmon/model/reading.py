@@ -12,7 +12,6 @@ from tsmon.model.recording import Recording
 from tsmon.model.run import Problem
 
 STATE_NAME = "trainer_state.json"
-NO_STATES = f"none of its checkpoints has a {STATE_NAME}"
 
 
 class Place(NamedTuple):

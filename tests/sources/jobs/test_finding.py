@@ -138,7 +138,10 @@ def test_a_bare_terminal_is_named_with_its_cure_and_never_read(bench, monkeypatc
             terminal.wait_for("95/1000")
         assert terminal.text.count("'loss'") == 9
     note = rules(follower.reports["a"])["console-hidden"]
-    assert ("neither tmux nor screen" in note.message, "tmux" in note.advice) == (True, True)
+    assert ("neither tmux nor screen" in note.message, "tsmon enable" in note.advice) == (
+        True,
+        True,
+    )
 
 
 def test_a_tmux_server_that_does_not_answer_costs_only_the_pane(bench, tsmon, monkeypatch):

@@ -147,7 +147,8 @@ class _Assembly:
         usage = usage_of(ranks) if ranks and not job else None
         if self._job and self._job.has_moved_on:
             job = Life(None, alive=False, seen=True)
-        return tuple(filter(None, (ending, job, self._group.trial, ranks, usage)))
+        inspection = ranks.first.inspection if ranks else None
+        return tuple(filter(None, (ending, job, self._group.trial, ranks, usage, inspection)))
 
     def _ranks(self) -> Ranks | None:
         """Return what the recorder says of the ranks, unless the run has gone on without it."""
