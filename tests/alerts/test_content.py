@@ -13,12 +13,17 @@ from tests.support.builders import (
     with_evals,
     write_events,
 )
+from tsmon.alerts import notifier
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.events import Event
-from tsmon.alerts.notifier import compose
+from tsmon.alerts.letter import Letter
 from tsmon.model.report import Snapshot, State, Status
 
 BROKEN = entries(300, **hidden_nan(150))
+
+
+def compose(events):
+    return notifier.compose(list(map(Letter.of, events)))
 
 
 def fault(folder, saved=(100, 200)):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -25,12 +26,13 @@ from tests.support.builders import (
 from tsmon import debug
 from tsmon.alerts.dispatcher import Dispatcher, Timing
 from tsmon.alerts.events import Event
+from tsmon.alerts.letter import Letter
 from tsmon.alerts.notifier import Notifier
 from tsmon.settings import Settings
 
 HOSTILE = "$(touch x); @everyone"
 BROKEN = entries(3000, total=3000, **hidden_nan(150))
-QUICK = Timing(command=0.3, retries=(0.01, 0.01))
+QUICK = Timing(command=0.3, retries=(0.01,))
 
 
 @pytest.fixture
@@ -80,9 +82,16 @@ def printed():
     return [json.loads(line) for line in whole]
 
 
+def train(folder, history):
+    """Save twice, and let the follower see the run in between."""
+    save(folder, history[:10])
+    wait_for(printed)
+    save(folder, history)
+
+
 def alert(name="run"):
     report = in_memory(BROKEN[:20], name=name)
-    return Event("finding", THEN, report, report.flags[0], alerts=True)
+    return Event("finding", time.time(), report, report.flags[0], alerts=True)
 
 
 def test_one_fault_is_one_alert_across_twenty_checkpoints_and_its_name_stays_text(tmp_path, server):
@@ -127,6 +136,7 @@ def test_until_finding_spares_a_requeued_job_that_is_now_healthy(tmp_path):
         wait_for(printed)  # It has seen the new attempt begin, with the old NaN still on disk.
         for entry in entries(1000, first=110, seed=1):
             writer.print_entry(entry, entry["step"])
+        save(tmp_path, BROKEN[:10] + entries(1000, first=110, seed=1))
         wait_for(lambda: printed()[-1]["run"]["state"] == "finished")
         process.terminate()
         assert process.wait(30) == 0
@@ -137,29 +147,32 @@ def test_until_finding_spares_a_requeued_job_that_is_now_healthy(tmp_path):
 def test_until_done_waits_for_a_folder_and_judges_only_new_runs(tmp_path, history, status):
     write_events(tmp_path / "old", BROKEN[:30])
     with following(tmp_path, "--until", "done") as process:
-        save(tmp_path / "new", history)
+        train(tmp_path / "new", history)
         assert process.wait(30) == status
 
 
-def deliver(events, **settings):
+def deliver(events, timing=QUICK, **settings):
     complaints = []
-    dispatcher = Dispatcher(Settings(**settings), complaints.append, timing=QUICK)
+    dispatcher = Dispatcher(Settings(**settings), complaints.append, timing=timing)
     dispatcher.send(events)
     dispatcher.close(30)
     return complaints
 
 
-def test_a_notification_is_tried_again_after_a_500(server):
-    server.statuses = [500]
-    assert deliver([alert()], notify=(server.url,)) == []
+def test_a_notification_outlasts_an_outage(server):
+    server.statuses = [500] * 12
+    assert deliver([alert()], notify=(server.url,)) == [
+        "notification 1 (json) cannot be delivered; tsmon keeps trying"
+    ]
+    assert len(server.delivered) == 1
     assert "Loss is 0 since step 150" in server.delivered[0]["message"]
 
 
 def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd, caplog):
-    server.statuses = [500] * 9
-    assert deliver([alert()], notify=(server.url,)) == [
-        "notification 1 (json) could not be delivered in 3 tries"
-    ]
+    server.statuses = [500] * 999
+    complaints = deliver([alert()], QUICK._replace(retrying=1), notify=(server.url,))
+    assert complaints[-1].startswith("notification 1 (json) could not be delivered")
+    assert complaints[-1].endswith("gave up 1 alert")
     assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
 
 
@@ -170,7 +183,7 @@ def test_a_notifier_that_raises_is_logged_without_its_secret(monkeypatch, caplog
     notifier = Notifier(server.url, 1)
     monkeypatch.setattr(notifier._apprise, "notify", notify)
     monkeypatch.setattr(debug.log, "handlers", [caplog.handler])
-    assert not notifier.send([alert()])
+    assert not notifier.send([Letter.of(alert())])
     assert "raise LookupError" in caplog.text
     assert "s3cret" not in caplog.text
 
@@ -183,7 +196,7 @@ def test_fifty_runs_that_die_together_make_one_notification(server):
 def test_a_chat_service_is_not_handed_a_mention(monkeypatch):
     notifier, sent = Notifier("discord://1234567890/" + "t" * 30, 1), []
     monkeypatch.setattr(notifier._apprise, "notify", lambda *texts, **_: sent.extend(texts))
-    notifier.send([alert("@everyone <!channel>")])
+    notifier.send([Letter.of(alert("@everyone <!channel>"))])
     assert "@\u200beveryone <\u200b!channel>" in sent[1]
 
 
@@ -235,7 +248,7 @@ def test_until_finished_passes_for_one_that_finished_but_not_for_a_signal(tmp_pa
         process.terminate()
         assert process.wait(30) == 143
     with following(tmp_path, "--until", "finished") as process:
-        save(tmp_path / "new", entries(1000))
+        train(tmp_path / "new", entries(1000))
         assert process.wait(30) == 0
 
 

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tsmon.actions.errors import NotDoneError
@@ -58,6 +59,41 @@ def keep(
     return copy
 
 
+def rescue(run: Path, checkpoint: Checkpoint) -> tuple[Path, str | None]:
+    """Put a live run's checkpoint out of rotation's reach at once, and then copy it.
+
+    It first gets hard links, which take no time and no room, so that neither a full disk nor a
+    kill loses it. Returns its path, and why it still shares the original's files if it does.
+    """
+    home = run / FOLDER
+    home.mkdir(run.stat().st_mode, exist_ok=True)
+    with holding(checkpoint, home) as held, scratch_folder(home) as scratch:
+        draft = scratch / f"{KEPT}-{checkpoint.step}"
+        try:
+            _make_folders(held, draft)
+            for file in held.files:
+                os.link(file.source, draft / file.name)
+        except OSError:  # Object-store mounts have no hard links.
+            return keep(run, checkpoint, None, lambda *_: None, is_live=True), None
+        copy = _publish(held, draft, home)
+        clear_abandoned(home)
+        try:
+            _check_room(home, held, is_jobs_disk=True)
+            _unshare(held, copy, scratch)
+        except (NotDoneError, OSError) as error:
+            return copy, str(error)
+    return copy, None
+
+
+def _unshare(held: HeldCheckpoint, copy: Path, scratch: Path) -> None:
+    """Replace each hard link in a copy by a file of its own. The copy is whole at all times."""
+    shared = [file for file in held.files if (copy / file.name).samefile(file.source)]
+    if shared:
+        _copy(replace(held, files=shared), scratch / "unshared", lambda *_: None)
+    for file in shared:
+        (scratch / "unshared" / file.name).replace(copy / file.name)
+
+
 def _numbered_paths(folder: Path, stem: str) -> Iterator[Path]:
     """The paths `stem`, `stem-2` and so on, since a resume can save at the same step again."""
     yield folder / stem
@@ -101,11 +137,7 @@ def _check_room(folder: Path, held: HeldCheckpoint, *, is_jobs_disk: bool) -> No
 
 def _copy(held: HeldCheckpoint, draft: Path, on_progress: OnProgress) -> None:
     """Copy the checkpoint to `draft`. Raises NotDoneError if a file is written to meanwhile."""
-    for name, status in held.folders.items():
-        (draft / name).mkdir()
-        _set_mode(draft / name, status.st_mode | stat.S_IRWXU)
-    for name, target in held.links.items():
-        (draft / name).symlink_to(target)
+    _make_folders(held, draft)
     total, done = held.size, 0
     for file in held.files:
         for count in _copy_in_pieces(file, draft / file.name):
@@ -115,6 +147,15 @@ def _copy(held: HeldCheckpoint, draft: Path, on_progress: OnProgress) -> None:
         now = file.source.stat()
         if (now.st_size, now.st_mtime_ns) != (file.status.st_size, file.status.st_mtime_ns):
             raise NotDoneError(f"{held.path / file.name}: it was written again meanwhile")
+
+
+def _make_folders(held: HeldCheckpoint, draft: Path) -> None:
+    """Make the folders and symbolic links of a copy."""
+    for name, status in held.folders.items():
+        (draft / name).mkdir()
+        _set_mode(draft / name, status.st_mode | stat.S_IRWXU)
+    for name, target in held.links.items():
+        (draft / name).symlink_to(target)
 
 
 def _copy_in_pieces(file: HeldFile, target: Path) -> Iterator[int]:

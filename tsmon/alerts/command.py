@@ -8,11 +8,11 @@ import os
 import signal
 import subprocess
 
-from tsmon.alerts.events import Alert
+from tsmon.alerts.letter import Letter
 
 
-def run_command(command: str, event: Alert, timeout: float, output: int) -> str | None:
-    """Run the command for an event, and return what went wrong, or None.
+def run_command(command: str, letter: Letter, timeout: float, output: int) -> str | None:
+    """Run the command for an alert, and return what went wrong, or None.
 
     `output` is the file descriptor that it prints to.
     """
@@ -23,14 +23,14 @@ def run_command(command: str, event: Alert, timeout: float, output: int) -> str 
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            env=os.environ | event.variables(),
+            env=os.environ | letter.variables,
             # So it cannot read the keyboard, and all that it starts can be ended with it.
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
         return f"could not be started: {error}"
     try:
-        process.communicate(f"{event.to_json()}\n".encode(), timeout)
+        process.communicate(f"{letter.json}\n".encode(), timeout)
     except subprocess.TimeoutExpired:
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

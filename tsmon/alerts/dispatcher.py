@@ -3,29 +3,31 @@
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from tsmon.alerts.command import run_command
 from tsmon.alerts.events import Alert
+from tsmon.alerts.letter import Letter
 from tsmon.alerts.notifier import Notifier
 from tsmon.settings import Settings
+from tsmon.text.numbers import counted, duration
 
 DELIVERY_SECONDS = 90.0
-"""How long to wait for alerts at exit: enough for a command's timeout, or all retries."""
-
-_Queue = SimpleQueue[Alert | None]
-"""What waits for one address or command. None tells its thread to end."""
+"""How long to wait for alerts at exit: enough for a command's timeout, or several retries."""
+# Fewer failed tries are a hiccup.
+_FAILURES_TO_MENTION = 4
 
 
 class Timing(NamedTuple):
     """The time limits of delivery, in seconds."""
 
     command: float = 60.0
-    retries: tuple[float, ...] = (1.0, 4.0, 15.0)
-    """The waits before each further try of a notification."""
+    retries: tuple[float, ...] = (1.0, 4.0, 15.0, 30.0)
+    """The waits before each further try of a notification. The last one is repeated."""
+    retrying: float = 3600.0
+    """The age at which an alert is given up."""
     gathering: float = 30.0
     """The longest that a notification waits for more events."""
 
@@ -49,12 +51,16 @@ class Dispatcher:
         UsageError for an address that cannot be used.
         """
         self.failed = False
+        self.on_delivery: Callable[[], None] = lambda: None
+        """Is called on a target's thread whenever fewer alerts wait for it."""
         self._complain = complain
         self._output = output
         self._timing = timing
         # Runs that die together are found within one poll of each other.
         self._lull = min(settings.interval + 1, timing.gathering)
-        self._queues: list[_Queue] = []
+        self._change = threading.Condition()
+        self._is_closing = False
+        self._outboxes: list[list[Letter]] = []
         self._threads: list[threading.Thread] = []
         # Every address is checked before any thread starts.
         notifiers = [Notifier(url, position) for position, url in enumerate(settings.notify, 1)]
@@ -65,65 +71,103 @@ class Dispatcher:
 
     def send(self, events: Iterable[Alert]) -> None:
         """Queue the events that are worth an alert, and return at once."""
-        for event in events:
-            if event.alerts:
-                for queue in self._queues:
-                    queue.put(event)
+        if letters := [Letter.of(event) for event in events if event.alerts]:
+            self.resume([letters] * len(self._outboxes))
+
+    def undelivered(self) -> list[list[Letter]]:
+        """Return the alerts that wait for each target, the addresses first."""
+        with self._change:
+            return [list(outbox) for outbox in self._outboxes]
+
+    def resume(self, undelivered: Sequence[Sequence[Letter]]) -> None:
+        """Queue alerts for each target, as `undelivered` gives them."""
+        with self._change:
+            for outbox, letters in zip(self._outboxes, undelivered, strict=False):
+                outbox += [letter for letter in letters if self._is_worth_trying(letter)]
+            self._change.notify_all()
 
     def close(self, patience: float) -> None:
         """Deliver what is waiting, for at most so many seconds."""
         deadline = time.monotonic() + patience
-        for queue in self._queues:
-            queue.put(None)
+        with self._change:
+            self._is_closing = True
+            self._change.notify_all()
         for thread in self._threads:
-            thread.join(_seconds_until(deadline))
+            thread.join(max(0.0, deadline - time.monotonic()))
         if any(thread.is_alive() for thread in self._threads):
             self._fail("an alert was still being delivered at exit")
 
-    def _start(self, deliver: Callable[[_Queue], None]) -> None:
-        queue: _Queue = SimpleQueue()
-        thread = threading.Thread(target=deliver, args=(queue,), name="tsmon-alerts", daemon=True)
+    def _start(self, deliver: Callable[[list[Letter]], None]) -> None:
+        outbox: list[Letter] = []
+        thread = threading.Thread(target=deliver, args=(outbox,), name="tsmon-alerts", daemon=True)
         thread.start()
-        self._queues.append(queue)
+        self._outboxes.append(outbox)
         self._threads.append(thread)
 
     def _fail(self, message: str) -> None:
         self.failed = True
         self._complain(message)
 
-    def _keep_executing(self, command: str, position: int, queue: _Queue) -> None:
-        while event := queue.get():
-            failure = run_command(command, event, self._timing.command, self._output)
-            if failure:
+    def _is_worth_trying(self, letter: Letter) -> bool:
+        return time.time() - letter.time < self._timing.retrying
+
+    def _await_letters(self, outbox: list[Letter]) -> bool:
+        """Wait until an alert is in the outbox. Return False if none will come."""
+        with self._change:
+            self._change.wait_for(lambda: outbox or self._is_closing)
+            return bool(outbox)
+
+    def _pause(self, outbox: list[Letter], count: int, seconds: float, *, is_closing: bool) -> None:
+        """Wait so long, or until the outbox has over `count` alerts, or closing begins."""
+        with self._change:
+            self._change.wait_for(
+                lambda: len(outbox) > count or self._is_closing != is_closing, seconds
+            )
+
+    def _remove(self, outbox: list[Letter], count: int) -> None:
+        with self._change:
+            del outbox[:count]
+        self.on_delivery()
+
+    def _keep_executing(self, command: str, position: int, outbox: list[Letter]) -> None:
+        while self._await_letters(outbox):
+            letter = outbox[0]
+            self._remove(outbox, 1)  # Before it runs, since a command may not be safe to repeat.
+            if failure := run_command(command, letter, self._timing.command, self._output):
                 self._fail(f"--exec command {position} {failure}")
 
-    def _keep_notifying(self, notifier: Notifier, queue: _Queue) -> None:
-        while first := queue.get():
-            self._notify(notifier, [first, *self._gather(queue)])
+    def _keep_notifying(self, notifier: Notifier, outbox: list[Letter]) -> None:
+        while self._await_letters(outbox):
+            self._gather(outbox)
+            self._notify(notifier, outbox)
 
-    def _gather(self, queue: _Queue) -> list[Alert]:
-        """Return the events that follow without a lull, so that they share one notification."""
-        deadline = time.monotonic() + self._timing.gathering
-        events: list[Alert] = []
-        while True:
-            try:
-                event = queue.get(timeout=min(self._lull, _seconds_until(deadline)))
-            except Empty:
-                return events
-            if event is None:
-                queue.put(None)  # The thread is to end once these are sent.
-                return events
-            events.append(event)
+    def _gather(self, outbox: list[Letter]) -> None:
+        """Wait for the events that follow without a lull, so that they share one notification."""
+        deadline, count = time.monotonic() + self._timing.gathering, 0
+        while count < len(outbox):
+            count = len(outbox)
+            seconds = min(self._lull, deadline - time.monotonic())
+            self._pause(outbox, count, seconds, is_closing=False)
 
-    def _notify(self, notifier: Notifier, events: list[Alert]) -> None:
-        """Send one notification, with retries, and complain if all of them fail."""
-        waits = (0.0, *self._timing.retries)
-        for wait in waits:
-            time.sleep(wait)
-            if notifier.send(events):
+    def _notify(self, notifier: Notifier, outbox: list[Letter]) -> None:
+        """Send all that waits as one notification, and try again until it arrives or is too old."""
+        waits, failures = self._timing.retries, 0
+        while letters := outbox[:]:
+            is_closing = self._is_closing
+            if notifier.send(letters):
+                self._remove(outbox, len(letters))
                 return
-        self._fail(f"{notifier.label} could not be delivered in {len(waits)} tries")
-
-
-def _seconds_until(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
+            failures += 1
+            if failures == _FAILURES_TO_MENTION:
+                self._complain(f"{notifier.label} cannot be delivered; tsmon keeps trying")
+            expired = sum(not self._is_worth_trying(letter) for letter in letters)
+            if expired:
+                self._remove(outbox, expired)
+                self._fail(
+                    f"{notifier.label} could not be delivered for "
+                    f"{duration(self._timing.retrying)}; gave up {counted(expired, 'alert')}"
+                )
+            if left := len(letters) - expired:
+                self._pause(
+                    outbox, left, waits[min(failures, len(waits)) - 1], is_closing=is_closing
+                )

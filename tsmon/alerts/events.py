@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from tsmon.alerts import facts
+from tsmon.model.outcome import Outcome
 from tsmon.model.report import SYMBOLS, Finding, Report, Severity, State
 from tsmon.model.run_id import RunId
 from tsmon.output.document import SCHEMA, finding_fields
@@ -25,6 +26,9 @@ _MOODS: dict[Severity, str] = {"error": "failure", "warning": "warning", "note":
 
 class Alert(Protocol):
     """What can be printed and delivered: an event or a digest. All its text is safe to show."""
+
+    @property
+    def time(self) -> float: ...
 
     @property
     def alerts(self) -> bool: ...
@@ -55,17 +59,21 @@ class Alert(Protocol):
 
 
 class Event(NamedTuple):
-    """One change of one run: a new or resolved finding, a new state, or a verdict."""
+    """One change of one run: a new or resolved finding, a new state, a verdict or an action."""
 
-    kind: Literal["finding", "resolved", "state", "verdict"]
+    kind: Literal["finding", "resolved", "state", "verdict", "action"]
     time: float
     report: Report
     finding: Finding | None = None
     alerts: bool = False
     """Whether it is worth interrupting someone for. The rest are only printed."""
+    outcome: Outcome | None = None
+    """What the guard did, in an event of the kind `action`."""
 
     @property
     def message(self) -> str:
+        if self.outcome:
+            return self.outcome.message
         if self.finding:
             return "No longer active." if self.kind == "resolved" else self.finding.message
         if self.kind == "verdict":
@@ -79,10 +87,14 @@ class Event(NamedTuple):
         what = self.finding.rule if self.finding else self.report.status.state.value
         if self.kind == "verdict":
             what = "worth stopping"
+        if self.outcome:
+            what = "guard"
         return safe(f"{self.report.run.name}: {what}")
 
     @property
     def mood(self) -> str:
+        if self.outcome:
+            return "info" if self.outcome.is_done else "failure"
         if self.kind == "verdict":
             return "info"
         return _MOODS[self.finding.severity if self.finding else "note"]
@@ -93,6 +105,8 @@ class Event(NamedTuple):
 
     @property
     def checkpoint(self) -> Path | None:
+        if self.outcome:
+            return self.outcome.checkpoint
         return facts.checkpoint(self.report, self.finding)
 
     def in_full(self) -> list[str]:
@@ -117,20 +131,22 @@ class Event(NamedTuple):
         advice = ""
         if self.kind == "finding" and self.finding:
             severity, advice = self.finding.severity, self.finding.advice
+        if self.outcome and not self.outcome.is_done:
+            severity = "warning"
         body = f": {self.message} "
         return [opening(self.time, severity, subject) + line(body, (advice, "dim"))]
 
     def to_json(self) -> str:
-        return json.dumps(
-            {
-                **envelope(self.kind, self.time),
-                "run": run_fields(self.report),
-                "finding": finding_fields(self.finding) if self.finding else None,
-                "message": self.message,
-                "host": self.report.run.host,
-                "checkpoint": str(self.checkpoint) if self.checkpoint else None,
-            }
-        )
+        fields = envelope(self.kind, self.time) | {
+            "run": run_fields(self.report),
+            "finding": finding_fields(self.finding) if self.finding else None,
+            "message": self.message,
+            "host": self.report.run.host,
+            "checkpoint": str(self.checkpoint) if self.checkpoint else None,
+        }
+        if self.outcome:
+            fields["action"] = {"name": self.outcome.action, "done": self.outcome.is_done}
+        return json.dumps(fields)
 
     def variables(self) -> dict[str, str]:
         """Return the `TSMON_` variables that an `--exec` command gets."""

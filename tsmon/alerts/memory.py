@@ -1,53 +1,91 @@
-"""What has been said of one run, so that each fault is alerted once."""
+"""Turns one run's successive reports into events, so that each fault is alerted once."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
+from tsmon.alerts import news
 from tsmon.alerts.events import Event
+from tsmon.alerts.told import BEFORE_THE_START, Told, ToldFinding
+from tsmon.health import resume
+from tsmon.health.status import is_wrapping_up
+from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.evidence import Crash, Life
-from tsmon.model.history import EMPTY, History
-from tsmon.model.job import Job
 from tsmon.model.outlook import Verdict
 from tsmon.model.report import ENDED, Finding, Report, State, rank
-from tsmon.model.slurm import SlurmJob
-from tsmon.runs.compare import agree
+from tsmon.model.run import Run
 
 # A fault that comes back within this time is the same one, flapping.
 _FLAP_SECONDS = 3600
-_BEFORE_THE_START = 0.0
-
-
-class _Alerted(NamedTuple):
-    finding: Finding
-    time: float
 
 
 class AlertMemory:
-    """Turns one run's successive reports into events, and remembers which were alerted.
+    """Follows one run, and remembers what was alerted.
 
-    Until a run writes new data its findings may be an old attempt's, so they are held back.
+    Until a run has news its findings may be an old attempt's, so they are held back.
     """
 
-    def __init__(self, report: Report, *, is_new: bool) -> None:
-        """Begin with a run's first report. With `is_new`, all that it shows is news."""
+    def __init__(
+        self, report: Report, since: float, is_copy: Callable[["AlertMemory"], bool]
+    ) -> None:
+        """Begin with a run's first report. Call one of the `begin` methods next.
+
+        A job counts if it has lived `since` that time. `is_copy` tells whether all that a run shows
+        was seen under another name.
+        """
         self.report = report
+        self.told = Told()
         self.fresh = False
-        """Whether it has written new data since the start."""
-        self._history: History = EMPTY
+        """Whether it has had news since the start."""
+        self.appeared_at: float | None = None
+        """When its files appeared, if that was after the start."""
+        self._since = since
+        self._is_copy = is_copy
         self._state: State | None = None
         self._has_old_crash = False
-        self._finished_at: int | None = None
-        self._was_told_to_stop = False
         self._active: dict[str, Finding] = {}
-        self._alerted: dict[str, _Alerted] = {}
-        if not is_new:
-            self._take_as_known(report)
+
+    def begin_at_the_start(self, told: Told | None) -> None:
+        """Begin with a run that was there at the start, and what an earlier follower told of it."""
+        run, state = self.report.run, self.report.status.state
+        if told is None:
+            self._begin_unless_old()
+            return
+        self.told = told
+        has_ended_meanwhile = state in ENDED and (told.was_training or run.step != told.step)
+        has_gone_on = run.step > told.step and not run.starting
+        self.fresh = (has_ended_meanwhile or has_gone_on) and not self.is_copy
+        if self.fresh:
+            self._state = State.RUNNING
+        else:
+            self._take_as_known()
+
+    def begin_later(self, now: float) -> None:
+        """Begin with a run that has appeared since the start."""
+        self.appeared_at = now
+        if self.has_a_job and not self.report.run.changed_while_watched:
+            self._take_as_known()  # A job has led to the folder of an earlier attempt.
+        else:
+            self._begin_unless_old()
+            self._state = None  # It is worth a line, though not an alert.
+
+    @property
+    def has_a_job(self) -> bool:
+        return news.has_had_a_job(self.report.run, self._since)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it has no job of its own, and nothing that was not seen under another name."""
+        return not self.has_a_job and self._is_copy(self)
+
+    @property
+    def owes_its_finish(self) -> bool:
+        """Whether it has reached its last step, and the event for that awaits its last save."""
+        return self.report.status.state is State.FINISHED and self._state is not State.FINISHED
 
     def take(self, report: Report, now: float) -> list[Event]:
         """Take a run's next report, and return the events since the last one."""
-        self._note_progress(report)
-        self._forget_what_is_over(report)
-        self.report, self._history = report, report.run.curves.history
+        before, self.report = self.report.run, report
+        self._note_news(before)
+        self._forget_what_is_over(now)
         flagged = self._flagged()
         events = [
             *self._change_of_state(now),
@@ -55,8 +93,12 @@ class AlertMemory:
             *self._announced(flagged, now),
         ]
         for finding in flagged.values():
-            if self._is_news(finding, now):
-                self._alerted[_key(finding)] = _Alerted(finding, now)
+            if self._is_untold(finding, now):
+                self.told.findings[_key(finding)] = ToldFinding.of(finding, now)
+        self._note_broken_save(events)
+        is_training = report.is_live(now) or self.owes_its_finish
+        self.told.was_training = is_training and self._is_known_to_train
+        self.told.step = report.run.step
         return events
 
     def verdict(self, now: float) -> Iterator[Event]:
@@ -64,72 +106,105 @@ class AlertMemory:
         report = self.report
         should_stop = report.verdict is Verdict.STOP
         is_training = self.fresh and report.status.state is State.RUNNING
-        if should_stop and is_training and not self._was_told_to_stop:
-            self._was_told_to_stop = True
+        if should_stop and is_training and not self.told.has_verdict:
+            self.told.has_verdict = True
             yield Event("verdict", now, report, alerts=True)
 
-    def _take_as_known(self, report: Report) -> None:
-        """Note what had happened before tsmon started, so that it is not alerted."""
-        self._history, self._state = report.run.curves.history, report.status.state
+    @property
+    def _is_known_to_train(self) -> bool:
+        """Whether the run is more than files that have appeared."""
+        return self.fresh or self.appeared_at is None or self.has_a_job
+
+    def _begin_unless_old(self) -> None:
+        """Take all that the run shows as news if it was trained since the start, else as known."""
+        run = self.report.run
+        # A job that lived at the start may have an earlier attempt's files.
+        is_a_new_job = self.has_a_job and (self.appeared_at is not None or run.is_alive is False)
+        if (is_a_new_job or news.has_begun_since(run, self._since)) and not self.is_copy:
+            self.fresh = bool(run.curves.history.size) and not run.starting
+        else:
+            self._take_as_known()
+
+    def _take_as_known(self) -> None:
+        """Note what had happened before tsmon saw the run, so that it is not alerted."""
+        report = self.report
+        self._state = report.status.state
         self._has_old_crash = report.run.find(Crash) is not None
         for finding in report.findings:
             tells_of_its_end = finding.traits.is_halt and report.status.state in ENDED
             if tells_of_its_end or not finding.active:
-                self._alerted[_key(finding)] = _Alerted(finding, _BEFORE_THE_START)
+                known = ToldFinding.of(finding, BEFORE_THE_START)
+                self.told.findings.setdefault(_key(finding), known)
 
-    def _note_progress(self, report: Report) -> None:
+    def _note_news(self, before: Run) -> None:
         """Set `fresh` if the run has logged, stepped, crashed or died since the last report."""
-        run, state, life = report.run, report.status.state, report.run.find(Life)
+        report = self.report
         # The next attempt's first lines follow the last one's traceback, and do not make that news.
-        if run.find(Crash) is None:
+        if report.run.find(Crash) is None:
             self._has_old_crash = False
-        slurm = run.find(SlurmJob)
-        is_past = self._has_old_crash or (slurm is not None and slurm.is_past)
-        has_crashed = state is State.CRASHED and not is_past
-        has_died = state is State.STOPPED and life is not None and life.seen
-        # A new connection knows nothing of what was written while the link was down.
-        was_watched = run.changed_while_watched or self.report.run.is_stale
-        has_logged = was_watched and _has_grown(self._history, run.curves.history)
-        # A job on this host can go 500 steps with only its bar to show for it.
-        has_stepped = bool(slurm or run.find(Job)) and 0 < self.report.run.step < run.step
-        self.fresh |= has_crashed or has_died or has_logged or has_stepped
+        if self.fresh:
+            return
+        has_crashed = news.has_crashed(report) and not self._has_old_crash
+        has_died = news.has_died(report) and self._is_known_to_train
+        has_died &= self._state is not State.STOPPED
+        has_grown = news.has_grown(before, report.run, has_a_job=self.has_a_job)
+        self.fresh = (has_crashed or has_died or has_grown) and not self.is_copy
 
-    def _forget_what_is_over(self, report: Report) -> None:
-        """Forget the alerts that a restart has undone, since a repeat would be news."""
-        run = report.run
-        has_gone_back = run.step < self.report.run.step
-        is_running = report.status.state is State.RUNNING and run.find(Crash) is None
+    def _forget_what_is_over(self, now: float) -> None:
+        """Forget the alerts that a restart or a long calm has undone, since a repeat is news."""
+        run, told = self.report.run, self.told
+        has_gone_back = run.step < told.step
+        is_running = self.report.status.state is State.RUNNING and run.find(Crash) is None
         if has_gone_back:
-            self._finished_at = None
-            self._was_told_to_stop = False
-        for key, old in list(self._alerted.items()):
-            is_undone = has_gone_back and old.finding.last_step > run.step
-            if is_undone or (is_running and old.finding.traits.is_halt):
-                del self._alerted[key]
+            told.finished_at, told.has_verdict = None, False
+        present = set(map(_key, self.report.findings))
+        for key, old in list(told.findings.items()):
+            is_undone = has_gone_back and old.last_step > run.step
+            was_long_clear = old.cleared_at is not None and now - old.cleared_at > _FLAP_SECONDS
+            is_undone |= is_running and old.is_halt
+            if is_undone or was_long_clear:
+                del told.findings[key]
+            elif (key in present) != (old.cleared_at is None):
+                told.findings[key] = old._replace(cleared_at=None if key in present else now)
 
     def _flagged(self) -> dict[str, Finding]:
         """Return the warnings and errors that count now, the first of each kind, by `_key`."""
-        life = self.report.run.find(Life)
-        # A process that was already gone at the first look died before tsmon started.
-        may_have_lived = life is None or life.seen
         flagged: dict[str, Finding] = {}
         for finding in self.report.findings:
-            counts = self.fresh or (may_have_lived and finding.traits.is_halt)
-            counts |= finding.traits.is_about_the_link
-            if counts and finding.severity != "note":
+            if finding.severity != "note" and self._counts(finding):
                 flagged.setdefault(_key(finding), finding)
         return flagged
 
+    def _counts(self, finding: Finding) -> bool:
+        """Return whether a finding is of the training that goes on, and is ready to be told."""
+        run = self.report.run
+        if self.fresh:
+            # A few more steps will tell a lone NaN from NaN weights, and one alert will do.
+            nans = run.curves.nans
+            is_open = nans is not None and nans.is_ongoing and finding.last_step == nans.last
+            return finding.active or not is_open or self.report.status.state is not State.RUNNING
+        if finding.traits.is_about_the_link:
+            return True
+        life = run.find(Life)
+        # A process that was already gone at the first look died before tsmon started.
+        may_have_lived = self._is_known_to_train and (life is None or life.seen)
+        if not (finding.traits.is_halt and may_have_lived):
+            return False
+        return _key(finding) in self.told.findings or not self.is_copy
+
     def _change_of_state(self, now: float) -> Iterator[Event]:
         """Yield an event if the state has changed. Only a new finish is worth an alert."""
-        state, step = self.report.status.state, self.report.run.step
+        state, run = self.report.status.state, self.report.run
         if state is self._state:
             return
+        is_untold_finish = state is State.FINISHED and self.fresh
+        is_untold_finish &= self.told.finished_at != run.step
+        if is_untold_finish:
+            if is_wrapping_up(run, now):  # The last checkpoint may yet be the best.
+                return
+            self.told.finished_at = run.step
         self._state = state
-        has_finished = state is State.FINISHED and self.fresh and self._finished_at != step
-        if has_finished:
-            self._finished_at = step
-        yield Event("state", now, self.report, alerts=has_finished)
+        yield Event("state", now, self.report, alerts=is_untold_finish)
 
     def _resolved(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
         """Yield an event for each announced finding that has ceased to be active."""
@@ -142,34 +217,49 @@ class AlertMemory:
     def _announced(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
         """Yield an event for each root cause that is new or has come back."""
         for finding in flagged.values():
-            is_news = self._is_news(finding, now)
+            is_untold = self._is_untold(finding, now)
             is_back = finding.active and self.fresh and _key(finding) not in self._active
-            if finding.caused_by or not (is_news or is_back):
+            if finding.caused_by or not (is_untold or is_back):
                 continue
             if finding.active:
                 self._active[_key(finding)] = finding
-            alerts = is_news and not self._was_told_by_its_effect(finding)
-            yield Event("finding", now, self.report, finding, alerts=alerts)
+            is_told_cause = self._was_told_by_its_effect(finding) or self._is_of_a_chain(finding)
+            yield Event("finding", now, self.report, finding, is_untold and not is_told_cause)
 
-    def _is_news(self, finding: Finding, now: float) -> bool:
+    def _is_untold(self, finding: Finding, now: float) -> bool:
         """Whether a finding was never alerted, has got worse, or returns after a long calm."""
-        old = self._alerted.get(_key(finding))
-        if old is None or rank(finding.severity) > rank(old.finding.severity):
+        old = self.told.findings.get(_key(finding))
+        if old is None or rank(finding.severity) > rank(old.severity):
             return True
         if finding.metric is None:  # It is not of a curve, and moves along with the run.
             return False
-        return finding.first_step > old.finding.last_step and now - old.time > _FLAP_SECONDS
+        return finding.first_step > old.last_step and now - old.time > _FLAP_SECONDS
 
     def _was_told_by_its_effect(self, cause: Finding) -> bool:
         """Whether a consequence of this root cause has been alerted already."""
         effects = (
             finding.rule for finding in self.report.findings if finding.caused_by == cause.rule
         )
-        told = [self._alerted[rule] for rule in effects if rule in self._alerted]
+        told = [self.told.findings[rule] for rule in effects if rule in self.told.findings]
         return any(
-            old.time != _BEFORE_THE_START and rank(old.finding.severity) >= rank(cause.severity)
+            old.time != BEFORE_THE_START and rank(old.severity) >= rank(cause.severity)
             for old in told
         )
+
+    def _is_of_a_chain(self, finding: Finding) -> bool:
+        """Whether a job has died on the half-written checkpoint that an earlier alert was about."""
+        broken = _broken_save(self.report.run)
+        has_crashed = finding.traits.is_halt and self.report.status.state is State.CRASHED
+        return has_crashed and broken is not None and broken.step == self.told.broken_save
+
+    def _note_broken_save(self, events: list[Event]) -> None:
+        """Note a half-written checkpoint if it, or the end of its job, has just been alerted."""
+        broken = _broken_save(self.report.run)
+        alerted = [event.finding for event in events if event.alerts and event.finding]
+        if broken is None:
+            self.told.broken_save = None
+        elif any(finding.traits.is_halt or not broken.saving for finding in alerted):
+            self.told.broken_save = broken.step
 
 
 def _key(finding: Finding) -> str:
@@ -177,8 +267,8 @@ def _key(finding: Finding) -> str:
     return f"{finding.rule} {finding.subject}" if finding.subject else finding.rule
 
 
-def _has_grown(before: History, after: History) -> bool:
-    """Whether a history has new or other entries. One that has only lost some has not grown."""
-    if after.size > before.size or after.last_step > before.last_step:
-        return True
-    return agree(before, after) is False
+def _broken_save(run: Run) -> Checkpoint | None:
+    """Return the checkpoint that a resume would fail on, unless training has got past it."""
+    newest = resume.newest_numbered(run)
+    is_broken = newest is not None and run.step <= newest.step and resume.lacks(run, newest)
+    return newest if is_broken else None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tsmon.alerts.events import Alert
+from tsmon.alerts.letter import Letter
 from tsmon.debug import describe_fault
 from tsmon.settings import UsageError
 from tsmon.text.numbers import counted
@@ -47,12 +47,12 @@ class Notifier:
             for service in self._apprise:
                 service.overflow_mode = apprise.OverflowMode.SPLIT
 
-    def send(self, events: Sequence[Alert]) -> bool:
-        """Send one message for all the events, and tell whether it was delivered."""
-        title, body = compose(events)
+    def send(self, letters: Sequence[Letter]) -> bool:
+        """Send one message for all the alerts, and tell whether it was delivered."""
+        title, body = compose(letters)
         if not self._scheme.startswith(_VERBATIM):
             title, body = _without_mentions(title), _without_mentions(body)
-        kind = _kind(events)
+        kind = _kind(letters)
         try:
             return bool(self._apprise.notify(body, title, notify_type=kind, body_format="text"))
         except Exception as error:
@@ -67,20 +67,27 @@ def _without_mentions(text: str) -> str:
     return _MENTION.sub(lambda sign: sign[0] + _ZERO_WIDTH_SPACE, text)
 
 
-def _kind(events: Sequence[Alert]) -> str:
-    """Return the mood of the worst of the events, which gives a message its colour and icon."""
-    moods = {event.mood for event in events}
-    return next(mood for mood in _MOODS if mood in moods)
+def _kind(letters: Sequence[Letter]) -> str:
+    """Return the mood of the worst of the alerts, which gives a message its colour and icon."""
+    moods = {letter.mood for letter in letters}
+    return next((mood for mood in _MOODS if mood in moods), _MOODS[-1])
 
 
-def compose(events: Sequence[Alert]) -> Notification:
-    """Return the title and the body of one notification for these events."""
-    if len(events) == 1:
-        return Notification(f"tsmon: {events[0].headline}", "\n".join(events[0].in_full()))
-    lines = [event.in_brief() for event in events[:_MOST_LISTED]]
-    if len(events) > _MOST_LISTED:
-        lines.append(f"and {len(events) - _MOST_LISTED} more")
-    runs = {run_id for event in events for run_id in event.run_ids}
+def compose(letters: Sequence[Letter]) -> Notification:
+    """Return the title and the body of one notification for these alerts.
+
+    What the guard has done about a fault is part of the alert on that.
+    """
+    first, *others = letters
+    runs = {run for letter in letters for run in letter.runs}
+    faults = [letter for letter in letters if not letter.is_action] or [first]
+    if not others or (len(runs) == 1 and len(faults) == 1):
+        opening, *rest = faults[0].in_full
+        actions = [letter.in_full[0] for letter in letters if letter is not faults[0]]
+        return Notification(f"tsmon: {faults[0].headline}", "\n".join([opening, *actions, *rest]))
+    lines = [letter.in_brief for letter in letters[:_MOST_LISTED]]
+    if len(letters) > _MOST_LISTED:
+        lines.append(f"and {len(letters) - _MOST_LISTED} more")
     return Notification(
-        f"tsmon: {len(events)} alerts for {counted(len(runs), 'run')}", "\n".join(lines)
+        f"tsmon: {len(letters)} alerts for {counted(len(runs), 'run')}", "\n".join(lines)
     )

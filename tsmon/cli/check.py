@@ -19,6 +19,10 @@ _WIDEST_TO_READ = 120
 # In a log or a pipe, whole sentences on one line are easier to search for.
 _UNWRAPPED = 10_000
 _INDENT = line("  ")
+_FOLLOWING_FLAGS = (
+    *("until", "every", "notify", "exec", "interval"),
+    *("alert-verdicts", "guard", "stop-broken"),
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -26,7 +30,7 @@ def run(arguments: Namespace) -> int:
         from tsmon.cli import follow  # Deferred: a single check needs no monitor and no alerts.
 
         return follow.run(arguments)
-    for flag in ("until", "every", "notify", "exec", "interval", "alert-verdicts"):
+    for flag in _FOLLOWING_FLAGS:
         if getattr(arguments, flag.replace("-", "_")):
             raise UsageError(f"--{flag} needs --follow")
     survey = read(arguments)

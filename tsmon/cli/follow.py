@@ -1,30 +1,32 @@
 """`tsmon check --follow`."""
 
 import contextlib
-import os
 import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
+from tsmon.actions.guard import Guard, Result
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
-from tsmon.alerts.events import Alert
+from tsmon.alerts.events import Alert, Event
+from tsmon.alerts.gate import all_are_done
+from tsmon.alerts.ledger import Ledger, Sent
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli import exits
 from tsmon.cli.common import is_incomplete, mention, reaches, settings_from
 from tsmon.cli.hosts import connected, monitor_of
+from tsmon.cli.printing import Printing, say_if_possible
 from tsmon.cli.trial_alert import send_trial
-from tsmon.health.status import is_wrapping_up
 from tsmon.model.remote import Remote
-from tsmon.model.report import ENDED, Report, Severity, Snapshot, State
+from tsmon.model.report import Report, Severity, Snapshot, State
 from tsmon.model.run import Problem
-from tsmon.model.slurm import SlurmJob
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
 from tsmon.output.run_state import tally
+from tsmon.settings import Settings
 from tsmon.text.lines import plain
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -33,33 +35,14 @@ _HURRIED_SECONDS = 5.0
 _RECHECK_SECONDS = 10.0
 _UNTIL_THE_END = ("done", "finished")
 
-_Inbox = SimpleQueue[Snapshot | Exception | None]
-"""The queue of the monitor's snapshots, or the error that ended it. A signal puts None in it."""
-
 
 def run(arguments: Namespace) -> int:
     settings = settings_from(arguments)
     if arguments.test_alert:
         return send_trial(settings)
-    dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
+    follower = Follower(arguments, settings)
     with connected(arguments.paths, settings, follows=True) as hosts:
-        return _run(monitor_of(arguments.paths, settings, hosts), dispatcher, arguments)
-
-
-def _run(monitor: Monitor, dispatcher: Dispatcher, arguments: Namespace) -> int:
-    """Follow the runs until `--until` is met or a signal comes, and deliver the last alerts."""
-    inbox: _Inbox = SimpleQueue()
-    for number in _STOP_SIGNALS:
-        signal.signal(number, lambda *_: inbox.put(None))
-    monitor.start(inbox.put, inbox.put)
-    status = None
-    try:
-        status = _follow(inbox, dispatcher, arguments)
-    finally:
-        monitor.stop()
-        for number in _STOP_SIGNALS:  # A second signal need not wait for the last alerts.
-            signal.signal(number, signal.SIG_DFL)
-        dispatcher.close(_HURRIED_SECONDS if status is None else DELIVERY_SECONDS)
+        status = _run_until_a_signal(follower, monitor_of(arguments.paths, settings, hosts))
     if status is not None:
         return status
     if arguments.until in _UNTIL_THE_END:
@@ -68,48 +51,140 @@ def _run(monitor: Monitor, dispatcher: Dispatcher, arguments: Namespace) -> int:
     return exits.OK
 
 
-def _follow(inbox: _Inbox, dispatcher: Dispatcher, arguments: Namespace) -> int | None:
-    """Print and send each event.
+def _run_until_a_signal(follower: "Follower", monitor: Monitor) -> int | None:
+    """Follow the runs until `--until` is met or a signal comes, and deliver the last alerts."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: follower.inbox.put(None))
+    monitor.start(follower.inbox.put, follower.inbox.put)
+    status = None
+    try:
+        status = follower.follow()
+    finally:
+        monitor.stop()
+        for number in _STOP_SIGNALS:  # A second signal need not wait for the last alerts.
+            signal.signal(number, signal.SIG_DFL)
+        follower.close(_HURRIED_SECONDS if status is None else DELIVERY_SECONDS)
+    return status
 
-    Return the exit status once `--until` is met, or None at a signal.
-    """
-    tracker = Tracker(verdicts=arguments.alert_verdicts)
-    mentioned: set[Problem] = set()
-    stale: set[str] = set()
-    digests = Digests(arguments.every, time.monotonic())
-    for snapshot in _snapshots(inbox, digests):
-        had_started = tracker.started
-        events: list[Alert] = [*tracker.update(snapshot, time.time())]
-        events += digests.take(snapshot, time.monotonic(), time.time())
-        if tracker.started and not had_started:
-            runs = plain(tally(snapshot.reports))
-            say(f"following {runs}; a run is judged once it writes new data")
-        dispatcher.send(events)
-        for event in events:
-            if arguments.json:
-                print(event.to_json(), flush=True)
+
+class Follower:
+    """Prints and sends the events of each snapshot, and lets the guard act on it."""
+
+    def __init__(
+        self, arguments: Namespace, settings: Settings, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.inbox: SimpleQueue[Snapshot | Result | Exception | None] = SimpleQueue()
+        """Takes snapshots, the guard's results, the monitor's fatal error, and None to end."""
+        self._arguments = arguments
+        self._clock = clock
+        self._dispatcher = Dispatcher(settings, say_if_possible, sys.stderr.fileno())
+        has_targets = bool(settings.notify or settings.exec)
+        guards = arguments.guard or arguments.stop_broken
+        self._printing = Printing(is_dispensable=has_targets or guards)
+        self._ledger = Ledger(arguments.paths, settings, self._dispatcher, say_if_possible)
+        # A gate is about one launch, and must not act on what an earlier one left.
+        sent = self._ledger.open() if has_targets and not arguments.until else None
+        self._tracker = Tracker(verdicts=settings.alert_verdicts, handover=sent and sent.handover)
+        self._guard = Guard(
+            self.inbox.put, ends_jobs=arguments.stop_broken, done=sent.actions if sent else ()
+        )
+        self._guards = guards
+        self._digests = Digests(arguments.every, time.monotonic())
+        self._mentioned: set[Problem] = set()
+        self._stale_hosts: set[str] = set()
+
+    def follow(self) -> int | None:
+        """Work through the inbox. Return the exit status once `--until` is met, or None at a None.
+
+        The last snapshot is looked at again now and then, since time too can end a run.
+        """
+        snapshot = Snapshot(pending=1)
+        while True:
+            arrival: Snapshot | Result | Exception | None = snapshot
+            patience = min(_RECHECK_SECONDS, self._digests.seconds_left(time.monotonic()))
+            with contextlib.suppress(Empty):
+                arrival = self.inbox.get(timeout=patience)
+            if arrival is None:
+                return None
+            if isinstance(arrival, Exception):
+                raise arrival
+            if isinstance(arrival, Result):
+                self._take_result(arrival)
             else:
-                write(event.lines())
+                snapshot = arrival
+            status = self._take(snapshot)
+            if status is not None:
+                return status
+
+    def close(self, patience: float) -> None:
+        """Deliver the last alerts for at most so many seconds, and note those that are left."""
+        self._dispatcher.close(patience)
+        self._ledger.close()
+        self._printing.close()
+
+    def _take(self, snapshot: Snapshot) -> int | None:
+        """Tell of a snapshot and act on it, and return the exit status if `--until` is met."""
+        now, had_started = self._clock(), self._tracker.started
+        events: list[Alert] = [*map(self._unless_caused, self._tracker.update(snapshot, now))]
+        events += self._digests.take(snapshot, time.monotonic(), now)
+        memories = self._tracker.memories
+        fresh = [memory.report for memory in memories if memory.fresh]
+        self._publish(events)
+        if self._guards:
+            self._guard.look([memory.report for memory in memories], fresh, now)
+        with self._printing.attempt():
+            if self._tracker.started and not had_started:
+                runs = plain(tally(snapshot.reports))
+                say(f"following {runs}; a run is judged once it writes new data")
+            self._mention_problems(snapshot)
+        return None if self._guard.is_busy else self._final_status(fresh, snapshot, now)
+
+    def _take_result(self, result: Result) -> None:
+        self._guard.settle(result)
+        event = Event("action", self._clock(), result.report, alerts=True, outcome=result.outcome)
+        self._publish([event])
+
+    def _unless_caused(self, event: Event) -> Event:
+        """Return an event, as no alert if it only tells that the guard has ended a job."""
+        is_halt = event.finding is not None and event.finding.traits.is_halt
+        is_caused = is_halt and self._guard.has_signalled(event.report.run)
+        return event._replace(alerts=False) if is_caused else event
+
+    def _publish(self, events: list[Alert]) -> None:
+        """Send the events that are alerts, note them for a restart, and print them all."""
+        self._dispatcher.send(events)
+        if self._tracker.started and (events or self._ledger.is_due):
+            self._ledger.note(Sent(self._tracker.hand_over(time.time()), tuple(self._guard.done)))
+        for event in events:
+            with self._printing.attempt():
+                if self._arguments.json:
+                    print(event.to_json(), flush=True)
+                else:
+                    write(event.lines())
+
+    def _mention_problems(self, snapshot: Snapshot) -> None:
+        """Say what has newly become unreadable, and which hosts are back."""
         problems = _all_problems(snapshot)
-        mention(sorted(problems - mentioned))
-        mentioned = problems
-        stale = _announce_reconnections(stale, snapshot)
-        status = _final_status(tracker.fresh(snapshot), snapshot, arguments)
-        if status is not None:
-            return status
-    return None
+        mention(sorted(problems - self._mentioned))
+        self._mentioned = problems
+        self._stale_hosts = _announce_reconnections(self._stale_hosts, snapshot)
 
-
-def _snapshots(inbox: _Inbox, digests: Digests) -> Iterator[Snapshot]:
-    """Yield each snapshot as it comes, and the last again now and then: time too can end a run."""
-    latest = inbox.get()
-    while latest is not None:
-        if isinstance(latest, Exception):
-            raise latest
-        yield latest
-        patience = min(_RECHECK_SECONDS, digests.seconds_left(time.monotonic()))
-        with contextlib.suppress(Empty):
-            latest = inbox.get(timeout=patience)
+    def _final_status(self, fresh: list[Report], snapshot: Snapshot, now: float) -> int | None:
+        """Return the exit status, or None until `--until` is met. `fresh` have had news."""
+        until = self._arguments.until
+        failing = any(_is_failing(report, self._arguments.fail_on) for report in fresh)
+        if until == "finding" and failing:
+            return exits.FAILED
+        if until not in _UNTIL_THE_END or snapshot.pending:
+            return None
+        if not all_are_done(self._tracker.memories, now):
+            return None
+        if failing:
+            return exits.FAILED
+        if is_incomplete(fresh, snapshot.problems):
+            return exits.UNUSABLE
+        all_finished = all(report.status.state is State.FINISHED for report in fresh)
+        return exits.FAILED if until == "finished" and not all_finished else exits.OK
 
 
 def _all_problems(snapshot: Snapshot) -> set[Problem]:
@@ -128,50 +203,5 @@ def _announce_reconnections(stale: set[str], snapshot: Snapshot) -> set[str]:
     return {remote.host for remote in remotes if remote.is_stale}
 
 
-def _final_status(fresh: Sequence[Report], snapshot: Snapshot, arguments: Namespace) -> int | None:
-    """Return the exit status, or None until `--until` is met.
-
-    `fresh` are the runs that have written since the start.
-    """
-    failing = any(_is_failing(report, arguments.fail_on) for report in fresh)
-    if arguments.until == "finding" and failing:
-        return exits.FAILED
-    if arguments.until not in _UNTIL_THE_END or not _all_ended(fresh, snapshot):
-        return None
-    if failing:
-        return exits.FAILED
-    if is_incomplete(fresh, snapshot.problems):
-        return exits.UNUSABLE
-    all_finished = all(report.status.state is State.FINISHED for report in fresh)
-    return exits.FAILED if arguments.until == "finished" and not all_finished else exits.OK
-
-
 def _is_failing(report: Report, level: Severity) -> bool:
     return any(finding.active and reaches(finding.severity, level) for finding in report.findings)
-
-
-def _all_ended(fresh: Sequence[Report], snapshot: Snapshot) -> bool:
-    """Whether the runs that have written since the start have ended, and no other is awaited."""
-    if snapshot.pending or not fresh:
-        return False
-    # A run that is live but has not written since the start is waited for, though not judged.
-    if any(map(_is_awaited, snapshot.reports)):
-        return False
-    return all(map(_has_ended, fresh))
-
-
-def _is_awaited(report: Report) -> bool:
-    """Whether a run is training, or waits in Slurm's queue and can be expected to start."""
-    job = report.run.find(SlurmJob)
-    if job and report.status.state in (State.QUEUED, State.WAITING) and not job.has_ended:
-        # A job in the queue may be waiting for the very job that tsmon runs in.
-        return not job.is_stuck and "SLURM_JOB_ID" not in os.environ
-    return report.status.state is State.RUNNING
-
-
-def _has_ended(report: Report) -> bool:
-    if report.status.state is State.FINISHED:
-        return not is_wrapping_up(report.run, time.time())
-    if report.status.state is State.UNFINISHED:
-        return report.run.copied  # As a pipe that has been closed, of which no more will be heard.
-    return report.status.state in (*ENDED, State.UNREADABLE)

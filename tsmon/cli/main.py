@@ -12,6 +12,7 @@ from typing import NoReturn
 from tsmon import debug
 from tsmon.cli import debug_log, exits
 from tsmon.cli.parser import parse
+from tsmon.cli.printing import discard_output
 from tsmon.cli.startup import collector_paused, import_numpy_without_threads
 from tsmon.output.console import has_terminal, say
 from tsmon.settings import UsageError
@@ -105,15 +106,10 @@ def _run_command(arguments: Namespace) -> int:
     except KeyboardInterrupt:
         return exits.INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
+        discard_output()
         return exits.PIPE_CLOSED
     except OSError as error:
         say(f"{error.filename or 'cannot write the output'}: {error.strerror}")
-        _discard_output()
+        discard_output()
         return exits.UNUSABLE
     return status
-
-
-def _discard_output() -> None:
-    """Point stdout at /dev/null, or what is still in its buffer would fail again at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

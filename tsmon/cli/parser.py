@@ -87,7 +87,7 @@ def parse(words: Sequence[str]) -> Namespace:
     _environment(command("disable", "remove all that `enable` wrote in an environment"))
     _keep(command("keep", "copy a checkpoint out of rotation's reach"))
     _request(command("save", "ask a job that was started with `run --control` to save now"))
-    _request(command("stop", "ask a job that was started with `run --control` to save and stop"))
+    _stop(command("stop", "have a job save and stop, or end it at once with --now"))
     commands.add_parser("stream", description=_STREAM, allow_abbrev=False)
     listing.append("\n`tsmon help COMMAND` lists a command's flags.")
     parser.epilog = "\n".join(listing).lstrip()
@@ -152,6 +152,11 @@ def _check(parser: ArgumentParser) -> None:
     )
     text = "with --follow, also send a digest of the live runs this often, such as 30m or 2h"
     parser.add_argument("--every", type=_period, metavar="TIME", help=text)
+    text = (
+        "with --follow, keep a broken run's last healthy checkpoint, and save before a time limit"
+    )
+    _switch(parser, "--guard", text)
+    _switch(parser, "--stop-broken", "like --guard, and end a job that has NaN weights or hangs")
     _following_flags(parser)
 
 
@@ -205,6 +210,11 @@ def _request(parser: ArgumentParser) -> None:
     parser.epilog = "A best or last healthy checkpoint that the save would delete is kept first."
     _one_run(parser)
     _judging_flags(parser)
+
+
+def _stop(parser: ArgumentParser) -> None:
+    _request(parser)
+    _switch(parser, "--now", "end the job with no save; it need not run under `run --control`")
 
 
 def _one_run(parser: ArgumentParser) -> None:

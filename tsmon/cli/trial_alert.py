@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
+from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher, Timing
 from tsmon.alerts.events import Event
 from tsmon.cli import exits
 from tsmon.model.report import Finding, Guidance, Report, State, Status, Traits
@@ -12,6 +12,8 @@ from tsmon.model.run import Run
 from tsmon.output.console import say
 from tsmon.settings import Settings, UsageError
 
+# Someone is waiting for the answer.
+_IMPATIENT = Timing(retries=(1.0, 4.0), retrying=8.0)
 _TRIAL = Finding(
     rule="test-alert",
     severity="note",
@@ -30,7 +32,7 @@ def send_trial(settings: Settings) -> int:
     if not (settings.notify or settings.exec):
         raise UsageError("--test-alert needs --notify, --exec, or [alerts] in the settings file")
     report = Report(Run(Path.cwd(), "test"), Status(State.RUNNING), (_TRIAL,))
-    dispatcher = Dispatcher(settings, say, sys.stderr.fileno())
+    dispatcher = Dispatcher(settings, say, sys.stderr.fileno(), _IMPATIENT)
     dispatcher.send([Event("finding", time.time(), report, _TRIAL, alerts=True)])
     dispatcher.close(DELIVERY_SECONDS)
     if dispatcher.failed:

@@ -1,4 +1,4 @@
-"""Slurm's own commands. Only those that read are ever run."""
+"""Runs Slurm's own commands."""
 
 import os
 import shutil

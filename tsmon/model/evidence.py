@@ -66,6 +66,8 @@ class Crash(Ending):
     other_errors: tuple[str, ...] = ()
     """The whole messages of the exceptions that led to it, and of a CUDA kernel's assertion."""
     in_evaluation: bool = False
+    in_save: bool = False
+    """It came while the model or a checkpoint was being saved."""
     before_summary: bool = False
     """The job was told to end, and the Trainer then summed up short of its last step."""
 

@@ -12,7 +12,7 @@ import os
 import shutil
 from typing import NamedTuple
 
-RECORDINGS, JOBS = "recordings", "jobs"
+RECORDINGS, JOBS, ALERTS = "recordings", "jobs", "alerts"
 """The shelves."""
 FOLDER_MODE, FILE_MODE = 0o700, 0o600
 

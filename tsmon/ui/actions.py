@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from textual.message import Message
 
+from tsmon.actions.ending import target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.requests import has_nan_weights, to_keep_first, why_not
 from tsmon.health import resume
@@ -75,7 +76,9 @@ def saving(report: Report) -> Action:
 
 
 def stopping(report: Report) -> Action:
-    """The action that asks a run's job to stop."""
+    """The action that asks a run's job to stop, or ends one that takes no requests."""
+    if cannot_be_asked := why_not(report, STOP):
+        return _ending(report, cannot_be_asked)
     words = _request(report, STOP)
     effect = "write a checkpoint, and end the training"
     details = f"{_cost_of_saving(report)} After the stop, the script does any final save or push."
@@ -90,6 +93,27 @@ def stopping(report: Report) -> Action:
     question = f"Stop {report.run.name}?"
     return Action(
         question, effect, words, "Waiting for the stop…", "Stopped. Resume from", details.strip()
+    )
+
+
+def _ending(report: Report, cannot_be_asked: str) -> Action:
+    """The action that ends a run's job with no save. Raises NotDoneError if it may not be."""
+    words = _words(report, STOP, "--now")
+    try:
+        target_of(report.run)
+    except NotDoneError as error:
+        if not report.run.is_alive:
+            raise NotDoneError(cannot_be_asked) from None
+        raise NotDoneError(f"{report.run.name} cannot be ended from here: {error}") from None
+    healthy = resume.last_healthy(report)
+    lost = f"All after {healthy.path.name} is lost" if healthy else "No checkpoint is healthy"
+    return Action(
+        f"End {report.run.name} now, with no save?",
+        "end the job with no save",
+        words,
+        "Ending the job…",
+        "Ended. Resume from",
+        f"This job cannot be asked to save first. {lost}.",
     )
 
 

@@ -1,0 +1,94 @@
+"""Ends a job with no save, for the guard and for `tsmon stop --now`.
+
+SIGTERM is never sent: under `enable_jit_checkpoint` it would have the Trainer save weights that may
+be NaN, and rotate the last healthy checkpoint away.
+"""
+
+import os
+import signal
+import time
+
+from tsmon.actions.errors import NotDoneError
+from tsmon.machine.signals import end_processes, is_a_kernel
+from tsmon.machine.slurm import Commands, SlurmError
+from tsmon.model.evidence import Process
+from tsmon.model.job import Job
+from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
+
+GRACE_SECONDS = 10.0
+"""How long a job has to end after SIGINT."""
+# Slurm answers a SIGKILL for a whole job by sending SIGTERM first. It passes this signal on as it
+# is, and no library handles it, so it kills at once.
+_DEADLY_UNDER_SLURM = signal.SIGVTALRM
+
+
+def target_of(run: Run, *, shares_its_slurm_job: bool = False) -> Process | SlurmJob:
+    """Return what must be signalled to end a run's job. Raises NotDoneError if nothing may be."""
+    slurm, process = run.proven_slurm_job, run.proven_process
+    if process and is_a_kernel(process):
+        raise NotDoneError("it trains in a notebook's kernel; interrupt it there")
+    # tsmon must outlive the job to send its alert.
+    if slurm and not shares_its_slurm_job and slurm.number != os.environ.get("SLURM_JOB_ID"):
+        return slurm
+    if process:
+        return process
+    if run.id.host:
+        raise NotDoneError(f"it trains on {run.id.host}; run tsmon there")
+    if slurm:
+        raise NotDoneError(f"Slurm job {slurm.id} does more than train this run")
+    if run.is_alive and (run.find(Job) or run.find(SlurmJob)):
+        raise NotDoneError("there is no proof that the job which seems to write here does so")
+    raise NotDoneError("no job of it was found on this host or in Slurm")
+
+
+def end(target: Process | SlurmJob, grace: float = GRACE_SECONDS) -> str:
+    """End a job, and return a sentence on how that went. Raises NotDoneError."""
+    if isinstance(target, SlurmJob):
+        name, was_killed = f"Slurm job {target.id}", _end_slurm_job(target, grace)
+    else:
+        name, was_killed = f"process {target.pid}", _end_process(target, grace)
+    how = f"It was killed, since it still ran {grace:g} s after SIGINT." if was_killed else ""
+    return f"Ended {name} with no save. {how}".strip()
+
+
+def _end_process(process: Process, grace: float) -> bool:
+    """End a process and those below it, and return whether they had to be killed."""
+    try:
+        return end_processes(process, grace)
+    except ProcessLookupError:
+        raise NotDoneError(f"process {process.pid} has ended already") from None
+    except PermissionError:
+        raise NotDoneError(f"process {process.pid} belongs to another user") from None
+    except TimeoutError:
+        raise NotDoneError(
+            f"process {process.pid} has outlived SIGKILL, and probably waits for a disk or a driver"
+        ) from None
+
+
+def _end_slurm_job(job: SlurmJob, grace: float) -> bool:
+    """End a Slurm job, and return whether it had to be killed."""
+    commands = Commands()
+    try:
+        if not _still_runs(job, commands):
+            raise NotDoneError(f"Slurm job {job.id} has ended already")
+        _signal(job, signal.SIGINT, commands)
+        time.sleep(grace)
+        if not _still_runs(job, commands):
+            return False
+        _signal(job, _DEADLY_UNDER_SLURM, commands)
+    except SlurmError as error:
+        raise NotDoneError(str(error)) from None
+    return True
+
+
+def _still_runs(job: SlurmJob, commands: Commands) -> bool:
+    """Return whether this very start of a job runs. A requeued job keeps its id."""
+    listed = commands.output("squeue", "--me", "--noheader", "--states=RUNNING", "--format=%A %S")
+    return f"{job.number} {job.started_at or 0:.0f}" in listed.splitlines()
+
+
+def _signal(job: SlurmJob, number: signal.Signals, commands: Commands) -> None:
+    """Send a signal to a job's steps, and then to its batch script with all that this started."""
+    for reach in ((), ("--full",)):
+        commands.output("scancel", "--quiet", f"--signal={number.value}", *reach, job.number)

@@ -1,0 +1,243 @@
+"""The guard: it protects the run that is at fault, once, and tells what it did."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from tsmon.actions import dangers
+from tsmon.actions.ending import GRACE_SECONDS, end, target_of
+from tsmon.actions.errors import NotDoneError
+from tsmon.actions.keep import rescue
+from tsmon.actions.requests import request
+from tsmon.debug import describe_fault
+from tsmon.health import resume
+from tsmon.health.standstill import awaited
+from tsmon.model.checkpoint import Checkpoint
+from tsmon.model.outcome import ActionName, Outcome
+from tsmon.model.ranks import Ranks
+from tsmon.model.report import Report, State
+from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
+from tsmon.recorder.names import SAVE
+from tsmon.remote.places import format_place
+from tsmon.text.numbers import duration
+
+FURTHER_LOGS = 3
+"""A job with NaN weights is ended once so many more logs have shown the same."""
+HUNG_SECONDS = 1800
+"""A job is ended once it has been flagged as hung for so long."""
+_MOST_FRAMES = 12
+_AIMS: dict[ActionName, str] = {
+    "keep": "keep a healthy checkpoint",
+    "stack": "show where the job stands",
+    "save": "have the job save before its time limit",
+    "end": "end the job",
+}
+
+_Deed = Callable[[], tuple[str, Path | None]]
+"""Does an action, and returns a sentence on it and its checkpoint. Raises NotDoneError."""
+
+
+class Result(NamedTuple):
+    """What has come of an action, on its way from the action's thread."""
+
+    report: Report
+    outcome: Outcome
+    key: str
+
+
+class Guard:
+    """Looks at each snapshot, and starts the actions that are due. Each has a thread of its own."""
+
+    def __init__(
+        self,
+        tell: Callable[[Result], None],
+        *,
+        ends_jobs: bool,
+        done: Iterable[str] = (),
+        grace: float = GRACE_SECONDS,
+    ) -> None:
+        """Begin with the keys of what an earlier guard has `done`.
+
+        `tell` is called on an action's thread, and its result must then be passed to `settle`.
+        """
+        self.done = list(done)
+        """The keys of the actions that have been tried to their end."""
+        self._tell = tell
+        self._ends_jobs = ends_jobs
+        self._grace = grace
+        self._under_way: set[str] = set()
+        self._signalled: set[str] = set()
+        self._nan_at: dict[str, int] = {}
+        """For each job with NaN weights, the step at which the guard first saw that."""
+        self._hung_at: dict[str, float] = {}
+        self._has_work_ahead = False
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether an action is under way, or a broken job has yet to be ended."""
+        return bool(self._under_way) or self._has_work_ahead
+
+    def has_signalled(self, run: Run) -> bool:
+        """Return whether the guard has ended a run's latest job, or is doing so."""
+        return _job_key(run) in self._signalled
+
+    def look(self, reports: Sequence[Report], fresh: Sequence[Report], now: float) -> None:
+        """Start what is due. Only the curves of the `fresh` runs, which have had news, count."""
+        training = [report for report in fresh if _is_training(report)]
+        stuck = [report for report in reports if report.run.is_alive and dangers.is_stuck(report)]
+        for report in training:
+            self._protect(report, now)
+        for report in stuck:
+            self._start(report, "stack", partial(_stack, report.run), str(report.run.step))
+        if self._ends_jobs:
+            lost = [report for report in training if dangers.is_lost_to_nan(report)]
+            self._end_the_broken(lost, stuck, reports, now)
+
+    def settle(self, result: Result) -> None:
+        """Note that an action is over."""
+        self._under_way.remove(result.key)
+        self.done.append(result.key)
+        if result.outcome.action == "end" and not result.outcome.is_done:
+            self._signalled.discard(_job_key(result.report.run))
+
+    def _protect(self, report: Report, now: float) -> None:
+        """Keep a spoiled run's last healthy checkpoint, or have a sound one save in time."""
+        if dangers.is_spoiled(report):
+            healthy = resume.last_healthy(report)
+            save = f"{healthy.step}@{int(healthy.written_at)}" if healthy else ""
+            self._start(report, "keep", partial(_keep, report.run, healthy), save)
+        elif dangers.must_save_now(report, now):
+            self._start(report, "save", partial(_save, report))
+
+    def _end_the_broken(
+        self, lost: list[Report], stuck: list[Report], reports: Sequence[Report], now: float
+    ) -> None:
+        """End the jobs whose NaN or hang has lasted. One that recovers starts from nothing."""
+        self._nan_at = {
+            (key := _job_key(report.run)): self._nan_at.get(key, report.run.step) for report in lost
+        }
+        self._hung_at = {
+            (key := _job_key(report.run)): self._hung_at.get(key, now) for report in stuck
+        }
+        for report in lost:
+            if dangers.logs_since(report.run, self._nan_at[_job_key(report.run)]) >= FURTHER_LOGS:
+                self._start_ending(report, reports, "The weights are NaN.")
+        for report in stuck:
+            if now - self._hung_at[_job_key(report.run)] >= HUNG_SECONDS:
+                reason = f"It has been flagged as hung for {duration(HUNG_SECONDS)}."
+                self._start_ending(report, reports, reason)
+        self._has_work_ahead = any(
+            _action_key(report.run, "end") not in self.done for report in (*lost, *stuck)
+        )
+
+    def _start_ending(self, report: Report, reports: Sequence[Report], reason: str) -> None:
+        if self._start(report, "end", partial(self._end, report, reports, reason)):
+            self._signalled.add(_job_key(report.run))
+
+    def _end(
+        self, report: Report, reports: Sequence[Report], reason: str
+    ) -> tuple[str, Path | None]:
+        shares_its_job = _shares_its_slurm_job(report.run, reports)
+        target = target_of(report.run, shares_its_slurm_job=shares_its_job)
+        if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
+            raise NotDoneError("tsmon cannot see its steps, so it may be training")
+        ending = f"{reason} {end(target, self._grace)}"
+        healthy = resume.last_healthy(report)
+        if healthy is None:
+            return ending, None
+        # Rotation may have taken the original meanwhile.
+        copies = (copy for copy in report.run.checkpoints if copy.is_kept)
+        safest = next((copy for copy in copies if copy.step == healthy.step), healthy)
+        return f"{ending} Resume from {safest.path}.", safest.path
+
+    def _start(self, report: Report, action: ActionName, deed: _Deed, subject: str = "") -> bool:
+        """Start an action unless it was started before, and return whether it is new."""
+        key = _action_key(report.run, action, subject)
+        if key in self._under_way or key in self.done:
+            return False
+        self._under_way.add(key)
+        threading.Thread(
+            target=lambda: self._tell(Result(report, _outcome(action, deed), key)),
+            name="tsmon-guard",
+            daemon=True,
+        ).start()
+        return True
+
+
+def _job_key(run: Run) -> str:
+    """Return what tells the job that trains a run from the run's earlier and later jobs."""
+    slurm = run.find(SlurmJob)
+    job = f"{slurm.id}.{slurm.restarts}" if slurm else run.process and run.process.pid
+    return f"{format_place(run.id)} {job or '-'}"
+
+
+def _action_key(run: Run, action: ActionName, subject: str = "") -> str:
+    """Return what makes two actions one. `subject` tells apart those that a job may need twice."""
+    return f"{action} {_job_key(run)} {subject}".rstrip()
+
+
+def _is_training(report: Report) -> bool:
+    """Return whether a run's curves are those of a training that may yet save and rotate."""
+    run, state = report.run, report.status.state
+    is_going_on = state in (State.RUNNING, State.HUNG) or (state is State.FINISHED and run.is_alive)
+    return bool(is_going_on) and not run.starting
+
+
+def _shares_its_slurm_job(run: Run, reports: Sequence[Report]) -> bool:
+    """Return whether another run is alive in the same Slurm job."""
+    job = run.find(SlurmJob)
+    others = (report.run for report in reports if report.run is not run and _is_training(report))
+    return job is not None and any(other.find(SlurmJob) == job for other in others)
+
+
+def _outcome(action: ActionName, deed: _Deed) -> Outcome:
+    """Do an action, and return what has come of it."""
+    try:
+        message, checkpoint = deed()
+        return Outcome(action, message, is_done=True, checkpoint=checkpoint)
+    except (NotDoneError, OSError) as error:
+        cause = str(error)
+    except Exception as error:  # The guard must not wait for ever for this action.
+        cause = describe_fault(error, "the guard")
+    return Outcome(action, f"Could not {_AIMS[action]}: {cause.rstrip('.')}.", is_done=False)
+
+
+def _refuse_elsewhere(run: Run) -> None:
+    if run.id.host:
+        raise NotDoneError(f"it trains on {run.id.host}; run tsmon there")
+
+
+def _keep(run: Run, healthy: Checkpoint | None) -> tuple[str, Path]:
+    _refuse_elsewhere(run)
+    if healthy is None:
+        raise NotDoneError("no complete checkpoint on disk is from before the fault")
+    if not healthy.numbered:
+        return f"{healthy.path.name} is out of rotation's reach already.", healthy.path
+    copy, obstacle = rescue(run.path, healthy)
+    message = f"Kept {healthy.path.name} as {copy}."
+    if obstacle:
+        message += f" It is made of hard links, since it could not be copied: {obstacle}."
+    return message, copy
+
+
+def _save(report: Report) -> tuple[str, Path | None]:
+    _refuse_elsewhere(report.run)
+    reply = request(report, SAVE, lambda _: None)
+    saved = report.run.path / f"checkpoint-{reply.step}"
+    return f"Had the job save {saved.name} before its time limit.", saved
+
+
+def _stack(run: Run) -> tuple[str, None]:
+    """Return the innermost calls of the rank that the others wait for, or of any that stands."""
+    ranks = run.find(Ranks)
+    if ranks is None:
+        raise NotDoneError("it has no recorder in it. `py-spy dump` can tell")
+    rank = next((rank for rank in awaited(ranks) or ranks.ranks if rank.stack), None)
+    if rank is None:
+        raise NotDoneError("the stuck rank does not answer")
+    frames = reversed(rank.stack[-_MOST_FRAMES:])
+    calls = (f"{Path(frame.file).name}:{frame.line} in {frame.function}" for frame in frames)
+    return f"Rank {rank.number} stands at {', called from '.join(calls)}.", None

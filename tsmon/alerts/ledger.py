@@ -1,0 +1,176 @@
+"""The file in which a follower notes what it has sent, so that a restart carries on from there.
+
+docs/automation.md describes the format.
+"""
+
+import hashlib
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tsmon.alerts.dispatcher import Dispatcher
+from tsmon.alerts.letter import Letter
+from tsmon.alerts.told import Told, ToldFinding
+from tsmon.alerts.tracker import Handover
+from tsmon.model.report import SEVERITIES
+from tsmon.recorder import recent
+from tsmon.remote.places import places
+from tsmon.settings import Settings
+from tsmon.storage.atomic import write_atomically
+from tsmon.storage.store import absolute
+from tsmon.worker import Worker
+
+VERSION = 1
+_NAME_LENGTH = 32
+# With no event, only the runs' steps change, which need not be exact.
+_REFRESH_SECONDS = 60
+_MOST_ACTIONS = 1000
+
+Outboxes = Sequence[Sequence[Letter]]
+"""The alerts that still wait for each target."""
+
+
+class Sent(NamedTuple):
+    """What one follower has told and done, for the next."""
+
+    handover: Handover
+    actions: Sequence[str]
+    """The guard's keys for what it has done."""
+
+
+class Ledger:
+    """The file of the followers that have the same PATHs and targets. A thread writes it."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        settings: Settings,
+        dispatcher: Dispatcher,
+        complain: Callable[[str], None],
+    ) -> None:
+        """Name the file. Nothing is read or written unless `open` is called."""
+        here, on_hosts = places(paths)
+        watched = sorted(os.path.realpath(absolute(path)) for path in here)
+        # The addresses hold secrets, so only this digest of them is stored.
+        identity = json.dumps([watched, on_hosts, settings.mine, settings.notify, settings.exec])
+        self._name = f"{hashlib.sha256(identity.encode()).hexdigest()[:_NAME_LENGTH]}.json"
+        self._dispatcher = dispatcher
+        self._complain = complain
+        self._has_complained = False
+        self._is_open = False
+        self._sent: Sent | None = None
+        self._writing = threading.Lock()
+        self._writer = Worker("tsmon-ledger", self._write)
+
+    def open(self) -> Sent | None:
+        """Return what the last such follower had sent, and queue what it could not deliver."""
+        self._is_open = True
+        self._dispatcher.on_delivery = self._writer.wake
+        try:
+            shelf = recent.shelf_path(recent.ALERTS)
+            recent.prune(shelf, time.time())
+            path = Path(shelf, self._name)
+            content = path.read_bytes()
+        except OSError:  # If that has a cause which matters, writing will tell it.
+            return None
+        try:
+            sent, undelivered = parse(content)
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            self._complain(f"{path}: the list of sent alerts cannot be used ({error!r})")
+            return None
+        if time.time() - sent.handover.time > recent.SHOWN_SECONDS:
+            return None
+        self._sent = sent
+        self._dispatcher.resume(undelivered)
+        return sent
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the file should be brought up to date, even if nothing has happened."""
+        noted_at = self._sent.handover.time if self._sent else 0
+        return self._is_open and time.time() - noted_at > _REFRESH_SECONDS
+
+    def note(self, sent: Sent) -> None:
+        """Have the file written, and return at once."""
+        if self._is_open:
+            self._sent = sent
+            self._writer.wake()
+
+    def close(self) -> None:
+        """Write the file a last time."""
+        self._writer.stop()
+        self._write()
+
+    def _write(self) -> None:
+        with self._writing:
+            if self._sent is None:
+                return
+            content = to_json(self._sent, self._dispatcher.undelivered())
+            try:
+                shelf = recent.shelf_path(recent.ALERTS)
+                recent.make_shelf(shelf)
+                write_atomically(Path(shelf, self._name), content)
+                Path(shelf, self._name).chmod(recent.FILE_MODE)
+            except OSError as error:
+                if not self._has_complained:
+                    self._complain(f"a restart may repeat alerts, which cannot be noted: {error}")
+                self._has_complained = True
+
+
+def to_json(sent: Sent, undelivered: Outboxes) -> bytes:
+    runs = {
+        place: vars(told) | {"findings": {key: old._asdict() for key, old in told.findings.items()}}
+        for place, told in sent.handover.runs.items()
+    }
+    document = {
+        "version": VERSION,
+        "time": sent.handover.time,
+        "runs": runs,
+        "undelivered": [[letter._asdict() for letter in outbox] for outbox in undelivered],
+        "actions": sent.actions[-_MOST_ACTIONS:],
+    }
+    return json.dumps(document).encode()
+
+
+def parse(content: bytes) -> tuple[Sent, Outboxes]:
+    """Return what a ledger holds. A damaged one raises the error of the first wrong field."""
+    document = json.loads(content)
+    if document["version"] != VERSION:
+        raise ValueError("it is of another release of tsmon")
+    runs = {place: _told(fields) for place, fields in document["runs"].items()}
+    sent = Sent(Handover(float(document["time"]), runs), list(map(str, document["actions"])))
+    return sent, [list(map(_letter, outbox)) for outbox in document["undelivered"]]
+
+
+def _told(fields: dict[str, Any]) -> Told:
+    findings = {key: _finding(old) for key, old in fields["findings"].items()}
+    return replace(Told(**fields), step=int(fields["step"]), findings=findings)
+
+
+def _finding(fields: dict[str, Any]) -> ToldFinding:
+    return ToldFinding(
+        SEVERITIES[SEVERITIES.index(fields["severity"])],
+        int(fields["last_step"]),
+        bool(fields["is_halt"]),
+        float(fields["time"]),
+        None if fields["cleared_at"] is None else float(fields["cleared_at"]),
+    )
+
+
+def _letter(fields: dict[str, Any]) -> Letter:
+    opening, *rest = map(str, fields["in_full"])
+    return Letter(
+        float(fields["time"]),
+        str(fields["headline"]),
+        str(fields["mood"]),
+        tuple(map(str, fields["runs"])),
+        (opening, *rest),
+        str(fields["in_brief"]),
+        str(fields["json"]),
+        {name: str(value) for name, value in fields["variables"].items()},
+    )

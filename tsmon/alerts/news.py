@@ -1,0 +1,74 @@
+"""What is news, for alerts and gates alike.
+
+News is an entry, a save or an ending that tsmon has not seen under any name, from a run that it
+has seen grow or that has a live job. A file that merely appears, as a copy or a download does, is
+none.
+"""
+
+from tsmon.model.evidence import Crash, Ending, Life
+from tsmon.model.job import Job
+from tsmon.model.report import Report, State
+from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
+from tsmon.runs.compare import agree, are_copies, rates_differ, runtimes_are_equal
+
+
+def has_had_a_job(run: Run, since: float) -> bool:
+    """Return whether a run's job lives, or has lived since a time.
+
+    A heartbeat does not count, since a copy of a recording has one too.
+    """
+    if slurm := run.find(SlurmJob):
+        return not slurm.is_past or (slurm.ends_at or 0) > since
+    job = run.find(Job)
+    return job is not None and (job.ended_at is None or job.ended_at > since)
+
+
+def has_begun_since(run: Run, since: float) -> bool:
+    """Return whether a run's own records, and not its files' times, date its start after a time."""
+    return any((recording.began_at or 0) > since for recording in run.recordings)
+
+
+def is_copy(run: Run, original: Run) -> bool:
+    """Return whether all that a run shows has been seen in another, at the same times.
+
+    A rerun with the same seed has the same losses, but times of its own.
+    """
+    if run.step > original.step or run.find(Ending) not in (None, original.find(Ending)):
+        return False
+    history, known = run.curves.history, original.curves.history
+    if not agree(known, history) or rates_differ(known, history):
+        return False
+    if runtimes_are_equal(known, history) is False:
+        return False
+    logs = {log.kind: log for log in original.recordings if not log.is_saved}
+    return all(are_copies(log, logs[log.kind]) for log in run.recordings if log.kind in logs)
+
+
+def has_grown(before: Run, after: Run, *, has_a_job: bool) -> bool:
+    """Return whether a run has logged or stepped between two looks at it."""
+    # A job can go 500 steps with only its bar to show for it.
+    if has_a_job and 0 < before.step < after.step:
+        return True
+    # A new connection knows nothing of what was written while the link was down.
+    was_watched = after.changed_while_watched or before.is_stale
+    # A folder that held no step and no log has only been filled, as by a download.
+    had_begun = before.step > 0 or any(not log.is_saved for log in before.recordings)
+    if not (was_watched and (has_a_job or had_begun)):
+        return False
+    old, new = before.curves.history, after.curves.history
+    return new.size > old.size or new.last_step > old.last_step or agree(old, new) is False
+
+
+def has_crashed(report: Report) -> bool:
+    """Return whether a run has crashed, unless Slurm says that this was before tsmon began."""
+    slurm = report.run.find(SlurmJob)
+    if report.run.find(Crash) is None or (slurm and slurm.is_past):
+        return False
+    return report.status.state is State.CRASHED
+
+
+def has_died(report: Report) -> bool:
+    """Return whether a run has stopped after tsmon saw its process alive."""
+    life = report.run.find(Life)
+    return report.status.state is State.STOPPED and life is not None and life.seen
