@@ -14,7 +14,7 @@ def test_three_lines_give_arrays_and_findings():
     root = tsmon.diagnose(run)[0]
     assert (root.rule, root.first_step, root.checkpoint_before) == (
         "zero-loss",
-        175,
+        170,
         path / "checkpoint-100",
     )
 

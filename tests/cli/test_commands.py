@@ -14,7 +14,7 @@ VERDICTS = {
     "reward-model": ("unfinished", []),
     "mlm-pretrain": ("unfinished", []),
     "linear_warmup": ("finished", []),
-    "nan_hidden": ("finished", [("zero-loss", "error", 175)]),
+    "nan_hidden": ("finished", [("zero-loss", "error", 170)]),
     "schedule_ends_early": ("finished", [("stalled-lr", "error", 90)]),
     "overfitting": ("finished", [("overfitting", "warning", 125)]),
     "oom_crash": ("crashed", [("run-crashed", "error", 169)]),

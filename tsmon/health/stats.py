@@ -101,6 +101,15 @@ class Change(NamedTuple):
         error = np.sqrt(earlier.var() / len(earlier) + later.var() / len(later))
         return cls(float(earlier.mean()), float(later.mean()), float(error))
 
+    @classmethod
+    def cautiously(cls, earlier: Floats, later: Floats) -> "Change":
+        """Return the change with its error taken from whichever side scatters more.
+
+        A few logs of a sparse reward can all be 0, and would seem to be known exactly.
+        """
+        error = max(earlier.std(), later.std()) * math.sqrt(1 / len(earlier) + 1 / len(later))
+        return cls(float(earlier.mean()), float(later.mean()), float(error))
+
     @property
     def rise(self) -> float:
         return self.after - self.before

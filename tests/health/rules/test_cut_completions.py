@@ -94,3 +94,7 @@ def test_three_first_logs_date_a_swelling_that_came_at_once(few, expected):
     found = finding("cut-completions", history, max_completion_length=512)
     assert found.first_step == expected
     assert "`max_completion_length` (now 512)" in found.advice
+
+
+def test_ten_first_logs_without_a_reward_do_not_make_a_sparse_one_gain():
+    assert cut_level([1] * 200, reward=[0] * 10 + [0, 0, 0, 0, 0.5] * 38) is not None

@@ -109,7 +109,7 @@ def _cut_all_along(curves: Curves, levels: Levels) -> Detection | None:
         return None
     rewards = curves.reward.finite.values
     change = Change.between(rewards[: len(rewards) // 2], rewards[len(rewards) // 2 :])
-    opening = Change.between(rewards[: LEAST_LOGS // 2], rewards[len(rewards) // 2 :])
+    opening = Change.cautiously(rewards[: LEAST_LOGS // 2], rewards[len(rewards) // 2 :])
     if policy.is_gain(change) or policy.is_gain(opening):
         return None
 

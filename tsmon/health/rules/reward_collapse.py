@@ -1,4 +1,3 @@
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +6,7 @@ import numpy as np
 from tsmon.health import policy
 from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import scatter, turning_point
+from tsmon.health.stats import Change, scatter, turning_point
 from tsmon.health.stretch import Levels, Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
@@ -114,10 +113,9 @@ def _ends_below(earlier: _High) -> bool:
     """Return whether the mean of the latest logs is surely far below an earlier mean."""
     rewards = earlier.logs.series.values
     latest = rewards[-int(LATEST_SHARE * len(rewards)) :]
-    deviation = max(earlier.logs.values.std(), latest.std())
-    error = deviation * math.sqrt(1 / earlier.logs.length + 1 / len(latest))
-    least_fall = max(LOST_SHARE * earlier.level, STANDARD_ERRORS * error)
-    return earlier.level > 0 and bool(earlier.level - latest.mean() > least_fall)
+    change = Change.cautiously(earlier.logs.values, latest)
+    least_fall = max(LOST_SHARE * earlier.level, STANDARD_ERRORS * change.error)
+    return earlier.level > 0 and -change.rise > least_fall
 
 
 def _detection(subject: str, high: _High, advice: str) -> Detection:
