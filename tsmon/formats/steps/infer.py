@@ -166,7 +166,8 @@ def _estimated(rows: Ints, epochs: Rounded, evidence: StepEvidence) -> Ints:
 
 def _steps_per_epoch(steps: Ints, epochs: Floats) -> float:
     """Return the steps in an epoch, or 0 if unknown. Least squares averages the rounding out."""
-    ratio = float((steps * epochs).sum() / (epochs * epochs).sum())
+    squares = float((epochs * epochs).sum())
+    ratio = float((steps * epochs).sum()) / squares if squares else 0.0
     return ratio if 0 < ratio < MAX_STEP else 0.0
 
 

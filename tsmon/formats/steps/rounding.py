@@ -23,6 +23,8 @@ _STRAIGHT_SHARE = 0.1
 # The start of a cosine falls by 1, 3, 5, 7 units, which must not pass for lost lines.
 _LEAST_SINGLE_SHARE = 0.4
 _LARGEST_GAP = 1e6
+# Three points can lie on a line by chance.
+_LEAST_FOR_A_LINE = 4
 
 
 class Rounded(NamedTuple):
@@ -93,6 +95,15 @@ def decay(rates: Rounded) -> Slope | None:
     top = 0 if falls.all() else len(falls) - int(np.argmin(falls[::-1]))
     # Two points are always on a line, and the highest may be of the warm-up.
     return _slope(rates, top + 1, len(falls)) if len(falls) - top > 2 else None
+
+
+def lie_on_a_line(rates: Rounded, steps: Ints) -> bool:
+    """Return whether a rate that is not constant is a straight function of some rising steps."""
+    values, errors = rates
+    if len(values) < _LEAST_FOR_A_LINE or values[0] == values[-1]:
+        return False
+    on_the_line = np.interp(steps, steps[[0, -1]], values[[0, -1]])
+    return bool((np.abs(values - on_the_line) <= 2 * errors.max()).all())
 
 
 def _slope(rates: Rounded, first: int, last: int) -> Slope | None:
