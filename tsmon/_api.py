@@ -7,8 +7,9 @@ from pathlib import Path
 from tsmon.health.judge import judge
 from tsmon.model.report import Finding, State
 from tsmon.model.run import Run
-from tsmon.monitor.load import Loaded, load, the_run_at
+from tsmon.monitor.load import Loaded, load, paths_to_load, the_run_at
 from tsmon.settings import Settings
+from tsmon.sources.logs import names_a_training
 from tsmon.storage.store import Store
 
 
@@ -17,7 +18,7 @@ def find_runs(path: str | os.PathLike[str]) -> list[Path]:
 
     Raises FileNotFoundError if the path does not exist.
     """
-    return [run.path for run in _load(os.path.expanduser(path)).runs]
+    return paths_to_load(_load(os.path.expanduser(path)).runs)
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
@@ -46,6 +47,8 @@ def diagnose(run: Run) -> list[Finding]:
 
 
 def _load(path: str) -> Loaded:
-    Store().stat(Path(path))  # Raises if it does not exist, where a command would wait for it.
+    store = Store()
+    if not names_a_training(store, Path(path)):
+        store.stat(Path(path))  # Raises if it does not exist, where a command would wait for it.
     # A job with no folder has no path that a program could load.
     return load([path], Settings(finds_jobs=False))

@@ -23,6 +23,12 @@ class LogFormat(NamedTuple):
     is_text: bool = True
 
 
+_CONSOLE_NAMES = (
+    *("*.log", "*.out", "*.err", "*.log.gz", "*.out.gz", "*.err.gz", "*.stdout", "*.stderr"),
+    # Not every `.txt`, since a dataset can have thousands.
+    *("log.txt", "logs.txt", "*[._-]log.txt", "*[._-]logs.txt", "log[._-]*.txt"),
+    *("out.txt", "err.txt", "stdout.txt", "stderr.txt", "output.txt"),
+)
 LOG_FORMATS = (
     LogFormat(
         EventsParser,
@@ -41,15 +47,12 @@ LOG_FORMATS = (
         lambda start: decode(start).lstrip().startswith('{"'),
     ),
     # Last, since any text could be a console log.
-    LogFormat(
-        ConsoleParser,
-        ("*.log", "*.out", "*.err", "*.log.gz", "*.out.gz", "*.err.gz", "running_log.txt"),
-        lambda start: True,
-    ),
+    LogFormat(ConsoleParser, _CONSOLE_NAMES, lambda start: True),
 )
 _PATTERNS = {
     known: re.compile("|".join(map(fnmatch.translate, known.names))) for known in LOG_FORMATS
 }
+_NOTEBOOK = re.compile(r'\s*\{\s*"(?:cells|nbformat|metadata)"\s*:')
 # How the files of a job's stdout and stderr end. Of two that could share one, the first has it.
 _STREAM_ENDINGS = (
     *(("out.log", "err.log"), ("output.log", "error.log"), ("out.txt", "err.txt")),
@@ -96,3 +99,8 @@ def is_state(name: str, start: bytes) -> bool:
     if has_an_object_a_line:
         return False
     return name.endswith(".json") or '"log_history"' in text
+
+
+def is_notebook(start: bytes) -> bool:
+    """Return whether a file begins like a saved Jupyter notebook."""
+    return _NOTEBOOK.match(decode(start)) is not None

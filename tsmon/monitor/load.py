@@ -4,6 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.report import Snapshot
@@ -11,6 +12,7 @@ from tsmon.model.run import Problem, Run
 from tsmon.monitor.judging import answered, assembled, judged
 from tsmon.probes.registry import all_probes, ask
 from tsmon.runs.grouping.grouper import Grouper
+from tsmon.runs.grouping.trainings import numbered, without_number
 from tsmon.settings import Settings
 from tsmon.sources.slurm.source import SlurmSource, slurm_jobs
 from tsmon.sources.source import Context
@@ -65,7 +67,23 @@ def survey(paths: Iterable[str], settings: Settings) -> Snapshot:
 def the_run_at(path: str, runs: Sequence[Run]) -> Run | None:
     """Return the run at a path, or the only one below it. Raises ValueError for several."""
     real = Store().resolve(absolute(path))
-    runs = [run for run in runs if run.path == real] or runs
+    paths = paths_to_load(runs)
+    if real in paths:
+        return runs[paths.index(real)]
     if len(runs) > 1:
-        raise ValueError(f"{path} holds {len(runs)} runs; name one, such as {runs[0].path}")
+        raise ValueError(f"{path} holds {len(runs)} runs; name one, such as {paths[0]}")
     return runs[0] if runs else None
+
+
+def paths_to_load(runs: Sequence[Run]) -> list[Path]:
+    """Return for each run a path that names it alone.
+
+    That is its own, but `LOG#1` for the first of a log's trainings, whose own path leads to all.
+    """
+    with_several = {named[0] for run in runs if (named := without_number(run.path))}
+    paths = []
+    for run in runs:
+        logs = with_several.intersection(recording.origin.path for recording in run.recordings)
+        is_first = logs and not (without_number(run.path) or run.checkpoints)
+        paths.append(numbered(min(logs), 1) if is_first else run.path)
+    return paths

@@ -36,6 +36,8 @@ class Group:
     trial: Trial | None = None
     problems: list[Problem] = field(default_factory=list)
     """The problems that none of its readings holds."""
+    is_over: bool = False
+    """Its log has gone on to another training, so its job has ended."""
     loading: bool = False
     """Something that may belong to it has not been read at all."""
 

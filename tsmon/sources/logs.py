@@ -3,6 +3,7 @@
 import contextlib
 import time
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from tsmon import limits
@@ -14,11 +15,13 @@ from tsmon.formats.registry import (
     error_names,
     format_by_content,
     format_by_name,
+    is_notebook,
     output_names,
 )
 from tsmon.model.reading import Place
 from tsmon.model.recording import CONSOLE, SKEW_SECONDS, Origin, Recording
 from tsmon.model.run import Problem
+from tsmon.runs.grouping.trainings import split_trainings, without_number
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.errors import FormatError
 from tsmon.storage.packed import MAGIC, unpacked_start
@@ -37,14 +40,24 @@ _NOT_READ = (
     f"not read, since it is over {_ALWAYS_READ_BYTES // limits.MIB} MiB and has no Trainer's line "
     "near either end; name it as a PATH to have it read"
 )
+_NOTEBOOK_WITHOUT_ENTRIES = (
+    "a saved notebook with no printed log entries; the Trainer's table in it is not read, "
+    "so name the run's output_dir"
+)
 # Any program's output can have such a name.
-_COMMON_SUFFIXES = (".log", ".out", ".err", ".gz")
+_COMMON_SUFFIXES = (".log", ".out", ".err", ".gz", ".stdout", ".stderr", ".txt")
 
 
 def log_to_follow(store: Store, path: Path) -> Path:
     """Return the stdout file that goes with a job's stderr file, or else the path itself."""
     outputs = map(path.with_name, output_names(path.name))
     return next(filter(store.is_file, outputs), path)
+
+
+def names_a_training(store: Store, path: Path) -> bool:
+    """Return whether a path such as `nohup.out#2` stands for one training of a log."""
+    named = without_number(path)
+    return named is not None and store.is_file(named[0]) and not store.exists(path)
 
 
 def _errors_of(store: Store, output: Path) -> Path | None:
@@ -54,10 +67,22 @@ def _errors_of(store: Store, output: Path) -> Path | None:
     return next(filter(store.is_file, of_output), of_output[0] if of_output else None)
 
 
+def _before_rotation(store: Store, path: Path) -> Path:
+    """Return `LOG.1` or the like while a log is empty after a rotation, or else the log itself.
+
+    A job holds its file open, and so writes on to the renamed one.
+    """
+    with contextlib.suppress(FileNotFoundError):
+        older = (path.with_name(f"{path.name}.{number}") for number in count(1))
+        return next(file for file in chain([path], older) if store.stat(file).size)
+    return path
+
+
 class _File:
     """One file with its parser."""
 
     def __init__(self, store: Store, path: Path, kind: LogFormat) -> None:
+        self._store, self._path = store, path
         self.tail = Tail(store, path, is_text=kind.is_text)
         self.parser = kind.parser(path.name)
         self.refusal: str | None = None
@@ -77,6 +102,8 @@ class _File:
 
     def read(self, pieces: int) -> bool:
         """Feed the parser some of what is new, and return False if the file is as it was."""
+        if not self.behind and isinstance(self.parser, ConsoleParser):
+            self.tail.path = _before_rotation(self._store, self._path)
         if not (self.behind or self.tail.has_changed()):
             return False
         # Of a refused file, the only news that matters is that it was replaced.
@@ -251,6 +278,9 @@ class LogSource(Source):
                 found = output.recordings_with(errors)
             case parsers:
                 found = parsers[0].recordings()
+        if is_notebook(self._files[0].tail.first_bytes):
+            # Its bars are those of other loops, since the Trainer draws a table there.
+            return [recording for recording in found if recording.first_trained_step is not None]
         was_console = any(recording.kind == CONSOLE for recording in self._last.recordings)
         if was_console and not found:
             # A requeued job empties its log, which is then the start of its next attempt.
@@ -262,6 +292,8 @@ class LogSource(Source):
         refused.
         """
         file = self._files[0]
+        if is_notebook(file.tail.first_bytes) and not behind:
+            raise FormatError(_NOTEBOOK_WITHOUT_ENTRIES)
         if self.place.is_given and not behind:
             if not file.tail.is_packed:
                 reject_placeholders(file.tail.first_bytes)
@@ -273,3 +305,26 @@ class LogSource(Source):
 
     def _problems(self) -> tuple[Problem, ...]:
         return tuple(problem for file in self._files if (problem := file.problem))
+
+
+class TrainingSource(Source):
+    """One training of a log that holds several, which the user has named as `LOG#N`."""
+
+    grows = True
+
+    def __init__(self, place: Place, context: Context) -> None:
+        super().__init__(place, context)
+        named = without_number(place.path)
+        assert named
+        log, self._number = named
+        log = log_to_follow(context.store, context.store.resolve(log))
+        self._log = LogSource(Place(log, log), context)
+
+    def _look(self, *, thorough: bool) -> Poll:
+        poll = self._log.poll()
+        trainings = split_trainings(poll.recordings)
+        if len(trainings) >= self._number:
+            return replace(poll, place=self.place, recordings=tuple(trainings[self._number - 1]))
+        if trainings and not poll.behind:
+            raise FormatError(f"the log's last training is #{len(trainings)}")
+        return replace(poll, place=self.place, recordings=())

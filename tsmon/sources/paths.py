@@ -8,7 +8,7 @@ from tsmon.model.reading import Place
 from tsmon.model.run import Problem
 from tsmon.sources.checkpoints.saves import Saves
 from tsmon.sources.folder import FolderSource
-from tsmon.sources.logs import LogSource, log_to_follow
+from tsmon.sources.logs import LogSource, TrainingSource, log_to_follow, names_a_training
 from tsmon.sources.source import Context, Poll, Source
 from tsmon.storage.packed import unpacked_start
 
@@ -22,6 +22,8 @@ class PathSource(Source):
         store, path = self.context.store, self.place.path
         real = path if store.take_if_pipe(path) else store.resolve(path)
         self.context.roots.add(real)
+        if names_a_training(store, real):
+            return self._leading_to(TrainingSource, real)
         try:
             is_folder = store.stat(path).is_folder
         except FileNotFoundError as error:

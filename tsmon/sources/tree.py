@@ -11,7 +11,7 @@ from tsmon.recorder import recent
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.jobs.host import HostSource
 from tsmon.sources.jobs.job import JobSource
-from tsmon.sources.logs import LogSource
+from tsmon.sources.logs import LogSource, TrainingSource
 from tsmon.sources.paths import GlobSource, PathSource, StateSource
 from tsmon.sources.recent import RecentSource
 from tsmon.sources.search import Search
@@ -52,7 +52,7 @@ class Tree:
 
     def at(self, paths: Iterable[Path]) -> list[Source]:
         """Return the sources that read these folders and files."""
-        kinds = FolderSource, LogSource, StateSource, JobSource
+        kinds = FolderSource, LogSource, TrainingSource, StateSource, JobSource
         keys = ((kind, path) for path in paths for kind in kinds)
         return [self.sources[key] for key in keys if key in self.sources]
 

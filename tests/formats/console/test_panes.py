@@ -252,3 +252,13 @@ def test_the_text_that_is_kept_of_a_pane_has_no_secret():
     parser = PaneParser(Transcript([], 0), None)
     parser.take(["token='s3cret'", bar(5)], AGE)
     assert parser.end.startswith(b"token='***'")
+
+
+def test_the_full_bar_of_one_training_is_not_read_again_as_the_next_ones():
+    summary = "{'train_runtime': 3.5, 'train_samples_per_second': 67.7, 'epoch': 2.885}"
+    first = [entry(5000), summary, bar(5000)]
+    parser = PaneParser(Transcript(["train.py"], 0), 500)
+    for copy in ([entry(5000)], first, [*first, bar(20)], [*first, entry(500), bar(510)]):
+        parser.take(copy, AGE)
+    _, second = parser.recordings("pane")
+    assert (second.reported_step, steps_of(second)) == (510, ([500], False))

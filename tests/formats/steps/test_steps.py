@@ -7,6 +7,7 @@ import pytest
 from tests.support.consoles import LINE_ENDS, PREFIXES, Training, bar, prefixed, traceback
 from tests.support.parsing import parse
 from tsmon.formats.console.parser import ConsoleParser
+from tsmon.formats.steps.infer import place_others
 
 
 def read(text):
@@ -232,3 +233,29 @@ def test_a_guess_is_marked_on_screen_in_the_json_and_in_the_export(tsmon, tmp_pa
     log.write_text(Training(30).run().text())
     assert tsmon("list", log, "--json").runs["train.log"]["steps_inferred"] is False
     assert tsmon("export", log).out.startswith("run,step,metric,value,epoch,time\n")
+
+
+def printed(rate, epoch, loss=1.5):
+    return f"\n{ {'loss': loss, 'learning_rate': rate, 'epoch': epoch} }\n"
+
+
+def test_a_guess_is_not_ahead_of_the_only_bar():
+    assert placed(bar(114, 1131) + printed(1.8e-4, 0.3)) == ([114], True)
+
+
+def test_a_bar_at_step_0_gives_no_scale():
+    text = bar(0, 300) + "".join(printed(step * 1e-6, 0.0, 2 / step) for step in range(1, 8))
+    assert placed(text) == (every(1, 7), True)
+
+
+def test_the_few_entries_that_a_capture_has_kept_stay_at_their_bars():
+    steps = [503, 507, 511, 513, 516]
+    text = "".join(bar(step, 900) + printed(1e-7 * (900 - step), 1.0, 9 / step) for step in steps)
+    assert placed(text) == (steps, True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_epochs_that_are_all_0_raise_no_warning():
+    (recording,) = read(printed(1e-5, 0.0) + printed(2e-5, 0.0, 1.4))
+    history = recording.history
+    assert place_others(history, history.training_entries, history.steps).tolist() == [1, 2]

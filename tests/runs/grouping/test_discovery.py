@@ -223,7 +223,7 @@ def test_the_log_of_a_loop_over_a_sweep_gives_each_run_its_own_attempt(tmp_path)
     writer = write_console(tmp_path, second[:2])
     assert {name: report.run.step for name, report in read_all(tmp_path).items()} == {
         "a": 1000,
-        "train.log": 20,
+        "train.log#2": 20,
     }
     save(tmp_path / "b", second[:20], at=THEN)
     for entry in second[2:]:

@@ -54,6 +54,10 @@ class CrashBuffer:
         return bool(self._passages)
 
     @property
+    def text(self) -> bytes:
+        return b"\n".join(passage.head + passage.tail for passage in self._passages) + self.unended
+
+    @property
     def was_cancelled(self) -> bool:
         """Whether the job was told to end, so that a summary is no sign of a finish."""
         return any(_TOLD_TO_END.search(passage.head) for passage in self._passages)
@@ -116,7 +120,6 @@ class CrashBuffer:
         """Return the ending that the kept text tells of, if any."""
         if not self._passages:
             return None
-        text = b"\n".join(passage.head + passage.tail for passage in self._passages) + self.unended
-        if text != self._text:
+        if (text := self.text) != self._text:
             self._text, self._ending = text, find_ending(text)
         return self._ending

@@ -16,10 +16,11 @@ from tsmon.formats.console.relay import with_bars_rejoined
 from tsmon.formats.console.scan import find_keywords
 from tsmon.formats.console.splitter import AttemptSplitter, pair_streams
 from tsmon.formats.console.tqdm import first_bar, last_bar, training_bars
-from tsmon.formats.endings import patterns
+from tsmon.formats.endings import failed_start, patterns
 from tsmon.formats.endings.text import LogEnd, visible_lines
 from tsmon.formats.log_parser import LineBuffer, Parser
 from tsmon.formats.steps import evidence
+from tsmon.model.evidence import Crash
 from tsmon.model.recording import Recording
 
 # How far from a keyword a bar is sought, in bytes.
@@ -53,6 +54,7 @@ class ConsoleParser(Parser):
         self._end = LogEnd()
         self._attempts = AttemptSplitter()
         self._output_dirs: dict[str, None] = {}
+        self._has_banner = False
         self._text = b""
         """What is being read, after the end of what was read before."""
         self._cursor = 0
@@ -65,6 +67,7 @@ class ConsoleParser(Parser):
             b"output_dir": self._at_output_dir,
             b"Traceback (most": self._at_possible_ending,
             b'trainer.py", line ': self._at_frame,
+            **dict.fromkeys(failed_start.BANNERS, self._at_banner),
             **dict.fromkeys(_WIPES, self._at_wipe),
             **dict.fromkeys(patterns.KEYWORDS, self._at_possible_ending),
             **dict.fromkeys(warnings.KEYWORDS, self._at_warning),
@@ -91,7 +94,7 @@ class ConsoleParser(Parser):
         self._attempts.last.crash_buffer.unended = self._lines.rest[:_NEARBY]
 
     def recordings(self) -> list[Recording]:
-        if not self._is_a_trainers:
+        if not (self._is_a_trainers or self._has_failed_to_start(self)):
             return []
         self._attempts.last.announced |= self.has_known_job
         attempts = self._attempts.of_training
@@ -100,7 +103,7 @@ class ConsoleParser(Parser):
 
     def recordings_with(self, errors: ConsoleParser) -> list[Recording]:
         """Return the recordings, completed by the bars and tracebacks of a separate stderr file."""
-        if not (self._is_a_trainers or errors._is_a_trainers):
+        if not (self._is_a_trainers or errors._is_a_trainers or self._has_failed_to_start(errors)):
             return []
         self._attempts.last.announced |= self.has_known_job
         streams = (self._attempts, errors._attempts)
@@ -112,6 +115,16 @@ class ConsoleParser(Parser):
     @property
     def _is_a_trainers(self) -> bool:
         return self.has_known_job or self._attempts.are_a_trainers
+
+    def _has_failed_to_start(self, errors: ConsoleParser) -> bool:
+        """Return whether the stderr, which may be this log, ends as a failed training job's."""
+        attempt = errors._attempts.last
+        crash = attempt.crash_buffer.ending()
+        has_done_other_work = attempt.progress.is_under_way and attempt.progress.first_position
+        if not isinstance(crash, Crash) or crash.maybe_caught or has_done_other_work:
+            return False
+        has_banner = self._has_banner or errors._has_banner
+        return failed_start.is_failed_start(attempt.crash_buffer.text, has_banner=has_banner)
 
     def _whole_text(self, data: bytes) -> bytes:
         """Return the text that can be read so far, and hold back a cut last line.
@@ -200,6 +213,10 @@ class ConsoleParser(Parser):
     def _at_announcement(self, position: int) -> None:
         """Begin an attempt at the Trainer's line `***** Running training *****`."""
         self._attempts.announce()
+
+    def _at_banner(self, position: int) -> None:
+        """Note that a library for fine-tuning has named itself."""
+        self._has_banner = True
 
     def _at_frame(self, position: int) -> None:
         """Take the log for a Trainer's if this traceback frame is in `Trainer.train`."""

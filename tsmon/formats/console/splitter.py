@@ -207,9 +207,10 @@ class AttemptSplitter:
         return True
 
     def _restart(self) -> None:
-        """Begin the next attempt. The last one is used again if it has not trained."""
+        """Begin the next attempt. The last one is used again if it never came to a step."""
         previous = self.last
-        if previous.has_trained:
+        died_in_first_step = previous.announced and self.has_bar and previous.crash_buffer.ending()
+        if previous.has_trained or died_in_first_step:
             self.last = AttemptReader(self._next_stated)
             self.all.append(self.last)
         else:

@@ -40,7 +40,8 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is State.CRASHED:
         cause = cause_of(crash)
         verb = "Ended" if cause.is_imposed else "Crashed"
-        when = "before its first step" if run.starting else f"at {run.step_label}"
+        is_early = run.starting or not run.step
+        when = "before its first step" if is_early else f"at {run.step_label}"
         yield Detection.at(run.step, f"{verb} {when}: {crash.cause}", cause.advice_for(run, crash))
     elif status.state is State.FINISHED and not crash.maybe_caught:
         message = f"Training finished, but the script then failed: {crash.cause}"

@@ -145,7 +145,7 @@ class _Assembly:
         job: Evidence | None = self._job if self._job and self._job.process else None
         # A probe measures a job on this host, and counts its loader workers too.
         usage = usage_of(ranks) if ranks and not job else None
-        if self._job and self._job.has_moved_on:
+        if self._group.is_over or (self._job and self._job.has_moved_on):
             job = Life(None, alive=False, seen=True)
         inspection = ranks.first.inspection if ranks else None
         return tuple(filter(None, (ending, job, self._group.trial, ranks, usage, inspection)))

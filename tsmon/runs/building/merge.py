@@ -1,5 +1,6 @@
 """Makes one history of a run's state and its attempts."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,8 @@ class Merger:
         """The step from which the latest resume abandoned points."""
         self.left_state = False
         """A resume has gone back behind the state's end."""
+        self._cuts: list[int] = []
+        """For each of the first attempts, the step at which it has been cut. They never fall."""
         self._state = state.history
         self._written_at = state.written_at
         """When the end of the history was written."""
@@ -57,8 +60,9 @@ class Merger:
 
     def _leading_to_state(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
         """Yield the last attempt, and before it the part of each that the state has kept."""
+        first_steps = [attempt.first_trained_step for attempt in attempts]
         for count, attempt in enumerate(attempts[:-1], 1):
-            starts = [later.first_trained_step for later in attempts[count:]]
+            starts = first_steps[count:]
             end = min((step for step in starts if step is not None), default=None)
             kept = attempt if end is None else attempt.until(end)
             has_entries = any(recording.history.size for recording in kept.recordings)
@@ -102,11 +106,15 @@ class Merger:
             if first_step <= self.history.last_step:
                 self.left_state |= first_step <= self._state.last_step
                 self.history, self.restart = self.history.before(first_step), first_step
-            self.attempts = [
-                old.until(first_step) for old in self.attempts if _began_before(old, first_step)
-            ]
+            self._cut_attempts(first_step)
         self._current_kinds |= attempt.fullest.keys()
         self._add(attempt)
+
+    def _cut_attempts(self, step: int) -> None:
+        """Drop what the attempts hold from a step on. Those cut earlier are not gone over again."""
+        done = bisect_right(self._cuts, step)
+        cut = [old.until(step) for old in self.attempts[done:] if _began_before(old, step)]
+        self.attempts[done:], self._cuts[done:] = cut, [step] * len(cut)
 
     def _first_step_by_bar(self, attempt: Attempt) -> int | None:
         """Return the first step of a job that has logged nothing yet, as far as its bar tells.

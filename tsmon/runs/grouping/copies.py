@@ -8,23 +8,25 @@ from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
 from tsmon.runs.compare import alike, are_copies
 from tsmon.runs.grouping.fingerprint import has_telling_losses
+from tsmon.runs.grouping.trainings import LoggedTraining
 
 
-def with_their_copies(logs: Sequence[Reading]) -> list[list[Reading]]:
-    """Return the logs in families that share an attempt. The least deep log leads each."""
-    family_of = list(range(len(logs)))
-    for first, second in _pairs_of_copies(logs):
+def with_their_copies(trainings: Sequence[LoggedTraining]) -> list[list[LoggedTraining]]:
+    """Return the trainings in families that share an attempt. The least deep log leads each."""
+    family_of = list(range(len(trainings)))
+    for first, second in _pairs_of_copies([training.log for training in trainings]):
         kept, dropped = family_of[first], family_of[second]
         family_of = [kept if family == dropped else family for family in family_of]
-    families: dict[int, list[Reading]] = {}
-    for family, log in zip(family_of, logs, strict=True):
-        families.setdefault(family, []).append(log)
+    families: dict[int, list[LoggedTraining]] = {}
+    for family, training in zip(family_of, trainings, strict=True):
+        families.setdefault(family, []).append(training)
     return [sorted(family, key=_shallow_first) for family in families.values()]
 
 
-def _shallow_first(log: Reading) -> tuple[int, str]:
+def _shallow_first(training: LoggedTraining) -> tuple[int, str]:
     # Not by time, which would rename the run whenever one of its logs is written to.
-    return len(log.place.path.parts), str(log.place.path)
+    path = training.log.place.path
+    return len(path.parts), str(path)
 
 
 def _are_known_copies(first: Recording, second: Recording) -> bool:
@@ -50,10 +52,12 @@ def _pairs_of_copies(logs: Sequence[Reading]) -> list[tuple[int, int]]:
     losses = [recording.history["loss"] for recording in recordings]
     last_steps = np.array([loss.steps[-1] for loss in losses])
     last_values = np.array([loss.last for loss in losses])
+    files = np.array([hash(recording.origin.path) for recording in recordings])
     pairs = []
     for owner, recording, loss in zip(owners, recordings, losses, strict=True):
         rows = np.minimum(np.searchsorted(loss.steps, last_steps), len(loss) - 1)
         hits = (loss.steps[rows] == last_steps) & alike(loss.values[rows], last_values)
+        hits &= files != hash(recording.origin.path)  # A log has no copy within itself.
         for hit in np.flatnonzero(hits).tolist():
             candidate = recordings[hit]
             if candidate.kind == recording.kind and _are_known_copies(recording, candidate):

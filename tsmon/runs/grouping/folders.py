@@ -22,6 +22,7 @@ from tsmon.runs.grouping.jobs import JobLinks, link
 from tsmon.runs.grouping.kept import absorb_kept
 from tsmon.runs.grouping.logs import Matcher, fits
 from tsmon.runs.grouping.names import give_names
+from tsmon.runs.grouping.trainings import LoggedTraining, numbered_place, trainings_in
 from tsmon.runs.grouping.trials import Searches
 
 
@@ -241,28 +242,46 @@ class _Grouping:
         return run if run and fits(recordings, run.reference) is not False else None
 
     def _make_runs_of(self, logs: list[Reading]) -> None:
-        """Make a run of each log that fits none, together with its copies."""
+        """Make a run of each training in the logs that fit none, together with its copies."""
         if not logs:
             return
-        families = [[log] for log in logs]
+        trainings = self._trainings_in(logs)
+        families = [[training] for training in trainings]
         if len(logs) > 1:
             with self._guarding(logs[0].place.root):
-                families = with_their_copies(logs)
-        homes = [self._home(family[0]) for family in families]
-        sole = self._homes_of_one_run(homes, [family[0] for family in families])
-        for home, family in zip(homes, families, strict=True):
-            place = family[0].place
-            if home and home in sole and not place.is_given:
+                families = with_their_copies(trainings)
+        sole = self._homes_of_one_log([family[0].log for family in families])
+        for family in families:
+            lead, number = family[0]
+            place, home = lead.place, self._home(lead)
+            if number > 1:
+                place = numbered_place(place, number)
+            elif home and home in sole and not place.is_given:
                 place = home
-            self._run_at(place).logs.extend(family)
+            for training in family:
+                _add_training(self._run_at(place), training.log)
 
-    def _homes_of_one_run(self, homes: list[Place | None], logs: list[Reading]) -> set[Place]:
-        """Return the folders whose logs can be of only one run, and which so name that run."""
-        places = {home for home in homes if home}
+    def _trainings_in(self, logs: list[Reading]) -> list[LoggedTraining]:
+        """Return the trainings of some logs that belong to no folder."""
+        whole = {reading.place.path: reading for reading in self._readings if reading.is_log}
+        # A folder with an event file is an `output_dir`, and so all its attempts are of one run.
+        with_events = {self._home(log) for log in logs if log.recordings[0].kind == EVENTS} - {None}
+        trainings = []
+        for log in logs:
+            if log.recordings[0].kind != CONSOLE or self._home(log) in with_events:
+                trainings.append(LoggedTraining(log, 1))
+            else:
+                trainings += trainings_in(log, whole[log.place.path])
+        return trainings
+
+    def _homes_of_one_log(self, logs: list[Reading]) -> set[Place]:
+        """Return the folders that hold one console at most, and which so name its first run."""
+        homes = {log.place.path: self._home(log) for log in logs}
+        places = {home for home in homes.values() if home}
         taken = [*self._runs, *(place.path for place in places)]
         holders = {parent for path in taken for parent in parents_of(path)}
-        pairs = zip(homes, logs, strict=True)
-        counts = Counter(home for home, log in pairs if log.recordings[0].kind == CONSOLE)
+        consoles = {log.place.path for log in logs if log.recordings[0].kind == CONSOLE}
+        counts = Counter(homes[path] for path in consoles)
         return {place for place in places if counts[place] <= 1 and place.path not in holders}
 
     def _place_problems(self, reading: Reading) -> None:
@@ -278,6 +297,14 @@ class _Grouping:
 def _began_at(log: Reading) -> float:
     last = log.recordings[-1]
     return last.started_about or last.written_at
+
+
+def _add_training(run: Group, log: Reading) -> None:
+    """Give a run one training of a log. It is over if its console has gone on to another."""
+    last = log.recordings[-1]
+    is_over = last.kind == CONSOLE and last.origin.superseded
+    run.is_over |= is_over
+    run.logs.append(_share(log, list(log.recordings), run) if is_over else log)
 
 
 def _share(log: Reading, recordings: list[Recording], run: Group) -> Reading:
