@@ -43,7 +43,8 @@ def test_the_json_has_the_fields_of_the_contract(tsmon):
     assert (result.status, json.loads(result.out)["schema"]) == (0, 1)
     assert " ".join(run) == (
         "name path state step max_steps epoch age_seconds eta_seconds latest best findings "
-        "problems host steps_per_second arguments process gpus job steps_inferred attempts size_bytes"
+        "problems host steps_per_second arguments process gpus job steps_inferred attempts "
+        "size_bytes"
     )
     assert " ".join(run["findings"][0]) == (
         "rule severity active metric first_step last_step message advice caused_by "
