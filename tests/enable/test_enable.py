@@ -101,7 +101,7 @@ def test_a_recorder_that_was_asked_for_takes_over_and_leaves_a_pointer(enabled, 
     assert '"version": 1' in recording.read_text()
     assert [path.suffix for path in shelved()] == [".pointer"]
     os.mkdir("elsewhere")
-    assert steps(read_all("elsewhere", mine=True)["out"]) == [1, 2, 3]
+    assert steps(read_all("elsewhere", mine=True, attach=False)["out"]) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from tsmon.sources import recent as recent_source
 from tsmon.storage.birth import born_at
 
 DAY = 86_400
+MINE = {"mine": True, "attach": False}  # Other jobs may be running on this machine.
 
 
 def shelf():
@@ -58,7 +59,7 @@ def test_mine_adds_the_runs_of_two_days_and_a_path_those_of_any_age(tmp_path, ol
     save(tmp_path / "yesterday", entries(20), at=time.time() - 2 * DAY)
     shelved(tmp_path / "last_week", ago=7 * DAY)
     assert list(read_all(".")) == []
-    reports = read_all(".", mine=True)
+    reports = read_all(".", **MINE)
     assert (list(reports), len(reports["yesterday"].run.checkpoints)) == (["yesterday"], 1)
     assert list(read_all(tmp_path)) == ["last_week", "yesterday"]
 
@@ -70,7 +71,7 @@ def test_a_deleted_run_is_gone_unless_its_disk_may_be_another_nodes(tmp_path):
     for name in ("here", "there", "search/run-0"):
         (tmp_path / name).rmdir()
     assert list(read_all(tmp_path)) == ["search/run-0"]
-    assert list(read_all(".", mine=True)) == ["run-0", "there"]
+    assert list(read_all(".", **MINE)) == ["run-0", "there"]
 
 
 def test_a_folder_that_was_made_anew_does_not_inherit_the_old_run(tmp_path):
@@ -103,7 +104,9 @@ def test_a_watcher_sees_a_recording_begin_grow_and_lose_its_folder(tmp_path):
 
 
 def test_stored_recordings_of_version_1_open_whole():
-    shutil.copytree(STORED_RECENT / "recordings", shelf(), copy_function=shutil.copy, dirs_exist_ok=True)
-    report = read_one(".", mine=True)
+    shutil.copytree(
+        STORED_RECENT / "recordings", shelf(), copy_function=shutil.copy, dirs_exist_ok=True
+    )
+    report = read_one(".", **MINE)
     assert (report.run.path, report.run.problems) == (Path("/home/me/outputs/crash"), ())
     assert (report.status.state, report.run.step, steps(report)) == ("crashed", 14, [5, 10])

@@ -1,5 +1,6 @@
 """What a watcher saw of a job in a real pane, after both are gone."""
 
+import json
 import shutil
 import time
 from pathlib import Path
@@ -37,8 +38,8 @@ def close(shell):
     wait_for(lambda: not job.is_running() or job.status() == "zombie")
 
 
-def the_file():
-    (path,) = Path(recent.shelf_path(recent.JOBS)).glob("*.jsonl")
+def the_file(pid="*"):
+    (path,) = Path(recent.shelf_path(recent.JOBS)).glob(f"*-{pid}.jsonl")
     return path
 
 
@@ -56,18 +57,21 @@ def test_a_crash_outlives_its_pane_in_a_private_file_without_the_panes_text(benc
     assert (report.run.name, report.status.state, report.run.step) == (seen.run.name, "crashed", 35)
     assert report.run.curves.history.has_the_entries_of(seen.run.curves.history)
     assert (crash_of(report), tsmon("check", bench.outputs).status) == (crash_of(seen), 1)
-    text = the_file().read_text()
+    path = the_file(seen.run.process.pid)
+    text = path.read_text()
     assert [word for word in (TOKEN, "private remark", "Traceback") if word in text] == []
-    assert the_file().stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o600
 
     assert list(read_all(".")) == []
-    assert list(read_all(".", mine=True)) == [seen.run.name]
+    assert seen.run.name in read_all(".", mine=True)
     assert list(read_all(bench.outputs, now=time.time() + recent.SHOWN_SECONDS)) == []
     (bench.outputs / "a").rmdir()
     assert list(read_all(bench.outputs)) == []
 
 
-@pytest.mark.parametrize(("flags", "states"), [("--output_dir outputs/a", ["unfinished"]), ("", [])])
+@pytest.mark.parametrize(
+    ("flags", "states"), [("--output_dir outputs/a", ["unfinished"]), ("", [])]
+)
 def test_a_job_that_outlived_its_watcher_is_given_no_ending(bench, flags, states):
     shell = bench.shell()
     shell.type(f"python train.py {flags}")
@@ -108,6 +112,13 @@ def test_a_file_that_cannot_be_used_is_named_and_left_alone(tsmon, monkeypatch, 
     assert the_file().read_bytes() == content
 
 
+def is_within(old, new):
+    """Whether a record has lost nothing. It may have gained fields."""
+    if isinstance(old, dict):
+        return all(is_within(value, new[name]) for name, value in old.items())
+    return old == new
+
+
 def test_a_stored_job_of_version_1_opens_whole():
     (path,) = (STORED_RECENT / "jobs").iterdir()
     content = path.read_bytes()
@@ -115,4 +126,6 @@ def test_a_stored_job_of_version_1_opens_whole():
     assert (remembered.job.script, attempt.last_step) == ("train.py", 14)
     assert attempt.history["loss"].steps.tolist() == [5, 10]
     assert attempt.ending.cause == "KeyError: 'attention_mask'"
-    assert job_file(remembered, [attempt]) == content
+    rewritten = job_file(remembered, [attempt])
+    for old, new in zip(content.splitlines(), rewritten.splitlines(), strict=True):
+        assert is_within(json.loads(old), json.loads(new))
