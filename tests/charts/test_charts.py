@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.builders import NAN, entries, hidden_nan, in_memory, with_evals
-from tsmon.charts.chart import headline, of_run
+from tsmon.charts.chart import of_run
 from tsmon.charts.frame import frame
+from tsmon.charts.layouts import headline
 from tsmon.charts.paint import message, paint
-from tsmon.charts.smoothing import smooth
+from tsmon.charts.smoothing import trend
 from tsmon.charts.ticks import Unit, x_ticks
 from tsmon.charts.view import View
 from tsmon.text.lines import plain
@@ -87,10 +88,12 @@ def test_a_name_that_is_spelt_out_leaves_room_for_its_value():
     assert plain(title).endswith(" 0.25 ╮")
 
 
-def test_smoothing_does_not_lag_at_the_ends():
-    x = np.arange(5000.0)
-    along, smoothed = smooth(x, x / 5000 + np.random.default_rng(0).normal(0, 0.05, 5000), 0.08)
-    assert np.abs(smoothed - along / 5000).max() < 0.02
+@pytest.mark.parametrize("smoothing", ["auto", "medium"])
+def test_a_trend_follows_a_slope_with_no_lag_in_the_middle_and_little_at_the_ends(smoothing):
+    truth = np.linspace(0, 1, 5000)
+    errors = trend(truth + np.random.default_rng(0).normal(0, 0.05, 5000), smoothing) - truth
+    assert np.abs(errors[1000:4000]).max() < 0.01
+    assert np.abs(errors).max() < 0.07
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ SETS = logging("eval_wiki_loss", "eval_wiki_runtime", "eval_code_loss", "eval_co
 @pytest.mark.parametrize(
     ("report", "charts"),
     [
-        (DPO, ["rewards/chosen rewards/rejected", "rewards/margins", "rewards/accuracies", "loss"]),
+        (DPO, ["rewards/chosen rewards/rejected", "loss", "rewards/accuracies", "rewards/margins"]),
         (
             GRPO,
             [

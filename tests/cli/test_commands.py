@@ -124,7 +124,7 @@ def test_text_from_files_stays_text(tsmon, tmp_path):
 
 def test_plot_prints_one_runs_charts_and_overlays_several(tsmon):
     one = tsmon("plot", SAMPLES / "nan_hidden").out
-    assert all(title in one for title in ("loss 0  ● eval NaN", "grad_norm NaN", "learning_rate"))
+    assert all(title in one for title in ("loss 0  ⠶ eval NaN", "grad_norm NaN", "learning_rate"))
     folders = SAMPLES / "overfitting", SAMPLES / "linear_warmup"
     both = tsmon("plot", *folders, "-m", "eval_loss", "--ascii").out
     assert both.isascii()

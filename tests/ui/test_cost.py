@@ -56,7 +56,8 @@ async def test_a_long_run_is_painted_again_only_for_news_that_would_show(tmp_pat
 
     async with watching(tmp_path) as screen:
         assert await paintings_for(history[3000]) == []
-        assert f"loss {history[3000]['loss']:.4g}" in screen.unwrapped
+        level = screen.app.session.report.current("loss")
+        assert f"loss ≈{level:.4g}" in screen.unwrapped
         assert "loss" in await paintings_for(history[3001])
 
 
@@ -122,10 +123,10 @@ async def test_a_long_leaderboard_is_ranked_once_and_built_only_near_the_view(
             entries(20, loss=lambda *_, number=number: 1 + number / 100),
         )
     ranked, built = [], set()
-    leaderboard, symbol = comparison.leaderboard, board.symbol
+    leaderboard, symbol = comparison.ranked_as_judged, board.symbol
     monkeypatch.setattr(
         comparison,
-        "leaderboard",
+        "ranked_as_judged",
         lambda *question: ranked.append(question) or leaderboard(*question),
     )
     monkeypatch.setattr(

@@ -21,7 +21,7 @@ async def test_a_command_of_the_palette_is_done_before_the_keys_behind_it():
         await screen.press("enter")
         await screen.shows("1 charts")
         screen.send("8", ":", *"filter", "enter", *"jjjj", "escape", "down", *"jjj", "?")
-        await screen.shows("cursor by one point")
+        await screen.shows("Main keys")
         assert screen.app.failure is None
         await screen.press("escape")
         await screen.shows("1 charts")
@@ -45,10 +45,10 @@ async def test_the_palette_opens_any_run_and_its_name_stays_text(tmp_path):
 async def test_the_palette_keeps_to_ascii_and_closes():
     async with watching(SAMPLES, settings=Settings(ascii=True)) as screen:
         await screen.press(":", *"nothing like it", "enter", "ctrl+u")
-        await screen.shows("mark for comparing")
+        await screen.shows("mark a run or metric")
         assert screen.driver.sent.isascii()
         await screen.press("escape")
-        assert "mark for comparing" not in screen.text
+        assert "mark a run or metric" not in screen.text
 
 
 def test_each_command_has_a_name_of_its_own():
@@ -57,12 +57,13 @@ def test_each_command_has_a_name_of_its_own():
     assert {one.call.partition("(")[0] for one in commands} == set(keys.BY_ACTION) - {"palette"}
 
 
-@pytest.mark.parametrize(("size", "pages"), [((80, 24), 2), ((120, 35), 1)])
-async def test_the_help_names_every_action_within_two_screens(size, pages):
+@pytest.mark.parametrize(("size", "pages"), [((80, 24), 3), ((160, 48), 1)])
+async def test_the_help_opens_on_the_main_keys_and_names_all_others_below(size, pages):
     async with watching(SAMPLES / "nan_hidden", size) as screen:
         await screen.press("?")
         seen = screen.text
-        if pages == 2:
+        assert all(keys.BY_ACTION[action].brief in seen for action in keys.MAIN_ACTIONS)
+        for _ in range(pages - 1):
             await screen.press("pagedown")
             seen += screen.text
         assert [key.brief for key in keys.BY_ACTION.values() if key.brief not in seen] == []
@@ -78,10 +79,10 @@ async def test_a_picker_leaves_the_page_in_view_and_knows_the_rate_s_short_name(
 
 
 @pytest.mark.parametrize("width", [60, 80, 100, 200])
-async def test_a_verdict_names_its_run_and_ends_its_sentences(width):
+async def test_a_verdict_names_its_run_and_says_where_the_rest_is(width):
     async with watching(SAMPLES, (width, 24)) as screen:
         for _ in screen.app.session.rows:
             start = screen.rows.index(screen.row(f"─ {screen.app.session.report.run.name[:7]}"))
             verdict = screen.rows[start + 1 : screen.rows.index(screen.row("╭"))]
-            assert not verdict or verdict[-1].rstrip().endswith("."), screen.text
+            assert not verdict or verdict[-1].rstrip().endswith((".", "4 more")), screen.text
             await screen.press("j")

@@ -21,11 +21,11 @@ async def read_through(screen, key="down", top=2):
 
 
 @pytest.mark.parametrize("key", ["down", "pagedown"])
-async def test_the_line_to_resume_with_and_the_last_finding(key):
+async def test_the_end_of_the_advice_and_the_last_finding(key):
     async with watching(NAN_HIDDEN, TINY) as screen:
         await screen.press("4")
         seen = await read_through(screen, key)
-        assert 'checkpoint-100")' in seen
+        assert "whicharenotinitsfolder." in seen
         assert "(6evaluations)." in seen
         assert "nan-eval" in screen.row("▶")
         await read_through(screen, key.replace("down", "up"))

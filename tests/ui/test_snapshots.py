@@ -12,7 +12,7 @@ from tests.support.screen import watching
 
 DATA = Path(__file__).parents[1] / "data"
 COPIED_AT = 1_798_200_400
-SMALL, MEDIUM = (80, 24), (120, 35)
+SIZES = [(60, 40), (80, 24), (120, 35)]
 
 
 @pytest.fixture
@@ -30,20 +30,28 @@ def outputs(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize(
-    ("name", "folder", "size", "keys"),
-    [
-        ("sft", "sft", SMALL, ()),
-        ("dpo", "dpo", MEDIUM, ()),
-        ("grpo", "grpo", MEDIUM, ()),
-        ("sweep", "sweep", SMALL, ()),
-        ("compare", "sweep", MEDIUM, ("c",)),
-        ("run", "sft", MEDIUM, ("enter",)),
-        ("metrics", "grpo", SMALL, ("2",)),
-        ("help", "sft", MEDIUM, ("?",)),
-    ],
-)
-async def test_a_main_screen(outputs, name, folder, size, keys):
-    async with watching(outputs / folder, size, clock=lambda: COPIED_AT + 7200.0) as screen:
+SCREENS = {
+    "sft": ("sft", ()),
+    "dpo": ("dpo", ()),
+    "grpo": ("grpo", ()),
+    "sweep": ("sweep", ()),
+    "compare": ("sweep", ("c",)),
+    "run": ("sft", ("enter",)),
+    "metrics": ("grpo", ("2",)),
+    "history": ("sft", ("3",)),
+    "help": ("sft", ("?",)),
+}
+
+
+@pytest.mark.parametrize("name", SCREENS)
+async def test_a_main_screen(outputs, name):
+    """The golden has the screen at each of the sizes."""
+    folder, keys = SCREENS[name]
+    rows = []
+    async with watching(outputs / folder, SIZES[0], clock=lambda: COPIED_AT + 7200.0) as screen:
         await screen.press(*keys)
-        assert_golden(f"screen-{name}.txt", "".join(f"{row.rstrip()}\n" for row in screen.rows))
+        for size in SIZES:
+            if size != SIZES[0]:
+                await screen.resize(size)
+            rows += [f"==== {size[0]}x{size[1]}", *screen.rows]
+    assert_golden(f"screen-{name}.txt", "".join(f"{row.rstrip()}\n" for row in rows))

@@ -31,7 +31,7 @@ async def test_the_first_screen_answers_without_a_key(size):
         await screen.shows(
             "Loss is 0 since step 175",
             "checkpoint-100",
-            "loss 0  ● eval NaN",
+            "loss 0  ⠶ eval NaN",
             "grad_norm NaN",
             "learning_rate",
         )
@@ -77,7 +77,7 @@ async def test_pick_the_best_of_a_sweep_and_see_which_hyperparameter_made_it(tmp
         await screen.press("enter", "s")
         await screen.type("best:eval_loss")
         await screen.press("enter")
-        assert re.findall(r"● (trial-\d+)", screen.text) == ["trial-17", "trial-18", "trial-19"]
+        assert re.findall(r"■ (trial-\d+)", screen.text) == ["trial-17", "trial-18", "trial-19"]
         assert "1.413" in screen.row("trial-17")
 
 
@@ -173,7 +173,7 @@ async def test_the_mouse_chooses_a_tab_a_row_and_a_choice():
         await screen.click(screen.place_of("last value"))
         assert "grad_norm▴" in screen.row("STATE")
         await screen.press("enter")
-        await screen.click(screen.place_of("ckpts"))
+        await screen.click(screen.place_of("checkpoints"))
         await screen.click(screen.place_of("checkpoint-200"))
         await screen.press("y")
         assert screen.app.clipboard.endswith("checkpoint-200")
@@ -202,7 +202,9 @@ async def test_every_key_works_on_every_page_of_odd_runs(tmp_path, page):
     left_out = ("quit", "suspend", "back", "tab", "theme", "help")
     every = [next(iter(key.keys)) for key in keys.BY_ACTION.values() if key.action not in left_out]
     async with watching(tmp_path) as screen:
-        assert "[/x] lr[3e" in screen.text
+        await screen.press(":", *"open lr")
+        await screen.shows("[/x] lr[3e")
+        await screen.press("escape")
         for run in range(4):
             opening = ("escape",) * 5 + ("g", *"j" * run, page)
             await screen.press(*opening)
@@ -260,11 +262,11 @@ async def test_the_demo_goes_wrong_in_four_ways_within_half_a_minute(tmp_path):
     simulation = Simulation(tmp_path)
     for _ in range(110):
         simulation.advance()
-    async with watching(tmp_path, (120, 30)) as screen:
+    async with watching(tmp_path, (120, 40)) as screen:
         await screen.shows(
             "zero-loss",
             "diverging-loss",
-            "run-crashed",
+            "OutOfMemoryError",
             "overfitting",
             "8 runs · 3 errors · 1 warning",
         )

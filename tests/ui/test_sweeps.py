@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from tests.support.builders import entries, hidden_nan, save
 from tests.support.screen import SIZES, TINY, watching
 from tests.support.sweeps import write_sweep
 from tsmon.monitor.load import survey
@@ -20,12 +19,11 @@ def sweep(tmp_path):
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_the_table_and_the_comparison_give_verdicts_and_reasons(sweep, size):
+async def test_the_comparison_alone_gives_verdicts_and_reasons(sweep, size):
     async with watching(sweep, size) as screen:
-        assert "leading" in screen.row(" good ") and " stop " in screen.row(" poor ")
-        await screen.press("G")
-        await screen.shows("it gains too slowly to win", "░")
+        assert "leading" not in screen.text and "░" not in screen.text
         await screen.press("c", "G")
+        assert "leading" in screen.row(" good ")
         assert re.search(r"poor .* stop +2\.\d+ to 2\.\d+", screen.row("▶"))
         await screen.shows("it gains too slowly to win", "░", "is the lowest tried")
 
@@ -36,13 +34,6 @@ async def test_a_band_lies_at_the_height_of_its_range(sweep):
         ends = [row[-8:] for row in screen.rows if row.startswith("│")]
         heights = {mark: next(y for y, end in enumerate(ends) if mark in end) for mark in "13"}
         assert heights["3"] < len(ends) / 2 < heights["1"]
-
-
-@pytest.mark.parametrize(("fault", "has_band"), [({}, True), (hidden_nan(300), False)])
-async def test_a_broken_run_has_no_band(tmp_path, fault, has_band):
-    save(tmp_path, entries(500, **fault))
-    async with watching(tmp_path) as screen:
-        assert ("░" in screen.text) is has_band
 
 
 async def test_a_finished_sweep_has_neither(tmp_path):

@@ -27,27 +27,27 @@ def test_a_key_is_answered(terminal):
     terminal.send(b"?")
     terminal.shows("3 runs")
     terminal.send(b"j")
-    terminal.shows("▶● llama", "step 200 of 1000")
+    terminal.shows("▶■ llama", "step 200 of 1000")
 
 
 @pytest.mark.parametrize(
     ("keys", "answer"),
     [
-        (f"/qwen{ENTER}", ["/qwen: 1", "▶● qwen", "Enter open"]),
-        (f"/qwex{BACKSPACE}n{ENTER}{ENTER}", ["● qwen", "1 charts"]),
+        (f"/qwen{ENTER}", ["/qwen: 1", "▶■ qwen", "Enter open"]),
+        (f"/qwex{BACKSPACE}n{ENTER}{ENTER}", ["■ qwen", "1 charts"]),
         (f"sloss{ENTER}", ["TRAIN▴", "Enter open"]),
-        (f"sname{ENTER}rg", ["RUN▾", "▶● qwen"]),
+        (f"sname{ENTER}rg", ["RUN▾", "▶■ qwen"]),
         (f"{ENTER}4e", ["Stays quiet on"]),
-        (f"{DOWN}{DOWN}2j{ENTER}", ["● qwen", "╭ grad_norm", "chart 2/3"]),
+        (f"{DOWN}{DOWN}2j{ENTER}", ["■ qwen", "╭ grad_norm", "chart 2/3"]),
         ("mcs", ["ranked by the value at the last step"]),
         (f"/\x1b[200~ qwen\nunfinished\x1b[201~{ENTER}", ["/qwen unfinished: 1", "Enter open"]),
         (f"/wen{LEFT * 3}q{ENTER}", ["/qwen: 1", "Enter open"]),
-        (f"{ENTER}{ESCAPE}j", ["3 runs", "▶● llama"]),
+        (f"{ENTER}{ESCAPE}j", ["3 runs", "▶■ llama"]),
         ("?jj", ["↓ 25/"]),
-        (f"s{ESCAPE}/ll{ESCAPE}G", ["▶● qwen"]),
+        (f"s{ESCAPE}/ll{ESCAPE}G", ["▶■ qwen"]),
         (f"{ENTER}4j{ENTER}", ["╭ grad_norm", "chart 2/3"]),
         ("\x1b[57410;;47ullama", ["/llama: 1"]),  # The keypad's slash, in kitty's protocol.
-        ("\x1b[200~qa\x1b[201~j", ["▶● llama"]),
+        ("\x1b[200~qa\x1b[201~j", ["▶■ llama"]),
     ],
     ids=ascii,
 )
@@ -85,4 +85,4 @@ def test_a_pasted_control_code_stays_text(terminal):
 
 def test_bytes_that_are_no_text_do_not_end_the_keyboard(terminal):
     terminal.send(b"\xffj")
-    terminal.shows("▶● llama")
+    terminal.shows("▶■ llama")

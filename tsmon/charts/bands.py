@@ -1,4 +1,4 @@
-"""Forecasts, as upright bands in a margin at the right of a chart.
+"""The forecasts of compared runs, as upright bands in a margin at the right of their chart.
 
 They stand beside the x axis and not on it, which would leave a young run's curve no room.
 """
@@ -29,12 +29,12 @@ def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
 def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
     """Return a y range that also holds the forecasts.
 
-    The forecast of an overlaid run whose curve is itself off the scale is left out.
+    The forecast of a run whose curve is itself off the scale is left out.
     """
     low, high = values
     for trace in _traces_with_bands(chart, view, width, rows):
         band = _range_of(trace, view)
-        if band and (not chart.overlay or _ends_within(trace, values, view)):
+        if band and _ends_within(trace, values, view):
             low, high = min(low, band.low), max(high, band.high)
     return Range(low, high)
 
@@ -50,9 +50,7 @@ def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) 
     traces = _traces_with_bands(chart, view, width, grid.height)
     if not traces:
         return lines
-    columns = [_column(trace, view, grid, overlay=chart.overlay) for trace in reversed(traces)]
-    if not chart.overlay:
-        columns *= len(_TITLE)
+    columns = [_column(trace, view, grid) for trace in reversed(traces)]
     ends: list[Line] = [(Span(" "), *cells) for cells in zip(*columns, strict=True)]
     free = [index for index, end in enumerate(ends) if all(span.text == " " for span in end)]
     if free:
@@ -62,10 +60,10 @@ def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) 
 
 
 def _traces_with_bands(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
-    """Return the traces whose forecast is drawn: none in a small or a zoomed picture."""
+    """Return the traces whose forecast is drawn: none in a small picture, or in a chosen range."""
     traces = [trace for trace in chart.traces if _range_of(trace, view)]
     fits = width >= _LEAST_WIDTH + 2 * len(traces) and rows >= _LEAST_ROWS
-    return traces if fits and view.width is None else []
+    return traces if fits and view.width is None and view.y_range is None else []
 
 
 def _range_of(trace: Trace, view: View) -> Range | None:
@@ -78,7 +76,7 @@ def _range_of(trace: Trace, view: View) -> Range | None:
     return Range(math.log10(low), math.log10(high)) if low > 0 else None
 
 
-def _column(trace: Trace, view: View, grid: Grid, *, overlay: bool) -> list[Span]:
+def _column(trace: Trace, view: View, grid: Grid) -> list[Span]:
     """Return the cells of one trace's band, from the top row down."""
     cells = [Span(" ")] * grid.height
     band = _range_of(trace, view)
@@ -90,7 +88,7 @@ def _column(trace: Trace, view: View, grid: Grid, *, overlay: bool) -> list[Span
         cells[top] = Span("↑", trace.style)
     elif band.high < grid.y_range.low:
         cells[bottom] = Span("↓", trace.style)
-    elif overlay:
+    else:
         # Beside the band and not in it, since a narrow one has a single cell.
         row = top - 1 if top else min(bottom + 1, grid.height - 1)
         cells[row] = Span(trace.marker, trace.style)

@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from string import ascii_letters, ascii_lowercase
 from typing import NamedTuple
 
-from tsmon.charts.layouts import Plan, headline, plans
-from tsmon.model.curves import Best
+from tsmon.charts.layouts import ChartPlan, plans, together
+from tsmon.model.curves import Best, Curves
 from tsmon.model.history import EMPTY, History, Series
-from tsmon.model.metrics import Meaning
+from tsmon.model.metrics import Role
 from tsmon.model.outlook import Forecast
 from tsmon.model.report import Report, Severity
 from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Timeline
 
-__all__ = ["Chart", "Onset", "Trace", "headline", "of_run", "of_runs", "run_chart", "run_identity"]
+KNOT = "⠶"
+"""The marker of the only evaluation beside a training curve. It looks like that line's points."""
+TOGETHER = "marked metrics"
+"""The name of the chart of the metrics that the user has put together."""
 
-_MARKERS = "●◆■○□◇"
 _RUN_MARKERS = "123456789abcdefghijklmnopqrstuvwxyz"
-_STYLES = 8
+STYLES = 8
+"""The number of colours for lines."""
 
 
 class Trace(NamedTuple):
@@ -34,7 +38,13 @@ class Trace(NamedTuple):
     is_eval: bool = False
     """Whether it is an evaluation on its own run's chart, where few points show as dots."""
     is_share: bool = False
-    """Whether it runs from 0 to 1, on a scale of its own at the right."""
+    """It runs from 0 to 1, and is shown as a percentage."""
+    is_at_right: bool = False
+    """It is drawn against a scale of its own, at the right."""
+    is_exact: bool = False
+    """Each value is a measurement, and not one noisy batch, so it is smoothed only on request."""
+    opens_at: int = 0
+    """1 if it usually starts at the top and settles below, -1 for the reverse, and else 0."""
     forecast: Forecast | None = None
     current: float | None = None
     """Where the metric stands, if that is not its last value: the level of a training metric."""
@@ -90,50 +100,81 @@ def run_identity(index: int) -> tuple[str, str]:
 
 
 def _style(colour: int) -> str:
-    return f"series{colour % _STYLES}"
+    return f"series{colour % STYLES}"
 
 
 def run_chart(report: Report, name: str) -> Chart:
     """Return a run's chart of that name: a metric with its relatives, such as its evaluations."""
-    return _planned(report, plans(report.run.curves).get(name) or Plan((name,)))
+    return _planned(report, plans(report.run.curves).get(name) or ChartPlan((name,)))
 
 
 def of_run(report: Report, names: Sequence[str]) -> Chart:
-    """Return a chart of exactly these metrics of one run."""
-    return _planned(report, Plan(tuple(names)))
+    """Return a chart of exactly these metrics of one run, all on one scale."""
+    return _planned(report, ChartPlan(tuple(names)))
 
 
-def _planned(report: Report, plan: Plan) -> Chart:
+def together_chart(report: Report, names: Sequence[str]) -> Chart | None:
+    """Return one chart of the metrics that the user chose, or None if the run has none of them."""
+    plan = together(report.run.curves, names)
+    return plan and _planned(report, plan)._replace(name=TOGETHER)
+
+
+def _planned(report: Report, plan: ChartPlan) -> Chart:
     """Return the chart that a plan describes, with a run's data."""
     curves, names = report.run.curves, plan.metrics
+    logged = [series for series in map(curves.get, names) if series]
     # Colour 0 is the training curve's, even on a chart that has none.
     first_colour = 1 if curves.meaning(names[0]).is_eval else 0
     traces = []
-    for colour, name in enumerate(names, first_colour):
-        series = curves.get(name)
-        if not series:
-            continue
-        meaning = curves.meaning(name)
-        label = _split_of(name, meaning) if meaning.is_eval and name != names[0] else name
-        traces.append(
-            Trace(
-                plan.labels.get(name, label),
-                series,
-                curves.history,
-                report.run.timeline,
-                _style(colour),
-                marker=_MARKERS[(colour - 1) % len(_MARKERS)] if colour else "",
-                best=curves.best_of(name) if meaning.is_eval else None,
-                is_eval=meaning.is_eval,
-                is_share=name == plan.share,
-                forecast=_forecast(report, name),
-                current=_level(report, name),
-            )
+    for colour, series in enumerate(logged, first_colour):
+        name, is_eval = series.name, curves.meaning(series.name).is_eval
+        trace = _trace(report, series, plan.labels.get(name) or _label(curves, name, names))
+        trace = trace._replace(
+            style=_style(colour),
+            best=curves.best_of(name) if is_eval else None,
+            is_eval=is_eval,
+            is_share=name == plan.share,
+            is_at_right=name in plan.at_right,
         )
+        traces.append(trace)
     resumed = {restart.after.first_step for restart in restarts_of(report)}
     restarts = tuple(sorted(step for step in resumed if step))
-    extent = _extent([curves.history])
-    return Chart(names[0], tuple(traces), extent, _onsets(report, names), restarts=restarts)
+    extent, onsets = _extent([curves.history]), _onsets(report, names)
+    return Chart(names[0], with_markers(traces), extent, onsets, restarts=restarts)
+
+
+def _trace(report: Report, series: Series, label: str) -> Trace:
+    """Return the trace of one of a run's metrics, with no style yet."""
+    curves, name = report.run.curves, series.name
+    role = curves.meaning(name).role
+    # A reward's rise is the story, however steep it is.
+    opens_at = {Role.GRAD_NORM: 1, Role.REWARD: 0}.get(role, -curves.direction(name))
+    return Trace(
+        label,
+        series,
+        curves.history,
+        report.run.timeline,
+        style="",
+        is_exact=not curves.is_judged_by_level(name),
+        opens_at=opens_at,
+        current=_level(report, name),
+    )
+
+
+def with_markers(traces: Sequence[Trace]) -> tuple[Trace, ...]:
+    """Return one run's traces, all but the first marked with a letter of their label.
+
+    A letter reads as a line's name, where a shape would look like an event.
+    """
+    if len(traces) == 2 and traces[1].is_eval and not traces[0].is_eval:
+        return traces[0], traces[1]._replace(marker=KNOT)
+    marked = list(traces[:1])
+    for trace in traces[1:]:
+        taken = {earlier.marker or earlier.label[:1] for earlier in marked}
+        letters = (char for char in trace.label + ascii_lowercase if char in ascii_letters)
+        marker = next((letter for letter in letters if letter not in taken), "")
+        marked.append(trace._replace(marker=marker))
+    return tuple(marked)
 
 
 def _level(report: Report, metric: str) -> float | None:
@@ -150,9 +191,14 @@ def _forecast(report: Report, metric: str) -> Forecast | None:
     return forecast if forecast and forecast.low < forecast.high else None
 
 
-def _split_of(name: str, meaning: Meaning) -> str:
-    """Return an evaluation's label: `eval` for `eval_loss`, `wiki` for `eval_wiki_loss`."""
-    return meaning.eval_set or name[: name.index(meaning.base) - 1]
+def _label(curves: Curves, name: str, names: Sequence[str]) -> str:
+    """Return a metric's label among others: `eval` after `loss`, or its eval set among several."""
+    meaning = curves.meaning(name)
+    if not meaning.is_eval or name == names[0]:
+        return name
+    has_company = sum(curves.meaning(other).is_eval for other in names) > 1
+    split = name.replace("/", "_").partition("_")[0]
+    return meaning.eval_set if has_company and meaning.eval_set else split
 
 
 def _onsets(report: Report, names: Sequence[str]) -> tuple[Onset, ...]:
@@ -170,10 +216,8 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
         run = report.run
         if series := run.curves.get(metric):
             marker, style = run_identity(index)
-            trace = Trace(run.name, series, run.curves.history, run.timeline, style, marker)
-            traces.append(
-                trace._replace(forecast=_forecast(report, metric), current=_level(report, metric))
-            )
+            trace, forecast = _trace(report, series, run.name), _forecast(report, metric)
+            traces.append(trace._replace(style=style, marker=marker, forecast=forecast))
     return Chart(metric, tuple(traces), _extent([trace.history for trace in traces]), overlay=True)
 
 

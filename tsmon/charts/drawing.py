@@ -1,4 +1,4 @@
-"""Draws a chart's traces on its grid: first their lines, then the symbols that lie on top."""
+"""Draws a scene's traces on its grid: first their lines, then the symbols that lie on top."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,138 +6,152 @@ from typing import NamedTuple
 import numpy as np
 
 from tsmon.charts.canvas import Cells
+from tsmon.charts.chart import KNOT
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range
-from tsmon.charts.smoothing import is_noisy, smooth
-from tsmon.charts.view import SMOOTHINGS, View
-from tsmon.model.history import Floats
+from tsmon.charts.scene import Scene
+from tsmon.charts.smoothing import jitter
+from tsmon.model.history import Floats, Mask
 
-_LEAST_TO_SMOOTH = 20
 # A point is held within this many chart heights of the chart. Its line then still leaves steeply.
 _FURTHEST = 10
-_MARKERS_ON_A_LINE = 3
-# Points that lie closer than this many columns are not marked one by one.
-_COLUMNS_FOR_A_POINT = 3
+# Where on its length an overlaid run's line carries its marker, and where one run's metric does.
+_MARKERS_ON_A_RUN = np.array([0.3, 0.7])
+_MARKERS_ON_A_METRIC = np.array([0.7])
+# The markers of a chart's lines are spread over this share of their length.
+_MARKER_SPREAD = 0.3
+# Evaluations that lie closer than this many columns are not all drawn as knots.
+_COLUMNS_FOR_A_KNOT = 4
 # A line through so few points could be overlooked.
 _TOO_FEW_FOR_A_LINE = 2
-# Of more lines than this, the raw data behind the smoothed ones would be one blur.
-_MOST_WITH_RAW_DATA = 1
+# Lines between points that jitter by this share of the height would fill the chart with stripes.
+_STRIPING_JITTER = 0.12
 
 
 class _Curve(NamedTuple):
-    """A trace's line as it was drawn."""
+    """A trace's line as it is drawn."""
 
-    x: Floats
-    heights: Floats
+    points: Points
     cells: Cells
-    smoothed: bool = False
+
+    @property
+    def layer(self) -> tuple[Cells, str]:
+        return self.cells, self.points.trace.style
 
 
 class Drawing:
-    """Draws traces on a grid.
+    """Draws traces on a grid. With `overlay` they are several runs, not one run's metrics."""
 
-    With `overlay` they are of several runs, and not one run's metrics.
-    """
-
-    def __init__(self, grid: Grid, traces: Sequence[Points], view: View, *, overlay: bool) -> None:
+    def __init__(self, grid: Grid, scene: Scene, *, overlay: bool) -> None:
         self._grid = grid
-        self._traces = traces
-        self._smoothing = view.smoothing
+        self._scene = scene
         self._overlay = overlay
-        lines = [points for points in traces if not points.trace.is_eval]
-        self._shows_raw_data = not overlay and len(lines) <= _MOST_WITH_RAW_DATA
 
-    def draw(self) -> bool:
-        """Draw all traces, and tell whether any was smoothed."""
-        traced = [(points, self._curve(points)) for points in self._traces]
-        drawn = [(points, curve) for points, curve in traced if curve]
-        self._grid.weave([(curve.cells, points.trace.style) for points, curve in drawn])
-        for points, curve in drawn:
-            self._draw_knots(points, curve)
-        self._draw_arrows()
-        for index, (points, curve) in enumerate(drawn):
-            self._draw_markers(points, curve, index)
-            self._draw_star(points)
-        return any(curve.smoothed for _, curve in drawn)
+    def draw(self) -> None:
+        """Draw all traces.
+
+        Where an evaluation runs close to the training curve, that curve keeps the cells, and the
+        evaluation shows as knots on it. Taking turns would make one line of two colours.
+        """
+        curves = [curve for curve in map(self._curve, self._scene.traces) if curve]
+        self._grid.weave([curve.layer for curve in curves if curve.points.trace.is_eval])
+        self._grid.weave([curve.layer for curve in curves if not curve.points.trace.is_eval])
+        for curve in curves:
+            self._draw_knots(curve)
+            self._draw_arrows(curve.points)
+        for index, curve in enumerate(curves):
+            self._draw_markers(curve, index / len(curves))
+            self._draw_star(curve.points)
+
+    def _heights(self, points: Points, y: Floats) -> Floats:
+        """Return where values of a trace lie, from 0 at the bottom to 1 at the top."""
+        right = self._scene.right_range
+        if points.trace.is_at_right and right:
+            return np.clip(right.share(y), 0, 1)
+        return np.clip(self._grid.y_range.share(y), -_FURTHEST, 1 + _FURTHEST)
 
     def _curve(self, points: Points) -> _Curve | None:
-        """Return a trace's line, smoothed if need be, or None if it has no finite value.
+        """Return a trace's line, or None if it has no finite value.
 
         The raw data behind a smoothed line is drawn here.
         """
-        grid, x, y = self._grid, points.x, points.y
-        missing = np.isnan(y)
-        if missing.all():
+        if np.isnan(points.y).all():
             return None
+        if points.trend is None:
+            return _Curve(points, self._line(points, points.y))
+        if self._scene.shows_raw_data:
+            x, heights = self._on_scale(points)
+            is_striped = jitter(heights) > _STRIPING_JITTER
+            raw = self._grid.dots(x, heights) if is_striped else self._line(points, points.y)
+            self._grid.weave([(raw, "faint")])
+        return _Curve(points, self._line(points, points.trend))
+
+    def _line(self, points: Points, y: Floats) -> Cells:
+        x, missing = points.x, np.isnan(y)
         gaps = x[missing]
         if len(gaps):
             x, y = x[~missing], y[~missing]
-        heights = np.clip(grid.y_range.share(y), -_FURTHEST, 1 + _FURTHEST)
-        x = _cut_at_edges(x, heights, grid.x_range)
-        if not self._wants_smoothing(points, heights):
-            return _Curve(x, heights, grid.line_cells(x, heights, gaps))
-        if self._shows_raw_data:
-            grid.stroke(x, heights, gaps, "faint", behind=True)
-        x, trend = smooth(x, np.clip(heights, 0, 1), SMOOTHINGS[self._smoothing])
-        return _Curve(x, trend, grid.line_cells(x, trend, gaps), smoothed=True)
+        heights = self._heights(points, y)
+        return self._grid.line_cells(_cut_at_edges(x, heights, self._grid.x_range), heights, gaps)
 
-    def _wants_smoothing(self, points: Points, heights: Floats) -> bool:
-        if self._smoothing == "off" or len(heights) < _LEAST_TO_SMOOTH:
-            return False
-        if self._smoothing != "auto":
-            return True
-        return not self._shows_points(points) and is_noisy(heights)
+    def _has_knots(self, points: Points) -> bool:
+        is_short = len(points.x[points.inside]) <= _TOO_FEW_FOR_A_LINE
+        return points.trend is None and (points.trace.is_eval or is_short)
 
-    def _shows_points(self, points: Points) -> bool:
-        """Whether a trace has so few points in view that each is drawn as a knot."""
-        count = len(points.x[points.inside])
-        if points.trace.is_eval:
-            return count <= self._grid.width // _COLUMNS_FOR_A_POINT
-        return count <= _TOO_FEW_FOR_A_LINE
-
-    def _draw_knots(self, points: Points, curve: _Curve) -> None:
-        """Thicken a line at its points, if they are few.
-
-        Dots are used, since a character could only stand in the middle of a cell, off the line.
-        """
-        if self._shows_points(points) and not curve.smoothed:
-            x, y = self._on_scale(points)
-            self._grid.knots(x, self._grid.y_range.share(y), curve.cells, points.trace.style)
-
-    def _draw_markers(self, points: Points, curve: _Curve, index: int) -> None:
-        """Put a trace's marker on its line a few times, unless the line is plain without it."""
-        trace, count = points.trace, len(self._traces)
-        has_knots = self._shows_points(points) and not curve.smoothed
-        is_plain = count == 1 or (count == 2 and has_knots)
-        if not trace.marker or (is_plain and not self._overlay):
+    def _draw_knots(self, curve: _Curve) -> None:
+        """Thicken a line at its points: at all if they are few, and else at some, evenly apart."""
+        if not self._has_knots(curve.points):
             return
-        # Each trace has its own offset, so that markers do not hide each other.
-        shares = (np.arange(_MARKERS_ON_A_LINE) + (index + 1) / (count + 1)) / _MARKERS_ON_A_LINE
-        self._grid.label(curve.cells, shares, trace.marker, trace.style)
+        x, heights = self._on_scale(curve.points)
+        most = max(_TOO_FEW_FOR_A_LINE, self._grid.width // _COLUMNS_FOR_A_KNOT)
+        if len(x) > most // 2 > 1 and not curve.points.trace.marker:
+            return  # A line that is alone needs no telling apart, and many knots would roughen it.
+        from_the_last = slice(None, None, -max(1, -(-len(x) // most)))
+        style = curve.points.trace.style
+        self._grid.knots(x[from_the_last], heights[from_the_last], curve.cells, style)
 
-    def _draw_arrows(self) -> None:
+    def _draw_markers(self, curve: _Curve, turn: float) -> None:
+        """Put a trace's marker on its line. `turn`, from 0 to 1, keeps it from the others'."""
+        trace = curve.points.trace
+        if not trace.marker or (trace.marker == KNOT and self._has_knots(curve.points)):
+            return
+        shares = _MARKERS_ON_A_RUN if self._overlay else _MARKERS_ON_A_METRIC
+        self._grid.label(curve.cells, shares + turn * _MARKER_SPREAD, trace.marker, trace.style)
+
+    def _draw_arrows(self, points: Points) -> None:
         """Put an arrow at the edge for each value above or below the scale."""
-        grid = self._grid
-        for points in self._traces:
-            x, y = points.x[points.inside], points.y[points.inside]
-            style = f"{points.trace.style} bold"
-            grid.put(x[y > grid.y_range.high], 0, "↑", style)
-            grid.put(x[y < grid.y_range.low], grid.height - 1, "↓", style)
+        y = points.y
+        if points.trend is not None and points.outliers is not None:
+            y = np.where(points.outliers | self._scene.shows_raw_data, y, points.trend)
+        x, heights = points.x[points.inside], self._heights(points, y[points.inside])
+        grid, style = self._grid, f"{points.trace.style} bold"
+        grid.put(x[_without_the_start(heights > 1)], 0, "↑", style)
+        grid.put(x[_without_the_start(heights < 0)], grid.height - 1, "↓", style)
 
     def _draw_star(self, points: Points) -> None:
         """Put a star on a trace's best value."""
         grid, trace = self._grid, points.trace
         if trace.best is None or len(trace.series) < 2:
             return
-        x, y = self._on_scale(points)
+        x, heights = self._on_scale(points)
         best = np.flatnonzero(x == points.x_of(trace.best.step))[:1]
-        grid.put(x[best], grid.rows(y[best]), "★", f"{trace.style} bold")
+        grid.put(x[best], grid.rows_at_heights(heights[best]), "★", f"{trace.style} bold")
 
     def _on_scale(self, points: Points) -> tuple[Floats, Floats]:
-        """Return the x and y of the points that lie within both axes."""
-        x, y = points.x[points.inside], points.y[points.inside]
-        on_scale = (y >= self._grid.y_range.low) & (y <= self._grid.y_range.high)
-        return x[on_scale], y[on_scale]
+        """Return the x and the heights of the points that lie within both axes."""
+        x, heights = points.x[points.inside], self._heights(points, points.y[points.inside])
+        on_scale = (heights >= 0) & (heights <= 1)
+        return x[on_scale], heights[on_scale]
+
+
+def _without_the_start(is_off: Mask) -> Mask:
+    """Return the points that are off the scale, and of a curve's start only the first.
+
+    A row of arrows over a steep start would look like so many spikes.
+    """
+    if len(is_off):
+        is_off[1 : is_off.argmin()] = False
+    return is_off
 
 
 def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> None:

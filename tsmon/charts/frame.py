@@ -12,14 +12,15 @@ from tsmon.charts.cursor import nearest
 from tsmon.charts.paint import Picture
 from tsmon.charts.view import View
 from tsmon.model.history import Series
-from tsmon.text.lines import BLANK, Line, Span, fit, head, join, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, Span, fit, join, line, squeeze, width_of
+from tsmon.text.names import shortened
 from tsmon.text.numbers import exact, number
 from tsmon.text.safe import cells, safe
 
 _NARROWEST = 4
 _SHORTEST_NAME = 5
 _LONGEST_IN_A_LEGEND = 16
-_AROUND_A_NAME = len("◆  0.1234  ")
+_AROUND_A_NAME = len(" ≈0.1234  ")
 _MOST_LEGEND_ROWS = 2
 _SPACE = Span(" ")
 _BETWEEN_READINGS = line("  ")
@@ -68,9 +69,9 @@ def frame(
     border = _HEAVY if focused else _THIN
     inner = width - 2
     titled, *legend = _legend_rows(chart, inner)
-    top = _top(chart._replace(traces=titled), cursor, _modes(picture, view), inner, border.dash)
+    top, notes_below = _top(chart._replace(traces=titled), cursor, picture, inner, border.dash)
     body = picture.lines
-    labels = _axis_labels(picture, inner)
+    labels = _axis_labels(picture, notes_below, inner)
     column = None if cursor is None else picture.column_of(cursor)
     if cursor is not None and column is not None:
         body = [_with_cursor(row, picture.margin + column) for row in body]
@@ -116,7 +117,7 @@ def _cursor_label(chart: Chart, view: View, cursor: int) -> str:
 
 
 def reading(series: Series, cursor: int) -> str:
-    """Return the value to show: the latest, the one at the cursor, or the nearest with its step."""
+    """Return the exact value at the cursor, or else the nearest one with its step."""
     index = nearest(series, cursor)
     step, value = series.steps[index], float(series.values[index])
     if step == cursor:
@@ -124,24 +125,27 @@ def reading(series: Series, cursor: int) -> str:
     return f"{number(value)} @{step}"
 
 
-def _top(chart: Chart, cursor: int | None, modes: Line, width: int, dash: Span) -> Line:
-    """Return the top border: the title, and the modes at the right if two dashes fit between."""
-    title = (_SPACE, *_title(chart, cursor, width - 2), _SPACE)
-    if width_of(title) + 2 + width_of(modes) > width:
-        modes = BLANK
-    return (*fit(title, width - width_of(modes), dash), *modes)
+def _top(
+    chart: Chart, cursor: int | None, picture: Picture, width: int, dash: Span
+) -> tuple[Line, str]:
+    """Return the top border, and the picture's notes if they must go on the bottom one instead.
+
+    The notes take the place of the best value before they move.
+    """
+    notes = f" {', '.join(picture.notes)} " if picture.notes else ""
+    title = (_SPACE, *_title(chart, cursor, width - 2))
+    best = _best(chart) if cursor is None else BLANK
+    for text in ((*title, *best, _SPACE), (*title, _SPACE)):
+        if width_of(text) + len(notes) + bool(notes) <= width:
+            return (*fit(text, width - len(notes), dash), Span(notes, "dim")), ""
+    return fit((*title, _SPACE), width, dash), notes
 
 
 def _title(chart: Chart, cursor: int | None, room: int) -> Line:
-    """Return a chart's title: its traces with their values, and the best one if there is room."""
+    """Return a chart's title: its traces with their values."""
     if chart.overlay or not chart.traces:
         return line((squeeze(chart.name, room), "bold"))
-    title = _readings(chart.traces, cursor, room)
-    if cursor is None:
-        with_best = title + _best(chart)
-        if width_of(with_best) <= room:
-            return with_best
-    return title
+    return _readings(chart.traces, cursor, room)
 
 
 def _readings(traces: Sequence[Trace], cursor: int | None, room: int) -> Line:
@@ -156,30 +160,39 @@ def _readings(traces: Sequence[Trace], cursor: int | None, room: int) -> Line:
 
 
 def _value(trace: Trace, cursor: int | None) -> str:
+    """Return a trace's value for the title. `≈` marks a level, which is not the last one logged."""
     if cursor is not None:
         return reading(trace.series, cursor)
     is_percentage = trace.is_share and 0 <= trace.headline <= 1
-    return f"{trace.headline:.0%}" if is_percentage else number(trace.headline)
+    if is_percentage:
+        return f"{trace.headline:.0%}"
+    return number(trace.headline) if trace.current is None else f"≈{number(trace.current)}"
 
 
 def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> list[str]:
     """Return the traces' names, the longest cut short where the values need the room."""
-    names = [safe(f"{trace.marker} {trace.label}".lstrip()) for trace in traces]
+    names = tuple(map(_name, traces))
     widths = [cells(name) for name in names]
     nameless = join([line(" ", value) for value in values], _BETWEEN_READINGS)
     spare = room - width_of(nameless)
     longest = min(room, max(widths))
     while longest > _SHORTEST_NAME and sum(min(longest, width) for width in widths) > spare:
         longest -= 1
-    return [_first_name(names[0], longest), *(head(name, longest) for name in names[1:])]
+    short = shortened(names, longest)
+    return [_last_part(name, longest) or short[name] for name in names]
 
 
-def _first_name(name: str, width: int) -> str:
-    """Shorten the title's first name. Of `rewards/margins`, the last part is kept."""
-    last_part = f"…/{name.rpartition('/')[2]}"
-    if "/" in name and cells(last_part) <= width < cells(name):
-        return last_part
-    return squeeze(name, width)
+def _name(trace: Trace) -> str:
+    """Return a trace's label, after its marker unless that is the label's first letter."""
+    is_plain = trace.label.startswith(trace.marker)
+    return safe(trace.label if is_plain else f"{trace.marker} {trace.label}")
+
+
+def _last_part(name: str, width: int) -> str:
+    """Return `…/margins` for `rewards/margins` if only that fits, and else nothing."""
+    group, _, last = name.partition("/")
+    is_apt = last and "/" not in last and " " not in group
+    return f"…/{last}" if is_apt and cells(f"…/{last}") <= width < cells(name) else ""
 
 
 def _best(chart: Chart) -> Line:
@@ -188,26 +201,14 @@ def _best(chart: Chart) -> Line:
     best = evaluated[0].best if len(evaluated) == 1 else None
     if best is None or len(evaluated[0].series) < 2:
         return BLANK
+    if best.step == evaluated[0].series.steps[-1] and evaluated[0] is chart.traces[-1]:
+        return line((" ★", evaluated[0].style))
     return line(("  ★ ", evaluated[0].style), (f"{number(best.value)} @{best.step}", "dim"))
 
 
-def _modes(picture: Picture, view: View) -> Line:
-    """Return the words for how the view departs from the raw data, such as `smooth` and `log`."""
-    words = []
-    if picture.smoothed:
-        words.append("smooth" if view.smoothing == "auto" else f"smooth {view.smoothing}")
-    if view.log:
-        words.append("log")
-    if not view.clip:
-        words.append("all values")
-    if not words:
-        return BLANK
-    return line((f" {' · '.join(words)} ", "dim"))
-
-
-def _axis_labels(picture: Picture, width: int) -> list[_AxisLabel]:
-    """Return the labels of the x axis, the most needed first: the unit, then the ticks."""
-    labels = []
+def _axis_labels(picture: Picture, notes: str, width: int) -> list[_AxisLabel]:
+    """Return the labels of the bottom border, the most needed first: notes, the unit, the ticks."""
+    labels = [_centred(Span(notes[:width], "dim"), 0, width)] if notes else []
     if picture.unit not in ("", "step"):
         labels.append(_centred(Span(f" {picture.unit} ", "dim"), width, width))
     for column, text in picture.ticks:

@@ -70,15 +70,11 @@ class Grid:
             cells |= draw_segments(apart, self.width, self.height)
         return cells
 
-    def stroke(
-        self, x: Floats, heights: Floats, gaps: Floats, style: str, *, behind: bool = False
-    ) -> None:
-        """Draw one line. One `behind` takes only blank cells."""
-        cells = self.line_cells(x, heights, gaps)
-        drawn = cells > 0
-        if behind:
-            drawn &= self._style_ids == _BLANK
-        self._set(drawn, cells, style)
+    def dots(self, x: Floats, heights: Floats) -> Cells:
+        """Return the cells of some points that no line joins."""
+        dots = np.zeros((self._dots_down, self._dots_across), dtype=np.bool_)
+        dots[self._dot_rows(heights), self._dot_columns(x)] = True
+        return to_cells(dots)
 
     def weave(self, layers: Sequence[tuple[Cells, str]], char: str | None = None) -> None:
         """Draw lines, each in its style. They take turns at shared cells, so none is hidden."""
@@ -108,7 +104,10 @@ class Grid:
 
         It goes where the line runs through the middle of a cell, if it does so anywhere.
         """
-        is_free = (self._codes & ~np.uint32(0xFF)) == BRAILLE
+        is_braille = (self._codes & ~np.uint32(0xFF)) == BRAILLE
+        # No character stands beside another, since two digits would read as one number.
+        is_clear = np.pad(is_braille | (self._codes == ord(" ")), ((0, 0), (1, 1)), "edge")
+        is_free = is_braille & is_clear[:, :-2] & is_clear[:, 2:]
         for wanted in (line & _MIDDLE_DOTS, line):
             columns, rows = np.nonzero(((wanted > 0) & is_free).T)
             if len(columns):

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from tsmon.health.stats import median
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
 from tsmon.model.metrics import Role
@@ -21,22 +24,26 @@ _WITHOUT_SPREAD = ("frac_reward_zero_std", "frac_zero_std_groups")
 _PAIRED = ("rewards", "logps", "logits")
 # These go wrong together with the loss, whose chart then tells more.
 _SYMPTOMS = (Role.LR, Role.GRAD_NORM)
+# Metrics of one kind, or of different kinds, share a scale up to these ratios of their sizes.
+_MOST_APART_IF_ALIKE, _MOST_APART_IF_UNLIKE = 20, 1.5
 
 
-class Plan(NamedTuple):
+class ChartPlan(NamedTuple):
     """Which metrics one chart shows. It goes by the name of its first metric."""
 
     metrics: tuple[str, ...]
     labels: Mapping[str, str] = {}
     """The labels of the metrics that are not shown under their own name."""
     share: str | None = None
-    """One of the metrics that runs from 0 to 1, and has a scale of its own."""
+    """One of the metrics that runs from 0 to 1, and is shown as a percentage."""
+    at_right: tuple[str, ...] = ()
+    """The metrics that have a scale of their own, at the right."""
 
 
-_plans: WeakKeyDictionary[Curves, dict[str, Plan]] = WeakKeyDictionary()
+_plans: WeakKeyDictionary[Curves, dict[str, ChartPlan]] = WeakKeyDictionary()
 
 
-def plans(curves: Curves) -> dict[str, Plan]:
+def plans(curves: Curves) -> dict[str, ChartPlan]:
     """Return the plans of all of a run's charts, by name. Each metric with a trend is on one."""
     if curves not in _plans:
         _plans[curves] = _make_plans(curves)
@@ -48,18 +55,18 @@ def chart_of(curves: Curves, metric: str | None) -> str | None:
     return next((name for name, plan in plans(curves).items() if metric in plan.metrics), None)
 
 
-def _make_plans(curves: Curves) -> dict[str, Plan]:
+def _make_plans(curves: Curves) -> dict[str, ChartPlan]:
     shared = {plan.metrics[0]: plan for plan in _shared_charts(curves)}
     taken = {metric for plan in shared.values() for metric in plan.metrics}
-    found: dict[str, Plan] = {}
+    found: dict[str, ChartPlan] = {}
     for family in curves.families.values():
         found |= {metric: shared[metric] for metric in family if metric in shared}
         if others := tuple(metric for metric in family if metric not in taken):
-            found[others[0]] = Plan(others)
+            found[others[0]] = ChartPlan(others)
     return found
 
 
-def _shared_charts(curves: Curves) -> list[Plan]:
+def _shared_charts(curves: Curves) -> list[ChartPlan]:
     """Return the plans that put metrics of different families on one chart."""
     found = [_pair(curves, f"{split}{quantity}") for split in ("", "eval_") for quantity in _PAIRED]
     if curves.reinforcement:
@@ -67,19 +74,19 @@ def _shared_charts(curves: Curves) -> list[Plan]:
     return [plan for plan in found if plan]
 
 
-def _pair(curves: Curves, quantity: str) -> Plan | None:
-    """Plan a chart of the chosen and the rejected side of a quantity, if both are logged.
+def _pair(curves: Curves, quantity: str) -> ChartPlan | None:
+    """ChartPlan a chart of the chosen and the rejected side of a quantity, if both are logged.
 
     Preference training is about the gap between the two.
     """
     chosen, rejected = f"{quantity}/chosen", f"{quantity}/rejected"
     if curves.get(chosen) and curves.get(rejected):
-        return Plan((chosen, rejected), {rejected: "rejected"})
+        return ChartPlan((chosen, rejected), {rejected: "rejected"})
     return None
 
 
-def _reward_with_parts(curves: Curves) -> Plan | None:
-    """Plan a chart of the reward with the parts that add up to it."""
+def _reward_with_parts(curves: Curves) -> ChartPlan | None:
+    """ChartPlan a chart of the reward with the parts that add up to it."""
     if curves.reward is None:
         return None
     matches = (_REWARD_PART.fullmatch(name) for name in curves.families)
@@ -89,15 +96,40 @@ def _reward_with_parts(curves: Curves) -> Plan | None:
     parts |= {name: label for name, label in _PPO_PARTS.items() if curves.get(name)}
     shown = list(parts)[:_MOST_PARTS]
     labels = {name: re.sub(r"_?reward(_f\w+)?$", "", parts[name]) or parts[name] for name in shown}
-    return Plan((*curves.families[curves.reward.name], *shown), labels)
+    return ChartPlan((*curves.families[curves.reward.name], *shown), labels)
 
 
-def _length_with_clipped(curves: Curves) -> Plan | None:
-    """Plan a chart of the completions' length with the share that was cut off."""
+def _length_with_clipped(curves: Curves) -> ChartPlan | None:
+    """ChartPlan a chart of the completions' length with the share that was cut off."""
     length = curves.first_of(*_LENGTHS)
     if length is None or not curves.get(_CLIPPED):
         return None
-    return Plan((length.name, _CLIPPED), {length.name: "length", _CLIPPED: "clipped"}, _CLIPPED)
+    labels = {length.name: "length", _CLIPPED: "clipped"}
+    return ChartPlan((length.name, _CLIPPED), labels, share=_CLIPPED, at_right=(_CLIPPED,))
+
+
+def together(curves: Curves, metrics: Iterable[str]) -> ChartPlan | None:
+    """ChartPlan one chart of those of some metrics that a run has, or return None if it has none.
+
+    A metric that would flatten the first, or be flattened by it, gets the scale at the right.
+    """
+    sizes = {}
+    for series in filter(None, map(curves.get, metrics)):
+        sizes[series.name] = median(np.abs(series.finite.values)) if series.finite else 0.0
+    if not sizes:
+        return None
+    first, *others = sizes
+
+    def shares_the_scale(name: str) -> bool:
+        smaller, larger = sorted((sizes[first], sizes[name]))
+        role = curves.meaning(name).role
+        if role is not curves.meaning(first).role or role is Role.OTHER:
+            return larger <= _MOST_APART_IF_UNLIKE * smaller
+        return larger <= _MOST_APART_IF_ALIKE * smaller or not smaller
+
+    at_right = tuple(name for name in others if not shares_the_scale(name))
+    labels = {name: f"{name} →" if name in at_right else name for name in sizes}
+    return ChartPlan(tuple(sizes), labels, at_right=at_right)
 
 
 def headline(curves: Curves, pinned: Iterable[str] = (), flagged: str | None = None) -> list[str]:
@@ -134,8 +166,9 @@ def _usual_metrics(curves: Curves) -> list[Series | None]:
     margin = curves.first_of("rewards/margins", "margin")
     accuracy = curves.get("rewards/accuracies")
     if chosen := curves.get("rewards/chosen"):
-        return [chosen, margin, accuracy, loss, *optimizer, curves.get("logps/chosen")]
-    return [loss, margin, accuracy, score, *optimizer]
+        return [chosen, loss, accuracy, margin, *optimizer, curves.get("logps/chosen")]
+    training_score = _first(curves.select(Role.SCORE, is_eval=False))
+    return [loss, curves.grad_norm, score or accuracy or training_score, margin, *optimizer]
 
 
 def _first(several: Sequence[Series]) -> Series | None:

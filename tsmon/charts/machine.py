@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tsmon.charts.chart import Chart, Trace, run_identity
+from tsmon.charts.chart import Chart, Trace, run_identity, with_markers
 from tsmon.model.history import Column, Floats, History, Precision, unknown_times
 from tsmon.model.machine import CPU, MEMORY, STEP, Samples, gpu_series
 from tsmon.model.ranks import time_series
@@ -25,7 +25,6 @@ _SPEED_SAMPLES = 5
 # And so are the shares of time.
 _SHARE_SECONDS = 12
 _LEAST_PERCENT = 4
-_USE_MARKERS = "●◆■○□◇"
 
 
 @lru_cache(maxsize=2)  # The painter knows a chart by the identity of its series.
@@ -61,8 +60,8 @@ def time_chart(time_spent: Samples, started_at: float) -> Chart:
     for trace, use in zip(chart.traces, shown, strict=True):
         place = TIME_USES.index(use)  # A use keeps its looks, whichever others are shown.
         _, style = run_identity(place)
-        traces.append(trace._replace(label=f"{use} %", style=style, marker=_USE_MARKERS[place]))
-    return chart._replace(traces=tuple(traces), overlay=False)
+        traces.append(trace._replace(label=f"{use} %", style=style))
+    return chart._replace(traces=with_markers(traces), overlay=False)
 
 
 def _of_each_gpu(samples: Samples, field: str, unit: float) -> dict[str, Floats]:

@@ -20,7 +20,7 @@ def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
     if not 0 < new_steps < steps_in_a_dot:
         return False
     pairs = zip(painted.traces, grown.traces, strict=True)
-    return all(_goes_on_as_before(old, new, log=view.log) for old, new in pairs)
+    return all(_goes_on_as_before(old, new, log=bool(view.log)) for old, new in pairs)
 
 
 def _all_but_points(chart: Chart) -> object:

@@ -1,28 +1,29 @@
 """Paints a chart's curves, symbols and y labels at one size. The frame and cursor come later."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tsmon.charts import bands
-from tsmon.charts.axes import ToX, by_step, x_mapping
 from tsmon.charts.chart import Chart
 from tsmon.charts.drawing import Drawing, draw_not_finite
 from tsmon.charts.grid import Grid
-from tsmon.charts.scale import Points, Range, points_in_view, x_range, y_range
+from tsmon.charts.scale import Points, Range
+from tsmon.charts.scene import Scene, scene_of
 from tsmon.charts.ticks import Unit, x_ticks, x_unit
 from tsmon.charts.view import View
 from tsmon.charts.y_axis import YAxis, y_axis
 from tsmon.model.history import Ints
 from tsmon.model.report import SYMBOLS
 from tsmon.text.lines import BLANK, Line, Span, fit, line
+from tsmon.text.numbers import number
 from tsmon.text.safe import cells, safe
 
 _NARROWEST = 8
 # Most y labels fit in this, so that charts above each other line up.
 _LABEL_WIDTH = 4
-_SHARE_MARGIN = len(" 100%")
 _COLUMNS_FOR_A_TICK = 7
 _SAMPLES_IN_A_COLUMN = 8
 
@@ -44,7 +45,9 @@ class Picture(NamedTuple):
     unit: str = ""
     column_steps: Ints | None = None
     """For each column of the canvas, and one more, the first step that falls in it."""
-    smoothed: bool = False
+    log: bool = False
+    notes: tuple[str, ...] = ()
+    """The words for the frame on its scale and smoothing."""
 
     def column_of(self, step: int) -> int | None:
         """Return the column of the canvas that a step falls in, or None if it is out of view."""
@@ -74,32 +77,31 @@ def message(text: str, width: int, height: int) -> Picture:
 
 
 def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
-    window = np.array(view.window(chart.extent))
-    axis, traces = _along_one_axis(chart, view, window)
+    scene = scene_of(chart, view)
+    view, traces = replace(view, log=scene.log), scene.traces
     rows = height - 1 if height > 1 and _has_not_finite(traces) else height
-    scale = _scale(chart, traces, view, width, rows)
+    scale = _scale(chart, scene, view, width, rows)
     margin = min(max([_LABEL_WIDTH, *map(len, scale.labels.values())]) + 1, width // 2)
-    right = _share_labels(traces, rows, width - margin)
-    across = width - margin - (_SHARE_MARGIN if right else 0)
-    across -= bands.margin_width(chart, view, width, rows)
+    right = _right_labels(scene, rows, width - margin)
+    across = width - margin - _width_of(right) - bands.margin_width(chart, view, width, rows)
 
-    grid = Grid(across, rows, x_range(traces, window), scale.range)
-    traces = [_on_scale(points, scale.range) for points in traces]
-    smoothed = Drawing(grid, traces, view, overlay=chart.overlay).draw()
+    grid = Grid(across, rows, scene.x_range, scale.range)
+    Drawing(grid, scene, overlay=chart.overlay).draw()
     _flag_events(grid, chart, traces[0])
     lines = _with_y_labels(grid, scale.labels, margin, right)
     lines = bands.beside(lines, chart, view, grid, width)
     if rows < height:
         lines.insert(0, fit(_not_finite_row(grid, traces, margin, overlay=chart.overlay), width))
 
-    unit = x_unit(axis, grid.x_range.high)
+    unit = x_unit(scene.axis, grid.x_range.high)
     return Picture(
         lines=lines,
         margin=margin,
         ticks=_x_labels(grid, unit),
-        unit=unit.name if axis == view.axis else f"{unit.name} (no {view.axis})",
-        column_steps=_column_steps(grid, traces, window),
-        smoothed=smoothed,
+        unit=unit.name if scene.axis == view.axis else f"{unit.name} (no {view.axis})",
+        column_steps=_column_steps(grid, traces, np.array(view.window(chart.extent))),
+        log=scene.log,
+        notes=scene.notes,
     )
 
 
@@ -114,28 +116,27 @@ def _not_finite_row(grid: Grid, traces: Sequence[Points], margin: int, *, overla
     return _with_y_labels(strip, {0: "NaN"}, margin, {})[0]
 
 
-def _scale(chart: Chart, traces: Sequence[Points], view: View, width: int, rows: int) -> YAxis:
+def _scale(chart: Chart, scene: Scene, view: View, width: int, rows: int) -> YAxis:
     """Return a y axis that holds the traces and their forecasts."""
-    values = y_range(traces, view, overlay=chart.overlay)
-    if values is None:
+    if scene.y_range is None:
         return YAxis(Range(0.0, 1.0), {})
-    return y_axis(bands.widened(values, chart, view, width, rows), rows, log=view.log)
+    return y_axis(bands.widened(scene.y_range, chart, view, width, rows), rows, log=scene.log)
 
 
-def _share_labels(traces: Sequence[Points], rows: int, room: int) -> dict[int, Span]:
+def _right_labels(scene: Scene, rows: int, room: int) -> dict[int, Span]:
     """Return the labels of the scale at the right by row, if a trace needs one and it fits."""
-    share = next((points.trace for points in traces if points.trace.is_share), None)
-    if share is None or rows < 2 or room < 2 * _SHARE_MARGIN:
+    if scene.right_range is None or rows < 2:
         return {}
-    return {0: Span(" 100%", share.style), rows - 1: Span("   0%", share.style)}
+    trace = next(points.trace for points in scene.traces if points.trace.is_at_right)
+    low, high = (f"{end:.0%}" if trace.is_share else number(end, 3) for end in scene.right_range)
+    width = 1 + max(len(low), len(high))
+    if room < 2 * width:
+        return {}
+    return {0: Span(high.rjust(width), trace.style), rows - 1: Span(low.rjust(width), trace.style)}
 
 
-def _on_scale(points: Points, scale: Range) -> Points:
-    """Stretch the points of a share over the whole y range, and leave other points as they are."""
-    if not points.trace.is_share:
-        return points
-    heights = scale.low + np.clip(points.y, 0, 1) * (scale.high - scale.low)
-    return points._replace(y=np.clip(heights, scale.low, scale.high))
+def _width_of(labels: Mapping[int, Span]) -> int:
+    return max((len(label.text) for label in labels.values()), default=0)
 
 
 def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
@@ -146,28 +147,12 @@ def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
         grid.flag(points.x_of(step), "↻", "note")
 
 
-def _along_one_axis(chart: Chart, view: View, window: Ints) -> tuple[str, list[Points]]:
-    """Return the x axis to use, and each trace's points on it.
-
-    That is the view's axis if every trace has logged its unit, and else the step.
-    """
-    axis = view.axis
-    found = [x_mapping(trace, axis) for trace in chart.traces]
-    mappings: list[ToX] = [to_x for to_x in found if to_x]
-    if len(mappings) < len(chart.traces):
-        axis, mappings = "step", [by_step] * len(chart.traces)
-    return axis, [
-        points_in_view(trace, to_x, window, log=view.log and not trace.is_share)
-        for trace, to_x in zip(chart.traces, mappings, strict=True)
-    ]
-
-
 def _with_y_labels(
     grid: Grid, labels: Mapping[int, str], margin: int, right: Mapping[int, Span]
 ) -> list[Line]:
     """Return the grid's lines with the labels of the left and the right scale."""
     fitting = {row: label for row, label in labels.items() if len(label) < margin}
-    blank = Span(" " * _SHARE_MARGIN if right else "")
+    blank = Span(" " * _width_of(right))
     return [
         (Span(fitting.get(row, "").rjust(margin - 1) + " ", "dim"), *spans, right.get(row, blank))
         for row, spans in enumerate(grid.lines())

@@ -8,8 +8,7 @@ import numpy as np
 
 from tsmon.charts.axes import ToX
 from tsmon.charts.chart import Trace
-from tsmon.charts.view import View
-from tsmon.model.history import Floats, Ints
+from tsmon.model.history import Floats, Ints, Mask
 
 # Values are kept within these sizes, so that their differences and logarithms stay finite.
 LARGEST = 1e300
@@ -32,6 +31,16 @@ _LEAST_WITH_AN_OPENING = 6
 # The opening then gets this much more height, as a share of the rest.
 _OPENING_ROOM = 0.25
 _LEAST_WITH_A_STRAY = 4
+# One run's opening is steep if, with so many points, it leaves the rest under this much height.
+_LEAST_WITH_A_STEEP_OPENING = 12
+_SETTLED_HEIGHT = 0.3
+# The rest then gets this share of the height, and is magnified at most this many times.
+_SETTLED_HEIGHT_WHEN_CUT = 0.5
+_MOST_MAGNIFIED = 8
+# A log scale is chosen if the highest value is this many times the lowest, in all and after the
+# opening, and if on a linear scale three quarters of a curve would lie below this height.
+_LOG_RATIO, _SETTLED_LOG_RATIO = 10, 2.5
+_CROWDED_HEIGHT = 0.2
 # On a log scale, a flat line gets this many decades above and below: a factor of 2.
 _FLAT_DECADES = 0.3
 
@@ -57,12 +66,16 @@ class Points(NamedTuple):
     """The values on the axis's scale: NaN if not finite, -inf if a log scale cannot show them."""
     inside: slice
     """The part of `x` and `y` that is in view."""
+    trend: Floats | None = None
+    """The smoothed `y`, if the trace is smoothed."""
+    outliers: Mask | None = None
+    """Of a smoothed trace, the points that lie too far from the others to count in its trend."""
 
     def x_of(self, step: int) -> float:
         return float(self.to_x(np.array([step]))[0])
 
 
-def points_in_view(trace: Trace, to_x: ToX, window: Ints, *, log: bool) -> Points:
+def points_in_view(trace: Trace, to_x: ToX, window: Ints) -> Points:
     """Return a trace's points from the first to the last step of `window`."""
     steps, values = trace.series.steps, trace.series.values
     if (steps[1:] < steps[:-1]).any():
@@ -73,9 +86,12 @@ def points_in_view(trace: Trace, to_x: ToX, window: Ints, *, log: bool) -> Point
     steps, values = steps[start : end + 1], values[start : end + 1]
     y = np.clip(values, -LARGEST, LARGEST)
     y[np.isinf(values)] = np.nan
-    if log:
-        y = np.where(y <= 0, -np.inf, np.log10(np.maximum(y, _SMALLEST)))
     return Points(trace, to_x, to_x(steps), y, inside=slice(first - start, end - start))
+
+
+def logarithms(values: Floats) -> Floats:
+    """Return where values lie on a log scale: their exponents, and -inf for 0 or less."""
+    return np.where(values <= 0, -np.inf, np.log10(np.maximum(values, _SMALLEST)))
 
 
 def x_range(traces: Sequence[Points], window: Ints) -> Range:
@@ -87,17 +103,43 @@ def x_range(traces: Sequence[Points], window: Ints) -> Range:
     return Range(left, max(right, left + least_width))
 
 
-def y_range(traces: Sequence[Points], view: View, *, overlay: bool = False) -> Range | None:
-    """Return the range of the y axis, or None if no value can be shown."""
-    scaled = [points for points in traces if not points.trace.is_share]
-    values = [found for found in map(_to_scale_by, scaled) if len(found)]
-    if not values:
-        return None
-    if view.clip:
-        low, high = clipped_range(values, overlay=overlay, is_zoomed=view.width is not None)
-    else:
-        low, high = _union([_whole(curve) for curve in values])
-    return _log_range(low, high) if view.log else linear_range(low, high)
+def whole_range(curves: Sequence[Floats]) -> Range:
+    """Return the range of all the values of some curves, each of which has at least one."""
+    return _union([_whole(curve) for curve in curves])
+
+
+def calls_for_a_log_scale(curves: Sequence[Floats]) -> bool:
+    """Return whether a linear scale would press some curves flat, and a log scale would not."""
+    if whole_range(curves).low <= 0 or max(map(len, curves)) < _LEAST_WITH_A_STEEP_OPENING:
+        return False
+    whole = clipped_range(curves, overlay=False)
+    if whole.high < _LOG_RATIO * whole.low:
+        return False
+    settled = clipped_range([_after_opening(curve) for curve in curves], overlay=False)
+    sample = _sorted_sample(max(curves, key=len))
+    upper_quartile = sample[len(sample) * 3 // 4]
+    is_crowded = whole.share(upper_quartile) < _CROWDED_HEIGHT
+    return bool(is_crowded) and settled.high >= _SETTLED_LOG_RATIO * settled.low
+
+
+def without_steep_opening(values: Range, traces: Sequence[Points], side: int) -> Range:
+    """Return one run's range, cut at the top (1) or bottom (-1) if its opening takes too much."""
+    longest = max((points.x[points.inside] for points in traces), key=len)
+    if len(longest) < _LEAST_WITH_A_STEEP_OPENING:
+        return values
+    opening_end = longest[0] + _OPENING_SHARE * (longest[-1] - longest[0])
+    later = [points.y[(points.x > opening_end) & np.isfinite(points.y)] for points in traces]
+    if not any(map(len, later)):
+        return values
+    settled = clipped_range([curve for curve in later if len(curve)], overlay=False)
+    needed = settled.high - values.low if side > 0 else values.high - settled.low
+    height = values.high - values.low
+    if settled.low == settled.high or needed >= _SETTLED_HEIGHT * height:
+        return values
+    height = max(needed / _SETTLED_HEIGHT_WHEN_CUT, height / _MOST_MAGNIFIED)
+    if side > 0:
+        return Range(values.low, values.low + height)
+    return Range(values.high - height, values.high)
 
 
 def clipped_range(curves: Sequence[Floats], *, overlay: bool, is_zoomed: bool = False) -> Range:
@@ -160,7 +202,7 @@ def _without_spikes(values: Floats) -> Floats:
     """
     if len(values) < _LEAST_WITH_SPIKES:
         return values
-    sample = np.sort(values[:: len(values) // _SAMPLE + 1])
+    sample = _sorted_sample(values)
     quarter = len(sample) // 4
     fence = _fence(Range(float(sample[quarter]), float(sample[-1 - quarter])))
     kept = (values >= fence.low) & (values <= fence.high)
@@ -172,7 +214,7 @@ def _without_spikes(values: Floats) -> Floats:
     return values[kept]
 
 
-def _to_scale_by(points: Points) -> Floats:
+def to_scale_by(points: Points) -> Floats:
     """Return the finite values in view, or those between which a line only passes through."""
     values = points.y[points.inside]
     if not len(values) and len(points.y) > 1:
@@ -188,16 +230,25 @@ def _whole(values: Floats) -> Range:
 def _without_outliers(values: Floats) -> Range:
     """Return the range of the values, without those that lie far outside their bulk."""
     whole = _whole(values)
-    if len(values) < _LEAST_TO_CLIP:
-        return whole
-    sample = np.sort(values[:: len(values) // _SAMPLE + 1])
-    tail = max(1, len(sample) // _ONE_IN)
-    fence = _fence(Range(float(sample[tail]), float(sample[-1 - tail])))
-    has_outliers = whole.low < fence.low or whole.high > fence.high
-    # Beside a flat bulk, the others are all there is to see.
-    if fence.low == fence.high or not has_outliers:
+    fence = outlier_fence(values)
+    if fence.low <= whole.low and whole.high <= fence.high:
         return whole
     return _whole(values[(values >= fence.low) & (values <= fence.high)])
+
+
+def outlier_fence(values: Floats) -> Range:
+    """Return the range outside which one of some finite values is an outlier."""
+    if len(values) < _LEAST_TO_CLIP:
+        return _whole(values)
+    sample = _sorted_sample(values)
+    tail = max(1, len(sample) // _ONE_IN)
+    fence = _fence(Range(float(sample[tail]), float(sample[-1 - tail])))
+    # Beside a flat bulk, the others are all there is to see.
+    return _whole(values) if fence.low == fence.high else fence
+
+
+def _sorted_sample(values: Floats) -> Floats:
+    return np.sort(values[:: len(values) // _SAMPLE + 1])
 
 
 def linear_range(low: float, high: float) -> Range:
@@ -213,7 +264,7 @@ def linear_range(low: float, high: float) -> Range:
     return Range(low - room, high + room)
 
 
-def _log_range(low: float, high: float) -> Range:
+def log_range(low: float, high: float) -> Range:
     """Return a range for a log axis, with room around it if the values are all alike."""
     if _is_flat(low, high, size=max(abs(low), abs(high), 1)):
         return Range(low - _FLAT_DECADES, high + _FLAT_DECADES)

@@ -1,57 +1,66 @@
-"""The trend of a noisy curve."""
+"""The trend of a noisy curve: its level at each point, without the lag of a trailing mean."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from tsmon.health.stats import noise
+from tsmon.charts.view import SMOOTHINGS
+from tsmon.model import level
 from tsmon.model.history import Floats
 
 # Noise cannot be told from shape in fewer points.
-_LEAST_TO_JUDGE = 50
-# Noise is measured on this many points to each side of the middle, which keeps long runs quick.
+_LEAST_TO_JUDGE = 30
+# Jitter is measured on this many points to each side of the middle, which keeps long runs quick.
 _SAMPLE = 4000
-# A jitter of this share of the chart's height is about a dot.
-_VISIBLE_NOISE = 0.02
-# More points than this are averaged first: no chart has that many columns of dots.
-_BINS = 600
 # A short curve is smoothed as widely as one of this length, or it would hardly be smoothed at all.
 _SHORT_CURVE = 75
+# A second mean, over this many times fewer points, rounds off the corners that the first leaves.
+_POLISH_DIVISOR = 2
+# After the start, a mean reaches one point further with each so many points.
+_POINTS_PER_REACHED = 3
 
 
-def is_noisy(heights: Floats) -> bool:
-    """Whether a curve, in shares of the chart's height, jitters enough to hide its trend."""
-    if len(heights) < _LEAST_TO_JUDGE:
-        return False
-    middle = len(heights) // 2
-    return noise(heights[max(0, middle - _SAMPLE) : middle + _SAMPLE]) > _VISIBLE_NOISE
+def jitter(heights: Floats) -> float:
+    """Return how far a curve's points lie from their neighbours, on average; 0 for a short one.
 
-
-def smooth(x: Floats, y: Floats, reach: float) -> tuple[Floats, Floats]:
-    """Return the x and y of a curve's trend.
-
-    A weighted straight line is fitted around each point, out to the share `reach` of the points on
-    each side. Unlike a moving average, that does not lag at the ends.
+    It is a mean and no median, which would be 0 for a reward that most batches do not earn.
     """
-    x, y = _binned(x, y)
-    radius = min(round(reach * max(len(y), _SHORT_CURVE)), (len(y) - 1) // 2)
-    offsets = np.arange(-radius, radius + 1.0)
-    weights = (1 - (offsets / (radius + 1)) ** 2) ** 2  # Tukey's biweight.
-
-    def moment(values: Floats, power: int) -> Floats:
-        return np.correlate(values, weights * offsets**power, "same")
-
-    # The normal equations of least squares, solved for the line's height at offset 0.
-    ones = np.ones(len(y))
-    s0, s1, s2 = moment(ones, 0), moment(ones, 1), moment(ones, 2)
-    return x, (s2 * moment(y, 0) - s1 * moment(y, 1)) / (s0 * s2 - s1 * s1)
+    if len(heights) < _LEAST_TO_JUDGE:
+        return 0.0
+    middle = len(heights) // 2
+    sample = heights[max(0, middle - _SAMPLE) : middle + _SAMPLE]
+    return float(np.abs(np.diff(sample, 2)).mean()) / 2
 
 
-def _binned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Shorten a long curve to the means of equal stretches, with its ends at the same x."""
-    size = len(y) // _BINS
-    if size <= 1:
-        return x, y
-    starts = np.arange(0, len(y) - size + 1, size)
-    counts = np.diff(starts, append=len(y))
-    mean_x = np.add.reduceat(x, starts) / counts
-    mean_x[0], mean_x[-1] = x[0], x[-1]
-    return mean_x, np.add.reduceat(y, starts) / counts
+def trend(values: Floats, smoothing: str, breaks: Sequence[int] = ()) -> Floats:
+    """Return the trend at each of some finite values. No mean reaches across one of `breaks`.
+
+    Under `auto` each mean takes at least as many values as the metric's level does. The last mean
+    is of the last values, so one high batch cannot bend the tip.
+    """
+    least = round(2 * SMOOTHINGS[smoothing] * max(len(values), _SHORT_CURVE))
+    parts = []
+    for part in np.split(values, sorted(breaks)):
+        if len(part):
+            count = max(least, level.window(part)) if smoothing == "auto" else least
+            parts.append(_centred_means(_centred_means(part, count), count // _POLISH_DIVISOR))
+    return np.concatenate(parts)
+
+
+def _centred_means(values: Floats, count: int) -> Floats:
+    """Return the mean of about `count` values around each. Near an end, it slides inwards.
+
+    The first means take no more values than a level at the start would, so a steep start stays.
+    """
+    places = np.arange(len(values))
+    first_count = level.window(values[: level.ENTRIES_PER_AVERAGED * count + 1][::-1])
+    reach = np.maximum(first_count // 2, places // _POINTS_PER_REACHED)
+    reach = np.minimum(reach, min(count, len(values) - 1) // 2)
+    counts = 2 * reach + 1
+    behind = np.minimum(reach, places // 2)
+    ahead = np.minimum(2 * reach - behind, places[::-1] // 2)
+    starts = np.maximum(places + ahead + 1 - counts, 0)
+    # In shares of the whole and from the last value, so that no sum overflows or loses digits.
+    totals = np.append(0.0, np.cumsum((values - values[-1]) / len(values)))
+    means: Floats = values[-1] + (totals[starts + counts] - totals[starts]) / counts * len(values)
+    return means

@@ -5,15 +5,18 @@ An `extent` is the first and the last step that there is to see.
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass, replace
 
 AXES = ("step", "epoch", "time", "tokens")
-SMOOTHINGS = {"auto": 0.04, "off": 0.0, "light": 0.02, "medium": 0.06, "strong": 0.16}
+SMOOTHINGS = {"auto": 0.025, "off": 0.0, "light": 0.015, "medium": 0.04, "strong": 0.1}
 """How far each smoothing reaches to each side, as a share of the points in view.
 
 `auto` smooths noisy curves only.
 """
 _NARROWEST = 4
+_BETWEEN_ENDS = re.compile(r"\s*(?::|\.\.|,|to)\s*|\s+|(?<=\d)-")
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,16 @@ class View:
     """The user's choices for all charts: the smoothing, the scales and the steps in view."""
 
     smoothing: str = "auto"
-    log: bool = False
+    log: bool | None = None
+    """Whether the y axis is logarithmic; None to leave that to each chart's data."""
     clip: bool = True
     axis: str = "step"
     width: int | None = None
     """The steps in view; None for all."""
     right: int | None = None
     """The last step in view; None to follow the latest."""
+    y_range: tuple[float, float] | None = None
+    """The lowest and the highest value to show; None to leave that to the data."""
 
     def window(self, extent: tuple[int, int]) -> tuple[int, int]:
         """Return the first and the last step in view."""
@@ -76,3 +82,12 @@ class View:
             return self
         width = right - left
         return self.showing(step - width // 2, width, extent)
+
+
+def parse_y_range(text: str) -> tuple[float, float] | None:
+    """Return the ends of a range such as `0.8:0.9` or `0.8 0.9`, or None for any other text."""
+    try:
+        low, high = sorted(map(float, _BETWEEN_ENDS.split(text.strip())))
+    except ValueError:
+        return None
+    return (low, high) if low < high and math.isfinite(high - low) else None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tsmon.charts.canvas import DOTS_DOWN
 from tsmon.charts.scale import Range
+from tsmon.text.numbers import ColumnFormat
 
 # The outermost dots lie this many rows beyond the middle of their row.
 _OVERHANG = (DOTS_DOWN - 1) / 2 / DOTS_DOWN
@@ -116,9 +117,21 @@ def _linear_labels(ticks: Sequence[float], spacing: float) -> list[str]:
     last_digit = _last_digit(spacing)
     ticks = [round(tick / 10.0**last_digit) * 10.0**last_digit for tick in ticks]
     first_digit = _exponent(max(spacing, *map(abs, ticks)))
+    is_tiny = first_digit < -2 and last_digit < -_MOST_DECIMALS
+    if is_tiny or first_digit >= max(_SUFFIXES.values()) + 3:
+        return _exponent_labels(ticks, last_digit)
     unit, suffix = _common_unit(first_digit, last_digit)
     decimals = max(0, unit - last_digit)
     return [f"{tick / 10.0**unit:.{decimals}f}{suffix}" if tick else "0" for tick in ticks]
+
+
+def _exponent_labels(ticks: Sequence[float], last_digit: int) -> list[str]:
+    """Return labels such as 5e-5 and 1e-4: each with its own exponent, all with equal decimals."""
+    most = max([0, *(_exponent(abs(tick)) - last_digit for tick in ticks if tick)])
+    mantissas = [f"{tick:.{most}e}".partition("e")[0] for tick in ticks]
+    decimals = max(len(text.partition(".")[2].rstrip("0")) for text in mantissas)
+    form = ColumnFormat(decimals, has_exponent=True)
+    return [form(tick) for tick in ticks]
 
 
 def _last_digit(spacing: float) -> int:
@@ -129,9 +142,6 @@ def _last_digit(spacing: float) -> int:
 
 def _common_unit(first_digit: int, last_digit: int) -> tuple[int, str]:
     """Return the power of ten that all labels are in, and the suffix for it."""
-    is_tiny = first_digit < -2 and last_digit < -_MOST_DECIMALS
-    if is_tiny or first_digit >= max(_SUFFIXES.values()) + 3:
-        return first_digit, f"e{first_digit}"
     if first_digit < _MOST_DIGITS or last_digit < 2:
         return 0, ""
     return next((power, suffix) for suffix, power in _SUFFIXES.items() if power <= first_digit)

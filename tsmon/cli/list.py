@@ -13,7 +13,7 @@ from tsmon.query.filter import matching
 from tsmon.query.order import by_field, by_place, by_urgency
 from tsmon.settings import UsageError
 from tsmon.text.lines import Line
-from tsmon.text.table import table
+from tsmon.text.table import table, with_numbers
 
 
 def run(arguments: Namespace) -> int:
@@ -56,12 +56,9 @@ def _rows(arguments: Namespace, survey: Survey) -> list[Report]:
 
 
 def _table(reports: Sequence[Report], fields: Sequence[str], survey: Survey) -> list[Line]:
-    extra = run_table.extra_fields(fields, reports)
-    has_stars = any(report.is_winner for report in reports)
+    columns = run_table.columns_for(reports, run_table.extra_fields(fields, reports), survey.now)
     # A pipe has no edge at which further metrics would give way, and `--column` adds them.
-    spare = run_table.spare_columns(reports, extra)._replace(metrics=())
-    rows = [
-        run_table.cells(report, survey.now, extra, spare, has_stars=has_stars, in_steps=True)
-        for report in reports
-    ]
-    return table(run_table.headings(extra, spare), rows, terminal_width())
+    columns = columns._replace(metrics=(), is_live=False, in_steps=True)
+    rows = [run_table.cells(report, survey.now, columns) for report in reports]
+    width = terminal_width()
+    return table(run_table.headings(columns, width), with_numbers(rows), width)

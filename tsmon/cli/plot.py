@@ -4,8 +4,9 @@ import shutil
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from tsmon.charts.chart import Chart, headline, of_runs, run_chart
+from tsmon.charts.chart import Chart, of_runs, run_chart
 from tsmon.charts.frame import frame
+from tsmon.charts.layouts import headline
 from tsmon.charts.paint import paint
 from tsmon.charts.view import View
 from tsmon.cli import exits
@@ -35,7 +36,7 @@ def run(arguments: Namespace) -> int:
             say(f"{report.run.name}: {why_empty(report) or 'nothing to plot'}")
         return exits.UNUSABLE
     _check_metrics(arguments.metric, reports)
-    view = View(log=arguments.log)
+    view = View(log=arguments.log or None)
     if len(reports) == 1:
         lines = [run_heading(reports[0]), *_drawn(_of_one(reports[0], arguments.metric), view)]
     else:

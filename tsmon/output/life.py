@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from tsmon.health.rules.ended_early import SHORT_SHARE
+from tsmon.model.evidence import Conclusion
 from tsmon.model.report import Report, State
 from tsmon.model.restarts import AttemptSummary, Restart, attempts_of, restarts_of
 from tsmon.text.lines import BLANK, Line, line
@@ -36,6 +38,24 @@ def life_sentence(report: Report) -> str | None:
         lost = sum(restart.steps_lost or 0 for restart in restarts)
         sentence += f" In all, {counted(len(restarts), 'restart')} lost {counted(lost, 'step')}."
     return sentence
+
+
+def early_stop_sentence(report: Report) -> str | None:
+    """Return why a run finished short of its steps, if its last evaluations were not its best."""
+    run, best = report.run, report.run.curves.best
+    if report.status.state is not State.FINISHED or not run.max_steps or best is None:
+        return None
+    evaluations, conclusion = run.curves.get(best.metric), run.find(Conclusion)
+    if evaluations is None or not best.step < run.step <= evaluations.steps[-1]:
+        return None
+    is_out_of_patience = conclusion and conclusion.out_of_patience and run.step < run.max_steps
+    if not is_out_of_patience and run.step >= SHORT_SHARE * run.max_steps:
+        return None
+    since = counted(int((evaluations.steps > best.step).sum()), "evaluation")
+    return (
+        f"Stopped early at {run.step_label}: {best.metric} had not improved in {since}, "
+        f"since step {best.step}."
+    )
 
 
 def _restart_in_words(restart: Restart) -> str:

@@ -11,7 +11,7 @@ from tsmon.query.hyperparameters import format_value
 from tsmon.sweeps.ranking import RankedRun, Ranking
 from tsmon.sweeps.remarks import caveat, remarks
 from tsmon.text.lines import BLANK, Line, line, plain, wrap
-from tsmon.text.numbers import column_format, counted, number, worded
+from tsmon.text.numbers import column_format, counted, number
 from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
@@ -97,11 +97,6 @@ def argument_columns(ranking: Ranking) -> list[RankingColumn]:
         )
         for index, name in enumerate(ranking.differing)
     ]
-
-
-def metric_text(metric: str, entry: RankedRun) -> str:
-    """Return a run's best value or level of a metric."""
-    return worded(other_value(entry.report, metric))
 
 
 def best_step_text(entry: RankedRun) -> str:

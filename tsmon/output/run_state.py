@@ -16,14 +16,16 @@ _STATE_STYLES = {
 
 
 def symbol(report: Report) -> tuple[str, str]:
-    """Return the symbol before a run's name, and its style."""
+    """Return the symbol before a run's name, and its style: its worst flag, or else its state."""
     if worst := report.worst:
         return SYMBOLS[worst], worst
     if report.run.problems:
         return "?", "warning"
-    if report.run.curves.history.size:
-        return "●", state_style(report) if report.status.state is State.RUNNING else "good"
-    return "○", "dim"
+    if report.status.state is State.FINISHED:
+        return "✓", "good"
+    if report.status.state in (State.WAITING, State.QUEUED):
+        return "○", "dim"
+    return "●" if report.status.state is State.RUNNING else "■", state_style(report)
 
 
 def tally(reports: Sequence[Report]) -> Line:

@@ -1,47 +1,52 @@
-"""The table of runs."""
+"""The columns of the table of runs: which there are, and which give way in a narrow one."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tsmon.model.curves import Argument, Curves
-from tsmon.model.history import Series
-from tsmon.model.machine import Usage
+from tsmon.model.curves import Argument
 from tsmon.model.metrics import Role
-from tsmon.model.outlook import Placing
-from tsmon.model.ranks import Ranks
 from tsmon.model.report import Report, State
-from tsmon.model.restarts import restarts_of
-from tsmon.model.run import Run
-from tsmon.output.outlook import verdict_cell
-from tsmon.output.run_state import state_style, state_word, symbol
-from tsmon.query.fields import ranking_value
+from tsmon.output import run_cells
+from tsmon.output.run_state import symbol
+from tsmon.query.fields import metric_of, ranking_value
 from tsmon.query.hyperparameters import format_value, hyperparameters, varied
-from tsmon.recorder.names import EVALUATING, SAVING
-from tsmon.text.lines import BLANK, Line, Span, join, line, squeeze
-from tsmon.text.numbers import counted, duration, number, size, speed
-from tsmon.text.sparkline import sparkline
-from tsmon.text.table import Heading
+from tsmon.text.lines import line, squeeze
+from tsmon.text.numbers import size
+from tsmon.text.table import Cell, Heading, NumberCell
+
+STATE_WIDTH = 68
+"""Below this width, the symbol before a run's name stands for its state and its flags."""
 
 _COLUMN_OF = {
     "state": "STATE",
     "eta": "ETA",
     "loss": "TRAIN",
     "best": "BEST EVAL",
-    "age": "AGE",
+    "age": "UPDATED",
     "flags": "FLAGS",
     "name": "  RUN",
-    "progress": "PROGRESS",
+    "progress": "DONE",
 }
 
-_BAR_WIDTH = 8
-_TREND_WIDTH = 10
 _MOST_SETTINGS, _MOST_METRICS = 8, 6
 _TELLING_ROLES = (Role.REWARD, Role.LOSS, Role.SCORE, Role.KL, Role.GRAD_NORM)
-_LONGEST_METRIC, _LONGEST_TITLE, _LONGEST_VALUE = 20, 24, 32
-# Spare columns, from the most wanted: the first hyperparameter, the trend, the speed, the others.
-_FIRST_SETTING, _TREND, _SPEED, _OTHER_SETTINGS = 10, 11, 12, 13
+_LONGEST_TITLE, _LONGEST_VALUE = 24, 32
+_SHORTEST_NAMES = 14
+_ROOMY_WIDTH = 90
+# Beside a live run, the flags get at least the room of one, and this share of a wide table.
+_FLAG_WIDTH, _FLAGS_SHARE = len("diverging-loss"), 0.14
+# The priorities of the spare columns, from the most wanted.
+_GPU, _FIRST_SETTING, _TREND, _SPEED, _UPDATED, _OTHER_SETTINGS = range(8, 14)
 _METRICS = _OTHER_SETTINGS + _MOST_SETTINGS
+_WIDEST_CELLS = {
+    "STATE": "finished",
+    "ETA": "1h05",
+    "SPEED": "0.52 steps/s",
+    "TREND": " " * run_cells.TREND_WIDTH,
+    "TRAIN": "0.1234",
+    "BEST EVAL": "0.1234 loss",
+}
 _SHORTER = {
     "per_device_train_batch_size": "batch",
     "per_device_": "",
@@ -63,88 +68,119 @@ def extra_fields(fields: Iterable[str], rows: Sequence[Report]) -> list[str]:
     return [field for field in dict.fromkeys(fields) if not column_of(field, rows)]
 
 
-class Spare(NamedTuple):
-    """The further columns to show where there is room, the most wanted first."""
+class Columns(NamedTuple):
+    """What the table shows beyond the columns that every run has."""
 
+    extra: Sequence[str] = ()
+    """The fields that the user asked for."""
     settings: Sequence[str] = ()
     metrics: Sequence[str] = ()
+    """These and the settings show where there is room, the most wanted first."""
+    has_stars: bool = False
+    has_bars: bool = False
+    is_live: bool = False
+    """Whether room is kept for what a live run may come to show, so that no column moves."""
+    in_steps: bool = False
+    """Whether the step stands in place of the bar, for a table with nothing below to name it."""
+
+    def after(self, earlier: "Columns") -> "Columns":
+        """Return these with all that was shown before in its place, so that no column goes."""
+        return self._replace(
+            settings=list(dict.fromkeys([*earlier.settings, *self.settings]))[:_MOST_SETTINGS],
+            metrics=list(dict.fromkeys([*earlier.metrics, *self.metrics]))[:_MOST_METRICS],
+            has_stars=self.has_stars or earlier.has_stars,
+            has_bars=self.has_bars or earlier.has_bars,
+            is_live=self.is_live or earlier.is_live,
+        )
 
 
-_NO_SPARE = Spare()
-
-
-def spare_columns(rows: Sequence[Report], extra: Sequence[str]) -> Spare:
-    """Choose the spare columns: hyperparameters that vary, and metrics that most runs have."""
+def columns_for(rows: Sequence[Report], extra: Sequence[str], now: float) -> Columns:
+    """Choose the columns, with the hyperparameters that vary and the metrics of most runs."""
     settings = [name for name in varied(rows) if name not in extra]
     counts = Counter(name for report in rows for name in _further_metrics(report))
     shared = [name for name, count in counts.items() if 2 * count > len(rows) and name not in extra]
-    return Spare(settings[:_MOST_SETTINGS], shared[:_MOST_METRICS])
+    return Columns(
+        extra,
+        settings[:_MOST_SETTINGS],
+        shared[:_MOST_METRICS],
+        has_stars=any(report.is_winner for report in rows),
+        has_bars=any(report.status.state is not State.FINISHED for report in rows),
+        is_live=any(report.is_live(now) for report in rows),
+    )
 
 
 def _further_metrics(report: Report) -> list[str]:
     """Return the metrics that say how a run is doing, and that no other column shows."""
     curves = report.run.curves
-    main = _main_series(curves)
+    main = run_cells.main_series(curves)
     told_of = (main and main.name, report.best and report.best.metric)
     telling = (name for name in curves.names if curves.meaning(name).role in _TELLING_ROLES)
     return [name for name in telling if name not in told_of and curves.get(name)]
 
 
-def headings(extra: Sequence[str] = (), spare: Spare = _NO_SPARE) -> list[Heading]:
+def headings(columns: Columns, width: int | None) -> list[Heading]:
+    """Return the headings for a table of some width, or with None for one that is never cut."""
+    is_narrow = width is not None and width < STATE_WIDTH
     priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _METRICS)]
-    ranked = zip(spare.settings, priorities, strict=False)
-    metrics = enumerate(spare.metrics, _METRICS)
-    return [
-        Heading("  RUN", shrinks_to=18, squeezed=True),
-        Heading("STATE", priority=2),
-        Heading("PROGRESS", priority=3, right=True, brief=_share_only, brief_title="DONE"),
-        Heading("ETA", priority=5, right=True),
+    settings = zip(columns.settings, priorities, strict=False)
+    metrics = enumerate(columns.metrics, _METRICS)
+    progress = "PROGRESS" if columns.has_bars or columns.in_steps else "DONE"
+    found = [
+        Heading("  RUN", shrinks_to=_SHORTEST_NAMES, squeezed=True),
+        Heading("STATE", 7, brief=run_cells.brief_state, is_spare=is_narrow),
+        Heading(progress, 5, right=True, brief=run_cells.brief_progress, brief_title="DONE"),
+        Heading("ETA", 4, right=True),
         Heading("SPEED", _SPEED, right=True, is_spare=True),
         Heading("TREND", _TREND, is_spare=True),
-        Heading("TRAIN", priority=6, right=True),
-        Heading("BEST EVAL", priority=4, shrinks_to=13),
-        Heading("VERDICT", priority=3),
-        *(Heading(field_title(field), priority=1, right=True) for field in extra),
-        *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in ranked),
+        Heading("TRAIN", 2, right=True, brief=run_cells.brief_training_value),
+        Heading("BEST EVAL", 3, brief=run_cells.brief_best),
+        *(Heading(field_title(field), 1, right=True) for field in columns.extra),
+        *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in settings),
         *(Heading(field_title(name), rank, right=True, is_spare=True) for rank, name in metrics),
-        Heading("GPU", priority=7, right=True),
-        Heading("AGE", priority=9, right=True, is_spare=True),
-        Heading("FLAGS", priority=1, brief=_first_flag),
+        Heading("GPU", _GPU, right=True, is_spare=True),
+        Heading("UPDATED", _UPDATED, right=True, is_spare=True),
+        Heading("FLAGS", 6, brief=run_cells.brief_flags, is_spare=is_narrow, takes_the_rest=True),
     ]
+    return [_with_room(heading, width or 0) for heading in found] if columns.is_live else found
 
 
-def cells(
-    report: Report,
-    now: float,
-    extra: Sequence[str] = (),
-    spare: Spare = _NO_SPARE,
-    *,
-    has_stars: bool = False,
-    in_steps: bool = False,
-) -> list[Line]:
-    """Return a run's cell for each of `headings(extra, spare)`.
+def _with_room(heading: Heading, width: int) -> Heading:
+    """Return a heading that keeps room for whatever a live run may come to show below it."""
+    if heading.title == "FLAGS":
+        return heading._replace(reserves=max(_FLAG_WIDTH, int(width * _FLAGS_SHARE)))
+    if heading.title == "STATE" and width >= _ROOMY_WIDTH:
+        return heading._replace(reserves=len("evaluating"))
+    return heading._replace(reserves=len(_WIDEST_CELLS.get(heading.title, "")))
 
-    `in_steps` puts the step in place of the bar, for a table with no verdict below to name it.
-    """
+
+def cells(report: Report, now: float, columns: Columns) -> list[Cell]:
+    """Return a run's cell for each of the `headings`."""
     run = report.run
-    values = hyperparameters(run) if spare.settings else {}
+    values = hyperparameters(run) if columns.settings else {}
     return [
         line(symbol(report), " ", run.name),
-        _state(report),
-        _progress(report, in_steps=in_steps),
-        _duration(report.eta(now)),
-        _speed(report),
-        _trend(run.curves),
-        _training_value(report),
-        _best(report, has_stars=has_stars),
-        verdict_cell(report.outlook),
-        *(line(shown(ranking_value(report, field, now), field)) for field in extra),
-        *(line((shown(values.get(name), name), "dim")) for name in spare.settings),
-        *(_current(report, name) for name in spare.metrics),
-        _gpu_load(run),
-        _duration(report.age(now), "dim"),
-        _flags(report),
+        run_cells.state(report),
+        run_cells.progress(report, has_bar=columns.has_bars, in_steps=columns.in_steps),
+        run_cells.eta(report, now),
+        run_cells.speed(report),
+        run_cells.trend(run.curves),
+        run_cells.training_value(report),
+        run_cells.best(report, has_stars=columns.has_stars),
+        *(_field_cell(report, field, now) for field in columns.extra),
+        *(line((shown(values.get(name), name), "dim")) for name in columns.settings),
+        *(run_cells.current(report, name) for name in columns.metrics),
+        run_cells.gpu_load(run),
+        run_cells.updated(report, now),
+        run_cells.flags(report, now),
     ]
+
+
+def _field_cell(report: Report, field: str, now: float) -> Cell:
+    value, curves = ranking_value(report, field, now), report.run.curves
+    is_metric = metric_of(field) in curves.history and field not in hyperparameters(report.run)
+    if is_metric and isinstance(value, float):
+        return NumberCell(value, is_score=not curves.is_judged_by_level(metric_of(field)))
+    return line(shown(value, field))
 
 
 def field_title(field: str) -> str:
@@ -163,114 +199,3 @@ def shown(value: Argument | None, name: str = "") -> str:
     if name == "size" and isinstance(value, int):
         return size(value)
     return "-" if value is None else squeeze(format_value(value, name), _LONGEST_VALUE)
-
-
-def _state(report: Report) -> Line:
-    if report.run.loading:
-        return line(("loading", "dim"))
-    word, ranks = state_word(report), report.run.find(Ranks)
-    if word == State.RUNNING and ranks and ranks.phase in (EVALUATING, SAVING):
-        word = ranks.phase
-    return line((word, state_style(report)))
-
-
-def _gpu_load(run: Run) -> Line:
-    usage = run.find(Usage)
-    loads = [gpu.utilization_percent for gpu in usage.gpus] if usage else []
-    known = [load for load in loads if load is not None]
-    return line(f"{sum(known) / len(known):.0f}%") if known else BLANK
-
-
-def _progress(report: Report, *, in_steps: bool) -> Line:
-    """Return a bar with its percentage, or just the step if the last one is unknown."""
-    run = report.run
-    if not run.max_steps:
-        return line(run.step_label) if run.step else BLANK
-    share = min(1.0, run.step / run.max_steps)
-    done = int(share * _BAR_WIDTH)
-    style = state_style(report) if report.status.state is State.RUNNING else "dim"
-    bar = line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
-    if in_steps:
-        bar = line((f"{run.step}/{run.max_steps}", "dim"))
-    about = "~" if run.is_step_inferred else ""
-    return (*bar, *line(f"{about}{int(share * 100)}%".rjust(len(" 100%"))))
-
-
-def _share_only(cell: Line) -> Line:
-    """Shorten a cell of progress to its percentage."""
-    return line(cell[-1].text.lstrip()) if cell else BLANK
-
-
-def _speed(report: Report) -> Line:
-    pace = report.status.steps_per_second
-    return line((speed(pace), "dim")) if pace else BLANK
-
-
-def _duration(seconds: float | None, style: str = "") -> Line:
-    if seconds is None:
-        return BLANK
-    return line((duration(seconds), style))
-
-
-def _main_series(curves: Curves) -> Series | None:
-    """Return the curve that shows a run's progress: its reward or its loss."""
-    return (curves.reinforcement and curves.reward) or curves.loss  # A policy's loss says nothing.
-
-
-def _trend(curves: Curves) -> Line:
-    series = _main_series(curves)
-    bars = sparkline(series.values, _TREND_WIDTH) if series else ""
-    return line((bars, "series0")) if bars else BLANK
-
-
-def _training_value(report: Report) -> Line:
-    """Return the level of the loss or reward, starred if the run wins its sweep by that."""
-    curves = report.run.curves
-    series = _main_series(curves)
-    if series is None:
-        return BLANK
-    unit = "reward " if series is curves.reward else ""
-    value = number(report.current(series.name))
-    return line((unit, "dim"), _starred(value) if _wins_by(report, series.name) else value)
-
-
-def _current(report: Report, metric: str) -> Line:
-    is_logged = report.run.curves.get(metric)
-    return line((number(report.current(metric)), "dim")) if is_logged else BLANK
-
-
-def _best(report: Report, *, has_stars: bool) -> Line:
-    """Return the best evaluation. `has_stars` leaves room for a star, so that the rows line up."""
-    best = report.best
-    if best is None:
-        return BLANK
-    metric = best.metric.removeprefix("eval_")
-    if len(metric) > _LONGEST_METRIC:  # What is measured comes after the name of the eval set.
-        metric = report.run.curves.meaning(best.metric).base[:_LONGEST_METRIC]
-    value = line("  " if has_stars else "", number(best.value))
-    if _wins_by(report, best.metric):
-        value = line(_starred(number(best.value)))
-    return (*value, *line((f" {metric}", "dim")))
-
-
-def _wins_by(report: Report, metric: str) -> bool:
-    return report.placing == Placing(metric, 1)
-
-
-def _starred(value: str) -> tuple[str, str]:
-    return f"★ {value}", "accent bold"
-
-
-def _flags(report: Report) -> Line:
-    flags = [line((rule, severity)) for rule, severity in report.flag_names.items()]
-    if problems := report.run.problems:
-        flags.append(line((counted(len(problems), "problem"), "warning")))
-    if resumes := sum(restart.is_resume for restart in restarts_of(report)):
-        flags.append(line(("resumed" if resumes == 1 else f"resumed×{resumes}", "note")))
-    return join(flags, line(" "))
-
-
-def _first_flag(cell: Line) -> Line:
-    """Shorten a cell of flags to the first, with the number of the others."""
-    first, *others = cell[::2] or [Span("")]
-    return (first, Span(f" +{len(others)}", "dim")) if others else (first,)

@@ -5,6 +5,7 @@ cuts and wraps, and is imported only once a text needs it, which spares most com
 """
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 from tsmon.text.safe import cells, is_narrow, safe
@@ -149,6 +150,21 @@ def wrap(
     for row in rows:
         lines.append((*lead, Span(row, style)))
         lead = (Span(" " * indent),)
+    return lines
+
+
+def flow(sentences: Iterable[Span], width: int, lead: Line) -> list[Line]:
+    """Break sentences of different styles into the lines of one paragraph, as `wrap` does."""
+    spans = [Span(f"{safe(text)} ", style) for text, style in sentences]
+    whole, position = plain(tuple(spans)), 0
+    styles = [span.style for span in spans for _ in span.text]
+    lines = []
+    for *indent, (text, _) in wrap(whole.rstrip(), width, lead=lead):
+        start = whole.index(text, position)
+        position = start + len(text)
+        stretches = groupby(range(start, position), key=styles.__getitem__)
+        parts = (Span("".join(whole[at] for at in places), style) for style, places in stretches)
+        lines.append((*indent, *parts))
     return lines
 
 

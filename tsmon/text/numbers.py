@@ -8,14 +8,14 @@ from typing import NamedTuple
 _SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-3, 1e7
 # A score just short of one of these must not read as perfect.
 _PERFECT_SCORES = (1.0, 100.0)
-_USUAL_DIGITS = 4
+USUAL_DIGITS = 4
 # Values that agree in this many digits are one float32, or differ only by rounding.
 _MOST_DIGITS = 7
 # A column's format gives a value at least this many digits, or the value gets its exponent.
 _LEAST_DIGITS = 2
 
 
-def number(value: float, digits: int = _USUAL_DIGITS) -> str:
+def number(value: float, digits: int = USUAL_DIGITS) -> str:
     """Format a value in few characters, such as 0.131, 20.51, 7e-4 or NaN."""
     if math.isnan(value):
         return "NaN"
@@ -65,12 +65,14 @@ class ColumnFormat(NamedTuple):
         text = f"{value:.{self.decimals}f}"
         is_too_small = abs(value) < 10.0 ** (_LEAST_DIGITS - 1 - self.decimals)
         if (is_too_small and float(text) != value) or abs(value) >= _LARGEST_PLAIN:
-            return number(value, _USUAL_DIGITS - 1)
+            return number(value, USUAL_DIGITS - 1)
         return text
 
 
-def column_format(values: Iterable[float | None], *, tells_apart: bool = True) -> ColumnFormat:
-    """Return the one format for a column: four digits of its middle value, less needless zeros.
+def column_format(
+    values: Iterable[float | None], least_digits: int = USUAL_DIGITS, *, tells_apart: bool = True
+) -> ColumnFormat:
+    """Return the one format for a column: so many digits of its middle value, less needless zeros.
 
     With `tells_apart` it has as many more as keep different scores from reading alike.
     """
@@ -82,7 +84,7 @@ def column_format(values: Iterable[float | None], *, tells_apart: bool = True) -
     whole_digits = 2 if has_exponent else math.floor(math.log10(middle)) + 1
     formats = [
         ColumnFormat(max(0, digits - whole_digits), has_exponent)
-        for digits in range(_USUAL_DIGITS, _MOST_DIGITS + 1)
+        for digits in range(least_digits, _MOST_DIGITS + 1)
     ]
     wanted = len({formats[-1](value) for value in usable}) if tells_apart else 0
     chosen = next((form for form in formats if _is_fair(form, usable, wanted)), formats[-1])

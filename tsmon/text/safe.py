@@ -10,10 +10,10 @@ _UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 _BIDI = set("\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 # Anything but ASCII and what tsmon draws with: its symbols, boxes, blocks and braille.
-_MAYBE_WIDE = re.compile("[^ -~·×…←-↓↻─-▟■-●★✓✖⠀-⣿]")
+_MAYBE_WIDE = re.compile("[^ -~·×…←-↓↻≈─-▟■-●★✓✖⠀-⣿]")
 
-_SYMBOLS = "─│┊╭╮╰╯━┃┏┓┗┛✖▲●○◆■★·…↑↓←→▶█×▾▴▁▂▃▄▅▆▇□◇↻░✓"
-_STAND_INS = "-|:++++=#++++X!o.+#*-~^v<>>#xv^_.-=+*%@&R:v"
+_SYMBOLS = "─│┊╭╮╰╯━┃┏┓┗┛✖▲●○◆■★·…↑↓←→▶█×▾▴▁▂▃▄▅▆▇□◇↻░✓≈"
+_STAND_INS = "-|:++++=#++++X!o.+#*-~^v<>>#xv^_.-=+*%@&R:v~"
 # A stretch of characters with no stand-in. It is measured whole and with the character before it,
 # since the parts of an emoji change each other's width.
 _FOREIGN = re.compile(f"(?P<before>[ -~{_SYMBOLS}]?)[^\0-\x7f{_SYMBOLS}⠀-⣿]+")

@@ -1,14 +1,18 @@
 """Lays out tables that drop their least important columns as the room shrinks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tsmon.text.lines import Line, Span, fit, join, line, width_of
+from tsmon.text.lines import BLANK, Line, Span, fit, join, line, width_of
 from tsmon.text.names import shortened
+from tsmon.text.numbers import USUAL_DIGITS, column_format
 
 _GAP = 2
 _NARROWEST_NAMES = 12
+# A column that takes the rest is planned at most this wide, and takes up to that from the names.
+_PLANNED_REST, _WIDEST_REST = 14, 19
 
 
 class Heading(NamedTuple):
@@ -29,10 +33,52 @@ class Heading(NamedTuple):
     reserves: int = 0
     """The width that it has even while it is empty, so that no column moves when it fills."""
     takes_the_rest: bool = False
-    """It is the last column, and the others are laid out as if it took only what it reserves.
+    """It is the last column, and the others are laid out as if it were narrow.
 
     It then gets the room that is left, and the names give way if even its brief cells need more.
     """
+
+
+class NumberCell(NamedTuple):
+    """A cell whose number is written only once the others of its column are known."""
+
+    value: float
+    style: str = ""
+    before: Line = BLANK
+    after: Line = BLANK
+    metric: str = ""
+    """In a column of several metrics, each has its own format."""
+    is_score: bool = True
+    """Whether it must read differently from any other value of its metric."""
+    digits: int = USUAL_DIGITS
+
+
+Cell = Line | NumberCell
+
+
+def with_numbers(rows: Sequence[Sequence[Cell]]) -> list[list[Line]]:
+    """Return the rows with their numbers written: in one format and width for each column."""
+    columns = map(_written, zip(*rows, strict=True))
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def _written(column: Sequence[Cell]) -> list[Line]:
+    numbers = {row: cell for row, cell in enumerate(column) if isinstance(cell, NumberCell)}
+    by_metric = defaultdict(list)
+    for cell in numbers.values():
+        by_metric[cell.metric].append(cell)
+    formats = {}
+    for metric, cells in by_metric.items():
+        values = (cell.value for cell in cells)
+        formats[metric] = column_format(values, cells[0].digits, tells_apart=cells[0].is_score)
+    texts = {row: formats[cell.metric](cell.value) for row, cell in numbers.items()}
+    width = max(map(len, texts.values()), default=0)
+    return [
+        (*cell.before, Span(texts[row].rjust(width), cell.style), *cell.after)
+        if isinstance(cell, NumberCell)
+        else cell
+        for row, cell in enumerate(column)
+    ]
 
 
 @dataclass
@@ -77,11 +123,12 @@ class Layout:
         self._columns: list[_Column] = []
         for place, heading in enumerate(headings):
             cells = [row[place] for row in rows]
-            is_empty = bool(cells) and not any(cells)
+            is_empty = bool(cells) and not any(span.text for cell in cells for span in cell)
             if is_empty and heading.priority and not heading.reserves:
                 continue
-            is_sized_later = heading.takes_the_rest and width is not None
-            wanted, least = _widths(heading, [] if is_sized_later else cells)
+            wanted, least = _widths(heading, cells)
+            if heading.takes_the_rest and width is not None:
+                wanted = least = heading.reserves or min(least, _PLANNED_REST)
             self._columns.append(_Column(place, heading, wanted, least))
         if width is not None:
             self._drop_spare_columns(width)
@@ -126,7 +173,7 @@ class Layout:
         names, last = self._columns[0], self._columns[-1]
         wanted, least = _widths(last.heading, [row[last.place] for row in rows])
         last.width = min(wanted, last.width + self._room_left(width))
-        taken = max(0, min(least - last.width, names.width - _NARROWEST_NAMES))
+        taken = max(0, min(min(least, _WIDEST_REST) - last.width, names.width - _NARROWEST_NAMES))
         names.width -= taken
         last.width += taken
 

@@ -9,6 +9,7 @@ from textual import events
 from textual.app import App
 from textual.filter import LineFilter, NoColor
 from textual.message import Message
+from textual.notifications import SeverityLevel
 
 from tsmon.alerts.dispatcher import Dispatcher
 from tsmon.alerts.events import Event
@@ -181,26 +182,25 @@ class WatchApp(OrderedApp, FrugalApp):
         text = f"{first.headline}\n{safe(first.message)}"
         if others:
             text += f"\n…and {counted(len(others), 'more alert')}"
-        self._toast(text, grave=first.finding is not None and first.finding.severity == "error")
+        severity = first.finding.severity if first.finding else "note"
+        self._toast(text, "information" if severity == "note" else severity)
         self.bell()
 
     def on_task_failed(self, message: TaskFailed) -> None:
-        self._toast(safe(message.reason), grave=True)
+        self._toast(safe(message.reason), "error")
 
     def on_action_ended(self, message: ActionEnded) -> None:
         self.session.notice = BLANK
-        self._toast(safe(message.text), grave=message.has_failed)
+        self._toast(safe(message.text), "error" if message.has_failed else "information")
         self.redraw()
 
     def on_monitor_failed(self, message: MonitorFailed) -> None:
         self._handle_exception(message.error)
 
-    def _toast(self, text: str, *, grave: bool) -> None:
+    def _toast(self, text: str, severity: SeverityLevel = "information") -> None:
         self.clear_notifications()  # A stack of them would cover a small screen.
         self._toasted = True
-        self.notify(
-            text, severity="error" if grave else "information", timeout=_TOAST_SECONDS, markup=False
-        )
+        self.notify(text, severity=severity, timeout=_TOAST_SECONDS, markup=False)
 
     def _tick(self) -> None:
         """Bring ages and ETAs up to date, and release memory once the keys rest."""
@@ -251,7 +251,7 @@ class WatchApp(OrderedApp, FrugalApp):
             self.set_timer(_FRAME_SECONDS, self._monitor.release)
             self.set_timer(_FRAME_SECONDS, _import_other_pages)
             if self._notices:
-                self._toast("\n".join(map(safe, self._notices)), grave=False)
+                self._toast("\n".join(map(safe, self._notices)))
 
     def action_help(self) -> None:
         if isinstance(self.screen, HelpPage):
@@ -266,7 +266,7 @@ class WatchApp(OrderedApp, FrugalApp):
         from tsmon.ui.palette import Palette
 
         if self.screen is self.page and self.page.prompt is None:
-            await self.push_screen(Palette())
+            await self.push_screen(Palette(self.page))
 
     def action_repaint(self) -> None:
         self.repaint()

@@ -8,7 +8,7 @@ TABS = (
     "charts",
     "metrics",
     "history",
-    "findings",
+    "flags",
     "checkpoints",
     "config",
     "log",
@@ -83,10 +83,10 @@ SECTIONS = {
     ),
     "Runs": (
         Key({"/": 0}, "filter", "filter the runs, or a run's metrics", "/ filter"),
-        Key({"s": 0}, "sort", "sort by a column, hyperparameter or metric", "s sort"),
+        Key({"s": 0}, "sort", "sort the runs, or a run's metrics", "s sort"),
         Key({"r": 0}, "reverse", "reverse the order"),
         Key({"C": 0}, "column", "add or remove a column"),
-        Key({"space": 0}, "mark", "mark the run for comparing", "Space mark"),
+        Key({"space": 0}, "mark", "mark a run to compare, or a metric for one chart", "Space mark"),
         Key({"a": 0}, "mark_all", "mark all that the filter shows, or none"),
         Key({"c": 0}, "compare", "compare the marked runs, else all shown", "c compare"),
         Key({"m": 0}, "metric", "choose the metric to compare by", "m metric"),
@@ -94,7 +94,7 @@ SECTIONS = {
         Key({"v": 0}, "versus", "compare the scores against each hyperparameter", "v versus"),
         Key({"H": 0}, "hide", "hide the run, or bring it back; it still alerts", "H hide"),
         Key({"u": 0}, "hidden", "show the hidden runs, or the others again"),
-        Key({"e": 0}, "explain", "explain the finding; without one, list the rules", "e explain"),
+        Key({"e": 0}, "explain", "explain the flag; without one, list the rules", "e explain"),
         Key({"y": 0}, "copy_path", "copy the run's or checkpoint's path", "y copy path"),
         Key({"Y": 0}, "copy_diagnosis", "copy the diagnosis; of a comparison, Markdown", "Y copy"),
     ),
@@ -112,17 +112,15 @@ SECTIONS = {
             "←→ cursor",
         ),
         Key({",": -1, ".": 1}, "point", "move the cursor by one point"),
-        Key(
-            {"^": 1, "_": -1}, "extreme", "cursor to the highest or lowest value in view", "^ peak"
-        ),
-        Key({"n": 1, "N": -1}, "finding", "cursor to the next or previous finding"),
+        Key({"^": 1, "_": -1}, "extreme", "cursor to the highest or lowest value in view"),
+        Key({"n": 1, "N": -1}, "finding", "cursor to the next or previous flag"),
         Key({"K": 0}, "checkpoint", "cursor to the next checkpoint"),
         Key({"b": 0}, "best", "cursor to the best step"),
         Key({"+": 1, "-": -1, "=": 1}, "zoom", "zoom in or out, around the cursor", "+- zoom"),
         Key({"<": -1, ">": 1}, "pan", "pan; at the right edge the view follows new data"),
         Key({"t": 0}, "tail", "show the last 100, 1,000, 10,000... steps"),
         Key({"w": 1, "W": -1}, "smooth", "smoothing: auto, off, light, medium, strong", "w smooth"),
-        Key({"L": 0}, "log", "log scale", "L log"),
+        Key({"L": 0}, "log", "log or linear scale, and back", "L log"),
         Key({"o": 0}, "clip", "scale to the outliers, or mark them at the edge"),
         Key({"x": 0}, "axis", "x axis: step, epoch, time, tokens"),
         Key({"0": 0}, "reset", "reset the view", "0 reset"),
@@ -130,7 +128,12 @@ SECTIONS = {
     ),
     "Everywhere": (
         Key({"?": 0}, "help", "keys and symbols", "? help"),
-        Key({":": 0, "ctrl+p": 0}, "palette", "find an action or a run by name", ": find"),
+        Key(
+            {":": 0, "ctrl+p": 0},
+            "palette",
+            "find an action or run; go to a step; set the y range",
+            ": find",
+        ),
         Key({"T": 0}, "theme", "theme: dark or light"),
         Key({"ctrl+l": 0}, "repaint", "redraw the screen"),
         Key({"ctrl+z": 0}, "suspend", "suspend; `fg` brings it back"),
@@ -139,16 +142,22 @@ SECTIONS = {
 }
 BY_ACTION = {key.action: key for keys in SECTIONS.values() for key in keys}
 
+MAIN_ACTIONS = (
+    *("move", "open", "back", "cycle", "compare", "filter"),
+    *("fill", "cursor", "zoom", "explain", "palette", "quit"),
+)
+"""The help opens on these."""
+
 # For the help, where a text is too long to stand in one of its columns.
 _BRIEFS = {
     "move": "run, row or chart",
-    "open": "open",
+    "open": "open the run or row",
     "back": "back",
     "cycle": "next tab or chart",
     "neighbour": "previous or next run",
     "filter": "filter runs or metrics",
     "sort": "sort",
-    "mark": "mark for comparing",
+    "mark": "mark a run or metric",
     "mark_all": "mark all or none",
     "compare": "compare runs",
     "metric": "metric to compare by",
@@ -165,7 +174,7 @@ _BRIEFS = {
     "cursor": "move the cursor",
     "point": "cursor by one point",
     "extreme": "cursor to peak or low",
-    "finding": "cursor to a finding",
+    "finding": "cursor to a flag",
     "checkpoint": "cursor to a checkpoint",
     "zoom": "zoom",
     "pan": "pan",
@@ -174,7 +183,7 @@ _BRIEFS = {
     "clip": "scale to the outliers",
     "axis": "x axis: epoch, time...",
     "pin": "pin to the overview",
-    "palette": "find an action or a run",
+    "palette": "action, run, step, y range",
     "suspend": "suspend",
 }
 # For the palette, the name of each way that an action can go.
@@ -188,7 +197,7 @@ _WAYS: dict[str, dict[int, str]] = {
     "cursor": {-1: "cursor left", 1: "cursor right"},
     "point": {-1: "cursor to the previous point", 1: "cursor to the next point"},
     "extreme": {-1: "cursor to the lowest value", 1: "cursor to the highest value"},
-    "finding": {-1: "cursor to the previous finding", 1: "cursor to the next finding"},
+    "finding": {-1: "cursor to the previous flag", 1: "cursor to the next flag"},
     "zoom": {-1: "zoom out", 1: "zoom in"},
     "pan": {-1: "pan left", 1: "pan right"},
     "smooth": {-1: "smoothing: the previous level", 1: "smoothing: the next level"},
@@ -202,7 +211,9 @@ MOUSE = (
 LEGEND = {
     "✖ ▲ ·": "error, warning, note",
     "?": "a file cannot be read",
-    "●": "a run with no flag",
+    "● ✓": "running, finished",
+    "○ ■": "waiting, not running",
+    "≈ ~": "a recent mean, a guess",
     "⠶": "an evaluation",
     "★": "the best evaluation or run",
     "░": "likely best by the end",

@@ -27,7 +27,7 @@ class Painter:
     """Keeps a picture of each chart on screen."""
 
     def __init__(self, done: Callable[[], object]) -> None:
-        """`done` is called on the painter's thread, when there are new pictures."""
+        """Make a painter that calls `done`, on its own thread, when there are new pictures."""
         self._done = done
         self._wanted: Sequence[PaintRequest] = ()
         self._pictures: dict[PaintRequest, Picture] = {}

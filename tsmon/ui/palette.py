@@ -1,4 +1,4 @@
-"""Textual's command palette, in which every action and run can be found by name."""
+"""Textual's command palette, which finds every action and run by name, and takes numbers."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
@@ -26,10 +26,14 @@ from tsmon.text.safe import safe
 from tsmon.ui import keys
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.run import RunPage
+from tsmon.ui.typed import Typed, typed_action
 
 # The list is built anew at each key, and more than these are narrowed down by typing.
 _MOST_LISTED = 60
-_NAME_WIDTH = 48
+_NAME_WIDTH = 44
+# No command that is found by its name scores as much.
+_FIRST_SCORE = 2
+_WITH_NUMBERS = {"go to a step": "5000", "set the y range": "y 0.8 0.9"}
 
 
 class _Command(NamedTuple):
@@ -52,7 +56,7 @@ class PaletteCommands(Provider):
         page = self.screen
         assert isinstance(page, Page)
         self._page = page
-        self._commands = [*self._actions(), *self._runs()]
+        self._commands = [*self._actions(), *self._runs(), *self._lessons()]
 
     async def discover(self) -> Hits:
         for command in self._commands[:_MOST_LISTED]:
@@ -62,6 +66,9 @@ class PaletteCommands(Provider):
         """Yield the commands whose name holds each word of the query, the shortest first."""
         found = [command for command in self._commands if matching_names([command.name], query)]
         found.sort(key=lambda command: len(command.name))
+        if typed := typed_action(query, self._page):
+            first = _Command(typed.name, "", partial(_do, self._page, typed))
+            yield Hit(_FIRST_SCORE, first.shown, first.call, text=safe(first.name))
         for command in found[:_MOST_LISTED]:
             yield Hit(1 / len(command.name), command.shown, command.call, text=safe(command.name))
 
@@ -81,6 +88,12 @@ class PaletteCommands(Provider):
             name = f"open {report.run.name}"
             yield _Command(name, state_word(report), partial(self._open, report))
 
+    def _lessons(self) -> Iterator[_Command]:
+        """Yield a command for each action that takes a number, which only says how to type it."""
+        for name, example in _WITH_NUMBERS.items():
+            lesson = partial(self._page.session.tell, f"To {name}, type :{example} and Enter.")
+            yield _Command(name, example, partial(_do, self._page, Typed(name, lesson)))
+
     async def _act(self, call: str) -> None:
         """Do an action, unless keys that came after a click on it have left its page or tab."""
         if self._page.is_active and (owner := self._owners().get(call)):
@@ -99,11 +112,18 @@ class PaletteCommands(Provider):
         app.push_screen(RunPage(session, report))
 
 
+async def _do(page: Page, typed: Typed) -> None:
+    if page.is_active:
+        typed.call()
+        page.session.outdate()
+
+
 class Palette(CommandPalette):
     BINDINGS: ClassVar = [Binding("enter", "run_highlighted", show=False, priority=True)]
 
-    def __init__(self) -> None:
-        super().__init__([PaletteCommands], placeholder="an action or a run")
+    def __init__(self, page: Page) -> None:
+        super().__init__([PaletteCommands], placeholder="an action, a run, a step, or y LOW HIGH")
+        self._page = page
 
     def on_mount(self, _: events.Mount) -> None:
         self.add_class("-ready")  # Or keys that are typed ahead would find no field.
@@ -113,7 +133,13 @@ class Palette(CommandPalette):
 
     async def action_run_highlighted(self) -> None:
         """Close the palette and run its command. Textual would run it behind the waiting keys."""
-        option = self.query_one(CommandList).highlighted_option
-        if isinstance(option, Command):
+        listed = self.query_one(CommandList)
+        option = listed.highlighted_option
+        # The list follows the keys with a delay, so a number is read from the field itself.
+        typed = typed_action(self.query_one(CommandInput).value, self._page)
+        if typed and not listed.highlighted:
+            self.dismiss()
+            await _do(self._page, typed)
+        elif isinstance(option, Command):
             self.dismiss()
             await option.hit.command()

@@ -56,7 +56,11 @@ class Session:
         self.pinned = list(settings.pinned)
         self._pinned_by_settings = settings.pinned
         self.metric_filter = ""
+        self.marked_metrics: list[str] = []
+        """The metrics that the user has put on one chart."""
         self.view = View()
+        self.y_ranges: dict[str, tuple[float, float]] = {}
+        """The ranges that the user has typed, by the name of their chart."""
         self.cursor: int | None = None
         self.notice: Line = BLANK
         """Shown in place of the footer until the next key."""

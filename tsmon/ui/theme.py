@@ -27,11 +27,11 @@ _DARK = {
     "series0": "#5fd7ff",
     "series1": "#ff87ff",
     "series2": "#ffffff",
-    "series3": "#8787ff",
-    "series4": "#00afaf",
-    "series5": "#d7afaf",
-    "series6": "#0087ff",
-    "series7": "#af5fff",
+    "series3": "#5f5fff",
+    "series4": "#af8787",
+    "series5": "#008787",
+    "series6": "#d70087",
+    "series7": "#af00ff",
 }
 _LIGHT = {
     "text": "#1c1c1c",
@@ -47,11 +47,11 @@ _LIGHT = {
     "series0": "#005fd7",
     "series1": "#d700af",
     "series2": "#000000",
-    "series3": "#875fff",
-    "series4": "#008787",
-    "series5": "#875f5f",
-    "series6": "#00afff",
-    "series7": "#5f0087",
+    "series3": "#00afff",
+    "series4": "#87005f",
+    "series5": "#008787",
+    "series6": "#d787d7",
+    "series7": "#8700ff",
 }
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tsmon.charts.chart import headline
+from tsmon.charts.layouts import headline
 from tsmon.model.outlook import Outlook
 from tsmon.model.report import SYMBOLS, Report
 from tsmon.output import ranking_table

@@ -36,5 +36,5 @@ class AboutARun(Acting):
         report = self.report
         if report:
             heading = line(f"{report.run.name}: {report.status.state}, {report.run.step_label}")
-            body = diagnosis(report, _UNWRAPPED) or [line("No findings.")]
+            body = diagnosis(report, _UNWRAPPED) or [line("No flags.")]
             self.copy("\n".join(plain(row) for row in (heading, *body)))

@@ -4,6 +4,7 @@ The run and compare pages are imported late, so as not to delay the first charts
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 
@@ -25,20 +26,30 @@ from tsmon.ui.widgets.panel import Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.runs_table import RunsTable
 from tsmon.ui.widgets.scrolling import TextView
-from tsmon.ui.widgets.verdict import heading, verdict
+from tsmon.ui.widgets.verdict import heading, short_name, verdict
 
 _DEFAULT_ORDER = "urgency"
 _HINTS = ("↑↓ run", "open", "mark", "compare", "filter", "palette", "sort", "Tab chart", "fill")
 _FURTHER_HINTS = ("cursor", "zoom", "C column", "hide", "explain", "copy_path")
 _ONE_RUN_HINTS = ("open", "cursor", "zoom", "Tab chart", "palette", "fill", "smooth", "log")
-# From this height on, the verdicts of all runs get the same room, so that the charts hold still.
-_STEADY_HEIGHT = 30
+_TRY_THE_DEMO = "To see tsmon at work on simulated runs, quit with q and run `tsmon demo`."
 _LONGEST_FILTER = 24
 _SHORTEST_TITLE = 12
-# Around 24 lines, the table gets all that the two headings, the verdict and two rows of the
-# smallest charts leave.
-_CLASSIC_HEIGHTS = range(21, 24)
-_CLASSIC_OTHER_LINES = 17
+# From this height on, the verdicts of all runs get the same room, so that the charts hold still.
+_STEADY_HEIGHT = 44
+# The lines of the header, of the table's heading and of the rule above the verdict.
+_HEADING_LINES = 3
+_LEAST_FOR_A_VERDICT = 18
+
+
+class _Heights(NamedTuple):
+    """The lines that the parts below the table should have."""
+
+    verdict: int
+    charts: int
+
+
+_WIDE, _NARROW = _Heights(verdict=3, charts=11), _Heights(verdict=4, charts=22)
 
 
 class HeadlineCharts(Charts):
@@ -88,7 +99,7 @@ class NoRuns(TextView):
             f"No run found in {self.session.title} yet. It will show here as soon as one appears."
         )
         lines = [BLANK, *wrap(waiting, width, "bold"), *problems]
-        return [*lines, BLANK, *wrap(NO_RUN_HELP, width, "dim")]
+        return [*lines, BLANK, *wrap(NO_RUN_HELP, width, "dim"), BLANK, *wrap(_TRY_THE_DEMO, width)]
 
 
 class Overview(AboutARun):
@@ -100,8 +111,6 @@ class Overview(AboutARun):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._table = RunsTable(session)
-        # Kept from `fill`: the header may be painted before the table has its new size.
-        self._rows_in_view = 0
         self._verdict_lines: list[Line] = []
         self._verdict = Caption(session, lambda _: self._verdict_lines)
         self._charts = HeadlineCharts(session)
@@ -140,23 +149,28 @@ class Overview(AboutARun):
         report = self.session.report
         # With the table out of sight, another run's chart must not slip into this one's place.
         self.session.keeps_selected = self._charts.full
-        self._rows_in_view = min(len(self.session.rows), _most_rows(height))
-        table_height = RunsTable.HEADING_LINES + self._rows_in_view
+        count, room = len(self.session.rows), _most_rows(width, height)
+        rows = count if count <= room else max(1, room - 1)  # One line counts the others.
+        table_height = RunsTable.HEADING_LINES + rows
         if report:
-            below_heading = height - 2 - table_height
-            room = _verdict_height(width, height) if self.shows_charts else below_heading
-            is_steady = height >= _STEADY_HEIGHT and any(row.flags for row in self.session.rows)
-            self._verdict_lines = self._make_verdict(report, width, room, room if is_steady else 0)
+            edge = [self._table.edge_line(rows, width)] if rows < count else []
+            below = height - _HEADING_LINES - rows - len(edge)
+            self._verdict_lines = [*edge, *self._make_verdict(report, width, height, below)]
         has_table = report is not None and not self._charts.full
         self.place(self._table, shown=has_table, height=table_height)
         self.place(self._verdict, shown=has_table, height=len(self._verdict_lines))
         self.place(self._charts, shown=report is not None)
         self.place(self._no_runs, shown=report is None)
 
-    def _make_verdict(self, report: Report, width: int, most: int, least: int) -> list[Line]:
-        lines = verdict(report, self.session.clock(), width - 2, most)
-        lines += [BLANK] * (least - len(lines))
-        rule = heading(report, self.session.clock(), width)
+    def _make_verdict(self, report: Report, width: int, height: int, below: int) -> list[Line]:
+        """Return the rule that names a run, and its verdict. `below` the rule are so many lines."""
+        session, now = self.session, self.session.clock()
+        most = _verdict_height(width, height, below) if self.shows_charts else below
+        lines = verdict(report, now, width - 2, most)
+        if height >= _STEADY_HEIGHT and any(row.flags for row in session.rows):
+            lines += [BLANK] * (_heights(width).verdict - len(lines))
+        neighbours = [session.rows[index] for index in self._table.nearby]
+        rule = heading(report, short_name(report, neighbours, width), now, width)
         problems = self.session.snapshot.problems
         above = problem_lines(problems[0], width - 2, most=1) if problems else []
         return [*map(indented, above), rule, *map(indented, lines)]
@@ -180,8 +194,6 @@ class Overview(AboutARun):
         if session.marks:
             facts.append(line((f"{len(session.marks)} marked", "accent")))
         facts.append(_hidden_count(session))
-        if len(session.rows) > self._rows_in_view:
-            facts.append(line((f"{session.index + 1}/{len(session.rows)}", "dim")))
         if session.snapshot.reports:
             facts.append(tally(session.snapshot.reports))
         return facts
@@ -278,18 +290,23 @@ class Overview(AboutARun):
             self.session.mark(*run_ids)
 
 
-def _most_rows(height: int) -> int:
-    """Return how many runs the table may show on a screen of this height."""
-    if height in _CLASSIC_HEIGHTS:
-        return height - _CLASSIC_OTHER_LINES
-    return max(1, height // 4)
+def _heights(width: int) -> _Heights:
+    return _NARROW if width <= run_table.STATE_WIDTH else _WIDE
 
 
-def _verdict_height(width: int, height: int) -> int:
-    """Return how many lines the verdict may take below its heading."""
-    if height < 18:
+def _most_rows(width: int, height: int) -> int:
+    """Return how many lines the table's runs may take: a quarter, or a third if all else fits."""
+    left_over = height - _HEADING_LINES - sum(_heights(width))
+    return max(1, height // 4, min(height // 3, left_over))
+
+
+def _verdict_height(width: int, height: int, below: int) -> int:
+    """Return how many lines the verdict may take, of the `below` that it shares with the charts."""
+    if height < _LEAST_FOR_A_VERDICT:
         return 1
-    return 4 if height >= _STEADY_HEIGHT and width < 160 else 3
+    usual = _heights(width)
+    has_one_to_spare = below > sum(usual) + 1
+    return usual.verdict + has_one_to_spare
 
 
 def _hidden_count(session: Session) -> Line:

@@ -13,6 +13,7 @@ from tsmon.model.report import Report
 from tsmon.text.lines import Line
 from tsmon.ui import keys
 from tsmon.ui.session import Session
+from tsmon.ui.widgets.charts import Charts
 from tsmon.ui.widgets.footer import footer_line
 from tsmon.ui.widgets.panel import LEAST_WIDTH, Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
@@ -79,6 +80,18 @@ class Page(Screen[None], inherit_bindings=False):
     @property
     def shows_charts(self) -> bool:
         return False
+
+    @property
+    def charts(self) -> Charts | None:
+        """The charts on the page that take the keys, if there are any."""
+        return self.listener if isinstance(self.listener, Charts) and self.shows_charts else None
+
+    def go_to_step(self, step: int) -> None:
+        """Show a step that the user has typed."""
+        if self.charts:
+            self.charts.go_to_step(step)
+        else:
+            self.session.tell("There is no chart here to find a step in.", "dim")
 
     def fill(self, width: int, height: int) -> None:
         """Bring the widgets up to date and `place` them, in this much room above the footer."""

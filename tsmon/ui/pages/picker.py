@@ -10,7 +10,8 @@ from textual.widgets import OptionList
 
 from tsmon.query.fields import ALIASES
 from tsmon.query.filter import matching_names
-from tsmon.text.lines import BLANK, Line, Span, fit, line, squeeze, width_of, wrap
+from tsmon.text.lines import BLANK, Line, Span, fit, line, width_of, wrap
+from tsmon.text.names import shortened
 from tsmon.text.safe import cells, safe
 from tsmon.ui.pages.page import Page
 from tsmon.ui.session import Session
@@ -53,7 +54,8 @@ class Picker(Page, ModalScreen[None]):
     """Lets the user pick one of many names by typing, and passes it to `choose`.
 
     `choices` maps each name to a few words about it. The picker takes the foot of the screen, and
-    the page that it was opened from stays in view above.
+    the page that it was opened from stays in view above. An `explanation` is shown whole between
+    the title and the choices.
     """
 
     COVERS = False
@@ -70,6 +72,7 @@ class Picker(Page, ModalScreen[None]):
         super().__init__(session)
         self._title = title
         self._choices = choices
+        self._names = tuple(map(safe, choices))
         self._choose = choose
         self._explanation = explanation
         self._matches = list(choices)
@@ -112,7 +115,7 @@ class Picker(Page, ModalScreen[None]):
 
     def _option(self, name: str, column: int, width: int) -> Content:
         """Return a name's row. The words about it start at `column`, unless the name is longer."""
-        text = squeeze(name, width * 2 // 3)
+        text = shortened(self._names, width * 2 // 3)[safe(name)]
         padding = " " * (column - cells(text))
         return Content.assemble(f"  {text}{padding}  ", (safe(self._choices[name]), "$dim"))
 

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.report import Finding, Report
 from tsmon.output.run_state import state_word, symbol
-from tsmon.text.lines import Line, line, squeeze
+from tsmon.text.lines import Line, line
 from tsmon.ui import keys
 from tsmon.ui.pages.about_a_run import AboutARun
 from tsmon.ui.pages.picker import Picker
@@ -16,17 +16,19 @@ from tsmon.ui.pages.text import TextPage
 from tsmon.ui.session import Session
 from tsmon.ui.tabs.base import RunTab, ShowChart, ShowChoices, ShowText
 from tsmon.ui.tabs.charts import ChartsTab
+from tsmon.ui.tabs.history import HistoryTab
 from tsmon.ui.widgets.charts import after
 from tsmon.ui.widgets.panel import Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.tab_bar import TabBar
-from tsmon.ui.widgets.verdict import facts_line
+from tsmon.ui.widgets.verdict import facts_line, short_name
 
 _TABS: dict[str, type[RunTab]] = {
     name: getattr(import_module(f"tsmon.ui.tabs.{name}"), f"{name.title()}Tab")
     for name in keys.TABS
 }
-_SHORTEST_NAME = 16
+# A long name keeps what tells it from so many runs before and after it.
+_NEIGHBOURS = 10
 # So many of a tab's own hints come before those of the page.
 _FIRST_HINTS = 3
 
@@ -82,7 +84,7 @@ class RunPage(AboutARun):
         return isinstance(self._tab, ChartsTab) and self._tab.current is not None
 
     def hints(self) -> Sequence[str]:
-        tab_hints = self._tab.HINTS
+        tab_hints = self._tab.hints()
         hints = ["back", f"1-{len(self._offered())} tabs", *tab_hints[:_FIRST_HINTS]]
         if self._tab.FILTERED:
             hints.append("filter")
@@ -108,7 +110,9 @@ class RunPage(AboutARun):
         report = self.report
         if report is None:
             return [line((" The run is gone.", "dim"))]
-        name = squeeze(report.run.name, max(_SHORTEST_NAME, width * 2 // 5))
+        place = self.session.place_of(report.run.id) or 0
+        neighbours = self.session.rows[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS]
+        name = short_name(report, neighbours, width)
         lead = line(symbol(report), " ", (name, "bold"), f"  {state_word(report)}")
         return [indented(facts_line(report, self.session.clock(), width - 2, lead))]
 
@@ -118,6 +122,15 @@ class RunPage(AboutARun):
         if not self._tab.is_attached:
             self.mount(self._tab)
         self.redraw()
+
+    def go_to_step(self, step: int) -> None:
+        """Show a step in the history if that is open, and else in the charts."""
+        if isinstance(self._tab, HistoryTab):
+            self._tab.go_to_step(step)
+            return
+        if self._active != "charts":
+            self._show_tab("charts", came_from=self._active)
+        super().go_to_step(step)
 
     def on_tabs_tab_activated(self) -> None:
         if self._bar.active != self._active:  # By a click.

@@ -1,6 +1,6 @@
 """Pages of text: the help, and the rules' manual."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -77,19 +77,31 @@ def explanation(session: Session, finding: Finding | None) -> TextPage:
 
 @lru_cache(maxsize=1)
 def _help(width: int) -> list[Line]:
-    """Return the help, with its sections in columns: each goes below the shortest one."""
-    count = max(1, min(_MOST_COLUMNS, (width + _GAP) // _NARROWEST_COLUMN))
-    column_width = min(_WIDEST_COLUMN, (width + _GAP) // count)
-    sections = {
-        title: {_label(entry): entry.brief for entry in entries}
+    """Return the help: the main keys, the symbols, and below them all other keys."""
+    main = [keys.BY_ACTION[action] for action in keys.MAIN_ACTIONS]
+    first = {"Main keys": _texts(main), "Symbols": keys.LEGEND}
+    others = {
+        title: _texts(entry for entry in entries if entry not in main)
         for title, entries in keys.SECTIONS.items()
     }
+    further = [line(("More keys. `:` finds each of them by name.", "dim")), BLANK]
+    mouse = wrap(keys.MOUSE, width, "dim")
+    return [*_in_columns(first, width), *further, *_in_columns(others, width), *mouse]
+
+
+def _texts(entries: Iterable[keys.Key]) -> dict[str, str]:
+    return {_label(entry): entry.brief for entry in entries}
+
+
+def _in_columns(sections: Mapping[str, Mapping[str, str]], width: int) -> list[Line]:
+    """Return some sections in columns. Each goes below the shortest one."""
+    count = max(1, min(_MOST_COLUMNS, (width + _GAP) // _NARROWEST_COLUMN))
+    column_width = min(_WIDEST_COLUMN, (width + _GAP) // count)
     columns: list[list[Line]] = [[] for _ in range(count)]
-    for title, texts in (sections | {"Symbols": keys.LEGEND}).items():
+    for title, texts in sections.items():
         min(columns, key=len).extend(_section(title, texts, column_width - _GAP))
     rows = zip_longest(*columns, fillvalue=BLANK)
-    lines = [join((fit(part, column_width) for part in row), BLANK) for row in rows]
-    return [*map(_trimmed, lines), *wrap(keys.MOUSE, width, "dim")]
+    return [_trimmed(join((fit(part, column_width) for part in row), BLANK)) for row in rows]
 
 
 def _trimmed(row: Line) -> Line:

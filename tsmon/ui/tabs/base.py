@@ -56,6 +56,10 @@ class RunTab(Panel):
         self.report = report
         """The run's latest report, which the page keeps up to date."""
 
+    def hints(self) -> Sequence[str]:
+        """Return its actions for the footer as it is now."""
+        return self.HINTS
+
     def title(self, name: str) -> str:
         return name
 
@@ -80,6 +84,8 @@ class RunTab(Panel):
 
     def no_metrics(self, width: int) -> list[Line]:
         """Return the lines that say why the tab has no metric to show."""
+        if self.session.metric_filter.strip().isdigit():
+            return remark("No metric matches the filter. To go to a step, Esc and then `:`.", width)
         if self.session.metric_filter and self.report.run.curves.history.size:
             return remark("No metric matches the filter. Esc clears it.", width)
         return remark(why_empty(self.report) or "No data.", width)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.geometry import Region
 
-from tsmon.charts.chart import Chart, run_chart
+from tsmon.charts.chart import TOGETHER, Chart, run_chart, together_chart
 from tsmon.charts.layouts import chart_of, headline_of, plans
 from tsmon.model.report import Report
 from tsmon.text.lines import BLANK, Line, line, spread
@@ -19,7 +19,7 @@ _PLACE_WIDTH = len(" chart 100/100  ")
 
 class ChartsTab(RunTab, Charts):
     BINDINGS = keys.bindings("open")
-    HINTS = ("↑↓ chart", "fill", "cursor", "zoom", "smooth", "log", "extreme", "reset", "pin")
+    HINTS = ("↑↓ chart", "fill", "cursor", "zoom", "smooth", "log", ": step", "reset", "pin")
     FILTERED = True
     FEATURES_ONE = True
 
@@ -29,10 +29,13 @@ class ChartsTab(RunTab, Charts):
     def names(self) -> Sequence[str]:
         charts, wanted = plans(self.report.run.curves), set(self.metrics())
         names = dict.fromkeys([*headline_of(self.report, self.session.pinned), *charts])
-        return [name for name in names if wanted.intersection(charts[name].metrics)]
+        shown = [name for name in names if wanted.intersection(charts[name].metrics)]
+        is_marked = any(map(self.report.run.curves.get, self.session.marked_metrics))
+        return [TOGETHER, *shown] if is_marked else shown
 
     def chart(self, name: str) -> Chart:
-        return run_chart(self.report, name)
+        together = name == TOGETHER and together_chart(self.report, self.session.marked_metrics)
+        return together or run_chart(self.report, name)
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
         charts = self.draw_charts(Region(0, 1, width, height - 1))
@@ -47,7 +50,7 @@ class ChartsTab(RunTab, Charts):
 
     def show(self, metric: str | None, step: int | None) -> None:
         """Fill the tab with a metric's chart, and put the cursor on a step."""
-        self.chosen = chart_of(self.report.run.curves, metric)
+        self.chosen = TOGETHER if metric == TOGETHER else chart_of(self.report.run.curves, metric)
         if self.chosen not in self.names():
             self.session.metric_filter = ""
         self.full = self.chosen is not None

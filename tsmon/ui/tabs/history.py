@@ -1,22 +1,25 @@
 """Every log entry, the latest at the bottom."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from textual.geometry import clamp
 
+from tsmon.charts.layouts import headline, plans
+from tsmon.model.curves import Curves
 from tsmon.model.history import History
-from tsmon.text.lines import BLANK, Line, line, squeeze
-from tsmon.text.numbers import number
-from tsmon.text.safe import cells
-from tsmon.text.table import Heading, Layout
+from tsmon.text.lines import BLANK, Line, line
+from tsmon.text.names import shortened
+from tsmon.text.safe import cells, safe
+from tsmon.text.table import Cell, Heading, Layout, NumberCell, with_numbers
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab, ShowChart
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
 
 _DIGITS = 5
+_MAIN_CHARTS = 3
 _NARROWEST_COLUMN = 9
 _WIDEST_COLUMN = 24
 _GAP = 2
@@ -27,7 +30,7 @@ _STEP_AND_EPOCH = 14
 
 class HistoryTab(RunTab, RowList):
     BINDINGS = keys.bindings("open", "cursor")
-    HINTS = ("open",)
+    HINTS = ("open", ": step", "←→ columns")
     FILTERED = True
     FROM_END = True
 
@@ -51,14 +54,14 @@ class HistoryTab(RunTab, RowList):
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
         curves, names = self.report.run.curves, self.metrics()
-        # What is logged at every step comes before the evaluations and the summary.
-        names.sort(key=lambda name: curves.get(name) is None or curves.meaning(name).is_eval)
+        names = _in_order(curves, names)
+        titles = _titles(names)
         self._first_column = min(self._first_column, len(names) - 1)
-        shown = _that_fit(names[self._first_column :], width - _EDGES - _STEP_AND_EPOCH)
+        shown = _that_fit(names[self._first_column :], titles, width - _EDGES - _STEP_AND_EPOCH)
         headings = [Heading("STEP", right=True), Heading(" EPOCH", 1, right=True)]
-        headings += [Heading(_title(name), right=True) for name in shown]
+        headings += [Heading(titles[name], right=True) for name in shown]
         entries = self.entries()
-        body = [_cells(curves.history, int(entries[index]), shown) for index in rows]
+        body = with_numbers([_cells(curves.history, int(entries[index]), shown) for index in rows])
         layout = Layout(headings, body, width - _EDGES)
         arrows = " "
         if shown[0] != names[0]:
@@ -67,6 +70,14 @@ class HistoryTab(RunTab, RowList):
             arrows += "→"
         header = (*layout.header(), *line((arrows, "accent")))
         return [indented(row) for row in (header, *map(layout.row, body))]
+
+    def go_to_step(self, step: int) -> None:
+        """Select the first entry of the logged step that is nearest to a step."""
+        if self.count():
+            steps = self.report.run.curves.history.steps[self.entries()]
+            row = int(np.abs(steps - min(step, int(steps.max()))).argmin())
+            self.select(row)
+            self.scroll_to_line(row - self.room // 2)
 
     def action_cursor(self, direction: int) -> None:
         last = max(0, len(self.metrics()) - 1)
@@ -78,22 +89,35 @@ class HistoryTab(RunTab, RowList):
             self.post_message(ShowChart(step=int(step)))
 
 
-def _title(name: str) -> str:
-    return squeeze(name, _WIDEST_COLUMN).rjust(_NARROWEST_COLUMN)
+def _in_order(curves: Curves, names: Sequence[str]) -> list[str]:
+    """Return the metrics of the main charts, then the rest of training's, then all others."""
+    charts = plans(curves)
+    main = {metric for name in headline(curves)[:_MAIN_CHARTS] for metric in charts[name].metrics}
+
+    def place(name: str) -> tuple[bool, bool]:
+        is_seldom = curves.get(name) is None or curves.meaning(name).is_eval
+        return name not in main, is_seldom and name not in main
+
+    return sorted(names, key=place)
 
 
-def _that_fit(names: Sequence[str], room: int) -> list[str]:
+def _titles(names: Sequence[str]) -> dict[str, str]:
+    short = shortened(tuple(map(safe, names)), _WIDEST_COLUMN)
+    return {name: short[safe(name)].rjust(_NARROWEST_COLUMN) for name in names}
+
+
+def _that_fit(names: Sequence[str], titles: Mapping[str, str], room: int) -> list[str]:
     """Return as many of the first columns as fit, and at least one."""
     shown: list[str] = []
     for name in names:
-        room -= cells(_title(name)) + _GAP
+        room -= cells(titles[name]) + _GAP
         if room < 0 and shown:
             break
         shown.append(name)
     return shown
 
 
-def _cells(history: History, entry: int, names: Sequence[str]) -> list[Line]:
+def _cells(history: History, entry: int, names: Sequence[str]) -> list[Cell]:
     about = "~" if history.guessed[entry] else ""
     epoch = float(history.epochs[entry])
     values = [_value_cell(history, entry, name) for name in names]
@@ -101,7 +125,7 @@ def _cells(history: History, entry: int, names: Sequence[str]) -> list[Line]:
         values[0] = line((_kind_of(history, entry), "dim"))
     return [
         line(f"{about}{history.steps[entry]}"),
-        BLANK if np.isnan(epoch) else line((number(epoch), "dim")),
+        BLANK if np.isnan(epoch) else NumberCell(epoch, "dim", is_score=False),
         *values,
     ]
 
@@ -112,11 +136,11 @@ def _kind_of(history: History, entry: int) -> str:
     return "(train)" if history.training_entries[entry] else "(eval)"
 
 
-def _value_cell(history: History, entry: int, name: str) -> Line:
+def _value_cell(history: History, entry: int, name: str) -> Cell:
     rows, values = history.columns[name]
     # With any other type of integer, numpy would convert the whole column for each search.
     at = int(np.searchsorted(rows, rows.dtype.type(entry)))
     if at == len(rows) or rows[at] != entry:
         return BLANK
     value = float(values[at])
-    return line((number(value, _DIGITS), "" if np.isfinite(value) else "error"))
+    return NumberCell(value, "" if np.isfinite(value) else "error", is_score=False, digits=_DIGITS)

@@ -62,7 +62,7 @@ class OrderedApp(App[None], inherit_bindings=False):
                 await searches[0].wait()
 
     def on_key(self, event: events.Key) -> None:
-        """Drop a key that bubbles back: it had no binding, and must not find one on a later page."""
+        """Drop a key that bubbles back: it had no binding, and must find none on a later page."""
         event.prevent_default()
 
     def on_app_blur(self, event: events.AppBlur) -> None:

@@ -12,7 +12,7 @@ from tsmon.output.run_state import symbol
 from tsmon.output.run_table import field_title, setting_title, shown
 from tsmon.sweeps.ranking import RankedRun
 from tsmon.text.lines import BLANK, Line, line, width_of
-from tsmon.text.table import Heading, Layout
+from tsmon.text.table import Cell, Heading, Layout, NumberCell, with_numbers
 from tsmon.ui.comparison import CompareState
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.scrolling import RowList
@@ -33,8 +33,8 @@ class Board(RowList):
     def __init__(self, session: Session, comparison: CompareState) -> None:
         super().__init__(session)
         self._comparison = comparison
-        self._figured: list[RankedRun] = []
-        self._figures: dict[int, list[Line]] = {}
+        self._figured: tuple[list[RankedRun], range] = [], range(0)
+        self._figures: list[list[Line]] = []
 
     def count(self) -> int:
         return len(self._comparison.entries)
@@ -89,17 +89,16 @@ class Board(RowList):
 
     def _nearby_cells(self) -> dict[int, list[Line]]:
         """Return the cells of the rows in and near the view, by index."""
-        entries = self._comparison.entries
-        if entries is not self._figured:
-            self._figured, self._figures = entries, {}
+        entries, nearby = self._comparison.entries, self.nearby
+        if entries is not self._figured[0] or nearby != self._figured[1]:
+            self._figured = entries, nearby
+            self._figures = with_numbers([self._figures_of(entries[index]) for index in nearby])
         drawn = {report.run.id for report in self._comparison.drawn()}
         cells = {}
-        for index in self.nearby:
+        for index, figures in zip(nearby, self._figures, strict=True):
             report = entries[index].report
-            if index not in self._figures:
-                self._figures[index] = self._figures_of(entries[index])
             name = self._name_cell(report, is_drawn=report.run.id in drawn)
-            cells[index] = [name, self._cursor_cell(report), *self._figures[index]]
+            cells[index] = [name, self._cursor_cell(report), *figures]
         return cells
 
     def _name_cell(self, report: Report, *, is_drawn: bool) -> Line:
@@ -115,25 +114,32 @@ class Board(RowList):
         step = self._comparison.axis.own_step(report.run, self.session.cursor)
         return line((reading(series, step), "bold"))
 
-    def _figures_of(self, entry: RankedRun) -> list[Line]:
-        """Return those of a run's cells that neither the cursor nor the selection changes."""
+    def _figures_of(self, entry: RankedRun) -> list[Cell]:
+        """Return the cells that neither the cursor nor the selection changes.
+
+        A column is left out if all its cells are blank, as are those that would repeat another.
+        """
         comparison = self._comparison
         shared = None if comparison.shared_step is None else comparison.shared_value(entry)
         repeats_the_level = self._is_by_level and comparison.ranked_by != "last"
         last = None if repeats_the_level else comparison.last_value(entry)
         return [
-            _figure(entry.best.value if entry.best else None),
+            _score(entry.best.value if entry.best else None),
             line(ranking_table.repeats_text(entry)),
             line((ranking_table.best_step_text(entry), "dim")),
             verdict_cell(entry.outlook),
             line(ranking_table.forecast_text(entry)),
-            *(line(ranking_table.metric_text(name, entry)) for name in comparison.others),
-            _figure(shared),
-            _figure(last),
-            *(_figure(entry.hyperparameters.get(name), name) for name in comparison.differing),
+            *(_score(ranking_table.other_value(entry.report, name)) for name in comparison.others),
+            _score(shared),
+            _score(last),
+            *(_setting(entry.hyperparameters.get(name), name) for name in comparison.differing),
         ]
 
 
-def _figure(value: Argument | None, name: str = "") -> Line:
-    """Return a value's cell. It is blank for None, so that an empty column is left out."""
+def _score(value: float | None) -> Cell:
+    """Return a score's cell. It is blank for None, so that an empty column is left out."""
+    return BLANK if value is None else NumberCell(value)
+
+
+def _setting(value: Argument | None, name: str) -> Line:
     return BLANK if value is None else line(shown(value, name))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from textual.geometry import Offset, Region, clamp
@@ -127,7 +128,7 @@ class ChartGrid(Panel):
         return tiling.featured(count, area) if self.FEATURES_ONE else tiling.even(count, area)
 
     def _job(self, name: str, region: Region) -> PaintRequest:
-        view, chart = self.view, self.chart(name)
+        view, chart = replace(self.view, y_range=self.session.y_ranges.get(name)), self.chart(name)
         height = region.height - 2 * _BORDER - legend_height(chart, region.width)
         return PaintRequest(
             chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tsmon.charts import cursor as cursors
-from tsmon.charts.chart import Chart
+from tsmon.charts.chart import TOGETHER, Chart
 from tsmon.charts.view import AXES, SMOOTHINGS, View
 from tsmon.model.report import Report
 from tsmon.ui import keys
 from tsmon.ui.widgets.chart_grid import ChartGrid
 
-CHART_HINTS = ("cursor", "zoom", "fill", "smooth", "log", "extreme", "reset")
+CHART_HINTS = ("cursor", "zoom", "fill", "smooth", "log", ": step", "reset")
 _ZOOM = 2.0
 _PAN_SHARE = 0.25
 _SHORTEST_TAIL = 100
@@ -39,6 +39,23 @@ class Charts(ChartGrid):
         self.shows_focus = True
         self.session.cursor = step
         self.session.view = self.session.view.including(step, self.current_chart.extent)
+
+    def go_to_step(self, step: int) -> None:
+        """Put the cursor on the point that is nearest to a step of the first run."""
+        chart = self.current_chart
+        if chart.traces:
+            # A step beyond the end may be too large for numpy.
+            last = max(report.run.curves.history.highest_step for report in self.reports())
+            self.jump(cursors.snap(chart, self.chart_step(self.reports()[0], min(step, last))))
+
+    def set_y_range(self, ends: tuple[float, float] | None) -> None:
+        """Set the y range of the chart in focus. With None, its data decides."""
+        if (name := self.current) is None:
+            return
+        self.shows_focus = True
+        self.session.y_ranges.pop(name, None)
+        if ends:
+            self.session.y_ranges[name] = ends
 
     def _jump_or_tell(self, step: int | None, reason: str) -> None:
         if step is None:
@@ -91,7 +108,7 @@ class Charts(ChartGrid):
             for finding in report.findings
         ]
         step = self._next_of((onset for onset, _ in findings), direction)
-        self._jump_or_tell(step, "no findings")
+        self._jump_or_tell(step, "no flags")
         found = next((finding for onset, finding in findings if onset == step), None)
         if found:
             self.session.tell(f"{found.rule}: {found.message}", found.severity)
@@ -153,7 +170,10 @@ class Charts(ChartGrid):
         self._change_view(replace(self.session.view, axis=axis), f"x axis: {axis}")
 
     def action_log(self) -> None:
-        self.session.view = replace(self.session.view, log=not self.session.view.log)
+        """Give all charts the scale that the one in focus has not, or else their own again."""
+        box, view = self.boxes.get(self.current or ""), self.session.view
+        is_log = box is not None and box.picture.log
+        self.session.view = replace(view, log=not is_log if view.log is None else None)
 
     def action_clip(self) -> None:
         view = self.session.view
@@ -164,10 +184,11 @@ class Charts(ChartGrid):
 
     def action_reset(self) -> None:
         self.session.view = View()
+        self.session.y_ranges.clear()
         self.session.cursor = None
 
     def action_pin(self) -> None:
-        if self.current is not None:
+        if self.current and self.current != TOGETHER:
             self.session.toggle_pin(self.current)
 
     def _change_view(self, view: View, notice: str) -> None:

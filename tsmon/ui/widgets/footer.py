@@ -28,9 +28,14 @@ def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
 
 
 def _hints(actions: Sequence[str]) -> Line:
+    return indented(hints_line([*actions, *_ALWAYS]))
+
+
+def hints_line(actions: Sequence[str], key_style: str = "") -> Line:
+    """Return the key and the words of each action, in one line."""
     parts = []
-    for action in (*actions, *_ALWAYS):
+    for action in actions:
         hint = keys.BY_ACTION[action].hint if action in keys.BY_ACTION else action
         key, _, text = hint.partition(" ")
-        parts.append(line((key, "bold"), (f" {text}", "dim")))
-    return indented(join(parts, line("  ")))
+        parts.append(line((key, f"{key_style} bold"), (f" {text}", "dim")))
+    return join(parts, line("  "))

@@ -1,14 +1,17 @@
 """The overview's table of runs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from textual.geometry import clamp
+
 from tsmon.charts.chart import run_identity
-from tsmon.model.report import Report
+from tsmon.model.report import SYMBOLS, Report, State
 from tsmon.output import run_table
 from tsmon.query.order import falling
-from tsmon.text.lines import BLANK, Line, line
-from tsmon.text.table import Heading, Layout
+from tsmon.text.lines import BLANK, Line, join, line, spread
+from tsmon.text.table import Cell, Heading, Layout, with_numbers
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
@@ -23,20 +26,25 @@ class _Question(NamedTuple):
 
     reports: list[Report]
     extra_fields: list[str]
-    has_stars: bool
+    filter: str
     sort: str | None
     reverse: bool
     width: int
     period: float
+
+    def is_asked_like(self, other: "_Question") -> bool:
+        """Whether the user has changed nothing between the two that calls for other columns."""
+        return (self.extra_fields, self.filter) == (other.extra_fields, other.filter)
 
 
 class RunsTable(RowList):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._question: _Question | None = None
-        self._spare = run_table.Spare()
-        self._cells: list[list[Line]] = []
-        self._columns = Layout([], [], None)
+        self._columns = run_table.Columns()
+        self._cells: list[list[Cell]] = []
+        self._written: list[list[Line]] = []
+        self._layout = Layout([], [], None)
 
     def count(self) -> int:
         return len(self.session.rows)
@@ -52,10 +60,10 @@ class RunsTable(RowList):
         margin = _MARKER_WIDTH if self.session.marks else 0
         nearby = self.nearby
         self._measure(nearby, width - margin - 1)
-        lines = [indented(self._columns.header(), margin)]
+        lines = [indented(self._layout.header(), margin)]
         for index in rows:
-            cells = self._cells[index - nearby.start]
-            lines.append((*self._marker(self.session.rows[index]), *self._columns.row(cells)))
+            cells = self._written[index - nearby.start]
+            lines.append((*self._marker(self.session.rows[index]), *self._layout.row(cells)))
         return lines
 
     def _measure(self, rows: range, width: int) -> None:
@@ -63,38 +71,33 @@ class RunsTable(RowList):
         session, now = self.session, self.session.clock()
         reports = session.rows[rows.start : rows.stop]
         extra = run_table.extra_fields(filter(None, (*session.columns, session.sort)), session.rows)
-        has_stars = any(report.is_winner for report in session.rows)
+        period = now // _FRESH_SECONDS
         question = _Question(
-            reports,
-            extra,
-            has_stars,
-            session.sort,
-            session.reverse,
-            width,
-            period=now // _FRESH_SECONDS,
+            reports, extra, session.filter, session.sort, session.reverse, width, period
         )
-        if question == self._question:
-            return
-        spare = run_table.spare_columns(reports, extra)
-        known = self._cells_that_hold(question, spare)
-        self._question, self._spare = question, spare
-        self._cells = [
-            known.get(id(report)) or run_table.cells(report, now, extra, spare, has_stars=has_stars)
-            for report in reports
-        ]
-        headings = [self._with_arrow(heading) for heading in run_table.headings(extra, spare)]
-        self._columns = Layout(headings, self._cells, width)
-
-    def _cells_that_hold(
-        self, question: _Question, spare: run_table.Spare
-    ) -> dict[int, list[Line]]:
-        """Return the cells that are still right, by the `id` of their report."""
         earlier = self._question
-        if earlier is None or spare != self._spare:
-            return {}
-        if earlier != question._replace(reports=earlier.reports):
-            return {}
-        return dict(zip(map(id, earlier.reports), self._cells, strict=True))
+        if question == earlier:
+            return
+        columns = run_table.columns_for(reports, extra, now)
+        if earlier and session.is_loaded and earlier.is_asked_like(question):
+            columns = columns.after(self._columns)
+        known = {}
+        if earlier and (earlier.period, self._columns) == (period, columns):
+            known = dict(zip(map(id, earlier.reports), self._cells, strict=True))
+        self._question, self._columns = question, columns
+        self._cells = [
+            known.get(id(report)) or run_table.cells(report, now, columns) for report in reports
+        ]
+        self._written = with_numbers(self._cells)
+        headings = list(map(self._with_arrow, run_table.headings(columns, width)))
+        self._layout = Layout(headings, self._written, width)
+
+    def edge_line(self, room: int, width: int) -> Line:
+        """Return a line that counts the runs out of sight, if the table has `room` for so many."""
+        rows, selected = self.session.rows, self.selected
+        top = min(clamp(self.top, selected - room + 1, selected), len(rows) - room)
+        above, below = _count("↑", rows[:top]), _count("↓", rows[top + room :])
+        return spread(indented(below), (*above, *line(" ")), width)
 
     def _with_arrow(self, heading: Heading) -> Heading:
         """Give the heading of the sorted column an arrow, and keep it from being dropped."""
@@ -102,7 +105,7 @@ class RunsTable(RowList):
         if field is None:
             return heading
         title = run_table.column_of(field, self.session.rows) or run_table.field_title(field)
-        if heading.title != title:
+        if title not in (heading.title, heading.brief_title):
             return heading
         arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
         return heading._replace(
@@ -117,3 +120,17 @@ class RunsTable(RowList):
             return line(" " * _MARKER_WIDTH)
         marker, style = run_identity(marks[report.run.id])
         return line((f"{marker} ", f"{style} bold"))
+
+
+def _count(arrow: str, reports: Sequence[Report]) -> Line:
+    """Return the number of some runs, with how many are running and how many are flagged."""
+    if not reports:
+        return BLANK
+    parts = [line((f"{arrow} {len(reports)} more", "dim"))]
+    if running := sum(report.status.state is State.RUNNING for report in reports):
+        parts.append(line(f"{running} running"))
+    by_worst = Counter(report.worst for report in reports)
+    for level in ("error", "warning"):
+        if by_worst[level]:
+            parts.append(line((f"{by_worst[level]} {SYMBOLS[level]}", level)))
+    return join(parts, line("  "))

@@ -15,8 +15,6 @@ from tsmon.ui.widgets.panel import Caption
 
 _LONGEST_FILTER = 16
 _PADDING, _LEAST_PADDING = 2, 1
-# With these, all titles fit 80 columns.
-_SHORT_TITLES = {"findings": "flags", "checkpoints": "ckpts", "completions": "texts"}
 
 
 class TabBar(Tabs, can_focus=False):
@@ -40,12 +38,9 @@ class TabBar(Tabs, can_focus=False):
         if filter_text:
             self._filter = line((f"/{squeeze(filter_text, _LONGEST_FILTER)} ", "accent"))
         self._filter_caption.styles.width = width_of(self._filter)
-        if _width(titles, titles.keys()) > width:
-            titles = {name: _shortened(name, title) for name, title in titles.items()}
-        # Where the titles do not all fit, only the active tab has one. The last ones give way to
-        # the filter.
         padding = _PADDING if _width(titles, titles.keys()) <= width else _LEAST_PADDING
-        titled = list(titles) if _width(titles, titles.keys(), padding) <= width else []
+        # The last tabs show only their numbers where the titles do not all fit beside the filter.
+        titled = list(titles)
         room = width - width_of(self._filter)
         while titled and _width(titles, {*titled, active}, padding) > room:
             titled.pop()
@@ -69,10 +64,6 @@ class TabBar(Tabs, can_focus=False):
                 tab.label = label
             tab.styles.width = label.cell_length + padding
             tab.styles.padding = (0, padding - 1, 0, 1)
-
-
-def _shortened(name: str, title: str) -> str:
-    return title.replace(name, _SHORT_TITLES.get(name, name))
 
 
 def _width(titles: Mapping[str, str], titled: Collection[str], padding: int = _PADDING) -> int:

@@ -13,6 +13,14 @@ _ROOMY_HEIGHT = 11
 # From these widths on, the large chart has one or two columns of others beside it.
 _WIDTH_FOR_COLUMNS = (70, 116)
 _LARGE_SHARES = (1.0, 0.58, 0.42)
+# The loss, grad norm and a score are all wanted, even if the last two get only this height each.
+_LEAST_SMALL_HEIGHT = 5
+# An area is tall if it has a line for this many columns. Charts of this height are stacked in it.
+_COLUMNS_FOR_A_LINE = 3
+_LEAST_STACKED_HEIGHT = 6
+_USUAL_STACK = 3
+# The first of a stack is this many times as high as each of the others.
+_FIRST_OF_A_STACK = 1.5
 
 
 class Shape(NamedTuple):
@@ -36,19 +44,31 @@ def even(count: int, area: Region) -> list[Region]:
 
 
 def featured(count: int, area: Region) -> list[Region]:
-    """Return a large region at the left, and beside it as many small ones as fit."""
+    """Return a large region, and the small ones that fit beside it, or in a tall area below it."""
     columns = sum(area.width >= width for width in _WIDTH_FOR_COLUMNS)
-    if count == 1 or not columns:
-        return [area]
+    is_tall = columns == 1 and area.height * _COLUMNS_FOR_A_LINE >= area.width
+    if count == 1 or not columns or is_tall:
+        return _stacked(count, area)
     others = count - 1
-    rows = min(_most_rows(area.height), others)
+    rows = min(_most_rows(area.height, _LEAST_SMALL_HEIGHT), others)
     columns = min(columns, others // rows)
     large, rest = area.split_vertical(round(area.width * _LARGE_SHARES[columns]))
     return [large, *_cells(rest, Shape(columns, rows))]
 
 
-def _most_rows(height: int) -> int:
-    return max(1, min(2, height // _LEAST_HEIGHT), height // _ROOMY_HEIGHT)
+def _stacked(count: int, area: Region) -> list[Region]:
+    """Return regions of the whole width, one above the other, the first of them the highest."""
+    fitting = min(_USUAL_STACK, area.height // _LEAST_STACKED_HEIGHT)
+    others = min(count, max(1, fitting, area.height // _ROOMY_HEIGHT)) - 1
+    if not others:
+        return [area]
+    small = max(_LEAST_STACKED_HEIGHT, round(area.height / (_FIRST_OF_A_STACK + others)))
+    large, rest = area.split_horizontal(area.height - small * others)
+    return [large, *_cells(rest, Shape(1, others))]
+
+
+def _most_rows(height: int, least_height: int = _LEAST_HEIGHT) -> int:
+    return max(1, min(2, height // least_height), height // _ROOMY_HEIGHT)
 
 
 def _cells(area: Region, shape: Shape) -> list[Region]:

@@ -1,4 +1,4 @@
-"""A run's findings with their advice, the files that could not be read, and its starts."""
+"""A run's flags and notes with their advice, the files that could not be read, and its starts."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from tsmon.ui.widgets.scrolling import Scrolling, highlighted
 _WIDEST = 120
 
 
-class FindingsTab(RunTab, Scrolling):
+class FlagsTab(RunTab, Scrolling):
     """A text in blocks, one of them selected. A block that does not fit is scrolled by lines."""
 
     BINDINGS = keys.bindings("open")
@@ -46,7 +46,7 @@ class FindingsTab(RunTab, Scrolling):
             self._make_text(min(width - 2, _WIDEST))
         self.set_length(len(self._text))
         if not self._blocks:
-            return remark("No findings. `e` lists what tsmon looks for.", width)
+            return remark("No flags. `e` lists what tsmon looks for.", width)
         self._selected = min(self._selected, len(self._blocks) - 1)
         block = self._blocks[self._selected]
         if block.stop <= self.top or block.start >= self.top + self.room:
