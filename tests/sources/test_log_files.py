@@ -94,3 +94,15 @@ def test_a_rotated_log_is_followed_under_its_new_name(tmp_path):
             follower.until_run(tmp_path.name, lambda report: report.status.state == "crashed")
     log.write_text(Training().run(10).text())
     assert read_one(tmp_path).run.step == 10
+
+
+@pytest.mark.parametrize(
+    ("frame", "severity"),
+    [("transformers/trainer.py:save_model", "error"), ("plots.py:draw", "warning")],
+)
+def test_a_failure_after_training_is_an_error_if_it_loses_the_model(tmp_path, frame, severity):
+    failure = traceback("OSError: [Errno 28] No space left", ["train.py:<module>", frame])
+    (tmp_path / "train.log").write_text(Training().run().finish().text() + failure)
+    report = read_one(tmp_path)
+    assert report.status.state == "finished"
+    assert [(flag.rule, flag.severity) for flag in report.flags] == [("run-crashed", severity)]

@@ -34,6 +34,7 @@ _BOOTSTRAP = re.compile(
 )
 _TRAINING_LOOP = ("train", "_inner_training_loop", "_run_epoch", "training_step")
 _EVALUATION = ("evaluate", "evaluation_loop", "prediction_step", "predict")
+_SAVING = ("save_model", "_save_checkpoint", "save_pretrained")
 
 # A launcher reports that a rank failed. The rank's own exception says why.
 _LAUNCHER = re.compile(
@@ -123,6 +124,7 @@ def _from_tracebacks(lines: Sequence[ConsoleLine]) -> Iterator[_Candidate]:
             maybe_caught=_may_be_caught(traceback),
             other_errors=tuple(traceback.exceptions),
             in_evaluation=any(frame.function in _EVALUATION for frame in traceback.frames),
+            in_save=any(frame.function in _SAVING for frame in traceback.frames),
         )
         yield _candidate(_weight(traceback, crash), traceback.place, crash)
 

@@ -17,7 +17,8 @@ The console log of the latest attempt ends in a traceback, or a scheduler, a lau
 says there that the job was killed.
 
 Fires on: The state `crashed`. The message quotes the first cause: a rank's own exception before
-what the other ranks and the launcher then say. A failure after the end of training is a warning.
+what the other ranks and the launcher then say. A failure after the end of training is a warning,
+unless it was in saving the model.
 
 Waits for: The run to show that it caught the exception. A process that is still there gets
 {RECOVERY_GAPS} times its longest regular gap, up to {RECOVERY_SECONDS} seconds. A traceback that
@@ -37,12 +38,16 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     crash = run.find(Crash)
     if crash is None:
         return
+    cause = cause_of(crash)
+    failed_afterwards = status.state is State.FINISHED and not crash.maybe_caught
     if status.state is State.CRASHED:
-        cause = cause_of(crash)
         verb = "Ended" if cause.is_imposed else "Crashed"
         is_early = run.starting or not run.step
         when = "before its first step" if is_early else f"at {run.step_label}"
         yield Detection.at(run.step, f"{verb} {when}: {crash.cause}", cause.advice_for(run, crash))
-    elif status.state is State.FINISHED and not crash.maybe_caught:
+    elif failed_afterwards and crash.in_save:
+        message = f"Training finished, but saving the model failed: {crash.cause}"
+        yield Detection.at(run.step, message, cause.advice_for(run, crash))
+    elif failed_afterwards:
         message = f"Training finished, but the script then failed: {crash.cause}"
         yield Detection.at(run.step, message, "Check that the final model was saved.", "warning")
