@@ -1,5 +1,6 @@
 """What `tsmon run --preflight` prints."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -11,8 +12,6 @@ from tsmon.recorder.inside.shown_row import Piece
 from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.text.numbers import counted
 
-_WIDEST = 100
-_UNWRAPPED = 10_000
 _OPENS, _CLOSES = "[[", "]]"
 
 
@@ -27,9 +26,8 @@ def preflight_lines(
 
     `reasons` has each rule with no finding: with why it could not be checked, or with None.
     """
-    columns = terminal_width()
-    width = min(columns, _WIDEST) if columns else _UNWRAPPED
-    yield line(("Preflight", "bold"), f"  {counted(steps, 'step')}, and nothing saved")
+    width = terminal_width() or sys.maxsize
+    yield line(("Preflight", "bold"), f"  {counted(steps, 'step')}; the Trainer saved nothing")
     yield from wrap(inspection.text, width, "dim")
     yield BLANK
     yield from _row_lines(row, has_labels=inspection.counted_tokens is not None)
@@ -40,7 +38,8 @@ def preflight_lines(
         yield from wrap(", ".join(passed), width, lead=line(("✓ Passed: ", "good")))
     for reason in dict.fromkeys(filter(None, reasons.values())):
         rules = ", ".join(rule for rule in reasons if reasons[rule] == reason)
-        yield from wrap(f"{rules}, since {reason}.", width, lead=line(("? Not checked: ", "note")))
+        text = f"Not checked in full, since {reason}: {rules}"
+        yield from wrap(text, width, lead=line(("? ", "note")))
 
 
 def _row_lines(row: Sequence[Piece], *, has_labels: bool) -> Iterator[Line]:

@@ -17,7 +17,7 @@ that the script has added gets no gradient, or no LoRA adapter gets one. A tenso
 but is not in the optimizer. Or the new head of a classifier is frozen.
 
 Stays quiet on: Parts that a library's model ships with and the task does not use, such as BERT's
-pooler, and a frozen head that was trained before.
+pooler. A frozen head that was trained before. An optimizer for only a small part of the model.
 
 What to do: Give `LoraConfig` a `task_type`. Make the optimizer from `model.parameters()`, after the
 last layer is added. Freeze what is not meant to be trained.

@@ -35,8 +35,8 @@ def no_eos(run: Run, status: Status) -> Iterator[Detection]:
     message = f"0 of {seen.rows} rows end in a counted EOS, so the model will not learn to stop."
     if seen.rows_with_masked_eos:
         advice = (
-            "The rows have an EOS, but its label is -100. If it is also the pad token, choose "
-            'another: `tokenizer.pad_token = tokenizer.unk_token`, or add a "<pad>" token.'
+            "The rows have an EOS, but its label is -100. If it is also the pad token, call "
+            '`tokenizer.add_special_tokens({"pad_token": "<pad>"})` and resize the embeddings.'
         )
     else:
         advice = "Append one before tokenizing: `text + tokenizer.eos_token`."

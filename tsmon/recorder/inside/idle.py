@@ -15,6 +15,9 @@ _MODEL_LIBRARIES = (
     *("transformers", "transformers_modules", "peft", "sentence_transformers"),
     *("timm", "torchvision", "torchaudio", "diffusers"),
 )
+# `nn.TransformerEncoder` trains copies of its layer, and scripts often keep the original too.
+_PATTERN_LAYERS = ("TransformerEncoderLayer", "TransformerDecoderLayer")
+_SMALL_PART = 0.25
 _WITH_A_HEAD = ("Classification", "ForQuestionAnswering", "ForMultipleChoice", "ForCTC")
 _LOADED = "_is_hf_initialized"
 """Transformers sets it on each module that it builds, and from version 5 on each loaded tensor."""
@@ -38,18 +41,14 @@ class IdleTensors:
         tensors = dict(self._trainer.model.named_parameters())
         if optimized.isdisjoint(map(id, tensors.values())):
             raise CannotCheck("the optimizer keeps its own copy of the weights")
-        with_gradient = {name for name, tensor in tensors.items() if tensor.grad is not None}
+        with_gradient = [name for name, tensor in tensors.items() if tensor.grad is not None]
         if not with_gradient:
             raise CannotCheck("the gradients are gone before the optimizer's step")
         trainable = {name for name, tensor in tensors.items() if tensor.requires_grad}
         if self._steps == 1:
             self._without_gradient = set(tensors)
-            self._outside = {
-                name: (tensor, sample_of(tensor))
-                for name, tensor in tensors.items()
-                if name in with_gradient and id(tensor) not in optimized
-            }
-        self._without_gradient &= trainable - with_gradient
+            self._outside = _left_out({name: tensors[name] for name in with_gradient}, optimized)
+        self._without_gradient &= trainable.difference(with_gradient)
 
     def count(self, notes: Notes) -> None:
         """Note how many tensors are idle in each of three ways, and the first one's name."""
@@ -79,9 +78,23 @@ class IdleTensors:
         return [name for name in added if name in self._without_gradient]
 
 
+def _left_out(tensors: dict[str, Any], optimized: set[int]) -> dict[str, tuple[Any, list[float]]]:
+    """Return the tensors that the optimizer lacks, each with a sample of its values.
+
+    To optimize only a small part of a model, such as its head, is a choice and no slip.
+    """
+    outside = {name: tensor for name, tensor in tensors.items() if id(tensor) not in optimized}
+    weights_outside = sum(tensor.numel() for tensor in outside.values())
+    weights_inside = sum(tensor.numel() for tensor in tensors.values()) - weights_outside
+    if 0 < weights_inside < _SMALL_PART * weights_outside:
+        return {}
+    return {name: (tensor, sample_of(tensor)) for name, tensor in outside.items()}
+
+
 def _added_tensors(module: Any, prefix: str, *, is_in_library: bool) -> Iterator[str]:
     """Yield the names of the tensors that no library's model has brought."""
     is_in_library |= package_of(type(module)) in _MODEL_LIBRARIES
+    is_in_library |= is_named(module, _PATTERN_LAYERS)
     if not is_in_library:
         yield from (prefix + name for name, _ in module.named_parameters(recurse=False))
     for name, child in module.named_children():
@@ -96,11 +109,10 @@ def _frozen_new_head(model: Any) -> list[str]:
         return []
     body = {id(tensor): tensor for tensor in model.base_model.parameters()}
     head = {name: tensor for name, tensor in model.named_parameters() if id(tensor) not in body}
-    if any(tensor.requires_grad for tensor in head.values()):
+    if any(tensor.requires_grad or hasattr(tensor, _LOADED) for tensor in head.values()):
         return []
     if biases := [tensor for name, tensor in head.items() if name.endswith("bias")]:
         is_new = not any(bias.any() for bias in biases)
-    else:
-        is_body_loaded = any(hasattr(tensor, _LOADED) for tensor in body.values())
-        is_new = is_body_loaded and not any(hasattr(tensor, _LOADED) for tensor in head.values())
+    else:  # The head's lack of the mark means something only if the body has it.
+        is_new = any(hasattr(tensor, _LOADED) for tensor in body.values())
     return list(head) if is_new else []

@@ -48,7 +48,7 @@ def count_tokens(rows: Sequence[Row], notes: Notes) -> None:
 def count_faults(rows: Sequence[Row], task: Task, notes: Notes) -> None:
     """Note what the four rules on rows of generated text need."""
     if task.kind not in (CAUSAL, SEQ2SEQ):
-        raise CannotCheck("the model is none that generates text")
+        raise CannotCheck("the model generates no text")
     if len(rows) < LEAST_ROWS:
         raise CannotCheck(f"the first steps had under {LEAST_ROWS} rows")
     with notes.checking(DOUBLE_BOS):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .notes import EVAL_IN_TRAIN, CannotCheck, Notes
@@ -15,7 +15,8 @@ from .rows import rows_in
 from .task import SEQ2SEQ, Task
 
 # These bound the work on a dataset of any size, and on a slow disk.
-_SECONDS = 0.2
+_CPU_SECONDS = 0.3
+_WAITING_SECONDS = 2.0
 _MOST_ROWS = 2_000_000
 _ROWS_A_PIECE = 2_000
 _EVAL_ROWS = 200
@@ -54,17 +55,17 @@ class Table:
     def sample(self, names: list[str], count: int) -> Iterator[dict[str, Any]]:
         """Yield about `count` rows from all over the dataset, with lists as numpy arrays."""
         columns = {name: self._table.column(name) for name in names}
-        deadline = time.monotonic() + _SECONDS
+        is_time_up = _timer()
         for place in range(0, self.size, -(-self.size // count) or 1):
             index = place if self._indices is None else self._indices[place].as_py()
             yield {name: column[index].values.to_numpy() for name, column in columns.items()}
-            if time.monotonic() > deadline:
+            if is_time_up():
                 return
 
     def pieces(self, names: list[str]) -> Iterator[tuple[Any, Any]]:
         """Yield record batches for as long as time allows, each with the places of its members."""
         numpy = sys.modules["numpy"]
-        deadline = time.monotonic() + _SECONDS
+        is_time_up = _timer()
         belongs = numpy.full(min(self._table.num_rows, _MOST_ROWS), self._indices is None)
         if self._indices is not None:
             indices = self._indices.slice(0, _MOST_ROWS).to_numpy()
@@ -75,9 +76,15 @@ class Table:
             start += len(piece)
             if len(members):
                 yield piece, members
-            must_stop = start >= _MOST_ROWS or time.monotonic() > deadline
+            must_stop = start >= _MOST_ROWS or is_time_up()
             if must_stop and start < self._table.num_rows:
                 raise CannotCheck("the training set is too large to be read to its end")
+
+
+def _timer() -> Callable[[], bool]:
+    """Return a function that tells whether the time for one reading of a table is up."""
+    cpu_limit, limit = time.thread_time() + _CPU_SECONDS, time.monotonic() + _WAITING_SECONDS
+    return lambda: time.thread_time() > cpu_limit or time.monotonic() > limit
 
 
 def count_masked_prompts(train: Table, task: Task, notes: Notes) -> None:
@@ -104,12 +111,8 @@ def count_the_only_class(train: Table, label: float, notes: Notes) -> None:
 
 def count_eval_rows_in_train(train: Table, eval_dataset: Any, task: Task, notes: Notes) -> None:
     """Note how much of a sample of the eval set is in the training set: of several, the worst."""
-    wanted = (*_TOKEN_COLUMNS, "labels") if task.kind == SEQ2SEQ else _TOKEN_COLUMNS
-    names = [name for name in wanted if train.holds_tokens(name)]
     tables = _eval_tables(eval_dataset)
-    is_comparable = all(table.holds_tokens(name) for table in tables for name in names)
-    if names in ([], ["labels"]) or not is_comparable:
-        raise CannotCheck("the datasets store no tokens")
+    names = _compared_columns(train, tables, task)
     samples = [list(table.sample(names, _EVAL_ROWS // len(tables))) for table in tables]
     # Only a row whose tokens have the sum of an eval row's is compared in full.
     sums = [row[names[0]].sum(dtype="int32") for sample in samples for row in sample]
@@ -122,6 +125,16 @@ def count_eval_rows_in_train(train: Table, eval_dataset: Any, task: Task, notes:
                 break
     worst = max(eval_sets, key=lambda keys: len(keys - missing) / len(keys), default=set())
     notes.counts.update(eval_rows=len(worst), eval_rows_in_train=len(worst - missing))
+
+
+def _compared_columns(train: Table, eval_tables: list[Table], task: Task) -> list[str]:
+    """Return the columns in which two rows must agree to be the same."""
+    wanted = (*_TOKEN_COLUMNS, "labels") if task.kind == SEQ2SEQ else _TOKEN_COLUMNS
+    names = [name for name in wanted if train.holds_tokens(name)]
+    is_comparable = all(table.holds_tokens(name) for table in eval_tables for name in names)
+    if names in ([], ["labels"]) or not is_comparable:
+        raise CannotCheck("the datasets store no tokens")
+    return names
 
 
 def _eval_tables(eval_dataset: Any) -> list[Table]:

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.support.inspections import findings_of
+
+
+@pytest.mark.parametrize(
+    ("field", "least", "words"),
+    [
+        ("rows_counting_padding", 16, "Padding counts in the loss in 16 of 64 rows"),
+        ("unlabelled_rows", 16, "No token counts in 16 of 64 rows"),
+        ("shifted_rows", 32, "32 of 64 rows are shifted"),
+        ("stored_rows_with_masked_prompt", 8, "8 of 16 stored rows mask their prompt"),
+        ("rows_of_the_only_class", 1, "have the same class"),
+    ],
+)
+def test_each_fault_has_its_threshold_and_its_words(field, least, words):
+    assert words in findings_of(rows=64, stored_rows=16, **{field: least})["bad-labels"].message
+    assert findings_of(rows=64, stored_rows=16, **{field: least - 1}) == {}
+
+
+def test_a_mask_that_reaches_a_batch_was_not_overwritten():
+    stored = {"stored_rows": 16, "stored_rows_with_masked_prompt": 16}
+    assert findings_of(rows=64, rows_with_masked_prompt=1, **stored) == {}
