@@ -249,8 +249,10 @@ def test_a_bar_at_step_0_gives_no_scale():
 
 
 def test_the_few_entries_that_a_capture_has_kept_stay_at_their_bars():
-    steps = [503, 507, 511, 513, 516]
-    text = "".join(bar(step, 900) + printed(1e-7 * (900 - step), 1.0, 9 / step) for step in steps)
+    steps = [3003, 3007, 3011, 3013, 3016]
+    entries = {step: printed((9000 - step) / 7e7, 1.0, 900 / step) for step in steps}
+    drawn = (bar(step, 9000) + entries.get(step, "\n") for step in range(3001, 3022))
+    text = "Num Epochs = 3 | Total steps = 9,000\n" + "".join(drawn)
     assert placed(text) == (steps, True)
 
 
