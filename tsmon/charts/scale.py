@@ -31,9 +31,11 @@ _LEAST_WITH_AN_OPENING = 6
 # The opening then gets this much more height, as a share of the rest.
 _OPENING_ROOM = 0.25
 _LEAST_WITH_A_STRAY = 4
-# One run's opening is steep if, with so many points, it leaves the rest under this much height.
+# One run opens with this share of its steps. That is steep if, with so many points, it leaves the
+# rest under this much height.
+_STEEP_OPENING_SHARE = 0.3
 _LEAST_WITH_A_STEEP_OPENING = 12
-_SETTLED_HEIGHT = 0.3
+_SETTLED_HEIGHT = 0.22
 # The rest then gets this share of the height, and is magnified at most this many times.
 _SETTLED_HEIGHT_WHEN_CUT = 0.5
 _MOST_MAGNIFIED = 8
@@ -127,7 +129,7 @@ def without_steep_opening(values: Range, traces: Sequence[Points], side: int) ->
     longest = max((points.x[points.inside] for points in traces), key=len)
     if len(longest) < _LEAST_WITH_A_STEEP_OPENING:
         return values
-    opening_end = longest[0] + _OPENING_SHARE * (longest[-1] - longest[0])
+    opening_end = longest[0] + _STEEP_OPENING_SHARE * (longest[-1] - longest[0])
     later = [points.y[(points.x > opening_end) & np.isfinite(points.y)] for points in traces]
     if not any(map(len, later)):
         return values

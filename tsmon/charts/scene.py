@@ -14,12 +14,20 @@ from tsmon.charts.chart import Chart
 from tsmon.charts.scale import LARGEST, Points, Range
 from tsmon.charts.smoothing import jitter, trend
 from tsmon.charts.view import View
+from tsmon.model import level
 from tsmon.model.history import Floats, Ints
+from tsmon.model.metrics import Role, meaning
 from tsmon.text.numbers import number
 
 _LEAST_TO_SMOOTH = 20
 # A jitter of this share of the chart's height is about a dot.
 _VISIBLE_JITTER = 0.018
+# Among several lines, less is enough to tangle them.
+_VISIBLE_JITTER_AMONG_OTHERS = 0.004
+# A metric whose level is just its last value is smoothed only if the scale magnifies it this much.
+_JITTER_OF_A_STEADY_METRIC = 0.04
+# A spike counts in a trend as if it lay this share of the curve's height beyond the rest.
+_COUNTED_ROOM = 0.5
 _NO_LOG = "no log: values <= 0"
 
 
@@ -45,7 +53,7 @@ def scene_of(chart: Chart, view: View) -> Scene:
     """Return the scene of a chart, which must have a trace."""
     with np.errstate(all="ignore"):  # A log may hold any float.
         scene = _unsmoothed(chart, view)
-        traces = [_smoothed(points, scene, chart, view.smoothing) for points in scene.traces]
+        traces = [_smoothed(points, scene, chart, view) for points in scene.traces]
         if all(points.trend is None for points in traces):
             return scene
         if not scene.shows_raw_data:
@@ -111,23 +119,23 @@ def _on_log_scale(points: Points) -> Points:
     return points._replace(y=scale.logarithms(points.y))
 
 
-def _smoothed(points: Points, scene: Scene, chart: Chart, smoothing: str) -> Points:
+def _smoothed(points: Points, scene: Scene, chart: Chart, view: View) -> Points:
     """Return a trace's points with their trend, if they call for one.
 
     The trend is of the values and not of their logarithms, so that it ends at the metric's level.
     It breaks where a flag begins, since a sudden fault must look sudden.
     """
     curve = scale.to_scale_by(points)
-    if len(curve) < _LEAST_TO_SMOOTH or not _wants_smoothing(points, curve, scene, smoothing):
+    if len(curve) < _LEAST_TO_SMOOTH or not _wants_smoothing(points, curve, scene, view.smoothing):
         return points
     is_log = scene.log and _is_at_left(points)
-    low, high = scale.outlier_fence(curve)
+    low, high = _counted_range(points, curve)
     values, known = np.clip(points.y, low, high), ~np.isnan(points.y)
     if is_log:
         values = np.minimum(10**values, LARGEST)
     onsets = [points.x_of(step) for step, severity in chart.onsets if severity != "note"]
     breaks = np.searchsorted(points.x[known], onsets).tolist()
-    values[known] = trend(values[known], smoothing, breaks)
+    values[known] = trend(values[known], view.smoothing, breaks)
     outliers = (points.y < low) | (points.y > high)
     return points._replace(trend=scale.logarithms(values) if is_log else values, outliers=outliers)
 
@@ -138,7 +146,23 @@ def _wants_smoothing(points: Points, curve: Floats, scene: Scene, smoothing: str
     shown = scene.y_range if _is_at_left(points) else scene.right_range
     if points.trace.is_exact or shown is None:
         return False
-    return jitter(np.clip(shown.share(curve), 0, 1)) > _VISIBLE_JITTER
+    least = _VISIBLE_JITTER if scene.shows_raw_data else _VISIBLE_JITTER_AMONG_OTHERS
+    values = points.trace.series.finite.values
+    if level.window(values) == 1:
+        least = _JITTER_OF_A_STEADY_METRIC
+    return jitter(np.clip(shown.share(curve), 0, 1)) > least
+
+
+def _counted_range(points: Points, curve: Floats) -> Range:
+    """Return the range that values are held within for a trend, so that spikes do not lift it.
+
+    The rare high values of a reward are no spikes: they are all that it earns.
+    """
+    if "reward" in points.trace.series.name:
+        return scale.outlier_fence(curve)
+    low, high = scale.clipped_range([curve], overlay=False)
+    room = _COUNTED_ROOM * (high - low)
+    return Range(low - room, high + room)
 
 
 def _trend_alone(points: Points) -> Points:
@@ -157,8 +181,9 @@ def _left_range(
     curves = _curves(traces)
     if not curves:
         return None, ""
-    if not view.clip:
-        return with_room(*scale.whole_range(curves)), "all values"
+    is_schedule = meaning(chart.name).role is Role.LR  # Its warmup is no outlier.
+    if is_schedule or not view.clip:
+        return with_room(*scale.whole_range(curves)), "" if view.clip else "all values"
     is_zoomed = view.width is not None
     values = scale.clipped_range(curves, overlay=chart.overlay, is_zoomed=is_zoomed)
     side = traces[0].trace.opens_at

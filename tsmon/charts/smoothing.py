@@ -53,7 +53,7 @@ def _centred_means(values: Floats, count: int) -> Floats:
     The first means take no more values than a level at the start would, so a steep start stays.
     """
     places = np.arange(len(values))
-    first_count = level.window(values[: level.ENTRIES_PER_AVERAGED * count + 1][::-1])
+    first_count = level.window(values[: 2 * count + 1][::-1])
     reach = np.maximum(first_count // 2, places // _POINTS_PER_REACHED)
     reach = np.minimum(reach, min(count, len(values) - 1) // 2)
     counts = 2 * reach + 1

@@ -20,7 +20,7 @@ from tsmon.text.sparkline import sparkline
 from tsmon.text.table import Cell, NumberCell
 
 TREND_WIDTH = 10
-_BAR_WIDTH = 8
+_BAR_WIDTH = 6
 _LONGEST_METRIC, _LONGEST_BRIEF_METRIC = 20, 8
 _LONGEST_CAUSE, _LONGEST_BRIEF_CAUSE = 44, 18
 _REWARD = Span("reward ", "dim")

@@ -88,12 +88,9 @@ def column_format(
     ]
     wanted = len({formats[-1](value) for value in usable}) if tells_apart else 0
     chosen = next((form for form in formats if _is_fair(form, usable, wanted)), formats[-1])
-    while chosen.decimals:
-        briefer = chosen._replace(decimals=chosen.decimals - 1)
-        if any(float(briefer(value)) != float(chosen(value)) for value in usable):
-            break
-        chosen = briefer
-    return chosen
+    fractions = (chosen(value).partition("e")[0].partition(".")[2] for value in usable)
+    needed = [len(digits.rstrip("0")) for digits in fractions if len(digits) == chosen.decimals]
+    return chosen._replace(decimals=max(needed, default=0))
 
 
 def _is_fair(form: ColumnFormat, values: Iterable[float], wanted: int) -> bool:
