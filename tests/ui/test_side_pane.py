@@ -25,7 +25,7 @@ async def test_a_live_run_shows_its_numbers_and_three_charts(tmp_path, size):
     write_events(tmp_path / "job", history, began=time.time() - 300)
     async with watching(tmp_path, size) as screen:
         assert re.search(r"ETA +TRAIN +BEST EVAL", screen.row("RUN"))
-        assert re.search(r"30% +1\dm +1\.\d+ +0\.75 acc", screen.row("▶"))
+        assert re.search(r"30% +1\dm +1\.\d+ +1\.5 loss", screen.row("▶"))
         assert re.findall(r"╭ (\w+)", screen.text) == ["loss", "grad_norm", "eval_accuracy"]
 
 

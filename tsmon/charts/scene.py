@@ -122,7 +122,7 @@ def _on_log_scale(points: Points) -> Points:
 def _smoothed(points: Points, scene: Scene, chart: Chart, view: View) -> Points:
     """Return a trace's points with their trend, if they call for one.
 
-    The trend is of the values and not of their logarithms, so that it ends at the metric's level.
+    The trend is of the values and not of their logarithms, as a level is.
     It breaks where a flag begins, since a sudden fault must look sudden.
     """
     curve = scale.to_scale_by(points)

@@ -14,6 +14,8 @@ _LEAST_TO_JUDGE = 30
 _SAMPLE = 4000
 # A short curve is smoothed as widely as one of this length, or it would hardly be smoothed at all.
 _SHORT_CURVE = 75
+# A wider mean than of one in this many points would flatten a real hump. So many are never too wide.
+_POINTS_PER_AVERAGED, _ALWAYS_ALLOWED = 12, 16
 # A second mean, over this many times fewer points, rounds off the corners that the first leaves.
 _POLISH_DIVISOR = 2
 # After the start, a mean reaches one point further with each so many points.
@@ -35,14 +37,15 @@ def jitter(heights: Floats) -> float:
 def trend(values: Floats, smoothing: str, breaks: Sequence[int] = ()) -> Floats:
     """Return the trend at each of some finite values. No mean reaches across one of `breaks`.
 
-    Under `auto` each mean takes at least as many values as the metric's level does. The last mean
-    is of the last values, so one high batch cannot bend the tip.
+    Under `auto` each mean takes as many values as the metric's level does, within what a chart can
+    show. The last mean is of the last values, so one high batch cannot bend the tip.
     """
     least = round(2 * SMOOTHINGS[smoothing] * max(len(values), _SHORT_CURVE))
+    most = max(_ALWAYS_ALLOWED, len(values) // _POINTS_PER_AVERAGED)
     parts = []
     for part in np.split(values, sorted(breaks)):
         if len(part):
-            count = max(least, level.window(part)) if smoothing == "auto" else least
+            count = max(least, min(level.window(part), most)) if smoothing == "auto" else least
             parts.append(_centred_means(_centred_means(part, count), count // _POLISH_DIVISOR))
     return np.concatenate(parts)
 
