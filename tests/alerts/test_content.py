@@ -16,14 +16,14 @@ from tests.support.builders import (
 from tsmon.alerts import notifier
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.events import Event
-from tsmon.alerts.letter import Letter
+from tsmon.alerts.pending import PendingAlert
 from tsmon.model.report import Snapshot, State, Status
 
 BROKEN = entries(300, **hidden_nan(150))
 
 
 def compose(events):
-    return notifier.compose(list(map(Letter.of, events)))
+    return notifier.compose(list(map(PendingAlert.of, events)))
 
 
 def fault(folder, saved=(100, 200)):

@@ -4,10 +4,8 @@ import json
 import os
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psutil
@@ -23,11 +21,12 @@ from tests.support.builders import (
     write_console,
     write_events,
 )
+from tests.support.guarded import webhook
 from tsmon import debug
 from tsmon.alerts.dispatcher import Dispatcher, Timing
 from tsmon.alerts.events import Event
-from tsmon.alerts.letter import Letter
 from tsmon.alerts.notifier import Notifier
+from tsmon.alerts.pending import PendingAlert
 from tsmon.settings import Settings
 
 HOSTILE = "$(touch x); @everyone"
@@ -37,35 +36,16 @@ QUICK = Timing(command=0.3, retries=(0.01,))
 
 @pytest.fixture
 def server():
-    """It answers with its `statuses` in turn and then with 200, and keeps what it accepted."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status = http.statuses.pop(0) if http.statuses else 200
-            if status == 200:
-                http.delivered.append(body)
-            self.send_response(status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    http = HTTPServer(("127.0.0.1", 0), Handler)
-    http.statuses, http.delivered = [], []
-    http.url = f"json://user:s3cret@127.0.0.1:{http.server_port}/s3cret"
-    threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
-    yield http
-    http.shutdown()
-    http.server_close()
+    with webhook() as http:
+        yield http
 
 
 @contextmanager
-def following(folder, *flags):
+def following(folder, *flags, output="out"):
     command = [sys.executable, "-m", "tsmon", "check", folder, "--follow", "--json"]
     command += ["--interval", "0.05", *flags]
     with (
-        open("out", "w") as out,
+        open(output, "w") as out,
         open("err", "w") as err,
         subprocess.Popen(command, stdout=out, stderr=err) as process,
     ):
@@ -183,7 +163,7 @@ def test_a_notifier_that_raises_is_logged_without_its_secret(monkeypatch, caplog
     notifier = Notifier(server.url, 1)
     monkeypatch.setattr(notifier._apprise, "notify", notify)
     monkeypatch.setattr(debug.log, "handlers", [caplog.handler])
-    assert not notifier.send([Letter.of(alert())])
+    assert not notifier.send([PendingAlert.of(alert())])
     assert "raise LookupError" in caplog.text
     assert "s3cret" not in caplog.text
 
@@ -196,7 +176,7 @@ def test_fifty_runs_that_die_together_make_one_notification(server):
 def test_a_chat_service_is_not_handed_a_mention(monkeypatch):
     notifier, sent = Notifier("discord://1234567890/" + "t" * 30, 1), []
     monkeypatch.setattr(notifier._apprise, "notify", lambda *texts, **_: sent.extend(texts))
-    notifier.send([Letter.of(alert("@everyone <!channel>"))])
+    notifier.send([PendingAlert.of(alert("@everyone <!channel>"))])
     assert "@\u200beveryone <\u200b!channel>" in sent[1]
 
 
@@ -281,3 +261,12 @@ def test_a_long_message_is_split_to_fit_its_service(server):
     assert len(texts) > 1
     assert max(map(len, texts)) <= 1000
     assert "run14" in texts[-1]
+
+
+@pytest.mark.parametrize(("flags", "status"), [(("--exec", "cat >> events"), 1), ((), 2)])
+def test_a_full_disk_ends_only_a_follower_that_has_no_target(tmp_path, flags, status):
+    writer = write_console(tmp_path, BROKEN[:10])
+    with following(tmp_path, "--until", "finding", *flags, output="/dev/full") as process:
+        writer.print_entry(BROKEN[14], 150)
+        assert process.wait(30) == status
+    assert not flags or "zero-loss" in Path("events").read_text()

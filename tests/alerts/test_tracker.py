@@ -6,8 +6,11 @@ import pytest
 from tests.support.builders import NAN, entries, hidden_nan, in_memory, since
 from tsmon.alerts.tracker import Tracker
 from tsmon.health.judge import judge
+from tsmon.model.checkpoint import Checkpoint
+from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Crash, Life, Process
 from tsmon.model.expression import Threshold
+from tsmon.model.remote import Remote
 from tsmon.model.report import Snapshot
 
 NOW = 1e9
@@ -45,6 +48,10 @@ def alerts_of(*reports):
 
 
 START = report(entries(100), changed=False)
+CUT = (
+    Checkpoint(Path("checkpoint-100"), 100, NOW),
+    Checkpoint(Path("checkpoint-200"), 200, NOW, missing=("weights", "state")),
+)
 
 
 def test_a_fault_that_flaps_is_printed_each_time_and_alerted_once():
@@ -161,3 +168,62 @@ def test_a_fault_is_not_alerted_again_when_its_job_finds_its_folder():
     assert any(event.alerts for event in tracker.update(Snapshot((job,)), NOW))
     moved = {job.run.id: in_folder.run.id}
     assert tracker.update(Snapshot((in_folder,), moved=moved), NOW) == []
+
+
+@pytest.mark.parametrize(("minutes_clear", "alerts"), [(59, 1), (61, 2)])
+def test_a_flag_with_no_metric_is_sent_again_after_a_long_calm(minutes_clear, alerts):
+    tracker, events = Tracker(), []
+    story = {0: START, 1: report(entries(200), checkpoints=CUT), 2: report(entries(200))}
+    story[2 + minutes_clear] = report(entries(200), checkpoints=CUT)
+    for minute, later in story.items():
+        events += tracker.update(Snapshot((later,)), NOW + 60 * minute)
+    assert [e.finding.rule for e in events if e.alerts] == ["incomplete-checkpoint"] * alerts
+
+
+def test_a_chain_that_dies_on_one_half_written_checkpoint_is_alerted_at_its_first_job():
+    def chain(checkpoints):
+        dead = report(entries(200), Crash("FileNotFoundError"), checkpoints=checkpoints)
+        alive = report(entries(200), Life(JOB, alive=True, seen=True), checkpoints=checkpoints)
+        return alerts_of(START, dead, alive, dead, alive, dead)
+
+    assert chain(CUT) == ["run-crashed", "incomplete-checkpoint"]
+    assert chain(CUT[:1]) == ["run-crashed"] * 3
+
+
+def test_a_lost_host_is_one_alert_each_time_that_it_is_lost():
+    def alerts_at(minute, *, is_lost):
+        link = Remote("box", is_stale=is_lost, is_lost=is_lost)
+        runs = [report(entries(100, seed=name), link, path=Path(name)) for name in "abc"]
+        return sum(event.alerts for event in tracker.update(Snapshot(runs), NOW + 60 * minute))
+
+    tracker = Tracker()
+    story = {0: False, 1: True, 2: True, 3: False, 99: True}
+    assert [alerts_at(at, is_lost=is_lost) for at, is_lost in story.items()] == [0, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("later", "severity"),
+    [
+        (NanSteps(201, 206, 6, 201, is_ongoing=True), "error"),
+        (NanSteps(201, 202, 2, 201), "warning"),
+    ],
+)
+def test_a_nan_that_the_recorder_sees_is_one_alert_whether_it_lasts_or_not(later, severity):
+    def with_nans(nans):
+        return report(entries(200), curves=replace(in_memory(entries(200)).run.curves, nans=nans))
+
+    tracker = Tracker()
+    story = START, with_nans(NanSteps(201, 202, 2, 201, is_ongoing=True)), with_nans(later)
+    alerts = [
+        [e.finding.severity for e in tracker.update(Snapshot((told,)), NOW) if e.alerts]
+        for told in story
+    ]
+    assert alerts == [[], [], [severity]]
+
+
+def test_the_finish_waits_for_the_last_save():
+    last = Checkpoint(Path("checkpoint-1000"), 1000, NOW)
+    saving = report(entries(1000), finished=True, checkpoints=(last._replace(saving=True),))
+    saved = report(entries(1000), finished=True, has_saved_final=True, checkpoints=(last,))
+    assert alerts_of(START, saving) == []
+    assert alerts_of(START, saving, saved) == ["finished"]

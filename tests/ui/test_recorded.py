@@ -101,6 +101,6 @@ def test_a_keys_command_reads_the_run_as_the_app_does(monkeypatch, command):
     monkeypatch.setattr("subprocess.call", lambda words, **_: calls.append(words[4:]) or 0)
     settings = Settings(file=Path("my.toml"), logs=("-a*",), ignore=("nan-loss",), attach=False)
     actions._carry_out(actions.Action("", "", [command, "/run"], "", ""), settings)
-    given = parser.build().parse_args(calls[0])
+    given = parser.parse(calls[0])
     assert (given.config, given.logs, given.ignore) == (Path("my.toml"), ["-a*"], ["nan-loss"])
     assert given.no_attach

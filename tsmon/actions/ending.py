@@ -7,14 +7,16 @@ be NaN, and rotate the last healthy checkpoint away.
 import os
 import signal
 import time
+from collections.abc import Sequence
 
 from tsmon.actions.errors import NotDoneError
-from tsmon.machine.signals import end_processes, is_a_kernel
+from tsmon.machine.signals import end_processes, is_a_kernel, is_part_of
 from tsmon.machine.slurm import Commands, SlurmError
 from tsmon.model.evidence import Process
 from tsmon.model.job import Job
 from tsmon.model.run import Run
 from tsmon.model.slurm import SlurmJob
+from tsmon.probes.heartbeat import is_near
 
 GRACE_SECONDS = 10.0
 """How long a job has to end after SIGINT."""
@@ -23,23 +25,39 @@ GRACE_SECONDS = 10.0
 _DEADLY_UNDER_SLURM = signal.SIGVTALRM
 
 
-def target_of(run: Run, *, shares_its_slurm_job: bool = False) -> Process | SlurmJob:
-    """Return what must be signalled to end a run's job. Raises NotDoneError if nothing may be."""
+def target_of(run: Run, others: Sequence[Run] = ()) -> Process | SlurmJob:
+    """Return what must be signalled to end a run's job, and none of the `others` that are alive.
+
+    Raises NotDoneError if nothing may be.
+    """
     slurm, process = run.proven_slurm_job, run.proven_process
     if process and is_a_kernel(process):
         raise NotDoneError("it trains in a notebook's kernel; interrupt it there")
-    # tsmon must outlive the job to send its alert.
-    if slurm and not shares_its_slurm_job and slurm.number != os.environ.get("SLURM_JOB_ID"):
+    if slurm and not _holds_more(slurm, others):
         return slurm
     if process:
+        for other in others:
+            if other.process and is_near(other.process) and is_part_of(other.process, process):
+                raise NotDoneError(f"the same job trains {other.name}")
         return process
+    raise NotDoneError(_why_none(run))
+
+
+def _holds_more(job: SlurmJob, others: Sequence[Run]) -> bool:
+    """Return whether another run is in a Slurm job, or tsmon, which has yet to send its alert."""
+    is_shared = any(other.find(SlurmJob) == job for other in others)
+    return is_shared or job.number == os.environ.get("SLURM_JOB_ID")
+
+
+def _why_none(run: Run) -> str:
+    """Return why a run has neither a process nor a Slurm job that may be signalled."""
     if run.id.host:
-        raise NotDoneError(f"it trains on {run.id.host}; run tsmon there")
-    if slurm:
-        raise NotDoneError(f"Slurm job {slurm.id} does more than train this run")
+        return f"it trains on {run.id.host}; run tsmon there"
+    if slurm := run.proven_slurm_job:
+        return f"Slurm job {slurm.id} does more than train this run"
     if run.is_alive and (run.find(Job) or run.find(SlurmJob)):
-        raise NotDoneError("there is no proof that the job which seems to write here does so")
-    raise NotDoneError("no job of it was found on this host or in Slurm")
+        return "there is no proof that the job which seems to write here does so"
+    return "no job of it was found on this host or in Slurm"
 
 
 def end(target: Process | SlurmJob, grace: float = GRACE_SECONDS) -> str:

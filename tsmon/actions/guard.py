@@ -14,8 +14,8 @@ from tsmon.actions.requests import request
 from tsmon.debug import describe_fault
 from tsmon.health import resume
 from tsmon.health.standstill import awaited
+from tsmon.model.action_result import ActionName, ActionResult
 from tsmon.model.checkpoint import Checkpoint
-from tsmon.model.outcome import ActionName, Outcome
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
@@ -36,15 +36,15 @@ _AIMS: dict[ActionName, str] = {
     "end": "end the job",
 }
 
-_Deed = Callable[[], tuple[str, Path | None]]
+_Work = Callable[[], tuple[str, Path | None]]
 """Does an action, and returns a sentence on it and its checkpoint. Raises NotDoneError."""
 
 
-class Result(NamedTuple):
+class FinishedAction(NamedTuple):
     """What has come of an action, on its way from the action's thread."""
 
     report: Report
-    outcome: Outcome
+    result: ActionResult
     key: str
 
 
@@ -53,7 +53,7 @@ class Guard:
 
     def __init__(
         self,
-        tell: Callable[[Result], None],
+        tell: Callable[[FinishedAction], None],
         *,
         ends_jobs: bool,
         done: Iterable[str] = (),
@@ -85,9 +85,12 @@ class Guard:
         return _job_key(run) in self._signalled
 
     def look(self, reports: Sequence[Report], fresh: Sequence[Report], now: float) -> None:
-        """Start what is due. Only the curves of the `fresh` runs, which have had news, count."""
+        """Start what is due.
+
+        `reports` are the runs whose job lives. Only the curves of `fresh` runs, with news, count.
+        """
         training = [report for report in fresh if _is_training(report)]
-        stuck = [report for report in reports if report.run.is_alive and dangers.is_stuck(report)]
+        stuck = [report for report in reports if dangers.is_stuck(report)]
         for report in training:
             self._protect(report, now)
         for report in stuck:
@@ -96,12 +99,12 @@ class Guard:
             lost = [report for report in training if dangers.is_lost_to_nan(report)]
             self._end_the_broken(lost, stuck, reports, now)
 
-    def settle(self, result: Result) -> None:
+    def settle(self, finished: FinishedAction) -> None:
         """Note that an action is over."""
-        self._under_way.remove(result.key)
-        self.done.append(result.key)
-        if result.outcome.action == "end" and not result.outcome.is_done:
-            self._signalled.discard(_job_key(result.report.run))
+        self._under_way.remove(finished.key)
+        self.done.append(finished.key)
+        if finished.result.action == "end" and not finished.result.is_done:
+            self._signalled.discard(_job_key(finished.report.run))
 
     def _protect(self, report: Report, now: float) -> None:
         """Keep a spoiled run's last healthy checkpoint, or have a sound one save in time."""
@@ -140,8 +143,8 @@ class Guard:
     def _end(
         self, report: Report, reports: Sequence[Report], reason: str
     ) -> tuple[str, Path | None]:
-        shares_its_job = _shares_its_slurm_job(report.run, reports)
-        target = target_of(report.run, shares_its_slurm_job=shares_its_job)
+        others = [other.run for other in reports if other is not report and _is_training(other)]
+        target = target_of(report.run, others)
         if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
             raise NotDoneError("tsmon cannot see its steps, so it may be training")
         ending = f"{reason} {end(target, self._grace)}"
@@ -153,14 +156,14 @@ class Guard:
         safest = next((copy for copy in copies if copy.step == healthy.step), healthy)
         return f"{ending} Resume from {safest.path}.", safest.path
 
-    def _start(self, report: Report, action: ActionName, deed: _Deed, subject: str = "") -> bool:
+    def _start(self, report: Report, action: ActionName, work: _Work, subject: str = "") -> bool:
         """Start an action unless it was started before, and return whether it is new."""
         key = _action_key(report.run, action, subject)
         if key in self._under_way or key in self.done:
             return False
         self._under_way.add(key)
         threading.Thread(
-            target=lambda: self._tell(Result(report, _outcome(action, deed), key)),
+            target=lambda: self._tell(FinishedAction(report, _result_of(action, work), key)),
             name="tsmon-guard",
             daemon=True,
         ).start()
@@ -186,23 +189,16 @@ def _is_training(report: Report) -> bool:
     return bool(is_going_on) and not run.starting
 
 
-def _shares_its_slurm_job(run: Run, reports: Sequence[Report]) -> bool:
-    """Return whether another run is alive in the same Slurm job."""
-    job = run.find(SlurmJob)
-    others = (report.run for report in reports if report.run is not run and _is_training(report))
-    return job is not None and any(other.find(SlurmJob) == job for other in others)
-
-
-def _outcome(action: ActionName, deed: _Deed) -> Outcome:
+def _result_of(action: ActionName, work: _Work) -> ActionResult:
     """Do an action, and return what has come of it."""
     try:
-        message, checkpoint = deed()
-        return Outcome(action, message, is_done=True, checkpoint=checkpoint)
+        message, checkpoint = work()
+        return ActionResult(action, message, is_done=True, checkpoint=checkpoint)
     except (NotDoneError, OSError) as error:
         cause = str(error)
     except Exception as error:  # The guard must not wait for ever for this action.
         cause = describe_fault(error, "the guard")
-    return Outcome(action, f"Could not {_AIMS[action]}: {cause.rstrip('.')}.", is_done=False)
+    return ActionResult(action, f"Could not {_AIMS[action]}: {cause.rstrip('.')}.", is_done=False)
 
 
 def _refuse_elsewhere(run: Run) -> None:

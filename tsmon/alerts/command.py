@@ -8,10 +8,10 @@ import os
 import signal
 import subprocess
 
-from tsmon.alerts.letter import Letter
+from tsmon.alerts.pending import PendingAlert
 
 
-def run_command(command: str, letter: Letter, timeout: float, output: int) -> str | None:
+def run_command(command: str, alert: PendingAlert, timeout: float, output: int) -> str | None:
     """Run the command for an alert, and return what went wrong, or None.
 
     `output` is the file descriptor that it prints to.
@@ -23,14 +23,14 @@ def run_command(command: str, letter: Letter, timeout: float, output: int) -> st
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            env=os.environ | letter.variables,
+            env=os.environ | alert.variables,
             # So it cannot read the keyboard, and all that it starts can be ended with it.
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
         return f"could not be started: {error}"
     try:
-        process.communicate(f"{letter.json}\n".encode(), timeout)
+        process.communicate(f"{alert.json}\n".encode(), timeout)
     except subprocess.TimeoutExpired:
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

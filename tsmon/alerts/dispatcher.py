@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from tsmon.alerts.command import run_command
 from tsmon.alerts.events import Alert
-from tsmon.alerts.letter import Letter
 from tsmon.alerts.notifier import Notifier
+from tsmon.alerts.pending import PendingAlert
 from tsmon.settings import Settings
 from tsmon.text.numbers import counted, duration
 
@@ -60,7 +60,7 @@ class Dispatcher:
         self._lull = min(settings.interval + 1, timing.gathering)
         self._change = threading.Condition()
         self._is_closing = False
-        self._outboxes: list[list[Letter]] = []
+        self._outboxes: list[list[PendingAlert]] = []
         self._threads: list[threading.Thread] = []
         # Every address is checked before any thread starts.
         notifiers = [Notifier(url, position) for position, url in enumerate(settings.notify, 1)]
@@ -71,19 +71,19 @@ class Dispatcher:
 
     def send(self, events: Iterable[Alert]) -> None:
         """Queue the events that are worth an alert, and return at once."""
-        if letters := [Letter.of(event) for event in events if event.alerts]:
-            self.resume([letters] * len(self._outboxes))
+        if alerts := [PendingAlert.of(event) for event in events if event.alerts]:
+            self.resume([alerts] * len(self._outboxes))
 
-    def undelivered(self) -> list[list[Letter]]:
+    def undelivered(self) -> list[list[PendingAlert]]:
         """Return the alerts that wait for each target, the addresses first."""
         with self._change:
             return [list(outbox) for outbox in self._outboxes]
 
-    def resume(self, undelivered: Sequence[Sequence[Letter]]) -> None:
+    def resume(self, undelivered: Sequence[Sequence[PendingAlert]]) -> None:
         """Queue alerts for each target, as `undelivered` gives them."""
         with self._change:
-            for outbox, letters in zip(self._outboxes, undelivered, strict=False):
-                outbox += [letter for letter in letters if self._is_worth_trying(letter)]
+            for outbox, alerts in zip(self._outboxes, undelivered, strict=False):
+                outbox += [alert for alert in alerts if self._is_worth_trying(alert)]
             self._change.notify_all()
 
     def close(self, patience: float) -> None:
@@ -97,8 +97,8 @@ class Dispatcher:
         if any(thread.is_alive() for thread in self._threads):
             self._fail("an alert was still being delivered at exit")
 
-    def _start(self, deliver: Callable[[list[Letter]], None]) -> None:
-        outbox: list[Letter] = []
+    def _start(self, deliver: Callable[[list[PendingAlert]], None]) -> None:
+        outbox: list[PendingAlert] = []
         thread = threading.Thread(target=deliver, args=(outbox,), name="tsmon-alerts", daemon=True)
         thread.start()
         self._outboxes.append(outbox)
@@ -108,40 +108,42 @@ class Dispatcher:
         self.failed = True
         self._complain(message)
 
-    def _is_worth_trying(self, letter: Letter) -> bool:
-        return time.time() - letter.time < self._timing.retrying
+    def _is_worth_trying(self, alert: PendingAlert) -> bool:
+        return time.time() - alert.time < self._timing.retrying
 
-    def _await_letters(self, outbox: list[Letter]) -> bool:
+    def _await_alerts(self, outbox: list[PendingAlert]) -> bool:
         """Wait until an alert is in the outbox. Return False if none will come."""
         with self._change:
             self._change.wait_for(lambda: outbox or self._is_closing)
             return bool(outbox)
 
-    def _pause(self, outbox: list[Letter], count: int, seconds: float, *, is_closing: bool) -> None:
+    def _pause(
+        self, outbox: list[PendingAlert], count: int, seconds: float, *, is_closing: bool
+    ) -> None:
         """Wait so long, or until the outbox has over `count` alerts, or closing begins."""
         with self._change:
             self._change.wait_for(
                 lambda: len(outbox) > count or self._is_closing != is_closing, seconds
             )
 
-    def _remove(self, outbox: list[Letter], count: int) -> None:
+    def _remove(self, outbox: list[PendingAlert], count: int) -> None:
         with self._change:
             del outbox[:count]
         self.on_delivery()
 
-    def _keep_executing(self, command: str, position: int, outbox: list[Letter]) -> None:
-        while self._await_letters(outbox):
-            letter = outbox[0]
+    def _keep_executing(self, command: str, position: int, outbox: list[PendingAlert]) -> None:
+        while self._await_alerts(outbox):
+            alert = outbox[0]
             self._remove(outbox, 1)  # Before it runs, since a command may not be safe to repeat.
-            if failure := run_command(command, letter, self._timing.command, self._output):
+            if failure := run_command(command, alert, self._timing.command, self._output):
                 self._fail(f"--exec command {position} {failure}")
 
-    def _keep_notifying(self, notifier: Notifier, outbox: list[Letter]) -> None:
-        while self._await_letters(outbox):
+    def _keep_notifying(self, notifier: Notifier, outbox: list[PendingAlert]) -> None:
+        while self._await_alerts(outbox):
             self._gather(outbox)
             self._notify(notifier, outbox)
 
-    def _gather(self, outbox: list[Letter]) -> None:
+    def _gather(self, outbox: list[PendingAlert]) -> None:
         """Wait for the events that follow without a lull, so that they share one notification."""
         deadline, count = time.monotonic() + self._timing.gathering, 0
         while count < len(outbox):
@@ -149,25 +151,25 @@ class Dispatcher:
             seconds = min(self._lull, deadline - time.monotonic())
             self._pause(outbox, count, seconds, is_closing=False)
 
-    def _notify(self, notifier: Notifier, outbox: list[Letter]) -> None:
+    def _notify(self, notifier: Notifier, outbox: list[PendingAlert]) -> None:
         """Send all that waits as one notification, and try again until it arrives or is too old."""
         waits, failures = self._timing.retries, 0
-        while letters := outbox[:]:
+        while alerts := outbox[:]:
             is_closing = self._is_closing
-            if notifier.send(letters):
-                self._remove(outbox, len(letters))
+            if notifier.send(alerts):
+                self._remove(outbox, len(alerts))
                 return
             failures += 1
             if failures == _FAILURES_TO_MENTION:
                 self._complain(f"{notifier.label} cannot be delivered; tsmon keeps trying")
-            expired = sum(not self._is_worth_trying(letter) for letter in letters)
+            expired = sum(not self._is_worth_trying(alert) for alert in alerts)
             if expired:
                 self._remove(outbox, expired)
                 self._fail(
                     f"{notifier.label} could not be delivered for "
                     f"{duration(self._timing.retrying)}; gave up {counted(expired, 'alert')}"
                 )
-            if left := len(letters) - expired:
+            if left := len(alerts) - expired:
                 self._pause(
                     outbox, left, waits[min(failures, len(waits)) - 1], is_closing=is_closing
                 )

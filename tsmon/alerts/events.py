@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from tsmon.alerts import facts
-from tsmon.model.outcome import Outcome
+from tsmon.model.action_result import ActionResult
 from tsmon.model.report import SYMBOLS, Finding, Report, Severity, State
 from tsmon.model.run_id import RunId
 from tsmon.output.document import SCHEMA, finding_fields
@@ -67,13 +67,13 @@ class Event(NamedTuple):
     finding: Finding | None = None
     alerts: bool = False
     """Whether it is worth interrupting someone for. The rest are only printed."""
-    outcome: Outcome | None = None
+    result: ActionResult | None = None
     """What the guard did, in an event of the kind `action`."""
 
     @property
     def message(self) -> str:
-        if self.outcome:
-            return self.outcome.message
+        if self.result:
+            return self.result.message
         if self.finding:
             return "No longer active." if self.kind == "resolved" else self.finding.message
         if self.kind == "verdict":
@@ -87,14 +87,14 @@ class Event(NamedTuple):
         what = self.finding.rule if self.finding else self.report.status.state.value
         if self.kind == "verdict":
             what = "worth stopping"
-        if self.outcome:
+        if self.result:
             what = "guard"
         return safe(f"{self.report.run.name}: {what}")
 
     @property
     def mood(self) -> str:
-        if self.outcome:
-            return "info" if self.outcome.is_done else "failure"
+        if self.result:
+            return "info" if self.result.is_done else "failure"
         if self.kind == "verdict":
             return "info"
         return _MOODS[self.finding.severity if self.finding else "note"]
@@ -105,8 +105,8 @@ class Event(NamedTuple):
 
     @property
     def checkpoint(self) -> Path | None:
-        if self.outcome:
-            return self.outcome.checkpoint
+        if self.result:
+            return self.result.checkpoint
         return facts.checkpoint(self.report, self.finding)
 
     def in_full(self) -> list[str]:
@@ -131,7 +131,7 @@ class Event(NamedTuple):
         advice = ""
         if self.kind == "finding" and self.finding:
             severity, advice = self.finding.severity, self.finding.advice
-        if self.outcome and not self.outcome.is_done:
+        if self.result and not self.result.is_done:
             severity = "warning"
         body = f": {self.message} "
         return [opening(self.time, severity, subject) + line(body, (advice, "dim"))]
@@ -144,8 +144,8 @@ class Event(NamedTuple):
             "host": self.report.run.host,
             "checkpoint": str(self.checkpoint) if self.checkpoint else None,
         }
-        if self.outcome:
-            fields["action"] = {"name": self.outcome.action, "done": self.outcome.is_done}
+        if self.result:
+            fields["action"] = {"name": self.result.action, "done": self.result.is_done}
         return json.dumps(fields)
 
     def variables(self) -> dict[str, str]:

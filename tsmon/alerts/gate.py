@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tsmon.alerts.memory import AlertMemory
+from tsmon.health import resume
 from tsmon.health.status import UNTIMED_SECONDS, is_wrapping_up
 from tsmon.model.job import Job
 from tsmon.model.report import ENDED, Report, State
@@ -22,6 +23,17 @@ def all_are_done(memories: Sequence[AlertMemory], now: float) -> bool:
     if not fresh or any(map(_is_awaited, memories)):
         return False
     return all(_is_done(report, now) for report in fresh)
+
+
+def has_finished(report: Report) -> bool:
+    """Return whether a run has reached its end, and did not die in its last evaluation or save."""
+    run, last_save = report.run, resume.newest_numbered(report.run)
+    if report.status.state is not State.FINISHED:
+        return False
+    if last_save and last_save.step == run.step and resume.lacks(run, last_save):
+        return False
+    # A console would show the Trainer's summary.
+    return run.has_saved_final or run.is_alive is not False or run.console is None
 
 
 def _is_awaited(memory: AlertMemory) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from tsmon.alerts import news
 from tsmon.alerts.events import Event
-from tsmon.alerts.told import BEFORE_THE_START, Told, ToldFinding
+from tsmon.alerts.sent import BEFORE_THE_START, SentAlerts, SentFinding
 from tsmon.health import resume
 from tsmon.health.status import is_wrapping_up
 from tsmon.model.checkpoint import Checkpoint
@@ -32,7 +32,7 @@ class AlertMemory:
         was seen under another name.
         """
         self.report = report
-        self.told = Told()
+        self.sent = SentAlerts()
         self.fresh = False
         """Whether it has had news since the start."""
         self.appeared_at: float | None = None
@@ -43,15 +43,15 @@ class AlertMemory:
         self._has_old_crash = False
         self._active: dict[str, Finding] = {}
 
-    def begin_at_the_start(self, told: Told | None) -> None:
+    def begin_at_the_start(self, sent: SentAlerts | None) -> None:
         """Begin with a run that was there at the start, and what an earlier follower told of it."""
         run, state = self.report.run, self.report.status.state
-        if told is None:
+        if sent is None:
             self._begin_unless_old()
             return
-        self.told = told
-        has_ended_meanwhile = state in ENDED and (told.was_training or run.step != told.step)
-        has_gone_on = run.step > told.step and not run.starting
+        self.sent = sent
+        has_ended_meanwhile = state in ENDED and (sent.was_training or run.step != sent.step)
+        has_gone_on = run.step > sent.step and not run.starting
         self.fresh = (has_ended_meanwhile or has_gone_on) and not self.is_copy
         if self.fresh:
             self._state = State.RUNNING
@@ -61,11 +61,8 @@ class AlertMemory:
     def begin_later(self, now: float) -> None:
         """Begin with a run that has appeared since the start."""
         self.appeared_at = now
-        if self.has_a_job and not self.report.run.changed_while_watched:
-            self._take_as_known()  # A job has led to the folder of an earlier attempt.
-        else:
-            self._begin_unless_old()
-            self._state = None  # It is worth a line, though not an alert.
+        self._begin_unless_old()
+        self._state = None  # It is worth a line, though not an alert.
 
     @property
     def has_a_job(self) -> bool:
@@ -75,6 +72,11 @@ class AlertMemory:
     def is_copy(self) -> bool:
         """Whether it has no job of its own, and nothing that was not seen under another name."""
         return not self.has_a_job and self._is_copy(self)
+
+    @property
+    def is_genuine(self) -> bool:
+        """Whether it is known to be trained, and is no copy or download."""
+        return self.fresh or (self._is_known_to_train and not self.is_copy)
 
     @property
     def owes_its_finish(self) -> bool:
@@ -93,12 +95,12 @@ class AlertMemory:
             *self._announced(flagged, now),
         ]
         for finding in flagged.values():
-            if self._is_untold(finding, now):
-                self.told.findings[_key(finding)] = ToldFinding.of(finding, now)
+            if self._is_unsent(finding, now):
+                self.sent.findings[_key(finding)] = SentFinding.of(finding, now)
         self._note_broken_save(events)
         is_training = report.is_live(now) or self.owes_its_finish
-        self.told.was_training = is_training and self._is_known_to_train
-        self.told.step = report.run.step
+        self.sent.was_training = is_training and self._is_known_to_train
+        self.sent.step = report.run.step
         return events
 
     def verdict(self, now: float) -> Iterator[Event]:
@@ -106,8 +108,8 @@ class AlertMemory:
         report = self.report
         should_stop = report.verdict is Verdict.STOP
         is_training = self.fresh and report.status.state is State.RUNNING
-        if should_stop and is_training and not self.told.has_verdict:
-            self.told.has_verdict = True
+        if should_stop and is_training and not self.sent.has_verdict:
+            self.sent.has_verdict = True
             yield Event("verdict", now, report, alerts=True)
 
     @property
@@ -117,11 +119,9 @@ class AlertMemory:
 
     def _begin_unless_old(self) -> None:
         """Take all that the run shows as news if it was trained since the start, else as known."""
-        run = self.report.run
-        # A job that lived at the start may have an earlier attempt's files.
-        is_a_new_job = self.has_a_job and (self.appeared_at is not None or run.is_alive is False)
-        if (is_a_new_job or news.has_begun_since(run, self._since)) and not self.is_copy:
-            self.fresh = bool(run.curves.history.size) and not run.starting
+        run, has_appeared = self.report.run, self.appeared_at is not None
+        if news.was_trained_since(run, self._since, has_appeared=has_appeared) and not self.is_copy:
+            self.fresh = bool(run.curves.history.size)
         else:
             self._take_as_known()
 
@@ -133,8 +133,8 @@ class AlertMemory:
         for finding in report.findings:
             tells_of_its_end = finding.traits.is_halt and report.status.state in ENDED
             if tells_of_its_end or not finding.active:
-                known = ToldFinding.of(finding, BEFORE_THE_START)
-                self.told.findings.setdefault(_key(finding), known)
+                known = SentFinding.of(finding, BEFORE_THE_START)
+                self.sent.findings.setdefault(_key(finding), known)
 
     def _note_news(self, before: Run) -> None:
         """Set `fresh` if the run has logged, stepped, crashed or died since the last report."""
@@ -152,20 +152,20 @@ class AlertMemory:
 
     def _forget_what_is_over(self, now: float) -> None:
         """Forget the alerts that a restart or a long calm has undone, since a repeat is news."""
-        run, told = self.report.run, self.told
-        has_gone_back = run.step < told.step
+        run, sent = self.report.run, self.sent
+        has_gone_back = run.step < sent.step
         is_running = self.report.status.state is State.RUNNING and run.find(Crash) is None
         if has_gone_back:
-            told.finished_at, told.has_verdict = None, False
+            sent.finished_at, sent.has_verdict = None, False
         present = set(map(_key, self.report.findings))
-        for key, old in list(told.findings.items()):
+        for key, old in list(sent.findings.items()):
             is_undone = has_gone_back and old.last_step > run.step
             was_long_clear = old.cleared_at is not None and now - old.cleared_at > _FLAP_SECONDS
             is_undone |= is_running and old.is_halt
             if is_undone or was_long_clear:
-                del told.findings[key]
+                del sent.findings[key]
             elif (key in present) != (old.cleared_at is None):
-                told.findings[key] = old._replace(cleared_at=None if key in present else now)
+                sent.findings[key] = old._replace(cleared_at=None if key in present else now)
 
     def _flagged(self) -> dict[str, Finding]:
         """Return the warnings and errors that count now, the first of each kind, by `_key`."""
@@ -190,21 +190,21 @@ class AlertMemory:
         may_have_lived = self._is_known_to_train and (life is None or life.seen)
         if not (finding.traits.is_halt and may_have_lived):
             return False
-        return _key(finding) in self.told.findings or not self.is_copy
+        return _key(finding) in self.sent.findings or not self.is_copy
 
     def _change_of_state(self, now: float) -> Iterator[Event]:
         """Yield an event if the state has changed. Only a new finish is worth an alert."""
         state, run = self.report.status.state, self.report.run
         if state is self._state:
             return
-        is_untold_finish = state is State.FINISHED and self.fresh
-        is_untold_finish &= self.told.finished_at != run.step
-        if is_untold_finish:
+        is_unsent_finish = state is State.FINISHED and self.fresh
+        is_unsent_finish &= self.sent.finished_at != run.step
+        if is_unsent_finish:
             if is_wrapping_up(run, now):  # The last checkpoint may yet be the best.
                 return
-            self.told.finished_at = run.step
+            self.sent.finished_at = run.step
         self._state = state
-        yield Event("state", now, self.report, alerts=is_untold_finish)
+        yield Event("state", now, self.report, alerts=is_unsent_finish)
 
     def _resolved(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
         """Yield an event for each announced finding that has ceased to be active."""
@@ -217,18 +217,18 @@ class AlertMemory:
     def _announced(self, flagged: dict[str, Finding], now: float) -> Iterator[Event]:
         """Yield an event for each root cause that is new or has come back."""
         for finding in flagged.values():
-            is_untold = self._is_untold(finding, now)
+            is_unsent = self._is_unsent(finding, now)
             is_back = finding.active and self.fresh and _key(finding) not in self._active
-            if finding.caused_by or not (is_untold or is_back):
+            if finding.caused_by or not (is_unsent or is_back):
                 continue
             if finding.active:
                 self._active[_key(finding)] = finding
             is_told_cause = self._was_told_by_its_effect(finding) or self._is_of_a_chain(finding)
-            yield Event("finding", now, self.report, finding, is_untold and not is_told_cause)
+            yield Event("finding", now, self.report, finding, is_unsent and not is_told_cause)
 
-    def _is_untold(self, finding: Finding, now: float) -> bool:
+    def _is_unsent(self, finding: Finding, now: float) -> bool:
         """Whether a finding was never alerted, has got worse, or returns after a long calm."""
-        old = self.told.findings.get(_key(finding))
+        old = self.sent.findings.get(_key(finding))
         if old is None or rank(finding.severity) > rank(old.severity):
             return True
         if finding.metric is None:  # It is not of a curve, and moves along with the run.
@@ -240,26 +240,26 @@ class AlertMemory:
         effects = (
             finding.rule for finding in self.report.findings if finding.caused_by == cause.rule
         )
-        told = [self.told.findings[rule] for rule in effects if rule in self.told.findings]
+        sent = [self.sent.findings[rule] for rule in effects if rule in self.sent.findings]
         return any(
             old.time != BEFORE_THE_START and rank(old.severity) >= rank(cause.severity)
-            for old in told
+            for old in sent
         )
 
     def _is_of_a_chain(self, finding: Finding) -> bool:
         """Whether a job has died on the half-written checkpoint that an earlier alert was about."""
         broken = _broken_save(self.report.run)
         has_crashed = finding.traits.is_halt and self.report.status.state is State.CRASHED
-        return has_crashed and broken is not None and broken.step == self.told.broken_save
+        return has_crashed and broken is not None and broken.step == self.sent.broken_save
 
     def _note_broken_save(self, events: list[Event]) -> None:
         """Note a half-written checkpoint if it, or the end of its job, has just been alerted."""
         broken = _broken_save(self.report.run)
         alerted = [event.finding for event in events if event.alerts and event.finding]
         if broken is None:
-            self.told.broken_save = None
+            self.sent.broken_save = None
         elif any(finding.traits.is_halt or not broken.saving for finding in alerted):
-            self.told.broken_save = broken.step
+            self.sent.broken_save = broken.step
 
 
 def _key(finding: Finding) -> str:

@@ -18,15 +18,28 @@ def has_had_a_job(run: Run, since: float) -> bool:
 
     A heartbeat does not count, since a copy of a recording has one too.
     """
+    slurm, job = run.find(SlurmJob), run.find(Job)
+    is_live = not slurm.is_past if slurm else job is not None and job.ended_at is None
+    return is_live or _has_lost_its_job_since(run, since)
+
+
+def _has_lost_its_job_since(run: Run, since: float) -> bool:
     if slurm := run.find(SlurmJob):
-        return not slurm.is_past or (slurm.ends_at or 0) > since
+        return slurm.has_ended and (slurm.ends_at or 0) > since
     job = run.find(Job)
-    return job is not None and (job.ended_at is None or job.ended_at > since)
+    return job is not None and (job.ended_at or 0) > since
 
 
-def has_begun_since(run: Run, since: float) -> bool:
-    """Return whether a run's own records, and not its files' times, date its start after a time."""
-    return any((recording.began_at or 0) > since for recording in run.recordings)
+def was_trained_since(run: Run, since: float, *, has_appeared: bool) -> bool:
+    """Return whether what a run shows at first sight came about after a time.
+
+    Its job or its own records must say so. The times of its files may be those of a copy.
+    """
+    if run.starting and run.find(Crash) is None:  # All that it shows is an earlier attempt's.
+        return False
+    has_begun = any((recording.began_at or 0) > since for recording in run.recordings)
+    has_new_job = has_appeared and has_had_a_job(run, since) and bool(run.is_alive)
+    return has_begun or has_new_job or _has_lost_its_job_since(run, since)
 
 
 def is_copy(run: Run, original: Run) -> bool:

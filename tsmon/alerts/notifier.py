@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tsmon.alerts.letter import Letter
+from tsmon.alerts.pending import PendingAlert
 from tsmon.debug import describe_fault
 from tsmon.settings import UsageError
 from tsmon.text.numbers import counted
@@ -47,12 +47,12 @@ class Notifier:
             for service in self._apprise:
                 service.overflow_mode = apprise.OverflowMode.SPLIT
 
-    def send(self, letters: Sequence[Letter]) -> bool:
+    def send(self, alerts: Sequence[PendingAlert]) -> bool:
         """Send one message for all the alerts, and tell whether it was delivered."""
-        title, body = compose(letters)
+        title, body = compose(alerts)
         if not self._scheme.startswith(_VERBATIM):
             title, body = _without_mentions(title), _without_mentions(body)
-        kind = _kind(letters)
+        kind = _kind(alerts)
         try:
             return bool(self._apprise.notify(body, title, notify_type=kind, body_format="text"))
         except Exception as error:
@@ -67,27 +67,27 @@ def _without_mentions(text: str) -> str:
     return _MENTION.sub(lambda sign: sign[0] + _ZERO_WIDTH_SPACE, text)
 
 
-def _kind(letters: Sequence[Letter]) -> str:
+def _kind(alerts: Sequence[PendingAlert]) -> str:
     """Return the mood of the worst of the alerts, which gives a message its colour and icon."""
-    moods = {letter.mood for letter in letters}
+    moods = {alert.mood for alert in alerts}
     return next((mood for mood in _MOODS if mood in moods), _MOODS[-1])
 
 
-def compose(letters: Sequence[Letter]) -> Notification:
+def compose(alerts: Sequence[PendingAlert]) -> Notification:
     """Return the title and the body of one notification for these alerts.
 
     What the guard has done about a fault is part of the alert on that.
     """
-    first, *others = letters
-    runs = {run for letter in letters for run in letter.runs}
-    faults = [letter for letter in letters if not letter.is_action] or [first]
+    first, *others = alerts
+    runs = {run for alert in alerts for run in alert.runs}
+    faults = [alert for alert in alerts if not alert.is_action] or [first]
     if not others or (len(runs) == 1 and len(faults) == 1):
         opening, *rest = faults[0].in_full
-        actions = [letter.in_full[0] for letter in letters if letter is not faults[0]]
+        actions = [alert.in_full[0] for alert in alerts if alert is not faults[0]]
         return Notification(f"tsmon: {faults[0].headline}", "\n".join([opening, *actions, *rest]))
-    lines = [letter.in_brief for letter in letters[:_MOST_LISTED]]
-    if len(letters) > _MOST_LISTED:
-        lines.append(f"and {len(letters) - _MOST_LISTED} more")
+    lines = [alert.in_brief for alert in alerts[:_MOST_LISTED]]
+    if len(alerts) > _MOST_LISTED:
+        lines.append(f"and {len(alerts) - _MOST_LISTED} more")
     return Notification(
-        f"tsmon: {len(letters)} alerts for {counted(len(runs), 'run')}", "\n".join(lines)
+        f"tsmon: {len(alerts)} alerts for {counted(len(runs), 'run')}", "\n".join(lines)
     )

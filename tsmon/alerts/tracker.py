@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tsmon.alerts import news
 from tsmon.alerts.events import Event
 from tsmon.alerts.memory import AlertMemory
-from tsmon.alerts.told import Told
+from tsmon.alerts.sent import SentAlerts
 from tsmon.debug import describe_fault
 from tsmon.model.report import Report, Snapshot
 from tsmon.model.run_id import RunId
@@ -17,21 +17,21 @@ from tsmon.remote.places import format_place
 _RENAME_SECONDS = 120
 
 
-class Handover(NamedTuple):
+class SentByRun(NamedTuple):
     """What an earlier follower had told, by each run's place, and when it last looked."""
 
     time: float
-    runs: Mapping[str, Told]
+    runs: Mapping[str, SentAlerts]
 
 
 class Tracker:
     """Keeps a memory of each run, and turns each snapshot into events."""
 
-    def __init__(self, *, verdicts: bool = False, handover: Handover | None = None) -> None:
+    def __init__(self, *, verdicts: bool = False, sent: SentByRun | None = None) -> None:
         """Begin with no run known. With `verdicts`, a `stop` verdict in a sweep is news too."""
         self._verdicts = verdicts
-        self._handed_over = dict(handover.runs) if handover else {}
-        self._since = handover.time if handover else None
+        self._sent_before = dict(sent.runs) if sent else {}
+        self._since = sent.time if sent else None
         self.started = False
         """Whether what was there at the start has been read."""
         self._runs: dict[RunId, AlertMemory] = {}
@@ -70,13 +70,13 @@ class Tracker:
         """The memory of each run that has been read through."""
         return list(self._runs.values())
 
-    def hand_over(self, now: float) -> Handover:
+    def sent_so_far(self, now: float) -> SentByRun:
         """Return what has been told so far, as a copy that another thread may read."""
         runs = {}
         for run_id, memory in self._runs.items():
-            told = runs[format_place(run_id)] = copy(memory.told)
-            told.findings = dict(told.findings)
-        return Handover(now, runs)
+            sent = runs[format_place(run_id)] = copy(memory.sent)
+            sent.findings = dict(sent.findings)
+        return SentByRun(now, runs)
 
     def _note_the_gone(self, snapshot: Snapshot, now: float) -> None:
         """Set aside the vanished runs. A folder that is made again holds a new run."""
@@ -107,9 +107,9 @@ class Tracker:
 
     def _begin(self, memory: AlertMemory, now: float) -> None:
         # A host can answer after the start.
-        told = self._handed_over.pop(format_place(memory.report.run.id), None)
-        if told or not self.started:
-            memory.begin_at_the_start(told)
+        sent = self._sent_before.pop(format_place(memory.report.run.id), None)
+        if sent or not self.started:
+            memory.begin_at_the_start(sent)
         else:
             memory.begin_later(now)
 

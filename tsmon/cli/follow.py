@@ -8,12 +8,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
-from tsmon.actions.guard import Guard, Result
+from tsmon.actions.guard import FinishedAction, Guard
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.dispatcher import DELIVERY_SECONDS, Dispatcher
 from tsmon.alerts.events import Alert, Event
-from tsmon.alerts.gate import all_are_done
-from tsmon.alerts.ledger import Ledger, Sent
+from tsmon.alerts.gate import all_are_done, has_finished
+from tsmon.alerts.store import AlertStore, FollowerState
 from tsmon.alerts.tracker import Tracker
 from tsmon.cli import exits
 from tsmon.cli.common import is_incomplete, mention, reaches, settings_from
@@ -21,7 +21,7 @@ from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.printing import Printing, say_if_possible
 from tsmon.cli.trial_alert import send_trial
 from tsmon.model.remote import Remote
-from tsmon.model.report import Report, Severity, Snapshot, State
+from tsmon.model.report import Report, Severity, Snapshot
 from tsmon.model.run import Problem
 from tsmon.monitor.monitor import Monitor
 from tsmon.output.console import say, write
@@ -73,7 +73,7 @@ class Follower:
     def __init__(
         self, arguments: Namespace, settings: Settings, clock: Callable[[], float] = time.time
     ) -> None:
-        self.inbox: SimpleQueue[Snapshot | Result | Exception | None] = SimpleQueue()
+        self.inbox: SimpleQueue[Snapshot | FinishedAction | Exception | None] = SimpleQueue()
         """Takes snapshots, the guard's results, the monitor's fatal error, and None to end."""
         self._arguments = arguments
         self._clock = clock
@@ -81,12 +81,12 @@ class Follower:
         has_targets = bool(settings.notify or settings.exec)
         guards = arguments.guard or arguments.stop_broken
         self._printing = Printing(is_dispensable=has_targets or guards)
-        self._ledger = Ledger(arguments.paths, settings, self._dispatcher, say_if_possible)
+        self._store = AlertStore(arguments.paths, settings, self._dispatcher, say_if_possible)
         # A gate is about one launch, and must not act on what an earlier one left.
-        sent = self._ledger.open() if has_targets and not arguments.until else None
-        self._tracker = Tracker(verdicts=settings.alert_verdicts, handover=sent and sent.handover)
+        state = self._store.open() if has_targets and not arguments.until else None
+        self._tracker = Tracker(verdicts=settings.alert_verdicts, sent=state and state.sent)
         self._guard = Guard(
-            self.inbox.put, ends_jobs=arguments.stop_broken, done=sent.actions if sent else ()
+            self.inbox.put, ends_jobs=arguments.stop_broken, done=state.actions if state else ()
         )
         self._guards = guards
         self._digests = Digests(arguments.every, time.monotonic())
@@ -100,7 +100,7 @@ class Follower:
         """
         snapshot = Snapshot(pending=1)
         while True:
-            arrival: Snapshot | Result | Exception | None = snapshot
+            arrival: Snapshot | FinishedAction | Exception | None = snapshot
             patience = min(_RECHECK_SECONDS, self._digests.seconds_left(time.monotonic()))
             with contextlib.suppress(Empty):
                 arrival = self.inbox.get(timeout=patience)
@@ -108,8 +108,8 @@ class Follower:
                 return None
             if isinstance(arrival, Exception):
                 raise arrival
-            if isinstance(arrival, Result):
-                self._take_result(arrival)
+            if isinstance(arrival, FinishedAction):
+                self._take_action(arrival)
             else:
                 snapshot = arrival
             status = self._take(snapshot)
@@ -119,7 +119,7 @@ class Follower:
     def close(self, patience: float) -> None:
         """Deliver the last alerts for at most so many seconds, and note those that are left."""
         self._dispatcher.close(patience)
-        self._ledger.close()
+        self._store.close()
         self._printing.close()
 
     def _take(self, snapshot: Snapshot) -> int | None:
@@ -131,7 +131,8 @@ class Follower:
         fresh = [memory.report for memory in memories if memory.fresh]
         self._publish(events)
         if self._guards:
-            self._guard.look([memory.report for memory in memories], fresh, now)
+            alive = (memory for memory in memories if memory.report.run.is_alive)
+            self._guard.look([memory.report for memory in alive if memory.is_genuine], fresh, now)
         with self._printing.attempt():
             if self._tracker.started and not had_started:
                 runs = plain(tally(snapshot.reports))
@@ -139,9 +140,9 @@ class Follower:
             self._mention_problems(snapshot)
         return None if self._guard.is_busy else self._final_status(fresh, snapshot, now)
 
-    def _take_result(self, result: Result) -> None:
-        self._guard.settle(result)
-        event = Event("action", self._clock(), result.report, alerts=True, outcome=result.outcome)
+    def _take_action(self, finished: FinishedAction) -> None:
+        self._guard.settle(finished)
+        event = Event("action", self._clock(), finished.report, alerts=True, result=finished.result)
         self._publish([event])
 
     def _unless_caused(self, event: Event) -> Event:
@@ -153,8 +154,10 @@ class Follower:
     def _publish(self, events: list[Alert]) -> None:
         """Send the events that are alerts, note them for a restart, and print them all."""
         self._dispatcher.send(events)
-        if self._tracker.started and (events or self._ledger.is_due):
-            self._ledger.note(Sent(self._tracker.hand_over(time.time()), tuple(self._guard.done)))
+        if self._tracker.started and (events or self._store.is_due):
+            self._store.note(
+                FollowerState(self._tracker.sent_so_far(time.time()), tuple(self._guard.done))
+            )
         for event in events:
             with self._printing.attempt():
                 if self._arguments.json:
@@ -183,7 +186,7 @@ class Follower:
             return exits.FAILED
         if is_incomplete(fresh, snapshot.problems):
             return exits.UNUSABLE
-        all_finished = all(report.status.state is State.FINISHED for report in fresh)
+        all_finished = all(map(has_finished, fresh))
         return exits.FAILED if until == "finished" and not all_finished else exits.OK
 
 

@@ -17,6 +17,7 @@ from tsmon.model.evidence import (
 )
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
+from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run, Timeline
 from tsmon.recorder.names import EVALUATING, SAVING, TRAINING
@@ -92,10 +93,8 @@ def _state(run: Run, silence: float, now: float) -> State:
     """Return the state that the run's files and process show, apart from a search or a queue."""
     gone = _process_is_gone(run, silence)
     job = run.find(Job)
-    # A job whose console cannot be read is taken to train, since only a save will show it.
-    has_trained = bool(run.curves.history.size or run.step or (job and job.no_console_reason))
     has_ended = run.find(Ending) is not None or gone
-    if not has_trained and not has_ended:
+    if not _has_trained(run) and not has_ended:
         nothing_readable = run.problems and not run.read_from
         return State.UNREADABLE if nothing_readable else State.WAITING
 
@@ -107,7 +106,13 @@ def _state(run: Run, silence: float, now: float) -> State:
         return State.FINISHED
     if gone:  # A job that is only remembered may have trained on after its watcher left.
         return State.STOPPED if job is None or job.is_end_seen else State.UNFINISHED
-    return _state_by_silence(run, silence)
+    return _state_by_silence(run, silence, now)
+
+
+def _has_trained(run: Run) -> bool:
+    """Return whether a run shows a step. A job with no console to read is taken to train."""
+    job = run.find(Job)
+    return bool(run.curves.history.size or run.step or (job and job.no_console_reason))
 
 
 def _is_pruned(run: Run, state: State, silence: float) -> bool:
@@ -132,20 +137,24 @@ def _is_pruned(run: Run, state: State, silence: float) -> bool:
     return history.last_step == run.step and history.ends_in_an_evaluation
 
 
-def _state_by_silence(run: Run, silence: float) -> State:
+def _state_by_silence(run: Run, silence: float, now: float) -> State:
     """Return the state of a run that is not known to have crashed, finished or lost its process."""
     if run.find(RequestedStop):
         return State.STOPPED
-    has_rhythm = _has_rhythm(run)
-    can_be_overdue = has_rhythm or bool(run.find(Job) or run.find(Ranks))
+    can_be_overdue = _has_rhythm(run) or bool(run.find(Job) or run.find(Ranks))
     if can_be_overdue and silence > _patience(run, LEAST_PATIENCE_SECONDS) + log_lag(run):
         return State.HUNG if run.is_alive else State.STOPPED
     if run.find(Interruption) or (run.find(Termination) and not run.is_alive):
         return State.STOPPED
+    return State.RUNNING if _seems_to_go_on(run, silence, now) else State.UNFINISHED
+
+
+def _seems_to_go_on(run: Run, silence: float, now: float) -> bool:
+    """Return whether anything speaks for the life of a run that is not overdue."""
     seen_moving = run.changed_while_watched and not run.copied and silence < RHYTHMLESS_SECONDS
-    if run.is_alive or has_rhythm or seen_moving:
-        return State.RUNNING
-    return State.UNFINISHED
+    # A time in the future is that of a wrong clock, and does not say how long ago it wrote.
+    is_in_future = any(log.written_at > now + SKEW_SECONDS for log in run.recordings[:1])
+    return bool(run.is_alive) or seen_moving or (_has_rhythm(run) and not is_in_future)
 
 
 def _process_is_gone(run: Run, silence: float) -> bool:

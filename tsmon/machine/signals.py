@@ -23,6 +23,15 @@ def is_a_kernel(process: Process) -> bool:
     return any(os.path.basename(word).startswith(_KERNEL_WORDS) for word in words[:4])
 
 
+def is_part_of(process: Process, top: Process) -> bool:
+    """Return whether a process is another one, or lies below it."""
+    try:
+        above = psutil.Process(process.pid).parents()
+    except psutil.Error:
+        return False
+    return top.pid in (process.pid, *(parent.pid for parent in above))
+
+
 def end_processes(top: Process, grace: float) -> bool:
     """Send SIGINT to a process and all below it, and SIGKILL to those left after `grace` seconds.
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tsmon.health.status import status
 from tsmon.model.reading import Reading
+from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.report import Report, Snapshot, State
 from tsmon.model.run import Problem, Run
 from tsmon.model.run_id import RunId
@@ -21,6 +22,9 @@ from tsmon.sources.slurm.source import slurm_jobs
 from tsmon.sweeps.outlooks import Outlooks
 from tsmon.sweeps.rate_advice import with_rate_advice
 
+# More than a wrong time zone. Older files are an old run's, which is being copied with its times.
+_LONGEST_LAG_SECONDS = 86400
+
 
 class Followed(NamedTuple):
     """One run at each stage. A stage is redone only if what it is made of has changed."""
@@ -31,6 +35,8 @@ class Followed(NamedTuple):
     """What the probes have found, or None while they have yet to look."""
     run: Run
     report: Report
+    clock_lag: float = 0.0
+    """By how many seconds its files' times were behind this host's clock when it last grew."""
 
 
 class Reports:
@@ -111,6 +117,7 @@ class Reports:
             bare = known.assembled
         else:
             bare = assembled(fresh, self._settings, known and known.assembled)
+        lag = _clock_lag(known, bare, now) if known else 0.0
         answer = None
         if not self._probe_tasks.awaits_first_answer(bare):
             answer = self._probe_tasks.answers.get(bare.path, NO_ANSWER)
@@ -118,8 +125,23 @@ class Reports:
             return known
         # Without the probes' word, a hung run would pass for a stopped one.
         run = replace(bare, loading=True) if answer is None else answered(bare, answer)
+        if lag and run.wrote_at:
+            run = replace(run, wrote_at=min(run.wrote_at + lag, now))
         report = judged(run, now, self._settings, known and known.report)
-        return Followed(fresh, bare, answer, run, report)
+        return Followed(fresh, bare, answer, run, report, lag)
+
+
+def _clock_lag(known: Followed, run: Run, now: float) -> float:
+    """Return by how many seconds a run's file times are behind, or 0 if they are about right.
+
+    A run that has just been seen to grow has just written, whatever a file server's clock says.
+    """
+    before = known.assembled
+    has_grown = run.changed_while_watched and 0 < before.step < run.step and not before.loading
+    if not has_grown or run.wrote_at is None:
+        return known.clock_lag
+    lag = now - run.wrote_at
+    return lag if abs(lag) > SKEW_SECONDS and lag < _LONGEST_LAG_SECONDS else 0.0
 
 
 def _is_outdated(report: Report, now: float) -> bool:

@@ -17,7 +17,6 @@ from tsmon.storage.store import Stamp
 class FolderSource(Source):
     def __init__(self, place: Place, context: Context) -> None:
         super().__init__(place, context)
-        self._listed_before = False
         self._listing: FolderListing | None = None
         self._listed_at: Stamp | None = None
         """The version of the folder that the listing is sure to be of."""
@@ -25,7 +24,6 @@ class FolderSource(Source):
         self._saves: Saves | None = None
 
     def _look(self, *, thorough: bool) -> Poll:
-        listed_before = self._listed_before
         try:
             listing = self._list(thorough=thorough)
         except (FileNotFoundError, NotADirectoryError):
@@ -36,12 +34,10 @@ class FolderSource(Source):
             return self._below
         if self._saves is None:
             self._saves = Saves(self.place, self.context)
-            self.late |= listed_before
         saved = self._saves.poll(
             listing.checkpoints,
             has_state=listing.has_state,
             thorough=thorough,
-            is_new=self._is_new,
         )
         problems = (*saved.problems, *self._below.problems)
         return replace(saved, is_folder=True, children=self._below.children, problems=problems)
@@ -58,7 +54,7 @@ class FolderSource(Source):
         # A second change within one tick of the file system's clock would leave the time as it is.
         is_at_rest = abs(self.context.clock() - stamp.mtime) > ALIKE_SECONDS
         self._listed_at = stamp if is_at_rest else None
-        self._listing, self._listed_before = listing, True
+        self._listing = listing
         return listing
 
     def _found_below(self, listing: FolderListing, mtime: float) -> Poll:

@@ -242,7 +242,6 @@ class LogSource(Source):
             return self._poll_without_recordings(written_at, behind=behind)
 
         logged_at = recordings[-1].logged_at or written_at
-        self._changed |= self._is_new(min(written_at, logged_at))
         has_other_time = abs(written_at - logged_at) > SKEW_SECONDS and not self._changed
         origin = Origin(
             self.place.path,

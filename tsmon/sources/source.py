@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import ClassVar
 
 from tsmon.model.reading import Place, Reading
-from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.run import Problem
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
@@ -117,7 +116,3 @@ class Source(ABC):
 
     def _is_recent(self, mtime: float) -> bool:
         return self.context.clock() - mtime < _RECENT_SECONDS
-
-    def _is_new(self, mtime: float) -> bool:
-        """Return whether a file met for the first time was written while tsmon was watching."""
-        return self.late and mtime >= self.context.started_at - SKEW_SECONDS

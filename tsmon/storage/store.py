@@ -31,11 +31,14 @@ class Stamp(NamedTuple):
     inode: int
     owner: int
     is_folder: bool
+    folder_ctime: float = 0.0
+    """It shows a change in a folder whose `mtime` was then set back, as `rsync -a` does."""
 
     @classmethod
     def of(cls, status: os.stat_result) -> Stamp:
         is_folder = stat.S_ISDIR(status.st_mode)
-        return cls(status.st_mtime, status.st_size, status.st_ino, status.st_uid, is_folder)
+        ctime = status.st_ctime if is_folder else 0.0
+        return cls(status.st_mtime, status.st_size, status.st_ino, status.st_uid, is_folder, ctime)
 
 
 class FolderEntry(NamedTuple):

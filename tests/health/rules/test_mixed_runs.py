@@ -12,7 +12,9 @@ def test_the_highest_checkpoint_is_judged_by_its_lineage(lineage, expected):
     assert (found and found.severity) == expected
 
 
-def test_a_lower_one_of_another_run_does_no_harm():
+def test_a_lower_one_of_another_run_is_noted_only_in_a_copy():
     foreign = Checkpoint(Path("checkpoint-50"), 50, THEN, lineage=Lineage.FOREIGN)
     highest = Checkpoint(Path("checkpoint-100"), 100, THEN)
     assert "mixed-runs" not in findings_with(checkpoints=(foreign, highest))
+    note = findings_with(checkpoints=(foreign, highest), copied=True)["mixed-runs"]
+    assert (note.severity, note.message.split()[0]) == ("note", "checkpoint-50")

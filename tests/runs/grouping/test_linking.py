@@ -98,6 +98,15 @@ def test_an_event_file_links_only_the_very_process_that_it_names(writer, jobs):
     assert rows(folder("a"), events("a", **writer), job(1))["a"] == jobs
 
 
+@pytest.mark.parametrize("copy", ["a", "c"])
+def test_a_copy_of_the_event_file_does_not_take_the_job(copy):
+    original = folder("b"), events("b")
+    both = *original, folder(copy), events(copy)
+    assert rows(*both, job(1, states="b")) == {"b": "1", copy: ""}
+    assert rows(*both, job(1), earlier=group([*original, job(1)]).links) == {"b": "1", copy: ""}
+    assert rows(*both, job(1))[copy] == ""
+
+
 def test_a_console_in_the_folder_of_a_run_is_proof_unless_the_command_names_another():
     old, logs = folder("a", entries(100), at=THEN - 1), (ROOT / "a" / "out.txt",)
     assert rows(old, job(1, logs=logs)) == {"a": "1"}

@@ -21,6 +21,8 @@ def checkpoints_of(group: Group, merged: Merger) -> tuple[Checkpoint, ...]:
             found.append(checkpoint._replace(is_kept=not checkpoint.numbered))
         elif path.name.startswith("checkpoint-"):  # The user has named one checkpoint.
             found.append(checkpoint._replace(numbered=True))
+        elif "optimizer" not in checkpoint.missing:  # As the `last-checkpoint` of a Hub clone.
+            found.append(checkpoint)
     found = [saved._replace(lineage=_lineage(saved, merged, group.saved)) for saved in found]
     found += [copy for kept in group.kept for copy in kept_checkpoints(kept, merged.history)]
     return tuple(sorted(found, key=lambda checkpoint: (checkpoint.step, not checkpoint.numbered)))

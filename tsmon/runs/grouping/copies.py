@@ -10,9 +10,12 @@ from tsmon.runs.compare import alike, are_copies
 from tsmon.runs.grouping.fingerprint import has_telling_losses
 from tsmon.runs.grouping.trainings import LoggedTraining
 
+# Logs that are written side by side are less far apart, and must not take turns at naming the run.
+_LEFT_BEHIND_SECONDS = 10
+
 
 def with_their_copies(trainings: Sequence[LoggedTraining]) -> list[list[LoggedTraining]]:
-    """Return the trainings in families that share an attempt. The least deep log leads each."""
+    """Return the trainings in families that share an attempt. The original leads each."""
     family_of = list(range(len(trainings)))
     for first, second in _pairs_of_copies([training.log for training in trainings]):
         kept, dropped = family_of[first], family_of[second]
@@ -20,13 +23,20 @@ def with_their_copies(trainings: Sequence[LoggedTraining]) -> list[list[LoggedTr
     families: dict[int, list[LoggedTraining]] = {}
     for family, training in zip(family_of, trainings, strict=True):
         families.setdefault(family, []).append(training)
-    return [sorted(family, key=_shallow_first) for family in families.values()]
+    return list(map(_original_first, families.values()))
 
 
-def _shallow_first(training: LoggedTraining) -> tuple[int, str]:
-    # Not by time, which would rename the run whenever one of its logs is written to.
-    path = training.log.place.path
-    return len(path.parts), str(path)
+def _original_first(family: list[LoggedTraining]) -> list[LoggedTraining]:
+    """Return a family with the least deep log first, and those that were left behind last."""
+    lasts = [training.log.recordings[-1] for training in family]
+    furthest = max(lasts, key=lambda last: last.last_step)
+
+    def order(training: LoggedTraining) -> tuple[bool, int, tuple[str, ...]]:
+        last, parts = training.log.recordings[-1], training.log.place.path.parts
+        is_old = last.written_at < furthest.written_at - _LEFT_BEHIND_SECONDS
+        return is_old and last.last_step < furthest.last_step, len(parts), parts
+
+    return sorted(family, key=order)
 
 
 def _are_known_copies(first: Recording, second: Recording) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tsmon.formats.entries import to_step
 from tsmon.model.job import START_SLACK_SECONDS, Job
 from tsmon.model.paths import parents_of
-from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, STATE, Recording
+from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, SKEW_SECONDS, STATE, Recording
 from tsmon.model.run_id import RunId
 from tsmon.runs.compare import last_spacing
 from tsmon.runs.group import Group
@@ -121,7 +121,20 @@ class _Evidence:
         named = [found for found in named if found[0] >= job.process.alive_at - ALIKE_SECONDS]
         if job.has_moved_on:
             return list({path for _, path, log in named if fits(training.recordings, log.history)})
-        return [path for _, path, _ in sorted(named, key=lambda found: found[0])[-1:]]
+        began_at = max((found[0] for found in named), default=None)
+        return self._original(job, {path: log for at, path, log in named if at == began_at})
+
+    def _original(self, job: Job, logs: Mapping[Path, Recording]) -> list[Path]:
+        """Return the one of some folders that a job writes to. The others are copies of it."""
+        if job.output_dir and job.output_dir in logs:
+            return [job.output_dir]
+        times = {path: log.logged_at or 0 for path, log in logs.items()}
+        latest = max(times.values(), default=0)
+        before = self._earlier.get(job.id)
+        # A mirror can be read a moment before its original.
+        if before and times.get(before.folder, -math.inf) > latest - SKEW_SECONDS:
+            return [before.folder]
+        return [path for path, time in times.items() if time == latest]
 
     def stated(self, training: Training) -> list[Path]:
         """Return its `output_dir`, unless it saves in a folder below that, as ms-swift does."""

@@ -1,7 +1,7 @@
 """What the states and checkpoints of one run folder show, kept current."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -55,12 +55,8 @@ class Saves:
         *,
         has_state: bool,
         thorough: bool,
-        is_new: Callable[[float], bool] = lambda mtime: False,
     ) -> Poll:
-        """The folder's recording, checkpoints and problems as they are now.
-
-        `is_new` tells whether what is found at the first poll was written while watching.
-        """
+        """The folder's recording, checkpoints and problems as they are now."""
         slots, last = self._slots, self._last
         own = [slots.own] if has_state else []
         has_other_names = slots.take_listing(checkpoints)
@@ -73,17 +69,17 @@ class Saves:
         self._update_states(present)
         # The first poll gives the curves as early as it can; the other checkpoints follow.
         self._inspect(_INSPECTION_SECONDS if last else 0)
-        self._last = self._to_poll(present, is_new)
+        self._last = self._to_poll(present)
         return self._last
 
     def _update_states(self, slots: list[Slot]) -> None:
-        states, generation = self._states, self._states.generation
+        states, generation, step = self._states, self._states.generation, self._states.step
         states.update(
             {s.state_path: Version(s.state_stamp, s.number) for s in slots if s.state_stamp}
         )
         if states.generation == generation:
             return
-        if self._last:
+        if step:  # A first state has only appeared, as that of a copy does.
             self._changed, self._written_together = True, False
         else:
             times = [file.stamp.mtime for file in states.files.values() if file.number is not None]
@@ -126,7 +122,7 @@ class Saves:
         had_state = file is not None and (file.failure is None or file.can_retry)
         return contents is _GONE or (had_state and "state" not in contents.parts)
 
-    def _to_poll(self, slots: list[Slot], is_new: Callable[[float], bool]) -> Poll:
+    def _to_poll(self, slots: list[Slot]) -> Poll:
         self._read_sidecars(slots)
         checkpoints = self._checkpoints()
         self._remember_save_times(checkpoints)
@@ -139,7 +135,7 @@ class Saves:
             problems.append(Problem(folder, _NO_STATES, kind="no-states"))
         return Poll(
             self._place,
-            (self._recording(checkpoints, is_new),),
+            (self._recording(checkpoints),),
             checkpoints,
             tuple(problems),
             loading=loading,
@@ -165,9 +161,7 @@ class Saves:
         file = self._states.files.get(slot.state_path)
         return file is not None and self._states.lineage(file) is Lineage.FOREIGN
 
-    def _recording(
-        self, checkpoints: tuple[Checkpoint, ...], is_new: Callable[[float], bool]
-    ) -> Recording:
+    def _recording(self, checkpoints: tuple[Checkpoint, ...]) -> Recording:
         recording = Recording(NO_STATE, origin=Origin(self._place.path))
         if shown := self._states.shown():
             origin = Origin(shown.file.path, shown.file.stamp.mtime, deleted=self._states.deleted)
@@ -178,9 +172,7 @@ class Saves:
         steps, times = list(self._save_times), list(self._save_times.values())
         return replace(
             recording,
-            origin=replace(
-                recording.origin, changed=self._changed or is_new(wrote_at), copied=copied
-            ),
+            origin=replace(recording.origin, changed=self._changed, copied=copied),
             clock=Clock(np.array(steps, np.int64), np.array(times, np.float64)),
             arguments={**recording.arguments, **self._sidecars.arguments},
         )

@@ -9,7 +9,7 @@ BEFORE_THE_START = 0.0
 """The time of a finding that was there before tsmon began, and so was never sent."""
 
 
-class ToldFinding(NamedTuple):
+class SentFinding(NamedTuple):
     """A finding that is not to be alerted again."""
 
     severity: Severity
@@ -25,12 +25,12 @@ class ToldFinding(NamedTuple):
 
 
 @dataclass
-class Told:
+class SentAlerts:
     """The alerts on one run, and where the run stood when it was last seen."""
 
     step: int = 0
     was_training: bool = False
-    findings: dict[str, ToldFinding] = field(default_factory=dict)
+    findings: dict[str, SentFinding] = field(default_factory=dict)
     """By their rule, followed by the user's limit if they are of one."""
     finished_at: int | None = None
     """The step at which its finish was alerted."""

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tsmon.alerts.dispatcher import Dispatcher
-from tsmon.alerts.letter import Letter
-from tsmon.alerts.told import Told, ToldFinding
-from tsmon.alerts.tracker import Handover
+from tsmon.alerts.pending import PendingAlert
+from tsmon.alerts.sent import SentAlerts, SentFinding
+from tsmon.alerts.tracker import SentByRun
 from tsmon.model.report import SEVERITIES
 from tsmon.recorder import recent
 from tsmon.remote.places import places
@@ -31,19 +31,19 @@ _NAME_LENGTH = 32
 _REFRESH_SECONDS = 60
 _MOST_ACTIONS = 1000
 
-Outboxes = Sequence[Sequence[Letter]]
+Outboxes = Sequence[Sequence[PendingAlert]]
 """The alerts that still wait for each target."""
 
 
-class Sent(NamedTuple):
+class FollowerState(NamedTuple):
     """What one follower has told and done, for the next."""
 
-    handover: Handover
+    sent: SentByRun
     actions: Sequence[str]
     """The guard's keys for what it has done."""
 
 
-class Ledger:
+class AlertStore:
     """The file of the followers that have the same PATHs and targets. A thread writes it."""
 
     def __init__(
@@ -63,11 +63,11 @@ class Ledger:
         self._complain = complain
         self._has_complained = False
         self._is_open = False
-        self._sent: Sent | None = None
+        self._state: FollowerState | None = None
         self._writing = threading.Lock()
-        self._writer = Worker("tsmon-ledger", self._write)
+        self._writer = Worker("tsmon-alert-store", self._write)
 
-    def open(self) -> Sent | None:
+    def open(self) -> FollowerState | None:
         """Return what the last such follower had sent, and queue what it could not deliver."""
         self._is_open = True
         self._dispatcher.on_delivery = self._writer.wake
@@ -79,26 +79,26 @@ class Ledger:
         except OSError:  # If that has a cause which matters, writing will tell it.
             return None
         try:
-            sent, undelivered = parse(content)
+            state, undelivered = parse(content)
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
             self._complain(f"{path}: the list of sent alerts cannot be used ({error!r})")
             return None
-        if time.time() - sent.handover.time > recent.SHOWN_SECONDS:
+        if time.time() - state.sent.time > recent.SHOWN_SECONDS:
             return None
-        self._sent = sent
+        self._state = state
         self._dispatcher.resume(undelivered)
-        return sent
+        return state
 
     @property
     def is_due(self) -> bool:
         """Whether the file should be brought up to date, even if nothing has happened."""
-        noted_at = self._sent.handover.time if self._sent else 0
+        noted_at = self._state.sent.time if self._state else 0
         return self._is_open and time.time() - noted_at > _REFRESH_SECONDS
 
-    def note(self, sent: Sent) -> None:
+    def note(self, state: FollowerState) -> None:
         """Have the file written, and return at once."""
         if self._is_open:
-            self._sent = sent
+            self._state = state
             self._writer.wake()
 
     def close(self) -> None:
@@ -108,9 +108,9 @@ class Ledger:
 
     def _write(self) -> None:
         with self._writing:
-            if self._sent is None:
+            if self._state is None:
                 return
-            content = to_json(self._sent, self._dispatcher.undelivered())
+            content = to_json(self._state, self._dispatcher.undelivered())
             try:
                 shelf = recent.shelf_path(recent.ALERTS)
                 recent.make_shelf(shelf)
@@ -122,38 +122,40 @@ class Ledger:
                 self._has_complained = True
 
 
-def to_json(sent: Sent, undelivered: Outboxes) -> bytes:
+def to_json(state: FollowerState, undelivered: Outboxes) -> bytes:
     runs = {
-        place: vars(told) | {"findings": {key: old._asdict() for key, old in told.findings.items()}}
-        for place, told in sent.handover.runs.items()
+        place: vars(sent) | {"findings": {key: old._asdict() for key, old in sent.findings.items()}}
+        for place, sent in state.sent.runs.items()
     }
     document = {
         "version": VERSION,
-        "time": sent.handover.time,
+        "time": state.sent.time,
         "runs": runs,
-        "undelivered": [[letter._asdict() for letter in outbox] for outbox in undelivered],
-        "actions": sent.actions[-_MOST_ACTIONS:],
+        "undelivered": [[alert._asdict() for alert in outbox] for outbox in undelivered],
+        "actions": state.actions[-_MOST_ACTIONS:],
     }
     return json.dumps(document).encode()
 
 
-def parse(content: bytes) -> tuple[Sent, Outboxes]:
-    """Return what a ledger holds. A damaged one raises the error of the first wrong field."""
+def parse(content: bytes) -> tuple[FollowerState, Outboxes]:
+    """Return what a stored file holds. A damaged one raises the error of the first wrong field."""
     document = json.loads(content)
     if document["version"] != VERSION:
         raise ValueError("it is of another release of tsmon")
-    runs = {place: _told(fields) for place, fields in document["runs"].items()}
-    sent = Sent(Handover(float(document["time"]), runs), list(map(str, document["actions"])))
-    return sent, [list(map(_letter, outbox)) for outbox in document["undelivered"]]
+    runs = {place: _sent_alerts(fields) for place, fields in document["runs"].items()}
+    state = FollowerState(
+        SentByRun(float(document["time"]), runs), list(map(str, document["actions"]))
+    )
+    return state, [list(map(_pending_alert, outbox)) for outbox in document["undelivered"]]
 
 
-def _told(fields: dict[str, Any]) -> Told:
+def _sent_alerts(fields: dict[str, Any]) -> SentAlerts:
     findings = {key: _finding(old) for key, old in fields["findings"].items()}
-    return replace(Told(**fields), step=int(fields["step"]), findings=findings)
+    return replace(SentAlerts(**fields), step=int(fields["step"]), findings=findings)
 
 
-def _finding(fields: dict[str, Any]) -> ToldFinding:
-    return ToldFinding(
+def _finding(fields: dict[str, Any]) -> SentFinding:
+    return SentFinding(
         SEVERITIES[SEVERITIES.index(fields["severity"])],
         int(fields["last_step"]),
         bool(fields["is_halt"]),
@@ -162,9 +164,9 @@ def _finding(fields: dict[str, Any]) -> ToldFinding:
     )
 
 
-def _letter(fields: dict[str, Any]) -> Letter:
+def _pending_alert(fields: dict[str, Any]) -> PendingAlert:
     opening, *rest = map(str, fields["in_full"])
-    return Letter(
+    return PendingAlert(
         float(fields["time"]),
         str(fields["headline"]),
         str(fields["mood"]),

@@ -6,7 +6,7 @@ from tsmon.alerts.events import Alert
 from tsmon.remote.places import format_place
 
 
-class Letter(NamedTuple):
+class PendingAlert(NamedTuple):
     """All that delivery needs of an alert. The fields are explained in `Alert`."""
 
     time: float

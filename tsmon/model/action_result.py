@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 ActionName = Literal["keep", "stack", "save", "end"]
 
 
-class Outcome(NamedTuple):
+class ActionResult(NamedTuple):
     """What the guard did for a run, or why it could not."""
 
     action: ActionName
