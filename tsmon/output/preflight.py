@@ -8,7 +8,7 @@ from tsmon.model.inspection import Inspection
 from tsmon.model.report import Finding
 from tsmon.output.console import terminal_width
 from tsmon.output.diagnosis import finding_lines
-from tsmon.recorder.inside.shown_row import Piece
+from tsmon.recorder.inside.shown_row import RowPiece
 from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.text.numbers import counted
 
@@ -18,7 +18,7 @@ _OPENS, _CLOSES = "[[", "]]"
 def preflight_lines(
     steps: int,
     inspection: Inspection,
-    row: Sequence[Piece],
+    row: Sequence[RowPiece],
     findings: Sequence[Finding],
     reasons: Mapping[str, str | None],
 ) -> Iterator[Line]:
@@ -42,7 +42,7 @@ def preflight_lines(
         yield from wrap(text, width, lead=line(("? ", "note")))
 
 
-def _row_lines(row: Sequence[Piece], *, has_labels: bool) -> Iterator[Line]:
+def _row_lines(row: Sequence[RowPiece], *, has_labels: bool) -> Iterator[Line]:
     """Yield a row's text in one line, which the terminal wraps without dropping a space."""
     if not row:
         yield line(("No row is shown, since the job has no tokens or no tokenizer.", "dim"))

@@ -5,12 +5,12 @@ import pytest
 
 from tests.support.inspections import findings_of
 from tsmon.recorder.inside.batches import BatchSample
-from tsmon.recorder.inside.notes import ROW_RULES, Notes
+from tsmon.recorder.inside.notes import ROW_RULES, InspectionNotes
 from tsmon.recorder.inside.row_counts import count_faults, count_tokens
-from tsmon.recorder.inside.task import CAUSAL, SEQ2SEQ, Task
+from tsmon.recorder.inside.task import CAUSAL, SEQ2SEQ, TrainingTask
 
 PAD, BOS, EOS, TURN, NEWLINE, NO = 0, 1, 2, 3, 4, -100
-TASK = Task(CAUSAL, "a tokenizer", BOS, PAD, frozenset({EOS}), frozenset({EOS, TURN}))
+TASK = TrainingTask(CAUSAL, "a tokenizer", BOS, PAD, frozenset({EOS}), frozenset({EOS, TURN}))
 PAD_IS_EOS = TASK._replace(pad=EOS)
 WIDTH = 48
 
@@ -69,7 +69,7 @@ def preferences(rows):
 
 
 def noted(made, task):
-    sample, notes = BatchSample(task), Notes()
+    sample, notes = BatchSample(task), InspectionNotes()
     with notes.checking(*ROW_RULES):
         sample.add(made)
         count_tokens(sample.rows, notes)
@@ -146,7 +146,7 @@ def test_only_so_much_of_the_batches_is_read(length, rows):
 
 
 def test_an_exception_is_named_without_its_message():
-    notes = Notes()
+    notes = InspectionNotes()
     with notes.checking("no-eos"):
         raise KeyError("a secret row")
     assert notes.skipped == {"no-eos": "reading the job raised KeyError"}

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 
 from tsmon.recorder.inside import tables
-from tsmon.recorder.inside.notes import CannotCheck, Notes
-from tsmon.recorder.inside.tables import Table
-from tsmon.recorder.inside.task import CAUSAL, Task
+from tsmon.recorder.inside.notes import CannotCheck, InspectionNotes
+from tsmon.recorder.inside.tables import StoredRows
+from tsmon.recorder.inside.task import CAUSAL, TrainingTask
 
-TASK = Task(CAUSAL, pad=0)
+TASK = TrainingTask(CAUSAL, pad=0)
 ROWS = [[1, number, 100 - number] for number in range(100)]  # All have the same sum.
 
 
@@ -31,8 +31,8 @@ def datasets(monkeypatch):
 
 
 def overlap(train, eval_dataset):
-    notes = Notes()
-    tables.count_eval_rows_in_train(Table(train, "training set"), eval_dataset, TASK, notes)
+    notes = InspectionNotes()
+    tables.count_eval_rows_in_train(StoredRows(train, "training set"), eval_dataset, TASK, notes)
     return notes.counts["eval_rows_in_train"], notes.counts["eval_rows"], list(notes.skipped)
 
 
@@ -73,13 +73,16 @@ def test_other_datasets_are_not_read(dataset):
 
 @pytest.mark.parametrize(("rows", "expected"), [(99, {"rows_of_the_only_class": 99}), (100, {})])
 def test_one_row_of_another_class_is_enough(rows, expected):
-    notes, dataset = Notes(), Dataset(range(rows), label=[0] * 99 + [1])
-    tables.count_the_only_class(Table(dataset, "training set"), 0, notes)
+    notes, dataset = InspectionNotes(), Dataset(range(rows), label=[0] * 99 + [1])
+    tables.count_the_only_class(StoredRows(dataset, "training set"), 0, notes)
     assert notes.counts == expected
 
 
 @pytest.mark.parametrize(("ids", "masked"), [([5, 6, 7, 8], 8), ([0, 0, 7, 8], 0)])
 def test_a_stored_prompt_mask_is_told_from_left_padding(ids, masked):
-    notes, dataset = Notes(), Dataset(input_ids=[ids] * 8, labels=[[-100, -100, 7, 8]] * 8)
-    tables.count_masked_prompts(Table(dataset, "training set"), TASK, notes)
+    notes, dataset = (
+        InspectionNotes(),
+        Dataset(input_ids=[ids] * 8, labels=[[-100, -100, 7, 8]] * 8),
+    )
+    tables.count_masked_prompts(StoredRows(dataset, "training set"), TASK, notes)
     assert notes.counts == {"stored_rows": 8, "stored_rows_with_masked_prompt": masked}

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .notes import CannotCheck
-from .rows import COLUMNS, Row, rows_in
-from .task import CLASSIFIER, SEQ2SEQ, Task
+from .rows import COLUMNS, TokenRow, rows_in
+from .task import CLASSIFIER, SEQ2SEQ, TrainingTask
 
 ENOUGH_ROWS = 64
 # Counting is plain Python, which gets through so many tokens in about a tenth of a second.
@@ -18,8 +18,8 @@ _MEDIA_PREFIXES = ("pixel_", "image", "input_features", "input_values", "audio",
 class BatchSample:
     """The first rows of a training, and the classes in its first batches."""
 
-    def __init__(self, task: Task) -> None:
-        self.rows: list[Row] = []
+    def __init__(self, task: TrainingTask) -> None:
+        self.rows: list[TokenRow] = []
         self.classes: set[float] = set()
         self.has_media = False
         """Whether the model is also given images or sound."""

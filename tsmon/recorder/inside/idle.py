@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .notes import CannotCheck, Notes
+from .notes import CannotCheck, InspectionNotes
 from .task import bare_model, is_named, package_of
 from .updates import sample_of
 
@@ -50,7 +50,7 @@ class IdleTensors:
             self._outside = _left_out({name: tensors[name] for name in with_gradient}, optimized)
         self._without_gradient &= trainable.difference(with_gradient)
 
-    def count(self, notes: Notes) -> None:
+    def count(self, notes: InspectionNotes) -> None:
         """Note how many tensors are idle in each of three ways, and the first one's name."""
         if self._steps < LEAST_STEPS:
             raise CannotCheck(f"the job made under {LEAST_STEPS} steps")

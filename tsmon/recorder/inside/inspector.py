@@ -17,9 +17,9 @@ from .notes import (
     ROW_RULES,
     WEIGHT_RULES,
     CannotCheck,
-    Notes,
+    InspectionNotes,
 )
-from .task import CAUSAL, CLASSIFIER, SEQ2SEQ, Task, task_of
+from .task import CAUSAL, CLASSIFIER, SEQ2SEQ, TrainingTask, task_of
 from .updates import RoundedUpdates
 
 MOST_STEPS = 12
@@ -41,8 +41,8 @@ class Inspector:
 
     def _begin(self) -> None:
         """Start afresh once the model is ready, and again if `auto_find_batch_size` does."""
-        trainer, self.steps, self.task = self._trainer, 0, Task()
-        self._notes = notes = Notes()
+        trainer, self.steps, self.task = self._trainer, 0, TrainingTask()
+        self._notes = notes = InspectionNotes()
         with notes.checking(*ALL_RULES):
             self._steps_needed = steps_needed(trainer.args)
             if trainer.args.device.type == "xla":
@@ -116,8 +116,8 @@ class Inspector:
             raise CannotCheck("the batches hold images or sound")
         tables.count_eval_rows_in_train(self._training_set(), eval_dataset, self.task, self._notes)
 
-    def _training_set(self) -> tables.Table:
-        return tables.Table(self._trainer.train_dataset, "training set")
+    def _training_set(self) -> tables.StoredRows:
+        return tables.StoredRows(self._trainer.train_dataset, "training set")
 
 
 def steps_needed(arguments: Any) -> int:
@@ -127,7 +127,7 @@ def steps_needed(arguments: Any) -> int:
     return int(min(max(LEAST_STEPS, steps), MOST_STEPS))
 
 
-def _count_weights(trainer: Any, notes: Notes) -> None:
+def _count_weights(trainer: Any, notes: InspectionNotes) -> None:
     """Note the number of weights. Raises CannotCheck if this rank lacks their plain values."""
     tensors = list(trainer.model.parameters())
     is_sharded = trainer.is_deepspeed_enabled or trainer.is_fsdp_enabled

@@ -17,7 +17,7 @@ class CannotCheck(Exception):
     """A check does not fit this job. The message says why, and holds nothing of the job's data."""
 
 
-class Notes:
+class InspectionNotes:
     """The fields of an `inside` record."""
 
     def __init__(self) -> None:

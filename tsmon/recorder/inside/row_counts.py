@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .notes import BAD_LABELS, CUT_ANSWERS, DOUBLE_BOS, NO_EOS, CannotCheck, Notes
-from .rows import IGNORED, Row
-from .task import CAUSAL, SEQ2SEQ, Task
+from .notes import BAD_LABELS, CUT_ANSWERS, DOUBLE_BOS, NO_EOS, CannotCheck, InspectionNotes
+from .rows import IGNORED, TokenRow
+from .task import CAUSAL, SEQ2SEQ, TrainingTask
 
 LEAST_ROWS = 8
 # A template may put a newline after the EOS, and mBART puts a language there.
@@ -35,7 +35,7 @@ class _Signs(NamedTuple):
     is_shifted: bool
 
 
-def count_tokens(rows: Sequence[Row], notes: Notes) -> None:
+def count_tokens(rows: Sequence[TokenRow], notes: InspectionNotes) -> None:
     """Note how many tokens the rows have, how many of those count, and how much is padding."""
     tokens = sum(row.end - row.start for row in rows)
     padding = sum(len(row.ids) for row in rows) - tokens
@@ -45,7 +45,7 @@ def count_tokens(rows: Sequence[Row], notes: Notes) -> None:
         notes.counts["counted_tokens"] = tokens - ignored
 
 
-def count_faults(rows: Sequence[Row], task: Task, notes: Notes) -> None:
+def count_faults(rows: Sequence[TokenRow], task: TrainingTask, notes: InspectionNotes) -> None:
     """Note what the four rules on rows of generated text need."""
     if task.kind not in (CAUSAL, SEQ2SEQ):
         raise CannotCheck("the model generates no text")
@@ -69,7 +69,7 @@ def count_faults(rows: Sequence[Row], task: Task, notes: Notes) -> None:
         _count_cut_rows(signs, full, uncut, task, notes)
 
 
-def _signs_of(row: Row, task: Task) -> _Signs:
+def _signs_of(row: TokenRow, task: TrainingTask) -> _Signs:
     ids, all_labels = row.ids[row.start : row.end], row.labels or []
     labels = all_labels[row.start : row.end]
     # Nothing predicts the first token of a causal model's row.
@@ -96,7 +96,7 @@ def _are_alike(labels: list[int], ids: list[int]) -> bool:
     return bool(matches) and sum(matches) >= _NEARLY_ALL * len(matches)
 
 
-def _count_double_bos(rows: Sequence[Row], task: Task, notes: Notes) -> None:
+def _count_double_bos(rows: Sequence[TokenRow], task: TrainingTask, notes: InspectionNotes) -> None:
     if task.kind != CAUSAL:
         raise CannotCheck("the model has an encoder")
     if task.bos is None:
@@ -106,7 +106,9 @@ def _count_double_bos(rows: Sequence[Row], task: Task, notes: Notes) -> None:
     notes.counts["rows_with_two_bos"] = sum(start == [True, True, False] for start in starts)
 
 
-def _count_eos(signs: list[_Signs], uncut: list[_Signs], task: Task, notes: Notes) -> None:
+def _count_eos(
+    signs: list[_Signs], uncut: list[_Signs], task: TrainingTask, notes: InspectionNotes
+) -> None:
     if not task.eos:
         raise CannotCheck("the model has no EOS")
     shortest = _LONGEST_VERDICT + 1 if task.kind == CAUSAL else 1
@@ -123,7 +125,9 @@ def _count_eos(signs: list[_Signs], uncut: list[_Signs], task: Task, notes: Note
     )
 
 
-def _count_bad_labels(signs: list[_Signs], uncut: list[_Signs], task: Task, notes: Notes) -> None:
+def _count_bad_labels(
+    signs: list[_Signs], uncut: list[_Signs], task: TrainingTask, notes: InspectionNotes
+) -> None:
     if not task.has_stock_loss:
         raise CannotCheck("the job computes its own loss")
     notes.counts.update(
@@ -135,7 +139,11 @@ def _count_bad_labels(signs: list[_Signs], uncut: list[_Signs], task: Task, note
 
 
 def _count_cut_rows(
-    signs: list[_Signs], full: list[_Signs], uncut: list[_Signs], task: Task, notes: Notes
+    signs: list[_Signs],
+    full: list[_Signs],
+    uncut: list[_Signs],
+    task: TrainingTask,
+    notes: InspectionNotes,
 ) -> None:
     if task.is_packed:
         raise CannotCheck("packing cuts rows on purpose")
@@ -152,7 +160,7 @@ def _count_cut_rows(
     notes.counts["cut_rows"] = len(cut)
 
 
-def _shows_a_limit(length: int, uncut: list[_Signs], task: Task) -> bool:
+def _shows_a_limit(length: int, uncut: list[_Signs], task: TrainingTask) -> bool:
     """Whether rows of this length with no end were cut, and are not just the longest."""
     if uncut:
         return any(row.has_end for row in uncut) or length == task.max_length

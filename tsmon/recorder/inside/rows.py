@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from .task import SEQ2SEQ, Task
+from .task import SEQ2SEQ, TrainingTask
 
 IGNORED = -100
 """The label of a token that does not count in the loss."""
 COLUMNS = ("input_ids", "labels", "attention_mask", "completion_mask", "position_ids")
 
 
-class Row(NamedTuple):
+class TokenRow(NamedTuple):
     """One example. Its padding is what lies before `start`, and from `end` on."""
 
     ids: list[int]
@@ -26,7 +26,7 @@ class Row(NamedTuple):
         return (self.labels or [])[self.start : self.start + 2] == [IGNORED, IGNORED]
 
 
-def rows_in(columns: Mapping[str, list[int]], task: Task) -> Iterator[Row]:
+def rows_in(columns: Mapping[str, list[int]], task: TrainingTask) -> Iterator[TokenRow]:
     """Yield the examples in one line of a batch. For a seq2seq model they are its targets."""
     if task.kind == SEQ2SEQ:
         yield _unmasked_row(columns["labels"], columns["labels"], task)
@@ -37,7 +37,7 @@ def rows_in(columns: Mapping[str, list[int]], task: Task) -> Iterator[Row]:
         # A mask made by comparing with a pad token that is also the EOS leaves out the real EOS.
         if labels and end < len(labels) and labels[end] in task.eos:
             end += 1
-        yield Row(ids, labels, start, end)
+        yield TokenRow(ids, labels, start, end)
     elif "position_ids" in columns:
         yield from _documents(ids, labels, columns["position_ids"], task)
     else:
@@ -55,8 +55,8 @@ def _labels_in(columns: Mapping[str, list[int]]) -> list[int] | None:
 
 
 def _documents(
-    ids: list[int], labels: list[int] | None, positions: list[int], task: Task
-) -> Iterator[Row]:
+    ids: list[int], labels: list[int] | None, positions: list[int], task: TrainingTask
+) -> Iterator[TokenRow]:
     """Yield the documents of a packed line. Its padding looks like documents of one token."""
     starts = [index for index, position in enumerate(positions) if index == 0 or position == 0]
     for start, end in zip(starts, [*starts[1:], len(ids)]):
@@ -64,12 +64,12 @@ def _documents(
             yield _unmasked_row(ids[start:end], labels and labels[start:end], task)
 
 
-def _unmasked_row(ids: list[int], labels: list[int] | None, task: Task) -> Row:
+def _unmasked_row(ids: list[int], labels: list[int] | None, task: TrainingTask) -> TokenRow:
     """Return a row that has no attention mask, so that only its ids show the padding."""
     start, end = _extent([token not in (task.pad, IGNORED) for token in ids])
     if end < len(ids) and ids[end] in task.eos:
         end += 1
-    return Row(ids, labels, start, end)
+    return TokenRow(ids, labels, start, end)
 
 
 def _extent(is_token: list[bool]) -> tuple[int, int]:

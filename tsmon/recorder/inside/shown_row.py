@@ -5,18 +5,18 @@ from __future__ import annotations
 from itertools import groupby
 from typing import Any
 
-from .rows import IGNORED, Row
+from .rows import IGNORED, TokenRow
 
 # Of a longer stretch of text, only so many tokens at each end are shown.
 _EDGE_TOKENS = 60
 _MOST_PIECES = 80
 _MOST_REPEATS = 2
 
-Piece = tuple[str, bool, bool]
+RowPiece = tuple[str, bool, bool]
 """A text, whether it counts in the loss, and whether it is a special token or a remark."""
 
 
-def pieces_of(row: Row, tokenizer: Any) -> list[Piece]:
+def pieces_of(row: TokenRow, tokenizer: Any) -> list[RowPiece]:
     """Return a row as text, with its padding."""
     added = tokenizer.added_tokens_decoder
     special = {*tokenizer.all_special_ids, *(token for token in added if added[token].special)}
@@ -25,7 +25,7 @@ def pieces_of(row: Row, tokenizer: Any) -> list[Piece]:
         for token, label in zip(row.ids, row.labels or [IGNORED] * len(row.ids))
         if token != IGNORED
     ]
-    pieces: list[Piece] = []
+    pieces: list[RowPiece] = []
     for (is_counted, special_token), stretch in groupby(tokens, key=lambda token: token[:2]):
         ids = [token for _, _, token in stretch]
         if special_token is not None:
@@ -39,8 +39,8 @@ def pieces_of(row: Row, tokenizer: Any) -> list[Piece]:
     return pieces
 
 
-def _text_pieces(ids: list[int], tokenizer: Any, *, is_counted: bool) -> list[Piece]:
-    def decoded(part: list[int]) -> Piece:
+def _text_pieces(ids: list[int], tokenizer: Any, *, is_counted: bool) -> list[RowPiece]:
+    def decoded(part: list[int]) -> RowPiece:
         return tokenizer.decode(part, clean_up_tokenization_spaces=False), is_counted, False
 
     if len(ids) <= 3 * _EDGE_TOKENS:

@@ -5,14 +5,15 @@ Indexing a dataset could run the job's own transform, which may draw random numb
 
 from __future__ import annotations
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .notes import EVAL_IN_TRAIN, CannotCheck, Notes
+from .notes import EVAL_IN_TRAIN, CannotCheck, InspectionNotes
 from .rows import rows_in
-from .task import SEQ2SEQ, Task
+from .task import SEQ2SEQ, TrainingTask
 
 # These bound the work on a dataset of any size, and on a slow disk.
 _CPU_SECONDS = 0.3
@@ -22,13 +23,15 @@ _ROWS_A_PIECE = 2_000
 _EVAL_ROWS = 200
 _MOST_EVAL_SETS = 8
 _PROMPT_ROWS = 16
+# A power of two, so that a sum may overflow.
+_SUMS = 2**20
 _TOKEN_COLUMNS = ("input_ids", "prompt_ids", "chosen_ids", "rejected_ids")
 
-Key = tuple[bytes, ...]
+_Key = tuple[bytes, ...]
 """The tokens of a row, column by column."""
 
 
-class Table:
+class StoredRows:
     """The stored rows of a `datasets.Dataset`."""
 
     def __init__(self, dataset: Any, role: str) -> None:
@@ -50,7 +53,7 @@ class Table:
     def holds_tokens(self, name: str) -> bool:
         """Whether a column has a list of whole numbers in each row."""
         kind = self.column_type(name)
-        return kind.count("<") == 1 and "list<" in kind and "int" in kind
+        return re.fullmatch(r"(large_)?list<\w+: u?int\d+>", kind) is not None
 
     def sample(self, names: list[str], count: int) -> Iterator[dict[str, Any]]:
         """Yield about `count` rows from all over the dataset, with lists as numpy arrays."""
@@ -87,7 +90,7 @@ def _timer() -> Callable[[], bool]:
     return lambda: time.thread_time() > cpu_limit or time.monotonic() > limit
 
 
-def count_masked_prompts(train: Table, task: Task, notes: Notes) -> None:
+def count_masked_prompts(train: StoredRows, task: TrainingTask, notes: InspectionNotes) -> None:
     """Note how many stored rows mask a prompt, to be held against the rows of the batches."""
     names = [name for name in ("input_ids", "labels", "attention_mask") if train.holds_tokens(name)]
     if train.is_transformed or not {"input_ids", "labels"} <= set(names):
@@ -98,9 +101,9 @@ def count_masked_prompts(train: Table, task: Task, notes: Notes) -> None:
     notes.counts.update(stored_rows=len(masked), stored_rows_with_masked_prompt=sum(masked))
 
 
-def count_the_only_class(train: Table, label: float, notes: Notes) -> None:
+def count_the_only_class(train: StoredRows, label: float, notes: InspectionNotes) -> None:
     """Note the size of the training set if all of it has this label, as its first batches do."""
-    names = [name for name in ("labels", "label") if "int" in train.column_type(name)[:4]]
+    names = [name for name in ("labels", "label") if train.column_type(name).startswith("int")]
     if not names:
         raise CannotCheck("the first batches have one class, and the dataset has no label column")
     for piece, members in train.pieces(names[:1]):
@@ -109,25 +112,30 @@ def count_the_only_class(train: Table, label: float, notes: Notes) -> None:
     notes.counts["rows_of_the_only_class"] = train.size
 
 
-def count_eval_rows_in_train(train: Table, eval_dataset: Any, task: Task, notes: Notes) -> None:
+def count_eval_rows_in_train(
+    train: StoredRows, eval_dataset: Any, task: TrainingTask, notes: InspectionNotes
+) -> None:
     """Note how much of a sample of the eval set is in the training set: of several, the worst."""
     tables = _eval_tables(eval_dataset)
     names = _compared_columns(train, tables, task)
     samples = [list(table.sample(names, _EVAL_ROWS // len(tables))) for table in tables]
     # Only a row whose tokens have the sum of an eval row's is compared in full.
-    sums = [row[names[0]].sum(dtype="int32") for sample in samples for row in sample]
+    is_wanted_sum = sys.modules["numpy"].zeros(_SUMS, bool)
+    is_wanted_sum[[row[names[0]].sum() % _SUMS for sample in samples for row in sample]] = True
     eval_sets = [{_key(row.values()) for row in sample} for sample in samples if sample]
-    missing: set[Key] = set().union(*eval_sets)
+    missing: set[_Key] = set().union(*eval_sets)
     with notes.checking(EVAL_IN_TRAIN):  # What is found before the time is up still counts.
         for piece, members in train.pieces(names):
-            missing.difference_update(_keys_with_sums(piece, members, sums))
+            missing.difference_update(_keys_with_sums(piece, members, is_wanted_sum))
             if not missing:
                 break
     worst = max(eval_sets, key=lambda keys: len(keys - missing) / len(keys), default=set())
     notes.counts.update(eval_rows=len(worst), eval_rows_in_train=len(worst - missing))
 
 
-def _compared_columns(train: Table, eval_tables: list[Table], task: Task) -> list[str]:
+def _compared_columns(
+    train: StoredRows, eval_tables: list[StoredRows], task: TrainingTask
+) -> list[str]:
     """Return the columns in which two rows must agree to be the same."""
     wanted = (*_TOKEN_COLUMNS, "labels") if task.kind == SEQ2SEQ else _TOKEN_COLUMNS
     names = [name for name in wanted if train.holds_tokens(name)]
@@ -137,7 +145,7 @@ def _compared_columns(train: Table, eval_tables: list[Table], task: Task) -> lis
     return names
 
 
-def _eval_tables(eval_dataset: Any) -> list[Table]:
+def _eval_tables(eval_dataset: Any) -> list[StoredRows]:
     """Return the eval sets, except one whose name says that it is a part of the training set."""
     named = eval_dataset if isinstance(eval_dataset, dict) else {"": eval_dataset}
     datasets = [
@@ -145,22 +153,20 @@ def _eval_tables(eval_dataset: Any) -> list[Table]:
     ]
     if not datasets:
         raise CannotCheck("there is no eval set")
-    return [Table(dataset, "eval set") for dataset in datasets[:_MOST_EVAL_SETS]]
+    return [StoredRows(dataset, "eval set") for dataset in datasets[:_MOST_EVAL_SETS]]
 
 
-def _keys_with_sums(piece: Any, members: Any, sums: list[int]) -> Iterator[Key]:
-    """Yield the members of a record batch whose first column adds up to one of these sums."""
+def _keys_with_sums(piece: Any, members: Any, is_wanted_sum: Any) -> Iterator[_Key]:
+    """Yield the members of a record batch whose first column adds up to a wanted sum."""
     numpy = sys.modules["numpy"]
-    column = piece.column(0)
-    lengths = column.value_lengths().to_numpy()
-    filled = lengths.nonzero()[0]
-    starts = lengths.cumsum() - lengths
-    row_sums = numpy.zeros(len(piece), "int32")
-    tokens = column.flatten().to_numpy()
-    row_sums[filled] = numpy.add.reduceat(tokens, starts[filled], dtype="int32")
-    for place in members[numpy.isin(row_sums[members], sums)].tolist():
+    offsets = piece.column(0).offsets.to_numpy()
+    tokens = piece.column(0).values.to_numpy()[: offsets[-1]]
+    is_filled = offsets[1:] > offsets[:-1]
+    sums = numpy.zeros(len(piece), "int32")
+    sums[is_filled] = numpy.add.reduceat(tokens, offsets[:-1][is_filled], dtype="int32")
+    for place in members[is_wanted_sum[sums[members] % _SUMS]].tolist():
         yield _key(column[place].values.to_numpy() for column in piece.columns)
 
 
-def _key(columns: Any) -> Key:
+def _key(columns: Any) -> _Key:
     return tuple(tokens.astype("int64").tobytes() for tokens in columns)

@@ -15,7 +15,7 @@ _CLASSIFIER_ENDINGS = (
 _NOT_CAUSAL = ("xlnet", "xlm", "flaubert")
 
 
-class Task(NamedTuple):
+class TrainingTask(NamedTuple):
     """What must be known of a job to judge its rows."""
 
     kind: str = OTHER
@@ -32,7 +32,7 @@ class Task(NamedTuple):
     max_length: int | None = None
 
 
-def task_of(trainer: Any) -> Task:
+def task_of(trainer: Any) -> TrainingTask:
     """Return what a Trainer trains."""
     model, arguments = bare_model(trainer.model), trainer.args
     tokenizer = _tokenizer_of(trainer)
@@ -44,7 +44,7 @@ def task_of(trainer: Any) -> Task:
     eos = {token for token in _ids(sources, "eos") + _ids(sources, "sep") if token < size}
     special = set(getattr(tokenizer, "added_tokens_decoder", ()))
     sampling = getattr(arguments, "train_sampling_strategy", "random")
-    return Task(
+    return TrainingTask(
         _kind_of(model),
         tokenizer,
         bos,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from .notes import CannotCheck, Notes
+from .notes import CannotCheck, InspectionNotes
 from .task import package_of
 
 _MEASURED_STEPS = 3
@@ -70,7 +70,7 @@ class RoundedUpdates:
         if changed:
             self._measured.append(_Changes(len(changed), sum(changed)))
 
-    def count(self, notes: Notes) -> None:
+    def count(self, notes: InspectionNotes) -> None:
         """Note the step that changed the most."""
         if not self._has_16_bits:
             return
