@@ -378,7 +378,7 @@ def remembered():
 
 @case
 def enabled():
-    with tempfile.TemporaryDirectory(dir=data.WORK) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         pythons = [Venv(Path(folder, name)).with_stand_in().python for name in ("own", "plain")]
         installer.install(environment_of(str(pythons[0])))
         starts = (partial(cpu_of, python, "-c", "pass") for python in pythons)
