@@ -20,6 +20,8 @@ from tsmon.sources.tree import Tree
 _HINT_SECONDS = 0.05
 # The news of a round of polls waits this long for the rest of the round.
 _ROUND_SECONDS = 0.15
+# Before the first chart, the jobs and the recent runs wait at most this long for the PATHs.
+_GIVE_WAY_SECONDS = 0.5
 
 
 class Poller:
@@ -52,6 +54,7 @@ class Poller:
         self._hints: deque[Path] = deque()
         self._submitted: set[Source] = set()
         self._round_began = 0.0
+        self._gives_way_until = math.inf
         self._unread: set[Source] = set()
         self._runs: Mapping[Path, Followed] = {}
         self._begin(tree.roots)
@@ -92,7 +95,10 @@ class Poller:
             self._round_began = now
         if now >= self.rests_until:
             for source in self._schedule.take_due(now):
-                self._submit(source)
+                if sparingly and self._gives_way(source, now):
+                    self._poll_at(source, now + SUPERVISION_SECONDS)
+                else:
+                    self._submit(source)
         self._note_overdue(now)
         self.workers.supervise(len(self.overdue), sparingly=sparingly)
 
@@ -126,6 +132,13 @@ class Poller:
         for source in sources:
             self._unread.add(source)
             self._poll_at(source, time.monotonic() + source.first_wait)
+
+    def _gives_way(self, source: Source, now: float) -> bool:
+        """Whether a source should wait, since a PATH may yet give the first chart."""
+        if not source.first_wait:
+            return False
+        self._gives_way_until = min(self._gives_way_until, now + _GIVE_WAY_SECONDS)
+        return now < self._gives_way_until and not all(due.first_wait for due in self._unread)
 
     def _hurry(self, sources: Iterable[Source], now: float) -> None:
         """Schedule a thorough poll of these sources at once."""
