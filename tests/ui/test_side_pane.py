@@ -132,3 +132,9 @@ async def test_a_tab_has_one_name_at_every_width(width):
         assert "4 flags" in screen.rows[1]
         await screen.press("5")
         assert "5 checkpoints" in screen.rows[1]
+
+
+async def test_metrics_are_listed_by_the_numbers_in_their_names(classes):
+    async with watching(classes) as screen:
+        await screen.press("2")
+        assert re.findall(r"class_(\d+)", screen.text)[:12] == [str(n) for n in range(12)]

@@ -75,7 +75,7 @@ def _shared_charts(curves: Curves) -> list[ChartPlan]:
 
 
 def _pair(curves: Curves, quantity: str) -> ChartPlan | None:
-    """ChartPlan a chart of the chosen and the rejected side of a quantity, if both are logged.
+    """Plan a chart of the chosen and the rejected side of a quantity, if both are logged.
 
     Preference training is about the gap between the two.
     """
@@ -86,7 +86,7 @@ def _pair(curves: Curves, quantity: str) -> ChartPlan | None:
 
 
 def _reward_with_parts(curves: Curves) -> ChartPlan | None:
-    """ChartPlan a chart of the reward with the parts that add up to it."""
+    """Plan a chart of the reward with the parts that add up to it."""
     if curves.reward is None:
         return None
     matches = (_REWARD_PART.fullmatch(name) for name in curves.families)
@@ -100,7 +100,7 @@ def _reward_with_parts(curves: Curves) -> ChartPlan | None:
 
 
 def _length_with_clipped(curves: Curves) -> ChartPlan | None:
-    """ChartPlan a chart of the completions' length with the share that was cut off."""
+    """Plan a chart of the completions' length with the share that was cut off."""
     length = curves.first_of(*_LENGTHS)
     if length is None or not curves.get(_CLIPPED):
         return None
@@ -109,7 +109,7 @@ def _length_with_clipped(curves: Curves) -> ChartPlan | None:
 
 
 def together(curves: Curves, metrics: Iterable[str]) -> ChartPlan | None:
-    """ChartPlan one chart of those of some metrics that a run has, or return None if it has none.
+    """Plan one chart of those of some metrics that a run has, or return None if it has none.
 
     A metric that would flatten the first, or be flattened by it, gets the scale at the right.
     """

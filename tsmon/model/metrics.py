@@ -6,6 +6,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
+from tsmon.model.name_order import NameKey, name_key
+
 EVAL_PREFIXES = ("eval_", "test_", "predict_", "eval/", "test/")
 
 
@@ -160,7 +162,7 @@ class Usefulness(NamedTuple):
     is_lesser_split: bool
     detail: int
     preference: int
-    name: str
+    name: NameKey
 
 
 # Roles, with two groups for metrics that matter more or less than their role says.
@@ -192,7 +194,8 @@ def usefulness(name: str, means: Meaning, *, reinforcement: bool) -> Usefulness:
     is_lesser_split = not means.is_eval if means.role is Role.SCORE else means.is_eval
 
     base = means.base.lower()
-    return Usefulness(_GROUPS.index(group), is_lesser_split, _detail(base), _preference(base), name)
+    place = _GROUPS.index(group)
+    return Usefulness(place, is_lesser_split, _detail(base), _preference(base), name_key(name))
 
 
 def _preference(base: str) -> int:

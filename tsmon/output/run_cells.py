@@ -15,55 +15,52 @@ from tsmon.output.life import early_stop_sentence
 from tsmon.output.run_state import state_style, state_word
 from tsmon.recorder.names import EVALUATING, SAVING
 from tsmon.text import numbers
-from tsmon.text.lines import BLANK, Line, Span, fit, join, line, squeeze, width_of
+from tsmon.text.lines import BLANK, Line, fit, join, line, squeeze, width_of
 from tsmon.text.sparkline import sparkline
-from tsmon.text.table import Cell, NumberCell
+from tsmon.text.table import Cell, NumberCell, TextCell, TwoForms, joined
 
 TREND_WIDTH = 10
 _BAR_WIDTH = 6
 _LONGEST_METRIC, _LONGEST_BRIEF_METRIC = 20, 8
 _LONGEST_CAUSE, _LONGEST_BRIEF_CAUSE = 44, 18
-_REWARD = Span("reward ", "dim")
+_REWARD = TwoForms(line(("reward ", "dim")), line(("r ", "dim")))
 _BRIEF_WORDS = {"accuracy": "acc", "accuracies": "acc", "perplexity": "ppl", "correlation": "corr"}
 _ERROR_NAME = re.compile(r"\w+(?:Error|Exception)\b")
 _STAR_STYLE = "accent bold"
 _MINUTE = 60
 
 
-def state(report: Report) -> Line:
+def state(report: Report) -> TextCell:
     if report.run.loading:
         return line(("loading", "dim"))
-    word, ranks = state_word(report), report.run.find(Ranks)
-    if word == State.RUNNING and ranks and ranks.phase in (EVALUATING, SAVING):
-        word = ranks.phase
-    return line((word, state_style(report)))
+    word, style, ranks = state_word(report), state_style(report), report.run.find(Ranks)
+    phase = ranks.phase if ranks and word == State.RUNNING else None
+    if phase == EVALUATING:  # It comes and goes, so its brief form is no wider than `running`.
+        return TwoForms(line((phase, style)), line(("eval", style)))
+    return line((SAVING if phase == SAVING else word, style))
 
 
-def brief_state(cell: Line) -> Line:
-    """Shorten `evaluating`, which comes and goes, to the room that `running` has."""
-    return tuple(Span(text.replace(EVALUATING, "eval"), style) for text, style in cell)
-
-
-def progress(report: Report, *, has_bar: bool, in_steps: bool) -> Line:
+def progress(report: Report, *, has_bar: bool, in_steps: bool) -> TextCell:
     """Return a run's percentage after its bar or its steps; or its step, if the last is unknown."""
     run = report.run
-    if not run.max_steps:
-        return line(run.step_label) if run.step else BLANK
-    share = min(1.0, run.step / run.max_steps)
     about = "~" if run.is_step_inferred else ""
-    percentage = line(f"{about}{int(share * 100)}%".rjust(len(" 100%")))
+    if not run.max_steps:
+        return TwoForms(line(run.step_label), line(f"@{about}{run.step}")) if run.step else BLANK
+    share = min(1.0, run.step / run.max_steps)
+    percentage = f"{about}{int(share * 100)}%"
     if in_steps:
-        return (*line((f"{run.step}/{run.max_steps}", "dim")), *percentage)
-    if not has_bar:
-        return brief_progress(percentage)
+        before = line((f"{run.step}/{run.max_steps}", "dim"))
+    elif has_bar:
+        before = _bar(report, share)
+    else:
+        return line(percentage)
+    return TwoForms((*before, *line(percentage.rjust(len(" 100%")))), line(percentage))
+
+
+def _bar(report: Report, share: float) -> Line:
     done = max(int(share * _BAR_WIDTH), share > 0)
     style = state_style(report) if report.status.state is State.RUNNING else "dim"
-    return (*line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint")), *percentage)
-
-
-def brief_progress(cell: Line) -> Line:
-    """Shorten a cell of progress to its percentage, or to `@300` for a step."""
-    return line(cell[-1].text.lstrip().replace("step ", "@")) if cell else BLANK
+    return line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
 
 
 def eta(report: Report, now: float) -> Line:
@@ -110,12 +107,8 @@ def training_value(report: Report) -> Cell:
         return BLANK
     cell = NumberCell(report.current(series.name), is_score=False)
     if series is curves.reward:
-        cell = cell._replace(before=(_REWARD,))
+        cell = cell._replace(before=_REWARD)
     return _starred(cell) if _wins_by(report, series.name) else cell
-
-
-def brief_training_value(cell: Line) -> Line:
-    return tuple(Span("r ", span.style) if span == _REWARD else span for span in cell)
 
 
 def current(report: Report, metric: str) -> Cell:
@@ -132,22 +125,18 @@ def best(report: Report, *, has_stars: bool) -> Cell:
     metric = found.metric.removeprefix("eval_")
     if len(metric) > _LONGEST_METRIC:  # What is measured comes after the name of the eval set.
         metric = squeeze(report.run.curves.meaning(found.metric).base, _LONGEST_METRIC)
-    cell = NumberCell(found.value, after=line((f" {metric}", "dim")), metric=metric)
+    unit = TwoForms(line((f" {metric}", "dim")), line((f" {_brief_metric(metric)}", "dim")))
+    cell = NumberCell(found.value, after=unit, metric=metric)
     if _wins_by(report, found.metric):
         return _starred(cell)
     return cell._replace(before=line("  ")) if has_stars else cell
 
 
-def brief_best(cell: Line) -> Line:
-    """Shorten the metric in a cell of the best evaluation to its last word, abbreviated."""
-    if not cell:
-        return BLANK
-    *value, metric = cell
-    name = metric.text.strip()
+def _brief_metric(name: str) -> str:
+    """Return a metric's name in a few letters: its last word if it is long, abbreviated."""
     if len(name) > _LONGEST_BRIEF_METRIC:
         name = re.split("[_/-]", name)[-1]
-    name = squeeze(_BRIEF_WORDS.get(name, name), _LONGEST_BRIEF_METRIC)
-    return (*value, Span(f" {name}", metric.style))
+    return squeeze(_BRIEF_WORDS.get(name, name), _LONGEST_BRIEF_METRIC)
 
 
 def _wins_by(report: Report, metric: str) -> bool:
@@ -155,38 +144,33 @@ def _wins_by(report: Report, metric: str) -> bool:
 
 
 def _starred(cell: NumberCell) -> NumberCell:
-    return cell._replace(style=_STAR_STYLE, before=(Span("★ ", _STAR_STYLE), *cell.before))
+    return cell._replace(style=_STAR_STYLE, before=joined(line(("★ ", _STAR_STYLE)), cell.before))
 
 
-def flags(report: Report, now: float) -> Line:
-    """Return a run's flags, then what else there is to know of it, and last why it crashed."""
+def flags(report: Report, now: float) -> TextCell:
+    """Return a run's flags, then what else there is to know of it, and last why it crashed.
+
+    The brief form has the first of these, or the kind of crash, and counts the other flags.
+    """
     parts = [line((rule, severity)) for rule, severity in report.flag_names.items()]
     if problems := report.run.problems:
         parts.append(line((numbers.counted(len(problems), "problem"), "warning")))
+    count = line((f" +{len(parts) - 1}", "dim")) if len(parts) > 1 else BLANK
     if report.verdict is Verdict.STOP and report.is_live(now):
         parts.append(line(("stop", "bold")))
     if early_stop_sentence(report):
         parts.append(line(("early stop", "note")))
     if resumes := sum(restart.is_resume for restart in restarts_of(report)):
         parts.append(line(("resumed" if resumes == 1 else f"resumed×{resumes}", "note")))
-    crash = report.run.find(Crash)
-    if crash and report.status.state is State.CRASHED:
-        cause = line((crash.cause, "dim"))
-        parts.append(fit(cause, min(width_of(cause), _LONGEST_CAUSE)))
-    return join(parts, line(" "))
-
-
-def brief_flags(cell: Line) -> Line:
-    """Shorten a cell of flags to the first, with the number of the other warnings and errors.
-
-    A crash is named by its cause, since the state says the rest.
-    """
-    if not cell:
+    if not parts:
         return BLANK
-    first, *others = cell
-    if first.text == "run-crashed" and cell[-1].style == "dim":
-        named = _ERROR_NAME.search(cell[-1].text)
-        cause = (Span(named[0] if named else cell[-1].text, first.style),)
-        (first,) = fit(cause, min(width_of(cause), _LONGEST_BRIEF_CAUSE))
-    count = sum(span.style in ("warning", "error") for span in others)
-    return (first, Span(f" +{count}", "dim")) if count else (first,)
+    first, crash = parts[0], report.run.find(Crash)
+    if crash and report.status.state is State.CRASHED:
+        parts.append(_at_most(line((crash.cause, "dim")), _LONGEST_CAUSE))
+        named = _ERROR_NAME.search(crash.cause)
+        first = _at_most(line((named[0] if named else crash.cause, "error")), _LONGEST_BRIEF_CAUSE)
+    return TwoForms(join(parts, line(" ")), (*first, *count))
+
+
+def _at_most(text: Line, width: int) -> Line:
+    return fit(text, min(width_of(text), width))

@@ -127,19 +127,19 @@ def headings(columns: Columns, width: int | None) -> list[Heading]:
     progress = "PROGRESS" if columns.has_bars or columns.in_steps else "DONE"
     found = [
         Heading("  RUN", shrinks_to=_SHORTEST_NAMES, squeezed=True),
-        Heading("STATE", 7, brief=run_cells.brief_state, is_spare=is_narrow),
-        Heading(progress, 5, right=True, brief=run_cells.brief_progress, brief_title="DONE"),
+        Heading("STATE", 7, is_spare=is_narrow),
+        Heading(progress, 5, right=True, brief_title="DONE"),
         Heading("ETA", 4, right=True),
         Heading("SPEED", _SPEED, right=True, is_spare=True),
         Heading("TREND", _TREND, is_spare=True),
-        Heading("TRAIN", 2, right=True, brief=run_cells.brief_training_value),
-        Heading("BEST EVAL", 3, brief=run_cells.brief_best),
+        Heading("TRAIN", 2, right=True),
+        Heading("BEST EVAL", 3),
         *(Heading(field_title(field), 1, right=True) for field in columns.extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in settings),
         *(Heading(field_title(name), rank, right=True, is_spare=True) for rank, name in metrics),
         Heading("GPU", _GPU, right=True, is_spare=True),
         Heading("UPDATED", _UPDATED, right=True, is_spare=True),
-        Heading("FLAGS", 6, brief=run_cells.brief_flags, is_spare=is_narrow, takes_the_rest=True),
+        Heading("FLAGS", 6, is_spare=is_narrow, takes_the_rest=True),
     ]
     return [_with_room(heading, width or 0) for heading in found] if columns.is_live else found
 

@@ -1,30 +1,26 @@
 """The order of runs."""
 
 import math
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import groupby
 
 from tsmon.model.curves import Argument
+from tsmon.model.name_order import NameKey, name_key
 from tsmon.model.report import Report, rank
 from tsmon.query.fields import is_missing, metric_of, ranking_value
 
 # What ended overnight is still news in the morning.
 _JUST_ENDED_SECONDS = 12 * 3600
-# An exponent is short and ends its word, unlike the letter e in a hash.
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d\d?(?![a-z\d]))?)")
-_NameKey = tuple[tuple[str, float, str], ...]
 
 
 def by_urgency(reports: Sequence[Report], now: float) -> list[Report]:
     """Return the runs with the live and just-ended first. Errors lead them, then live runs."""
 
-    def sort_key(report: Report) -> tuple[bool, bool, bool, int, _NameKey]:
+    def sort_key(report: Report) -> tuple[bool, bool, bool, int, NameKey]:
         live = report.is_live(now)
         recent = live or _has_just_written(report, now)
         severity = rank(report.worst or "note")
-        return not recent, report.worst != "error", not live, -severity, _natural(report.run.name)
+        return not recent, report.worst != "error", not live, -severity, name_key(report.run.name)
 
     return sorted(reports, key=sort_key)
 
@@ -57,7 +53,7 @@ def by_field(reports: Sequence[Report], field: str, *, reverse: bool, now: float
     All else rises. Equal runs go by name, and those without a value come last even in reverse.
     """
     valued, without = [], []
-    for report in sorted(reports, key=lambda report: _natural(report.run.name)):
+    for report in sorted(reports, key=lambda report: name_key(report.run.name)):
         value = ranking_value(report, field, now)
         if value is None or is_missing(value):
             without.append(report)
@@ -80,17 +76,8 @@ def falling(reports: Sequence[Report], field: str) -> bool:
     return field in ("flags", "size")
 
 
-def _sortable(value: Argument) -> tuple[float, _NameKey]:
+def _sortable(value: Argument) -> tuple[float, NameKey]:
     """Return a sort key that puts texts after numbers, since runs may hold either in one field."""
     if isinstance(value, str):
-        return math.inf, _natural(value)
+        return math.inf, name_key(value)
     return value, ()
-
-
-@lru_cache(maxsize=8192)
-def _natural(name: str) -> _NameKey:
-    """Return a key that sorts the numbers in a name by value: `lr3e-5` before `lr0.001`."""
-    parts = [*_NUMBER.split(name.casefold()), ""]
-    pairs = zip(parts[::2], parts[1::2], strict=True)
-    # The digits decide between numbers that are too long for a float to tell apart.
-    return tuple((text, float(digits or -1), digits) for text, digits in pairs)

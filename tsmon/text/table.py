@@ -1,7 +1,7 @@
 """Lays out tables that drop their least important columns as the room shrinks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,8 +24,6 @@ class Heading(NamedTuple):
     """The least width of a column that gives way before any is dropped."""
     squeezed: bool = False
     """Whether the last span of each cell is a name, which keeps the part that tells it apart."""
-    brief: Callable[[Line], Line] | None = None
-    """A shorter form of a cell, which takes its place before anything is cut or dropped."""
     brief_title: str = ""
     """The title over the brief forms, if `title` would be wider than they are."""
     is_spare: bool = False
@@ -39,13 +37,38 @@ class Heading(NamedTuple):
     """
 
 
+class TwoForms(NamedTuple):
+    """A cell with a brief form, which takes its place before anything is cut or dropped."""
+
+    whole: Line
+    brief: Line
+
+
+TextCell = Line | TwoForms
+
+
+def _whole(cell: TextCell) -> Line:
+    return cell.whole if isinstance(cell, TwoForms) else cell
+
+
+def _brief(cell: TextCell) -> Line:
+    return cell.brief if isinstance(cell, TwoForms) else cell
+
+
+def joined(*parts: TextCell) -> TextCell:
+    """Return one cell of several parts, with a brief form if any of them has one."""
+    whole = tuple(span for part in parts for span in _whole(part))
+    brief = tuple(span for part in parts for span in _brief(part))
+    return whole if whole == brief else TwoForms(whole, brief)
+
+
 class NumberCell(NamedTuple):
     """A cell whose number is written only once the others of its column are known."""
 
     value: float
     style: str = ""
-    before: Line = BLANK
-    after: Line = BLANK
+    before: TextCell = BLANK
+    after: TextCell = BLANK
     metric: str = ""
     """In a column of several metrics, each has its own format."""
     is_score: bool = True
@@ -53,16 +76,16 @@ class NumberCell(NamedTuple):
     digits: int = USUAL_DIGITS
 
 
-Cell = Line | NumberCell
+Cell = TextCell | NumberCell
 
 
-def with_numbers(rows: Sequence[Sequence[Cell]]) -> list[list[Line]]:
+def with_numbers(rows: Sequence[Sequence[Cell]]) -> list[list[TextCell]]:
     """Return the rows with their numbers written: in one format and width for each column."""
     columns = map(_written, zip(*rows, strict=True))
     return list(map(list, zip(*columns, strict=True)))
 
 
-def _written(column: Sequence[Cell]) -> list[Line]:
+def _written(column: Sequence[Cell]) -> list[TextCell]:
     numbers = {row: cell for row, cell in enumerate(column) if isinstance(cell, NumberCell)}
     by_metric = defaultdict(list)
     for cell in numbers.values():
@@ -74,7 +97,7 @@ def _written(column: Sequence[Cell]) -> list[Line]:
     texts = {row: formats[cell.metric](cell.value) for row, cell in numbers.items()}
     width = max(map(len, texts.values()), default=0)
     return [
-        (*cell.before, Span(texts[row].rjust(width), cell.style), *cell.after)
+        joined(cell.before, (Span(texts[row].rjust(width), cell.style),), cell.after)
         if isinstance(cell, NumberCell)
         else cell
         for row, cell in enumerate(column)
@@ -88,6 +111,7 @@ class _Column:
     heading: Heading
     width: int
     least_width: int
+    has_brief: bool
     short_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -101,10 +125,11 @@ class _Column:
         can_shrink = self.heading.squeezed and self.width > _NARROWEST_NAMES
         return max(0, self.width - self.least_width), can_shrink, self.width
 
-    def fitted(self, cell: Line) -> Line:
+    def fitted(self, forms: TextCell) -> Line:
         """Return a cell shortened or padded to the column's width."""
-        if self.heading.brief and width_of(cell) > self.width:
-            cell = self.heading.brief(cell)
+        cell = _whole(forms)
+        if width_of(cell) > self.width:
+            cell = _brief(forms)
         spare = self.width - width_of(cell)
         if self.heading.squeezed and spare < 0:
             *symbols, name = cell
@@ -118,18 +143,18 @@ class Layout:
     """Chooses the columns and their widths for some rows. With no `width`, nothing is cut."""
 
     def __init__(
-        self, headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
+        self, headings: Sequence[Heading], rows: Sequence[Sequence[TextCell]], width: int | None
     ) -> None:
         self._columns: list[_Column] = []
         for place, heading in enumerate(headings):
             cells = [row[place] for row in rows]
-            is_empty = bool(cells) and not any(span.text for cell in cells for span in cell)
+            is_empty = bool(cells) and not any(span.text for cell in cells for span in _whole(cell))
             if is_empty and heading.priority and not heading.reserves:
                 continue
             wanted, least = _widths(heading, cells)
             if heading.takes_the_rest and width is not None:
                 wanted = least = heading.reserves or min(least, _PLANNED_REST)
-            self._columns.append(_Column(place, heading, wanted, least))
+            self._columns.append(_Column(place, heading, wanted, least, _has_brief(cells)))
         if width is not None:
             self._drop_spare_columns(width)
             self._drop_columns(width)
@@ -156,7 +181,7 @@ class Layout:
         """Narrow the columns to fit: first to their brief forms, then the roomiest by a cell at a
         time.
         """
-        with_brief = [column for column in self._columns if column.heading.brief]
+        with_brief = [column for column in self._columns if column.has_brief]
         for column in sorted(with_brief, key=lambda column: -column.heading.priority):
             if self._room_left(width) < 0:
                 column.width = column.least_width
@@ -167,7 +192,7 @@ class Layout:
     def _room_left(self, width: int) -> int:
         return width - _with_gaps(column.width for column in self._columns)
 
-    def _give_out_the_rest(self, rows: Sequence[Sequence[Line]], width: int) -> None:
+    def _give_out_the_rest(self, rows: Sequence[Sequence[TextCell]], width: int) -> None:
         if not self._columns or not self._columns[-1].heading.takes_the_rest:
             return
         names, last = self._columns[0], self._columns[-1]
@@ -177,10 +202,10 @@ class Layout:
         names.width -= taken
         last.width += taken
 
-    def _shorten_names(self, rows: Sequence[Sequence[Line]]) -> None:
+    def _shorten_names(self, rows: Sequence[Sequence[TextCell]]) -> None:
         for column in self._columns:
             if column.heading.squeezed:
-                cells = [row[column.place] for row in rows if row[column.place]]
+                cells = [_whole(row[column.place]) for row in rows if row[column.place]]
                 symbols_width = max((width_of(cell[:-1]) for cell in cells), default=0)
                 names = tuple(cell[-1].text for cell in cells)
                 column.short_names = shortened(names, column.width - symbols_width)
@@ -189,18 +214,22 @@ class Layout:
         titles = [column.fitted(line((column.title, "dim"))) for column in self._columns]
         return join(titles, (Span(" " * _GAP),))
 
-    def row(self, cells: Sequence[Line]) -> Line:
+    def row(self, cells: Sequence[TextCell]) -> Line:
         parts = [column.fitted(cells[column.place]) for column in self._columns]
         return join(parts, (Span(" " * _GAP),))
 
 
-def _widths(heading: Heading, cells: Sequence[Line]) -> tuple[int, int]:
+def _has_brief(cells: Sequence[TextCell]) -> bool:
+    return any(isinstance(cell, TwoForms) for cell in cells)
+
+
+def _widths(heading: Heading, cells: Sequence[TextCell]) -> tuple[int, int]:
     """Return the width of a column's whole cells, and the least that it can do with."""
-    wanted = max(map(width_of, [line(heading.title), *cells]))
+    wanted = max(map(width_of, [line(heading.title), *map(_whole, cells)]))
     least = min(wanted, heading.shrinks_to or wanted)
-    if heading.brief:
+    if _has_brief(cells):
         title = line(heading.brief_title or heading.title)
-        least = max(map(width_of, [title, *map(heading.brief, cells)]))
+        least = max(map(width_of, [title, *map(_brief, cells)]))
     return max(wanted, heading.reserves), max(least, heading.reserves)
 
 
@@ -209,7 +238,7 @@ def _with_gaps(widths: Iterable[int]) -> int:
 
 
 def table(
-    headings: Sequence[Heading], rows: Sequence[Sequence[Line]], width: int | None
+    headings: Sequence[Heading], rows: Sequence[Sequence[TextCell]], width: int | None
 ) -> list[Line]:
     """Return the header line, then a line for each row."""
     layout = Layout(headings, rows, width)

@@ -9,7 +9,7 @@ from tsmon.model.curves import Curves
 from tsmon.model.metrics import Role
 from tsmon.text.lines import BLANK, Line, line
 from tsmon.text.sparkline import sparkline
-from tsmon.text.table import Cell, Heading, Layout, NumberCell, with_numbers
+from tsmon.text.table import Cell, Heading, Layout, NumberCell, TextCell, with_numbers
 from tsmon.ui import keys
 from tsmon.ui.tabs.base import RunTab, ShowChart, ShowChoices
 from tsmon.ui.widgets.panel import indented
@@ -33,7 +33,7 @@ class MetricsTab(RunTab, RowList):
     _names_for: object = None
     _names: Sequence[str] = ()
     _table_for: object = None
-    _cells: Sequence[list[Line]] = ()
+    _cells: Sequence[list[TextCell]] = ()
     _layout = Layout([], [], None)
 
     def hints(self) -> Sequence[str]:

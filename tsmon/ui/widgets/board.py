@@ -12,7 +12,7 @@ from tsmon.output.run_state import symbol
 from tsmon.output.run_table import field_title, setting_title, shown
 from tsmon.sweeps.ranking import RankedRun
 from tsmon.text.lines import BLANK, Line, line, width_of
-from tsmon.text.table import Cell, Heading, Layout, NumberCell, with_numbers
+from tsmon.text.table import Cell, Heading, Layout, NumberCell, TextCell, with_numbers
 from tsmon.ui.comparison import CompareState
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.scrolling import RowList
@@ -34,7 +34,7 @@ class Board(RowList):
         super().__init__(session)
         self._comparison = comparison
         self._figured: tuple[list[RankedRun], range] = [], range(0)
-        self._figures: list[list[Line]] = []
+        self._figures: list[list[TextCell]] = []
 
     def count(self) -> int:
         return len(self._comparison.entries)
@@ -87,7 +87,7 @@ class Board(RowList):
             return Heading(f"{title}▴", right=True)
         return Heading(title, _RANKING_PRIORITY[ranking], right=True)
 
-    def _nearby_cells(self) -> dict[int, list[Line]]:
+    def _nearby_cells(self) -> dict[int, list[TextCell]]:
         """Return the cells of the rows in and near the view, by index."""
         entries, nearby = self._comparison.entries, self.nearby
         if entries is not self._figured[0] or nearby != self._figured[1]:

@@ -11,7 +11,7 @@ from tsmon.model.report import SYMBOLS, Report, State
 from tsmon.output import run_table
 from tsmon.query.order import falling
 from tsmon.text.lines import BLANK, Line, join, line, spread
-from tsmon.text.table import Cell, Heading, Layout, with_numbers
+from tsmon.text.table import Cell, Heading, Layout, TextCell, with_numbers
 from tsmon.ui.session import Session
 from tsmon.ui.widgets.panel import indented
 from tsmon.ui.widgets.scrolling import RowList
@@ -43,7 +43,7 @@ class RunsTable(RowList):
         self._question: _Question | None = None
         self._columns = run_table.Columns()
         self._cells: list[list[Cell]] = []
-        self._written: list[list[Line]] = []
+        self._written: list[list[TextCell]] = []
         self._layout = Layout([], [], None)
 
     def count(self) -> int:
