@@ -55,4 +55,5 @@ def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):
     reports.update(tree.polls.values(), {}, (), NOW)
     pacing.update(tree, probe_tasks, reports.runs.values(), None, NOW)
     periods = {one.place.path.name: pacing.period(one, poll) for one, poll in tree.polls.items()}
-    assert periods == {tmp_path.name: 2, "live": 2, "starting.log": 2, "done": 20, "data": 20}
+    often = dict.fromkeys((tmp_path.name, "live", "starting.log", "recordings"), 2)
+    assert periods == often | {"done": 20, "data": 20}

@@ -131,10 +131,7 @@ class ShelvedSource(Source):
         return LogSource, self.place.path
 
     def _look(self, *, thorough: bool) -> Poll:
-        poll = Poll(self.place)
-        if self._log:
-            self._log.late = self.late
-            poll = self._log.poll()
+        poll = self._log.poll() if self._log else Poll(self.place)
         written_at = max([self._address.time, *(log.origin.written_at for log in poll.recordings)])
         if not self._has_its_folder(written_at):
             return Poll(self.place, promising=self._is_recent(written_at))
