@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import SAMPLES
+from tsmon.demo.writer import state_text
 from tsmon.health import manual
 from tsmon.ui import keys
 
@@ -27,6 +28,17 @@ def test_headless_commands_load_neither_the_screen_nor_the_charts():
     )
     assert "tsmon.health.judge" in loaded
     assert not loaded & {"textual", "plotext", "torch", "apprise", "watchdog"}
+
+
+def test_a_run_without_logs_loads_no_parser_of_them(tmp_path):
+    (tmp_path / "trainer_state.json").write_text(state_text([{"loss": 1.0, "step": 1}], 1))
+    loaded = modules_after(
+        f"import tsmon.ui.app, tsmon.cli.main as m\n"
+        f"m.run(['check', '--no-attach', {str(tmp_path)!r}])"
+    )
+    assert "tsmon.formats.checkpoint.trainer_state" in loaded
+    unneeded = {"formats.console", "formats.tfevents", "sources.slurm.survey"}
+    assert not loaded & {f"tsmon.{name}" for name in unneeded}
 
 
 def test_importing_the_package_does_not_load_numpy():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class Parser(ABC):
         """Return a recording of each attempt, the oldest first, or none if the file is no
         Trainer's.
         """
+
+    def recordings_with(self, errors: Self) -> list[Recording]:
+        """Return the recordings of a job whose stderr lies in a second file, if that adds any."""
+        return self.recordings()
 
     def report(self, problem: str) -> None:
         """Note some damage. Only the first is kept."""

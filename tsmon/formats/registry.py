@@ -3,24 +3,27 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 from typing import NamedTuple
 
-from tsmon.formats.console.parser import ConsoleParser
-from tsmon.formats.jsonl import JsonlParser
 from tsmon.formats.log_parser import Parser
-from tsmon.formats.recorder_file import RecorderParser
-from tsmon.formats.tfevents.parser import EventsParser
 from tsmon.recorder.names import FILE_PATTERN
 from tsmon.storage.text import decode
 
 
 class LogFormat(NamedTuple):
-    parser: type[Parser]
+    parser_name: str
+    """The module and class of its parser, which is imported when the first such file is met."""
     names: tuple[str, ...]
     """What such files are called in a folder."""
     starts_like: Callable[[bytes], bool]
     """Recognises one that was given as a PATH under any name."""
     is_text: bool = True
+
+    def parser(self, file_name: str) -> Parser:
+        """Return a new parser for a file."""
+        parser_class: type[Parser] = resolve_name(f"tsmon.formats.{self.parser_name}")
+        return parser_class(file_name)
 
 
 _CONSOLE_NAMES = (
@@ -29,26 +32,25 @@ _CONSOLE_NAMES = (
     *("log.txt", "logs.txt", "*[._-]log.txt", "*[._-]logs.txt", "log[._-]*.txt"),
     *("out.txt", "err.txt", "stdout.txt", "stderr.txt", "output.txt"),
 )
-LOG_FORMATS = (
-    LogFormat(
-        EventsParser,
-        ("events.out.tfevents.*",),
-        lambda start: b"brain.Event" in start[:64],
-        is_text=False,
-    ),
-    LogFormat(
-        RecorderParser,
-        (FILE_PATTERN,),
-        lambda start: decode(start).lstrip().startswith('{"type": "start"'),
-    ),
-    LogFormat(
-        JsonlParser,
-        ("trainer_log.jsonl", "logging.jsonl"),
-        lambda start: decode(start).lstrip().startswith('{"'),
-    ),
-    # Last, since any text could be a console log.
-    LogFormat(ConsoleParser, _CONSOLE_NAMES, lambda start: True),
+_EVENT_FILE = LogFormat(
+    "tfevents.parser:EventsParser",
+    ("events.out.tfevents.*",),
+    lambda start: b"brain.Event" in start[:64],
+    is_text=False,
 )
+RECORDER_FILE = LogFormat(
+    "recorder_file:RecorderParser",
+    (FILE_PATTERN,),
+    lambda start: decode(start).lstrip().startswith('{"type": "start"'),
+)
+_JSONL_LOG = LogFormat(
+    "jsonl:JsonlParser",
+    ("trainer_log.jsonl", "logging.jsonl"),
+    lambda start: decode(start).lstrip().startswith('{"'),
+)
+CONSOLE_LOG = LogFormat("console.parser:ConsoleParser", _CONSOLE_NAMES, lambda start: True)
+# The console log is last, since any text could be one.
+LOG_FORMATS = (_EVENT_FILE, RECORDER_FILE, _JSONL_LOG, CONSOLE_LOG)
 _PATTERNS = {
     known: re.compile("|".join(map(fnmatch.translate, known.names))) for known in LOG_FORMATS
 }
@@ -84,11 +86,11 @@ def format_by_name(name: str) -> LogFormat | None:
 def format_by_content(name: str, start: bytes) -> LogFormat:
     """Return the format of a file that was given as a PATH, under any name."""
     named = format_by_name(name)
-    if named and named.parser is not ConsoleParser:
+    if named and named is not CONSOLE_LOG:
         return named
     found = next(known for known in LOG_FORMATS if known.starts_like(start))
-    if found.parser is ConsoleParser and name.endswith(".jsonl"):  # It may have a preamble.
-        return next(known for known in LOG_FORMATS if known.parser is JsonlParser)
+    if found is CONSOLE_LOG and name.endswith(".jsonl"):  # It may have a preamble.
+        return _JSONL_LOG
     return found
 
 

@@ -7,10 +7,10 @@ from itertools import chain, count
 from pathlib import Path
 
 from tsmon import limits
-from tsmon.formats.console.parser import ConsoleParser
 from tsmon.formats.placeholders import reject_placeholders
-from tsmon.formats.recorder_file import RecorderParser
 from tsmon.formats.registry import (
+    CONSOLE_LOG,
+    RECORDER_FILE,
     LogFormat,
     error_names,
     format_by_content,
@@ -83,6 +83,7 @@ class _File:
 
     def __init__(self, store: Store, path: Path, kind: LogFormat) -> None:
         self._store, self._path = store, path
+        self.kind = kind
         self.tail = Tail(store, path, is_text=kind.is_text)
         self.parser = kind.parser(path.name)
         self.refusal: str | None = None
@@ -102,14 +103,14 @@ class _File:
 
     def read(self, pieces: int) -> bool:
         """Feed the parser some of what is new, and return False if the file is as it was."""
-        if not self.behind and isinstance(self.parser, ConsoleParser):
+        if not self.behind and self.kind is CONSOLE_LOG:
             self.tail.path = _before_rotation(self._store, self._path)
         if not (self.behind or self.tail.has_changed()):
             return False
         # Of a refused file, the only news that matters is that it was replaced.
         news = self.tail.read(0 if self.refusal else pieces)
         if news.from_start:
-            self.parser, self.refusal = type(self.parser)(self.parser.name), None
+            self.parser, self.refusal = self.kind.parser(self.parser.name), None
         try:
             for piece in news.pieces:
                 self.parser.feed(piece)
@@ -187,7 +188,7 @@ class LogSource(Source):
             return False
         self._changed |= self._skipped_version is not None
         self._files = [_File(store, path, kind)]
-        if kind.parser is ConsoleParser and (errors := _errors_of(store, path)):
+        if kind is CONSOLE_LOG and (errors := _errors_of(store, path)):
             self._files.append(_File(store, errors, kind))
         return True
 
@@ -272,11 +273,8 @@ class LogSource(Source):
         return written_at
 
     def _recordings(self) -> list[Recording]:
-        match [file.parser for file in self._files if file.tail.stamp]:
-            case [ConsoleParser() as output, ConsoleParser() as errors]:
-                found = output.recordings_with(errors)
-            case parsers:
-                found = parsers[0].recordings()
+        output, *errors = (file.parser for file in self._files if file.tail.stamp)
+        found = output.recordings_with(errors[0]) if errors else output.recordings()
         if is_notebook(self._files[0].tail.first_bytes):
             # Its bars are those of other loops, since the Trainer draws a table there.
             return [recording for recording in found if recording.first_trained_step is not None]
@@ -297,7 +295,7 @@ class LogSource(Source):
             if not file.tail.is_packed:
                 reject_placeholders(file.tail.first_bytes)
             raise FormatError(file.refusal or file.tail.loss or f"not a {file.parser.description}")
-        is_damaged = file.refusal or (isinstance(file.parser, RecorderParser) and file.problem)
+        is_damaged = file.refusal or (file.kind is RECORDER_FILE and file.problem)
         problems = self._problems() if is_damaged else ()
         promising = self._is_recent(written_at)
         return Poll(self.place, problems=problems, behind=behind, promising=promising)

@@ -1,12 +1,13 @@
 """One job as a source: what is known of it, its pane, and the way to its logs."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tsmon.formats.console.pane import PaneParser
-from tsmon.formats.console.pane_text import Transcript
 from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
@@ -18,9 +19,11 @@ from tsmon.sources.jobs.launches import Launch, command_of
 from tsmon.sources.jobs.leads import leads_of, writes_in_a_path
 from tsmon.sources.jobs.memory import JobMemory, place_of
 from tsmon.sources.jobs.new_folders import new_folders
-from tsmon.sources.jobs.terminal import Terminal
 from tsmon.sources.logs import log_to_follow
 from tsmon.sources.source import Context, Poll, Source
+
+if TYPE_CHECKING:
+    from tsmon.sources.jobs.terminal import Terminal
 
 # Until the first folder is found, and after that.
 _EAGER_SEARCH_SECONDS, _SEARCH_SECONDS = 2.0, 30.0
@@ -130,18 +133,28 @@ class JobSource(Source):
             slurm_id=variables.get("SLURM_JOB_ID"),
         )
         if terminals and self._terminal is None:
-            parser = self._pane_parser(with_entries=not output.files)
-            self._terminal = Terminal(terminals[0], variables, parser, self.context.clock)
+            self._terminal = self._terminal_at(
+                terminals[0], variables, with_entries=not output.files
+            )
 
-    def _pane_parser(self, *, with_entries: bool) -> PaneParser:
+    def _terminal_at(
+        self, path: Path, variables: dict[str, str], *, with_entries: bool
+    ) -> Terminal:
+        """Return a reader of the job's terminal."""
+        # Deferred: most commands meet no job in a pane.
+        from tsmon.formats.console.pane import PaneParser
+        from tsmon.formats.console.pane_text import Transcript
+        from tsmon.sources.jobs.terminal import Terminal
+
         command = command_of(self.launch.top)
         words = (command.name, *command.words) if command.target else ()
-        return PaneParser(
+        parser = PaneParser(
             Transcript(words, self._job.started_at),
             self._job.logging_steps,
             with_entries=with_entries,
             is_prompt=not self._job.is_buffered,
         )
+        return Terminal(path, variables, parser, self.context.clock)
 
     def _read(
         self, terminal: Terminal, standing: processes.JobControl, now: float, *, force: bool

@@ -1,19 +1,25 @@
 """Slurm as a source. It is asked on a thread of its own, so a slow answer holds nothing up."""
 
+from __future__ import annotations
+
 import math
 import threading
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tsmon.machine.slurm import Commands, NoSlurmError, SlurmError, is_installed
 from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.run import Problem
 from tsmon.sources.jobs.leads import leads_of
-from tsmon.sources.slurm.survey import SlurmSurvey
 from tsmon.sources.source import Context, Poll, Source
+
+if TYPE_CHECKING:
+    from tsmon.sources.slurm.survey import SlurmSurvey
 
 ROUND_SECONDS = 60.0
 """All users share one controller, and its manual asks that it be called rarely."""
@@ -36,15 +42,21 @@ def slurm_jobs(readings: Iterable[Reading]) -> tuple[Job, ...]:
 
 class SlurmSource(Source):
     polls_fast = True
+    first_wait = 0.1  # The PATHs give the first chart.
 
     def __init__(self, context: Context) -> None:
         super().__init__(Place(_NAME, _NAME), context)
         self._commands = Commands()
-        self._survey = SlurmSurvey(context, self._commands)
         self._round: threading.Thread | None = None
         self._round_at = self._awaited_until = 0.0
         self._jobs: tuple[Job, ...] = ()
         self._problem: Problem | None = None
+
+    @cached_property
+    def _survey(self) -> SlurmSurvey:
+        from tsmon.sources.slurm.survey import SlurmSurvey  # Deferred: most hosts have no Slurm.
+
+        return SlurmSurvey(self.context, self._commands)
 
     def close(self) -> None:
         """End any question to Slurm that is under way. Any thread may call it."""
