@@ -10,9 +10,11 @@ from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import keep
 from tsmon.formats.recorder_file import RecorderParser
 from tsmon.machine.processes import exists
+from tsmon.model.job import Job, Recorder
 from tsmon.model.ranks import Rank, Ranks, Reply
 from tsmon.model.recording import RECORDER
 from tsmon.model.report import Report, State
+from tsmon.model.run import Run
 from tsmon.probes.heartbeat import FAR_SECONDS, is_near
 from tsmon.recorder.names import SAVE, STOP
 from tsmon.storage.store import Store
@@ -30,7 +32,7 @@ def why_not(report: Report, action: str) -> str | None:
     if state not in (State.RUNNING, State.WAITING, State.HUNG, State.UNFINISHED):
         return f"{cannot}: it is not running, but {state}"
     if ranks is None:
-        return f"{cannot}: its job has no recorder in it. {_NEXT_TIME}"
+        return f"{cannot}: {_why_unrecorded(run)}"
     if ranks.first.has_ended:
         return f"{cannot}: its training has ended"
     if not ranks.first.has_control:
@@ -41,6 +43,14 @@ def why_not(report: Report, action: str) -> str | None:
         return f"{cannot}: it hangs, and a job takes requests only at the end of a step"
     harm = _harm_of(report, ranks.first, action)
     return f"{cannot}: {harm}" if harm else None
+
+
+def _why_unrecorded(run: Run) -> str:
+    """Return why a run's job has no recording, with the cure if there is one."""
+    job = run.find(Job)
+    if job and job.recorder is Recorder.EXPECTED:
+        return "its job has not called `Trainer.train`. Some trainers, such as TRL's PPO, never do"
+    return f"its job has no recorder in it. {_NEXT_TIME}"
 
 
 def _harm_of(report: Report, rank: Rank, action: str) -> str | None:

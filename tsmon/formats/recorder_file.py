@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tsmon.formats.arguments import model_arguments, training_arguments
-from tsmon.formats.endings.cause import find_ending
 from tsmon.formats.entries import to_number, to_step
 from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps
@@ -159,6 +158,7 @@ class RecorderParser(JsonLinesParser):
             process=Process(to_text(record["host"]), to_count(record["pid"]), time),
             has_control=record["control"] is True,
             checks_weights=record.get("checks_weights") is True,
+            slurm_id=to_text(record.get("slurm_job") or "") or None,
         )
 
     def _take_setup(self, record: Record, time: float) -> None:
@@ -210,7 +210,10 @@ class RecorderParser(JsonLinesParser):
         if record.get("gpu"):
             gpu = _gpu(record["gpu"])
             figures |= {gpu_series(gpu.index, name): getattr(gpu, name) for name in _GPU_FIGURES}
-            self.rank = replace(self.rank, gpu=gpu)
+            uuid = to_text(record["gpu"].get("uuid") or "")
+            self.rank = replace(self.rank, gpu=gpu, gpu_uuid=uuid)
+        elif self.rank.gpu:  # The driver has not answered, so its last figures are out of date.
+            self.rank = replace(self.rank, gpu=Gpu(self.rank.gpu.index, self.rank.gpu.name))
         self._last_cpu_reading = time, cpu_seconds
         self._usage.add(Sample(time, figures))
 
@@ -265,7 +268,11 @@ def inspection_in(record: Record) -> Inspection:
 
 def ending_in(tracebacks: str) -> Ending | None:
     """The ending that recorded tracebacks tell of. None was caught, since each left `train()`."""
-    ending = find_ending(f"\n{tracebacks}\n".encode(errors="replace")) if tracebacks else None
+    if not tracebacks:
+        return None
+    from tsmon.formats.endings.cause import find_ending  # Deferred: its patterns slow the start.
+
+    ending = find_ending(f"\n{tracebacks}\n".encode(errors="replace"))
     if not isinstance(ending, Crash):
         return ending
     if "TrialPruned" in ending.cause.partition(":")[0]:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Callable
+import time
 from typing import Any, NamedTuple
 
 from tsmon.debug import describe_fault
 from tsmon.model.machine import Gpu
+from tsmon.recorder.cards import ask, figures_of
 
 # Enough for a driver that a job has already woken.
 _ANSWER_SECONDS = 0.5
-_MILLIWATTS = 1000
+# Without persistence mode, the first call wakes each idle card.
+_WAKING_SECONDS = 5.0
+# Older figures would be shown as current though the driver hangs.
+_FRESH_SECONDS = 30.0
 
 
 class Card(NamedTuple):
@@ -28,24 +33,29 @@ class Card(NamedTuple):
 class Driver:
     """Asks NVML about the GPUs on a thread of its own, and never waits long for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_single_look: bool = False) -> None:
+        self._patience = _WAKING_SECONDS if is_single_look else _ANSWER_SECONDS
         self._cards: list[Card] = []
+        self._answered_at = -math.inf
         self._wanted = threading.Event()
-        self._answered = threading.Event()
+        self._idle = threading.Event()
+        self._idle.set()
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="tsmon-nvml", daemon=True)
         self._is_absent = False
 
-    def cards(self) -> list[Card]:
-        """Return all GPUs, or none if there is no driver or it does not answer."""
+    def cards(self) -> list[Card] | None:
+        """Return all GPUs as of the last finished round, or None if the driver does not answer."""
         with self._lock:
             if self._thread.ident is None:
                 self._thread.start()
-            elif self._is_absent or not self._answered.is_set():
+            if self._idle.is_set() and not self._is_absent:
+                self._idle.clear()
+                self._wanted.set()
+                self._idle.wait(self._patience)
+            if self._is_absent:
                 return []
-            self._answered.clear()
-            self._wanted.set()
-            return self._cards if self._answered.wait(_ANSWER_SECONDS) else []
+            return self._cards if time.monotonic() - self._answered_at < _FRESH_SECONDS else None
 
     def _run(self) -> None:
         self._wanted.wait()
@@ -58,55 +68,27 @@ class Driver:
                 return
             while self._wanted.wait():
                 self._wanted.clear()
-                self._cards = _Reader(pynvml).cards()
-                self._answered.set()
+                self._cards = _all_cards(pynvml)
+                self._answered_at = time.monotonic()
+                self._idle.set()
         except Exception as error:
             describe_fault(error, "reading the GPUs")
         finally:
-            self._cards, self._is_absent = [], True
-            self._answered.set()
+            self._is_absent = True
+            self._idle.set()
 
 
-class _Reader:
-    def __init__(self, nvml: Any) -> None:
-        self._nvml = nvml
+def _all_cards(nvml: Any) -> list[Card]:
+    handles = {index: ask(nvml, "HandleByIndex", index) for index in range(ask(nvml, "Count") or 0)}
+    return [_card(nvml, index, handle) for index, handle in handles.items() if handle is not None]
 
-    def cards(self) -> list[Card]:
-        nvml = self._nvml
-        indexes = range(self._ask(nvml.nvmlDeviceGetCount) or 0)
-        handles = {index: self._ask(nvml.nvmlDeviceGetHandleByIndex, index) for index in indexes}
-        return [
-            self._card(index, handle) for index, handle in handles.items() if handle is not None
-        ]
 
-    def _card(self, index: int, handle: object) -> Card:
-        nvml, ask = self._nvml, self._ask
-        rates = ask(nvml.nvmlDeviceGetUtilizationRates, handle)
-        memory = ask(nvml.nvmlDeviceGetMemoryInfo, handle)
-        power = ask(nvml.nvmlDeviceGetPowerUsage, handle)
-        minor = ask(nvml.nvmlDeviceGetMinorNumber, handle)
-        users = ask(nvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
-        gpu = Gpu(
-            index=index,
-            name=ask(nvml.nvmlDeviceGetName, handle),
-            utilization_percent=rates and rates.gpu,
-            memory_used_bytes=memory and memory.used,
-            memory_total_bytes=memory and memory.total,
-            power_watts=None if power is None else power / _MILLIWATTS,
-            temperature_celsius=ask(
-                nvml.nvmlDeviceGetTemperature, handle, nvml.NVML_TEMPERATURE_GPU
-            ),
-        )
-        device = None if minor is None else f"/dev/nvidia{minor}"
-        uuid = ask(nvml.nvmlDeviceGetUUID, handle)
-        return Card(gpu, uuid, device, frozenset(user.pid for user in users))
-
-    def _ask(self, call: Callable[..., Any], *arguments: object) -> Any:
-        """Return what an NVML call gives, or None if it fails.
-
-        Each figure can be missing by itself: utilisation under MIG, memory on unified cards.
-        """
-        try:
-            return call(*arguments)
-        except self._nvml.NVMLError:
-            return None
+def _card(nvml: Any, index: int, handle: object) -> Card:
+    minor = ask(nvml, "MinorNumber", handle)
+    users = ask(nvml, "ComputeRunningProcesses", handle) or ()
+    return Card(
+        Gpu(index, **figures_of(nvml, handle)),
+        uuid=ask(nvml, "UUID", handle),
+        device=None if minor is None else f"/dev/nvidia{minor}",
+        pids=frozenset(user.pid for user in users),
+    )

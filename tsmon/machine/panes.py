@@ -1,5 +1,6 @@
 """The text of a tmux pane or a GNU screen window, from the program that keeps it."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -8,6 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
+
+from tsmon.machine.processes import PROC
 
 _ANSWER_SECONDS = 1.0
 _WAIT_STEP_SECONDS = 0.01
@@ -37,23 +40,38 @@ def pane_of(terminal: Path, variables: Mapping[str, str]) -> Pane | None:
     None if it is neither in tmux nor in screen. Raises PaneError.
     """
     if "TMUX" in variables:
-        socket = variables["TMUX"].rsplit(",", 2)[0]
-        listing = _run(["tmux", "-S", socket, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"])
+        tmux = _tmux_client(variables["TMUX"])
+        listing = _run([*tmux, "list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"])
         # The variable outlives its pane: a job can be in screen or `script` inside tmux.
         for row in listing.splitlines():
             pane_terminal, _, pane_id = row.partition(" ")
             if pane_terminal == str(terminal):
-                return _TmuxPane(socket, pane_id)
+                return _TmuxPane(tmux, pane_id)
     if "STY" in variables and variables.get("WINDOW", "").isdigit():
         return _ScreenWindow(variables)
     return None
 
 
+def _tmux_client(variable: str) -> list[str]:
+    """Return the command that talks to the server which a value of `$TMUX` names.
+
+    It is the server's own program where that can be found, since versions do not always mix.
+    """
+    socket, *numbers = variable.rsplit(",", 2)
+    program = "tmux"
+    if numbers and numbers[0].isdigit():
+        link = PROC / numbers[0] / "exe"
+        with contextlib.suppress(OSError):
+            if link.lstat().st_uid == os.getuid() and link.readlink().name.startswith("tmux"):
+                program = str(link)
+    return [program, "-u", "-S", socket]
+
+
 class _TmuxPane(Pane):
     label = "tmux pane"
 
-    def __init__(self, socket: str, pane_id: str) -> None:
-        self._command = ["tmux", "-u", "-S", socket, "capture-pane", "-p", "-J", "-t", pane_id]
+    def __init__(self, tmux: list[str], pane_id: str) -> None:
+        self._command = [*tmux, "capture-pane", "-p", "-J", "-t", pane_id]
 
     def lines(self, *, whole: bool) -> list[str]:
         first_row = "-" if whole else f"-{_RECENT_ROWS}"

@@ -13,7 +13,7 @@ from tsmon.recorder.names import MODE_VARIABLE
 PROC = Path("/proc")
 # An environment holds tokens, so only these names leave this module.
 _KEPT_VARIABLES = (
-    *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES"),
+    *("RANK", "LOCAL_RANK", "PYTHONUNBUFFERED", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"),
     *("PYTHONPATH", MODE_VARIABLE),
     *("TMUX", "STY", "WINDOW", "SCREENDIR", "SLURM_JOB_ID"),
 )

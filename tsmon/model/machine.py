@@ -99,3 +99,5 @@ class Usage(Evidence):
     """The GPUs that the job uses."""
     spare_gpus: tuple[Gpu, ...] = ()
     """The GPUs that nobody uses, if the job is known to use none."""
+    why_no_gpu: str = ""
+    """A sentence on why `gpus` is empty."""

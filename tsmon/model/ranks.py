@@ -41,6 +41,7 @@ class Rank:
     number: int = 0
     ranks: int = 1
     process: Process | None = None
+    slurm_id: str | None = None
     has_control: bool = False
     checks_weights: bool = False
     """Whether its recorder looks for NaN in the weights before it saves on request."""
@@ -60,6 +61,7 @@ class Rank:
     usage: Samples = field(default_factory=Samples, repr=False)
     time_spent: Samples = field(default_factory=Samples, repr=False)
     gpu: Gpu | None = None
+    gpu_uuid: str = ""
     replies: int = 0
     last_reply: Reply | None = None
     inspection: Inspection | None = None

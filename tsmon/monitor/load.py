@@ -51,7 +51,7 @@ def load(
     for source in tree.at(context.job_logs):
         tree.accept(source, source.poll())
     groups, problems, _ = Grouper().group(tree.polls.values(), slurm_jobs(tree.polls.values()))
-    probes = all_probes(store, attach=settings.attach)
+    probes = all_probes(store, attach=settings.attach, is_single_look=True)
     runs = [assembled(group, settings) for group in groups]
     return Loaded([answered(run, ask(probes, run)) for run in runs], problems + tree.gave_up())
 

@@ -1,12 +1,14 @@
 """A job's process and GPUs, in lines of text."""
 
 import math
+from itertools import chain
 
 from tsmon.health.time_shares import step_shares, telling_rank
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import PEAK_GPU_MEMORY, Ranks
 from tsmon.model.run import Run
+from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER
 from tsmon.text.lines import BLANK, Line, line, wrap
 from tsmon.text.numbers import counted, size
 from tsmon.text.table import Heading, table
@@ -18,6 +20,9 @@ _HEADINGS = (
     Heading("MEMORY", priority=1, right=True),
     Heading("POWER", priority=2, right=True),
     Heading("TEMP", priority=3, right=True),
+)
+_NONE_RECORDED = (
+    "The recorder has read no GPU. It needs an NVIDIA driver that answers, and torch 2.5 or later."
 )
 
 
@@ -37,10 +42,17 @@ def machine_lines(run: Run, width: int) -> list[Line]:
         facts.append("linked to this folder by a match, with no proof")
     lines = wrap(" · ".join(facts), width)
     if ranks:
-        lines += _recorded(ranks, width)
-    if usage and usage.gpus and not has_ended:
-        lines += table(_HEADINGS, [_gpu_cells(gpu) for gpu in usage.gpus], width)
+        lines += _recorded(run, ranks, width)
+    if usage and not has_ended:
+        lines += _gpu_lines(usage, width)
     return lines
+
+
+def _gpu_lines(usage: Usage, width: int) -> list[Line]:
+    """Return the table of a job's GPUs, or the reason why there is none."""
+    if usage.gpus:
+        return table(_HEADINGS, [_gpu_cells(gpu) for gpu in usage.gpus], width)
+    return wrap(usage.why_no_gpu or _NONE_RECORDED, width)
 
 
 def _load(usage: Usage | None) -> list[str]:
@@ -51,15 +63,20 @@ def _load(usage: Usage | None) -> list[str]:
     return [f"CPU {usage.cpu_percent:.0f}%", f"memory {size(usage.memory_bytes)}{limit}"]
 
 
-def _recorded(ranks: Ranks, width: int) -> list[Line]:
+def _recorded(run: Run, ranks: Ranks, width: int) -> list[Line]:
     """Return lines on where a recorded job's time goes, and on its peak GPU memory."""
     facts = []
     rank = telling_rank(ranks)
     if shares := step_shares(rank):
+        if run.arguments.get("deepspeed"):  # Its optimizer runs inside the backward pass.
+            both = shares.pop(COMPUTE) + shares.pop(OPTIMIZER)
+            shares = {DATA: shares.pop(DATA), f"{COMPUTE} and {OPTIMIZER}": both, **shares}
         parts = (f"{share:.0%} {use}" for use, share in shares.items())
         whose = "" if rank is ranks.first else f" of rank {rank.number}"
         facts.append(f"on average a step{whose} is {', '.join(parts)}")
-    peaks = [member.usage.figures.get(PEAK_GPU_MEMORY, [math.nan])[-1] for member in ranks.ranks]
+    # Some frameworks reset the peak at each log, so the last sample need not be the largest.
+    series = (member.usage.figures.get(PEAK_GPU_MEMORY, ()) for member in ranks.ranks)
+    peaks = chain.from_iterable(series)
     if peak := max(filter(math.isfinite, peaks), default=0):
         facts.append(f"peak GPU memory {size(int(peak))}")
     return wrap(" · ".join(facts), width) if facts else []

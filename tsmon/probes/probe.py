@@ -18,8 +18,10 @@ class Probe(ABC):
     reads_processes: ClassVar[bool] = False
     """Whether it looks at processes or GPUs. If so, `--no-attach` turns it off."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, is_single_look: bool = False) -> None:
         self.store = store
+        self.is_single_look = is_single_look
+        """No later look will come, so a slow answer is worth a wait."""
 
     def concerns(self, run: Run) -> bool:
         """Whether a look could tell anything. This is asked of every run, and must do no I/O."""

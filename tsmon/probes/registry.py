@@ -27,10 +27,11 @@ class Answer(NamedTuple):
 NO_ANSWER = Answer()
 
 
-def all_probes(store: Store, *, attach: bool) -> list[Probe]:
+def all_probes(store: Store, *, attach: bool, is_single_look: bool = False) -> list[Probe]:
     """Make one of each probe; without `attach`, only those that read no process."""
     kinds: list[type[Probe]] = [resolve_name(f"tsmon.probes.{name}") for name in _PROBES]
-    return [kind(store) for kind in kinds if attach or not kind.reads_processes]
+    allowed = (kind for kind in kinds if attach or not kind.reads_processes)
+    return [kind(store, is_single_look=is_single_look) for kind in allowed]
 
 
 def ask(probes: Sequence[Probe], run: Run) -> Answer:

@@ -65,8 +65,9 @@ def _recording_training(
                 recorder = _begin(trainer, trial)
         if recorder is None:
             return train(trainer, *arguments, **options)
+        hearing = _hearing_events(trainer.callback_handler, recorder)
         try:
-            with _showing_steps(trainer, recorder), _insisting_on_saves(trainer, recorder):
+            with hearing, _showing_steps(trainer, recorder), _insisting_on_saves(trainer, recorder):
                 result = train(trainer, *arguments, **options)
         except BaseException as error:
             with guarded():
@@ -146,18 +147,42 @@ def _recording_events(call_event: Callable[..., Any]) -> Callable[..., Any]:
         recorder = _recorders.get(handler)
         if recorder is None:
             return call_event(handler, event, args, state, control, **options)
-        began = time.perf_counter()
-        with guarded():  # First, since a callback may raise at what is logged.
-            recorder.before_callbacks(event, handler, args, state)
-        control = call_event(handler, event, args, state, control, **options)
-        if event == "on_step_end":
-            with guarded("cannot take requests"):
-                recorder.steer(state.global_step, handler.model, control)
-        with guarded():
-            recorder.after_callbacks(event, state.global_step, control, began)
-        return control
+        dispatch = functools.partial(call_event, handler)
+        return _record_event(recorder, handler, dispatch, event, args, state, control, **options)
 
     return recorded_call_event
+
+
+@contextlib.contextmanager
+def _hearing_events(handler: Any, recorder: RankRecorder) -> Iterator[None]:
+    """Record the events of a handler whose class has a dispatch of its own, for a block."""
+    dispatching = next(kind for kind in type(handler).__mro__ if "call_event" in vars(kind))
+    if _IN_CHARGE in vars(dispatching):
+        yield
+        return
+    del _recorders[handler]  # It may call the inherited dispatch too.
+    try:
+        with _wrapping(handler, "call_event", functools.partial(_record_event, recorder, handler)):
+            yield
+    finally:
+        _recorders[handler] = recorder
+
+
+def _record_event(
+    recorder: RankRecorder, handler: Any, dispatch: Callable[..., Any], /, *event: Any, **more: Any
+) -> Any:
+    """Pass an event to the job's callbacks with `dispatch`, and to the recorder around them."""
+    name, arguments, state, *_ = event
+    began = time.perf_counter()
+    with guarded():  # First, since a callback may raise at what is logged.
+        recorder.before_callbacks(name, handler, arguments, state)
+    control = dispatch(*event, **more)
+    if name == "on_step_end":
+        with guarded("cannot take requests"):
+            recorder.steer(state.global_step, handler.model, control)
+    with guarded():
+        recorder.after_callbacks(name, state.global_step, control, began)
+    return control
 
 
 class _LateFailures:

@@ -7,6 +7,7 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from . import names
+from .faults import guarded
 from .phases import PhaseTracker
 from .pulse import Pulse
 from .rank_files import RankFiles
@@ -31,10 +32,12 @@ class RankRecorder:
         self.inspector: Inspector | None = None
         """It is there only until it has seen the first steps."""
         self._is_first_rank = rank == 0
-        # Reading a loss waits for the GPU. The Trainer's filter does so anyway, and control needs
-        # it, or a rank could run ahead of the gradient exchange.
-        self._reads_losses = has_control or arguments.logging_nan_inf_filter
-        self._reads_losses &= arguments.device.type != "xla"
+        # Reading a loss waits for the GPU. The Trainer's filter does so anyway.
+        is_readable = arguments.device.type != "xla"
+        self._reads_losses = is_readable and arguments.logging_nan_inf_filter
+        self._keeps_loss = is_readable and has_control
+        self._has_other_ranks = arguments.world_size > 1
+        self._unread_loss: Any = None
         self._phases = PhaseTracker()
         self._last_nan_step: int | None = None
 
@@ -44,7 +47,7 @@ class RankRecorder:
         self._files.start(
             ranks=arguments.world_size,
             control=has_control,
-            checks_weights=has_control and self._reads_losses,
+            checks_weights=self._keeps_loss,
         )
         self._pulse.start()
         # Last, since this tells the other ranks that they can count on this one.
@@ -68,6 +71,11 @@ class RankRecorder:
         This must work even if recording fails, or the ranks would act differently.
         """
         if self._steering:
+            loss, self._unread_loss = self._unread_loss, None
+            # With no wait in a step, a rank could run ahead of the gradient exchange.
+            if loss is not None and (self._has_other_ranks or self._journal.requests):
+                with guarded():
+                    self._read_loss(loss, step)
             self._phases.step = step  # A stop with no save leaves before the phases are moved on.
             had_nan_loss = self._last_nan_step == step
             self._steering.end_step(step, model, control, had_nan_loss=had_nan_loss)
@@ -103,9 +111,15 @@ class RankRecorder:
             self._journal.write("progress", **self._phases.fields())
 
     def check_loss(self, loss: Any) -> None:
+        """Read a batch's loss if that costs no wait, or else keep it for the end of the step."""
+        if self._reads_losses:
+            self._read_loss(loss, self._phases.step + 1)
+        elif self._keeps_loss:
+            self._unread_loss = loss
+
+    def _read_loss(self, loss: Any, step: int) -> None:
         """Record a loss that is not finite, once for each step."""
-        step = self._phases.step + 1
-        if self._reads_losses and not math.isfinite(loss.item()) and step != self._last_nan_step:
+        if not math.isfinite(loss.item()) and step != self._last_nan_step:
             self._last_nan_step = step
             self._journal.write("nan", step=step)
 

@@ -6,13 +6,16 @@ import contextlib
 import importlib.util
 import os
 import sys
+import threading
 import time
 from functools import cache
 from typing import Any
 
+from .cards import ask, figures_of
+from .faults import guarded
 from .names import NVML_COPY, NVML_VARIABLE
 
-_MILLIWATTS = 1000
+_ANSWER_SECONDS = 0.5
 
 
 class Meter:
@@ -24,6 +27,8 @@ class Meter:
         # Asking CUDA anything before the job has would make a context, which takes memory.
         self._device = self._cuda.current_device() if self._cuda.is_initialized() else None
         self._uuid = None
+        self._asker: threading.Thread | None = None
+        self._gpu: dict[str, Any] | None = None
         if self._device is not None:  # torch has it since 2.5.
             self._uuid = getattr(self._cuda.get_device_properties(self._device), "uuid", None)
 
@@ -33,10 +38,26 @@ class Meter:
             fields["memory_bytes"] = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
         if self._device is not None:
             fields["peak_gpu_bytes"] = self._cuda.max_memory_allocated(self._device)
-        nvml = _nvml() if self._uuid else None
-        if nvml:
-            fields["gpu"] = _gpu(nvml, f"GPU-{self._uuid}")
+        if self._uuid and (gpu := self._latest_gpu()):
+            fields["gpu"] = gpu
         return fields
+
+    def _latest_gpu(self) -> dict[str, Any] | None:
+        """Return the figures that the driver has given since the last sample, if any.
+
+        A sick driver can hang any call, so it is asked on a thread that no heartbeat depends on.
+        """
+        if self._asker is None or not self._asker.is_alive():
+            self._asker = threading.Thread(target=self._ask, name="tsmon-nvml", daemon=True)
+            self._asker.start()
+            self._asker.join(_ANSWER_SECONDS)
+        gpu, self._gpu = self._gpu, None
+        return gpu
+
+    def _ask(self) -> None:
+        with guarded():
+            if nvml := _nvml():
+                self._gpu = _gpu(nvml, str(self._uuid))
 
 
 @cache
@@ -56,23 +77,9 @@ def _nvml() -> Any:
 
 
 def _gpu(nvml: Any, uuid: str) -> dict[str, Any] | None:
-    def ask(question: str, *arguments: object) -> Any:
-        """One figure of the card, or None if the driver does not give it."""
-        with contextlib.suppress(nvml.NVMLError):
-            return getattr(nvml, f"nvmlDeviceGet{question}")(*arguments)
-        return None
-
-    card = ask("HandleByUUID", uuid)
-    if card is None:
-        return None
-    rates, memory = ask("UtilizationRates", card), ask("MemoryInfo", card)
-    power = ask("PowerUsage", card)
-    return {
-        "index": ask("Index", card),
-        "name": ask("Name", card),
-        "utilization_percent": rates and rates.gpu,
-        "memory_used_bytes": memory and memory.used,
-        "memory_total_bytes": memory and memory.total,
-        "power_watts": power and power / _MILLIWATTS,
-        "temperature_celsius": ask("Temperature", card, nvml.NVML_TEMPERATURE_GPU),
-    }
+    """Return the figures of the card or the MIG slice with the UUID that torch gives."""
+    for name in (f"GPU-{uuid}", f"MIG-{uuid}"):
+        card = ask(nvml, "HandleByUUID", name.encode())
+        if card is not None:
+            return {"index": ask(nvml, "Index", card), "uuid": name, **figures_of(nvml, card)}
+    return None

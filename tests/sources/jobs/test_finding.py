@@ -280,6 +280,7 @@ async def test_the_machine_tab_and_the_gpu_column(bench, monkeypatch):
 
 
 def test_a_driver_that_hangs_costs_only_the_gpus(bench, monkeypatch):
+    monkeypatch.setattr("tsmon.machine.nvml._WAKING_SECONDS", 0.1)
     mended = threading.Event()
     fake_nvml.install(monkeypatch.setattr, lambda: mended.wait(60) and [])
     bench.start("-u", "train.py", "--output_dir", "outputs/a")

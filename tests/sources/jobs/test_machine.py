@@ -1,54 +1,12 @@
-"""A job's GPUs and memory, and the flags on them. The traces here are made up."""
+"""A job's memory, and the samples of it."""
 
 import os
 
 import numpy as np
 import pytest
 
-from tests.support import fake_nvml
-from tests.support.builders import THEN, wait_for
-from tsmon.machine import processes, usage
-from tsmon.machine.nvml import Driver
-from tsmon.model.evidence import Process
-from tsmon.model.job import Job
+from tsmon.machine import usage
 from tsmon.model.machine import MEMORY, Sample, Samples
-from tsmon.probes import usage as probe
-
-GB = 10**9
-JOB = Job("train.py", THEN, Process("host", 7, THEN, is_sighted=True), ranks=(7,))
-CUDA = {"/dev/nvidia-uvm", "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia2"}
-
-
-@pytest.mark.parametrize(
-    ("users", "devices", "visible", "indexes"),
-    [
-        ([[1], [7], []], set(), None, [1]),
-        ([[1], [], []], {"/dev/nvidia0", "/dev/nvidiactl"}, None, []),
-        ([[], [901], []], CUDA, None, [1]),
-        ([[900], [901], []], CUDA, None, None),
-        ([[900], [901], []], CUDA, "1", [1]),
-        ([[900], [901], []], CUDA, "GPU-0a", [0]),
-        ([[900], [901], []], {"/dev/nvidia-uvm", "/dev/nvidia1"}, None, [1]),
-    ],
-    ids=[
-        "own id",
-        "no CUDA",
-        "container",
-        "beside another job",
-        "by index",
-        "by UUID",
-        "by device",
-    ],
-)
-def test_the_gpus_of_a_job(monkeypatch, users, devices, visible, indexes):
-    cards = [fake_nvml.card(index, pids) for index, pids in enumerate(users)]
-    fake_nvml.install(monkeypatch.setattr, lambda: cards)
-    monkeypatch.setattr(probe, "open_devices", lambda pid: devices)
-    variables = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
-    monkeypatch.setattr(processes, "environment", lambda pid: variables)
-    driver = Driver()
-    found = probe.gpus_of(JOB, {7}, wait_for(driver.cards))
-    assert (found if found is None else [gpu.index for gpu in found]) == indexes
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from tsmon.health.time_shares import LEAST_SECONDS, data_share
 from tsmon.model.history import Floats, Mask
 from tsmon.model.job import Job
 from tsmon.model.machine import STEP, Usage, gpu_series
-from tsmon.model.ranks import Ranks
+from tsmon.model.ranks import Rank, Ranks
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
@@ -21,6 +21,8 @@ BUSY_PERCENT = 60
 BUSY_SHARE = 0.05
 # Under `tsmon run` the share is measured. Even a tiny model on the CPU stays well below this.
 DATA_SHARE = 0.4
+# If no step waits for the GPU, the copy of the next batch does, and that counts as data.
+FULL_LOAD_PERCENT = 80
 
 PAGE = f"""
 The job's GPUs stand idle for most of each step.
@@ -33,13 +35,11 @@ the step was rising. In {IDLE_SHARE:.0%} of them the GPUs were under {IDLE_PERCE
 the time of the latest steps went to fetching data, over at least {LEAST_SECONDS} seconds.
 
 Stays quiet on: Evaluations and saves, a tiny model, and a model whose layers are spread over more
-cards than the job has ranks.
+cards than the job has ranks. Under `tsmon run`, a GPU whose mean load is over {FULL_LOAD_PERCENT}%.
 
-What to do: Raise `dataloader_num_workers`, and tokenise or decode ahead of training. Rewards that
-are computed on the CPU look the same.
+What to do: Raise `dataloader_num_workers`, and tokenise or decode ahead of training. In
+reinforcement learning, speed up the generation and the rewards.
 """
-
-_ADVICE = "Raise `dataloader_num_workers`, or prepare the data ahead of training."
 
 
 @run_rule("gpu-starved", "note", PAGE)
@@ -54,9 +54,27 @@ def gpu_starved(run: Run, status: Status) -> Iterator[Detection]:
 
 def _by_the_recorder(run: Run, ranks: Ranks) -> Iterator[Detection]:
     """Yield a detection if the recorder measures a long wait for data."""
-    share = max(map(data_share, ranks.ranks))  # The slowest loader sets the pace of all ranks.
-    if share >= DATA_SHARE:
-        yield Detection.at(run.step, f"{share:.0%} of each step goes to waiting for data.", _ADVICE)
+    slowest = max(ranks.ranks, key=data_share)  # Its loader sets the pace of all ranks.
+    share = data_share(slowest)
+    if share >= DATA_SHARE and not _has_a_full_load(slowest):
+        message = f"{share:.0%} of each step goes to waiting for data."
+        yield Detection.at(run.step, message, _advice(run))
+
+
+def _has_a_full_load(rank: Rank) -> bool:
+    """Return whether a rank's GPU has lately been busy nearly all the time."""
+    if rank.gpu is None:
+        return False
+    samples = rank.usage.since(rank.usage.times[-1] - WINDOW_SECONDS)
+    load = samples.figures[gpu_series(rank.gpu.index, "utilization_percent")]
+    known = load[np.isfinite(load)]
+    return bool(len(known) and known.mean() > FULL_LOAD_PERCENT)
+
+
+def _advice(run: Run) -> str:
+    if run.curves.reinforcement:
+        return "Its data are rollouts: speed up their generation, or the reward functions."
+    return "Raise `dataloader_num_workers`, or prepare the data ahead of training."
 
 
 def _by_the_load(run: Run) -> Iterator[Detection]:
@@ -72,7 +90,7 @@ def _by_the_load(run: Run) -> Iterator[Detection]:
     idle_share = (load < IDLE_PERCENT).mean()
     if idle_share >= IDLE_SHARE and (load > BUSY_PERCENT).mean() >= BUSY_SHARE:
         message = f"The GPU is idle {idle_share:.0%} of the time: it probably waits for data."
-        yield Detection.at(run.step, message, _ADVICE)
+        yield Detection.at(run.step, message, _advice(run))
 
 
 def _load_in_training(usage: Usage) -> Floats:

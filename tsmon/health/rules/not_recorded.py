@@ -33,7 +33,10 @@ def not_recorded(run: Run, status: Status) -> Iterator[Detection]:
         yield Detection.at(run.step, message, advice)
     elif job.recorder is Recorder.EXPECTED and _has_trained_a_while(run, job, status):
         message = "The job was started with `tsmon run`, but has written no recording."
-        advice = "Look for a line from tsmon in its console, or for another sitecustomize.py."
+        advice = (
+            "Look for a line from tsmon in its console, or for another sitecustomize.py. A trainer "
+            "that never calls `Trainer.train`, such as TRL's PPO, cannot be recorded."
+        )
         yield Detection.at(run.step, message, advice)
 
 

@@ -94,9 +94,14 @@ def usage_of(ranks: Ranks) -> Usage | None:
 
 
 def _gpus(ranks: Sequence[Rank]) -> dict[int, Rank]:
-    """Return the rank of each card by its index, or over several nodes by the rank's number."""
-    has_one_host = len({rank.process.host for rank in ranks if rank.process}) <= 1
-    return {rank.gpu.index if has_one_host else rank.number: rank for rank in ranks if rank.gpu}
+    """Return the rank of each card by its index, or by the rank's number if that is ambiguous.
+
+    Each node counts its cards from 0, and under `srun --gpus-per-task` so does each task.
+    """
+    by_card = {rank.gpu_uuid or rank.number: rank for rank in reversed(ranks) if rank.gpu}
+    holders = list(by_card.values())[::-1]
+    by_index = {rank.gpu.index: rank for rank in holders if rank.gpu}
+    return by_index if len(by_index) == len(holders) else {rank.number: rank for rank in holders}
 
 
 def _gpu_figures(times: Floats, rank: Rank, index: int) -> dict[str, Floats]:
