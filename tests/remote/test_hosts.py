@@ -145,6 +145,15 @@ def test_the_list_of_a_host_is_the_local_one_but_for_host_and_times(ssh, tsmon, 
     assert {run["host"] for run in there.runs.values()} == {HOST}
 
 
+def test_a_pattern_is_expanded_on_the_host(ssh, tsmon, tmp_path):
+    for seed, name in enumerate(("lr1", "lr2", "other", "a[1]")):
+        save(tmp_path / name, entries(100, seed=seed))
+    found = tsmon("list", f"{HOST}:{tmp_path}/lr*", f"{HOST}:{tmp_path}/a[1]", "--json")
+    assert sorted(found.runs) == ["a[1]", "lr1", "lr2"]
+    missing = tsmon("list", f"{HOST}:{tmp_path}/none*")
+    assert (missing.status, "none*" in missing.err) == (2, True)
+
+
 @pytest.mark.parametrize("command", ["check", "export", "plot"])
 def test_each_command_prints_what_it_would_there(local, tsmon, command):
     run = SAMPLES / "nan_hidden"
@@ -200,8 +209,10 @@ def test_a_tilde_is_the_home_there(local, tsmon, tmp_path):
     [
         (REFUSED, "Connection refused", "check that `ssh bad"),
         ("echo 'sh: tsmon: not found' >&2; exit 127", "no tsmon there", '[hosts] "bad"'),
-        ("echo \"error: invalid choice: 'stream'\" >&2; exit 2", "an older tsmon", "the same one"),
-        ("echo tsmon-stream 9.0 2-0 1; exec cat", "tsmon 9.0 there", "the same one"),
+        ("echo \"error: invalid choice: 'stream'\" >&2; exit 2", "an older tsmon", "one there"),
+        ("echo tsmon-stream 9.0 2-0 1; exec cat", "tsmon 9.0 there", "the one here to 9.0"),
+        ("echo tsmon-stream 0.0.9 2-0 1; exec cat", "tsmon 0.0.9 there", "the one there to"),
+        ("echo Bad configuration option: remotecommand >&2; exit 255", "too old", "OpenSSH 7.6"),
         ("echo 'me@bad: Permission denied (publickey).' >&2; exit 255", "denied", "`ssh bad`"),
         ("exec yes Welcome", "endless text", "only when it is interactive"),
     ],

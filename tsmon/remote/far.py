@@ -6,11 +6,13 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import IO
 
+from tsmon import limits
 from tsmon.model.report import Snapshot
 from tsmon.monitor.load import survey
 from tsmon.monitor.monitor import Monitor
 from tsmon.remote import wire
 from tsmon.remote.encoder import Encoder
+from tsmon.storage.store import Store, absolute
 from tsmon.worker import Worker
 
 # A link that breaks gives no end of input, and sshd can take hours to notice.
@@ -26,8 +28,7 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     answers.write(wire.greeting())
     answers.flush()
     request = wire.read_request(requests)
-    # A lone `-` would be this process's own input.
-    paths = [f"./{path}" if path == "-" else path for path in request.paths]
+    paths = [path for word in request.paths for path in _expanded(word)]
     end = _End(requests, answers)
     if not request.follows:
         end.run(lambda: end.publish(survey(paths, request.settings)))
@@ -37,6 +38,14 @@ def serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         end.run(lambda: monitor.start(end.publish, end.finish))
     finally:
         monitor.stop()
+
+
+def _expanded(word: str) -> list[str]:
+    """Return the paths that a shell would make of a PATH such as `outputs/*`."""
+    path = absolute(f"./{word}" if word == "-" else word)  # A lone `-` would be this one's input.
+    store = Store()
+    matches = [] if store.exists(path) else store.matches(path, limits.FOLDER_ENTRIES)
+    return list(map(str, matches or [path]))
 
 
 class _End:

@@ -38,13 +38,22 @@ class Failure(NamedTuple):
 
 
 def other_version(version: str | None) -> Failure:
-    """Return the failure for a host whose tsmon is not the same as this one."""
-    there = f"tsmon {version}" if version else "an older tsmon"
-    if version == __version__:
-        there = "another build of it"
-    return Failure(
-        f"tsmon {__version__} here, {there} there; install the same one on both", is_lasting=True
-    )
+    """Return the failure for a host whose tsmon is not this one, with the side to update."""
+    here = f"tsmon {__version__} here"
+    if version is None:
+        message = f"{here}, an older tsmon there; update the one there"
+    elif _numbers(version) == _numbers(__version__):
+        message = f"{here}, another build of {version} there; update both from the same source"
+    elif _numbers(version) < _numbers(__version__):
+        message = f"{here}, tsmon {version} there; update the one there to {__version__}"
+    else:
+        message = f"{here}, tsmon {version} there; update the one here to {version}"
+    return Failure(message, is_lasting=True)
+
+
+def _numbers(version: str) -> list[int]:
+    """Return the major, minor and patch numbers of a version."""
+    return [int(number) for number in re.findall("[0-9]+", version)[:3]]
 
 
 class Connection:
@@ -100,6 +109,8 @@ class Connection:
             return Failure(f"no tsmon there ({cause}); {cure}", is_lasting=True)
         if any("invalid choice: 'stream'" in line for line in lines):
             return other_version(None)
+        if "Bad configuration option: remotecommand" in cause:
+            return Failure("the ssh here is too old; install OpenSSH 7.6 or later", is_lasting=True)
         if status == _SSH_FAILED and _WANTS_A_PERSON.search(cause):
             cure = f"check that `ssh {self._host}` works; a password is asked for only at the start"
             return Failure(f"{cause}; {cure}", is_lasting=True, wants_a_person=True)
