@@ -1,6 +1,6 @@
 """Reads a run's folder of completions, but only while somebody looks at it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +45,21 @@ class Listing(NamedTuple):
     """The number of older files, which are still to be read or beyond `MOST_KEPT`."""
 
 
+def with_logged_rewards(rows: Sequence[Row], metrics: Container[str]) -> list[Row]:
+    """Return the rows with only those numbers as rewards that a run logs as such.
+
+    A reward function can add columns of its own. If the run names none of them, all are kept.
+    """
+    names = {name for row in rows for name in row.rewards}
+    logged = {name for name in names if f"rewards/{name}/mean" in metrics}
+    if not logged or logged == names:
+        return list(rows)
+    return [
+        row._replace(rewards={name: value for name, value in row.rewards.items() if name in logged})
+        for row in rows
+    ]
+
+
 class _File(NamedTuple):
     stamp: Stamp | None
     rows: tuple[Row, ...] = ()
@@ -85,7 +100,10 @@ class CompletionsFolder:
         except (OSError, FormatError):
             return None
         found = completions[row.place] if row.place < len(completions) else None
-        return found if found and _row(row.file, row.place, found) == row else None
+        if found is None:
+            return None
+        is_the_same = _row(row.file, row.place, found)._replace(rewards=row.rewards) == row
+        return found if is_the_same else None
 
     def _paths(self) -> list[Path]:
         """Return the files of completions, the newest first."""

@@ -21,10 +21,11 @@ _NAMES = (OUTPUT_DIR, *_NUMBERS)
 # What `TrainingArguments` takes if it is given none.
 _DEFAULT_OUTPUT_DIR = "trainer_output"
 _ARGUMENTS_CLASS = re.compile(
-    r"\w*TrainingArguments|(?:SFT|DPO|GRPO|KTO|PPO|RLOO|ORPO|Reward)Config"
+    r"\w*TrainingArguments"
+    r"|(?:SFT|DPO|(?:Async)?GRPO|KTO|PPO|RLOO|ORPO|CPO|GKD|Distillation|Reward)Config"
 )
 _TRAINER = re.compile(r"\bTrainingArguments\b|Trainer\(|\bfrom trl\b")
-_TRAINERS_LIBRARIES = re.compile(r"\b(?:transformers|trl|unsloth|peft)\b")
+_TRAINERS_LIBRARIES = re.compile(r"\b(?:(?:sentence_)?transformers|trl|unsloth|peft)\b")
 
 Stated = dict[str, Argument]
 

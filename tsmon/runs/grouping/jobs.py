@@ -54,6 +54,7 @@ def link(
     links.settle(evidence.holding_its_console, is_proven=True)
     links.settle(evidence.linked_before, is_proven=False)
     links.settle(evidence.saved_while_it_ran, is_proven=False)
+    links.settle(evidence.logged_below_its_output_dir, is_proven=False)
     links.settle(evidence.resumed, is_proven=False)
     links.settle(evidence.saved_by_it_and_a_later_job, is_proven=False)
     return links.found
@@ -143,6 +144,7 @@ class _Evidence:
             return []
         if output_dir in self._above_runs:
             matched = {*self.linked_before(training), *self.saved_while_it_ran(training)}
+            matched.update(self.logged_below_its_output_dir(training))
             if matched - {output_dir}:
                 return []
         return self._possible(training, [output_dir], is_proven=True)
@@ -166,6 +168,21 @@ class _Evidence:
             is_in_time = _was_saved_during(training.job, run)
             if is_in_time and is_reached and fits(training.recordings, run.saved.history):
                 found.append(run.place.path)
+        return self._possible(training, found)
+
+    def logged_below_its_output_dir(self, training: Training) -> list[Path]:
+        """Return the folders below its `output_dir` whose log has got its losses since it began."""
+        job = training.job
+        if job.output_dir is None or job.output_dir not in self._above_runs:
+            return []
+        found = {
+            path
+            for path, run in self._runs.items()
+            if job.output_dir in parents_of(path)
+            for log in run.logs
+            if log.recordings[-1].written_at >= job.started_at
+            and fits(training.recordings, log.recordings[-1].history)
+        }
         return self._possible(training, found)
 
     def resumed(self, training: Training) -> list[Path]:

@@ -1,5 +1,6 @@
 """What a launch says that it will do: whether it trains, and where it writes."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -69,6 +70,8 @@ def launch_config_of(
     if is_script_trusted:
         stated |= script.flags
     output_dir = stated.pop(job_settings.OUTPUT_DIR, None)
+    if output_dir:
+        output_dir = os.path.expanduser(str(output_dir))  # As `TrainingArguments` does.
     return LaunchConfig(
         script=top.name if top.is_known_to_train else command.name,
         uses_trainer=script.uses_trainer or top.is_known_to_train or command.is_known_to_train,

@@ -18,7 +18,8 @@ _FRAMEWORKS = {
     "swift": {"sft", "pt", "rlhf"},
     "megatron": {"sft", "pt", "rlhf"},
     "axolotl": {"train"},
-    "trl": {"sft", "dpo", "grpo", "kto", "reward", "rloo"},
+    "trl": {"sft", "dpo", "grpo", "kto", "reward", "rloo", "distillation"},
+    "unsloth": {"train"},
 }
 _TRAINING_MODULES = (
     *("axolotl.cli.train", "llamafactory.cli", "llamafactory.launcher"),
@@ -131,4 +132,5 @@ def _is_helper(python: Python, parent: Python | None) -> bool:
 
 
 def _starts_multiprocessing(words: Sequence[str]) -> bool:
-    return any(word.startswith("from multiprocessing") for word in words)
+    """Return whether a command is that of `multiprocessing`, or of its fork `multiprocess`."""
+    return any("from multiprocess" in word for word in words)

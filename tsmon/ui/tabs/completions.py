@@ -6,7 +6,7 @@ from pathlib import Path
 from tsmon.formats.completions import FOLDER, Completion, has_reader
 from tsmon.model.report import Report
 from tsmon.output.diagnosis import problem_lines
-from tsmon.sources.completions import Listing, Row
+from tsmon.sources.completions import Listing, Row, with_logged_rewards
 from tsmon.text.lines import BLANK, Line, head, line, spread, squeeze, tail, wrap
 from tsmon.text.numbers import counted, number
 from tsmon.text.safe import safe
@@ -58,7 +58,9 @@ class CompletionsTab(RunTab, RowList):
         self._reader: CompletionsReader | None = None
         self._order, self._reverse = _NEWEST, False
         self._listing: Listing | None = None
+        self._listed: list[Row] = []
         self._rows: list[Row] = []
+        """The listed rows in the chosen order."""
         self._rewards: list[str] = []
 
     @property
@@ -95,8 +97,8 @@ class CompletionsTab(RunTab, RowList):
         """Show a new listing. The selection keeps to its completion, unless it is at the top."""
         selected = self._rows[self.selected] if self.selected else None
         self._listing = listing
-        rows = listing.rows if listing else ()
-        self._rewards = list(dict.fromkeys(name for row in rows for name in row.rewards))
+        self._listed = with_logged_rewards(listing.rows if listing else (), self.report.run.metrics)
+        self._rewards = list(dict.fromkeys(name for row in self._listed for name in row.rewards))
         self._sort()
         if selected in self._rows:
             self.select(self._rows.index(selected))
@@ -105,7 +107,7 @@ class CompletionsTab(RunTab, RowList):
         """Put the rows in the chosen order. Those without the value come last, even in reverse."""
         name = self._order.removeprefix("reward:")
         _, key = _ORDERS.get(self._order, ("", lambda row: _falling(row.rewards.get(name))))
-        keyed = [(key(row), row) for row in (self._listing.rows if self._listing else ())]
+        keyed = [(key(row), row) for row in self._listed]
         valued = [(value, row) for value, row in keyed if value is not None]
         valued.sort(key=lambda pair: pair[0], reverse=self._reverse)
         self._rows = [row for _, row in valued] + [row for value, row in keyed if value is None]
