@@ -1,11 +1,13 @@
 """Slurm's commands as scripts that give a real Slurm's recorded answers."""
 
 import json
+import os
 import re
 import time
 from functools import cache
 from pathlib import Path
 
+from tests.support.builders import entries, save, write_console
 from tests.support.real_sshd import write_script
 from tsmon.formats.launch.slurm_tables import SEPARATOR
 
@@ -72,3 +74,31 @@ class Replay:
             if _TIME.fullmatch(cell):
                 row[name] = str(ends_at if name.startswith("End") else self.began)
         return row | {name: str(cell) for name, cell in changes.items() if name in row}
+
+
+class Cluster(Replay):
+    """A project with a batch script, and the answers of its Slurm."""
+
+    def __init__(self, folder):
+        self.project, self.outputs = folder / "project", folder / "project/outputs"
+        super().__init__(folder / "bin", self.project)
+        self.outputs.mkdir(parents=True)
+        self.script("job.sbatch", BATCH_SCRIPT)
+        self.script("train.py", "from transformers import Trainer\n")
+
+    def script(self, name, text):
+        (self.project / name).write_text(text)
+        os.utime(self.project / name, (self.began - 9,) * 2)
+
+    def log(self, name, history, ending="", at=None):
+        """Replaces the job's output file."""
+        draft = write_console(self.folder / "console", history).folder / "train.log"
+        with open(draft, "a") as file:
+            file.write(ending)
+        os.utime(draft, (at or time.time(),) * 2)
+        (self.project / name).parent.mkdir(exist_ok=True)
+        return draft.rename(self.project / name)
+
+    def train(self, name, log, last=300, seed=0, at=None):
+        save(self.outputs / name, entries(200, seed=seed), at=self.began + 220, save_steps=200)
+        return self.log(log, entries(last, seed=seed), at=at)

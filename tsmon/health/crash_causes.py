@@ -63,13 +63,19 @@ _LESS_RAM = (
     "memory grew all along, look for a list that keeps tensors."
 )
 
+REQUEUE = CrashCause(
+    "a requeue",
+    r"JOB REQUEUE|TERM_REQUEUE",
+    "Nothing is broken: the scheduler will start the job again. Have the script resume from "
+    "its last checkpoint, or it will train from step 0.",
+    is_imposed=True,
+)
 CRASH_CAUSES = (
+    REQUEUE,
     CrashCause(
-        "a requeue",
-        r"JOB REQUEUE|TERM_REQUEUE",
-        "Nothing is broken: the scheduler will start the job again. Have the script resume from "
-        "its last checkpoint, or it will train from step 0.",
-        is_imposed=True,
+        "a missing folder for Slurm's log",
+        r"The folder for its log does not exist",
+        "Slurm does not make the folder of --output. Make it, and submit the job again.",
     ),
     CrashCause(
         "a time limit",

@@ -70,9 +70,14 @@ def newest_numbered(run: Run) -> Checkpoint | None:
 
 
 def resumable(run: Run, until: int | None = None) -> Checkpoint | None:
-    """Return the newest complete checkpoint of this history, up to a step."""
+    """Return the newest complete checkpoint of this history, up to a step.
+
+    With no such bound, one that its job saved before a requeue counts too.
+    """
     saves = _finished_saves(run)
-    if until is not None:
+    if until is None:
+        saves += [saved for saved in run.checkpoints if saved.lineage is Lineage.BEFORE_REQUEUE]
+    else:
         saves = [checkpoint for checkpoint in saves if checkpoint.step <= until]
     saves.sort(key=lambda checkpoint: (checkpoint.step, checkpoint.numbered), reverse=True)
     with_state = (checkpoint for checkpoint in saves if "state" not in checkpoint.missing)

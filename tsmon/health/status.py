@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tsmon.health.queue import is_queued, log_lag
+from tsmon.health.queue import is_queued, log_lag, stepless_seconds
 from tsmon.model.evidence import (
     Crash,
     Ending,
@@ -66,6 +66,8 @@ def status(run: Run, now: float) -> Status:
     if is_silent or state in (State.HUNG, State.STOPPED):
         # In whole minutes, so that the status of a silent run does not change at every tick.
         return Status(state, rate, elapsed, None, silence // _MINUTE * _MINUTE, is_silent)
+    if state is State.WAITING:
+        return Status(state, rate, elapsed, None, stepless_seconds(run, now) // _MINUTE * _MINUTE)
     if state is State.RUNNING and rate and not is_suspended(run):
         ends_at = _end_time(run, rate, now)
     return Status(state, rate, elapsed, ends_at)

@@ -10,6 +10,8 @@ class Lineage(Enum):
 
     OWN = "own"
     ABANDONED = "abandoned by a resume"
+    BEFORE_REQUEUE = "from before the requeue"
+    """Its job began again from step 0 when Slurm started it anew."""
     FOREIGN = "of another run"
 
 

@@ -68,6 +68,8 @@ class Job(Evidence):
     """Whether it is shown even if it belongs to no run that was found."""
     is_near: bool = False
     """It was submitted from above a PATH, and does not say where it will write."""
+    is_troubled: bool = False
+    """Slurm says that it has lately failed or can never start, so it is shown whatever it runs."""
     trainings_done: int = 0
     """The number of trainings that it has finished before this one."""
     has_moved_on: bool = False

@@ -46,7 +46,8 @@ def _job_in_brief(job: SlurmJob, now: float) -> str:
     why = f" ({job.reason})" if job.reason else ""
     left = job.seconds_left(now)
     limit = "" if left is None else f", limit in {duration(left)}"
-    return f"job {job.id}{state}{where}{why}{limit}"
+    chain = f", {job.jobs_after} more queued" if job.jobs_after else ""
+    return f"job {job.id}{state}{where}{why}{limit}{chain}"
 
 
 def why_waiting(report: Report) -> str | None:
@@ -54,6 +55,8 @@ def why_waiting(report: Report) -> str | None:
     run, job = report.run, report.run.find(SlurmJob)
     if job is None:
         return None
+    if report.status.state is State.QUEUED and job.is_running:
+        return f"Slurm has ended job {job.id}, and the run waits for its next start."
     if report.status.state is State.QUEUED:
         named = f" ({job.reason})" if job.reason else ""
         return f"Slurm job {job.id} waits {_REASONS.get(job.reason, 'in the queue')}{named}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 import time
 from typing import Any
 
@@ -46,7 +47,7 @@ class RankFiles:
     def start(self, **fields: Any) -> None:
         """Write the first line of each file. The journal's gets these further fields."""
         folders = self._folders if self._is_shelved else None
-        self.journal.write("start", folders, **self._writer, **fields)
+        self.journal.write("start", folders, **self._writer, **fields, slurm_job=_slurm_job())
         self.keep_pointer_fresh()
 
     def keep_pointer_fresh(self) -> None:
@@ -68,6 +69,15 @@ class RankFiles:
         if self._rank == 0:  # The bounds must hold even if no tsmon is ever opened.
             recent.prune(folder, time.time())
         return recent.FILE_MODE
+
+
+def _slurm_job() -> str | None:
+    """Return the id of the Slurm job that this training is, if it is one.
+
+    In a notebook or on a terminal, the job is a person's session and must never be cancelled.
+    """
+    is_interactive = "ipykernel" in sys.modules or any(map(os.isatty, (0, 1, 2)))
+    return None if is_interactive else os.environ.get("SLURM_JOB_ID")
 
 
 def _make_in_output(folder: str) -> int:

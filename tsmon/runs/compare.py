@@ -97,16 +97,33 @@ def alike_range(value: float) -> tuple[float, float]:
 
 
 def aligned(recording: Recording, *references: History) -> Recording:
-    """Return a recording with its guessed steps taken from a history that has its losses."""
+    """Return a recording with its guessed steps taken from a history that it repeats or follows."""
     history = recording.history
     for reference in references if history.has_guessed_steps else ():
         name = _shared_metric(reference, history)
         start = _locate(reference[name], history[name].values) if name else None
         if name and start is not None:
             steps = _continued(reference[name].steps, start, len(history[name]))
-            placed = place_others(history, history.holds(name), steps)
-            return replace(recording, history=history.with_steps(placed, guessed=True))
+        elif name and not recording.reported_step and _follows(reference, history, name):
+            known = reference[name].steps
+            steps = _continued(known, len(known) - 1, len(history[name]) + 1)[1:]
+        else:
+            continue
+        placed = place_others(history, history.holds(name), steps)
+        return replace(recording, history=history.with_steps(placed, guessed=True))
     return recording
+
+
+def _follows(reference: History, history: History, metric: str) -> bool:
+    """Return whether a history's epochs go on from another's last entry, at the same spacing.
+
+    That is all that shows of a resume under `srun`, which holds the bar back.
+    """
+    known = reference.epochs[reference.holds(metric)][-2:]
+    epochs = history.epochs[history.holds(metric)][:_POINTS]
+    spacing = np.diff(known, prepend=0)[-1]
+    expected = known[-1] + spacing * np.arange(1, len(epochs) + 1)
+    return bool((np.abs(epochs - expected) < spacing / 2).all())
 
 
 def last_spacing(steps: Ints) -> int:

@@ -55,6 +55,7 @@ CASES = [
         traceback("RuntimeError: it does not require grad and does not have a grad_fn"),
         "use_",
     ),
+    (traceback("Error: The folder for its log does not exist: logs"), "--output"),
     (traceback("RuntimeError: Some tensors share memory"), "Read the end of the log"),
 ]
 

@@ -15,12 +15,13 @@ TASK = SlurmJob("5_2", "9", "sft", "RUNNING", 2 * THEN, 2 * THEN, nodes="gpu[03-
 TRAINS = "python train.py --output_dir"
 
 
-def plan(folder, script, command="{}/job.sbatch small", train="from trl import SFTTrainer"):
+def plan(folder, script, command="{}/job.sbatch small", train="from trl import SFTTrainer", **row):
     for home in (folder, folder / "src"):
         home.mkdir(exist_ok=True)
         (home / "train.py").write_text(train)
     (folder / "job.sbatch").write_bytes(f"#!/bin/bash\n{script}\n".encode())
-    return Planner(Store(), None).plan(SlurmRow(TASK, folder, command.format(folder)), 2 * THEN)
+    row = SlurmRow(TASK, folder, command.format(folder), **row)
+    return Planner(Store(), None).plan(row, 2 * THEN)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,33 @@ def test_the_output_folder_is_known_only_where_the_text_fixes_it(tmp_path, scrip
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [("sbatch -J x job.sbatch big", "big"), ("sbatch job.sbatch", "base"), ("", None)],
+)
+def test_only_the_submit_line_tells_the_arguments_that_squeue_leaves_out(tmp_path, line, name):
+    found = plan(tmp_path, f"{TRAINS} ${{1:-base}}", "{}/job.sbatch", submit_line=line)
+    assert found.output_dir == (name and tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("script", "train"),
+    [
+        ("unsloth train --output-dir out", ""),
+        ("trl distillation --output_dir out", ""),
+        (f"{TRAINS} out", "import sentence_transformers as st\nst.SentenceTransformerTrainer()"),
+    ],
+)
+def test_the_trainers_of_other_libraries_are_known(tmp_path, script, train):
+    found = plan(tmp_path, script, train=train)
+    assert (found.uses_trainer, found.output_dir) == (True, tmp_path / "out")
+
+
+def test_a_tilde_in_the_output_folder_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert plan(tmp_path, f"{TRAINS}=~/out").output_dir == tmp_path / "home/out"
+
+
 def test_a_console_that_the_script_redirects_is_read_too(tmp_path):
     found = plan(tmp_path, "python train.py 2>&1 | tee -a logs/$SLURM_JOB_ID.txt")
     assert found.logs == (tmp_path / "slurm-5_2.out", tmp_path / "logs/9.txt")
@@ -53,7 +81,8 @@ def test_a_console_that_the_script_redirects_is_read_too(tmp_path):
 
 def test_the_files_of_a_forgotten_job_follow_from_its_line_and_its_script(tmp_path):
     script = "#SBATCH --output=a.out\n#SBATCH -e '%x.err' # -e no"
-    found = plan(tmp_path, script, "/usr/bin/sbatch -o %j.out job.sbatch")
+    line = "/usr/bin/sbatch -o %j.out job.sbatch"
+    found = plan(tmp_path, script, "", submit_line=line, is_from_accounts=True)
     assert found.logs == (tmp_path / "9.out", tmp_path / "sft.err")
 
 
@@ -74,6 +103,8 @@ def test_the_first_save_is_known_before_any_checkpoint(tmp_path, train, argument
     ("pattern", "name"),
     [
         ("", "slurm-5_2.out"),
+        ("/project/slurm-9.out", "/project/slurm-5_2.out"),
+        ("%j-%r-%b.out", "9-0-2.out"),
         ("%x-%j-%N.out", "sft-9-gpu03.out"),
         ("/logs/%u/%A_%3a-100%%", "/logs/me/5_002-100%"),
     ],

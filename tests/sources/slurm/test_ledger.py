@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.replay_slurm import Replay
+from tsmon.formats.launch.slurm_tables import SEPARATOR
 from tsmon.machine.slurm import Commands
 from tsmon.sources.slurm.ledger import Ledger
 
@@ -57,3 +58,27 @@ def test_a_cluster_with_no_accounts_is_left_alone_after_ten_rounds(slurm, ledger
     for _ in range(13):
         assert states(ledger) == ["UNKNOWN"]
     assert slurm.calls("sacct") == 10 + 10  # For the past, and for this job.
+
+
+def test_a_sacct_that_lacks_the_submit_line_is_asked_without_it(slurm, ledger):
+    slurm.play("ended", "sft", commands=["sacct"])
+    *cells, _, end = (slurm.folder / "sacct.answer").read_text().split(SEPARATOR)
+    slurm.answer("sacct", SEPARATOR.join([*cells, end]))
+    refusal = "echo 'sacct: error: Invalid field requested: \"SubmitLine\"' >&2; exit 1"
+    answer = f"cat {slurm.folder}/sacct.answer"
+    slurm.replace("sacct", f'case "$*" in *SubmitLine*) {refusal};; esac; {answer}')
+    assert states(ledger) == ["TIMEOUT"]
+
+
+def test_the_submit_line_of_a_new_job_is_asked_for_once(slurm, ledger):
+    assert ledger.update() == []
+    slurm.play("running", "sft")
+    ledger.update()
+    (row,) = ledger.update()
+    assert (row.submit_line.split()[-2:], slurm.calls("sacct")) == (["job.sbatch", "sft"], 2)
+
+
+@pytest.mark.parametrize("status", ["137:0", 137 << 8])
+def test_both_forms_of_squeues_exit_status_are_read(slurm, ledger, status):
+    slurm.play("running", "fails", commands=["squeue"], exit_code=status)
+    assert ledger.update()[0].job.exit_status == 137

@@ -8,10 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import rules, steps, wait_for
+from tests.support.environments import Venv
 from tests.support.following import following
 from tests.support.real_slurm import NODE, Slurm
+from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import State
+from tsmon.model.restarts import attempts_of
 from tsmon.model.slurm import SlurmJob
 from tsmon.settings import Settings
 
@@ -148,5 +151,75 @@ def test_a_recorded_job_keeps_its_ranks_and_usage_on_a_login_node(project, slurm
     assert run["process"]["memory_bytes"] > 0
 
     slurm.run("scancel", job)
-    for report in only_run(followers, in_state(State.CRASHED)):
-        assert "told to end" in rules(report)["run-crashed"].advice
+    for report in only_run(followers, lambda report: report.run.find(SlurmJob).is_own_cancel):
+        assert (report.status.state, report.flags) == (State.STOPPED, [])
+        assert "was cancelled" in rules(report)["run-stopped"].message
+
+
+def test_every_job_that_fails_at_its_start_is_shown_and_alerted(project, slurm, tsmon):
+    project.outputs.mkdir()
+    (project.folder / "train.py").write_text("import no_such_module\n")
+    (project.folder / "inner.sh").write_text("python train.py\n")
+    (project.folder / "run.py").write_text("import train\n")
+    followers = project.followers()
+    causes = {
+        project.submit(f"{TRAIN} --output_dir outputs/a"): "no_such_module",
+        slurm.submit("--wrap", "python train.py", cwd=project.folder): "no_such_module",
+        project.submit("srun sh inner.sh"): "no_such_module",
+        project.submit("python -m train"): "no_such_module",
+        project.submit("python run.py"): "no_such_module",
+        project.submit("set -e\nno_conda activate\npython train.py"): "no_conda: not found",
+        project.submit("python train.py", "--output=missing/%j.out"): "does not exist",
+    }
+    causes[project.submit("true", f"--dependency=afterok:{min(causes)}")] = "will never start"
+    project.submit("echo prepared")
+
+    for follower in followers:
+        follower.until(lambda alerts=follower.alerts: len(alerts) >= len(causes), START_SECONDS)
+    runs = tsmon("check", project.outputs, "--json").runs.values()
+    messages = {run["job"]["id"]: run["findings"][0]["message"] for run in runs}
+    assert messages.keys() == causes.keys()
+    assert all(causes[job] in message for job, message in messages.items()), messages
+    assert [len(follower.alerts) for follower in followers] == [len(causes)] * 2
+
+
+def test_a_task_of_an_array_with_no_output_option_has_its_log(project):
+    command = f"{TRAIN} --output_dir outputs/task$SLURM_ARRAY_TASK_ID --max_steps 400"
+    job = project.submit(command, "--array=0-1%1")
+    _, on_a_login_node = project.followers()
+    on_a_login_node.until_run("task0", lambda report: report.run.step > 10, START_SECONDS)
+    assert on_a_login_node.reports["task0"].run.console.path.name == f"slurm-{job}_0.out"
+
+
+def test_a_chain_is_one_run_with_its_attempts_and_no_alarm(project, slurm):
+    command = f"{TRAIN} --output_dir outputs/sft --max_steps 400 --save_steps 40"
+    first = project.submit(command, "--time=60")
+    project.submit(command, f"--dependency=afterany:{first}")
+    followers = project.followers()
+    for report in only_run(followers, lambda report: report.run.step > 50):
+        assert report.run.find(SlurmJob).jobs_after == 1
+    slurm.run("scontrol", "update", f"JobId={first}", "EndTime=now+1")
+
+    for report in only_run(followers, in_state(State.FINISHED)):
+        assert steps(report) == list(range(5, 401, 5))
+        assert [attempt.ending for attempt in attempts_of(report)] == ["crashed", "finished"]
+        assert report.flags == []
+    for follower in followers:
+        assert not any("run-" in alert for alert in follower.alerts)
+
+
+def test_a_job_in_an_enabled_environment_is_recorded_for_a_login_node(project, tsmon, tmp_path):
+    python = Venv(tmp_path / "venv").with_real_trainer().python
+    assert tsmon("enable", "--python", python).status == 0
+    # Nothing but the recording tells the folder or the losses.
+    command = (
+        f"{python} train.py --logging_steps 5 --output_dir outputs/$(echo sft) >/dev/null 2>&1"
+    )
+    project.submit(command)
+    _, on_a_login_node = project.followers()
+    on_a_login_node.until_run("sft", lambda report: report.run.step > 20, START_SECONDS)
+    (report,) = on_a_login_node.snapshot.reports
+    assert (report.status.state, report.run.find(Job)) == (State.RUNNING, None)
+    assert report.run.find(Ranks) and report.run.is_alive
+    assert steps(report)[:3] == [5, 10, 15]
+    assert report.run.find(SlurmJob).is_running

@@ -15,11 +15,10 @@ from tests.support.builders import (
     save,
     steps,
     wait_for,
-    write_console,
 )
 from tests.support.following import following
 from tests.support.recordings import GPU, RankFile
-from tests.support.replay_slurm import BATCH_SCRIPT, Replay, recorded
+from tests.support.replay_slurm import BATCH_SCRIPT, recorded
 from tests.support.screen import watching
 from tests.support.terminal import Terminal
 from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE
@@ -27,49 +26,6 @@ from tsmon.model.report import State
 from tsmon.model.slurm import SlurmJob
 
 CUT = "slurmstepd-node1: error: *** JOB 4 ON node1 CANCELLED AT 2026-12-26T07:35:05 DUE TO {} ***\n"
-
-
-class Cluster(Replay):
-    def __init__(self, folder):
-        self.project, self.outputs = folder / "project", folder / "project/outputs"
-        super().__init__(folder / "bin", self.project)
-        self.outputs.mkdir(parents=True)
-        self.script("job.sbatch", BATCH_SCRIPT)
-        self.script("train.py", "from transformers import Trainer\n")
-
-    def script(self, name, text):
-        (self.project / name).write_text(text)
-        os.utime(self.project / name, (self.began - 9,) * 2)
-
-    def log(self, name, history, ending="", at=None):
-        """Replaces the job's output file."""
-        draft = write_console(self.folder / "console", history).folder / "train.log"
-        with open(draft, "a") as file:
-            file.write(ending)
-        os.utime(draft, (at or time.time(),) * 2)
-        (self.project / name).parent.mkdir(exist_ok=True)
-        return draft.rename(self.project / name)
-
-    def train(self, name, log, last=300, seed=0, at=None):
-        save(self.outputs / name, entries(200, seed=seed), at=self.began + 220, save_steps=200)
-        return self.log(log, entries(last, seed=seed), at=at)
-
-
-@pytest.fixture
-def cluster(tmp_path, monkeypatch):
-    cluster = Cluster(tmp_path.resolve())
-    # Only these scripts answer, whatever Slurm is installed.
-    monkeypatch.setenv("PATH", f"{cluster.folder}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("SLURM_CONF", str(cluster.project / "train.py"))
-    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
-    # A login node sees no job's process.
-    monkeypatch.setattr("tsmon.sources.tree.HostSource", lambda _: None)
-    return cluster
-
-
-@pytest.fixture
-def quick_rounds(monkeypatch):
-    monkeypatch.setattr("tsmon.sources.slurm.source.ROUND_SECONDS", 0.02)
 
 
 def is_(state):
@@ -165,7 +121,7 @@ def test_a_traceback_in_the_error_file_is_the_cause_and_not_the_exit_status(clus
     [
         ("sft", 1, {}, "hit its time limit of 1m", "longer limit"),
         ("fails", 2, {}, "failed with exit status 3", ""),
-        ("cancelled", 3, {}, "was cancelled", "told to end"),
+        ("cancelled", 3, {"State": "CANCELLED by 424242"}, "was cancelled", "told to end"),
         ("preempted", 8, {}, "had to give way", "Submit it again"),
         ("lost", 9, {}, "lost a node", "Submit it again"),
         # The Slurm that was recorded had no control groups, and so no limit on memory.
@@ -200,6 +156,16 @@ def test_a_recorded_job_keeps_its_gpus_and_its_heartbeat(cluster, tsmon):
     run = tsmon("list", cluster.outputs, "--json").runs["sft"]
     assert (run["state"], run["job"]["id"], run["gpus"]) == ("running", "1", [GPU])
     assert run["process"]["pid"] == 7
+
+
+@pytest.mark.parametrize(("folders", "job"), [("a", "1"), ("ab", None)])
+def test_a_recording_that_names_a_job_proves_its_folder_unless_there_are_two(cluster, folders, job):
+    cluster.script("job.sbatch", "#!/bin/sh\n./launch\n")
+    for name in folders:
+        RankFile(cluster.outputs / name, time.time() - 95, slurm_job="1").train(95)
+    cluster.play("running", "sft")
+    proven = read_all(cluster.outputs)["a"].run.proven_slurm_job
+    assert (proven and proven.id) == job
 
 
 @pytest.mark.parametrize(("quiet", "flags"), [(100, []), (120, ["run-silent"])])

@@ -68,7 +68,7 @@ def file_names(streams: Streams, job: SlurmJob, user: str) -> list[str]:
     array, _, task = job.id.partition("_")
     usual = "slurm-%A_%a.out" if task else "slurm-%j.out"
     numbers = {"j": job.number, "J": job.number, "A": array, "a": task or _NO_TASK}
-    numbers |= {"n": "0", "t": "0"}
+    numbers |= {"n": "0", "t": "0", "r": str(job.restarts), "b": numbers["a"][-1]}
     texts = {"x": job.name, "u": user, "N": first_node(job.nodes), "s": "batch", "%": "%"}
 
     def filled(found: re.Match[str]) -> str:
@@ -77,7 +77,10 @@ def file_names(streams: Streams, job: SlurmJob, user: str) -> list[str]:
             return numbers[letter].zfill(min(int(width or 0), _WIDEST_NUMBER))
         return texts.get(letter, found[0])
 
-    patterns = filter(None, (streams.output or usual, streams.errors))
+    patterns = [streams.output or usual, *filter(None, [streams.errors])]
+    if task:  # Up to 23.11, `squeue` makes this name up for a task that was given none.
+        made_up = re.compile(rf"(?<=/)slurm-{re.escape(job.number)}\.out$")
+        patterns = [made_up.sub(usual, pattern) for pattern in patterns]
     return list(dict.fromkeys(_SYMBOL.sub(filled, pattern) for pattern in patterns))
 
 

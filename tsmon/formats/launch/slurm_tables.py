@@ -3,6 +3,7 @@
 Their `--json` is not used: it is missing or wrong in releases that clusters still run.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,15 +31,21 @@ SACCT = (
     *("sacct", "--allocations", "--noheader", "--parsable", f"--delimiter={SEPARATOR}"),
     "--format=" + ",".join(_ACCOUNT_FIELDS),
 )
+NEWEST_FIELD = "SubmitLine"
+"""Before Slurm 21.08, `sacct` refuses a question that has this field."""
+OLD_SACCT = (*SACCT[:-1], SACCT[-1].removesuffix(f",{NEWEST_FIELD}"))
 
 _ID = re.compile(r"\d{1,10}(?:[_+]\d{1,10}|_\[[\d,:%.-]+\]?)?", re.ASCII)
 _NUMBER = re.compile(r"\d{1,10}", re.ASCII)
 _DURATION = re.compile(r"(?:(\d{1,5})-)?(?:(\d{1,5}):)?(\d{1,2}):(\d\d)", re.ASCII)
 _UNIT_SECONDS = (86400, 3600, 60, 1)
 _NOTHING = ("None", "None assigned", "(null)", "N/A", "n/a")
-# `squeue` gives the status as `wait()` does, with the exit status in its second byte.
+# Before 23.02, `squeue` gives the status as `wait()` does, with the exit status in its second byte.
 _STATUS_SHIFT = 8
 _QUOTED_CHARACTERS = 60
+# The command that `squeue` gives for a job with no output file, and the line that `sacct` gives.
+_SHELL = re.compile(r"(?:\S*/)?(?:ba|z|t?c|k|fi)?sh(?: -[il]+)*|")
+_SHELL_LINE = re.compile(r"(?:\S*/)?(?:salloc\b|srun\b.*\s--pty\b)")
 
 
 class SlurmRow(NamedTuple):
@@ -48,10 +55,13 @@ class SlurmRow(NamedTuple):
     folder: Path
     """The one that it starts in."""
     command: str = ""
-    """The batch script and its arguments, unquoted. From `sacct`, the whole line of `sbatch`."""
+    """The batch script, and before Slurm 23.02 its arguments. `sacct` does not tell it."""
     output: str = ""
     """A pattern such as `%x-%j.out`. `sacct` does not tell it."""
     errors: str = ""
+    submit_line: str = ""
+    """The line of `sbatch` or `srun`, unquoted. Only `sacct` tells it."""
+    is_from_accounts: bool = False
 
 
 def from_squeue(text: str) -> list[SlurmRow]:
@@ -63,24 +73,38 @@ def from_squeue(text: str) -> list[SlurmRow]:
             | {"id": cells["JobArrayID"], "number": cells["JobID"], "name": cells["Name"]}
             | {"Submit": cells["SubmitTime"], "Start": cells["StartTime"], "End": cells["EndTime"]},
             _seconds(cells["TimeLimit"]),
-            (_number(cells["exit_code"]) or 0) >> _STATUS_SHIFT,
+            _exit_status(cells["exit_code"]),
         )
+        is_shell = not cells["STDOUT"] and bool(_SHELL.fullmatch(cells["Command"]))
         files = cells["Command"], cells["STDOUT"], cells["STDERR"]
-        rows.append(SlurmRow(job, Path(cells["WorkDir"]), *files))
+        rows.append(SlurmRow(replace(job, is_shell=is_shell), Path(cells["WorkDir"]), *files))
     return rows
 
 
-def from_sacct(text: str) -> list[SlurmRow]:
-    """Return the jobs in the answer to `SACCT`. Raises FormatError."""
+def from_sacct(text: str, question: Sequence[str] = SACCT) -> list[SlurmRow]:
+    """Return the jobs in the answer to `SACCT` or `OLD_SACCT`. Raises FormatError."""
     rows = []
-    for cells in _table(text, _ACCOUNT_FIELDS):
+    for cells in _table(text, question[-1].partition("=")[2].split(",")):
         job = _job(
             cells | {"id": cells["JobID"], "number": cells["JobIDRaw"], "name": cells["JobName"]},
             _seconds(cells["Timelimit"]),
-            _number(cells["ExitCode"].partition(":")[0]) or 0,
+            _exit_status(cells["ExitCode"]),
         )
-        rows.append(SlurmRow(job, Path(cells["WorkDir"]), cells["SubmitLine"]))
+        line = cells.get(NEWEST_FIELD, "")
+        job = replace(
+            job,
+            is_own_cancel=cells["State"] == f"CANCELLED by {os.getuid()}",
+            is_shell=bool(_SHELL_LINE.match(line) if line else _SHELL.fullmatch(job.name)),
+        )
+        rows.append(SlurmRow(job, Path(cells["WorkDir"]), submit_line=line, is_from_accounts=True))
     return rows
+
+
+def _exit_status(text: str) -> int:
+    """Return the exit status in `STATUS:SIGNAL`, or in the one number of an older `squeue`."""
+    first, colon, _ = text.partition(":")
+    number = _number(first) or 0
+    return number if colon else number >> _STATUS_SHIFT
 
 
 def _table(text: str, fields: Sequence[str]) -> list[dict[str, str]]:

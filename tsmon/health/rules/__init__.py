@@ -53,6 +53,7 @@ MODULES = (
     "run_stopped",
     "run_silent",
     "time_limit",
+    "job_stalled",
     "host_lost",
     "console_hidden",
     "not_recorded",

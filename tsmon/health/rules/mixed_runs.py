@@ -1,21 +1,25 @@
 from collections.abc import Iterator
 
-from tsmon.health.resume import newest_numbered
+from tsmon.health.resume import newest_numbered, resumable
 from tsmon.health.rule import Detection, run_rule
 from tsmon.model.checkpoint import Checkpoint, Lineage
-from tsmon.model.report import Status
+from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
-PAGE = """
-The folder holds a higher-numbered checkpoint of another run.
+_LIVE = (State.RUNNING, State.WAITING, State.HUNG, State.QUEUED)
 
-Why it matters: Automatic resume would take it, and carry on with the other run.
+PAGE = """
+The folder's highest checkpoint is not of the training that is shown.
+
+Why it matters: Automatic resume would take it. If the job began again from step 0 by mistake, as
+after a requeue, it repeats all the work up to that checkpoint.
 
 Fires on: A highest checkpoint whose history differs from the current one from the start. One that a
 resume from an earlier checkpoint has abandoned is a note. So is any checkpoint of another run in a
 copied folder, where the later run cannot be told.
 
-What to do: Move the old checkpoints away, and give each run an `output_dir` of its own.
+What to do: If the job was meant to go on, have its script resume. If it is a new run, give it an
+`output_dir` of its own.
 """
 
 
@@ -26,12 +30,14 @@ def mixed_runs(run: Run, status: Status) -> Iterator[Detection]:
         return
     name = newest.path.name
     if newest.lineage is Lineage.FOREIGN:
-        message = f"{name} belongs to another run, and automatic resume would take it."
-        advice = "Move it away, and give each run an `output_dir` of its own."
+        yield _another_start(run, status, name)
+    elif newest.lineage is Lineage.BEFORE_REQUEUE:
+        message = f"The requeued job began again at step 0, and did not resume from {name}."
+        advice = f"Have the script pass `resume_from_checkpoint`, and start it again from {name}."
         yield Detection.at(run.step, message, advice)
     elif newest.lineage is Lineage.ABANDONED:
         message = f"{name} was abandoned by a resume, and automatic resume would take it."
-        yield Detection.at(run.step, message, "Move it away.", "note")
+        yield Detection.at(run.step, message, "Name the checkpoint when you resume.", "note")
     elif run.copied and (foreign := _of_another_run(run)):
         message = (
             f"{foreign[-1].path.name} belongs to another run. The file times are those of a copy, "
@@ -39,6 +45,23 @@ def mixed_runs(run: Run, status: Status) -> Iterator[Detection]:
         )
         advice = "Give each run a folder of its own, or copy with `cp -a`, which keeps the times."
         yield Detection.at(run.step, message, advice, "note")
+
+
+def _another_start(run: Run, status: Status, name: str) -> Detection:
+    """Return the detection for a highest checkpoint that the shown training did not start from.
+
+    Only two saved histories prove two runs, and a live job may have been meant to resume.
+    """
+    if status.state not in _LIVE and resumable(run):
+        message = f"{name} belongs to another run, and automatic resume would take it."
+        advice = "Move it away, and give each run an `output_dir` of its own."
+    else:
+        message = f"Training began again at step 0, and did not resume from {name}."
+        advice = (
+            f"If it was meant to go on, start it again from {name}. If it is a new run, give it "
+            "an `output_dir` of its own, since automatic resume would take that checkpoint."
+        )
+    return Detection.at(run.step, message, advice)
 
 
 def _of_another_run(run: Run) -> list[Checkpoint]:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tsmon.health.crash_causes import CRASH_CAUSES, cause_of
+from tsmon.health.crash_causes import CRASH_CAUSES, REQUEUE, cause_of
 from tsmon.health.rule import Detection, run_rule
 from tsmon.health.status import (
     LEAST_PATIENCE_SECONDS,
@@ -11,14 +11,15 @@ from tsmon.health.status import (
 from tsmon.model.evidence import Crash
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
+from tsmon.model.slurm import SlurmJob
 
 PAGE = f"""
 The console log of the latest attempt ends in a traceback, or a scheduler, a launcher or a shell
-says there that the job was killed.
+says there that the job was killed. Or Slurm says that the job has failed.
 
 Fires on: The state `crashed`. The message quotes the first cause: a rank's own exception before
 what the other ranks and the launcher then say. A failure after the end of training is a warning,
-unless it was in saving the model.
+unless it was in saving the model. A requeue is a note.
 
 Waits for: The run to show that it caught the exception. A process that is still there gets
 {RECOVERY_GAPS} times its longest regular gap, up to {RECOVERY_SECONDS} seconds. A traceback that
@@ -26,7 +27,7 @@ some code may have caught gets {PATIENCE_GAPS} times that gap, from {RECOVERY_SE
 {LEAST_PATIENCE_SECONDS} seconds, unless the process is gone.
 
 Stays quiet on: Exceptions that training went on after, those of a logger's own thread or process,
-and Ctrl+C.
+Ctrl+C, and your own `scancel`.
 
 What to do: Follow the advice, and resume from the last complete checkpoint. These causes have
 advice of their own: {", ".join(cause.name for cause in CRASH_CAUSES)}.
@@ -43,8 +44,11 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is State.CRASHED:
         verb = "Ended" if cause.is_imposed else "Crashed"
         is_early = run.starting or not run.step
-        when = "before its first step" if is_early else f"at {run.step_label}"
-        yield Detection.at(run.step, f"{verb} {when}: {crash.cause}", cause.advice_for(run, crash))
+        when = " before its first step" if is_early else f" at {run.step_label}"
+        if is_early and run.console is None and run.find(SlurmJob):
+            when = ""  # With no log, nobody knows how far it came.
+        message, advice = f"{verb}{when}: {crash.cause}", cause.advice_for(run, crash)
+        yield Detection.at(run.step, message, advice, "note" if cause is REQUEUE else None)
     elif failed_afterwards and crash.in_save:
         message = f"Training finished, but saving the model failed: {crash.cause}"
         yield Detection.at(run.step, message, cause.advice_for(run, crash))

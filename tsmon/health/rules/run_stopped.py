@@ -12,6 +12,7 @@ from tsmon.model.evidence import Interruption, Life, RequestedStop, Termination
 from tsmon.model.ranks import Ranks
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
+from tsmon.model.slurm import Cancellation
 from tsmon.text.numbers import duration
 
 # After a day its owner knows, and a folder of old experiments should not be full of warnings.
@@ -24,8 +25,8 @@ Fires on: SIGTERM, also if the Trainer saved first under `enable_jit_checkpoint`
 that is gone; or, where none can be checked, silence for over {LEAST_PATIENCE_SECONDS / 60:g}
 minutes and over {PATIENCE_GAPS} times the run's longest regular gap. A process that tsmon never saw
 may be in a container, so it needs that many gaps of silence too, and {UNSEEN_PROCESS_SECONDS}
-seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and after Ctrl+C or `tsmon stop`.
-Under `tsmon run`, a heartbeat stands in for the process.
+seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and after Ctrl+C, `tsmon stop` or
+your own `scancel`. Under `tsmon run`, a heartbeat stands in for the process.
 
 Stays quiet on: Silence that cannot be judged: in a copied folder whose files tell nothing of time,
 or where only the saves of `save_strategy="best"` are seen. For {UNTIMED_SECONDS / 60:g} minutes, a
@@ -45,8 +46,8 @@ def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
         yield _by_request(run)
         return
     if run.find(Interruption):
-        advice = _way_on(run)
-        yield Detection.at(run.step, f"{stopped}: interrupted with Ctrl+C.", advice, "note")
+        how = "its Slurm job was cancelled" if run.find(Cancellation) else "interrupted with Ctrl+C"
+        yield Detection.at(run.step, f"{stopped}: {how}.", _way_on(run), "note")
         return
 
     if termination := run.find(Termination):

@@ -24,13 +24,14 @@ Why it matters: All since the last save is lost. It is an error if the job will 
 
 Fires on: A running job that needs {SETTLED_DOUBT:.0%} more time than it has left, at its pace so
 far; {EARLY_DOUBT:.0%} more in the first {SETTLED_SECONDS // 60} minutes of training. The pace must
-rest on {LEAST_TIMED_STEPS} steps and {LEAST_TIMED_SECONDS} seconds.
+rest on {LEAST_TIMED_STEPS} steps and {LEAST_TIMED_SECONDS} seconds. The progress bar is enough.
 
 Stays quiet on: A job with no limit, and a run whose last step or pace is unknown. Early stopping is
 not foreseen.
 
 What to do: Resume from the last checkpoint in a new job, or submit again with the limit that is
-named, which has {SPARE_SHARE:.0%} to spare. If you chain jobs on purpose, ignore this rule.
+named, which has {SPARE_SHARE:.0%} to spare. It is a note if a job that depends on another is
+queued for the same folder, and a save will come.
 """
 
 
@@ -41,16 +42,25 @@ class _Loss(NamedTuple):
     severity: Severity = "warning"
 
 
+class _Timing(NamedTuple):
+    """A pace, and for how long it was timed."""
+
+    steps_per_second: float
+    seconds: float
+
+
 @run_rule("time-limit", "warning", PAGE, is_about_the_time_limit=True)
 def time_limit(run: Run, status: Status) -> Iterator[Detection]:
-    job, pace = run.find(SlurmJob), status.steps_per_second
+    job = run.find(SlurmJob)
     if job is None or job.state != "RUNNING" or status.state is not State.RUNNING:
         return
-    doubt = _doubt(run)
-    if doubt is None or not (pace and run.max_steps and run.wrote_at):
+    timing = _timing(run, status)
+    if timing is None or not (run.max_steps and run.wrote_at and job.ends_at and job.started_at):
         return
-    if job.ends_at is None or job.started_at is None:
+    if run.starting or run.wrote_at < job.started_at:  # The pace is that of the job before it.
         return
+    pace = timing.steps_per_second
+    doubt = SETTLED_DOUBT if timing.seconds >= SETTLED_SECONDS else EARLY_DOUBT
     left = max(0.0, job.ends_at - run.wrote_at)
     needed = (run.max_steps - run.step) / pace
     if needed <= left * (1 + doubt):
@@ -65,18 +75,30 @@ def time_limit(run: Run, status: Status) -> Iterator[Detection]:
     advice = f"--time={limit} would have sufficed. Resume in a new job, or have the limit raised."
     if loss.severity == "error":
         advice = f"Submit it again with --time={limit}, or with a lower save_steps."
+    elif job.jobs_after:
+        yield Detection.at(run.step, message, "The next job of its chain can resume it.", "note")
+        return
     yield Detection.at(run.step, message, advice, loss.severity)
 
 
-def _doubt(run: Run) -> float | None:
-    """Return the share by which the pace may be wrong, or None while it rests on too little."""
-    if run.timeline is None or run.starting:
+def _timing(run: Run, status: Status) -> _Timing | None:
+    """Return a run's pace by its timeline, else by its bar, or None if it rests on too little."""
+    if run.timeline is None or not status.steps_per_second:
         return None
     steps, seconds = run.timeline.steps, run.timeline.seconds
-    timed = seconds[-1] - seconds[0]
-    if steps[-1] - steps[0] < LEAST_TIMED_STEPS or timed < LEAST_TIMED_SECONDS:
-        return None
-    return SETTLED_DOUBT if timed >= SETTLED_SECONDS else EARLY_DOUBT
+    if _is_enough(steps[-1] - steps[0], seconds[-1] - seconds[0]):
+        return _Timing(status.steps_per_second, seconds[-1] - seconds[0])
+    for log in run.recordings:
+        if len(log.clock.speeds) and log.reported_step == run.step:
+            trained, taken = run.step - log.first_bar_step, float(log.clock.seconds[-1])
+            if _is_enough(trained, taken):
+                # The mean is too low after a slow start, and the bar's speed after an evaluation.
+                return _Timing(max(trained / taken, status.steps_per_second), taken)
+    return None
+
+
+def _is_enough(steps: int, seconds: float) -> bool:
+    return steps >= LEAST_TIMED_STEPS and seconds >= LEAST_TIMED_SECONDS
 
 
 def _loss(run: Run, started_at: float, cut: int, pace: float) -> _Loss:

@@ -137,6 +137,8 @@ class _Assembly:
             starting=True,
             finished=False,
             has_saved_final=False,
+            # The job before it in a chain may have been cut inside a save.
+            checkpoints=given_up(run.checkpoints) if job.slurm else run.checkpoints,
             process=job.process,
             evidence=tuple(filter(None, evidence)),
         )
@@ -239,7 +241,8 @@ class _Assembly:
 
     def _is_starting_job(self, job: Job) -> bool:
         """Return whether a job lives or has crashed with no step, so that all data is older."""
-        if self._group.saved_at > job.started_at or (job.ended_at and not self._crash_of(job)):
+        has_failed = self._crash_of(job) or (job.slurm and job.slurm.has_failed)
+        if self._group.saved_at > job.started_at or (job.ended_at and not has_failed):
             return False
         shown = (log for log in self._logs if log.last_step or log.history.size)
         return all(log.origin.moved_at < job.started_at for log in shown)

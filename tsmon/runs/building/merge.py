@@ -27,6 +27,7 @@ class Merger:
         self._cuts: list[int] = []
         """For each of the first attempts, the step at which it has been cut. They never fall."""
         self._state = state.history
+        self._saved = state
         self._written_at = state.written_at
         """When the end of the history was written."""
         self._current_kinds: set[Kind] = set()
@@ -54,9 +55,16 @@ class Merger:
         """Return the number of attempts up to the one that wrote the state's end, or 0."""
         for count in range(len(attempts), 0, -1):
             attempt = attempts[count - 1]
-            if attempt.last_step >= self._state.last_step and _agrees(self._state, attempt):
+            if attempt.last_step >= self._state.last_step and self._has_saved(attempt):
                 return count
         return 0
+
+    def _has_saved(self, attempt: Attempt) -> bool:
+        """Return whether an attempt wrote the state: by its losses, or with none by its time."""
+        if self._state.size or not self._saved.last_step:
+            return bool(_agrees(self._state, attempt))
+        began_before = attempt.began_at is not None and attempt.began_at < self._saved.written_at
+        return began_before and attempt.last_step >= self._saved.last_step
 
     def _leading_to_state(self, attempts: Sequence[Attempt]) -> Iterator[Attempt]:
         """Yield the last attempt, and before it the part of each that the state has kept."""

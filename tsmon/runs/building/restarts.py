@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.model.attempt import Attempt
-from tsmon.model.evidence import Conclusion, Crash, Pruning
+from tsmon.model.evidence import Conclusion, Crash, Pruning, RequestedStop
 from tsmon.model.report import State
 from tsmon.model.restarts import AttemptSummaries, AttemptSummary
 from tsmon.model.run import Run
@@ -68,6 +68,8 @@ def _ending(attempt: Attempt) -> State:
         return State.CRASHED
     if isinstance(attempt.ending, Pruning):
         return State.PRUNED
+    if any(recording.ending == RequestedStop() for recording in attempt.recordings):
+        return State.STOPPED  # The Trainer sums up then too.
     has_concluded = isinstance(attempt.ending, Conclusion) or any(
         recording.history.summaries.any() or recording.max_steps == attempt.last_step
         for recording in attempt.recordings

@@ -11,7 +11,7 @@ from tsmon.model.slurm import SlurmJob
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.folders import Grouped, group
 from tsmon.runs.grouping.jobs import JobLinks
-from tsmon.runs.grouping.slurm import started_jobs
+from tsmon.runs.grouping.slurm import started_jobs, with_recorded_folders
 
 
 class Grouper:
@@ -22,12 +22,34 @@ class Grouper:
 
     def group(self, readings: Iterable[Reading], jobs: Sequence[Job] = ()) -> Grouped:
         """Return the runs that some readings and Slurm's `jobs` make."""
-        readings, started = started_jobs(list(readings), jobs)
+        readings = list(readings)
+        if jobs:
+            jobs = _with_the_projects_troubles(with_recorded_folders(jobs, readings), readings)
+        readings, started = started_jobs(readings, jobs)
         grouped = group(readings, self._links, started)
         if jobs:
             grouped = grouped._replace(groups=_with_slurm(grouped.groups, jobs))
         self._links = grouped.links
         return grouped
+
+
+def _with_the_projects_troubles(jobs: Sequence[Job], readings: Sequence[Reading]) -> list[Job]:
+    """Return the jobs, with each troubled one wanted that was submitted from above a PATH.
+
+    A PATH that is one run or one file asks for that alone, and not for the project around it.
+    """
+    projects = {
+        parent
+        for reading in readings
+        if reading.is_folder and reading.place.is_given and not reading.saved
+        for parent in reading.place.path.parents
+    }
+    return [
+        replace(job, is_wanted=True)
+        if job.is_troubled and job.is_near and job.working_folder in projects
+        else job
+        for job in jobs
+    ]
 
 
 def _with_slurm(groups: list[Group], jobs: Sequence[Job]) -> list[Group]:
@@ -45,14 +67,24 @@ def _with_slurm(groups: list[Group], jobs: Sequence[Job]) -> list[Group]:
 
 
 def _place_silent_jobs(jobs: Sequence[Job], runs: dict[Path, Group]) -> None:
-    """Give each job that has shown no training to the run of its `output_dir`, or a row."""
+    """Give each job that has shown no training to the run of its `output_dir`, or a row.
+
+    The later jobs of a chain are only counted in the run that they will carry on.
+    """
     listed = [(job, job.slurm) for job in jobs if job.slurm and _has_news(job, job.slurm)]
+    planned: dict[Path | None, Group] = {}
     for job, slurm in sorted(listed, key=lambda pair: pair[1].submitted_at):
-        target = runs.get(job.output_dir) if job.output_dir else None
+        target = None
+        if job.output_dir and not slurm.can_never_start:
+            target = runs.get(job.output_dir) or planned.get(job.output_dir)
         if target and _is_open_to(target, job):
             target.slurm = slurm
+        elif target and target.slurm and slurm.reason == "Dependency":
+            target.slurm = replace(target.slurm, jobs_after=target.slurm.jobs_after + 1)
         elif _deserves_a_row(job, slurm):
             runs[job.id.path] = replace(Group.of_job(job), slurm=slurm)
+            if not slurm.can_never_start:
+                planned.setdefault(job.output_dir, runs[job.id.path])
 
 
 def _name_by_its_log(run: Group, runs: dict[Path, Group]) -> None:
@@ -70,8 +102,8 @@ def _name_by_its_log(run: Group, runs: dict[Path, Group]) -> None:
 
 def _has_news(job: Job, slurm: SlurmJob) -> bool:
     """Return whether a job that has shown no training will train, or was kept from it."""
-    has_failed = slurm.started_at is not None and slurm.state != "COMPLETED"
-    return job.is_a_trainers and (has_failed or not slurm.has_ended)
+    was_cut = slurm.started_at is not None and slurm.state != "COMPLETED"
+    return job.is_troubled or (job.is_a_trainers and (was_cut or not slurm.has_ended))
 
 
 def _is_open_to(run: Group, job: Job) -> bool:
@@ -88,5 +120,7 @@ def _is_open_to(run: Group, job: Job) -> bool:
 def _deserves_a_row(job: Job, slurm: SlurmJob) -> bool:
     """Return whether a job that has shown no training concerns the PATHs."""
     if slurm.has_ended:
-        return job.is_wanted and not slurm.is_past
+        return job.is_wanted and not (slurm.is_past or slurm.is_own_cancel)
+    if slurm.can_never_start:
+        return job.is_wanted
     return job.is_wanted or (job.is_near and not job.new_folders)

@@ -50,7 +50,7 @@ class Training:
     def is_a_run(self) -> bool:
         """Whether there is reason to think that the job trains, and does not only infer."""
         job = self.job
-        if self.has_trained:
+        if self.has_trained or (job.is_troubled and job.ended_at is not None):
             return True
         if job.ended_at is None:
             return job.is_a_trainers or bool(job.new_folders and self.last_step)

@@ -7,13 +7,43 @@ from pathlib import Path
 
 from tsmon.model.job import START_SLACK_SECONDS, Job, NoConsoleReason
 from tsmon.model.reading import Reading
+from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.slurm import SlurmJob
+from tsmon.runs.grouping.homes import home_of
+
+
+def with_recorded_folders(jobs: Sequence[Job], readings: Sequence[Reading]) -> list[Job]:
+    """Return Slurm's jobs, each with the folder of the recordings that name it, if that is one.
+
+    That is proof, and overrules whatever was read in its script.
+    """
+    places = {reading.place.path: reading.place for reading in readings if reading.is_folder}
+    recorded: dict[str | None, list[tuple[float, Path]]] = {}
+    for log in readings:
+        ranks = log.recordings[-1].ranks if log.is_log else ()
+        if ranks and ranks[0].slurm_id and (home := home_of(log, places)):
+            recorded.setdefault(ranks[0].slurm_id, []).append((ranks[0].heard_at, home.path))
+    return [_with_folder(job, recorded.get(job.slurm_id, ())) for job in jobs]
+
+
+def _with_folder(job: Job, recordings: Iterable[tuple[float, Path]]) -> Job:
+    """Return a job with the one folder of its recordings, given when each was last heard."""
+    assert job.slurm
+    # An older recording is of another cluster, or of a job that had this id before.
+    since = -math.inf if job.slurm.restarts else job.started_at - SKEW_SECONDS
+    folders = {folder for heard_at, folder in recordings if heard_at >= since}
+    if len(folders) != 1:
+        return job
+    return replace(job, output_dir=folders.pop(), is_a_trainers=True)
 
 
 def started_jobs(
     readings: Sequence[Reading], slurm_jobs: Iterable[Job]
 ) -> tuple[list[Reading], list[Job]]:
-    """Return the readings less the processes that a Slurm job stands for, and the started jobs."""
+    """Return the readings that may be of runs, and the started jobs.
+
+    They lack each process that a Slurm job stands for, and the log of a job that did other work.
+    """
     logs = {reading.place.path: reading for reading in readings if reading.is_log}
     processes: dict[str | None, list[Job]] = {}
     for reading in readings:
@@ -28,8 +58,25 @@ def started_jobs(
         if job and not any(_has_its_own_console(process, job) for process in inside):
             started.append(_with_process(job, listed.slurm, inside))
     joined = {job.slurm_id for job in started}
-    kept = [reading for reading in readings if not (reading.job and reading.job.slurm_id in joined)]
+    other_work = {path for job in started if _did_other_work(job, logs) for path in job.logs}
+    kept = [
+        reading
+        for reading in readings
+        if not (reading.job and reading.job.slurm_id in joined)
+        and reading.place.path not in other_work
+    ]
     return kept, started
+
+
+def _did_other_work(job: Job, logs: Mapping[Path, Reading]) -> bool:
+    """Return whether a job has ended well, and its logs show neither training nor an error."""
+    if job.slurm is None or job.slurm.state != "COMPLETED":
+        return False
+    attempts = [attempt for path in job.logs if path in logs for attempt in logs[path].recordings]
+    is_last_writer = all(
+        attempt.written_at <= (job.ended_at or 0) + SKEW_SECONDS for attempt in attempts
+    )
+    return is_last_writer and not any(attempt.has_trained or attempt.ending for attempt in attempts)
 
 
 def _last_start(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job | None:
@@ -74,6 +121,7 @@ def _with_process(job: Job, slurm: SlurmJob, processes: Sequence[Job]) -> Job:
         no_console_reason=None,
         arguments={**job.arguments, **process.arguments},
         is_wanted=job.is_wanted or process.is_wanted,
+        is_troubled=job.is_troubled,
     )
 
 

@@ -1,12 +1,13 @@
 """The user's jobs as Slurm tells them, with as few questions as will do."""
 
 import os
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from dataclasses import replace
 
-from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE, SlurmRow, from_sacct, from_squeue
+from tsmon.formats.launch import slurm_tables
+from tsmon.formats.launch.slurm_tables import SlurmRow, from_sacct, from_squeue
 from tsmon.machine.slurm import Commands, SlurmError
-from tsmon.model.slurm import UNKNOWN, SlurmJob
+from tsmon.model.slurm import UNKNOWN
 from tsmon.storage.errors import FormatError
 
 _REMEMBERED_DAYS = 7
@@ -27,7 +28,10 @@ class Ledger:
         self._questions_about_the_past = _MOST_QUESTIONS
         """How often `sacct` may still be asked for the jobs that ended before the first round."""
         self._unknown_endings: dict[str, int] = {}
-        """The jobs that have gone with no known ending, and how often `sacct` was asked of each."""
+        """The jobs whose ending only `sacct` can tell, and how often it was asked of each."""
+        self._submit_lines: dict[str, str] = {}
+        """By the id of a job, or of its array. A line is empty if `sacct` did not give it."""
+        self._sacct: tuple[str, ...] = slurm_tables.SACCT
 
     def update(self) -> list[SlurmRow]:
         """Ask `squeue`, and `sacct` for what is still unknown; return all jobs.
@@ -35,31 +39,37 @@ class Ledger:
         Raises SlurmError.
         """
         try:
-            listed = {row.job.id: row for row in from_squeue(self._commands.output(*SQUEUE))}
+            queue = from_squeue(self._commands.output(*slurm_tables.SQUEUE))
         except FormatError as error:
             raise SlurmError(f"squeue gave {error}") from None
+        listed = {row.job.id: row for row in queue}
         if self._rows is None:
             known = {key: _as_first_seen(row) for key, row in listed.items()}
+            self._submit_lines = {row.job.array: "" for row in queue}
         else:
             known = self._following(self._rows, listed)
-        known = self._past_jobs() | known
+        for key, row in self._past_jobs().items():
+            if key not in known:
+                known[key] = row
+            elif row.job.is_own_cancel and known[key].job.has_ended:
+                known[key] = known[key]._replace(job=replace(known[key].job, is_own_cancel=True))
         ended = sorted((row for row in known.values() if row.job.has_ended), key=_end)
         for row in ended[:-_MOST_ENDED]:
             del known[row.job.id]
         self._rows = known
-        return list(known.values())
+        return self._with_submit_lines(list(known.values()))
 
     def _past_jobs(self) -> dict[str, SlurmRow]:
         """Return the jobs that ended in the last days, at the first answer of `sacct` only."""
         if not self._questions_about_the_past:
             return {}
         since = f"--starttime=now-{_REMEMBERED_DAYS}days"
-        ended = self._ended_jobs(since, f"--user={os.getuid()}")  # Root would get everyone's.
-        if ended is None:
+        rows = self._accounts(since, f"--user={os.getuid()}")  # Root would get everyone's.
+        if rows is None:
             self._questions_about_the_past -= 1
             return {}
         self._questions_about_the_past = 0
-        return {key: _as_first_seen(row) for key, row in ended.items()}
+        return {row.job.id: _as_first_seen(row) for row in rows if row.job.has_ended}
 
     def _following(
         self, before: dict[str, SlurmRow], listed: dict[str, SlurmRow]
@@ -72,36 +82,56 @@ class Ledger:
                 job = replace(row.job, state=UNKNOWN, ends_at=self._clock())
                 known[key] = row._replace(job=job)
                 self._unknown_endings[key] = 0
-        for key, job in self._endings(known.keys() - listed.keys()).items():
-            known[key] = known[key]._replace(job=job)
         for key, row in listed.items():
-            is_settled = key in known and known[key].job.has_ended and row.job.has_ended
-            if not is_settled:
-                known[key] = row
+            if key in known and known[key].job.has_ended and row.job.has_ended:
+                continue
+            known[key] = row
+            self._unknown_endings.pop(key, None)
+            if row.job.state == "CANCELLED" and row.job.started_at:  # It does not say by whom.
+                self._unknown_endings[key] = 0
+        for key, row in self._endings().items():
+            if key in known:
+                job = replace(row.job, restarts=known[key].job.restarts)
+                known[key] = known[key]._replace(job=job)
         return known
 
-    def _endings(self, gone: Set[str]) -> dict[str, SlurmJob]:
-        """Ask `sacct` about those of the gone jobs whose ending is unknown, and return its news.
+    def _endings(self) -> dict[str, SlurmRow]:
+        """Ask `sacct` about the jobs whose ending is unknown, and return those that it knows.
 
         `squeue` forgets a job some minutes after its end, or at once, as the site has chosen.
         """
-        asked = {key: count + 1 for key, count in self._unknown_endings.items() if key in gone}
-        ended = self._ended_jobs("--jobs=" + ",".join(asked)) if asked else None
-        endings = {key: row.job for key, row in (ended or {}).items() if key in asked}
+        asked = {key: count + 1 for key, count in self._unknown_endings.items()}
+        rows = self._accounts("--jobs=" + ",".join(asked)) if asked else None
+        endings = {row.job.id: row for row in rows or () if row.job.has_ended}
         self._unknown_endings = {
             key: count
             for key, count in asked.items()
             if key not in endings and count < _MOST_QUESTIONS
         }
-        return endings
+        return {key: row for key, row in endings.items() if key in asked}
 
-    def _ended_jobs(self, *selection: str) -> dict[str, SlurmRow] | None:
-        """Return the selected jobs that `sacct` knows to have ended, or None if it fails."""
+    def _with_submit_lines(self, rows: list[SlurmRow]) -> list[SlurmRow]:
+        """Return the jobs with their submit lines, for which `sacct` is asked once a job.
+
+        Since Slurm 23.02, nothing else tells the arguments of a batch script.
+        """
+        arrays = {row.job.array for row in rows}
+        if new := sorted(arrays - self._submit_lines.keys()):
+            self._accounts("--jobs=" + ",".join(new))
+        self._submit_lines = {array: self._submit_lines.get(array, "") for array in arrays}
+        return [row._replace(submit_line=self._submit_lines[row.job.array]) for row in rows]
+
+    def _accounts(self, *selection: str) -> list[SlurmRow] | None:
+        """Return the selected jobs from `sacct` and note their submit lines; None if it fails."""
         try:
-            rows = from_sacct(self._commands.output(*SACCT, *selection))
-        except (SlurmError, FormatError):
-            return None
-        return {row.job.id: row for row in rows if row.job.has_ended}
+            rows = from_sacct(self._commands.output(*self._sacct, *selection), self._sacct)
+        except (SlurmError, FormatError) as error:
+            if slurm_tables.NEWEST_FIELD not in str(error) or self._sacct != slurm_tables.SACCT:
+                return None
+            self._sacct = slurm_tables.OLD_SACCT
+            return self._accounts(*selection)
+        self._submit_lines |= {row.job.array: row.submit_line for row in rows}
+        return rows
 
 
 def _as_first_seen(row: SlurmRow) -> SlurmRow:

@@ -36,6 +36,8 @@ _MAY_SET_SAVES = re.compile(
     r"save[-_](?:steps|strategy)|\*\*\w|yaml|yml|parse_json|config\S*json|hydra"
 )
 _DEFAULT_SAVE_STEPS = 500
+# `$1` to `$9`.
+_MOST_ARGUMENTS = 9
 
 
 class BatchPlan(NamedTuple):
@@ -43,6 +45,8 @@ class BatchPlan(NamedTuple):
 
     folder: Path
     logs: tuple[Path, ...] = ()
+    stated_log: Path | None = None
+    """The output file, if Slurm has named it or the script is as it was submitted."""
     uses_trainer: bool = False
     is_named_for_training: bool = False
     output_dir: Path | None = None
@@ -55,7 +59,8 @@ class BatchPlan(NamedTuple):
 
 class _Script(NamedTuple):
     text: str = ""
-    arguments: Sequence[str] = ()
+    arguments: Sequence[str] | None = None
+    """None if they are unknown."""
     streams: Streams = Streams()
     is_put_off: bool = False
 
@@ -91,6 +96,7 @@ class Planner:
         logs = [folder / name for name in file_names(script.streams, job, variables["USER"])]
         plan = BatchPlan(
             folder,
+            stated_log=logs[0] if row.output or script.text else None,
             uses_trainer=any(training.launch_config.uses_trainer for training in trainings),
             is_named_for_training=bool(trainings),
             lacks_its_script=script.is_put_off,
@@ -104,9 +110,11 @@ class Planner:
 
     def _script(self, row: SlurmRow) -> _Script:
         """Return a job's script, or no text if its file was edited after the job was submitted."""
-        line = submit_line(row.command)
-        if line is None:
+        if not row.is_from_accounts:
             return self._script_in_the_queue(row)
+        line = submit_line(row.submit_line)
+        if line is None:
+            return _Script()
         for index, word in enumerate(line.words):
             text = self._text(row.folder / word) if self._store.is_file(row.folder / word) else ""
             if text.startswith("#!"):
@@ -120,12 +128,13 @@ class Planner:
 
         Slurm is asked for its copy only if the file may differ.
         """
-        path, *arguments = row.command.split() or [""]
+        path, *listed_arguments = row.command.split() or [""]
+        arguments = listed_arguments or _submitted_arguments(row.submit_line, path)
         streams = Streams(row.output, row.errors)
         # A requeue hides when the script was submitted.
         if path and not row.job.restarts and self._is_older(Path(path), row.job.submitted_at):
             return _Script(self._text(Path(path)), arguments, streams)
-        array = row.job.id.partition("_")[0]
+        array = row.job.array
         if array not in self._asked and not row.job.is_past:
             if self._questions >= _MOST_QUESTIONS:
                 return _Script("", arguments, streams, is_put_off=True)
@@ -200,6 +209,15 @@ class Planner:
             return False
 
 
+def _submitted_arguments(text: str, script: str) -> Sequence[str] | None:
+    """Return the words after the script in a submit line, or None if that does not tell them."""
+    line = submit_line(text)
+    names = [Path(word).name for word in line.words] if line else []
+    if line is None or names.count(Path(script).name) != 1:
+        return None
+    return line.words[names.index(Path(script).name) + 1 :]
+
+
 def _python_words(words: Sequence[str]) -> tuple[str, ...]:
     """Return what Python is given, past `srun`, `torchrun` and the like. Empty for no Python."""
     if words and words[0] in ("echo", "cp", "cat"):
@@ -226,11 +244,12 @@ def _names_an_absolute_folder(words: Sequence[str]) -> bool:
     return bool(re.search(r"output[-_]dir[= ]/", " ".join(words)))
 
 
-def _variables(job: SlurmJob, folder: Path, arguments: Sequence[str]) -> dict[str, str]:
+def _variables(job: SlurmJob, folder: Path, arguments: Sequence[str] | None) -> dict[str, str]:
     """Return the shell variables that a job's script is known to start with."""
     variables = {name: os.environ.get(name, UNKNOWN) for name in _INHERITED}
     variables["USER"] = getpass.getuser()
-    variables |= {str(place): word for place, word in enumerate(arguments, 1)}
+    words = [UNKNOWN] * _MOST_ARGUMENTS if arguments is None else arguments
+    variables |= {str(place): word for place, word in enumerate(words, 1)}
     variables |= {"SLURM_JOB_NAME": job.name, "SLURM_SUBMIT_DIR": str(folder), "PWD": str(folder)}
     array, _, task = job.id.partition("_")
     if not task.startswith("["):

@@ -78,7 +78,7 @@ class SlurmSource(Source):
             is_awaited = self._round.is_alive()
         jobs, problem = self._jobs, self._problem
         for job in jobs:
-            if job.is_a_trainers:
+            if job.is_a_trainers or job.is_troubled:
                 self.context.job_logs.update(job.logs)
         leads = dict.fromkeys(lead for job in jobs for lead in leads_of(job, self.context))
         return SlurmPoll(

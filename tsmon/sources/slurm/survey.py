@@ -10,6 +10,7 @@ from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.machine.slurm import Commands
 from tsmon.model.job import Job
 from tsmon.model.recording import SKEW_SECONDS
+from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs.leads import writes_in_a_path
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.logs import log_to_follow
@@ -17,8 +18,11 @@ from tsmon.sources.slurm.ledger import Ledger
 from tsmon.sources.slurm.plans import BatchPlan, Planner
 from tsmon.sources.source import Context
 
-# For so long after its end, `--mine` still shows a job.
+# For so long after its end, a job is shown for its failure alone, or for `--mine`.
 _RECENT_SECONDS = 86400
+
+# A job's id, its start, since its script is read as it was then, and its submit line.
+_PlanKey = tuple[str, float | None, str]
 
 
 class SlurmSurvey:
@@ -28,8 +32,7 @@ class SlurmSurvey:
         self._context = context
         self._ledger = Ledger(commands, context.clock)
         self._planner = Planner(context.store, commands)
-        self._plans: dict[tuple[str, float | None], BatchPlan] = {}
-        """The plans by a job's id and start, since its script is read as it was then."""
+        self._plans: dict[_PlanKey, BatchPlan] = {}
         self._jobs: dict[SlurmRow, Job] = {}
         self._folders: dict[Path, dict[Path, float]] = {}
         """For this round: below each place, the folders that could be runs, with their times."""
@@ -52,20 +55,20 @@ class SlurmSurvey:
         return self._planner.plan(row, self._context.clock())
 
     def _job(self, row: SlurmRow) -> Job:
-        slurm, plan, store = row.job, self._plans[_key(row)], self._context.store
+        plan, store = self._plans[_key(row)], self._context.store
+        slurm = replace(row.job, missing_log_folder=self._missing_log_folder(row, plan))
         # A job that waits again has the log of its last start.
         has_logs = slurm.started_at is not None or slurm.restarts > 0
         logs = (log_to_follow(store, log) for log in plan.logs if has_logs)
         began = slurm.started_at or slurm.submitted_at
         folders = self._new_folders(row, plan)
-        base = plan.output_parent or plan.folder
         may_train = plan.is_named_for_training and (slurm.is_queued or bool(folders))
         job = Job(
             slurm.name,
             began,
             arguments=plan.arguments,
             output_dir=plan.output_dir,
-            working_folder=base,
+            working_folder=plan.output_parent or plan.folder,
             new_folders=folders,
             logs=tuple(dict.fromkeys(logs)),
             is_a_trainers=plan.uses_trainer or may_train,
@@ -73,12 +76,28 @@ class SlurmSurvey:
             slurm_id=slurm.number,
             slurm=slurm,
         )
+        return self._with_reasons_to_show(job, slurm, store.resolve(row.folder))
+
+    def _with_reasons_to_show(self, job: Job, slurm: SlurmJob, submitted_from: Path) -> Job:
+        """Return a job with the reasons that there are to show it."""
         is_old = self._context.started_at - (job.ended_at or math.inf) > _RECENT_SECONDS
+        is_troubled = slurm.needs_attention and not is_old
+        is_from_a_path = is_troubled and self._context.root_of(submitted_from)
+        is_above_a_path = self._context.roots_below(job.working_folder or submitted_from)
+        is_asked_for = bool(is_from_a_path) or (self._context.mine and not is_old)
         return replace(
             job,
-            is_wanted=writes_in_a_path(job, self._context) or (self._context.mine and not is_old),
-            is_near=job.output_dir is None and bool(self._context.roots_below(base)),
+            is_wanted=is_asked_for or writes_in_a_path(job, self._context),
+            is_near=job.output_dir is None and bool(is_above_a_path),
+            is_troubled=is_troubled,
         )
+
+    def _missing_log_folder(self, row: SlurmRow, plan: BatchPlan) -> str:
+        """Return the folder of a failed job's output file if there is none: Slurm makes none."""
+        if row.job.state != "FAILED" or plan.stated_log is None:
+            return ""
+        folder = plan.stated_log.parent
+        return "" if self._context.store.exists(folder) else str(folder)
 
     def _new_folders(self, row: SlurmRow, plan: BatchPlan) -> tuple[Path, ...]:
         """Return the folders near a job that were made, or saved to, while it ran."""
@@ -102,5 +121,5 @@ class SlurmSurvey:
         return times
 
 
-def _key(row: SlurmRow) -> tuple[str, float | None]:
-    return row.job.id, row.job.started_at
+def _key(row: SlurmRow) -> _PlanKey:
+    return row.job.id, row.job.started_at, row.submit_line
