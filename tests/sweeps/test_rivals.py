@@ -148,6 +148,15 @@ def test_a_broken_repeat_counts_towards_no_mean():
     assert first.repeats == pytest.approx((2, 1.908, 0.707), abs=1e-3) and last.repeats is None
 
 
+def test_the_gap_to_a_repeat_that_learns_nothing_is_not_called_noise():
+    flat = entries(1000, loss=lambda step, _: 3 + step % 30 / 1000)
+    stuck = in_memory(with_evals(flat, 50, eval_loss=[9.0] * 20), name="a-seed2", seed=2, optim="a")
+    assert stuck.worst == "warning"
+    sound = [member(f"a-seed{seed}", 1 + seed, 1000, seed=seed, optim="a") for seed in (0, 1)]
+    first, _, last = ranked([stuck, *sound], "eval_loss").entries
+    assert (first.repeats.runs, last.report, last.repeats) == (2, stuck, None)
+
+
 def test_the_json_has_the_mean_of_repeats(tsmon, tmp_path):
     for seed in (1, 2):
         write_run(tmp_path / f"seed{seed}", history(seed), seed=seed)

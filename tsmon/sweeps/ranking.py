@@ -171,7 +171,7 @@ def _repeats(sweeps: Sequence[Sweep]) -> dict[RunId, Repeats]:
         for setting in sweep.settings
         if len(setting.scores) > 1
         for run in setting.runs
-        if not run.has_error
+        if not run.has_error and (run in setting.scores or not run.has_gone_wrong)
     }
 
 

@@ -32,8 +32,12 @@ class Setting:
 
     @cached_property
     def scores(self) -> dict[SweepRun, float]:
-        """The signed scores that count: of the runs that have no error and are furthest along."""
+        """The signed scores that count: of the runs that have no error and are furthest along.
+
+        Beside a healthy repeat, one that has gone wrong does not count, since its gap is no noise.
+        """
         sound = [run for run in self.runs if run.score is not None and not run.has_error]
+        sound = [run for run in sound if not run.has_gone_wrong] or sound
         furthest = max(map(_share_done, sound), default=0.0)
         counted = (run for run in sound if _share_done(run) >= furthest - SAME_PROGRESS)
         return {run: run.score for run in counted if run.score is not None}

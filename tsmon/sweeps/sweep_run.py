@@ -94,6 +94,11 @@ class SweepRun:
         return any(found.active and found.severity == "error" for found in self.report.findings)
 
     @cached_property
+    def has_gone_wrong(self) -> bool:
+        """Whether a flag says that its training has failed, and not just passed its best."""
+        return any(flag.spoils and not flag.traits.is_past_its_best for flag in self.report.flags)
+
+    @cached_property
     def fault(self) -> Finding | None:
         """The active error that has ruined its weights, so that it will get no better."""
         errors = (finding for finding in self.report.flags if finding.severity == "error")
