@@ -93,7 +93,7 @@ def test_many_spikes_do_not_flatten_the_rise_and_its_onset_is_marked():
 def test_an_onset_is_marked_even_where_the_line_fills_its_column():
     history = entries(1000, loss=lambda step, _: NAN if step > 990 else 1 + 9 * (step >= 500))
     chart = run_chart(in_memory(history), "loss")
-    picture = painted(chart._replace(onsets=((495, "warning"),)))
+    picture = painted(chart._replace(onsets=((495, "warning", "loss-spike"),)))
     assert [char for *_, char in cells_of(picture, "warning")].count("▲") == 1
 
 

@@ -98,7 +98,7 @@ def test_many_spikes_do_not_lift_a_trend_off_the_scale():
 
 def test_a_trend_does_not_soften_the_onset_of_a_flag():
     chart = chart_of("loss", lambda step: noisy(step) if step < 300 else 0.0)
-    chart = chart._replace(onsets=(Onset(300, "error"),))
+    chart = chart._replace(onsets=(Onset(300, "error", "zero-loss"),))
     trend = scene_of(chart, View()).traces[0].trend
     assert trend[298] > 1.8 and trend[299] == 0
 

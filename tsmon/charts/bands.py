@@ -4,6 +4,8 @@ They stand beside the x axis and not on it, which would leave a young run's curv
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,21 +22,41 @@ _LEAST_WIDTH = 28
 _LEAST_ROWS = 3
 
 
+class Band(NamedTuple):
+    """A trace's forecast, on the scale of the y axis."""
+
+    trace: Trace
+    range: Range
+
+
+def bands_of(chart: Chart, view: View) -> list[Band]:
+    """Return the forecasts to draw: none in a chosen range of steps or values."""
+    if view.width is not None or view.y_range is not None:
+        return []
+    return [Band(trace, ends) for trace in chart.traces if (ends := _range_of(trace, view))]
+
+
+def that_fit(chart: Chart, view: View, width: int, rows: int) -> list[Band]:
+    """Return the forecasts to draw in a picture of so many cells: none in a small one."""
+    found = bands_of(chart, view)
+    fits = width >= _LEAST_WIDTH + 2 * len(found) and rows >= _LEAST_ROWS
+    return found if fits else []
+
+
 def margin_width(chart: Chart, view: View, width: int, rows: int) -> int:
     """Return the columns that the bands take of a picture `width` wide; 0 with no band."""
-    traces = _traces_with_bands(chart, view, width, rows)
-    return 1 + max(len(_TITLE), len(traces)) if traces else 0
+    shown = that_fit(chart, view, width, rows)
+    return 1 + max(len(_TITLE), len(shown)) if shown else 0
 
 
-def widened(values: Range, chart: Chart, view: View, width: int, rows: int) -> Range:
+def widened(values: Range, shown: Sequence[Band], view: View) -> Range:
     """Return a y range that also holds the forecasts.
 
     The forecast of a run whose curve is itself off the scale is left out.
     """
     low, high = values
-    for trace in _traces_with_bands(chart, view, width, rows):
-        band = _range_of(trace, view)
-        if band and _ends_within(trace, values, view):
+    for trace, band in shown:
+        if _ends_within(trace, values, view):
             low, high = min(low, band.low), max(high, band.high)
     return Range(low, high)
 
@@ -47,23 +69,16 @@ def _ends_within(trace: Trace, values: Range, view: View) -> bool:
 
 def beside(lines: list[Line], chart: Chart, view: View, grid: Grid, width: int) -> list[Line]:
     """Return the grid's lines, each followed by its row of the bands."""
-    traces = _traces_with_bands(chart, view, width, grid.height)
-    if not traces:
+    shown = that_fit(chart, view, width, grid.height)
+    if not shown:
         return lines
-    columns = [_column(trace, view, grid) for trace in reversed(traces)]
+    columns = [_column(trace, band, grid) for trace, band in reversed(shown)]
     ends: list[Line] = [(Span(" "), *cells) for cells in zip(*columns, strict=True)]
     free = [index for index, end in enumerate(ends) if all(span.text == " " for span in end)]
     if free:
         ends[free[0]] = line((f" {_TITLE}", "dim"))
     room = margin_width(chart, view, width, grid.height)
     return [(*row, *fit(end, room)) for row, end in zip(lines, ends, strict=True)]
-
-
-def _traces_with_bands(chart: Chart, view: View, width: int, rows: int) -> list[Trace]:
-    """Return the traces whose forecast is drawn: none in a small picture, or in a chosen range."""
-    traces = [trace for trace in chart.traces if _range_of(trace, view)]
-    fits = width >= _LEAST_WIDTH + 2 * len(traces) and rows >= _LEAST_ROWS
-    return traces if fits and view.width is None and view.y_range is None else []
 
 
 def _range_of(trace: Trace, view: View) -> Range | None:
@@ -76,12 +91,9 @@ def _range_of(trace: Trace, view: View) -> Range | None:
     return Range(math.log10(low), math.log10(high)) if low > 0 else None
 
 
-def _column(trace: Trace, view: View, grid: Grid) -> list[Span]:
+def _column(trace: Trace, band: Range, grid: Grid) -> list[Span]:
     """Return the cells of one trace's band, from the top row down."""
     cells = [Span(" ")] * grid.height
-    band = _range_of(trace, view)
-    if band is None:
-        return cells
     bottom, top = grid.rows(np.array(band)).tolist()
     cells[top : bottom + 1] = [Span(_SHADE, trace.style)] * (bottom + 1 - top)
     if band.low > grid.y_range.high:

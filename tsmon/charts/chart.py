@@ -48,6 +48,8 @@ class Trace(NamedTuple):
     forecast: Forecast | None = None
     current: float | None = None
     """Where the metric stands, if that is not its last value: the level of a training metric."""
+    identity: int = 0
+    """Its place among the metrics of its chart, or its run's among the overlaid ones."""
     x_per_step: float | None = None
     """The length of a step on the x axis, if the steps are those of a `SharedAxis`."""
 
@@ -62,6 +64,7 @@ class Onset(NamedTuple):
 
     step: int
     severity: Severity
+    rule: str
 
 
 class Chart(NamedTuple):
@@ -131,6 +134,7 @@ def _planned(report: Report, plan: ChartPlan) -> Chart:
         trace = _trace(report, series, plan.labels.get(name) or _label(curves, name, names))
         trace = trace._replace(
             style=_style(colour),
+            identity=colour,
             best=curves.best_of(name) if is_eval else None,
             is_eval=is_eval,
             is_share=name == plan.share,
@@ -170,7 +174,7 @@ def with_markers(traces: Sequence[Trace]) -> tuple[Trace, ...]:
         return traces[0], traces[1]._replace(marker=KNOT)
     marked = list(traces[:1])
     for trace in traces[1:]:
-        taken = {earlier.marker or earlier.label[:1] for earlier in marked}
+        taken = {earlier.marker or earlier.label.rpartition("/")[2][:1] for earlier in marked}
         letters = (char for char in trace.label + ascii_lowercase if char in ascii_letters)
         marker = next((letter for letter in letters if letter not in taken), "")
         marked.append(trace._replace(marker=marker))
@@ -202,11 +206,17 @@ def _label(curves: Curves, name: str, names: Sequence[str]) -> str:
 
 
 def _onsets(report: Report, names: Sequence[str]) -> tuple[Onset, ...]:
-    """Return the onsets to draw: that of the worst flag, and those of these metrics' findings."""
+    """Return the onsets to draw: that of the worst flag, and those of these metrics' findings.
+
+    A flag that follows from another is drawn only if these metrics have no onset of their own.
+    """
     worst = next(iter(report.flags), None)
-    roots = [finding for finding in report.findings if finding.metric and not finding.caused_by]
-    shown = [finding for finding in roots if finding == worst or finding.metric in names]
-    return tuple(Onset(finding.first_step, finding.severity) for finding in shown)
+    own = [finding for finding in report.findings if finding.metric in names]
+    shown = [finding for finding in own if not finding.caused_by]
+    shown = shown or [finding for finding in own if finding.severity != "note"][:1]
+    if worst and worst.metric and worst not in shown:
+        shown = [*(finding for finding in shown if finding.first_step != worst.first_step), worst]
+    return tuple(Onset(finding.first_step, finding.severity, finding.rule) for finding in shown)
 
 
 def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
@@ -215,10 +225,26 @@ def of_runs(reports: Iterable[tuple[int, Report]], metric: str) -> Chart:
     for index, report in reports:
         run = report.run
         if series := run.curves.get(metric):
-            marker, style = run_identity(index)
-            trace, forecast = _trace(report, series, run.name), _forecast(report, metric)
-            traces.append(trace._replace(style=style, marker=marker, forecast=forecast))
+            trace = _overlaid(_trace(report, series, run.name), index)
+            traces.append(trace._replace(forecast=_forecast(report, metric)))
     return Chart(metric, tuple(traces), _extent([trace.history for trace in traces]), overlay=True)
+
+
+def runs_together(reports: Sequence[Report], metrics: Sequence[str]) -> Chart:
+    """Return one chart of several metrics of several runs, all on one scale."""
+    traces: list[Trace] = []
+    for metric in dict.fromkeys(metrics):
+        for trace in of_runs(enumerate(reports), metric).traces:
+            label = f"{trace.label}: {metric}"
+            traces.append(_overlaid(trace, len(traces))._replace(label=label, forecast=None))
+    extent = _extent([trace.history for trace in traces])
+    return Chart(", ".join(metrics), tuple(traces), extent, overlay=True)
+
+
+def _overlaid(trace: Trace, identity: int) -> Trace:
+    """Return a trace with the look of the nth of several overlaid ones."""
+    marker, style = run_identity(identity)
+    return trace._replace(marker=marker, style=style, identity=identity)
 
 
 def _extent(histories: Sequence[History]) -> tuple[int, int]:

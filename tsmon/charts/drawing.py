@@ -9,9 +9,9 @@ from tsmon.charts.canvas import Cells
 from tsmon.charts.chart import KNOT
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range
-from tsmon.charts.scene import Scene
+from tsmon.charts.scene import Scene, without_the_start
 from tsmon.charts.smoothing import jitter
-from tsmon.model.history import Floats, Mask
+from tsmon.model.history import Floats
 
 # A point is held within this many chart heights of the chart. Its line then still leaves steeply.
 _FURTHEST = 10
@@ -120,13 +120,11 @@ class Drawing:
 
     def _draw_arrows(self, points: Points) -> None:
         """Put an arrow at the edge for each value above or below the scale."""
-        y = points.y
-        if points.trend is not None and points.outliers is not None:
-            y = np.where(points.outliers | self._scene.shows_raw_data, y, points.trend)
+        y = self._scene.to_mark(points)
         x, heights = points.x[points.inside], self._heights(points, y[points.inside])
         grid, style = self._grid, f"{points.trace.style} bold"
-        grid.put(x[_without_the_start(heights > 1)], 0, "↑", style)
-        grid.put(x[_without_the_start(heights < 0)], grid.height - 1, "↓", style)
+        grid.put(x[without_the_start(heights > 1)], 0, "↑", style)
+        grid.put(x[without_the_start(heights < 0)], grid.height - 1, "↓", style)
 
     def _draw_star(self, points: Points) -> None:
         """Put a star on a trace's best value."""
@@ -142,16 +140,6 @@ class Drawing:
         x, heights = points.x[points.inside], self._heights(points, points.y[points.inside])
         on_scale = (heights >= 0) & (heights <= 1)
         return x[on_scale], heights[on_scale]
-
-
-def _without_the_start(is_off: Mask) -> Mask:
-    """Return the points that are off the scale, and of a curve's start only the first.
-
-    A row of arrows over a steep start would look like so many spikes.
-    """
-    if len(is_off):
-        is_off[1 : is_off.argmin()] = False
-    return is_off
 
 
 def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> None:

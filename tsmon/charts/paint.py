@@ -120,7 +120,8 @@ def _scale(chart: Chart, scene: Scene, view: View, width: int, rows: int) -> YAx
     """Return a y axis that holds the traces and their forecasts."""
     if scene.y_range is None:
         return YAxis(Range(0.0, 1.0), {})
-    return y_axis(bands.widened(scene.y_range, chart, view, width, rows), rows, log=scene.log)
+    values = bands.widened(scene.y_range, bands.that_fit(chart, view, width, rows), view)
+    return y_axis(values, rows, log=scene.log)
 
 
 def _right_labels(scene: Scene, rows: int, room: int) -> dict[int, Span]:
@@ -141,7 +142,7 @@ def _width_of(labels: Mapping[int, Span]) -> int:
 
 def _flag_events(grid: Grid, chart: Chart, points: Points) -> None:
     """Draw an upright line at each finding's onset and at each resume."""
-    for step, severity in chart.onsets:
+    for step, severity, _ in chart.onsets:
         grid.flag(points.x_of(step), SYMBOLS[severity], severity)
     for step in chart.restarts:
         grid.flag(points.x_of(step), "↻", "note")

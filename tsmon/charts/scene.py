@@ -15,7 +15,7 @@ from tsmon.charts.scale import LARGEST, Points, Range
 from tsmon.charts.smoothing import jitter, trend
 from tsmon.charts.view import View
 from tsmon.model import level
-from tsmon.model.history import Floats, Ints
+from tsmon.model.history import Floats, Ints, Mask
 from tsmon.model.metrics import Role, meaning
 from tsmon.text.numbers import number
 
@@ -48,6 +48,15 @@ class Scene(NamedTuple):
     notes: tuple[str, ...] = ()
     """The words that tell how it differs from a plain plot of all the values, such as `log`."""
 
+    def to_mark(self, points: Points) -> Floats:
+        """Return the values of a trace that get an arrow at the edge if they are off the scale.
+
+        Where only its trend is drawn, they are that trend and the outliers.
+        """
+        if points.trend is None or points.outliers is None:
+            return points.y
+        return np.where(points.outliers | self.shows_raw_data, points.y, points.trend)
+
 
 def scene_of(chart: Chart, view: View) -> Scene:
     """Return the scene of a chart, which must have a trace."""
@@ -60,6 +69,16 @@ def scene_of(chart: Chart, view: View) -> Scene:
             scene = _scaled(scene._replace(traces=list(map(_trend_alone, traces))), chart, view)
     note = "smooth" if view.smoothing == "auto" else f"smooth {view.smoothing}"
     return scene._replace(traces=traces, notes=(*scene.notes, note))
+
+
+def without_the_start(is_off: Mask) -> Mask:
+    """Return the points that are off the scale, and of a curve's start only the first.
+
+    A row of arrows over a steep start would look like so many spikes.
+    """
+    if len(is_off):
+        is_off[1 : is_off.argmin()] = False
+    return is_off
 
 
 def _unsmoothed(chart: Chart, view: View) -> Scene:
@@ -131,9 +150,11 @@ def _smoothed(points: Points, scene: Scene, chart: Chart, view: View) -> Points:
     is_log = scene.log and _is_at_left(points)
     low, high = _counted_range(points, curve)
     values, known = np.clip(points.y, low, high), ~np.isnan(points.y)
+    start = int(np.argmax(values == points.y))  # A steep start is no spike.
+    values[:start] = points.y[:start]
     if is_log:
         values = np.minimum(10**values, LARGEST)
-    onsets = [points.x_of(step) for step, severity in chart.onsets if severity != "note"]
+    onsets = [points.x_of(onset.step) for onset in chart.onsets if onset.severity != "note"]
     breaks = np.searchsorted(points.x[known], onsets).tolist()
     values[known] = trend(values[known], view.smoothing, breaks)
     outliers = (points.y < low) | (points.y > high)

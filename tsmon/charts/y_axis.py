@@ -67,7 +67,7 @@ def y_axis(values: Range, rows: int, *, log: bool) -> YAxis:
         if values.low >= 0:  # A loss has no ticks below 0.
             least = 10.0 ** _last_digit(layout.spacing) / 2
             ticks = {row: tick for row, tick in ticks.items() if tick > -least}
-        labels = _linear_labels(list(ticks.values()), layout.spacing)
+        labels = linear_labels(list(ticks.values()), layout.spacing)
     low = layout.top - (rows - 1 + _OVERHANG) * layout.row_height
     high = layout.top + _OVERHANG * layout.row_height
     return YAxis(Range(low, high), dict(zip(ticks, labels, strict=True)))
@@ -113,7 +113,8 @@ def _spacings(least: float, *, log: bool) -> list[tuple[float, float]]:
     return [*decades, *((part, 0.0) for part in (*_PARTS_OF_A_DECADE, 1.0)), *fine]
 
 
-def _linear_labels(ticks: Sequence[float], spacing: float) -> list[str]:
+def linear_labels(ticks: Sequence[float], spacing: float) -> list[str]:
+    """Return the labels of ticks that lie a round spacing apart, all in one format."""
     last_digit = _last_digit(spacing)
     ticks = [round(tick / 10.0**last_digit) * 10.0**last_digit for tick in ticks]
     first_digit = _exponent(max(spacing, *map(abs, ticks)))
