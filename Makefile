@@ -6,7 +6,7 @@ FUZZ_TARGETS ?= state arguments tfevents jsonl recording console pane run_filter
 	completions sbatch slurm_table stream
 TRAINER_TESTS ?= trainer
 
-.PHONY: run test test-trainer test-cluster lint docs soak fuzz bench bench-recorder bench-remote bench-sweeps accuracy
+.PHONY: run test test-trainer test-cluster test-browser lint docs soak fuzz bench bench-recorder bench-remote bench-sweeps accuracy
 
 run: $(VENV)/.run
 	$(BIN)/tsmon watch sample_runs
@@ -18,7 +18,10 @@ test-trainer: $(VENV)/.trainer
 	$(BIN)/pytest -m '$(TRAINER_TESTS)' tests/trainer
 
 test-cluster: $(VENV)/.trainer
-	$(BIN)/pytest -m cluster tests/sources/slurm tests/remote
+	$(BIN)/pytest -m cluster tests/sources/slurm tests/remote tests/actions
+
+test-browser: $(VENV)/.browser
+	$(BIN)/pytest -m browser tests/output/html
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -44,6 +47,8 @@ bench: $(VENV)/.dev
 bench-recorder: $(VENV)/.trainer
 	$(BIN)/python -m benchmarks.recorder
 	$(BIN)/torchrun --standalone --nproc_per_node 2 -m benchmarks.recorder
+	$(BIN)/pip install --quiet 'datasets>=5,<6'
+	$(BIN)/python -m benchmarks.inside
 
 bench-sweeps: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.sweeps $(SWEEPS) $(if $(RUNS),--runs $(RUNS))
@@ -61,6 +66,6 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.trainer $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.dev $(VENV)/.trainer $(VENV)/.bench $(VENV)/.browser: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev,$*]'
 	touch $@

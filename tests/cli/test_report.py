@@ -31,3 +31,10 @@ def test_an_empty_file_or_a_report_is_replaced_again_and_again(tsmon, tmp_path, 
     assert [tsmon("report", RUN, "-o", target).status for _ in range(2)] == [0, 0]
     assert "</html>" in target.read_text()
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_dash_is_stdout_and_a_pdf_is_refused(tsmon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert tsmon("report", RUN, "-o", "-").out.startswith("<!doctype html>")
+    status, _, err = tsmon("report", RUN, "-o", "report.pdf")
+    assert (status, list(tmp_path.iterdir())) == (2, []) and "ends in .html" in err

@@ -176,7 +176,7 @@ def test_a_report_replaces_its_file_whole_or_not_at_all(tsmon, sweep, target, mo
     assert set(target.parent.iterdir()) == {sweep, target}
 
 
-@pytest.mark.parametrize(("name", "why"), [("sweep", "not a plain file"), ("a/b", "No such file")])
+@pytest.mark.parametrize(("name", "why"), [("sweep", "not a plain file"), ("a/b", "its folder")])
 def test_a_report_that_cannot_be_written_says_why(tsmon, sweep, name, why):
     status, _, err = tsmon("report", sweep, "-o", sweep.parent / name)
     assert status == 2 and why in err

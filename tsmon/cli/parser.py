@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tsmon import __version__
+from tsmon.charts.view import AXES, SMOOTHINGS, parse_y_range
 from tsmon.cli import exits
 from tsmon.model.expression import ExpressionError, Threshold
 from tsmon.settings import INTERVALS, THEMES
@@ -77,7 +78,7 @@ def parse(words: Sequence[str]) -> Namespace:
     group("print results")
     _list(command("list", "print the table of runs"))
     _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
-    _plot(command("plot", "print charts; several runs are overlaid"))
+    _plot(command("plot", "print charts, or write them as a figure file"))
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
     _report(command("report", "write one HTML file on the runs, to send to someone"))
     _export(command("export", "print every point at full precision"))
@@ -106,6 +107,9 @@ def _spelled_out(words: Sequence[str], commands: Collection[str]) -> list[str]:
     first = words[0] if words else ""
     if first == "help":
         return [*(word for word in words[1:2] if word != "help"), "--help"]
+    if first == "plot" and "--y" in words[:-1]:  # Or argparse would take -1:1 for a flag.
+        place = words.index("--y")
+        return [*words[:place], f"--y={words[place + 1]}", *words[place + 2 :]]
     if first in commands or first.startswith("-"):
         return list(words)
     is_path = "/" in first or ":" in first or os.path.lexists(first)
@@ -170,7 +174,14 @@ def _plot(parser: ArgumentParser) -> None:
     _paths(parser)
     _reading_flags(parser)
     _repeated(parser, "-m", "--metric", metavar="METRIC", text="the metric to chart")
+    _switch(parser, "--together", "put the metrics on one chart")
+    parser.add_argument("--x", choices=AXES, default="step", help="the x axis (default: step)")
+    parser.add_argument("--y", type=_y_range, metavar="LOW:HIGH", help="the range of the y axis")
+    text = "default: auto, which smooths noisy curves only"
+    parser.add_argument("--smooth", choices=SMOOTHINGS, default="auto", help=text)
     _switch(parser, "--log", "use a log scale")
+    text = "write a .svg, .png or .pdf file; - writes SVG to stdout"
+    parser.add_argument("-o", "--output", metavar="FILE", help=text)
     _switch(parser, "--ascii", "use ASCII characters only")
 
 
@@ -241,7 +252,8 @@ def _compare(parser: ArgumentParser) -> None:
 
 def _report(parser: ArgumentParser) -> None:
     _ranking_flags(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+    text = "the .html file to write; - writes to stdout"
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=text)
 
 
 def _ranking_flags(parser: ArgumentParser) -> None:
@@ -310,6 +322,12 @@ def _interval(text: str) -> float:
         if shortest <= seconds <= longest:
             return seconds
     raise argparse.ArgumentTypeError(f"must be a number of seconds from {shortest} to {longest:g}")
+
+
+def _y_range(text: str) -> tuple[float, float]:
+    if ends := parse_y_range(text):
+        return ends
+    raise argparse.ArgumentTypeError("must be two different numbers, such as 0.8:0.9")
 
 
 def _threshold(text: str) -> Threshold:

@@ -9,10 +9,21 @@ from tsmon.text.numbers import duration, number, size
 from tsmon.text.table import Heading, table
 
 _LONGEST_METRIC = 20
+_STATE_ONLY, _MODEL_ONLY = "state only", "model only"
+FILES_EXPLAINED = {
+    _STATE_ONLY: "the folder holds the Trainer's log but no weights",
+    _MODEL_ONLY: "the folder holds the weights, but not all that training needs to resume exactly",
+}
+"""What the brief words of the FILES column mean."""
 
 
 def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line]:
     """The lines of a table with one row for each checkpoint of a run."""
+    return table(*checkpoint_cells(report, now), width)
+
+
+def checkpoint_cells(report: Report, now: float) -> tuple[list[Heading], list[list[Line]]]:
+    """Return the headings and the rows of the table of a run's checkpoints."""
     run = report.run
     metric = squeeze(run.curves.best.metric, _LONGEST_METRIC) if run.curves.best else "EVAL"
     headings = [
@@ -29,7 +40,7 @@ def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line
         [*_facts(run, checkpoint, now), notes]
         for checkpoint, notes in zip(run.checkpoints, _notes(report), strict=True)
     ]
-    return table(headings, rows, width)
+    return headings, rows
 
 
 def _facts(run: Run, checkpoint: Checkpoint, now: float) -> list[Line]:
@@ -58,9 +69,9 @@ def _files(run: Run, checkpoint: Checkpoint) -> Line:
         style = "warning" if checkpoint.numbered else "dim"
         return line((f"no {', '.join(parts)}", style))
     if "weights" in checkpoint.missing:
-        return line(("state only", "dim"))
+        return line((_STATE_ONLY, "dim"))
     if checkpoint.missing:
-        return line(("model only", "dim"))
+        return line((_MODEL_ONLY, "dim"))
     return line("complete")
 
 

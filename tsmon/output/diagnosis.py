@@ -56,16 +56,21 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
 
 
 def _finding_heading(finding: Finding) -> Line:
+    return line(
+        (f"{SYMBOLS[finding.severity]} ", finding.severity),
+        (finding.rule, "bold"),
+        (f"  {circumstances(finding)}", "dim"),
+    )
+
+
+def circumstances(finding: Finding) -> str:
+    """Return a finding's level, with whether it is over and what it follows from."""
     remarks: list[str] = [finding.severity]
     if not finding.active and not finding.traits.is_momentary:
         remarks.append("over")
     if finding.caused_by:
         remarks.append(f"follows from {finding.caused_by}")
-    return line(
-        (f"{SYMBOLS[finding.severity]} ", finding.severity),
-        (finding.rule, "bold"),
-        (f"  {', '.join(remarks)}", "dim"),
-    )
+    return ", ".join(remarks)
 
 
 def problem_lines(

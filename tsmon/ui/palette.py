@@ -26,6 +26,7 @@ from tsmon.text.safe import safe
 from tsmon.ui import keys
 from tsmon.ui.pages.page import Page
 from tsmon.ui.pages.run import RunPage
+from tsmon.ui.saving import save_chart
 from tsmon.ui.typed import Typed, typed_action
 
 # The list is built anew at each key, and more than these are narrowed down by typing.
@@ -56,7 +57,7 @@ class PaletteCommands(Provider):
         page = self.screen
         assert isinstance(page, Page)
         self._page = page
-        self._commands = [*self._actions(), *self._runs(), *self._lessons()]
+        self._commands = [*self._actions(), *self._saving(), *self._runs(), *self._lessons()]
 
     async def discover(self) -> Hits:
         for command in self._commands[:_MOST_LISTED]:
@@ -82,6 +83,12 @@ class PaletteCommands(Provider):
     def _owners(self) -> dict[str, DOMNode]:
         """Return the actions that the page has at this moment, each with the node that does it."""
         return {binding.action: node for node, binding, *_ in self._page.active_bindings.values()}
+
+    def _saving(self) -> Iterator[_Command]:
+        """Yield the command that saves the chart in focus, if there is one. It has no key."""
+        if self._page.charts:
+            saving = Typed("save the chart as a figure", partial(save_chart, self._page))
+            yield _Command(saving.name, "SVG", partial(_do, self._page, saving))
 
     def _runs(self) -> Iterator[_Command]:
         for report in self._page.session.snapshot.reports:

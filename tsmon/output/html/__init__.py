@@ -1,1 +1,1 @@
-"""The report: one HTML file. `figures` lays the charts out, and the templates draw them as SVG."""
+"""The report: one HTML file, with its charts drawn by `tsmon.figures`."""

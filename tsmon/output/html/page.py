@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import re
 import time
 from collections.abc import Sequence
 from importlib.resources import files
@@ -10,58 +11,102 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from tsmon.charts.layouts import headline
-from tsmon.model.outlook import Outlook
-from tsmon.model.report import SYMBOLS, Report
+from tsmon.model.report import SYMBOLS, Report, State
+from tsmon.model.run import Problem
 from tsmon.output import ranking_table
-from tsmon.output.checkpoint_table import checkpoint_table
-from tsmon.output.html.figures import Curve, Figure, curve_figure, effect_figure
+from tsmon.output.checkpoint_table import FILES_EXPLAINED, checkpoint_cells
+from tsmon.output.diagnosis import circumstances
+from tsmon.output.html import pictures
+from tsmon.output.html.pictures import ReportChart
+from tsmon.output.html.readouts import Readouts
+from tsmon.output.html.tables import HtmlColumn, TablePart, split
 from tsmon.output.outlook import advice_on, format_range
-from tsmon.sweeps.effects import effects
 from tsmon.sweeps.ranking import RankedRun, Ranking
 from tsmon.sweeps.remarks import remarks
 from tsmon.text.lines import plain
 from tsmon.text.numbers import counted, number
 from tsmon.text.safe import safe
 
-# These keep a report on twelve runs under 2 MB, however long they are and whatever they log.
-_CHARTS_OF_A_RUN = 6
-_CURVES_OF_A_CHART = 6
-_POINTS_OF_A_CHART = 360
-_POINTS_OF_AN_OVERLAID_RUN = 160
-_MOST_OVERLAID = 16
-_MOST_EFFECTS = 8
+# Every report has this tag among its first lines, so it must never change.
+_REPORT_TAG = b'<meta name="generator" content="tsmon '
+# A larger file is hard to send by mail.
+_MOST_BYTES = 5_000_000
+# How many entries of a curve can be read: the first of these with which the file is small enough.
+_ENTRY_LIMITS = (10_000, 5000, 2500, 1200, 600, 300)
+# With more runs than this, each one's charts are folded away until they are asked for.
+_MOST_UNFOLDED = 12
+_CODE = re.compile(r"`([^`]+)`")
+
+
+class CheckpointList(NamedTuple):
+    """The table of a run's checkpoints."""
+
+    names: list[str]
+    parts: list[TablePart]
+    explained: dict[str, str]
+    """The meaning of each brief word in the table."""
 
 
 class RunSection(NamedTuple):
     """The part of the report that is about one run."""
 
+    anchor: str
     entry: RankedRun
     advice: str
-    figures: list[Figure]
-    checkpoints: list[str]
-    """The lines of the table of its checkpoints."""
+    charts: list[ReportChart]
+    checkpoints: CheckpointList
+
+    @property
+    def report(self) -> Report:
+        return self.entry.report
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it has no flag, but a fault could lie in what could not be read."""
+        report = self.report
+        is_partial = any(problem.may_hide_a_fault for problem in report.run.problems)
+        return not report.worst and (is_partial or report.status.state is State.UNREADABLE)
 
 
-def page(reports: Sequence[Report], ranking: Ranking | None, now: float, version: str) -> str:
-    """Return the whole report as HTML."""
-    entries = ranking.entries if ranking else [RankedRun(report) for report in reports]
+def is_report(start: bytes) -> bool:
+    """Return whether a file that begins so is a report of any release."""
+    return start.lstrip().startswith(b"<!doctype html>") and _REPORT_TAG in start
+
+
+def page(
+    reports: Sequence[Report],
+    problems: Sequence[Problem],
+    ranking: Ranking | None,
+    now: float,
+    version: str,
+) -> bytes:
+    """Return the whole report as HTML. `problems` are those that belong to no run."""
+    readouts = Readouts()
+    sections = _sections(reports, ranking, readouts, now)
     script = _asset("report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    content = {
+        "title": Path(os.path.commonpath([report.run.path for report in reports])).name or "Runs",
+        "written": time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(now)),
+        "version": version,
+        "style": _asset("report.css"),
+        "script": script,
+        "script_digest": Markup(digest),
+        "problems": problems,
+        "ranking": ranking,
+        "sweep": _sweep(ranking, readouts, now) if ranking and len(reports) > 1 else None,
+        "sections": sections,
+        "is_folded": len(sections) > _MOST_UNFOLDED,
+    }
     template = _environment().get_template("report.html")
-    return template.render(
-        title=Path(os.path.commonpath([report.run.path for report in reports])).name or "Runs",
-        written=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(now)),
-        version=version,
-        style=_asset("report.css"),
-        script=script,
-        script_digest=Markup(digest),
-        ranking=ranking,
-        sweep=_sweep(ranking, now) if ranking else None,
-        sections=[_section(entry, ranking, now) for entry in entries],
-    )
+    *larger, least = _ENTRY_LIMITS
+    for most in (*(most for most in larger if readouts.likely_bytes(most) < _MOST_BYTES), least):
+        html = template.render(content, most_entries=most, stored=readouts.encoded(most)).encode()
+        if len(html) <= _MOST_BYTES:
+            break
+    return html
 
 
 def _environment() -> Environment:
@@ -69,86 +114,70 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
         # Escaping leaves control characters, and a file name's undecodable bytes, as they are.
         finalize=lambda value: safe(value) if type(value) is str else value,
     )
-    environment.filters |= {"plain": plain, "number": number, "range": format_range}
+    environment.filters |= {"number": number, "range": format_range, "with_code": _with_code}
+    environment.filters["circumstances"] = circumstances
     environment.globals |= {"counted": counted, "symbols": SYMBOLS}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
+
+
+def _with_code(advice: str) -> Markup:
+    """Return advice as HTML, with what stands between backticks set as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(safe(advice)))))
 
 
 def _asset(name: str) -> Markup:
     return Markup(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))
 
 
-def _sweep(ranking: Ranking, now: float) -> dict[str, object]:
+def _sweep(ranking: Ranking, readouts: Readouts, now: float) -> dict[str, object]:
     """Return what the template shows of the runs together: tables, advice and charts."""
-    identities = {entry.report.run.id: n for n, entry in enumerate(ranking.entries)}
-    overlays = (_overlay(ranking, metric) for metric in (ranking.metric, *ranking.others))
+    # A run's flags stand below its name, where a phone shows them too.
+    columns = ranking_table.result_columns(ranking)
+    results = [column for column in columns if column.heading.title != "FLAGS"]
     return {
         "advice": ranking_table.all_advice(ranking, now),
         "remarks": remarks(ranking),
-        "results": ranking_table.result_columns(ranking),
-        "arguments": ranking_table.argument_columns(ranking),
-        "overlays": [figure for figure in overlays if figure],
-        "effects": [
-            effect_figure(effect, ranking.metric, identities)
-            for effect in effects(ranking)[:_MOST_EFFECTS]
-        ],
+        "results": split(list(map(HtmlColumn.of, results))),
+        "arguments": split(list(map(HtmlColumn.of, ranking_table.argument_columns(ranking)))),
+        "overlays": pictures.overlays(ranking, readouts),
+        "effects": pictures.effect_charts(ranking, readouts),
     }
 
 
-def _overlay(ranking: Ranking, metric: str) -> Figure | None:
-    """Return a chart of one metric of the best runs, or None if none has logged it."""
-    found = (
-        _curve(entry.report, metric, entry.outlook, entry.report.run.name, identity)
-        for identity, entry in enumerate(ranking.entries[:_MOST_OVERLAID])
-    )
-    curves = [curve for curve in found if curve]
-    if not curves:
-        return None
-    title = metric
-    if len(ranking.entries) > _MOST_OVERLAID:
-        title += f", the best {_MOST_OVERLAID} runs"
-    return curve_figure(title, curves, _POINTS_OF_AN_OVERLAID_RUN, overlay=True)
-
-
-def _curve(
-    report: Report, metric: str, outlook: Outlook | None, label: str, identity: int
-) -> Curve | None:
-    curves = report.run.curves
-    series = curves.get(metric)
-    if series is None:
-        return None
-    best = curves.best_of(metric)
-    curve = Curve(label, identity, series, best.value if best else None)
-    if outlook and outlook.forecast and outlook.metric == metric:
-        return curve._replace(forecast=outlook.forecast, end=curves.max_steps)
-    return curve
-
-
-def _section(entry: RankedRun, ranking: Ranking | None, now: float) -> RunSection:
-    report = entry.report
-    curves = report.run.curves
+def _sections(
+    reports: Sequence[Report], ranking: Ranking | None, readouts: Readouts, now: float
+) -> list[RunSection]:
+    """Return a section for each run, in the order of the leaderboard."""
+    entries = ranking.entries if ranking else [RankedRun(report) for report in reports]
     pinned = (ranking.metric, *ranking.others) if ranking else ()
-    charts = headline(curves, pinned)[:_CHARTS_OF_A_RUN]
-    checkpoints = checkpoint_table(report, now, None) if report.run.checkpoints else []
-    return RunSection(
-        entry,
-        advice_on(report, entry.outlook, now),
-        [_run_figure(entry, curves.families[name][:_CURVES_OF_A_CHART]) for name in charts],
-        [plain(row).rstrip() for row in checkpoints],
+    return [
+        RunSection(
+            f"run-{place}",
+            entry,
+            advice_on(entry.report, entry.outlook, now),
+            pictures.run_charts(entry.report, pinned, readouts),
+            _checkpoints(entry.report, now),
+        )
+        for place, entry in enumerate(entries, 1)
+    ]
+
+
+def _checkpoints(report: Report, now: float) -> CheckpointList:
+    headings, rows = checkpoint_cells(report, now)
+    names, *columns = (
+        HtmlColumn(_in_prose(heading.title), [plain(row[place]) for row in rows], heading.right)
+        for place, heading in enumerate(headings)
     )
+    shown = {text for column in columns for text in column.texts}
+    explained = {words: meaning for words, meaning in FILES_EXPLAINED.items() if words in shown}
+    return CheckpointList(names.texts, split(columns), explained)
 
 
-def _run_figure(entry: RankedRun, metrics: Sequence[str]) -> Figure:
-    report = entry.report
-    found = (_curve(report, name, entry.outlook, name, n) for n, name in enumerate(metrics))
-    # The first lies on top, and evaluations are easily buried under a noisy training curve.
-    curves = [curve for curve in found if curve][::-1]
-    roots = [finding for finding in report.flags if finding.metric in metrics]
-    points = _POINTS_OF_A_CHART // len(curves)
-    return curve_figure(metrics[0], curves, points, roots)
+def _in_prose(title: str) -> str:
+    """Return a heading without a terminal's capitals. A metric keeps its spelling."""
+    return title.capitalize() if title.isupper() else title
