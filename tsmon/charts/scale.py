@@ -112,7 +112,8 @@ def whole_range(curves: Sequence[Floats]) -> Range:
 
 def calls_for_a_log_scale(curves: Sequence[Floats]) -> bool:
     """Return whether a linear scale would press some curves flat, and a log scale would not."""
-    if whole_range(curves).low <= 0 or max(map(len, curves)) < _LEAST_WITH_A_STEEP_OPENING:
+    low, high = whole_range(curves)
+    if not 0 < _LOG_RATIO * low <= high or max(map(len, curves)) < _LEAST_WITH_A_STEEP_OPENING:
         return False
     whole = clipped_range(curves, overlay=False)
     if whole.high < _LOG_RATIO * whole.low:

@@ -16,6 +16,8 @@ _SAMPLE = 4000
 _SHORT_CURVE = 75
 # A wider mean than of one in this many points would flatten a real hump. So many are never too wide.
 _POINTS_PER_AVERAGED, _ALWAYS_ALLOWED = 12, 16
+# With so many bins in a mean, a bin is narrower than a dot of any chart.
+_BINS_IN_A_MEAN = 40
 # A second mean, over this many times fewer points, rounds off the corners that the first leaves.
 _POLISH_DIVISOR = 2
 # After the start, a mean reaches one point further with each so many points.
@@ -46,8 +48,19 @@ def trend(values: Floats, smoothing: str, breaks: Sequence[int] = ()) -> Floats:
     for part in np.split(values, sorted(breaks)):
         if len(part):
             count = max(least, min(level.window(part), most)) if smoothing == "auto" else least
-            parts.append(_centred_means(_centred_means(part, count), count // _POLISH_DIVISOR))
+            parts.append(_smoothed(part, count))
     return np.concatenate(parts)
+
+
+def _smoothed(values: Floats, count: int) -> Floats:
+    """Return a curve smoothed over about `count` values. A long one is averaged in bins first."""
+    size = min(count // _BINS_IN_A_MEAN, len(values) // _BINS_IN_A_MEAN)
+    if size <= 1:
+        return _centred_means(_centred_means(values, count), count // _POLISH_DIVISOR)
+    starts = np.arange(0, len(values) - size + 1, size)
+    sizes = np.diff(starts, append=len(values))
+    means = np.add.reduceat(values, starts) / sizes
+    return np.repeat(_smoothed(means, count // size), sizes)
 
 
 def _centred_means(values: Floats, count: int) -> Floats:
