@@ -13,7 +13,7 @@ from tsmon.model.evidence import Process
 from tsmon.model.history import Precision
 from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
-from tsmon.model.recording import CONSOLE, EVENTS, STATE, Clock, Origin, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Clock, Origin, Recording
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.grouping.folders import group
 
@@ -268,3 +268,12 @@ def test_the_log_of_a_job_elsewhere_is_not_given_to_a_run_with_its_seed():
     log = Reading(Place.of_job_log(path), (printed,))
     (one,) = group([folder("a", entries(100), at=THEN - 1), stranger, log]).groups
     assert one.logs == []
+
+
+@pytest.mark.parametrize(("seed", "linked"), [(0, "1?"), (1, "")])
+def test_a_log_below_its_output_dir_is_a_jobs_if_it_has_its_losses(seed, linked):
+    place = Place(ROOT / "out/v0/logging.jsonl", ROOT, ("out", "v0", "logging.jsonl"))
+    history = to_history(entries(100, seed=seed), Precision.DECIMALS)
+    log = Reading(place, (Recording(JSONL, history, Origin(place.path, THEN + 100)),))
+    version = Reading(Place(place.path.parent, ROOT, place.parts[:2]), is_folder=True)
+    assert rows(folder("out"), version, log, job(1, entries(100), states="out"))["out/v0"] == linked

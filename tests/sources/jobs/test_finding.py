@@ -155,6 +155,13 @@ def test_a_tmux_server_that_does_not_answer_costs_only_the_pane(bench, tsmon, mo
     assert "does not answer" in result.runs["a"]["findings"][0]["message"]
 
 
+def test_a_pane_is_read_with_its_servers_own_tmux(bench, monkeypatch, tmp_path):
+    bench.shell().type(f"python {TRAIN}")
+    wait_for((bench.outputs / "a").exists)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "console-hidden" not in rules(read_all(bench.outputs)["a"])
+
+
 def test_every_command_sees_the_job_unless_told_not_to(bench, tsmon):
     job = bench.start("-u", "train.py", "--output_dir", "outputs/a")
     bench.order("to 35")

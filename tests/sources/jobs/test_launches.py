@@ -44,6 +44,11 @@ def test_a_launcher_its_ranks_and_their_workers_are_one_job(launcher):
     assert found((0, launcher), (1, rank), (SHELL, rank), (2, rank), (3, spawned)) == {1: [2, 3]}
 
 
+def test_the_helper_of_datasets_is_no_rank_of_a_framework():
+    tracker = "python -c 'from multiprocess.resource_tracker import main'"
+    assert found((0, "python /env/bin/llamafactory-cli train"), (1, tracker)) == {1: [1]}
+
+
 def test_deepspeed_has_two_launchers():
     rows = [
         (0, "python /env/bin/deepspeed t.py"),

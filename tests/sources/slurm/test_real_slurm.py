@@ -173,6 +173,10 @@ def test_every_job_that_fails_at_its_start_is_shown_and_alerted(project, slurm, 
     }
     causes[project.submit("true", f"--dependency=afterok:{min(causes)}")] = "will never start"
     project.submit("echo prepared")
+    slurm.run("salloc", "false", cwd=project.folder, check=False)
+    failing = "echo $SLURM_JOB_ID; exit 7"
+    job = slurm.run("srun", "sh", "-c", failing, cwd=project.folder, check=False)
+    causes[job] = "exit status 7"
 
     for follower in followers:
         follower.until(lambda alerts=follower.alerts: len(alerts) >= len(causes), START_SECONDS)

@@ -83,7 +83,7 @@ def test_a_job_that_fails_between_two_rounds_is_alerted(cluster):
 
 
 def test_a_missing_folder_for_the_log_is_named(cluster):
-    cluster.play("running", "fails")
+    cluster.play("running", "fails", EndTime=cluster.began + 1)
     crash = rules(read_one(cluster.outputs))["run-crashed"]
     assert crash.message.startswith("Crashed: Slurm job 2 failed")
     assert crash.message.endswith(f"does not exist: {cluster.project}/logs")

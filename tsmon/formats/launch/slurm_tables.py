@@ -43,8 +43,8 @@ _NOTHING = ("None", "None assigned", "(null)", "N/A", "n/a")
 # Before 23.02, `squeue` gives the status as `wait()` does, with the exit status in its second byte.
 _STATUS_SHIFT = 8
 _QUOTED_CHARACTERS = 60
-# The command that `squeue` gives for a job with no output file, and the line that `sacct` gives.
-_SHELL = re.compile(r"(?:\S*/)?(?:ba|z|t?c|k|fi)?sh(?: -[il]+)*|")
+# An interactive job's command or name, and its submit line.
+_SHELL = re.compile(r"(?:\S*/)?(?:ba|z|t?c|k|fi)?sh(?: -[il]+)*|interactive|")
 _SHELL_LINE = re.compile(r"(?:\S*/)?(?:salloc\b|srun\b.*\s--pty\b)")
 
 
@@ -62,6 +62,13 @@ class SlurmRow(NamedTuple):
     submit_line: str = ""
     """The line of `sbatch` or `srun`, unquoted. Only `sacct` tells it."""
     is_from_accounts: bool = False
+
+    def submitted_by(self, line: str) -> "SlurmRow":
+        """Return the row with its submit line, which tells best whether it is a shell."""
+        if not line:
+            return self
+        job = replace(self.job, is_shell=bool(_SHELL_LINE.match(line)))
+        return self._replace(job=job, submit_line=line)
 
 
 def from_squeue(text: str) -> list[SlurmRow]:
@@ -90,13 +97,13 @@ def from_sacct(text: str, question: Sequence[str] = SACCT) -> list[SlurmRow]:
             _seconds(cells["Timelimit"]),
             _exit_status(cells["ExitCode"]),
         )
-        line = cells.get(NEWEST_FIELD, "")
         job = replace(
             job,
             is_own_cancel=cells["State"] == f"CANCELLED by {os.getuid()}",
-            is_shell=bool(_SHELL_LINE.match(line) if line else _SHELL.fullmatch(job.name)),
+            is_shell=bool(_SHELL.fullmatch(job.name)),
         )
-        rows.append(SlurmRow(job, Path(cells["WorkDir"]), submit_line=line, is_from_accounts=True))
+        row = SlurmRow(job, Path(cells["WorkDir"]), is_from_accounts=True)
+        rows.append(row.submitted_by(cells.get(NEWEST_FIELD, "")))
     return rows
 
 

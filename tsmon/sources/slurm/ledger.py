@@ -119,7 +119,7 @@ class Ledger:
         if new := sorted(arrays - self._submit_lines.keys()):
             self._accounts("--jobs=" + ",".join(new))
         self._submit_lines = {array: self._submit_lines.get(array, "") for array in arrays}
-        return [row._replace(submit_line=self._submit_lines[row.job.array]) for row in rows]
+        return [row.submitted_by(self._submit_lines[row.job.array]) for row in rows]
 
     def _accounts(self, *selection: str) -> list[SlurmRow] | None:
         """Return the selected jobs from `sacct` and note their submit lines; None if it fails."""

@@ -20,6 +20,8 @@ from tsmon.sources.source import Context
 
 # For so long after its end, a job is shown for its failure alone, or for `--mine`.
 _RECENT_SECONDS = 86400
+# A job that has lived longer had its log, though the folder may be gone or on the node's disk.
+_LAUNCH_SECONDS = 60
 
 # A job's id, its start, since its script is read as it was then, and its submit line.
 _PlanKey = tuple[str, float | None, str]
@@ -94,7 +96,8 @@ class SlurmSurvey:
 
     def _missing_log_folder(self, row: SlurmRow, plan: BatchPlan) -> str:
         """Return the folder of a failed job's output file if there is none: Slurm makes none."""
-        if row.job.state != "FAILED" or plan.stated_log is None:
+        seconds = (row.job.ends_at or 0) - (row.job.started_at or 0)
+        if row.job.state != "FAILED" or plan.stated_log is None or seconds > _LAUNCH_SECONDS:
             return ""
         folder = plan.stated_log.parent
         return "" if self._context.store.exists(folder) else str(folder)
