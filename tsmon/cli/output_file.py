@@ -28,7 +28,7 @@ def require_writable(name: str, kind: str, is_earlier: Callable[[bytes], bool]) 
     if name == STDOUT:
         return
     if not os.path.exists(name):
-        if not Path(os.path.realpath(name)).parent.is_dir():
+        if not os.path.isdir(os.path.dirname(name) or "."):
             raise UsageError(f"{name}: its folder does not exist")
         return
     if not os.path.isfile(name):  # Renaming a file over a device or a pipe would destroy that.
