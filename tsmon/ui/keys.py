@@ -120,7 +120,7 @@ SECTIONS = {
         Key({"<": -1, ">": 1}, "pan", "pan; at the right edge the view follows new data"),
         Key({"t": 0}, "tail", "show the last 100, 1,000, 10,000... steps"),
         Key({"w": 1, "W": -1}, "smooth", "smoothing: auto, off, light, medium, strong", "w smooth"),
-        Key({"L": 0}, "log", "log or linear scale, and back", "L log"),
+        Key({"L": 0}, "log", "log or linear scale", "L log"),
         Key({"o": 0}, "clip", "scale to the outliers, or mark them at the edge"),
         Key({"x": 0}, "axis", "x axis: step, epoch, time, tokens"),
         Key({"0": 0}, "reset", "reset the view", "0 reset"),
