@@ -109,4 +109,8 @@ def _still_runs(job: SlurmJob, commands: Commands) -> bool:
 def _signal(job: SlurmJob, number: signal.Signals, commands: Commands) -> None:
     """Send a signal to a job's steps, and then to its batch script with all that this started."""
     for reach in ((), ("--full",)):
-        commands.output("scancel", "--quiet", f"--signal={number.value}", *reach, job.number)
+        try:
+            commands.output("scancel", f"--signal={number.value}", *reach, job.number)
+        except SlurmError:
+            if _still_runs(job, commands):  # Else the first signal has ended it.
+                raise

@@ -118,6 +118,7 @@ class Follower:
 
     def close(self, patience: float) -> None:
         """Deliver the last alerts for at most so many seconds, and note those that are left."""
+        self._note_for_a_restart()
         self._dispatcher.close(patience)
         self._store.close()
         self._printing.close()
@@ -154,16 +155,19 @@ class Follower:
     def _publish(self, events: list[Alert]) -> None:
         """Send the events that are alerts, note them for a restart, and print them all."""
         self._dispatcher.send(events)
-        if self._tracker.started and (events or self._store.is_due):
-            self._store.note(
-                FollowerState(self._tracker.sent_so_far(time.time()), tuple(self._guard.done))
-            )
+        if events or self._store.is_due:
+            self._note_for_a_restart()
         for event in events:
             with self._printing.attempt():
                 if self._arguments.json:
                     print(event.to_json(), flush=True)
                 else:
                     write(event.lines())
+
+    def _note_for_a_restart(self) -> None:
+        if self._tracker.started:
+            sent = self._tracker.sent_so_far(time.time())
+            self._store.note(FollowerState(sent, tuple(self._guard.done)))
 
     def _mention_problems(self, snapshot: Snapshot) -> None:
         """Say what has newly become unreadable, and which hosts are back."""
@@ -182,7 +186,8 @@ class Follower:
             return None
         if not all_are_done(self._tracker.memories, now):
             return None
-        if failing:
+        # A job that was ended for a hang looks merely interrupted afterwards.
+        if failing or any(self._guard.has_signalled(report.run) for report in fresh):
             return exits.FAILED
         if is_incomplete(fresh, snapshot.problems):
             return exits.UNUSABLE
