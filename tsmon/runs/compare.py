@@ -178,9 +178,11 @@ def are_copies(first: Recording, second: Recording) -> bool:
         return False
     if not (first.history.size and second.history.size):
         return first.began_at is not None or _stand_alike(first, second)
+    same_times = _clocks_are_equal(first.clock, second.clock)
+    if same_times is False:  # Asked first, since the many logs of one seed differ in nothing else.
+        return False
     if not agree(first.history, second.history) or rates_differ(first.history, second.history):
         return False
-    same_times = _clocks_are_equal(first.clock, second.clock)
     if same_times is None:
         same_times = runtimes_are_equal(first.history, second.history)
     if same_times is not None:

@@ -21,6 +21,8 @@ from tsmon.storage.errors import FormatError, check_size
 # The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few
 # milliseconds.
 _PIECE = 256 * 1024
+# Each piece costs an array for each metric, so it must hold a dozen entries however wide they are.
+_LEAST_BYTES_A_METRIC = 512
 # Thousands of small arrays would leave their memory with the allocator once they are joined.
 _JOINED_AT_ONCE = 100
 # The Trainer indents by two. A JSON string holds no raw newline, so these mark real boundaries.
@@ -184,6 +186,7 @@ class _NativeEntries:
         self._joined: list[History] = []
         self._parts: list[History] = []
         self._last_step = 0
+        self._piece_size = _PIECE
 
     @property
     def end(self) -> int:
@@ -206,7 +209,7 @@ class _NativeEntries:
         """Parse up to the end of the list, and give the bytes that were read beyond it."""
         self._file.seek(self.end)
         rest = b""
-        while piece := self._file.read(_PIECE):
+        while piece := self._file.read(self._piece_size):
             rest += piece
             # One byte is sought far faster than several, and entries rarely hold a bracket.
             list_end = rest.find(_LIST_END) if b"]" in rest else -1
@@ -232,6 +235,7 @@ class _NativeEntries:
     def _add(self, part: History) -> None:
         self._parts.append(part)
         self._last_step = part.last_step
+        self._piece_size = max(_PIECE, _LEAST_BYTES_A_METRIC * len(part))
         if len(self._parts) == _JOINED_AT_ONCE:
             self._joined.append(combine(self._parts))
             self._parts = []

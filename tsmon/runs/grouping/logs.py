@@ -96,7 +96,7 @@ def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fi
         for run in runs:
             placed = aligned(log, run.history)
             history = placed.history if is_whole else _opening(placed.history)
-            if _is_alike(run.history, history) and (is_named or run.admits(placed)):
+            if (is_named or run.admits(placed)) and _is_alike(run.history, history):
                 return run
     return None
 

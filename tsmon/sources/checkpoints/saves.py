@@ -1,5 +1,6 @@
 """What the states and checkpoints of one run folder show, kept current."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -67,8 +68,10 @@ class Saves:
             return last
         present = [*slots.numbered, *own]
         self._update_states(present)
-        # The first poll gives the curves as early as it can; the other checkpoints follow.
-        self._inspect(_INSPECTION_SECONDS if last else 0)
+        if self._context.is_single_look:
+            self._inspect(math.inf)
+        else:  # The first poll gives the curves as early as it can; the other checkpoints follow.
+            self._inspect(_INSPECTION_SECONDS if last else 0)
         self._last = self._to_poll(present)
         return self._last
 

@@ -69,6 +69,8 @@ class States:
         self._earlier_run_ended_at = -math.inf
         """When a finished training, whose folder has been used again, wrote its last state."""
         self._longest_cut: ParsedState | None = None
+        self._lineages: dict[StateFile, Lineage] = {}
+        """Those found since the files last changed. A run can have thousands of checkpoints."""
 
     def update(self, versions: Mapping[Path, Version]) -> None:
         """Take the files that are now on disk."""
@@ -90,6 +92,7 @@ class States:
             for path, (stamp, number) in versions.items()
         }
         self._choose()
+        self._lineages.clear()
 
     @property
     def step(self) -> int:
@@ -124,6 +127,15 @@ class States:
 
     def lineage(self, file: StateFile) -> Lineage:
         """Whether a state is of the current history, of an abandoned branch, or of another run."""
+        if file in self._lineages:
+            return self._lineages[file]
+        lineage = self._compared(file)
+        if file.ends is not None:  # Else it could not be read, and is tried again.
+            self._lineages[file] = lineage
+        return lineage
+
+    def _compared(self, file: StateFile) -> Lineage:
+        """Return a state's lineage by comparing its ends with the current history."""
         if self.current is None or file is self.current.file:
             return Lineage.OWN
         history, ends = self.current.state.history, self._ends(file)
@@ -150,7 +162,7 @@ class States:
             return sound
         # One that is being overwritten or was deleted by rotation still counts, unless only
         # another run's states are left.
-        if self.deleted and sound and all(self.lineage(f) is not Lineage.OWN for f in sound):
+        if self.deleted and sound and all(self._compared(f) is not Lineage.OWN for f in sound):
             return sound
         return [*sound, self.current.file]
 
