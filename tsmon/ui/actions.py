@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from textual.message import Message
 
-from tsmon.actions.ending import target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.requests import has_nan_weights, to_keep_first, why_not
 from tsmon.health import resume
@@ -98,6 +97,8 @@ def stopping(report: Report) -> Action:
 
 def _ending(report: Report, cannot_be_asked: str) -> Action:
     """The action that ends a run's job with no save. Raises NotDoneError if it may not be."""
+    from tsmon.actions.ending import target_of  # Deferred: psutil would delay the first chart.
+
     words = _words(report, STOP, "--now")
     try:
         target_of(report.run)
