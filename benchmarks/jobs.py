@@ -8,12 +8,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.data import WORK, rival
-from benchmarks.probes import cpu_seconds, drain, patched, terminal
+from benchmarks.probes import TSMON, cpu_seconds, drain, patched, terminal
 from tests.support import shells
+from tests.support.environments import Venv
 from tests.support.terminal import Terminal
 
 STAND_IN = Path(shells.__file__).parent / "stand_in.py"
 SECONDS = 120
+STEPS = "train(1000, pause=0.5)"
+# The same steps inside a stand-in Trainer, whose events the real recorder hears.
+RECORDED_STEPS = """
+from transformers.trainer import Trainer
+class Stepping(Trainer):
+    max_steps = TOTAL
+    def loop(self, state, control):
+        state.log_history = history
+        for number in range(1, TOTAL + 1):
+            self.callback_handler.call_event("on_step_begin", self.args, state, control)
+            train(number, pause=0.5)
+            state.global_step = number
+            self.callback_handler.call_event("on_step_end", self.args, state, control)
+            if number % LOGGING_STEPS == 0:
+                self.callback_handler.call_event("on_log", self.args, state, control)
+Stepping(str(folder)).train()
+"""
 WITH_A_GPU = """
 import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -66,13 +84,24 @@ def shares_of_a_core():
     return Shares(files_only, with_log, in_pane, nvitop)
 
 
+def share_for_a_recorded_job():
+    """The job is in a tmux pane, under `tsmon run`."""
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        python = Venv(Path(folder)).with_stand_in().python
+        command = f"{TSMON} run -- {python} train.py"
+        with _job(command, f"exec({RECORDED_STEPS!r})") as job, _tsmon(job) as screen:
+            (share,) = _shares(Watcher(screen, job.shell))
+            assert any(job.outputs.glob("run/_tsmon/*.jsonl")), "the job was not recorded"
+    return share
+
+
 @contextmanager
-def _job(command):
+def _job(command, order=STEPS):
     with tempfile.TemporaryDirectory(dir=WORK) as name:
         folder = Path(name)
         (folder / "outputs/run").mkdir(parents=True)
         shutil.copy(STAND_IN, folder / "train.py")
-        (folder / "orders").write_text("train(1000, pause=0.5)\n")
+        (folder / "orders").write_text(f"{order}\n")
         with shells.Tmux(folder, JOB_FOLDER="outputs/run", JOB_ORDERS="orders") as shell:
             shell.type(command.replace("train.py", "train.py --output_dir outputs/run"))
             yield Job(folder / "outputs", shell, WITH_A_GPU.format(pid=shell.job().pid))

@@ -354,8 +354,18 @@ def processes():
         "1% more",
         f"`--no-attach` {shares.files_only:.2%}",
     )
-    label = "The same job in a tmux pane, tmux's work included"
-    ratio(label, 100 * shares.in_pane, 100 * shares.nvitop, "% of a core", "nvitop", "1")
+    figure(
+        "The same job in a tmux pane, tmux's work included",
+        f"{shares.in_pane:.2%} of a core",
+        "1.3%",
+        f"nvitop {shares.nvitop:.2%}",
+    )
+
+
+@case
+def recorded():
+    share = jobs.share_for_a_recorded_job()
+    figure("A recorded job in a tmux pane, tmux's work included", f"{share:.2%} of a core", "1.0%")
 
 
 @case

@@ -14,6 +14,7 @@ class CallbackHandler:
     model = None
     def call_event(self, event, args, state, control, **options): return control
 class Trainer:
+    max_steps = 3
     def __init__(self, folder):
         os.makedirs(folder, exist_ok=True)
         self.callback_handler = CallbackHandler()
@@ -24,13 +25,15 @@ class Trainer:
     def _get_output_dir(self, trial): return self.args.output_dir
     def save_model(self): raise OSError("the disk is full")
     def train(self):
-        state = types.SimpleNamespace(global_step=0, max_steps=3, log_history=[])
+        state = types.SimpleNamespace(global_step=0, max_steps=self.max_steps, log_history=[])
         control = types.SimpleNamespace(should_evaluate=False, should_save=False)
         self.callback_handler.call_event("on_train_begin", self.args, state, control)
+        self.loop(state, control)
+        print("trained")
+    def loop(self, state, control):
         for state.global_step in (1, 2, 3):
             state.log_history.append({"loss": 1 / state.global_step, "step": state.global_step})
             self.callback_handler.call_event("on_log", self.args, state, control)
-        print("trained")
 """
 
 

@@ -13,7 +13,8 @@ from tsmon.sources.source import Poll, Source
 from tsmon.sources.tree import Tree
 
 _LOG_SECONDS = 0.25
-_FAST_POLL_SECONDS = 1.0
+# Each look at a job starts a tmux client, and redraws the screen.
+_FAST_POLL_SECONDS = 2.0
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_AFTER_FINISH_SECONDS = 600
 _WARM_SECONDS = 86400

@@ -64,7 +64,7 @@ class Source(ABC):
     """Whether it is held open and written to, which raises no event."""
 
     polls_fast: ClassVar[bool] = False
-    """Whether it is polled each second while its run is live."""
+    """Whether it is polled every two seconds while its run is live, even at a longer interval."""
 
     first_wait: ClassVar[float] = 0.0
     """Seconds until a watch polls it for the first time."""

@@ -179,7 +179,15 @@ class JobSource(Source):
         found = dict.fromkeys((*job.new_folders, *new_folders(store, tops, job.started_at)))
         self._job = replace(job, new_folders=tuple(found))
         is_eager = not (found or has_its_folder) and now - job.started_at < _EAGER_SECONDS
+        is_eager = is_eager and self._may_be_shown
         self._search_at = now + (_EAGER_SEARCH_SECONDS if is_eager else _SEARCH_SECONDS)
+
+    @property
+    def _may_be_shown(self) -> bool:
+        """Whether the job is wanted, or a folder of its own could yet appear in a PATH."""
+        context = self.context
+        is_above_a_path = bool(context.roots_below(self._job.output_dir or self._folder))
+        return context.mine or is_above_a_path or writes_in_a_path(self._job, context)
 
     def _described(self) -> Job:
         """Return the job with the facts that can change from poll to poll."""
