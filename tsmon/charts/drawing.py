@@ -11,7 +11,7 @@ from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Points, Range
 from tsmon.charts.scene import Scene, without_the_start
 from tsmon.charts.smoothing import jitter
-from tsmon.model.history import Floats
+from tsmon.model.history import Floats, Mask
 
 # A point is held within this many chart heights of the chart. Its line then still leaves steeply.
 _FURTHEST = 10
@@ -84,7 +84,9 @@ class Drawing:
             is_striped = jitter(heights) > _STRIPING_JITTER
             raw = self._grid.dots(x, heights) if is_striped else self._line(points, points.y)
             self._grid.weave([(raw, "faint")])
-        return _Curve(points, self._line(points, points.trend))
+        corners = _corners(points.trend)
+        thinned = points._replace(x=points.x[corners])
+        return _Curve(points, self._line(thinned, points.trend[corners]))
 
     def _line(self, points: Points, y: Floats) -> Cells:
         x, missing = points.x, np.isnan(y)
@@ -151,6 +153,12 @@ def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> 
         crosses[0, strip.columns(x[np.isnan(y)])] = 1
         layers.append((crosses, points.trace.style if overlay else "error"))
     strip.weave(layers, "×")
+
+
+def _corners(trend: Floats) -> Mask:
+    """Return the points that shape a trend's line. A long trend is flat within each of its bins."""
+    changes = trend[1:] != trend[:-1]
+    return np.append(True, changes) | np.append(changes, True)
 
 
 def _cut_at_edges(x: Floats, heights: Floats, x_range: Range) -> Floats:
