@@ -184,10 +184,7 @@ class States:
     def _longest(self, latest: ParsedState) -> ParsedState:
         """The longest state that continues the most recent one."""
         history = latest.state.history
-        others = [file for file in self.files.values() if file is not latest.file]
-        usable = [file for file in others if not file.failure and not file.refuted]
-        longer = [file for file in usable if self._length(file) > (latest.state.step, False)]
-        for file in sorted(longer, key=self._length, reverse=True):
+        for file in self._longer_than(latest):
             if file.stamp.mtime <= self._earlier_run_ended_at < latest.file.stamp.mtime:
                 continue
             if any(agree(history, part) is False for part in self._ends(file)):
@@ -202,6 +199,13 @@ class States:
             elif state.history.size >= history.size:
                 return ParsedState(file, state)
         return latest
+
+    def _longer_than(self, latest: ParsedState) -> list[StateFile]:
+        """The usable files that go beyond a state, the longest first."""
+        others = [file for file in self.files.values() if file is not latest.file]
+        usable = [file for file in others if not file.failure and not file.refuted]
+        longer = [file for file in usable if self._length(file) > (latest.state.step, False)]
+        return sorted(longer, key=self._length, reverse=True)
 
     def _length(self, file: StateFile) -> tuple[int, bool]:
         """A key that sorts states by length. The run folder's own also has the summary."""
