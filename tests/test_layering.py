@@ -27,7 +27,7 @@ def test_headless_commands_load_neither_the_screen_nor_the_charts():
         f"m.run(['check', '--json', {str(SAMPLES)!r}])"
     )
     assert "tsmon.health.judge" in loaded
-    assert not loaded & {"textual", "plotext", "torch", "apprise", "watchdog"}
+    assert not loaded & {"textual", "plotext", "torch", "apprise", "watchdog", "shtab"}
 
 
 def test_a_run_without_logs_loads_no_parser_of_them(tmp_path):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tsmon._api import diagnose, find_runs, load_run
     from tsmon.recorder.starting import record
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["diagnose", "find_runs", "load_run", "record"]
 
 

@@ -67,7 +67,7 @@ def test_a_figure_replaces_an_earlier_one_and_no_other_file(tsmon, tmp_path, nam
         (["-o", ""], "a figure ends in"),
         (["-o", "nowhere/a.svg"], "nowhere/a.svg: its folder does not exist"),
         (["-o", "a.svg/"], "its folder does not exist"),
-        (["-o", "a.png"], "pip install 'tsmon[figures]'"),
+        (["-o", "a.png"], "pip install vl-convert-python"),
         (["-o", "a.svg", "--together"], "--together needs the metrics"),
         (["-o", "a.svg", "--y", "1:1"], "two different numbers"),
     ],

@@ -21,6 +21,7 @@ _ABOUT = """A terminal monitor for Hugging Face Trainer runs.
 
 `tsmon PATH` watches the runs in a folder. `tsmon` alone watches the current
 folder and your training jobs, wherever they write."""
+_HIDDEN_COMMAND = "stream"
 _STREAM = "Serve a HOST:PATH. Another tsmon runs this through ssh."
 _NAME_WIDTH = len("checkpoints  ")
 _EXIT_STATUS = (
@@ -49,6 +50,20 @@ def parse(words: Sequence[str]) -> Namespace:
 
     Each command is run by the module of its name in this package.
     """
+    parser, commands = build()
+    known_names = {*commands, _HIDDEN_COMMAND}
+    words = _spelled_out(words, known_names)
+    if words and not words[0].startswith("-") and words[0] not in known_names:
+        hint = suggestion(words[0], ["help", *commands])
+        parser.error(f"'{words[0]}' is no command and no path{hint}")
+    arguments = parser.parse_args(words)
+    if arguments.command is None:
+        parser.exit(exits.UNUSABLE, parser.format_help())
+    return arguments
+
+
+def build() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
+    """Return the parser of the whole command line, and those of the commands in its help."""
     parser = _Parser(
         prog="tsmon",
         usage="%(prog)s [PATH...]\n       %(prog)s COMMAND [ARGUMENT...]",
@@ -59,16 +74,16 @@ def parse(words: Sequence[str]) -> Namespace:
     parser.add_argument("--version", action="version", version=f"tsmon {__version__}")
     commands = parser.add_subparsers(dest="command", prog="tsmon", help=argparse.SUPPRESS)
     listing: list[str] = []
-    listed_names = ["help"]
+    listed: dict[str, ArgumentParser] = {}
 
     def group(title: str) -> None:
         listing.append(f"\n{title}:")
 
     def command(name: str, summary: str) -> ArgumentParser:
         listing.append(f"  {name:{_NAME_WIDTH}}{summary}")
-        listed_names.append(name)
         sentence = f"{summary[0].upper()}{summary[1:]}."
-        return commands.add_parser(name, description=sentence, allow_abbrev=False)
+        listed[name] = commands.add_parser(name, description=sentence, allow_abbrev=False)
+        return listed[name]
 
     group("watch and check")
     _watch(command("watch", "follow runs live, with tables, charts and flags"))
@@ -89,17 +104,12 @@ def parse(words: Sequence[str]) -> Namespace:
     _keep(command("keep", "copy a checkpoint out of rotation's reach"))
     _request(command("save", "ask a job that was started with `run --control` to save now"))
     _stop(command("stop", "have a job save and stop, or end it at once with --now"))
-    commands.add_parser("stream", description=_STREAM, allow_abbrev=False)
+    group("set up your shell")
+    _completion(command("completion", "print a script that completes commands and flags"))
+    commands.add_parser(_HIDDEN_COMMAND, description=_STREAM, allow_abbrev=False)
     listing.append("\n`tsmon help COMMAND` lists a command's flags.")
     parser.epilog = "\n".join(listing).lstrip()
-
-    words = _spelled_out(words, commands.choices)
-    if words and not words[0].startswith("-") and words[0] not in commands.choices:
-        parser.error(f"'{words[0]}' is no command and no path{suggestion(words[0], listed_names)}")
-    arguments = parser.parse_args(words)
-    if arguments.command is None:
-        parser.exit(exits.UNUSABLE, parser.format_help())
-    return arguments
+    return parser, listed
 
 
 def _spelled_out(words: Sequence[str], commands: Collection[str]) -> list[str]:
@@ -266,6 +276,11 @@ def _ranking_flags(parser: ArgumentParser) -> None:
 
 def _explain(parser: ArgumentParser) -> None:
     parser.add_argument("rule", nargs="?", metavar="RULE")
+
+
+def _completion(parser: ArgumentParser) -> None:
+    parser.epilog = 'For bash, add this line to ~/.bashrc: eval "$(tsmon completion bash)"'
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
 
 
 def _paths(parser: ArgumentParser) -> None:

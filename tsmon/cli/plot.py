@@ -63,7 +63,7 @@ def _format_of(name: str) -> FigureFormat:
         raise UsageError(f"{name}: a figure ends in .svg, .png or .pdf")
     file_format = FORMATS[ending]
     if not file_format.is_available:
-        raise UsageError(f"{name}: {ending} needs pip install 'tsmon[figures]'; .svg does not")
+        raise UsageError(f"{name}: {ending} needs `pip install vl-convert-python`; .svg does not")
     require_writable(name, "figure", file_format.is_figure)
     return file_format
 
