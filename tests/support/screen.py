@@ -128,7 +128,9 @@ class Screen:
         grids = [grid for grid in grids if grid.region.overlaps(self.app.screen.region)]
         grids = [grid for grid in grids if grid._drawn_size]
         shown = {
-            grid.orders[name].job: box.picture for grid in grids for name, box in grid.boxes.items()
+            grid.orders[name].request: box.picture
+            for grid in grids
+            for name, box in grid.boxes.items()
         }
         if not shown:
             return False

@@ -33,19 +33,19 @@ class Painter:
         self._pictures: dict[PaintRequest, Picture] = {}
         self._worker = Worker("tsmon-painter", self._paint_missing)
 
-    def get(self, job: PaintRequest) -> Picture | None:
+    def get(self, request: PaintRequest) -> Picture | None:
         """Return the picture for a request, or None until it is painted."""
-        return self._pictures.get(job)
+        return self._pictures.get(request)
 
     @property
     def idle(self) -> bool:
         """Whether all that is wanted has been painted."""
-        return all(job in self._pictures for job in self._wanted)
+        return all(request in self._pictures for request in self._wanted)
 
-    def want(self, jobs: Sequence[PaintRequest]) -> None:
+    def want(self, requests: Sequence[PaintRequest]) -> None:
         """Have these charts painted, and let go of every other picture and its data."""
-        if jobs != self._wanted:
-            self._wanted = jobs
+        if requests != self._wanted:
+            self._wanted = requests
             self._worker.wake()
 
     def stop(self) -> None:
@@ -53,13 +53,15 @@ class Painter:
 
     def _paint_missing(self) -> None:
         """Paint the wanted charts that have no picture, until others are wanted."""
-        jobs = self._wanted
-        self._pictures = {job: self._pictures[job] for job in jobs if job in self._pictures}
-        missing = [job for job in jobs if job not in self._pictures]
+        requests = self._wanted
+        self._pictures = {
+            request: self._pictures[request] for request in requests if request in self._pictures
+        }
+        missing = [request for request in requests if request not in self._pictures]
         handed_at = time.monotonic()
-        for job in missing:
-            self._pictures[job] = _paint(job)
-            if job is missing[-1] or self._worker.is_outdated:
+        for request in missing:
+            self._pictures[request] = _paint(request)
+            if request is missing[-1] or self._worker.is_outdated:
                 self._done()
                 return
             if time.monotonic() - handed_at > _HANDOVER_SECONDS:
@@ -67,8 +69,8 @@ class Painter:
                 handed_at = time.monotonic()
 
 
-def _paint(job: PaintRequest) -> Picture:
+def _paint(request: PaintRequest) -> Picture:
     try:
-        return paint(*job)
+        return paint(*request)
     except Exception as error:  # One chart's fault must not take the screen with it.
-        return message(describe_fault(error), job.width, job.height)
+        return message(describe_fault(error), request.width, request.height)

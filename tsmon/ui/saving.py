@@ -23,12 +23,12 @@ def save_chart(page: Page) -> None:
     """Save a page's chart as it is viewed, in the background, and then show the path."""
     charts = page.charts
     box = charts.boxes.get(charts.current or "") if charts else None
-    if box is None or not box.job.chart.traces:
+    if box is None or not box.request.chart.traces:
         page.session.tell("There is no chart to save.", "dim")
         return
-    chart = box.job.chart
+    chart = box.request.chart
     of_what = "runs" if chart.overlay or page.report is None else page.report.run.name
-    arguments = chart, box.job.view, f"{of_what} {chart.name}", page.app.post_message
+    arguments = chart, box.request.view, f"{of_what} {chart.name}", page.app.post_message
     threading.Thread(target=_save, args=arguments, name="tsmon-figure", daemon=True).start()
 
 

@@ -28,7 +28,7 @@ _STAND_IN_SECONDS = 10.0
 class Order(NamedTuple):
     """What the painter was asked for, and when."""
 
-    job: PaintRequest
+    request: PaintRequest
     at: float
 
 
@@ -36,7 +36,7 @@ class Box(NamedTuple):
     """A chart on the screen."""
 
     region: Region
-    job: PaintRequest
+    request: PaintRequest
     picture: Picture
 
     def step_at(self, x: int) -> int | None:
@@ -45,7 +45,7 @@ class Box(NamedTuple):
             return None
         column = x - self.region.x - _BORDER - self.picture.margin
         last = len(self.picture.column_steps) - 2
-        return cursors.in_column(self.job.chart, self.picture, clamp(column, 0, last))
+        return cursors.in_column(self.request.chart, self.picture, clamp(column, 0, last))
 
 
 class ChartGrid(Panel):
@@ -95,10 +95,12 @@ class ChartGrid(Panel):
     def draw_charts(self, area: Region) -> list[Line]:
         """Return the lines of the charts in an area, and order any picture that is missing."""
         regions = self._place(area)
-        jobs = {name: self._job(name, region) for name, region in regions.items()}
-        self.orders = {name: self._order(name, job) for name, job in jobs.items()}
-        self.session.painter.want([order.job for order in self.orders.values()])
-        self.boxes = {name: self._box(name, regions[name], job) for name, job in jobs.items()}
+        requests = {name: self._request(name, region) for name, region in regions.items()}
+        self.orders = {name: self._order(name, request) for name, request in requests.items()}
+        self.session.painter.want([order.request for order in self.orders.values()])
+        self.boxes = {
+            name: self._box(name, regions[name], request) for name, request in requests.items()
+        }
         focus = self.current if self.shows_focus and len(self.boxes) > 1 else None
         lines = [BLANK] * area.height if regions else []
         for name, box in self.boxes.items():  # Of those that share a line, the left comes first.
@@ -127,36 +129,40 @@ class ChartGrid(Panel):
     def _first_page(self, count: int, area: Region) -> list[Region]:
         return tiling.featured(count, area) if self.FEATURES_ONE else tiling.even(count, area)
 
-    def _job(self, name: str, region: Region) -> PaintRequest:
+    def _request(self, name: str, region: Region) -> PaintRequest:
         view, chart = replace(self.view, y_range=self.session.y_ranges.get(name)), self.chart(name)
         height = region.height - 2 * _BORDER - legend_height(chart, region.width)
         return PaintRequest(
             chart.along(view.axis), view, region.width - 2 * _BORDER, max(0, height)
         )
 
-    def _order(self, name: str, job: PaintRequest) -> Order:
+    def _order(self, name: str, request: PaintRequest) -> Order:
         """Return what to ask of the painter: the earlier order, if the chart looks the same."""
-        fresh, earlier = Order(job, time.monotonic()), self.orders.get(name)
+        fresh, earlier = Order(request, time.monotonic()), self.orders.get(name)
         if earlier is None or fresh.at - earlier.at > _STAND_IN_SECONDS:
             return fresh
         # The cursor finds its place by the picture, which must then have every step.
-        if self.cursor is not None or earlier.job._replace(chart=job.chart) != job:
+        if self.cursor is not None or earlier.request._replace(chart=request.chart) != request:
             return fresh
-        return earlier if looks_alike(earlier.job.chart, job.chart, job.view, job.width) else fresh
+        return (
+            earlier
+            if looks_alike(earlier.request.chart, request.chart, request.view, request.width)
+            else fresh
+        )
 
-    def _box(self, name: str, region: Region, job: PaintRequest) -> Box:
+    def _box(self, name: str, region: Region, request: PaintRequest) -> Box:
         """Return a chart with its picture, or the one that was there until that is painted."""
-        picture = self.session.painter.get(self.orders[name].job)
+        picture = self.session.painter.get(self.orders[name].request)
         if picture is not None:
-            return Box(region, job, picture)
+            return Box(region, request, picture)
         # Until the new picture is ready the old one stays, which is calmer than a blank.
         for earlier in self.boxes.values():
             if earlier.region == region:
                 return earlier
-        return Box(region, job, message("", job.width, job.height))
+        return Box(region, request, message("", request.width, request.height))
 
     def _frame(self, box: Box, *, focused: bool) -> list[Line]:
-        chart, view, cursor = box.job.chart, box.job.view, self.cursor
+        chart, view, cursor = box.request.chart, box.request.view, self.cursor
         return frame(chart, box.picture, view, box.region.width, cursor, focused=focused)
 
     def move(self, amount: int) -> None:
@@ -185,7 +191,7 @@ class ChartGrid(Panel):
     def wheel(self, at: Offset, direction: int) -> None:
         step = self._point(at)
         if step is not None and self.chosen is not None:
-            extent = self.boxes[self.chosen].job.chart.extent
+            extent = self.boxes[self.chosen].request.chart.extent
             self.session.view = self.session.view.zoomed(_WHEEL_ZOOM**direction, step, extent)
 
     def _point(self, at: Offset) -> int | None:

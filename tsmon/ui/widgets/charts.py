@@ -88,7 +88,7 @@ class Charts(ChartGrid):
         self.full = not self.full and self.current is not None
 
     def action_cursor(self, direction: int) -> None:
-        drawn = {box.job.chart.name: box.picture for box in self.boxes.values()}
+        drawn = {box.request.chart.name: box.picture for box in self.boxes.values()}
         self._walk(
             lambda chart, step: cursors.next_column(chart, drawn.get(chart.name), step, direction)
         )
