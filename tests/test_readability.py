@@ -1,6 +1,7 @@
-"""What ruff's measure of complexity does not see: conditional expressions and comprehensions."""
+"""What ruff does not see: dense expressions, and a class name with two meanings."""
 
 import ast
+from collections import defaultdict
 from pathlib import Path
 
 from radon.complexity import cc_visit
@@ -31,3 +32,12 @@ def test_no_conditional_expression_holds_another():
         if len(conditionals_in(node)) > 1
     ]
     assert nested == []
+
+
+def test_no_two_public_classes_have_one_name():
+    places = defaultdict(list)
+    for path in SOURCES:
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                places[node.name].append(f"{path}:{node.lineno}")
+    assert {name: found for name, found in places.items() if len(found) > 1} == {}

@@ -14,7 +14,7 @@ Dots = NDArray[np.bool_]
 """Indexed by row from the bottom, then by column."""
 
 
-class Columns(NamedTuple):
+class DotColumns(NamedTuple):
     """For each column that holds points: the rows of its lowest, highest, first and last one."""
 
     places: Ints
@@ -35,7 +35,7 @@ class Segments(NamedTuple):
     """Whether a line leads to each end from the one before."""
 
 
-def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
+def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> DotColumns:
     """Reduce points to their columns of dots.
 
     Each point has a column in `places`, a row and an x. `gaps` are the x at which the line breaks.
@@ -45,7 +45,7 @@ def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
     # Two points are joined if as many gaps come before the one as before the other.
     joined = np.zeros(len(starts), dtype=np.bool_)
     joined[1:] = np.searchsorted(gaps, x[ends[:-1]]) == np.searchsorted(gaps, x[starts[1:]])
-    return Columns(
+    return DotColumns(
         places=places[starts],
         low=np.minimum.reduceat(rows, starts),
         high=np.maximum.reduceat(rows, starts),
@@ -55,7 +55,7 @@ def to_columns(places: Ints, rows: Ints, x: Floats, gaps: Floats) -> Columns:
     )
 
 
-def filled(columns: Columns, width: int, height: int) -> Dots:
+def filled(columns: DotColumns, width: int, height: int) -> Dots:
     """Return dots that fill each column from its lowest point to its highest.
 
     No spike is lost that way.
@@ -75,7 +75,7 @@ def filled(columns: Columns, width: int, height: int) -> Dots:
     return (rows >= low) & (rows <= high)
 
 
-def segments(columns: Columns) -> Segments:
+def segments(columns: DotColumns) -> Segments:
     """Return the lines that join columns which lie apart."""
     ends = np.flatnonzero(columns.joined & (np.diff(columns.places, prepend=0) > 1))
     starts = ends - 1

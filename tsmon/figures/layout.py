@@ -62,7 +62,7 @@ class PlacedText(NamedTuple):
     is_upright: bool = False
 
 
-class Sample(NamedTuple):
+class LegendSample(NamedTuple):
     """A piece of line or a symbol in the legend, with the place of its left end."""
 
     look: Look
@@ -85,7 +85,7 @@ class PlacedPlot(NamedTuple):
 class PlacedLegend(NamedTuple):
     """A legend with the notes below it."""
 
-    samples: list[Sample]
+    samples: list[LegendSample]
     texts: list[PlacedText]
     height: float
 
@@ -170,7 +170,7 @@ def place_legend(entries: Sequence[LegendEntry], notes: Sequence[str], width: in
     for row in _rows(entries, room):
         x = float(_EDGE)
         for look, lines in row:
-            samples.append(Sample(look, x, top + LINE_HEIGHT / 2))
+            samples.append(LegendSample(look, x, top + LINE_HEIGHT / 2))
             texts += _paragraph(lines, x + SAMPLE_LENGTH + _GAP, top)
             x += _entry_width(lines) + _BETWEEN_ENTRIES
         top += LINE_HEIGHT * max(len(lines) for _, lines in row)
