@@ -1,6 +1,7 @@
 """A leaderboard's columns, and the leaderboard as `tsmon compare` prints it."""
 
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
@@ -16,8 +17,18 @@ from tsmon.text.table import Heading, table
 
 # Wide enough that no sentence is broken in a file or a pipe.
 _UNLIMITED_WIDTH = 100_000
-_OWN_TITLES = ("RUN", "STATE", "DONE", "AT STEP", "MEAN", "FORECAST", "VERDICT", "FLAGS")
 _VERDICT_WIDTH = len("continue  ")
+
+
+class ColumnKind(Enum):
+    """What a column of a leaderboard holds."""
+
+    FIELD = auto()
+    """A metric or a hyperparameter, under the name that the run gave it."""
+    FACT = auto()
+    """Something that tsmon says of a run, under a title in capitals."""
+    VERDICT = auto()
+    FLAGS = auto()
 
 
 class RankingColumn(NamedTuple):
@@ -25,12 +36,13 @@ class RankingColumn(NamedTuple):
 
     heading: Heading
     cells: list[Line]
+    kind: ColumnKind
 
     @property
     def title(self) -> str:
         """The heading for prose, without a terminal's capitals. A metric keeps its spelling."""
         title = self.heading.title
-        return title.capitalize() if title in _OWN_TITLES else title
+        return title if self.kind is ColumnKind.FIELD else title.capitalize()
 
 
 class SharedVerdict(NamedTuple):
@@ -73,7 +85,7 @@ def result_columns(ranking: Ranking) -> list[RankingColumn]:
     columns = [
         _metric_column(ranking, score, missing="-"),
         column(Heading("MEAN", priority=1), repeats_text),
-        RankingColumn(Heading("VERDICT"), verdicts),
+        RankingColumn(Heading("VERDICT"), verdicts, ColumnKind.VERDICT),
         column(Heading("FORECAST", priority=2), forecast_text),
         *(
             _metric_column(ranking, Heading(name, priority=1, right=True))
@@ -82,7 +94,7 @@ def result_columns(ranking: Ranking) -> list[RankingColumn]:
         column(Heading("AT STEP", priority=8, right=True), best_step_text),
         column(Heading("DONE", priority=5, right=True), _done),
         column(Heading("STATE", priority=6), lambda entry: entry.report.status.state.value),
-        column(Heading("FLAGS", priority=7, shrinks_to=11), _flags),
+        column(Heading("FLAGS", priority=7, shrinks_to=11), _flags, ColumnKind.FLAGS),
     ]
     return [found for found in columns if any(map(plain, found.cells))]
 
@@ -94,6 +106,7 @@ def argument_columns(ranking: Ranking) -> list[RankingColumn]:
             ranking,
             Heading(name, priority=3 + index, right=True, shrinks_to=24),
             partial(argument_text, name),
+            ColumnKind.FIELD,
         )
         for index, name in enumerate(ranking.differing)
     ]
@@ -124,9 +137,12 @@ def argument_text(name: str, entry: RankedRun) -> str:
 
 
 def _column(
-    ranking: Ranking, heading: Heading, text_of: Callable[[RankedRun], str]
+    ranking: Ranking,
+    heading: Heading,
+    text_of: Callable[[RankedRun], str],
+    kind: ColumnKind = ColumnKind.FACT,
 ) -> RankingColumn:
-    return RankingColumn(heading, [line(text_of(entry)) for entry in ranking.entries])
+    return RankingColumn(heading, [line(text_of(entry)) for entry in ranking.entries], kind)
 
 
 def _metric_column(ranking: Ranking, heading: Heading, missing: str = "") -> RankingColumn:
@@ -134,7 +150,7 @@ def _metric_column(ranking: Ranking, heading: Heading, missing: str = "") -> Ran
     values = [other_value(entry.report, heading.title) for entry in ranking.entries]
     formatted = column_format(values)
     texts = (missing if value is None else formatted(value) for value in values)
-    return RankingColumn(heading, list(map(line, texts)))
+    return RankingColumn(heading, list(map(line, texts)), ColumnKind.FIELD)
 
 
 def _done(entry: RankedRun) -> str:

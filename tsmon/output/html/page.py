@@ -138,7 +138,7 @@ def _sweep(ranking: Ranking, readouts: Readouts, now: float) -> dict[str, object
     """Return what the template shows of the runs together: tables, advice and charts."""
     # A run's flags stand below its name, where a phone shows them too.
     columns = ranking_table.result_columns(ranking)
-    results = [column for column in columns if column.heading.title != "FLAGS"]
+    results = [column for column in columns if column.kind is not ranking_table.ColumnKind.FLAGS]
     return {
         "advice": ranking_table.all_advice(ranking, now),
         "remarks": remarks(ranking),

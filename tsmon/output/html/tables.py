@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tsmon.output.ranking_table import RankingColumn
+from tsmon.output.ranking_table import ColumnKind, RankingColumn
 from tsmon.text.lines import plain
 from tsmon.text.safe import cells
 
@@ -22,10 +22,13 @@ class HtmlColumn(NamedTuple):
     title: str
     texts: list[str]
     is_right: bool = False
+    holds_verdicts: bool = False
 
     @classmethod
     def of(cls, column: RankingColumn) -> "HtmlColumn":
-        return cls(column.title, list(map(plain, column.cells)), column.heading.right)
+        """Return a leaderboard's column without its styles."""
+        texts = list(map(plain, column.cells))
+        return cls(column.title, texts, column.heading.right, column.kind is ColumnKind.VERDICT)
 
     @property
     def title_words(self) -> list[str]:
