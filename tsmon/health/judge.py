@@ -163,8 +163,7 @@ def _with_checkpoint(
     if finding.caused_by or not finding.calls_for_a_checkpoint:
         return finding
 
-    warning = resume.rotation_warning(run, current, finding) or ""
-    guidance = finding.guidance._replace(rotation_warning=warning)
+    guidance = resume.guidance_on_rotation(run, current, finding)
     if not finding.traits.is_past_its_best:
         guidance = resume.with_resume_command(guidance, checkpoint)
     return replace(finding, guidance=guidance)

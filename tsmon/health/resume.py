@@ -182,23 +182,25 @@ def with_resume_command(guidance: Guidance, checkpoint: Checkpoint) -> Guidance:
     return guidance._replace(sentences=sentences, resume_command=command)
 
 
-def rotation_warning(run: Run, status: Status, finding: Finding) -> str | None:
-    """Return a warning if `save_total_limit` will delete the last checkpoint before a fault."""
+def guidance_on_rotation(run: Run, status: Status, finding: Finding) -> Guidance:
+    """Return a finding's guidance, with a warning if its last good checkpoint will be deleted.
+
+    The Trainer deletes old checkpoints under `save_total_limit`.
+    """
     limit = run.number("save_total_limit")
     if not limit or not finding.spoils or status.state in ENDED:
-        return None
+        return finding.guidance
     kept = {checkpoint.step for checkpoint in _finished_saves(run) if checkpoint.is_kept}
     for checkpoint in run.checkpoints:
         is_at_risk = _is_rotated(checkpoint) and checkpoint.step not in kept
         if checkpoint.path == finding.checkpoint_before and is_at_risk:
             when = _time_of_deletion(run, checkpoint, int(limit))
             if when:
-                return (
-                    f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}. "
-                    f"`tsmon keep {shlex.quote(str(run.path))} --step {checkpoint.step}` puts it "
-                    "outside rotation's reach."
-                )
-    return None
+                warning = f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}."
+                command = f"tsmon keep {shlex.quote(str(run.path))} --step {checkpoint.step}"
+                advice = f"`{command}` puts it outside rotation's reach."
+                return finding.guidance._replace(rotation_warning=warning, keep_advice=advice)
+    return finding.guidance
 
 
 def _is_rotated(checkpoint: Checkpoint) -> bool:

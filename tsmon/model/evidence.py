@@ -70,6 +70,10 @@ class Crash(Ending):
     """It came while the model or a checkpoint was being saved."""
     before_summary: bool = False
     """The job was told to end, and the Trainer then summed up short of its last step."""
+    slurm_state: str = ""
+    """The state in which Slurm ended the job, such as TIMEOUT, if only Slurm tells of the crash."""
+    lacks_log_folder: bool = False
+    """The folder in which Slurm was to write the job's log does not exist."""
 
 
 @dataclass(frozen=True)

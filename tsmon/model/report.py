@@ -62,6 +62,8 @@ class Guidance(NamedTuple):
     sentences: Sentences = ()
     rotation_warning: str = ""
     """That `save_total_limit` is going to delete the last good checkpoint."""
+    keep_advice: str = ""
+    """The sentence with the `tsmon keep` command that saves it. The screen has a key instead."""
     resume_command: str = ""
     """The line of Python that resumes from that checkpoint."""
 
@@ -72,8 +74,8 @@ class Guidance(NamedTuple):
 
     @property
     def words(self) -> str:
-        """Everything but the command."""
-        return f"{self.rotation_warning} {self.remedy}".strip()
+        """All of the advice as one text, without the resume command."""
+        return " ".join(filter(None, (self.rotation_warning, self.keep_advice, self.remedy)))
 
     @property
     def rate_guess(self) -> RateGuess | None:
