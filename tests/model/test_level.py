@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from tsmon.model.history import Series
-from tsmon.model.level import is_judged_by_level, level, levels, window
+from tsmon.model.level import is_judged_by_level, level, window
 from tsmon.model.metrics import meaning
 
 
-def series(values):
+def series(values, name="reward"):
     rows = np.arange(len(values))
-    return Series("reward", rows.astype(np.int32), rows + 1, np.array(values, dtype=float))
+    return Series(name, rows.astype(np.int32), rows + 1, np.array(values, dtype=float))
 
 
 def noisy(mean, deviation, count, seed=0):
@@ -30,7 +30,6 @@ def test_evaluations_and_exact_numbers_are_not(name):
 @pytest.mark.parametrize("values", [[3.0], [3, 1, 2, 1.5], 2 / np.arange(1, 200), [0.1] * 50])
 def test_a_short_or_smooth_curve_is_its_own_level(values):
     assert level(series(values)) == values[-1]
-    assert list(levels(series(values)).values) == list(values)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -53,25 +52,29 @@ def test_the_level_keeps_up_with_a_curve_that_moves():
     assert level(series(falling)) == pytest.approx(1, abs=0.12)
 
 
-def test_a_steep_start_is_soon_forgotten():
-    values = noisy(1, 0.3, 1000)
-    values[:10] = 10
-    assert levels(series(values)).values[50] < 1.5
+@pytest.mark.parametrize("name", ["kl", "grad_norm", "loss"])
+@pytest.mark.parametrize("places", [[-1], [-2, -1], [-40, -21, -20, -3]])
+@pytest.mark.parametrize("spike", [900, -900, 1e308])
+def test_spikes_do_not_lift_the_level_off_the_curve(name, places, spike):
+    values = noisy(0.12, 0.02, 250)
+    values[places] = spike
+    assert level(series(values, name)) == pytest.approx(0.12, abs=0.02)
 
 
-def test_the_series_ends_at_the_level_and_leaves_out_what_is_not_finite():
-    values = noisy(1, 0.3, 300)
-    values[290] = math.nan
-    found = levels(series(values))
-    assert 291 not in found.steps
-    assert found.last == pytest.approx(level(series(values)))
+def test_a_jump_that_lasts_is_no_spike():
+    assert level(series([*noisy(0.12, 0.02, 250), 900, 900, 900], "kl")) > 10
+
+
+@pytest.mark.parametrize("name", ["reward", "objective/scores", "rewards/format/mean"])
+def test_the_rare_high_values_of_a_reward_are_no_spikes(name):
+    values = noisy(0, 0.001, 500)
+    values[::10] = 1
+    assert level(series(values, name)) == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_share_that_is_mostly_zero_has_the_level_of_its_mean():
+    assert level(series(([1] + [0] * 9) * 50, "clipped_ratio")) == pytest.approx(0.1)
 
 
 def test_a_last_value_of_nan_is_not_hidden():
     assert math.isnan(level(series([*noisy(1, 0.3, 100), math.nan])))
-
-
-def test_huge_values_leave_later_levels_whole():
-    values = noisy(1, 0.1, 500)
-    values[20:23] = 1e308
-    assert levels(series(values)).last == pytest.approx(1, abs=0.05)

@@ -16,7 +16,7 @@ from tsmon.charts.smoothing import jitter, trend
 from tsmon.charts.view import View
 from tsmon.model import level
 from tsmon.model.history import Floats, Ints, Mask
-from tsmon.model.metrics import Role, meaning
+from tsmon.model.metrics import Role, is_a_reward, meaning
 from tsmon.text.numbers import number
 
 _LEAST_TO_SMOOTH = 20
@@ -179,7 +179,7 @@ def _counted_range(points: Points, curve: Floats) -> Range:
 
     The rare high values of a reward are no spikes: they are all that it earns.
     """
-    if "reward" in points.trace.series.name:
+    if is_a_reward(points.trace.series.name):
         return scale.outlier_fence(curve)
     low, high = scale.clipped_range([curve], overlay=False)
     room = _COUNTED_ROOM * (high - low)

@@ -6,12 +6,11 @@ one noisy batch, so its last value and its best value are both luck.
 
 import math
 import re
-from dataclasses import replace
 
 import numpy as np
 
-from tsmon.model.history import Floats, Ints, Series
-from tsmon.model.metrics import Meaning, Role
+from tsmon.model.history import Floats, Series
+from tsmon.model.metrics import Meaning, Role, is_a_reward
 
 # A level averages entries until its standard error is this share of its size.
 PRECISION = 0.01
@@ -21,8 +20,12 @@ ENTRIES_PER_AVERAGED = 5
 _MOST_MEASURED = 2000
 # The standard deviation of normal noise, over the mean size of its second differences.
 _DEVIATIONS_PER_BEND = math.sqrt(math.pi / 12)
-# Values above this are summed apart, since a running sum that holds one loses the small ones.
-_HUGE = 1e6
+# A spike lies further from the middle half of the values than this many times that half's height.
+_SPIKE_DISTANCE = 5
+# Among fewer values, none can be called a spike.
+_LEAST_WITH_SPIKES = 20
+# So many far values in a row, at the end, are where the curve has gone.
+_LASTING = 3
 _EXACT_ROLES = (Role.LR, Role.COUNTER, Role.TIMING)
 # Scripts that evaluate by themselves log under these names.
 _VALIDATION = re.compile(r"(?:val|valid|validation|dev)[_/]")
@@ -38,31 +41,16 @@ def level(series: Series) -> float:
     """Return the level at the last entry of a series, which must have one.
 
     If that entry is NaN or infinite it is returned as it is, since no mean should hide that.
+    Spikes count only in part, but the rare high values of a reward are all that it earns.
     """
     if not math.isfinite(series.last):
         return series.last
     values = series.finite.values
+    if not is_a_reward(series.name):
+        values = _with_spikes_held(values)
     recent = values[-window(values) :]
-    return series.last + float((recent / len(recent) - series.last / len(recent)).sum())
-
-
-def levels(series: Series) -> Series:
-    """Return the level at each finite entry of a series.
-
-    Early entries have few before them, so their levels are as noisy as they are.
-    """
-    finite = series.finite
-    longest = window(finite.values)
-    if longest == 1:
-        return finite
-    ends = np.arange(1, len(finite) + 1)
-    counts = np.clip(ends // ENTRIES_PER_AVERAGED, 1, longest)
-    shares = finite.values / len(finite)  # So that no sum overflows.
-    huge = np.where(np.abs(finite.values) > _HUGE, shares, 0.0)
-    sums = _sums_before(shares - huge, counts)
-    if huge.any():
-        sums += _sums_before(huge, counts)
-    return replace(finite, values=sums / counts * len(finite))
+    last = float(recent[-1])
+    return last + float((recent / len(recent) - last / len(recent)).sum())
 
 
 def window(values: Floats) -> int:
@@ -74,7 +62,7 @@ def window(values: Floats) -> int:
     longest = len(values) // ENTRIES_PER_AVERAGED
     if longest <= 1:
         return 1
-    recent = values[-min(len(values) // 2, _MOST_MEASURED) :]
+    recent = _measured(values)
     if recent.min() == recent.max():
         return 1
     recent = recent / np.abs(recent).max()
@@ -87,8 +75,24 @@ def window(values: Floats) -> int:
     return max(1, round(min(longest, for_precision, without_lag)))
 
 
-def _sums_before(values: Floats, counts: Ints) -> Floats:
-    """Return, for each value, the sum of the `counts` values that end with it."""
-    totals = np.concatenate(([0.0], np.cumsum(values)))
-    sums: Floats = totals[1:] - totals[np.arange(1, len(totals)) - counts]
-    return sums
+def _measured(values: Floats) -> Floats:
+    return values[-min(len(values) // 2, _MOST_MEASURED) :]
+
+
+def _with_spikes_held(values: Floats) -> Floats:
+    """Return finite values with each spike cut down, so that it cannot lift a mean off the curve.
+
+    A jump that has lasted until the end is no spike. Beside a flat bulk, no value is one.
+    """
+    if len(values) < _LEAST_WITH_SPIKES:
+        return values
+    ordered = np.sort(_measured(values))
+    quarter = len(ordered) // 4
+    low, high = float(ordered[quarter]), float(ordered[-1 - quarter])
+    distance = _SPIKE_DISTANCE * (high - low)
+    low, high = low - distance, high + distance
+    if distance == 0 or (low <= ordered[0] and ordered[-1] <= high):
+        return values
+    held = np.clip(values, low, high)
+    has_jumped = (held[-_LASTING:] != values[-_LASTING:]).all()
+    return values if has_jumped else held

@@ -108,6 +108,11 @@ def meaning(name: str, eval_sets: tuple[str, ...] = ()) -> Meaning:
     return Meaning(role, bool(split), eval_set, base, direction)
 
 
+def is_a_reward(name: str) -> bool:
+    """Return whether a metric is the run's reward or a part of it. The parts have no role."""
+    return meaning(name).role is Role.REWARD or "reward" in name.lower()
+
+
 def echoes_the_loss(name: str) -> bool:
     """Return whether a score only restates what is trained for, and so measures no task.
 
