@@ -84,7 +84,7 @@ async def test_a_verdict_names_its_run_and_says_where_the_rest_is(width):
         for _ in screen.app.session.rows:
             start = screen.rows.index(screen.row(f"─ {screen.app.session.report.run.name[:7]}"))
             verdict = screen.rows[start + 1 : screen.rows.index(screen.row("╭"))]
-            assert not verdict or verdict[-1].rstrip().endswith((".", "4 more", "7 log")), (
+            assert not verdict or verdict[-1].rstrip().endswith((".", "4 read on", "7 log")), (
                 screen.text
             )
             await screen.press("j")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.builders import SAMPLES, entries, save, write_console
+from tests.support.builders import SAMPLES, entries, hidden_nan, save, write_console
 from tests.support.screen import TINY, watching
 
 NAN_HIDDEN = SAMPLES / "nan_hidden"
@@ -31,6 +31,17 @@ async def test_the_end_of_the_advice_and_the_last_finding(key):
         await read_through(screen, key.replace("down", "up"))
         assert "zero-loss" in screen.rows[2]
         assert "zero-loss" in screen.row("▶")
+
+
+async def test_the_line_to_resume_with(tmp_path):
+    history = entries(300, **hidden_nan(250))
+    save(tmp_path, history[:20])
+    save(tmp_path, history)
+    async with watching(tmp_path, TINY) as screen:
+        await screen.press("4")
+        assert "resume_from_checkpoint" not in screen.text
+        seen = await read_through(screen)
+        assert "resume_from_checkpoint" in seen and 'checkpoint-200")' in seen
 
 
 async def test_a_finding_that_is_taller_than_the_screen_scrolls_by_lines():

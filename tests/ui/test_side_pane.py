@@ -40,6 +40,27 @@ async def test_no_column_moves_when_a_live_run_gets_an_evaluation_and_a_flag(tmp
         assert screen.row("RUN") == before
 
 
+@pytest.mark.parametrize("name", ["job", "a-name-that-leaves-no-room-for-state"])
+async def test_a_narrow_pane_gives_the_state_and_the_flag_once(tmp_path, name):
+    write_console(tmp_path / name, entries(200, **hidden_nan(150)))
+    async with watching(tmp_path, (66, 40)) as screen:
+        assert (screen.text.count("running"), screen.text.count("zero-loss")) == (1, 1)
+
+
+async def test_a_narrow_pane_says_how_old_an_unfinished_run_is(tmp_path):
+    save(tmp_path, with_evals(entries(300), eval_loss=[2.0, 1.5]))
+    async with watching(tmp_path, (60, 40), clock=lambda: time.time() + 3.5 * 86400) as screen:
+        assert "unfinished" in screen.text and re.search(r"3d\w* ago", screen.text)
+
+
+async def test_a_run_that_died_before_its_first_log_awaits_nothing(tmp_path):
+    console = (SAMPLES / "oom_crash" / "train.log").read_text()
+    crash = console[console.index("Traceback") :]
+    (tmp_path / "console.log").write_text(f"  0%|          | 0/300 [00:00<?, ?it/s]\n{crash}")
+    async with watching(tmp_path, (120, 35)) as screen:
+        await screen.shows("crashed", "The run ended with no training loss in the console log.")
+
+
 async def test_runs_out_of_sight_are_counted_with_their_flags(tmp_path):
     for number in range(9):
         fault = hidden_nan(150) if number else {}

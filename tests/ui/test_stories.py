@@ -105,7 +105,7 @@ async def test_follow_a_live_run_while_zoomed_in(tmp_path, size):
 async def test_from_a_finding_to_its_chart_and_back_and_take_it_along(size):
     async with watching(SAMPLES, size) as screen:
         await screen.press("/", *"schedule", "enter", "4")
-        await screen.shows("stalled-lr", "follows from stalled-lr")
+        await screen.shows("stalled-lr", "explained by stalled-lr")
         await screen.press("enter")
         await screen.shows("learning_rate 0", "step 90")
         await screen.press("escape", "e")

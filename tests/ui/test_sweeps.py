@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.builders import entries, hidden_nan, save
 from tests.support.screen import SIZES, TINY, watching
 from tests.support.sweeps import write_sweep
 from tsmon.monitor.load import survey
@@ -34,6 +35,14 @@ async def test_a_band_lies_at_the_height_of_its_range(sweep):
         ends = [row[-8:] for row in screen.rows if row.startswith("│")]
         heights = {mark: next(y for y, end in enumerate(ends) if mark in end) for mark in "13"}
         assert heights["3"] < len(ends) / 2 < heights["1"]
+
+
+@pytest.mark.parametrize(("fault", "has_band"), [({}, True), (hidden_nan(300), False)])
+async def test_a_broken_run_has_no_band(tmp_path, fault, has_band):
+    save(tmp_path, entries(500, **fault))
+    async with watching(tmp_path) as screen:
+        await screen.press("c")
+        assert ("░" in screen.text) is has_band
 
 
 async def test_a_finished_sweep_has_neither(tmp_path):

@@ -63,7 +63,7 @@ def test_advice_takes_the_place_of_a_cause_s_second_sentence():
     finding = replace(report.flags[0], message=message, guidance=Guidance((advice,)))
     lines = verdict(report._replace(findings=(finding,)), THEN, 70, 3)
     assert " ".join(plain(row).strip() for row in lines).startswith(f"✖ The loss rose. {advice}")
-    assert plain(lines[-1]).endswith("4 more")
+    assert plain(lines[-1]).endswith("4 read on")
 
 
 async def test_a_history_row_whose_values_are_out_of_view_says_what_it_is(tmp_path):

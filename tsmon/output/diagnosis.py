@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tsmon.model.job import Job
 from tsmon.model.machine import Gpu, Usage
 from tsmon.model.ranks import Ranks
-from tsmon.model.report import SYMBOLS, Finding, Report, State
+from tsmon.model.report import ENDED, SYMBOLS, Finding, Report, State
 from tsmon.model.run import Problem, Run
 from tsmon.output.cluster import whereabouts, why_waiting
 from tsmon.recorder.names import LOADING, TRAINING
@@ -43,7 +43,7 @@ def diagnosis(report: Report, width: int) -> list[Line]:
 
 
 def finding_lines(finding: Finding, width: int) -> list[Line]:
-    """Return a finding's message, and its advice too unless it follows from another."""
+    """Return a finding's message, and its advice too unless another explains it."""
     lines = [_finding_heading(finding), *wrap(finding.message, width, lead=_INDENT)]
     if finding.caused_by:
         return lines
@@ -64,12 +64,12 @@ def _finding_heading(finding: Finding) -> Line:
 
 
 def circumstances(finding: Finding) -> str:
-    """Return a finding's level, with whether it is over and what it follows from."""
+    """Return a finding's level, with whether it is over and which other explains it."""
     remarks: list[str] = [finding.severity]
     if not finding.active and not finding.traits.is_momentary:
         remarks.append("over")
     if finding.caused_by:
-        remarks.append(f"follows from {finding.caused_by}")
+        remarks.append(f"explained by {finding.caused_by}")
     return ", ".join(remarks)
 
 
@@ -138,12 +138,14 @@ def _freshness(run: Run, age: float) -> str:
 
 
 def why_empty(report: Report) -> str | None:
-    """Return a sentence on what a run with no loss is waiting for, or None if it has one."""
+    """Return a sentence on why a run has no loss to show, or None if it has one."""
     run, curves = report.run, report.run.curves
     if report.status.state is State.UNREADABLE or curves.loss or curves.reinforcement:
         return None
     if reason := why_waiting(report):
         return reason
+    if report.status.state in ENDED:
+        return _why_none_was_found(run)
     job = run.find(Job)
     if (ranks := run.find(Ranks)) and ranks.phase == LOADING:
         return "The Trainer has started, and has not begun its first step yet."
@@ -161,8 +163,19 @@ def _why_no_loss(run: Run) -> str:
             f"No save is complete yet. The Trainer first writes its state at step {first_save}; "
             'with report_to="tensorboard", every log shows at once.'
         )
+    return f"No training loss is in the {run.read_from[0]} yet. {_when_it_is_logged(run)}"
+
+
+def _why_none_was_found(run: Run) -> str:
+    """Return why a run that has ended shows no loss."""
+    if not run.read_from:
+        return "The run ended, and left no log or save to read a training loss from."
+    source = run.read_from[0]
+    return f"The run ended with no training loss in the {source}. {_when_it_is_logged(run)}"
+
+
+def _when_it_is_logged(run: Run) -> str:
     due = "every logging_steps steps (500 by default)"
     if steps := run.interval("logging"):
         due = f"every {steps} steps"
-    yet = "" if run.finished else " yet"
-    return f"No training loss is in the {run.read_from[0]}{yet}. The Trainer logs it {due}."
+    return f"The Trainer logs it {due}."

@@ -12,7 +12,7 @@ from tsmon.text.numbers import USUAL_DIGITS, column_format
 _GAP = 2
 _NARROWEST_NAMES = 12
 # A column that takes the rest is planned at most this wide, and takes up to that from the names.
-_PLANNED_REST, _WIDEST_REST = 14, 19
+_PLANNED_REST, _WIDEST_REST = 14, 24
 
 
 class Heading(NamedTuple):
@@ -209,6 +209,10 @@ class Layout:
                 symbols_width = max((width_of(cell[:-1]) for cell in cells), default=0)
                 names = tuple(cell[-1].text for cell in cells)
                 column.short_names = shortened(names, column.width - symbols_width)
+
+    def has(self, title: str) -> bool:
+        """Return whether the column of that title has found room."""
+        return any(column.heading.title == title for column in self._columns)
 
     def header(self) -> Line:
         titles = [column.fitted(line((column.title, "dim"))) for column in self._columns]

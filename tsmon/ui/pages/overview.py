@@ -26,7 +26,7 @@ from tsmon.ui.widgets.panel import Caption, Panel, indented
 from tsmon.ui.widgets.prompt import Prompt
 from tsmon.ui.widgets.runs_table import RunsTable
 from tsmon.ui.widgets.scrolling import TextView
-from tsmon.ui.widgets.verdict import heading, short_name, verdict
+from tsmon.ui.widgets.verdict import STANDING_FIELDS, heading, short_name, verdict
 
 _DEFAULT_ORDER = "urgency"
 _HINTS = ("↑↓ run", "open", "mark", "compare", "filter", "palette", "sort", "Tab chart", "fill")
@@ -170,7 +170,8 @@ class Overview(AboutARun):
         if height >= _STEADY_HEIGHT and any(row.flags for row in session.rows):
             lines += [BLANK] * (_heights(width).verdict - len(lines))
         neighbours = [session.rows[index] for index in self._table.nearby]
-        rule = heading(report, short_name(report, neighbours, width), now, width)
+        in_table = [field for field in STANDING_FIELDS if self._table.has_column(field, width)]
+        rule = heading(report, short_name(report, neighbours, width), now, width, in_table)
         problems = self.session.snapshot.problems
         above = problem_lines(problems[0], width - 2, most=1) if problems else []
         return [*map(indented, above), rule, *map(indented, lines)]

@@ -53,7 +53,7 @@ def _fitted(flag: Finding, hints: tuple[str, ...], width: int, most: int) -> Seq
         lines = _with_hints(lines, hints, width)
         sentences = _briefer(sentences)
         if not any(hint.startswith(_FLAGS_KEY) for hint in hints):
-            hints += (f"{_FLAGS_KEY} more",)
+            hints += (f"{_FLAGS_KEY} read on",)
     return lines if len(lines) <= most else wrap(flag.message, width, "bold", lead, most)
 
 
@@ -103,7 +103,7 @@ def _hints(report: Report, flag: Finding) -> list[str]:
     if report.status.state is State.CRASHED and report.run.console:
         hints.append("7 log")
     if len(report.flags) > 1:
-        hints.append(f"{_FLAGS_KEY} {counted(len(report.flags) - 1, 'more flag')}")
+        hints.append(f"{_FLAGS_KEY} see {counted(len(report.flags) - 1, 'more flag')}")
     return hints
 
 

@@ -56,11 +56,19 @@ class RunsTable(RowList):
     def select(self, index: int) -> None:
         self.session.select(index)
 
+    @property
+    def _margin(self) -> int:
+        return _MARKER_WIDTH if self.session.marks else 0
+
+    def has_column(self, field: str, width: int) -> bool:
+        """Return whether a field's column finds room on a screen of some width."""
+        self._measure(self.nearby, width - self._margin - 2)
+        return self._layout.has(run_table.column_of(field, self.session.rows) or "")
+
     def table(self, rows: range, width: int) -> Sequence[Line]:
-        margin = _MARKER_WIDTH if self.session.marks else 0
         nearby = self.nearby
-        self._measure(nearby, width - margin - 1)
-        lines = [indented(self._layout.header(), margin)]
+        self._measure(nearby, width - self._margin - 1)
+        lines = [indented(self._layout.header(), self._margin)]
         for index in rows:
             cells = self._written[index - nearby.start]
             lines.append((*self._marker(self.session.rows[index]), *self._layout.row(cells)))

@@ -1,12 +1,13 @@
 """What matters most about a run, in a few lines."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tsmon.model.outlook import Verdict
-from tsmon.model.report import SYMBOLS, Finding, Report
+from tsmon.model.report import SYMBOLS, Finding, Report, State
 from tsmon.output.diagnosis import problem_lines, progress, why_empty
 from tsmon.output.life import early_stop_sentence, life_sentence
 from tsmon.output.outlook import advice_on
+from tsmon.output.run_cells import updated
 from tsmon.output.run_state import state_style, state_word
 from tsmon.output.run_table import STATE_WIDTH
 from tsmon.text.lines import BLANK, Line, Span, fit, join, line, width_of, wrap
@@ -14,12 +15,15 @@ from tsmon.text.names import shortened
 from tsmon.text.safe import safe
 from tsmon.ui.widgets.advice import advice_lines, sentences_of
 
+STANDING_FIELDS = ("state", "flags", "age")
+"""The fields that say whether a run is alive and well. A narrow table may have no room for them."""
+
 _INDENT = line("  ")
 _NOTE = line(("· ", "note"))
 _SEPARATOR = line((" · ", "faint"))
 _DASH = Span("─", "faint")
 _MOST_PROBLEMS = 2
-# Where the table has the state, so many facts come before the word that there are no flags.
+# In a wide pane, so many facts come before the word that there are no flags.
 _MAIN_FACTS = 2
 _NAME_SHARE = 0.34
 # What the rule takes besides its texts: a blank on each side of both, and some dashes.
@@ -46,23 +50,28 @@ def short_name(report: Report, neighbours: Sequence[Report], width: int) -> str:
     return shortened(tuple(sorted(names)), int(width * _NAME_SHARE))[safe(report.run.name)]
 
 
-def heading(report: Report, name: str, now: float, width: int) -> Line:
+def heading(report: Report, name: str, now: float, width: int, in_table: Collection[str]) -> Line:
     """Return a rule across the screen that names a run, and says where it stands.
 
-    In a narrow pane it also gives the state and the worst flag, which the table leaves out there.
+    It gives those of the `STANDING_FIELDS` that are not `in_table`.
     """
     run, room = report.run, width - _AROUND_THE_TEXTS
+    facts = [line((fact, "dim")) for fact in progress(report, now)]
     standing, left_room = [], room
-    if width <= STATE_WIDTH:
+    if "state" not in in_table:
         standing.append(line((state_word(report), state_style(report))))
+    if "flags" not in in_table:
         standing += [line((flag.rule, flag.severity)) for flag in report.flags[:1]]
-    else:
-        left_room -= len(" · ".join(progress(report, now)[:_MAIN_FACTS]))
+    if width > STATE_WIDTH:
+        left_room -= width_of(join(facts[:_MAIN_FACTS], _SEPARATOR))
+    elif report.status.state is State.UNFINISHED and "age" not in in_table:
+        # Only its age tells whether such a run may still be going.
+        facts = [updated(report, now), *facts[:1]]
     if not report.worst and not run.problems and run.curves.history.size:
         standing.append(line("No flags"))
     left = _fitting(standing, left_room, line((name, "bold")))
-    facts = facts_line(report, now, room - width_of(left))
-    right = (Span(" "), *facts, Span(" "), _DASH) if facts else BLANK
+    fitted = _fitting(facts, room - width_of(left))
+    right = (Span(" "), *fitted, Span(" "), _DASH) if fitted else BLANK
     return (*fit((_DASH, Span(" "), *left, Span(" ")), width - width_of(right), _DASH), *right)
 
 
