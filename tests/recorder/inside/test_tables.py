@@ -26,7 +26,7 @@ class Dataset:
 @pytest.fixture(autouse=True)
 def datasets(monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(Dataset=Dataset))
-    monkeypatch.setattr(tables, "_ROWS_A_PIECE", 7)
+    monkeypatch.setattr(tables, "_ROWS_A_TURN", 7)
     monkeypatch.setattr(tables, "_WAITING_SECONDS", 60)
 
 
@@ -63,6 +63,13 @@ def test_a_search_that_is_cut_short_keeps_its_finds_and_says_so(monkeypatch, bou
     monkeypatch.setattr(tables, bound, value)
     shared, _, skipped = overlap(Dataset(input_ids=ROWS), part(0, 100))
     assert (shared, skipped) == (found, ["eval-in-train"])
+
+
+def test_both_ends_of_the_training_set_are_searched_first(monkeypatch):
+    turns = iter([False] * 5 + [True])  # For the three eval rows, and then two pieces.
+    monkeypatch.setattr(tables, "_timer", lambda: turns.__next__)
+    some = Dataset([0, 50, 99], input_ids=ROWS)
+    assert overlap(Dataset(input_ids=ROWS), some) == (2, 3, ["eval-in-train"])
 
 
 @pytest.mark.parametrize("dataset", [ROWS, Dataset(text=["raw"]), Dataset(input_ids=[ROWS])])

@@ -19,12 +19,13 @@ from .task import SEQ2SEQ, TrainingTask
 _CPU_SECONDS = 0.3
 _WAITING_SECONDS = 2.0
 _MOST_ROWS = 2_000_000
-_ROWS_A_PIECE = 2_000
+_ROWS_A_TURN = 5_000
 _EVAL_ROWS = 200
 _MOST_EVAL_SETS = 8
 _PROMPT_ROWS = 16
 # A power of two, so that a sum may overflow.
 _SUMS = 2**20
+_TOO_LARGE = "the training set is too large to be read to its end"
 _TOKEN_COLUMNS = ("input_ids", "prompt_ids", "chosen_ids", "rejected_ids")
 
 _Key = tuple[bytes, ...]
@@ -66,22 +67,33 @@ class StoredRows:
                 return
 
     def pieces(self, names: list[str]) -> Iterator[tuple[Any, Any]]:
-        """Yield record batches for as long as time allows, each with the places of its members."""
-        numpy = sys.modules["numpy"]
-        is_time_up = _timer()
-        belongs = numpy.full(min(self._table.num_rows, _MOST_ROWS), self._indices is None)
+        """Yield record batches, each with the places of the rows in it that belong to the dataset.
+
+        They come from both ends in turn, since an eval set that was joined on lies at one of them.
+        Raises CannotCheck if time runs out.
+        """
+        is_time_up, belongs = _timer(), self._membership()
+        table = self._table.select(names).slice(0, len(belongs))
+        starts = range(0, len(belongs), _ROWS_A_TURN)
+        for start in sorted(starts, key=lambda start: min(start, starts[-1] - start)):
+            for piece in table.slice(start, _ROWS_A_TURN).to_batches():
+                if is_time_up():
+                    raise CannotCheck(_TOO_LARGE)
+                members = belongs[start : start + len(piece)].nonzero()[0]
+                start += len(piece)
+                if len(members):
+                    yield piece, members
+        if len(belongs) < self._table.num_rows:
+            raise CannotCheck(_TOO_LARGE)
+
+    def _membership(self) -> Any:
+        """Return for each of the table's first rows whether it belongs to the dataset."""
+        size = min(self._table.num_rows, _MOST_ROWS)
+        belongs = sys.modules["numpy"].full(size, self._indices is None)
         if self._indices is not None:
             indices = self._indices.slice(0, _MOST_ROWS).to_numpy()
-            belongs[indices[indices < len(belongs)]] = True
-        start = 0
-        for piece in self._table.select(names).to_reader(_ROWS_A_PIECE):
-            members = belongs[start : start + len(piece)].nonzero()[0]
-            start += len(piece)
-            if len(members):
-                yield piece, members
-            must_stop = start >= _MOST_ROWS or is_time_up()
-            if must_stop and start < self._table.num_rows:
-                raise CannotCheck("the training set is too large to be read to its end")
+            belongs[indices[indices < size]] = True
+        return belongs
 
 
 def _timer() -> Callable[[], bool]:
