@@ -48,7 +48,7 @@ def count_tokens(rows: Sequence[TokenRow], notes: InspectionNotes) -> None:
 def count_faults(rows: Sequence[TokenRow], task: TrainingTask, notes: InspectionNotes) -> None:
     """Note what the four rules on rows of generated text need."""
     if task.kind not in (CAUSAL, SEQ2SEQ):
-        raise CannotCheck("the model generates no text")
+        raise CannotCheck("the model is not known to generate text")
     if len(rows) < LEAST_ROWS:
         raise CannotCheck(f"the first steps had under {LEAST_ROWS} rows")
     with notes.checking(DOUBLE_BOS):
