@@ -24,6 +24,7 @@ from tests.support.local_ssh import LocalSsh
 from tests.support.real_sshd import HOST, Sshd
 from tests.support.recordings import GPU, RankFile
 from tests.support.screen import watching
+from tests.support.sweeps import write_sweep
 from tests.support.terminal import Terminal
 from tsmon.alerts.events import Event
 from tsmon.cli.hosts import connected, monitor_of
@@ -160,9 +161,10 @@ def test_each_command_prints_what_it_would_there(local, tsmon, command):
     assert tsmon(command, f"{HOST}:{run}")[:2] == tsmon(command, run)[:2]
 
 
-def test_a_sweep_there_gets_the_verdicts_that_it_would_here(local, tsmon):
-    here = tsmon("list", SAMPLES, "--filter", "verdict=continue", "--json").runs
-    there = tsmon("list", f"{HOST}:{SAMPLES}", "--filter", "verdict=continue", "--json").runs
+def test_a_sweep_there_gets_the_verdicts_that_it_would_here(local, tsmon, tmp_path):
+    sweep = write_sweep(tmp_path / "sweep")
+    here = tsmon("list", sweep, "--filter", "verdict=stop", "--json").runs
+    there = tsmon("list", f"{HOST}:{sweep}", "--filter", "verdict=stop", "--json").runs
     assert here and list(there) == list(here)
 
 

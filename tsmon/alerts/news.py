@@ -25,7 +25,8 @@ def has_had_a_job(run: Run, since: float) -> bool:
 
 def _has_lost_its_job_since(run: Run, since: float) -> bool:
     if slurm := run.find(SlurmJob):
-        return slurm.has_ended and (slurm.ends_at or 0) > since
+        # Slurm's times are whole seconds, and by another clock.
+        return slurm.has_ended and (not slurm.is_past or (slurm.ends_at or 0) > since)
     job = run.find(Job)
     return job is not None and (job.ended_at or 0) > since
 

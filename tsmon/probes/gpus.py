@@ -68,14 +68,17 @@ def _visible(
     if value is None or "MIG-" in value:  # A slice's name does not tell its card.
         return None
     words = [word.strip() for word in value.split(",")]
-    # CUDA counts the fastest card first, and NVML goes by the bus.
-    are_alike = len({card.gpu.name for card in cards}) == 1
-    has_same_order = are_alike or variables.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    if not has_same_order and any(map(str.isdigit, words)):
+    if any(map(str.isdigit, words)) and not _are_counted_alike(cards, variables):
         return None
     uuids = tuple(word for word in words if word.startswith("GPU-"))
     named = [card for card in opened if (card.uuid or "").startswith(uuids)]
     return named or [card for card in opened if str(card.gpu.index) in words]
+
+
+def _are_counted_alike(cards: Sequence[Card], variables: Mapping[str, str]) -> bool:
+    """Return whether CUDA, which puts the fastest card first, counts them by the bus like NVML."""
+    names = {card.gpu.name for card in cards}
+    return len(names) == 1 or variables.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
 
 
 def _is_spare(card: Card) -> bool:

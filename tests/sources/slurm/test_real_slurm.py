@@ -179,12 +179,13 @@ def test_every_job_that_fails_at_its_start_is_shown_and_alerted(project, slurm, 
     causes[job] = "exit status 7"
 
     for follower in followers:
-        follower.until(lambda alerts=follower.alerts: len(alerts) >= len(causes), START_SECONDS)
+        follower.until(lambda alerts=follower.alerts: len(alerts) >= len(causes), 60)
     runs = tsmon("check", project.outputs, "--json").runs.values()
     messages = {run["job"]["id"]: run["findings"][0]["message"] for run in runs}
     assert messages.keys() == causes.keys()
     assert all(causes[job] in message for job, message in messages.items()), messages
-    assert [len(follower.alerts) for follower in followers] == [len(causes)] * 2
+    for follower in followers:
+        assert len(follower.alerts) == len(causes), "\n".join(follower.alerts)
 
 
 def test_a_task_of_an_array_with_no_output_option_has_its_log(project):

@@ -77,7 +77,7 @@ def test_a_path_that_is_one_run_shows_no_other_failure(cluster):
 def test_a_job_that_fails_between_two_rounds_is_alerted(cluster):
     with following(cluster.outputs) as follower:
         follower.until(lambda: cluster.calls("squeue") > 1)
-        fail(cluster, EndTime=int(time.time()) + 1)
+        fail(cluster, EndTime=int(time.time()) - 9)
         follower.until(lambda: follower.alerts)
     assert follower.alerts == ["sft (job 1): run-crashed"]
 

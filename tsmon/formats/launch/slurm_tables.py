@@ -43,8 +43,8 @@ _NOTHING = ("None", "None assigned", "(null)", "N/A", "n/a")
 # Before 23.02, `squeue` gives the status as `wait()` does, with the exit status in its second byte.
 _STATUS_SHIFT = 8
 _QUOTED_CHARACTERS = 60
-# An interactive job's command or name, and its submit line.
-_SHELL = re.compile(r"(?:\S*/)?(?:ba|z|t?c|k|fi)?sh(?: -[il]+)*|interactive|")
+# An interactive job's name, and its submit line.
+_SHELL_NAMES = ("interactive", "sh", "bash", "zsh", "csh", "tcsh", "fish")
 _SHELL_LINE = re.compile(r"(?:\S*/)?(?:salloc\b|srun\b.*\s--pty\b)")
 
 
@@ -82,7 +82,7 @@ def from_squeue(text: str) -> list[SlurmRow]:
             _seconds(cells["TimeLimit"]),
             _exit_status(cells["exit_code"]),
         )
-        is_shell = not cells["STDOUT"] and bool(_SHELL.fullmatch(cells["Command"]))
+        is_shell = not cells["STDOUT"]  # It is no batch job, and only its submit line tells more.
         files = cells["Command"], cells["STDOUT"], cells["STDERR"]
         rows.append(SlurmRow(replace(job, is_shell=is_shell), Path(cells["WorkDir"]), *files))
     return rows
@@ -100,7 +100,7 @@ def from_sacct(text: str, question: Sequence[str] = SACCT) -> list[SlurmRow]:
         job = replace(
             job,
             is_own_cancel=cells["State"] == f"CANCELLED by {os.getuid()}",
-            is_shell=bool(_SHELL.fullmatch(job.name)),
+            is_shell=job.name in _SHELL_NAMES,
         )
         row = SlurmRow(job, Path(cells["WorkDir"]), is_from_accounts=True)
         rows.append(row.submitted_by(cells.get(NEWEST_FIELD, "")))

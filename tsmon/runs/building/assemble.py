@@ -21,7 +21,7 @@ from tsmon.model.evidence import (
 from tsmon.model.job import Job
 from tsmon.model.ranks import Ranks
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
-from tsmon.model.run import Run, Timeline
+from tsmon.model.run import Problem, Run, Timeline
 from tsmon.runs.building.attempts import attempts
 from tsmon.runs.building.checkpoints import checkpoints_of, given_up, with_saves_explained
 from tsmon.runs.building.merge import Merger
@@ -105,10 +105,7 @@ class _Assembly:
             recordings=self._by_news(),
             checkpoints=given_up(checkpoints) if self._copied else checkpoints,
             evidence=self._evidence(ending, ranks),
-            problems=(
-                *(problem for reading in group.readings for problem in reading.problems),
-                *group.problems,
-            ),
+            problems=self._problems(),
             step=self._step,
             epoch=self._epoch(),
             finished=has_saved_final or self._is_at_the_end(max_steps),
@@ -128,6 +125,10 @@ class _Assembly:
         if self._job and self._is_starting_job(self._job):
             return self._as_starting(run, self._job)
         return run
+
+    def _problems(self) -> tuple[Problem, ...]:
+        read = (problem for reading in self._group.readings for problem in reading.problems)
+        return *read, *self._group.problems
 
     def _as_starting(self, run: Run, job: Job) -> Run:
         """Return the run of a job that has shown no step. How the last attempt ended is past."""

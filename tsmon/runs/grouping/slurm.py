@@ -40,10 +40,7 @@ def _with_folder(job: Job, recordings: Iterable[tuple[float, Path]]) -> Job:
 def started_jobs(
     readings: Sequence[Reading], slurm_jobs: Iterable[Job]
 ) -> tuple[list[Reading], list[Job]]:
-    """Return the readings that may be of runs, and the started jobs.
-
-    They lack each process that a Slurm job stands for, and the log of a job that did other work.
-    """
+    """Return the readings that may be of runs, and the started jobs with their processes."""
     logs = {reading.place.path: reading for reading in readings if reading.is_log}
     processes: dict[str | None, list[Job]] = {}
     for reading in readings:
@@ -57,15 +54,21 @@ def started_jobs(
         # Processes with consoles of their own are jobs like any other, and may run side by side.
         if job and not any(_has_its_own_console(process, job) for process in inside):
             started.append(_with_process(job, listed.slurm, inside))
+    return _possible_runs(readings, started, logs), started
+
+
+def _possible_runs(
+    readings: Sequence[Reading], started: Sequence[Job], logs: Mapping[Path, Reading]
+) -> list[Reading]:
+    """Return the readings less the started jobs' processes, and the logs of other work."""
     joined = {job.slurm_id for job in started}
     other_work = {path for job in started if _did_other_work(job, logs) for path in job.logs}
-    kept = [
+    return [
         reading
         for reading in readings
         if not (reading.job and reading.job.slurm_id in joined)
         and reading.place.path not in other_work
     ]
-    return kept, started
 
 
 def _did_other_work(job: Job, logs: Mapping[Path, Reading]) -> bool:

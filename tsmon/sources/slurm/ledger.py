@@ -30,7 +30,9 @@ class Ledger:
         self._unknown_endings: dict[str, int] = {}
         """The jobs whose ending only `sacct` can tell, and how often it was asked of each."""
         self._submit_lines: dict[str, str] = {}
-        """By the id of a job, or of its array. A line is empty if `sacct` did not give it."""
+        """By the id of a job, or of its array. A line is empty if `sacct` does not give it."""
+        self._awaited_lines: set[str] = set()
+        """The new jobs that `sacct` did not know in the last round."""
         self._sacct: tuple[str, ...] = slurm_tables.SACCT
 
     def update(self) -> list[SlurmRow]:
@@ -111,13 +113,15 @@ class Ledger:
         return {key: row for key, row in endings.items() if key in asked}
 
     def _with_submit_lines(self, rows: list[SlurmRow]) -> list[SlurmRow]:
-        """Return the jobs with their submit lines, for which `sacct` is asked once a job.
+        """Return the jobs with their submit lines, for which `sacct` is asked at most twice a job.
 
         Since Slurm 23.02, nothing else tells the arguments of a batch script.
         """
         arrays = {row.job.array for row in rows}
-        if new := sorted(arrays - self._submit_lines.keys()):
-            self._accounts("--jobs=" + ",".join(new))
+        new = arrays - self._submit_lines.keys()
+        if asked := sorted(new | self._awaited_lines):
+            self._accounts("--jobs=" + ",".join(asked))
+        self._awaited_lines = new - self._submit_lines.keys()
         self._submit_lines = {array: self._submit_lines.get(array, "") for array in arrays}
         return [row.submitted_by(self._submit_lines[row.job.array]) for row in rows]
 
