@@ -113,8 +113,10 @@ class Curves:
 
     def current(self, name: str) -> float:
         """Return where a metric stands: its level if it is judged by one, else its last value."""
-        series = self._trend_or_summary(name)
-        return level(series) if self.is_judged_by_level(name) else series.last
+        if name not in self._currents:
+            series = self._trend_or_summary(name)
+            self._currents[name] = level(series) if self.is_judged_by_level(name) else series.last
+        return self._currents[name]
 
     def direction(self, name: str) -> int:
         """Return 1 if a higher value of a metric is better, -1 if a lower one is, 0 if unknown."""
@@ -276,6 +278,11 @@ class Curves:
     @cached_property
     def _trends(self) -> dict[str, Series]:
         """The cache of `get`."""
+        return {}
+
+    @cached_property
+    def _currents(self) -> dict[str, float]:
+        """The cache of `current`."""
         return {}
 
     @cached_property

@@ -53,7 +53,7 @@ class Setting:
         deviations = [score - self.mean for score in self.scores.values()]
         return hypot(*deviations) / sqrt(max(1, len(deviations) - 1))
 
-    @property
+    @cached_property
     def best_run(self) -> SweepRun:
         return max(self.scores, key=self.scores.__getitem__)
 

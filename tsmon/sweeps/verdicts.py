@@ -97,6 +97,7 @@ class _Judge:
         self._hopeful_pace = hopeful_pace
         self._ceiling = ceiling_of([run for run in sweep.runs if not run.fault] or sweep.runs)
         self.forecasts: dict[SweepRun, Forecast] = {}
+        self._hopeful_means: dict[Setting, float] = {}
         noises = []
         for run in sweep.runs:
             if run.trend and run.score is not None and not run.has_error:
@@ -195,9 +196,11 @@ class _Judge:
         """
         if len(setting.runs) == 1:
             return self._hopeful_end(run)
-        ends = [max(score, self._hopeful_end(repeat)) for repeat, score in setting.scores.items()]
+        if setting not in self._hopeful_means:
+            ends = [max(score, self._hopeful_end(rerun)) for rerun, score in setting.scores.items()]
+            self._hopeful_means[setting] = mean_of(ends)
         leaders_luck = leader.scores[leader.best_run] - leader.mean
-        return max(mean_of(ends), self._hopeful_end(run) - leaders_luck)
+        return max(self._hopeful_means[setting], self._hopeful_end(run) - leaders_luck)
 
     def _hopeful_end(self, run: SweepRun) -> float:
         """Return the score that a run would end with if it kept its pace and had rare luck."""
