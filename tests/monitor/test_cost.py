@@ -9,6 +9,7 @@ from tsmon.monitor.pacing import Pacing
 from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Reports
 from tsmon.settings import Settings
+from tsmon.sources.checkpoints import saves, states
 from tsmon.sources.source import Context
 from tsmon.sources.tree import Tree
 from tsmon.storage.store import Store
@@ -40,6 +41,19 @@ def test_a_poll_makes_the_same_few_calls_however_many_checkpoints_there_are(
     assert folder.poll() is tree.polls[folder]
     assert set(calls) == {"stat"}
     assert len(calls) <= 9
+
+
+def test_a_checkpoint_is_compared_with_the_history_once_however_many_turns_it_takes(
+    tmp_path, monkeypatch
+):
+    for number in range(1, 13):
+        save(tmp_path, entries(10 * number), at=THEN + 10 * number)
+    compared = []
+    monkeypatch.setattr(saves, "_INSPECTION_SECONDS", 0)
+    monkeypatch.setattr(states, "agree", lambda _, end: compared.append(end) or True)
+    tree = settled(tmp_path)
+    assert len(tree.polls[tree.folder(tmp_path)].checkpoints) == 12
+    assert len(compared) == 2 * 11  # Both ends of each but the newest.
 
 
 def test_finished_runs_and_unrelated_folders_are_looked_at_rarely(tmp_path):

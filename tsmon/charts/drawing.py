@@ -158,7 +158,8 @@ def draw_not_finite(strip: Grid, traces: Sequence[Points], *, overlay: bool) -> 
 def _corners(trend: Floats) -> Mask:
     """Return the points that shape a trend's line. A long trend is flat within each of its bins."""
     changes = trend[1:] != trend[:-1]
-    return np.append(True, changes) | np.append(changes, True)
+    corners: Mask = np.append(True, changes) | np.append(changes, True)
+    return corners
 
 
 def _cut_at_edges(x: Floats, heights: Floats, x_range: Range) -> Floats:

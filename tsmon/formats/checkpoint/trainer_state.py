@@ -21,8 +21,8 @@ from tsmon.storage.errors import FormatError, check_size
 # The JSON parser holds the interpreter lock for a whole call, so a piece must take only a few
 # milliseconds.
 _PIECE = 256 * 1024
-# Each piece costs an array for each metric, so it must hold a dozen entries however wide they are.
-_LEAST_BYTES_A_METRIC = 512
+# A piece costs an array for each metric, so with more than these it grows to hold a dozen entries.
+_METRICS_A_PIECE = 500
 # Thousands of small arrays would leave their memory with the allocator once they are joined.
 _JOINED_AT_ONCE = 100
 # The Trainer indents by two. A JSON string holds no raw newline, so these mark real boundaries.
@@ -235,7 +235,7 @@ class _NativeEntries:
     def _add(self, part: History) -> None:
         self._parts.append(part)
         self._last_step = part.last_step
-        self._piece_size = max(_PIECE, _LEAST_BYTES_A_METRIC * len(part))
+        self._piece_size = _PIECE * (1 + len(part) // _METRICS_A_PIECE)
         if len(self._parts) == _JOINED_AT_ONCE:
             self._joined.append(combine(self._parts))
             self._parts = []
