@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tsmon
-from benchmarks import data, jobs, live
+from benchmarks import data, growth, jobs, live
 from benchmarks.probes import (
     ENTER,
     ESCAPE,
@@ -83,7 +83,7 @@ def small():
         partial(start, sys.executable, "-c", EMPTY_APP),
         repeats=21,  # The margin is smaller than the scatter of five.
     )
-    ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "0.9")
+    ratio("First chart, 1,000 steps", own.first_chart, other.first_chart, "s", "leet", "0.85")
     ratio("The same", own.first_chart, floor.first_chart, "s", "empty Textual app", "2.5")
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.75")
 
@@ -96,6 +96,8 @@ def long():
         terminalboard(1, 100_000),
         watch(data.events(1, 100_000), then="step 100000 of"),
     )
+    label = "First chart, 100,000 steps"
+    ratio(label, own.first_chart, other.first_chart, "s", "leet's first, partial chart", "1.1")
     ratio("Complete chart, 100,000 steps", own.complete, other.complete, "s", "leet", "0.6")
     ratio("The same", own.complete, board.first_chart, "s", "terminalboard", "0.35")
     ratio("Its memory", own.megabytes, other.megabytes, "MB", "leet", "0.8")
@@ -135,7 +137,7 @@ def sweep():
         other.first_chart,
         "s",
         "leet",
-        "1.15",
+        "0.85",
     )
     ratio(
         "All 50 rows judged",
@@ -167,6 +169,24 @@ def check():
         check_cpu(TSMON, data.console_log(100_000)), check_cpu(TSMON, data.states(1, 100_000))
     )
     ratio("CPU of `check`, a console log of 100,000 entries", log, state, "s", "their state", "6")
+
+
+@case
+def export():
+    folder = data.states(1, 100_000)
+    exports = (partial(cpu_of, TSMON, "export", folder, "--format", to) for to in ("csv", "jsonl"))
+    as_csv, as_jsonl, checked = medians(*exports, check_cpu(TSMON, folder))
+    ratio("CPU of `export`, 100,000 steps as CSV", as_csv, checked, "s", "`check`", "2.5")
+    ratio("The same as JSON lines", as_jsonl, checked, "s", "`check`", "2.5")
+
+
+@case
+def tenfold():
+    for make, count in growth.SIZES.items():
+        folders = growth.made(make, 10 * count), growth.made(make, count), data.states(1, 10)
+        large, small, floor = medians(*(check_cpu(TSMON, folder) for folder in folders))
+        label = f"CPU of `check` less its start, {10 * count:,} {make.__name__.replace('_', ' ')}"
+        ratio(label, large - floor, small - floor, "s", "a tenth of them", "15")
 
 
 class Loads(NamedTuple):
