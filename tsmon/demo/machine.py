@@ -51,7 +51,8 @@ class SimulatedMonitor(Monitor):
             usage = self._sampled(job, usage.samples, now, run.step)
         self._jobs[run.path] = job, usage
         life = Life(job.process, alive=True, seen=True)
-        return report._replace(run=replace(run, evidence=(*run.evidence, job, usage, life)))
+        # These come first, since a real probe finds no such process and would say that it is gone.
+        return report._replace(run=replace(run, evidence=(job, usage, life, *run.evidence)))
 
     def _new_job(self, report: Report, now: float) -> tuple[Job, Usage]:
         """Make up a job for a run, with two minutes of earlier samples."""
