@@ -208,7 +208,8 @@ def test_a_mistake_does_not_show_the_secret(tsmon, flags):
 
 def test_without_apprise_it_says_how_to_install_it(tsmon, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    assert "tsmon[notify]" in tsmon("check", "--follow", "--notify", "json://127.0.0.1").err
+    result = tsmon("check", "--follow", "--notify", "json://127.0.0.1")
+    assert "pip install apprise" in result.err
 
 
 @pytest.mark.parametrize(("until", "status"), [("done", 0), ("finished", 1)])

@@ -32,7 +32,7 @@ class Notifier:
         try:
             import apprise
         except ImportError:
-            raise UsageError("--notify needs apprise: pip install 'tsmon[notify]'") from None
+            raise UsageError("--notify needs apprise: pip install apprise") from None
         logging.getLogger("apprise").disabled = True  # It logs addresses and replies.
         self._scheme = ""
         self.label = f"notification {position}"
