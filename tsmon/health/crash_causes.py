@@ -11,17 +11,28 @@ from tsmon.model.run import Run
 
 
 class CrashCause(NamedTuple):
-    """A cause of a crash, the words by which it is known, and its advice."""
+    """A cause of a crash, the signs by which it is known, and its advice."""
 
     name: str
     """For the manual."""
-    pattern: str
-    """Sought in the quoted line, and in the exceptions that led to it."""
+    pattern: str | None
+    """Sought in the quoted line, and in the exceptions that led to it. None if no log shows it."""
     advice: str | Callable[[Run, Crash], str]
     """A function, where the advice depends on what the run has done already."""
     only_in_evaluation: bool = False
     is_imposed: bool = False
     """The job was ended from outside, and has not failed."""
+    slurm_states: tuple[str, ...] = ()
+    """The states of a Slurm job that mean this cause, whatever its log says."""
+
+    def fits(self, crash: Crash) -> bool:
+        """Return whether Slurm's state or the words of the job's log show this cause."""
+        if self.only_in_evaluation and not crash.in_evaluation:
+            return False
+        if crash.slurm_state in self.slurm_states:
+            return True
+        text = "\n".join((crash.cause, *crash.other_errors))
+        return self.pattern is not None and re.search(self.pattern, text) is not None
 
     def advice_for(self, run: Run, crash: Crash) -> str:
         """Return this cause's advice for one run's crash."""
@@ -56,7 +67,7 @@ _GPU_MEMORY = (
 )
 _HOST_MEMORY = (
     r"oom[-_]kill|OOMKilled|Out ?[Oo]f ?[Mm]emory|MEMLIMIT|job killed: \w*mem|MemoryError"
-    r"|DefaultCPUAllocator|Cannot allocate memory|bad_alloc|\(OUT_OF_MEMORY\)"
+    r"|DefaultCPUAllocator|Cannot allocate memory|bad_alloc"
 )
 _LESS_RAM = (
     "Ask for more RAM (Slurm's --mem), lower dataloader_num_workers, or stream the dataset. If "
@@ -70,24 +81,27 @@ REQUEUE = CrashCause(
     "its last checkpoint, or it will train from step 0.",
     is_imposed=True,
 )
+_MISSING_LOG_FOLDER = CrashCause(
+    "a missing folder for Slurm's log",
+    None,
+    "Slurm does not make the folder of --output. Make it, and submit the job again.",
+)
 CRASH_CAUSES = (
     REQUEUE,
-    CrashCause(
-        "a missing folder for Slurm's log",
-        r"The folder for its log does not exist",
-        "Slurm does not make the folder of --output. Make it, and submit the job again.",
-    ),
+    _MISSING_LOG_FOLDER,
     CrashCause(
         "a time limit",
-        r"TIME LIMIT|TERM_RUNLIMIT|job killed: walltime|\((?:TIMEOUT|DEADLINE)\)",
+        r"TIME LIMIT|TERM_RUNLIMIT|job killed: walltime",
         "The job ran out of time. Submit it again, or ask for a longer limit.",
         is_imposed=True,
+        slurm_states=("TIMEOUT", "DEADLINE"),
     ),
     CrashCause(
         "a preemption or a failed node",
-        r"PREEMPT|NODE FAILURE|\((?:NODE|BOOT)_FAIL\)",
+        r"PREEMPT|NODE FAILURE",
         "The job lost its node through no fault of its own. Submit it again.",
         is_imposed=True,
+        slurm_states=("PREEMPTED", "NODE_FAIL", "BOOT_FAIL"),
     ),
     CrashCause(
         "a closed terminal",
@@ -98,10 +112,11 @@ CRASH_CAUSES = (
     ),
     CrashCause(
         "a cancellation",
-        r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)|\(CANCELLED\)",
+        r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)",
         "It was told to end, by a person or a scheduler. If that was not you, ask the scheduler "
         "why.",
         is_imposed=True,
+        slurm_states=("CANCELLED",),
     ),
     CrashCause(
         "shared memory",
@@ -118,7 +133,10 @@ CRASH_CAUSES = (
     ),
     CrashCause("GPU memory in training", _GPU_MEMORY, gpu_memory.advice_in_training),
     CrashCause(
-        "host memory", _HOST_MEMORY, f"The host's memory has run out, not the GPU's. {_LESS_RAM}"
+        "host memory",
+        _HOST_MEMORY,
+        f"The host's memory has run out, not the GPU's. {_LESS_RAM}",
+        slurm_states=("OUT_OF_MEMORY",),
     ),
     CrashCause(
         "a SIGKILL",
@@ -181,13 +199,11 @@ CRASH_CAUSES = (
     ),
 )
 """The first that fits counts."""
-_UNKNOWN = CrashCause("", "", "Read the end of the log, and fix the cause.")
+_UNKNOWN = CrashCause("", None, "Read the end of the log, and fix the cause.")
 
 
 def cause_of(crash: Crash) -> CrashCause:
     """Return the first known cause that fits a crash, or one with general advice."""
-    text = "\n".join((crash.cause, *crash.other_errors))
-    possible = (
-        cause for cause in CRASH_CAUSES if crash.in_evaluation or not cause.only_in_evaluation
-    )
-    return next((cause for cause in possible if re.search(cause.pattern, text)), _UNKNOWN)
+    if crash.lacks_log_folder:
+        return _MISSING_LOG_FOLDER
+    return next((cause for cause in CRASH_CAUSES if cause.fits(crash)), _UNKNOWN)

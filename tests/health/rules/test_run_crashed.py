@@ -13,7 +13,7 @@ from tests.support.consoles import (
     traceback,
 )
 from tests.support.edges import either_side, line_from, logs
-from tsmon.health.crash_causes import CRASH_CAUSES
+from tsmon.health.crash_causes import CRASH_CAUSES, cause_of
 from tsmon.health.judge import judge
 from tsmon.model.evidence import Crash
 
@@ -55,7 +55,6 @@ CASES = [
         traceback("RuntimeError: it does not require grad and does not have a grad_fn"),
         "use_",
     ),
-    (traceback("Error: The folder for its log does not exist: logs"), "--output"),
     (traceback("RuntimeError: Some tensors share memory"), "Read the end of the log"),
 ]
 
@@ -72,7 +71,25 @@ def test_the_advice_follows_the_cause(tmp_path, ending, advice):
 
 def test_every_cause_is_reached(tmp_path):
     given = {crash_after(tmp_path, ending).advice for ending, _ in CASES}
+    given.add(cause_of(Crash("", lacks_log_folder=True)).advice)
     assert len(given) == len(CRASH_CAUSES) + 1
+
+
+@pytest.mark.parametrize(
+    ("facts", "name"),
+    [
+        ({"slurm_state": "TIMEOUT"}, "a time limit"),
+        ({"slurm_state": "DEADLINE"}, "a time limit"),
+        ({"slurm_state": "PREEMPTED"}, "a preemption or a failed node"),
+        ({"slurm_state": "NODE_FAIL"}, "a preemption or a failed node"),
+        ({"slurm_state": "BOOT_FAIL"}, "a preemption or a failed node"),
+        ({"slurm_state": "CANCELLED"}, "a cancellation"),
+        ({"slurm_state": "OUT_OF_MEMORY"}, "host memory"),
+        ({"slurm_state": "FAILED", "lacks_log_folder": True}, "a missing folder for Slurm's log"),
+    ],
+)
+def test_slurms_causes_are_known_by_fields_and_not_by_words(facts, name):
+    assert cause_of(Crash("Any words.", **facts)).name == name
 
 
 def test_a_job_that_was_ended_from_outside_is_not_said_to_have_crashed(tmp_path):

@@ -13,7 +13,6 @@ from tsmon.model.run import Run
 from tsmon.model.slurm import Cancellation, SlurmJob
 from tsmon.text.numbers import duration
 
-# Each is followed by the state's own name, by which `health/crash_causes.py` knows it.
 _ENDINGS = {
     "TIMEOUT": "hit its time limit",
     "DEADLINE": "hit its deadline",
@@ -108,7 +107,12 @@ def _crash(slurm: SlurmJob, run: Run) -> Crash | None:
         cause += f" The folder for its log does not exist: {slurm.missing_log_folder}"
     elif slurm.state == "FAILED" and (last_line := _last_line(run, slurm)):
         cause += f" Its log ends: {last_line}"
-    return Crash(cause, before_summary=isinstance(logged, Crash) and logged.before_summary)
+    return Crash(
+        cause,
+        before_summary=isinstance(logged, Crash) and logged.before_summary,
+        slurm_state=slurm.state,
+        lacks_log_folder=bool(slurm.missing_log_folder),
+    )
 
 
 def _last_line(run: Run, slurm: SlurmJob) -> str:
