@@ -74,8 +74,7 @@ def _sentences(flag: Finding) -> list[_Sentence]:
         for place, text in enumerate(sentences_of(flag.message))
     ]
     if warning := flag.guidance.rotation_warning:
-        # Its other sentences give the command for which there is a key here.
-        found.append(_Sentence(Span(sentences_of(warning)[0], "warning"), _ROTATION, 1))
+        found.append(_Sentence(Span(warning, "warning"), _ROTATION, 1))
     elif flag.calls_for_a_checkpoint and flag.checkpoint_before:
         text = f"Last checkpoint before it: {flag.checkpoint_before.name}."
         found.append(_Sentence(Span(text), _DETAIL, 1))
