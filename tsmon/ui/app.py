@@ -108,6 +108,7 @@ class WatchApp(OrderedApp, FrugalApp):
         self._set_looks(settings)
 
     def _set_looks(self, settings: Settings) -> None:
+        """Apply the theme, NO_COLOR and ASCII mode before the first screen is drawn."""
         for theme in THEMES.values():
             self.register_theme(theme)
         # Assigning to `theme` would parse the stylesheet twice before the first screen.
@@ -150,6 +151,7 @@ class WatchApp(OrderedApp, FrugalApp):
             self.redraw()
 
     def on_unmount(self) -> None:
+        """Stop the background threads at exit, and save the view for next time."""
         self._monitor.stop()
         self.session.painter.stop()
         if self._view_file:
@@ -178,6 +180,7 @@ class WatchApp(OrderedApp, FrugalApp):
         self.redraw()
 
     def on_alerted(self, message: Alerted) -> None:
+        """Show the first of some alerts as a toast that counts the rest, and ring the bell."""
         first, *others = message.news
         text = f"{first.headline}\n{safe(first.message)}"
         if others:
@@ -211,6 +214,7 @@ class WatchApp(OrderedApp, FrugalApp):
             release_free_memory()
 
     def before_input(self, event: events.Event) -> None:
+        """Note that the user is active. A key also clears the toasts."""
         self._has_had_input = True
         if not isinstance(event, events.MouseUp):
             self.session.touch()
@@ -227,6 +231,10 @@ class WatchApp(OrderedApp, FrugalApp):
             self._redraw_due = self.call_later(self._draw)
 
     def _draw(self) -> None:
+        """Take the latest snapshot and redraw the pages in view.
+
+        It also remembers the view, and tells the monitor which run to read first.
+        """
         self._redraw_due = False
         if self._latest is not self.session.snapshot:
             self.session.take(self._latest)

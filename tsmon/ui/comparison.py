@@ -21,6 +21,7 @@ class CompareState:
     """The state of the compare page. Call `update` when the session or a choice has changed."""
 
     def __init__(self, session: Session) -> None:
+        """Start with the default metric and order, and work out the first leaderboard."""
         self.metric: str | None = None
         self.others: tuple[str, ...] = ()
         """Further metrics to show."""

@@ -47,6 +47,10 @@ class CompletionsReader:
         self._worker.stop()
 
     def _read(self) -> None:
+        """Read the opened completion, and list the run's completions if that is due.
+
+        It runs on the worker's thread. An exception becomes a problem in the listing.
+        """
         wanted, folder = self._wanted, self._folder
         if wanted is None:
             return

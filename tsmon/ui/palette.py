@@ -108,6 +108,7 @@ class PaletteCommands(Provider):
             self._page.session.outdate()
 
     async def _open(self, report: Report) -> None:
+        """Select a run and open its page, in place of another run's page if one is open."""
         if not self._page.is_active:
             return
         session, app = self._page.session, self._page.app

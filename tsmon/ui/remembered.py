@@ -113,6 +113,7 @@ class ViewFile:
             self._writer.join(seconds)
 
     def _write_all(self) -> None:
+        """Write each queued change of the view, until the queue is told to end."""
         while change := self._changes.get():
             try:
                 self._write(change)
@@ -169,6 +170,7 @@ def _parsed(text: str, path: Path) -> Choices:
 
 
 def _is_valid(name: str, value: object) -> bool:
+    """Return whether a value from the view's file suits the field of that name."""
     if name == "sort":
         return value is None or isinstance(value, str)
     if name == "reverse":

@@ -33,6 +33,7 @@ def save_chart(page: Page) -> None:
 
 
 def _save(chart: Chart, view: View, title: str, tell: Callable[[ActionEnded], object]) -> None:
+    """Write a chart as an SVG file in tsmon's state folder, and `tell` how that went."""
     name = _NOT_IN_A_FILE_NAME.sub("-", title)[-_LONGEST_NAME:]
     drawing = figure([curve_plot(chart, view)], title)
     try:

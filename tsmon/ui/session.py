@@ -171,6 +171,10 @@ class Session:
         self._set_rows(self._sorted(self._filtered()), fallback=0)
 
     def _filtered(self) -> list[Report]:
+        """Return the runs that match the filter: the hidden ones, or else the others.
+
+        A filter with an error matches every run, and sets `filter_error`.
+        """
         self.filter_error = None
         try:
             rows = matching(self.snapshot.reports, self.filter, self.clock())
@@ -187,6 +191,7 @@ class Session:
         return rows + [row for row in self.snapshot.reports if row.run.id == self._selected]
 
     def _sorted(self, reports: list[Report]) -> list[Report]:
+        """Return the runs in the order of the chosen field, or else in the default order."""
         now = self.clock()
         if self.sort:
             return by_field(reports, self.sort, reverse=self.reverse, now=now)

@@ -56,6 +56,7 @@ _LIGHT = {
 
 
 def _theme(name: str, colours: dict[str, str]) -> Theme:
+    """Return a Textual theme made of tsmon's named colours."""
     return Theme(
         name,
         dark=name == "dark",

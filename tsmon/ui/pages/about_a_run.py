@@ -33,6 +33,7 @@ class AboutARun(Acting):
             self.copy(str(self.report.run.path))
 
     def action_copy_diagnosis(self) -> None:
+        """Copy the run's state and its flags to the clipboard, as plain text."""
         report = self.report
         if report:
             heading = line(f"{report.run.name}: {report.status.state}, {report.run.step_label}")

@@ -104,6 +104,10 @@ class ComparePage(Page):
         return ["back", "↑↓ run", "metric", "versus", "s rank", "Y Markdown", "open", *rest]
 
     def fill(self, width: int, height: int) -> None:
+        """Update the comparison, and lay out the chart, the notes and the leaderboard.
+
+        The leaderboard stands beside the chart if the screen is wide and the runs are many.
+        """
         self._comparison.update()
         count = len(self._comparison.reports)
         has_effect = self._comparison.effect is not None
@@ -146,6 +150,7 @@ class ComparePage(Page):
         return advice_on(report, report.outlook_by(self._comparison.metric), self.session.clock())
 
     def _header(self, width: int) -> list[Line]:
+        """Return the top line: the metric, which way is better, and the number of runs."""
         metric, reports = self._comparison.metric, self._comparison.reports
         directions = (report.run.curves.direction(metric or "") for report in reports)
         title = line(
@@ -213,6 +218,7 @@ class ComparePage(Page):
         self._comparison.update()
 
     def action_open(self) -> None:
+        """Open the page of the selected run, and select it in the overview too."""
         from tsmon.ui.pages.run import RunPage
 
         if self.report is None:

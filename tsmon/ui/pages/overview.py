@@ -86,6 +86,7 @@ class NoRuns(TextView):
         return self.session.snapshot, self.session.filter
 
     def text(self, width: int) -> Sequence[Line]:
+        """Return why the table is empty: a filter, hidden runs, a problem or no run yet."""
         snapshot = self.session.snapshot
         if snapshot.reports:
             reason = "No run matches the filter. Esc clears it."
@@ -137,6 +138,7 @@ class Overview(AboutARun):
         return self._charts.current is not None
 
     def hints(self) -> Sequence[str]:
+        """Return the keys for the footer, which depend on what is in view."""
         if self._charts.full or self.session.cursor is not None:
             return ["back", "Tab chart", *CHART_HINTS, "pin"]
         if self.session.shows_hidden:
@@ -146,6 +148,7 @@ class Overview(AboutARun):
         return [*_HINTS, *_FURTHER_HINTS]
 
     def fill(self, width: int, height: int) -> None:
+        """Share the height among the table, the selected run's verdict and its charts."""
         report = self.session.report
         # With the table out of sight, another run's chart must not slip into this one's place.
         self.session.keeps_selected = self._charts.full
@@ -177,6 +180,7 @@ class Overview(AboutARun):
         return [*map(indented, above), rule, *map(indented, lines)]
 
     def _header(self, width: int) -> list[Line]:
+        """Return the top line: what is watched at the left, and counts at the right."""
         report = self.session.report
         right = (*join(self._header_facts(), line((" · ", "dim"))), *line(" "))
         name = " tsmon  "
@@ -185,6 +189,7 @@ class Overview(AboutARun):
         return [spread(line((name, "accent bold"), squeeze(title, room)), right, width)]
 
     def _header_facts(self) -> list[Line]:
+        """Return the header's notes: loading, the filter, and counts of the runs."""
         session = self.session
         facts = []
         if session.snapshot.pending:
@@ -206,6 +211,7 @@ class Overview(AboutARun):
             self._set_filter("")
 
     def action_hide(self) -> None:
+        """Hide the selected run, or bring it back if it is hidden."""
         if self.report is None:
             return
         name, is_hidden = self.report.run.name, self.report.run.id in self.session.hidden
@@ -214,6 +220,7 @@ class Overview(AboutARun):
         self.session.tell(f"{name} is back" if is_hidden else hiding)
 
     def action_hidden(self) -> None:
+        """Switch the table between the hidden runs and the others."""
         if self.session.hidden_reports or self.session.shows_hidden:
             self.session.shows_hidden = not self.session.shows_hidden
             self.session.arrange()
@@ -242,6 +249,7 @@ class Overview(AboutARun):
             self.app.push_screen(ComparePage(self.session))
 
     async def action_filter(self) -> None:
+        """Ask for a filter of the runs, which applies while it is typed."""
         prompt = Prompt(
             self.session,
             label="/",
@@ -273,6 +281,7 @@ class Overview(AboutARun):
         self.session.arrange()
 
     def action_column(self) -> None:
+        """Offer the fields that can be columns. Choosing one that is shown removes it."""
         choices = _fields_of(self.session.snapshot.reports)
         others = run_table.extra_fields(fields.BUILT_IN, self.session.rows)
         choices |= dict.fromkeys(others, "of the run")
@@ -284,6 +293,7 @@ class Overview(AboutARun):
         self._table.move(1)
 
     def action_mark_all(self) -> None:
+        """Mark every run in the table, or clear all marks if each has one already."""
         run_ids = [report.run.id for report in self.session.rows]
         if all(run_id in self.session.marks for run_id in run_ids):
             self.session.marks.clear()

@@ -157,6 +157,7 @@ class Page(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def on_prompt_closed(self, message: Prompt.Closed) -> None:
+        """Remove the prompt, and show the footer in its place again."""
         prompt, self.prompt = self.prompt, None
         self.footer.display = True
         self.redraw()

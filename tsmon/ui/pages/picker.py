@@ -97,6 +97,7 @@ class Picker(Page, ModalScreen[None]):
         return self._list
 
     def fill(self, width: int, height: int) -> None:
+        """Size the header and the list, and list the matches again if they have changed."""
         rows = self._rows_in_view = min(len(self._choices), _MOST_ROWS, max(1, height // 2))
         header_rows = 1 + len(self._explanation_lines(width))
         self.place(self._header, height=header_rows + (0 if self._matches else max(1, rows)))
@@ -107,6 +108,7 @@ class Picker(Page, ModalScreen[None]):
             self._list.highlighted = index
 
     def _list_matches(self, width: int) -> None:
+        """Fill the list with the choices that match what has been typed."""
         self._listed_for = self._matches, width
         longest = max((cells(safe(name)) for name in self._matches), default=0)
         column = min(longest, width // 2)
@@ -120,6 +122,10 @@ class Picker(Page, ModalScreen[None]):
         return Content.assemble(f"  {text}{padding}  ", (safe(self._choices[name]), "$dim"))
 
     def _header_lines(self, width: int) -> list[Line]:
+        """Return the title, the explanation, and a last line for when nothing matches.
+
+        `fill` makes the header too short for that line while there are matches.
+        """
         position = BLANK
         if len(self._matches) > self._rows_in_view:
             position = line((f" {(self._list.highlighted or 0) + 1}/{len(self._matches)} ", "dim"))

@@ -27,6 +27,10 @@ class ChartsTab(RunTab, Charts):
         return [self.report]
 
     def names(self) -> Sequence[str]:
+        """Return the charts that match the filter, with the overview's charts first.
+
+        If the user has marked metrics, the chart of those comes before all.
+        """
         charts, wanted = plans(self.report.run.curves), set(self.metrics())
         names = dict.fromkeys([*headline_of(self.report, self.session.pinned), *charts])
         shown = [name for name in names if wanted.intersection(charts[name].metrics)]
@@ -38,6 +42,7 @@ class ChartsTab(RunTab, Charts):
         return together or run_chart(self.report, name)
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the charts, below a line with the run's worst flag or its restarts."""
         charts = self.draw_charts(Region(0, 1, width, height - 1))
         names, current = self.names(), self.current
         if current is None:

@@ -25,6 +25,7 @@ class CheckpointsTab(RunTab, RowList):
         return len(self.report.run.checkpoints)
 
     def empty(self, width: int) -> Sequence[Line]:
+        """Return the text for a run with no checkpoint, with when its next save is due."""
         run, text = self.report.run, "No checkpoint is on disk."
         interval = run.interval("save")
         if interval and not run.finished:

@@ -85,6 +85,7 @@ class CompletionsTab(RunTab, RowList):
         return len(self._rows)
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return a summary and the table, and ask the reader for a fresh listing."""
         run = self.report.run
         version = run.step, self.session.clock() // _FRESH_SECONDS
         listing = None if run.id.host else self.reader.listing(run.path, version)
@@ -114,6 +115,7 @@ class CompletionsTab(RunTab, RowList):
         self.select(0)
 
     def empty(self, width: int) -> Sequence[Line]:
+        """Return the text that says why there is no completion to show."""
         if host := self.report.run.id.host:
             return remark(_ELSEWHERE.format(host=host), width)
         listing = self._listing
@@ -127,6 +129,7 @@ class CompletionsTab(RunTab, RowList):
         return remark("Its files hold no completion." if listing.files else _NONE_LOGGED, width)
 
     def _summary(self, listing: Listing, width: int) -> Line:
+        """Return the line above the table: its order or a problem, and the row's number."""
         place = line((f" {self.selected + 1}/{self.count()} ", "dim"))
         if listing.problems:
             (problem,) = problem_lines(listing.problems[0], width - 14, self.report.run, most=1)
@@ -138,6 +141,7 @@ class CompletionsTab(RunTab, RowList):
         return spread(line((f" {' · '.join(facts)}", "dim")), place, width)
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
+        """Return the heading and some rows. Several reward functions get a column each."""
         parts = self._rewards if len(self._rewards) > 1 else []
         prompt_width = width // 5
         headings = [
@@ -155,6 +159,7 @@ class CompletionsTab(RunTab, RowList):
         return [indented(row) for row in lines]
 
     def _reward_heading(self, name: str, place: int) -> Heading:
+        """Return the heading for one reward function, which stays if it is the sort key."""
         priority = 2 if place < _MAIN_REWARDS else 5 + place
         if self._order == f"reward:{name}":
             priority = 0
@@ -185,6 +190,7 @@ class CompletionsTab(RunTab, RowList):
             self.select(steps.index(min(beyond, key=lambda step: abs(step - here))))
 
     def action_open(self) -> None:
+        """Show the selected completion in full, on a page of its own."""
         if self._rows:
             row, reader = self._rows[self.selected], self.reader
             page = ShowText(
@@ -203,6 +209,7 @@ def _figure(value: float | None) -> Line:
 
 
 def _cells(row: Row, parts: Sequence[str], prompt_width: int) -> list[Line]:
+    """Return a completion's row of the table, with the end of its prompt and its own start."""
     prompt = safe(row.prompt)
     if head(prompt, prompt_width) != prompt:
         prompt = "…" + tail(prompt, prompt_width - 1)
@@ -235,6 +242,7 @@ def _in_full(row: Row, whole: Completion | None, width: int) -> list[Line]:
 
 
 def _paragraphs(text: str, width: int) -> list[Line]:
+    """Return a text wrapped with its line breaks kept, and cut off if it is very long."""
     if not text.strip():
         return [line(("(empty)", "dim"))]
     lines: list[Line] = []

@@ -16,6 +16,7 @@ class ConfigTab(RunTab, TextView):
         return self.report
 
     def text(self, width: int) -> Sequence[Line]:
+        """Return where the run is and was read from, and then its training arguments."""
         run = self.report.run
         places = {"path": str(run.path), "read from": ", ".join(run.read_from) or "nothing yet"}
         places |= {fact.label: fact.text for fact in run.evidence if fact.label}

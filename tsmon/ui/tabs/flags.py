@@ -40,6 +40,7 @@ class FlagsTab(RunTab, Scrolling):
         return findings[self._selected] if self._selected < len(findings) else None
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the part of the findings and problems in view, with one highlighted."""
         wanted = width, self.report, self.session.snapshot.problems
         if wanted != self._text_for:
             self._text_for = wanted
@@ -56,6 +57,7 @@ class FlagsTab(RunTab, Scrolling):
         return self.in_view(text, width)
 
     def _make_text(self, width: int) -> None:
+        """Lay out a block of lines for each finding and problem, and for the restarts."""
         run = self.report.run
         parts = [finding_lines(finding, width) for finding in self.report.findings]
         parts += [problem_lines(problem, width, run) for problem in run.problems]
@@ -81,6 +83,7 @@ class FlagsTab(RunTab, Scrolling):
         self.scroll_to_line(min(max(self.top, end - self.room), block.start))
 
     def move(self, amount: int) -> None:
+        """Select the next or the previous block, after scrolling through a long one."""
         if not self._blocks:
             return
         block, before = self._blocks[self._selected], self.top
@@ -93,6 +96,7 @@ class FlagsTab(RunTab, Scrolling):
             self._select(self._selected + amount)
 
     def move_page(self, direction: int) -> None:
+        """Scroll by a page and select its first block. At an end, go to the edge."""
         before = self.top
         self.scroll_to_line(self.top + direction * self.page_length)
         if self.top == before:

@@ -53,6 +53,7 @@ class HistoryTab(RunTab, RowList):
         return self.no_metrics(width)
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
+        """Return the heading and some entries, with as many metrics as fit the width."""
         curves, names = self.report.run.curves, self.metrics()
         names = _in_order(curves, names)
         titles = _titles(names)
@@ -80,10 +81,12 @@ class HistoryTab(RunTab, RowList):
             self.scroll_to_line(row - self.room // 2)
 
     def action_cursor(self, direction: int) -> None:
+        """Scroll the columns of metrics by one, to the right (1) or the left (-1)."""
         last = max(0, len(self.metrics()) - 1)
         self._first_column = clamp(self._first_column + direction, 0, last)
 
     def action_open(self) -> None:
+        """Show the charts with the cursor at the selected entry's step."""
         if self.count():
             step = self.report.run.curves.history.steps[self.entries()[self.selected]]
             self.post_message(ShowChart(step=int(step)))
@@ -118,6 +121,7 @@ def _that_fit(names: Sequence[str], titles: Mapping[str, str], room: int) -> lis
 
 
 def _cells(history: History, entry: int, names: Sequence[str]) -> list[Cell]:
+    """Return an entry's row: its step (with `~` if guessed), its epoch and some metrics."""
     about = "~" if history.guessed[entry] else ""
     epoch = float(history.epochs[entry])
     values = [_value_cell(history, entry, name) for name in names]
@@ -137,6 +141,7 @@ def _kind_of(history: History, entry: int) -> str:
 
 
 def _value_cell(history: History, entry: int, name: str) -> Cell:
+    """Return a metric's value in one entry, or a blank if the entry lacks it."""
     rows, values = history.columns[name]
     # With any other type of integer, numpy would convert the whole column for each search.
     at = int(np.searchsorted(rows, rows.dtype.type(entry)))

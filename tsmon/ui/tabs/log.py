@@ -22,6 +22,7 @@ class LogTab(RunTab, TextView):
         return self.report.run.console, _recorded_traceback(self.report.run)
 
     def text(self, width: int) -> Sequence[Line]:
+        """Return the last lines of the run's console log, or else its recorded traceback."""
         console, traceback = self.report.run.console, _recorded_traceback(self.report.run)
         if console:
             ends, origin = console.last_bytes, str(console.path)

@@ -47,6 +47,7 @@ class MachineTab(RunTab, ChartGrid):
         return self._charts()[name]
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the facts of the job's machine, then its ranks' stacks or else its charts."""
         run = self.report.run
         text = machine_lines(run, width - 2)
         if not text:
@@ -73,6 +74,7 @@ class MachineTab(RunTab, ChartGrid):
         self.action_fill()
 
     def _charts(self) -> dict[str, Chart]:
+        """Return the charts of the job's use of its machine and of its time, by name."""
         run = self.report.run
         job, ranks, usage = run.find(Job), run.find(Ranks), run.find(Usage)
         if usage is None or not len(usage.samples.times):

@@ -56,6 +56,7 @@ class MetricsTab(RunTab, RowList):
         return self.no_metrics(width)
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
+        """Return the heading and some rows. The cells of all rows are kept between calls."""
         curves, names, session = self.report.run.curves, self.names(), self.session
         remarks = dict.fromkeys(session.pinned, "pinned")
         remarks |= dict.fromkeys(session.marked_metrics, "marked")
@@ -96,6 +97,7 @@ class MetricsTab(RunTab, RowList):
             self.session.toggle_pin(self.names()[self.selected])
 
     def action_mark(self) -> None:
+        """Put the selected metric on the shared chart or take it off, and move down."""
         if not self.count():
             return
         name, marked = self.names()[self.selected], self.session.marked_metrics
@@ -136,6 +138,7 @@ def _in_order(curves: Curves, names: Sequence[str], order: str, *, reverse: bool
 
 
 def _cells(curves: Curves, name: str, remark: str | None) -> list[Cell]:
+    """Return a metric's row: its name, last and best values, trend and count of points."""
     series = curves.get(name) or curves.history[name]
     trend = line(("summary", "dim"))
     if curves.get(name):

@@ -55,6 +55,10 @@ class QuickEscapeDriver(LinuxDriver):
         self.exit_event = _SelectableEvent()
 
     def run_input_thread(self) -> None:
+        """Read the terminal and post its keys, until the app ends.
+
+        After input it waits only briefly for more, so that a lone Esc is known for one at once.
+        """
         parser = XTermParser()
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         data = b""
@@ -76,6 +80,7 @@ class QuickEscapeDriver(LinuxDriver):
         return data
 
     def _read_within(self, seconds: float | None) -> bytes:
+        """Return the input that comes in time, or none. Raise EOFError at a hang-up."""
         readable, _, _ = select.select([self.fileno, self.exit_event], [], [], seconds)
         if self.fileno not in readable:
             return b""

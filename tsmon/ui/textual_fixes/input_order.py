@@ -37,6 +37,10 @@ class OrderedApp(App[None], inherit_bindings=False):
         """Called once it has had all of its effects."""
 
     async def on_event(self, event: events.Event) -> None:
+        """Handle an event. For the user's input, wait until it has had its effect.
+
+        The next key then acts on the screen that this one left.
+        """
         if not isinstance(event, _INPUTS) or event.is_forwarded:
             await super().on_event(event)
             return

@@ -85,6 +85,7 @@ def _sentences(flag: Finding) -> list[_Sentence]:
 
 
 def _in_paragraphs(sentences: Sequence[_Sentence], width: int, lead: Line) -> list[Line]:
+    """Return the sentences wrapped, with each paragraph on a new line and `lead` first."""
     lines: list[Line] = []
     for paragraph in sorted({sentence.paragraph for sentence in sentences}):
         spans = (sentence.span for sentence in sentences if sentence.paragraph == paragraph)

@@ -130,6 +130,7 @@ class ChartGrid(Panel):
         return tiling.featured(count, area) if self.FEATURES_ONE else tiling.even(count, area)
 
     def _request(self, name: str, region: Region) -> PaintRequest:
+        """Return the paint request for a chart, sized to a region less frame and legend."""
         view, chart = replace(self.view, y_range=self.session.y_ranges.get(name)), self.chart(name)
         height = region.height - 2 * _BORDER - legend_height(chart, region.width)
         return PaintRequest(
@@ -177,6 +178,7 @@ class ChartGrid(Panel):
         self.move(direction * len(self.names()))
 
     def step_back(self) -> bool:
+        """Remove the cursor, or else leave the full view. Return whether either was there."""
         if self.session.cursor is not None:
             self.session.cursor = None
             return True

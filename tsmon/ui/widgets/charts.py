@@ -85,23 +85,31 @@ class Charts(ChartGrid):
             self.jump(step)
 
     def action_fill(self) -> None:
+        """Let the chart in focus fill the view, or show all charts again."""
         self.full = not self.full and self.current is not None
 
     def action_cursor(self, direction: int) -> None:
+        """Move the cursor right (1) or left (-1) to the next screen column with points.
+
+        It lands on that column's most unusual point, so that it does not pass over a spike.
+        """
         drawn = {box.request.chart.name: box.picture for box in self.boxes.values()}
         self._walk(
             lambda chart, step: cursors.next_column(chart, drawn.get(chart.name), step, direction)
         )
 
     def action_point(self, direction: int) -> None:
+        """Move the cursor to the next (1) or the previous (-1) logged point."""
         self._walk(lambda chart, step: cursors.next_point(chart, step, direction))
 
     def action_extreme(self, direction: int) -> None:
+        """Move the cursor to the highest (1) or the lowest (-1) value in view."""
         chart = self.current_chart
         step = cursors.extreme(chart, self.session.view.window(chart.extent), direction)
         self._jump_or_tell(step, "no finite value in view")
 
     def action_finding(self, direction: int) -> None:
+        """Move the cursor to where the next or the previous finding began, and name it."""
         findings = [
             (self.chart_step(report, finding.first_step), finding)
             for report in self.reports()
@@ -114,6 +122,7 @@ class Charts(ChartGrid):
             self.session.tell(f"{found.rule}: {found.message}", found.severity)
 
     def action_checkpoint(self) -> None:
+        """Move the cursor to the next checkpoint, or after the last to the first."""
         steps = [
             self.chart_step(report, saved.step)
             for report in self.reports()
@@ -149,6 +158,7 @@ class Charts(ChartGrid):
         self.session.view = self.session.view.panned(direction * _PAN_SHARE, extent)
 
     def action_tail(self) -> None:
+        """Show only the latest steps, ten times as many at each press, and then all."""
         view = self.session.view
         first, last = self.current_chart.extent
         width = _SHORTEST_TAIL
@@ -176,6 +186,7 @@ class Charts(ChartGrid):
         self.session.view = replace(view, log=not is_log if view.log is None else None)
 
     def action_clip(self) -> None:
+        """Switch between a y range that leaves outliers out and one that holds all values."""
         view = self.session.view
         if view.clip:
             self._change_view(replace(view, clip=False), "all values are in scale")

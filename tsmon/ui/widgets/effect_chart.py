@@ -30,6 +30,7 @@ class EffectChart(Panel, can_focus=False):
         self._comparison = comparison
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the framed chart of each run's best score against one hyperparameter."""
         effect = self._comparison.effect
         if effect is None or height <= _BORDERS:
             return []
@@ -41,6 +42,7 @@ class EffectChart(Panel, can_focus=False):
         return frame(Chart(title, (), (0, 1), overlay=True), picture, View(), width)
 
     def _picture(self, effect: Effect, width: int, height: int) -> Picture:
+        """Return the chart's inside: a marker for each run, and the labels of both axes."""
         scores = np.clip([dot.score for dot in effect.dots], -LARGEST, LARGEST)
         axis = y_axis(linear_range(float(scores.min()), float(scores.max())), height, log=False)
         margin = max(map(len, axis.labels.values()), default=0) + 1

@@ -121,6 +121,7 @@ class RunsTable(RowList):
         )
 
     def _marker(self, report: Report) -> Line:
+        """Return a marked run's symbol, or a space as wide while other runs are marked."""
         marks = self.session.marks
         if not marks:
             return BLANK

@@ -88,6 +88,7 @@ class TextView(Scrolling):
         return None
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the part of the text in view, wrapped anew if its subject or width changed."""
         wanted = width, self.subject()
         if wanted != self._wrapped_for:
             self._wrapped_for = wanted
@@ -147,6 +148,7 @@ class RowList(Scrolling):
         return range(max(0, block - self.room), min(self.count(), block + _BLOCK_ROWS + self.room))
 
     def draw(self, width: int, height: int) -> Sequence[Line]:
+        """Return the heading and the rows in view, scrolled so that the selected one shows."""
         count, selected = self.count(), self.selected
         self.set_length(count)
         if not count:

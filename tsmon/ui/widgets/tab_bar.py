@@ -51,6 +51,7 @@ class TabBar(Tabs, can_focus=False):
     def _set_labels(
         self, titles: Mapping[str, str], titled: Collection[str], active: str, padding: int
     ) -> None:
+        """Label each tab with its number, and its title if it is active or in `titled`."""
         for name, title in titles.items():
             number = keys.TABS.index(name) + 1
             if name == active:

@@ -72,6 +72,7 @@ def _most_rows(height: int, least_height: int = _LEAST_HEIGHT) -> int:
 
 
 def _cells(area: Region, shape: Shape) -> list[Region]:
+    """Return an area cut into a grid of nearly equal regions, row by row."""
     lefts = [area.x + area.width * column // shape.columns for column in range(shape.columns + 1)]
     tops = [area.y + area.height * row // shape.rows for row in range(shape.rows + 1)]
     return [

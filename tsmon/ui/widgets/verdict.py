@@ -36,6 +36,7 @@ def facts_line(report: Report, now: float, width: int, lead: Line = BLANK) -> Li
 
 
 def _fitting(facts: Sequence[Line], width: int, lead: Line = BLANK) -> Line:
+    """Return the facts joined in one line, leaving out each that would not fit."""
     row = lead
     for fact in facts:
         longer = join([row, fact], _SEPARATOR)
@@ -130,6 +131,7 @@ def verdict(report: Report, now: float, width: int, height: int) -> list[Line]:
 
 
 def _first_note(report: Report, width: int, most: int) -> list[Line]:
+    """Return the run's first finding, in at most `most` lines and marked as a note."""
     if not report.findings:
         return []
     note = report.findings[0]
