@@ -43,6 +43,7 @@ class Drawing:
     """Draws traces on a grid. With `overlay` they are several runs, not one run's metrics."""
 
     def __init__(self, grid: Grid, scene: Scene, *, overlay: bool) -> None:
+        """Keep the grid to draw on and the scene with the traces. `draw` does the work."""
         self._grid = grid
         self._scene = scene
         self._overlay = overlay
@@ -89,6 +90,7 @@ class Drawing:
         return _Curve(points, self._line(thinned, points.trend[corners]))
 
     def _line(self, points: Points, y: Floats) -> Cells:
+        """Return the cells of a line through the values `y`, broken where one is NaN."""
         x, missing = points.x, np.isnan(y)
         gaps = x[missing]
         if len(gaps):

@@ -91,6 +91,7 @@ def _check_size(unpacked: int) -> None:
 
 
 def _completion(row: Mapping[str, Any], step: int) -> Completion:
+    """Return a logged row as a completion. Its further columns of numbers are rewards."""
     numbers = {name: float(value) for name, value in row.items() if _is_a_number(value)}
     return Completion(
         step=int(numbers.get("step", step)),

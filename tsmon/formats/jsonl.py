@@ -56,6 +56,7 @@ class _Attempt:
         return seconds < self._seconds[-1]
 
     def add(self, step: int, total: int | None, record: dict[str, Any]) -> None:
+        """Note a line's progress and time, and add it as an entry if it has any metric."""
         self._position = step
         if any(key in record for key in _LOSSES):
             self._recent.append(_fingerprint(step, record))
@@ -106,6 +107,10 @@ class JsonlParser(JsonLinesParser):
         return True
 
     def _take_record(self, record: dict[str, Any]) -> None:
+        """Add a line to the current attempt, or to a new one if it shows a restart.
+
+        A line that has no step, or that repeats a recent one, is skipped.
+        """
         step, total = _progress(record)
         if step is None:
             return

@@ -108,6 +108,7 @@ class JsonLinesParser(Parser):
         """Read one line, and return False if it is damaged."""
 
     def feed(self, data: bytes) -> None:
+        """Read the whole lines in the next bytes, and report a damaged one."""
         for text in self._lines.whole_lines(data).splitlines(keepends=True):
             self._line_number += text.endswith(b"\n")
             if text.strip() and not self._take_line(text) and self._is_past_the_preamble:

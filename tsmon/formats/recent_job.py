@@ -83,6 +83,7 @@ def _refusing_damage() -> Iterator[None]:
 
 
 def _job_record(remembered: RememberedJob) -> Record:
+    """Return a remembered job as JSON fields. Of its arguments, only numbers are kept."""
     job = remembered.job
     assert job.process
     return {
@@ -107,6 +108,7 @@ def _job_record(remembered: RememberedJob) -> Record:
 
 
 def _job(record: Record) -> Job:
+    """Return the job in the stored fields that `_job_record` made."""
     started_at, no_console = to_seconds(record["started_at"]), record["no_console"]
     return Job(
         to_text(record["script"]),
@@ -134,6 +136,7 @@ def _paths(texts: Sequence[str]) -> tuple[Path, ...]:
 
 
 def _attempt_record(attempt: Recording) -> Record:
+    """Return an attempt's recording as JSON fields."""
     clock = attempt.clock
     return {
         "console": attempt.kind.label,
@@ -151,6 +154,7 @@ def _attempt_record(attempt: Recording) -> Record:
 
 
 def _attempt(record: Record, path: Path, *, is_last: bool) -> Recording:
+    """Return the recording in the stored fields that `_attempt_record` made."""
     history = to_history(record["entries"], Precision.DIGITS)
     guessed = np.isin(np.arange(history.size), [to_count(row) for row in record["guessed"]])
     times = to_seconds(record["written_at"]), to_seconds(record["moved_at"])
@@ -167,6 +171,7 @@ def _attempt(record: Record, path: Path, *, is_last: bool) -> Recording:
 
 
 def _entries(history: History) -> list[dict[str, float]]:
+    """Return a history as one dict for each entry, as the Trainer logs them."""
     pairs = zip(history.steps.tolist(), history.epochs.tolist(), strict=True)
     entries = [{"step": step, "epoch": epoch} for step, epoch in pairs]
     for name, column in history.columns.items():
@@ -176,6 +181,7 @@ def _entries(history: History) -> list[dict[str, float]]:
 
 
 def _clock(bars: Sequence[tuple[int, float]], speeds: Sequence[float]) -> Clock:
+    """Return the clock of stored pairs of step and seconds, with a speed for each or for none."""
     if speeds and len(speeds) != len(bars):
         raise ValueError(speeds)
     return Clock(

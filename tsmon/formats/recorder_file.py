@@ -104,6 +104,7 @@ class RecorderParser(JsonLinesParser):
         return f"line {self._line_number + 1} is cut short" if self._lines.rest.strip() else None
 
     def recordings(self) -> list[Recording]:
+        """Return the one recording of this rank's file, or none before its first line."""
         if self._began_at is None:
             return []
         rank = replace(self.rank, usage=self._usage.all(), time_spent=self._time_spent.all())
@@ -145,6 +146,7 @@ class RecorderParser(JsonLinesParser):
         return True
 
     def _take_start(self, record: Record, time: float) -> None:
+        """Note which rank and process write the file, and report a format that is too new."""
         version = to_count(record["version"])
         if version > names.VERSION:
             self.report(
@@ -167,6 +169,7 @@ class RecorderParser(JsonLinesParser):
         self._arguments = training_arguments(record["arguments"]) | model_arguments(record["model"])
 
     def _take_entry(self, record: Record, time: float) -> None:
+        """Add a logged entry. If its step goes back, drop all earlier entries first."""
         step = to_count(record["entry"]["step"])
         if step < self._last_entry_step:  # `auto_find_batch_size` has begun again.
             self._log, self._entry_times = EntryLog(RECORDER.precision), array("d")
@@ -177,6 +180,7 @@ class RecorderParser(JsonLinesParser):
         self._advance_to(step, time)
 
     def _take_progress(self, record: Record, time: float) -> None:
+        """Note the rank's phase, and once it trains, its step and how it spent its time."""
         phase, step = _PHASES[_PHASES.index(record["phase"])], to_count(record["step"])
         seconds = {time_series(use): to_seconds(record["seconds"][use]) for use in names.TIME_USES}
         events, phase_at = to_count(record["events"]), to_seconds(record["phase_at"])
@@ -197,6 +201,7 @@ class RecorderParser(JsonLinesParser):
             self.rank = replace(self.rank, step=step, moved_at=time, stack=())
 
     def _take_usage(self, record: Record, time: float) -> None:
+        """Add a sample of the rank's memory, CPU and GPU. CPU use is since the last one."""
         cpu_seconds = to_seconds(record["cpu_seconds"])
         figures = {
             STEP: float(self.rank.step),
@@ -228,6 +233,7 @@ class RecorderParser(JsonLinesParser):
         self.rank = replace(self.rank, inspection=inspection_in(record))
 
     def _take_stack(self, record: Record, time: float) -> None:
+        """Note the Python stack at which the rank stands still."""
         frames = record["frames"][-_MOST_FRAMES:]
         stack = tuple(
             Frame(to_text(file), to_count(line), to_text(name)) for file, line, name in frames
@@ -241,6 +247,7 @@ class RecorderParser(JsonLinesParser):
         self.rank = replace(self.rank, replies=self.rank.replies + 1, last_reply=reply)
 
     def _take_end(self, record: Record, time: float) -> None:
+        """Note that the rank has ended: on request, with a traceback, or normally."""
         traceback = mask_secrets(str(record.get("traceback", "")))[-_LONGEST_TRACEBACK:]
         if record["how"] == "stopped":
             self._ending = RequestedStop()
@@ -289,6 +296,7 @@ class _SampleLog:
         self._last_time = -math.inf
 
     def add(self, sample: Sample) -> None:
+        """Add a sample, unless it is no later than the last one."""
         if sample.time <= self._last_time:
             return
         self._last_time = sample.time
@@ -305,6 +313,7 @@ class _SampleLog:
 
 
 def _gpu(record: Record) -> Gpu:
+    """Return the GPU's figures in a usage record, with None for each that is missing."""
     watts = to_number(record.get("power_watts"))
     return Gpu(
         index=to_step(record.get("index")) or 0,

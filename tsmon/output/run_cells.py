@@ -100,7 +100,11 @@ def trend(curves: Curves) -> Line:
 
 
 def training_value(report: Report) -> Cell:
-    """Return the level of the loss or reward, starred if the run wins its sweep by that."""
+    """Return a run's loss or reward, starred if the run wins its sweep by that.
+
+    The number is the metric's recent level, or its last value while an error about that metric is
+    active.
+    """
     curves = report.run.curves
     series = main_series(curves)
     if series is None:

@@ -69,6 +69,7 @@ def _tensors_in(header: bytes, data_start: int) -> list[_Tensor]:
 
 
 def _reject_hollow(file: BinaryIO, tensors: list[_Tensor]) -> None:
+    """Raise HollowError if a file has no tensors, empty weights or an untrained adapter."""
     if not tensors:
         raise HollowError(_NO_TENSORS)
     # A buffer may well be empty. A weight has the shape [0] if ZeRO-3 or FSDP did not gather it.

@@ -99,6 +99,7 @@ def sample_state(file: BinaryIO) -> StateEnds:
 
 
 def _history_of(objects: list[bytes]) -> History:
+    """Return the history of some JSON objects, without those that are damaged or lack a step."""
     entries = []
     for text in objects:
         try:
@@ -111,6 +112,7 @@ def _history_of(objects: list[bytes]) -> History:
 
 
 def _to_state(document: Document, prefix: Prefix | None = None) -> TrainerState:
+    """Return what tsmon uses of a parsed trainer_state.json: its history, progress and ending."""
     fields = document.fields
     epoch = to_number(fields.get("epoch"))
     intervals = {name: to_step(fields.get(name)) for name in _INTERVALS}
@@ -139,6 +141,7 @@ def _was_told_to_stop(fields: dict[str, Any]) -> bool:
 
 
 def _is_out_of_patience(fields: dict[str, Any]) -> bool:
+    """Return whether a state's early stopping callback has used up its patience."""
     match fields["stateful_callbacks"].get("EarlyStoppingCallback"):
         case {
             "args": {"early_stopping_patience": int(patience)},
@@ -233,6 +236,7 @@ class _NativeEntries:
         self.prefix = self.prefix.followed_by(text)
 
     def _add(self, part: History) -> None:
+        """Keep a parsed piece of the history, and join the pieces once there are many."""
         self._parts.append(part)
         self._last_step = part.last_step
         self._piece_size = _PIECE * (1 + len(part) // _METRICS_A_PIECE)

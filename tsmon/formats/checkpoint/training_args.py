@@ -62,6 +62,7 @@ def read_training_args(data: bytes) -> dict[str, Argument]:
 
 
 def _pickle_in(data: bytes) -> bytes:
+    """Return the pickle's bytes from a file that `torch.save` wrote, without running it."""
     if not data.startswith(b"PK"):  # Before torch 1.6 there was no zip around it.
         return data
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -95,6 +96,7 @@ class _Replay:
         self._memo: dict[object, Any] = {}
 
     def run(self, pickled: bytes) -> object:
+        """Return the data that a pickle describes, without importing or calling anything."""
         for count, (opcode, argument, _) in enumerate(pickletools.genops(pickled)):
             if count > _MOST_OPCODES:
                 raise FormatError(f"more than the limit of {_MOST_OPCODES} pickle instructions")
@@ -103,6 +105,7 @@ class _Replay:
         return self._stack[-1]
 
     def _step(self, opcode: pickletools.OpcodeInfo, argument: object) -> None:
+        """Apply one pickle instruction to the stack and the memo."""
         name = opcode.name
         if name == "MEMOIZE":
             self._memo[len(self._memo)] = self._stack[-1]
@@ -121,6 +124,7 @@ class _Replay:
             self._stack += [result] * len(opcode.stack_after)
 
     def _pop_operands(self, opcode: pickletools.OpcodeInfo) -> list[Any]:
+        """Take from the stack the values that an instruction works on, and return them."""
         wanted = opcode.stack_before
         start = len(self._stack) - len(wanted)
         if pickletools.markobject in wanted:  # It takes all since the mark, and some before it.

@@ -105,6 +105,7 @@ class _OpenBrackets:
         return self._open[-1] if self._open else None
 
     def take(self, token: str) -> None:
+        """Take the next token of a printed dict: a bracket, a separator, a key or a value."""
         if token in ("{", "["):
             self._enter({} if token == "{" else None)
         elif token in ("}", "]"):
@@ -121,6 +122,7 @@ class _OpenBrackets:
         self._key = None
 
     def _take_word(self, word: str) -> None:
+        """Take a word as the next key, or as the value of the last. Skip those in a list."""
         if self.innermost is None:
             return
         if self._key is None:

@@ -122,6 +122,11 @@ class PaneParser:
         return dict(list(entries.items())[read:])
 
     def _take_entry(self, printed: _Printed) -> None:
+        """Add a printed entry to the last attempt, or to a new one if it shows a restart.
+
+        An entry that repeats an earlier one is not added again, but any extra metrics in it are
+        kept.
+        """
         self._last_entry = printed.text
         if self._attempts[-1].takes_as_repeat(printed):
             return
@@ -191,6 +196,7 @@ class _PaneAttempt:
         return repetition is not Repetition.NONE
 
     def add(self, entry: dict[str, Any]) -> None:
+        """Add an entry, and note where the bar stood and any step that the entry states."""
         self._epoch = max(self._epoch, self._epoch_of(entry))
         self._is_below_entry = self._is_last_training = are_training_keys(tuple(entry))
         self._has_summary |= "train_samples_per_second" in entry
@@ -238,6 +244,7 @@ class _PaneAttempt:
             self._ending, self._moves_since_ending = ending, 0
 
     def recording(self, kind: Kind, *, with_entries: bool) -> Recording:
+        """Return this attempt as a recording, without an ending that its bar has outlived."""
         return Recording(
             kind,
             self._placed() if with_entries else EMPTY,
@@ -274,6 +281,7 @@ class _PaneAttempt:
         return self._history
 
     def _evidence(self, log: History) -> StepEvidence:
+        """Return what is known of each entry's step: from the bars, or stated by itself."""
         latest = np.full(log.size, self._step, np.int64)
         latest[: len(self._latest)] = self._latest
         quiet_until = self._step if self._is_prompt else 0

@@ -79,6 +79,7 @@ class ConsoleParser(Parser):
         return self._end.masked()
 
     def feed(self, data: bytes) -> None:
+        """Read the next bytes of a log, by calling the handler of each keyword in them."""
         self._end.add(data)
         self._attempts.last.crash_buffer.unended = b""
         self._cursor = len(self._text)
@@ -94,6 +95,7 @@ class ConsoleParser(Parser):
         self._attempts.last.crash_buffer.unended = self._lines.rest[:_NEARBY]
 
     def recordings(self) -> list[Recording]:
+        """Return a recording for each attempt, or none if the log is not a Trainer's."""
         if not (self._is_a_trainers or self._has_failed_to_start(self)):
             return []
         self._attempts.last.announced |= self.has_known_job

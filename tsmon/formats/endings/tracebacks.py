@@ -134,6 +134,7 @@ class _Reader:
         writer.is_chaining = False
 
     def _add_frame(self, writer: _Writer, frame: TracebackFrame) -> None:
+        """Add a frame to the writer's unfinished traceback, or to one that has just begun."""
         is_open = writer.traceback is not None and writer.traceback.is_cut
         has_just_begun = bool(self.found) and self.found[-1].is_cut and not self.found[-1].frames
         if has_just_begun and not is_open:  # A first line that is glued to a bar has no prefix.

@@ -47,6 +47,7 @@ class _IrregularPlacer:
         evidence: StepEvidence,
         by_epoch: EntrySteps,
     ) -> None:
+        """Work out the lowest and the highest step that each entry can have."""
         self._history, self._regular, self._evidence = history, regular, evidence
         self._steps, self._guessed = by_epoch
         known = self._steps[regular]

@@ -19,6 +19,7 @@ class SpacedEntries:
     def __init__(
         self, history: History, rows: Ints, epochs: Rounded, evidence: StepEvidence
     ) -> None:
+        """Gather the epochs, bars and learning rates of the entries in `rows`."""
         self.history, self.rows, self.evidence = history, rows, evidence
         self.all_epochs, self.epochs = epochs, epochs.part(rows)
         self.bars, self.exact = evidence.bars[rows], evidence.exact[rows]

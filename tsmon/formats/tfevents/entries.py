@@ -52,6 +52,10 @@ class Entries:
         return self._keys.setdefault(name, len(self._keys))
 
     def add(self, new: Scalars) -> None:
+        """Group new scalars into entries, and begin a new history at each restart.
+
+        The last entry stays open, since more of its scalars may follow.
+        """
         if not len(new.steps):
             return
         scalars = self._open.followed_by(new)

@@ -36,6 +36,11 @@ class EventsParser(Parser):
         self._recognised = False
 
     def feed(self, data: bytes) -> None:
+        """Read the whole records in the next bytes, and keep the rest for the next call.
+
+        A damaged record is skipped. Damage that hides where the next record starts ends the
+        reading.
+        """
         if self._lost:
             return
         data = self._rest + data
@@ -57,6 +62,7 @@ class EventsParser(Parser):
         self._take_scalars(events)
 
     def recordings(self) -> list[Recording]:
+        """Return a recording for each attempt, or none if the file is not a Trainer's."""
         if not self._recognised or self._began_at is None:
             return []
         first, *later = self._entries.histories()
@@ -64,6 +70,7 @@ class EventsParser(Parser):
         return found + [self._recording(history, float(history.times[0])) for history in later]
 
     def _recording(self, history: History, began_at: float) -> Recording:
+        """Return one attempt's recording, with the host and process in the file's name."""
         named = _NAME.search(self.name)
         output_dir = self._arguments.get("output_dir")
         return Recording(
@@ -90,6 +97,7 @@ class EventsParser(Parser):
             self._arguments |= _TEXTS[tag](fields)
 
     def _take_scalars(self, events: Events) -> None:
+        """Add the events' scalars to the entries, but for tags that are no metric."""
         keys = np.array([self._key(tag) for tag in events.tag_names], dtype=np.int64)[events.tags]
         kept = keys != NO_KEY
         owners = events.owners[kept]

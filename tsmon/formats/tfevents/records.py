@@ -86,6 +86,7 @@ class _Chains:
     """
 
     def __init__(self, data: bytes, start: int) -> None:
+        """Find every whole short record from `start` on, and where no other follows one."""
         words = at_each_byte(data, "<u8")[: len(data) - HEADER.size + 1]
         offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
         lengths = words[offsets].astype(np.int64)

@@ -90,6 +90,7 @@ class _Assembly:
         self._copied = self._job is None and self._is_copied()
 
     def run(self, directions: Mapping[str, int]) -> Run:
+        """Return the run that the group's state, logs, checkpoints and job add up to."""
         group, arguments = self._group, self._arguments()
         max_steps = self._max_steps(arguments)
         ending = self._ending(arguments, max_steps)
@@ -145,6 +146,7 @@ class _Assembly:
         )
 
     def _evidence(self, ending: Ending | None, ranks: Ranks | None) -> tuple[Evidence, ...]:
+        """Return the run's facts beside its curves: its ending, job, ranks and the like."""
         job: Evidence | None = self._job if self._job and self._job.process else None
         # A probe measures a job on this host, and counts its loader workers too.
         usage = usage_of(ranks) if ranks and not job else None
@@ -346,6 +348,7 @@ class _Assembly:
         return [log.logged_at for log in current if log.logged_at is not None]
 
     def _file_times(self) -> list[float]:
+        """Return when the run's files were last written, and when its job began."""
         times = [
             self._group.saved_at,
             *(recording.written_at for recording in (self._state, *self._logs)),

@@ -18,6 +18,10 @@ class Merger:
     """Lays attempts over a state, the oldest first, and keeps those that are part of the result."""
 
     def __init__(self, state: Recording, attempts: Sequence[Attempt]) -> None:
+        """Merge the attempts into the state's history.
+
+        Those that led to the state add to it. A newer one takes over from where it began.
+        """
         self.history = state.history
         self.attempts: list[Attempt] = []
         self.restart: int | None = None

@@ -52,6 +52,7 @@ def _is_only_an_evaluation(attempt: Attempt, earlier: Sequence[AttemptSummary]) 
 
 
 def _summary(run: Run, attempt: Attempt, previous: AttemptSummary | None) -> AttemptSummary:
+    """Return an attempt's first and last steps, and how it ended."""
     ending = attempt.ending
     return AttemptSummary(
         first_step=_first_step(run, attempt, previous),

@@ -32,6 +32,7 @@ class Fingerprint:
 
     @classmethod
     def of(cls, run: Group) -> "Fingerprint":
+        """Return what a run's logs are recognised by: its own state, or else its last log."""
         logs = [log.recordings[-1] for log in run.logs if log.recordings]
         if run.own is None or run.saved.kind != STATE:
             return cls(run.place.path, logs[-1] if logs else run.saved, [], logs)

@@ -58,6 +58,7 @@ class _Grouping:
         self._searches = Searches(self._runs, self._folders)
 
     def result(self) -> Grouped:
+        """Group all readings into named runs: first the certain, then jobs, then loose logs."""
         loose = self._take_the_certain()
         with self._guarding(Path()):
             absorb_kept(self._runs, self._folders)

@@ -119,6 +119,7 @@ class RunIndex:
 
     @cached_property
     def _losses(self) -> _Losses:
+        """Return the losses of all runs in one array, with their runs and a sorted copy."""
         series = [_series(run.history) for run in self._runs]
         values = np.concatenate([*series, [np.inf]])
         owners = np.repeat(np.arange(len(series) + 1), [*map(len, series), 1])
@@ -127,6 +128,7 @@ class RunIndex:
 
     @cached_property
     def _saves(self) -> _Saves:
+        """Return a table of all runs' saves, with what a log that resumes each would show."""
         rows = [
             (
                 index,

@@ -82,6 +82,7 @@ class _Settlement:
         ]
 
     def _undisputed(self, options: list[tuple[Job, list[Path]]]) -> list[tuple[Job, Path]]:
+        """Return the jobs that have one free folder, which no rival claims, each with it."""
         claimants: dict[Path, list[Job]] = {}
         for job, folders in options:
             free = [path for path in folders if not _has_rival(job, self._holders.get(path, ()))]

@@ -65,6 +65,7 @@ def _begins_another(before: Recording, after: Recording) -> bool:
 
 
 def _resumes(before: Recording, after: Recording) -> bool:
+    """Return whether a recording starts further into training than the one before it."""
     if before.first_trained_step is None or after.first_trained_step is None:
         return False
     if before.history.has_guessed_steps or after.history.has_guessed_steps:
