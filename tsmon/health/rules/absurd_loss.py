@@ -39,6 +39,7 @@ loaded, and that the loss is a mean and not a sum.
 
 @curve_rule("absurd-loss", "warning", PAGE, spoils=True)
 def absurd_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that has always been far above that of a guess. A falling one is a note."""
     chance, loss = _chance(curves), ordinary_loss(curves)
     if chance is None or not loss:
         return

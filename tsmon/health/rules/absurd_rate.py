@@ -42,6 +42,7 @@ What to do: Check the exponent. Full fine-tunes use about 2e-5, LoRA 2e-4, and D
 
 @curve_rule("absurd-rate", "warning", PAGE, spoils=True, follows=("diverging-loss", *RUINED))
 def absurd_rate(curves: Curves) -> Iterator[Detection]:
+    """Flag a peak learning rate that is far too high or too low, unless the run learns."""
     peak = curves.peak_rate
     if curves.learning_rate is None or not peak or TOO_LOW <= peak < TOO_HIGH:
         return

@@ -30,6 +30,7 @@ with -100 for padding and for whatever else should not count.
 
 @run_rule("bad-labels", "warning", PAGE)
 def bad_labels(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag the faults that the recorder found in the first batches' labels, as one finding."""
     seen = run.find(Inspection)
     if seen is None:
         return

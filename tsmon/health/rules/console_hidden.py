@@ -27,6 +27,7 @@ _ADVICE = "Run `tsmon enable` once in its Python environment, and every later jo
 
 @run_rule("console-hidden", "note", PAGE)
 def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a live job whose console cannot be read, or whose buffer holds its losses back."""
     job = run.find(Job)
     if job is None or job.ended_at is not None:
         return

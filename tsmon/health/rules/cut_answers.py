@@ -27,6 +27,7 @@ What to do: Raise `max_length`, shorten the prompts, or filter the long rows out
 
 @run_rule("cut-answers", "warning", PAGE)
 def cut_answers(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run in which many of the sampled rows lose their answer's end to `max_length`."""
     seen = run.find(Inspection)
     if seen is None:
         return

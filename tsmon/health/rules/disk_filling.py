@@ -28,6 +28,7 @@ What to do: Free some space, or set `save_total_limit`.
 
 @run_rule("disk-filling", "warning", PAGE)
 def disk_filling(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a running job whose remaining saves will not fit in the free disk space."""
     space = run.find(FreeSpace)
     free = space.size if space else None
     if status.state is not State.RUNNING or free is None:

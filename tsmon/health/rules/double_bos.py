@@ -23,6 +23,7 @@ What to do: The chat template or the text has a BOS, and the tokenizer adds anot
 
 @run_rule("double-bos", "warning", PAGE)
 def double_bos(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run whose sampled rows mostly begin with two BOS tokens."""
     seen = run.find(Inspection)
     if seen is None:
         return

@@ -40,6 +40,7 @@ on length, and resume from before the onset.
 
 @curve_rule("empty-completions", "warning", PAGE, spoils=True, follows=("nan-loss", "exploding-kl"))
 def empty_completions(curves: Curves) -> Iterator[Detection]:
+    """Flag completions that have shrunk to a few tokens. It is a note if that has paid."""
     length = policy.completion_length(curves)
     if length is None or not curves.reinforcement or len(length.finite) < LEAST_LOGS:
         return

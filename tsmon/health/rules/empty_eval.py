@@ -25,6 +25,7 @@ the model takes labels. Check that the eval rows have that column.
 
 @curve_rule("empty-eval", "note", PAGE, spoils=False)
 def empty_eval(curves: Curves) -> Iterator[Detection]:
+    """Flag evaluations that log their runtime, but no loss and no metric."""
     meanings = {name: curves.meaning(name) for name in curves.history}
     if any(means.is_eval and means.role not in _NO_RESULTS for means in meanings.values()):
         return

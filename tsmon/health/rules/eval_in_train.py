@@ -26,6 +26,7 @@ What to do: Remove duplicates, and then split once with `train_test_split`.
 
 @run_rule("eval-in-train", "warning", PAGE)
 def eval_in_train(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run in which many of the sampled eval rows are also in the training set."""
     seen = run.find(Inspection)
     if seen is None:
         return

@@ -44,6 +44,7 @@ reinforcement learning, speed up the generation and the rewards.
 
 @run_rule("gpu-starved", "note", PAGE)
 def gpu_starved(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a running job whose GPU mostly waits, by the recorder's times or else by its load."""
     if status.state is not State.RUNNING:
         return
     if ranks := run.find(Ranks):

@@ -22,6 +22,7 @@ What to do: Print `torch.cuda.is_available()` in the job's environment. Look for
 
 @run_rule("gpu-unused", "note", PAGE)
 def gpu_unused(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a job that trains on the CPU while a GPU is free."""
     usage = run.find(Usage)
     if usage is None or not usage.spare_gpus:
         return

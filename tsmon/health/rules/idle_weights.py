@@ -26,6 +26,7 @@ last layer is added. Freeze what is not meant to be trained.
 
 @run_rule("idle-weights", "warning", PAGE)
 def idle_weights(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag weights that should train but cannot: frozen, left out or without a gradient."""
     seen = run.find(Inspection)
     if seen is None:
         return

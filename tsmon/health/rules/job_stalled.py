@@ -25,6 +25,7 @@ check that they agree on their number and on the main node's address.
 
 @run_rule("job-stalled", "warning", PAGE, is_halt=True)
 def job_stalled(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a Slurm job that can never start, or that has run for long without a step."""
     job = run.find(SlurmJob)
     if job is None:
         return

@@ -38,6 +38,7 @@ What to do: Generate some text. Resume from before the onset with a lower learni
     "likelihood-collapse", "warning", PAGE, spoils=True, follows=(*RUINED, "diverging-loss")
 )
 def likelihood_collapse(curves: Curves) -> Iterator[Detection]:
+    """Flag a log-probability of the chosen answers that has sunk far below its start."""
     chosen = curves.get("logps/chosen")
     if chosen is None or len(chosen.finite) < LEAST_LOGS:
         return

@@ -33,6 +33,7 @@ several GPUs, a run has fewer steps than batches.
 
 @curve_rule("long-warmup", "note", PAGE, spoils=False)
 def long_warmup(curves: Curves) -> Iterator[Detection]:
+    """Flag a learning rate that is still rising, if its warmup takes too much of the run."""
     if curves.learning_rate is None or not curves.max_steps:
         return
     rates = curves.learning_rate.finite

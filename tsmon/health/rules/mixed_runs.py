@@ -25,6 +25,7 @@ What to do: If the job was meant to go on, have its script resume. If it is a ne
 
 @run_rule("mixed-runs", "warning", PAGE)
 def mixed_runs(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a folder with checkpoints of another run, or ones that a restart left behind."""
     newest = newest_numbered(run)
     if newest is None:
         return

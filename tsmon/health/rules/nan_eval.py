@@ -28,6 +28,7 @@ lost all their labels to the length limit. Drop or shorten those rows.
 
 @curve_rule("nan-eval", "warning", PAGE, follows=RUINED, spoils=False)
 def nan_eval(curves: Curves) -> Iterator[Detection]:
+    """Flag each eval loss that is not finite. If all end finite, look at the first score."""
     for loss in curves.eval_losses:
         if detection := _nan_loss(loss):
             yield detection

@@ -32,6 +32,7 @@ What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the 
 
 @curve_rule("nan-grad", "error", PAGE, spoils=True, follows=("zero-loss", "nan-loss"))
 def nan_grad(curves: Curves) -> Iterator[Detection]:
+    """Flag the first lasting stretch of gradient norms that are not finite or have overflowed."""
     norms = curves.grad_norm
     if norms is None:
         return

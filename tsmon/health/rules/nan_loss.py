@@ -34,6 +34,10 @@ a model that was pretrained in bf16; then the learning rate; then the batch at t
 
 @curve_rule("nan-loss", "error", PAGE, spoils=True, follows=("zero-loss",))
 def nan_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that is not finite, whether it was logged or only the recorder saw it.
+
+    In reinforcement learning, a KL or a reward that is often not finite counts too.
+    """
     loss = curves.loss
     if loss and not np.isfinite(loss.values).all():
         yield _logged(curves, stretches(loss, ~np.isfinite(loss.values))[0])

@@ -27,6 +27,7 @@ tokenizer another pad token. If the texts have no EOS, append `tokenizer.eos_tok
 
 @run_rule("no-eos", "warning", PAGE)
 def no_eos(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run in which no sampled row teaches the model its EOS token."""
     seen = run.find(Inspection)
     if seen is None:
         return

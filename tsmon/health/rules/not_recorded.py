@@ -24,6 +24,7 @@ script.
 
 @run_rule("not-recorded", "note", PAGE)
 def not_recorded(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a live job that was started with `tsmon run`, but writes no recording."""
     job = run.find(Job)
     if job is None or job.ended_at is not None or run.find(Ranks):
         return

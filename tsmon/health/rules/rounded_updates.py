@@ -31,6 +31,7 @@ Transformers 5 loads a model in the type that it was saved in.
 
 @run_rule("rounded-updates", "warning", PAGE)
 def rounded_updates(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag 16-bit weights of which a step changes few, since rounding loses the rest."""
     seen = run.find(Inspection)
     if seen is None:
         return

@@ -36,6 +36,7 @@ advice of their own: {", ".join(cause.name for cause in CRASH_CAUSES)}.
 
 @run_rule("run-crashed", "error", PAGE, is_halt=True)
 def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a crash with the advice for its cause, even one after training has finished."""
     crash = run.find(Crash)
     if crash is None:
         return

@@ -24,6 +24,7 @@ is likely. Under `tsmon run`, the message names the line, and the rank that the 
 
 @run_rule("run-hung", "error", PAGE, is_halt=True)
 def run_hung(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run whose state is hung, and say where it waits if that is known."""
     if status.state is not State.HUNG:
         return
     if is_suspended(run):

@@ -39,6 +39,7 @@ resume.
 
 @run_rule("run-stopped", "warning", PAGE, is_halt=True)
 def run_stopped(run: Run, status: Status) -> Iterator[Detection]:
+    """Say why a run has stopped. A stop by the user, or one long ago, is only a note."""
     if status.state is not State.STOPPED:
         return
     stopped = f"Stopped at {run.step_label}"

@@ -34,6 +34,7 @@ def threshold(report: Report, given: Sequence[Threshold], now: float) -> Iterato
 
 
 def _detection(limit: Threshold, report: Report, now: float) -> Detection:
+    """Return the detection for a `--flag-if` condition that holds, with its fields' values."""
     # The clock's values would change the finding, and so the screen, at every tick.
     shown = {test.field: test for test in limit.comparisons if test.field not in CLOCK_FIELDS}
     values = [

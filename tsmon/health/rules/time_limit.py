@@ -51,6 +51,7 @@ class _Timing(NamedTuple):
 
 @run_rule("time-limit", "warning", PAGE, is_about_the_time_limit=True)
 def time_limit(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a running Slurm job that will hit its time limit before its last step."""
     job = run.find(SlurmJob)
     if job is None or job.state != "RUNNING" or status.state is not State.RUNNING:
         return
