@@ -26,6 +26,7 @@ _FOLLOWING_FLAGS = (
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon check`: print the findings, and return a status that fails on grave ones."""
     if arguments.follow or arguments.test_alert:
         from tsmon.cli import follow  # Deferred: a single check needs no monitor and no alerts.
 

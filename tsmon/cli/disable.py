@@ -11,6 +11,7 @@ from tsmon.text.lines import line
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon disable`: remove the recorder from a Python environment."""
     environment = environment_of(arguments.python)
     try:
         paths = installer.remove(environment)

@@ -13,6 +13,7 @@ from tsmon.text.lines import line
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon enable`: install the recorder in a Python environment, or tell if it is."""
     environment = environment_of(arguments.python)
     if arguments.status:
         return _tell_status(environment)
@@ -35,6 +36,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _make_shelf() -> str:
+    """Make the folder for the recordings and return it, or raise UsageError."""
     try:
         shelf = recent.shelf_path(recent.RECORDINGS)
         recent.make_shelf(shelf)
@@ -47,6 +49,7 @@ def _make_shelf() -> str:
 
 
 def _tell_status(environment: Environment) -> int:
+    """Print whether an environment is enabled, and return 0 only if it loads the recorder."""
     paths = installer.installed_paths(environment)
     cure = _command("enable", environment)
     if not paths:

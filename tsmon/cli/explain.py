@@ -13,6 +13,7 @@ _WIDEST_TO_READ = 100
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon explain`: print one rule's page, or the list of all rules."""
     width = min(terminal_width() or _WIDEST_TO_READ, _WIDEST_TO_READ)
     if arguments.rule is None:
         write(manual.index(width))

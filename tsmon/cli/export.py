@@ -10,6 +10,7 @@ _WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon export`: write every logged value of the runs to stdout."""
     survey = read(arguments)
     if survey.reports:
         write_points = _WRITERS[arguments.format]

@@ -37,6 +37,7 @@ _UNTIL_THE_END = ("done", "finished")
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon check --follow` until `--until` is met or a signal comes, or send a test alert."""
     settings = settings_from(arguments)
     if arguments.test_alert:
         return send_trial(settings)

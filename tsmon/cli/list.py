@@ -17,6 +17,7 @@ from tsmon.text.table import table, with_numbers
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon list`: print the filtered and sorted runs as a table or as JSON."""
     survey = read(arguments)
     try:
         fields = _fields(arguments, survey)

@@ -21,6 +21,10 @@ _ONLY_PRINT_TEXT = {"help", "-h", "--help", "--version"}
 
 
 def main() -> None:
+    """Prepare the streams, run the command, and exit with its status.
+
+    A bare `tsmon` in a terminal means `tsmon watch --mine`.
+    """
     argv = sys.argv[1:]
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # It was closed, as by `>&-`.

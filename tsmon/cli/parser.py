@@ -127,6 +127,7 @@ def _spelled_out(words: Sequence[str], commands: Collection[str]) -> list[str]:
 
 
 def _watch(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon watch`."""
     _paths(parser)
     _reading_flags(parser)
     _judging_flags(parser)
@@ -135,6 +136,7 @@ def _watch(parser: ArgumentParser) -> None:
 
 
 def _list(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon list`."""
     _paths(parser)
     _reading_flags(parser)
     _judging_flags(parser)
@@ -152,6 +154,7 @@ def _list(parser: ArgumentParser) -> None:
 
 
 def _check(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon check`."""
     parser.epilog = _EXIT_STATUS
     _paths(parser)
     _reading_flags(parser)
@@ -181,6 +184,7 @@ def _export(parser: ArgumentParser) -> None:
 
 
 def _plot(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon plot`."""
     _paths(parser)
     _reading_flags(parser)
     _repeated(parser, "-m", "--metric", metavar="METRIC", text="the metric to chart")
@@ -196,6 +200,7 @@ def _plot(parser: ArgumentParser) -> None:
 
 
 def _run(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon run`."""
     parser.usage = "%(prog)s [-h] [--control | --preflight] -- COMMAND..."
     _switch(parser, "--control", "let `tsmon save` and `tsmon stop` steer the job")
     _switch(parser, "--preflight", "check what a few steps train on, and end before any save")
@@ -215,6 +220,7 @@ def _environment(parser: ArgumentParser) -> None:
 
 
 def _keep(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon keep`."""
     parser.epilog = "It prints the copy's path. With no choice, it takes the newest complete one."
     _one_run(parser)
     _judging_flags(parser)
@@ -245,6 +251,7 @@ def _one_run(parser: ArgumentParser) -> None:
 
 
 def _checkpoints(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon checkpoints`."""
     _one_run(parser)
     _judging_flags(parser)
     picks = parser.add_mutually_exclusive_group()
@@ -331,6 +338,7 @@ def _repeated(parser: ArgumentParser, *flags: str, metavar: str, text: str) -> N
 
 
 def _interval(text: str) -> float:
+    """Return the seconds that `--interval` names, or refuse a value out of range."""
     shortest, longest = INTERVALS
     with contextlib.suppress(ValueError):
         seconds = float(text)

@@ -32,6 +32,7 @@ _TALL, _SHORT = 14, 8
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon plot`: print the runs' charts, or write them as a figure."""
     if arguments.together and not arguments.metric:
         raise UsageError("--together needs the metrics, as in -m loss -m eval_accuracy")
     file_format = None if arguments.output is None else _format_of(arguments.output)
@@ -110,6 +111,7 @@ def _of_many(reports: Sequence[Report], names: Sequence[str]) -> list[Chart]:
 
 
 def _drawn(charts: Sequence[Chart], view: View) -> Iterator[Line]:
+    """Yield the lines of the charts, each framed and as wide as the terminal."""
     width = max(_NARROWEST, shutil.get_terminal_size().columns)
     height = _TALL if len(charts) <= 2 else _SHORT
     for chart in charts:

@@ -16,6 +16,7 @@ _ENDINGS = (".html", ".htm", "")
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon report`: write the runs as one HTML page."""
     name = arguments.output
     if ending_of(name) not in _ENDINGS:
         raise UsageError(f"{name}: a report ends in .html; for a PDF, print it from a browser")

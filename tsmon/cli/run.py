@@ -15,6 +15,11 @@ _KEPT_OUT = "Python's -I, -E and -S keep the recorder out"
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon run`: replace this process with the command, set up to record itself.
+
+    With `--preflight`, the command is run for a few steps instead. Otherwise this returns only if
+    it cannot be started.
+    """
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not words or not words[0]:
         raise UsageError("name a command, as in: tsmon run -- python train.py")

@@ -13,6 +13,7 @@ _NOT_FOR_PEOPLE = "another tsmon runs this command; to watch a host, use `tsmon 
 
 
 def run(arguments: Namespace) -> int:
+    """Serve another host's tsmon over stdin and stdout, as the far end of its ssh."""
     if sys.stdin.isatty():
         raise UsageError(_NOT_FOR_PEOPLE)
     requests = os.fdopen(os.dup(0), "rb", buffering=0)

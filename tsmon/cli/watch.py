@@ -20,6 +20,7 @@ _INSTEAD = (
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon watch`: show the runs full screen until the user quits, or send a test alert."""
     settings = settings_from(arguments)
     if arguments.test_alert:
         return send_trial(settings)

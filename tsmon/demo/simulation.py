@@ -170,6 +170,7 @@ def _schedule(step: int) -> float:
 
 
 def _arguments(plan: _Plan) -> dict[str, Any]:
+    """Return the training arguments of a simulated run."""
     return {
         "learning_rate": plan.rate,
         "per_device_train_batch_size": plan.batch,

@@ -68,6 +68,7 @@ def event_record(
 
 
 def _scalar_or_text(value: float | str) -> bytes:
+    """Return a number or a text encoded as the value of a TensorBoard event."""
     if not isinstance(value, str):
         return _key(_VALUE_SCALAR, _FIXED32) + struct.pack("<f", value)
     tensor = _key(_TENSOR_TYPE, _VARINT) + _varint(_STRING_TYPE)
@@ -104,6 +105,7 @@ def _tag(metric: str) -> str:
 
 
 def _bar_clock(seconds: float) -> str:
+    """Return seconds as a tqdm bar shows them, such as 01:05 or 1:01:05."""
     minutes, rest = divmod(int(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:
@@ -142,6 +144,7 @@ class RunWriter:
         )
 
     def log(self, entry: Mapping[str, Any], when: float | None = None) -> None:
+        """Add an entry to the history, and to the event file if the run has one."""
         self.history.append(entry)
         if self.events is None:
             return

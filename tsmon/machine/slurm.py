@@ -64,6 +64,7 @@ class Commands:
             self._running.kill()
 
     def _start(self, words: tuple[str, ...]) -> subprocess.Popen[bytes]:
+        """Start a Slurm command, without the user's settings that would change its output."""
         if self._is_closed:
             raise NoSlurmError
         variables = {k: v for k, v in os.environ.items() if not k.startswith(_USER_DEFAULTS)}

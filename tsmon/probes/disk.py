@@ -14,6 +14,7 @@ class DiskProbe(Probe):
         return not run.finished and any(checkpoint.numbered for checkpoint in run.checkpoints)
 
     def look(self, run: Run) -> Sequence[Evidence]:
+        """Return the free space on the run's disk, measured once for each save."""
         # Asked once for each save, since a figure that moves at every look would redraw the screen.
         saved_at = max(checkpoint.written_at for checkpoint in run.checkpoints)
         earlier = run.find(FreeSpace)

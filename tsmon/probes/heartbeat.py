@@ -26,6 +26,7 @@ class HeartbeatProbe(Probe):
         return not run.finished and run.find(Ranks) is not None
 
     def look(self, run: Run) -> Sequence[Evidence]:
+        """Return whether the job lives, judged by the age of its recorder's last beat."""
         ranks = run.find(Ranks)
         if ranks is None or run.process is None:
             return []

@@ -18,6 +18,7 @@ class ProcessProbe(Probe):
         return run.process is not None and run.process.host == os.uname().nodename
 
     def look(self, run: Run) -> Sequence[Evidence]:
+        """Return whether the run's process lives and was ever seen, if that can be told."""
         alive = exists(run.process) if run.process else None
         if run.process is None or alive is None:
             return []

@@ -54,8 +54,11 @@ def install(module: Any, is_disabled: Callable[[], bool]) -> None:
 def _recording_training(
     train: Callable[..., Any], is_disabled: Callable[[], bool]
 ) -> Callable[..., Any]:
+    """Return `Trainer.train` wrapped so that each call is recorded, unless disabled."""
+
     @functools.wraps(train)
     def recorded_train(trainer: Any, *arguments: Any, **options: Any) -> Any:
+        """Train, and record how that ends. A fault in the recorder does not stop it."""
         recorder = None
         with guarded(CANNOT_WRITE):
             trial = options.get("trial", arguments[1] if len(arguments) > 1 else None)
@@ -82,6 +85,7 @@ def _recording_training(
 
 
 def _begin(trainer: Any, trial: object) -> RankRecorder:
+    """Return a new recorder for a training. Under `tsmon run` it also inspects the data."""
     folder, mode = trainer._get_output_dir(trial), os.environ.get(names.MODE_VARIABLE)
     recorder = RankRecorder(trainer, folder, mode, is_trial=trial is not None)
     _recorders[trainer.callback_handler] = recorder
@@ -94,6 +98,7 @@ def _showing_steps(trainer: Any, recorder: RankRecorder) -> AbstractContextManag
     """Show the recorder each batch and its loss. The Trainer logs the mean so far for a NaN."""
 
     def show(training_step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Run a training step, and show its batch and its loss to the recorder."""
         if recorder.inspector:
             recorder.inspector.take_batch(arguments, options)
         loss = training_step(*arguments, **options)
@@ -140,6 +145,8 @@ def _wrapping(trainer: Any, name: str, around: Callable[..., Any]) -> Iterator[N
 
 
 def _recording_events(call_event: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `call_event` wrapped so that a recorded Trainer's events are recorded."""
+
     @functools.wraps(call_event)
     def recorded_call_event(
         handler: Any, event: str, args: Any, state: Any, control: Any, **options: Any
@@ -202,6 +209,7 @@ class _LateFailures:
     def _hook(
         cls, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
+        """Record an uncaught exception that concerns the run, and call the earlier hook."""
         if cls.recorder and isinstance(error, Exception):
             with guarded():
                 if cls._concerns_the_run(trace):

@@ -39,6 +39,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: object = None, target: object = None
     ) -> "ModuleSpec | None":
+        """Return the Trainer module's spec with a loader that hooks it. None for others."""
         if name != _TRAINER or self._is_asking:
             return None
         from importlib.util import find_spec
@@ -73,6 +74,7 @@ _FINDER = _Finder()
 
 
 def _hook(module: "ModuleType") -> None:
+    """Install the recorder's hooks in the Trainer's module, without failing its import."""
     try:
         from .faults import guarded
     except Exception:  # The recorder's files were removed after this process began.

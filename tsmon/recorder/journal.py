@@ -78,6 +78,7 @@ class Journal:
             threading.Thread(target=self._run, name="tsmon-journal", daemon=True).start()
 
     def _run(self) -> None:
+        """Write the queued lines and look for requests, in turns, while there is work."""
         while self._has_work():
             self._turn_at = time.monotonic()
             with guarded():
@@ -92,6 +93,10 @@ class Journal:
             return self._has_thread
 
     def _write_queued(self) -> None:
+        """Append the queued lines, and wake those who wait for that.
+
+        Lines that cannot be written are kept for the next turn, up to a limit.
+        """
         taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
         if len(self._unwritten) < _MOST_WAITING * _USUAL_LINE_BYTES:
             self._unwritten += "".join(line for line in taken if isinstance(line, str)).encode()
@@ -104,6 +109,7 @@ class Journal:
                 waiter.set()
 
     def _append(self) -> None:
+        """Append the unwritten bytes to the file, which the first call makes."""
         if not self._unwritten:
             return
         if self._mode is None:
@@ -120,6 +126,7 @@ class Journal:
             os.close(descriptor)
 
     def _take_requests(self) -> None:
+        """Queue each action for which a request file exists, and delete that file."""
         for action in self._actions if self._is_open else ():
             try:
                 os.unlink(f"{os.path.splitext(self._path)[0]}.{action}")

@@ -51,6 +51,7 @@ class Pulse:
                 self._tick()
 
     def _tick(self) -> None:
+        """Write the progress if it is due or the phase changed, and when due the usage too."""
         fields = self._phases.fields()
         is_due = time.monotonic() - self._beat_at >= self._period
         has_news = self._is_first_rank and fields["phase"] != self._last_written.get("phase")
@@ -65,6 +66,7 @@ class Pulse:
             self._files.keep_pointer_fresh()
 
     def _write_stack_if_still(self, moved_at: float) -> None:
+        """Write the training thread's stack if it has long made no progress, once."""
         innermost = sys._current_frames().get(self._training_thread)
         if innermost is None or time.time() - moved_at < STILL_SECONDS:
             return

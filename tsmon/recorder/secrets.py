@@ -155,6 +155,7 @@ class _Name:
     """A name that may be a secret's, with the way in which it is given a value."""
 
     def __init__(self, text: str, name_end: re.Match[str]) -> None:
+        """Read back from a word that may name a secret, to find the whole name around it."""
         end = name_end.end("word")
         backwards = text[max(0, end - _JUDGED_CHARS) : end][::-1]
         self._text = _compiled(_NAME_START).findall(backwards)[0][::-1]

@@ -33,6 +33,7 @@ class Meter:
             self._uuid = getattr(self._cuda.get_device_properties(self._device), "uuid", None)
 
     def sample(self) -> dict[str, Any]:
+        """Return this process's CPU time and memory, and its GPU's figures, as record fields."""
         fields: dict[str, Any] = {"cpu_seconds": round(time.process_time(), 2)}
         with contextlib.suppress(OSError), open("/proc/self/statm") as pages:
             fields["memory_bytes"] = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")

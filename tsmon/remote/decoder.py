@@ -74,6 +74,7 @@ class _Reading:
         self._made_bytes = 0
 
     def value(self, node: Any, old: Any) -> Any:
+        """Return the value that a node encodes. An empty list means `old`, unchanged."""
         if not isinstance(node, list):
             is_huge = isinstance(node, int) and abs(node) >= _LARGEST_INTEGER
             return float(node) if is_huge else node
@@ -94,6 +95,7 @@ class _Reading:
         return self._built(schema.classes()[schema.name_of(type(old))], old, fields)
 
     def _built(self, kind: type, old: Any, changes: dict[str, Any]) -> object:
+        """Return a record made of `old` and its changed fields, after checking their types."""
         fields = {name: getattr(old, name, NOTHING) for name in schema.field_names(kind)}
         for name, node in changes.items():
             fields[name] = self.value(node, fields[name])
@@ -109,6 +111,7 @@ class _Reading:
         return self._completed[number]
 
     def _array(self, old: Any, code: str, shape: list[int], kept: int) -> object:
+        """Return an array of the first `kept` items of `old`, and the message's next bytes."""
         size = math.prod(map(int, shape))
         if not _NUMERIC.fullmatch(code) or not 0 <= kept <= size:
             raise ValueError
@@ -128,6 +131,7 @@ class _Reading:
         return start + bytes(self._take(added))
 
     def _items(self, old: Any, changes: list[Any]) -> object:
+        """Return a copy of a mapping or a sequence, with the items at some places changed."""
         items = list(old.values() if isinstance(old, Mapping) else old)
         self._count(len(items))
         for place, node in changes:

@@ -62,6 +62,7 @@ class _Writing:
         return node
 
     def _record(self, value: Any, old: Any) -> Any:
+        """Return the node for a record: the fields that differ from `old`, or SAME."""
         known = schema.classes().values()
         # A probe may define its own evidence, which then crosses as plain `Evidence`.
         kind = next(kind for kind in type(value).__mro__ if kind in known)
@@ -77,6 +78,7 @@ class _Writing:
         return ["changed", changes] if changes else SAME
 
     def _array(self, value: NDArray[Any], old: Any) -> Any:
+        """Return the node for an array, and queue the bytes that it does not share with `old`."""
         is_alike = isinstance(old, np.ndarray) and old.dtype == value.dtype
         kept = _common_start(old, value) if is_alike else 0
         if is_alike and kept == value.size and old.shape == value.shape:
@@ -98,6 +100,7 @@ class _Writing:
         return ["bytes", kept, len(value) - kept]
 
     def _mapping(self, value: Mapping[Any, Any], old: Any) -> Any:
+        """Return the node for a mapping: only its changes, if it has the keys of `old`."""
         if not isinstance(old, Mapping):
             old = {}
         elif list(value) == list(old):
@@ -110,6 +113,7 @@ class _Writing:
         return ["mapping", pairs]
 
     def _sequence(self, value: Any, old: Any) -> Any:
+        """Return the node for a sequence, with each item relative to its match in `old`."""
         items = list(value)
         is_alike = type(old) is type(value) and not isinstance(value, frozenset)
         olds = list(old) if is_alike else []
@@ -129,6 +133,7 @@ class _Writing:
 
 
 def _leaf(value: Any) -> Any:
+    """Return the node for a value that holds no others, such as an enum, a path or a number."""
     if isinstance(value, Enum):
         return ["member", schema.name_of(type(value)), value.name]
     if isinstance(value, PurePath):

@@ -81,6 +81,7 @@ class Link:
             self._connection.close()
 
     def _keep_connected(self) -> None:
+        """Connect, show the failure when that ends, and retry ever later until closed."""
         while not self._closed.is_set():
             self._retry.clear()
             failure = self._attempt()
@@ -133,6 +134,7 @@ class Link:
         return connection.failure()
 
     def _receive(self, frames: wire.Frames, skew: float) -> None:
+        """Show each snapshot that the host sends, until the stream ends."""
         decoder = Decoder(Snapshot)
         began = time.monotonic()
         while True:

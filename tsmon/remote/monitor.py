@@ -26,6 +26,7 @@ class HostsMonitor(Monitor):
         *,
         hold: bool = False,
     ) -> None:
+        """Start to publish snapshots that merge this machine's runs with the hosts'."""
         merger = self._merger = Worker("tsmon-hosts", lambda: self._merge(publish, fail))
 
         def take(snapshot: Snapshot) -> None:

@@ -95,6 +95,7 @@ def _class_of(hint: Any) -> type:
 
 
 def _array_fits(array: np.ndarray[Any, Any], hint: Any) -> bool:
+    """Return whether an array has the kind of number that a type annotation names."""
     parts = get_args(hint)
     if not parts:
         return hint in (np.ndarray, Any)
@@ -108,6 +109,7 @@ def _array_fits(array: np.ndarray[Any, Any], hint: Any) -> bool:
 
 
 def _items_fit(container: Any, parts: tuple[Any, ...]) -> bool:
+    """Return whether a container's items fit the arguments of its type annotation."""
     if isinstance(container, Mapping):
         return all(fits(key, parts[0]) and fits(item, parts[1]) for key, item in container.items())
     if len(parts) == 1 or parts[1] is Ellipsis:
@@ -128,6 +130,7 @@ def is_sound(record: object) -> bool:
 
 
 def _is_sound_history(history: History) -> bool:
+    """Return whether a received history's arrays agree in size, and its rows exist."""
     per_entry = history.steps, history.epochs, history.times, history.precisions, history.guessed
     if any(array.shape != (history.steps.size,) for array in per_entry):
         return False

@@ -12,6 +12,7 @@ _PACKAGE = "_tsmon_recorder"
 
 
 def _watch_for_the_trainer():  # type: () -> None
+    """Load the recorder as a package of its own, and have it await the Trainer's import."""
     from importlib import import_module
     from types import ModuleType
 

@@ -91,6 +91,7 @@ class Inspector:
         return {"step": self._trainer.state.global_step, **notes.counts, "skipped": notes.skipped}
 
     def _count_rows(self) -> None:
+        """Count the tokens and the faults in the sampled rows, or raise CannotCheck."""
         rows, notes = self.batches.rows, self._notes
         if rows:
             row_counts.count_tokens(rows, notes)
@@ -109,6 +110,7 @@ class Inspector:
             tables.count_masked_prompts(self._training_set(), self.task, notes)
 
     def _count_overlap(self) -> None:
+        """Count the eval rows that are in the training set too, or raise CannotCheck."""
         eval_dataset = self._trainer.eval_dataset
         if eval_dataset is None:
             raise CannotCheck("there is no eval set")

@@ -32,6 +32,7 @@ class Preflight:
     """Alters `transformers.trainer` for the rest of this process."""
 
     def __init__(self, module: Any, pipe: str) -> None:
+        """Patch the Trainer so that it saves nothing, and ends after a few steps."""
         self._pipe = pipe
         self._inspector: Inspector | None = None
         self._new_folders: list[str] = []
@@ -53,6 +54,7 @@ class Preflight:
         make(*given, **options)
 
     def _train(self, train: Callable[..., Any], trainer: Any, *given: Any, **options: Any) -> Any:
+        """Call `train` with an inspector, and with nothing set to delete or evaluate."""
         self._inspector = Inspector(trainer)
         # With no step left, the Trainer would go straight to deleting checkpoints.
         trainer.args.save_total_limit, trainer.args.load_best_model_at_end = None, False
@@ -75,6 +77,7 @@ class Preflight:
         control: Any,
         **options: Any,
     ) -> Any:
+        """Pass an event on with saves and evaluations off, or exit if enough was seen."""
         if event == "on_train_begin" and self._inspector is None:
             self._end(arguments, {"refusal": "this trainer has a training loop of its own"})
         if self._inspector:
@@ -87,6 +90,7 @@ class Preflight:
         return control
 
     def _end(self, arguments: Any, result: dict[str, Any]) -> NoReturn:
+        """Remove the new empty folders, send the result, and exit the process."""
         for folder in self._new_folders:
             with contextlib.suppress(OSError):  # The script itself has put something there.
                 os.rmdir(folder)
@@ -101,6 +105,7 @@ class Preflight:
 
 
 def _result_of(inspector: Inspector) -> dict[str, Any]:
+    """Return what a preflight sends back: its counts and one decoded row, or a refusal."""
     if not inspector.steps:
         return {"refusal": "the Trainer made no step"}
     result = {"steps": inspector.steps, "inside": inspector.record(), "row": []}

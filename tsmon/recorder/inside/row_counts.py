@@ -70,6 +70,7 @@ def count_faults(rows: Sequence[TokenRow], task: TrainingTask, notes: Inspection
 
 
 def _signs_of(row: TokenRow, task: TrainingTask) -> _Signs:
+    """Return the facts about a row's tokens and labels from which its faults are counted."""
     ids, all_labels = row.ids[row.start : row.end], row.labels or []
     labels = all_labels[row.start : row.end]
     # Nothing predicts the first token of a causal model's row.
@@ -109,6 +110,7 @@ def _count_double_bos(rows: Sequence[TokenRow], task: TrainingTask, notes: Inspe
 def _count_eos(
     signs: list[_Signs], uncut: list[_Signs], task: TrainingTask, notes: InspectionNotes
 ) -> None:
+    """Note how many rows teach an EOS and how many mask it, or raise CannotCheck."""
     if not task.eos:
         raise CannotCheck("the model has no EOS")
     shortest = _LONGEST_VERDICT + 1 if task.kind == CAUSAL else 1
@@ -145,6 +147,7 @@ def _count_cut_rows(
     task: TrainingTask,
     notes: InspectionNotes,
 ) -> None:
+    """Note how many rows lose their answer to the length limit, or raise CannotCheck."""
     if task.is_packed:
         raise CannotCheck("packing cuts rows on purpose")
     if task.is_sorted_by_length:

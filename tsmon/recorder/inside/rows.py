@@ -45,6 +45,7 @@ def rows_in(columns: Mapping[str, list[int]], task: TrainingTask) -> Iterator[To
 
 
 def _labels_in(columns: Mapping[str, list[int]]) -> list[int] | None:
+    """Return a row's labels, from its own column or its completion mask, or None."""
     ids = columns["input_ids"]
     if len(columns.get("labels", ())) == len(ids):
         return columns["labels"]

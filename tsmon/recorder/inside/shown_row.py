@@ -40,6 +40,8 @@ def pieces_of(row: TokenRow, tokenizer: Any) -> list[RowPiece]:
 
 
 def _text_pieces(ids: list[int], tokenizer: Any, *, is_counted: bool) -> list[RowPiece]:
+    """Return some tokens as text, with the middle of a long stretch left out."""
+
     def decoded(part: list[int]) -> RowPiece:
         return tokenizer.decode(part, clean_up_tokenization_spaces=False), is_counted, False
 

@@ -105,6 +105,7 @@ def _ids(sources: tuple[Any, ...], name: str) -> list[int]:
 
 
 def _has_stock_loss(trainer: Any, model: Any) -> bool:
+    """Return whether Transformers or TRL computes the loss, from unshifted labels."""
     steps = (type(trainer).training_step, trainer.compute_loss, type(model).forward)
     if not all(package_of(step) in ("transformers", "trl") for step in steps):
         return False

@@ -108,6 +108,7 @@ def _are_mostly_16_bits(tensors: list[Any]) -> bool:
 
 
 def _samples_of(matrices: list[tuple[Any, dict[str, Any]]]) -> list[_Sample]:
+    """Return samples of the values and gradients of some of the 16-bit matrices."""
     # An odd stride takes both of LoRA's matrices, which come in turns.
     stride = (len(matrices) // _MOST_TENSORS) | 1
     return [
