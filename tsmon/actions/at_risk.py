@@ -35,6 +35,7 @@ def at_risk(report: Report) -> list[AtRisk]:
     kept_steps = {copy.step for copy in own if copy.is_kept and not resume.lacks(run, copy)}
 
     def lost_by(saves: int) -> list[AtRisk]:
+        """Return the valuable checkpoints that this many saves will delete, unless kept."""
         return [
             AtRisk(checkpoint, worth[checkpoint])
             for checkpoint in _deleted_by(run, saves)

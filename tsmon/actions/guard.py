@@ -143,6 +143,7 @@ class Guard:
     def _end(
         self, report: Report, reports: Sequence[Report], reason: str
     ) -> tuple[str, Path | None]:
+        """End a run's job, and return what was done with the checkpoint to resume from, if any."""
         others = [other.run for other in reports if other is not report and _is_training(other)]
         target = target_of(report.run, others)
         if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
@@ -207,6 +208,7 @@ def _refuse_elsewhere(run: Run) -> None:
 
 
 def _keep(run: Run, healthy: Checkpoint | None) -> tuple[str, Path]:
+    """Put the last healthy checkpoint out of rotation's reach. Return a message and its path."""
     _refuse_elsewhere(run)
     if healthy is None:
         raise NotDoneError("no complete checkpoint on disk is from before the fault")

@@ -63,6 +63,7 @@ def holding(checkpoint: Checkpoint, home: Path) -> Iterator[HeldCheckpoint]:
 
 
 def _hold_all(held: HeldCheckpoint, scratch: Path | None, stack: contextlib.ExitStack) -> None:
+    """Walk a checkpoint, and hold each file in it so that rotation cannot take it away."""
     names = [Path()]
     for name in names:  # The list grows by each folder's entries.
         path = held.path / name

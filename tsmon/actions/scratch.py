@@ -37,6 +37,7 @@ def clear_abandoned(parent: Path) -> None:
 
 
 def _is_abandoned(folder: Path) -> bool:
+    """Return whether a scratch folder's process is gone, or on another host if it is old."""
     name = _NAME.fullmatch(folder.name)
     if name is None:
         return False

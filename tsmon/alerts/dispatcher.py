@@ -98,6 +98,7 @@ class Dispatcher:
             self._fail("an alert was still being delivered at exit")
 
     def _start(self, deliver: Callable[[list[PendingAlert]], None]) -> None:
+        """Start a thread that delivers alerts to one target, from an outbox of its own."""
         outbox: list[PendingAlert] = []
         thread = threading.Thread(target=deliver, args=(outbox,), name="tsmon-alerts", daemon=True)
         thread.start()
@@ -132,6 +133,7 @@ class Dispatcher:
         self.on_delivery()
 
     def _keep_executing(self, command: str, position: int, outbox: list[PendingAlert]) -> None:
+        """Run an `--exec` command once for each alert in its outbox, with no retry."""
         while self._await_alerts(outbox):
             alert = outbox[0]
             self._remove(outbox, 1)  # Before it runs, since a command may not be safe to repeat.

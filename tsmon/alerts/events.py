@@ -72,6 +72,7 @@ class Event(NamedTuple):
 
     @property
     def message(self) -> str:
+        """The sentence that says what happened: an action, a finding, a verdict or a state."""
         if self.result:
             return self.result.message
         if self.finding:
@@ -84,6 +85,7 @@ class Event(NamedTuple):
 
     @property
     def headline(self) -> str:
+        """The run's name, and in a word or two what the event is about."""
         what = self.finding.rule if self.finding else self.report.status.state.value
         if self.kind == "verdict":
             what = "worth stopping"
@@ -93,6 +95,7 @@ class Event(NamedTuple):
 
     @property
     def mood(self) -> str:
+        """The type of the notification, such as `info` or `failure`."""
         if self.result:
             return "info" if self.result.is_done else "failure"
         if self.kind == "verdict":
@@ -126,6 +129,7 @@ class Event(NamedTuple):
         return f"On {host}." if host else ""
 
     def lines(self) -> list[Line]:
+        """Return the event as a terminal shows it, with the advice if it is a new finding."""
         subject = self.report.run.name if self.kind == "state" else self.headline
         severity: Severity = "note"
         advice = ""

@@ -55,6 +55,7 @@ def _is_awaited(memory: AlertMemory) -> bool:
 
 
 def _is_done(report: Report, now: float) -> bool:
+    """Return whether a run has ended, and is not about to write anything more."""
     run = report.run
     if report.status.state is State.FINISHED:
         return not (is_wrapping_up(run, now) or _may_yet_save_its_model(run, now))

@@ -20,6 +20,7 @@ class PendingAlert(NamedTuple):
 
     @classmethod
     def of(cls, alert: Alert) -> Self:
+        """Return an alert as plain texts, which can be stored until it is delivered."""
         return cls(
             alert.time,
             alert.headline,

@@ -107,6 +107,7 @@ class AlertStore:
         self._write()
 
     def _write(self) -> None:
+        """Store what was sent and what is undelivered. Complain once if that fails."""
         with self._writing:
             if self._state is None:
                 return
@@ -123,6 +124,7 @@ class AlertStore:
 
 
 def to_json(state: FollowerState, undelivered: Outboxes) -> bytes:
+    """Return the content of the file from which a restarted follower knows what was sent."""
     runs = {
         place: vars(sent) | {"findings": {key: old._asdict() for key, old in sent.findings.items()}}
         for place, sent in state.sent.runs.items()
@@ -155,6 +157,7 @@ def _sent_alerts(fields: dict[str, Any]) -> SentAlerts:
 
 
 def _finding(fields: dict[str, Any]) -> SentFinding:
+    """Return the note of a sent finding from its stored JSON fields."""
     return SentFinding(
         SEVERITIES[SEVERITIES.index(fields["severity"])],
         int(fields["last_step"]),
@@ -165,6 +168,7 @@ def _finding(fields: dict[str, Any]) -> SentFinding:
 
 
 def _pending_alert(fields: dict[str, Any]) -> PendingAlert:
+    """Return an undelivered alert from its stored JSON fields."""
     opening, *rest = map(str, fields["in_full"])
     return PendingAlert(
         float(fields["time"]),

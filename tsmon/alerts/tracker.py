@@ -93,6 +93,7 @@ class Tracker:
         }
 
     def _events_of(self, report: Report, now: float, *, is_first: bool) -> list[Event]:
+        """Return a run's new events. One that has come back keeps what was sent of it."""
         run_id = report.run.id
         memory = self._runs[run_id]
         if former := self._former_self(memory, report, now, is_first=is_first):
@@ -106,6 +107,11 @@ class Tracker:
         return [*events, *memory.verdict(now)] if self._verdicts else events
 
     def _begin(self, memory: AlertMemory, now: float) -> None:
+        """Set up the memory of a run that is seen for the first time.
+
+        A run that was there at the start, or is known from before a restart, differs from one that
+        appears later.
+        """
         # A host can answer after the start.
         sent = self._sent_before.pop(format_place(memory.report.run.id), None)
         if sent or not self.started:

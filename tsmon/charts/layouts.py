@@ -56,6 +56,7 @@ def chart_of(curves: Curves, metric: str | None) -> str | None:
 
 
 def _make_plans(curves: Curves) -> dict[str, ChartPlan]:
+    """Return which metrics go on each of a run's charts, by the name of its first metric."""
     shared = {plan.metrics[0]: plan for plan in _shared_charts(curves)}
     taken = {metric for plan in shared.values() for metric in plan.metrics}
     found: dict[str, ChartPlan] = {}
@@ -121,6 +122,7 @@ def together(curves: Curves, metrics: Iterable[str]) -> ChartPlan | None:
     first, *others = sizes
 
     def shares_the_scale(name: str) -> bool:
+        """Return whether a metric is near enough in size to share the first one's axis."""
         smaller, larger = sorted((sizes[first], sizes[name]))
         role = curves.meaning(name).role
         if role is not curves.meaning(first).role or role is Role.OTHER:

@@ -77,6 +77,7 @@ def message(text: str, width: int, height: int) -> Picture:
 
 
 def _paint(chart: Chart, view: View, width: int, height: int) -> Picture:
+    """Return a chart drawn in text cells: its curves, axis labels, forecasts and NaN marks."""
     scene = scene_of(chart, view)
     view, traces = replace(view, log=scene.log), scene.traces
     rows = height - 1 if height > 1 and _has_not_finite(traces) else height

@@ -82,6 +82,7 @@ def without_the_start(is_off: Mask) -> Mask:
 
 
 def _unsmoothed(chart: Chart, view: View) -> Scene:
+    """Return the scene of a chart's raw points in view, on one x axis and with y ranges."""
     window = np.array(view.window(chart.extent))
     axis, traces = _along_one_axis(chart, view, window)
     log = _is_log(traces, view)
@@ -162,6 +163,7 @@ def _smoothed(points: Points, scene: Scene, chart: Chart, view: View) -> Points:
 
 
 def _wants_smoothing(points: Points, curve: Floats, scene: Scene, smoothing: str) -> bool:
+    """Return whether to smooth a curve: as the user chose, or else if it visibly jitters."""
     if smoothing != "auto":
         return smoothing != "off"
     shown = scene.y_range if _is_at_left(points) else scene.right_range

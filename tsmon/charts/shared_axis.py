@@ -23,6 +23,7 @@ class SharedAxis:
     """Converts between each run's own steps and shared ones. On the step axis they are the same."""
 
     def __init__(self, runs: Sequence[Run], name: str) -> None:
+        """Place each run's steps on the axis of this name, and choose a common unit."""
         self.name = name
         self._points: dict[RunId, AxisPoints] = {}
         for run in runs if name != "step" else ():

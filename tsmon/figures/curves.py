@@ -51,6 +51,7 @@ class _Plotter:
         self._right_axis = _right_axis(scene)
 
     def plot(self) -> Plot:
+        """Return the chart as a figure's plot: its axes, lines, marks, legend and notes."""
         traces = self._scene.traces
         in_order = sorted(traces, key=lambda points: points.trace.identity)
         entries = [entry for points in in_order for entry in self._entries(points)]
@@ -175,6 +176,7 @@ def _names(traces: Iterable[Trace]) -> str:
 
 
 def _right_axis(scene: Scene) -> Axis | None:
+    """Return the second y axis, for the traces on a scale of their own, or None."""
     if scene.right_range is None:
         return None
     traces = [points.trace for points in scene.traces if points.trace.is_at_right]

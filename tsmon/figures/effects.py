@@ -42,6 +42,7 @@ def _scores(dots: Sequence[Dot]) -> Floats:
 
 
 def _x_axis(effect: Effect) -> Axis:
+    """Return the axis of a hyperparameter, with its values as the labels of the ticks."""
     places = _X_RANGE.share(np.array(list(effect.ticks))).tolist()
     labels = [
         squeeze(format_value(value, effect.name), _LONGEST_LABEL) for value in effect.ticks.values()

@@ -42,6 +42,7 @@ def figure(plots: Sequence[Plot], title: str) -> str:
 
 
 def _png(drawing: str) -> bytes:
+    """Return an SVG drawing as a PNG file, with a mark that shows it to be tsmon's."""
     import vl_convert  # Deferred: it comes with the extra `figures`.
 
     image = vl_convert.svg_to_png(drawing, ppi=_PNG_PIXELS_PER_INCH)
@@ -51,6 +52,7 @@ def _png(drawing: str) -> bytes:
 
 
 def _pdf(drawing: str) -> bytes:
+    """Return an SVG drawing as a PDF file, with a mark that shows it to be tsmon's."""
     import vl_convert
 
     # A comment after the last object moves nothing that the file points to.

@@ -157,6 +157,7 @@ def _draw_line(group: Element, look: Look, x: Floats, y: Floats) -> None:
 
 
 def _draw_symbols(group: Element, look: Look, x: Floats, y: Floats) -> None:
+    """Draw a look's symbol at each point, but only once where points crowd together."""
     if look.symbol is None or not len(x):
         return
     squares = np.stack((x, y), axis=1) // _SYMBOL_SPACING

@@ -298,6 +298,7 @@ class Curves:
         return self.get(name) or self.history[name]
 
     def _find_best(self, name: str) -> Best | None:
+        """Return a metric's best point, or its recent level if it is judged by that."""
         series, direction = self._trend_or_summary(name).finite, self.direction(name)
         if not series or not direction:
             return None

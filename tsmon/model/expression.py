@@ -110,6 +110,7 @@ def split(expression: str) -> list[Term]:
 
 
 def _term(expression: str, places: list[int]) -> Term:
+    """Return the term that the characters at `places` spell, negated by a leading `!`."""
     written = "".join(expression[place] for place in places)
     text = written if written.startswith("!=") else written.lstrip("!")
     if not text:

@@ -119,6 +119,7 @@ class History(Mapping[str, Series]):
         return cls(steps, epochs, times, precisions, np.zeros(len(steps), np.bool_), columns)
 
     def __getitem__(self, name: str) -> Series:
+        """Return a metric's series, which is read-only and made only once."""
         if name not in self._series:
             rows, values = column = self.columns[name]
             steps = self.steps[column.picks]
@@ -307,6 +308,7 @@ def concatenate(parts: Sequence[History]) -> History:
 
 
 def _joined_columns(parts: Sequence[History]) -> dict[str, Column]:
+    """Return each metric's column across histories that follow one another."""
     pieces: dict[str, list[tuple[int, Column]]] = {}
     size = 0
     for part in parts:

@@ -96,6 +96,7 @@ class Job(Evidence):
 
     @property
     def name(self) -> str:
+        """The script and its pid, or Slurm's title, numbered from its second training on."""
         number = f" #{self.trainings_done + 1}" if self.trainings_done else ""
         if self.process:
             return f"{self.script} (pid {self.process.pid}){number}"

@@ -37,6 +37,7 @@ class Hints:
         self._worker.stop()
 
     def _update_watches(self) -> None:
+        """Watch exactly the wanted folders for events, and hint at each new one once."""
         watches = self._watches = self._watches or _Watches(self._take_event)
         deleted, self._deleted = self._deleted, set()
         wanted = self._wanted
@@ -59,6 +60,7 @@ class _Watches:
     """A watchdog observer, with one watch for each folder."""
 
     def __init__(self, take_event: Callable[[FileSystemEvent], None]) -> None:
+        """Start a watchdog observer that passes file events to `take_event`."""
         # Deferred, since the first chart does not need it.
         from watchdog import events
         from watchdog.observers import Observer

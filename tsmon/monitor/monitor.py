@@ -102,6 +102,7 @@ class Monitor:
         self._wake.set()
 
     def _run(self, publish: Callable[[Snapshot], None], fail: Callable[[Exception], None]) -> None:
+        """Poll and publish snapshots until stopped. An exception ends it, and goes to `fail`."""
         try:
             while not self._stopped:
                 self._wake.clear()

@@ -164,6 +164,7 @@ class Poller:
         self.has_news = True
 
     def _submit(self, source: Source) -> None:
+        """Queue a source's poll, sooner if it is live or in focus. Forget an unwanted one."""
         if not self._is_wanted(source):
             self._forget(source)
             return

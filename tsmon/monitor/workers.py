@@ -109,6 +109,7 @@ class Workers:
             threading.Thread(target=self._work, name="tsmon-reader", daemon=True).start()
 
     def _work(self) -> None:
+        """Run queued polls on this thread until told to end, and wake the monitor for them."""
         while (task := self._tasks.get()).source:
             if not self._open.wait(_PAUSE_SECONDS):
                 self.resume()

@@ -44,6 +44,7 @@ def checkpoint_cells(report: Report, now: float) -> tuple[list[Heading], list[li
 
 
 def _facts(run: Run, checkpoint: Checkpoint, now: float) -> list[Line]:
+    """Return a checkpoint's cells: its name, step, age, size, score, layout and files."""
     age = max(0, now - checkpoint.written_at)
     score = resume.score(run, checkpoint)
     return [
@@ -83,6 +84,7 @@ def _notes(report: Report) -> list[Line]:
     fault = next((finding.rule for finding in report.findings if finding.spoils), None)
 
     def safety(checkpoint: Checkpoint) -> Line:
+        """Return whether a checkpoint is another run's, or from before or after the fault."""
         if checkpoint.lineage is not Lineage.OWN:
             return line((checkpoint.lineage.value, "warning"))
         if healthy_until is None or checkpoint.flaws:

@@ -157,6 +157,7 @@ def why_empty(report: Report) -> str | None:
 
 
 def _why_no_loss(run: Run) -> str:
+    """Return the sentences that say why a run shows no loss, and when one is due."""
     if not run.read_from:
         first_save = run.interval("save") or "save_steps"
         return (

@@ -55,6 +55,7 @@ def document(reports: Iterable[Report], problems: Iterable[Problem], now: float)
 
 
 def _run(report: Report, now: float) -> dict[str, Any]:
+    """Return a run's fields in the JSON of `check` and `list`."""
     run, curves, usage = report.run, report.run.curves, report.run.find(Usage)
     return {
         "name": run.name,

@@ -24,6 +24,7 @@ def escaped(text: str) -> str:
 
 
 def markdown(ranking: Ranking, now: float) -> str:
+    """Return a leaderboard as Markdown: a title, the table, and the verdicts and remarks."""
     columns = all_columns(ranking)
     lines = [f"**{escaped(summary(ranking))}**", ""]
     if warning := caveat(ranking):

@@ -24,6 +24,7 @@ def ranking_document(ranking: Ranking, now: float) -> str:
 
 
 def _run(entry: RankedRun, ranking: Ranking, now: float) -> dict[str, Any]:
+    """Return a run's fields in the JSON of `compare`."""
     report, best, outlook = entry.report, entry.best, entry.outlook
     verdict = outlook.verdict if outlook else None
     run = report.run

@@ -31,6 +31,7 @@ _MINUTE = 60
 
 
 def state(report: Report) -> TextCell:
+    """Return the cell of a run's state, or its phase while it evaluates or saves."""
     if report.run.loading:
         return line(("loading", "dim"))
     word, style, ranks = state_word(report), state_style(report), report.run.find(Ranks)

@@ -176,6 +176,7 @@ def cells(report: Report, now: float, columns: Columns) -> list[Cell]:
 
 
 def _field_cell(report: Report, field: str, now: float) -> Cell:
+    """Return a run's cell in an added column: a metric as a number, anything else as text."""
     value, curves = ranking_value(report, field, now), report.run.curves
     is_metric = metric_of(field) in curves.history and field not in hyperparameters(report.run)
     if is_metric and isinstance(value, float):

@@ -37,6 +37,7 @@ def has_word(report: Report, word: str) -> bool:
 
 
 def _test(term: Term, reports: Sequence[Report], now: float) -> _Test:
+    """Return a function that tells whether a run meets one term of a filter."""
     comparison = _comparison(term, reports)
     if comparison is None:
         return lambda report: has_word(report, term.text) != term.negated
@@ -58,6 +59,7 @@ def _comparison(term: Term, reports: Sequence[Report]) -> Comparison | None:
 
 
 def _checked(comparison: Comparison, reports: Sequence[Report]) -> Comparison:
+    """Return a comparison with its field's full name. Raise QueryError if it is unknown."""
     if comparison.field != _VERDICT:
         return comparison._replace(field=check_field(comparison.field, reports))
     verdicts = [verdict.value for verdict in Verdict]

@@ -80,6 +80,7 @@ def comparable(reports: Sequence[Report]) -> list[dict[str, Argument]]:
 
 
 def _rate_bounds(curves: Curves, rate: Argument | None) -> _RateBounds | None:
+    """Return the range in which a learning rate lies: a point, unless it is estimated."""
     if rate is None or isinstance(rate, str):
         return None
     if not isinstance(rate, Estimate) or curves.learning_rate is None:

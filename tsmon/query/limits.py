@@ -23,6 +23,7 @@ def holds(limit: Threshold, report: Report, now: float) -> bool:
 
 
 def _is_met(condition: Condition, report: Report, now: float) -> bool:
+    """Return whether a run meets one condition of `--flag-if`. A missing value never does."""
     if isinstance(condition.test, str):
         return has_word(report, condition.test) != condition.negated
     found = value(condition.test, report, now)
@@ -69,6 +70,7 @@ class UnknownFields:
         return [problem for problem in self._unseen.values() if problem]
 
     def _look_among(self, known: set[str]) -> None:
+        """Forget the fields that are now known, and make a problem for each other."""
         for name, problem in list(self._unseen.items()):
             if not known.isdisjoint((fields.metric_of(name), fields.ALIASES.get(name, name))):
                 del self._unseen[name]

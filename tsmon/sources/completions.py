@@ -133,6 +133,7 @@ class CompletionsFolder:
             return read_completions(file, _step_in(path.name))
 
     def _listing(self, count: int) -> Listing:
+        """Return the rows and problems of the files read so far, of `count` in all."""
         files = self._files.values()
         return Listing(
             rows=tuple(row for file in files for row in file.rows),
@@ -148,6 +149,7 @@ def _step_in(name: str) -> int:
 
 
 def _row(file: Path, place: int, completion: Completion) -> Row:
+    """Return a completion as a row, with only the end of its prompt and the start of its text."""
     step, prompt, text, rewards, advantage = completion
     text = text.strip()
     ends = prompt.strip()[-_PREVIEW_CHARACTERS:], text[:_PREVIEW_CHARACTERS]

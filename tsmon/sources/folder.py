@@ -24,6 +24,7 @@ class FolderSource(Source):
         self._saves: Saves | None = None
 
     def _look(self, *, thorough: bool) -> Poll:
+        """List the folder, and return its checkpoints and the sources found below it."""
         try:
             listing = self._list(thorough=thorough)
         except (FileNotFoundError, NotADirectoryError):

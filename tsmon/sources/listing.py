@@ -34,6 +34,7 @@ class FolderListing(NamedTuple):
 
 
 def list_folder(store: Store, path: Path) -> FolderListing:
+    """Return a folder's state file, checkpoints, logs and subfolders, within the limits."""
     entries = store.entries(path, limits.FOLDER_ENTRIES)
     names = {entry.name for entry in entries}
     visible = sorted(filter(_is_visible, entries))

@@ -136,6 +136,10 @@ class LogSource(Source):
         self._is_closed_pipe = False
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Read what the log has gained, and return its recordings, or the last poll if nothing.
+
+        An error is raised only for a wanted log, or if permission is denied.
+        """
         try:
             if not self._files and not self._open():
                 return Poll(self.place, problems=(Problem(self.place.path, _NOT_READ),))
@@ -193,6 +197,7 @@ class LogSource(Source):
         return True
 
     def _format(self) -> LogFormat:
+        """Return the log's format: by its name if it was found, and else by its first bytes."""
         if not self.place.is_given and (known := format_by_name(self.place.parts[-1])):
             return known
         path = self.place.path
@@ -273,6 +278,7 @@ class LogSource(Source):
         return written_at
 
     def _recordings(self) -> list[Recording]:
+        """Return the attempts in the log, together with its file of errors if it has one."""
         output, *errors = (file.parser for file in self._files if file.tail.stamp)
         found = output.recordings_with(errors[0]) if errors else output.recordings()
         if is_notebook(self._files[0].tail.first_bytes):
@@ -318,6 +324,7 @@ class TrainingSource(Source):
         self._log = LogSource(Place(log, log), context)
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Poll the whole log, and return only the training with this source's number."""
         poll = self._log.poll()
         trainings = split_trainings(poll.recordings)
         if len(trainings) >= self._number:

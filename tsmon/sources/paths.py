@@ -19,6 +19,7 @@ class PathSource(Source):
     """A PATH, which may be a folder or a file, or not exist yet."""
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Find out what the given path is, and return the source for that as the one child."""
         store, path = self.context.store, self.place.path
         real = path if store.take_if_pipe(path) else store.resolve(path)
         self.context.roots.add(real)
@@ -43,6 +44,7 @@ class GlobSource(Source):
     """A `--logs` pattern, which leads to the files that match it."""
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Return a log source for each file that the `--logs` pattern matches."""
         store, pattern = self.context.store, self.place.path
         matches = store.matches(pattern, limits.FOLDER_ENTRIES)[-limits.LOGS_PER_FOLDER :]
         files = [store.resolve(match) for match in matches if store.is_file(match)]

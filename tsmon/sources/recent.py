@@ -49,6 +49,7 @@ class RecentSource(Source):
         self._addresses: dict[str, Address] = {}
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Return sources for the recordings in tsmon's state folder, and prune old ones."""
         roots, now = sorted(self.context.roots.copy()), time.time()
         try:
             stamp = self.context.store.stat(self.place.path)
@@ -131,6 +132,7 @@ class ShelvedSource(Source):
         return LogSource, self.place.path
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Return the stored recording, leading to its run's folder, if that is still there."""
         poll = self._log.poll() if self._log else Poll(self.place)
         written_at = max([self._address.time, *(log.origin.written_at for log in poll.recordings)])
         if not self._has_its_folder(written_at):

@@ -17,6 +17,7 @@ class Spool:
     """Copies a pipe on a thread of its own, so that the writer never waits for tsmon."""
 
     def __init__(self, descriptor: int) -> None:
+        """Start a thread that copies a pipe into a temporary file without a name."""
         self._copy, name = tempfile.mkstemp(prefix="tsmon-")
         os.unlink(name)
         self._error: OSError | None = None

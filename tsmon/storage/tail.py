@@ -93,6 +93,7 @@ class Tail:
         return self._decoded(piece)
 
     def _decoded(self, piece: bytes) -> bytes:
+        """Return a piece of the file unpacked, and as UTF-8 if it is text."""
         if self._unpacker:
             piece = self._unpacker.unpack(piece, _PIECE_BYTES)
         if self._is_text and piece and self._decoder is None:

@@ -36,6 +36,7 @@ class Outlooks:
         return [self._made[report.run.id] for report in reports]
 
     def _updated(self, rivals: Sequence[Report]) -> list[Report]:
+        """Return the rivals' reports with outlooks and placings, reused if none changed."""
         if _ids(rivals) in self._groups and all(map(self._is_unchanged, rivals)):
             return [self._made[report.run.id] for report in rivals]
         found: dict[RunId, Outlook] = {}

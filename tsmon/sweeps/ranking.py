@@ -146,6 +146,7 @@ def _ranking(
     sweeps: Sequence[Sweep],
     found: Mapping[RunId, Outlook | None],
 ) -> Ranking:
+    """Return the leaderboard: the runs in their sweep's order, and else by their best value."""
     repeats = _repeats(sweeps)
     entries = []
     for report, values in zip(reports, comparable(reports), strict=True):
@@ -176,6 +177,7 @@ def _repeats(sweeps: Sequence[Sweep]) -> dict[RunId, Repeats]:
 
 
 def _default_metric(reports: Sequence[Report], known: Sequence[str]) -> str:
+    """Return the metric that the runs share for ranking, or raise QueryError."""
     if not known:
         raise QueryError("no run has logged a metric yet")
     if metric := shared_metric(reports):

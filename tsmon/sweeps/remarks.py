@@ -107,6 +107,7 @@ def _on_repeats(sweep: Sweep) -> str | None:
 
 
 def _on_errors(ranking: Ranking) -> str | None:
+    """Return the remark that names the runs ranked last for an error, or None."""
     runs = (run for sweep in ranking.sweeps for run in sweep.runs)
     names = [run.name for run in runs if run.has_error and run.score is not None]
     if not names or len(ranking.scored) == 1:

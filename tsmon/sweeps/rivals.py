@@ -186,6 +186,7 @@ def _eval_size(curves: Curves) -> float | None:
 
 
 def _start(curves: Curves) -> float | None:
+    """Return the mean loss or reward of a run's first steps, or None if it has no finite one."""
     series = training_series(curves)
     if series is None:
         return None

@@ -138,6 +138,7 @@ def _split_by_argument(groups: list[Sequence[Report]], name: str) -> list[Sequen
 
 
 def _sweep(reports: Sequence[Report], metric: str, direction: int) -> Sweep:
+    """Return the runs as a sweep, with the repeats of one setting grouped together."""
     settings = [
         Setting([SweepRun(report, metric, direction) for report in repeats])
         for repeats in repeat_groups(reports)

@@ -87,6 +87,10 @@ def trained_values(curves: Curves, metric: str) -> Series | None:
 
 
 def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
+    """Return a metric's trend: a line through its recent values, against the log of the step.
+
+    It is None if there are too few values, or the run's length is unknown.
+    """
     series = trained_values(curves, metric)
     if not series or len(series) < LEAST_VALUES or not curves.max_steps:
         return None

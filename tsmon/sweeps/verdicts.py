@@ -64,6 +64,7 @@ class _Bar(NamedTuple):
         return self.setting.best_run
 
     def __str__(self) -> str:
+        """Return the clause that says which run has set this score to beat."""
         value = self.holder.format_value(self.score)
         is_reached = self.score == self.setting.mean
         if len(self.setting.scores) > 1:
@@ -93,6 +94,7 @@ class _Judge:
     """Works out the forecasts and the verdicts of one sweep."""
 
     def __init__(self, sweep: Sweep, hopeful_pace: float) -> None:
+        """Forecast each run that has a trend and no error, and find the scores to beat."""
         self._sweep = sweep
         self._hopeful_pace = hopeful_pace
         self._ceiling = ceiling_of([run for run in sweep.runs if not run.fault] or sweep.runs)
@@ -126,6 +128,7 @@ class _Judge:
         return found
 
     def _highest_bar(self, *, is_cautious: bool) -> _Bar | None:
+        """Return the score to beat: the best mean that any setting is credited with."""
         bars = []
         for setting in self._sweep.scored_settings:
             ends = [self._credited(run, setting, is_cautious=is_cautious) for run in setting.scores]
@@ -148,6 +151,7 @@ class _Judge:
         return self._cautious_bar
 
     def _ruling(self, run: SweepRun, setting: Setting) -> _Ruling:
+        """Return a run's verdict with its reason: it leads, should go on, or should stop."""
         bar = self._bar_for(run)
         if run.score is None or bar is None:
             return _go_on(f"It has no finite {run.metric} yet.")
@@ -162,6 +166,7 @@ class _Judge:
     def _ruling_from_behind(
         self, run: SweepRun, setting: Setting, trend: Trend, bar: _Bar
     ) -> _Ruling:
+        """Return `stop` for a run that is behind, unless it may yet catch up."""
         trend, score = self._with_usual_noise(trend), run.score or 0.0
         hope = self._hope_among_repeats(run, setting, bar.setting)
         if hope >= bar.score or not self._trails(run, setting, bar.setting):
@@ -219,6 +224,7 @@ class _Judge:
 
 
 def _leading(run: SweepRun, setting: Setting) -> _Ruling:
+    """Return the verdict `leading`, with a reason that mentions repeats or overfitting."""
     reason = f"It has the best {run.metric} so far"
     if len(setting.runs) > 1:
         reason = f"It and its repeats have the best mean {run.metric} so far"

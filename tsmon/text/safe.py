@@ -66,6 +66,7 @@ def _placeholders() -> dict[int, str]:
 
 
 def _braille_in_ascii(dots: int) -> str:
+    """Return the ASCII mark for a braille cell, by which of its halves have dots."""
     upper, lower = dots & 0b00011011, dots & 0b11100100
     if upper and lower:
         return ":"

@@ -86,6 +86,7 @@ def with_numbers(rows: Sequence[Sequence[Cell]]) -> list[list[TextCell]]:
 
 
 def _written(column: Sequence[Cell]) -> list[TextCell]:
+    """Return a column's cells with its numbers as text, aligned and alike for each metric."""
     numbers = {row: cell for row, cell in enumerate(column) if isinstance(cell, NumberCell)}
     by_metric = defaultdict(list)
     for cell in numbers.values():
@@ -145,6 +146,7 @@ class Layout:
     def __init__(
         self, headings: Sequence[Heading], rows: Sequence[Sequence[TextCell]], width: int | None
     ) -> None:
+        """Choose the columns and their widths, dropping and shrinking some to fit `width`."""
         self._columns: list[_Column] = []
         for place, heading in enumerate(headings):
             cells = [row[place] for row in rows]
@@ -193,6 +195,7 @@ class Layout:
         return width - _with_gaps(column.width for column in self._columns)
 
     def _give_out_the_rest(self, rows: Sequence[Sequence[TextCell]], width: int) -> None:
+        """Widen a last column that takes the rest, even at the cost of the names."""
         if not self._columns or not self._columns[-1].heading.takes_the_rest:
             return
         names, last = self._columns[0], self._columns[-1]

@@ -110,6 +110,7 @@ def page(
 
 
 def _environment() -> Environment:
+    """Return the Jinja environment for the report, which escapes every value."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -168,6 +169,7 @@ def _sections(
 
 
 def _checkpoints(report: Report, now: float) -> CheckpointList:
+    """Return a run's table of checkpoints for the report, with the terms in it explained."""
     headings, rows = checkpoint_cells(report, now)
     names, *columns = (
         HtmlColumn(_in_prose(heading.title), [plain(row[place]) for row in rows], heading.right)

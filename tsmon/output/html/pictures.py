@@ -90,6 +90,7 @@ def overlays(ranking: Ranking, readouts: Readouts) -> list[ReportChart]:
 
 
 def _curve_chart(chart: Chart, readouts: Readouts) -> ReportChart:
+    """Return a chart as SVG for the report, with the values that show under the pointer."""
     plot = curve_plot(chart, View())
     curves = []
     for trace in chart.traces:
@@ -115,6 +116,7 @@ def effect_charts(ranking: Ranking, readouts: Readouts) -> list[ReportChart]:
 
 
 def _effect_chart(effect: Effect, measure: str, readouts: Readouts) -> ReportChart:
+    """Return the report's chart of the runs' scores against one hyperparameter."""
     plot = effect_plot(effect, measure)
     curves = []
     for dot in effect.dots:

@@ -67,6 +67,7 @@ def split(columns: Sequence[HtmlColumn]) -> list[TablePart]:
 
 
 def _parts(columns: Sequence[HtmlColumn]) -> Iterator[TablePart]:
+    """Yield the columns in order, in groups that are each no wider than a page."""
     part = TablePart([])
     for column in columns:
         if part.width + column.width > _PAGE_WIDTH:

@@ -114,6 +114,7 @@ def _layout(names: _FileNames) -> str:
 
 
 def _has_weights(store: Store, folder: Path, names: _FileNames) -> bool:
+    """Return whether a folder has a model's weights in any known layout, with every shard."""
     if not names.isdisjoint(_UNSHARDED) or names.has_adapter:
         return True
     if names.any_starts_with("pytorch_model_fsdp") or names.any_contains("model_states"):
@@ -124,6 +125,7 @@ def _has_weights(store: Store, folder: Path, names: _FileNames) -> bool:
 
 
 def _has_all_shards(store: Store, folder: Path, names: _FileNames) -> bool:
+    """Return whether every shard that the index names is there. A huge index is trusted."""
     for index in names.intersection(_INDEXES):  # The index is written last.
         try:
             weight_map = json.loads(store.read_small(folder / index))["weight_map"]

@@ -76,6 +76,7 @@ class Saves:
         return self._last
 
     def _update_states(self, slots: list[Slot]) -> None:
+        """Read the changed state files, and note whether they look live or like a copy."""
         states, generation, step = self._states, self._states.generation, self._states.step
         states.update(
             {s.state_path: Version(s.state_stamp, s.number) for s in slots if s.state_stamp}
@@ -126,6 +127,7 @@ class Saves:
         return contents is _GONE or (had_state and "state" not in contents.parts)
 
     def _to_poll(self, slots: list[Slot]) -> Poll:
+        """Return the folder's poll: its state, checkpoints and problems, and if it is settled."""
         self._read_sidecars(slots)
         checkpoints = self._checkpoints()
         self._remember_save_times(checkpoints)
@@ -151,6 +153,7 @@ class Saves:
         return bool(self._slots.numbered) and not (self._states.current or self._states.files)
 
     def _read_sidecars(self, slots: list[Slot]) -> None:
+        """Read the files of arguments beside the shown state, the run or its newest save."""
         shown, own = self._states.shown(), self._slots.own
         folders = [own.folder]
         newest = self._slots.numbered[-1] if self._slots.numbered else None
@@ -165,6 +168,7 @@ class Saves:
         return file is not None and self._states.lineage(file) is Lineage.FOREIGN
 
     def _recording(self, checkpoints: tuple[Checkpoint, ...]) -> Recording:
+        """Return the shown state's recording, with the times of the saves and the arguments."""
         recording = Recording(NO_STATE, origin=Origin(self._place.path))
         if shown := self._states.shown():
             origin = Origin(shown.file.path, shown.file.stamp.mtime, deleted=self._states.deleted)
@@ -181,6 +185,7 @@ class Saves:
         )
 
     def _checkpoints(self) -> tuple[Checkpoint, ...]:
+        """Return the numbered checkpoints, or the folder's own save if there is none."""
         own = self._slots.own
         if not self._slots.numbered:  # It may be its parent's `final_model`.
             return (self._checkpoint(own, own.contents),) if own.contents else ()
@@ -191,6 +196,7 @@ class Saves:
         )
 
     def _checkpoint(self, slot: Slot, contents: Contents) -> Checkpoint:
+        """Return a slot as a checkpoint, with the parts it lacks and whether it is saving."""
         file = self._states.files.get(slot.state_path)
         step = self._states.step if slot.number is None else slot.number
         missing = contents.missing(to_step(self._sidecars.arguments.get("world_size")) or 1)
@@ -213,6 +219,7 @@ class Saves:
         )
 
     def _remember_save_times(self, checkpoints: tuple[Checkpoint, ...]) -> None:
+        """Note when each checkpoint was saved, and keep the times of rotated ones."""
         step = self._states.step
         on_disk = {
             checkpoint.step: checkpoint.written_at

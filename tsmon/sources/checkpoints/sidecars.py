@@ -39,6 +39,7 @@ class Sidecars:
         self.arguments = arguments or self.arguments
 
     def _read_first(self, paths: Sequence[Path]) -> Arguments:
+        """Return the arguments in the first file that exists, or none if it is damaged."""
         for path in paths:
             try:
                 data = self._store.read_small(path)

@@ -116,6 +116,7 @@ class States:
         return self._context.clock() - min(file.seen_at, file.stamp.mtime) < _WRITE_SECONDS
 
     def problems(self) -> Iterator[Problem]:
+        """Yield a problem for each state file that failed to read and is not being written."""
         shown = self.shown()
         for file in self.files.values():
             if not file.failure or self.is_being_written(file):
@@ -150,6 +151,7 @@ class States:
         return Lineage.ABANDONED if is_beyond else Lineage.OWN
 
     def _choose(self) -> None:
+        """Make the most recent state that can be read the current one."""
         for latest in self._by_recency(self._candidates()):
             earlier = self.current.state if self.current else None
             if state := self._read(latest, earlier):
@@ -157,6 +159,7 @@ class States:
                 return
 
     def _candidates(self) -> list[StateFile]:
+        """Return the files that may hold the current state, even a deleted current one."""
         sound = [file for file in self.files.values() if not file.failure]
         if self.current is None or self.current.file in sound:
             return sound
@@ -215,6 +218,7 @@ class States:
         return self._ends(file).last.last_step if file.number is None else file.number
 
     def _ends(self, file: StateFile) -> StateEnds:
+        """Return the first and last entries of a state file, read once. Empty if that fails."""
         if file.ends is None:
             try:
                 with self._context.store.open(file.path) as opened:

@@ -28,6 +28,7 @@ class HostSource(Source):
         """The processes that are no jobs, each with the time at which to ask again."""
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Search this host's processes, and return a source for each job, live or remembered."""
         now = time.monotonic()
         found = launches(self._table.pythons(now), processes.parent_of)
         tops = {launch.top for launch in found}

@@ -67,6 +67,10 @@ class JobSource(Source):
         return self._job.ended_at is not None
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Return what the job's process and terminal show, and the folders it may write to.
+
+        It also stores that for a later tsmon. An ended job is not looked at again.
+        """
         if self.has_ended:
             return self._last
         now = self.context.clock()

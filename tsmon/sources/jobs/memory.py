@@ -83,6 +83,7 @@ class JobMemory:
         self._kept, self._write_at = (job, attempts), time.monotonic() + rest
 
     def _write(self, job: Job, attempts: Sequence[Recording]) -> None:
+        """Store a job and its attempts in tsmon's state folder. The first write also prunes."""
         shelf, store = recent.shelf_path(recent.JOBS), self._context.store
         recent.make_shelf(shelf)
         if self._kept is None:
@@ -183,6 +184,7 @@ class RememberedJobSource(Source):
         return writes_in_a_path(self._remembered.job, self.context)
 
     def _look(self, *, thorough: bool) -> Poll:
+        """Return the stored job as an ended one, unless all of its folders are gone."""
         store, (_, seen_at, folders) = self.context.store, self._remembered
         if folders and not any(is_same_folder(store, folder, seen_at) for folder in folders):
             return Poll(self.place)
@@ -198,6 +200,7 @@ class RememberedJobSource(Source):
         return Poll(self.place, tuple(self._attempts), job=job, children=leads)
 
     def _as_ended(self, attempts: Sequence[Recording]) -> Job:
+        """Return the stored job, ended when it was last seen at the latest."""
         job, seen_at, _ = self._remembered
         return replace(
             job,
