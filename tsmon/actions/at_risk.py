@@ -23,7 +23,7 @@ class AtRisk(NamedTuple):
 
 
 def at_risk(report: Report) -> list[AtRisk]:
-    """The last healthy and the best checkpoint, if a save now would delete their only copies."""
+    """Return the last healthy and the best checkpoint, if a save would delete their only copies."""
     run, ranks = report.run, report.run.find(Ranks)
     if ranks is None:
         return []
@@ -48,7 +48,7 @@ def at_risk(report: Report) -> list[AtRisk]:
 
 
 def _deleted_by(run: Run, saves: int) -> list[Checkpoint]:
-    """The checkpoints that `save_total_limit` can delete in the course of so many saves."""
+    """Return the checkpoints that `save_total_limit` can delete in the course of so many saves."""
     limit = run.number("save_total_limit")
     if limit is None:
         return []

@@ -79,7 +79,7 @@ def _hold_all(held: HeldCheckpoint, scratch: Path | None, stack: contextlib.Exit
 
 
 def _target_in_a_copy(link: Path, checkpoint: Path) -> Path:
-    """A link's target: relative if that lies in the checkpoint, and otherwise absolute."""
+    """Return a link's target: relative if that lies in the checkpoint, and otherwise absolute."""
     target = Path(os.path.realpath(link))
     if target.is_relative_to(checkpoint):
         return Path(os.path.relpath(target, link.parent))

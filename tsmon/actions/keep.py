@@ -101,13 +101,13 @@ def _numbered_paths(folder: Path, stem: str) -> Iterator[Path]:
 
 
 def _place_for(held: HeldCheckpoint, folder: Path, stem: str) -> Path:
-    """The path of an equal copy, or else the first free one."""
+    """Return the path of an equal copy, or else the first free one."""
     places = _numbered_paths(folder, stem)
     return next(path for path in places if not os.path.lexists(path) or _is_copy(path, held))
 
 
 def _is_copy(folder: Path, held: HeldCheckpoint) -> bool:
-    """Whether a folder has the checkpoint's files, with the same sizes, times and state."""
+    """Return whether a folder has the checkpoint's files, with the same sizes, times and state."""
     try:
         versions = [_version((folder / file.name).stat()) for file in held.files]
     except OSError:
@@ -119,7 +119,7 @@ def _is_copy(folder: Path, held: HeldCheckpoint) -> bool:
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:
-    """A file's size and its time in whole seconds, which is all that some disks keep."""
+    """Return a file's size and its time in whole seconds, which is all that some disks keep."""
     return status.st_size, int(status.st_mtime)
 
 
@@ -191,7 +191,7 @@ def _publish(held: HeldCheckpoint, draft: Path, folder: Path) -> Path:
 
 
 def _shut_out(held: HeldCheckpoint, draft: Path) -> int:
-    """The permission bits of those who cannot reach the original, and could reach the copy."""
+    """Return the permission bits of those who could reach the copy, but not the original."""
     left_behind = (parent for parent in held.path.parents if parent not in draft.parents)
     gates = [held.folders[Path()], *(parent.stat() for parent in left_behind)]
     group, bits = draft.stat().st_gid, 0

@@ -71,7 +71,7 @@ def _harm_of(report: Report, rank: Rank, action: str) -> str | None:
 
 
 def _may_have_nan_weights(report: Report, rank: Rank) -> bool:
-    """Whether the latest loss or grad norm of a run is NaN, and an error says that this lasts."""
+    """Return whether a run's latest loss or grad norm is NaN, and an error says that this lasts."""
     has_nan_loss = rank.nans is not None and rank.nans.last >= rank.step
     logged = (report.run.curves.loss, report.run.curves.grad_norm)
     has_nan_log = any(series and not math.isfinite(series.last) for series in logged)
@@ -79,13 +79,13 @@ def _may_have_nan_weights(report: Report, rank: Rank) -> bool:
 
 
 def has_nan_weights(report: Report) -> bool:
-    """Whether a run's job has found its weights to be NaN, and so will stop with no save."""
+    """Return whether a run's job has found its weights to be NaN, and so will stop with no save."""
     ranks = report.run.find(Ranks)
     return ranks is not None and ranks.first.nan_weights_step is not None
 
 
 def to_keep_first(report: Report) -> list[AtRisk]:
-    """The checkpoints that `request` copies before it asks the job."""
+    """Return the checkpoints that `request` copies before it asks the job."""
     return [] if has_nan_weights(report) else at_risk(report)
 
 
@@ -141,7 +141,10 @@ def _ask(path: Path, action: str, on_waiting: Callable[[Rank], None]) -> Reply:
 
 
 def _reply_to(action: str, rank: Rank) -> Reply | None:
-    """A rank's latest answer, if that fulfils this request. A refusal raises NotDoneError."""
+    """Return a rank's latest answer, if that fulfils this request.
+
+    A refusal raises NotDoneError.
+    """
     reply = rank.last_reply
     if reply is None:
         return None
@@ -162,7 +165,7 @@ class _Listener:
         self._was_seen = False
 
     def rank(self) -> Rank:
-        """The rank as of the last line that it has written."""
+        """Return the rank as of the last line that it has written."""
         while pieces := self._tail.read(_PIECES_AT_ONCE).pieces:
             self._heard_at = time.monotonic()
             for piece in pieces:
@@ -170,7 +173,7 @@ class _Listener:
         return self._parser.rank
 
     def is_gone(self) -> bool:
-        """Whether the process has ended, or on another node whether its heartbeat has."""
+        """Return whether the process has ended, or on another node whether its heartbeat has."""
         process = self._parser.rank.process
         if process and is_near(process):
             if exists(process):

@@ -20,7 +20,7 @@ _LONGEST_COPY_SECONDS = 86400
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A private folder that is named after this process, and is deleted on leaving."""
+    """Give a private folder that is named after this process, and delete it on leaving."""
     prefix = f"{_PREFIX}{os.getpid()}@{os.uname().nodename}@"
     with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name:
         yield Path(name)

@@ -37,7 +37,7 @@ def has_finished(report: Report) -> bool:
 
 
 def _is_awaited(memory: AlertMemory) -> bool:
-    """Whether a run is training, or waits in Slurm's queue and can be expected to start.
+    """Return whether a run is training, or waits in Slurm's queue and can be expected to start.
 
     One that has had no news yet is waited for too, though it is not judged.
     """
@@ -65,7 +65,7 @@ def _is_done(report: Report, now: float) -> bool:
 
 
 def _may_yet_save_its_model(run: Run, now: float) -> bool:
-    """Whether a finished run's job lives on, and has not saved a whole model in the run's folder.
+    """Return whether a finished run's job lives on, and has not yet saved a whole model for it.
 
     A script calls `save_model()` only after the Trainer has summed up.
     """

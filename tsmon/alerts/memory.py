@@ -236,7 +236,7 @@ class AlertMemory:
         return finding.first_step > old.last_step and now - old.time > _FLAP_SECONDS
 
     def _was_told_by_its_effect(self, cause: Finding) -> bool:
-        """Whether a consequence of this root cause has been alerted already."""
+        """Return whether a consequence of this root cause has been alerted already."""
         effects = (
             finding.rule for finding in self.report.findings if finding.caused_by == cause.rule
         )
@@ -247,7 +247,7 @@ class AlertMemory:
         )
 
     def _is_of_a_chain(self, finding: Finding) -> bool:
-        """Whether a job has died on the half-written checkpoint that an earlier alert was about."""
+        """Return whether a job has died on a half-written checkpoint that was alerted before."""
         broken = _broken_save(self.report.run)
         has_crashed = finding.traits.is_halt and self.report.status.state is State.CRASHED
         return has_crashed and broken is not None and broken.step == self.sent.broken_save

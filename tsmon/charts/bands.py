@@ -62,7 +62,7 @@ def widened(values: Range, shown: Sequence[Band], view: View) -> Range:
 
 
 def _ends_within(trace: Trace, values: Range, view: View) -> bool:
-    """Whether the last value of a trace lies in a range of the y axis."""
+    """Return whether the last value of a trace lies in a range of the y axis."""
     last = float(np.log10(trace.series.last)) if view.log else trace.series.last
     return values.low <= last <= values.high
 

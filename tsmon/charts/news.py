@@ -11,7 +11,7 @@ _LEAST_RECENT = 20
 
 
 def looks_alike(painted: Chart, grown: Chart, view: View, width: int) -> bool:
-    """Whether the new steps fill less than a dot of the width, with values like the last."""
+    """Return whether the new steps fill less than a dot of the width, with values like the last."""
     if view.axis != "step" or _all_but_points(painted) != _all_but_points(grown):
         return False
     left, right = view.window(painted.extent)
@@ -36,7 +36,7 @@ def _all_but_points(chart: Chart) -> object:
 
 
 def _goes_on_as_before(old: Trace, new: Trace, *, log: bool) -> bool:
-    """Whether a trace has only gained values, and those are like its latest ones."""
+    """Return whether a trace has only gained values, and those are like its latest ones."""
     known = len(old.series)
     if not new.series.begins_with(old.series):  # As when another run is selected.
         return False

@@ -275,5 +275,5 @@ def log_range(low: float, high: float) -> Range:
 
 
 def _is_flat(low: float, high: float, size: float) -> bool:
-    """Whether values of that size differ by no more than rounding."""
+    """Return whether values of that size differ by no more than rounding."""
     return high - low <= max(size * 1e-12, _SMALLEST)

@@ -123,7 +123,7 @@ def _curves(traces: Sequence[Points]) -> list[Floats]:
 
 
 def _is_log(linear: Sequence[Points], view: View) -> bool:
-    """Whether the y axis is logarithmic. It is not if that would hide most of the values."""
+    """Return whether the y axis is logarithmic. It is not if that would hide most of the values."""
     at_left = list(filter(_is_at_left, linear))
     curves = _curves(at_left)
     if not curves or (view.y_range and view.y_range[0] <= 0):

@@ -107,7 +107,7 @@ def _snapshot(arguments: Namespace, settings: Settings) -> Snapshot:
 
 
 def _any_refused(paths: Sequence[str], problems: Iterable[Problem]) -> bool:
-    """Whether a PATH itself could not be read, as opposed to something below it."""
+    """Return whether a PATH itself could not be read, as opposed to something below it."""
     spellings = set()
     for path in map(absolute, paths):
         spellings |= {str(path), os.path.realpath(path)}
@@ -127,7 +127,7 @@ def mention(problems: Iterable[Problem]) -> None:
 
 
 def is_incomplete(reports: Sequence[Report], problems: Iterable[Problem]) -> bool:
-    """Whether a fault could lie in what was not searched, or could not be read."""
+    """Return whether a fault could lie in what was not searched, or could not be read."""
     of_runs = (problem for report in reports for problem in report.run.problems)
     return any_unreadable(reports) or any(
         problem.may_hide_a_fault for problem in (*problems, *of_runs)
@@ -139,5 +139,5 @@ def any_unreadable(reports: Sequence[Report]) -> bool:
 
 
 def reaches(severity: Severity, level: Severity) -> bool:
-    """Whether a severity is at or above a level."""
+    """Return whether a severity is at or above a level."""
     return rank(severity) >= rank(level)

@@ -50,7 +50,7 @@ def monitor_of(paths: Sequence[str], settings: Settings, hosts: Hosts | None) ->
 
 
 def _is_in_the_foreground() -> bool:
-    """Whether this process has its terminal, so that ssh may ask there.
+    """Return whether this process has its terminal, so that ssh may ask there.
 
     ssh asks on the terminal even if all streams are redirected, and that stops a background job.
     """

@@ -62,7 +62,7 @@ def _name_outside_links(copy: Path) -> None:
 
 
 def _chosen(report: Report, arguments: Namespace) -> Checkpoint:
-    """The checkpoint that the flags pick. Raises NotDoneError if there is none."""
+    """Return the checkpoint that the flags pick. Raises NotDoneError if there is none."""
     run = report.run
     if arguments.step is None:
         checkpoint, otherwise = resume.pick(report, arguments.pick or "resumable")

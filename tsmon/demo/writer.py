@@ -26,7 +26,7 @@ _STRING_TYPE = 7
 
 
 def safetensors_bytes(tensors: Mapping[str, Sequence[float]]) -> bytes:
-    """A safetensors file with these one-dimensional tensors."""
+    """Return a safetensors file with these one-dimensional tensors."""
     header, data = {}, b""
     for name, values in tensors.items():
         offsets = [len(data), len(data) + _FLOAT_BYTES * len(values)]
@@ -37,7 +37,7 @@ def safetensors_bytes(tensors: Mapping[str, Sequence[float]]) -> bytes:
 
 
 def model_file_bytes(name: str) -> bytes:
-    """A tiny, well-formed file for a checkpoint: safetensors or torch's zip, as its name says."""
+    """Return a tiny, well-formed file of weights: safetensors or torch's zip, as its name says."""
     if name.endswith(".safetensors"):
         return safetensors_bytes({"weight": [1.0]})
     buffer = io.BytesIO()
@@ -47,7 +47,7 @@ def model_file_bytes(name: str) -> bytes:
 
 
 def state_text(history: Sequence[Mapping[str, Any]], max_steps: int, **fields: Any) -> str:
-    """A `trainer_state.json` with these entries, laid out as the Trainer does."""
+    """Return a `trainer_state.json` with these entries, laid out as the Trainer does."""
     last = history[-1] if history else {}
     state = {"epoch": last.get("epoch"), "global_step": last.get("step", 0), "max_steps": max_steps}
     return json.dumps(state | {"log_history": history} | fields, indent=2, sort_keys=True) + "\n"
@@ -56,7 +56,7 @@ def state_text(history: Sequence[Mapping[str, Any]], max_steps: int, **fields: A
 def event_record(
     when: float, step: int = 0, tag: str | None = None, value: float | str = 0.0
 ) -> bytes:
-    """One record of a tfevents file: a scalar, a text, or without a tag the file's version."""
+    """Return one record of a tfevents file: a scalar, a text, or with no tag the file's version."""
     event = _key(_EVENT_TIME, _FIXED64) + struct.pack("<d", when)
     event += _key(_EVENT_STEP, _VARINT) + _varint(step)
     if tag is None:
@@ -77,7 +77,7 @@ def _scalar_or_text(value: float | str) -> bytes:
 
 
 def framed(payload: bytes) -> bytes:
-    """A payload with the length and checksums that make it a record of a tfevents file."""
+    """Return a payload with the length and checksums that make it a record of a tfevents file."""
     length = struct.pack("<Q", len(payload))
     return length + masked_crc32c(length) + payload + masked_crc32c(payload)
 
@@ -91,14 +91,14 @@ def _key(number: int, wire_type: int) -> bytes:
 
 
 def _varint(value: int) -> bytes:
-    """A number as protobuf writes it: seven bits a byte, with the top bit set if more follow."""
+    """Return a number as protobuf writes it: seven bits a byte, the top bit set if more follow."""
     if value < 0x80:
         return bytes([value])
     return bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
 def _tag(metric: str) -> str:
-    """A metric's name in a tfevents file."""
+    """Return a metric's name in a tfevents file."""
     if metric.startswith("eval_"):
         return f"eval/{metric.removeprefix('eval_')}"
     return f"train/{metric}"

@@ -71,7 +71,7 @@ def installed_paths(environment: Environment) -> list[Path]:
 
 
 def is_current(environment: Environment) -> bool:
-    """Whether the environment's copy is the recorder of this tsmon, to the byte."""
+    """Return whether the environment's copy is the recorder of this tsmon, to the byte."""
     package = environment.site_packages / ENABLED_PACKAGE
     return all(
         (package / name).is_file() and (package / name).read_bytes() == source.read_bytes()

@@ -90,7 +90,7 @@ class _Plotter:
         return self._layer(_look(points, self._chart), points, y)
 
     def _has_raw(self, points: Points) -> bool:
-        """Whether a trace's values lie faintly behind its smoothed line."""
+        """Return whether a trace's values lie faintly behind its smoothed line."""
         return points.trend is not None and self._scene.shows_raw_data
 
     def _entries(self, points: Points) -> Iterator[LegendEntry]:

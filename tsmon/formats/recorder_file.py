@@ -59,7 +59,7 @@ def address_in(first_line: bytes) -> Address:
 
 
 def to_path(path: str) -> str:
-    """An absolute path in its plain form. Raises ValueError if no file could have it."""
+    """Return an absolute path in its plain form. Raises ValueError if no file could have it."""
     if not path.startswith("/") or b"\0" in os.fsencode(path):
         raise ValueError(path)
     return os.path.normpath(path)
@@ -125,7 +125,7 @@ class RecorderParser(JsonLinesParser):
         return [recording]
 
     def _timed_history(self) -> History:
-        """The entries with their times. It is the same object until there is a new entry."""
+        """Return the entries with their times. It is the same object until there is a new entry."""
         if self._history.size != self._log.count:
             self._history = replace(self._log.history(), times=np.array(self._entry_times))
         return self._history
@@ -274,7 +274,10 @@ def inspection_in(record: Record) -> Inspection:
 
 
 def ending_in(tracebacks: str) -> Ending | None:
-    """The ending that recorded tracebacks tell of. None was caught, since each left `train()`."""
+    """Return the ending that recorded tracebacks tell of.
+
+    None was caught, since each left `train()`.
+    """
     if not tracebacks:
         return None
     from tsmon.formats.endings.cause import find_ending  # Deferred: its patterns slow the start.
@@ -327,7 +330,7 @@ def _gpu(record: Record) -> Gpu:
 
 
 def to_seconds(value: object) -> float:
-    """A value as a time or a sum of seconds. Raises ValueError if it cannot be one."""
+    """Return a value as a time or a sum of seconds. Raises ValueError if it cannot be one."""
     number = to_number(value)
     if number is None or to_step(number) is None:
         raise ValueError(value)
@@ -335,10 +338,10 @@ def to_seconds(value: object) -> float:
 
 
 def to_count(value: object) -> int:
-    """A value as a step or an id. Raises ValueError if it cannot be one."""
+    """Return a value as a step or an id. Raises ValueError if it cannot be one."""
     return int(to_seconds(value))
 
 
 def to_text(value: str) -> str:
-    """A text, masked and cut to the length of a sentence."""
+    """Return a text, masked and cut to the length of a sentence."""
     return mask_secrets(value.strip())[:_LONGEST_TEXT]

@@ -26,7 +26,7 @@ class NoSlurmError(SlurmError):
 
 
 def is_installed() -> bool:
-    """Whether `squeue` is there, and no variable points it to a missing configuration."""
+    """Return whether `squeue` is there, and no variable points it to a missing configuration."""
     configuration = os.environ.get("SLURM_CONF")
     if configuration and not os.path.isfile(configuration):
         return False

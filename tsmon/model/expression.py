@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
         return self.wanted is not None and not math.isnan(self.wanted)
 
     def holds(self, value: object) -> bool:
-        """Whether a field's value passes the test. A missing value never does."""
+        """Return whether a field's value passes the test. A missing value never does."""
         if value is None:
             return False
         if isinstance(value, str) or not self.is_numeric:

@@ -78,7 +78,7 @@ class Series:
         return float(self.values[-1])
 
     def begins_with(self, start: Series) -> bool:
-        """Whether this series has all points of another at its start."""
+        """Return whether this series has all points of another at its start."""
         count = len(start)
         # By their bits, so that NaN equals NaN.
         opening, known = self.values[:count].view(np.int64), start.values.view(np.int64)
@@ -189,7 +189,7 @@ class History(Mapping[str, Series]):
         return bool(self.guessed[trained].any() or not trained.any())
 
     def has_the_entries_of(self, other: History) -> bool:
-        """Whether two histories have the same entries. `==` only compares identity."""
+        """Return whether two histories have the same entries. `==` only compares identity."""
         if self is other:
             return True
         if self.size != other.size or self.keys() != other.keys():
@@ -202,7 +202,7 @@ class History(Mapping[str, Series]):
         return [self.steps, self.times, self.precisions, self.guessed, *values]
 
     def has_few_digits(self, row: int) -> bool:
-        """Whether an entry's values were rounded to the four digits of a console line."""
+        """Return whether an entry's values were rounded to the four digits of a console line."""
         return bool(self.precisions[row] == Precision.DIGITS)
 
     def holds(self, *names: str) -> Mask:

@@ -33,7 +33,7 @@ class RunId(NamedTuple):
 
     @classmethod
     def from_path(cls, path: Path, host: str | None = None) -> RunId:
-        """Returns the id of a run that was stored by its path alone."""
+        """Return the id of a run that was stored by its path alone."""
         for folder in (path.parent, path.parent.parent):
             if folder in _KINDS and path.name[:1].isdigit():
                 return cls(_KINDS[folder], path, host)

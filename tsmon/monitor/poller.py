@@ -134,7 +134,7 @@ class Poller:
             self._poll_at(source, time.monotonic() + source.first_wait)
 
     def _gives_way(self, source: Source, now: float) -> bool:
-        """Whether a source should wait, since a PATH may yet give the first chart."""
+        """Return whether a source should wait, since a PATH may yet give the first chart."""
         if not source.first_wait:
             return False
         self._gives_way_until = min(self._gives_way_until, now + _GIVE_WAY_SECONDS)

@@ -145,7 +145,7 @@ def _clock_lag(known: Followed, run: Run, now: float) -> float:
 
 
 def _is_outdated(report: Report, now: float) -> bool:
-    """Whether the passing of time has changed a run's status."""
+    """Return whether the passing of time has changed a run's status."""
     if report.status.state is State.FINISHED:
         return False
     try:

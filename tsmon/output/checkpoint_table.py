@@ -18,7 +18,7 @@ FILES_EXPLAINED = {
 
 
 def checkpoint_table(report: Report, now: float, width: int | None) -> list[Line]:
-    """The lines of a table with one row for each checkpoint of a run."""
+    """Return the lines of a table with one row for each checkpoint of a run."""
     return table(*checkpoint_cells(report, now), width)
 
 
@@ -59,7 +59,7 @@ def _facts(run: Run, checkpoint: Checkpoint, now: float) -> list[Line]:
 
 
 def _files(run: Run, checkpoint: Checkpoint) -> Line:
-    """The FILES cell: whether a checkpoint is complete, or what it lacks."""
+    """Return the FILES cell: whether a checkpoint is complete, or what it lacks."""
     if checkpoint.saving:
         return line(("being saved", "dim"))
     if checkpoint.flaws:
@@ -77,7 +77,7 @@ def _files(run: Run, checkpoint: Checkpoint) -> Line:
 
 
 def _notes(report: Report) -> list[Line]:
-    """The NOTES cell of each checkpoint: whether it is the best, and safe to resume from."""
+    """Return the NOTES cell of each checkpoint: whether it is the best, and safe to resume from."""
     run = report.run
     best = resume.best(run)
     healthy_until = resume.healthy_until(run, report.findings)

@@ -32,7 +32,7 @@ _STYLES = {
 
 
 def is_unicode(stream: TextIO) -> bool:
-    """Whether a stream, and the terminal behind it, can show any character."""
+    """Return whether a stream, and the terminal behind it, can show any character."""
     encodings = [stream.encoding or ""]
     if stream.isatty():
         # Under `LC_ALL=C` Python still writes UTF-8, but the terminal is not expected to show it.
@@ -41,7 +41,7 @@ def is_unicode(stream: TextIO) -> bool:
 
 
 def has_terminal() -> bool:
-    """Whether stdin, stdout and stderr are all a terminal."""
+    """Return whether stdin, stdout and stderr are all a terminal."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 

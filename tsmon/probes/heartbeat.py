@@ -15,7 +15,7 @@ NEAR_SECONDS = 15
 
 
 def is_near(process: Process) -> bool:
-    """Whether a process is on this host."""
+    """Return whether a process is on this host."""
     return process.host == os.uname().nodename
 
 

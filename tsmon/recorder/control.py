@@ -41,7 +41,10 @@ class Control:
             self._store.add(self._ready_key, 1)
 
     def action_after(self, step: int, *, is_ruined: bool = False) -> str | None:
-        """The order that is due at the end of this step. Every rank must ask at every step."""
+        """Return the order that is due at the end of this step.
+
+        Every rank must ask at every step.
+        """
         if self._ranks == 1:
             return self._next_action(is_ruined=is_ruined)
         # One number holds the latest order, so the store does not grow with the steps.
@@ -54,7 +57,10 @@ class Control:
         return None
 
     def _next_action(self, *, is_ruined: bool) -> str | None:
-        """What to do about the oldest request, if there is one. NaN weights are never saved."""
+        """Return what to do about the oldest request, if there is one.
+
+        NaN weights are never saved.
+        """
         request = self._requests.popleft() if self._requests else None
         if not is_ruined or request is None:
             return request

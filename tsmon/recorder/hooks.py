@@ -219,7 +219,7 @@ class _LateFailures:
 
     @classmethod
     def _concerns_the_run(cls, trace: TracebackType | None) -> bool:
-        """Whether an exception is the last training's.
+        """Return whether an exception is the last training's.
 
         An enabled environment also records loops of models and interactive sessions, so there it
         must have come through a method of that Trainer.

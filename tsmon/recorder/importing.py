@@ -17,7 +17,7 @@ _TRAINER = "transformers.trainer"
 
 
 def is_disabled() -> bool:
-    """Whether the user has turned the recorder off for this process."""
+    """Return whether the user has turned the recorder off for this process."""
     return os.environ.get("TSMON_DISABLED", "") not in ("", "0")
 
 

@@ -136,7 +136,7 @@ class Journal:
 
 
 def _masked(value: Any) -> Any:
-    """A value with the secrets in all of its texts masked."""
+    """Return a value with the secrets in all of its texts masked."""
     if isinstance(value, Enum):  # The Trainer's are texts too.
         return value
     if isinstance(value, str):
@@ -149,7 +149,7 @@ def _masked(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A JSON form of a value that has none, or None. Its `str()` could hold anything."""
+    """Return a JSON form of a value that has none, or None. Its `str()` could hold anything."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, os.PathLike):

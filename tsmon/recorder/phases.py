@@ -62,7 +62,7 @@ class PhaseTracker:
         self.step = step
 
     def fields(self) -> dict[str, Any]:
-        """The fields of a `progress` record."""
+        """Return the fields of a `progress` record."""
         return {
             "step": self.step,
             "events": self._events,

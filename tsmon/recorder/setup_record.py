@@ -8,7 +8,7 @@ from .fields import MODEL_FIELDS, PARALLEL_FIELDS, SCHEDULER_FIELDS, TRAINING_FI
 
 
 def arguments_of(arguments: Any) -> dict[str, Any]:
-    """The training arguments that may be recorded."""
+    """Return the training arguments that may be recorded."""
     fields = {name: getattr(arguments, name, None) for name in TRAINING_FIELDS}
     fields.update({name: bool(getattr(arguments, name, None)) for name in PARALLEL_FIELDS})
     scheduler = getattr(arguments, "lr_scheduler_kwargs", None)
@@ -19,7 +19,7 @@ def arguments_of(arguments: Any) -> dict[str, Any]:
 
 
 def configuration_of(model: Any) -> dict[str, Any]:
-    """The fields of a model's and its adapters' configurations that may be recorded."""
+    """Return the fields of a model's and its adapters' configurations that may be recorded."""
     adapters = getattr(model, "peft_config", None) or {}
     fields = {}
     for configuration in (getattr(model, "config", None), *adapters.values()):

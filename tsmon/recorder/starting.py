@@ -13,7 +13,7 @@ BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 
 def recorded_environment(variables: Mapping[str, str], *, control: bool) -> dict[str, str]:
-    """An environment in which every Python that imports the Trainer records it."""
+    """Return an environment in which every Python that imports the Trainer records it."""
     return _booting(variables) | _recorder_variables(control=control)
 
 
@@ -33,7 +33,7 @@ def record(*, control: bool = False) -> None:
 
 
 def nvml_binding() -> str:
-    """The path of the NVML binding, which is a single file, or "" if it is not installed."""
+    """Return the path of the NVML binding, which is a single file, or "" if it is not installed."""
     binding = find_spec("pynvml")
     return (binding and binding.origin) or ""
 

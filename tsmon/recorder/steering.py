@@ -80,7 +80,7 @@ class Steering:
         self._arguments.save_total_limit = None
 
     def _finds_nan_in(self, model: Any) -> bool:
-        """Whether this rank checks the weights, and finds NaN in them."""
+        """Return whether this rank checks the weights, and finds NaN in them."""
         with guarded("cannot check the weights for NaN"):
             return self._checks_weights and has_nan_weights(model)
         return False

@@ -63,7 +63,7 @@ class Meter:
 
 @cache
 def _nvml() -> Any:
-    """The NVML binding, loaded from tsmon's own copy, or None if there is no driver."""
+    """Return the NVML binding, loaded from tsmon's own copy, or None if there is no driver."""
     path = os.environ.get(NVML_VARIABLE) or os.path.join(os.path.dirname(__file__), NVML_COPY)
     spec = importlib.util.spec_from_file_location("_tsmon_nvml", path)
     if spec is None or spec.loader is None:

@@ -6,7 +6,10 @@ from typing import Any
 
 
 def has_nan_weights(model: Any) -> bool:
-    """Whether any trainable weight is NaN. An infinite one may be a mask, and does not count."""
+    """Return whether any trainable weight is NaN.
+
+    An infinite one may be a mask, and does not count.
+    """
     trained = (_local_part(weight) for weight in model.parameters() if weight.requires_grad)
     # The maximum is NaN if any value is, and unlike `isnan()` it takes no memory.
     return any(bool(part.max().isnan()) for part in trained if part.numel())

@@ -51,7 +51,7 @@ class Adopter:
         )
 
     def _here(self, run_id: RunId) -> RunId:
-        """Returns the id that one of the host's runs has here."""
+        """Return the id that one of the host's runs has here."""
         return run_id._replace(host=self._host)
 
     def _failure(self, view: HostState) -> list[Problem]:

@@ -39,7 +39,7 @@ def places(paths: Iterable[str]) -> Places:
 
 
 def format_place(run_id: RunId) -> str:
-    """Returns a run's place as the user would type it: `PATH`, or `HOST:PATH`."""
+    """Return a run's place as the user would type it: `PATH`, or `HOST:PATH`."""
     if run_id.host is None:
         return str(run_id.path)
     user, at, name = run_id.host.rpartition("@")
@@ -48,7 +48,7 @@ def format_place(run_id: RunId) -> str:
 
 
 def parse_place(text: str) -> RunId:
-    """Returns the run that `format_place` wrote as this text."""
+    """Return the run that `format_place` wrote as this text."""
     parts = _ON_A_HOST.fullmatch(text)
     if parts is None:
         return RunId.from_path(Path(text))

@@ -44,7 +44,7 @@ def _is_data(kind: type) -> bool:
 
 
 def is_record(kind: type) -> bool:
-    """Whether a class is a dataclass or a named tuple. It may have no fields."""
+    """Return whether a class is a dataclass or a named tuple. It may have no fields."""
     return hasattr(kind, "__dataclass_fields__") or hasattr(kind, "_fields")
 
 
@@ -75,7 +75,10 @@ def fingerprint() -> int:
 
 
 def fits(value: object, hint: Any) -> bool:
-    """Whether a value is what an annotation says. A record's own fields are not looked into."""
+    """Return whether a value is what an annotation says.
+
+    A record's own fields are not looked into.
+    """
     origin, parts = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
         return any(fits(value, part) for part in parts)
@@ -118,7 +121,7 @@ def _items_fit(container: Any, parts: tuple[Any, ...]) -> bool:
 
 
 def is_sound(record: object) -> bool:
-    """Whether the arrays of a record fit together, which its annotations cannot say."""
+    """Return whether the arrays of a record fit together, which its annotations cannot say."""
     match record:
         case History():
             return _is_sound_history(record)

@@ -28,7 +28,7 @@ def first_line_of(store: Store, path: Path) -> bytes:
 
 
 def is_same_folder(store: Store, folder: Path, known_at: float) -> bool:
-    """Whether the folder that was at a path at some time has been neither deleted nor made anew."""
+    """Return whether the folder that was at a path at some time is still the one that is there."""
     return store.exists(folder) and (born_at(folder) or 0) <= known_at + ALIKE_SECONDS
 
 
@@ -140,7 +140,7 @@ class ShelvedSource(Source):
         return replace(poll, home=self._home, children=self._children([(FolderSource, self._home)]))
 
     def _has_its_folder(self, written_at: float) -> bool:
-        """False if the user has deleted the run. Another node may have a disk of its own."""
+        """Return False if the user has deleted the run. Another node may have a disk of its own."""
         store, address = self.context.store, self._address
         # A trial gets a folder only when it saves.
         folder = self._home.path.parent if address.is_trial else self._home.path

@@ -94,7 +94,7 @@ def column_format(
 
 
 def _is_fair(form: ColumnFormat, values: Iterable[float], wanted: int) -> bool:
-    """Whether a format gives at least `wanted` different texts, and none that flatters."""
+    """Return whether a format gives at least `wanted` different texts, and none that flatters."""
     texts = {value: form(value) for value in values}
     flatters = any(_passes_for_perfect(value, text) for value, text in texts.items())
     return not flatters and len(set(texts.values())) >= wanted

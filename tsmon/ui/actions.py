@@ -63,7 +63,7 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Action:
 
 
 def saving(report: Report) -> Action:
-    """The action that asks a run's job to save."""
+    """Return the action that asks a run's job to save."""
     return Action(
         f"Save {report.run.name} now?",
         "write a checkpoint, and train on",
@@ -75,7 +75,7 @@ def saving(report: Report) -> Action:
 
 
 def stopping(report: Report) -> Action:
-    """The action that asks a run's job to stop, or ends one that takes no requests."""
+    """Return the action that asks a run's job to stop, or ends one that takes no requests."""
     if cannot_be_asked := why_not(report, STOP):
         return _ending(report, cannot_be_asked)
     words = _request(report, STOP)
@@ -96,7 +96,10 @@ def stopping(report: Report) -> Action:
 
 
 def _ending(report: Report, cannot_be_asked: str) -> Action:
-    """The action that ends a run's job with no save. Raises NotDoneError if it may not be."""
+    """Return the action that ends a run's job with no save.
+
+    Raises NotDoneError if it may not be.
+    """
     from tsmon.actions.ending import target_of  # Deferred: psutil would delay the first chart.
 
     words = _words(report, STOP, "--now")
@@ -119,7 +122,10 @@ def _ending(report: Report, cannot_be_asked: str) -> Action:
 
 
 def _cost_of_saving(report: Report) -> str:
-    """A sentence on what `save_total_limit` does at a requested save. Empty if there is none."""
+    """Return a sentence on what `save_total_limit` does at a requested save.
+
+    Empty if there is none.
+    """
     if risks := to_keep_first(report):
         names = " and ".join(risk.text for risk in risks)
         total = size(sum(risk.checkpoint.size for risk in risks))
@@ -130,7 +136,10 @@ def _cost_of_saving(report: Report) -> str:
 
 
 def _request(report: Report, action: str) -> Sequence[str]:
-    """The words of `tsmon save` or `tsmon stop`. Raises NotDoneError if the job cannot be asked."""
+    """Return the words of `tsmon save` or `tsmon stop`.
+
+    Raises NotDoneError if the job cannot be asked.
+    """
     words = _words(report, action)
     if reason := why_not(report, action):
         raise NotDoneError(reason)
@@ -138,7 +147,7 @@ def _request(report: Report, action: str) -> Sequence[str]:
 
 
 def _words(report: Report, action: str, *flags: str) -> Sequence[str]:
-    """The words of a command on a run.
+    """Return the words of a command on a run.
 
     Raises NotDoneError for a run on another host, whose path may be that of another run here.
     """
@@ -156,7 +165,7 @@ def begin(action: Action, settings: Settings, tell: Callable[[ActionEnded], obje
 
 
 def _flags_for(settings: Settings) -> list[str]:
-    """The flags with which a command reads and judges a run as the app does."""
+    """Return the flags with which a command reads and judges a run as the app does."""
     flags = [f"--config={settings.file}"] if settings.file else []
     flags += [f"--logs={pattern}" for pattern in settings.logs]
     flags += [f"--ignore={rule}" for rule in settings.ignore]

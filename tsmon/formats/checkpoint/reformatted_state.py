@@ -29,7 +29,7 @@ class Document(NamedTuple):
 
 
 def state_entries(items: list[Any], previous_step: int) -> History:
-    """The history of some items of `log_history`. One that is no dict is skipped."""
+    """Return the history of some items of `log_history`. One that is no dict is skipped."""
     if set(map(type, items)) != {dict}:
         items = [item for item in items if type(item) is dict]
     return to_history(items, Precision.FULL, previous_step)
@@ -61,7 +61,7 @@ def read_reformatted(data: bytes) -> Document:
 
 
 def _without_page(text: str) -> str:
-    """The JSON alone, without the title lines and table bars of a page that showed it."""
+    """Return the JSON alone, without the title lines and table bars of a page that showed it."""
     if not text.lstrip().startswith(("{", "[")):
         text = _TABLE_BARS.sub(r"\1", text)
         text = _TABLE_RULE.sub("", text).replace("\xa0", " ")
@@ -82,7 +82,7 @@ def _fields(text: str) -> dict[str, Any] | None:
 
 
 def _whole_entries(text: str, position: int) -> tuple[History, int]:
-    """The entries from a position on, and the position after the last that is whole."""
+    """Return the entries from a position on, and the position after the last that is whole."""
     decode_item = json.JSONDecoder().raw_decode
     parts: list[History] = []
     batch: list[Any] = []

@@ -54,7 +54,7 @@ def check_safetensors(file: BinaryIO) -> None:
 
 
 def _tensors_in(header: bytes, data_start: int) -> list[_Tensor]:
-    """The tensors that a safetensors header lists."""
+    """Return the tensors that a safetensors header lists."""
     try:
         tensors = []
         for name, fields in jiter.from_json(header).items():

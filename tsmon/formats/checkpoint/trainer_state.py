@@ -91,7 +91,7 @@ def read_state(file: BinaryIO, earlier: TrainerState | None = None) -> TrainerSt
 
 
 def sample_state(file: BinaryIO) -> StateEnds:
-    """The first and last few entries of a state, read without parsing the rest."""
+    """Return the first and last few entries of a state, read without parsing the rest."""
     first = _FLAT_OBJECT.findall(file.read(_END_BYTES))
     file.seek(max(0, file.seek(0, os.SEEK_END) - _END_BYTES))
     last = _FLAT_OBJECT.findall(file.read(_END_BYTES))

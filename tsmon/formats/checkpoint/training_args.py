@@ -44,7 +44,7 @@ class _Object:
 
 
 def read_training_args(data: bytes) -> dict[str, Argument]:
-    """The harmless training arguments in the bytes of a `training_args.bin`."""
+    """Return the harmless training arguments in the bytes of a `training_args.bin`."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Old text opcodes warn about their escapes.
             root = _Replay().run(_pickle_in(data))
@@ -74,7 +74,7 @@ def _pickle_in(data: bytes) -> bytes:
 
 
 def _enum_value(value: object) -> object:
-    """The value of a pickled enum member. Anything else is returned as it is.
+    """Return the value of a pickled enum member. Anything else is returned as it is.
 
     A member is pickled as a call with its value, or by Python 3.11.0 to 3.11.4 with its name.
     """
@@ -135,7 +135,7 @@ class _Replay:
 
 
 def _result(name: str, argument: object, operands: list[Any]) -> object:
-    """What an opcode leaves on the stack."""
+    """Return what an opcode leaves on the stack."""
     if "TUPLE" in name or "LIST" in name:
         return operands
     if name in ("EMPTY_DICT", "DICT"):
@@ -147,7 +147,7 @@ def _result(name: str, argument: object, operands: list[Any]) -> object:
 
 
 def _applied(name: str, target: object, *operands: Any) -> object:
-    """The result of an opcode that calls or fills in its first operand."""
+    """Return the result of an opcode that calls or fills in its first operand."""
     match name, target:
         case "REDUCE" | "NEWOBJ" | "NEWOBJ_EX", _Object() as called:
             return _Object(called.name, operands[0])

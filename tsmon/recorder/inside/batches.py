@@ -52,7 +52,10 @@ class BatchSample:
 
 
 def _is_table(name: str, value: Any) -> bool:
-    """Whether a value of a batch is a tensor with a line for each row. A mask may be of floats."""
+    """Return whether a value of a batch is a tensor with a line for each row.
+
+    A mask may be of floats.
+    """
     if name.endswith("_mask"):
         return getattr(value, "ndim", None) == 2
     return _is_whole_numbers(value, dimensions=2)

@@ -92,7 +92,7 @@ def _signs_of(row: TokenRow, task: TrainingTask) -> _Signs:
 
 
 def _are_alike(labels: list[int], ids: list[int]) -> bool:
-    """Whether nearly each label that counts is the id in its place."""
+    """Return whether nearly each label that counts is the id in its place."""
     matches = [label == token for label, token in zip(labels, ids) if label != IGNORED]
     return bool(matches) and sum(matches) >= _NEARLY_ALL * len(matches)
 
@@ -164,7 +164,7 @@ def _count_cut_rows(
 
 
 def _shows_a_limit(length: int, uncut: list[_Signs], task: TrainingTask) -> bool:
-    """Whether rows of this length with no end were cut, and are not just the longest."""
+    """Return whether rows of this length with no end were cut, and are not just the longest."""
     if uncut:
         return any(row.has_end for row in uncut) or length == task.max_length
     return length == task.max_length or length % _ROUND_LENGTH == 0

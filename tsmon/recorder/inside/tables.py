@@ -52,7 +52,7 @@ class StoredRows:
         return str(schema.field(name).type) if name in schema.names else ""
 
     def holds_tokens(self, name: str) -> bool:
-        """Whether a column has a list of whole numbers in each row."""
+        """Return whether a column has a list of whole numbers in each row."""
         kind = self.column_type(name)
         return re.fullmatch(r"(large_)?list<\w+: u?int\d+>", kind) is not None
 

@@ -66,7 +66,7 @@ def bare_model(model: Any) -> Any:
 
 
 def is_named(model: Any, endings: tuple[str, ...]) -> bool:
-    """Whether the name of a model's class, or of a base class, has one of these endings."""
+    """Return whether the name of a model's class, or of a base class, has one of these endings."""
     return any(base.__name__.endswith(endings) for base in type(model).__mro__)
 
 

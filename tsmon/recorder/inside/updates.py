@@ -133,5 +133,5 @@ def _changes_at_the_peak(samples: list[_Sample]) -> _Changes:
 
 
 def survives_rounding(weight: float, update: float, bits: int) -> bool:
-    """Whether an update is over half the gap between two numbers of so many bits near a weight."""
+    """Return whether an update is large enough to change a weight that has so many bits."""
     return weight == 0 or update > math.ldexp(0.5, math.frexp(weight)[1] - bits)

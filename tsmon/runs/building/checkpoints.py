@@ -12,7 +12,7 @@ from tsmon.runs.grouping.kept import kept_checkpoints
 
 
 def checkpoints_of(group: Group, merged: Merger) -> tuple[Checkpoint, ...]:
-    """All checkpoints of a run by step, kept copies included, each with its lineage."""
+    """Return all checkpoints of a run by step, kept copies included, each with its lineage."""
     path = group.place.path
     found = [checkpoint for extra in group.extras for checkpoint in extra.checkpoints]
     for checkpoint in group.own.checkpoints if group.own else ():
@@ -29,7 +29,7 @@ def checkpoints_of(group: Group, merged: Merger) -> tuple[Checkpoint, ...]:
 
 
 def _lineage(checkpoint: Checkpoint, merged: Merger, saved: Recording) -> Lineage:
-    """A checkpoint's lineage by the merged history, which can have left the saved state behind."""
+    """Return a checkpoint's lineage by the merged history, which may have left the state behind."""
     if not merged.left_state or checkpoint.saving or checkpoint.step < (merged.restart or 0):
         return checkpoint.lineage
     is_newer = checkpoint.written_at > saved.written_at
@@ -46,7 +46,7 @@ def given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
 
 
 def with_saves_explained(run: Run, state: Recording) -> Run:
-    """The run with its spared checkpoint marked, and no complaint of states that are never due."""
+    """Return the run with its spared checkpoint marked, and no complaint of states never due."""
     best_step = state.best_step
     if best_step is None and state.best_metric is not None and run.curves.best:
         best_step = run.curves.best.step

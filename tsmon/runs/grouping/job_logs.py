@@ -87,7 +87,7 @@ def job_outputs(readings: Sequence[Reading], slurm_jobs: Iterable[Job]) -> list[
 
 
 def _give_to_last_writer(log: Reading, writers: Sequence[_Printed]) -> None:
-    """Adds a log to the readings of the latest job that was there when its last attempt began.
+    """Add a log to the readings of the latest job that was there when its last attempt began.
 
     The jobs of a loop share a log, which ends with the previous job's text while the next loads.
     """

@@ -35,7 +35,7 @@ def absorb_kept(runs: dict[Path, Group], folders: Mapping[Path, Place]) -> None:
 
 
 def _namesake(copy: Group, runs: Mapping[Path, Group]) -> Group | None:
-    """The one run whose name a copy called `RUN-kept-STEP` bears."""
+    """Return the one run whose name a copy called `RUN-kept-STEP` bears."""
     named = _NAME.fullmatch(copy.place.path.name)
     alike = [run for path, run in runs.items() if named and path.name == named["run"]]
     if len(alike) > 1:

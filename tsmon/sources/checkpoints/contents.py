@@ -35,7 +35,7 @@ class Contents(NamedTuple):
     flaws: tuple[Flaw, ...] = ()
 
     def missing(self, ranks: int) -> tuple[str, ...]:
-        """The parts that a job with so many ranks needs to resume, and the folder lacks."""
+        """Return the parts that a job with so many ranks needs to resume, and the folder lacks."""
         lacking = {"optimizer"} if 0 < self.optimizer_shards < ranks else set()
         missing = tuple(part for part in _PARTS if part not in self.parts or part in lacking)
         if self.marked_incomplete and not missing:
@@ -86,7 +86,7 @@ def inspect(store: Store, folder: Path) -> Contents:
 
 
 def _files(store: Store, folder: Path, prefix: str = "") -> dict[str, Stamp]:
-    """The files in a folder and one level below it, by their relative paths."""
+    """Return the files in a folder and one level below it, by their relative paths."""
     found = {}
     for entry in store.entries(folder, _MOST_FILES):
         try:
@@ -100,7 +100,7 @@ def _files(store: Store, folder: Path, prefix: str = "") -> dict[str, Stamp]:
 
 
 def _layout(names: _FileNames) -> str:
-    """How the weights were saved, such as `PEFT`. It is empty if there are none."""
+    """Return how the weights were saved, such as `PEFT`. It is empty if there are none."""
     if names.any_starts_with("global_step"):
         return "DeepSpeed"
     has_fsdp_file = names.any_starts_with("pytorch_model_fsdp", "optimizer_0/", "optimizer.bin")

@@ -23,7 +23,7 @@ _FILES_OF_PART = {
 
 
 def find_flaws(store: Store, folder: Path, names: Collection[str]) -> tuple[Flaw, ...]:
-    """The first flaw of each part of a checkpoint. `names` are the paths of its files."""
+    """Return the first flaw of each part of a checkpoint. `names` are the paths of its files."""
     flaws = []
     for part, pattern in _FILES_OF_PART.items():
         files = sorted(filter(pattern.fullmatch, names))
@@ -36,7 +36,7 @@ def find_flaws(store: Store, folder: Path, names: Collection[str]) -> tuple[Flaw
 
 
 def _flaw_of(store: Store, folder: Path, name: str, part: str) -> Flaw | None:
-    """What is wrong with one file, or None if it is sound or cannot be read from here."""
+    """Return what is wrong with one file, or None if it is sound or cannot be read from here."""
     check = tensor_files.check_torch_file
     if name.endswith(".safetensors"):
         check = tensor_files.check_safetensors

@@ -57,7 +57,7 @@ class Saves:
         has_state: bool,
         thorough: bool,
     ) -> Poll:
-        """The folder's recording, checkpoints and problems as they are now."""
+        """Return the folder's recording, checkpoints and problems as they are now."""
         slots, last = self._slots, self._last
         own = [slots.own] if has_state else []
         has_other_names = slots.take_listing(checkpoints)
@@ -107,7 +107,7 @@ class Saves:
                 slot.contents = _GONE
 
     def _is_saving(self, slot: Slot) -> bool:
-        """Whether a checkpoint is not whole yet, and was written to a moment ago."""
+        """Return whether a checkpoint is not whole yet, and was written to a moment ago."""
         if slot.contents is None or slot.number is None:
             return False
         file = self._states.files.get(slot.state_path)
@@ -234,5 +234,5 @@ class Saves:
 
 
 def _is_at_rest(poll: Poll) -> bool:
-    """Whether a poll stays true for as long as no file changes."""
+    """Return whether a poll stays true for as long as no file changes."""
     return not (poll.behind or poll.unsettled or poll.problems)

@@ -55,7 +55,7 @@ class Slots:
         return True
 
     def likely_to_change(self, step: int) -> list[Slot]:
-        """The slots to look at now: the newest, the next after `step`, and a few others in turn."""
+        """Return the slots to look at now: the newest, the next after `step`, and a few in turn."""
         slots = self.numbered
         if not slots:
             return []

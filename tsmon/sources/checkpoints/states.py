@@ -103,7 +103,7 @@ class States:
         return self.current is not None and self.current.file.path not in self.files
 
     def shown(self) -> ParsedState | None:
-        """The current state, else the whole entries of one that has stayed cut."""
+        """Return the current state, else the whole entries of one that has stayed cut."""
         if self.current:
             return self.current
         cut = self._cut_on_disk()
@@ -127,7 +127,7 @@ class States:
             yield Problem(file.path, message, unread=file.can_retry)
 
     def lineage(self, file: StateFile) -> Lineage:
-        """Whether a state is of the current history, of an abandoned branch, or of another run."""
+        """Return whether a state is of the current history, an abandoned branch or another run."""
         if file in self._lineages:
             return self._lineages[file]
         lineage = self._compared(file)
@@ -170,7 +170,10 @@ class States:
         return [*sound, self.current.file]
 
     def _by_recency(self, files: list[StateFile]) -> Iterator[StateFile]:
-        """The files, the last written first. A tie goes to the one seen last, then the longer."""
+        """Yield the files, the last written first.
+
+        A tie goes to the one seen last, then the longer.
+        """
         while files:
             newest = max(file.stamp.mtime for file in files)
             recent = [file for file in files if file.stamp.mtime >= newest - ALIKE_SECONDS]
@@ -185,7 +188,7 @@ class States:
             files = [file for file in files if file is not chosen]
 
     def _longest(self, latest: ParsedState) -> ParsedState:
-        """The longest state that continues the most recent one."""
+        """Return the longest state that continues the most recent one."""
         history = latest.state.history
         for file in self._longer_than(latest):
             if file.stamp.mtime <= self._earlier_run_ended_at < latest.file.stamp.mtime:
@@ -204,14 +207,14 @@ class States:
         return latest
 
     def _longer_than(self, latest: ParsedState) -> list[StateFile]:
-        """The usable files that go beyond a state, the longest first."""
+        """Return the usable files that go beyond a state, the longest first."""
         others = [file for file in self.files.values() if file is not latest.file]
         usable = [file for file in others if not file.failure and not file.refuted]
         longer = [file for file in usable if self._length(file) > (latest.state.step, False)]
         return sorted(longer, key=self._length, reverse=True)
 
     def _length(self, file: StateFile) -> tuple[int, bool]:
-        """A key that sorts states by length. The run folder's own also has the summary."""
+        """Return a key that sorts states by length. The run folder's own also has the summary."""
         return self._step_of(file), file.number is None
 
     def _step_of(self, file: StateFile) -> int:
@@ -268,5 +271,5 @@ def _finished_before(longer: ParsedState, latest: ParsedState) -> bool:
 
 
 def _opening(history: History) -> History:
-    """The first two entries, which come before any checkpoint that a run could be resumed from."""
+    """Return a history's first two entries, which come before any checkpoint to resume from."""
     return history.before(int(history.steps[:2][-1]) + 1)

@@ -211,7 +211,10 @@ class RememberedJobSource(Source):
         )
 
     def _is_as_it_was(self, log: Path) -> bool:
-        """Whether a log still ends with this job's text. Any later job may have written to it."""
+        """Return whether a log still ends with this job's text.
+
+        Any later job may have written to it.
+        """
         try:
             return (
                 self.context.store.stat(log).mtime <= self._remembered.seen_at + START_SLACK_SECONDS
