@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 from typing import Any
 
-# More than a buffer holds, so that entry node's burst is known when the next entry's comes.
+# More than a buffer holds, so that one node's burst is still known when the next node's comes.
 _REMEMBERED = 500
 # A logger rounds the loss to four places and the epoch to two, and the Trainer to four digits.
 EPOCH_ERROR = 0.006
@@ -18,7 +18,7 @@ class Repetition(Enum):
     NONE = auto()
     DUPLICATE = auto()
     FULLER = auto()
-    """The last entry once more, with earlier metrics."""
+    """The last entry once more, with other metrics."""
 
 
 class Duplicates:
@@ -44,7 +44,6 @@ class Duplicates:
             if len(self._texts) > 2 * _REMEMBERED:
                 self._texts = dict.fromkeys(list(self._texts)[-_REMEMBERED:])
             return False
-        # A dead run can truly repeat an entry, but not with a loss.
         loss = entry.get("loss", 1.0)
         self._prints_twice |= isinstance(loss, float) and loss != 0 and math.isfinite(loss)
         return self._prints_twice
@@ -66,7 +65,7 @@ class Duplicates:
         if entry.keys() != self.last.keys() and _are_alike(entry, self.last):
             self._duplicate_keys = frozenset(entry)
             return Repetition.FULLER
-        if _are_alike(entry, self._first):  # One stream is buffered, and the earlier is not.
+        if _are_alike(entry, self._first):  # One stream is buffered, and the other is not.
             self._duplicate_keys = frozenset(entry)
         if entry.keys() != self._duplicate_keys or _is_later(entry, self.last):
             return Repetition.NONE
