@@ -95,7 +95,7 @@ def _unshare(held: HeldCheckpoint, copy: Path, scratch: Path) -> None:
 
 
 def _numbered_paths(folder: Path, stem: str) -> Iterator[Path]:
-    """The paths `stem`, `stem-2` and so on, since a resume can save at the same step again."""
+    """Yield the paths `stem`, `stem-2` and so on, since a resume can save at a step again."""
     yield folder / stem
     yield from (folder / f"{stem}-{number}" for number in itertools.count(2))
 

@@ -84,7 +84,7 @@ def _may_yet_save_its_model(run: Run, now: float) -> bool:
 
 
 def _has_saved_a_model(folder: Path, since: float) -> bool:
-    """Whether a folder itself holds whole weights, all of which were written after a time."""
+    """Return whether a folder itself holds whole weights that were all written after a time."""
     store = Store()
     try:
         files = [path for pattern in _WEIGHTS for path in folder.glob(pattern)]

@@ -227,7 +227,7 @@ class AlertMemory:
             yield Event("finding", now, self.report, finding, is_unsent and not is_told_cause)
 
     def _is_unsent(self, finding: Finding, now: float) -> bool:
-        """Whether a finding was never alerted, has got worse, or returns after a long calm."""
+        """Return whether a finding was never alerted, has got worse, or is back after a calm."""
         old = self.sent.findings.get(_key(finding))
         if old is None or rank(finding.severity) > rank(old.severity):
             return True

@@ -18,7 +18,7 @@ def recorded_environment(variables: Mapping[str, str], *, control: bool) -> dict
 
 
 def preflight_environment(variables: Mapping[str, str], pipe: str) -> dict[str, str]:
-    """An environment in which a Trainer makes a few steps, and sends their counts to a pipe."""
+    """Return an environment in which a Trainer makes a few steps, and sends counts to a pipe."""
     return _booting(variables) | {names.PREFLIGHT_VARIABLE: pipe}
 
 

@@ -46,7 +46,7 @@ class ActionEnded(Message):
 
 
 def keeping(report: Report, chosen: Checkpoint | None) -> Action:
-    """The action that keeps the chosen checkpoint, or without a choice the last healthy one."""
+    """Return the action that keeps the chosen checkpoint, or else the last healthy one."""
     checkpoint, otherwise = (chosen, "") if chosen else resume.pick(report, "healthy")
     if checkpoint is None:
         raise NotDoneError(f"Nothing to keep: {otherwise}")

@@ -71,7 +71,7 @@ def _without_page(text: str) -> str:
 
 
 def _fields(text: str) -> dict[str, Any] | None:
-    """The fields of a state whose entries were taken out, or None if it is not valid JSON."""
+    """Return the fields of a state whose entries were taken out, or None if its JSON is invalid."""
     try:
         fields, _ = json.JSONDecoder().raw_decode(text)
     except ValueError:

@@ -41,7 +41,7 @@ def _lineage(checkpoint: Checkpoint, merged: Merger, saved: Recording) -> Lineag
 
 
 def given_up(checkpoints: Iterable[Checkpoint]) -> tuple[Checkpoint, ...]:
-    """The checkpoints with none marked as being saved, for a job that is known to have ended."""
+    """Return the checkpoints with none marked as being saved, for a job that has ended."""
     return tuple(checkpoint._replace(saving=False) for checkpoint in checkpoints)
 
 

@@ -44,7 +44,7 @@ def _namesake(copy: Group, runs: Mapping[Path, Group]) -> Group | None:
 
 
 def kept_checkpoints(copy: Reading, history: History) -> list[Checkpoint]:
-    """A copy's checkpoints, marked as abandoned if the run's `history` has parted from them."""
+    """Return a copy's checkpoints, marked as abandoned if `history` has parted from them."""
     is_own = agree(history, copy.recordings[0].history) is not False
     lineage = Lineage.OWN if is_own else Lineage.ABANDONED
     return [saved._replace(is_kept=True, lineage=lineage) for saved in copy.checkpoints]

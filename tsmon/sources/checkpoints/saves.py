@@ -121,7 +121,7 @@ class Saves:
         return may_grow and is_recent and not self._context.is_single_look
 
     def _is_vanishing(self, slot: Slot, contents: Contents) -> bool:
-        """Whether the folder, or the state that it had a moment ago, was gone when inspected."""
+        """Return whether the folder, or the state that it just had, was gone when inspected."""
         file = self._states.files.get(slot.state_path)
         had_state = file is not None and (file.failure is None or file.can_retry)
         return contents is _GONE or (had_state and "state" not in contents.parts)

@@ -110,7 +110,7 @@ class States:
         return cut if cut and not self.is_being_written(cut.file) else None
 
     def is_being_written(self, file: StateFile) -> bool:
-        """Whether a state is broken, but so recently that the Trainer may still be writing it."""
+        """Return whether a state is broken, but so new that the Trainer may still be writing."""
         if not file.failure or self._context.is_single_look:
             return False
         return self._context.clock() - min(file.seen_at, file.stamp.mtime) < _WRITE_SECONDS

@@ -33,7 +33,7 @@ class _Question(NamedTuple):
     period: float
 
     def is_asked_like(self, other: "_Question") -> bool:
-        """Whether the user has changed nothing between the two that calls for other columns."""
+        """Return whether the user has changed nothing that calls for other columns."""
         return (self.extra_fields, self.filter) == (other.extra_fields, other.filter)
 
 
