@@ -146,6 +146,7 @@ def _checked(document: dict[str, Any], rules: Collection[str]) -> dict[str, Any]
 
 
 def _interval(value: object) -> float:
+    """Return the setting `interval` in seconds. Raises ValueError if it is out of range."""
     shortest, longest = INTERVALS
     if (type(value) is int or type(value) is float) and shortest <= value <= longest:
         return float(value)
@@ -153,6 +154,7 @@ def _interval(value: object) -> float:
 
 
 def _directions(value: object) -> dict[str, int]:
+    """Return the table `directions` as 1 or -1 for each metric."""
     return {
         name: _DIRECTIONS[_choice(f"direction for {name}:", word, _DIRECTIONS)]
         for name, word in _table("directions", value).items()
@@ -160,6 +162,7 @@ def _directions(value: object) -> dict[str, int]:
 
 
 def _hosts(value: object) -> dict[str, str]:
+    """Return the table `hosts`, with the command that runs tsmon on each."""
     commands = _table("hosts", value)
     if not all(isinstance(command, str) and command.strip() for command in commands.values()):
         raise ValueError('[hosts] takes a command for each host: "gpu.lab" = "~/venv/bin/tsmon"')
@@ -189,6 +192,7 @@ def _texts(key: str, value: object) -> tuple[str, ...]:
 
 
 def _table(key: str, value: object) -> dict[str, Any]:
+    """Return a setting's value if it is a TOML table, and else raise ValueError."""
     if not isinstance(value, dict):
         raise ValueError(f"'{key}' must be a table: [{key}]")
     return value

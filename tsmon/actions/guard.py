@@ -222,6 +222,7 @@ def _keep(run: Run, healthy: Checkpoint | None) -> tuple[str, Path]:
 
 
 def _save(report: Report) -> tuple[str, Path | None]:
+    """Have a job save before its time limit. Return a message and the checkpoint's path."""
     _refuse_elsewhere(report.run)
     reply = request(report, SAVE, lambda _: None)
     saved = report.run.path / f"checkpoint-{reply.step}"

@@ -128,6 +128,7 @@ class Dispatcher:
             )
 
     def _remove(self, outbox: list[PendingAlert], count: int) -> None:
+        """Drop the first `count` alerts of an outbox, and announce that they are delivered."""
         with self._change:
             del outbox[:count]
         self.on_delivery()

@@ -108,6 +108,7 @@ class Event(NamedTuple):
 
     @property
     def checkpoint(self) -> Path | None:
+        """The checkpoint that the event names: the guard's, or else the one for its finding."""
         if self.result:
             return self.result.checkpoint
         return facts.checkpoint(self.report, self.finding)

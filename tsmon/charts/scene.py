@@ -217,6 +217,7 @@ def _left_range(
 
 
 def _right_range(traces: Sequence[Points]) -> Range | None:
+    """Return the range of the right y axis: 0 to 1 for shares, else that of the values."""
     if any(points.trace.is_share for points in traces):
         return Range(0.0, 1.0)
     curves = _curves(traces)
@@ -224,6 +225,7 @@ def _right_range(traces: Sequence[Points]) -> Range | None:
 
 
 def _log_note(view: View, *, log: bool) -> str:
+    """Return the note that the scale is logarithmic, or that a log scale was not possible."""
     if log:
         return "log"
     return _NO_LOG if view.log else ""

@@ -143,6 +143,7 @@ class Follower:
         return None if self._guard.is_busy else self._final_status(fresh, snapshot, now)
 
     def _take_action(self, finished: FinishedAction) -> None:
+        """Tell the guard that one of its actions has finished, and publish the result."""
         self._guard.settle(finished)
         event = Event("action", self._clock(), finished.report, alerts=True, result=finished.result)
         self._publish([event])

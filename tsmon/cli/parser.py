@@ -80,6 +80,7 @@ def build() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
         listing.append(f"\n{title}:")
 
     def command(name: str, summary: str) -> ArgumentParser:
+        """Add a command with its line in the help, and return its parser."""
         listing.append(f"  {name:{_NAME_WIDTH}}{summary}")
         sentence = f"{summary[0].upper()}{summary[1:]}."
         listed[name] = commands.add_parser(name, description=sentence, allow_abbrev=False)
@@ -178,6 +179,7 @@ def _check(parser: ArgumentParser) -> None:
 
 
 def _export(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon export`."""
     _paths(parser)
     _reading_flags(parser)
     parser.add_argument("--format", choices=("csv", "jsonl"), default="csv", help="default: csv")
@@ -209,6 +211,7 @@ def _run(parser: ArgumentParser) -> None:
 
 
 def _enable(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon enable`."""
     parser.epilog = "TSMON_DISABLED=1 turns the recorder off for one process."
     _environment(parser)
     _switch(parser, "--status", "change nothing; say whether it is enabled, and exit 1 if not")
@@ -234,6 +237,7 @@ def _keep(parser: ArgumentParser) -> None:
 
 
 def _request(parser: ArgumentParser) -> None:
+    """Add the arguments that `tsmon save` and `tsmon stop` share."""
     parser.epilog = "A best or last healthy checkpoint that the save would delete is kept first."
     _one_run(parser)
     _judging_flags(parser)
@@ -261,6 +265,7 @@ def _checkpoints(parser: ArgumentParser) -> None:
 
 
 def _compare(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon compare`."""
     _ranking_flags(parser)
     forms = parser.add_mutually_exclusive_group()
     forms.add_argument("--json", action="store_true", help="print JSON")
@@ -268,6 +273,7 @@ def _compare(parser: ArgumentParser) -> None:
 
 
 def _report(parser: ArgumentParser) -> None:
+    """Add the arguments of `tsmon report`."""
     _ranking_flags(parser)
     text = "the .html file to write; - writes to stdout"
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help=text)
@@ -291,6 +297,7 @@ def _completion(parser: ArgumentParser) -> None:
 
 
 def _paths(parser: ArgumentParser) -> None:
+    """Add the PATH arguments and `--mine`."""
     text = "a tree of runs, a run, a checkpoint or a file, also as HOST:PATH (default: .)"
     parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
     _switch(parser, "--mine", "add your training jobs here and in Slurm, wherever they write")
@@ -332,6 +339,7 @@ def _switch(parser: ArgumentParser, flag: str, text: str) -> None:
 
 
 def _repeated(parser: ArgumentParser, *flags: str, metavar: str, text: str) -> None:
+    """Add an option that may be given several times."""
     parser.add_argument(
         *flags, action="append", default=[], metavar=metavar, help=f"{text} (repeatable)"
     )

@@ -24,6 +24,7 @@ def ask(report: Report, action: str, arguments: Namespace) -> Path | None:
     phases_told: set[str] = set()
 
     def tell_phase(rank: Rank) -> None:
+        """Say what the job is busy with, once for each phase."""
         if rank.phase not in phases_told:
             phases_told.add(rank.phase)
             doing = "ending its step" if rank.phase == TRAINING else rank.phase

@@ -17,6 +17,7 @@ from tsmon.recorder.names import STOP
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon stop`: ask a job to save and stop, or with `--now` end it at once."""
     if arguments.now:
         return act(arguments, _end_now)
     return act(arguments, partial(ask, action=STOP, arguments=arguments))

@@ -165,6 +165,7 @@ class _Plotter:
                 yield Layer(Look(style, symbol="cross"), across, np.ones(len(x)))
 
     def _notes(self) -> Iterator[str]:
+        """Yield the note that curves are smoothed, on a chart of several runs."""
         smoothed = sum(points.trend is not None for points in self._scene.traces)
         if self._chart.overlay and smoothed:
             which = "" if smoothed == len(self._scene.traces) else "noisy "

@@ -198,6 +198,7 @@ def _filled(style: str) -> dict[str, str]:
 
 
 def _stroked(look: Look) -> dict[str, str]:
+    """Return the SVG attributes that draw a line in a look."""
     stroke = {"stroke": _COLOURS[look.style], "stroke-width": _units(look.width)}
     if look.dashes:
         stroke["stroke-dasharray"] = " ".join(map(_units, look.dashes))

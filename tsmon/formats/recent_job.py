@@ -76,6 +76,7 @@ def attempts_in(content: bytes, path: Path) -> list[Recording]:
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
+    """Turn the errors of reading fields of a wrong shape into FormatError."""
     try:
         yield
     except (*WRONG_SHAPE, OverflowError):
@@ -192,12 +193,14 @@ def _clock(bars: Sequence[tuple[int, float]], speeds: Sequence[float]) -> Clock:
 
 
 def _ending_record(ending: Ending) -> Record:
+    """Return an ending as JSON fields, with a crash's texts short and masked."""
     kind = next(name for name, known in _ENDINGS.items() if isinstance(ending, known))
     record = {"kind": kind, **asdict(ending)}
     return record | _texts_of_crash(record) if isinstance(ending, Crash) else record
 
 
 def _ending(record: Record) -> Ending:
+    """Return the ending in the stored fields that `_ending_record` made."""
     kind = _ENDINGS[record["kind"]]
     switches = (field.name for field in fields(kind) if field.type is bool)
     texts = _texts_of_crash(record) if kind is Crash else {}

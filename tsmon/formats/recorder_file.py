@@ -164,6 +164,7 @@ class RecorderParser(JsonLinesParser):
         )
 
     def _take_setup(self, record: Record, time: float) -> None:
+        """Note the step from which the training starts, its total and its arguments."""
         self._resumed_at = to_count(record["step"])
         self._max_steps = to_step(record["max_steps"]) or None
         self._arguments = training_arguments(record["arguments"]) | model_arguments(record["model"])
@@ -241,6 +242,7 @@ class RecorderParser(JsonLinesParser):
         self.rank = replace(self.rank, stack=stack)
 
     def _take_answer(self, record: Record, time: float) -> None:
+        """Note the rank's reply to a request to save or stop."""
         refusal = to_text(record["refusal"]) if "refusal" in record else None
         has_saved = record.get("saved") is not False
         reply = Reply(to_text(record["action"]), to_step(record.get("step")), refusal, has_saved)

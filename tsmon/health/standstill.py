@@ -93,6 +93,7 @@ def _is_in_the_loader(rank: Rank) -> bool:
 
 
 def _listed(ranks: Sequence[Rank]) -> str:
+    """Return some ranks by their numbers, or only their count if they are many."""
     if len(ranks) > _MOST_NAMED:
         return f"{len(ranks)} more"
     return ", ".join(f"rank {rank.number}" for rank in ranks)

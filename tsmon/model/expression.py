@@ -156,6 +156,7 @@ class Threshold(NamedTuple):
 
 
 def _condition(term: Term) -> Condition:
+    """Return a term as a condition, and refuse a connective such as `or`."""
     if _CONNECTIVE.match(term.text):
         message = "terms are parted by spaces, and all must hold; for 'or', give a second limit"
         raise ExpressionError(message, term.places[0])

@@ -181,6 +181,7 @@ class Run:
 
     @property
     def is_step_inferred(self) -> bool:
+        """Whether the run's step is a guess, which no bar or file confirms."""
         history = self.curves.history
         is_shown = any(recording.reported_step == self.step for recording in self.recordings)
         return history.ends_in_a_guess and history.last_step == self.step and not is_shown

@@ -50,6 +50,7 @@ class Hints:
             self._watches.stop()
 
     def _take_event(self, event: FileSystemEvent) -> None:
+        """Hint that a path has changed, and note a watched folder that was deleted."""
         path = Path(os.fsdecode(event.src_path))
         if event.event_type == "deleted" and path in self._wanted:
             self._deleted.add(path)

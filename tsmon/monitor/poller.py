@@ -159,6 +159,7 @@ class Poller:
         return source in self._tree or source in self._probe_tasks
 
     def _forget(self, source: Source) -> None:
+        """Stop waiting for a source that is not wanted any more."""
         self._unread.discard(source)
         self._probe_tasks.note_read(source)
         self.has_news = True

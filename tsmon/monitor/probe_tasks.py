@@ -94,6 +94,7 @@ class ProbeTasks:
         return bool(released)
 
     def _concerns(self, run: Run) -> bool:
+        """Return whether any probe has something to look at for a run. True if one fails."""
         try:
             return any(probe.concerns(run) for probe in self._probes)
         except Exception:  # The look will meet the same fault, and report it.

@@ -104,6 +104,7 @@ class Workers:
             self._tasks.put(_Task(Priority.STOP, next(self._order)))
 
     def _add(self, threads: int) -> None:
+        """Start so many more threads that run polls."""
         for _ in range(threads):
             self._threads += 1
             threading.Thread(target=self._work, name="tsmon-reader", daemon=True).start()

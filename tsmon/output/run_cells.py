@@ -59,6 +59,7 @@ def progress(report: Report, *, has_bar: bool, in_steps: bool) -> TextCell:
 
 
 def _bar(report: Report, share: float) -> Line:
+    """Return a progress bar that is filled to a share, and coloured only while the run runs."""
     done = max(int(share * _BAR_WIDTH), share > 0)
     style = state_style(report) if report.status.state is State.RUNNING else "dim"
     return line(("━" * done, style), ("─" * (_BAR_WIDTH - done), "faint"))
@@ -83,6 +84,7 @@ def speed(report: Report) -> Line:
 
 
 def gpu_load(run: Run) -> Line:
+    """Return the cell with the mean load of a run's GPUs."""
     usage = run.find(Usage)
     loads = [gpu.utilization_percent for gpu in usage.gpus] if usage else []
     known = [load for load in loads if load is not None]
@@ -95,6 +97,7 @@ def main_series(curves: Curves) -> Series | None:
 
 
 def trend(curves: Curves) -> Line:
+    """Return the cell with a sparkline of the loss or reward."""
     series = main_series(curves)
     bars = sparkline(series.values, TREND_WIDTH) if series else ""
     return line((bars, "series0")) if bars else BLANK

@@ -31,6 +31,7 @@ def stack_lines(ranks: Ranks, width: int, height: int) -> list[Line]:
 
 
 def _names(ranks: Sequence[Rank]) -> str:
+    """Return the heading of a stack: the ranks that share it, and their step."""
     numbers = ", ".join(str(rank.number) for rank in ranks[:_MOST_NAMED])
     others = f" and {len(ranks) - _MOST_NAMED} more" if len(ranks) > _MOST_NAMED else ""
     return f"{'ranks' if len(ranks) > 1 else 'rank'} {numbers}{others}, after step {ranks[0].step}"

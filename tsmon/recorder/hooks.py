@@ -201,6 +201,7 @@ class _LateFailures:
 
     @classmethod
     def report_to(cls, recorder: RankRecorder, trainer: object) -> None:
+        """Have a later uncaught exception recorded by this recorder."""
         cls.recorder, cls._trainer = recorder, ref(trainer)
         if cls._next_hook is None:
             cls._next_hook, sys.excepthook = sys.excepthook, cls._hook

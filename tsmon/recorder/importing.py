@@ -64,6 +64,7 @@ class _HookingLoader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: "ModuleType") -> None:
+        """Load the module with its own loader, and then install the recorder's hooks."""
         if module.__spec__:
             module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)

@@ -88,6 +88,7 @@ class Journal:
                 self._wake.wait(_TURN_SECONDS)
 
     def _has_work(self) -> bool:
+        """Return whether the thread must go on. If not, note that there is no thread."""
         with self._lock:
             self._has_thread = self._is_open or bool(self._waiting)
             return self._has_thread

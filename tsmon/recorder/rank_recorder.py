@@ -144,6 +144,7 @@ class RankRecorder:
         self._files.close()
 
     def _end_inspection(self) -> None:
+        """Drop the inspector, and record its counts if it saw any step."""
         inspector, self.inspector = self.inspector, None
         if inspector and inspector.steps:
             self._journal.write("inside", **inspector.record())

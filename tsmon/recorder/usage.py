@@ -56,6 +56,7 @@ class Meter:
         return gpu
 
     def _ask(self) -> None:
+        """Read the GPU's figures from the driver, and keep them for the next sample."""
         with guarded():
             if nvml := _nvml():
                 self._gpu = _gpu(nvml, str(self._uuid))

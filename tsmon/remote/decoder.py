@@ -86,6 +86,7 @@ class _Reading:
         return _FORMS[form](self, old, *parts)
 
     def _record(self, old: Any, name: str, fields: dict[str, Any]) -> object:
+        """Return a new record of a named class. The message must give exactly its fields."""
         kind = schema.classes()[name]
         if fields.keys() != set(schema.field_names(kind)) or issubclass(kind, Enum):
             raise FormatError(f"{name} has other fields")
@@ -126,6 +127,7 @@ class _Reading:
         return array
 
     def _bytes(self, old: Any, kept: int, added: int) -> object:
+        """Return the last `kept` bytes of `old`, and then `added` bytes of the message."""
         start = old[-kept:] if kept else b""
         self._count(len(start))
         return start + bytes(self._take(added))
@@ -144,11 +146,13 @@ class _Reading:
         return [self.value(node, NOTHING if at is None else old[at]) for at, node in pairs]
 
     def _mapping(self, old: Any, pairs: list[Any]) -> object:
+        """Return a dict of the pairs, with each value relative to that of its key in `old`."""
         olds = old if isinstance(old, Mapping) else {}
         keyed = ((self.value(key, NOTHING), node) for key, node in pairs)
         return {key: self.value(node, olds.get(key, NOTHING)) for key, node in keyed}
 
     def _member(self, old: Any, name: str, member: str) -> object:
+        """Return the member of an enum, by the names of both."""
         kind = schema.classes()[name]
         if not issubclass(kind, Enum):
             raise ValueError

@@ -173,6 +173,7 @@ class Link:
                     self._show(self.view._replace(is_lost=True))
 
     def _show(self, view: HostState) -> None:
+        """Replace what is known of the host, and call `on_change`."""
         with self._lock:
             self.view = view
         self.on_change()

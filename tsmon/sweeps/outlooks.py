@@ -53,6 +53,7 @@ class Outlooks:
         return self._given.get(report.run.id) is report
 
     def _with(self, report: Report, outlook: Outlook | None, placing: Placing | None) -> Report:
+        """Return a report with an outlook and a placing: the earlier object, if that is equal."""
         earlier = self._made[report.run.id] if self._is_unchanged(report) else report
         if (earlier.outlook, earlier.placing) == (outlook, placing):
             return earlier

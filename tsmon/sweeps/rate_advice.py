@@ -42,6 +42,7 @@ def _advised(report: Report, rivals: Sequence[Report]) -> Report:
 
 
 def _all_but_the_rate(report: Report) -> object:
+    """Return what two runs have in common if they differ only in their learning rate."""
     arguments = report.run.arguments
     names = (name for name in arguments if name != RATE and is_part_of_a_setting(name))
     return report.run.max_steps, {name: arguments[name] for name in names}

@@ -116,6 +116,7 @@ def _on_errors(ranking: Ranking) -> str | None:
 
 
 def _on_the_unscored(ranking: Ranking) -> str | None:
+    """Return the remark that names the runs with no score to rank by, or None."""
     names = [entry.report.run.name for entry in ranking.entries if entry.best is None]
     if not names:
         return None

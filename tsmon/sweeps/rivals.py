@@ -169,6 +169,7 @@ def _facts_of(run: Run) -> _Facts:
 
 
 def _evaluated_by(curves: Curves) -> tuple[str, ...] | None:
+    """Return the names of a run's first eval loss and main score, or None if it has neither."""
     scores = sorted((series.name for series in curves.eval_scores), key=curves.usefulness)
     losses = [series.name for series in curves.eval_losses]
     return (*losses[:1], *scores[:1]) or None

@@ -145,6 +145,7 @@ class _Judge:
         return unlucky_end(run.trend, _LEADERS_PACE, score, self._ceiling)
 
     def _bar_for(self, run: SweepRun) -> _Bar | None:
+        """Return the score to beat: the likely one if its holder is as far along, else less."""
         likely = self._likely_bar
         if likely and likely.holder.progress >= run.progress - _AS_FAR_ALONG:
             return likely

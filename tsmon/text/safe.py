@@ -27,6 +27,7 @@ def safe(text: str) -> str:
 
 
 def _format_escape(char: str) -> str:
+    """Return a character as it is, or as an escape if it could steer a terminal."""
     if char in _BIDI or unicodedata.category(char) in _UNSAFE_CATEGORIES:
         return ascii(char).strip("'")
     return char

@@ -76,6 +76,7 @@ class CompletionsReader:
         return True
 
     def _read_opened(self, folder: CompletionsFolder) -> None:
+        """Read the whole text of the completion that the user has opened, once."""
         row = self._opened
         if row and (self._whole is None or self._whole[0] != row):
             self._whole = row, folder.whole(row)

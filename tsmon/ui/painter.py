@@ -70,6 +70,7 @@ class Painter:
 
 
 def _paint(request: PaintRequest) -> Picture:
+    """Return the requested picture, or one with the fault's text if painting fails."""
     try:
         return paint(*request)
     except Exception as error:  # One chart's fault must not take the screen with it.

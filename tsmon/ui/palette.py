@@ -91,6 +91,7 @@ class PaletteCommands(Provider):
             yield _Command(saving.name, "SVG", partial(_do, self._page, saving))
 
     def _runs(self) -> Iterator[_Command]:
+        """Yield a command that opens each run."""
         for report in self._page.session.snapshot.reports:
             name = f"open {report.run.name}"
             yield _Command(name, state_word(report), partial(self._open, report))
@@ -121,6 +122,7 @@ class PaletteCommands(Provider):
 
 
 async def _do(page: Page, typed: Typed) -> None:
+    """Carry out a typed command and redraw, if its page is still the active one."""
     if page.is_active:
         typed.call()
         page.session.outdate()

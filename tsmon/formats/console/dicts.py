@@ -116,6 +116,7 @@ class _OpenBrackets:
             self._take_word(token.strip("'\""))
 
     def _enter(self, inner: dict[str, Any] | None) -> None:
+        """Open a dict, or a list for None, as the value of the pending key."""
         if self.innermost is not None and self._key is not None:
             self.innermost[self._key] = inner
         self._open.append(inner)

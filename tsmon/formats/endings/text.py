@@ -30,6 +30,7 @@ class LogEnd:
         """What follows the masked part."""
 
     def add(self, data: bytes) -> None:
+        """Take the log's next bytes, and forget all but its end."""
         self._raw += data
         if len(self._raw) > END_BYTES:
             self._masked, self._raw = b"", self._raw[-END_BYTES - 1 :]

@@ -179,6 +179,7 @@ def _value(data: bytes) -> tuple[bytes, float | bytes | None]:
 
 
 def _bytes(value: int | bytes) -> bytes:
+    """Return a field's value if it is bytes, and raise ValueError for a number."""
     if isinstance(value, int):
         raise ValueError
     return value

@@ -55,6 +55,7 @@ def _named(count: int, first_name: str) -> str:
 
 
 def _for_unused(name: str) -> str:
+    """Return the advice for a tensor of this name that gets no gradient."""
     if "lora_" in name:
         return "With gradient checkpointing, call `model.enable_input_require_grads()`."
     return "Use them in the loss, or freeze them with `.requires_grad_(False)`."

@@ -51,6 +51,7 @@ _CAUSES = (*RUINED, "diverging-loss", "stalled-lr", "zero-grad", "absurd-rate")
 
 @curve_rule("stuck-score", "warning", PAGE, spoils=True, follows=_CAUSES)
 def stuck_score(curves: Curves) -> Iterator[Detection]:
+    """Flag the first eval set whose error rate or F1 shows next to nothing right."""
     for eval_set in eval_sets(curves):
         if detection := _all_errors(curves, eval_set) or _nothing_found(curves, eval_set):
             yield detection

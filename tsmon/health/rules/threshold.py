@@ -28,6 +28,7 @@ _DIGITS = 6
 
 @threshold_rule("threshold", "warning", PAGE)
 def threshold(report: Report, given: Sequence[Threshold], now: float) -> Iterator[Detection]:
+    """Flag each of the user's `--flag-if` conditions that holds."""
     for limit in dict.fromkeys(given):
         if limits.holds(limit, report, now):
             yield _detection(limit, report, now)

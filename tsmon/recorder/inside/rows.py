@@ -74,6 +74,7 @@ def _unmasked_row(ids: list[int], labels: list[int] | None, task: TrainingTask) 
 
 
 def _extent(is_token: list[bool]) -> tuple[int, int]:
+    """Return where a row's tokens start and end, without the padding at either side."""
     if True not in is_token:
         return 0, 0
     return is_token.index(True), len(is_token) - is_token[::-1].index(True)

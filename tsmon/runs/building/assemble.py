@@ -256,6 +256,7 @@ class _Assembly:
         return next((ending for ending in printed if isinstance(ending, Crash)), None)
 
     def _epoch(self) -> float | None:
+        """Return the epoch of the latest entry that has one, or else the state's."""
         recent = self._history.epochs[-_RECENT_ENTRIES:]
         known = recent[np.isfinite(recent)]
         return float(known[-1]) if len(known) else self._state.epoch

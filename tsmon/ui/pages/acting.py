@@ -48,6 +48,7 @@ class Acting(Page):
         self.app.push_screen(question)
 
     def _answered(self, action: Action, answer: str) -> None:
+        """Begin an action, if the user has answered yes."""
         if answer == _YES:
             self.session.tell(action.doing)
             actions.begin(action, self.session.settings, self.app.post_message)

@@ -144,6 +144,7 @@ class ComparePage(Page):
         return [indented(row) for row in (*lines, *remarks[:most])]
 
     def _reason(self) -> str:
+        """Return the selected run's verdict in words, with its reason."""
         report = self.report
         if report is None:
             return ""
@@ -164,17 +165,20 @@ class ComparePage(Page):
         return [spread(title, line(f"{count} "), width)]
 
     def action_back(self) -> None:
+        """Leave the hyperparameter's chart, else the cursor or full view, else the page."""
         if self._comparison.effect:
             self._comparison.versus = None
         elif not self._overlay.step_back():
             self.dismiss()
 
     def action_sort(self) -> None:
+        """Switch to the next way of ranking the runs."""
         self._comparison.ranking = after(self._comparison.ranking, RANKINGS)
         self._comparison.update()
         self.session.tell(f"ranked by {_RANKED_BY[self._comparison.ranking]}")
 
     def action_cycle(self, direction: int) -> None:
+        """Compare by the next (1) or the previous (-1) metric."""
         names = fields.metrics(self._comparison.reports)
         if names:
             self._compare_by(after(self._comparison.metric, names, direction))
@@ -183,12 +187,14 @@ class ComparePage(Page):
         self.app.push_screen(Picker(self.session, "Compare by", self._metrics(), self._compare_by))
 
     def action_also(self) -> None:
+        """Offer further metrics as columns. Choosing one that is shown removes it."""
         choices = self._metrics()
         choices.pop(self._comparison.metric or "", None)
         choices |= dict.fromkeys(self._comparison.others, "shown")
         self.app.push_screen(Picker(self.session, "Also compare", choices, self._toggle))
 
     def _toggle(self, metric: str) -> None:
+        """Add a metric to the further columns, or remove it if it is there."""
         others = self._comparison.others
         without = tuple(name for name in others if name != metric)
         self._comparison.others = without if metric in others else (*others, metric)

@@ -205,6 +205,7 @@ class Overview(AboutARun):
         return facts
 
     def action_back(self) -> None:
+        """Leave a chart's cursor or full view, or else clear the focus and the filters."""
         if not self._charts.step_back():
             self._charts.shows_focus, self._charts.chosen = False, None
             self.session.shows_hidden = False
@@ -237,6 +238,7 @@ class Overview(AboutARun):
         self.action_tab(1)
 
     def action_tab(self, number: int) -> None:
+        """Open the selected run's page at the tab with this number, counted from 1."""
         from tsmon.ui.pages.run import RunPage
 
         if self.report:

@@ -136,6 +136,7 @@ class Page(Screen[None], inherit_bindings=False):
         return [footer_line(self.hints(), self._zoom_remark(), self.app.size.width)]
 
     def _zoom_remark(self) -> str:
+        """Return the footer's words for charts that show only some steps, or nothing."""
         view = self.session.view
         if not view.width or not self.shows_charts:
             return ""

@@ -135,6 +135,7 @@ def _cells(history: History, entry: int, names: Sequence[str]) -> list[Cell]:
 
 
 def _kind_of(history: History, entry: int) -> str:
+    """Return in brackets whether an entry is of training, an evaluation or the summary."""
     if history.summaries[entry]:
         return "(summary)"
     return "(train)" if history.training_entries[entry] else "(eval)"

@@ -87,6 +87,7 @@ class MetricsTab(RunTab, RowList):
         return True
 
     def action_open(self) -> None:
+        """Show the chart of the marked metrics if there are several, else the selected one's."""
         if len(self.session.marked_metrics) > 1:
             self.post_message(ShowChart(metric=TOGETHER))
         elif self.count():

@@ -42,6 +42,7 @@ class FrugalApp(App[None], inherit_bindings=False):
         self.repaint()
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
+        """Send the terminal only what has changed in an update of the screen."""
         # During a batch, Textual drops what it has painted.
         if isinstance(renderable, LayoutUpdate | ChopsUpdate) and not self._batch_count:
             renderable = self._news_in(renderable)

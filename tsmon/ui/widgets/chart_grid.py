@@ -167,6 +167,7 @@ class ChartGrid(Panel):
         return frame(chart, box.picture, view, box.region.width, cursor, focused=focused)
 
     def move(self, amount: int) -> None:
+        """Move the focus by so many charts, stopping at the first and the last."""
         names, current = self.names(), self.current
         if current is not None:
             self.chosen = names[clamp(names.index(current) + amount, 0, len(names) - 1)]
@@ -186,11 +187,13 @@ class ChartGrid(Panel):
         return was_full
 
     def click(self, at: Offset) -> None:
+        """Put the cursor on the point under the mouse."""
         step = self._point(at)
         if step is not None:
             self.session.cursor = step
 
     def wheel(self, at: Offset, direction: int) -> None:
+        """Zoom in or out around the point under the mouse."""
         step = self._point(at)
         if step is not None and self.chosen is not None:
             extent = self.boxes[self.chosen].request.chart.extent

@@ -149,6 +149,7 @@ class Charts(ChartGrid):
         return None
 
     def action_zoom(self, direction: int) -> None:
+        """Zoom in (1) or out (-1) around the cursor."""
         session = self.session
         extent = self.current_chart.extent
         session.view = session.view.zoomed(_ZOOM**-direction, session.cursor, extent)
@@ -170,6 +171,7 @@ class Charts(ChartGrid):
             self._change_view(replace(view, width=None, right=None), "all steps")
 
     def action_smooth(self, direction: int) -> None:
+        """Switch to the next (1) or the previous (-1) strength of smoothing."""
         smoothing = after(self.session.view.smoothing, list(SMOOTHINGS), direction)
         self._change_view(
             replace(self.session.view, smoothing=smoothing), f"smoothing: {smoothing}"
@@ -194,6 +196,7 @@ class Charts(ChartGrid):
             self._change_view(replace(view, clip=True), "outliers are marked at the edge")
 
     def action_reset(self) -> None:
+        """Put the charts' view, y ranges and cursor back as they were at the start."""
         self.session.view = View()
         self.session.y_ranges.clear()
         self.session.cursor = None

@@ -74,6 +74,7 @@ class Prompt(Horizontal):
         self.field.styles.max_width = max(1, event.size.width - len(self._label) - 1)
 
     def _remark(self, _: int) -> list[Line]:
+        """Return the line beside the field: the error in its text, or else the hint."""
         error = self._error()
         if error:
             return [line("  ", (error, "warning"))]
