@@ -26,7 +26,7 @@ def test_every_rule_has_a_page_and_follows_only_rules_that_exist(name):
 
 def test_a_page_gives_the_rules_numbers(tsmon):
     text = " ".join(tsmon("explain", "loss-spike").out.split())
-    assert "It is a warning if it is 20% above the highest of the last 100 logs" in text
+    assert "if it is 20% above the highest of the last 100 logs" in text
 
 
 def test_a_page_explains_only_the_terms_that_it_uses():

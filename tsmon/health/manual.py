@@ -14,9 +14,10 @@ _GAP = "  "
 
 _LEVELS = (
     "An error means that GPU time is being wasted, a warning is worth a look, and a note is "
-    "context. A finding is active while its condition holds; once the run is back to normal it "
-    "stays, one level lower. A finding that another one explains names it as its cause, and the "
-    "screen and alerts lead with that root alone."
+    "context. A finding is active while its condition holds. Once the run is back to normal, the "
+    "finding stays listed, one level lower. If one finding causes others, the screen and the "
+    "alerts lead with that root cause. Where a rule counts logs, it means the entries that the "
+    "Trainer writes every `logging_steps`."
 )
 
 
@@ -54,14 +55,16 @@ _TERMS = (
     ),
     Paragraph(
         "Fair chance",
-        f"{training.LEAST_STEPS} steps, {training.WARMUPS} times the warmup, and "
-        f"{training.SHARE_OF_RUN:.0%} of the run or {training.ENOUGH_STEPS:,} steps; or the end of "
-        f"a run of at least {training.SHORTEST_RUN_STEPS} steps.",
+        f"Enough training to be judged. The run has done {training.LEAST_STEPS} steps, "
+        f"{training.WARMUPS} times its warmup, and either {training.SHARE_OF_RUN:.0%} of its steps "
+        f"or {training.ENOUGH_STEPS:,}. A run of at least {training.SHORTEST_RUN_STEPS} steps that "
+        "has ended has had a fair chance too.",
     ),
     Paragraph(
         "Lacks its start",
-        f"A log, as of a resume, that begins after {training.MISSING_SHARE:.0%} of the steps so "
-        f"far, and more than {training.MISSING_LOGS} entries late.",
+        "The first part of the history is missing, as in the console log of a resume. It begins "
+        f"after {training.MISSING_SHARE:.0%} of the steps so far, and more than "
+        f"{training.MISSING_LOGS} entries late.",
     ),
     Paragraph(
         "Gain",

@@ -30,13 +30,15 @@ The loss had left chance level, and is back at it.
 Why it matters: The model gives every token or class the same probability, so all that it learnt is
 lost. It rarely recovers.
 
-Fires on: A loss within {TOLERANCE:.0%} of ln K for {LASTING}, log by log or in the last
-{LASTING_BLOCKS} blocks, after {LEFT_BLOCKS} blocks that were below it by {LEFT_SHARE:.0%} and by
-{LEFT_NOISES} times the noise. K is `vocab_size`, or a classifier's `num_labels`. If neither is
-known, the vocabularies of common models count within {GUESSED_TOLERANCE:.1%}.
+Fires on: A loss that is within {TOLERANCE:.0%} of chance level, ln K, for {LASTING}. Either each
+log or each of the last {LASTING_BLOCKS} blocks must be that close. Before that, {LEFT_BLOCKS}
+blocks must have been below ln K by {LEFT_SHARE:.0%} and by {LEFT_NOISES} times the noise. K is
+`vocab_size`, or a classifier's `num_labels`. If neither is known, tsmon tries the vocabulary sizes
+of common models, and the loss must be within {GUESSED_TOLERANCE:.1%}.
 
-Stays quiet on: A run from scratch that starts at ln K; one that never left it, which `not-learning`
-judges; a rise since which every eval loss has beaten all before.
+Stays quiet on: A run from scratch that starts at ln K, and a run that never left ln K, which
+`not-learning` covers. It also ignores a rise after which every eval loss is better than any before
+the rise.
 
 What to do: Resume from before the onset, with a lower learning rate or a longer warmup.
 """

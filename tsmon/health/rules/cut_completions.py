@@ -37,19 +37,22 @@ The completions of an RL run are cut off at the length limit.
 Why it matters: A cut completion rarely holds its answer, so the reward cannot tell good from bad.
 Each one also takes the longest time to generate.
 
-Fires on: {MOST:.0%} of the completions cut in each of the last {LASTING_BLOCKS} blocks, in a run of
-{LEAST_LOGS} logs or more, if the share has grown or has been high all along. It has grown if at
-most {FEW:.0%} were cut in the first {START_BLOCKS} blocks, or in the first {policy.OPENING_LOGS}
-logs where most logs have {NEARLY_ALL:.0%} cut. With {NEARLY_ALL:.0%} cut all along, the rule waits
-for {PATIENT_STEPS} steps or {PATIENT_SHARE:.0%} of the run. Then {SPREADLESS_SHARE:.0%} of the
-groups must have no spread in reward, or the reward of the later half must be under {FLAT:.0%} above
-that of the first, with {STANDARD_ERRORS} standard errors to spare. Where no share is logged, a log
-counts as cut if its mean length is {FULL_LENGTH:.0%} of `max_completion_length`.
+Fires on: A run of {LEAST_LOGS} logs or more in which {MOST:.0%} of the completions are cut off in
+each of the last {LASTING_BLOCKS} blocks. That share must have grown, or have been high all along.
+It has grown if at most {FEW:.0%} were cut off in the first {START_BLOCKS} blocks. Where most logs
+have {NEARLY_ALL:.0%} cut off, the first {policy.OPENING_LOGS} logs can show that too. If
+{NEARLY_ALL:.0%} were cut off all along, the rule waits for {PATIENT_STEPS} steps or
+{PATIENT_SHARE:.0%} of the run, and fires only if the run does not learn. That means that
+{SPREADLESS_SHARE:.0%} of the groups have equal rewards, or that the reward rose by under {FLAT:.0%}
+from the first half to the second, even allowing for {STANDARD_ERRORS} standard errors. If the share
+is not logged, a log counts as cut off when its mean length is {FULL_LENGTH:.0%} of
+`max_completion_length`.
 
-As a note: Nearly all cut while it is too early or too noisy to tell whether that does harm. Also a
-share that has grown while the reward rose by {policy.PAID_SHARE:.0%}.
+As a note: Nearly all completions are cut off, but it is too early or the run is too noisy to tell
+whether that does harm. It is also a note if more completions are cut off than before, but the
+reward rose by {policy.PAID_SHARE:.0%}.
 
-Stays quiet on: A reward that gains although completions were cut all along.
+Stays quiet on: A reward that gains although completions were cut off all along.
 
 What to do: Read some completions. If they are cut in mid-answer, raise `max_completion_length`. If
 they ramble or repeat, check the end-of-sequence token and penalise length.

@@ -40,20 +40,22 @@ JUMP_SHARE = 0.7
 PEAK_FACTOR = 1.25
 
 PAGE = f"""
-The training loss is lastingly well above the best level that it had reached.
+The training loss stays well above the best level that it had reached.
 
 Why it matters: What was learnt is being lost.
 
-Fires on: {LASTING_BLOCKS} blocks in a row that are above the best level by {RISE_OF_BEST:.0%} of
-it, by {RISE_OF_START:.0%} of the starting loss, and by {RISE_IN_NOISES} times the noise. A level
-counts once two blocks hold it, or {DESCENT_BLOCKS} falls in a row lead to it. The finding is active
-until a block is back within {NORMAL_SHARE:.0%} of the larger of the first two margins. In a log
-that lacks its start, the rise must be as large as its first loss, and above {RISE_WITHOUT_START}.
+Fires on: {LASTING_BLOCKS} blocks in a row that are above the run's best level by three margins:
+{RISE_OF_BEST:.0%} of that level, {RISE_OF_START:.0%} of the starting loss, and {RISE_IN_NOISES}
+times the noise. A level counts as reached once two blocks are at it, or the loss has fallen
+{DESCENT_BLOCKS} times in a row to get there. The finding stays active until a block is back within
+{NORMAL_SHARE:.0%} of the larger of the first two margins. In a log that lacks its start, the rise
+must be as large as the first logged loss, and above {RISE_WITHOUT_START}.
 
-Stays quiet on: Noise at tiny values; small noisy batches; a rise of under {TOOTH_STEPS} steps, as
-`group_by_length` makes, to less than {ONGOING_TOOTH_HEIGHT} times the highest block before it
-({PASSED_TOOTH_HEIGHT} times once it has passed); a rise since which every eval loss has beaten all
-before; the losses of GRPO and PPO.
+Stays quiet on: Noise at tiny values, small noisy batches, and the losses of GRPO and PPO. It
+ignores a rise after which every eval loss is better than any before the rise. It also ignores a
+rise of under {TOOTH_STEPS} steps, as `group_by_length` causes, that stays below
+{ONGOING_TOOTH_HEIGHT} times the highest earlier block, or {PASSED_TOOTH_HEIGHT} times once it has
+passed.
 
 What to do: Resume from before the onset with a lower learning rate. If the loss jumped right after
 a checkpoint, suspect a resume that did not load the trained weights, and look for missing-key

@@ -17,8 +17,8 @@ Fires on: A finished run with under {SHORT_SHARE:.0%} of `max_steps`.
 Stays quiet on: An end right after an evaluation, as early stopping makes, unless the arguments show
 that no best model is tracked.
 
-What to do: If a callback of yours ended it, nothing. Else a streamed dataset ran out: repeat it, or
-set `max_steps` to what it holds.
+What to do: Nothing, if a callback of yours ended it. Otherwise a streamed dataset ran out: repeat
+it, or set `max_steps` to what it holds.
 """
 
 

@@ -40,17 +40,18 @@ TRAINING_LOSS_FACTOR = 1.1
 SCORE_GAIN = 0.1
 
 PAGE = f"""
-The evaluation is lastingly much worse than it was, and overfitting does not explain it.
+The evaluation stays much worse than it was, and overfitting does not explain it.
 
 Why it matters: The model has lost an ability, which the training loss may not measure.
 
-Fires on: An eval set's main task metric that is below 1/{WORSE_FACTOR} of its best, or an error
-rate that is over {WORSE_FACTOR} times its best, in the last {BAD_EVALUATIONS} evaluations. Without
-a task metric, the eval loss is judged as an error rate if the training loss has not fallen, except
-in GRPO and PPO. It also fires if both losses have risen: the eval loss is over {EVAL_LOSS_FACTOR}
-times its best in those evaluations, and each block in the later half of the training losses since
-that best is over {TRAINING_LOSS_FACTOR} times the block at that best. A task metric that has gained
-{SCORE_GAIN:.0%} since then excuses that.
+Fires on: An eval set whose main task metric is below 1/{WORSE_FACTOR} of its best in the last
+{BAD_EVALUATIONS} evaluations. For an error rate, the limit is {WORSE_FACTOR} times its best. If
+there is no task metric and the training loss has not fallen, the eval loss is judged like an error
+rate, except in GRPO and PPO. The rule also fires if both losses have risen since the best
+evaluation. The eval loss must then be over {EVAL_LOSS_FACTOR} times its best in those evaluations.
+The training loss must be over {TRAINING_LOSS_FACTOR} times what it was then, in every block of the
+later half of the time since. That case is ignored if the task metric has gained {SCORE_GAIN:.0%}
+meanwhile.
 
 As a note: An error rate that is over {HIDDEN_FACTOR} times its best in those evaluations, and up by
 {HIDDEN_RISE_OF_FIRST:.0%} of its first value, while the eval loss is lower than it was at that

@@ -24,14 +24,14 @@ HUGE = 10_000
 HUGE_TIMES_LOSS = 1000
 
 PAGE = f"""
-The gradient norm is lastingly orders of magnitude above its own level, or huge from the start.
+The gradient norm stays orders of magnitude above its usual level, or is huge from the start.
 
 Why it matters: It often comes before a divergence or NaN. The logged norm is taken before clipping.
 
-Fires on: {LASTING_BLOCKS} blocks in a row that are over {EXPLOSION} times both the first
-{START_BLOCKS} blocks and the usual level before them. It needs {SMALL_BLOCK_FROM_LOGS} logs, and is
-active until a block is back within {RAISED} times the usual level. Or every block above {HUGE:,}
-and {HUGE_TIMES_LOSS:,} times the loss, after a fair chance.
+Fires on: {LASTING_BLOCKS} blocks in a row that are over {EXPLOSION} times as high as both the first
+{START_BLOCKS} blocks and the run's usual level. This needs {SMALL_BLOCK_FROM_LOGS} logs, and stays
+active until a block is back within {RAISED} times the usual level. After a fair chance, it also
+fires if every block is above {HUGE:,} and above {HUGE_TIMES_LOSS:,} times the loss.
 
 As a note: A norm that is huge from the start while the loss falls, or under fp16, where the logged
 norm can include the loss scale.

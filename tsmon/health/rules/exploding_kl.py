@@ -35,18 +35,20 @@ SPIKES = 3
 SPIKE_HEIGHT = 100
 
 PAGE = f"""
-The KL from the reference model is lastingly huge.
+The KL from the reference model stays huge.
 
 Why it matters: The policy has left the language that it began with, and the KL term swamps the
 reward in the gradient.
 
-Fires on: The last {LASTING_BLOCKS} blocks above {PER_TOKEN.high} a token (`kl`), or
-{PER_SEQUENCE.high} a completion (`objective/kl`). If the reward has dropped, {PER_TOKEN.raised} or
-{PER_SEQUENCE.raised} is enough, at {GROWTH} times the level before. It needs {LEAST_LOGS} logs.
+Fires on: A KL that is above {PER_TOKEN.high} per token (`kl`), or {PER_SEQUENCE.high} per
+completion (`objective/kl`), in the last {LASTING_BLOCKS} blocks. If the reward has dropped and the
+KL has grown {GROWTH} times, the limits are {PER_TOKEN.raised} and {PER_SEQUENCE.raised}. It needs
+{LEAST_LOGS} logs.
 
-As a note: The same while the reward has gained {policy.PAID_SHARE:.0%}, up to {PER_TOKEN.wild} or
-{PER_SEQUENCE.wild}. Or {SPIKES} passing spikes above {PER_TOKEN.high} or {PER_SEQUENCE.high}, and
-{SPIKE_HEIGHT} times the usual level.
+As a note: Such a KL while the reward has gained {policy.PAID_SHARE:.0%}, unless it is above
+{PER_TOKEN.wild} per token or {PER_SEQUENCE.wild} per completion. It is also a note if the KL has
+had {SPIKES} short spikes above {PER_TOKEN.high} or {PER_SEQUENCE.high}, each {SPIKE_HEIGHT} times
+its usual level.
 
 Stays quiet on: Gentle growth, and fewer spikes.
 

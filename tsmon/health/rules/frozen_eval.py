@@ -21,13 +21,14 @@ The evaluation gives the same result every time.
 Why it matters: Either the weights do not change, or the model predicts one class whatever the
 input.
 
-Fires on: An eval loss that is identical in the last {SAME_LOSSES} evaluations. Or an accuracy that
-is one value p, or 1 - p, in every one of at least {one_class.SAME_ACCURACIES} evaluations after
-step 0, while the eval loss has not fallen by {one_class.LEARNING_FALL:.0%}. The last
-{one_class.SAME_ACCURACIES} are enough if the training loss is no better than that of guessing by p,
-and both p and 1 - p occur or the accuracy was once {one_class.LOST_ACCURACY:.0%} higher. After
-{one_class.SHARE_OF_RUN:.0%} of the run, {one_class.TELLING_SCORES} evaluations are enough whose F1
-is exactly what one class gives at their accuracy.
+Fires on: An eval loss that is identical in the last {SAME_LOSSES} evaluations. It also fires on the
+signs of a model that predicts one class. The first sign is an accuracy that is always one value p,
+or 1 - p, in at least {one_class.SAME_ACCURACIES} evaluations after step 0, while the eval loss has
+not fallen by {one_class.LEARNING_FALL:.0%}. The last {one_class.SAME_ACCURACIES} evaluations are
+enough if the training loss is no better than guessing, and either both p and 1 - p occur or the
+accuracy was once {one_class.LOST_ACCURACY:.0%} higher. The second sign counts after
+{one_class.SHARE_OF_RUN:.0%} of the run: {one_class.TELLING_SCORES} evaluations whose F1 is exactly
+what predicting one class would give at their accuracy.
 
 Stays quiet on: An eval loss of {LEAST_LOSS} or less, one that froze after {ENDING_SHARE:.0%} of the
 run, and one that is known only to a console line's four digits; an accuracy above

@@ -8,7 +8,7 @@ from tsmon.model.run import Run
 NAME = "host-lost"
 
 PAGE = f"""
-The link to the run's host has been down for a while.
+The connection to the run's host has been down for a while.
 
 Why it matters: Nothing that happens to the run meanwhile is seen or alerted.
 

@@ -21,7 +21,7 @@ Stays quiet on: A save in progress, `save_only_model`, a trainer that never save
 that was copied without any weights.
 
 What to do: Move that folder away, or name a complete checkpoint when you resume. If the weights are
-hollow, fix how the script saves before you train on.
+empty, fix how the script saves before you train on.
 """
 
 

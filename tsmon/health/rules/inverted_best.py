@@ -26,7 +26,8 @@ As a note: Without the arguments, a saved `best_metric` that is the highest of a
 
 Stays quiet on: A name that tells no direction, and a direction under `[directions]` that agrees.
 
-What to do: Turn `greater_is_better` round. For this run, pick the checkpoint yourself.
+What to do: Set `greater_is_better` to the opposite value. For this run, pick the checkpoint
+yourself.
 """
 
 

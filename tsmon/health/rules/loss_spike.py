@@ -44,18 +44,19 @@ The training loss leapt far outside its own noise.
 Why it matters: A lone spike is usually one bad batch. One that does not pass can be the start of a
 divergence.
 
-Fires on: A loss that is above the median of the {LEVEL_LOGS} logs before it by {LEAP_OF_LEVEL:.0%},
-by {LEAP_OF_START:.0%} of the starting loss, and by {LEAP_IN_NOISES} times the noise of both the
-whole run and the last {NOISE_LOGS} logs. That is a note. It is a warning if it is
-{NEW_HIGH_FACTOR - 1:.0%} above the highest of the last {RECENT_LOGS} logs, from when it has lasted
-{LASTING_LOGS} logs until the loss is back within {BACK_SHARE:.0%} of that margin, unless the log
-lacks its start.
+Fires on: A loss that is above the median of the {LEVEL_LOGS} logs before it by three margins:
+{LEAP_OF_LEVEL:.0%} of that median, {LEAP_OF_START:.0%} of the starting loss, and {LEAP_IN_NOISES}
+times the noise. The noise is measured over the whole run and over the last {NOISE_LOGS} logs. Such
+a spike is a note. It becomes a warning once it has lasted {LASTING_LOGS} logs, if it is
+{NEW_HIGH_FACTOR - 1:.0%} above the highest of the last {RECENT_LOGS} logs. The warning ends when
+the loss is back within {BACK_SHARE:.0%} of the margin. A log that lacks its start gets only the
+note.
 
-Stays quiet on: Small noisy batches, where there are more than {FEW_LEAPS} such leaps and more than
-one in {LOGS_PER_LEAP} logs, unless a few of them last {LONG_LEAP_LOGS} logs; the losses of GRPO and
-PPO.
+Stays quiet on: The losses of GRPO and PPO, and runs with small noisy batches. A run counts as noisy
+if it has more than {FEW_LEAPS} such spikes and more than one in {LOGS_PER_LEAP} logs, unless a few
+of them last {LONG_LEAP_LOGS} logs.
 
-What to do: If it passed, nothing. If spikes repeat, look at the batches at those steps, and lower
+What to do: Nothing, if it passed. If spikes repeat, look at the batches at those steps, and lower
 the learning rate.
 """
 

@@ -8,7 +8,7 @@ from tsmon.text.numbers import counted
 _STEPPED = ("reduce_lr_on_plateau", "greedy", "cosine_with_restarts")
 
 PAGE = f"""
-The learning rate left its curve.
+The learning rate jumped away from its schedule.
 
 Why it matters: It explains a change in the loss at that step.
 
@@ -18,7 +18,7 @@ fall {PLUNGE_FACTOR} times as steep as the decay on both sides of it. It needs {
 Stays quiet on: The end of warmup, and schedules that the arguments say move in stairs or restart.
 
 What to do: Nothing, if you resumed with another number of steps or epochs: the schedule is then
-laid out afresh.
+computed again.
 """
 
 

@@ -28,11 +28,12 @@ The job's memory climbs towards its limit, and will get there before the run end
 
 Why it matters: The job then dies, and if it is the host's memory, with no traceback.
 
-Fires on: At least {LEAST_SAMPLES} samples of training whose later half rises in each of {PARTS}
-parts, by at least {LEAST_SHARE_OF_A_RISE:.0%} of the mean rise. It is a warning if the memory of
-the host or container will be full within {SOON_SECONDS / 60:g} minutes. A later time is a note,
-once {LONG_LOOK_SECONDS / 60:g} minutes were seen. For a GPU's memory it is always a note. With no
-ETA, the run is taken to last {HORIZON_SECONDS / 3600:g} more hours.
+Fires on: Memory that rises steadily, over at least {LEAST_SAMPLES} samples taken during training.
+The later half of the samples is split into {PARTS} parts, and each must rise by at least
+{LEAST_SHARE_OF_A_RISE:.0%} of their mean rise. It is a warning if the memory of the host or
+container will be full within {SOON_SECONDS / 60:g} minutes. If it will be full later, it is a note,
+once tsmon has watched for {LONG_LOOK_SECONDS / 60:g} minutes. For a GPU's memory it is always a
+note. With no ETA, the run is assumed to last {HORIZON_SECONDS / 3600:g} more hours.
 
 As a note: A figure of memory in the log entries, as ms-swift and Axolotl write, that rises in the
 same way and by {LEAST_LOGGED_GROWTH:.0%} over those parts. Its limit is not known.

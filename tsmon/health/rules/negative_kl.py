@@ -13,7 +13,7 @@ LASTING_BLOCKS = 2
 LEAST_LOGS = 12
 
 PAGE = f"""
-The KL from the reference model is lastingly far below 0.
+The KL from the reference model stays far below 0.
 
 Why it matters: A true KL is never negative. The policy is paid for making this estimate sink, so it
 learns that in place of the task.

@@ -17,7 +17,7 @@ TIMES_START = 20
 LASTING_BLOCKS = 2
 
 PAGE = f"""
-The loss has passed 0 and sinks on.
+The loss is below 0 and keeps falling.
 
 Why it matters: A loss with no lower bound is lowered by making the outputs ever larger, and not by
 learning the task.

@@ -44,23 +44,24 @@ The reward, or one of its functions, does not tell the completions of a prompt a
 
 Why it matters: GRPO learns from the differences within a group. With none, there is no gradient.
 
-Fires on: Over {SPREADLESS_SHARE:.0%} of groups with no spread in reward, in the later half of a run
-that spans {LEAST_STEPS} steps and has {LASTING}. Or in its last {DEAD_SHARE:.0%} or more, if the
-odds of that are below {number(DEAD_ODDS)} at the earlier share, taken as at least
-{LEAST_EARLIER_SHARE:.0%}. Where that share is not logged, a log counts if its `reward_std` is 0. It
-also fires if one of several reward functions has accuracy or correctness in its name, and is 0 in
-every log after a fair chance.
+Fires on: A run in whose later half over {SPREADLESS_SHARE:.0%} of the groups have equal rewards for
+all their completions. The run must span {LEAST_STEPS} steps and have {LASTING}. The last
+{DEAD_SHARE:.0%} of the run or more is enough if chance cannot explain it. That means a probability
+below {number(DEAD_ODDS)}, given the earlier share of such groups, which is assumed to be at least
+{LEAST_EARLIER_SHARE:.0%}. If that share is not logged, a log counts when its `reward_std` is 0. The
+rule also fires if one of several reward functions has accuracy or correctness in its name, and is 0
+in every log after a fair chance.
 
 As a note: Any other function that is always 0, unless it is named as a penalty. Also a reward that
 has been near its maximum of 1 from the start while some groups still differ, since the prompts are
 then too easy.
 
-Stays quiet on: A reward that still gains. A task that the model has solved: the reward of the last
-{END_SHARE:.0%} of the run is above that of the start by {RISE_SHARE:.0%} and by
-{RISE_STANDARD_ERRORS} standard errors, or the log lacks its start. That reward must also be at
-least {policy.SOLVED_REWARD} (unless the start was below 0) and {KEPT_SHARE:.0%} of the best that
-{BEST_BLOCKS} blocks held, and no function named for accuracy or correctness may give under
-{NEVER_RIGHT}.
+Stays quiet on: A reward that still gains, and a task that the model has solved. A task counts as
+solved if the reward of the last {END_SHARE:.0%} of the run is above that of the start by
+{RISE_SHARE:.0%} and by {RISE_STANDARD_ERRORS} standard errors, or if the log lacks its start. That
+reward must also be at least {policy.SOLVED_REWARD}, unless it started below 0, and at least
+{KEPT_SHARE:.0%} of its best level over {BEST_BLOCKS} blocks. No function named for accuracy or
+correctness may give under {NEVER_RIGHT}.
 
 What to do: Print some completions with their rewards. Give partial credit, raise the temperature or
 `num_generations`, and check that `max_completion_length` does not cut off the answers.

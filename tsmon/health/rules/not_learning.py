@@ -75,29 +75,32 @@ Neither the loss nor the evaluation has moved since the start.
 Why it matters: The run is using its GPUs and producing the model that it began with, or one that
 guesses.
 
-Fires on: A loss of {LEAST_FLAT_LOGS} logs or more whose last third is within {FLAT:.0%} of its
-first, with {STANDARD_ERRORS} standard errors to spare. Or a loss whose last two thirds are as flat,
-and within {CHANCE_TOLERANCE:.1%} of chance level, ln K. K is `num_labels`, `vocab_size`, 2 for
-pairs, or any up to {MOST_GUESSED_CLASSES} if there is an eval accuracy or F1. With none of these,
-ln 2 counts within {BINARY_CHANCE_TOLERANCE:.1%}.
+Fires on: A flat loss of {LEAST_FLAT_LOGS} logs or more. Flat means that its last third is within
+{FLAT:.0%} of its first third, even allowing for {STANDARD_ERRORS} standard errors. It also fires if
+only the last two thirds are flat, but lie within {CHANCE_TOLERANCE:.1%} of chance level, ln K. K is
+`num_labels`, `vocab_size`, or 2 for preference pairs. If the run logs an eval accuracy or F1, any K
+up to {MOST_GUESSED_CLASSES} counts. If none of these is known, the loss must be within
+{BINARY_CHANCE_TOLERANCE:.1%} of ln 2.
 
-As a note: A loss that is as flat, after first logs that were lower by {OPENING_RISE:.0%} and by
-{OPENING_RISE_NOISES} times the noise. A run whose epochs held under {SHORTEST_RUN_STEPS} steps in
-all, and whose loss has not fallen by its end. In GRPO and PPO, a reward of {LEAST_REWARD_LOGS} logs
-or more whose last third is within {FLAT_REWARD:.0%} of its first third and of its first logs, after
-{REWARD_SHARE_OF_RUN:.0%} of the run, unless it is near a maximum of 1.
+As a note: A loss that is flat after it rose from its first logs, by {OPENING_RISE:.0%} and by
+{OPENING_RISE_NOISES} times the noise. It is also a note if all the epochs together had under
+{SHORTEST_RUN_STEPS} steps, and the loss had not fallen by the end. In GRPO and PPO, it is a note
+after {REWARD_SHARE_OF_RUN:.0%} of the run if the reward is flat and not near a maximum of 1. That
+needs {LEAST_REWARD_LOGS} logs, whose last third is within {FLAT_REWARD:.0%} of both the first third
+and the first logs.
 
 Waits for: A fair chance, or {LONG_AT_CHANCE_LOGS} logs at chance level. Before a fair chance it is
-a warning only if K is the vocabulary and that many logs came after the warmup, and else a note. A
-loss on pairs that has moved by under {UNTOUCHED_RANGE:.2%} needs only {UNTOUCHED_LOGS} logs and
+only a note, unless K is the vocabulary size and all those logs came after the warmup. A loss on
+preference pairs that has moved by under {UNTOUCHED_RANGE:.2%} needs only {UNTOUCHED_LOGS} logs and
 {UNTOUCHED_STEPS} steps.
 
-Stays quiet on: Noisy fine-tunes; a sure fall that will pass {FLAT:.0%} by the last step; a plateau
-after a drop, even in the first {OPENING_LOGS} logs; a flat log that lacks its start; a run whose
-eval loss has fallen by {EVAL_FALL:.0%}, or whose task metric has gained {SCORE_GAIN:.0%} and
-{SCORE_NOISES} times its noise; a loss that came down to ln K from {HIGH_START_FACTOR - 1:.0%} above
-it. At chance level, an accuracy within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K overrules the last
-two.
+Stays quiet on: Noisy fine-tunes, and a flat log that lacks its start. It ignores a slow but certain
+fall that will pass {FLAT:.0%} by the last step, and a plateau after a drop, even if the drop was in
+the first {OPENING_LOGS} logs. It also ignores a loss that came down to ln K from
+{HIGH_START_FACTOR - 1:.0%} above it, and a run whose evaluation improves. For that the eval loss
+must fall by {EVAL_FALL:.0%}, or the task metric must gain {SCORE_GAIN:.0%} and {SCORE_NOISES} times
+its noise. These last two exceptions do not apply if the loss is at chance level and the accuracy is
+within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K.
 
 What to do: Check that inputs and labels belong together, that the right parameters are trainable,
 and that the learning rate suits the model. Try to overfit a handful of rows first.

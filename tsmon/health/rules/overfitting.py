@@ -43,28 +43,31 @@ SCORES_FOR_NOISE = 6
 EQUAL_IN_NOISES = 2
 
 PAGE = f"""
-Eval loss is lastingly up while the training loss falls.
+The eval loss has risen and stays up, while the training loss falls.
 
 Why it matters: The model is memorising its training rows, and the best checkpoint is behind you.
 
-Fires on: The last {NOTED_EVALUATIONS} evaluations {NOTED_RISE:.0%} above the best, as a note. It is
-a warning once {WARNED_EVALUATIONS} in a row have been {WARNED_RISE:.0%} above it; or one has, and
-the next {STEEP_RISE:.0%}; or the latest is, after {CREEPING_EVALUATIONS} or more since the best
-with the last {WARNED_EVALUATIONS} all {CREEPING_RISE:.0%} above it. It stays a note if the task
-metric has since matched its value at that best, and one of its last {LATEST_SCORES} is within
-{SCORE_SLIDE:.0%} of that or better. In DPO the task metric must have gained {PREFERENCE_GAIN:.0%}
-instead. It is also a note while the eval loss has fallen {EASING_FALLS} times in a row, and by
-{EASED_SHARE:.0%} of its rise.
+Fires on: An eval loss that is {NOTED_RISE:.0%} above its best in the last {NOTED_EVALUATIONS}
+evaluations. That is a note. It becomes a warning once {WARNED_EVALUATIONS} evaluations in a row are
+{WARNED_RISE:.0%} above the best. One such evaluation is enough if the next is {STEEP_RISE:.0%}
+above. The latest alone is also enough if there have been {CREEPING_EVALUATIONS} or more since the
+best, and the last {WARNED_EVALUATIONS} are all {CREEPING_RISE:.0%} above it. It stays a note while
+the task metric holds up. For that the metric must have matched its value at the best eval loss, and
+one of its last {LATEST_SCORES} values must be at most {SCORE_SLIDE:.0%} worse. In DPO the task
+metric must have gained {PREFERENCE_GAIN:.0%} instead. It is also only a note while the eval loss
+recovers, which means that it has fallen {EASING_FALLS} times in a row and by {EASED_SHARE:.0%} of
+its rise.
 
-Stays quiet on: One noisy evaluation; from {NOISY_EVALUATIONS} evaluations on, a rise of under
-{LUCKY_RISE:.0%} that leaves the loss within {RISE_IN_NOISES} times the noise of the evaluations
-around the best; a training loss that has not fallen since the best; GRPO and PPO; rises that are
-tiny beside the first evaluation, since a best below {LEAST_SCALE:.0%} of that counts as that large.
+Stays quiet on: One noisy evaluation, a training loss that has not fallen since the best evaluation,
+and GRPO and PPO. From {NOISY_EVALUATIONS} evaluations on, it ignores a rise of under
+{LUCKY_RISE:.0%} that stays within {RISE_IN_NOISES} times the noise of the evaluations around the
+best. It also ignores rises of a tiny loss, because it measures each rise against at least
+{LEAST_SCALE:.0%} of the first eval loss.
 
 What to do: Use the checkpoint with the best task metric, or without one the lowest eval loss. The
 advice prefers the lowest eval loss where its task metric is within {EQUAL_IN_NOISES} times the
 noise of the best, measured on {SCORES_FOR_NOISE} evaluations or more. Next time train for fewer
-steps, or stop early. More data or more regularisation put the turn off.
+steps, or stop early. More data or more regularisation delay overfitting.
 """
 
 

@@ -24,10 +24,10 @@ A library has printed a warning that names the cause of a fault.
 Why it matters: The curves can look normal while much of the data is left out, or while the model
 trains from random weights.
 
-Fires on: A console that says that attention layers of the model are newly initialised or missing.
-Also one that says of {WARNED_SHARE:.0%} of the rows, and at least {LEAST_ROWS}, that they are
-ignored in the loss, after {LEAST_STEPS} steps. Where the batch is not known, a step is taken to
-have {UNKNOWN_ROWS_A_STEP} rows.
+Fires on: A printed warning that attention layers of the model are newly initialised or missing.
+After {LEAST_STEPS} steps, it also fires on warnings that rows are ignored in the loss, if they
+concern {WARNED_SHARE:.0%} of the rows and at least {LEAST_ROWS}. If the batch size is unknown, a
+step is assumed to have {UNKNOWN_ROWS_A_STEP} rows.
 
 As a note: {NOTED_SHARE:.0%} of the rows ignored; DeepSpeed flushing the GPU's cache in
 {FLUSHED_SHARE:.0%} of the steps; 4-bit layers that compute in fp32; padding on the left; a save

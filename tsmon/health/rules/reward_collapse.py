@@ -33,11 +33,12 @@ The reward of an RL run has lost most of what it had reached.
 Why it matters: The policy has degenerated, and rarely finds its way back.
 
 Fires on: A positive reward that has lost {LOST_SHARE:.0%} of its level, in a run of {LEAST_LOGS}
-logs or more. Either the means of the last {LOW_BLOCKS} blocks are that far below the best that
-{BEST_BLOCKS} blocks in a row, or the first {policy.OPENING_LOGS} logs, all reached, and the fall is
-{FALL_IN_SCATTERS} times the standard deviation of the logs. Or the last {LATEST_SHARE:.0%} of the
-logs are that far below the first half, by {STANDARD_ERRORS} standard errors. If the total holds, a
-reward function with accuracy or correctness in its name is judged in the same way.
+logs or more. There are two tests, and either is enough. The first compares the mean of each of the
+last {LOW_BLOCKS} blocks with the best level that the run held, for {BEST_BLOCKS} blocks in a row or
+for its first {policy.OPENING_LOGS} logs. The fall must also be {FALL_IN_SCATTERS} times the
+standard deviation of the logs. The second compares the last {LATEST_SHARE:.0%} of the logs with the
+first half, and the fall must be {STANDARD_ERRORS} standard errors. If the total reward holds up,
+the same tests are applied to a reward function with accuracy or correctness in its name.
 
 Stays quiet on: Dips that pass, and a sparse reward that had a lucky stretch.
 

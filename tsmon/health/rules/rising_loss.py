@@ -36,7 +36,7 @@ LEAST_CLIMB_STEPS = 100
 ONSET_SHARE = 0.2
 
 PAGE = f"""
-The training loss has turned, and climbs slowly but lastingly.
+The training loss has stopped falling, and climbs slowly.
 
 Why it matters: The model is getting worse at its own training data, too slowly for `diverging-loss`
 to see yet.
@@ -46,11 +46,12 @@ Fires on: Of {PARTS} equal parts of the run, the last {HIGH_PARTS} all above the
 {STANDARD_ERRORS} standard errors. It needs {PARTS} logs, a fair chance, and a climb of
 {LEAST_CLIMB_STEPS} steps since the warmup.
 
-Stays quiet on: A stair that makes {STAIR_SHARE:.0%} of the rise at once; a hump that has come down
-by {EASED_SHARE:.0%}; a rise since which every eval loss has beaten all before; GRPO and PPO.
+Stays quiet on: A single jump that makes {STAIR_SHARE:.0%} of the rise at once; a hump that has come
+down by {EASED_SHARE:.0%}; a rise after which every eval loss is better than any before it; GRPO and
+PPO.
 
-What to do: If the data gets harder by design, nothing. Else shuffle it, or resume from before the
-turn with a lower learning rate or less weight decay.
+What to do: Nothing, if the data gets harder by design. Otherwise shuffle it, or resume from before
+the turn with a lower learning rate or less weight decay.
 """
 
 

@@ -15,15 +15,16 @@ from tsmon.model.run import Run
 from tsmon.text.numbers import duration
 
 PAGE = f"""
-The run has been silent for far longer than its own rhythm.
+The run has been silent for far longer than is usual for it.
 
 Why it matters: It comes minutes before `run-hung` or `run-stopped` can be sure. The table shows
 `silent` in amber, and there is no ETA meanwhile.
 
-Fires on: No progress bar for the time of {QUIET_STEPS} steps; with no bar, no log for
-{BARLESS_QUIET_GAPS} times the longest regular gap. It waits at least {LEAST_QUIET_SECONDS} seconds,
-and {UNCHECKED_QUIET_SECONDS} if the process cannot be checked. A job with no rhythm yet gets
-{UNTIMED_QUIET_SECONDS / 60:g} minutes. A job that is suspended, as by Ctrl+Z, is named at once.
+Fires on: A progress bar that has not moved for as long as {QUIET_STEPS} steps take. With no bar, it
+fires when there has been no log for {BARLESS_QUIET_GAPS} times the longest regular gap. It waits at
+least {LEAST_QUIET_SECONDS} seconds, or {UNCHECKED_QUIET_SECONDS} if the process cannot be checked.
+A job whose speed is not known yet gets {UNTIMED_QUIET_SECONDS / 60:g} minutes. A job that is
+suspended, as by Ctrl+Z, is reported at once.
 
 Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
 never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g}

@@ -34,8 +34,8 @@ Fires on: A ratio of the two losses that is within {TOLERANCE - 1:.0%} of
 Stays quiet on: Losses whose ratio was nearer to 1 than to the count at the first evaluation. Also
 CTC speech models, whose masking keeps the training loss at several times the eval loss.
 
-What to do: Divide by the count to compare the losses. To mend it, update Transformers, or let a
-loss of your own use `num_items_in_batch`.
+What to do: Divide by the count to compare the losses. To fix it, update Transformers, or let a loss
+of your own use `num_items_in_batch`.
 """
 
 

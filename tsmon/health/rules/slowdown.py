@@ -27,13 +27,13 @@ CREEP = 1.1
 LONGER_COMPLETIONS = 1.5
 
 PAGE = f"""
-Steps lastingly take far longer than they did.
+Steps keep taking far longer than they did.
 
-Fires on: A running run whose last {SLOW_LAPS} laps each took over {SLOWER} times as long a step as
-was usual in its first half. A lap is {LAP_SECONDS} seconds, one log or 1/{MOST_LAPS} of the run so
-far, whichever is longest, and there must be {SLOW_LAPS} more before those. Or those laps against
-the first 1/{PARTS} of the run, if each quarter of it was {CREEP - 1:.0%} slower than the one
-before.
+Fires on: A running run whose steps take over {SLOWER} times as long as they did in its first half,
+for {SLOW_LAPS} laps in a row. A lap is {LAP_SECONDS} seconds, one log or 1/{MOST_LAPS} of the run
+so far, whichever is longest. There must be {SLOW_LAPS} earlier laps. If each quarter of the run was
+{CREEP - 1:.0%} slower than the one before, the latest laps are compared with the first 1/{PARTS} of
+the run instead.
 
 As a note: A slowdown in RL while the completions have grown {LONGER_COMPLETIONS} times as long.
 

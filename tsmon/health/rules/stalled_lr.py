@@ -45,19 +45,21 @@ Why it matters: At 0 the weights cannot change, and every further step is wasted
 
 Fires on: A rate of 0 in {LASTING_ZERO}.
 
-As a warning: A rate that moved and then froze for {LASTING_SKIPS}, with the last {SKIPPED_LOGS}
-grad norms not finite. Or one that is flat for {FLAT_LOGS} logs, {SETTLING_STEPS} steps and
-{ROUNDING_SHARE:.0%} of `max_steps` (since step 0, if that is unknown), in one of three cases. The
-arguments name a schedule that always moves, and no DeepSpeed. Or it froze while rising, before
-{MID_WARMUP_SHARE:.0%} of `warmup_steps`. Or no schedule is named, and it froze above
-{HIGHEST_FLOOR:.0%} of its peak while falling at over {FULL_SPEED_SHARE:.0%} of its top speed in the
-{APPROACH_LOGS} logs before.
+As a warning: A rate that moved and then froze for {LASTING_SKIPS}, while the last {SKIPPED_LOGS}
+grad norms are not finite. It also warns of a rate that should be moving, but has been flat for
+{FLAT_LOGS} logs, {SETTLING_STEPS} steps and {ROUNDING_SHARE:.0%} of `max_steps`. If `max_steps` is
+unknown, it must be flat since step 0. The rate should be moving if the arguments name a schedule
+that always moves, and no DeepSpeed. The same holds if it froze while rising, before
+{MID_WARMUP_SHARE:.0%} of `warmup_steps`. With no schedule named, it holds if the rate froze above
+{HIGHEST_FLOOR:.0%} of its peak, after falling at over {FULL_SPEED_SHARE:.0%} of its top speed for
+{APPROACH_LOGS} logs.
 
-Stays quiet on: Constant, warmup-stable-decay, plateau and very slow schedules; 0 in the first
-{SETTLING_STEPS} steps ({DEEPSPEED_SETTLING_STEPS} under DeepSpeed) or the last {ROUNDING_SHARE:.0%}
-of the run; 0 that passed in under {RESTART_STEPS} steps, as at a restart; 0 that is logged while
-the loss clearly falls; in a JSONL log, 0 that follows {number(SMALLEST_ROUNDED_RATE)} in the last
-{ROUNDED_ZEROS_SHARE:.0%} of the run; the flat end that Axolotl's `cosine_constant_lr_ratio` sets.
+Stays quiet on: Constant, warmup-stable-decay, plateau and very slow schedules, and the flat end
+that Axolotl's `cosine_constant_lr_ratio` sets. A rate of 0 is ignored in the first {SETTLING_STEPS}
+steps ({DEEPSPEED_SETTLING_STEPS} under DeepSpeed), in the last {ROUNDING_SHARE:.0%} of the run, and
+while the loss clearly falls. It is also ignored if it lasted under {RESTART_STEPS} steps, as at a
+restart. A JSONL log rounds the rate, so there a 0 that follows {number(SMALLEST_ROUNDED_RATE)} is
+ignored in the last {ROUNDED_ZEROS_SHARE:.0%} of the run.
 
 What to do: Check the optimizer and scheduler that were passed to the Trainer. A schedule that ends
 at 1/N of the run was probably advanced once by each of N processes. A rate that freezes under fp16

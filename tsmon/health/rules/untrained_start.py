@@ -31,12 +31,13 @@ A pretrained language model started no better than a guess, and is still poor.
 
 Why it matters: The run is training a random model, or feeding it tokens that it does not know.
 
-Fires on: An adapter, or a model with `instruct`, `chat` or `it` in its name, whose first loss is at
-least {NEAR_CHANCE:.0%} of ln(vocabulary), and whose last {LATEST_LOGS} are above {STILL_HIGH:.0%}
-of it after a fair chance. An unknown vocabulary counts as {min(task.COMMON_VOCABULARIES):,}. Any
-model with such a loss counts after only {LEAST_STEPS} steps, if its token accuracy has been below
-{NONE_RIGHT:.1%} from the start for {WITHOUT_A_TOKEN}, and its loss has not fallen by
-{LEAST_FALL:.0%}.
+Fires on: A model that must be pretrained, but whose first loss is at least {NEAR_CHANCE:.0%} of
+chance level, ln(vocabulary size). Its last {LATEST_LOGS} losses must still be above
+{STILL_HIGH:.0%} of chance level after a fair chance. A model must be pretrained if it has an
+adapter, or `instruct`, `chat` or `it` in its name. An unknown vocabulary size counts as
+{min(task.COMMON_VOCABULARIES):,}. Any model with such a loss is flagged after only {LEAST_STEPS}
+steps if it gets no token right. That means a token accuracy below {NONE_RIGHT:.1%} from the start,
+for {WITHOUT_A_TOKEN}, and a loss that has not fallen by {LEAST_FALL:.0%}.
 
 Stays quiet on: Training from scratch; a first token accuracy of {FEW_RIGHT:.0%} or more; a loss
 that may be multiplied by `gradient_accumulation_steps`, unless the token accuracy or the eval loss

@@ -35,11 +35,13 @@ No gradient reaches the weights.
 
 Why it matters: The model stays as it is, however long it trains.
 
-Fires on: A grad norm of 0, or at most {number(COLLAPSE)} of its start, in {LASTING}, while the loss
-is above {SUBSTANTIAL_LOSS} and above {HIGH_LOSS_SHARE:.0%} of its start. In GRPO and PPO: a norm of
-exactly 0 in {RL_LOGS} logs in a row or more, until the odds are below {number(RL_ODDS)} that all
-those steps lacked a spread in reward. Each log's odds are its share of groups without one, but at
-least {LEAST_SPREADLESS_SHARE:.0%}, and {UNKNOWN_SPREADLESS_SHARE:.0%} if only the spread is logged.
+Fires on: A grad norm that is 0, or at most {number(COLLAPSE)} of its first value, in {LASTING}. The
+loss must still be above {SUBSTANTIAL_LOSS} and above {HIGH_LOSS_SHARE:.0%} of its first value. In
+GRPO and PPO, a step whose groups all have equal rewards has no gradient either. So there the norm
+must be exactly 0 in {RL_LOGS} logs in a row or more, until the probability of that explanation is
+below {number(RL_ODDS)}. The probability for one log is its share of such groups, but at least
+{LEAST_SPREADLESS_SHARE:.0%}. It is {UNKNOWN_SPREADLESS_SHARE:.0%} if only the spread of the rewards
+is logged.
 
 Stays quiet on: Convergence; the first {SETTLING_STEPS} steps; RL groups with no spread in reward,
 which `no-reward-signal` judges; a norm of 0 that is logged while the loss clearly falls.

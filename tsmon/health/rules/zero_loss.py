@@ -53,24 +53,26 @@ The training loss is 0.
 Why it matters: By default the Trainer logs a NaN loss as 0.0, so a dead run looks perfect and ends
 as if it had worked.
 
-Fires on: A sudden 0.0 in {LASTING}. Sudden means from the start, or from {SUBSTANTIAL_LOSS} or more
-with none of the last {RECENT_LOGS} logs down at {CONVERGED_LOSS}. One sudden log is enough while
-the grad norm or the eval loss is NaN, and two if the grad norm repeats DeepSpeed's mark of an
-overflow. Zeros that are not sudden count with {NAN_NORM_LOGS} NaN grad norms in a row, or if they
-last and the eval loss turns NaN. If the grad norm turned NaN first, the finding is dated from
-there.
+Fires on: A loss that is suddenly 0.0, in {LASTING}. Suddenly means from the start, or straight from
+{SUBSTANTIAL_LOSS} or more, with none of the last {RECENT_LOGS} logs as low as {CONVERGED_LOSS}. One
+such log is enough if the grad norm or the eval loss is NaN. Two are enough if the grad norm repeats
+the value by which DeepSpeed marks an overflow. Zeros that are not sudden count if {NAN_NORM_LOGS}
+grad norms in a row are NaN, or if they last and the eval loss turns NaN. If the grad norm turned
+NaN first, the finding begins at that step.
 
-As a warning: {SCATTERED_ZEROS} logs with a loss and grad norm of 0, scattered among losses above
-{SUBSTANTIAL_LOSS}, unless the loss compares pairs. It is active until none has come for
-{RECENT_LOGS} logs and for {QUIET_GAPS} times their usual gap.
+As a warning: {SCATTERED_ZEROS} logs whose loss and grad norm are both 0, scattered among losses
+above {SUBSTANTIAL_LOSS}. This does not apply to a loss on pairs. The warning stays active until
+there has been no such log for {RECENT_LOGS} logs, and for {QUIET_GAPS} times the usual gap between
+them.
 
 As a note: Training on pairs whose loss fell below {SUBSTANTIAL_LOSS} within the first
 {SOLVED_SHARE_OF_EPOCH:.0%} of an epoch, and has stayed there for {SOLVED_LOGS} logs or more.
 
-Stays quiet on: Convergence below the four digits that Transformers 4 logs; a descent to 0.0 in
-under {DESCENT_LOGS} logs with a normal grad norm; with no grad norm, zeros during which the eval
-loss is below {CONVERGED_LOSS}; GRPO and PPO; DPO steps with a margin above {SATURATED_MARGIN};
-zeros that open a log which lacks its start, unless the grad norm is 0 or NaN.
+Stays quiet on: GRPO and PPO, and DPO steps with a margin above {SATURATED_MARGIN}. It ignores a
+loss that has converged below the four digits that Transformers 4 logs, and one that falls to 0.0 in
+under {DESCENT_LOGS} logs with a normal grad norm. If no grad norm is logged, it ignores zeros while
+the eval loss is below {CONVERGED_LOSS}. It also ignores zeros at the beginning of a log that lacks
+its start, unless the grad norm is 0 or NaN.
 
 What to do: Look at the grad norm. If it is NaN, the loss is NaN: resume from before the onset, in
 bf16 if the run used fp16. If it is 0, all labels are masked. If it is tiny, the model has nothing
