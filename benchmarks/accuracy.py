@@ -28,7 +28,8 @@ FAIR_NOTES = {"lr-jump", "loss-spike"}
 
 
 class Row(StrEnum):
-    FLAGGED = "Faults flagged at all"
+    WARNED = "Faults with a warning or error"
+    FLAGGED = "The same, or a note on a mild fault"
     NAMED = "Faults named by the right rule"
     FALSE_FLAG = "Healthy runs flagged"
     FALSE_ERROR = "Healthy runs with an error"
@@ -80,8 +81,8 @@ def marks(label, found):
     if label["verdict"] == "healthy":
         return {Row.FALSE_FLAG: flagged, Row.FALSE_ERROR: bool(rules_at(found, "error"))}
     if label["verdict"] == "mild":
-        return {Row.FLAGGED: bool(found)}
-    return {Row.FLAGGED: flagged}
+        return {Row.WARNED: flagged, Row.FLAGGED: bool(found)}
+    return {Row.WARNED: flagged, Row.FLAGGED: flagged}
 
 
 def own_marks(label, run):
