@@ -66,6 +66,11 @@ def test_other_ends_give_no_row(cluster, changes):
     assert read_all(cluster.outputs) == {}
 
 
+def test_an_allocation_is_no_failure_while_the_accounts_lag(cluster):
+    fail(cluster, commands=["squeue"], STDERR="N/A", Command="(null)")
+    assert read_all(cluster.outputs) == {}
+
+
 def test_a_path_that_is_one_run_shows_no_other_failure(cluster):
     fail(cluster)
     save(cluster.outputs / "old", entries(1000))

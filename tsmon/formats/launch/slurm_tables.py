@@ -82,7 +82,8 @@ def from_squeue(text: str) -> list[SlurmRow]:
             _seconds(cells["TimeLimit"]),
             _exit_status(cells["exit_code"]),
         )
-        is_shell = not cells["STDOUT"]  # It is no batch job, and only its submit line tells more.
+        # It has no error file and no batch script. Only its submit line can tell more.
+        is_shell = not (cells["STDERR"] or cells["Command"].startswith("/"))
         files = cells["Command"], cells["STDOUT"], cells["STDERR"]
         rows.append(SlurmRow(replace(job, is_shell=is_shell), Path(cells["WorkDir"]), *files))
     return rows
