@@ -12,6 +12,7 @@ _TAKE_A_PATH = {"PATH", "RUN", "FILE", "DIR", "GLOB", "PYTHON", "COMMAND"}
 
 
 def run(arguments: Namespace) -> int:
+    """Run `tsmon completion`: print the script that completes commands in a shell."""
     # The real parser hides its commands from argparse's help, and so from shtab too.
     root = ArgumentParser(prog="tsmon")
     root.add_argument("--version", action="version")

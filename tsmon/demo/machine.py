@@ -36,6 +36,8 @@ class SimulatedMonitor(Monitor):
         *,
         hold: bool = False,
     ) -> None:
+        """Start to publish snapshots in which the runs have simulated machines."""
+
         def with_machines(snapshot: Snapshot) -> None:
             publish(snapshot._replace(reports=tuple(map(self._with_machine, snapshot.reports))))
 

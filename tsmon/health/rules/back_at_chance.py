@@ -46,6 +46,7 @@ What to do: Resume from before the onset, with a lower learning rate or a longer
 
 @curve_rule("back-at-chance", "warning", PAGE, spoils=True, follows=("diverging-loss", *RUINED))
 def back_at_chance(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that had clearly fallen and is back at that of a guess."""
     loss = ordinary_loss(curves)
     if loss is None or len(loss) < LEFT_BLOCKS + LASTING_BLOCKS:
         return

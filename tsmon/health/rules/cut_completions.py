@@ -61,6 +61,7 @@ they ramble or repeat, check the end-of-sequence token and penalise length.
 
 @curve_rule("cut-completions", "warning", PAGE, spoils=True, follows=("nan-loss",))
 def cut_completions(curves: Curves) -> Iterator[Detection]:
+    """Flag a run whose completions mostly hit the length limit, lately or all along."""
     cut = _cut_share(curves)
     if cut is None or len(cut) < LEAST_LOGS:
         return

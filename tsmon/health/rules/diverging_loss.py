@@ -94,6 +94,7 @@ class Peak(NamedTuple):
 
 @curve_rule("diverging-loss", "error", PAGE, spoils=True)
 def diverging_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that has risen well above its best, unless the evaluation got better."""
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LASTING_BLOCKS:
         return

@@ -24,6 +24,7 @@ it, or set `max_steps` to what it holds.
 
 @run_rule("ended-early", "note", PAGE)
 def ended_early(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run that finished well short of `max_steps`, unless early stopping may be why."""
     if status.state is not State.FINISHED or not run.max_steps:
         return
     if not 0 < run.step < SHORT_SHARE * run.max_steps or _may_be_early_stopping(run):

@@ -69,6 +69,7 @@ _CAUSES = (*RUINED, "diverging-loss", "back-at-chance", "rising-loss", "inverted
 
 @curve_rule("eval-regression", "warning", PAGE, spoils=True, follows=_CAUSES)
 def eval_regression(curves: Curves) -> Iterator[Detection]:
+    """Flag each eval set whose main score, or else its loss, has got clearly worse."""
     for eval_set in eval_sets(curves):
         score = main_score(curves, eval_set)
         detection = _regression(curves, score) if score else _regression_of_loss(curves, eval_set)

@@ -56,6 +56,7 @@ _FIND_THE_LAYER = (
     follows=("diverging-loss", "exploding-kl", "absurd-loss", *RUINED),
 )
 def exploding_grad(curves: Curves) -> Iterator[Detection]:
+    """Flag a gradient norm that was always huge, or its latest lasting rise far above usual."""
     if curves.grad_norm is None:
         return
     norms = curves.grad_norm.finite

@@ -59,6 +59,7 @@ a higher KL weight (`beta`, or `kl_coef` in PPO).
 
 @curve_rule("exploding-kl", "warning", PAGE, spoils=True, follows=("nan-loss", "nan-grad"))
 def exploding_kl(curves: Curves) -> Iterator[Detection]:
+    """Flag a policy's KL divergence that has grown far too large, for good or in spikes."""
     kl = policy.policy_kl(curves)
     if kl is None or len(kl) < LEAST_LOGS:
         return

@@ -50,6 +50,7 @@ _CAUSES = (
 
 @curve_rule("frozen-eval", "warning", PAGE, spoils=True, follows=_CAUSES)
 def frozen_eval(curves: Curves) -> Iterator[Detection]:
+    """Flag an eval loss that never changes, or else scores that show one predicted class."""
     for loss in curves.eval_losses:
         if detection := _identical_loss(curves, evaluations(loss)):
             yield detection
@@ -79,6 +80,7 @@ def _identical_loss(curves: Curves, loss: Series) -> Detection | None:
 
 
 def _one_class_detection(curves: Curves, stuck: Stretch) -> Detection:
+    """Return the detection for a score that is stuck as if one class were predicted."""
     distinct = sorted(set(stuck.values.tolist()), reverse=True)
     seen = " or ".join(dict.fromkeys(map(number, distinct)))
     count = f"all {stuck.length} evaluations"

@@ -23,6 +23,7 @@ What to do: Try `ssh HOST`. A rented machine may have been taken back.
 
 @run_rule(NAME, "warning", PAGE, is_about_the_link=True)
 def host_lost(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a run that was live when its host stopped answering."""
     remote = run.find(Remote)
     was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)
     if remote and remote.is_lost and was_live:

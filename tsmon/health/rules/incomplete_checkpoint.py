@@ -27,6 +27,7 @@ empty, fix how the script saves before you train on.
 
 @run_rule("incomplete-checkpoint", "warning", PAGE)
 def incomplete_checkpoint(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a newest checkpoint that lacks files, or else any with flawed files."""
     if status.state is State.UNREADABLE:  # Its problems already name the cause.
         return
     newest = newest_numbered(run)
@@ -42,6 +43,7 @@ def _lacks_files(run: Run, checkpoint: Checkpoint) -> bool:
 
 
 def _missing_parts(run: Run, newest: Checkpoint) -> Detection:
+    """Return the detection that names what the newest checkpoint lacks for a resume."""
     parts, outcome = ", ".join(lacks(run, newest)), outcome_of_resuming(run, newest)
     message = f"{newest.path.name} lacks its {parts}, so automatic resume would {outcome}."
     advice = "The job probably died while saving. Move that folder away"

@@ -33,6 +33,7 @@ yourself.
 
 @run_rule("inverted-best", "warning", PAGE)
 def inverted_best(run: Run, _: Status) -> Iterator[Detection]:
+    """Flag a Trainer that takes the worst value of its chosen metric for the best."""
     curves = run.curves
     series = curves.get(curves.chosen_metric)
     if series is None:

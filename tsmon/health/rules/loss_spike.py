@@ -84,6 +84,7 @@ class Spike(NamedTuple):
     "loss-spike", "warning", PAGE, follows=("diverging-loss", "back-at-chance"), spoils=False
 )
 def loss_spike(curves: Curves) -> Iterator[Detection]:
+    """Flag sudden leaps of the loss, unless they are so many that they are its usual noise."""
     loss = ordinary_loss(curves)
     if loss is None or len(loss) <= LEVEL_LOGS:
         return

@@ -24,6 +24,7 @@ computed again.
 
 @curve_rule("lr-jump", "note", PAGE, spoils=False, is_momentary=True)
 def lr_jump(curves: Curves) -> Iterator[Detection]:
+    """Report jumps of the learning rate as past events, unless its scheduler moves in steps."""
     if curves.learning_rate is None or curves.arguments.get("lr_scheduler_type") in _STEPPED:
         return
     rate = curves.learning_rate.finite

@@ -58,6 +58,7 @@ class _Growth(NamedTuple):
 
 @run_rule("memory-filling", "warning", PAGE)
 def memory_filling(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag measured memory that will soon be full, or else note logged memory that grows."""
     if status.state not in (State.RUNNING, State.UNFINISHED):
         return
     measured = list(_of_the_machine(run, status))

@@ -30,6 +30,7 @@ Check that padding is masked alike for the policy and the reference.
 
 @curve_rule("negative-kl", "warning", PAGE, spoils=True, follows=("nan-loss", "nan-grad"))
 def negative_kl(curves: Curves) -> Iterator[Detection]:
+    """Flag a policy's KL divergence that stays clearly below 0."""
     kl = policy.policy_kl(curves)
     if kl is None or len(kl) < LEAST_LOGS:
         return

@@ -35,6 +35,7 @@ In a loss of your own, check the sign of each term.
 
 @curve_rule("negative-loss", "warning", PAGE, spoils=True)
 def negative_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a cross-entropy below 0, or another loss that keeps falling far below 0."""
     loss = ordinary_loss(curves)
     if not loss or loss.values.min() >= CROSS_ENTROPY_FLOOR:
         return

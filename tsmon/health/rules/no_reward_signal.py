@@ -72,6 +72,7 @@ _CAUSES = ("nan-loss", "cut-completions", "empty-completions", "reward-collapse"
 
 @curve_rule("no-reward-signal", "warning", PAGE, spoils=True, follows=_CAUSES)
 def no_reward_signal(curves: Curves) -> Iterator[Detection]:
+    """Flag rewards that are equal within nearly all groups, or a function that never pays."""
     if curves.reward is None:
         return
     if detection := _of_the_total(curves, curves.reward.finite) or _of_one_function(curves):

@@ -114,6 +114,7 @@ _CAUSES = (
 
 @curve_rule("not-learning", "warning", PAGE, spoils=True, follows=_CAUSES)
 def not_learning(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that does not fall, or in reinforcement learning a reward that stays flat."""
     if curves.reinforcement:
         detection = _flat_reward(curves, curves.reward.finite) if curves.reward else None
     elif curves.loss and len(curves.loss.finite) >= LEAST_LOGS:

@@ -87,6 +87,7 @@ class _Choice(NamedTuple):
     follows=(*RUINED, "diverging-loss", "eval-regression"),
 )
 def overfitting(curves: Curves) -> Iterator[Detection]:
+    """Flag each eval set whose loss shows overfitting. Reinforcement learning is not judged."""
     if curves.reinforcement:
         return
     for loss in curves.eval_losses:

@@ -56,6 +56,7 @@ _NOTES = {
 
 @run_rule("printed-warning", "warning", PAGE)
 def printed_warning(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag each kind of warning in the console that names a cause and matters."""
     # Of a pane and a log of the same job, the one with the newest data leads.
     printed = (warning for log in reversed(run.recordings) for warning in log.warnings)
     for warning in {warning.kind: warning for warning in printed}.values():

@@ -58,6 +58,7 @@ class _High(NamedTuple):
 
 @curve_rule("reward-collapse", "warning", PAGE, spoils=True, follows=_CAUSES)
 def reward_collapse(curves: Curves) -> Iterator[Detection]:
+    """Flag a reward that has lost a level it held: the total, or else one for correctness."""
     if curves.reward is None or not curves.reinforcement:
         return
     total = curves.reward.finite
@@ -120,6 +121,7 @@ def _ends_below(earlier: _High) -> bool:
 
 
 def _detection(subject: str, high: _High, advice: str) -> Detection:
+    """Return the detection for a reward that has fallen, dated from when the fall began."""
     reward, start = high.logs.series, high.logs.start
     has_fallen = reward.values[start:] < (1 - ONSET_SHARE) * high.level
     fallen = Stretch.to_the_end(reward, max(1, start + turning_point(has_fallen)))

@@ -63,6 +63,7 @@ the turn with a lower learning rate or less weight decay.
     follows=("diverging-loss", "back-at-chance", *RUINED),
 )
 def rising_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss that has climbed steadily since its best, unless the evaluation got better."""
     loss = ordinary_loss(curves)
     if loss is None or len(loss) < PARTS:
         return

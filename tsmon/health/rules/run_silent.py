@@ -36,6 +36,7 @@ What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the 
 
 @run_rule("run-silent", "note", PAGE)
 def run_silent(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a live run that is suspended, or has been quiet for far longer than usual."""
     if is_suspended(run) and status.state in (State.RUNNING, State.WAITING):
         yield Detection.at(
             run.step, f"The job is suspended at {run.step_label}.", "`fg` lets it go on."

@@ -41,6 +41,7 @@ of your own use `num_items_in_batch`.
 
 @curve_rule("scaled-loss", "note", PAGE, spoils=False)
 def scaled_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a training loss that is about `gradient_accumulation_steps` times the eval loss."""
     count = task.accumulation(curves)
     if count == 1 or curves.eval_loss is None or _may_be_ctc(curves):
         return

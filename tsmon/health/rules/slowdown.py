@@ -47,6 +47,7 @@ list of tensors.
 
 @run_rule("slowdown", "warning", PAGE)
 def slowdown(run: Run, status: Status) -> Iterator[Detection]:
+    """Flag a running job whose steps take clearly longer than before, suddenly or gradually."""
     if status.state is not State.RUNNING or run.timeline is None:
         return
     marks = _lap_marks(run.timeline.seconds)
@@ -73,6 +74,7 @@ def slowdown(run: Run, status: Status) -> Iterator[Detection]:
 
 
 def _sudden(slow: Floats, usual: float, step: int) -> Detection:
+    """Return the detection for steps that became slow at once. Times are seconds per step."""
     message = (
         f"A step takes {number(median(slow), 2)} s since step {step}, up from {number(usual, 2)} s."
     )
@@ -81,6 +83,7 @@ def _sudden(slow: Floats, usual: float, step: int) -> Detection:
 
 
 def _gradual(slow: Floats, usual: float, step: int) -> Detection:
+    """Return the detection for steps that became slow little by little."""
     message = (
         f"Steps have slowed down gradually, from {number(usual, 2)} s at first to "
         f"{number(median(slow[-SLOW_LAPS:]), 2)} s."

@@ -69,6 +69,7 @@ means that every update is being skipped.
 
 @curve_rule("stalled-lr", "error", PAGE, spoils=True, follows=RUINED)
 def stalled_lr(curves: Curves) -> Iterator[Detection]:
+    """Flag a learning rate that wastes steps at 0, or else one that is stuck at a value."""
     rate = curves.learning_rate
     if rate is None:
         return
@@ -106,6 +107,7 @@ def _is_rounded_away(curves: Curves, zeros: Stretch) -> bool:
 
 
 def _zero_detection(curves: Curves, zeros: Stretch) -> Detection:
+    """Return the detection for a learning rate of 0, and say if its schedule ran out."""
     is_zero = f"The learning rate {zeros.is_or_was} 0 {zeros.when}"
     total = curves.max_steps
     ran_out = zeros.start > 0 and zeros.ongoing

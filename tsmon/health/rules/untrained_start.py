@@ -50,6 +50,7 @@ tokenizer is the model's own. If you have added many new tokens, this start is n
 
 @curve_rule("untrained-start", "warning", PAGE, spoils=True, follows=(*RUINED, "absurd-loss"))
 def untrained_start(curves: Curves) -> Iterator[Detection]:
+    """Flag a language model whose loss began as high as a guess's, and is still high."""
     if not task.predicts_tokens(curves):
         return
     loss = ordinary_loss(curves)

@@ -54,6 +54,7 @@ frozen if k-bit preparation ran after it was attached, or if it was loaded witho
 
 @curve_rule("zero-grad", "error", PAGE, spoils=True, follows=("zero-loss", "nan-loss"))
 def zero_grad(curves: Curves) -> Iterator[Detection]:
+    """Flag the first lasting stretch in which the gradient norm is as good as 0."""
     if curves.grad_norm is None:
         return
     norms = curves.grad_norm.finite

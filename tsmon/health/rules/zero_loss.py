@@ -82,6 +82,7 @@ to learn: look for labels that are all the same or leak into the input.
 
 @curve_rule("zero-loss", "error", PAGE, spoils=True)
 def zero_loss(curves: Curves) -> Iterator[Detection]:
+    """Flag a loss of 0, or one near 0 on pairs that are too easy."""
     loss = curves.loss
     if loss is None or curves.reinforcement:
         return
