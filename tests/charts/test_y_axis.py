@@ -42,6 +42,11 @@ def test_each_label_of_a_log_axis_stands_in_the_row_of_its_value(low, span, rows
     assert len({"e" in label for label in axis.labels.values()}) == 1
 
 
+def test_a_low_log_axis_over_many_decades_does_not_leave_its_top_empty():
+    axis = y_axis(Range(-5.5, 0.7), 7, log=True)
+    assert axis.labels[0] == "1e1"
+
+
 @pytest.mark.parametrize(
     ("low", "high", "rows", "labels"),
     [

@@ -6,6 +6,7 @@ from tests.support.builders import (
     SAMPLES,
     THEN,
     entries,
+    read_all,
     read_one,
     save,
     write_console,
@@ -18,8 +19,12 @@ TRACEBACK = '\nTraceback (most recent call last):\n  File "t.py", line 1, in <mo
 OOM = f"{TRACEBACK}torch.OutOfMemoryError: CUDA out of memory.\n"
 
 
+def starts_of(report):
+    return [tuple(start.values()) for start in attempts_fields(report)]
+
+
 def life(folder):
-    return [tuple(start.values()) for start in attempts_fields(read_one(folder))]
+    return starts_of(read_one(folder))
 
 
 def crash_and_resume(folder):
@@ -60,7 +65,8 @@ def test_a_start_that_left_no_word_was_stopped_and_a_save_between_logs_is_found(
 def test_a_new_training_in_a_finished_run_s_folder_has_a_life_of_its_own(tmp_path):
     write_console(tmp_path, entries(1000))
     write_console(tmp_path, entries(100, seed=1))
-    assert life(tmp_path) == [(0, 100, None)]
+    lives = sorted(map(starts_of, read_all(tmp_path).values()))
+    assert lives == [[(0, 100, None)], [(0, 1000, "finished")]]
 
 
 def test_starting_afresh_is_news_only_after_a_crash(tmp_path):

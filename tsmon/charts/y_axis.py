@@ -96,6 +96,8 @@ def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:
 
     An axis that passes through 0 must have a tick there.
     """
+    if log and spacing > 1:  # Any power of ten is round.
+        return {1.0: _OFFSET, spacing: 0.0}
     if log or (values.low < spacing / 4 and values.high > -spacing / 4):
         return {spacing: 0.0}
     lead = round(spacing / 10.0 ** _exponent(spacing), 1)

@@ -101,7 +101,7 @@ SECTIONS = {
     "Acting, after a question": (
         Key({"ctrl+k": 0}, "keep", "keep the selected or last healthy checkpoint", "Ctrl+K keep"),
         Key({"S": 0}, "save", "ask the job to save now"),
-        Key({"X": 0}, "stop", "ask it to save and stop"),
+        Key({"X": 0}, "stop", "stop the job, with a save if it can be asked"),
     ),
     "Charts": (
         Key({"f": 0}, "fill", "fill the screen with the chart, and back", "f full"),
@@ -169,7 +169,7 @@ _BRIEFS = {
     "copy_path": "copy the path",
     "copy_diagnosis": "copy diagnosis or ranking",
     "keep": "keep a checkpoint",
-    "stop": "save and stop the job",
+    "stop": "stop the job",
     "fill": "one chart, full screen",
     "cursor": "move the cursor",
     "point": "cursor by one point",

@@ -88,7 +88,9 @@ class RunPage(AboutARun):
         hints = ["back", f"1-{len(self._offered())} tabs", *tab_hints[:_FIRST_HINTS]]
         if self._tab.FILTERED:
             hints.append("filter")
-        return [*hints, "neighbour", *tab_hints[_FIRST_HINTS:], "palette"]
+        hints += ["neighbour", *tab_hints[_FIRST_HINTS:]]
+        names_the_colon = any(hint.startswith(":") for hint in hints)
+        return hints if names_the_colon else [*hints, "palette"]
 
     def _offered(self) -> list[str]:
         """Return the tabs on the bar. Any other still opens by its number."""

@@ -84,7 +84,9 @@ class Board(RowList):
 
     def _ranking_heading(self, ranking: str, title: str) -> Heading:
         if ranking == self._comparison.ranked_by:
-            return Heading(f"{title}▴", right=True)
+            result = self._comparison.result
+            arrow = "▾" if result and result.direction > 0 else "▴"
+            return Heading(title + arrow, right=True)
         return Heading(title, _RANKING_PRIORITY[ranking], right=True)
 
     def _nearby_cells(self) -> dict[int, list[TextCell]]:
