@@ -100,7 +100,7 @@ async def test_an_early_stop_and_a_crash_say_why(tmp_path):
 async def test_the_arrow_of_the_ranking_points_the_way_that_the_values_go(tmp_path):
     save(tmp_path, with_evals(entries(300), eval_loss=[2.0, 1.5], eval_accuracy=[0.5, 0.7]))
     async with watching(tmp_path) as screen:
-        await screen.press("c")
+        await screen.press("c", "m", *"eval_loss", "enter")
         assert "BEST▴" in screen.row("RUN")
         await screen.press("m", *"accuracy", "enter")
         assert "BEST▾" in screen.row("RUN")

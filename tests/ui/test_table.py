@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
 from tests.support.screen import watching
+from tsmon.health.rules import RULES
 from tsmon.model.report import Guidance
 from tsmon.output import run_table
 from tsmon.text.lines import plain
@@ -91,6 +92,14 @@ def test_a_flag_is_never_cut(width):
     other = report.findings[0].__class__(**vars(report.findings[0]) | {"rule": "no-reward-signal"})
     _, row = rows_of([report._replace(findings=(other, *report.findings))], width)
     assert re.search(r"no-reward-signal (\+1|zero-loss) *$", row)
+
+
+def test_the_longest_flag_fits_80_columns():
+    report = in_memory(entries(500, **hidden_nan(300)), name="a-run-with-rather-a-long-name")
+    longest = max(RULES, key=len)
+    other = replace(report.findings[0], rule=longest)
+    _, row = rows_of([report._replace(findings=(other, *report.findings))], 78)
+    assert row.rstrip().endswith(f"{longest} +1")
 
 
 async def test_a_leaderboard_has_no_column_without_values(sweep):

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         trainer.start()
         try:
             return watch(
-                SimulatedMonitor(Path(folder), settings), "demo (simulated runs)", settings
+                SimulatedMonitor(Path(folder), settings), "demo (simulated)", settings
             )
         finally:
             stop.set()
