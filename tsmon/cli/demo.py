@@ -23,9 +23,7 @@ def run(arguments: Namespace) -> int:
         trainer = threading.Thread(target=train, args=(stop,), name="tsmon-demo", daemon=True)
         trainer.start()
         try:
-            return watch(
-                SimulatedMonitor(Path(folder), settings), "demo (simulated)", settings
-            )
+            return watch(SimulatedMonitor(Path(folder), settings), "demo (simulated)", settings)
         finally:
             stop.set()
             trainer.join()
