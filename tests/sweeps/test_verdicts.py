@@ -117,7 +117,9 @@ def test_a_verdict_follows_its_rivals_and_an_unchanged_report_is_kept():
 @pytest.mark.parametrize(("opted_in", "alerted"), [(False, []), (True, ["poor"])])
 def test_a_stop_is_alerted_once_and_only_on_request(opted_in, alerted):
     def live(name, floor, last):
-        run = replace(member(name, floor, last).run, changed_while_watched=True, wrote_at=THEN)
+        # With equal training losses, one run would pass for a copy of the other.
+        run = in_memory(history(floor, last, seed=int(floor)), name=name).run
+        run = replace(run, changed_while_watched=True, wrote_at=THEN)
         return judge(run, THEN)
 
     tracker, events = Tracker(verdicts=opted_in), []
