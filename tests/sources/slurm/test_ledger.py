@@ -82,3 +82,11 @@ def test_the_submit_line_of_a_new_job_is_asked_for_once(slurm, ledger):
 def test_both_forms_of_squeues_exit_status_are_read(slurm, ledger, status):
     slurm.play("running", "fails", commands=["squeue"], exit_code=status)
     assert ledger.update()[0].job.exit_status == 137
+
+
+def test_a_submit_line_is_asked_for_again_while_the_accounts_lag(slurm, ledger):
+    ledger.update()
+    slurm.play("running", "sft", commands=["squeue"])
+    assert [ledger.update()[0].submit_line for _ in range(4)] == [""] * 4
+    slurm.play("running", "sft")
+    assert ledger.update()[0].submit_line.endswith("job.sbatch sft")

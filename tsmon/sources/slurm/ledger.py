@@ -31,8 +31,8 @@ class Ledger:
         """The jobs whose ending only `sacct` can tell, and how often it was asked of each."""
         self._submit_lines: dict[str, str] = {}
         """By the id of a job, or of its array. A line is empty if `sacct` does not give it."""
-        self._awaited_lines: set[str] = set()
-        """The new jobs that `sacct` did not know in the last round."""
+        self._awaited_lines: dict[str, int] = {}
+        """The new jobs that `sacct` does not know yet, and how often it was asked of each."""
         self._sacct: tuple[str, ...] = slurm_tables.SACCT
 
     def update(self) -> list[SlurmRow]:
@@ -113,15 +113,17 @@ class Ledger:
         return {key: row for key, row in endings.items() if key in asked}
 
     def _with_submit_lines(self, rows: list[SlurmRow]) -> list[SlurmRow]:
-        """Return the jobs with their submit lines, for which `sacct` is asked at most twice a job.
+        """Return the jobs with their submit lines, for which `sacct` is asked until it knows them.
 
         Since Slurm 23.02, nothing else tells the arguments of a batch script.
         """
         arrays = {row.job.array for row in rows}
-        new = arrays - self._submit_lines.keys()
-        if asked := sorted(new | self._awaited_lines):
-            self._accounts("--jobs=" + ",".join(asked))
-        self._awaited_lines = new - self._submit_lines.keys()
+        asked = dict.fromkeys(sorted(arrays - self._submit_lines.keys()), 0) | self._awaited_lines
+        answer = self._accounts("--jobs=" + ",".join(asked)) if asked else None
+        unknown = asked.keys() - {row.job.array for row in answer} if answer is not None else ()
+        self._awaited_lines = {
+            array: asked[array] + 1 for array in unknown if asked[array] + 1 < _MOST_QUESTIONS
+        }
         self._submit_lines = {array: self._submit_lines.get(array, "") for array in arrays}
         return [row.submitted_by(self._submit_lines[row.job.array]) for row in rows]
 
