@@ -32,7 +32,7 @@ class Ledger:
         self._submit_lines: dict[str, str] = {}
         """By the id of a job, or of its array. A line is empty if `sacct` does not give it."""
         self._awaited_lines: dict[str, int] = {}
-        """The new jobs that `sacct` does not know yet, and how often it was asked of each."""
+        """The new jobs whose line `sacct` lacks so far, and how often it was asked of each."""
         self._sacct: tuple[str, ...] = slurm_tables.SACCT
 
     def update(self) -> list[SlurmRow]:
@@ -120,7 +120,8 @@ class Ledger:
         arrays = {row.job.array for row in rows}
         asked = dict.fromkeys(sorted(arrays - self._submit_lines.keys()), 0) | self._awaited_lines
         answer = self._accounts("--jobs=" + ",".join(asked)) if asked else None
-        unknown = asked.keys() - {row.job.array for row in answer} if answer is not None else ()
+        told = {row.job.array for row in answer or () if row.submit_line}
+        unknown = () if answer is None else asked.keys() - told
         self._awaited_lines = {
             array: asked[array] + 1 for array in unknown if asked[array] + 1 < _MOST_QUESTIONS
         }
