@@ -1,7 +1,7 @@
 """Paints a chart's curves, symbols and y labels at one size. The frame and cursor come later."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +35,9 @@ class Label(NamedTuple):
     text: str
 
 
-class Picture(NamedTuple):
-    """A painted chart, with what the frame and the cursor need to know of it."""
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A painted chart, with what the frame and the cursor need of it. It hashes by identity."""
 
     lines: list[Line]
     margin: int = 0

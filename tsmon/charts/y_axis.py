@@ -4,7 +4,7 @@ A label can only stand in the middle of a row, so the range is fitted to the tic
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tsmon.charts.canvas import DOTS_DOWN
@@ -41,12 +41,11 @@ class YAxis(NamedTuple):
 
 
 class _TickLayout(NamedTuple):
-    """One way to place the ticks. The one with the lowest cost is used."""
+    """One way to place the ticks."""
 
     top: float
     spacing: float
     rows_apart: int
-    cost: float
 
     @property
     def row_height(self) -> float:
@@ -55,9 +54,7 @@ class _TickLayout(NamedTuple):
 
 def y_axis(values: Range, rows: int, *, log: bool) -> YAxis:
     """Return an axis of so many rows that holds the values, which on a log scale are exponents."""
-    layout = min(
-        _tick_layouts(values, rows, log=log), key=lambda candidate: candidate.cost, default=None
-    )
+    layout = _best_layout(values, rows, log=log)
     if layout is None:
         return YAxis(values, {})
     ticks = {row: layout.top - row * layout.row_height for row in range(0, rows, layout.rows_apart)}
@@ -73,8 +70,12 @@ def y_axis(values: Range, rows: int, *, log: bool) -> YAxis:
     return YAxis(Range(low, high), dict(zip(ticks, labels, strict=True)))
 
 
-def _tick_layouts(values: Range, rows: int, *, log: bool) -> Iterator[_TickLayout]:
-    """Yield each placing of two ticks or more that holds the values. Unused height costs most."""
+def _best_layout(values: Range, rows: int, *, log: bool) -> _TickLayout | None:
+    """Return the cheapest placing of two ticks or more that holds the values, if there is one.
+
+    Unused height costs most.
+    """
+    best, least_cost = None, math.inf
     span = values.high - values.low
     wanted_apart = max(_ROWS_FOR_A_TICK, rows // 6)
     for apart in range(1 if rows <= 4 else 2, min(rows, 2 * wanted_apart + 1)):
@@ -84,11 +85,15 @@ def _tick_layouts(values: Range, rows: int, *, log: bool) -> Iterator[_TickLayou
             row_height = spacing / apart
             crowding = _COST_OF_A_ROW * abs(apart - wanted_apart)
             cost = 1 - span / (rows * row_height) + oddness + crowding
+            if cost >= least_cost:
+                continue
             for grain, extra_cost in _grains(values, spacing, log=log).items():
                 reach = (values.high - _OVERHANG * row_height) / grain
                 top = math.ceil(reach - _TOLERANCE) * grain
-                if top - (rows - 1 + _OVERHANG + _TOLERANCE) * row_height <= values.low:
-                    yield _TickLayout(top, spacing, apart, cost + extra_cost)
+                bottom = top - (rows - 1 + _OVERHANG + _TOLERANCE) * row_height
+                if bottom <= values.low and cost + extra_cost < least_cost:
+                    best, least_cost = _TickLayout(top, spacing, apart), cost + extra_cost
+    return best
 
 
 def _grains(values: Range, spacing: float, *, log: bool) -> dict[float, float]:

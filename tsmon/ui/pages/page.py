@@ -133,7 +133,7 @@ class Page(Screen[None], inherit_bindings=False):
     def _footer_lines(self, width: int) -> list[Line]:
         if self.session.notice:
             return [indented(self.session.notice)]
-        return [footer_line(self.hints(), self._zoom_remark(), self.app.size.width)]
+        return [footer_line(tuple(self.hints()), self._zoom_remark(), self.app.size.width)]
 
     def _zoom_remark(self) -> str:
         """Return the footer's words for charts that show only some steps, or nothing."""

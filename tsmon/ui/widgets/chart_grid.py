@@ -48,6 +48,20 @@ class Box(NamedTuple):
         return cursors.in_column(self.request.chart, self.picture, clamp(column, 0, last))
 
 
+class _Framing(NamedTuple):
+    """All that decides how a chart looks inside its border."""
+
+    box: Box
+    cursor: int | None
+    focused: bool
+
+    def lines(self) -> list[Line]:
+        region, request, picture = self.box
+        chart, view = request.chart, request.view
+        lines = frame(chart, picture, view, region.width, self.cursor, focused=self.focused)
+        return lines[: region.height]
+
+
 class ChartGrid(Panel):
     """Lays out charts and has them painted. A subclass implements `names` and `chart`."""
 
@@ -66,6 +80,7 @@ class ChartGrid(Panel):
         """For each of them. It can lag behind the chart by less than a dot."""
         self._first: int | None = None
         """The index of the first chart in view, or None on the first page."""
+        self._framed: dict[_Framing, list[Line]] = {}
 
     def names(self) -> Sequence[str]:
         raise NotImplementedError
@@ -102,10 +117,14 @@ class ChartGrid(Panel):
             name: self._box(name, regions[name], request) for name, request in requests.items()
         }
         focus = self.current if self.shows_focus and len(self.boxes) > 1 else None
+        framings = [_Framing(box, self.cursor, name == focus) for name, box in self.boxes.items()]
+        self._framed = {
+            framing: self._framed.get(framing) or framing.lines() for framing in framings
+        }
         lines = [BLANK] * area.height if regions else []
-        for name, box in self.boxes.items():  # Of those that share a line, the left comes first.
-            for y, row in enumerate(self._frame(box, focused=name == focus)[: box.region.height]):
-                lines[box.region.y - area.y + y] += row
+        for framing, rows in self._framed.items():  # On a shared line, the left comes first.
+            for y, row in enumerate(rows, framing.box.region.y - area.y):
+                lines[y] += row
         return lines
 
     def _place(self, area: Region) -> dict[str, Region]:
@@ -161,10 +180,6 @@ class ChartGrid(Panel):
             if earlier.region == region:
                 return earlier
         return Box(region, request, message("", request.width, request.height))
-
-    def _frame(self, box: Box, *, focused: bool) -> list[Line]:
-        chart, view, cursor = box.request.chart, box.request.view, self.cursor
-        return frame(chart, box.picture, view, box.region.width, cursor, focused=focused)
 
     def move(self, amount: int) -> None:
         """Move the focus by so many charts, stopping at the first and the last."""

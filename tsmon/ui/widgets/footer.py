@@ -5,6 +5,7 @@ widget for each hint, which takes as long as five moves of the cursor whenever t
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tsmon.text.lines import Line, fit, join, line, width_of
 from tsmon.ui import keys
@@ -13,7 +14,8 @@ from tsmon.ui.widgets.panel import indented
 _ALWAYS = ("help", "quit")
 
 
-def footer_line(wanted: Sequence[str], remark: str, width: int) -> Line:
+@lru_cache(maxsize=1)  # It is asked for at every redraw, and seldom changes.
+def footer_line(wanted: tuple[str, ...], remark: str, width: int) -> Line:
     """Return the hints of as many `wanted` actions as fit, and `remark` at the right.
 
     In place of an action there may be a key and some words, as in `Tab chart`.

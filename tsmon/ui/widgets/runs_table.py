@@ -45,6 +45,9 @@ class RunsTable(RowList):
         self._cells: list[list[Cell]] = []
         self._written: list[list[TextCell]] = []
         self._layout = Layout([], [], None)
+        self._header = BLANK
+        self._lines: dict[int, Line] = {}
+        """The rows that have been laid out, by their place. Most keys change none of them."""
 
     def count(self) -> int:
         return len(self.session.rows)
@@ -68,10 +71,12 @@ class RunsTable(RowList):
     def table(self, rows: range, width: int) -> Sequence[Line]:
         nearby = self.nearby
         self._measure(nearby, width - self._margin - 1)
-        lines = [indented(self._layout.header(), self._margin)]
+        lines = [indented(self._header, self._margin)]
         for index in rows:
-            cells = self._written[index - nearby.start]
-            lines.append((*self._marker(self.session.rows[index]), *self._layout.row(cells)))
+            place = index - nearby.start
+            if place not in self._lines:
+                self._lines[place] = self._layout.row(self._written[place])
+            lines.append((*self._marker(self.session.rows[index]), *self._lines[place]))
         return lines
 
     def _measure(self, rows: range, width: int) -> None:
@@ -99,6 +104,7 @@ class RunsTable(RowList):
         self._written = with_numbers(self._cells)
         headings = list(map(self._with_arrow, run_table.headings(columns, width)))
         self._layout = Layout(headings, self._written, width)
+        self._header, self._lines = self._layout.header(), {}
 
     def edge_line(self, room: int, width: int) -> Line:
         """Return a line that counts the runs out of sight, if the table has `room` for so many."""

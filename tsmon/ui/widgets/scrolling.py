@@ -58,7 +58,8 @@ class Scrolling(Panel, ScrollView):
         self.scroll_to_line(self.top)
 
     def scroll_to_line(self, top: int) -> None:
-        self.scroll_to(y=top, animate=False, force=True)
+        if clamp(top, 0, self.max_scroll_y) != self.top:  # Textual is slow even to stay put.
+            self.scroll_to(y=top, animate=False, force=True)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         """Do nothing, where Textual would refresh: a redraw follows whatever scrolls."""
