@@ -51,8 +51,8 @@ class Grid:
         return self.height - 1 - self._dot_rows(heights) // DOTS_DOWN
 
     def _dot_columns(self, x: Floats) -> Ints:
-        share = np.clip(self.x_range.share(x), 0, 1)
-        return np.minimum((share * self._dots_across).astype(np.int64), self._dots_across - 1)
+        places = self.x_range.share(x) * self._dots_across
+        return np.clip(places, 0, self._dots_across - 1).astype(np.int64)
 
     def _dot_rows(self, heights: Floats) -> Ints:
         return np.rint(np.clip(heights, 0, 1) * (self._dots_down - 1)).astype(np.int64)

@@ -209,6 +209,8 @@ def _without_spikes(values: Floats) -> Floats:
     quarter = len(sample) // 4
     fence = _fence(Range(float(sample[quarter]), float(sample[-1 - quarter])))
     kept = (values >= fence.low) & (values <= fence.high)
+    if kept.all():
+        return values
     kept[: kept.argmax()] = True
     kept[len(kept) - kept[::-1].argmax() :] = True
     spikes = len(kept) - np.count_nonzero(kept)

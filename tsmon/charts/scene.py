@@ -12,7 +12,7 @@ from tsmon.charts import scale
 from tsmon.charts.axes import ToX, by_step, x_mapping
 from tsmon.charts.chart import Chart
 from tsmon.charts.scale import LARGEST, Points, Range
-from tsmon.charts.smoothing import jitter, trend
+from tsmon.charts.smoothing import jitter, middle_of, trend
 from tsmon.charts.view import View
 from tsmon.model import level
 from tsmon.model.history import Floats, Ints, Mask
@@ -53,9 +53,9 @@ class Scene(NamedTuple):
 
         Where only its trend is drawn, they are that trend and the outliers.
         """
-        if points.trend is None or points.outliers is None:
+        if self.shows_raw_data or points.trend is None or points.outliers is None:
             return points.y
-        return np.where(points.outliers | self.shows_raw_data, points.y, points.trend)
+        return np.where(points.outliers, points.y, points.trend)
 
 
 def scene_of(chart: Chart, view: View) -> Scene:
@@ -156,7 +156,7 @@ def _smoothed(points: Points, scene: Scene, chart: Chart, view: View) -> Points:
     if is_log:
         values = np.minimum(10**values, LARGEST)
     onsets = [points.x_of(onset.step) for onset in chart.onsets if onset.severity != "note"]
-    breaks = np.searchsorted(points.x[known], onsets).tolist()
+    breaks = np.searchsorted(points.x[known], onsets).tolist() if onsets else []
     values[known] = trend(values[known], view.smoothing, breaks)
     outliers = (points.y < low) | (points.y > high)
     return points._replace(trend=scale.logarithms(values) if is_log else values, outliers=outliers)
@@ -173,7 +173,7 @@ def _wants_smoothing(points: Points, curve: Floats, scene: Scene, smoothing: str
     values = points.trace.series.finite.values
     if level.window(values) == 1:
         least = _JITTER_OF_A_STEADY_METRIC
-    return jitter(np.clip(shown.share(curve), 0, 1)) > least
+    return jitter(np.clip(shown.share(middle_of(curve)), 0, 1)) > least
 
 
 def _counted_range(points: Points, curve: Floats) -> Range:

@@ -31,9 +31,13 @@ def jitter(heights: Floats) -> float:
     """
     if len(heights) < _LEAST_TO_JUDGE:
         return 0.0
-    middle = len(heights) // 2
-    sample = heights[max(0, middle - _SAMPLE) : middle + _SAMPLE]
-    return float(np.abs(np.diff(sample, 2)).mean()) / 2
+    return float(np.abs(np.diff(middle_of(heights), 2)).mean()) / 2
+
+
+def middle_of(curve: Floats) -> Floats:
+    """Return the part of a curve that its jitter is measured on."""
+    middle = len(curve) // 2
+    return curve[max(0, middle - _SAMPLE) : middle + _SAMPLE]
 
 
 def trend(values: Floats, smoothing: str, breaks: Sequence[int] = ()) -> Floats:
