@@ -14,7 +14,7 @@ _LEAST_TO_JUDGE = 30
 _SAMPLE = 4000
 # A short curve is smoothed as widely as one of this length, or it would hardly be smoothed at all.
 _SHORT_CURVE = 75
-# A wider mean than of one in this many points would flatten a real hump. So many are never too wide.
+# A mean of over one in this many points would flatten a real hump. So many are never too wide.
 _POINTS_PER_AVERAGED, _ALWAYS_ALLOWED = 12, 16
 # With so many bins in a mean, a bin is narrower than a dot of any chart.
 _BINS_IN_A_MEAN = 40

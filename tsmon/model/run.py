@@ -111,7 +111,10 @@ class Run:
 
     def find(self, kind: type[Fact]) -> Fact | None:
         """Return the run's evidence of one type, if it has any."""
-        return next((fact for fact in self.evidence if isinstance(fact, kind)), None)
+        for fact in self.evidence:
+            if isinstance(fact, kind):
+                return fact
+        return None
 
     @property
     def proven_process(self) -> Process | None:

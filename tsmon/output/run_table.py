@@ -39,14 +39,6 @@ _FLAG_WIDTH, _FLAGS_SHARE = len("diverging-loss"), 0.14
 # The priorities of the spare columns, from the most wanted.
 _GPU, _FIRST_SETTING, _TREND, _SPEED, _UPDATED, _OTHER_SETTINGS = range(8, 14)
 _METRICS = _OTHER_SETTINGS + _MOST_SETTINGS
-_WIDEST_CELLS = {
-    "STATE": "finished",
-    "ETA": "1h05",
-    "SPEED": "0.52 steps/s",
-    "TREND": " " * run_cells.TREND_WIDTH,
-    "TRAIN": "0.1234",
-    "BEST EVAL": "0.1234 loss",
-}
 _SHORTER = {
     "per_device_train_batch_size": "batch",
     "per_device_": "",
@@ -119,38 +111,34 @@ def _further_metrics(report: Report) -> list[str]:
 
 
 def headings(columns: Columns, width: int | None) -> list[Heading]:
-    """Return the headings for a table of some width, or with None for one that is never cut."""
+    """Return the headings for a table of some width, or with None for one that is never cut.
+
+    Only beside a live run do they reserve room, for whatever it may come to show.
+    """
     is_narrow = width is not None and width < STATE_WIDTH
     priorities = [_FIRST_SETTING, *range(_OTHER_SETTINGS, _METRICS)]
     settings = zip(columns.settings, priorities, strict=False)
     metrics = enumerate(columns.metrics, _METRICS)
     progress = "PROGRESS" if columns.has_bars or columns.in_steps else "DONE"
+    widest_state = "evaluating" if (width or 0) >= _ROOMY_WIDTH else "finished"
+    flags_width = max(_FLAG_WIDTH, int((width or 0) * _FLAGS_SHARE))
     found = [
         Heading("  RUN", shrinks_to=_SHORTEST_NAMES, squeezed=True),
-        Heading("STATE", 7, is_spare=is_narrow),
+        Heading("STATE", 7, is_spare=is_narrow, reserves=len(widest_state)),
         Heading(progress, 5, right=True, brief_title="DONE"),
-        Heading("ETA", 4, right=True),
-        Heading("SPEED", _SPEED, right=True, is_spare=True),
-        Heading("TREND", _TREND, is_spare=True),
-        Heading("TRAIN", 2, right=True),
-        Heading("BEST EVAL", 3),
+        Heading("ETA", 4, right=True, reserves=len("1h05")),
+        Heading("SPEED", _SPEED, right=True, is_spare=True, reserves=len("0.52 steps/s")),
+        Heading("TREND", _TREND, is_spare=True, reserves=run_cells.TREND_WIDTH),
+        Heading("TRAIN", 2, right=True, reserves=len("0.1234")),
+        Heading("BEST EVAL", 3, reserves=len("0.1234 loss")),
         *(Heading(field_title(field), 1, right=True) for field in columns.extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in settings),
         *(Heading(field_title(name), rank, right=True, is_spare=True) for rank, name in metrics),
         Heading("GPU", _GPU, right=True, is_spare=True),
         Heading("UPDATED", _UPDATED, right=True, is_spare=True),
-        Heading("FLAGS", 6, is_spare=is_narrow, takes_the_rest=True),
+        Heading("FLAGS", 6, is_spare=is_narrow, reserves=flags_width, takes_the_rest=True),
     ]
-    return [_with_room(heading, width or 0) for heading in found] if columns.is_live else found
-
-
-def _with_room(heading: Heading, width: int) -> Heading:
-    """Return a heading that keeps room for whatever a live run may come to show below it."""
-    if heading.title == "FLAGS":
-        return heading._replace(reserves=max(_FLAG_WIDTH, int(width * _FLAGS_SHARE)))
-    if heading.title == "STATE" and width >= _ROOMY_WIDTH:
-        return heading._replace(reserves=len("evaluating"))
-    return heading._replace(reserves=len(_WIDEST_CELLS.get(heading.title, "")))
+    return found if columns.is_live else [heading._replace(reserves=0) for heading in found]
 
 
 def cells(report: Report, now: float, columns: Columns) -> list[Cell]:

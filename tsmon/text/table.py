@@ -129,14 +129,16 @@ class _Column:
     def fitted(self, forms: TextCell) -> Line:
         """Return a cell shortened or padded to the column's width."""
         cell = _whole(forms)
-        if width_of(cell) > self.width:
-            cell = _brief(forms)
         spare = self.width - width_of(cell)
+        if spare < 0:
+            cell = _brief(forms)
+            spare = self.width - width_of(cell)
         if self.heading.squeezed and spare < 0:
             *symbols, name = cell
             cell = (*symbols, Span(self.short_names.get(name.text, name.text), name.style))
-        elif self.heading.right and spare > 0:
-            cell = (Span(" " * spare), *cell)
+        elif spare > 0:
+            padding = Span(" " * spare)
+            return (padding, *cell) if self.heading.right else (*cell, padding)
         return fit(cell, self.width)
 
 
@@ -232,11 +234,11 @@ def _has_brief(cells: Sequence[TextCell]) -> bool:
 
 def _widths(heading: Heading, cells: Sequence[TextCell]) -> tuple[int, int]:
     """Return the width of a column's whole cells, and the least that it can do with."""
-    wanted = max(map(width_of, [line(heading.title), *map(_whole, cells)]))
+    wanted = max(map(width_of, {line(heading.title), *map(_whole, cells)}))
     least = min(wanted, heading.shrinks_to or wanted)
     if _has_brief(cells):
         title = line(heading.brief_title or heading.title)
-        least = max(map(width_of, [title, *map(_brief, cells)]))
+        least = max(map(width_of, {title, *map(_brief, cells)}))
     return max(wanted, heading.reserves), max(least, heading.reserves)
 
 

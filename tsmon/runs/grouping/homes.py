@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from tsmon.model.paths import parent_of, parents_of
@@ -12,6 +13,7 @@ from tsmon.recorder.names import FOLDER
 
 # The Trainer's default `logging_dir` is `runs/Dec25_11-04-02_host`.
 _EVENTS_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+_REMEMBERED_FOLDERS = 4096
 
 
 def home_of(log: Reading, folders: Mapping[Path, Place]) -> Place | None:
@@ -56,5 +58,6 @@ def child_of(parent: Place, name: str, folders: Mapping[Path, Place]) -> Place:
     return folders.get(path) or parent.child(name, path)
 
 
+@lru_cache(_REMEMBERED_FOLDERS)  # Each update asks this of every log, several times.
 def _is_for_events(folder: Path) -> bool:
     return parent_of(folder).name == "runs" and bool(_EVENTS_FOLDER.fullmatch(folder.name))
