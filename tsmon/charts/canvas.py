@@ -34,7 +34,9 @@ def to_cells(dots: Dots) -> Cells:
     height, width = dots.shape[0] // DOTS_DOWN, dots.shape[1] // DOTS_ACROSS
     top_first = dots[::-1]
     by_cell = top_first.reshape(height, DOTS_DOWN, width, DOTS_ACROSS)
-    cells: Cells = (by_cell * _BITS[None, :, None, :]).sum(axis=(1, 3), dtype=np.uint32)
+    cells = np.zeros((height, width), dtype=np.uint32)
+    for (row, column), bit in np.ndenumerate(_BITS):
+        cells |= by_cell[:, row, :, column] * bit
     return cells
 
 

@@ -25,8 +25,9 @@ def indented(row: Line, spaces: int = 1) -> Line:
 
 def to_strip(row: Line, app: App[object]) -> Strip:
     """Convert a line to Textual's form, in the app's theme."""
+    theme_name = app.theme  # Textual is slow to give it.
     segments = [
-        Segment(text, theme.style(words, app.theme, no_color=app.no_color))
+        Segment(text, theme.style(words, theme_name, no_color=app.no_color))
         for text, words in row
         if text
     ]
