@@ -141,7 +141,7 @@ def drawn(scene):
 async def screen_after(presses, folder):
     """Run the real app on a folder, press some keys, and return a drawing of its screen."""
     settings = Settings()
-    app = WatchApp("demo (simulated runs)", settings, SimulatedMonitor(folder, settings))
+    app = WatchApp("demo (simulated)", settings, SimulatedMonitor(folder, settings))
     async with app.run_test(size=SIZE) as pilot:
         while app.session.snapshot.pending:
             await pilot.pause(0.05)

@@ -217,7 +217,7 @@ def stream(data):
             reports = decoder.decode(frames.next_message()).reports
             document(reports, (), 2e9)
             for report in reports:
-                assert run_table.cells(report, 2e9)
+                assert run_table.cells(report, 2e9, run_table.columns_for(reports, (), 2e9))
                 progress(report, 2e9)
 
 

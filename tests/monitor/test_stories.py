@@ -29,9 +29,10 @@ def test_a_late_and_shorter_copy_of_a_log_alerts_nothing_again(tmp_path):
         follower.until_run("run", lambda report: report.run.step == 250)
 
         copy = write_console(tmp_path / ".elsewhere", BROKEN[:20], at=time.time() + 30)
-        earlier = follower.reports["run"]
         (copy.folder / "train.log").rename(writer.folder / "z.log")
-        follower.until_run("run", lambda report: report.run is not earlier.run)
+        # The copy changes nothing, so a later run in that folder shows that it has been read.
+        save(writer.folder / "later", entries(30))
+        follower.until(lambda: len(follower.reports) == 2 and not follower.snapshot.pending)
         assert follower.reports["run"].run.step == 250
         writer.print_entry(entries(260, **hidden_nan(150))[-1], 260)
         follower.until_run("run", lambda report: report.run.step == 260)

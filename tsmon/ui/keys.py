@@ -90,7 +90,7 @@ SECTIONS = {
         Key({"a": 0}, "mark_all", "mark all that the filter shows, or none"),
         Key({"c": 0}, "compare", "compare the marked runs, else all shown", "c compare"),
         Key({"m": 0}, "metric", "choose the metric to compare by", "m metric"),
-        Key({"M": 0}, "also", "compare by a further metric too, or no longer", "M more"),
+        Key({"M": 0}, "also", "add or remove a further metric to compare by", "M more"),
         Key({"v": 0}, "versus", "compare the scores against each hyperparameter", "v versus"),
         Key({"H": 0}, "hide", "hide the run, or bring it back; it still alerts", "H hide"),
         Key({"u": 0}, "hidden", "show the hidden runs, or the others again"),
