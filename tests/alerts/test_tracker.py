@@ -10,6 +10,7 @@ from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Crash, Life, Process
 from tsmon.model.expression import Threshold
+from tsmon.model.job import Job
 from tsmon.model.remote import Remote
 from tsmon.model.report import Snapshot
 
@@ -162,7 +163,10 @@ def test_each_of_the_users_limits_is_alerted_once():
 
 def test_a_fault_is_not_alerted_again_when_its_job_finds_its_folder():
     history = entries(400, loss=since(200, NAN))
-    job, in_folder = report(history), report(history, path=Path("/outputs/found"))
+    # The pane has rounded the losses, so that the folder does not pass for a renamed run.
+    in_pane = [entry | {"loss": round(entry["loss"], 1)} for entry in history]
+    alive = Job("train.py", NOW, JOB), Life(JOB, alive=True, seen=True)
+    job, in_folder = report(in_pane, *alive), report(history, *alive, path=Path("/outputs/found"))
     tracker = Tracker()
     tracker.update(Snapshot((START,)), NOW)
     assert any(event.alerts for event in tracker.update(Snapshot((job,)), NOW))
