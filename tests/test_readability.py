@@ -1,13 +1,14 @@
 """What ruff does not see: dense expressions, and a class name with two meanings."""
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from radon.complexity import cc_visit
 
 SOURCES = sorted((Path(__file__).parents[1] / "tsmon").rglob("*.py"))
 MOST_DECISIONS = 15
+MOST_MODULES = 20
 
 
 def test_no_function_makes_too_many_decisions():
@@ -41,3 +42,9 @@ def test_no_two_public_classes_have_one_name():
             if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
                 places[node.name].append(f"{path}:{node.lineno}")
     assert {name: found for name, found in places.items() if len(found) > 1} == {}
+
+
+def test_no_folder_holds_too_many_modules():
+    modules = Counter(path.parent for path in SOURCES if path.name != "__init__.py")
+    crowded = {folder.name for folder, count in modules.items() if count > MOST_MODULES}
+    assert crowded <= {"rules", "cli"}  # These have one for each rule, and for each command.

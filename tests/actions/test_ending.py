@@ -16,9 +16,9 @@ from tests.support.real_slurm import Slurm
 from tsmon.actions.ending import end, target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.model.evidence import Life, Process
-from tsmon.model.job import Job
-from tsmon.model.remote import Remote
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.remote import Remote
+from tsmon.model.evidence.slurm import SlurmJob
 
 # It notes SIGTERM, at which a Trainer could save, and may ignore SIGINT.
 SCRIPT = """

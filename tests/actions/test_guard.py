@@ -27,8 +27,8 @@ from tsmon.alerts.notifier import compose
 from tsmon.alerts.pending import PendingAlert
 from tsmon.health.judge import judge
 from tsmon.model.evidence import Life, Process
-from tsmon.model.job import Job
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 
 JOB = Job("train.py", THEN, Process("elsewhere", 7, THEN))
 MASKED = {"loss": since(150, 0.0), "grad_norm": since(150, 0.0)}

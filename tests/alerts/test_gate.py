@@ -13,7 +13,7 @@ from tsmon.demo.writer import model_file_bytes
 from tsmon.health.judge import judge
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.evidence import Life, Process
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 
 JOB = Job("train.py", THEN - 1000, Process("host", 7, THEN - 1000))
 

@@ -9,9 +9,9 @@ from tsmon.health.judge import judge
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Crash, Life, Process
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.remote import Remote
 from tsmon.model.expression import Threshold
-from tsmon.model.job import Job
-from tsmon.model.remote import Remote
 from tsmon.model.report import Snapshot
 
 NOW = 1e9

@@ -29,11 +29,11 @@ from tsmon.formats.recent_job import attempts_in, job_file, job_in
 from tsmon.formats.recorder_file import RecorderParser, address_in
 from tsmon.formats.tfevents.parser import EventsParser
 from tsmon.health.judge import judge
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import Origin
 from tsmon.model.report import Snapshot
-from tsmon.model.slurm import SlurmJob
 from tsmon.monitor.load import load
 from tsmon.output import run_table
 from tsmon.output.diagnosis import progress

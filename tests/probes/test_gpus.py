@@ -12,7 +12,7 @@ from tests.support.builders import THEN, wait_for
 from tests.support.fake_nvml import card
 from tsmon.machine import nvml, processes
 from tsmon.model.evidence import Process
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.probes import gpus
 from tsmon.recorder import usage
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import read_one, rules
 from tests.support.recordings import GPU, RankFile
-from tsmon.model.machine import Usage
+from tsmon.model.evidence.machine import Usage
 from tsmon.output.machine import machine_lines
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.builders import read_one, steps
 from tests.support.environments import Venv
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 
 UNDER_CONTROL = (sys.executable, "-m", "tsmon", "run", "--control", "--")
 TRAINER = "from transformers.trainer import CallbackHandler, Trainer\ntrainer = Trainer('out')\n"

@@ -8,7 +8,7 @@ from tests.support.builders import THEN, entries, read_one, rules, save, steps, 
 from tests.support.recordings import GPU, IN_BACKWARD, IN_THE_LOADER, SITE, STORED, RankFile
 from tsmon.health.standstill import whereabouts
 from tsmon.health.time_shares import step_shares
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.restarts import attempts_of
 from tsmon.output.diagnosis import progress
 

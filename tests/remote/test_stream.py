@@ -12,9 +12,9 @@ import pytest
 
 from tests.support.builders import SAMPLES, entries, in_memory, read_one, save, write_console
 from tests.support.recordings import GPU, IN_THE_LOADER, RankFile
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Snapshot
-from tsmon.model.slurm import SlurmJob
 from tsmon.monitor.load import survey
 from tsmon.remote import schema, wire
 from tsmon.remote.adopt import Adopter

@@ -7,8 +7,8 @@ import numpy as np
 from tests.support.builders import THEN
 from tests.support.edges import findings_with
 from tsmon.model.evidence import Life, Process
-from tsmon.model.job import Job
-from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
 from tsmon.model.run import Timeline
 
 GB = 10**9

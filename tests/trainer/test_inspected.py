@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.builders import read_one, rules
 from tests.support.shells import user_environment
-from tsmon.model.inspection import Inspection
+from tsmon.model.evidence.inspection import Inspection
 from tsmon.recorder.inside.notes import ALL_RULES, WEIGHT_RULES
 
 pytestmark = [pytest.mark.trainer, pytest.mark.slow]

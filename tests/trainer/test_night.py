@@ -11,7 +11,7 @@ from tests.support.guarded import Clock, checking, webhook
 from tests.trainer.test_recorded import PATIENCE, TORCHRUN, Project
 from tsmon.actions.guard import HUNG_SECONDS
 from tsmon.health.status import UNTIMED_SECONDS
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 
 pytestmark = [pytest.mark.trainer, pytest.mark.slow]
 FLAGS = (

@@ -17,7 +17,7 @@ from tests.support.builders import read_one, rules, steps
 from tests.support.following import following
 from tests.support.shells import user_environment
 from tests.support.terminal import Terminal
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.settings import Settings
 
 pytestmark = pytest.mark.trainer

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.following import following
 from tests.support.shells import GnuScreen, Tmux
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.settings import Settings
 
 pytestmark = pytest.mark.trainer

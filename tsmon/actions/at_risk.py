@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tsmon.health import resume
 from tsmon.model.checkpoint import Checkpoint, Lineage
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import Report
 from tsmon.model.run import Run
 from tsmon.recorder.names import TRAINING

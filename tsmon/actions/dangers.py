@@ -6,10 +6,10 @@ import numpy as np
 
 from tsmon.actions.requests import has_nan_weights
 from tsmon.health.status import is_suspended
-from tsmon.model.ranks import Ranks, time_series
+from tsmon.model.evidence.ranks import Ranks, time_series
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.recorder.names import EVALUATING, SAVING
 
 # A save may be slower than the earlier ones, as when a checkpoint must be kept first.

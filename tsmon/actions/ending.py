@@ -13,9 +13,9 @@ from tsmon.actions.errors import NotDoneError
 from tsmon.machine.signals import end_processes, is_a_kernel, is_part_of
 from tsmon.machine.slurm import Commands, SlurmError
 from tsmon.model.evidence import Process
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.probes.heartbeat import is_near
 
 GRACE_SECONDS = 10.0

@@ -16,10 +16,10 @@ from tsmon.health import resume
 from tsmon.health.standstill import awaited
 from tsmon.model.action_result import ActionName, ActionResult
 from tsmon.model.checkpoint import Checkpoint
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.recorder.names import SAVE
 from tsmon.remote.places import format_place
 from tsmon.text.numbers import duration

@@ -10,8 +10,8 @@ from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import keep
 from tsmon.formats.recorder_file import RecorderParser
 from tsmon.machine.processes import exists
-from tsmon.model.job import Job, Recorder
-from tsmon.model.ranks import Rank, Ranks, Reply
+from tsmon.model.evidence.job import Job, Recorder
+from tsmon.model.evidence.ranks import Rank, Ranks, Reply
 from tsmon.model.recording import RECORDER
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run

@@ -7,10 +7,10 @@ from pathlib import Path
 from tsmon.alerts.memory import AlertMemory
 from tsmon.health import resume
 from tsmon.health.status import UNTIMED_SECONDS, is_wrapping_up
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import ENDED, Report, State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.sources.checkpoints.contents import inspect
 from tsmon.storage.store import Store
 

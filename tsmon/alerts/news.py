@@ -6,10 +6,10 @@ none.
 """
 
 from tsmon.model.evidence import Crash, Ending, Life
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.runs.compare import agree, are_copies, rates_differ, runtimes_are_equal
 
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from tsmon.charts.chart import Chart, Trace, run_identity, with_markers
+from tsmon.model.evidence.machine import CPU, MEMORY, STEP, Samples, gpu_series
+from tsmon.model.evidence.ranks import time_series
 from tsmon.model.history import Column, Floats, History, Precision, unknown_times
-from tsmon.model.machine import CPU, MEMORY, STEP, Samples, gpu_series
-from tsmon.model.ranks import time_series
 from tsmon.model.run import Timeline
 from tsmon.recorder.names import TIME_USES
 

@@ -20,7 +20,7 @@ from tsmon.cli.common import is_incomplete, mention, reaches, settings_from
 from tsmon.cli.hosts import connected, monitor_of
 from tsmon.cli.printing import Printing, say_if_possible
 from tsmon.cli.trial_alert import send_trial
-from tsmon.model.remote import Remote
+from tsmon.model.evidence.remote import Remote
 from tsmon.model.report import Report, Severity, Snapshot
 from tsmon.model.run import Problem
 from tsmon.monitor.monitor import Monitor

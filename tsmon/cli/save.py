@@ -8,7 +8,7 @@ from tsmon.actions.at_risk import AtRisk
 from tsmon.actions.requests import request
 from tsmon.cli.acting import act, the_report
 from tsmon.health import resume
-from tsmon.model.ranks import Rank
+from tsmon.model.evidence.ranks import Rank
 from tsmon.model.report import Report
 from tsmon.output.console import say
 from tsmon.recorder.names import SAVE, TRAINING

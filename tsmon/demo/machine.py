@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from tsmon.model.evidence import Life, Process
-from tsmon.model.job import Job
-from tsmon.model.machine import CPU, MEMORY, STEP, Gpu, Sample, Samples, Usage, gpu_series
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import CPU, MEMORY, STEP, Gpu, Sample, Samples, Usage, gpu_series
 from tsmon.model.report import Report, Snapshot, State
 from tsmon.monitor.monitor import Monitor
 from tsmon.settings import Settings

@@ -25,8 +25,8 @@ from tsmon.model.evidence import (
     Pruning,
     Termination,
 )
+from tsmon.model.evidence.job import Job, NoConsoleReason
 from tsmon.model.history import History, Precision
-from tsmon.model.job import Job, NoConsoleReason
 from tsmon.model.recording import Clock, Kind, Origin, Recording
 from tsmon.storage.errors import FormatError
 

@@ -15,10 +15,19 @@ from tsmon.formats.entries import to_number, to_step
 from tsmon.formats.log_parser import EntryLog, JsonLinesParser
 from tsmon.model.curves import Argument, NanSteps
 from tsmon.model.evidence import Crash, Ending, Process, Pruning, RequestedStop
+from tsmon.model.evidence.inspection import Inspection
+from tsmon.model.evidence.machine import (
+    CPU,
+    MEMORY,
+    MOST_SAMPLES,
+    STEP,
+    Gpu,
+    Sample,
+    Samples,
+    gpu_series,
+)
+from tsmon.model.evidence.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.history import EMPTY, History
-from tsmon.model.inspection import Inspection
-from tsmon.model.machine import CPU, MEMORY, MOST_SAMPLES, STEP, Gpu, Sample, Samples, gpu_series
-from tsmon.model.ranks import PEAK_GPU_MEMORY, Frame, Rank, Reply, time_series
 from tsmon.model.recording import RECORDER, Clock, Recording
 from tsmon.recorder import names
 from tsmon.recorder.secrets import mask_secrets

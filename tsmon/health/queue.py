@@ -2,10 +2,10 @@
 
 from tsmon.health.crash_causes import REQUEUE, cause_of
 from tsmon.model.evidence import Crash
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 
 # An NFS client can take a minute to see a write.
 _FILE_LAG_SECONDS = 60

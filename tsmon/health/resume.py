@@ -9,7 +9,7 @@ import numpy as np
 
 from tsmon.health.stretch import step_before
 from tsmon.model.checkpoint import Checkpoint, Lineage
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import ENDED, Finding, Guidance, Report, Status
 from tsmon.model.run import Run
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from tsmon.model.ranks import Frame, Rank, Ranks
+from tsmon.model.evidence.ranks import Frame, Rank, Ranks
 from tsmon.model.run import Run
 
 _LIBRARY = re.compile(

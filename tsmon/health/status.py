@@ -15,8 +15,8 @@ from tsmon.model.evidence import (
     Termination,
     Trial,
 )
-from tsmon.model.job import Job
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run, Timeline

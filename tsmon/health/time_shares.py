@@ -1,6 +1,6 @@
 """Where the time of a recorded rank's latest steps goes."""
 
-from tsmon.model.ranks import Rank, Ranks, time_series
+from tsmon.model.evidence.ranks import Rank, Ranks, time_series
 from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER, OTHER
 
 _WINDOW_SECONDS = 300

@@ -8,7 +8,7 @@ import time
 from typing import Any, NamedTuple
 
 from tsmon.debug import describe_fault
-from tsmon.model.machine import Gpu
+from tsmon.model.evidence.machine import Gpu
 from tsmon.recorder.cards import ask, figures_of
 
 # Enough for a driver that a job has already woken.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.evidence import Process
-from tsmon.model.job import START_SLACK_SECONDS
+from tsmon.model.evidence.job import START_SLACK_SECONDS
 from tsmon.recorder.names import MODE_VARIABLE
 
 PROC = Path("/proc")

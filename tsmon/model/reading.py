@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.model.checkpoint import Checkpoint
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.model.recording import Recording
 from tsmon.model.run import Problem
 

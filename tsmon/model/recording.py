@@ -10,9 +10,9 @@ import numpy as np
 
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Ending, Process
+from tsmon.model.evidence.ranks import Rank
 from tsmon.model.history import EMPTY, Floats, History, Ints, Precision
 from tsmon.model.printed_warning import PrintedWarning
-from tsmon.model.ranks import Rank
 
 ALIKE_SECONDS = 2.0
 """File times this close tell no order: a copy makes them so, and some file systems are no finer."""

@@ -13,12 +13,12 @@ from tsmon.debug import describe_fault
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import Arguments, Curves
 from tsmon.model.evidence import Evidence, Life, Process
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.remote import Remote
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.history import Floats, Ints, Series
-from tsmon.model.job import Job
 from tsmon.model.recording import Origin, Recording
-from tsmon.model.remote import Remote
 from tsmon.model.run_id import RunId, RunKind
-from tsmon.model.slurm import SlurmJob
 
 Fact = TypeVar("Fact", bound=Evidence)
 # Whatever a file says, a count of steps must fit a 64-bit integer.

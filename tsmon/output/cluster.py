@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tsmon.model.remote import Remote
+from tsmon.model.evidence.remote import Remote
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.text.numbers import duration
 
 # Slurm's commonest reasons, to finish the sentence "It waits ...".

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tsmon.model.job import Job
-from tsmon.model.machine import Gpu, Usage
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Gpu, Usage
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import ENDED, SYMBOLS, Finding, Report, State
 from tsmon.model.run import Problem, Run
 from tsmon.output.cluster import whereabouts, why_waiting

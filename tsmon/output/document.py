@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from tsmon.model.job import Job
-from tsmon.model.machine import Usage
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Usage
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import Finding, Report
 from tsmon.model.run import Problem, Run
 from tsmon.output.cluster import job_fields

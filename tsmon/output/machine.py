@@ -4,9 +4,9 @@ import math
 from itertools import chain
 
 from tsmon.health.time_shares import step_shares, telling_rank
-from tsmon.model.job import Job
-from tsmon.model.machine import Gpu, Usage
-from tsmon.model.ranks import PEAK_GPU_MEMORY, Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Gpu, Usage
+from tsmon.model.evidence.ranks import PEAK_GPU_MEMORY, Ranks
 from tsmon.model.run import Run
 from tsmon.recorder.names import COMPUTE, DATA, OPTIMIZER
 from tsmon.text.lines import BLANK, Line, line, wrap

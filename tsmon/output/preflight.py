@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from tsmon.model.inspection import Inspection
+from tsmon.model.evidence.inspection import Inspection
 from tsmon.model.report import Finding
 from tsmon.output.console import terminal_width
 from tsmon.output.diagnosis import finding_lines

@@ -4,10 +4,10 @@ import re
 
 from tsmon.model.curves import Curves
 from tsmon.model.evidence import Crash
+from tsmon.model.evidence.machine import Usage
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.history import Series
-from tsmon.model.machine import Usage
 from tsmon.model.outlook import Placing, Verdict
-from tsmon.model.ranks import Ranks
 from tsmon.model.report import Report, State
 from tsmon.model.restarts import restarts_of
 from tsmon.model.run import Run

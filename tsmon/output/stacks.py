@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tsmon.health.standstill import awaited, telling_frame
-from tsmon.model.ranks import Frame, Rank, Ranks
+from tsmon.model.evidence.ranks import Frame, Rank, Ranks
 from tsmon.text.lines import Line, line, tail
 from tsmon.text.safe import cells
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tsmon.machine import processes
 from tsmon.machine.nvml import Card
 from tsmon.machine.streams import open_devices
-from tsmon.model.job import Job
-from tsmon.model.machine import Gpu
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Gpu
 
 # A card that holds and does less has nothing on it but the driver's own share, or a desktop.
 _SPARE_MEMORY_SHARE = 0.1

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from tsmon.model.evidence import Evidence, Life, Process
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.probes.probe import Probe
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tsmon.machine.nvml import Driver
 from tsmon.machine.usage import Family, family_of, tightest_memory
 from tsmon.model.evidence import Evidence, Process
-from tsmon.model.job import Job
-from tsmon.model.machine import (
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import (
     CPU,
     FREE_MEMORY,
     MEMORY,

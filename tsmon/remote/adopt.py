@@ -6,12 +6,12 @@ from pathlib import Path
 from tsmon.health.judge import finding_of
 from tsmon.health.rules import host_lost
 from tsmon.model.evidence import Evidence
-from tsmon.model.ranks import Ranks
-from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.remote import LOST_SECONDS, Remote
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Report, Snapshot
 from tsmon.model.run import Problem
 from tsmon.model.run_id import RunId
-from tsmon.model.slurm import SlurmJob
 from tsmon.remote.link import HostState
 from tsmon.settings import Settings
 
@@ -66,7 +66,7 @@ class Adopter:
         return [Problem(Path(self._host), message, unread=True)]
 
     def _report(self, report: Report, remote: Remote, skew: float) -> Report:
-        """Return a report with its host, its times on this clock, and a flag if the host is lost."""
+        """Return a report with its host, its times on this clock, and a flag if it is lost."""
         run, status = report.run, report.status
         run = replace(
             run,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tsmon.debug import describe_fault
-from tsmon.model.remote import LOST_SECONDS
+from tsmon.model.evidence.remote import LOST_SECONDS
 from tsmon.model.report import Snapshot
 from tsmon.remote import ssh, wire
 from tsmon.remote.decoder import Decoder

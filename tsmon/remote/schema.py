@@ -16,8 +16,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from tsmon import limits, model
+from tsmon.model.evidence.machine import Samples
 from tsmon.model.history import History
-from tsmon.model.machine import Samples
 from tsmon.model.recording import Clock
 from tsmon.model.run import Timeline
 
@@ -26,8 +26,8 @@ from tsmon.model.run import Timeline
 def classes() -> dict[str, type]:
     """Return the model's enumerations, dataclasses and named tuples, by `name_of`."""
     found = {}
-    for entry in pkgutil.iter_modules(model.__path__):
-        module = import_module(f"{model.__name__}.{entry.name}")
+    for entry in pkgutil.walk_packages(model.__path__, f"{model.__name__}."):
+        module = import_module(entry.name)
         for kind in vars(module).values():
             if isinstance(kind, type) and kind.__module__ == module.__name__ and _is_data(kind):
                 found[name_of(kind)] = kind

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tsmon.model.evidence import Trial
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.history import EMPTY, History
-from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import NO_STATE, STATE, Recording
 from tsmon.model.run import Problem
 from tsmon.model.run_id import RunId, RunKind
-from tsmon.model.slurm import SlurmJob
 
 
 @dataclass

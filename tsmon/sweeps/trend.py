@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tsmon.model.curves import Curves
-from tsmon.model.history import Floats, Series
+from tsmon.model.history import Floats, Ints, Series
 from tsmon.model.level import window
 
 # Two values make a line, and the third shows how far they stray from it.
@@ -99,8 +99,7 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
     steps, signed_values = series.steps[-count:], direction * series.values[-count:]
     if steps[0] >= last or np.abs(signed_values).max() > _LARGEST:
         return None
-    sample = slice(None, None, -1 - count // _MOST_FITTED)  # From the latest back.
-    line = _Line.through(np.log(steps[sample] / last), signed_values[sample])
+    line = _line_through_a_sample(steps, signed_values)
     end = max(curves.max_steps, last)
     undecayed = _undecayed(curves)
     # A run gains less as its rate falls, but not in proportion: the decay itself brings a gain.
@@ -111,6 +110,12 @@ def _fitted(curves: Curves, metric: str, direction: int) -> Trend | None:
         variance_share = 1 / window(series.values) + _END_OF_A_LINE / count
         noise, values_left = noise * math.sqrt(variance_share * end / last), 0
     return Trend(line.at_zero, slope, noise, last / end, values_left, undecayed, is_of_a_level)
+
+
+def _line_through_a_sample(steps: Ints, values: Floats) -> "_Line":
+    """Return the line through some values, against the log of each step's share of the last."""
+    sample = slice(None, None, -1 - len(steps) // _MOST_FITTED)  # From the latest back.
+    return _Line.through(np.log(steps[sample] / steps[-1]), values[sample])
 
 
 class _Line(NamedTuple):

@@ -1,7 +1,7 @@
 from tests.support.builders import THEN
 from tests.support.edges import either_side
 from tests.support.live_runs import of_a_job
-from tsmon.model.job import NoConsoleReason
+from tsmon.model.evidence.job import NoConsoleReason
 
 
 def test_a_bare_terminal_is_named():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.live_runs import of_a_machine
-from tsmon.model.machine import Gpu
+from tsmon.model.evidence.machine import Gpu
 
 
 def pattern(*loads):

@@ -1,5 +1,5 @@
 from tests.support.live_runs import of_a_machine
-from tsmon.model.machine import Gpu
+from tsmon.model.evidence.machine import Gpu
 
 
 def test_training_beside_a_free_gpu():

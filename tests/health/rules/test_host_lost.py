@@ -1,6 +1,6 @@
 from tests.support.edges import either_side
 from tests.support.live_runs import of_a_job
-from tsmon.model.remote import Remote
+from tsmon.model.evidence.remote import Remote
 
 
 @either_side("is_lost", {False: False, True: True})

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.edges import either_side, line_from, logs
 from tests.support.live_runs import GB, of_a_job, of_a_machine
-from tsmon.model.machine import Gpu
+from tsmon.model.evidence.machine import Gpu
 
 
 def leak(seconds):

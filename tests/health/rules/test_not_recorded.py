@@ -1,6 +1,6 @@
 from tests.support.edges import either_side
 from tests.support.live_runs import of_a_job
-from tsmon.model.job import Recorder
+from tsmon.model.evidence.job import Recorder
 
 
 @either_side("recorder", {Recorder.UNASKED: False, Recorder.BYPASSED: True})

@@ -3,7 +3,7 @@ from dataclasses import replace
 from tests.support.builders import THEN, entries, read_one, rules, save
 from tests.support.edges import either_side, write_timed
 from tsmon.health.judge import judge
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.slurm import SlurmJob
 
 TOTAL = 100_000
 

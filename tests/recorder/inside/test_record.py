@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.builders import read_one, rules
 from tests.support.recordings import RankFile
-from tsmon.model.inspection import Inspection, percent
+from tsmon.model.evidence.inspection import Inspection, percent
 
 
 def run_with(folder, **fields):

@@ -10,8 +10,8 @@ from tests.support.builders import THEN, entries
 from tsmon.formats.entries import to_history
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.evidence import Process
+from tsmon.model.evidence.job import Job
 from tsmon.model.history import Precision
-from tsmon.model.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Clock, Origin, Recording
 from tsmon.runs.building.assemble import assemble

@@ -18,8 +18,8 @@ from tests.support.shells import GnuScreen, Tmux
 from tests.support.terminal import Terminal
 from tsmon.formats.endings.text import last_lines
 from tsmon.machine import panes
-from tsmon.model.job import Job
-from tsmon.model.machine import Usage
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Usage
 from tsmon.output.document import document
 
 EDITOR = "import signal; log = open('../a.txt', 'a'); signal.pause()"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tsmon.machine import usage
-from tsmon.model.machine import MEMORY, Sample, Samples
+from tsmon.model.evidence.machine import MEMORY, Sample, Samples
 
 
 @pytest.mark.parametrize(

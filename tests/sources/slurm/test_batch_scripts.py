@@ -7,7 +7,7 @@ import pytest
 from tests.support.builders import THEN
 from tsmon.formats.launch.slurm_files import Streams, file_names
 from tsmon.formats.launch.slurm_tables import SlurmRow
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.sources.slurm.plans import Planner
 from tsmon.storage.store import Store
 

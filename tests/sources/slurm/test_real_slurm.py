@@ -11,11 +11,11 @@ from tests.support.builders import rules, steps, wait_for
 from tests.support.environments import Venv
 from tests.support.following import following
 from tests.support.real_slurm import NODE, Slurm
-from tsmon.model.job import Job
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State
 from tsmon.model.restarts import attempts_of
-from tsmon.model.slurm import SlurmJob
 from tsmon.settings import Settings
 
 pytestmark = pytest.mark.cluster

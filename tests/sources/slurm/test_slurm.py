@@ -22,8 +22,8 @@ from tests.support.replay_slurm import BATCH_SCRIPT, recorded
 from tests.support.screen import watching
 from tests.support.terminal import Terminal
 from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State
-from tsmon.model.slurm import SlurmJob
 
 CUT = "slurmstepd-node1: error: *** JOB 4 ON node1 CANCELLED AT 2026-12-26T07:35:05 DUE TO {} ***\n"
 

@@ -8,8 +8,8 @@ import pytest
 from tests.support.builders import entries, read_all, read_one, rules, save
 from tests.support.following import following
 from tsmon.health.resume import resumable
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State
-from tsmon.model.slurm import SlurmJob
 
 HIDDEN = "#!/bin/sh\n./launch\n"
 NO_CONDA = "slurm_script: line 5: conda: command not found"

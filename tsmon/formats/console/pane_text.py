@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tsmon.formats.console.tqdm import Bar, first_bar
 from tsmon.formats.endings.cause import TRACEBACK
-from tsmon.model.job import START_SLACK_SECONDS
+from tsmon.model.evidence.job import START_SLACK_SECONDS
 
 # The training bar and an evaluation's below it are drawn again and again.
 _UNSETTLED_LINES = 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.slurm import SlurmJob
 
 _SYMBOL = re.compile(r"%(\d{0,2})(.)", re.ASCII)
 _DIRECTIVE = re.compile(r"^#SBATCH[ \t]+(.*)$", re.MULTILINE)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.storage.errors import FormatError
 
 # Names and paths can hold `|` and line ends. Nobody types this.

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tsmon.formats.entries import MAX_STEP
+from tsmon.model.evidence.job import DEFAULT_LOGGING_STEPS
 from tsmon.model.history import Floats, Ints, Mask
-from tsmon.model.job import DEFAULT_LOGGING_STEPS
 
 # Above any real `logging_steps`, and few enough to try them all at once.
 _WIDEST_SPACING = 10_000

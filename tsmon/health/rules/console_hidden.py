@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
+from tsmon.model.evidence.job import DEFAULT_LOGGING_STEPS, Job, NoConsoleReason
 from tsmon.model.history import Precision
-from tsmon.model.job import DEFAULT_LOGGING_STEPS, Job, NoConsoleReason
 from tsmon.model.report import Status
 from tsmon.model.run import Run
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.inspection import Inspection
+from tsmon.model.evidence.inspection import Inspection
 from tsmon.model.report import Status
 from tsmon.model.run import Run
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from tsmon.health.rule import Detection, run_rule
 from tsmon.health.time_shares import LEAST_SECONDS, data_share
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import STEP, Usage, gpu_series
+from tsmon.model.evidence.ranks import Rank, Ranks
 from tsmon.model.history import Floats, Mask
-from tsmon.model.job import Job
-from tsmon.model.machine import STEP, Usage, gpu_series
-from tsmon.model.ranks import Rank, Ranks
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.machine import Usage
+from tsmon.model.evidence.machine import Usage
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.remote import LOST_SECONDS, Remote
+from tsmon.model.evidence.remote import LOST_SECONDS, Remote
 from tsmon.model.report import ENDED, State, Status
 from tsmon.model.run import Run
 

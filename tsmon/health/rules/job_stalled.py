@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from tsmon.health.queue import STEPLESS_SECONDS
 from tsmon.health.rule import Detection, run_rule
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.text.numbers import duration
 
 PAGE = f"""

@@ -12,7 +12,7 @@ from tsmon.health.gpu_memory import (
     steady_growth,
 )
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
+from tsmon.model.evidence.machine import FREE_MEMORY, MEMORY, STEP, Samples, Usage, gpu_series
 from tsmon.model.report import Severity, State, Status
 from tsmon.model.run import Run
 from tsmon.text.numbers import duration, size

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.job import Job, Recorder
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job, Recorder
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import Status
 from tsmon.model.run import Run
 

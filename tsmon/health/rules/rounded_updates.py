@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from tsmon.health.rule import Detection, run_rule
-from tsmon.model.inspection import Inspection, percent
+from tsmon.model.evidence.inspection import Inspection, percent
 from tsmon.model.report import Severity, Status
 from tsmon.model.run import Run
 

@@ -9,9 +9,9 @@ from tsmon.health.status import (
     RECOVERY_SECONDS,
 )
 from tsmon.model.evidence import Crash
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 
 PAGE = f"""
 The console log of the latest attempt ends in a traceback, or a scheduler, a launcher or a shell

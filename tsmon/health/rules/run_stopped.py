@@ -9,10 +9,10 @@ from tsmon.health.status import (
     UNTIMED_SECONDS,
 )
 from tsmon.model.evidence import Interruption, Life, RequestedStop, Termination
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import Cancellation
 from tsmon.model.report import State, Status
 from tsmon.model.run import Run
-from tsmon.model.slurm import Cancellation
 from tsmon.text.numbers import duration
 
 # After a day its owner knows, and a folder of old experiments should not be full of warnings.

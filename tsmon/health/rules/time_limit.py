@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tsmon.health.rule import Detection, run_rule
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import Severity, State, Status
 from tsmon.model.run import Run
-from tsmon.model.slurm import SlurmJob
 from tsmon.text.numbers import counted, duration
 
 # The first steps are slow, and a bar's clock shows whole seconds.

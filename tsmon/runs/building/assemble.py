@@ -18,8 +18,8 @@ from tsmon.model.evidence import (
     RequestedStop,
     Termination,
 )
-from tsmon.model.job import Job
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.recording import ALIKE_SECONDS, SKEW_SECONDS, STATE, Recording
 from tsmon.model.run import Problem, Run, Timeline
 from tsmon.runs.building.attempts import attempts

@@ -8,7 +8,7 @@ from tsmon.model.evidence import (
     Evidence,
     Life,
 )
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.model.run import Run
 from tsmon.runs.building.checkpoints import given_up
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from tsmon.formats.recorder_file import ending_in
 from tsmon.model.curves import NanSteps
+from tsmon.model.evidence.machine import CPU, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
+from tsmon.model.evidence.ranks import Rank, Ranks
 from tsmon.model.history import Floats
-from tsmon.model.machine import CPU, MEMORY, STEP, Gpu, Samples, Usage, gpu_series
-from tsmon.model.ranks import Rank, Ranks
 from tsmon.model.recording import Recording
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from tsmon.formats.endings.text import last_lines
 from tsmon.model.checkpoint import Checkpoint, Lineage
 from tsmon.model.evidence import Crash, Ending, Evidence, Life, Termination
-from tsmon.model.job import Job
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.ranks import Ranks
+from tsmon.model.evidence.slurm import Cancellation, SlurmJob
 from tsmon.model.recording import SKEW_SECONDS
 from tsmon.model.run import Run
-from tsmon.model.slurm import Cancellation, SlurmJob
 from tsmon.text.numbers import duration
 
 _ENDINGS = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.model.paths import parent_of, parents_of
 from tsmon.model.reading import Place, Reading
 from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER, Recording

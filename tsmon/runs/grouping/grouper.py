@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.reading import Reading
 from tsmon.model.recording import SKEW_SECONDS
-from tsmon.model.slurm import SlurmJob
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.folders import Grouped, group
 from tsmon.runs.grouping.jobs import JobLinks

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tsmon.formats.steps.infer import placed_by_bar
-from tsmon.model.job import START_SLACK_SECONDS, Job
+from tsmon.model.evidence.job import START_SLACK_SECONDS, Job
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
 from tsmon.runs.grouping.trainings import is_complete, split_trainings

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.formats.entries import to_step
-from tsmon.model.job import START_SLACK_SECONDS, Job
+from tsmon.model.evidence.job import START_SLACK_SECONDS, Job
 from tsmon.model.paths import parents_of
 from tsmon.model.recording import ALIKE_SECONDS, EVENTS, RECORDER, SKEW_SECONDS, STATE, Recording
 from tsmon.model.run_id import RunId

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tsmon.model.job import START_SLACK_SECONDS, Job, NoConsoleReason
+from tsmon.model.evidence.job import START_SLACK_SECONDS, Job, NoConsoleReason
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.reading import Reading
 from tsmon.model.recording import SKEW_SECONDS
-from tsmon.model.slurm import SlurmJob
 from tsmon.runs.grouping.homes import home_of
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tsmon.machine import processes
 from tsmon.machine.streams import STDERR, STDOUT, outlets
 from tsmon.model.evidence import Process
-from tsmon.model.job import Job, NoConsoleReason, Recorder
+from tsmon.model.evidence.job import Job, NoConsoleReason, Recorder
 from tsmon.model.recording import Recording
 from tsmon.recorder.names import BOOT_FOLDER_ENDING, MODE_VARIABLE
 from tsmon.sources.jobs.launch_config import LaunchConfig

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.model.reading import Place
 from tsmon.sources.folder import FolderSource
 from tsmon.sources.logs import LogSource

@@ -12,8 +12,8 @@ from tsmon import limits
 from tsmon.formats.recent_job import RememberedJob, attempts_in, job_file, job_in
 from tsmon.machine import processes
 from tsmon.model.evidence import Crash, Process
+from tsmon.model.evidence.job import START_SLACK_SECONDS, Job
 from tsmon.model.history import EMPTY, History, concatenate
-from tsmon.model.job import START_SLACK_SECONDS, Job
 from tsmon.model.reading import Place
 from tsmon.model.recording import Recording
 from tsmon.model.run import Problem

@@ -7,7 +7,7 @@ from pathlib import Path
 from tsmon.formats.console.pane import PaneParser
 from tsmon.machine.panes import Pane, PaneError, pane_of
 from tsmon.machine.streams import last_output_at
-from tsmon.model.job import NoConsoleReason
+from tsmon.model.evidence.job import NoConsoleReason
 from tsmon.model.recording import Origin, Recording
 
 # After no answer, which cost a second of waiting.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tsmon.formats.launch import slurm_tables
 from tsmon.formats.launch.slurm_tables import SlurmRow, from_sacct, from_squeue
 from tsmon.machine.slurm import Commands, SlurmError
-from tsmon.model.slurm import UNKNOWN
+from tsmon.model.evidence.slurm import UNKNOWN
 from tsmon.storage.errors import FormatError
 
 _REMEMBERED_DAYS = 7

@@ -15,7 +15,7 @@ from tsmon.formats.launch.slurm_files import Streams, file_names, stated_streams
 from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.machine.slurm import Commands, NoAnswerError, SlurmError
 from tsmon.model.curves import Argument, Arguments
-from tsmon.model.slurm import SlurmJob
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.sources.jobs import launches
 from tsmon.sources.jobs.launch_config import JobFiles, LaunchConfig, launch_config_of
 from tsmon.storage.errors import FormatError

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tsmon.machine.slurm import Commands, NoSlurmError, SlurmError, is_installed
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
 from tsmon.model.reading import Place, Reading
 from tsmon.model.run import Problem
 from tsmon.sources.jobs.leads import leads_of

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tsmon.formats.launch.slurm_tables import SlurmRow
 from tsmon.machine.slurm import Commands
-from tsmon.model.job import Job
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.recording import SKEW_SECONDS
-from tsmon.model.slurm import SlurmJob
 from tsmon.sources.jobs.leads import writes_in_a_path
 from tsmon.sources.jobs.new_folders import new_folders
 from tsmon.sources.logs import log_to_follow

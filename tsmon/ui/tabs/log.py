@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tsmon.formats.endings.text import last_lines
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.run import Run
 from tsmon.text.lines import Line, line, width_of, wrap
 from tsmon.ui.tabs.base import RunTab, remark

@@ -9,9 +9,9 @@ from tsmon.charts.chart import Chart
 from tsmon.charts.machine import machine_charts, time_chart
 from tsmon.charts.view import View
 from tsmon.health.time_shares import telling_rank
-from tsmon.model.job import Job
-from tsmon.model.machine import Usage
-from tsmon.model.ranks import Ranks
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.machine import Usage
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.report import State
 from tsmon.output.machine import machine_lines
 from tsmon.output.stacks import stack_lines

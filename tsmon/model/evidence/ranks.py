@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Evidence, Process
-from tsmon.model.inspection import Inspection
-from tsmon.model.machine import Gpu, Samples
+from tsmon.model.evidence.inspection import Inspection
+from tsmon.model.evidence.machine import Gpu, Samples
 from tsmon.recorder.names import LOADING
 
 PEAK_GPU_MEMORY = "peak GPU memory"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tsmon.model.curves import Arguments
 from tsmon.model.evidence import Evidence, Process
+from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.run_id import RunId
-from tsmon.model.slurm import SlurmJob
 
 START_SLACK_SECONDS = 5
 """A process's start is worked out from the time of boot, which is known only roughly."""
