@@ -253,7 +253,10 @@ class AlertMemory:
         return has_crashed and broken is not None and broken.step == self.sent.broken_save
 
     def _note_broken_save(self, events: list[Event]) -> None:
-        """Note a half-written checkpoint if it, or the end of its job, has just been alerted."""
+        """Remember a half-written checkpoint once an alert has covered it.
+
+        The later jobs that crash on it then raise no further alert.
+        """
         broken = _broken_save(self.report.run)
         alerted = [event.finding for event in events if event.alerts and event.finding]
         if broken is None:

@@ -277,3 +277,20 @@ def test_a_log_below_its_output_dir_is_a_jobs_if_it_has_its_losses(seed, linked)
     log = Reading(place, (Recording(JSONL, history, Origin(place.path, THEN + 100)),))
     version = Reading(Place(place.path.parent, ROOT, place.parts[:2]), is_folder=True)
     assert rows(folder("out"), version, log, job(1, entries(100), states="out"))["out/v0"] == linked
+
+
+@pytest.mark.parametrize(("first", "total", "runs"), [(110, 1000, 1), (10, 1000, 1), (10, 500, 2)])
+def test_a_job_with_no_folder_has_the_attempt_of_its_log_that_it_resumes_or_retries(
+    first, total, runs
+):
+    path = ROOT / "train.log"
+    before = job(0, entries(200)).recordings[0]
+    before = replace(before, origin=Origin(path, THEN + 101, THEN + 101, superseded=True))
+    own = job(0, entries(300, first=first, seed=1)).recordings[0]
+    own = replace(own, origin=Origin(path, THEN + 101, THEN + 101), max_steps=total)
+    log = Reading(Place(path, path), (before, own))
+    writer = replace(job(1, logs=(path,), is_wanted=True), recordings=())
+
+    groups = group([log, writer]).groups
+    assert len(groups) == runs
+    assert sum(len(part.recordings) for run in groups for part in run.logs) == 2

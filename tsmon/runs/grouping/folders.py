@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +24,12 @@ from tsmon.runs.grouping.jobs import JobLinks, link
 from tsmon.runs.grouping.kept import absorb_kept
 from tsmon.runs.grouping.logs import Matcher, fits
 from tsmon.runs.grouping.names import give_names
-from tsmon.runs.grouping.trainings import LoggedTraining, numbered_place, trainings_in
+from tsmon.runs.grouping.trainings import (
+    LoggedTraining,
+    numbered_place,
+    split_trainings,
+    trainings_in,
+)
 from tsmon.runs.grouping.trials import Searches
 
 
@@ -244,6 +251,7 @@ class _Grouping:
 
     def _make_runs_of(self, logs: list[Reading]) -> None:
         """Make a run of each training in the logs that fit none, together with its copies."""
+        logs = [log for log in map(self._without_a_jobs_attempts, logs) if log.recordings]
         if not logs:
             return
         trainings = self._trainings_in(logs)
@@ -261,6 +269,30 @@ class _Grouping:
                 place = home
             for training in family:
                 _add_training(self._run_at(place), training.log)
+
+    def _without_a_jobs_attempts(self, log: Reading) -> Reading:
+        """Give a job's own row the attempts that it resumes or retries, and return the rest.
+
+        `log` holds what was printed before that job, and fits no folder.
+        """
+        if log.place.path not in self._first_attempts_of_jobs:
+            return log
+        row, first = self._first_attempts_of_jobs[log.place.path]
+        *earlier, last = split_trainings([*log.recordings, first])
+        if attempts := tuple(last[:-1]):
+            row.add_log(replace(log, recordings=attempts))
+        return replace(log, recordings=tuple(chain.from_iterable(earlier)))
+
+    @cached_property
+    def _first_attempts_of_jobs(self) -> dict[Path, tuple[Group, Recording]]:
+        """For each log of a job that has no folder, that job's row and its first attempt there."""
+        rows = (run for run in self._runs.values() if run.kind == "process")
+        return {
+            log.place.path: (row, log.recordings[0])
+            for row in rows
+            for log in row.logs
+            if log.is_log and not row.jobs[0].trainings_done
+        }
 
     def _trainings_in(self, logs: list[Reading]) -> list[LoggedTraining]:
         """Return the trainings of some logs that belong to no folder."""
@@ -301,7 +333,10 @@ def _began_at(log: Reading) -> float:
 
 
 def _add_training(run: Group, log: Reading) -> None:
-    """Give a run one training of a log. It is over if its console has gone on to another."""
+    """Add one training's log to a run.
+
+    If the console has gone on to another training, the run is over, and is dated by its own files.
+    """
     last = log.recordings[-1]
     is_over = last.kind == CONSOLE and last.origin.superseded
     run.is_over |= is_over
