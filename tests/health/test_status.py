@@ -11,6 +11,7 @@ from tests.support.builders import (
     SAMPLES,
     THEN,
     entries,
+    in_memory,
     read_all,
     read_one,
     rules,
@@ -20,7 +21,8 @@ from tests.support.builders import (
 )
 from tsmon.health.status import is_wrapping_up, status
 from tsmon.machine.processes import exists
-from tsmon.model.evidence import Life, Process
+from tsmon.model.evidence import Life, Process, RequestedStop
+from tsmon.model.evidence.job import Job
 
 HOST = os.uname().nodename
 
@@ -242,3 +244,12 @@ def test_a_crash_holds_while_its_launcher_prints_on(tmp_path):
         return status(dying, run.wrote_at).state
 
     assert (state(crashed_ago=1), state(crashed_ago=31)) == ("running", "crashed")
+
+
+@pytest.mark.parametrize(("ending", "state"), [((), "unfinished"), ((RequestedStop(),), "stopped")])
+def test_a_known_ending_counts_although_the_jobs_watcher_had_left(ending, state):
+    process = Process(HOST, 1, THEN)
+    job = Job("train.py", THEN, process, ended_at=THEN + 10, is_end_seen=False)
+    evidence = (job, Life(process, alive=False, seen=True), *ending)
+    run = replace(in_memory(entries(100)).run, evidence=evidence, wrote_at=THEN + 20)
+    assert status(run, THEN + 30).state == state

@@ -94,7 +94,6 @@ def is_wrapping_up(run: Run, now: float) -> bool:
 def _state(run: Run, silence: float, now: float) -> State:
     """Return the state that the run's files and process show, apart from a search or a queue."""
     gone = _process_is_gone(run, silence)
-    job = run.find(Job)
     has_ended = run.find(Ending) is not None or gone
     if not _has_trained(run) and not has_ended:
         nothing_readable = run.problems and not run.read_from
@@ -106,9 +105,17 @@ def _state(run: Run, silence: float, now: float) -> State:
         return State.CRASHED
     if run.finished:
         return State.FINISHED
-    if gone:  # A job that is only remembered may have trained on after its watcher left.
-        return State.STOPPED if job is None or job.is_end_seen else State.UNFINISHED
+    if gone:
+        return State.UNFINISHED if _may_have_gone_on_unseen(run) else State.STOPPED
     return _state_by_silence(run, silence, now)
+
+
+def _may_have_gone_on_unseen(run: Run) -> bool:
+    """Return whether a run's job outlived its watcher, and nothing else tells how it ended."""
+    job = run.find(Job)
+    if job is None or job.is_end_seen:
+        return False
+    return run.find(Ending) is None and run.find(Ranks) is None
 
 
 def _has_trained(run: Run) -> bool:
