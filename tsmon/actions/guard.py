@@ -70,6 +70,8 @@ class Guard:
         self._grace = grace
         self._under_way: set[str] = set()
         self._signalled: set[str] = set()
+        self._kept: dict[str, Path | None] = {}
+        """For each job, its latest kept copy. The run may not list that yet when the job ends."""
         self._nan_at: dict[str, int] = {}
         """For each job with NaN weights, the step at which the guard first saw that."""
         self._hung_at: dict[str, float] = {}
@@ -103,6 +105,8 @@ class Guard:
         """Note that an action is over."""
         self._under_way.remove(finished.key)
         self.done.append(finished.key)
+        if finished.result.action == "keep":
+            self._kept[_job_key(finished.report.run)] = finished.result.checkpoint
         if finished.result.action == "end" and not finished.result.is_done:
             self._signalled.discard(_job_key(finished.report.run))
 
@@ -149,6 +153,8 @@ class Guard:
         if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
             raise NotDoneError("tsmon cannot see its steps, so it may be training")
         ending = f"{reason} {end(target, self._grace)}"
+        if kept := self._kept.get(_job_key(report.run)):
+            return f"{ending} Resume from {kept}.", kept
         healthy = resume.last_healthy(report)
         if healthy is None:
             return ending, None
