@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= state arguments tfevents jsonl recording console pane run_filter job_setup view \
-	completions sbatch slurm_table stream
+	completions sbatch slurm_table stream weights settings_file recent_run sent_alerts
 TRAINER_TESTS ?= trainer
 
 .PHONY: run test test-trainer test-cluster test-browser lint docs soak fuzz bench bench-recorder bench-remote bench-sweeps accuracy

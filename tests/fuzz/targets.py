@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import tempfile
 import zipfile
 from dataclasses import replace
 from functools import cache
@@ -12,8 +13,15 @@ from tests.support import replay_slurm
 from tests.support.builders import entries, in_memory
 from tests.support.consoles import LINE_ENDS, OOM, Training, cancelled, prefixed, traceback
 from tests.support.recordings import STORED, STORED_RECENT
+from tsmon.alerts import store as alert_store
+from tsmon.alerts.memory import AlertMemory
 from tsmon.charts.machine import time_chart
-from tsmon.demo.writer import event_record, framed
+from tsmon.demo.writer import event_record, framed, model_file_bytes, safetensors_bytes
+from tsmon.formats.checkpoint.tensor_files import (
+    check_safetensors,
+    check_torch_adapter,
+    check_torch_file,
+)
 from tsmon.formats.checkpoint.trainer_state import read_state, sample_state
 from tsmon.formats.checkpoint.training_args import read_training_args
 from tsmon.formats.completions import read_completions
@@ -48,7 +56,8 @@ from tsmon.remote.encoder import Encoder
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.group import Group
 from tsmon.runs.grouping.grouper import Grouper
-from tsmon.settings import Settings
+from tsmon.settings import Settings, UsageError, file_notice
+from tsmon.settings import load as load_settings
 from tsmon.storage.errors import FormatError
 from tsmon.ui import remembered
 
@@ -141,6 +150,35 @@ def recent_run(data):
         job = replace(stored.job, ended_at=stored.seen_at)
         for run in Grouper().group([Reading(PLACE, tuple(attempts), job=job)]).groups:
             carry_through(logs=run.logs, jobs=run.jobs)
+
+
+@cache
+def flagged_report():
+    return in_memory(entries(300, loss=lambda step, healthy: healthy if step < 150 else 0.0))
+
+
+def sent_alerts(data):
+    """What a follower has stored must let the next one carry on, and be stored again."""
+    with contextlib.suppress(FormatError):
+        stored, undelivered = alert_store.parse(data)
+        for sent in stored.sent.runs.values():
+            memory = AlertMemory(flagged_report(), stored.sent.time, lambda _: False)
+            memory.begin_at_the_start(sent)
+            memory.take(flagged_report(), 2e9)
+        assert alert_store.parse(alert_store.to_json(stored, undelivered))
+
+
+def weights(data):
+    for check in (check_safetensors, check_torch_file, check_torch_adapter):
+        with contextlib.suppress(FormatError):
+            check(io.BytesIO(data))
+
+
+def settings_file(data):
+    with tempfile.NamedTemporaryFile() as file, contextlib.suppress(UsageError):
+        file.write(data)
+        file.flush()
+        file_notice(load_settings(Path(file.name), ["zero-loss"], print), ())
 
 
 def console(data):
@@ -279,6 +317,16 @@ def seeds():
         jsonl: [lines],
         recording: [*recorded, b"\f".join(recorded)],
         recent_run: [path.read_bytes() for path in sorted(STORED_RECENT.glob("*/*"))],
+        sent_alerts: [STORED.with_name("alerts_version_1.json").read_bytes()],
+        weights: [
+            safetensors_bytes({"q.lora_A.weight": [1.0], "q.lora_B.weight": [0.0, 2.0]}),
+            model_file_bytes("adapter_model.bin"),
+        ],
+        settings_file: [
+            b'ignore = ["zero-loss"]\npinned = "kl"\ntheme = "light"\ninterval = 0.5\n'
+            b'flag_if = ["eval_loss > 2"]\n[directions]\nkl = "lower"\n'
+            b'[hosts]\nbox = "~/tsmon"\n[alerts]\nexec = ["true"]\n'
+        ],
         console: [
             log[:1200],
             log[-1800:],

@@ -9,7 +9,6 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from tsmon.recorder import recent
 from tsmon.remote.places import places
 from tsmon.settings import Settings
 from tsmon.storage.atomic import write_atomically
+from tsmon.storage.errors import FormatError
 from tsmon.storage.store import absolute
 from tsmon.worker import Worker
 
@@ -30,6 +30,14 @@ _NAME_LENGTH = 32
 # With no event, only the runs' steps change, which need not be exact.
 _REFRESH_SECONDS = 60
 _MOST_ACTIONS = 1000
+_DAMAGE_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 Outboxes = Sequence[Sequence[PendingAlert]]
 """The alerts that still wait for each target."""
@@ -80,8 +88,8 @@ class AlertStore:
             return None
         try:
             state, undelivered = parse(content)
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-            self._complain(f"{path}: the list of sent alerts cannot be used ({error!r})")
+        except FormatError as error:
+            self._complain(f"{path}: the list of sent alerts cannot be used: {error}")
             return None
         if time.time() - state.sent.time > recent.SHOWN_SECONDS:
             return None
@@ -140,10 +148,17 @@ def to_json(state: FollowerState, undelivered: Outboxes) -> bytes:
 
 
 def parse(content: bytes) -> tuple[FollowerState, Outboxes]:
-    """Return what a stored file holds. A damaged one raises the error of the first wrong field."""
-    document = json.loads(content)
+    """Return what a stored file holds. Raises FormatError."""
+    try:
+        return _parsed(json.loads(content))
+    except _DAMAGE_ERRORS as error:
+        raise FormatError(f"it is damaged ({error!r})") from None
+
+
+def _parsed(document: dict[str, Any]) -> tuple[FollowerState, Outboxes]:
+    """Return what a stored file's JSON holds. A wrong field raises one of `_DAMAGE_ERRORS`."""
     if document["version"] != VERSION:
-        raise ValueError("it is of another release of tsmon")
+        raise FormatError("another release of tsmon wrote it")
     runs = {place: _sent_alerts(fields) for place, fields in document["runs"].items()}
     state = FollowerState(
         SentByRun(float(document["time"]), runs), list(map(str, document["actions"]))
@@ -152,8 +167,16 @@ def parse(content: bytes) -> tuple[FollowerState, Outboxes]:
 
 
 def _sent_alerts(fields: dict[str, Any]) -> SentAlerts:
-    findings = {key: _finding(old) for key, old in fields["findings"].items()}
-    return replace(SentAlerts(**fields), step=int(fields["step"]), findings=findings)
+    """Return the alerts sent on one run from their stored JSON fields."""
+    finished_at, broken_save = fields["finished_at"], fields["broken_save"]
+    return SentAlerts(
+        step=int(fields["step"]),
+        was_training=bool(fields["was_training"]),
+        findings={key: _finding(old) for key, old in fields["findings"].items()},
+        finished_at=None if finished_at is None else int(finished_at),
+        broken_save=None if broken_save is None else int(broken_save),
+        has_verdict=bool(fields["has_verdict"]),
+    )
 
 
 def _finding(fields: dict[str, Any]) -> SentFinding:
