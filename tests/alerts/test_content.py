@@ -3,6 +3,8 @@
 import json
 from dataclasses import replace
 
+import pytest
+
 from tests.support.builders import (
     THEN,
     entries,
@@ -17,6 +19,7 @@ from tsmon.alerts import notifier
 from tsmon.alerts.digest import Digests
 from tsmon.alerts.events import Event
 from tsmon.alerts.pending import PendingAlert
+from tsmon.model.action_result import ActionResult
 from tsmon.model.report import Snapshot, State, Status
 
 BROKEN = entries(300, **hidden_nan(150))
@@ -95,3 +98,11 @@ def test_a_digest_is_due_once_a_period_and_lists_the_live_runs():
     )
     assert (digests.take(snapshot, 119, THEN), digests.seconds_left(119)) == ([], 1)
     assert digests.take(Snapshot((ended,)), 120, THEN) == []
+
+
+@pytest.mark.parametrize(("is_done", "mood"), [(True, "info"), (False, "failure")])
+def test_an_action_is_headed_as_the_guards_and_names_its_own_checkpoint(tmp_path, is_done, mood):
+    result = ActionResult("keep", "What came of it.", is_done, checkpoint=tmp_path / "kept-100")
+    event = Event("action", THEN, in_memory(BROKEN), result=result)
+    assert (event.headline, event.mood, event.checkpoint) == ("run: guard", mood, result.checkpoint)
+    assert event.in_full()[0] == result.message

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -154,6 +155,22 @@ def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd
     assert complaints[-1].startswith("notification 1 (json) could not be delivered")
     assert complaints[-1].endswith("gave up 1 alert")
     assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
+
+
+def test_a_fresh_alert_is_not_given_up_with_an_old_one(server, monkeypatch):
+    now, send = time.time(), Notifier.send
+    later = SimpleNamespace(time=lambda: now + 200, monotonic=time.monotonic)
+
+    def send_slowly(notifier, alerts):
+        monkeypatch.setattr("tsmon.alerts.dispatcher.time", later)
+        return send(notifier, alerts)
+
+    monkeypatch.setattr(Notifier, "send", send_slowly)
+    server.statuses = [500]
+    old = alert("old")._replace(time=now - QUICK.retrying + 100)
+    (complaint,) = deliver([old, alert("fresh")], notify=(server.url,))
+    assert complaint.endswith("gave up 1 alert")
+    assert [body["title"] for body in server.delivered] == ["tsmon: fresh: zero-loss"]
 
 
 def test_a_notifier_that_raises_is_logged_without_its_secret(monkeypatch, caplog, server):

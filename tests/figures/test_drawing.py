@@ -13,10 +13,13 @@ from tests.support.figures import elements_of, stretches_of, texts_of
 from tests.support.sweeps import member
 from tsmon.charts.chart import of_runs, run_chart, together_chart
 from tsmon.charts.scale import Range
+from tsmon.charts.ticks import Tick
 from tsmon.charts.view import AXES, SMOOTHINGS, View
 from tsmon.figures.axes import value_axis
 from tsmon.figures.curves import curve_plot
 from tsmon.figures.files import figure
+from tsmon.figures.layout import PlotSize, place_plot
+from tsmon.figures.lettering import text_width
 from tsmon.sweeps.outlooks import Outlooks
 
 PLAIN = View(smoothing="off", log=False, clip=False)
@@ -89,6 +92,7 @@ def test_a_forecast_stands_beyond_the_last_step():
     [
         (0.04, 6, ["0.1", "0.3", "1", "3"]),
         (9e-4, 20, ["0.001", "0.01", "0.1", "1", "10"]),
+        (1e-9, 20, ["1e-8", "1e-6", "1e-4", "0.01", "1"]),
         (1.9, 2.35, ["1.9", "2.0", "2.1", "2.2", "2.3"]),
     ],
 )
@@ -97,6 +101,16 @@ def test_the_ticks_of_a_log_axis_lie_at_their_values(low, high, labels):
     assert [tick.label for tick in ticks] == labels
     values = [low * (high / low) ** tick.position for tick in ticks]
     assert values == pytest.approx(list(map(float, labels)))
+
+
+def test_the_labels_at_the_ends_of_the_x_axis_stay_in_the_picture():
+    ticks = [Tick(0, "a long label at the very start"), Tick(1, "a long one at the end")]
+    plot = curve_plot(run_chart(in_memory(entries(100)), "loss"), PLAIN)
+    plot = plot._replace(x_axis=plot.x_axis._replace(ticks=ticks))
+    places = {text.text: text.x for text in place_plot(plot, PlotSize(600, 200)).texts}
+    first, last = (tick.label for tick in ticks)
+    assert places[first] - text_width(first) / 2 == pytest.approx(0)
+    assert places[last] + text_width(last) / 2 == pytest.approx(600)
 
 
 def test_a_name_stays_text_and_a_long_one_is_wrapped_whole():

@@ -17,6 +17,21 @@ class Handler(CallbackHandler):
 trainer.callback_handler = Handler()
 trainer.train()
 """
+NEVER_THE_BEST = """
+import pathlib, time
+def loop(state, control):
+    control.should_training_stop = False
+    print("before", trainer._determine_best_metric())
+    next(pathlib.Path("out").rglob("*.jsonl")).with_suffix(".save").touch()
+    deadline = time.monotonic() + 30
+    while not control.should_save and time.monotonic() < deadline:
+        time.sleep(0.01)
+        trainer.callback_handler.call_event("on_step_end", trainer.args, state, control)
+    print("after", trainer._determine_best_metric())
+trainer.args.save_strategy, trainer.loop = "best", loop
+trainer._determine_best_metric = lambda: False
+trainer.train()
+"""
 COUNTING_READS = """
 import types
 from tsmon.recorder.rank_recorder import RankRecorder
@@ -42,6 +57,11 @@ def test_a_handler_with_a_dispatch_of_its_own_is_heard_once(venv, body):
     report = read_one("out")
     assert steps(report) == [1, 2, 3]
     assert report.run.recordings[0].origin.path.read_text().count('"setup"') == 1
+
+
+def test_a_request_makes_a_trainer_save_that_only_saves_its_best(venv):
+    result = venv.run(TRAINER + NEVER_THE_BEST, launcher=UNDER_CONTROL)
+    assert result.stdout.splitlines() == ["before False", "after True", "trained"]
 
 
 @pytest.mark.parametrize(("ranks", "reads"), [(1, 0), (2, 2)])

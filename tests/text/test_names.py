@@ -36,6 +36,11 @@ def test_names_with_no_words_are_shown_from_where_they_differ():
     assert short(names, 10) == ["…artOnean…", "…artTwoan…"]
 
 
+def test_an_accent_that_is_stored_apart_from_its_letter_takes_no_room():
+    name = "re\u0301sume\u0301"
+    assert short([name], 6) == [name]
+
+
 @given(st.lists(st.text("ab1e-_/.日", max_size=30), max_size=6), st.integers(0, 20))
 def test_any_names_fit_and_those_that_fit_stay(names, width):
     for name, text in shortened(tuple(map(safe, names)), width).items():

@@ -138,7 +138,11 @@ async def test_one_of_186_metrics_is_found_by_typing_and_pinned(tmp_path):
     write_state(tmp_path / "trainer_state.json", history)
     async with watching(tmp_path) as screen:
         assert "layer_177" not in screen.text
-        await screen.press("2", "/", *"177", "enter", "p", "escape", "escape")
+        await screen.press("2", "/", *"177", "enter", "p")
+        assert "pinned" in screen.row("▶")
+        await screen.press("space")
+        assert "marked" in screen.row("▶")
+        await screen.press("space", "escape", "escape")
         await screen.shows("probe/layer_177 277", "1 run")
 
 

@@ -3,7 +3,7 @@ from math import log
 
 import pytest
 
-from tests.support.builders import THEN, in_memory, rules, with_evals
+from tests.support.builders import NAN, THEN, in_memory, rules, with_evals
 from tests.support.edges import either_side, finding, level, line_from, logs, noisy, policy_logs
 from tsmon.health.judge import judge
 
@@ -246,6 +246,11 @@ def test_and_half_of_the_run(count, expected):
 @either_side("later", {0.451: "note", 0.449: None, 0.53: None})
 def test_a_flat_reward_is_within_a_tenth_and_has_not_gained(later, expected):
     assert reward_level([0.5] * 20 + [later] * 20) == expected
+
+
+@either_side("later", {0.5: "note", 0.7: None})
+def test_a_nan_among_the_rewards_changes_nothing(later, expected):
+    assert reward_level([0.5] * 20 + [later] * 10 + [NAN] + [later] * 10) == expected
 
 
 def test_a_reward_near_its_maximum_has_nowhere_to_go():

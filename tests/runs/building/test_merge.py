@@ -160,19 +160,28 @@ def test_a_crash_is_forgotten_when_a_resume_takes_over_without_a_console(tmp_pat
     assert (report.run.step, report.status.state, report.findings) == (130, "running", ())
 
 
-def test_a_log_that_is_only_half_read_is_no_restart(tmp_path, monkeypatch):
+def steps_while_loading(folder, monkeypatch):
+    """The run's step after each poll, while its log is read a piece at a time."""
     monkeypatch.setattr(tail, "_PIECE_BYTES", 2000)
     monkeypatch.setattr(logs, "_TURN_SECONDS", 0)
-    save(tmp_path, entries(500), at=THEN)
-    write_console(tmp_path, entries(600))
+    write_console(folder, entries(600))
     context = Context(Store(), time.time, time.time(), is_single_look=True)
-    tree, seen = Tree([tmp_path], [], context), []
+    tree, seen = Tree([folder], [], context), []
     while not seen or seen[-1].loading or seen[-1].step < 600:
         for source in list(tree.sources.values()):
             tree.accept(source, source.poll())
-        seen += [assemble(one, {}) for one in group(tree.polls.values()).groups]
+        seen += [assemble(found, {}) for found in group(tree.polls.values()).groups]
     assert sum(run.loading for run in seen) > 3
-    assert {run.step for run in seen} == {500, 600}
+    return {run.step for run in seen}
+
+
+def test_a_log_that_is_only_half_read_is_no_restart(tmp_path, monkeypatch):
+    save(tmp_path, entries(500), at=THEN)
+    assert steps_while_loading(tmp_path, monkeypatch) == {500, 600}
+
+
+def test_a_half_read_log_shows_if_the_run_has_nothing_else(tmp_path, monkeypatch):
+    assert any(0 < step < 600 for step in steps_while_loading(tmp_path, monkeypatch))
 
 
 @pytest.mark.parametrize(

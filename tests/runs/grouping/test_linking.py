@@ -157,6 +157,12 @@ def test_a_job_that_begins_at_the_newest_checkpoint_of_one_folder_is_a_match():
     assert rows(a, b, resumed) == {"a": "", "b": "", "t.py (pid 1)": "1"}
 
 
+@pytest.mark.parametrize(("saved_at", "jobs"), [(THEN - 1, "1?"), (THEN + 100, "")])
+def test_a_job_cannot_have_resumed_from_a_checkpoint_that_is_younger_than_it(saved_at, jobs):
+    resumed = with_bar(job(1), 140, 1000, first=101)
+    assert rows(folder("a", entries(100), at=saved_at), resumed)["a"] == jobs
+
+
 @pytest.mark.parametrize(
     ("mine", "pid"),
     [

@@ -22,8 +22,12 @@ from tests.support.replay_slurm import BATCH_SCRIPT, recorded
 from tests.support.screen import watching
 from tests.support.terminal import Terminal
 from tsmon.formats.launch.slurm_tables import SACCT, SQUEUE
+from tsmon.machine.slurm import Commands
 from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.report import State
+from tsmon.sources.slurm.survey import SlurmSurvey
+from tsmon.sources.source import Context
+from tsmon.storage.store import Store
 
 CUT = "slurmstepd-node1: error: *** JOB 4 ON node1 CANCELLED AT 2026-12-26T07:35:05 DUE TO {} ***\n"
 
@@ -54,6 +58,17 @@ def test_only_proof_names_a_slurm_job_to_cancel(cluster, script, job):
     cluster.play("running", "sft")
     run = read_one(cluster.outputs).run
     assert (run.find(SlurmJob).id, run.proven_slurm_job and run.proven_slurm_job.id) == ("1", job)
+
+
+def test_a_new_folder_in_a_path_is_near_a_job_however_deep_the_path_lies(cluster):
+    cluster.answer("scontrol", "#!/bin/sh\npython train.py\n")
+    cluster.script("job.sbatch", "#!/bin/sh\npython train.py\n")
+    watched = cluster.outputs / "team" / "model" / "task" / "sweep"
+    (watched / "run").mkdir(parents=True)
+    cluster.play("running", "sft")
+    context = Context(Store(), time.time, time.time(), roots={watched})
+    (job,) = SlurmSurvey(context, Commands()).jobs()
+    assert (job.new_folders, job.is_wanted) == ((watched / "run",), True)
 
 
 def test_no_attach_asks_slurm_nothing(cluster, tsmon):

@@ -1,0 +1,63 @@
+"""Which logs and folders are read for a job."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.builders import THEN
+from tsmon.model.evidence.job import Job
+from tsmon.model.evidence.slurm import SlurmJob
+from tsmon.model.reading import Place
+from tsmon.sources.jobs.leads import leads_of, writes_in_a_path
+from tsmon.sources.source import Context
+from tsmon.storage.store import Store
+
+WATCHED, ELSEWHERE = Path("/outputs"), Path("/scratch")
+WAITING = SlurmJob("7", "7", "sft", "PENDING", THEN)
+
+
+def watch_of(*roots, mine=False):
+    return Context(Store(), time.time, THEN, mine=mine, roots=set(roots))
+
+
+def places(context, **facts):
+    return [place for _, place in leads_of(Job("train.py", THEN, **facts), context)]
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        ({"output_dir": WATCHED / "a"}, True),
+        ({"output_dir": ELSEWHERE, "working_folder": WATCHED}, False),
+        ({"output_dir": ELSEWHERE, "logs": (WATCHED / "a.log",)}, True),
+        ({"working_folder": WATCHED}, True),
+        ({"working_folder": ELSEWHERE, "new_folders": (WATCHED / "a",)}, True),
+        ({"working_folder": WATCHED.parent}, False),
+    ],
+)
+def test_a_job_concerns_a_path_by_its_log_or_a_folder_that_it_may_write_to(facts, expected):
+    assert writes_in_a_path(Job("train.py", THEN, **facts), watch_of(WATCHED)) is expected
+
+
+def test_a_log_is_placed_below_the_outermost_path_that_holds_it():
+    inside, outside = WATCHED / "sweep" / "a.log", ELSEWHERE / "b.log"
+    assert places(watch_of(WATCHED, WATCHED / "sweep"), logs=(inside, outside)) == [
+        Place(inside, WATCHED, ("sweep", "a.log")),
+        Place(outside, outside, ("b.log",), via_job=True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("facts", "folders"),
+    [
+        ({"output_dir": ELSEWHERE, "new_folders": (ELSEWHERE / "a",)}, [ELSEWHERE]),
+        ({"new_folders": (WATCHED / "a", ELSEWHERE / "a")}, [ELSEWHERE / "a"]),
+        ({"output_dir": ELSEWHERE, "is_wanted": False}, []),
+        ({"output_dir": ELSEWHERE, "is_a_trainers": False}, []),
+        ({"output_dir": ELSEWHERE, "slurm": WAITING}, []),
+    ],
+)
+def test_mine_adds_the_folders_of_a_training_that_no_path_holds(facts, folders):
+    assert places(watch_of(WATCHED, mine=True), **facts) == [Place(path, path) for path in folders]
+    assert places(watch_of(WATCHED), **facts) == []
