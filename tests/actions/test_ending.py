@@ -103,7 +103,7 @@ def test_a_job_that_has_forked_another_run_is_refused(start):
     fork = Process(os.uname().nodename, noted_pid("child"), process.alive_at)
     run = run_with(Job("train.py", THEN, process), is_job_proven=True)
     try:
-        with pytest.raises(NotDoneError, match="the same job trains fold-2"):
+        with pytest.raises(NotDoneError, match="the same job also trains fold-2"):
             target_of(run, [run_with(process=fork, name="fold-2")])
     finally:
         os.kill(fork.pid, signal.SIGKILL)

@@ -127,8 +127,8 @@ def test_room_is_checked_first_and_left_for_the_jobs_next_save(
     ("flags", "said"),
     [
         (["--step", "7"], "no checkpoint at step 7; it has 100, 200, 300"),
-        (["--to", "{run}/checkpoint-safe"], "rotation deletes"),
-        (["--to", "{run}/checkpoint-100/trainer_state.json/x"], "rotation deletes"),
+        (["--to", "{run}/checkpoint-safe"], "can delete any checkpoint-"),
+        (["--to", "{run}/checkpoint-100/trainer_state.json/x"], "can delete any checkpoint-"),
         (["--to", f"{os.devnull}/x"], "Not a directory"),
     ],
 )
@@ -168,7 +168,7 @@ def test_links_stay_links_and_those_that_lead_outside_are_named(run, tsmon):
 
 def test_a_link_into_another_checkpoint_is_refused(run):
     (run / "checkpoint-100" / "base").symlink_to(run / "checkpoint-200" / "model.safetensors")
-    with pytest.raises(NotDoneError, match="rotation can delete too"):
+    with pytest.raises(NotDoneError, match="save_total_limit can delete too"):
         keep_first(run)
 
 

@@ -153,7 +153,7 @@ def test_a_notifier_that_stays_down_is_reported_without_its_secret(server, capfd
     server.statuses = [500] * 999
     complaints = deliver([alert()], QUICK._replace(retrying=1), notify=(server.url,))
     assert complaints[-1].startswith("notification 1 (json) could not be delivered")
-    assert complaints[-1].endswith("gave up 1 alert")
+    assert complaints[-1].endswith("dropped 1 alert")
     assert "s3cret" not in "".join(capfd.readouterr()) + caplog.text
 
 

@@ -24,7 +24,7 @@ def test_a_command_comes_before_a_folder_of_its_name(tmp_path, monkeypatch):
 def test_a_typo_gets_the_nearest_command(tsmon, words):
     result = tsmon(*words)
     assert result.status == 2
-    assert "'wacth' is no command and no path; did you mean 'watch'?" in result.err
+    assert "'wacth' is neither a command nor an existing path; did you mean 'watch'?" in result.err
 
 
 def test_help_is_a_command_too(tsmon):

@@ -57,14 +57,14 @@ def test_a_figure_replaces_an_earlier_one_and_no_other_file(tsmon, tmp_path, nam
     by_another = written.replace(b"tsmon", b"other")
     target.write_bytes(by_another)
     status, _, err = tsmon("plot", RUN, "-o", target)
-    assert (status, target.read_bytes()) == (2, by_another) and "is no tsmon figure" in err
+    assert (status, target.read_bytes()) == (2, by_another) and "is not a tsmon figure" in err
 
 
 @pytest.mark.parametrize(
     ("flags", "why"),
     [
-        (["-o", "a.jpg"], "a.jpg: a figure ends in .svg, .png or .pdf"),
-        (["-o", ""], "a figure ends in"),
+        (["-o", "a.jpg"], "a.jpg: a figure's name must end in .svg, .png or .pdf"),
+        (["-o", ""], "a figure's name must end in"),
         (["-o", "nowhere/a.svg"], "nowhere/a.svg: its folder does not exist"),
         (["-o", "a.svg/"], "its folder does not exist"),
         (["-o", "a.png"], "pip install vl-convert-python"),

@@ -60,7 +60,7 @@ def test_a_fault_fails_it_even_in_a_job_of_two_steps(project):
     ("job", "reason"),
     [
         ({"action": "1 / 0"}, "failed with status 1"),
-        ({"action": "pass"}, "saw no Trainer train"),
+        ({"action": "pass"}, "saw no call of `Trainer.train`"),
         ({"steps": 0}, "made no step"),
     ],
 )
@@ -73,7 +73,7 @@ def test_a_job_that_does_not_train_is_no_success(project, job, reason):
 @pytest.mark.parametrize(
     ("words", "disabled", "reason"),
     [
-        (["--", "python", "-I", "train.py"], "", "keep the recorder out"),
+        (["--", "python", "-I", "train.py"], "", "does not load tsmon's recorder"),
         (["--control", "--", "true"], "", "--control"),
         (["--", "true"], "1", "TSMON_DISABLED"),
     ],

@@ -20,7 +20,7 @@ def test_another_file_is_left_as_it_is(tsmon, tmp_path, content):
     for name in (target, link):
         status, _, err = tsmon("report", RUN, "-o", name)
         assert (status, target.read_text()) == (2, content)
-        assert f"{name}: exists and is no tsmon report" in err
+        assert f"{name}: exists and is not a tsmon report" in err
 
 
 @pytest.mark.parametrize("content", ["", FIRST_RELEASE])
@@ -37,4 +37,4 @@ def test_a_dash_is_stdout_and_a_pdf_is_refused(tsmon, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert tsmon("report", RUN, "-o", "-").out.startswith("<!doctype html>")
     status, _, err = tsmon("report", RUN, "-o", "report.pdf")
-    assert (status, list(tmp_path.iterdir())) == (2, []) and "ends in .html" in err
+    assert (status, list(tmp_path.iterdir())) == (2, []) and "must end in .html" in err

@@ -148,7 +148,7 @@ def test_a_python_that_cannot_be_enabled_gets_one_line(tmp_path, tsmon):
     causes = {
         bare.python: "has no Transformers",
         tmp_path / "missing": "no such program",
-        shutil.which("true"): "does not answer as a Python",
+        shutil.which("true"): "does not seem to be a Python",
     }
     for python, cause in causes.items():
         result = tsmon("enable", "--python", python)

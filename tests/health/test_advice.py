@@ -49,7 +49,7 @@ def test_but_not_if_it_takes_a_tenth_of_the_run_already(max_steps, expected):
 def test_a_fault_during_the_warmup_names_the_rate_that_was_too_much():
     history = logs(loss=DIVERGING, learning_rate=line_from(0.01, 0.6, 60))
     advice = finding("diverging-loss", history, warmup_steps=1000).advice
-    assert "during the warmup, at a rate of 0.41" in advice
+    assert "during the warmup, at a learning rate of 0.41" in advice
     assert "longer" not in advice
 
 

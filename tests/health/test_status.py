@@ -169,7 +169,7 @@ def test_a_crash_before_the_first_entry_shows(tmp_path):
     write_console(tmp_path, []).print(
         f"\r  0%|          | 3/1000 [00:03<16:00,  1.0it/s]{THROUGH_TRAINER}"
     )
-    assert read_one(tmp_path).flags[0].message == "Crashed at step 3 of 1000: OSError: full"
+    assert read_one(tmp_path).flags[0].message == "Crashed at step 3 of 1000: OSError: full."
 
 
 def test_a_crash_in_the_last_save_is_no_finish(tmp_path):

@@ -57,7 +57,7 @@ def test_the_filter(text, expected):
     [
         ("lerning_rate>1", "did you mean 'learning_rate'"),
         ("loss>low", "not a number"),
-        ("loss>", "needs one name"),
+        ("loss>", "needs a name"),
         ("!", "needs a word"),
     ],
 )

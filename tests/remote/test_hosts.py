@@ -317,7 +317,7 @@ async def test_the_screen_never_takes_a_hosts_run_for_the_local_one_of_its_path(
             await screen.press(key)
             await screen.shows(f"This run is on {HOST}. Run there: tsmon {action}")
         await screen.press("9")
-        await screen.shows("completions do not travel")
+        await screen.shows("completions are not sent over ssh")
         await screen.press("escape", "H")
     async with watching_hosts(*paths) as screen:
         assert [report.run.name for report in screen.app.session.rows] == ["grpo"]

@@ -137,4 +137,4 @@ def test_after_ctrl_c_a_checkpoint_is_promised_only_if_there_is_one(tmp_path, ha
     traceback = 'Traceback (most recent call last):\n  File "t.py", line 1\nKeyboardInterrupt\n'
     write_console(tmp_path, entries(150)).print(f"\n{traceback}")
     advice = rules(read_one(tmp_path))["run-stopped"].advice
-    assert ("can go on from its last checkpoint" in advice) == has_saved
+    assert ("can resume from its last checkpoint" in advice) == has_saved

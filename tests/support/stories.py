@@ -124,7 +124,7 @@ SICK = {
         entries(900, loss=where(lambda s: 400 < s < 600, 6)),
         "diverging-loss",
         "warning",
-        "came back",
+        "then recovered",
     ),
     "lasting spike": (entries(610, loss=since(600, 6.0)), "loss-spike", "warning", "still high"),
     "flat": (entries(600, loss=flat(11.4)), "not-learning", "warning", "about 11.4"),
@@ -134,7 +134,7 @@ SICK = {
         ),
         "not-learning",
         "warning",
-        "or ln 3",
+        "= ln 3",
     ),
     "down to chance": (
         with_evals(
@@ -204,7 +204,7 @@ SICK = {
         "warning",
         "one class",
     ),
-    "one reward": (
+    "the same reward": (
         grpo(reward=nothing, frac_reward_zero_std=flat(1, 0)),
         "no-reward-signal",
         "warning",

@@ -182,7 +182,7 @@ async def test_the_mouse_chooses_a_tab_a_row_and_a_choice():
         await screen.press("y")
         assert screen.app.clipboard.endswith("checkpoint-200")
         await screen.click(screen.place_of("flags"))
-        await screen.click(screen.place_of("no update can help"))
+        await screen.click(screen.place_of("the model cannot learn"))
         assert "nan-grad" in screen.row("▶")
         await screen.click(screen.place_of("config"))
         await screen.mouse((10, 10), events.MouseScrollDown)

@@ -38,7 +38,7 @@ def target_of(run: Run, others: Sequence[Run] = ()) -> Process | SlurmJob:
     if process:
         for other in others:
             if other.process and is_near(other.process) and is_part_of(other.process, process):
-                raise NotDoneError(f"the same job trains {other.name}")
+                raise NotDoneError(f"the same job also trains {other.name}")
         return process
     raise NotDoneError(_why_none(run))
 
@@ -56,8 +56,10 @@ def _why_none(run: Run) -> str:
     if slurm := run.proven_slurm_job:
         return f"Slurm job {slurm.id} does more than train this run"
     if run.is_alive and (run.find(Job) or run.find(SlurmJob)):
-        return "there is no proof that the job which seems to write here does so"
-    return "no job of it was found on this host or in Slurm"
+        return (
+            "a job seems to write to this folder, but tsmon has no proof that it is the right one"
+        )
+    return "no job for it was found on this host or in Slurm"
 
 
 def end(target: Process | SlurmJob, grace: float = GRACE_SECONDS) -> str:
@@ -80,7 +82,8 @@ def _end_process(process: Process, grace: float) -> bool:
         raise NotDoneError(f"process {process.pid} belongs to another user") from None
     except TimeoutError:
         raise NotDoneError(
-            f"process {process.pid} has outlived SIGKILL, and probably waits for a disk or a driver"
+            f"process {process.pid} is still there after SIGKILL, and probably waits for a disk "
+            "or a driver"
         ) from None
 
 

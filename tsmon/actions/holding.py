@@ -85,7 +85,7 @@ def _target_in_a_copy(link: Path, checkpoint: Path) -> Path:
         return Path(os.path.relpath(target, link.parent))
     run = checkpoint.parent
     if target.is_relative_to(run) and str(target.relative_to(run)).startswith("checkpoint-"):
-        raise NotDoneError(f"{link}: it links to {target}, which rotation can delete too")
+        raise NotDoneError(f"{link}: it links to {target}, which save_total_limit can delete too")
     return target
 
 

@@ -36,7 +36,10 @@ def keep(
     home = run / FOLDER
     folder = to.resolve() if to else home
     if folder.is_relative_to(run) and str(folder.relative_to(run)).startswith("checkpoint-"):
-        raise NotDoneError(f"{to}: rotation deletes every checkpoint-* folder of the run")
+        raise NotDoneError(
+            f"{to}: save_total_limit can delete any checkpoint-* folder of the run; choose "
+            "another folder"
+        )
     stem = f"{run.name}-{KEPT}-{checkpoint.step}" if to else f"{KEPT}-{checkpoint.step}"
     if stem.startswith("checkpoint-"):  # Rotation takes every folder that is called so.
         stem = f"_{stem}"
@@ -146,7 +149,7 @@ def _copy(held: HeldCheckpoint, draft: Path, on_progress: OnProgress) -> None:
     for file in held.files:
         now = file.source.stat()
         if (now.st_size, now.st_mtime_ns) != (file.status.st_size, file.status.st_mtime_ns):
-            raise NotDoneError(f"{held.path / file.name}: it was written again meanwhile")
+            raise NotDoneError(f"{held.path / file.name}: it was overwritten during the copy")
 
 
 def _make_folders(held: HeldCheckpoint, draft: Path) -> None:

@@ -170,7 +170,7 @@ class Dispatcher:
                 self._remove(outbox, expired)
                 self._fail(
                     f"{notifier.label} could not be delivered for "
-                    f"{duration(self._timing.retrying)}; gave up {counted(expired, 'alert')}"
+                    f"{duration(self._timing.retrying)}; dropped {counted(expired, 'alert')}"
                 )
             if left := len(alerts) - expired:
                 self._pause(

@@ -56,7 +56,9 @@ def settings_from(arguments: Namespace) -> Settings:
             given[name] = tuple(value) if isinstance(value, list) else value
     if arguments.no_attach:
         if given.get("mine"):
-            raise UsageError("--mine finds jobs among the processes, which --no-attach forbids")
+            raise UsageError(
+                "--mine looks at your processes, so it cannot be combined with --no-attach"
+            )
         given["attach"] = False
     for rule in given.get("ignore", ()):
         if rule not in RULES:
@@ -98,7 +100,9 @@ def _snapshot(arguments: Namespace, settings: Settings) -> Snapshot:
     """Read the runs here and on other hosts. Raises UsageError if the command cannot use a host."""
     if arguments.command not in _ACROSS_HOSTS:
         for host in places(arguments.paths).on_hosts:
-            raise UsageError(f"this command works on its own host: ssh {host} tsmon ...")
+            raise UsageError(
+                f"this command does not take HOST:PATH; run it on that host: ssh {host} tsmon ..."
+            )
     with connected(arguments.paths, settings, follows=False) as hosts:
         if hosts is None:
             return survey(arguments.paths, settings)

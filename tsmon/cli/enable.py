@@ -23,12 +23,12 @@ def run(arguments: Namespace) -> int:
     except OSError as error:
         raise UsageError(
             f"cannot write in {environment.site_packages}: {error.strerror}. Start the job as "
-            "`tsmon run -- COMMAND`, which needs nothing there"
+            "`tsmon run -- COMMAND`, which installs nothing"
         ) from None
     sentences = [
         *(f"Wrote {path}" for path in paths),
-        f"Each Trainer of {environment.python} records itself in {shelf},",
-        "from the next start of Python on. Restart a notebook's kernel.",
+        f"Each Trainer of {environment.python} records itself in {shelf}.",
+        "This takes effect when Python next starts, so restart a notebook's kernel.",
         f"To undo this: {_command('disable', environment)}",
     ]
     write(map(line, sentences))
@@ -55,9 +55,9 @@ def _tell_status(environment: Environment) -> int:
     if not paths:
         state = "is not enabled"
     elif not environment.is_hooked:
-        state = f"has the recorder's files, but does not load them. To mend that: {cure}"
+        state = f"has the recorder's files, but does not load them. To fix that: {cure}"
     elif not installer.is_current(environment):
-        state = f"is enabled, with the recorder of another tsmon. To renew it: {cure}"
+        state = f"is enabled, with the recorder of another tsmon version. To update it: {cure}"
     else:
         state = "is enabled"
     write(map(line, [f"{environment.python} {state}", *(f"  {path}" for path in paths)]))

@@ -138,7 +138,7 @@ class Follower:
         with self._printing.attempt():
             if self._tracker.started and not had_started:
                 runs = plain(tally(snapshot.reports))
-                say(f"following {runs}; a run is judged once it writes new data")
+                say(f"following {runs}; alerts for a run begin once it writes new data")
             self._mention_problems(snapshot)
         return None if self._guard.is_busy else self._final_status(fresh, snapshot, now)
 

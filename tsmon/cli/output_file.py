@@ -38,7 +38,10 @@ def require_writable(name: str, kind: str, is_earlier: Callable[[bytes], bool]) 
         file.seek(max(len(head), os.path.getsize(name) - _END_BYTES))
         ends = head + file.read(_END_BYTES)
     if ends and not is_earlier(ends):
-        raise UsageError(f"{name}: exists and is no tsmon {kind}; remove it, or give another name")
+        raise UsageError(
+            f"{name}: exists and is not a tsmon {kind}, so it is not overwritten; remove it, or "
+            "give another name"
+        )
 
 
 def deliver(name: str, content: bytes, summary: str) -> None:

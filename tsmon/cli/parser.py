@@ -29,9 +29,9 @@ _EXIT_STATUS = (
     "found or an unreadable run; else 0."
 )
 _PICKS = {
-    "best": "the one with the best evaluation, of a sweep's winner if RUN is a sweep",
-    "resumable": "the newest complete one",
-    "healthy": "the newest complete one from before any fault",
+    "best": "the checkpoint with the best evaluation (if RUN is a sweep, that of its best run)",
+    "resumable": "the newest complete checkpoint",
+    "healthy": "the newest complete checkpoint from before any fault",
 }
 
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -55,7 +55,7 @@ def parse(words: Sequence[str]) -> Namespace:
     words = _spelled_out(words, known_names)
     if words and not words[0].startswith("-") and words[0] not in known_names:
         hint = suggestion(words[0], ["help", *commands])
-        parser.error(f"'{words[0]}' is no command and no path{hint}")
+        parser.error(f"'{words[0]}' is neither a command nor an existing path{hint}")
     arguments = parser.parse_args(words)
     if arguments.command is None:
         parser.exit(exits.UNUSABLE, parser.format_help())
@@ -88,21 +88,21 @@ def build() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
 
     group("watch and check")
     _watch(command("watch", "follow runs live, with tables, charts and flags"))
-    _check(command("check", "print what is wrong, and tell it by the exit status"))
+    _check(command("check", "print what is wrong, and exit with 1 if a run has an error"))
     _screen_flags(command("demo", "watch simulated runs, some of which go wrong"))
-    _explain(command("explain", "list the rules, or print one's page"))
+    _explain(command("explain", "list the health rules, or explain one"))
     group("print results")
     _list(command("list", "print the table of runs"))
     _compare(command("compare", "rank the runs of a sweep, and say which to stop"))
     _plot(command("plot", "print charts, or write them as a figure file"))
     _checkpoints(command("checkpoints", "list a run's checkpoints, or print the path of one"))
-    _report(command("report", "write one HTML file on the runs, to send to someone"))
-    _export(command("export", "print every point at full precision"))
-    group("record and steer jobs")
-    _run(command("run", "start a training command with the recorder in it"))
-    _enable(command("enable", "make every Trainer of a Python environment record itself"))
-    _environment(command("disable", "remove all that `enable` wrote in an environment"))
-    _keep(command("keep", "copy a checkpoint out of rotation's reach"))
+    _report(command("report", "write a report on the runs as one HTML file"))
+    _export(command("export", "print every logged value as CSV or JSON lines"))
+    group("record and control jobs")
+    _run(command("run", "start a training command, and record its logs and errors"))
+    _enable(command("enable", "record every Trainer run of a Python environment"))
+    _environment(command("disable", "undo `enable` in a Python environment"))
+    _keep(command("keep", "copy a checkpoint so that save_total_limit cannot delete it"))
     _request(command("save", "ask a job that was started with `run --control` to save now"))
     _stop(command("stop", "have a job save and stop, or end it at once with --now"))
     group("set up your shell")
@@ -141,12 +141,17 @@ def _list(parser: ArgumentParser) -> None:
     _paths(parser)
     _reading_flags(parser)
     _judging_flags(parser)
-    _switch(parser, "--json", "print the document that check --json prints")
+    _switch(parser, "--json", "print the same JSON as check --json")
     parser.add_argument(
-        "--filter", default="", metavar="TEXT", help="such as 'running learning_rate>=1e-4'"
+        "--filter",
+        default="",
+        metavar="TEXT",
+        help="show only the runs that match, such as 'running learning_rate>=1e-4'",
     )
     parser.add_argument(
-        "--sort", metavar="FIELD", help="a column, a hyperparameter or a metric, the best first"
+        "--sort",
+        metavar="FIELD",
+        help="sort by a column, a hyperparameter or a metric, the best first",
     )
     _switch(parser, "--reverse", "reverse the order")
     _repeated(
@@ -160,21 +165,28 @@ def _check(parser: ArgumentParser) -> None:
     _paths(parser)
     _reading_flags(parser)
     _judging_flags(parser)
-    _switch(parser, "--json", "print JSON; with --follow, one event a line")
+    _switch(parser, "--json", "print JSON; with --follow, one event per line")
     parser.add_argument(
-        "--fail-on", choices=("error", "warning"), default="error", help="default: error"
+        "--fail-on",
+        choices=("error", "warning"),
+        default="error",
+        help="exit with 1 from this level up (default: error)",
     )
-    _switch(parser, "--follow", "go on, and print each event as it happens")
+    _switch(parser, "--follow", "keep running, and print each new finding and change of state")
     parser.add_argument(
-        "--until", choices=("finding", "done", "finished"), help="when --follow ends"
+        "--until",
+        choices=("finding", "done", "finished"),
+        help="with --follow, exit at the first finding of the --fail-on level, or when training "
+        "is done; finished is like done, but exits with 1 if a run did not finish",
     )
-    text = "with --follow, also send a digest of the live runs this often, such as 30m or 2h"
+    text = "with --follow, also send a summary of the live runs this often, such as 30m or 2h"
     parser.add_argument("--every", type=_period, metavar="TIME", help=text)
     text = (
-        "with --follow, keep a broken run's last healthy checkpoint, and save before a time limit"
+        "with --follow, copy a broken run's last healthy checkpoint, and have a job of `run "
+        "--control` save before its Slurm time limit"
     )
     _switch(parser, "--guard", text)
-    _switch(parser, "--stop-broken", "like --guard, and end a job that has NaN weights or hangs")
+    _switch(parser, "--stop-broken", "like --guard, and kill a job that has NaN weights or hangs")
     _following_flags(parser)
 
 
@@ -193,7 +205,7 @@ def _plot(parser: ArgumentParser) -> None:
     _switch(parser, "--together", "put the metrics on one chart")
     parser.add_argument("--x", choices=AXES, default="step", help="the x axis (default: step)")
     parser.add_argument("--y", type=_y_range, metavar="LOW:HIGH", help="the range of the y axis")
-    text = "default: auto, which smooths noisy curves only"
+    text = "the smoothing (default: auto, which smooths noisy curves only)"
     parser.add_argument("--smooth", choices=SMOOTHINGS, default="auto", help=text)
     _switch(parser, "--log", "use a log scale")
     text = "write a .svg, .png or .pdf file; - writes SVG to stdout"
@@ -204,8 +216,12 @@ def _plot(parser: ArgumentParser) -> None:
 def _run(parser: ArgumentParser) -> None:
     """Add the arguments of `tsmon run`."""
     parser.usage = "%(prog)s [-h] [--control | --preflight] -- COMMAND..."
-    _switch(parser, "--control", "let `tsmon save` and `tsmon stop` steer the job")
-    _switch(parser, "--preflight", "check what a few steps train on, and end before any save")
+    _switch(parser, "--control", "let `tsmon save` and `tsmon stop` make the job save or stop")
+    _switch(
+        parser,
+        "--preflight",
+        "train a few steps, check the labels, tokens and weights, and exit without saving",
+    )
     text = "such as: python train.py, or torchrun --nproc_per_node 8 train.py"
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND", help=text)
 
@@ -224,7 +240,9 @@ def _environment(parser: ArgumentParser) -> None:
 
 def _keep(parser: ArgumentParser) -> None:
     """Add the arguments of `tsmon keep`."""
-    parser.epilog = "It prints the copy's path. With no choice, it takes the newest complete one."
+    parser.epilog = (
+        "It prints the copy's path. By default it copies the newest complete checkpoint."
+    )
     _one_run(parser)
     _judging_flags(parser)
     picks = parser.add_mutually_exclusive_group()
@@ -238,19 +256,29 @@ def _keep(parser: ArgumentParser) -> None:
 
 def _request(parser: ArgumentParser) -> None:
     """Add the arguments that `tsmon save` and `tsmon stop` share."""
-    parser.epilog = "A best or last healthy checkpoint that the save would delete is kept first."
+    parser.epilog = (
+        "If the new save would make save_total_limit delete the best or the last healthy "
+        "checkpoint, tsmon copies that one first."
+    )
     _one_run(parser)
     _judging_flags(parser)
 
 
 def _stop(parser: ArgumentParser) -> None:
     _request(parser)
-    _switch(parser, "--now", "end the job with no save; it need not run under `run --control`")
+    _switch(parser, "--now", "kill the job without saving; this works without `run --control`")
 
 
 def _one_run(parser: ArgumentParser) -> None:
     # One path, but in a list like the other commands' PATHs.
-    parser.add_argument("paths", nargs="?", default=["."], type=lambda path: [path], metavar="RUN")
+    parser.add_argument(
+        "paths",
+        nargs="?",
+        default=["."],
+        type=lambda path: [path],
+        metavar="RUN",
+        help="the run's output_dir (default: .)",
+    )
     _reading_flags(parser)
 
 
@@ -260,7 +288,7 @@ def _checkpoints(parser: ArgumentParser) -> None:
     _judging_flags(parser)
     picks = parser.add_mutually_exclusive_group()
     for name, which in _PICKS.items():
-        text = f"print {which}, or exit 1"
+        text = f"print the path of {which}, or exit 1"
         picks.add_argument(f"--{name}", dest="pick", action="store_const", const=name, help=text)
 
 
@@ -288,7 +316,7 @@ def _ranking_flags(parser: ArgumentParser) -> None:
 
 
 def _explain(parser: ArgumentParser) -> None:
-    parser.add_argument("rule", nargs="?", metavar="RULE")
+    parser.add_argument("rule", nargs="?", metavar="RULE", help="a rule's name, such as zero-loss")
 
 
 def _completion(parser: ArgumentParser) -> None:
@@ -298,13 +326,20 @@ def _completion(parser: ArgumentParser) -> None:
 
 def _paths(parser: ArgumentParser) -> None:
     """Add the PATH arguments and `--mine`."""
-    text = "a tree of runs, a run, a checkpoint or a file, also as HOST:PATH (default: .)"
+    text = (
+        "an output_dir, a folder of them, a checkpoint or a log file; HOST:PATH reads it through "
+        "ssh (default: .)"
+    )
     parser.add_argument("paths", nargs="*", default=["."], metavar="PATH", help=text)
-    _switch(parser, "--mine", "add your training jobs here and in Slurm, wherever they write")
+    _switch(
+        parser,
+        "--mine",
+        "also show your jobs on this host and in Slurm, and your recent runs, wherever they write",
+    )
 
 
 def _reading_flags(parser: ArgumentParser) -> None:
-    text = "console logs that lie elsewhere, such as 'slurm-*.out'"
+    text = "also read console logs outside the PATH, such as 'slurm-*.out'"
     _repeated(parser, "--logs", metavar="GLOB", text=text)
     _switch(parser, "--no-attach", "read files only: look for no process, pane, GPU or Slurm")
     parser.add_argument("--config", type=Path, metavar="FILE", help="the settings file")
@@ -312,7 +347,7 @@ def _reading_flags(parser: ArgumentParser) -> None:
 
 def _judging_flags(parser: ArgumentParser) -> None:
     _repeated(parser, "--ignore", metavar="RULE", text="turn a rule off")
-    text = "warn while a filter holds, such as 'kl>2' (repeatable)"
+    text = "warn while a condition is true, such as 'kl>2' (repeatable)"
     parser.add_argument(
         "--flag-if", action="append", default=[], type=_threshold, metavar="EXPR", help=text
     )
@@ -322,8 +357,13 @@ def _following_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--interval", type=_interval, metavar="S", help="seconds between polls (default: 2)"
     )
-    _repeated(parser, "--notify", metavar="URL", text="send alerts to an apprise address")
-    text = "run a shell command for each alert, with the event on stdin"
+    _repeated(
+        parser,
+        "--notify",
+        metavar="URL",
+        text="send alerts to an Apprise URL, such as ntfys://my-topic",
+    )
+    text = "run a shell command for each alert, with the alert as JSON on stdin"
     _repeated(parser, "--exec", metavar="COMMAND", text=text)
     _switch(parser, "--alert-verdicts", "also alert when a run of a sweep is worth stopping")
     _switch(parser, "--test-alert", "send a test alert and exit")
@@ -331,7 +371,7 @@ def _following_flags(parser: ArgumentParser) -> None:
 
 def _screen_flags(parser: ArgumentParser) -> None:
     _switch(parser, "--ascii", "use ASCII characters only")
-    parser.add_argument("--theme", choices=THEMES, help="default: dark")
+    parser.add_argument("--theme", choices=THEMES, help="the colour theme (default: dark)")
 
 
 def _switch(parser: ArgumentParser, flag: str, text: str) -> None:

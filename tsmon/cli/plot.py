@@ -61,7 +61,7 @@ def _format_of(name: str) -> FigureFormat:
     """Return the format for a file of that name. Raises UsageError if it cannot be written."""
     ending = ".svg" if name == STDOUT else ending_of(name)
     if ending not in FORMATS:
-        raise UsageError(f"{name}: a figure ends in .svg, .png or .pdf")
+        raise UsageError(f"{name}: a figure's name must end in .svg, .png or .pdf")
     file_format = FORMATS[ending]
     if not file_format.is_available:
         raise UsageError(f"{name}: {ending} needs `pip install vl-convert-python`; .svg does not")
@@ -76,7 +76,10 @@ def _mention_what_differs(charts: Sequence[Chart], view: View) -> None:
         if scene.axis != view.axis:
             say(f"{chart.name} is drawn by step, since a run has not logged its {view.axis}")
         if view.log and not scene.log:
-            say(f"{chart.name} has a linear scale, since it is to show values of 0 or less")
+            say(
+                f"{chart.name} has a linear scale, since a log scale cannot show values of 0 or "
+                "less"
+            )
 
 
 def _check_metrics(names: Sequence[str], reports: Sequence[Report]) -> None:

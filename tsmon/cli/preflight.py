@@ -77,8 +77,9 @@ def _why_ended(status: int) -> str:
     if status:
         return f"the command failed with status {status} before its first steps were done"
     return (
-        "the command ended, and tsmon saw no Trainer train in it. If one did, the command has "
-        "replaced PYTHONPATH or used another host or a container, and has run in full"
+        "the command ended, and tsmon saw no call of `Trainer.train`. If there was one, the "
+        "command replaced PYTHONPATH or used another host or a container, and the training ran to "
+        "its end"
     )
 
 

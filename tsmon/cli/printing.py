@@ -36,7 +36,7 @@ class Printing:
             if not self._is_dispensable:
                 raise
             if not self._has_failed:
-                say_if_possible(f"cannot write the output: {error.strerror}; alerts go on")
+                say_if_possible(f"cannot write the output: {error.strerror}; alerts are still sent")
             self._has_failed = True
 
     def close(self) -> None:

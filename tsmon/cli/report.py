@@ -19,7 +19,9 @@ def run(arguments: Namespace) -> int:
     """Run `tsmon report`: write the runs as one HTML page."""
     name = arguments.output
     if ending_of(name) not in _ENDINGS:
-        raise UsageError(f"{name}: a report ends in .html; for a PDF, print it from a browser")
+        raise UsageError(
+            f"{name}: a report's name must end in .html; for a PDF, print it from a browser"
+        )
     require_writable(name, "report", is_report)
     survey = read(arguments)
     survey.mention_problems()

@@ -11,7 +11,7 @@ from tsmon.recorder.starting import recorded_environment
 from tsmon.settings import UsageError
 from tsmon.sources.jobs.launches import command_in
 
-_KEPT_OUT = "Python's -I, -E and -S keep the recorder out"
+_KEPT_OUT = "Python does not load tsmon's recorder under -I, -E or -S"
 
 
 def run(arguments: Namespace) -> int:

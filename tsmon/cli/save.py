@@ -27,7 +27,7 @@ def ask(report: Report, action: str, arguments: Namespace) -> Path | None:
         """Say what the job is busy with, once for each phase."""
         if rank.phase not in phases_told:
             phases_told.add(rank.phase)
-            doing = "ending its step" if rank.phase == TRAINING else rank.phase
+            doing = "finishing its step" if rank.phase == TRAINING else rank.phase
             say(f"waiting for {report.run.name}, which is {doing}")
 
     def tell_copy(risk: AtRisk) -> None:

@@ -9,7 +9,10 @@ from tsmon.remote.far import serve
 from tsmon.settings import UsageError
 from tsmon.storage.errors import FormatError
 
-_NOT_FOR_PEOPLE = "another tsmon runs this command; to watch a host, use `tsmon watch HOST:PATH`"
+_NOT_FOR_PEOPLE = (
+    "this command is only for tsmon's own use over ssh; to watch a host, use `tsmon watch "
+    "HOST:PATH`"
+)
 
 
 def run(arguments: Namespace) -> int:

@@ -15,7 +15,7 @@ from tsmon.settings import Settings, UsageError
 from tsmon.ui.remembered import ViewFile
 
 _INSTEAD = (
-    "`tsmon list` prints the runs once, and `tsmon check --follow` follows them without a screen"
+    "`tsmon list` prints the runs once, and `tsmon check --follow` follows them as plain text"
 )
 
 
@@ -42,7 +42,7 @@ def require_terminal() -> None:
         raise UsageError(f"this command needs a terminal; {_INSTEAD}")
     kind = os.environ.get("TERM")
     if kind in ("dumb", "unknown"):
-        raise UsageError(f"this terminal (TERM={kind}) cannot draw a screen; {_INSTEAD}")
+        raise UsageError(f"this terminal (TERM={kind}) cannot show a full-screen app; {_INSTEAD}")
 
 
 def watch(

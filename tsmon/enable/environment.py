@@ -48,7 +48,7 @@ def environment_of(python: str) -> Environment:
     try:
         version, site_packages, *facts = json.loads(answer.partition("\n")[0] if mark else "")
     except ValueError:
-        raise UsageError(f"{path} does not answer as a Python does") from None
+        raise UsageError(f"{path} does not seem to be a Python interpreter") from None
     return Environment(path, tuple(version), Path(site_packages), *facts)
 
 

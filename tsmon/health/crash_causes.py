@@ -43,8 +43,8 @@ def _on_nan_probabilities(run: Run, crash: Crash) -> str:
     """Return the advice for a model that gave NaN while it was sampled."""
     bf16 = ", and bf16 in place of fp16" if may_use_fp16(run.curves) else ""
     return (
-        "The model gave NaN or infinite probabilities while sampling. Go back to before that, "
-        f"with a lower {argument(run.curves, 'learning_rate')}{bf16}."
+        "The model gave NaN or infinite probabilities while sampling. Resume from an earlier "
+        f"checkpoint, with a lower {argument(run.curves, 'learning_rate')}{bf16}."
     )
 
 
@@ -84,7 +84,7 @@ REQUEUE = CrashCause(
 _MISSING_LOG_FOLDER = CrashCause(
     "a missing folder for Slurm's log",
     None,
-    "Slurm does not make the folder of --output. Make it, and submit the job again.",
+    "Slurm does not create the folder of --output. Create it, and submit the job again.",
 )
 CRASH_CAUSES = (
     REQUEUE,
@@ -113,8 +113,8 @@ CRASH_CAUSES = (
     CrashCause(
         "a cancellation",
         r"\*\*\* (?:JOB|STEP) .*CANCELLED|SIGTERM|TERM_(?:OWNER|ADMIN)",
-        "It was told to end, by a person or a scheduler. If that was not you, ask the scheduler "
-        "why.",
+        "A person or a scheduler cancelled the job. If that was not you, look up the reason in "
+        "the scheduler (`sacct` under Slurm).",
         is_imposed=True,
         slurm_states=("CANCELLED",),
     ),
@@ -141,10 +141,10 @@ CRASH_CAUSES = (
     CrashCause(
         "a SIGKILL",
         r"SIGKILL|\bKilled\b|exit (?:code|status) 137",
-        f"The kernel kills like this when host memory runs out; dmesg would say so. {_LESS_RAM}",
+        f"The kernel's OOM killer does this when host memory runs out; check dmesg. {_LESS_RAM}",
     ),
     CrashCause(
-        "a loader's worker",
+        "a failed DataLoader worker",
         r"DataLoader (?:worker|timed out)",
         "A worker of the data loader has failed. Set dataloader_num_workers=0 to see the error in "
         "the main process, and check the dataset and the collator.",
@@ -171,18 +171,18 @@ CRASH_CAUSES = (
         "a collective timeout",
         r"collective operation timeout|watchdog got stuck|Timed out waiting \d+ms|Socket Timeout"
         r"|DistStoreError|monitoredBarrier",
-        "One rank waited in vain for another. Look for a rank that failed, skipped a step or has "
-        "less data; if one is only slow, as in a long save, raise ddp_timeout.",
+        "One rank timed out while it waited for another. Look for a rank that failed, skipped a "
+        "step or has less data; if one is only slow, as in a long save, raise ddp_timeout.",
     ),
     CrashCause(
         "a lost rank",
         r"Connection (?:reset|closed) by (?:remote )?peer|remote process exited"
         r"|NCCL (?:error|comm)",
         "Another rank has died or cannot be reached. The cause is in that rank's log; "
-        "NCCL_DEBUG=INFO tells more of the network.",
+        "NCCL_DEBUG=INFO gives details on the network.",
     ),
     CrashCause(
-        "the loss scale",
+        "a loss scale at its minimum",
         r"[Ll]oss scale already at minimum|Minimum loss scale reached",
         "Every fp16 step has overflowed. Train in bf16 or fp32, or lower the learning rate.",
     ),
@@ -194,8 +194,8 @@ CRASH_CAUSES = (
     CrashCause(
         "a fault in native code",
         r"Segmentation fault|SIGSEGV|SIGILL|Illegal instruction|Aborted|SIGABRT",
-        "Native code has failed. Read the lines above this one, and run with PYTHONFAULTHANDLER=1 "
-        "to see where Python was.",
+        "Native code has failed. Read the log's lines before this error, and run with "
+        "PYTHONFAULTHANDLER=1 to see where Python was.",
     ),
 )
 """The first that fits counts."""

@@ -66,8 +66,8 @@ def advice_in_training(run: Run, crash: Crash) -> str:
     """Return what to do when a training step has filled the GPU."""
     if climb := logged_climb(run.curves):
         return (
-            f"{climb}, so a smaller batch would only put this off. Look for something that keeps "
-            "tensors from each step, or for rows that are sorted by length."
+            f"{climb}, so a smaller batch would only delay the crash. Look for something that "
+            "keeps tensors from each step, or for rows that are sorted by length."
         )
     return _other_processes(crash) + _ways_to_use_less(run.curves)
 
@@ -77,7 +77,7 @@ def advice_in_evaluation(run: Run, crash: Crash) -> str:
     ways = "set `eval_accumulation_steps`, or shrink logits with `preprocess_logits_for_metrics`"
     if run.number("per_device_eval_batch_size") != 1:
         ways = f"lower {argument(run.curves, 'per_device_eval_batch_size')}, {ways}"
-    return f"{_other_processes(crash)}The evaluation has filled the GPU: {ways}."
+    return f"{_other_processes(crash)}The evaluation ran out of GPU memory: {ways}."
 
 
 def _other_processes(crash: Crash) -> str:
@@ -110,7 +110,7 @@ def _ways_to_use_less(curves: Curves) -> str:
     if batch == 1:
         lengths = ("max_completion_length", "max_seq_length")
         limit = next((name for name in lengths if curves.number(name)), "max_length")
-        ways.append(f"cut the rows shorter with {argument(curves, limit)}")
+        ways.append(f"make the sequences shorter with {argument(curves, limit)}")
         is_sharded = curves.arguments.get("deepspeed") or curves.arguments.get("fsdp")
         ways.append("offload to the CPU" if is_sharded else "quantise or shard the model")
     sentence = ", or ".join(ways)

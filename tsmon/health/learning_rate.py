@@ -173,7 +173,10 @@ def _advice_on_warmup(curves: Curves, step: int) -> str | None:
     rates = between(curves.learning_rate, 0, step)
     if step < warmup and len(rates) and rates[-1] > 0:
         rate = number(rates[-1], 2)
-        return f"Training went wrong during the warmup, at a rate of {rate}: stay well below that."
+        return (
+            f"Training went wrong during the warmup, at a learning rate of {rate}: stay well below "
+            "that."
+        )
     if step > EARLY_WARMUPS * warmup or is_far_too_high(curves):
         return None
     if not curves.max_steps:
@@ -188,5 +191,6 @@ def advice_on_restart(restart: Jump) -> str:
     """Return the advice for a fault that followed a restart of the schedule."""
     return (
         f"The restart of the learning rate at step {restart.step} is the likely cause: "
-        f"{number(restart.after, 3)} is too high to come back to. Restart lower, with a warmup."
+        f"{number(restart.after, 3)} is too high at this stage. Restart at a lower rate, with a "
+        "warmup."
     )

@@ -198,7 +198,7 @@ def guidance_on_rotation(run: Run, status: Status, finding: Finding) -> Guidance
             if when:
                 warning = f"Copy {checkpoint.path.name} now: save_total_limit deletes it {when}."
                 command = f"tsmon keep {shlex.quote(str(run.path))} --step {checkpoint.step}"
-                advice = f"`{command}` puts it outside rotation's reach."
+                advice = f"`{command}` copies it to another folder, where it is safe."
                 return finding.guidance._replace(rotation_warning=warning, keep_advice=advice)
     return finding.guidance
 

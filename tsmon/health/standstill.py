@@ -65,7 +65,7 @@ def what_it_does(rank: Rank) -> str:
         return f"is in its data loader, {place}"
     if _is_in_a_collective(rank):
         return f"waits for other ranks or for its backward pass, {place}"
-    return f"stands {place}"
+    return f"is {place}"
 
 
 def telling_frame(stack: Sequence[Frame]) -> Frame:

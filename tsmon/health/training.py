@@ -47,7 +47,7 @@ def nan_advice(curves: Curves, step: int) -> str:
     if learning_rate.is_far_too_high(curves):
         return learning_rate.blame(curves)
     if uses_fp16(curves):
-        return "fp16 overflow is the likely cause: train in bf16 or fp32, and pad on the right."
+        return "Train in bf16 or fp32, and pad on the right: fp16 overflow is the likely cause."
     causes = []
     if may_use_fp16(curves):
         causes.append("fp16 overflow (use bf16)")

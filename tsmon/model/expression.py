@@ -86,7 +86,7 @@ class Term(NamedTuple):
         second_sign = _SIGN.search(self.text, sign.end())
         if not field or not text or second_sign:
             message = (
-                f"'{self.text}' needs one name, one sign and one value, as in learning_rate>=1e-4"
+                f"'{self.text}' needs a name, an operator and a value, as in learning_rate>=1e-4"
             )
             at = second_sign.start() if second_sign else sign.end()
             raise ExpressionError(message, self.places[at if field else 0])
@@ -158,6 +158,8 @@ class Threshold(NamedTuple):
 def _condition(term: Term) -> Condition:
     """Return a term as a condition, and refuse a connective such as `or`."""
     if _CONNECTIVE.match(term.text):
-        message = "terms are parted by spaces, and all must hold; for 'or', give a second limit"
+        message = (
+            "terms are separated by spaces, and all must be true; for 'or', give a second limit"
+        )
         raise ExpressionError(message, term.places[0])
     return Condition(term.comparison() or term.text, term.negated)

@@ -15,9 +15,9 @@ _REASONS = {
     "Dependency": "for another job",
     "DependencyNeverSatisfied": "for a job that has failed, so it will never start",
     "JobArrayTaskLimit": "for other tasks of its array",
-    "JobHeldUser": "until `scontrol release` lets it go",
+    "JobHeldUser": "until you run `scontrol release`",
     "JobHeldAdmin": "until an administrator releases it",
-    "BeginTime": "for its earliest start",
+    "BeginTime": "for its earliest start time",
     "PartitionTimeLimit": "with a longer time limit than its partition allows",
 }
 

@@ -15,8 +15,8 @@ from tsmon.text.safe import cells, safe
 
 NO_RUN_HELP = (
     "A run is a folder with checkpoint-N folders, a trainer_state.json, a tfevents file or a "
-    "Trainer's console log; or a job of yours that writes there. --mine adds your jobs that "
-    "write elsewhere. For a log that lies elsewhere, add --logs GLOB."
+    "Trainer's console log; or a job of yours that writes there. --mine adds your jobs that write "
+    "elsewhere. For a log in another folder, add --logs GLOB."
 )
 
 _INDENT = line("  ")

@@ -39,7 +39,7 @@ def machine_lines(run: Run, width: int) -> list[Line]:
         return []
     facts += ["ended"] if has_ended else _load(usage)
     if job and not job.is_proven:
-        facts.append("linked to this folder by a match, with no proof")
+        facts.append("probably this folder's job: only its losses or steps match")
     lines = wrap(" · ".join(facts), width)
     if ranks:
         lines += _recorded(run, ranks, width)

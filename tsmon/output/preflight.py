@@ -47,7 +47,7 @@ def _row_lines(row: Sequence[RowPiece], *, has_labels: bool) -> Iterator[Line]:
     if not row:
         yield line(("No row is shown, since the job has no tokens or no tokenizer.", "dim"))
         return
-    legend = f"What is in {_OPENS} {_CLOSES} counts in the loss."
+    legend = f"The tokens in {_OPENS} {_CLOSES} count in the loss."
     yield line(("The first row. ", "bold"), legend if has_labels else "Its tokens have no labels.")
     spans: list[tuple[str, str]] = []
     for is_counted, pieces in groupby(row, key=lambda piece: piece[1]):

@@ -60,9 +60,9 @@ class Adopter:
             return []
         message = view.failure.message
         if view.is_lost:
-            message = f"no link for over {LOST_SECONDS // 60} minutes: {message}"
+            message = f"no connection for over {LOST_SECONDS // 60} minutes: {message}"
         elif view.snapshot:
-            message = f"link lost, connecting again: {message}"
+            message = f"connection lost, reconnecting: {message}"
         return [Problem(Path(self._host), message, unread=True)]
 
     def _report(self, report: Report, remote: Remote, skew: float) -> Report:

@@ -119,7 +119,7 @@ class Frames:
         """Wait for the next message. Raises EOFError if the stream ends, and FormatError."""
         while True:
             if self._read(len(_FRAME_START)) != _FRAME_START:
-                raise FormatError("foreign text")
+                raise FormatError("text that is not tsmon's")
             sizes = self._read(_HEADER.size - len(_FRAME_START))
             _, tree_size, blob_size = _HEADER.unpack(_FRAME_START + sizes)
             check_size(tree_size, _TREE_BYTES, "a message")
@@ -129,7 +129,7 @@ class Frames:
                 try:
                     return Message(json.loads(tree), blob)
                 except (ValueError, RecursionError):
-                    raise FormatError("a message is no JSON") from None
+                    raise FormatError("a message is not JSON") from None
 
     def _read(self, size: int) -> bytes:
         """Read so many bytes, in pieces, so that a long message is not taken for silence."""

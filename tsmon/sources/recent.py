@@ -34,7 +34,7 @@ def is_same_folder(store: Store, folder: Path, known_at: float) -> bool:
 
 def damage_in(store: Store, path: Path, error: OSError | FormatError) -> Problem:
     """Return the problem of a remembered file that cannot be used. It changes no exit status."""
-    return Problem(path, f"{store.cause(path, error)}, so the run that it remembers is left out")
+    return Problem(path, f"{store.cause(path, error)}, so that recent run is not shown")
 
 
 class RecentSource(Source):

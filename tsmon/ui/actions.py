@@ -52,10 +52,10 @@ def keeping(report: Report, chosen: Checkpoint | None) -> Action:
         raise NotDoneError(f"Nothing to keep: {otherwise}")
     name = checkpoint.path.name
     if checkpoint.is_kept:
-        raise NotDoneError(f"{name} is a kept copy already")
+        raise NotDoneError(f"{name} is already a copy that save_total_limit cannot delete")
     return Action(
         f"Keep {name} of {report.run.name}?",
-        f"copy its {size(checkpoint.size)} out of rotation's reach",
+        f"copy its {size(checkpoint.size)}, safe from save_total_limit",
         _words(report, "keep", "--step", str(checkpoint.step)),
         doing=f"Copying {name}…",
         done="Kept as",
@@ -66,7 +66,7 @@ def saving(report: Report) -> Action:
     """Return the action that asks a run's job to save."""
     return Action(
         f"Save {report.run.name} now?",
-        "write a checkpoint, and train on",
+        "write a checkpoint, and continue training",
         _request(report, SAVE),
         doing="Waiting for the save…",
         done="Saved",
@@ -110,7 +110,11 @@ def _ending(report: Report, cannot_be_asked: str) -> Action:
             raise NotDoneError(cannot_be_asked) from None
         raise NotDoneError(f"{report.run.name} cannot be ended from here: {error}") from None
     healthy = resume.last_healthy(report)
-    lost = f"All after {healthy.path.name} is lost" if healthy else "No checkpoint is healthy"
+    lost = (
+        f"The steps after {healthy.path.name} will be lost"
+        if healthy
+        else "No checkpoint is healthy"
+    )
     return Action(
         f"End {report.run.name} now, with no save?",
         "end the job with no save",

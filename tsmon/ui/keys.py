@@ -72,14 +72,19 @@ SECTIONS = {
         Key({"pageup": -1, "pagedown": 1, "ctrl+b": -1, "ctrl+f": 1}, "page", "a page up or down"),
         Key({"g": -1, "G": 1, "home": -1, "end": 1}, "edge", "first or last"),
         Key({"enter": 0}, "open", "open the run; show a row's chart or text", "Enter open"),
-        Key({"escape": 0}, "back", "drop the cursor, then the filter, then go back", "Esc back"),
+        Key(
+            {"escape": 0},
+            "back",
+            "hide the cursor, else clear the filter, else go back",
+            "Esc back",
+        ),
         Key(
             {"tab": 1, "shift+tab": -1},
             "cycle",
             "next tab of a run; next chart in the overview",
         ),
         Key({str(n): n for n in range(1, len(TABS) + 1)}, "tab", "go to a tab of the run"),
-        Key({"[": -1, "]": 1}, "neighbour", "previous or next run, with the view kept", "[] run"),
+        Key({"[": -1, "]": 1}, "neighbour", "previous or next run, in the same view", "[] run"),
     ),
     "Runs": (
         Key({"/": 0}, "filter", "filter the runs, or a run's metrics", "/ filter"),
@@ -96,12 +101,14 @@ SECTIONS = {
         Key({"u": 0}, "hidden", "show the hidden runs, or the others again"),
         Key({"e": 0}, "explain", "explain the flag; without one, list the rules", "e explain"),
         Key({"y": 0}, "copy_path", "copy the run's or checkpoint's path", "y copy path"),
-        Key({"Y": 0}, "copy_diagnosis", "copy the diagnosis; of a comparison, Markdown", "Y copy"),
+        Key(
+            {"Y": 0}, "copy_diagnosis", "copy the diagnosis, or a comparison as Markdown", "Y copy"
+        ),
     ),
-    "Acting, after a question": (
+    "Actions, which ask first": (
         Key({"ctrl+k": 0}, "keep", "keep the selected or last healthy checkpoint", "Ctrl+K keep"),
         Key({"S": 0}, "save", "ask the job to save now"),
-        Key({"X": 0}, "stop", "stop the job, with a save if it can be asked"),
+        Key({"X": 0}, "stop", "stop the job; under `run --control` it saves first"),
     ),
     "Charts": (
         Key({"f": 0}, "fill", "fill the screen with the chart, and back", "f full"),
@@ -183,7 +190,7 @@ _BRIEFS = {
     "clip": "scale to the outliers",
     "axis": "x axis: epoch, time...",
     "pin": "pin to the overview",
-    "palette": "action, run, step, y range",
+    "palette": "find action, run or step",
     "suspend": "suspend",
 }
 # For the palette, the name of each way that an action can go.
@@ -213,10 +220,10 @@ LEGEND = {
     "?": "a file cannot be read",
     "● ✓": "running, finished",
     "○ ■": "waiting, not running",
-    "≈ ~": "a recent mean, a guess",
+    "≈ ~": "recent mean, estimate",
     "⠶": "an evaluation",
     "★": "the best evaluation or run",
-    "░": "likely best by the end",
+    "░": "forecast for the run's end",
     "↻": "training resumed here",
     "×": "NaN or infinite",
     "↑ ↓": "beyond the chart's edge",

@@ -132,7 +132,9 @@ class Palette(CommandPalette):
     BINDINGS: ClassVar = [Binding("enter", "run_highlighted", show=False, priority=True)]
 
     def __init__(self, page: Page) -> None:
-        super().__init__([PaletteCommands], placeholder="an action, a run, a step, or y LOW HIGH")
+        super().__init__(
+            [PaletteCommands], placeholder="type an action, a run, a step, or y LOW HIGH"
+        )
         self._page = page
 
     def on_mount(self, _: events.Mount) -> None:

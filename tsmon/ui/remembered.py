@@ -140,7 +140,7 @@ class ViewFile:
             return Choices()
         except (ValueError, RecursionError, FormatError) as error:
             aside = path.replace(path.with_suffix(".damaged"))
-            self.complain(f"The remembered view is damaged ({error}). It is set aside as {aside}")
+            self.complain(f"The remembered view is damaged ({error}). It was renamed to {aside}")
             return Choices()
 
     def _give_up(self, error: Exception) -> None:
@@ -159,7 +159,7 @@ def _parsed(text: str, path: Path) -> Choices:
     if not isinstance(fields, dict) or type(fields.get("version")) is not int:
         raise ValueError("no version")
     if fields["version"] > VERSION:
-        raise _NewerFileError(f"{path} is of a later tsmon (version {fields['version']})")
+        raise _NewerFileError(f"{path} was written by a newer tsmon (version {fields['version']})")
     given = {name: fields[name] for name in Choices._fields if name in fields}
     for name, value in given.items():
         if not _is_valid(name, value):

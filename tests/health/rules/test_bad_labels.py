@@ -7,9 +7,9 @@ from tests.support.inspections import findings_of
     ("field", "least", "words"),
     [
         ("rows_counting_padding", 16, "Padding counts in the loss in 16 of 64 rows"),
-        ("unlabelled_rows", 16, "No token counts in 16 of 64 rows"),
+        ("unlabelled_rows", 16, "All labels are -100 in 16 of 64 rows"),
         ("shifted_rows", 32, "32 of 64 rows are shifted"),
-        ("stored_rows_with_masked_prompt", 8, "8 of 16 stored rows mask their prompt"),
+        ("stored_rows_with_masked_prompt", 8, "8 of 16 rows of the dataset mask their prompt"),
         ("rows_of_the_only_class", 1, "have the same class"),
     ],
 )

@@ -15,7 +15,7 @@ def after_a_whole_one(**fields):
 def test_a_missing_part_is_named_with_the_checkpoint_to_use():
     found = after_a_whole_one(missing=("optimizer",))
     assert found.message.startswith("checkpoint-100 lacks its optimizer")
-    assert "resume from checkpoint-50 by name" in found.advice
+    assert "resume from checkpoint-50 by giving its path" in found.advice
 
 
 def test_a_save_in_progress_lacks_nothing_yet():

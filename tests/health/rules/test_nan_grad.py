@@ -39,7 +39,7 @@ def test_deepspeeds_mark_must_be_exact(mark, off, expected):
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ({"fp16": True}, "fp16 overflow is the likely cause"),
+        ({"fp16": True}, "Train in bf16 or fp32"),
         ({"fp16": False}, "Likely causes are too high a learning rate"),
         ({}, "Likely causes are fp16 overflow"),
     ],

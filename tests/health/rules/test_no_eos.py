@@ -13,5 +13,5 @@ def test_no_eos(whole, teaching, fires):
 @pytest.mark.parametrize(("masked", "fix"), [(0, "+ tokenizer.eos_token"), (64, '"pad_token"')])
 def test_the_advice_fits_the_cause(masked, fix):
     finding = findings_of(rows=64, whole_rows=64, rows_with_masked_eos=masked)["no-eos"]
-    assert finding.message.startswith("0 of 64 rows end in a counted EOS")
+    assert finding.message.startswith("0 of 64 rows end in an EOS that counts in the loss")
     assert fix in finding.guidance.words

@@ -85,8 +85,8 @@ def test_a_hump_that_has_lost_half_is_passing(last, expected):
     "later",
     {
         (0.81, 0.82, 0.83): "has improved since",
-        (0.8, 0.8, 0.8): "is about as good as then",
-        (0.8, 0.85, 0.8): "is about as good as then",
+        (0.8, 0.8, 0.8): "is about as good as it was then",
+        (0.8, 0.85, 0.8): "is about as good as it was then",
     },
 )
 def test_a_tie_or_a_blip_is_no_improvement(later, expected):
@@ -116,7 +116,7 @@ def advice_with(f1):
 def test_a_lead_within_twice_the_noise_is_no_reason_to_choose(best, expected):
     # Swings of 0.02 are a noise of 0.021.
     advice = advice_with([0.7, 0.8, best, 0.8, *[0.82, 0.8, 0.8] * 4])
-    assert ("step 200: its eval_f1, 0.8, is within the evaluation's noise" in advice) == expected
+    assert ("step 200: its eval_f1, 0.8, differs only by noise from the best" in advice) == expected
 
 
 @either_side("count", {5: False, 6: True})

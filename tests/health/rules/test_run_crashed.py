@@ -27,7 +27,7 @@ CASES = [
     ("=>> PBS: job killed: walltime 3601 exceeded limit 3600\n", "The job ran out of time"),
     (cancelled("PREEMPTION"), "lost its node"),
     (traceback(f"{ELASTIC}.api.SignalException: Process 2 got signal: 1", IN_TORCHRUN), "tmux"),
-    (cancelled("SIGNAL Terminated"), "told to end"),
+    (cancelled("SIGNAL Terminated"), "cancelled the job"),
     (
         traceback(f"{WORKER} is killed by signal: Bus error.")
         + CAUSED

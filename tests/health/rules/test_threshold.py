@@ -23,7 +23,7 @@ def test_it_warns_while_the_latest_value_is_beyond(latest, expected):
 def test_it_gives_the_value_and_the_step_of_the_crossing():
     (found,) = crossed(logs(kl=[3, 1, 2.5, 2.00001]), "kl > 2")
     assert (found.severity, found.metric, found.first_step) == ("warning", "kl", 30)
-    assert found.message == "'kl > 2' holds: kl is 2.00001."
+    assert found.message == "'kl > 2' is true: kl is 2.00001."
 
 
 @pytest.mark.parametrize(

@@ -20,10 +20,10 @@ def test_it_names_the_cut_the_last_save_the_loss_and_a_limit_that_would_do(tmp_p
     found = finding(tmp_path, 3300, save_steps=2000)
     assert (found.severity, found.message) == (
         "warning",
-        "The time limit will cut the job at about step 4300 of 100000. "
+        "The time limit will end the job at about step 4300 of 100000. "
         "The last save is at step 4000: 300 steps (5m) will be lost.",
     )
-    assert found.advice.startswith("--time=1-06:35:00 would have sufficed.")
+    assert found.advice.startswith("--time=1-06:35:00 would have been enough.")
 
 
 @either_side("save_steps", {4300: "warning", 4301: "error"})

@@ -59,7 +59,7 @@ def test_a_reward_shows_its_level_and_a_flagged_metric_its_chart():
         **{"completions/clipped_ratio": lambda step, _: float(step > 200)},
     )
     html = html_of(in_memory(logged, max_steps=400, max_completion_length=64))
-    assert captions_of(html)[:2] == ["completions/clipped_ratio last 1", "reward level 0.25"]
+    assert captions_of(html)[:2] == ["completions/clipped_ratio last 1", "reward recent mean 0.25"]
     assert "cut-completions from step 201" in html
     assert "<code>max_completion_length</code>" in html and "`" not in words_of(html)
 
@@ -99,5 +99,5 @@ def test_a_report_that_would_be_too_large_is_thinned_and_says_so(long_run, monke
     limit = len(html_of(long_run).encode()) - 1
     monkeypatch.setattr(pages, "_MOST_BYTES", limit)
     html = html_of(long_run)
-    assert len(html.encode()) <= limit and "Thinned: of 10,000 entries" in html
+    assert len(html.encode()) <= limit and "Downsampled from 10,000" in html
     assert {"7.5", "NaN"} <= set(stored_of(html)[0]["values"].split())

@@ -73,7 +73,7 @@ def test_one_row_from_the_first_bar_to_a_crash_wherever_the_console_goes(bench, 
         shell.close()
         (report,) = follower.snapshot.reports
     assert (follower.alerts, steps(report)) == (["a: run-crashed"], list(range(10, 121, 10)))
-    assert report.findings[0].message == "Crashed at step 125 of 1000: ValueError: bad batch"
+    assert report.findings[0].message == "Crashed at step 125 of 1000: ValueError: bad batch."
 
 
 def test_a_job_goes_silent_hangs_and_is_killed(bench):

@@ -108,7 +108,7 @@ def test_a_job_that_trains_nothing_is_no_row(cluster):
 async def test_a_waiting_job_is_queued_with_its_reason(cluster):
     cluster.play("held", "sft")
     async with watching(cluster.outputs) as screen:
-        await screen.shows("sft (job 1)", "queued", "until `scontrol release` lets it go")
+        await screen.shows("sft (job 1)", "queued", "until you run `scontrol release`")
 
 
 def test_an_array_has_a_row_for_each_task_that_runs_and_one_for_the_rest(cluster, tsmon):
@@ -136,7 +136,7 @@ def test_a_traceback_in_the_error_file_is_the_cause_and_not_the_exit_status(clus
     [
         ("sft", 1, {}, "hit its time limit of 1m", "longer limit"),
         ("fails", 2, {}, "failed with exit status 3", ""),
-        ("cancelled", 3, {"State": "CANCELLED by 424242"}, "was cancelled", "told to end"),
+        ("cancelled", 3, {"State": "CANCELLED by 424242"}, "was cancelled", "cancelled the job"),
         ("preempted", 8, {}, "had to give way", "Submit it again"),
         ("lost", 9, {}, "lost a node", "Submit it again"),
         # The Slurm that was recorded had no control groups, and so no limit on memory.

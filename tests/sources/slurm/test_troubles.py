@@ -46,7 +46,7 @@ def test_a_failed_job_shows_with_its_last_line_whatever_its_script(cluster, comm
     fail(cluster, commands=commands)
     report = read_one(cluster.project / path)
     assert report.status.state is State.CRASHED
-    assert rules(report)["run-crashed"].message.endswith(f"Its log ends: {NO_CONDA}")
+    assert rules(report)["run-crashed"].message.endswith(f"Its log ends: {NO_CONDA}.")
     assert b"loading" in report.run.console.last_bytes[0]
 
 
@@ -91,8 +91,8 @@ def test_a_missing_folder_for_the_log_is_named(cluster):
     cluster.play("running", "fails", EndTime=cluster.began + 1)
     crash = rules(read_one(cluster.outputs))["run-crashed"]
     assert crash.message.startswith("Crashed: Slurm job 2 failed")
-    assert crash.message.endswith(f"does not exist: {cluster.project}/logs")
-    assert "Make it" in crash.advice
+    assert crash.message.endswith(f"does not exist: {cluster.project}/logs.")
+    assert "Create it" in crash.advice
 
 
 def test_a_failed_start_is_not_the_end_of_the_run_that_its_folder_holds(cluster):

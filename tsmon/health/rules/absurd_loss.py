@@ -22,7 +22,7 @@ PAGE = f"""
 The loss is far larger than its task can give.
 
 Why it matters: A model that guesses has a cross-entropy of ln K, for K classes or tokens. A loss
-far above that comes from broken weights or inputs, or is no mean cross-entropy.
+far above that comes from broken weights or inputs, or is not a mean cross-entropy.
 
 Fires on: A language model or classifier with every block above {LEAST_LOSS} and above
 {TIMES_CHANCE} times ln K, both multiplied by `gradient_accumulation_steps`. It needs {LASTING}, and
@@ -54,11 +54,11 @@ def absurd_loss(curves: Curves) -> Iterator[Detection]:
         return
 
     message = (
-        f"Loss has been about {number(median(levels), 2)} {whole.when}, where a guess would score "
-        f"no more than {number(chance.loss, 3)}."
+        f"Loss has been about {number(median(levels), 2)} {whole.when}, while random guessing "
+        f"would give at most {number(chance.loss, 3)}."
     )
     if _is_falling(loss):
-        advice = "It is falling, so it may be a sum and not a mean. Check how it is reduced."
+        advice = "It is falling, so it may be a sum and not a mean. Check the loss's `reduction`."
         yield Detection.over(whole, message, advice, "note")
     else:
         advice = (

@@ -27,11 +27,12 @@ BLOWN_UP = 2
 PAGE = f"""
 The learning rate is far outside the range in which models learn.
 
-Why it matters: It is nearly always a slip in the exponent, and the whole run is lost to it.
+Why it matters: It is nearly always a typo in the exponent, and it wastes the whole run.
 
 Fires on: A peak rate above 0 and below {number(TOO_LOW)}, or of {TOO_HIGH} or more, after
-{LASTING}. A low one needs `learning_rate` to say so too, or else a fair chance; a high one waits
-for a fair chance, unless the later half of the losses is {BLOWN_UP} times as high as the first.
+{LASTING}. A low rate counts if the argument `learning_rate` is as low, or after a fair chance. A
+high rate counts after a fair chance, or at once if the later half of the losses is {BLOWN_UP} times
+as high as the first.
 
 Stays quiet on: A loss that falls all the same, since only the first parameter group's rate is
 logged; a high rate with SGD, Adafactor or prompt tuning; a log that lacks its start.

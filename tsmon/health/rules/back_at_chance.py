@@ -67,7 +67,7 @@ def back_at_chance(curves: Curves) -> Iterator[Detection]:
     if not evaluation_got_better(curves, relapse.first_step):
         message = (
             f"Loss had fallen to {number(best, 3)}, and is back at chance level, "
-            f"{number(chance.loss, 3)} or ln {chance.choices}, {back.when}."
+            f"{number(chance.loss, 3)} = ln {chance.choices}, {back.when}."
         )
         yield Detection.over(
             relapse, message, learning_rate.advice_on_instability(curves, relapse.first_step)

@@ -15,10 +15,10 @@ The labels are not what the model should learn.
 Why it matters: The loss falls all the same, and often faster, since the wrong task is easier.
 
 Fires on: A job under `tsmon run` with one of five faults. Padding counts in the loss in
-{MANY_ROWS:.0%} of the first rows. Nothing counts in {MANY_ROWS:.0%} of them, although they were not
-cut. In {MOST_ROWS:.0%} of them the labels are shifted by one, which the model does again. No row
-masks its prompt, although {MOST_ROWS:.0%} of the stored rows do. Or a classifier's whole training
-set has one class.
+{MANY_ROWS:.0%} of the first rows. All labels are -100 in {MANY_ROWS:.0%} of them, although they
+were not cut. In {MOST_ROWS:.0%} of them the labels are shifted by one, which the model does again.
+No row masks its prompt, although {MOST_ROWS:.0%} of the dataset's rows do. Or a classifier's whole
+training set has one class.
 
 Stays quiet on: A loss on the whole conversation, and the tokens of a job that computes its own
 loss.
@@ -57,14 +57,14 @@ def _faults(seen: Inspection) -> Iterator[tuple[str, str]]:
         )
     if _reaches(seen.unlabelled_rows, MANY_ROWS, seen.rows):
         yield (
-            f"No token counts in {seen.unlabelled_rows} {of_all}, so they teach nothing.",
-            "Check that the marker of the answer is tokenized as it is within a row.",
+            f"All labels are -100 in {seen.unlabelled_rows} {of_all}, so those rows teach nothing.",
+            "Check that the response template gives the same tokens alone as it does inside a row.",
         )
     masked = seen.stored_rows_with_masked_prompt
     if _reaches(masked, MOST_ROWS, seen.stored_rows) and not seen.rows_with_masked_prompt:
         yield (
-            f"{masked} of {seen.stored_rows} stored rows mask their prompt, but 0 {of_all} in the "
-            "batches do, so the model learns to write the prompts too.",
+            f"{masked} of {seen.stored_rows} rows of the dataset mask their prompt, but 0 "
+            f"{of_all} in the batches do, so the model learns to write the prompts too.",
             "Use a collator that keeps the labels: `DataCollatorForSeq2Seq(tokenizer)`.",
         )
     if seen.rows_of_the_only_class:

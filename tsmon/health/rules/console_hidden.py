@@ -34,9 +34,13 @@ def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
     if run.finished or _has_a_better_log(run):
         return
     if job.no_console_reason:
-        message = f"The job {job.no_console_reason.value}, so only its saves can be seen."
+        message = (
+            f"The job {job.no_console_reason.value}, so tsmon sees its losses only at each save."
+        )
         is_passing = job.no_console_reason is NoConsoleReason.NO_ANSWER
-        yield Detection.at(run.step, message, "tsmon will ask again." if is_passing else _ADVICE)
+        yield Detection.at(
+            run.step, message, "tsmon keeps trying to read it." if is_passing else _ADVICE
+        )
     elif job.is_buffered and _holds_entries_back(run):
         message = "The job's losses sit in its output buffer until it has 8 KiB of them."
         advice = "Next time start it with `python -u`, or run `tsmon enable` in its environment."

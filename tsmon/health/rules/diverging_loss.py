@@ -193,7 +193,7 @@ def _detection(curves: Curves, blocks: Blocks, rises: list[Rise]) -> Detection:
     elif restart := learning_rate.restart_before(curves, onset):
         message += f", after the learning rate jumped {restart}"
         advice = (learning_rate.advice_on_restart(restart),)
-    message += "." if rise.stretch.ongoing else ", and came back."
+    message += "." if rise.stretch.ongoing else ", and then recovered."
 
     if peak := _other_peak(blocks, rises):
         message += f" It was worst {peak.when}, at {number(peak.level, 3)}"

@@ -10,8 +10,8 @@ MOST_ROWS = 0.5
 PAGE = f"""
 The rows begin with two BOS tokens.
 
-Why it matters: A prompt has only one when the model is used, so it is trained on a start that it
-will never see.
+Why it matters: At inference a prompt has only one, so the model is trained on inputs that differ
+from those it will get.
 
 Fires on: A job under `tsmon run` in which over {MOST_ROWS:.0%} of the first rows begin with exactly
 two.
@@ -29,8 +29,11 @@ def double_bos(run: Run, status: Status) -> Iterator[Detection]:
         return
     if seen.rows_with_two_bos > MOST_ROWS * seen.rows:
         message = (
-            f"{seen.rows_with_two_bos} of {seen.rows} rows begin with two BOS tokens, so the model "
-            "is trained on a start that its prompts will not have."
+            f"{seen.rows_with_two_bos} of {seen.rows} rows begin with two BOS tokens, but prompts "
+            "will have only one at inference."
         )
-        advice = "The text has one already: `tokenizer(text, add_special_tokens=False)`."
+        advice = (
+            "The text has a BOS already, so add no second one: `tokenizer(text, "
+            "add_special_tokens=False)`."
+        )
         yield Detection.at(seen.step, message, advice)

@@ -57,7 +57,7 @@ def empty_completions(curves: Curves) -> Iterator[Detection]:
     )
     advice = (
         "Read some recent completions, and see what reward an empty one gets. A penalty on length "
-        "or on wrong answers may make silence pay."
+        "or on wrong answers may make an empty answer the best choice."
     )
     has_paid = now >= NO_ANSWER_TOKENS and policy.has_paid(curves, shrunk)
     yield Detection.over(shrunk, message, advice, "note" if has_paid else None)

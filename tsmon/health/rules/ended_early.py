@@ -18,7 +18,7 @@ Stays quiet on: An end right after an evaluation, as early stopping makes, unles
 that no best model is tracked.
 
 What to do: Nothing, if a callback of yours ended it. Otherwise a streamed dataset ran out: repeat
-it, or set `max_steps` to what it holds.
+it, or set `max_steps` to the steps that the data lasts for.
 """
 
 
@@ -34,7 +34,8 @@ def ended_early(run: Run, status: Status) -> Iterator[Detection]:
     message = f"Training ended early, at {run.step_label}, with no error."
     advice = (
         "Unless a callback ended it, the data ran out. Repeat a streamed dataset, or set "
-        "`max_steps` to what it holds, so that the learning rate finishes its decay."
+        "`max_steps` to the steps that the data lasts for, so that the learning rate finishes its "
+        "decay."
     )
     yield Detection.at(run.step, message, advice)
 

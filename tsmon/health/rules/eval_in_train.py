@@ -12,11 +12,11 @@ LEAST_SHARED_ROWS = 4
 PAGE = f"""
 The eval set is in the training set.
 
-Why it matters: The eval scores measure memory. They hide overfitting, and pick the wrong
-checkpoint.
+Why it matters: The eval scores measure what the model has memorised. They hide overfitting, and
+pick the wrong checkpoint.
 
 Fires on: A job under `tsmon run` in which {SHARED_SHARE:.0%} of a sample of different eval rows,
-and at least {LEAST_SHARED_ROWS}, have the very tokens of a training row.
+and at least {LEAST_SHARED_ROWS}, have exactly the tokens of a training row.
 
 Stays quiet on: The few copies that a fair split has, and an eval set with `train` in its name.
 

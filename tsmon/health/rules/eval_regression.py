@@ -165,7 +165,7 @@ def _regression(curves: Curves, series: Series) -> Detection | None:
     advice = f"Use the checkpoint of step {series.steps[index]}, and look at some predictions."
     if is_hidden:
         message += ", although the eval loss fell"
-        advice += " The loss does not see faults in decoding, such as repeated or empty output."
+        advice += " The loss does not show faults in decoding, such as repeated or empty output."
         if series.name != curves.chosen_metric:
             advice += f" Choose the best model by {series.name}."
     return Detection.over(bad, f"{message}.", advice, severity)

@@ -37,7 +37,7 @@ SPIKE_HEIGHT = 100
 PAGE = f"""
 The KL from the reference model stays huge.
 
-Why it matters: The policy has left the language that it began with, and the KL term swamps the
+Why it matters: The policy has drifted far from the reference model, and the KL term swamps the
 reward in the gradient.
 
 Fires on: A KL that is above {PER_TOKEN.high} per token (`kl`), or {PER_SEQUENCE.high} per
@@ -90,7 +90,7 @@ def _explosion(curves: Curves, levels: Levels, bounds: Bounds) -> Detection | No
         "help."
     )
     if not raised.start:
-        advice = "Check that the reference model is the one that the policy began as."
+        advice = "Check that the reference model is the model that the policy started from."
     is_excused = policy.has_paid(curves, raised) and level <= bounds.wild
     return Detection.over(raised, f"{message}.", advice, "note" if is_excused else None)
 

@@ -74,7 +74,7 @@ def _has_a_full_load(rank: Rank) -> bool:
 
 def _advice(run: Run) -> str:
     if run.curves.reinforcement:
-        return "Its data are rollouts: speed up their generation, or the reward functions."
+        return "In RL the data are the rollouts: speed up the generation, or the reward functions."
     return "Raise `dataloader_num_workers`, or prepare the data ahead of training."
 
 

@@ -6,7 +6,7 @@ from tsmon.model.report import State, Status
 from tsmon.model.run import Run
 
 PAGE = """
-The job trains on the CPU beside a free GPU.
+The job trains on the CPU although a GPU is free.
 
 Why it matters: It is probably many times slower than it could be.
 
@@ -29,6 +29,6 @@ def gpu_unused(run: Run, status: Status) -> Iterator[Detection]:
     if status.state is not State.RUNNING or run.starting or not run.step:
         return
     spare = usage.spare_gpus[0]
-    message = f"It trains on the CPU, while GPU {spare.index} is free."
+    message = f"The job trains on the CPU, while GPU {spare.index} is free."
     advice = "Look for `use_cpu`, an empty `CUDA_VISIBLE_DEVICES`, or a torch built without CUDA."
     yield Detection.at(run.step, message, advice)

@@ -13,7 +13,7 @@ The connection to the run's host has been down for a while.
 Why it matters: Nothing that happens to the run meanwhile is seen or alerted.
 
 Fires on: A run on a `HOST:PATH` that was live when the link dropped, after {LOST_SECONDS // 60}
-minutes without a new connection. The run keeps its state, since it may well be training on.
+minutes without a new connection. The run keeps its state, since it may still be training.
 
 Stays quiet on: Shorter breaks, during which the table shows `stale`.
 
@@ -28,5 +28,5 @@ def host_lost(run: Run, status: Status) -> Iterator[Detection]:
     was_live = status.state not in (*ENDED, State.UNFINISHED, State.UNREADABLE)
     if remote and remote.is_lost and was_live:
         message = f"{remote.host} has not answered for over {LOST_SECONDS // 60} minutes."
-        advice = f"The run may be training on. Try `ssh {remote.host}`; tsmon keeps trying too."
+        advice = f"The run may still be training. Try `ssh {remote.host}`; tsmon keeps trying too."
         yield Detection.at(run.step, message, advice)

@@ -35,16 +35,21 @@ def idle_weights(run: Run, status: Status) -> Iterator[Detection]:
         tensors = _named(seen.frozen_head_tensors, seen.first_frozen_head_tensor)
         messages.append(f"The new head is frozen, so it stays random: {tensors}.")
         advice.append(
-            'Name the task, as in `LoraConfig(task_type="SEQ_CLS")`, or the head in '
+            'Set the task, as in `LoraConfig(task_type="SEQ_CLS")`, or list the head in '
             "`modules_to_save`."
         )
     if seen.tensors_outside_optimizer:
         tensors = _named(seen.tensors_outside_optimizer, seen.first_tensor_outside_optimizer)
-        messages.append(f"The optimizer lacks trainable weights, so they never change: {tensors}.")
-        advice.append("Make it from `model.parameters()`, or freeze what should stay as it is.")
+        messages.append(
+            f"Some trainable weights are not in the optimizer, so they never change: {tensors}."
+        )
+        advice.append(
+            "Build the optimizer from `model.parameters()`, or freeze the weights that should not "
+            "change."
+        )
     if seen.unused_tensors:
         tensors = _named(seen.unused_tensors, seen.first_unused_tensor)
-        messages.append(f"Trainable weights get no gradient, so they never change: {tensors}.")
+        messages.append(f"Some trainable weights get no gradient, so they never change: {tensors}.")
         advice.append(_for_unused(seen.first_unused_tensor))
     if messages:
         yield Detection.at(seen.step, " ".join(messages), tuple(advice))

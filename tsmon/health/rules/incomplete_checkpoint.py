@@ -21,7 +21,7 @@ Stays quiet on: A save in progress, `save_only_model`, a trainer that never save
 that was copied without any weights.
 
 What to do: Move that folder away, or name a complete checkpoint when you resume. If the weights are
-empty, fix how the script saves before you train on.
+empty, fix how the script saves before you continue training.
 """
 
 
@@ -48,7 +48,7 @@ def _missing_parts(run: Run, newest: Checkpoint) -> Detection:
     message = f"{newest.path.name} lacks its {parts}, so automatic resume would {outcome}."
     advice = "The job probably died while saving. Move that folder away"
     if complete := resumable(run):
-        advice += f", or resume from {complete.path.name} by name"
+        advice += f", or resume from {complete.path.name} by giving its path"
     return Detection.at(newest.step, message, f"{advice}.")
 
 

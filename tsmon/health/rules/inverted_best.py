@@ -47,7 +47,7 @@ def inverted_best(run: Run, _: Status) -> Iterator[Detection]:
         return
     better = "higher" if direction > 0 else "lower"
     message = (
-        f"The Trainer takes the worst {score.name} for its best, {number(score.values[worst])} at "
+        f"The Trainer treats the worst {score.name} as the best, {number(score.values[worst])} at "
         f"step {score.steps[worst]}, though {better} is better."
     )
     advice = (

@@ -18,7 +18,7 @@ with no training bar, log entry or checkpoint.
 
 Stays quiet on: A job that you hold, or that waits its turn.
 
-What to do: Cancel it, and submit it again once the cause is mended. If it runs on several nodes,
+What to do: Cancel it, and submit it again once the cause is fixed. If it runs on several nodes,
 check that they agree on their number and on the main node's address.
 """
 
@@ -30,12 +30,12 @@ def job_stalled(run: Run, status: Status) -> Iterator[Detection]:
     if job is None:
         return
     if job.can_never_start:
-        message = f"Slurm job {job.id} will never start as it is ({job.reason})."
-        yield Detection.at(run.step, message, "Cancel it, mend the cause, and submit it again.")
+        message = f"Slurm job {job.id} will never start as it was submitted ({job.reason})."
+        yield Detection.at(run.step, message, "Cancel it, fix the cause, and submit it again.")
     elif status.state is State.WAITING and status.silence:
         message = f"Slurm job {job.id} has run for {duration(status.silence)}, and shows no step."
         advice = (
-            "Read the end of its log: its ranks may be waiting for a missing node. If its bar is "
-            "turned off, start it with `python -u`."
+            "Read the end of its log: its ranks may be waiting for a missing node. If its progress "
+            "bar is turned off, start it with `python -u`."
         )
         yield Detection.at(run.step, message, advice)

@@ -51,8 +51,8 @@ def likelihood_collapse(curves: Curves) -> Iterator[Detection]:
         return
     sunk = levels.final(levels.medians < ONSET * start)
     message = (
-        f"The chosen answers' log-probability has sunk {sunk.when}, from about {number(start, 3)} "
-        f"to {number(sunk.level, 3)}."
+        f"The chosen answers' log-probability has fallen {sunk.when}, from about "
+        f"{number(start, 3)} to {number(sunk.level, 3)}."
     )
     advice = (
         "Generate some text: the model may have degenerated. Lower the learning rate, raise "

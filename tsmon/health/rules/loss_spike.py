@@ -162,9 +162,12 @@ def _advice(curves: Curves, high: Stretch, count: int) -> str:
     if restart := learning_rate.restart_before(curves, high.first_step):
         return f"The learning rate jumped {restart}, which is the likely cause."
     if high.ongoing and high.length >= LASTING_LOGS:
-        return "If it does not come back, resume from before it. Look at the data at that step."
+        return (
+            "If the loss does not recover, resume from before the spike. Look at the data at that "
+            "step."
+        )
     if high.length > LASTING_LOGS:
-        return f"It took {high.length} logs to pass. Look at the data at those steps."
+        return f"The loss took {high.length} logs to recover. Look at the data at those steps."
     if count > 1:
         return "Bad batches are the likely cause. Look at the data at those steps."
-    return "A bad batch is the likely cause. One spike does no harm if it passes."
+    return "A bad batch is the likely cause. One spike does no harm if the loss recovers."

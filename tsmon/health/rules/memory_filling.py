@@ -45,7 +45,10 @@ What to do: Look for a list that keeps tensors, batches or losses from each step
 keeps. Make sure that a save comes before the time given.
 """
 
-_ADVICE = "Look for a list that keeps something from each step. See that a save comes first."
+_ADVICE = (
+    "Look for a memory leak, such as a list that keeps tensors from each step. Make sure that a "
+    "checkpoint is saved before the memory is full."
+)
 
 
 class _Growth(NamedTuple):

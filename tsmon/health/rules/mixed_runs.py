@@ -9,7 +9,7 @@ from tsmon.model.run import Run
 _LIVE = (State.RUNNING, State.WAITING, State.HUNG, State.QUEUED)
 
 PAGE = """
-The folder's highest checkpoint is not of the training that is shown.
+The folder's highest checkpoint does not belong to the training that is shown.
 
 Why it matters: Automatic resume would take it. If the job began again from step 0 by mistake, as
 after a requeue, it repeats all the work up to that checkpoint.
@@ -18,8 +18,8 @@ Fires on: A highest checkpoint whose history differs from the current one from t
 resume from an earlier checkpoint has abandoned is a note. So is any checkpoint of another run in a
 copied folder, where the later run cannot be told.
 
-What to do: If the job was meant to go on, have its script resume. If it is a new run, give it an
-`output_dir` of its own.
+What to do: If the job was meant to resume, have its script pass `resume_from_checkpoint`. If it is
+a new run, give it an `output_dir` of its own.
 """
 
 
@@ -37,8 +37,13 @@ def mixed_runs(run: Run, status: Status) -> Iterator[Detection]:
         advice = f"Have the script pass `resume_from_checkpoint`, and start it again from {name}."
         yield Detection.at(run.step, message, advice)
     elif newest.lineage is Lineage.ABANDONED:
-        message = f"{name} was abandoned by a resume, and automatic resume would take it."
-        yield Detection.at(run.step, message, "Name the checkpoint when you resume.", "note")
+        message = (
+            f"The run was resumed from a checkpoint before {name}, but automatic resume would take "
+            f"{name}."
+        )
+        yield Detection.at(
+            run.step, message, "Pass a checkpoint's path as `resume_from_checkpoint`.", "note"
+        )
     elif run.copied and (foreign := _of_another_run(run)):
         message = (
             f"{foreign[-1].path.name} belongs to another run. The file times are those of a copy, "
@@ -59,7 +64,7 @@ def _another_start(run: Run, status: Status, name: str) -> Detection:
     else:
         message = f"Training began again at step 0, and did not resume from {name}."
         advice = (
-            f"If it was meant to go on, start it again from {name}. If it is a new run, give it "
+            f"If it was meant to resume, start it again from {name}. If it is a new run, give it "
             "an `output_dir` of its own, since automatic resume would take that checkpoint."
         )
     return Detection.at(run.step, message, advice)

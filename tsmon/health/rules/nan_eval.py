@@ -55,7 +55,7 @@ def _nan_loss(loss: Series) -> Detection | None:
             "Some eval rows have probably lost all their labels to the length limit: drop or "
             "shorten them."
         )
-    advice = f"{cause} The best model cannot be chosen by this loss meanwhile."
+    advice = f"{cause} Until then, this loss cannot pick the best model."
     return Detection.over(latest, message, advice)
 
 

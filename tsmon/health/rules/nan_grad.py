@@ -15,16 +15,17 @@ LASTING = Duration(logs=6, or_steps=SETTLING_STEPS)
 DEEPSPEED_MARK_TOLERANCE = 1e-6
 
 PAGE = f"""
-The gradient norm is NaN or infinite, log after log.
+The gradient norm stays NaN or infinite.
 
 Why it matters: Under fp16 every such update is skipped; otherwise it turns the weights to NaN.
 Either way nothing is learnt.
 
-Fires on: {LASTING}. A norm of exactly the root of 2 or 3 counts, since DeepSpeed puts -1 in place
-of each invalid one.
+Fires on: {LASTING}. A norm of exactly the square root of 2 or 3 counts, since DeepSpeed puts -1 in
+place of each invalid one.
 
-Stays quiet on: The first {SETTLING_STEPS} steps, in which the fp16 loss scaler finds its level; its
-lone skips later; and a stretch that passed in under {SETTLING_STEPS} steps, as after a resume.
+Stays quiet on: The first {SETTLING_STEPS} steps, in which the fp16 loss scaler finds its level;
+single skipped steps later on; and a stretch that passed in under {SETTLING_STEPS} steps, as after a
+resume.
 
 What to do: Stop, and resume from a checkpoint before the onset, in bf16 if the run used fp16.
 """
@@ -42,8 +43,8 @@ def nan_grad(curves: Curves) -> Iterator[Detection]:
             continue
         if not bad.ongoing and bad.span < SETTLING_STEPS:
             continue  # A resume started the scaler afresh, and it has settled again.
-        what = "DeepSpeed's mark of an overflow" if marked[bad.start] else "not finite"
-        message = f"Grad norm {bad.is_or_was} {what} {bad.when}: no update can help."
+        what = "at DeepSpeed's overflow value" if marked[bad.start] else "not finite"
+        message = f"Grad norm {bad.is_or_was} {what} {bad.when}: the model cannot learn."
         yield Detection.over(bad, message, nan_advice(curves, bad.first_step))
         return
 

@@ -73,9 +73,11 @@ def _hidden(curves: Curves, nans: NanSteps) -> Detection:
     if nans.steps > 1:
         when = f"at {nans.steps} steps from {nans.first} to {nans.last}"
     message = f"Loss was NaN {when}, which the Trainer leaves out of its log."
-    advice = "Look at those batches. One whose labels are all masked or cut off gives this."
+    advice = (
+        "Look at those batches. The loss is NaN if all of a batch's labels are masked or cut off."
+    )
     if uses_fp16(curves):
-        advice += " So does fp16 overflow: use bf16."
+        advice += " It can also come from fp16 overflow: use bf16."
     return Detection("loss", nans.first, nans.last, message, advice, active=False)
 
 

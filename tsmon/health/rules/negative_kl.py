@@ -15,16 +15,16 @@ LEAST_LOGS = 12
 PAGE = f"""
 The KL from the reference model stays far below 0.
 
-Why it matters: A true KL is never negative. The policy is paid for making this estimate sink, so it
-learns that in place of the task.
+Why it matters: A true KL is never negative. The policy is rewarded for lowering this estimate, so
+it learns that instead of the task.
 
 Fires on: The last {LASTING_BLOCKS} blocks below {PER_SEQUENCE} a completion (`objective/kl`), or
 {PER_TOKEN} a token (`kl`). It needs {LEAST_LOGS} logs.
 
 Stays quiet on: A KL that scatters around 0.
 
-What to do: Sample from the policy as it is: no `top_k`, `top_p`, `min_length` or forced tokens.
-Check that padding is masked alike for the policy and the reference.
+What to do: Sample from the policy's own distribution: no `top_k`, `top_p`, `min_length` or forced
+tokens. Check that padding is masked alike for the policy and the reference.
 """
 
 
@@ -44,7 +44,7 @@ def negative_kl(curves: Curves) -> Iterator[Detection]:
         f"{number(levels.medians[-1], 3)}."
     )
     advice = (
-        "The completions are probably not sampled from the policy as it is. Turn off `top_k`, "
-        "`top_p`, `min_length` and forced tokens, and check that padding is masked."
+        "The completions are probably not sampled from the policy's own distribution. Turn off "
+        "`top_k`, `top_p`, `min_length` and forced tokens, and check that padding is masked."
     )
     yield Detection.over(below, message, advice)

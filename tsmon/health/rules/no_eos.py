@@ -11,10 +11,11 @@ WHOLE_SHARE = 0.25
 PAGE = f"""
 No row teaches the model to stop.
 
-Why it matters: The loss looks fine, but the model will write on until it hits the length limit.
+Why it matters: The loss looks fine, but the model will keep generating until it hits the length
+limit.
 
 Fires on: A job under `tsmon run` in whose first batches no EOS counts in the loss, although
-{WHOLE_SHARE:.0%} of the rows hold a whole text. Any special token at a row's end passes for an EOS,
+{WHOLE_SHARE:.0%} of the rows hold a whole text. Any special token at a row's end counts as an EOS,
 since a chat template may end its turns with one.
 
 Stays quiet on: Blocks of one length, answers of one or two tokens, and models that generate no
@@ -33,12 +34,15 @@ def no_eos(run: Run, status: Status) -> Iterator[Detection]:
         return
     if seen.rows_teaching_eos or not seen.whole_rows or seen.whole_rows < WHOLE_SHARE * seen.rows:
         return
-    message = f"0 of {seen.rows} rows end in a counted EOS, so the model will not learn to stop."
+    message = (
+        f"0 of {seen.rows} rows end in an EOS that counts in the loss, so the model will not learn "
+        "to stop."
+    )
     if seen.rows_with_masked_eos:
         advice = (
             "The rows have an EOS, but its label is -100. If it is also the pad token, call "
             '`tokenizer.add_special_tokens({"pad_token": "<pad>"})` and resize the embeddings.'
         )
     else:
-        advice = "Append one before tokenizing: `text + tokenizer.eos_token`."
+        advice = "Append an EOS before tokenizing: `text + tokenizer.eos_token`."
     yield Detection.at(seen.step, message, advice)

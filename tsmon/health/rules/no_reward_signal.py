@@ -90,8 +90,8 @@ def _of_the_total(curves: Curves, reward: Series) -> Detection | None:
     share = dead.values[dead.length // 2 :].mean()
     level = Stretch.to_the_end(reward, int(np.searchsorted(reward.steps, dead.first_step))).level
     message = (
-        f"{share:.0%} of groups get one reward for all completions {dead.when}, and the reward is "
-        f"about {number(level, 3)}."
+        f"{share:.0%} of groups get the same reward for all completions {dead.when}, and the "
+        f"reward is about {number(level, 3)}."
     )
     detection = Detection(
         reward.name, dead.first_step, dead.last_step, message, _advice(dead, reward)
@@ -100,7 +100,7 @@ def _of_the_total(curves: Curves, reward: Series) -> Detection | None:
         return detection
     advice = (
         "Print some completions. If they are right, the prompts are too easy: train on harder "
-        "ones. If they are wrong, the reward function pays for them all the same."
+        "ones. If they are wrong, the reward function is rewarding wrong answers."
     )
     return detection._replace(advice=advice, severity="note" if share < 1 else None)
 
@@ -120,8 +120,9 @@ def _of_one_function(curves: Curves) -> Detection | None:
         return None
     message = f"{name} has given 0 in all {whole.length} logs, so it teaches the policy nothing."
     advice = (
-        f"Call {name} on a completion that should earn it. If that works, the policy never gets "
-        f"there: use easier prompts, or raise {argument(curves, 'max_completion_length')}."
+        f"Call {name} on a completion that should earn it. If that works, the policy never "
+        "produces such a completion: use easier prompts, or raise "
+        f"{argument(curves, 'max_completion_length')}."
     )
     is_the_task = policy.pays_for_correctness(name)
     return Detection.over(whole, message, advice, None if is_the_task else "note")

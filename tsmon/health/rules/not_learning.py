@@ -102,8 +102,8 @@ must fall by {EVAL_FALL:.0%}, or the task metric must gain {SCORE_GAIN:.0%} and 
 its noise. These last two exceptions do not apply if the loss is at chance level and the accuracy is
 within {GUESSING_ACCURACY_TOLERANCE:.0%} of 1/K.
 
-What to do: Check that inputs and labels belong together, that the right parameters are trainable,
-and that the learning rate suits the model. Try to overfit a handful of rows first.
+What to do: Check that the labels match their inputs, that the right parameters are trainable, and
+that the learning rate suits the model. Try to overfit a handful of rows first.
 """
 
 _CAUSES = (
@@ -135,7 +135,7 @@ def _still_loss(curves: Curves, loss: Series) -> Detection | None:
         stuck = _stretch_at(loss, level)
         if not is_due and stuck.length < LONG_AT_CHANCE_LOGS:
             return None
-        at_chance = f"{number(stuck.level, 3)} or ln {classes}"
+        at_chance = f"{number(stuck.level, 3)} = ln {classes}"
         message = f"Loss has been at chance level, {at_chance}, {stuck.when}."
         is_sure = is_due or _language_model_has_had_time(curves, stuck, classes)
         return Detection.over(stuck, message, _advice(curves), None if is_sure else "note")
@@ -213,7 +213,7 @@ def _advice(curves: Curves) -> str | Sentences:
             "The answers' log-probabilities are 0, so none of their tokens is scored. Check that "
             "`max_length` leaves room for them after the prompt."
         )
-    checks = "Check that inputs and labels belong together"
+    checks = "Check that the labels match their inputs"
     if curves.grad_norm is None:  # A norm of 0 would have shown a frozen model.
         checks += ", and that the right parameters are trainable"
     return learning_rate.advice_on_standstill(curves), f"{checks}."

@@ -29,8 +29,11 @@ def not_recorded(run: Run, status: Status) -> Iterator[Detection]:
     if job is None or job.ended_at is not None or run.find(Ranks):
         return
     if job.recorder is Recorder.BYPASSED:
-        message = "The recorder of `tsmon run` was bypassed by the job's Python or its PYTHONPATH."
-        advice = "Next time drop -I, -E and -S, and add to PYTHONPATH in place of replacing it."
+        message = (
+            "`tsmon run` cannot record this job: its Python has -I, -E or -S, or its PYTHONPATH "
+            "was replaced."
+        )
+        advice = "Next time leave those options out, and add to PYTHONPATH instead of replacing it."
         yield Detection.at(run.step, message, advice)
     elif job.recorder is Recorder.EXPECTED and _has_trained_a_while(run, job, status):
         message = "The job was started with `tsmon run`, but has written no recording."

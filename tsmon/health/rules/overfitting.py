@@ -45,7 +45,8 @@ EQUAL_IN_NOISES = 2
 PAGE = f"""
 The eval loss has risen and stays up, while the training loss falls.
 
-Why it matters: The model is memorising its training rows, and the best checkpoint is behind you.
+Why it matters: The model is memorising its training rows, and an earlier checkpoint is better than
+the latest.
 
 Fires on: An eval loss that is {NOTED_RISE:.0%} above its best in the last {NOTED_EVALUATIONS}
 evaluations. That is a note. It becomes a warning once {WARNED_EVALUATIONS} evaluations in a row are
@@ -113,7 +114,7 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Detection | None:
     score = main_score(curves, curves.meaning(loss.name).eval_set)
     if score and (trend := _good_trend(curves, score, best_step)):
         advice = (
-            f"The model grows overconfident, but no worse by {score.name}. "
+            f"The model is becoming overconfident, but its {score.name} is no worse. "
             f"{_choice(curves, score, best_step).words}"
         )
         return Detection.over(since, f"{is_up}, but {score.name} {trend}.", advice, "note")
@@ -123,7 +124,7 @@ def _judge_eval_set(curves: Curves, loss: Series) -> Detection | None:
     choice = _choice(curves, score, best_step)
     advice = (
         f"The model is probably memorising its training rows. {choice.words} "
-        f"{_next_time(curves, choice.step)} More data or regularisation puts the turn off."
+        f"{_next_time(curves, choice.step)} More data or regularisation delays overfitting."
     )
     is_grave = _is_grave(rises) and not _is_easing(rises)
     return Detection.over(since, f"{is_up}.", advice, "warning" if is_grave else "note")
@@ -142,8 +143,8 @@ def _choice(curves: Curves, score: Series | None, lowest_loss_step: int) -> _Cho
         by_chance = EQUAL_IN_NOISES * noise(score.values[len(score) // 3 :])
         if abs(value - at_lowest_loss[0]) <= by_chance:
             words = (
-                f"{by_loss}: its {score.name}, {number(at_lowest_loss[0])}, is within the "
-                f"evaluation's noise of the best, {number(value)} at step {step}."
+                f"{by_loss}: its {score.name}, {number(at_lowest_loss[0])}, differs only by noise "
+                f"from the best, {number(value)} at step {step}."
             )
             return _Choice(lowest_loss_step, words)
     was_best = f"was best at step {step}, with {number(value)}"
@@ -202,5 +203,5 @@ def _good_trend(curves: Curves, score: Series, step: int) -> str | None:
     return (
         "has improved since"
         if min(median(latest), latest[-1]) > then
-        else "is about as good as then"
+        else "is about as good as it was then"
     )

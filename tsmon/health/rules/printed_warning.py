@@ -44,7 +44,7 @@ checkpoint.
 _NOTES = {
     WarningKind.CACHE_FLUSH: (
         "The GPU's memory is nearly used up, which slows the steps and may end the job. Lower the "
-        "batch size or the length of the rows."
+        "batch size or the sequence length."
     ),
     WarningKind.SLOW_4_BIT: "That is slow. Set `bnb_4bit_compute_dtype` to the type of the inputs.",
     WarningKind.LEFT_PADDING: 'That can overflow in half precision. Set `padding_side="right"`.',
@@ -91,10 +91,7 @@ def _ignored_rows(run: Run, warning: PrintedWarning) -> Detection | None:
     share = _times_a_step(run, warning) / rows_a_step
     if rows < LEAST_ROWS or share < NOTED_SHARE:
         return None
-    message = (
-        f"The console says of {counted(rows, 'row')} that they are ignored in the loss: "
-        f'"{warning.quote}".'
-    )
+    message = f'The console says that the loss ignores {counted(rows, "row")}: "{warning.quote}".'
     advice = (
         "Tokenise one of those rows, and check that the template's tokens are in it. The template "
         "may not fit the tokenizer, or the length limit may cut off the answer."

@@ -51,7 +51,7 @@ down by {EASED_SHARE:.0%}; a rise after which every eval loss is better than any
 PPO.
 
 What to do: Nothing, if the data gets harder by design. Otherwise shuffle it, or resume from before
-the turn with a lower learning rate or less weight decay.
+the rise with a lower learning rate or less weight decay.
 """
 
 

@@ -43,7 +43,9 @@ def rounded_updates(run: Run, status: Status) -> Iterator[Detection]:
         count = f"At the peak learning rate, a step can change about {weights}."
     else:
         count = f"A step changes {weights}."
-    message = f"{count} They have 16 bits, so the other updates are rounded away."
+    message = (
+        f"{count} The weights are stored in 16 bits, so the other updates are lost to rounding."
+    )
     advice = "Load the model with `dtype=torch.float32`, and pass `bf16=True` for the speed."
     severity: Severity | None = None if changed < HARDLY_ANY * sampled else "note"
     yield Detection.at(seen.step, message, advice, severity)

@@ -41,6 +41,7 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
     if crash is None:
         return
     cause = cause_of(crash)
+    quote = _with_full_stop(crash.cause)
     failed_afterwards = status.state is State.FINISHED and not crash.maybe_caught
     if status.state is State.CRASHED:
         verb = "Ended" if cause.is_imposed else "Crashed"
@@ -48,11 +49,16 @@ def run_crashed(run: Run, status: Status) -> Iterator[Detection]:
         when = " before its first step" if is_early else f" at {run.step_label}"
         if is_early and run.console is None and run.find(SlurmJob):
             when = ""  # With no log, nobody knows how far it came.
-        message, advice = f"{verb}{when}: {crash.cause}", cause.advice_for(run, crash)
+        message, advice = f"{verb}{when}: {quote}", cause.advice_for(run, crash)
         yield Detection.at(run.step, message, advice, "note" if cause is REQUEUE else None)
     elif failed_afterwards and crash.in_save:
-        message = f"Training finished, but saving the model failed: {crash.cause}"
+        message = f"Training finished, but saving the model failed: {quote}"
         yield Detection.at(run.step, message, cause.advice_for(run, crash))
     elif failed_afterwards:
-        message = f"Training finished, but the script then failed: {crash.cause}"
+        message = f"Training finished, but the script then failed: {quote}"
         yield Detection.at(run.step, message, "Check that the final model was saved.", "warning")
+
+
+def _with_full_stop(text: str) -> str:
+    """Return a quoted line as the end of a sentence, so that the advice does not run into it."""
+    return text if text.endswith((".", "?", "!", "…")) else f"{text}."

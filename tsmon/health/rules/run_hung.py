@@ -29,12 +29,17 @@ def run_hung(run: Run, status: Status) -> Iterator[Detection]:
         return
     if is_suspended(run):
         message = f"The job has been suspended for {duration(status.silence)} at {run.step_label}."
-        yield Detection.at(run.step, message, "`fg` in its shell, or `kill -CONT`, lets it go on.")
+        yield Detection.at(
+            run.step, message, "Continue it with `fg` in its shell, or with `kill -CONT`."
+        )
         return
     if where := whereabouts(run):
         message = f"No progress for {duration(status.silence)} at {run.step_label}. {where}"
         yield Detection.at(
-            run.step, message, "The machine tab has each rank's stack. End it, and start it again."
+            run.step,
+            message,
+            "The machine tab of `tsmon watch` has each rank's stack. Kill the job, and start it "
+            "again.",
         )
         return
     message = (
@@ -42,7 +47,7 @@ def run_hung(run: Run, status: Status) -> Iterator[Detection]:
         "there."
     )
     advice = (
-        "It probably waits for another rank or a data loader; `py-spy dump` shows where. End it, "
-        "and start it again."
+        "It probably waits for another rank or a data loader; `py-spy dump` shows where. Kill the "
+        "job, and start it again."
     )
     yield Detection.at(run.step, message, advice)

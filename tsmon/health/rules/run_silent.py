@@ -30,7 +30,7 @@ Stays quiet on: A save in progress. With no bar, also an evaluation or save that
 never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g}
 minutes.
 
-What to do: Nothing yet. If it goes on, `py-spy dump --pid PID` shows where the job waits.
+What to do: Nothing yet. If it stays silent, `py-spy dump --pid PID` shows where the job waits.
 """
 
 
@@ -39,7 +39,9 @@ def run_silent(run: Run, status: Status) -> Iterator[Detection]:
     """Flag a live run that is suspended, or has been quiet for far longer than usual."""
     if is_suspended(run) and status.state in (State.RUNNING, State.WAITING):
         yield Detection.at(
-            run.step, f"The job is suspended at {run.step_label}.", "`fg` lets it go on."
+            run.step,
+            f"The job is suspended at {run.step_label}.",
+            "Continue it with `fg` in its shell.",
         )
         return
     if not status.is_silent:
@@ -47,10 +49,12 @@ def run_silent(run: Run, status: Status) -> Iterator[Detection]:
     since = f" for {duration(status.silence)}" if status.silence else ""
     if where := whereabouts(run):
         message = f"No progress{since} at {run.step_label}. {where}"
-        yield Detection.at(run.step, message, "The machine tab has each rank's stack.")
+        yield Detection.at(
+            run.step, message, "The machine tab of `tsmon watch` has each rank's stack."
+        )
         return
-    message = f"No output{since} at {run.step_label}, which is far beyond its rhythm."
+    message = f"No output{since} at {run.step_label}, which is far longer than usual."
     pid = run.process.pid if run.process and run.is_alive else "PID"
     yield Detection.at(
-        run.step, message, f"If it goes on, `py-spy dump --pid {pid}` shows where it waits."
+        run.step, message, f"If it stays silent, `py-spy dump --pid {pid}` shows where it waits."
     )

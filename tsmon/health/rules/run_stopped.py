@@ -75,7 +75,7 @@ def _by_request(run: Run) -> Detection:
         message = f"{stopped}, with NaN weights."
         advice = "Find the cause of the NaN before you train again."
     elif checkpoint and checkpoint.step == run.step:
-        message, advice = f"{stopped}, with a checkpoint.", "It can go on from there."
+        message, advice = f"{stopped}, with a checkpoint.", "You can resume from it."
     return Detection.at(run.step, message, advice, "note")
 
 
@@ -84,4 +84,4 @@ def _way_on(run: Run) -> str:
     checkpoint = resumable(run)
     if checkpoint is None or "weights" in checkpoint.missing:
         return "No checkpoint to resume from was found."
-    return "It can go on from its last checkpoint."
+    return "You can resume from its last checkpoint."

@@ -34,8 +34,8 @@ Fires on: A ratio of the two losses that is within {TOLERANCE - 1:.0%} of
 Stays quiet on: Losses whose ratio was nearer to 1 than to the count at the first evaluation. Also
 CTC speech models, whose masking keeps the training loss at several times the eval loss.
 
-What to do: Divide by the count to compare the losses. To fix it, update Transformers, or let a loss
-of your own use `num_items_in_batch`.
+What to do: Divide by the count to compare the losses. To fix it, update Transformers, or use
+`num_items_in_batch` in your custom loss.
 """
 
 
@@ -62,8 +62,8 @@ def scaled_loss(curves: Curves) -> Iterator[Detection]:
         f"`gradient_accumulation_steps` is {count:g}."
     )
     advice = (
-        "The loss is probably summed over the accumulated batches, and the gradient with it. "
-        "Update Transformers, or let a loss of your own use `num_items_in_batch`."
+        "The loss is probably summed over the accumulated batches, which scales the gradient too. "
+        "Update Transformers, or use `num_items_in_batch` in your custom loss."
     )
     yield Detection.over(Stretch.to_the_end(loss), message, advice)
 

@@ -39,7 +39,7 @@ As a note: A slowdown in RL while the completions have grown {LONGER_COMPLETIONS
 
 Stays quiet on: Evaluations, saves and pauses between resumes.
 
-What to do: Look for another job on the GPU, a throttled card, a slow data source, or memory that
+What to do: Look for another job on the GPU, thermal throttling, a slow data source, or memory that
 has run into swap. If it came gradually, look for something that grows with each step, such as a
 list of tensors.
 """
@@ -78,7 +78,7 @@ def _sudden(slow: Floats, usual: float, step: int) -> Detection:
     message = (
         f"A step takes {number(median(slow), 2)} s since step {step}, up from {number(usual, 2)} s."
     )
-    advice = "Look for another job on the GPU, a throttled card, a slow data source, or swapping."
+    advice = "Look for another job on the GPU, thermal throttling, a slow data source, or swapping."
     return Detection.at(step, message, advice)
 
 

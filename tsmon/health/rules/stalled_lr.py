@@ -127,7 +127,8 @@ def _zero_detection(curves: Curves, zeros: Stretch) -> Detection:
     last_step_above_zero = zeros.series.steps[zeros.start - 1] - 1
     if parts > 1 and last_step_above_zero <= total / parts <= zeros.first_step:
         advice += (
-            f" It ended at 1/{parts} of the run, as when each of {parts} processes advances it."
+            f" It ended at 1/{parts} of the run, as happens when each of {parts} processes steps "
+            "the scheduler."
         )
     return Detection.over(zeros, message, advice)
 

@@ -76,8 +76,8 @@ def _all_errors(curves: Curves, eval_set: str) -> Detection | None:
     if lowest < ALL_WRONG * (1 if is_fraction else _PERCENT):
         return None
     message = (
-        f"{errors.name} has been {number(lowest, 3)} or more in all {len(errors)} evaluations: "
-        "the model gets next to nothing right."
+        f"{errors.name} has been {number(lowest, 3)} or more in all {len(errors)} evaluations: the "
+        "model gets almost nothing right."
     )
     advice = (
         "Print some predictions. If they are blank, check the vocabulary, the pad token and the "

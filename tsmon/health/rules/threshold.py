@@ -10,7 +10,7 @@ from tsmon.query.fields import CLOCK_FIELDS
 from tsmon.text.numbers import number
 
 PAGE = """
-A limit of your own is crossed.
+A limit that you set is crossed.
 
 Fires on: An expression of `--flag-if`, or of `flag_if` in the settings, while it holds. It is
 written like a filter, as in `kl>2` or `running step>500 eval_wer>0.4`. A metric's name means its
@@ -18,10 +18,10 @@ latest value.
 
 Stays quiet on: A run that lacks one of the names.
 
-What to do: What you set the limit for.
+What to do: That depends on why you set the limit.
 """
 
-_ADVICE = "This limit is your own, from `--flag-if` or the settings."
+_ADVICE = "You set this limit, with `--flag-if` or in the settings file."
 # Enough to show that a value is beyond its limit.
 _DIGITS = 6
 
@@ -42,7 +42,7 @@ def _detection(limit: Threshold, report: Report, now: float) -> Detection:
         f"{name} is {_format_value(limits.value(test, report, now))}"
         for name, test in shown.items()
     ]
-    message = f"'{limit.text}' holds"
+    message = f"'{limit.text}' is true"
     if values:
         message += f": {', '.join(values)}"
     metric, onset = _onset(limit, report)

@@ -20,7 +20,8 @@ SPARE_SHARE = 0.1
 PAGE = f"""
 Slurm's time limit will end the job before its last step.
 
-Why it matters: All since the last save is lost. It is an error if the job will not save at all.
+Why it matters: All steps since the last save are lost. It is an error if the job will not save at
+all.
 
 Fires on: A running job that needs {SETTLED_DOUBT:.0%} more time than it has left, at its pace so
 far; {EARLY_DOUBT:.0%} more in the first {SETTLED_SECONDS // 60} minutes of training. The pace must
@@ -71,13 +72,17 @@ def time_limit(run: Run, status: Status) -> Iterator[Detection]:
     loss = _loss(run, job.started_at, cut, pace)
     limit = _as_slurm_time((run.wrote_at - job.started_at + needed) * (1 + SPARE_SHARE))
     message = (
-        f"The time limit will cut the job at about step {cut} of {run.max_steps}. {loss.words}"
+        f"The time limit will end the job at about step {cut} of {run.max_steps}. {loss.words}"
     )
-    advice = f"--time={limit} would have sufficed. Resume in a new job, or have the limit raised."
+    advice = (
+        f"--time={limit} would have been enough. Resume in a new job, or have the limit raised."
+    )
     if loss.severity == "error":
         advice = f"Submit it again with --time={limit}, or with a lower save_steps."
     elif job.jobs_after:
-        yield Detection.at(run.step, message, "The next job of its chain can resume it.", "note")
+        yield Detection.at(
+            run.step, message, "The job that is queued after this one can resume the run.", "note"
+        )
         return
     yield Detection.at(run.step, message, advice, loss.severity)
 
@@ -105,11 +110,11 @@ def _is_enough(steps: int, seconds: float) -> bool:
 def _loss(run: Run, started_at: float, cut: int, pace: float) -> _Loss:
     """Return what is lost if the job is ended at the step `cut`."""
     if run.arguments.get("enable_jit_checkpoint") is True:
-        return _Loss("The Trainer is set to save when it is told to end.")
+        return _Loss("`enable_jit_checkpoint` is on, so the Trainer should save first.")
     never_saves = run.arguments.get("save_strategy") == "no"
     interval = run.interval("save")
     if interval is None and not never_saves:
-        return _Loss("What it trains after its last save will be lost.")
+        return _Loss("The steps after its last save will be lost.")
     last_save = cut // interval * interval if interval else 0
     inherited = (
         checkpoint.step for checkpoint in run.checkpoints if checkpoint.written_at < started_at

@@ -27,7 +27,7 @@ LEAST_STEPS = 50
 _TUNED_NAME = re.compile(r"(?<![a-z])(?:instruct|chat|it)(?![a-z])", re.IGNORECASE)
 
 PAGE = f"""
-A pretrained language model started no better than a guess, and is still poor.
+A pretrained language model started no better than random guessing, and is still poor.
 
 Why it matters: The run is training a random model, or feeding it tokens that it does not know.
 
@@ -65,7 +65,7 @@ def untrained_start(curves: Curves) -> Iterator[Detection]:
         return
     whole = Stretch.to_the_end(loss)
     message = (
-        f"Loss started at {number(first, 3)}, no better than a guess, and is still "
+        f"Loss started at {number(first, 3)}, no better than random guessing, and is still "
         f"{number(whole.level, 3)}. A pretrained model starts far lower."
     )
     advice = (

@@ -230,8 +230,8 @@ def _easy_pairs(curves: Curves, loss: Series) -> Detection | None:
         "apart that the model has little left to learn."
     )
     advice = (
-        "Look for a surface trait, such as length or style, that gives the rejected answers away. "
-        "Use rejected answers that are closer to the chosen ones."
+        "Look for a shortcut, such as length or style, by which the model spots the rejected "
+        "answers. Use rejected answers that are closer to the chosen ones."
     )
     return Detection.over(solved, message, advice, "note")
 

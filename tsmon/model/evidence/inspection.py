@@ -72,7 +72,7 @@ class Inspection(Evidence):
             shares.append(f"{percent(self.padding_tokens, positions)} padding")
         if self.weights:
             shares.append(f"{percent(self.trainable_weights, self.weights)} of weights trainable")
-        return " · ".join(shares) or "nothing that tsmon can count"
+        return " · ".join(shares) or "no tokens or weights could be counted"
 
 
 def percent(part: int, whole: int) -> str:

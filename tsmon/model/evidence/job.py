@@ -105,7 +105,7 @@ class Job(Evidence):
 
     @property
     def text(self) -> str:
-        return self.name if self.is_proven else f"{self.name}, by a match"
+        return self.name if self.is_proven else f"probably {self.name}"
 
     @property
     def logging_steps(self) -> int | None:

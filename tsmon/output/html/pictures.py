@@ -74,7 +74,7 @@ def run_charts(report: Report, pinned: Sequence[str], readouts: Readouts) -> lis
 
 def _standing(trace: Trace) -> str:
     """Return where a metric stands: its level, or its last value."""
-    return f"{'last' if trace.current is None else 'level'} {number(trace.headline)}"
+    return f"{'last' if trace.current is None else 'recent mean'} {number(trace.headline)}"
 
 
 def overlays(ranking: Ranking, readouts: Readouts) -> list[ReportChart]:

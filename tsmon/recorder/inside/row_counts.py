@@ -151,7 +151,7 @@ def _count_cut_rows(
     if task.is_packed:
         raise CannotCheck("packing cuts rows on purpose")
     if task.is_sorted_by_length:
-        raise CannotCheck("the longest rows come first, so they are no fair sample")
+        raise CannotCheck("the longest rows come first, so they are not a fair sample")
     cut = [row for row in full if not row.counted]
     if full and _shows_a_limit(full[0].length, uncut, task):
         is_templated = _share_of_commonest([row.opening for row in signs]) >= _NEARLY_ALL

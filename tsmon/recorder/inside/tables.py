@@ -39,7 +39,7 @@ class StoredRows:
         """Raises CannotCheck for another kind of dataset. `role` is its name in that message."""
         # A subclass may make other rows of the stored ones.
         if type(dataset) is not getattr(sys.modules.get("datasets"), "Dataset", None):
-            raise CannotCheck(f"the {role} is no `datasets.Dataset`")
+            raise CannotCheck(f"the {role} is not a `datasets.Dataset`")
         self._table = dataset.data.table
         # `shuffle` and `select` keep the whole table, and list the rows that belong.
         self._indices = None if dataset._indices is None else dataset._indices.column(0)

@@ -42,7 +42,7 @@ class Acting(Page):
         except NotDoneError as error:
             self.app.post_message(ActionEnded(str(error), has_failed=True))
             return
-        answers = {_NO: "leave it as it is", _YES: action.effect}  # So Enter alone is a no.
+        answers = {_NO: "cancel", _YES: action.effect}  # So Enter alone is a no.
         answered = partial(self._answered, action)
         question = Picker(self.session, action.question, answers, answered, action.details)
         self.app.push_screen(question)

@@ -31,8 +31,8 @@ _ROWS_FOR_A_NOTE = 11
 _MOST_ROWS_OF_A_REASON = 2
 _BETTER = {0: "", 1: ", higher is better", -1: ", lower is better"}
 _RANKED_BY = {
-    "best": "the best evaluation, or the level",
-    "shared": "the value at the last point that all have reached",
+    "best": "the best evaluation, or the recent mean",
+    "shared": "the value at the last point that all runs share",
     "last": "the last value",
 }
 
@@ -204,7 +204,7 @@ class ComparePage(Page):
         """Draw the scores against the next varied hyperparameter, or else the curves again."""
         names = [effect.name for effect in self._comparison.effects()]
         if not names:
-            self.session.tell("no known hyperparameter varies among runs with a best value", "dim")
+            self.session.tell("the ranked runs differ in no known hyperparameter", "dim")
             return
         self._overlay.full = False
         self._comparison.versus = after(self._comparison.versus or "", ["", *names]) or None

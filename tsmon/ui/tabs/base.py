@@ -85,7 +85,9 @@ class RunTab(Panel):
     def no_metrics(self, width: int) -> list[Line]:
         """Return the lines that say why the tab has no metric to show."""
         if self.session.metric_filter.strip().isdigit():
-            return remark("No metric matches the filter. To go to a step, Esc and then `:`.", width)
+            return remark(
+                "No metric matches the filter. To go to a step, press Esc and then `:`.", width
+            )
         if self.session.metric_filter and self.report.run.curves.history.size:
             return remark("No metric matches the filter. Esc clears it.", width)
         return remark(why_empty(self.report) or "No data.", width)

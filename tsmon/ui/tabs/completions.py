@@ -27,7 +27,8 @@ _NO_READER = (
     "pip install pyarrow"
 )
 _ELSEWHERE = (
-    "This run is on {host}, and completions do not travel. To read them, run `tsmon watch` there."
+    "This run is on {host}, and completions are not sent over ssh. To read them, run `tsmon watch` "
+    "there."
 )
 # A run that logs nothing else may still write these files, so they are looked at by the clock too.
 _FRESH_SECONDS = 10
@@ -41,7 +42,7 @@ _NEWEST = "step"
 
 _Key = Callable[[Row], tuple[float, ...] | None]
 _ORDERS: dict[str, tuple[str, _Key]] = {
-    "length": ("shortest first; of those, the best paid", lambda row: (row.length, -row.reward)),
+    "length": ("shortest first, then by highest reward", lambda row: (row.length, -row.reward)),
     _NEWEST: ("newest first", lambda row: (-row.step,)),
     "reward": ("highest sum first", lambda row: (-row.reward, row.length)),
     "advantage": ("highest first", lambda row: _falling(row.advantage)),
@@ -234,7 +235,11 @@ def _in_full(row: Row, whole: Completion | None, width: int) -> list[Line]:
         facts.append(f"advantage {number(row.advantage)}")
     lines = wrap(" · ".join(facts), width, "bold")
     if whole is None:
-        lines.append(line(("Only the ends of its texts are at hand.", "dim")))
+        lines.append(
+            line(
+                ("Only the end of the prompt and the start of the completion could be read.", "dim")
+            )
+        )
     texts = (whole.prompt, whole.text) if whole else (row.prompt, row.text)
     for title, text in zip(("Prompt", "Completion"), texts, strict=True):
         lines += [BLANK, line((title, "accent bold")), *_paragraphs(text, width)]

@@ -22,8 +22,8 @@ from tsmon.ui.widgets.chart_grid import ChartGrid
 from tsmon.ui.widgets.panel import indented
 
 _NO_JOB = (
-    "No job of yours on this host is known to write this run. Its CPU, memory and GPUs show here "
-    "while it trains on the machine that tsmon runs on, or anywhere under `tsmon run`."
+    "tsmon has found no job of yours on this host that writes this run. Its CPU, memory and GPUs "
+    "show here while it trains on the machine that tsmon runs on, or anywhere under `tsmon run`."
 )
 
 

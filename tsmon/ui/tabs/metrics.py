@@ -107,7 +107,7 @@ class MetricsTab(RunTab, RowList):
         elif not self.report.run.curves.get(name):
             self.session.tell(f"{name} has no curve: it is only in the final summary", "dim")
         elif len(marked) == STYLES:
-            self.session.tell(f"More than {STYLES} lines could not be told apart.", "dim")
+            self.session.tell(f"A chart can show at most {STYLES} metrics.", "dim")
         else:
             marked.append(name)
         self.move(1)
@@ -149,7 +149,7 @@ def _cells(curves: Curves, name: str, remark: str | None) -> list[Cell]:
     last = NumberCell(series.last, metric="" if is_share else name, is_score=False)
     best_cells: list[Cell] = [BLANK, BLANK]
     if best := curves.best_of(name):
-        when = "level" if curves.is_judged_by_level(name) else str(best.step)
+        when = "mean" if curves.is_judged_by_level(name) else str(best.step)
         best_cells = [last._replace(value=best.value), line((when, "dim"))]
     return [
         line(name),

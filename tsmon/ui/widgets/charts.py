@@ -131,7 +131,10 @@ class Charts(ChartGrid):
         self._jump_or_tell(self._next_of(steps, 1), "no checkpoints")
 
     def action_best(self) -> None:
-        self._jump_or_tell(self._best_step(), "no evaluation here has a better direction")
+        self._jump_or_tell(
+            self._best_step(),
+            "no best step: no evaluation here is known to be better when higher or lower",
+        )
 
     def _best_step(self) -> int | None:
         """Return the step of the chart's best evaluation, else of the one that a run is judged by.
@@ -191,7 +194,7 @@ class Charts(ChartGrid):
         """Switch between a y range that leaves outliers out and one that holds all values."""
         view = self.session.view
         if view.clip:
-            self._change_view(replace(view, clip=False), "all values are in scale")
+            self._change_view(replace(view, clip=False), "the y axis covers all values")
         else:
             self._change_view(replace(view, clip=True), "outliers are marked at the edge")
 
