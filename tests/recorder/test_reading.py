@@ -167,6 +167,7 @@ DAMAGE = {
     "a list": (b"[1]\n", "line 5 is damaged"),
     "a wrong field": (b'{"type": "nan", "time": 1, "step": "x"}\n', "line 5 is damaged"),
     "no time": (b'{"type": "nan", "time": NaN, "step": 3}\n', "line 5 is damaged"),
+    "milliseconds": (b'{"type": "nan", "time": 1700000003000, "step": 3}\n', "line 5 is damaged"),
     "an unknown type": (b'{"type": "weather", "time": 1700000003}\n', None),
     "empty lines": (b"\r\n\n", None),
 }

@@ -39,6 +39,8 @@ _GPU_FIGURES = [field.name for field in fields(Gpu) if field.name not in ("index
 _LONGEST_TEXT = 300
 _LONGEST_TRACEBACK = 100_000
 _MOST_FRAMES = 100
+# In Unix seconds this is past the year 5000, so a later time is in another unit.
+_LATEST_TIME = 1e11
 # What looking a value up in a line of the wrong shape can raise.
 WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -144,6 +146,8 @@ class RecorderParser(JsonLinesParser):
         try:
             record = json.loads(text)
             time = to_seconds(record["time"])
+            if time > _LATEST_TIME:
+                return False
             if take := self._readers.get(record["type"]):
                 take(record, time)
         except WRONG_SHAPE:

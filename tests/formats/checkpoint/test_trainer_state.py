@@ -128,6 +128,14 @@ def test_a_state_that_is_cut_for_good_gives_its_whole_entries(tmp_path, text):
     assert re.search(r"cut off at byte \d+; partial", report.run.problems[0].message)
 
 
+@pytest.mark.parametrize("before", ['"step": 100', '"step": 200', '"max_steps"'])
+def test_a_whole_state_with_a_slip_is_not_called_cut_off(tmp_path, before):
+    head, _, tail = TEXT.rpartition(before)
+    (tmp_path / "trainer_state.json").write_text(f"{head},{before}{tail}")
+    (problem,) = read_one(tmp_path).run.problems
+    assert problem.message.startswith(f"damaged JSON on line {len(head.splitlines())};")
+
+
 def test_odd_values_become_series_or_are_skipped(tmp_path):
     history = [
         {"loss": 1, "flag": True, "step": 1},

@@ -49,15 +49,18 @@ def read_reformatted(data: bytes) -> Document:
 
     head = text[: opening.end()]
     history, end = _whole_entries(text, opening.end())
-    if (fields := _fields(head + text[end:])) is not None:
-        return Document(history, fields)
-    if (fields := _fields(head + "]}")) is None:
-        raise FormatError("damaged JSON before its `log_history`")
-    _, _, after_bad_entry = text[end:].partition("}")
-    if '"step"' in after_bad_entry:
-        line = text.count("\n", 0, end) + 1
-        return Document(history, fields, f"damaged JSON on line {line}")
-    return Document(history, fields, cut_off)
+    try:
+        return Document(history, _fields(head + text[end:]))
+    except ValueError as error:  # That of a number with too many digits has no position.
+        fault = end + (error.pos - len(head) if isinstance(error, json.JSONDecodeError) else 0)
+    try:
+        fields = _fields(head + "]}")
+    except ValueError:
+        raise FormatError("damaged JSON before its `log_history`") from None
+    if "}" not in text[fault:]:
+        return Document(history, fields, cut_off)
+    line = text.count("\n", 0, fault) + 1
+    return Document(history, fields, f"damaged JSON on line {line}")
 
 
 def _without_page(text: str) -> str:
@@ -70,12 +73,9 @@ def _without_page(text: str) -> str:
     return text.strip()
 
 
-def _fields(text: str) -> dict[str, Any] | None:
-    """Return the fields of a state whose entries were taken out, or None if its JSON is invalid."""
-    try:
-        fields, _ = json.JSONDecoder().raw_decode(text)
-    except ValueError:
-        return None
+def _fields(text: str) -> dict[str, Any]:
+    """Return the fields of a state whose entries were taken out. Bad JSON raises ValueError."""
+    fields, _ = json.JSONDecoder().raw_decode(text)
     if not isinstance(fields, dict) or fields.pop("log_history", None) is None:
         raise FormatError("JSON, but not a Trainer state: `log_history` is not at its top level")
     return fields
