@@ -50,13 +50,13 @@ def is_copy(run: Run, original: Run) -> bool:
     """
     if run.step > original.step or run.find(Ending) not in (None, original.find(Ending)):
         return False
+    logs = {log.kind: log for log in original.recordings if not log.is_saved}
+    if not all(are_copies(log, logs[log.kind]) for log in run.recordings if log.kind in logs):
+        return False
     history, known = run.curves.history, original.curves.history
     if not agree(known, history) or rates_differ(known, history):
         return False
-    if runtimes_are_equal(known, history) is False:
-        return False
-    logs = {log.kind: log for log in original.recordings if not log.is_saved}
-    return all(are_copies(log, logs[log.kind]) for log in run.recordings if log.kind in logs)
+    return runtimes_are_equal(known, history) is not False
 
 
 def has_grown(before: Run, after: Run, *, has_a_job: bool) -> bool:

@@ -136,7 +136,9 @@ class Tracker:
         for other in (*self._gone, *self._runs.values()):
             original = other.report.run
             is_older &= other is not memory
-            comes_first = is_older or other.has_a_job or original.step > run.step
+            if original.step < run.step:
+                continue
+            comes_first = is_older or original.step > run.step or other.has_a_job
             if comes_first and news.is_copy(run, original):
                 return True
         return False

@@ -58,25 +58,31 @@ def draw_segments(segments: Segments, width: int, height: int) -> Cells:
 
 
 def _blank_figure(width: int, height: int) -> Any:
-    """Return plotext's figure, emptied, with no axes or colours, and measured in dots."""
-    plotext = _plotext()
-    plotext.terminal.limit(width=False, height=False)
-    figure = plotext.figure
-    figure.clear()
+    """Return plotext's figure, emptied, and measured in dots."""
+    figure = _bare_figure()
+    figure.clear.data()
     figure.plot_size(width, height)
-    figure.theme("colorless")
-    figure.axes(active=False)
-    for axis, dots in (("x", DOTS_ACROSS * width), ("y", DOTS_DOWN * height)):
-        ruler = figure.ruler(axis)
-        ruler.frequency(0)
-        ruler.lim(0, dots)
-        ruler.alignment("edge")
+    figure.ruler("x").lim(0, DOTS_ACROSS * width)
+    figure.ruler("y").lim(0, DOTS_DOWN * height)
     return figure
 
 
 @cache
+def _bare_figure() -> Any:
+    """Return plotext's figure with no axes or colours. That takes as long as drawing a chart."""
+    plotext = _plotext()
+    plotext.terminal.limit(width=False, height=False)
+    figure = plotext.figure
+    figure.theme("colorless")
+    figure.axes(active=False)
+    for axis in ("x", "y"):
+        figure.ruler(axis).frequency(0)
+        figure.ruler(axis).alignment("edge")
+    return figure
+
+
 def _plotext() -> Any:
-    """Import plotext, which is slow, at its first use."""
+    """Import plotext, which is slow, and so is left until its first use."""
     # The module that formats plotext's docstrings would take a fifth of tsmon's start.
     manual = ModuleType("plotext._doc.doc")
     vars(manual)["docs"] = None

@@ -82,7 +82,7 @@ def tightest_memory(pid: int) -> MemoryLimit:
     host = psutil.virtual_memory()
     limits = [MemoryLimit(host.total, host.available)]
     for folder, accounting in _cgroups(pid):
-        if memory := _memory_of(folder, accounting):
+        if memory := _memory_of(folder, accounting, host.total):
             limits.append(memory)
     return min(limits, key=lambda memory: memory.free)
 
@@ -103,10 +103,12 @@ def _cgroups(pid: int) -> Iterator[tuple[Path, _Accounting]]:
             yield CGROUPS / controllers / level, _VERSION_1 if controllers else _VERSION_2
 
 
-def _memory_of(folder: Path, accounting: _Accounting) -> MemoryLimit | None:
-    """Return a cgroup's memory, or None if it has no limit."""
+def _memory_of(folder: Path, accounting: _Accounting, host_bytes: int) -> MemoryLimit | None:
+    """Return a cgroup's memory, or None if it has no limit below the host's memory."""
     try:
         limit = int((folder / accounting.limit).read_text())
+        if limit >= host_bytes:
+            return None
         used = int((folder / accounting.used).read_text())
         counts = dict(row.split() for row in (folder / "memory.stat").read_text().splitlines())
         caches = sum(int(counts.get(name, 0)) for name in accounting.caches)

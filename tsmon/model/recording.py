@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -127,11 +128,11 @@ class Recording:
         remark = " (steps inferred)" if self.history.has_guessed_steps else ""
         return self.kind.label + remark
 
-    @property
+    @cached_property
     def last_step(self) -> int:
         return max(self.reported_step, self.history.last_step)
 
-    @property
+    @cached_property
     def first_trained_step(self) -> int | None:
         return self.history.first_trained_step
 
@@ -158,7 +159,7 @@ class Recording:
             return float(self.history.times[-1])
         return self.began_at
 
-    @property
+    @cached_property
     def written_at(self) -> float:
         """When it last showed training to go on."""
         if self.ranks:  # A heartbeat is no progress.
@@ -181,7 +182,7 @@ class Recording:
             and (self.ending is None) == (earlier.ending is None)
         )
 
-    @property
+    @cached_property
     def started_about(self) -> float | None:
         """When the attempt began: as stated, or else its last write less the time on its clock."""
         if self.began_at is not None:

@@ -146,7 +146,7 @@ class Monitor:
     def _update(self) -> None:
         """Make reports of the latest polls."""
         poller = self._poller
-        poller.has_news = False
+        poller.clear_news()
         overdue = {problem.path: problem for problem in poller.overdue.values()}
         incomplete = {path for path in map(_run_of, poller.unseen()) if path}
         self._reports.update(self._tree.polls.values(), overdue, incomplete, self.clock())

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
+from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.paths import parent_of
+from tsmon.model.recording import RECORDER
 from tsmon.model.report import Report, State
 from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Followed
@@ -15,6 +17,8 @@ from tsmon.sources.tree import Tree
 _LOG_SECONDS = 0.25
 # Each look at a job starts a tmux client, and redraws the screen.
 _FAST_POLL_SECONDS = 2.0
+# A recording brings each entry and the end at once, so its job can be looked at more rarely.
+_RECORDED_FACTOR = 2
 # A run that ended this recently may yet write its summary, or be started again.
 _WARM_AFTER_FINISH_SECONDS = 600
 _WARM_SECONDS = 86400
@@ -42,6 +46,7 @@ class Pacing:
         self.watched: frozenset[Path] = frozenset()
         """The folders whose events are worth having."""
         self._interval = interval
+        self._of_recorded_runs: set[Source] = set()
         self._live_logs = 0
         self._total = 0
 
@@ -59,6 +64,7 @@ class Pacing:
         ]
         folders = [source for source in named if isinstance(source, FolderSource)]
         self.live, self.warm = {*tree.roots, *folders}, set()
+        self._of_recorded_runs = set()
         watched = [folder.place.path for folder in folders]
         for run in sorted(runs, key=lambda run: -(run.report.run.wrote_at or now)):
             watched += self._add_run(run, tree, probe_tasks, focus, now)
@@ -76,17 +82,29 @@ class Pacing:
         if poll.unsettled:
             return interval
         if source in self.live:
-            crowding = max(1, math.ceil(self._live_logs / _LOGS_A_PERIOD))
-            if source.grows:
-                return min(interval, _LOG_SECONDS * crowding)
-            if source.polls_fast:
-                return min(interval, _FAST_POLL_SECONDS * crowding)
-            return interval * math.ceil(len(self.live) / _LIVE_A_PERIOD)
+            return self._live_period(source, poll)
         cold = max(_LEAST_COLD_PERIODS, self._total // _COLD_A_PERIOD)
         for group in (self.warm, self.promising):
             if source in group:
                 return interval * min(cold, math.ceil(len(group) / _WARM_A_PERIOD))
         return interval * cold
+
+    @property
+    def heartbeat_period(self) -> float:
+        """The seconds for which a recorder's heartbeat may wait to be shown with other news."""
+        return _RECORDED_FACTOR * min(self._interval, _FAST_POLL_SECONDS)
+
+    def _live_period(self, source: Source, poll: Poll) -> float:
+        """Return the seconds until the next poll of a source whose run is training."""
+        crowding = max(1, math.ceil(self._live_logs / _LOGS_A_PERIOD))
+        fast_period = min(self._interval, _FAST_POLL_SECONDS * crowding)
+        if poll.is_of_the_recorder:  # It closes its file after each write, which raises an event.
+            return fast_period
+        if source.grows:
+            return min(self._interval, _LOG_SECONDS * crowding)
+        if source.polls_fast:
+            return fast_period * (_RECORDED_FACTOR if source in self._of_recorded_runs else 1)
+        return self._interval * math.ceil(len(self.live) / _LIVE_A_PERIOD)
 
     def _add_run(
         self, run: Followed, tree: Tree, probe_tasks: ProbeTasks, focus: Path | None, now: float
@@ -101,12 +119,15 @@ class Pacing:
                 self._warm_above(tree, source.place.path)
         if not is_active:
             return []
-        group = self.live if is_live else self.warm
-        group.update(sources)
         if is_live and path in probe_tasks.by_path:
-            self.live.add(probe_tasks.by_path[path])
-        own_folder = [path] if tree.folder(path) else []
-        return own_folder + [saved.path for saved in report.run.checkpoints if saved.saving]
+            sources.append(probe_tasks.by_path[path])
+        (self.live if is_live else self.warm).update(sources)
+        folders = [path] if tree.folder(path) else []
+        if is_live and report.run.find(Ranks):
+            self._of_recorded_runs.update(sources)
+            recorded = [log for log in report.run.recordings if log.kind == RECORDER]
+            folders += [parent_of(log.origin.path) for log in recorded[-1:]]
+        return folders + [saved.path for saved in report.run.checkpoints if saved.saving]
 
     def _warm_above(self, tree: Tree, path: Path) -> None:
         """Count the folders above a path as warm."""

@@ -42,7 +42,7 @@ class Poller:
         self.pacing = Pacing(interval)
         self.focus: Path | None = None
         self.has_news = True
-        """Whether anything has changed since the monitor last cleared this."""
+        """Whether anything that calls for an update has changed since `clear_news`."""
         self.rests_until = 0.0
         """The time before which no poll begins, since its news would only wait."""
         self.overdue: dict[Source, Problem] = {}
@@ -54,6 +54,8 @@ class Poller:
         self._hints: deque[Path] = deque()
         self._submitted: set[Source] = set()
         self._round_began = 0.0
+        self._heartbeats_due_at = math.inf
+        """When the heartbeats that have come count as news, if no other news comes first."""
         self._gives_way_until = math.inf
         self._unread: set[Source] = set()
         self._runs: Mapping[Path, Followed] = {}
@@ -77,8 +79,12 @@ class Poller:
     def wake_at(self, now: float) -> float:
         """Return the time at which `advance` next has something to do."""
         is_working = len(self._submitted) > len(self.overdue)
-        next_poll_at = max(self._schedule.next_at, self.rests_until)
+        next_poll_at = max(min(self._schedule.next_at, self._heartbeats_due_at), self.rests_until)
         return min(next_poll_at, now + SUPERVISION_SECONDS if is_working else math.inf)
+
+    def clear_news(self) -> None:
+        """Note that an update has taken in all polls so far."""
+        self.has_news, self._heartbeats_due_at = False, math.inf
 
     def hint(self, path: Path) -> None:
         """Have the sources near a path polled soon. Any thread may call this."""
@@ -93,6 +99,8 @@ class Poller:
             self._hurry(self._concerned_by(path), now)
         if not self._submitted:
             self._round_began = now
+        if now >= self._heartbeats_due_at:
+            self.has_news, self._heartbeats_due_at = True, math.inf
         if now >= self.rests_until:
             for source in self._schedule.take_due(now):
                 if sparingly and self._gives_way(source, now):
@@ -151,9 +159,7 @@ class Poller:
             self._schedule.add(source, at)
 
     def _poll_later(self, source: Source, poll: Poll, now: float) -> None:
-        # On a grid, so that many sources share one wake-up.
-        period = self.pacing.period(source, poll)
-        self._poll_at(source, (now // period + 1) * period)
+        self._poll_at(source, _next_on_grid(now, self.pacing.period(source, poll)))
 
     def _is_wanted(self, source: Source) -> bool:
         return source in self._tree or source in self._probe_tasks
@@ -188,7 +194,11 @@ class Poller:
         if isinstance(poll, Answered):
             self._take_answer(poll, now)
         elif poll is not (last := self._tree.polls.get(source)) and poll != last:
-            self.has_news = True
+            if last and poll.adds_only_heartbeats_to(last):
+                due_at = _next_on_grid(now, self.pacing.heartbeat_period)
+                self._heartbeats_due_at = min(self._heartbeats_due_at, due_at)
+            else:
+                self.has_news = True
             self._begin(self._tree.accept(source, poll))
         if poll.behind:
             self._unread.add(source)
@@ -222,3 +232,8 @@ class Poller:
         }
         self.has_news |= overdue != self.overdue
         self.overdue = overdue
+
+
+def _next_on_grid(now: float, period: float) -> float:
+    """Return the next multiple of a period, so that many sources share one wake-up."""
+    return (now // period + 1) * period

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tsmon.formats.steps.infer import place_others
-from tsmon.model.history import Floats, History, Ints, Mask, Precision, Series
+from tsmon.model.history import EMPTY, Floats, History, Ints, Mask, Precision, Series
 from tsmon.model.recording import ALIKE_SECONDS, Clock, Recording
 
 # Histories that part never meet again, so a few points at each end of what they share tell as much
@@ -229,10 +229,10 @@ def _stand_alike(first: Recording, second: Recording) -> bool:
 
 def _clocks_are_equal(first: Clock, second: Clock) -> bool | None:
     """Return whether two bars show the same times, or None if they share no step."""
-    _, in_first, in_second = np.intersect1d(first.steps, second.steps, return_indices=True)
+    in_first, in_second = _shared_ticks(first, second)
     if not len(in_first):
         return None
-    if not np.array_equal(first.seconds[in_first], second.seconds[in_second]):
+    if (first.seconds[in_first] != second.seconds[in_second]).any():
         return False
     # On a steady GPU a rerun takes the same whole seconds for a while, but not at the same speed.
     if len(first.speeds) and len(second.speeds):
@@ -240,8 +240,17 @@ def _clocks_are_equal(first: Clock, second: Clock) -> bool | None:
     return True
 
 
+def _shared_ticks(first: Clock, second: Clock) -> tuple[Ints, Ints]:
+    """Return where each of two clocks first has the steps that both have."""
+    if not second:
+        return EMPTY.steps, EMPTY.steps
+    in_second = second.steps.searchsorted(first.steps)
+    is_shared = second.steps.take(in_second, mode="clip") == first.steps
+    return first.steps.searchsorted(first.steps[is_shared]), in_second[is_shared]
+
+
 def _keep_pace(first: Clock, second: Clock) -> bool:
     """Return whether two clocks stay a fixed time apart. With under two shared steps they do."""
-    _, in_first, in_second = np.intersect1d(first.steps, second.steps, return_indices=True)
+    in_first, in_second = _shared_ticks(first, second)
     apart: Floats = first.seconds[in_first] - second.seconds[in_second]
     return not len(apart) or bool(np.ptp(apart) <= _CLOCK_ERROR_SECONDS)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from dataclasses import replace
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from tsmon import limits
@@ -67,15 +67,19 @@ def _errors_of(store: Store, output: Path) -> Path | None:
     return next(filter(store.is_file, of_output), of_output[0] if of_output else None)
 
 
-def _before_rotation(store: Store, path: Path) -> Path:
-    """Return `LOG.1` or the like while a log is empty after a rotation, or else the log itself.
+def _before_rotation(store: Store, path: Path) -> tuple[Path, Stamp]:
+    """Return the file that has a log's text, and its stamp.
 
-    A job holds its file open, and so writes on to the renamed one.
+    That is `LOG.1` or the like while the log is empty after a rotation. A job holds its file open,
+    and so writes on to the renamed one.
     """
+    stamp = store.stat(path)
     with contextlib.suppress(FileNotFoundError):
-        older = (path.with_name(f"{path.name}.{number}") for number in count(1))
-        return next(file for file in chain([path], older) if store.stat(file).size)
-    return path
+        for number in () if stamp.size else count(1):
+            older = path.with_name(f"{path.name}.{number}")
+            if (older_stamp := store.stat(older)).size:
+                return older, older_stamp
+    return path, stamp
 
 
 class _File:
@@ -103,9 +107,7 @@ class _File:
 
     def read(self, pieces: int) -> bool:
         """Feed the parser some of what is new, and return False if the file is as it was."""
-        if not self.behind and self.kind is CONSOLE_LOG:
-            self.tail.path = _before_rotation(self._store, self._path)
-        if not (self.behind or self.tail.has_changed()):
+        if not self.behind and not self._has_changed():
             return False
         # Of a refused file, the only news that matters is that it was replaced.
         news = self.tail.read(0 if self.refusal else pieces)
@@ -117,6 +119,13 @@ class _File:
         except FormatError as error:
             self.refusal = str(error)
         return True
+
+    def _has_changed(self) -> bool:
+        """Return whether the file is not as it was last read. This follows a log's rotation."""
+        if self.kind is not CONSOLE_LOG:
+            return self.tail.has_changed()
+        self.tail.path, stamp = _before_rotation(self._store, self._path)
+        return stamp != self.tail.stamp
 
 
 class LogSource(Source):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from tsmon.model.reading import Place, Reading
+from tsmon.model.recording import RECORDER
 from tsmon.model.run import Problem
 from tsmon.storage.errors import FormatError
 from tsmon.storage.store import Store
@@ -52,6 +53,23 @@ class Poll(Reading):
     """A write is under way: poll again soon."""
     promising: bool = False
     """It is no run, but is empty or was lately written to, and so may become one."""
+
+    @property
+    def is_of_the_recorder(self) -> bool:
+        """Whether it is the poll of a file that the recorder writes."""
+        return bool(self.recordings) and self.recordings[-1].kind == RECORDER
+
+    def adds_only_heartbeats_to(self, earlier: Poll) -> bool:
+        """Return whether a recorder has written nothing but heartbeats since an earlier poll."""
+        if not (self.is_of_the_recorder and earlier.is_of_the_recorder):
+            return False
+        new, old = self.recordings[-1], earlier.recordings[-1]
+        return (
+            new.history is old.history
+            and (new.ending, new.arguments) == (old.ending, old.arguments)
+            and new.ranks[0].without_heartbeat() == old.ranks[0].without_heartbeat()
+            and (self.problems, self.loading) == (earlier.problems, earlier.loading)
+        )
 
 
 class Source(ABC):

@@ -8,6 +8,7 @@ from tsmon.model.report import Report
 from tsmon.model.run_id import RunId
 from tsmon.sweeps.rivals import rival_groups
 from tsmon.sweeps.sweep import Sweep, sweeps_of
+from tsmon.sweeps.sweep_run import SweepRun
 from tsmon.sweeps.verdicts import outlooks
 
 
@@ -21,6 +22,7 @@ class Outlooks:
         self._given: dict[RunId, Report] = {}
         self._made: dict[RunId, Report] = {}
         self._groups: set[tuple[RunId, ...]] = set()
+        self._sweep_runs: dict[RunId, SweepRun] = {}
 
     def added_to(self, reports: Sequence[Report]) -> list[Report]:
         """Return the reports in their order, each with its placing and outlook if it has any."""
@@ -33,6 +35,8 @@ class Outlooks:
         self._given = {report.run.id: report for report in reports}
         self._made = {report.run.id: report for report in made}
         self._groups = set(groups)
+        for gone in self._sweep_runs.keys() - self._given.keys():
+            del self._sweep_runs[gone]
         return [self._made[report.run.id] for report in reports]
 
     def _updated(self, rivals: Sequence[Report]) -> list[Report]:
@@ -41,13 +45,25 @@ class Outlooks:
             return [self._made[report.run.id] for report in rivals]
         found: dict[RunId, Outlook] = {}
         placings: dict[RunId, Placing] = {}
-        for sweep in sweeps_of(rivals):
+        for sweep in sweeps_of(rivals, sweep_run=self._sweep_run):
             found |= outlooks(sweep)
             placings |= _placings(sweep)
         return [
             self._with(report, found.get(report.run.id), placings.get(report.run.id))
             for report in rivals
         ]
+
+    def _sweep_run(self, report: Report, metric: str, direction: int) -> SweepRun:
+        """Return a run as its sweep sees it: the earlier object, if nothing has changed."""
+        known = self._sweep_runs.get(report.run.id)
+        if (
+            known
+            and known.report is report
+            and (known.metric, known.direction) == (metric, direction)
+        ):
+            return known
+        self._sweep_runs[report.run.id] = fresh = SweepRun(report, metric, direction)
+        return fresh
 
     def _is_unchanged(self, report: Report) -> bool:
         return self._given.get(report.run.id) is report

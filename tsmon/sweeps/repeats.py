@@ -29,6 +29,8 @@ def repeat_groups(rivals: Sequence[Report]) -> list[Sequence[Report]]:
     Their arguments must agree. A script can vary what the arguments do not show, such as dropout,
     so their paths must also differ only in a counter, unless each has a seed of its own.
     """
+    if len(rivals) == 1:
+        return [rivals]
     values = dict(zip((report.run.id for report in rivals), comparable(rivals), strict=True))
     by_path = _by_setting(split_by([rivals], _path_without_counters), values)
     found = [group for group in by_path if len(group) > 1]

@@ -36,6 +36,8 @@ def _split_by_size(
     group: Sequence[Item], size_of: Callable[[Item], float | None], factor: float
 ) -> list[Sequence[Item]]:
     """Split a group so that within a part no size is over `factor` times the smallest."""
+    if len(group) == 1:
+        return [group]
     smallest_alike: dict[float | None, float] = {}
     smallest = -math.inf
     for size in sorted(filter(None, map(size_of, group))):

@@ -1,6 +1,6 @@
 """A sweep: rivals ranked by one metric. This is the one definition of a winner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import hypot, sqrt
@@ -17,6 +17,8 @@ from tsmon.sweeps.sweep_run import SweepRun, is_short_of_its_end
 _LOSS_ARGUMENTS = ("beta", "loss_type", "label_smoothing_factor")
 # Runs are about as far along if their shares of the steps differ by no more than this.
 SAME_PROGRESS = 0.1
+
+SweepRunMaker = Callable[[Report, str, int], SweepRun]
 
 
 def mean_of(values: Sequence[float]) -> float:
@@ -116,11 +118,13 @@ class Sweep:
         return {run.report.run.id: place_of[key] for run, key in self.sort_keys.items()}
 
 
-def sweeps_of(rivals: Sequence[Report], metric: str | None = None) -> list[Sweep]:
+def sweeps_of(
+    rivals: Sequence[Report], metric: str | None = None, sweep_run: SweepRunMaker = SweepRun
+) -> list[Sweep]:
     """Return one of `rival_groups` as sweeps, by the given metric or else the shared one.
 
     There are several if the metric is a loss that the runs define differently, and none if it has
-    no better direction.
+    no better direction. `sweep_run` lets a caller keep what was worked out for an unchanged run.
     """
     metric = metric or shared_metric(rivals)
     direction = direction_of(rivals, metric) if metric else 0
@@ -130,17 +134,19 @@ def sweeps_of(rivals: Sequence[Report], metric: str | None = None) -> list[Sweep
     if rivals[0].run.curves.meaning(metric).role is Role.LOSS or echoes_the_loss(metric):
         for name in _LOSS_ARGUMENTS:
             groups = _split_by_argument(groups, name)
-    return [_sweep(group, metric, direction) for group in groups]
+    return [_sweep(group, metric, direction, sweep_run) for group in groups]
 
 
 def _split_by_argument(groups: list[Sequence[Report]], name: str) -> list[Sequence[Report]]:
     return split_by(groups, lambda report: report.run.arguments.get(name))
 
 
-def _sweep(reports: Sequence[Report], metric: str, direction: int) -> Sweep:
+def _sweep(
+    reports: Sequence[Report], metric: str, direction: int, sweep_run: SweepRunMaker
+) -> Sweep:
     """Return the runs as a sweep, with the repeats of one setting grouped together."""
     settings = [
-        Setting([SweepRun(report, metric, direction) for report in repeats])
+        Setting([sweep_run(report, metric, direction) for report in repeats])
         for repeats in repeat_groups(reports)
     ]
     return Sweep(metric, direction, settings)

@@ -1,6 +1,6 @@
 """What the recorder of `tsmon run` tells of a job's ranks, beyond their log entries."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tsmon.model.curves import NanSteps
@@ -10,6 +10,7 @@ from tsmon.model.evidence.machine import Gpu, Samples
 from tsmon.recorder.names import LOADING
 
 PEAK_GPU_MEMORY = "peak GPU memory"
+_NO_SAMPLES = Samples()
 
 
 def time_series(use: str) -> str:
@@ -67,6 +68,11 @@ class Rank:
     inspection: Inspection | None = None
     has_ended: bool = False
     traceback: str = field(default="", repr=False)
+
+    def without_heartbeat(self) -> "Rank":
+        """Return the rank without the fields that every heartbeat renews."""
+        progress = replace(self, heard_at=0.0, moved_at=0.0, step=0, events=0)
+        return replace(progress, usage=_NO_SAMPLES, time_spent=_NO_SAMPLES, gpu=None)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tsmon.model.history import History
+from tsmon.model.paths import parent_of
 from tsmon.model.recording import ALIKE_SECONDS, CONSOLE, STATE, Recording
 from tsmon.runs.compare import are_copies
 from tsmon.runs.group import Group
@@ -71,12 +72,7 @@ class Fingerprint:
             or known.last_step < self.reference.last_step
         ):
             return False
-        is_in_own_folder = log.origin.path.parent.parent == self.path.parent
-        if (
-            is_in_own_folder
-            and known.origin.path.parent == self.path
-            and not has_telling_losses(log)
-        ):
+        if self._lie_in_sibling_folders(log, known) and not has_telling_losses(log):
             return True
         began, known_began = log.started_about, known.started_about
         if (
@@ -89,6 +85,12 @@ class Fingerprint:
         # A copy of a folder makes all times alike, those of an attempt that failed long before too.
         has_failed_before = log.ending is not None and log.last_step < self.reference.last_step
         return overlap > ALIKE_SECONDS and not has_failed_before and not are_copies(log, known)
+
+    def _lie_in_sibling_folders(self, log: Recording, known: Recording) -> bool:
+        """Return whether `known` lies in the run's folder, and `log` in a folder beside that."""
+        if parent_of(known.origin.path) != self.path:
+            return False
+        return parent_of(parent_of(log.origin.path)) == parent_of(self.path)
 
     def _could_be_earlier(self, log: Recording) -> bool:
         """Return whether a log that stops short of the run can be an earlier attempt of it."""

@@ -23,9 +23,10 @@ class Grouper:
     def group(self, readings: Iterable[Reading], jobs: Sequence[Job] = ()) -> Grouped:
         """Return the runs that some readings and Slurm's `jobs` make."""
         readings = list(readings)
+        started: list[Job] = []
         if jobs:
             jobs = _with_the_projects_troubles(with_recorded_folders(jobs, readings), readings)
-        readings, started = started_jobs(readings, jobs)
+            readings, started = started_jobs(readings, jobs)
         grouped = group(readings, self._links, started)
         if jobs:
             grouped = grouped._replace(groups=_with_slurm(grouped.groups, jobs))

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 
 from tsmon.model.reading import STATE_NAME, Place
@@ -9,6 +10,7 @@ from tsmon.runs.group import Group
 
 # A shell names the output of `<(command)` by a bare number in one of these.
 _DESCRIPTORS = (Path("/dev/fd"), Path("/proc/self/fd"))
+_REMEMBERED_NAMES = 4096
 
 
 def give_names(runs: list[Group]) -> None:
@@ -22,6 +24,7 @@ def give_names(runs: list[Group]) -> None:
         depth += 1
 
 
+@lru_cache(_REMEMBERED_NAMES)  # Each update asks for the name of every run.
 def _name_of(place: Place, depth: int) -> str:
     """Return the name of a place, with the last `depth` parts of its PATH in front."""
     if place.root.parent in _DESCRIPTORS:
