@@ -159,6 +159,14 @@ def test_a_narrow_chart_names_every_part_of_the_reward_in_full():
     assert "correct 0.475" in text and "format 0.475" in text
 
 
+def test_a_marker_that_does_not_begin_its_name_is_set_in_brackets():
+    parts = {f"rewards/{name}_format/mean": lambda *_: 0.5 for name in ("soft", "strict")}
+    report = in_memory(entries(100, reward=lambda *_: 1, reward_std=lambda *_: 1, **parts))
+    chart = run_chart(report, "reward")
+    title = plain(frame(chart, paint(chart, View(), 78, 6), View(), 80)[0])
+    assert "  soft_format 0.5  [t] strict_format 0.5" in title
+
+
 def test_the_clipped_share_has_its_own_scale():
     history = entries(
         100,

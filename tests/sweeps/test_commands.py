@@ -109,7 +109,7 @@ def test_nan_scores_come_last_with_a_reason(tsmon, sweep, target):
     name, run = list(tsmon("compare", sweep, "--json").runs.items())[-1]
     assert (name, run["best"]) == ("a-nan", None)
     assert tsmon("report", sweep, "-o", target).status == 0
-    assert "for lack of a finite eval_loss: a-nan" in Page(target.read_text()).text
+    assert "there is no finite eval_loss: a-nan" in Page(target.read_text()).text
 
 
 def test_runs_with_no_common_metric(tsmon, tmp_path, target):

@@ -174,7 +174,7 @@ def test_a_run_goes_on_if_the_leader_was_no_further_at_that_point():
         leader = with_losses("late", losses(early_floor, 600) + [1.0] * 8)
         return outlooks_of(leader, member("young", 2.0))["young"]
 
-    assert "late was no further" in outlook(2.0).reason
+    assert "late was no better" in outlook(2.0).reason
     assert outlook(1.5).verdict == "stop"
 
 

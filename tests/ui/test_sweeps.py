@@ -26,7 +26,7 @@ async def test_the_comparison_alone_gives_verdicts_and_reasons(sweep, size):
         await screen.press("c", "G")
         assert "leading" in screen.row(" good ")
         assert re.search(r"poor .* stop +2\.\d+ to 2\.\d+", screen.row("▶"))
-        await screen.shows("it gains too slowly to win", "░", "is the lowest tried")
+        await screen.shows("it improves too slowly to win", "░", "is the lowest tried")
 
 
 async def test_a_band_lies_at_the_height_of_its_range(sweep):

@@ -127,7 +127,10 @@ class AlertStore:
                 Path(shelf, self._name).chmod(recent.FILE_MODE)
             except OSError as error:
                 if not self._has_complained:
-                    self._complain(f"a restart may repeat alerts, which cannot be noted: {error}")
+                    self._complain(
+                        "cannot save the list of sent alerts, so a restart may repeat them: "
+                        f"{error}"
+                    )
                 self._has_complained = True
 
 

@@ -184,8 +184,11 @@ def _names_beside(values: Sequence[str], traces: Sequence[Trace], room: int) -> 
 
 def _name(trace: Trace) -> str:
     """Return a trace's label, after its marker unless that is the label's first letter."""
-    is_plain = trace.label.startswith(trace.marker)
-    return safe(trace.label if is_plain else f"{trace.marker} {trace.label}")
+    if trace.label.startswith(trace.marker):
+        return safe(trace.label)
+    # Without brackets, a letter would read as a part of the name.
+    marker = f"[{trace.marker}]" if trace.marker.isalpha() else trace.marker
+    return safe(f"{marker} {trace.label}")
 
 
 def _last_part(name: str, width: int) -> str:

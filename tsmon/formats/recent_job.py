@@ -61,7 +61,7 @@ def job_in(first_line: bytes) -> RememberedJob:
     with _refusing_damage():
         record = json.loads(first_line)
         if to_count(record["version"]) > VERSION:
-            raise FormatError(f"a later tsmon wrote it, in version {record['version']}")
+            raise FormatError(f"a newer tsmon wrote it, in version {record['version']}")
         return RememberedJob(_job(record), to_seconds(record["seen_at"]), _paths(record["folders"]))
 
 

@@ -163,7 +163,7 @@ class RecorderParser(JsonLinesParser):
         version = to_count(record["version"])
         if version > names.VERSION:
             self.report(
-                f"a later tsmon wrote this, in version {version} of the format; only what version "
+                f"a newer tsmon wrote this, in version {version} of the format; only what version "
                 f"{names.VERSION} has is shown, so upgrade tsmon"
             )
         self.rank = replace(

@@ -37,8 +37,8 @@ _SNIFFED_BYTES = limits.MIB
 # Any log up to this size is read through, since a Trainer's lines can lie between MiBs of noise.
 _ALWAYS_READ_BYTES = 32 * limits.MIB
 _NOT_READ = (
-    f"not read, since it is over {_ALWAYS_READ_BYTES // limits.MIB} MiB and has no Trainer's line "
-    "near either end; name it as a PATH to have it read"
+    f"not read, since it is over {_ALWAYS_READ_BYTES // limits.MIB} MiB and has no Trainer output "
+    "near its start or end; name it as a PATH to have it read"
 )
 _NOTEBOOK_WITHOUT_ENTRIES = (
     "a saved notebook with no printed log entries; the Trainer's table in it is not read, "

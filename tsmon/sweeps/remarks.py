@@ -35,7 +35,8 @@ def caveat(ranking: Ranking) -> str | None:
         return None
     return (
         f"These runs seem to be {len(ranking.sweeps)} experiments that differ in model, data, "
-        "trainer or loss, so their order may mean little. Verdicts are only within each."
+        "trainer or loss, so their order may mean little. Verdicts compare only runs of the same "
+        "experiment."
     )
 
 
@@ -112,7 +113,7 @@ def _on_errors(ranking: Ranking) -> str | None:
     names = [run.name for run in runs if run.has_error and run.score is not None]
     if not names or len(ranking.scored) == 1:
         return None
-    return f"Ranked last, for an error: {_some(names)}."
+    return f"Ranked last because of an error: {_some(names)}."
 
 
 def _on_the_unscored(ranking: Ranking) -> str | None:
@@ -120,7 +121,7 @@ def _on_the_unscored(ranking: Ranking) -> str | None:
     names = [entry.report.run.name for entry in ranking.entries if entry.best is None]
     if not names:
         return None
-    return f"Not ranked, for lack of a finite {ranking.metric}: {_some(names)}."
+    return f"Not ranked, since there is no finite {ranking.metric}: {_some(names)}."
 
 
 def _some(names: Iterable[str]) -> str:

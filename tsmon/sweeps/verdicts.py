@@ -121,7 +121,10 @@ class _Judge:
         going_on = next((run for run in sound if found[run].verdict is not Verdict.STOP), None)
         for run in sound:
             if going_on and found[run].verdict is Verdict.STOP:
-                found[run] = _go_on(f"It is behind, but its repeat {going_on.name} goes on.")
+                found[run] = _go_on(
+                    f"It is behind, but its repeat {going_on.name} should continue, and their "
+                    "mean needs both."
+                )
         for run in unfinished:
             if run.fault and run.report.status.state is not State.CRASHED:
                 found[run] = _stop(f"It is broken ({run.fault.rule}) and will get no better.")
@@ -178,15 +181,19 @@ class _Judge:
         if run.is_overfitted:
             return _stop(f"It has been overfitting since its best, {value}: {bar}.")
         if _is_stuck(run, score, bar.holder):
-            return _stop(f"Its {run.metric} is stuck at {value} while its rivals learn: {bar}.")
+            return _stop(
+                f"Its {run.metric} is stuck at {value} while the other runs improve: {bar}."
+            )
         if hope + _gain_from_decay(run, trend, bar.holder) >= bar.score:
             return _go_on("It is behind, but its learning rate has yet to decay.")
         if excuse := _excuse(run, trend, score, bar):
             return _go_on(f"It is behind, but {excuse}.")
         if len(setting.scores) > 1:
             mean = run.format_value(setting.mean)
-            return _stop(f"At a mean of {mean}, it and its repeats gain too slowly to win: {bar}.")
-        return _stop(f"At {value} it gains too slowly to win: {bar}.")
+            return _stop(
+                f"At a mean of {mean}, it and its repeats improve too slowly to win: {bar}."
+            )
+        return _stop(f"At {value} it improves too slowly to win: {bar}.")
 
     def _trails(self, run: SweepRun, setting: Setting, leader: Setting) -> bool:
         """Return whether a run is behind both in its score and in its forecast, as shown."""
@@ -237,7 +244,7 @@ def _leading(run: SweepRun, setting: Setting) -> _Ruling:
 def _why_no_trend(run: SweepRun) -> str:
     if not run.curves.max_steps:
         return "Its last step is unknown, so its end cannot be forecast."
-    return f"It is too early to tell: a forecast takes {LEAST_VALUES} values of {run.metric}."
+    return f"It is too early to tell: a forecast needs {LEAST_VALUES} values of {run.metric}."
 
 
 def _gain_from_decay(run: SweepRun, trend: Trend, leader: SweepRun) -> float:
@@ -264,10 +271,10 @@ def _excuse(run: SweepRun, trend: Trend, score: float, bar: _Bar) -> str | None:
     if run.progress < _EARLIEST:
         return "it has only just begun"
     if run.progress < _PATIENCE and not _has_taken_off(run, trend, bar):
-        return f"its {run.metric} has barely left the value that it began at"
+        return f"its {run.metric} has barely moved from its first value"
     leaders_score = bar.holder.score_at(run.progress)
     if leaders_score is not None and leaders_score <= score + trend.noise:
-        return f"{bar.holder.name} was no further at this point"
+        return f"{bar.holder.name} was no better at this point"
     return None
 
 

@@ -222,6 +222,7 @@ LEGEND = {
     "○ ■": "waiting, not running",
     "≈ ~": "recent mean, estimate",
     "⠶": "an evaluation",
+    "[t]": "the line marked with a t",
     "★": "the best evaluation or run",
     "░": "forecast for the run's end",
     "↻": "training resumed here",

@@ -95,7 +95,7 @@ def test_a_later_watcher_has_the_losses_that_have_left_the_pane(bench):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"version": 1', b'"version": 2', "a later tsmon wrote it"),
+        (b'"version": 1', b'"version": 2', "a newer tsmon wrote it"),
         (b'"pid": ', b'"pid": "x", "_": ', "it is damaged"),
         (b'"entries": [', b'"entries": [1, ', "it is damaged"),
         (b"]}\n", b"", "it is cut short"),

@@ -137,7 +137,7 @@ def test_a_traceback_in_the_error_file_is_the_cause_and_not_the_exit_status(clus
         ("sft", 1, {}, "hit its time limit of 1m", "longer limit"),
         ("fails", 2, {}, "failed with exit status 3", ""),
         ("cancelled", 3, {"State": "CANCELLED by 424242"}, "was cancelled", "cancelled the job"),
-        ("preempted", 8, {}, "had to give way", "Submit it again"),
+        ("preempted", 8, {}, "was preempted", "Submit it again"),
         ("lost", 9, {}, "lost a node", "Submit it again"),
         # The Slurm that was recorded had no control groups, and so no limit on memory.
         ("lost", 9, {"State": "OUT_OF_MEMORY"}, "ran out of memory", "--mem"),

@@ -19,7 +19,7 @@ _ENDINGS = {
     "OUT_OF_MEMORY": "ran out of memory",
     "NODE_FAIL": "lost a node",
     "BOOT_FAIL": "lost a node",
-    "PREEMPTED": "had to give way to another",
+    "PREEMPTED": "was preempted by another job",
     "CANCELLED": "was cancelled",
     "FAILED": "failed",
 }
