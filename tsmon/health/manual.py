@@ -66,6 +66,7 @@ _TERMS = (
         f"after {training.MISSING_SHARE:.0%} of the steps so far, and more than "
         f"{training.MISSING_LOGS} entries late.",
     ),
+    Paragraph("Recorded", "Started with `tsmon run`, or in an environment with `tsmon enable`."),
     Paragraph(
         "Gain",
         f"A rise in mean reward of {policy.REWARD_SHARE:.0%} and {policy.REWARD_STANDARD_ERRORS} "

@@ -31,11 +31,11 @@ Why it matters: The run could be several times faster.
 
 Fires on: At least {LEAST_SAMPLES} samples of the last {WINDOW_SECONDS / 60:g} minutes, taken while
 the step was rising. In {IDLE_SHARE:.0%} of them the GPUs were under {IDLE_PERCENT}% busy, and in
-{BUSY_SHARE:.0%} over {BUSY_PERCENT}%. Under `tsmon run`, with or without a GPU: {DATA_SHARE:.0%} of
+{BUSY_SHARE:.0%} over {BUSY_PERCENT}%. In a recorded job, with or without a GPU: {DATA_SHARE:.0%} of
 the time of the latest steps went to fetching data, over at least {LEAST_SECONDS} seconds.
 
 Stays quiet on: Evaluations and saves, a tiny model, and a model whose layers are spread over more
-cards than the job has ranks. Under `tsmon run`, a GPU whose mean load is over {FULL_LOAD_PERCENT}%.
+cards than the job has ranks. In a recorded job, a GPU whose mean load is over {FULL_LOAD_PERCENT}%.
 
 What to do: Raise `dataloader_num_workers`, and tokenise or decode ahead of training. In
 reinforcement learning, speed up the generation and the rewards.

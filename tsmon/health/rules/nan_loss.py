@@ -23,8 +23,8 @@ Why it matters: Once a NaN reaches the weights, no later step can recover.
 
 Fires on: A loss that is not finite. In GRPO and PPO, also a KL or reward that is not finite in
 {BAD_LOGS} of {WINDOW_LOGS} logs in a row; that is active until {WINDOW_LOGS} in a row are finite.
-TRL's null counts as NaN. A KL that was never a number counts only if `beta` is known and not 0.
-Under `tsmon run`, also each NaN that the Trainer leaves out of its log, on any rank. That is a
+TRL's null counts as NaN. A KL that was never a number counts only if `beta` is known and not 0. In
+a recorded job, also each NaN that the Trainer leaves out of its log, on any rank. That is a
 warning, and an error once it has lasted for {LASTING_STEPS} steps.
 
 What to do: Stop, and resume from a checkpoint before the onset. Suspect fp16 first, above all with

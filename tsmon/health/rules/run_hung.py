@@ -18,7 +18,8 @@ Stays quiet on: Any other run with no regular gap so far. For {UNTIMED_SECONDS /
 resume that has not logged yet, and an evaluation or save that is due and has never been timed.
 
 What to do: `py-spy dump --pid PID` shows where it waits. A stuck collective or a dead data loader
-is likely. Under `tsmon run`, the message names the line, and the rank that the others wait for.
+is likely. If the job is recorded, the message names the line, and the rank that the others wait
+for.
 """
 
 

@@ -27,7 +27,7 @@ A job whose speed is not known yet gets {UNTIMED_QUIET_SECONDS / 60:g} minutes. 
 suspended, as by Ctrl+Z, is reported at once.
 
 Stays quiet on: A save in progress. With no bar, also an evaluation or save that is due and has
-never been timed. Under `tsmon run`, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g}
+never been timed. In a recorded job, an evaluation or save gets {UNTIMED_QUIET_SECONDS / 60:g}
 minutes.
 
 What to do: Nothing yet. If it stays silent, `py-spy dump --pid PID` shows where the job waits.

@@ -26,7 +26,7 @@ that is gone; or, where none can be checked, silence for over {LEAST_PATIENCE_SE
 minutes and over {PATIENCE_GAPS} times the run's longest regular gap. A process that tsmon never saw
 may be in a container, so it needs that many gaps of silence too, and {UNSEEN_PROCESS_SECONDS}
 seconds. It is a note after {OLD_NEWS_SECONDS / 3600:g} hours, and after Ctrl+C, `tsmon stop` or
-your own `scancel`. Under `tsmon run`, a heartbeat stands in for the process.
+your own `scancel`. In a recorded job, a heartbeat stands in for the process.
 
 Stays quiet on: Silence that cannot be judged: in a copied folder whose files tell nothing of time,
 or where only the saves of `save_strategy="best"` are seen. For {UNTIMED_SECONDS / 60:g} minutes, a

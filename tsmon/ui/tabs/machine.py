@@ -23,7 +23,8 @@ from tsmon.ui.widgets.panel import indented
 
 _NO_JOB = (
     "tsmon has found no job of yours on this host that writes this run. Its CPU, memory and GPUs "
-    "show here while it trains on the machine that tsmon runs on, or anywhere under `tsmon run`."
+    "show here while it trains on the machine that tsmon runs on, or anywhere if `tsmon run` or "
+    "`tsmon enable` records it."
 )
 
 
