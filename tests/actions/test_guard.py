@@ -97,6 +97,40 @@ def test_it_keeps_at_once_and_ends_only_nan_after_three_logs(
     assert Watch(done=watch.guard.done).actions(live(run)) == []
 
 
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_an_ending_names_a_copy_that_the_snapshot_does_not_show_yet(tmp_path, is_rotated):
+    watch, run = Watch(), tmp_path / "run"
+    first = trained(run, 200, hidden_nan(150))
+    if is_rotated:
+        (run / "checkpoint-100").rename(tmp_path / "aside")
+    later = trained(run, 230, hidden_nan(150))
+    if is_rotated:
+        (tmp_path / "aside").rename(run / "checkpoint-100")
+    watch.look(first)
+    assert watch.look(later)[-1].checkpoint == run / "_tsmon" / "kept-100"
+
+
+def test_a_restarted_guard_names_the_copy_that_the_last_one_kept(tmp_path):
+    first, run = Watch(), tmp_path / "run"
+    first.look(trained(run, 200, hidden_nan(150)))
+    second = Watch(done=first.guard.done)
+    second.look(live(run))
+    (ending,) = second.look(trained(run, 230, hidden_nan(150)))
+    assert ending.message.endswith(f"Ended. Resume from {run}/_tsmon/kept-100.")
+
+
+def test_the_copy_from_a_fault_that_has_passed_is_not_the_one_to_resume_from(tmp_path):
+    watch, run = Watch(), tmp_path / "run"
+    save(run, entries(100), at=THEN)
+    save(run, entries(200, **hidden_nan(150)), at=THEN + 1)
+    assert watch.actions(live(run)) == [("keep", True)]
+    save(run, entries(300), at=THEN + 2)
+    report = hung(run, step=300)
+    watch.look(report)
+    (ending,) = watch.look(report, THEN + HUNG_SECONDS)
+    assert ending.checkpoint == run / "checkpoint-300"
+
+
 def test_a_run_without_news_or_without_a_fault_is_left_alone(tmp_path):
     assert Watch().look(trained(tmp_path / "old", 200, hidden_nan(150)), is_fresh=False) == []
     assert Watch().look(trained(tmp_path / "sound", 200, {})) == []
@@ -173,9 +207,9 @@ def test_two_guards_make_one_copy(tmp_path):
     assert os.listdir(tmp_path / "run" / "_tsmon") == ["kept-100"]
 
 
-def hung(folder, job=JOB):
+def hung(folder, job=JOB, step=100):
     for rank, (frames, events) in enumerate([(IN_BACKWARD, 1), (IN_THE_LOADER, 0)]):
-        RankFile(folder, THEN, rank, 2).train(100).stand(1000, frames, events)
+        RankFile(folder, THEN, rank, 2).train(step).stand(1000, frames, events)
     return live(folder, job=job, now=THEN + 1100)
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -70,7 +71,7 @@ class Guard:
         self._grace = grace
         self._under_way: set[str] = set()
         self._signalled: set[str] = set()
-        self._kept: dict[str, Path | None] = {}
+        self._kept: dict[str, Checkpoint] = {}
         """For each job, its latest kept copy. The run may not list that yet when the job ends."""
         self._nan_at: dict[str, int] = {}
         """For each job with NaN weights, the step at which the guard first saw that."""
@@ -105,8 +106,8 @@ class Guard:
         """Note that an action is over."""
         self._under_way.remove(finished.key)
         self.done.append(finished.key)
-        if finished.result.action == "keep":
-            self._kept[_job_key(finished.report.run)] = finished.result.checkpoint
+        if copy := _copy_made_by(finished):
+            self._kept[_job_key(finished.report.run)] = copy
         if finished.result.action == "end" and not finished.result.is_done:
             self._signalled.discard(_job_key(finished.report.run))
 
@@ -153,15 +154,20 @@ class Guard:
         if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
             raise NotDoneError("tsmon cannot see its steps, so it may be training")
         ending = f"{reason} {end(target, self._grace)}"
-        if kept := self._kept.get(_job_key(report.run)):
-            return f"{ending} Resume from {kept}.", kept
-        healthy = resume.last_healthy(report)
+        safest = self._to_resume_from(report)
+        return (f"{ending} Resume from {safest}.", safest) if safest else (ending, None)
+
+    def _to_resume_from(self, report: Report) -> Path | None:
+        """Return the path of a run's last healthy checkpoint, or of a kept copy of that."""
+        run = report.run
+        if kept := self._kept.get(_job_key(run)):
+            run = replace(run, checkpoints=(kept, *run.checkpoints))
+        healthy = resume.last_healthy(report._replace(run=run))
         if healthy is None:
-            return ending, None
+            return None
         # Rotation may have taken the original meanwhile.
-        copies = (copy for copy in report.run.checkpoints if copy.is_kept)
-        safest = next((copy for copy in copies if copy.step == healthy.step), healthy)
-        return f"{ending} Resume from {safest.path}.", safest.path
+        copies = (copy for copy in run.checkpoints if copy.is_kept)
+        return next((copy for copy in copies if copy.step == healthy.step), healthy).path
 
     def _start(self, report: Report, action: ActionName, work: _Work, subject: str = "") -> bool:
         """Start an action unless it was started before, and return whether it is new."""
@@ -225,6 +231,15 @@ def _keep(run: Run, healthy: Checkpoint | None) -> tuple[str, Path]:
     if obstacle:
         message += f" It is made of hard links, since it could not be copied: {obstacle}."
     return message, copy
+
+
+def _copy_made_by(finished: FinishedAction) -> Checkpoint | None:
+    """Return the copy that an action has kept, as its run will list it."""
+    path = finished.result.checkpoint
+    if finished.result.action != "keep" or path is None:
+        return None
+    original = resume.last_healthy(finished.report)
+    return original and original._replace(path=path, numbered=False, is_kept=True)
 
 
 def _save(report: Report) -> tuple[str, Path | None]:
