@@ -137,6 +137,21 @@ def test_nan_weights_are_not_saved_and_a_stop_needs_no_copy(tmp_path, tsmon):
     assert "checkpoint-40" not in tsmon("check", tmp_path, "--json").out.partition("findings")[2]
 
 
+@pytest.mark.parametrize("action", ["save", "stop"])
+def test_a_checkpoint_with_nan_weights_is_not_offered(tmp_path, tsmon, action):
+    save(tmp_path, entries(20))
+    file = live(tmp_path)
+
+    def job(_):
+        save(tmp_path, entries(60))
+        file.train(60).write("nan_weights", step=60).write("answer", action=action, step=60)
+        file.write("end", how="stopped")
+
+    with pytest.raises(NotDoneError, match="turned NaN just as the job saved checkpoint-60"):
+        request(read_one(tmp_path), action, job)
+    assert tsmon("checkpoints", tmp_path, "--healthy").out == f"{tmp_path}/checkpoint-20\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "nans", "said"),
     [({}, range(91, 99), "may be NaN"), ({"save_strategy": "best"}, (), "cannot make sure")],

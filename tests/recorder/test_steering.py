@@ -11,11 +11,12 @@ from tsmon.recorder.steering import Steering
 
 class Job:
     def __init__(self, monkeypatch, request, *, has_nan_weights=False):
-        monkeypatch.setattr(steering, "has_nan_weights", lambda _: has_nan_weights)
+        self.has_nan_weights = has_nan_weights
+        monkeypatch.setattr(steering, "has_nan_weights", lambda _: self.has_nan_weights)
         self.args = SimpleNamespace(process_index=0, world_size=1, save_total_limit=1)
         self.args.device = SimpleNamespace(type="cpu")
         self.control = SimpleNamespace(should_save=False, should_training_stop=False)
-        self.requests, self.records = deque([request]), []
+        self.requests, self.records = deque([request] if request else []), []
         self.steering = Steering(self, self)
 
     def write(self, kind, **fields):
@@ -44,11 +45,34 @@ def test_nan_weights_end_the_script_with_no_save(monkeypatch):
     assert job.records[-1] == ("answer", {"action": "stop", "step": 7, "saved": False})
 
 
-def test_a_nan_that_the_loss_does_not_show_is_saved_without_rotation(monkeypatch):
+def test_a_nan_that_was_always_there_and_harms_no_loss_is_saved_without_rotation(monkeypatch):
     job = Job(monkeypatch, "save", has_nan_weights=True)
     assert (job.end_step(), job.args.save_total_limit) == ((True, False), None)
     job.steering.after_save(7)
     assert job.args.save_total_limit == 1
+    assert job.records == [("answer", {"action": "save", "step": 7})]
+
+
+def turning_nan(monkeypatch):
+    job = Job(monkeypatch, None)
+    job.end_step()
+    job.has_nan_weights = True
+    return job
+
+
+def test_weights_that_turn_nan_in_the_step_of_a_stop_are_not_saved(monkeypatch):
+    job = turning_nan(monkeypatch)
+    job.requests.append("stop")
+    with pytest.raises(SystemExit, match="the weights are NaN"):
+        job.end_step()
+    assert (job.control.should_save, job.records[0]) == (False, ("nan_weights", {"step": 7}))
+
+
+def test_a_save_that_all_ranks_have_agreed_on_is_recorded_as_nan_and_rotates_nothing(monkeypatch):
+    job = turning_nan(monkeypatch)
+    monkeypatch.setattr(steering.Control, "action_after", lambda *_, **__: "stop")
+    assert (job.end_step(), job.args.save_total_limit) == ((True, True), None)
+    assert job.records == [("nan_weights", {"step": 7})]
 
 
 def test_the_last_clean_up_spares_the_checkpoint_of_a_stop(monkeypatch):

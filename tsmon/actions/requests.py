@@ -129,6 +129,7 @@ def _ask(path: Path, action: str, on_waiting: Callable[[Rank], None]) -> Reply:
             reply = _reply_to(action, rank) if rank.replies > replies else None
             has_ended = is_gone or rank.has_ended
             if reply and (reply.action != STOP or has_ended):
+                _reject_nan_checkpoint(reply, rank)
                 return reply
             if has_ended:
                 raise NotDoneError(
@@ -153,6 +154,15 @@ def _reply_to(action: str, rank: Rank) -> Reply | None:
     # The checkpoint of somebody else's stop does for a save.
     is_fulfilled = reply.action == action or (action == SAVE and reply.has_saved)
     return reply if is_fulfilled and not reply.refusal else None
+
+
+def _reject_nan_checkpoint(reply: Reply, rank: Rank) -> None:
+    """Raise NotDoneError if the weights had turned NaN by the step that the job has saved."""
+    if reply.has_saved and rank.nan_weights_step and rank.nan_weights_step <= (reply.step or 0):
+        raise NotDoneError(
+            f"the weights turned NaN just as the job saved checkpoint-{reply.step}, so do not use "
+            "it. `tsmon checkpoints --healthy` prints the last healthy one"
+        )
 
 
 class _Listener:

@@ -25,7 +25,9 @@ class Steering:
         self._checks_weights = trainer.args.process_index == 0 and trainer.args.device.type != "xla"
         self._journal = journal
         self._is_ruined = False
-        """Whether the loss and the weights were both found to be NaN."""
+        """Whether training has been found to have made the weights NaN."""
+        self._began_with_nan: bool | None = None
+        """Whether a weight was NaN after the first step, as an unused one may be."""
         self._users_limit: object = _NOT_CHANGED
         self._control = Control(trainer.args.world_size, journal.requests, self._refuse)
 
@@ -35,10 +37,13 @@ class Steering:
         Raises SystemExit to stop a job whose weights are NaN. If `train()` returned, the script
         would go on to save and push them.
         """
-        # An unused weight can be NaN in a sound model, so the loss has to agree.
-        if had_nan_loss and not self._is_ruined and self._finds_nan_in(model):
-            self._is_ruined = True
-            self._journal.write("nan_weights", step=step)
+        if self._began_with_nan is None:
+            self._began_with_nan = self._finds_nan_in(model)
+        # An unused weight can be NaN in a sound model, so the NaN must be new or the loss agree.
+        would_be_ruin = had_nan_loss or not self._began_with_nan
+        is_worth_a_look = not self._is_ruined and (had_nan_loss or bool(self._journal.requests))
+        if is_worth_a_look and would_be_ruin and self._finds_nan_in(model):
+            self._note_ruin(step)
         action = self._control.action_after(step, is_ruined=self._is_ruined)
         if action == ABORT:
             self.is_stopping = True
@@ -48,8 +53,11 @@ class Steering:
             self.action = action
             control.should_save = True
             control.should_training_stop |= action == STOP
-            if self._finds_nan_in(model):  # The very last update may have ruined them.
+            # With several ranks the order is a step old, and the others cannot be called back.
+            if self._finds_nan_in(model):
                 self._lift_limit()
+                if would_be_ruin:
+                    self._note_ruin(step)
 
     def after_save(self, step: int) -> None:
         """Answer the request that this save was for, if any."""
@@ -72,6 +80,12 @@ class Steering:
         """Give `save_total_limit` the value that the user chose."""
         if self._users_limit is not _NOT_CHANGED:
             self._arguments.save_total_limit, self._users_limit = self._users_limit, _NOT_CHANGED
+
+    def _note_ruin(self, step: int) -> None:
+        """Record that the weights are NaN, once."""
+        if not self._is_ruined:
+            self._is_ruined = True
+            self._journal.write("nan_weights", step=step)
 
     def _lift_limit(self) -> None:
         """Turn rotation off until `restore_limit`."""
