@@ -1,12 +1,15 @@
 """The `inside` line of a recording, from the file to the run."""
 
 import time
+from importlib import import_module
 
 import pytest
 
 from tests.support.builders import read_one, rules
 from tests.support.recordings import RankFile
+from tsmon.health.rules import MODULES, RULES
 from tsmon.model.evidence.inspection import Inspection, percent
+from tsmon.recorder.inside.notes import ALL_RULES
 
 
 def run_with(folder, **fields):
@@ -32,3 +35,10 @@ def test_a_damaged_line_is_named_and_the_rest_is_read(tmp_path, fields):
 def test_a_share_reads_as_none_or_all_only_if_it_is():
     shares = [percent(part, 10**6) for part in (0, 1, 10**6 - 1, 10**6)]
     assert shares == ["0%", "<0.01%", ">99%", "100%"]
+
+
+def test_the_recorder_knows_the_names_of_just_the_rules_that_read_its_counts():
+    modules = {name: import_module(f"tsmon.health.rules.{name}") for name in MODULES}
+    readers = [name for name, module in modules.items() if hasattr(module, Inspection.__name__)]
+    assert sorted(ALL_RULES) == sorted(name.replace("_", "-") for name in readers)
+    assert RULES.keys() >= set(ALL_RULES)
