@@ -103,23 +103,20 @@ def test_the_planned_steps_are_rounded_up_as_the_trainer_does(tmp_path, epoch, e
     assert read_one(tmp_path).run.max_steps == total
 
 
+def write_log_without_steps(folder, history):
+    printed = ({"loss": round(entry["loss"], 4), "epoch": entry["epoch"]} for entry in history)
+    (folder / "train.log").write_text("".join(f"{entry}\n" for entry in printed))
+
+
 def test_a_log_that_lags_behind_the_state_takes_nothing_away(tmp_path):
     save(tmp_path, entries(200), at=THEN + 200)
-    dicts = (
-        f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n"
-        for entry in entries(150)
-    )
-    (tmp_path / "train.log").write_text("".join(dicts))
+    write_log_without_steps(tmp_path, entries(150))
     assert steps(read_one(tmp_path)) == list(range(10, 201, 10))
 
 
 def test_a_log_with_no_steps_takes_them_from_the_state(tmp_path):
     save(tmp_path, entries(100), at=THEN)
-    dicts = (
-        f"{ {'loss': round(entry['loss'], 4), 'epoch': entry['epoch']} }\n"
-        for entry in entries(150)
-    )
-    (tmp_path / "train.log").write_text("".join(dicts))
+    write_log_without_steps(tmp_path, entries(150))
     assert steps(read_one(tmp_path)) == list(range(10, 151, 10))
 
 
