@@ -37,6 +37,17 @@ async def test_a_sweep_s_winner_is_first_and_starred(sweep):
         assert " b " in screen.rows[3] and "★" not in screen.rows[3]
 
 
+async def test_the_sorted_column_is_known_by_its_field_and_not_by_its_title(tmp_path):
+    for name in "ab":
+        write_events(tmp_path / name, entries(100, TRAIN=lambda step, _: step))
+    async with watching(tmp_path, (160, 48)) as screen:
+        await screen.press("s", *"TRAIN", "enter")
+        assert len(re.findall("TRAIN[▴▾]", screen.row("RUN"))) == 1
+        await screen.press("s", *"state", "enter")
+        assert re.search("STATE[▴▾]", screen.row("RUN"))
+        assert screen.text.count("stopped") == 2  # In the rows, and not again below them.
+
+
 async def test_a_wide_table_shows_more_and_nothing_twice(sweep):
     async with watching(sweep, (200, 55)) as screen:
         assert screen.row("RUN").split() == [

@@ -18,16 +18,7 @@ from tsmon.text.table import Cell, Heading, NumberCell
 STATE_WIDTH = 68
 """Below this width, the symbol before a run's name stands for its state and its flags."""
 
-_COLUMN_OF = {
-    "state": "STATE",
-    "eta": "ETA",
-    "loss": "TRAIN",
-    "best": "BEST EVAL",
-    "age": "UPDATED",
-    "flags": "FLAGS",
-    "name": "  RUN",
-    "progress": "DONE",
-}
+_FIELDS_WITH_A_COLUMN = ("name", "state", "progress", "eta", "loss", "best", "age", "flags")
 
 _MOST_SETTINGS, _MOST_METRICS = 8, 6
 _TELLING_ROLES = (Role.REWARD, Role.LOSS, Role.SCORE, Role.KL, Role.GRAD_NORM)
@@ -48,16 +39,16 @@ _SHORTER = {
 }
 
 
-def column_of(field: str, rows: Sequence[Report]) -> str | None:
-    """Return the title of the column that always shows a field, if there is one."""
+def _has_a_column(field: str, rows: Sequence[Report]) -> bool:
+    """Return whether one of the usual columns shows a field."""
     if field == "loss" and any(report.run.curves.reinforcement for report in rows):
-        return None  # TRAIN has their reward.
-    return _COLUMN_OF.get(field)
+        return False  # TRAIN has their reward.
+    return field in _FIELDS_WITH_A_COLUMN
 
 
 def extra_fields(fields: Iterable[str], rows: Sequence[Report]) -> list[str]:
     """Return those of the fields that the user asked for that have no column yet."""
-    return [field for field in dict.fromkeys(fields) if not column_of(field, rows)]
+    return [field for field in dict.fromkeys(fields) if not _has_a_column(field, rows)]
 
 
 class Columns(NamedTuple):
@@ -122,21 +113,24 @@ def headings(columns: Columns, width: int | None) -> list[Heading]:
     progress = "PROGRESS" if columns.has_bars or columns.in_steps else "DONE"
     widest_state = "evaluating" if (width or 0) >= _ROOMY_WIDTH else "finished"
     flags_width = max(_FLAG_WIDTH, int((width or 0) * _FLAGS_SHARE))
+    train_field = None if "loss" in columns.extra else "loss"
     found = [
-        Heading("  RUN", shrinks_to=_SHORTEST_NAMES, squeezed=True),
-        Heading("STATE", 7, is_spare=is_narrow, reserves=len(widest_state)),
-        Heading(progress, 5, right=True, brief_title="DONE"),
-        Heading("ETA", 4, right=True, reserves=len("1h05")),
+        Heading("  RUN", shrinks_to=_SHORTEST_NAMES, squeezed=True, field="name"),
+        Heading("STATE", 7, is_spare=is_narrow, reserves=len(widest_state), field="state"),
+        Heading(progress, 5, right=True, brief_title="DONE", field="progress"),
+        Heading("ETA", 4, right=True, reserves=len("1h05"), field="eta"),
         Heading("SPEED", _SPEED, right=True, is_spare=True, reserves=len("0.52 steps/s")),
         Heading("TREND", _TREND, is_spare=True, reserves=run_cells.TREND_WIDTH),
-        Heading("TRAIN", 2, right=True, reserves=len("0.1234")),
-        Heading("BEST EVAL", 3, reserves=len("0.1234 loss")),
-        *(Heading(field_title(field), 1, right=True) for field in columns.extra),
+        Heading("TRAIN", 2, right=True, reserves=len("0.1234"), field=train_field),
+        Heading("BEST EVAL", 3, reserves=len("0.1234 loss"), field="best"),
+        *(Heading(field_title(field), 1, right=True, field=field) for field in columns.extra),
         *(Heading(setting_title(name), rank, right=True, is_spare=True) for name, rank in settings),
         *(Heading(field_title(name), rank, right=True, is_spare=True) for rank, name in metrics),
         Heading("GPU", _GPU, right=True, is_spare=True),
-        Heading("UPDATED", _UPDATED, right=True, is_spare=True),
-        Heading("FLAGS", 6, is_spare=is_narrow, reserves=flags_width, takes_the_rest=True),
+        Heading("UPDATED", _UPDATED, right=True, is_spare=True, field="age"),
+        Heading(
+            "FLAGS", 6, is_spare=is_narrow, reserves=flags_width, takes_the_rest=True, field="flags"
+        ),
     ]
     return found if columns.is_live else [heading._replace(reserves=0) for heading in found]
 

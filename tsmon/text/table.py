@@ -35,6 +35,8 @@ class Heading(NamedTuple):
 
     It then gets the room that is left, and the names give way if even its brief cells need more.
     """
+    field: str | None = None
+    """What it shows, by the name that the user sorts by."""
 
 
 class TwoForms(NamedTuple):
@@ -215,9 +217,9 @@ class Layout:
                 names = tuple(cell[-1].text for cell in cells)
                 column.short_names = shortened(names, column.width - symbols_width)
 
-    def has(self, title: str) -> bool:
-        """Return whether the column of that title has found room."""
-        return any(column.heading.title == title for column in self._columns)
+    def has(self, shown: str) -> bool:
+        """Return whether the column that shows a field has found room."""
+        return any(column.heading.field == shown for column in self._columns)
 
     def header(self) -> Line:
         titles = [column.fitted(line((column.title, "dim"))) for column in self._columns]

@@ -66,7 +66,7 @@ class RunsTable(RowList):
     def has_column(self, field: str, width: int) -> bool:
         """Return whether a field's column finds room on a screen of some width."""
         self._measure(self.nearby, width - self._margin - 2)
-        return self._layout.has(run_table.column_of(field, self.session.rows) or "")
+        return self._layout.has(field)
 
     def table(self, rows: range, width: int) -> Sequence[Line]:
         nearby = self.nearby
@@ -116,10 +116,7 @@ class RunsTable(RowList):
     def _with_arrow(self, heading: Heading) -> Heading:
         """Give the heading of the sorted column an arrow, and keep it from being dropped."""
         field = self.session.sort
-        if field is None:
-            return heading
-        title = run_table.column_of(field, self.session.rows) or run_table.field_title(field)
-        if title not in (heading.title, heading.brief_title):
+        if field is None or field != heading.field:
             return heading
         arrow = "▾" if falling(self.session.rows, field) != self.session.reverse else "▴"
         return heading._replace(
