@@ -216,7 +216,7 @@ def hung(folder, job=JOB, step=100):
 def test_a_hang_gives_the_stuck_ranks_stack_and_is_ended_after_half_an_hour(tmp_path):
     watch, report = Watch(), hung(tmp_path)
     (stack,) = watch.look(report, is_fresh=False)
-    assert stack.message.startswith("Rank 1 stands at data.py:12 in __getitem__, called from")
+    assert stack.message.startswith("Rank 1 is stuck at data.py:12 in __getitem__, called from")
     assert (watch.actions(report, THEN + HUNG_SECONDS - 1), watch.guard.is_busy) == ([], True)
     assert watch.actions(report, THEN + HUNG_SECONDS) == [("end", True)]
 

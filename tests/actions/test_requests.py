@@ -67,11 +67,9 @@ def test_ctrl_c_withdraws_the_request(tmp_path):
 
 
 JOBS = {
-    "no recorder in it. Next time start it as `tsmon run --control": lambda run: save(
-        run, entries(50)
-    ),
+    "not recorded. Next time start it as `tsmon run --control": lambda run: save(run, entries(50)),
     "without --control. Next time": lambda run: live(run, control=False),
-    "it is not running, but stopped": lambda run: live(run, ago=500),
+    "it is not running; its state is stopped": lambda run: live(run, ago=500),
     "it hangs": lambda run: live(run, ago=2000).stand(2000, IN_BACKWARD),
 }
 
@@ -154,7 +152,7 @@ def test_a_checkpoint_with_nan_weights_is_not_offered(tmp_path, tsmon, action):
 
 @pytest.mark.parametrize(
     ("arguments", "nans", "said"),
-    [({}, range(91, 99), "may be NaN"), ({"save_strategy": "best"}, (), "cannot make sure")],
+    [({}, range(91, 99), "may be NaN"), ({"save_strategy": "best"}, (), "cannot force a save")],
 )
 def test_a_recorder_that_checks_no_weights_is_asked_nothing_harmful(
     tmp_path, arguments, nans, said

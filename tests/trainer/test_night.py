@@ -89,7 +89,7 @@ def test_in_the_morning_the_broken_jobs_have_ended_and_can_be_resumed(tmp_path):
         sent = "\n".join(body["message"] for body in server.delivered)
         for event in check.events:
             assert sent.count(event.message) == 1 or not event.alerts
-        assert "Rank 1 stands at train.py" in sent
+        assert "Rank 1 is stuck at train.py" in sent
         assert [path.parents[1].name for path in outputs.glob("*/_tsmon/kept-*")] == ["nan"]
 
         check_resumes(check, nan, hung)

@@ -32,7 +32,7 @@ HUNG_SECONDS = 1800
 _MOST_FRAMES = 12
 _AIMS: dict[ActionName, str] = {
     "keep": "keep a healthy checkpoint",
-    "stack": "show where the job stands",
+    "stack": "show where the job is stuck",
     "save": "have the job save before its time limit",
     "end": "end the job",
 }
@@ -225,7 +225,7 @@ def _keep(run: Run, healthy: Checkpoint | None) -> tuple[str, Path]:
     if healthy is None:
         raise NotDoneError("no complete checkpoint on disk is from before the fault")
     if not healthy.numbered:
-        return f"{healthy.path.name} is out of rotation's reach already.", healthy.path
+        return f"{healthy.path.name} is already safe from save_total_limit.", healthy.path
     copy, obstacle = rescue(run.path, healthy)
     message = f"Kept {healthy.path.name} as {copy}."
     if obstacle:
@@ -254,10 +254,10 @@ def _stack(run: Run) -> tuple[str, None]:
     """Return the innermost calls of the rank that the others wait for, or of any that stands."""
     ranks = run.find(Ranks)
     if ranks is None:
-        raise NotDoneError("it has no recorder in it. `py-spy dump` can tell")
+        raise NotDoneError("the job is not recorded. `py-spy dump` can show its stack")
     rank = next((rank for rank in awaited(ranks) or ranks.ranks if rank.stack), None)
     if rank is None:
         raise NotDoneError("the stuck rank does not answer")
     frames = reversed(rank.stack[-_MOST_FRAMES:])
     calls = (f"{Path(frame.file).name}:{frame.line} in {frame.function}" for frame in frames)
-    return f"Rank {rank.number} stands at {', called from '.join(calls)}.", None
+    return f"Rank {rank.number} is stuck at {', called from '.join(calls)}.", None

@@ -30,7 +30,7 @@ def why_not(report: Report, action: str) -> str | None:
     run, state, ranks = report.run, report.status.state, report.run.find(Ranks)
     cannot = f"{run.name} cannot be asked to {action}"
     if state not in (State.RUNNING, State.WAITING, State.HUNG, State.UNFINISHED):
-        return f"{cannot}: it is not running, but {state}"
+        return f"{cannot}: it is not running; its state is {state}"
     if ranks is None:
         return f"{cannot}: {_why_unrecorded(run)}"
     if ranks.first.has_ended:
@@ -50,7 +50,7 @@ def _why_unrecorded(run: Run) -> str:
     job = run.find(Job)
     if job and job.recorder is Recorder.EXPECTED:
         return "its job has not called `Trainer.train`. Some trainers, such as TRL's PPO, never do"
-    return f"its job has no recorder in it. {_NEXT_TIME}"
+    return f"its job is not recorded. {_NEXT_TIME}"
 
 
 def _harm_of(report: Report, rank: Rank, action: str) -> str | None:
@@ -61,7 +61,7 @@ def _harm_of(report: Report, rank: Rank, action: str) -> str | None:
     if rank.checks_weights:
         return None
     if report.run.arguments.get("save_strategy") == "best":
-        return 'its recorder cannot make sure of a save under save_strategy="best"'
+        return 'its recorder cannot force a save under save_strategy="best"'
     if _may_have_nan_weights(report, rank):
         return (
             f"its weights may be NaN, and its recorder would save them. {keep_first}; then end "
