@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tsmon.formats.steps.infer import place_others
 from tsmon.model.history import EMPTY, Floats, History, Ints, Mask, Precision, Series
 from tsmon.model.recording import ALIKE_SECONDS, Clock, Recording
 
@@ -109,6 +108,8 @@ def aligned(recording: Recording, *references: History) -> Recording:
             steps = _continued(known, len(known) - 1, len(history[name]) + 1)[1:]
         else:
             continue
+        from tsmon.formats.steps.infer import place_others  # Deferred: only a console needs it.
+
         placed = place_others(history, history.holds(name), steps)
         return replace(recording, history=history.with_steps(placed, guessed=True))
     return recording

@@ -57,10 +57,13 @@ def split(data: bytes) -> Records:
 
 def intact(data: bytes, starts: Ints, lengths: Ints) -> Mask:
     """Return for each payload whether its checksum follows it."""
-    ends = starts + lengths
-    spans = zip(starts.tolist(), ends.tolist(), strict=True)
-    checksums = np.array([crc32c(data[start:end]) for start, end in spans], np.int64)
-    is_intact: Mask = at_each_byte(data, "<u4")[ends] == _as_stored(checksums)
+    checksums = np.zeros(len(starts), np.int64)  # That of an empty payload.
+    # numpy cuts out all payloads of one length at once, which halves the time.
+    for length in set(lengths.tolist()) - {0}:
+        members = np.flatnonzero(lengths == length)
+        payloads = at_each_byte(data, f"V{length}")[starts[members]].tolist()
+        checksums[members] = np.fromiter(map(crc32c, payloads), np.int64, len(members))
+    is_intact: Mask = at_each_byte(data, "<u4")[starts + lengths] == _as_stored(checksums)
     return is_intact
 
 
@@ -87,8 +90,12 @@ class _Chains:
 
     def __init__(self, data: bytes, start: int) -> None:
         """Find every whole short record from `start` on, and where no other follows one."""
-        words = at_each_byte(data, "<u8")[: len(data) - HEADER.size + 1]
-        offsets = start + np.flatnonzero(np.less(words[start:], _SHORT))
+        octets, words = np.frombuffer(data, np.uint8), at_each_byte(data, "<u8")
+        # All but the first of a short length's eight bytes are 0. Testing two finds them soonest.
+        count = len(data) - HEADER.size + 1 - start
+        second_bytes, last_bytes = octets[start + 1 :][:count], octets[start + 7 :][:count]
+        offsets = start + np.flatnonzero((second_bytes | last_bytes) == 0)
+        offsets = offsets[words[offsets] < _SHORT]
         lengths = words[offsets].astype(np.int64)
         ends = offsets + _FRAME_BYTES + lengths
         checksums = at_each_byte(data, "<u4")[offsets + HEADER.size - _CHECKSUM_BYTES]

@@ -3,6 +3,7 @@
 They are not always: every run with the same script and seed has them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -43,16 +44,6 @@ class Fingerprint:
     @property
     def history(self) -> History:
         return self.reference.history
-
-    def seconds_apart(self, log: Recording) -> float:
-        """Return the time between the run's last write and when a log was at the same step."""
-        reached_at = log.written_at
-        if log.clock and not log.origin.superseded:
-            seconds = log.clock.seconds
-            reached_at -= seconds[-1] - np.interp(
-                self.reference.last_step, log.clock.steps, seconds
-            )
-        return float(abs(reached_at - self.reference.written_at))
 
     def admits(self, log: Recording) -> bool:
         """Return whether a log with this run's losses is its own, and no other's of its seed."""
@@ -107,6 +98,16 @@ class Fingerprint:
         return bool(
             lead + ALIKE_SECONDS >= (reference.last_step - log.last_step) * pace / _SPEED_UP
         )
+
+
+def nearest_in_time(runs: Sequence[Fingerprint], log: Recording) -> list[Fingerprint]:
+    """Sort runs by the time between their last write and when a log was at the same step."""
+    reached_at = np.full(len(runs), log.written_at)
+    if log.clock and not log.origin.superseded:
+        last_steps, seconds = [run.reference.last_step for run in runs], log.clock.seconds
+        reached_at -= seconds[-1] - np.interp(last_steps, log.clock.steps, seconds)
+    seconds_apart = np.abs(reached_at - [run.reference.written_at for run in runs])
+    return [runs[index] for index in np.argsort(seconds_apart, kind="stable").tolist()]
 
 
 def has_telling_losses(log: Recording) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tsmon.formats.steps.infer import placed_by_bar
 from tsmon.model.evidence.job import START_SLACK_SECONDS, Job
 from tsmon.model.reading import Reading
 from tsmon.model.recording import Recording
@@ -182,6 +181,8 @@ def _with_bar(readings: list[Reading], job: Job) -> list[Reading]:
     placed = []
     for reading in readings:
         if reading.is_log and bar_step:
+            from tsmon.formats.steps.infer import placed_by_bar  # Deferred, for the start.
+
             *earlier, last = reading.recordings
             if last.history.ends_in_a_guess and not last.reported_step:
                 steps = job.logging_steps

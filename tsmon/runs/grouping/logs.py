@@ -8,7 +8,7 @@ from tsmon.model.evidence import Pruning
 from tsmon.model.history import History
 from tsmon.model.recording import Recording
 from tsmon.runs.compare import agree, aligned, rates_differ
-from tsmon.runs.grouping.fingerprint import Fingerprint
+from tsmon.runs.grouping.fingerprint import Fingerprint, nearest_in_time
 from tsmon.runs.grouping.index import RunIndex
 
 # After a rollback the end of the old attempt no longer fits its run, but its start still does.
@@ -91,7 +91,7 @@ def fits(recordings: Iterable[Recording], reference: History) -> bool | None:
 def _by_losses(log: Recording, runs: list[Fingerprint], *, is_named: bool) -> Fingerprint | None:
     """Return the run nearest in time that has all of a log's losses, or else its first ones."""
     if len(runs) > 1:
-        runs = sorted(runs, key=lambda run: run.seconds_apart(log))
+        runs = nearest_in_time(runs, log)
     for is_whole in (True, False):
         for run in runs:
             placed = aligned(log, run.history)
