@@ -17,8 +17,8 @@ def with_evidence(run: Run, found: Iterable[Evidence]) -> Run:
     """Return an assembled run with what the probes have found."""
     added = _heartbeat_before_a_guess([fact for fact in found if _holds_for(run, fact)])
     job = run.find(Job)
-    if job and job.ended_at is None and not any(isinstance(fact, Life) for fact in added):
-        added.append(Life(job.process, alive=True, seen=True))  # The probes have yet to look.
+    if job and not any(isinstance(fact, Life) for fact in added):  # The probes have yet to look.
+        added.append(Life(job.process, alive=job.ended_at is None, seen=True))
     run = replace(run, evidence=(*run.evidence, *added)) if added else run
     life = run.find(Life)
     has_ended = run.find(Ending) is not None or (life is not None and not life.alive)
