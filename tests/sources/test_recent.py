@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.builders import entries, read_all, read_one, save, steps
 from tests.support.following import following
-from tests.support.recordings import STORED_RECENT, RankFile
+from tests.support.recordings import STORED, STORED_RECENT, RankFile
 from tsmon.recorder import recent
 from tsmon.sources import recent as recent_source
 from tsmon.storage.birth import born_at
@@ -101,6 +101,14 @@ def test_a_watcher_sees_a_recording_begin_grow_and_lose_its_folder(tmp_path):
         follower.until_run("a", lambda report: report.run.step == 60)
         (tmp_path / "a").rmdir()
         follower.until(lambda: not follower.reports)
+
+
+def test_a_stored_pointer_of_version_1_leads_to_its_run(tmp_path, old_folders):
+    shutil.copytree(STORED, run := tmp_path / "outputs" / "lora-r8")
+    pointer = STORED.with_name("pointer_version_1.jsonl").read_text()
+    (shelf() / "_tsmon-1-7-rank0.pointer").write_text(pointer.replace("/home/me", str(tmp_path)))
+    report = read_one(".", **MINE)
+    assert (report.run.path, report.run.step, report.run.problems) == (run, 47, ())
 
 
 def test_stored_recordings_of_version_1_open_whole():
