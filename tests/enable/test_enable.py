@@ -64,6 +64,7 @@ def test_disable_removes_all_that_enable_names_and_the_status_tells(plain, tsmon
 
 def test_the_start_of_python_gains_two_modules_and_one_hook(plain, tsmon):
     program = "import sys; print(len(sys.meta_path), *sys.modules)"
+    (plain.site_packages / "other.pth").write_text("#")  # Newer Pythons load a codec to read any.
     hooks, *modules = plain.run(program).stdout.split()
     tsmon("enable", "--python", plain.python)
     later_hooks, *later_modules = plain.run(program).stdout.split()
