@@ -131,6 +131,14 @@ def test_the_copy_from_a_fault_that_has_passed_is_not_the_one_to_resume_from(tmp
     assert ending.checkpoint == run / "checkpoint-300"
 
 
+def test_a_second_fault_of_one_job_has_its_own_checkpoint_kept(tmp_path):
+    watch, run = Watch(), tmp_path / "run"
+    watch.look(trained(run, 200, hidden_nan(150)))
+    watch.look(trained(run, 300, {}))
+    (result,) = watch.look(trained(run, 400, hidden_nan(350)))
+    assert result.checkpoint == run / "_tsmon" / "kept-300"
+
+
 def test_a_run_without_news_or_without_a_fault_is_left_alone(tmp_path):
     assert Watch().look(trained(tmp_path / "old", 200, hidden_nan(150)), is_fresh=False) == []
     assert Watch().look(trained(tmp_path / "sound", 200, {})) == []

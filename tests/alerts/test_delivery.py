@@ -169,8 +169,20 @@ def test_a_fresh_alert_is_not_given_up_with_an_old_one(server, monkeypatch):
     server.statuses = [500]
     old = alert("old")._replace(time=now - QUICK.retrying + 100)
     (complaint,) = deliver([old, alert("fresh")], notify=(server.url,))
-    assert complaint.endswith("gave up 1 alert")
+    assert complaint.endswith("dropped 1 alert")
     assert [body["title"] for body in server.delivered] == ["tsmon: fresh: zero-loss"]
+
+
+def test_closing_cuts_one_wait_short_and_not_those_after_it(monkeypatch):
+    tries = []
+    failing = SimpleNamespace(label="notification 1", send=tries.append)
+    monkeypatch.setattr("tsmon.alerts.dispatcher.Notifier", lambda *_: failing)
+    timing = Timing(retries=(3600,), gathering=0)
+    dispatcher = Dispatcher(Settings(notify=("json://127.0.0.1",)), print, timing=timing)
+    dispatcher.send([alert()])
+    wait_for(lambda: tries)
+    dispatcher.close(0.1)
+    assert wait_for(lambda: len(tries) - 1) == 1
 
 
 def test_a_notifier_that_raises_is_logged_without_its_secret(monkeypatch, caplog, server):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import NAN, entries, hidden_nan, in_memory, since
-from tsmon.alerts.tracker import Tracker
+from tsmon.alerts.tracker import SentByRun, Tracker
 from tsmon.health.judge import judge
 from tsmon.model.checkpoint import Checkpoint
 from tsmon.model.curves import NanSteps
@@ -231,3 +231,11 @@ def test_the_finish_waits_for_the_last_save():
     saved = report(entries(1000), finished=True, has_saved_final=True, checkpoints=(last,))
     assert alerts_of(START, saving) == []
     assert alerts_of(START, saving, saved) == ["finished"]
+
+
+@pytest.mark.parametrize(("ended_at", "is_alerted"), [(NOW - 50, True), (NOW - 150, False)])
+def test_a_job_that_came_and_crashed_since_the_last_follower_looked_is_news(ended_at, is_alerted):
+    job = Job("train.py", NOW - 200, JOB, ended_at=ended_at)
+    crashed = report(entries(100), job, Crash("KeyError"), changed=False)
+    events = Tracker(sent=SentByRun(NOW - 100, {})).update(Snapshot((crashed,)), NOW)
+    assert [event.headline for event in events if event.alerts] == ["run: run-crashed"] * is_alerted

@@ -133,3 +133,12 @@ async def test_the_last_choice_of_a_picker_and_the_last_column_of_the_history():
         assert screen.choice == screen.rows[-2]
         await screen.press("escape", "3")
         assert "eval_steps_per_second" in await read_through(screen, "right")
+
+
+async def test_the_end_of_a_table_that_is_too_long_to_lay_out_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("tsmon.ui.widgets.scrolling._BLOCK_ROWS", 2)
+    for number in range(12):
+        save(tmp_path / f"run-{number}", entries(10))
+    async with watching(tmp_path, TINY) as screen:
+        await screen.press("G", "k")
+        assert "run-10" in screen.row("▶")

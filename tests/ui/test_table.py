@@ -8,6 +8,7 @@ import pytest
 from tests.support.builders import THEN, entries, hidden_nan, in_memory, with_evals, write_events
 from tests.support.screen import watching
 from tsmon.health.rules import RULES
+from tsmon.model.evidence.machine import Gpu, Samples, Usage
 from tsmon.model.report import Guidance
 from tsmon.output import run_table
 from tsmon.text.lines import plain
@@ -19,6 +20,15 @@ def rows_of(reports, width):
     columns = run_table.columns_for(reports, [], THEN)
     rows = with_numbers([run_table.cells(report, THEN, columns) for report in reports])
     return [plain(row) for row in table(run_table.headings(columns, width), rows, width)]
+
+
+@pytest.mark.parametrize(("loads", "cells"), [((90, 41, None, 49), ["60%"]), ((None,), [])])
+def test_the_gpu_column_has_the_mean_of_the_loads_that_are_known(loads, cells):
+    gpus = tuple(Gpu(index, utilization_percent=load) for index, load in enumerate(loads))
+    report = in_memory(entries(1000))
+    report = report._replace(run=replace(report.run, evidence=(Usage(Samples(), gpus=gpus),)))
+    header, row = rows_of([report], 200)
+    assert ("GPU" in header, re.findall(r"\b\d\d%", row)) == (bool(cells), cells)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.builders import NAN, SAMPLES, THEN, entries, hidden_nan, in_memory, read_all
-from tests.support.sweeps import history, member
+from tests.support.sweeps import history, member, write_sweep
 from tsmon.output.html import page as pages
 from tsmon.sweeps.ranking import ranked_as_asked
 
@@ -62,6 +62,16 @@ def test_a_reward_shows_its_level_and_a_flagged_metric_its_chart():
     assert captions_of(html)[:2] == ["completions/clipped_ratio last 1", "reward recent mean 0.25"]
     assert "cut-completions from step 201" in html
     assert "<code>max_completion_length</code>" in html and "`" not in words_of(html)
+
+
+def test_the_title_is_the_folder_that_holds_all_the_runs(tmp_path):
+    reports = read_all(write_sweep(tmp_path / "rates", last=100)).values()
+    assert "<title>rates: 3 runs</title>" in html_of(*reports)
+
+
+def test_a_sound_run_gets_two_rows_of_three_charts():
+    probes = {f"probe{number}_loss": lambda step, _: 1 / step for number in range(8)}
+    assert len(captions_of(html_of(in_memory(entries(100, **probes))))) == 6
 
 
 def test_only_settings_that_can_matter_are_charted():

@@ -70,6 +70,11 @@ def test_a_trial_is_pruned_as_soon_as_the_next_has_begun(tmp_path):
     assert states(tmp_path, THEN + 1051) == {"out/run-0": "pruned", "out/run-1": "running"}
 
 
+def test_two_trials_that_save_nothing_are_a_search(tmp_path):
+    search(tmp_path, last_steps=(100, 300), saves=False)
+    assert states(tmp_path) == {"out/run-0": "pruned", "out/run-1": "finished"}
+
+
 def test_a_pruned_trial_fails_no_check_whatever_its_curves(tsmon, tmp_path):
     save(tmp_path / "run-0", entries(300, **hidden_nan(200)), is_hyper_param_search=True)
     writer = write_console(tmp_path, entries(400, **hidden_nan(200)))
