@@ -1,16 +1,24 @@
 """`tsmon save` and `tsmon stop`, against a recording that the test writes."""
 
+import os
 import shutil
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from tests.support.builders import entries, read_one, save
+from tests.support.builders import NAN, entries, read_one, save
+from tests.support.edges import logs
 from tests.support.recordings import IN_BACKWARD, RankFile, rotating
+from tests.support.stated_reports import FAULT, HALT, JOB, curves_of, recorded, report_at
 from tsmon.actions.at_risk import at_risk
 from tsmon.actions.errors import NotDoneError
-from tsmon.actions.requests import request
+from tsmon.actions.requests import request, why_not
+from tsmon.model.curves import NanSteps
+from tsmon.model.evidence.job import Recorder
+from tsmon.model.evidence.ranks import Reply
+from tsmon.model.report import State, Status
 
 
 def live(run, *, control=True, ago=0):
@@ -160,3 +168,97 @@ def test_a_recorder_that_checks_no_weights_is_asked_nothing_harmful(
     rotating(tmp_path, 1, checks_weights=False, arguments=arguments).train(98, nans=nans)
     with pytest.raises(NotDoneError, match=said):
         request(read_one(tmp_path), "stop", pytest.fail)
+
+
+UNCHECKED = recorded(checks_weights=False, step=20)
+SOUND = {"loss": [2, 1], "grad_norm": [1, 1]}
+
+
+def unchecked_with_nan_at(step):
+    return recorded(checks_weights=False, step=20, nans=NanSteps(step, step, 1, step))
+
+
+REASONS = {
+    "waiting": ((State.WAITING, recorded()), SOUND, None),
+    "unfinished": ((State.UNFINISHED, recorded()), SOUND, None),
+    "no train()": ((replace(JOB, recorder=Recorder.EXPECTED),), SOUND, "has not called"),
+    "no recorder": ((JOB,), SOUND, "Next time"),
+    "ended": ((recorded(has_ended=True),), SOUND, "training has ended"),
+    "another rank": ((recorded(number=1),), SOUND, "only rank 0"),
+    "checked": ((recorded(), FAULT), {"loss": [2, NAN]}, None),
+    "NaN loss": ((UNCHECKED, HALT, FAULT), SOUND | {"loss": [2, NAN]}, "may be NaN"),
+    "NaN gradient": ((UNCHECKED, FAULT), SOUND | {"grad_norm": [1, NAN]}, "may be NaN"),
+    "NaN step": ((unchecked_with_nan_at(20), FAULT), SOUND, "may be NaN"),
+    "an earlier NaN step": ((unchecked_with_nan_at(19), FAULT), SOUND, None),
+    "a NaN that does no harm": ((UNCHECKED, HALT), {"loss": [2, NAN]}, None),
+    "another fault": ((UNCHECKED, FAULT), {"loss": [2, 1]}, None),
+}
+
+
+@pytest.mark.parametrize(("facts", "series", "phrase"), REASONS.values(), ids=REASONS)
+def test_a_job_is_asked_unless_it_cannot_obey_or_would_save_nan(facts, series, phrase):
+    reason = why_not(report_at(20, *facts, curves=curves_of(logs(**series))), "save")
+    assert (phrase in reason) if phrase else reason is None
+
+
+@pytest.fixture
+def no_pause(monkeypatch):
+    """A clock that the test puts forward, and on which a look follows the last at once."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, sleep=lambda _: None)
+    monkeypatch.setattr("tsmon.actions.requests.time", clock)
+    return clock
+
+
+@pytest.mark.usefixtures("no_pause")
+@pytest.mark.parametrize(
+    ("action", "others_answer", "is_enough"),
+    [
+        ("save", {"action": "stop"}, True),
+        ("save", {"action": "stop", "saved": False}, False),
+        ("save", {"action": "stop", "refusal": "no"}, False),
+        ("stop", {"action": "save"}, False),
+    ],
+)
+def test_of_the_answers_to_others_only_a_stop_with_a_checkpoint_does_for_a_save(
+    tmp_path, action, others_answer, is_enough
+):
+    turns = ("answer", others_answer | {"step": 52}), ("end", {"how": "stopped"})
+    job, _ = answering(live(tmp_path), action, *turns)
+    if is_enough:
+        assert request(read_one(tmp_path), action, job) == Reply("stop", 52)
+    else:
+        with pytest.raises(NotDoneError, match=f"before it could {action}"):
+            request(read_one(tmp_path), action, job)
+
+
+@pytest.mark.parametrize(
+    ("is_here", "sightings", "seconds"),
+    [(False, [], 200), (True, [False] * 9, 200), (True, [True] * 5 + [False], 250)],
+    ids=["on another node", "in a container", "seen to end"],
+)
+def test_a_job_is_given_up_when_its_process_ends_or_else_after_two_silent_minutes(
+    tmp_path, monkeypatch, no_pause, is_here, sightings, seconds
+):
+    host = os.uname().nodename if is_here else "node-2"
+    file = RankFile(tmp_path, time.time() - 50, control=True, host=host).train(50)
+    report, answers = read_one(tmp_path)._replace(status=Status(State.RUNNING)), iter(sightings)
+    monkeypatch.setattr("tsmon.actions.requests.exists", lambda _: next(answers))
+
+    def wait(rank):
+        if no_pause.now == 0:
+            file.beat()
+        no_pause.now += 50
+
+    with pytest.raises(NotDoneError, match="has ended at step 50"):
+        request(report, "save", wait)
+    assert no_pause.now == seconds
+
+
+def test_each_copy_is_announced_and_leaves_room_for_the_save(tmp_path, monkeypatch):
+    rotating(tmp_path, 2)
+    report, announced = read_one(tmp_path), []
+    disk = SimpleNamespace(total=10**9, free=report.run.checkpoints[0].size * 3 // 2)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    with pytest.raises(NotDoneError, match="next save"):
+        request(report, "save", pytest.fail, announced.append)
+    assert [risk.text for risk in announced] == ["checkpoint-20 (the best)"]

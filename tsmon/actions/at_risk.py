@@ -31,20 +31,25 @@ def at_risk(report: Report) -> list[AtRisk]:
     # Otherwise the new checkpoint is healthy too, or the job itself holds rotation back.
     if resume.healthy_until(run, report.findings) is not None or not ranks.first.checks_weights:
         worth[resume.last_healthy(report)] = "the last healthy one"
-    own = (checkpoint for checkpoint in run.checkpoints if checkpoint.lineage is Lineage.OWN)
-    kept_steps = {copy.step for copy in own if copy.is_kept and not resume.lacks(run, copy)}
+    kept = whole_copies(run)
 
     def lost_by(saves: int) -> list[AtRisk]:
         """Return the valuable checkpoints that this many saves will delete, unless kept."""
         return [
             AtRisk(checkpoint, worth[checkpoint])
             for checkpoint in _deleted_by(run, saves)
-            if checkpoint in worth and checkpoint.step not in kept_steps
+            if checkpoint in worth and checkpoint.step not in kept
         ]
 
     # The Trainer's own save can come first: after an evaluation, or while a copy is being made.
     may_save_first = ranks.phase != TRAINING or bool(lost_by(1))
     return lost_by(2 if may_save_first else 1)
+
+
+def whole_copies(run: Run) -> dict[int, Checkpoint]:
+    """Return by their steps the kept copies that are complete, and of the history on screen."""
+    own = (checkpoint for checkpoint in run.checkpoints if checkpoint.lineage is Lineage.OWN)
+    return {copy.step: copy for copy in own if copy.is_kept and not resume.lacks(run, copy)}
 
 
 def _deleted_by(run: Run, saves: int) -> list[Checkpoint]:
