@@ -1,6 +1,7 @@
 """Ending a job. Every process that is signalled here was started by the test."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,14 +12,17 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support import shells
 from tests.support.builders import THEN, entries, in_memory, wait_for
 from tests.support.real_slurm import Slurm
-from tsmon.actions.ending import end, target_of
+from tsmon.actions import ending
+from tsmon.actions.ending import end, other_live_runs, target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.model.evidence import Life, Process
 from tsmon.model.evidence.job import Job
 from tsmon.model.evidence.remote import Remote
 from tsmon.model.evidence.slurm import SlurmJob
+from tsmon.monitor.load import Loaded
 
 # It notes SIGTERM, at which a Trainer could save, and may ignore SIGINT.
 SCRIPT = """
@@ -33,6 +37,8 @@ pathlib.Path(f"pid-{os.getpid()}").touch()
 time.sleep(120)
 """
 SLURM = SlurmJob("7", "7", "sft", "RUNNING", THEN, THEN)
+STAND_IN = Path(shells.__file__).with_name("stand_in.py")
+ORDERS = "train(20)\nsave()\ntrain(1000, pause=0.2)\n"
 
 
 @pytest.fixture
@@ -59,6 +65,15 @@ def has_ended(pid):
 def noted_pid(kind):
     (note,) = wait_for(lambda: list(Path().glob(f"{kind}-*")))
     return int(note.name.partition("-")[2])
+
+
+def stand_in_command(name):
+    variables = f"JOB_FOLDER={name} JOB_ORDERS={name}.orders"
+    return f"{variables} {sys.executable} train.py --output_dir {name}"
+
+
+def have_both_saved():
+    return len(list(Path().glob("*/checkpoint-20/trainer_state.json"))) == 2
 
 
 def run_with(*evidence, **facts):
@@ -140,6 +155,40 @@ def test_a_slurm_job_is_ended_whole_only_if_the_run_has_it_to_itself(monkeypatch
         target_of(run)
 
 
+def test_stop_now_refuses_a_job_that_has_started_a_run_to_which_no_path_leads(tsmon):
+    shutil.copy(STAND_IN, "train.py")
+    Path("inner.orders").write_text(ORDERS)
+    inner = stand_in_command("inner")
+    Path("outer.orders").write_text(
+        f"__import__('subprocess').Popen({inner!r}, shell=True)\n{ORDERS}"
+    )
+    with subprocess.Popen(stand_in_command("outer"), shell=True, start_new_session=True) as outer:
+        try:
+            wait_for(have_both_saved)
+            refusal = tsmon("stop", "outer", "--now")
+            assert (refusal.status, outer.poll()) == (1, None)
+            assert "the same job also trains inner" in refusal.err
+        finally:
+            os.killpg(outer.pid, signal.SIGKILL)
+
+
+def test_the_other_live_runs_leave_out_the_run_itself_and_its_own_job(monkeypatch):
+    def row(name, pid, *, alive=True, **facts):
+        process = Process("here", pid, THEN)
+        evidence = Job("train.py", THEN, process), Life(process, alive, seen=True)
+        return run_with(*evidence, path=Path("/", name), name=name, is_job_proven=True, **facts)
+
+    def load(paths, settings):
+        assert (paths, settings.mine) == ([run.path], True)
+        return Loaded([row("run", 9), *others], [])
+
+    run = row("run", 1)
+    others = [row("same process", 1), row("batch job", 2, kind="slurm")]
+    others += [row("dead", 3, alive=False), row("sibling", 4), row("loading", 5, kind="process")]
+    monkeypatch.setattr(ending, "load", load)
+    assert [other.name for other in other_live_runs(run)] == ["sibling", "loading"]
+
+
 @pytest.fixture(scope="module")
 def slurm():
     with Slurm() as cluster:
@@ -162,3 +211,21 @@ def test_under_slurm_a_job_fails_and_gets_no_sigterm(slurm, monkeypatch, launche
     end(job, grace=2)
     wait_for(lambda: has_ended(pid) and slurm.state(number) == "FAILED")
     assert not Path("terminated").exists()
+
+
+@pytest.mark.cluster
+def test_stop_now_spares_a_run_beside_it_in_the_same_slurm_job(slurm, monkeypatch, tsmon):
+    monkeypatch.setenv("SLURM_CONF", slurm.variables["SLURM_CONF"])
+    shutil.copy(STAND_IN, "train.py")
+    commands = []
+    for name in ("broken", "healthy"):
+        Path(f"{name}.orders").write_text(ORDERS)
+        commands.append(f"{stand_in_command(name)} & echo $! > {name}.pid")
+    number = slurm.submit("--wrap", "; ".join([*commands, "wait"]), cwd=Path.cwd())
+    try:
+        wait_for(have_both_saved)
+        broken, healthy = (int(Path(f"{name}.pid").read_text()) for name in ("broken", "healthy"))
+        assert f"Ended process {broken}" in tsmon("stop", "broken", "--now").err
+        assert (has_ended(broken), has_ended(healthy)) == (True, False)
+    finally:
+        subprocess.run(["scancel", number], check=True)

@@ -16,7 +16,9 @@ from tsmon.model.evidence import Process
 from tsmon.model.evidence.job import Job
 from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.run import Run
+from tsmon.monitor.load import load
 from tsmon.probes.heartbeat import is_near
+from tsmon.settings import Settings
 
 GRACE_SECONDS = 10.0
 """How long a job has to end after SIGINT."""
@@ -43,9 +45,28 @@ def target_of(run: Run, others: Sequence[Run] = ()) -> Process | SlurmJob:
     raise NotDoneError(_why_none(run))
 
 
+def other_live_runs(run: Run) -> list[Run]:
+    """Return the user's other runs that have a live job, wherever they write.
+
+    One job can train several runs side by side, and the PATHs may lead to only one of them.
+    """
+    paths = [run.path] if run.id.kind == "files" else []
+    found = load(paths, Settings(mine=True)).runs
+    live = (other for other in found if other.is_alive and not other.finished)
+    return [other for other in live if not _is_same_training(other, run)]
+
+
+def _is_same_training(other: Run, run: Run) -> bool:
+    """Return whether a row is the run itself, or its job that was not linked to a folder."""
+    if other.id == run.id or other.id.kind == "slurm":
+        return True
+    return run.proven_process is not None and other.proven_process == run.proven_process
+
+
 def _holds_more(job: SlurmJob, others: Sequence[Run]) -> bool:
     """Return whether another run is in a Slurm job, or tsmon, which has yet to send its alert."""
-    is_shared = any(other.find(SlurmJob) == job for other in others)
+    jobs_of_others = filter(None, (other.find(SlurmJob) for other in others))
+    is_shared = any(other.number == job.number for other in jobs_of_others)
     return is_shared or job.number == os.environ.get("SLURM_JOB_ID")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.actions import dangers
-from tsmon.actions.ending import GRACE_SECONDS, end, target_of
+from tsmon.actions.ending import GRACE_SECONDS, end, other_live_runs, target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import rescue
 from tsmon.actions.requests import request
@@ -150,7 +150,7 @@ class Guard:
     ) -> tuple[str, Path | None]:
         """End a run's job, and return what was done with the checkpoint to resume from, if any."""
         others = [other.run for other in reports if other is not report and _is_training(other)]
-        target = target_of(report.run, others)
+        target = target_of(report.run, [*others, *other_live_runs(report.run)])
         if dangers.is_stuck(report) and not dangers.shows_its_steps(report.run):
             raise NotDoneError("tsmon cannot see its steps, so it may be training")
         ending = f"{reason} {end(target, self._grace)}"

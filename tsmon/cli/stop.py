@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tsmon.actions.dangers import is_spoiled
-from tsmon.actions.ending import end, target_of
+from tsmon.actions.ending import end, other_live_runs, target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import rescue
 from tsmon.cli.acting import act
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
 def _end_now(report: Report) -> Path | None:
     """End a run's job with no save, and return the checkpoint to resume from, if there is one."""
     try:
-        target = target_of(report.run)
+        target = target_of(report.run, other_live_runs(report.run))
         healthy = _safe_checkpoint(report)
         say(end(target))
     except NotDoneError as error:

@@ -51,8 +51,10 @@ def started_jobs(
         assert listed.slurm
         job = _last_start(listed, listed.slurm, logs)
         inside = processes.get(listed.slurm_id, [])
-        # Processes with consoles of their own are jobs like any other, and may run side by side.
-        if job and not any(_has_its_own_console(process, job) for process in inside):
+        # Processes that train side by side, or have consoles of their own, are jobs like any other.
+        if job is None or _train_side_by_side(inside):
+            continue
+        if not any(_has_its_own_console(process, job) for process in inside):
             started.append(_with_process(job, listed.slurm, inside))
     return _possible_runs(readings, started, logs), started
 
@@ -96,6 +98,16 @@ def _last_start(job: Job, slurm: SlurmJob, logs: Mapping[Path, Reading]) -> Job 
     seconds = float(last.clock.seconds[-1]) if last.clock else 0.0
     started_at = last.origin.moved_at - seconds - 1  # A bar's clock shows whole seconds.
     return replace(job, started_at=started_at, ended_at=slurm.submitted_at)
+
+
+def _train_side_by_side(processes: Sequence[Job]) -> bool:
+    """Return whether the processes in a Slurm job train several runs at once.
+
+    The tasks of one `srun` train one run. They state the same folder, and print to a pipe.
+    """
+    alive = [process for process in processes if process.is_a_trainers and not process.ended_at]
+    folders = {process.output_dir for process in alive}
+    return len(folders) > 1 or sum(bool(process.logs) for process in alive) > 1
 
 
 def _has_its_own_console(process: Job, job: Job) -> bool:
