@@ -52,10 +52,11 @@ class Grid:
 
     def _dot_columns(self, x: Floats) -> Ints:
         places = self.x_range.share(x) * self._dots_across
-        return np.clip(places, 0, self._dots_across - 1).astype(np.int64)
+        return places.clip(0, self._dots_across - 1, out=places).astype(np.int64)
 
     def _dot_rows(self, heights: Floats) -> Ints:
-        return np.rint(np.clip(heights, 0, 1) * (self._dots_down - 1)).astype(np.int64)
+        rows = np.clip(heights, 0, 1) * (self._dots_down - 1)
+        return np.rint(rows, out=rows).astype(np.int64)
 
     def line_cells(self, x: Floats, heights: Floats, gaps: Floats) -> Cells:
         """Return the cells of a line, which breaks at `gaps` and while it is off the scale."""
