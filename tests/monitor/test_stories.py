@@ -10,10 +10,13 @@ import pytest
 
 from tests.support.builders import entries, hidden_nan, save, write_console, write_events
 from tests.support.following import following
+from tests.support.recordings import RankFile
 from tsmon.health import judge
 from tsmon.monitor import judging, reports
 from tsmon.probes.disk import DiskProbe
 from tsmon.runs.grouping import folders as grouping
+from tsmon.settings import Settings
+from tsmon.sources.logs import LogSource
 from tsmon.storage.store import Store
 
 HOST = os.uname().nodename
@@ -153,6 +156,19 @@ def test_a_process_that_finishes_and_exits_between_two_reads_has_not_stopped(
         job.wait()
         follower.until(lambda: follower.alerts)
     assert follower.alerts == ["run: finished"]
+
+
+def test_a_death_before_the_start_is_no_news_if_the_recording_is_read_late(tmp_path, monkeypatch):
+    answered, take, look = threading.Event(), reports.ProbeTasks.take, LogSource._look
+    monkeypatch.setattr(reports.ProbeTasks, "take", lambda *given: answered.set() or take(*given))
+    monkeypatch.setattr(
+        LogSource, "_look", lambda log, **options: answered.wait(30) and look(log, **options)
+    )
+    recording = RankFile(tmp_path, time.time() - 200).train(50)
+    save(tmp_path, entries(40), at=recording.now - 10)
+    with following(tmp_path, settings=Settings(interval=1)) as follower:
+        follower.until_run(tmp_path.name, lambda report: report.status.state == "stopped")
+    assert follower.alerts == []
 
 
 def test_check_reports_the_other_runs_beside_one_that_cannot_be_judged(

@@ -55,8 +55,17 @@ class ProbeTasks:
         return run.path not in self.answers and self._concerns(run)
 
     def follow(self, runs: Mapping[Path, Run]) -> list[ProbeTask]:
-        """Take the runs as they now are, and return the tasks that are new."""
-        known, self.by_path = self.by_path, {}
+        """Take the runs as they now are, and return the tasks that are new.
+
+        A run with another process gets a new task, whose answer is awaited like any first read.
+        Otherwise a process that died before the start would seem to die later, and be alerted.
+        """
+        known = {
+            path: task
+            for path, task in self.by_path.items()
+            if path in runs and task.run.process == runs[path].process
+        }
+        self.by_path = {}
         for path, run in runs.items():
             # One that no longer concerns any probe is asked until its old answer is gone.
             if self._concerns(run) or self.answers.get(path, NO_ANSWER) != NO_ANSWER:
