@@ -17,6 +17,8 @@ from tests.support.shells import user_environment
 
 MANUAL = Path(__file__).parents[2] / "docs" / "automation.md"
 FINAL_MODEL = "import shutil; shutil.copy(folder / 'checkpoint-1000/model.safetensors', folder)"
+# A script's background job ignores SIGINT, and would take ten seconds to end.
+HEED_SIGINT = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 
 
 @pytest.fixture(autouse=True)
@@ -81,8 +83,7 @@ def test_a_ci_gate():
 
 
 def test_end_a_job_that_is_broken():
-    # A script's background job ignores SIGINT, and would take ten seconds to end.
-    order("import signal; signal.signal(signal.SIGINT, signal.default_int_handler)")
+    order(HEED_SIGINT)
     order("to 100", "save()")
     with shell(recipe("End a job that is broken")) as process:
         wait_for(lambda: "following" in said() and Path("outputs/checkpoint-100").exists())
@@ -94,11 +95,11 @@ def test_end_a_job_that_is_broken():
 
 
 def test_stop_a_job_on_zero_loss():
-    order("to 100")
+    order(HEED_SIGINT, "to 100")
     with shell(recipe("Stop a job on zero loss")) as process:
         wait_for(lambda: "following" in said())
         order("to 120", logging(loss=0, grad_norm="nan"))
-        assert process.wait(60) == 128 + signal.SIGTERM
+        assert process.wait(60) == 128 + signal.SIGINT
 
 
 def test_your_own_limits():
