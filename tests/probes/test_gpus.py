@@ -36,12 +36,18 @@ CASES = {
     "beside another job": (BOTH_BUSY, CUDA, {}, DOUBT),
     "by index": (BOTH_BUSY, CUDA, visible("1"), [1]),
     "by UUID": (BOTH_BUSY, CUDA, visible("GPU-0a"), [0]),
+    "by several indexes": (BOTH_BUSY, CUDA, visible("0, 1"), [0, 1]),
+    "a visible card that is idle": (BOTH_BUSY, CUDA, visible("1,2"), [1]),
+    "a visible card that is not open": (BOTH_BUSY, SECOND, visible("GPU-0a,GPU-1a"), [1]),
+    "by UUID among mixed cards": (MIXED, CUDA, visible("GPU-1"), [1]),
+    "a card with no UUID": ([card(0, [900], UUID=None), *BOTH_BUSY[1:]], CUDA, visible("0"), [0]),
+    "an index beside a UUID": (MIXED, CUDA, visible("GPU-1,0"), DOUBT),
     "by device": (BOTH_BUSY, SECOND, {}, [1]),
     "mixed cards": (MIXED, CUDA, visible("0"), DOUBT),
     "in the bus's order": (MIXED, CUDA, visible("0") | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, [0]),
     "MIG": ([card(0, **SLICED), card(1, **SLICED)], SECOND, visible("MIG-4f42"), [1]),
     "WSL": ([card(0, load=95, MinorNumber=None)], {"/dev/dxg"}, {}, [0]),
-    "AMD": ([], {"/dev/kfd"}, {}, "an AMD GPU"),
+    "AMD": ([], {"/dev/kfd", "/dev/null"}, {}, "an AMD GPU"),
     "TPU": ([], {"/dev/accel0"}, {}, "a TPU"),
     "no card": ([], set(), {}, "No NVIDIA GPU"),
 }
@@ -61,6 +67,25 @@ def test_the_gpus_of_a_job_or_why_none(monkeypatch, cards, devices, variables, e
         assert (found.used, expected in found.why_none) == ((), True)
     else:
         assert [gpu.index for gpu in found.used] == expected
+
+
+@pytest.mark.parametrize(
+    ("described", "is_spare"),
+    [
+        (card(0, load=19, used=7.9), True),
+        (card(0, UtilizationRates=None), True),
+        (card(0, load=20), False),
+        (card(0, used=8), False),
+        (card(0, [900]), False),
+        (card(0, MemoryInfo=None), False),
+    ],
+    ids=["a desktop", "unknown load", "busy", "filled", "in use", "unknown memory"],
+)
+def test_a_gpu_is_spare_if_it_has_no_process_and_little_load_or_memory(
+    monkeypatch, described, is_spare
+):
+    monkeypatch.setattr(gpus, "open_devices", lambda pid: set())
+    assert len(gpus.gpus_of(JOB, {7}, cards_of(monkeypatch, [described])).spare) == is_spare
 
 
 def test_the_bytes_of_an_old_binding_become_text(monkeypatch):

@@ -183,3 +183,11 @@ def test_only_the_new_entries_of_a_later_checkpoint_are_parsed(tmp_path, monkeyp
     )
     assert read_state(write_state(tmp_path / "state", entries(530)), earlier).history.size == 53
     assert [entry["step"] for batch in parsed for entry in batch] == [510, 520, 530]
+
+
+@pytest.mark.parametrize("last", [200, 3000], ids=["short", "long"])
+def test_a_sample_has_the_first_and_the_last_entries(tmp_path, last):
+    with write_state(tmp_path / "state.json", entries(last)).open("rb") as file:
+        ends = trainer_state.sample_state(file)
+    assert ends.first.steps.tolist() == list(range(10, 81, 10))
+    assert ends.last.steps.tolist() == list(range(last - 110, last + 1, 10))
