@@ -49,8 +49,8 @@ def by_count(spaced: SpacedEntries, grids: Grids) -> Grids:
         steps = max(row + 1, len(np.unique(epochs[epochs >= 0])) - spaced.evidence.has_redraw_at_0)
         counted = grids.within(row, redraws[min(steps, len(redraws)) - 1], math.inf)
         latest = redraws[entries - 1] if entries <= len(redraws) else math.inf
-        # Other code can make the bar give way too.
-        grids = counted.within(row, 0, latest) or counted
+        # Other code can make the bar give way too, but no entry comes after the last redraw.
+        grids = counted.within(row, 0, latest) or counted.within(row, 0, redraws[-1])
     return grids
 
 
