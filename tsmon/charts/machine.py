@@ -60,7 +60,7 @@ def time_chart(time_spent: Samples, started_at: float) -> Chart:
     for trace, use in zip(chart.traces, shown, strict=True):
         place = TIME_USES.index(use)  # A use keeps its looks, whichever others are shown.
         _, style = run_identity(place)
-        traces.append(trace._replace(label=f"{use} %", style=style))
+        traces.append(trace._replace(label=f"{use} %", style=style, marker=""))
     return chart._replace(traces=with_markers(traces), overlay=False)
 
 
