@@ -52,3 +52,15 @@ def test_an_evaluation_a_finding_and_any_step_of_a_narrow_window_show_at_once():
     assert not looks_alike(painted, chart(PAINTED_AT + 1, evals=[1, 2, 2]), EVERYTHING, WIDTH)
     assert not looks_alike(painted, grown._replace(onsets=((5, "error"),)), EVERYTHING, WIDTH)
     assert not looks_alike(painted, grown, View(width=200), WIDTH)
+
+
+def test_one_unusual_trace_among_usual_ones_shows_at_once():
+    painted = chart(PAINTED_AT, evals=[1, 2])
+    grown = chart(PAINTED_AT + 1, evals=[1, 2], loss=since(PAINTED_AT + 1, 0.3))
+    assert not looks_alike(painted, grown._replace(onsets=painted.onsets), EVERYTHING, WIDTH)
+
+
+def test_a_resume_and_another_axis_show_at_once():
+    painted, grown = chart(PAINTED_AT), chart(PAINTED_AT + 1)
+    assert not looks_alike(painted, grown._replace(restarts=(5,)), EVERYTHING, WIDTH)
+    assert not looks_alike(painted, grown, View(axis="epoch"), WIDTH)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tsmon.charts.grid import Grid
 from tsmon.charts.scale import Range
-from tsmon.charts.y_axis import y_axis
+from tsmon.charts.y_axis import linear_labels, y_axis
 
 
 def value_of(label):
@@ -58,3 +58,45 @@ def test_a_low_log_axis_over_many_decades_does_not_leave_its_top_empty():
 )
 def test_labels_share_one_format(low, high, rows, labels):
     assert list(y_axis(Range(low, high), rows, log=False).labels.values()) == labels
+
+
+@pytest.mark.parametrize(
+    ("ticks", "spacing", "labels"),
+    [
+        ([0.004, 0.002], 0.002, "0.004 0.002"),
+        ([0.0101, 0.0102], 0.0001, "0.0101 0.0102"),
+        ([0.0015, 0.001, 0.0005], 0.0005, "1.5e-3 1.0e-3 5.0e-4"),
+        ([-2.5e-5, 0, 2.5e-5], 2.5e-5, "-2.5e-5 0 2.5e-5"),
+        ([0.25, 1e-17], 0.25, "0.25 0"),
+        ([9000, 8000], 1000, "9000 8000"),
+        ([12_500, 12_000], 500, "12.5k 12.0k"),
+        ([12_050, 12_000], 50, "12050 12000"),
+        ([2e14, 1e14], 1e14, "200T 100T"),
+        ([2e15, 1e15], 1e15, "2e15 1e15"),
+        ([0], 1e-5, "0"),
+    ],
+)
+def test_labels_are_as_short_as_their_spacing_allows(ticks, spacing, labels):
+    assert " ".join(linear_labels(ticks, spacing)) == labels
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "rows", "log", "labels"),
+    [
+        pytest.param(1, 7, 10, False, "7 5 3 1", id="off the multiples, to fill the height"),
+        pytest.param(-3, 3, 13, False, "3 2 1 0 -1 -2 -3", id="through 0"),
+        pytest.param(0, 3, 4, False, "3 2 1 0", id="low"),
+        pytest.param(0, 3, 1, False, "", id="one row"),
+        pytest.param(-1, 1, 13, True, "10 3 1 0.3 0.1", id="halves of a decade"),
+        pytest.param(-5, 1, 10, True, "1e1 1e-1 1e-3 1e-5", id="every other decade"),
+    ],
+)
+def test_ticks_are_round_and_use_the_height(low, high, rows, log, labels):
+    assert " ".join(y_axis(Range(low, high), rows, log=log).labels.values()) == labels
+
+
+@pytest.mark.parametrize("rows", range(3, 14))
+def test_a_loss_has_no_tick_below_0_and_an_axis_through_0_has_one_there(rows):
+    for high in (0.7, 1.1, 2.3, 3.2, 5.1):
+        assert min(map(float, y_axis(Range(0, high), rows, log=False).labels.values())) >= 0
+        assert "0" in y_axis(Range(-high, 3), rows, log=False).labels.values()

@@ -2,8 +2,13 @@ import csv
 import io
 import json
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from tests.support.builders import in_memory
+from tests.support.staged import logged, staged
+from tsmon.model.curves import Curves
 from tsmon.output.points import write_csv, write_jsonl
 
 NAME, METRIC = 'lr, "50%s"', "a,%d"
@@ -35,3 +40,23 @@ def test_each_line_is_what_the_json_module_would_write():
 def test_no_line_is_lost_between_writes():
     lines = exported(write_jsonl, [0.5] * 2001)
     assert [json.loads(line)["step"] for line in lines] == list(range(1, 2002))
+
+
+def test_each_point_has_its_entry_s_epoch_and_time_and_says_if_its_step_was_inferred():
+    exact = staged(logged(loss=[5.0]), name=" =1+1\n").run
+    run = staged(logged(10, loss=[2.0, 1.0], epoch=[0.5, 1.5], **{"@kl": [None, 3.0]})).run
+    history = replace(run.metrics, times=np.array([7.0, 8.0]), guessed=np.array([False, True]))
+    runs = [exact, replace(run, curves=Curves(history))]
+    table, lines = io.StringIO(), io.StringIO()
+    write_csv(runs, table)
+    write_jsonl(runs, lines)
+    assert table.getvalue().splitlines() == [
+        "run,step,metric,value,epoch,time,step_inferred",
+        "' =1+1\\n,1,loss,5.0,,,False",
+        "run,10,loss,2.0,0.5,7.0,False",
+        "run,20,loss,1.0,1.5,8.0,True",
+        "run,20,'@kl,3.0,1.5,8.0,True",
+    ]
+    first, *_, last = map(json.loads, lines.getvalue().splitlines())
+    assert first["run"] == exact.name
+    assert list(last.values()) == ["run", 20, "@kl", 3.0, 1.5, 8.0, True]

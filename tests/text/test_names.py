@@ -53,3 +53,35 @@ def test_a_table_keeps_the_difference_between_its_names(width):
     rows = [[line("* ", f"qwen-7b-instruct-{part}-cosine-warmup-packing-final")] for part in "xy"]
     _, *lines = table([Heading("RUN", shrinks_to=8, squeezed=True)], rows, width)
     assert "x" in plain(lines[0]) and "y" in plain(lines[1])
+
+
+@pytest.mark.parametrize(
+    ("names", "width", "expected"),
+    [
+        pytest.param(["aa-bb-cc-dd"], 8, ["aa…cc-dd"], id="from the left, after the first"),
+        pytest.param(["aa-bb-cc-dd"], 3, ["aa…"], id="the first word stays longest"),
+        pytest.param(["-" * 9], 5, ["--…--"], id="no word"),
+        pytest.param(["-".join("abcde" * 13)], 5, ["a-…-e"], id="too many words"),
+        pytest.param(["_aa__bb-cc_"], 8, ["_aa…cc_"], id="separators stay"),
+        pytest.param(["xx-yy-zz", "zz"], 6, ["xx-yy…", "zz"], id="a short name's words count"),
+        pytest.param(
+            ["aa-aa-bb-cc", "bb"], 8, ["aa-aa…cc", "bb"], id="a word counts once in a name"
+        ),
+        pytest.param(
+            ["aa-xx-one", "aa-yy-one", "bb-xx-two", "cc-xx-six"],
+            4,
+            ["…xx…", "…yy…", "bb…", "cc…"],
+            id="the one word that tells it from another",
+        ),
+        pytest.param(["abXdefghij", "abYdefghij"], 5, ["abXd…", "abYd…"], id="an early difference"),
+        pytest.param(["x" * 12, "x" * 13], 6, ["…xxx", "…xxxx"], id="one begins the other"),
+        pytest.param(
+            [f"longstart{part}longending" for part in ("AA", "BB", "AC")],
+            7,
+            ["…artAA…", "…artBB…", "…artAC…"],
+            id="from where any two differ",
+        ),
+    ],
+)
+def test_the_words_that_tell_least_are_left_out(names, width, expected):
+    assert short(names, width) == expected

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsmon.text.lines import fit, head, line, plain, squeeze, width_of, wrap
+from tsmon.text.lines import Span, fit, flow, head, line, plain, squeeze, width_of, wrap
 from tsmon.text.numbers import duration, number
 from tsmon.text.safe import cells, safe, to_ascii
 
@@ -37,6 +37,16 @@ def test_one_wide_word_does_not_narrow_its_paragraph():
 def test_a_paragraph_hangs_below_its_lead_and_ends_in_an_ellipsis():
     lines = wrap("one two three four five six", 12, lead=line("? "), most=2)
     assert rows_of(lines) == ["? one two", "  three fou…"]
+
+
+def test_sentences_flow_into_one_paragraph_and_keep_their_styles():
+    lines = flow([Span("go on", "bold"), Span("go on \a", "dim")], 10, line("> "))
+    assert lines == [
+        line("> ", ("go on ", "bold"), ("go", "dim")),
+        line("  ", ("on \\x07", "dim")),
+    ]
+    _, second = flow([Span("same", "bold"), Span("same", "dim")], 4, line())
+    assert second[-1] == ("same", "dim")
 
 
 def test_no_row_begins_with_the_space_after_a_long_word():
