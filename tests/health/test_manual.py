@@ -40,3 +40,10 @@ def test_a_page_explains_only_the_terms_that_it_uses():
 def test_a_narrow_index_puts_each_summary_below_its_name(width, beside):
     (row,) = (row for row in rows(manual.index(width)) if row.startswith("zero-loss"))
     assert ("The training loss" in row) == beside
+
+
+def test_the_markdown_gives_each_page_under_its_name():
+    summary, paragraphs = manual.read_page("double-bos")
+    assert RULES["double-bos"].page.split()[:3] == summary.split()[:3]
+    bullets = "\n".join(f"- **{heading}:** {text}" for heading, text in paragraphs)
+    assert f"## double-bos\n\n{summary}\n\n{bullets}\n" in manual.markdown()

@@ -1,8 +1,17 @@
 import numpy as np
+import pytest
 
 from tests.support.builders import in_memory
 from tests.support.edges import either_side, logs
-from tsmon.health.stretch import Duration, at_steps, between, stretches
+from tsmon.health.stretch import (
+    Duration,
+    Levels,
+    Stretch,
+    at_steps,
+    between,
+    step_before,
+    stretches,
+)
 
 
 def series_of(values):
@@ -31,3 +40,18 @@ def test_values_are_found_by_their_steps():
     series = series_of([1, 2, np.nan, 4, 5])
     assert between(series, 20, 40).tolist() == [2, 4]
     assert at_steps(series, np.array([5, 20, 60]), missing=-1).tolist() == [-1, 2, -1]
+
+
+def test_the_level_of_a_stretch_is_a_mean_of_its_own_last_logs():
+    series = series_of([0, 2] * 50 + [1, 5, 3] + [9] * 50)
+    assert Stretch(series, 100, 103).level == pytest.approx(3)
+    assert Stretch.to_the_end(series_of([5, 4, 3])).level == 3
+
+
+def test_the_means_are_those_of_whole_blocks():
+    assert Levels.of(series_of([0, 0, 3, 1, 1, 4] * 2 + [99])).means.tolist() == [1, 2, 1, 2]
+
+
+@either_side("step", {10: 0, 11: 10, 30: 20, 99: 30})
+def test_the_step_before_is_that_of_the_last_earlier_log(step, expected):
+    assert step_before(series_of([1, 2, 3]), step) == expected

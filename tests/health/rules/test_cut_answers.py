@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.findings import facts_of, numbers_in
 from tests.support.inspections import findings_of
 
 
@@ -8,3 +9,9 @@ from tests.support.inspections import findings_of
 )
 def test_cut_answers(rows, cut, fires):
     assert ("cut-answers" in findings_of(rows=rows, cut_rows=cut, longest_row=512)) is fires
+
+
+def test_it_gives_the_rows_and_the_length_to_exceed():
+    found = findings_of(step=3, rows=64, cut_rows=30, longest_row=512)["cut-answers"]
+    assert facts_of(found) == ("warning", None, 3, 3, "30 64 512")
+    assert numbers_in(found.advice) == "512"

@@ -1,4 +1,7 @@
+import pytest
+
 from tests.support.edges import either_side, finding, level, noisy, policy_logs
+from tests.support.findings import facts_of, numbers_in
 
 
 def cut_level(cut, every=10, max_steps=1000, **more):
@@ -98,3 +101,31 @@ def test_three_first_logs_date_a_swelling_that_came_at_once(few, expected):
 
 def test_ten_first_logs_without_a_reward_do_not_make_a_sparse_one_gain():
     assert cut_level([1] * 200, reward=[0] * 10 + [0, 0, 0, 0, 0.5] * 38) is not None
+
+
+@pytest.mark.parametrize(
+    ("cut", "first_step", "numbers"),
+    [
+        ([0] * 5 + [0.2] * 33 + [0.8] * 22, 390, "390 80% 10%"),
+        ([0.2] * 10 + [0.5] * 20 + [0] * 12 + [0.8] * 18, 430, "430 80% 20%"),
+        ([0, 0.3, 0] + [1] * 57, 40, "40 100% 10%"),
+    ],
+    ids=["late in a block", "after an earlier hump", "at once"],
+)
+def test_a_swelling_is_dated_to_its_log(cut, first_step, numbers):
+    found = finding("cut-completions", policy_logs(completions__clipped_ratio=cut))
+    assert facts_of(found)[2:] == (first_step, 600, numbers)
+
+
+def test_low_first_logs_are_no_swelling_unless_nearly_all_are_cut():
+    assert cut_level([0] * 3 + [0.8] * 57) is None
+
+
+def test_a_reward_that_gained_in_its_first_logs_has_gained():
+    assert cut_level([1] * 400, reward=[0.2] * 10 + [0.5] * 390) is None
+
+
+def test_a_log_of_a_resume_gets_only_a_note():
+    history = policy_logs(completions__clipped_ratio=[1] * 90)[50:]
+    found = finding("cut-completions", history, max_completion_length=512)
+    assert (found.severity, numbers_in(found.advice)) == ("note", "512")

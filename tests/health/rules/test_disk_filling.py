@@ -3,7 +3,10 @@ import os
 import pytest
 
 from tests.support.builders import THEN, entries, read_one, rules, save, write_events
-from tests.support.edges import either_side
+from tests.support.edges import either_side, findings_with
+from tests.support.findings import numbers_in
+from tests.support.stated_reports import ALIVE, curves_of, kept_at, saved_at
+from tsmon.model.evidence import FreeSpace
 
 MB = 10**6
 
@@ -60,3 +63,11 @@ def test_a_run_that_has_stopped_needs_no_room(disk_finding):
 
 def test_a_run_of_unknown_length_is_not_judged(disk_finding):
     assert disk_finding([10, 10], free=1, max_steps=0) is None
+
+
+def test_a_kept_copy_and_a_save_under_way_are_not_measured():
+    others = kept_at(150, size=99 * MB), saved_at(200, size=99 * MB, saving=True)
+    fields = {"checkpoints": (saved_at(100, size=10 * MB), *others)}
+    fields["curves"] = curves_of(entries(200), save_steps=100)
+    found = findings_with(ALIVE, FreeSpace(25 * MB, THEN), **fields)["disk-filling"]
+    assert numbers_in(found.message) == "25 9 10 400"

@@ -1,5 +1,8 @@
+import pytest
+
 from tests.support.builders import NAN, with_evals
-from tests.support.edges import either_side, level, logs
+from tests.support.edges import either_side, finding, level, logs
+from tests.support.findings import facts_of
 
 
 @either_side("later", {0.41: None, 0.39: "warning"})
@@ -78,3 +81,56 @@ def test_and_the_eval_loss_by_a_quarter(evaluated, expected):
 @either_side("wer", {91: "warning", 89: None})
 def test_a_score_that_gained_a_tenth_excuses_both(wer, expected):
     assert both_losses(eval_wer=[100, 100] + [wer] * 4) == expected
+
+
+def test_a_rise_of_both_losses_gives_the_best_step_and_both_ends_of_each():
+    history = logs(100, loss=[9, 5, 6, 7, 7, 8], eval_loss=[8, 7.5, 9, 10, 11, 12])
+    found = finding("eval-regression", history)
+    assert facts_of(found) == ("warning", "eval_loss", 300, 600, "200 7.5 12 5 8")
+    assert "learning rate" in found.advice
+
+
+@pytest.mark.parametrize(
+    ("loss", "eval_loss", "expected"),
+    [
+        ([5, 5, 5, 6, 6, 6], [8, 7.5, 8, 8, 10, 10], "warning"),
+        ([5, 5, 5, 6, 6, 6], [8, 7.5, 10, 10, 8, 10], None),
+        ([5, 5, 6, 6, 5, 6], [8, 7.5, 10, 10, 10, 10], None),
+        ([5, 5, 5, 5, 6, 6], [8, 8, 8, 7.5, 10, 10], "warning"),
+        ([5, 5, None, None, None, 6], [8, 7.5, 10, 10, 10, 10], None),
+        ([0.01] * 2 + [0.02] * 4, [8, 7.5, 10, 10, 10, 10], None),
+        ([None, 5, 6, 6, 6, 6], [7.5, 8, 10, 10, 10, 10], "warning"),
+    ],
+    ids=[
+        "two high",
+        "one high",
+        "a dip",
+        "two logs since",
+        "one since",
+        "a tiny loss",
+        "best first",
+    ],
+)
+def test_both_rises_must_last(loss, eval_loss, expected):
+    rows = logs(100, loss=loss, eval_loss=eval_loss)
+    history = [{name: value for name, value in row.items() if value is not None} for row in rows]
+    assert level("eval-regression", history) == expected
+
+
+@either_side("f1", {0.54: "warning", 0.56: None})
+def test_the_gain_of_a_score_is_measured_from_the_best_eval_loss(f1, expected):
+    assert both_losses(eval_f1=[0.1, 0.5, 0.5, 0.5, 0.5, f1]) == expected
+
+
+@either_side("last_wer", {30: ("warning", "eval_loss"), 50: ("warning", "eval_wer")})
+def test_a_rise_of_both_losses_replaces_only_a_note_on_the_score(last_wer, expected):
+    series = {"eval_loss": [12, 7.5, 10, 10, 10, 10], "eval_wer": [20, 21, 22, 22] + [last_wer] * 2}
+    found = finding("eval-regression", logs(100, loss=[5] * 3 + [6] * 3, **series))
+    assert (found.severity, found.metric) == expected
+
+
+@either_side("chosen", {"loss": True, "wer": False})
+def test_a_hidden_rise_advises_the_score_unless_that_chooses_already(chosen, expected):
+    history = logs(eval_wer=[20, 50, 50], eval_loss=[3, 2, 1])
+    advice = finding("eval-regression", history, metric_for_best_model=chosen).advice
+    assert ("by eval_wer" in advice) == expected

@@ -1,4 +1,5 @@
 from tests.support.edges import either_side, finding, level, logs
+from tests.support.findings import facts_of
 
 NORMAL = [1.0] * 40
 
@@ -64,3 +65,9 @@ def test_it_is_a_note_if_the_loss_falls_by_a_tenth(later, expected):
 
 def test_or_if_it_may_include_the_loss_scale():
     assert huge_level(1e5, fp16=True) == "note"
+
+
+def test_an_explosion_that_has_passed_is_dated_from_its_own_first_log():
+    norms = NORMAL[:15] + [20] + NORMAL[:23] + [50] + [500] * 10 + NORMAL
+    found = finding("exploding-grad", logs(grad_norm=norms))
+    assert facts_of(found) == ("note", "grad_norm", 400, 500, "1 500 400 500")

@@ -1,5 +1,5 @@
 from tests.support.builders import entries, read_one, rules, save, with_evals, write_console
-from tests.support.edges import either_side, level, logs
+from tests.support.edges import either_side, finding, level, logs
 
 
 @either_side("same", {2: None, 3: "warning"})
@@ -120,3 +120,13 @@ def test_it_must_be_at_its_lowest():
 @either_side("max_steps", {80: "warning", 81: None})
 def test_a_start_ends_at_half_of_the_run(max_steps, expected):
     assert at_one_accuracy([1, 0.99, 0.98, 0.97], max_steps) == expected
+
+
+def test_one_predicted_class_gets_advice_on_the_rate():
+    found = finding("frozen-eval", logs(eval_accuracy=[0.6] * 4))
+    assert found.guidance.rate_guess is not None
+
+
+def test_a_relapse_to_one_class_is_no_slow_start():
+    series = {"eval_accuracy": [0.8] + [0.6] * 4, "eval_loss": [0.8, 0.75, 0.72, 0.7, 0.68]}
+    assert level("frozen-eval", logs(loss=[0.68] * 5, **series)) == "warning"

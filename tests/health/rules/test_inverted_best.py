@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.builders import entries, read_one, rules, save, with_evals, write_console
 from tests.support.edges import either_side, finding, level, logs
+from tests.support.findings import facts_of
 
 WERS = [60, 40, 30]
 
@@ -45,3 +46,9 @@ def test_without_them_the_state_must_have_seen_three_evaluations(tmp_path, saved
 def test_the_users_own_direction_wins(tmp_path):
     save(tmp_path, with_evals(entries(300), eval_wer=WERS), best_metric=60)
     assert "inverted-best" not in rules(read_one(tmp_path, directions={"eval_wer": 1}))
+
+
+def test_it_spans_the_evaluations():
+    choice = {"metric_for_best_model": "wer", "greater_is_better": True}
+    found = finding("inverted-best", logs(eval_wer=WERS), **choice)
+    assert facts_of(found) == ("warning", "eval_wer", 10, 30, "60 10")

@@ -1,4 +1,5 @@
 from tests.support.edges import either_side, finding, level, line_from, logs
+from tests.support.findings import numbers_in
 
 
 def rising(count):
@@ -26,3 +27,10 @@ def test_a_schedule_that_ignores_the_warmup_has_none():
 
 def test_the_share_that_is_reached_is_named():
     assert "only 25% of" in finding("long-warmup", rising(5), warmup_steps=4000.0).message
+
+
+@either_side("max_steps", {1000: "50", 8: "1"})
+def test_a_twentieth_of_the_run_is_advised(max_steps, expected):
+    history = logs(1, learning_rate=line_from(1e-6, 1e-5, 5))
+    found = finding("long-warmup", history, max_steps, warmup_steps=4000)
+    assert numbers_in(found.advice) == expected

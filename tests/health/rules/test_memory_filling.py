@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.support.edges import either_side, line_from, logs
-from tests.support.live_runs import GB, of_a_job, of_a_machine
+from tests.support.live_runs import ALIVE, GB, of_a_job, of_a_machine
 from tsmon.model.evidence.machine import Gpu
 
 
@@ -62,3 +64,13 @@ def test_it_must_grow_by_a_tenth_over_the_later_parts(rise, expected):
 def test_a_peak_that_has_settled_and_free_memory_are_no_leak():
     assert logged(line_from(30, 60, 25) + [60] * 15) is None
     assert logged(line_from(30, 60, 40), "memory/free") is None
+
+
+def test_a_logged_climb_is_of_no_interest_once_the_job_has_gone():
+    history = logs(memory=line_from(30, 60, 40))
+    assert "memory-filling" not in of_a_job(history=history, life=replace(ALIVE, alive=False))
+
+
+def test_a_card_that_will_last_for_days_is_not_mentioned():
+    gpu = Gpu(0, memory_used_bytes=GB, memory_total_bytes=800 * GB)
+    assert of_a_machine(300, (gpu,), card=leak) == {}

@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import pytest
+
 from tests.support.builders import THEN
 from tests.support.edges import either_side, findings_with
+from tests.support.stated_reports import ALIVE, DEAD, saved_at
 from tsmon.model.checkpoint import Checkpoint, Lineage
 
 
@@ -18,3 +21,27 @@ def test_a_lower_one_of_another_run_is_noted_only_in_a_copy():
     assert "mixed-runs" not in findings_with(checkpoints=(foreign, highest))
     note = findings_with(checkpoints=(foreign, highest), copied=True)["mixed-runs"]
     assert (note.severity, note.message.split()[0]) == ("note", "checkpoint-50")
+
+
+FOREIGN = saved_at(500, lineage=Lineage.FOREIGN)
+
+
+@pytest.mark.parametrize(
+    ("life", "checkpoints", "phrase"),
+    [
+        (DEAD, (saved_at(100), FOREIGN), "checkpoint-500 belongs to another run"),
+        (ALIVE, (saved_at(100), FOREIGN), "Training began again"),
+        (DEAD, (FOREIGN,), "Training began again"),
+        (ALIVE, (saved_at(500, lineage=Lineage.BEFORE_REQUEUE),), "requeued job began again"),
+    ],
+    ids=["ended", "live", "ended before a save", "requeued"],
+)
+def test_a_start_from_step_0_is_pointed_out_while_it_can_be_undone(life, checkpoints, phrase):
+    found = findings_with(life, checkpoints=checkpoints)["mixed-runs"]
+    assert (phrase in found.message, found.severity, found.first_step) == (True, "warning", 100)
+
+
+def test_a_copy_is_noted_by_the_highest_checkpoint_of_another_run():
+    foreign = (saved_at(step, lineage=Lineage.FOREIGN) for step in (20, 40))
+    note = findings_with(checkpoints=(*foreign, saved_at(100)), copied=True)["mixed-runs"]
+    assert note.message.startswith("checkpoint-40 ")

@@ -15,3 +15,7 @@ def test_a_score_must_be_nan_twice(bad, expected):
 def test_a_nan_eval_loss_explains_a_nan_score():
     history = logs(eval_loss=[NAN, NAN], eval_pearson=[NAN, NAN])
     assert finding("nan-eval", history).metric == "eval_loss"
+
+
+def test_only_the_main_score_is_judged():
+    assert finding("nan-eval", logs(eval_f1=[NAN] * 2, eval_recall=[0.5] * 2)).metric == "eval_f1"

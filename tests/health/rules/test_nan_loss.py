@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.builders import NAN, in_memory, rules
-from tests.support.edges import either_side, finding, level, logs
+from tests.support.edges import either_side, finding, findings_with, level, logs
+from tests.support.stated_reports import curves_of
+from tsmon.model.curves import NanSteps
 
 
 def policy(values, metric="kl"):
@@ -43,3 +47,36 @@ def test_a_kl_that_was_always_null_counts_only_if_it_is_used(beta, expected):
 def test_a_null_reward_of_a_plain_fine_tune_is_no_value():
     report = in_memory(logs(loss=[1] * 9, reward=[None] * 9))
     assert (rules(report), list(report.run.metrics)) == ({}, ["loss"])
+
+
+def recorded_nan(history, nans):
+    return findings_with(curves=replace(curves_of(history), nans=nans))["nan-loss"]
+
+
+@pytest.mark.parametrize(
+    ("norms", "nans", "first_step", "last_good_step"),
+    [
+        ([1, 1, 1, 1], None, 13, None),
+        ([1, NAN, NAN, NAN], None, 11, None),
+        ([1, 1, 1, 1], NanSteps(13, 13, 1, 13), 13, 11),
+        ([1, 1, 1, 1], NanSteps(5, 13, 2, 13), 13, 11),
+        ([1, 1, 1, 1], NanSteps(5, 5, 1, 5), 13, None),
+        ([1, NAN, NAN, NAN], NanSteps(13, 15, 2, 15), 11, 10),
+    ],
+    ids=["logged", "norms first", "recorded", "a later streak", "other steps", "both"],
+)
+def test_a_logged_nan_is_dated_by_its_first_sign(norms, nans, first_step, last_good_step):
+    found = recorded_nan(logs(1, 10, loss=[1, 1, 1, NAN], grad_norm=norms), nans)
+    assert (found.first_step, found.last_good_step) == (first_step, last_good_step)
+
+
+@either_side("step", {1: 0, 25: 23})
+def test_the_update_before_a_recorded_nan_is_not_trusted(step, expected):
+    nans = NanSteps(step, step, 1, step)
+    assert recorded_nan(logs(loss=[1, 1, 1]), nans).last_good_step == expected
+    assert recorded_nan(logs(1, loss=[1] * (step - 1) + [NAN]), nans).last_good_step == expected
+
+
+def test_the_latest_stretch_is_given_by_its_last_value():
+    message = finding("nan-loss", logs(loss=[NAN, 1, NAN, float("inf")])).message
+    assert message.startswith("Loss is inf since step 30")

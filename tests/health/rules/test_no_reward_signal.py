@@ -1,4 +1,7 @@
+import pytest
+
 from tests.support.edges import either_side, finding, level, line_from, logs, policy_logs
+from tests.support.findings import facts_of
 
 
 def reward_level(reward, spreadless=1.0, every=10):
@@ -127,3 +130,62 @@ def test_it_gets_a_fair_chance(count, expected):
 
 def test_one_that_has_paid_once_is_alive():
     assert beside_a_rising_format_reward("accuracy", [0] * 20 + [0.1] + [0] * 19) is None
+
+
+def test_it_gives_the_later_share_the_onset_and_the_reward_since():
+    shares = [0.2] * 20 + [1] * 10 + [0.94] * 10
+    history = logs(reward=[0.6] * 20 + [0.3] * 20, frac_reward_zero_std=shares)
+    found = finding("no-reward-signal", history)
+    assert facts_of(found) == ("warning", "reward", 210, 400, "94% 210 0.3")
+
+
+@pytest.mark.parametrize(
+    ("shares", "functions", "severity", "phrase"),
+    [
+        ([0.95] * 40, {}, "note", "too easy"),
+        ([1] * 40, {}, "warning", "too easy"),
+        ([0.2] * 20 + [0.95] * 20, {}, "warning", "one safe answer"),
+        ([0.95] * 40, {"rewards/accuracy/mean": [1] * 20 + [0] * 20}, "warning", "cannot tell"),
+        (
+            [0.95] * 40,
+            {"rewards/accuracy/mean": [-1] * 40, "rewards/tags": [0] * 40},
+            "note",
+            "too easy",
+        ),
+    ],
+    ids=["some differ", "none differs", "it died later", "never right", "another function is 0"],
+)
+def test_a_full_reward_is_blamed_on_easy_prompts_only_if_it_always_was(
+    shares, functions, severity, phrase
+):
+    history = logs(reward=[0.9] * 40, frac_reward_zero_std=shares, **functions)
+    found = finding("no-reward-signal", history)
+    assert (found.severity, phrase in found.advice) == (severity, True)
+
+
+@pytest.mark.parametrize(
+    "shares",
+    [[0.5] * 2 + [1] * 38, [0.8] * 5 + [0.7] * 2 + [1] * 5],
+    ids=["two live logs", "five dead"],
+)
+def test_too_few_logs_on_either_side_date_no_later_onset(shares):
+    history = logs(reward=[0.4] * len(shares), frac_reward_zero_std=shares)
+    assert finding("no-reward-signal", history).first_step == 10
+
+
+def of_functions(every=10, first=None, **rewards):
+    count = len(next(iter(rewards.values())))
+    functions = {f"rewards/{name}/mean": values for name, values in rewards.items()}
+    history = logs(every, first, reward=[0.5] * count, reward_std=[0.3] * count, **functions)
+    return finding("no-reward-signal", history)
+
+
+def test_of_several_dead_functions_the_one_for_right_answers_is_named():
+    found = of_functions(tags=[0] * 40, accuracy=[0] * 40, length=[1] * 40)
+    assert facts_of(found) == ("warning", "rewards/accuracy/mean", 10, 400, "0 40")
+
+
+def test_a_dead_function_needs_a_live_one_the_start_of_the_run_and_enough_logs():
+    assert of_functions(accuracy=[0] * 40) is None
+    assert of_functions(first=500, accuracy=[0] * 40, length=[1] * 40) is None
+    assert of_functions(200, accuracy=[0] * 2, length=[1] * 2) is None

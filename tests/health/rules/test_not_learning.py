@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.builders import NAN, THEN, in_memory, rules, with_evals
 from tests.support.edges import either_side, finding, level, line_from, logs, noisy, policy_logs
+from tests.support.findings import facts_of, numbers_in
 from tsmon.health.judge import judge
 
 FLAT = [5.0] * 60
@@ -255,3 +256,66 @@ def test_a_nan_among_the_rewards_changes_nothing(later, expected):
 
 def test_a_reward_near_its_maximum_has_nowhere_to_go():
     assert reward_level([0.9] * 40) is None
+
+
+@pytest.mark.parametrize(
+    ("history", "arguments", "facts"),
+    [
+        (logs(loss=FLAT), {}, ("warning", "loss", 10, 600, "5 10")),
+        (logs(loss=[4] * 2 + FLAT * 9), {}, ("note", "loss", 10, 5420, "4 5")),
+        (logs(loss=[log(3)] * 60), {"num_labels": 3}, ("warning", "loss", 10, 600, "1.1 3 10")),
+        (policy_logs(reward=[0.5] * 60), {}, ("note", "reward", 10, 600, "0.5 10")),
+    ],
+    ids=["flat", "risen", "at chance", "a flat reward"],
+)
+def test_it_gives_the_level_and_the_steps(history, arguments, facts):
+    assert facts_of(finding("not-learning", history, **arguments)) == facts
+
+
+@either_side("accumulation", {1: "3", 8: "3 8"})
+def test_too_few_steps_are_given_with_the_arguments_that_would_add_some(accumulation, expected):
+    arguments = {
+        "max_steps": -1,
+        "num_train_epochs": 3,
+        "gradient_accumulation_steps": accumulation,
+    }
+    run = in_memory(logs(2, loss=line_from(3, 2.85, 7)), 15).run
+    run = replace(run, curves=replace(run.curves, arguments=arguments))
+    found = rules(judge(run, THEN))["not-learning"]
+    assert facts_of(found) == ("note", "loss", 2, 14, "15 3 2.85")
+    assert numbers_in(found.advice) == expected
+
+
+def test_few_steps_are_enough_if_the_evaluation_improves():
+    run = in_memory(logs(1, loss=line_from(3, 2.85, 15), eval_loss=line_from(3, 2, 15)), 15).run
+    run = replace(run, curves=replace(run.curves, arguments={"max_steps": -1}))
+    assert "not-learning" not in rules(judge(run, THEN))
+
+
+@pytest.mark.parametrize(
+    ("history", "max_steps", "arguments"),
+    [
+        (policy_logs(reward=[0.5] * 60), None, {}),
+        (policy_logs(reward=[0.5] * 90)[50:], 1000, {}),
+        (policy_logs(reward=[0.5] * 60), 1000, {"warmup_steps": 500}),
+        (policy_logs(reward=noisy([0.5] * 60, 0.2)), 1000, {}),
+        (policy_logs(reward=[0.44] * 10 + [0.5] * 290), 5000, {}),
+        (policy_logs(reward=[0.56] * 10 + [0.5] * 290), 5000, {}),
+        (policy_logs(reward=[0.5] * 10 + [0.7] * 90 + [0.5] * 200), 5000, {}),
+    ],
+    ids=[
+        "no known end",
+        "a resume",
+        "a long warmup",
+        "noisy",
+        "an early gain",
+        "an early loss",
+        "a hump",
+    ],
+)
+def test_a_reward_must_be_proved_flat_from_its_start(history, max_steps, arguments):
+    assert level("not-learning", history, max_steps, **arguments) is None
+
+
+def test_a_negative_reward_can_be_flat_too():
+    assert reward_level([-0.5] * 40) == "note"

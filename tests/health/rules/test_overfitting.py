@@ -1,5 +1,8 @@
+import pytest
+
 from tests.support.builders import with_evals
 from tests.support.edges import either_side, finding, level, logs, noisy
+from tests.support.findings import facts_of, numbers_in
 
 
 def level_after_a_best_of_1(later, **scores):
@@ -134,3 +137,46 @@ def test_a_lone_lucky_evaluation_is_no_best_to_rise_from(neighbours, expected):
     usual = noisy([1.2] * 12, 0.01)
     history = logs(eval_loss=usual + [1] + [1.01] * neighbours + usual)
     assert level("overfitting", history) == expected
+
+
+@pytest.mark.parametrize(
+    ("scores", "max_steps", "numbers"),
+    [
+        ({}, 1000, "200 200 1,000"),
+        ({}, None, "200 200 600"),
+        ({"eval_f1": [0.9, 0.8, 0.5, 0.5, 0.5, 0.5]}, 1000, "100 0.9 100 1,000"),
+        ({"eval_f1": [0.5, 0.8, 0.5, 0.5, 0.5, 0.5]}, 1000, "200 0.8 200 1,000"),
+        ({"eval_wer": [10, 20, 50, 50, 50, 50]}, 1000, "100 10 100 1,000"),
+        ({"eval_f1": [0.81, 0.8, 0.6, 0.5, 0.6, 0.6]}, 1000, "200 0.8 0.81 100 200 1,000"),
+    ],
+    ids=["by loss", "no known end", "by score", "both agree", "by errors", "within noise"],
+)
+def test_the_advice_gives_the_checkpoint_and_the_length_of_the_next_run(scores, max_steps, numbers):
+    found = finding("overfitting", logs(100, eval_loss=[2, 1] + [1.5] * 4, **scores), max_steps)
+    assert facts_of(found)[1:] == ("eval_loss", 300, 600, "50% 1 200")
+    assert numbers_in(found.advice) == numbers
+
+
+def test_a_best_before_the_first_step_gives_no_length():
+    assert "Stop early" in finding("overfitting", logs(100, 0, eval_loss=[1, 2, 2, 2])).advice
+
+
+def test_an_error_rate_that_falls_has_improved():
+    history = logs(100, eval_loss=[2, 1, 1.5, 1.5, 1.5], eval_wer=[50, 40, 30, 20, 10])
+    assert "eval_wer has improved" in finding("overfitting", history).message
+
+
+@either_side("low", {0.8: None, 0.79: "warning"})
+def test_no_luck_explains_a_rise_of_a_quarter(low, expected):
+    usual = noisy([0.99] * 12, 0.1)
+    assert level("overfitting", logs(eval_loss=[*usual, low, *usual, 0.99, 0.99])) == expected
+
+
+def test_a_clear_lead_in_an_error_rate_is_no_noise():
+    history = logs(100, eval_loss=[2, 1] + [1.5] * 4, eval_wer=[50, 40, 30, 20, 20, 20])
+    assert "by eval_wer, which was best at step 400" in finding("overfitting", history).advice
+
+
+def test_a_best_before_the_first_loss_is_set_against_that_loss():
+    history = with_evals(logs(first=30, loss=[1] * 9), 20, eval_loss=[1, 1.5, 1.5, 1.5])
+    assert level("overfitting", history) is None

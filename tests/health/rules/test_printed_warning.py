@@ -1,6 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
+from tests.support.builders import THEN, entries
 from tests.support.edges import either_side, findings_with
+from tests.support.findings import facts_of, numbers_in
+from tests.support.stated_reports import curves_of, run_at
+from tsmon.health.judge import judge
 from tsmon.model.printed_warning import PrintedWarning, WarningKind
 from tsmon.model.recording import CONSOLE, Recording
 
@@ -47,3 +53,45 @@ def test_each_kind_is_quoted(kind):
 
 def test_new_layers_are_a_warning_before_the_first_step():
     assert level(WarningKind.NEW_LAYERS, step=0, before_training=1) == "warning"
+
+
+def test_each_kind_is_one_finding_from_the_newest_log():
+    def console(*warnings):
+        return Recording(CONSOLE, warnings=tuple(PrintedWarning(*pair) for pair in warnings))
+
+    newest = console((WarningKind.SLOW_4_BIT, "new"))
+    older = console((WarningKind.SLOW_4_BIT, "old"), (WarningKind.NEW_LAYERS, "head"))
+    found = judge(run_at(100, recordings=(newest, older)), THEN).findings
+    assert [(finding.subject, *facts_of(finding)[:4]) for finding in found] == [
+        ("NEW_LAYERS", "warning", None, 0, 100),
+        ("SLOW_4_BIT", "note", None, 0, 100),
+    ]
+    assert ('"new"' in found[1].message, "bnb_4bit" in found[1].advice) == (True, True)
+
+
+@either_side("rows", {149: "note", 150: "warning"})
+def test_a_known_batch_counts_with_its_accumulation_and_its_ranks(rows, expected):
+    batch = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 3, "world_size": 5}
+    console = Recording(CONSOLE, warnings=(PrintedWarning(WarningKind.IGNORED_ROW, "", 0, rows),))
+    curves = curves_of(entries(100), **batch)
+    assert (
+        findings_with(recordings=(console,), curves=curves)["printed-warning"].severity == expected
+    )
+
+
+def test_the_ignored_rows_before_and_in_training_are_added_up():
+    assert numbers_in(printed(before_training=7, in_training=500).message) == "507"
+
+
+def test_without_a_known_end_only_the_rows_in_training_count():
+    console = Recording(CONSOLE, warnings=(PrintedWarning(WarningKind.IGNORED_ROW, "", 9000, 64),))
+    curves = replace(curves_of(entries(100)), max_steps=None)
+    assert findings_with(recordings=(console,), curves=curves)["printed-warning"].severity == "note"
+
+
+def test_a_batch_of_unknown_ranks_is_taken_as_one():
+    console = Recording(CONSOLE, warnings=(PrintedWarning(WarningKind.IGNORED_ROW, "", 0, 10),))
+    curves = curves_of(entries(100), per_device_train_batch_size=2)
+    assert (
+        findings_with(recordings=(console,), curves=curves)["printed-warning"].severity == "warning"
+    )

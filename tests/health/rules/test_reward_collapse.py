@@ -1,4 +1,8 @@
+import pytest
+
+from tests.support.builders import in_memory
 from tests.support.edges import either_side, finding, level, logs, policy_logs
+from tests.support.findings import facts_of, numbers_in
 
 
 def reward_level(reward):
@@ -63,3 +67,37 @@ def test_the_reward_for_right_answers_is_judged_apart(name, expected):
     history = policy_logs(**{f"rewards__{name}__mean": [0.3] * 30 + [0] * 30})
     found = finding("reward-collapse", history)
     assert (found and found.metric) == expected
+
+
+@pytest.mark.parametrize(
+    ("reward", "steps", "numbers"),
+    [
+        ([0.2] * 10 + [0.9] * 5 + [0.8] * 5 + [0.1] * 30, (210, 500), "210 0.8 0.1"),
+        ([0.9, 0.8, 0.7] + [0.1] * 47, (40, 500), "40 0.7 0.1"),
+        ([1, 0] * 100 + [0] * 100, (2000, 3000), "2000 0.5 0"),
+    ],
+    ids=["from two blocks", "from the first logs", "from a mean"],
+)
+def test_it_gives_the_onset_the_level_that_was_held_and_the_level_now(reward, steps, numbers):
+    found = finding("reward-collapse", policy_logs(reward=reward), 5000, beta=0.04)
+    assert facts_of(found) == ("warning", "reward", *steps, numbers)
+    assert numbers_in(found.advice) == "0.04"
+
+
+def test_a_sparse_reward_must_lose_two_thirds_too():
+    assert reward_level([2, 0] * 1500 + [0.34] * 1000) is None
+
+
+def test_a_sparse_penalty_has_nothing_to_lose():
+    assert reward_level([-1, 0] * 100 + [-3] * 100) is None
+
+
+def test_the_total_is_the_one_finding_where_a_function_falls_with_it():
+    fall = [0.3] * 30 + [0] * 30
+    history = policy_logs(reward=fall, rewards__accuracy__mean=fall)
+    metrics = [found.metric for found in in_memory(history).findings]
+    assert metrics == ["reward"]
+
+
+def test_a_function_that_holds_its_level_is_no_collapse():
+    assert finding("reward-collapse", policy_logs(rewards__accuracy__mean=[0.3] * 60)) is None

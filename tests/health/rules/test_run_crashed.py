@@ -13,9 +13,11 @@ from tests.support.consoles import (
     traceback,
 )
 from tests.support.edges import either_side, line_from, logs
+from tests.support.stated_reports import SLURM_JOB, run_at
 from tsmon.health.crash_causes import CRASH_CAUSES, cause_of
 from tsmon.health.judge import judge
 from tsmon.model.evidence import Crash
+from tsmon.model.recording import CONSOLE, Origin, Recording
 
 CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 ASSERT = traceback("RuntimeError: CUDA error: device-side assert triggered")
@@ -152,3 +154,35 @@ def test_other_processes_on_the_card_are_named(held, expected):
     error = f"{OOM} Process 7 has {held} memory in use."
     assert ("Other processes" in advice_on(f"{error} So this process has 3 GiB")) == expected
     assert "Other processes" not in advice_on(error)  # In a container, that is the job itself.
+
+
+ERROR = Crash("ValueError")
+LOG = (Recording(CONSOLE, origin=Origin(last_bytes=(b"ValueError",))),)
+FINISHED = {"finished": True, "has_saved_final": True}
+CRASHES = {
+    "at a step": (run_at(50, ERROR, SLURM_JOB), "error", "Crashed at step 50 of 1000:"),
+    "before one": (run_at(0, ERROR), "error", "Crashed before its first step:"),
+    "in a resume": (run_at(50, ERROR, starting=True), "error", "Crashed before its first step:"),
+    "in Slurm's log": (run_at(0, ERROR, SLURM_JOB, recordings=LOG), "error", "Crashed before"),
+    "with no log": (run_at(0, ERROR, SLURM_JOB), "error", "Crashed: "),
+    "a requeue": (run_at(50, Crash("JOB REQUEUE")), "note", "Ended at step 50"),
+    "afterwards": (run_at(1000, ERROR, **FINISHED), "warning", "the script then failed"),
+    "in the last save": (run_at(1000, replace(ERROR, in_save=True), **FINISHED), "error", "saving"),
+}
+
+
+@pytest.mark.parametrize(("run", "severity", "phrase"), CRASHES.values(), ids=CRASHES)
+def test_a_crash_says_how_far_the_run_had_come(run, severity, phrase):
+    found = rules(judge(run, THEN))["run-crashed"]
+    assert (found.severity, found.first_step, phrase in found.message) == (severity, run.step, True)
+
+
+@pytest.mark.parametrize("fields", [FINISHED, {}], ids=["finished", "running"])
+def test_an_exception_that_may_have_been_caught_is_no_crash_yet(fields):
+    caught = replace(ERROR, maybe_caught=True, in_save=True)
+    assert "run-crashed" not in rules(judge(run_at(100, caught, **fields), THEN))
+
+
+@either_side("limit", {None: "set `save_total_limit`", 2: "lower `save_total_limit`"})
+def test_a_full_disk_is_told_to_keep_fewer_checkpoints(limit, expected):
+    assert expected in advice_on("OSError: No space left on device", save_total_limit=limit)

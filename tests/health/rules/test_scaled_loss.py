@@ -37,3 +37,9 @@ def test_masking_explains_it_in_a_ctc_model(architecture, expected):
     arguments = {"gradient_accumulation_steps": 4}
     assert level("scaled-loss", history, architecture=architecture, **arguments) == expected
     assert level("scaled-loss", history, **arguments) is None
+
+
+def test_it_needs_an_eval_loss_from_after_the_first_step():
+    history = logs(first=0, loss=[4] * 3, eval_loss=[4, 1, 1])
+    assert level("scaled-loss", history, gradient_accumulation_steps=4) == "note"
+    assert level("scaled-loss", logs(loss=[4] * 3), gradient_accumulation_steps=4) is None

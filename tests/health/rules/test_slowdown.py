@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 
 from tests.support.builders import read_one, rules
-from tests.support.edges import either_side, line_from, write_timed
+from tests.support.edges import either_side, findings_with, line_from, policy_logs, write_timed
+from tests.support.findings import facts_of, numbers_in
+from tests.support.stated_reports import ALIVE
+from tsmon.model.run import Timeline
 
 
 @pytest.fixture
@@ -56,3 +60,25 @@ def test_a_creep_is_set_against_the_first_eighth(is_slow, last, expected):
 
 def test_a_fast_start_alone_is_no_creep(is_slow):
     assert not is_slow([30] * 12 + [90] * 68)
+
+
+def at_step_900(gaps, history=None):
+    """Of a run with these seconds between its logs, which are ten steps apart."""
+    seconds = np.cumsum([0.0, *gaps])
+    timeline = Timeline(10 * np.arange(len(seconds)), seconds, from_saves=False, longest_gap=99)
+    return findings_with(ALIVE, history=history, timeline=timeline, step=900)["slowdown"]
+
+
+def test_a_sudden_slowdown_gives_its_step_and_both_paces():
+    assert facts_of(at_step_900([30] * 20 + [90] * 5)) == ("warning", None, 200, 900, "9 200 3")
+
+
+def test_a_creep_gives_the_first_and_the_latest_pace():
+    found = at_step_900([30] * 20 + [50] * 20 + [70] * 20 + [100] * 20)
+    assert ("gradually" in found.message, numbers_in(found.message)) == (True, "3 10")
+
+
+def test_longer_completions_make_it_a_note():
+    history = policy_logs(completion_length=line_from(100, 400, 24))
+    found = at_step_900([30] * 20 + [90] * 5, history)
+    assert (found.severity, "completions" in found.advice) == ("note", True)

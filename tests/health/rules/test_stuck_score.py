@@ -1,4 +1,5 @@
 from tests.support.edges import either_side, finding, level, logs
+from tests.support.findings import facts_of
 
 
 def score_level(every=200, max_steps=1000, **scores):
@@ -57,3 +58,17 @@ def test_one_evaluation_with_a_high_loss_tells_the_scale(first, expected):
 def test_an_accuracy_that_still_climbs_puts_the_f1_in_doubt(last, expected):
     found = finding("stuck-score", logs(200, eval_f1=[0] * 3, eval_accuracy=[0.4, 0.6, last]))
     assert expected in found.message + found.advice
+
+
+def test_an_error_rate_gives_its_lowest_value_and_advice_on_the_rate():
+    found = finding("stuck-score", logs(200, eval_wer=[1.5, 0.99, 1.2]))
+    assert facts_of(found) == ("warning", "eval_wer", 200, 600, "0.99 3")
+    assert found.guidance.rate_guess is not None
+
+
+def test_an_f1_in_doubt_names_the_accuracy_and_does_not_blame_the_rate():
+    found = finding("stuck-score", logs(200, eval_f1=[0] * 3, eval_accuracy=[0.4, 0.6, 0.7]))
+    assert (facts_of(found), found.guidance.rate_guess) == (
+        ("warning", "eval_f1", 200, 600, "0 3 0.7"),
+        None,
+    )

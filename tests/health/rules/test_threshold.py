@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.builders import NAN, THEN, in_memory
 from tests.support.edges import either_side, logs
+from tests.support.findings import numbers_in
 from tsmon.health.judge import judge
 from tsmon.model.expression import Threshold
 
@@ -52,3 +53,17 @@ def test_it_can_watch_the_clock(age, expected):
 def test_each_limit_is_a_finding_and_all_can_be_ignored():
     assert len(crossed(logs(kl=[3]), "kl>1", "kl>2", "kl>2")) == 2
     assert crossed(logs(kl=[3]), "kl>1", ignore=["threshold"]) == []
+
+
+def test_it_lasts_to_the_runs_step_and_is_known_by_its_limit():
+    history = logs(kl=[1, 3, 3])
+    found = [crossed(history, "kl>2", step=step)[0] for step in (35, 15)]
+    assert [(finding.last_step, finding.subject) for finding in found] == [
+        (35, "kl>2"),
+        (20, "kl>2"),
+    ]
+
+
+def test_the_clocks_value_is_left_out_so_that_the_finding_stays_the_same():
+    (found,) = crossed(logs(kl=[3]), "kl>2 age>600", wrote_at=THEN - 777)
+    assert numbers_in(found.message) == "2 600 3"

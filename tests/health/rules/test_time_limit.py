@@ -1,9 +1,16 @@
 from dataclasses import replace
 
+import numpy as np
+import pytest
+
 from tests.support.builders import THEN, entries, read_one, rules, save
 from tests.support.edges import either_side, write_timed
+from tests.support.findings import numbers_in
+from tests.support.stated_reports import ALIVE, SLURM_JOB, curves_of, run_at, saved_at
 from tsmon.health.judge import judge
 from tsmon.model.evidence.slurm import SlurmJob
+from tsmon.model.recording import CONSOLE, Clock, Recording
+from tsmon.model.run import Timeline
 
 TOTAL = 100_000
 
@@ -73,3 +80,74 @@ def test_a_job_with_no_limit_is_quiet(tmp_path):
 
 def test_a_job_that_has_ended_is_quiet(tmp_path):
     assert finding(tmp_path, 60, state="COMPLETED") is None
+
+
+LIMITED = replace(SLURM_JOB, ends_at=THEN + 100)
+
+
+def timeline(steps, seconds):
+    return Timeline(
+        np.array([100 - steps, 100]), np.array([7.0, 7 + seconds]), from_saves=False, longest_gap=9
+    )
+
+
+def at_step_100(job=LIMITED, save_steps=50, **fields):
+    """Of a run of 1000 steps that makes a step a second, and has 100 s left."""
+    usual = {"timeline": timeline(20, 20), "curves": curves_of(entries(100), save_steps=save_steps)}
+    return rules(judge(run_at(100, job, ALIVE, **usual | fields), THEN)).get("time-limit")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"timeline": None},
+        {"timeline": timeline(4, 20)},
+        {"timeline": timeline(5, 14)},
+        {"timeline": timeline(5, 0)},
+        {"starting": True},
+        {"job": replace(LIMITED, started_at=THEN + 1)},
+        {"job": replace(LIMITED, started_at=None)},
+        {"curves": replace(curves_of(entries(100)), max_steps=None)},
+    ],
+    ids=[
+        "untimed",
+        "4 steps",
+        "14 s",
+        "no time",
+        "starting",
+        "an earlier job's",
+        "no start",
+        "no end",
+    ],
+)
+def test_it_needs_this_jobs_own_pace_and_the_runs_end(fields):
+    assert at_step_100(**fields) is None
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "seconds", "speeds", "cut"),
+    [
+        (60, 100, 20, [1], "300"),
+        (60, 100, 80, [1], "200"),
+        (96, 100, 20, [1], None),
+        (60, 90, 20, [1], None),
+        (60, 100, 20, [], None),
+    ],
+    ids=["faster", "a slow start", "4 steps", "an old bar", "no bar"],
+)
+def test_a_short_timeline_is_helped_out_by_the_bar(first, last, seconds, speeds, cut):
+    clock = Clock(np.array([first, last]), np.array([1.0, seconds]), np.array(speeds))
+    bar = Recording(CONSOLE, clock=clock, reported_step=last, first_bar_step=first)
+    found = at_step_100(timeline=timeline(2, 2), recordings=(bar,))
+    assert (found and numbers_in(found.message).split()[0]) == cut
+
+
+@either_side("save_steps", {50: "note", 500: "error"})
+def test_a_job_queued_after_it_excuses_the_cut_only_if_a_save_comes_first(save_steps, expected):
+    assert at_step_100(replace(LIMITED, jobs_after=1), save_steps).severity == expected
+
+
+def test_the_steps_lost_count_from_where_this_job_began():
+    checkpoints = saved_at(30, written_at=THEN - 2000), saved_at(90)
+    found = at_step_100(save_steps=500, checkpoints=checkpoints)
+    assert numbers_in(found.message).startswith("200 1000 170 ")

@@ -67,3 +67,8 @@ def test_unless_its_loss_has_fallen_by_a_hundredth(end, expected):
 @either_side("shape", {(1, 49): None, (1, 50): "warning", (6, 9): None, (6, 10): "warning"})
 def test_that_takes_50_steps_and_ten_logs(shape, expected):
     assert of_any_model(every=shape[0], count=shape[1]) == expected
+
+
+def test_a_model_that_predicts_no_tokens_has_no_such_chance_level():
+    arguments = LORA | {"task_type": "SEQ_CLS", "gradient_accumulation_steps": 1}
+    assert level("untrained-start", logs(loss=POOR), **arguments) is None

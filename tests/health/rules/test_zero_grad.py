@@ -1,4 +1,4 @@
-from tests.support.edges import either_side, level, logs
+from tests.support.edges import either_side, finding, level, logs
 
 NORMAL = [1.0] * 30
 DYING = NORMAL + [0] * 10
@@ -83,3 +83,8 @@ def test_steps_without_a_spread_do_not_break_the_count():
 
 def test_a_policys_norm_must_be_exactly_zero():
     assert policy_level(NORMAL + [1e-9] * 10) is None
+
+
+def test_a_gradient_that_died_in_mid_run_gets_advice_on_the_rate():
+    found = finding("zero-grad", logs(grad_norm=DYING, loss=[1] * len(DYING)))
+    assert found.guidance.rate_guess is not None

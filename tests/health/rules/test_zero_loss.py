@@ -1,5 +1,6 @@
 from tests.support.builders import NAN, with_evals
 from tests.support.edges import either_side, finding, level, logs
+from tests.support.findings import facts_of
 
 NORMAL = [1.0] * 30
 CONVERGING = [1.0] * 29 + [0.001]
@@ -128,3 +129,24 @@ def test_at_once_is_within_a_quarter_of_an_epoch(learning, expected):
 @either_side("solved", {9: None, 10: "note"})
 def test_they_must_stay_solved_for_ten_logs(solved, expected):
     assert of_pairs(3, solved=solved) == expected
+
+
+def test_zeros_that_have_passed_stay_listed():
+    found = finding("zero-loss", logs(loss=NORMAL + [0] * 5 + NORMAL))
+    assert facts_of(found)[:4] == ("warning", "loss", 310, 350)
+
+
+@either_side("bf16", {False: True, True: False})
+def test_deepspeeds_mark_advises_bf16_unless_that_is_used(bf16, expected):
+    history = logs(loss=NORMAL + [0] * 2, grad_norm=[0.3] * 30 + [1.0] * 2)
+    assert ("bf16" in finding("zero-loss", history, bf16=bf16).advice) == expected
+
+
+def test_only_pairs_are_too_easy_and_a_run_counts_as_one_epoch_or_more():
+    loss = [0.5] * 20 + [0.01] * 30
+    assert level("zero-loss", logs(loss=loss), 2000) is None
+    pairs = logs(loss=loss, margin=[1] * 50)
+    assert facts_of(finding("zero-loss", pairs)) == ("note", "loss", 210, 500, "0.02 210")
+    assert level("zero-loss", pairs, 800, num_train_epochs=0.5) is None
+    assert level("zero-loss", pairs, None) is None
+    assert level("zero-loss", pairs[20:], 2000) is None
