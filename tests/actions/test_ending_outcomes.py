@@ -23,7 +23,7 @@ def no_kernel(monkeypatch):
 
 def test_of_a_shared_slurm_job_only_the_runs_process_is_ended():
     run = run_at(100, JOB, SLURM_JOB, **PROVEN)
-    neighbour, stranger = run_at(100, SLURM_JOB), run_at(100, replace(SLURM_JOB, id="9"))
+    neighbour, stranger = run_at(100, SLURM_JOB), run_at(100, replace(SLURM_JOB, number="9"))
     assert ending.target_of(run, [stranger]) == SLURM_JOB
     assert ending.target_of(run, [stranger, neighbour]) == PROCESS
 

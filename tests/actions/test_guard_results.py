@@ -23,6 +23,7 @@ from tests.support.stated_reports import (
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.guard import Guard
 from tsmon.model.action_result import ActionResult
+from tsmon.model.checkpoint import Flaw, Lineage
 from tsmon.model.evidence.ranks import Frame, Reply
 from tsmon.model.evidence.remote import Remote
 from tsmon.model.report import State, Traits
@@ -41,6 +42,7 @@ def stand_ins(monkeypatch):
 
     monkeypatch.setattr("tsmon.actions.ending.is_a_kernel", lambda _: False)
     monkeypatch.setattr("tsmon.actions.guard.end", end)
+    monkeypatch.setattr("tsmon.actions.guard.other_live_runs", lambda _: [])
     monkeypatch.setattr("tsmon.actions.guard.rescue", lambda *_: (COPY, None))
     monkeypatch.setattr("tsmon.actions.guard.request", lambda _, action, __: Reply(action, 201))
 
@@ -197,6 +199,9 @@ def ending_of(hung, *others):
     return watch.result_of(hung, *others, after=1800)
 
 
+CUT = (Flaw("weights", "model.safetensors", "it is cut"),)
+
+
 @pytest.mark.parametrize(
     ("checkpoints", "path"),
     [
@@ -204,8 +209,10 @@ def ending_of(hung, *others):
         ((saved_at(100),), SAVES[0].path),
         ((saved_at(100), kept_at(100)), COPY),
         ((kept_at(50), saved_at(100)), SAVES[0].path),
+        ((saved_at(100), kept_at(100, lineage=Lineage.ABANDONED)), SAVES[0].path),
+        ((saved_at(100), kept_at(100, flaws=CUT)), SAVES[0].path),
     ],
-    ids=["none", "no copy", "a copy", "an older copy"],
+    ids=["none", "no copy", "a copy", "an older copy", "an abandoned copy", "a cut copy"],
 )
 def test_a_hung_job_is_to_be_resumed_from_the_safest_healthy_checkpoint(checkpoints, path):
     result = ending_of(live(200, *HUNG, recorded(), checkpoints=checkpoints))
@@ -218,6 +225,13 @@ def test_a_slurm_job_is_spared_only_for_another_run_that_trains(state, ended):
     hung = live(200, *HUNG, recorded(), SLURM_JOB, is_batch_job=True)
     other = report_at(200, state, SLURM_JOB, name="other")
     assert f"Ended its {ended}" in ending_of(hung, other).message
+
+
+def test_a_slurm_job_is_spared_for_a_run_outside_the_paths_too(monkeypatch):
+    unwatched = report_at(200, SLURM_JOB, name="other").run
+    monkeypatch.setattr("tsmon.actions.guard.other_live_runs", lambda _: [unwatched])
+    hung = live(200, *HUNG, recorded(), SLURM_JOB, is_batch_job=True)
+    assert "Ended its process" in ending_of(hung).message
 
 
 def test_a_job_that_recovers_from_a_hang_gets_another_half_hour():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tsmon.actions import dangers
+from tsmon.actions.at_risk import whole_copies
 from tsmon.actions.ending import GRACE_SECONDS, end, other_live_runs, target_of
 from tsmon.actions.errors import NotDoneError
 from tsmon.actions.keep import rescue
@@ -166,8 +167,7 @@ class Guard:
         if healthy is None:
             return None
         # Rotation may have taken the original meanwhile.
-        copies = (copy for copy in run.checkpoints if copy.is_kept)
-        return next((copy for copy in copies if copy.step == healthy.step), healthy).path
+        return whole_copies(run).get(healthy.step, healthy).path
 
     def _start(self, report: Report, action: ActionName, work: _Work, subject: str = "") -> bool:
         """Start an action unless it was started before, and return whether it is new."""
