@@ -40,7 +40,7 @@ def test_each_trait_belongs_to_the_rules_that_it_describes():
     assert having("is_about_the_link") == {"host-lost"}
     assert having("is_about_the_time_limit") == {"time-limit"}
     assert having("is_past_its_best") == {"overfitting"}
-    assert "loss-spike" in having("is_momentary")
+    assert having("is_momentary") == {"lr-jump"}
     assert having("spoils") <= CURVE_RULES.keys()
 
 

@@ -293,15 +293,15 @@ def test_few_steps_are_enough_if_the_evaluation_improves():
 
 
 @pytest.mark.parametrize(
-    ("history", "max_steps", "arguments"),
+    ("history", "max_steps"),
     [
-        (policy_logs(reward=[0.5] * 60), None, {}),
-        (policy_logs(reward=[0.5] * 90)[50:], 1000, {}),
-        (policy_logs(reward=[0.5] * 60), 1000, {"warmup_steps": 500}),
-        (policy_logs(reward=noisy([0.5] * 60, 0.2)), 1000, {}),
-        (policy_logs(reward=[0.44] * 10 + [0.5] * 290), 5000, {}),
-        (policy_logs(reward=[0.56] * 10 + [0.5] * 290), 5000, {}),
-        (policy_logs(reward=[0.5] * 10 + [0.7] * 90 + [0.5] * 200), 5000, {}),
+        (policy_logs(reward=[0.5] * 60), None),
+        (policy_logs(reward=[0.5] * 90)[50:], 1000),
+        (policy_logs(reward=[0.5] * 60, learning_rate=line_from(0, 1e-6, 60)), 1000),
+        (policy_logs(reward=noisy([0.5] * 60, 0.2)), 1000),
+        (policy_logs(reward=[0.44] * 10 + [0.5] * 290), 5000),
+        (policy_logs(reward=[0.56] * 10 + [0.5] * 290), 5000),
+        (policy_logs(reward=[0.5] * 10 + [0.7] * 90 + [0.5] * 200), 5000),
     ],
     ids=[
         "no known end",
@@ -313,8 +313,8 @@ def test_few_steps_are_enough_if_the_evaluation_improves():
         "a hump",
     ],
 )
-def test_a_reward_must_be_proved_flat_from_its_start(history, max_steps, arguments):
-    assert level("not-learning", history, max_steps, **arguments) is None
+def test_a_reward_must_be_proved_flat_from_its_start(history, max_steps):
+    assert level("not-learning", history, max_steps) is None
 
 
 def test_a_negative_reward_can_be_flat_too():

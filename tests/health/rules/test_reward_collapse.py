@@ -74,12 +74,12 @@ def test_the_reward_for_right_answers_is_judged_apart(name, expected):
     [
         ([0.2] * 10 + [0.9] * 5 + [0.8] * 5 + [0.1] * 30, (210, 500), "210 0.8 0.1"),
         ([0.9, 0.8, 0.7] + [0.1] * 47, (40, 500), "40 0.7 0.1"),
-        ([1, 0] * 100 + [0] * 100, (2000, 3000), "2000 0.5 0"),
+        ([0, 0, 0, 1] * 100 + [0] * 200, (4010, 6000), "4010 0.25 0"),
     ],
-    ids=["from two blocks", "from the first logs", "from a mean"],
+    ids=["from two blocks", "from the first logs", "from the mean of a sparse one"],
 )
 def test_it_gives_the_onset_the_level_that_was_held_and_the_level_now(reward, steps, numbers):
-    found = finding("reward-collapse", policy_logs(reward=reward), 5000, beta=0.04)
+    found = finding("reward-collapse", policy_logs(reward=reward), 9000, beta=0.04)
     assert facts_of(found) == ("warning", "reward", *steps, numbers)
     assert numbers_in(found.advice) == "0.04"
 

@@ -6,7 +6,7 @@ import numpy as np
 from tsmon.health import policy
 from tsmon.health.advice import argument
 from tsmon.health.rule import Detection, curve_rule
-from tsmon.health.stats import Change, scatter, turning_point
+from tsmon.health.stats import Change, scatter
 from tsmon.health.stretch import Levels, Stretch
 from tsmon.model.curves import Curves
 from tsmon.model.history import Series
@@ -123,8 +123,9 @@ def _ends_below(earlier: _High) -> bool:
 def _detection(subject: str, high: _High, advice: str) -> Detection:
     """Return the detection for a reward that has fallen, dated from when the fall began."""
     reward, start = high.logs.series, high.logs.start
-    has_fallen = reward.values[start:] < (1 - ONSET_SHARE) * high.level
-    fallen = Stretch.to_the_end(reward, max(1, start + turning_point(has_fallen)))
+    # By sums and not by counts, since most logs of a sparse reward are 0 even before its fall.
+    surplus = np.cumsum(reward.values[start:-1] - (1 - ONSET_SHARE) * high.level)
+    fallen = Stretch.to_the_end(reward, start + int(surplus.argmax()) + 1)
     message = (
         f"{subject} has fallen {fallen.when}, from {number(high.level, 3)} to "
         f"{number(fallen.level, 3)}."
