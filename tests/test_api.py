@@ -31,3 +31,11 @@ def test_what_is_not_one_readable_run_raises(tmp_path):
 
 def test_the_public_names_are_these():
     assert tsmon.__all__ == ["diagnose", "find_runs", "load_run", "record"]
+
+
+def test_a_path_that_is_not_there_is_no_empty_folder(tmp_path):
+    assert tsmon.find_runs(tmp_path) == []
+    with pytest.raises(ValueError, match="no run found"):
+        tsmon.load_run(tmp_path)
+    with pytest.raises(FileNotFoundError):
+        tsmon.find_runs(tmp_path / "nothing")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import SAMPLES
-from tsmon.settings import Settings, UsageError, load
+from tsmon.settings import Settings, UsageError, file_notice, load
 
 FULL = """
 ignore = ["overfitting"]
@@ -101,3 +101,41 @@ def test_a_file_in_the_current_folder_is_named_if_it_hides_the_users_own(tsmon):
     assert tsmon("list", run).err == "tsmon: tsmon.toml drops your own 'directions'\n"
     Path("tsmon.toml").unlink()
     assert tsmon("list", run).err == ""
+
+
+USERS = "ignore = 'overfitting'\nflag_if = 'kl > 2'\n[directions]\nodd = 'lower'\n"
+NOTICES = {
+    "the same as the user's": (USERS, USERS, [], "turns off overfitting"),
+    "empty is as good as absent": ("", "ignore = []\nflag_if = []", [], None),
+    "also in the user's": ("flag_if = []", "", [], None),
+    "each effect": (
+        "",
+        USERS,
+        [],
+        "turns off overfitting; counts a lower odd as better; flags kl > 2",
+    ),
+    "flags replace two": ("", USERS, ["ignore", "flag_if"], "counts a lower odd as better"),
+    "a rule is named once": (
+        "",
+        "ignore = ['overfitting', 'overfitting']",
+        [],
+        "turns off overfitting",
+    ),
+}
+
+
+@pytest.mark.parametrize(("users", "local", "flags", "effects"), NOTICES.values(), ids=NOTICES)
+def test_the_notice_has_what_the_file_here_changes(users, local, flags, effects):
+    (folder := Path(os.environ["XDG_CONFIG_HOME"], "tsmon")).mkdir()
+    (folder / "tsmon.toml").write_text(users)
+    Path("tsmon.toml").write_text(local)
+    assert file_notice(read()[0], flags) == (effects and f"tsmon.toml {effects}")
+
+
+def test_the_users_hosts_hold_in_any_folder_and_their_own_folder_is_trusted(monkeypatch):
+    (folder := Path(os.environ["XDG_CONFIG_HOME"], "tsmon")).mkdir()
+    (folder / "tsmon.toml").write_text("[hosts]\nbox = 'mine'")
+    Path("tsmon.toml").write_text("[hosts]\nbox = 'planted'")
+    assert read()[0].hosts == {"box": "mine"}
+    monkeypatch.chdir(folder)
+    assert read() == (Settings(hosts={"box": "mine"}), [])

@@ -36,3 +36,11 @@ def test_bash_completes_commands_flags_rules_and_paths(tsmon, tmp_path, typed, o
 @pytest.mark.parametrize(("shell", "flag"), [("zsh", "--fail-on["), ("fish", "-l fail-on")])
 def test_other_shells_get_a_script_in_their_own_syntax(tsmon, shell, flag):
     assert flag in tsmon("completion", shell).out
+
+
+def test_bash_alone_falls_back_on_paths_and_each_command_is_described(tsmon):
+    assert tsmon("completion", "bash").out.endswith("compopt -o default tsmon\n")
+    zsh = tsmon("completion", "zsh").out
+    assert ("compopt" in zsh, "--version" in zsh, "Print the table of runs" in zsh) == (
+        *(False, True, True),
+    )

@@ -80,3 +80,11 @@ def test_the_garbage_collector_runs_again_once_the_command_has_started(tsmon, mo
     monkeypatch.setattr(explain, "run", lambda _: seen.append(gc.isenabled()))
     tsmon("explain")
     assert seen == [True]
+
+
+def test_the_log_keeps_no_secret(tsmon, monkeypatch, log):
+    secret = "hunter2"
+    monkeypatch.setattr(explain, "run", lambda _: int(f"https://me:{secret}@proxy"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        tsmon("explain")
+    assert "invalid literal" in log.read_text() and secret not in log.read_text()

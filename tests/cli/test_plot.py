@@ -1,10 +1,11 @@
 """`tsmon plot`: its view, and its files."""
 
+import re
 import sys
 
 import pytest
 
-from tests.support.builders import SAMPLES
+from tests.support.builders import SAMPLES, entries, write_state
 from tests.support.figures import texts_of
 
 RUN, OTHER = SAMPLES / "overfitting", SAMPLES / "linear_warmup"
@@ -77,3 +78,36 @@ def test_what_cannot_be_written_is_refused(tsmon, tmp_path, monkeypatch, flags, 
     monkeypatch.chdir(tmp_path)
     status, out, err = tsmon("plot", RUN, *flags)
     assert (status, out, list(tmp_path.iterdir())) == (2, "", []) and why in err
+
+
+def titles_in(out):
+    return re.findall(r"^╭ (\w+)", out, re.MULTILINE)
+
+
+def test_one_run_gets_its_heading_and_its_main_charts_or_those_named(tsmon):
+    usual = tsmon("plot", RUN).out
+    assert "overfitting" in usual.splitlines()[0]
+    assert titles_in(usual) == ["loss", "grad_norm", "learning_rate"]
+    named = tsmon("plot", RUN, "-m", "grad_norm", "-m", "loss").out
+    assert titles_in(named) == ["grad_norm", "loss"]
+
+
+def test_several_runs_get_the_loss_and_the_metric_that_they_are_judged_by(tsmon):
+    out = tsmon("plot", RUN, OTHER).out
+    assert (out[0], titles_in(out)) == ("╭", ["loss", "eval_loss"])
+
+
+@pytest.mark.parametrize(
+    ("loss", "flags", "is_said"),
+    [(-1.0, ["--log"], True), (-1.0, [], False), (1.0, ["--log"], False)],
+)
+def test_a_figure_that_cannot_have_a_log_scale_says_so(tsmon, tmp_path, loss, flags, is_said):
+    write_state(tmp_path / "trainer_state.json", entries(50, loss=lambda *_: loss))
+    status, _, err = tsmon("plot", tmp_path, "--no-attach", "-m", "loss", "-o", "-", *flags)
+    assert (status, "linear scale" in err, bool(err)) == (0, is_said, is_said)
+
+
+def test_several_runs_with_no_usual_metric_get_no_empty_chart(tsmon, tmp_path):
+    for name, metric in (("a", "odd"), ("b", "strange")):
+        write_state(tmp_path / name / "trainer_state.json", [{metric: 1.0, "step": 1}])
+    assert titles_in(tsmon("plot", tmp_path, "--no-attach").out) == ["odd"]

@@ -1,13 +1,18 @@
 """`tsmon run --preflight`, with a stand-in for the Trainer."""
 
+import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support import stand_in_trainer
 from tests.support.shells import user_environment
+from tsmon.recorder.inside.notes import ALL_RULES
 
 SOUND, TWO_BOS = [1, 3, 4, 5, 4, 2, 0, 0, 0], [1, 1, 3, 4, 4, 4, 2]
 SCRIPT = """
@@ -83,3 +88,89 @@ def test_a_job_that_could_not_be_ended_is_not_started(tsmon, monkeypatch, words,
     result = tsmon("run", "--preflight", *words)
     assert result.status == 2
     assert reason in result.err
+
+
+@pytest.fixture
+def handlers(monkeypatch):
+    """Those that a command sets for signals, which do not take effect."""
+    by_signal = {}
+    monkeypatch.setattr(signal, "signal", by_signal.__setitem__)
+    return by_signal
+
+
+@pytest.fixture
+def sending(tsmon, monkeypatch, handlers):
+    """Runs a shell command in place of a job. `$PIPE` is where that sends its result."""
+    monkeypatch.setattr("tsmon.cli.preflight._POLL_SECONDS", 0.005)
+    monkeypatch.setattr(
+        "tsmon.cli.preflight.preflight_environment",
+        lambda environment, pipe: {**environment, "PIPE": pipe},
+    )
+
+    def run(command, **inside):
+        result = json.dumps({"steps": 3, "inside": inside, "row": []})
+        return tsmon("run", "--preflight", "--", "sh", "-c", command, result)
+
+    return run
+
+
+SEND = 'echo "$0" > "$PIPE"; exec sleep 60'
+TWO_BOS_ROWS = {"rows": 16, "rows_with_two_bos": 16}
+
+
+@pytest.mark.parametrize(
+    ("inside", "status", "passed"),
+    [
+        ({}, 0, list(ALL_RULES)),
+        (TWO_BOS_ROWS, 1, [rule for rule in ALL_RULES if rule != "double-bos"]),
+        ({"skipped": dict.fromkeys(ALL_RULES[1:], "it is odd")}, 0, ["no-eos"]),
+        ({"skipped": dict.fromkeys(ALL_RULES, "it is odd")}, 2, []),
+    ],
+    ids=["sound", "a fault", "one check", "no check"],
+)
+def test_it_passes_if_something_was_checked_and_nothing_found(sending, inside, status, passed):
+    result = sending(SEND, **inside)
+    listed = result.out.partition("Passed: ")[2].partition("\n")[0]
+    assert (result.status, listed) == (status, ", ".join(passed))
+    assert ("3 steps" in result.out, result.err) == (True, "\n")
+
+
+def test_a_rule_that_the_settings_ignore_neither_fails_nor_passes(sending):
+    Path("tsmon.toml").write_text("ignore = 'double-bos'")
+    status, out, _ = sending(SEND, **TWO_BOS_ROWS)
+    assert (status, out.count("double-bos"), "ignores it: double-bos" in out) == (0, 1, True)
+
+
+def test_the_job_is_ended_once_it_has_sent_its_result_or_at_a_signal(sending, handlers):
+    sending(f"echo $$ > pid; {SEND}")
+    assert handlers == dict.fromkeys((signal.SIGTERM, signal.SIGHUP), signal.default_int_handler)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("kill -9 $$", "signal 9 "),
+        ("exit 3", "status 3 "),
+        ("true", "no call of `Trainer.train`"),
+        ("""echo '{"refusal": "it is odd"}' > "$PIPE" """, "it is odd"),
+    ],
+)
+def test_a_job_with_no_result_says_how_it_ended(sending, command, reason):
+    status, out, err = sending(command)
+    assert (status, out, reason in err) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("program", "status", "why"), [("./none", 127, "command not found"), ("/", 126, "denied")]
+)
+def test_a_job_that_cannot_start_has_the_status_of_a_shell(tsmon, handlers, program, status, why):
+    result = tsmon("run", "--preflight", "--", program, "train.py")
+    assert (result.status, f"{program}: " in result.err, why in result.err) == (status, True, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--control"]])
+def test_a_plain_run_is_started_even_if_it_cannot_be_recorded(tsmon, handlers, flags):
+    status, _, err = tsmon("run", *flags, "--", "./python", "-I", "train.py")
+    assert (status, "will not be recorded" in err, "./python: " in err) == (127, True, True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builders import SAMPLES
+from tests.support.builders import SAMPLES, write_state
 
 RUN = SAMPLES / "overfitting"
 FIRST_RELEASE = """<!doctype html>
@@ -38,3 +38,11 @@ def test_a_dash_is_stdout_and_a_pdf_is_refused(tsmon, tmp_path, monkeypatch):
     assert tsmon("report", RUN, "-o", "-").out.startswith("<!doctype html>")
     status, _, err = tsmon("report", RUN, "-o", "report.pdf")
     assert (status, list(tmp_path.iterdir())) == (2, []) and "must end in .html" in err
+
+
+@pytest.mark.parametrize(("names", "counted"), [("a", "1 run,"), ("ab", "2 runs,")])
+def test_only_several_runs_are_said_to_lack_a_leaderboard(tsmon, tmp_path, names, counted):
+    for name in names:
+        write_state(tmp_path / name / "trainer_state.json", [{name: 1.0, "step": 1}])
+    status, _, err = tsmon("report", tmp_path, "--no-attach", "-o", "out.HTM")
+    assert (status, "no leaderboard" in err, counted in err) == (0, len(names) > 1, True)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.builders import wait_for
 from tsmon.remote import wire
-from tsmon.remote.link import Link
+from tsmon.remote.link import HostState, Link
 from tsmon.remote.ssh import Failure
 from tsmon.settings import Settings
 
@@ -27,3 +27,4 @@ def test_a_refused_login_is_tried_again_far_later_than_a_dropped_link(
     link.open()
     wait_for(lambda: len(asked) == len(waits))
     assert asked == waits
+    assert link.view == HostState(failure=Failure("refused", is_lasting=is_lasting))

@@ -1,0 +1,75 @@
+"""The app around a monitor that publishes what the test gives it."""
+
+from tests.support.builders import THEN, entries
+from tests.support.posed import fault, posed
+from tests.support.screen import watching
+from tsmon.model.report import Snapshot
+from tsmon.ui.actions import ActionEnded
+from tsmon.ui.app import TaskFailed
+
+
+class GivenMonitor:
+    def __init__(self, *reports):
+        self._reports, self.focused = reports, None
+
+    def clock(self):
+        return THEN
+
+    def start(self, publish, fail, hold):
+        self.publish = publish
+        publish(Snapshot(self._reports))
+
+    def focus(self, run_id):
+        self.focused = run_id
+
+    def release(self):
+        pass
+
+    def stop(self):
+        pass
+
+
+async def test_a_toast_has_the_gravity_of_its_news_and_its_text_stays_text():
+    monitor, toasts = GivenMonitor(posed()), []
+    async with watching(None, monitor=monitor) as screen:
+        screen.app.notify = lambda text, **how: toasts.append(
+            (text, how["severity"], how["markup"])
+        )
+        warned = posed(history=entries(200), findings=[fault("overfitting", "warning")])
+        ended = posed(history=entries(1000), state="finished", has_saved_final=True)
+        for report in (warned, ended):
+            monitor.publish(Snapshot((report,)))
+        screen.app.post_message(TaskFailed("[b]\x1b"))
+        for has_failed in (True, False):
+            screen.app.post_message(ActionEnded("done\x1b", has_failed))
+        await screen.settle()
+    assert [(text.splitlines()[0], *how) for text, *how in toasts] == [
+        ("run: overfitting", "warning", False),
+        ("run: finished", "information", False),
+        ("[b]\\x1b", "error", False),
+        ("done\\x1b", "error", False),
+        ("done\\x1b", "information", False),
+    ]
+
+
+async def test_the_palette_goes_to_a_step_opens_a_run_and_teaches_its_numbers():
+    first, second = posed("a"), posed("b50")
+    monitor = GivenMonitor(first, second)
+    async with watching(None, monitor=monitor) as screen:
+        session = screen.app.session
+        await screen.press(":")
+        screen.send(*"50")
+        await screen.shows("go to step 50", "open b50", seconds=5)
+        assert screen.place_of("go to step 50")[1] < screen.place_of("open b50")[1]
+        await screen.press("down", "enter")
+        await screen.shows("1 charts", seconds=5)
+        assert (session.cursor, session.report, monitor.focused) == (None, second, second.run.id)
+        await screen.press("6")
+        screen.send(":", *"set the y", "enter")
+        await screen.shows("type :y 0.8 0.9", seconds=5)
+        screen.send(":", *"30", "enter")
+        await screen.shows(" step 30 ", seconds=5)
+        await screen.press("escape")
+        await screen.shows("read from", seconds=5)
+        await screen.press("Y")
+        assert screen.app.clipboard == "b50: running, step 100 of 1000\nNo flags."
