@@ -145,3 +145,8 @@ def test_a_traceback_is_kept_without_secrets_and_was_never_caught():
 )
 def test_a_line_with_a_wrong_value_is_damaged(record):
     assert "line 2 is damaged" in parsed(record).problem
+
+
+def test_a_traceback_may_quote_a_file_name_that_is_no_text():
+    end = {"type": "end", "how": "raised", "traceback": traceback("OSError: \udcff")}
+    assert parsed(end).recordings()[0].ending.cause == "OSError: ?"

@@ -42,6 +42,7 @@ CASES = {
     "by UUID among mixed cards": (MIXED, CUDA, visible("GPU-1"), [1]),
     "a card with no UUID": ([card(0, [900], UUID=None), *BOTH_BUSY[1:]], CUDA, visible("0"), [0]),
     "an index beside a UUID": (MIXED, CUDA, visible("GPU-1,0"), DOUBT),
+    "none visible": (BOTH_BUSY, CUDA, visible(""), DOUBT),
     "by device": (BOTH_BUSY, SECOND, {}, [1]),
     "mixed cards": (MIXED, CUDA, visible("0"), DOUBT),
     "in the bus's order": (MIXED, CUDA, visible("0") | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, [0]),

@@ -10,7 +10,7 @@ from tests.support.builders import THEN, entries, write_events
 from tests.support.consoles import OOM, Training, bar, traceback
 from tests.support.watches import dated, watch_of, written
 from tsmon.model.reading import Place
-from tsmon.model.recording import CONSOLE, EVENTS, JSONL
+from tsmon.model.recording import CONSOLE, EVENTS, JSONL, RECORDER
 from tsmon.sources import logs
 from tsmon.sources.logs import LogSource, TrainingSource
 from tsmon.sources.paths import PathSource
@@ -146,8 +146,9 @@ def test_a_huge_log_that_the_user_names_is_read(tmp_path, small_limit):
 )
 def test_a_named_file_that_is_no_log_is_refused_with_the_cause(tmp_path, content, cause):
     log = written(tmp_path / "a.log", content)
-    (problem,) = given(log).poll().problems
-    assert cause in problem.message
+    source = given(log)
+    (problem,) = source.poll().problems
+    assert (cause in problem.message, source.poll().problems) == (True, (problem,))
     assert found(log).poll().problems == ()
 
 
@@ -166,6 +167,17 @@ def test_damage_is_a_problem_and_a_lost_end_may_hide_a_fault(
     (problem,) = found(written(tmp_path / name, content)).poll().problems
     assert (problem.path.name, problem.partial) == (name, is_partial)
     assert cause in problem.message
+
+
+@pytest.mark.parametrize(
+    "pack", [bytes, lambda text: gzip.compress(text)[:-4]], ids=["plain", "cut"]
+)
+def test_a_log_that_passes_a_limit_is_named_for_that(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr("tsmon.limits.METRICS", 1)
+    monkeypatch.setattr("tsmon.formats.log_parser._DICTS_AT_ONCE", 1)
+    log = written(tmp_path / "logging.jsonl", pack(b'{"step": 5, "loss": 1, "a": 1, "b": 1}\n'))
+    (problem,) = found(log).poll().problems
+    assert ("limit" in problem.message, problem.partial) == (True, False)
 
 
 def test_a_file_is_not_judged_before_it_is_read_through(tmp_path, monkeypatch):
@@ -189,9 +201,10 @@ def test_a_file_is_not_judged_before_it_is_read_through(tmp_path, monkeypatch):
         ("run.jsonl", f"A preamble\n{JSON_LINE}", JSONL),
         ("run.log", JSON_LINE * 2, JSONL),
         ("run.txt", CONSOLE_TEXT, CONSOLE),
+        ("_tsmon-1.jsonl", '{"time": 5, "type": "other"}\n', RECORDER),
         ("events.jsonl", None, EVENTS),
     ],
-    ids=["by its ending", "by its content", "any text", "against its ending"],
+    ids=["by its ending", "by its content", "any text", "by its name", "against its ending"],
 )
 def test_the_format_of_a_named_file(tmp_path, name, content, kind):
     content = content or write_events(tmp_path, entries(10)).events.read_bytes()

@@ -40,7 +40,7 @@ def test_one_call_gives_all_streams_that_fit():
 
 
 def test_a_packed_file_that_is_replaced_by_text_is_read_as_text(tmp_path):
-    tail = Tail(Store(), written(tmp_path / "log", PACKED), is_text=True)
+    tail = Tail(Store(), written(tmp_path / "log", PACKED[:-1]), is_text=True)
     assert tail.read(9) == ([TEXT], False)
     written(tail.path, "plain")
     assert tail.read(9) == ([b"plain"], True)

@@ -52,6 +52,11 @@ FAULTS = {
     "offsets in disorder": (with_header({"a": tensor(4, 0)}), FormatError, "damaged"),
     "only metadata": (with_header({"__metadata__": {}}), HollowError, "no tensors"),
     "only empty buffers": (safetensors_bytes({"a.bias": []}), HollowError, "size 0"),
+    "lora_B after other values": (
+        safetensors_bytes({"lora_A.weight": [1.0], "lora_B.weight": [0.0]}),
+        HollowError,
+        "every lora_B is zero",
+    ),
     "lora_B before other values": (
         safetensors_bytes({"lora_B.weight": [0.0], "lora_A.weight": [1.0]}),
         HollowError,

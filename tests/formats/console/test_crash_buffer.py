@@ -67,3 +67,10 @@ def test_an_ending_is_read_as_its_text_comes_in():
     assert "cut short" in buffer.ending().cause
     buffer.unended = b"ValueError: fatal"
     assert buffer.ending().cause == "ValueError: fatal"
+
+
+def test_of_a_long_passage_the_start_and_the_end_are_kept(monkeypatch):
+    monkeypatch.setattr("tsmon.formats.console.crash_buffer._KEPT_BYTES", 5)
+    buffer = buffer_of("start")
+    buffer.add(b"a long middle, end", 0, 18)
+    assert buffer.text == b"start, end"

@@ -38,6 +38,7 @@ def losses_of(recordings):
 
 LINES = {
     "an epoch goes back": ([entry(20), entry(30), entry(10)], [[80, 70], [90]]),
+    "two in the next": ([entry(20), SUMMARY, entry(10), entry(20)], [[80], [90, 80]]),
     "the same after a summary": ([entry(20), SUMMARY, entry(20)], [[80], [80]]),
     "an evaluation after a summary": ([entry(20), SUMMARY, EVALUATION, entry(30)], [[80], [70]]),
     "the next one's first is doubled": ([entry(20), SUMMARY, entry(10), entry(10)], [[80], [90]]),
@@ -79,6 +80,7 @@ COPIES = {
         [90, 80, 70],
     ),
     "equal entries wrapped anew": (["a", DEAD, DEAD], [DEAD, DEAD, "b"], [0, 0]),
+    "an equal entry more": (["a", DEAD, "b"], ["a", DEAD, DEAD, "b"], [0, 0]),
     "overwritten": (["a", entry(10), "b"], ["a", entry(20), "b"], [90, 80]),
 }
 
@@ -106,6 +108,11 @@ def test_a_loop_before_training_leaves_no_step_behind():
     lines = [bar(0, 9), bar(5, 9), "{'eval_loss': 1.5, 'epoch': 0.0}", bar(9, 9), bar(3, 100)]
     (recording,) = read(lines)
     assert (recording.first_bar_step, recording.reported_step, recording.max_steps) == (0, 3, 100)
+
+
+def test_a_stated_step_is_known_without_a_bar():
+    (recording,) = read([entry(10, "'step': 35, ")])
+    assert (recording.history.last_step, recording.history.has_guessed_steps) == (35, False)
 
 
 def test_a_stated_total_holds_against_the_bar_and_later_entries():

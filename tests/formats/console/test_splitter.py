@@ -86,6 +86,15 @@ LOGS = {
         [(1, 10, 100)],
     ),
     "equal entries at two steps": (STARTED + logged(30, entry(20)), [(3, 30, 100)]),
+    "two nodes in a flush": (
+        bars(0, 1) + logged(10, "") + logged(20, entry(10) * 2),
+        [(1, 20, 100)],
+    ),
+    "a crash in the first step": (
+        ANNOUNCEMENT + bars(0) + traceback(OOM) + ANNOUNCEMENT + STARTED,
+        [(0, 0, 100), (2, 20, 100)],
+    ),
+    "a start that left no trace": (ANNOUNCEMENT + bars(0) + ANNOUNCEMENT + STARTED, [(2, 20, 100)]),
     "a dead run's flush": (bars(0, 1) + logged(10, "") + logged(20, DEAD * 2), [(2, 20, 100)]),
     "the log begins in an evaluation": (
         bar(8, 8, 1) + WIPE + "{'eval_loss': 1.0, 'epoch': 0.5}\n" + bar(8, 8, 1) + bars(51, 52),
@@ -120,6 +129,17 @@ def test_steps_that_entries_state_outlast_a_change_of_bar():
     stated = "{'eval_loss': 1.0, 'epoch': 0.5, 'step': 47}\n"
     (recording,) = read(bar(8, 8, 1) + WIPE + stated + bar(8, 8, 1) + bars(51, 52))
     assert (recording.history.steps.tolist(), recording.history.has_guessed_steps) == ([47], False)
+
+
+def test_of_two_bars_that_are_drawn_again_the_longer_is_the_training_bar():
+    text = WIPE + entry(10) + bar(8, 8, 99) + bars(10)
+    history = read(text)[0].history
+    assert (history.steps.tolist(), history.has_guessed_steps) == ([10], False)
+
+
+def test_the_next_attempts_bar_counts_from_its_last_start():
+    text = STARTED + bars(0, 5, 0, 9, total=500) + logged(10, "", total=500)
+    assert [recording.first_bar_step for recording in read(text)] == [1, 9]
 
 
 @pytest.mark.parametrize(("steps", "first"), [((0, 41), 41), ((41,), 0)])
@@ -220,9 +240,10 @@ def test_two_streams_are_joined_whichever_has_the_entries(is_swapped):
         ([35], [35, 15], [(3, 35, 200), (0, 15, 200)]),
         ([35], [15, 35], [(0, 15, 200), (3, 35, 200)]),
         ([35], [15], [(3, 15, 200)]),
+        ([35], [], [(3, 0, None)]),
         ([35, 25], [35, 15, 25], [(3, 35, 200), (0, 15, 200), (2, 25, 200)]),
     ],
-    ids=["fewer bars", "held back", "lost", "one of each", "in the middle"],
+    ids=["fewer bars", "held back", "lost", "one of each", "no bars", "in the middle"],
 )
 def test_the_attempts_of_two_streams_are_paired_from_the_last(output, errors, expected):
     def text(stream, ends):

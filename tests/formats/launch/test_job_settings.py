@@ -42,7 +42,7 @@ SCRIPTS = {
     "a default that is worked out": ("p.add_argument('--save_steps', default=n)", "", {}, {}),
     "a call that declares nothing": ("p.add('--save_steps', default=5)", "", {}, {}),
     "a class as the action": (
-        f"{OUT}p.add_argument('--fast', action=BooleanOptionalAction)",
+        f"{OUT}p.add_argument('--fast', action=BooleanOptionalAction, help=text)",
         "--fast -o a",
         {},
         {"output_dir": "a"},

@@ -11,7 +11,7 @@ from tests.support.step_evidence import (
     summary,
     with_rates,
 )
-from tsmon.formats.steps.evidence import NO_BAR, StatedArguments, summary_steps
+from tsmon.formats.steps.evidence import NO_BAR, Save, StatedArguments, summary_steps
 from tsmon.formats.steps.infer import evidence_of_bounds, infer_steps, placed_by_bar
 from tsmon.formats.steps.rounding import lie_on_a_line, rounded_rates
 from tsmon.formats.steps.spaced import sample
@@ -116,6 +116,34 @@ def test_only_a_proof_makes_the_steps_known(facts, steps):
     assert inferred(THREE, **facts) == steps
 
 
+@pytest.mark.parametrize(
+    ("entries", "bars", "steps"),
+    [
+        (losses(0.0, 0.0, 0.0), [12, 19, 33], "12 19 33"),
+        (losses(0.0, 0.0, 0.0), [12, 12, 33], "10 20 30"),
+        (THREE, [12, 19, 33], "10 20 30"),
+        (with_rates(1e-5, 2e-5, 3e-5), [12, 19, 33], "10 20 30"),
+    ],
+    ids=["no epochs", "a flush", "even epochs", "a straight schedule"],
+)
+def test_bars_on_both_sides_of_a_grid_refute_it_if_lines_may_be_lost(entries, bars, steps):
+    found = inferred(entries, bars=bars, stated={"logging_steps": 10})
+    assert found.replace("~", "") == steps
+
+
+def test_a_hint_that_leaves_several_spacings_gives_the_roundest():
+    assert inferred(THREE, saves=(Save(25, entries=2),), total=900) == "~10 ~20 ~30"
+
+
+def test_a_limit_that_only_the_total_sets_gives_no_scale():
+    assert inferred(with_rates(1e-5, 2e-5, 3e-5), total=30) == "~1 ~2 ~3"
+
+
+def test_what_two_streams_state_is_joined():
+    joined = StatedArguments(total=90, epochs=2) | StatedArguments(total=5, logging_steps=10)
+    assert joined == StatedArguments(total=90, epochs=2, logging_steps=10)
+
+
 def test_an_exact_step_off_the_grid_refutes_it():
     steps = list(range(10, 201, 10))
     steps[1] = 19
@@ -160,6 +188,11 @@ EVALUATIONS = {
         {"redraws": [20], "first_position": 15, "bars": [10, NO_BAR, 20], "exact": [0, 2]},
         "10 ~10 20",
     ),
+    "two redraws and a fine epoch": (
+        losses(0.101) + evaluations(0.1515) + losses(0.202),
+        {"redraws": [10, 12, 15, 20], **WATCHED},
+        "10 15 20",
+    ),
     "at step 0": (evaluations(0.0) + COARSE[:1], {"redraws": [4, 10], **WATCHED}, "0 10"),
     "a bar beside it": (
         losses(0.1) + evaluations(0.15) + losses(0.2),
@@ -178,7 +211,7 @@ def test_an_evaluation_between_two_entries(entries, facts, steps):
     ("entries", "earliest", "latest", "steps"),
     [
         (COARSE, [9, 14, 19], [10, 14, 20], "10 14 20"),
-        (COARSE, [9, 10, 19], [10, 19, 20], "10 ~10 20"),
+        (losses(0.02) + evaluations(0.02) + losses(0.04), [9, 10, 19], [10, 19, 20], "10 ~10 20"),
         (losses(0.11) + evaluations(0.11) + losses(0.22), [0] * 3, [20] * 3, "10 10 20"),
         (losses(0.11) + evaluations(0.12) + losses(0.22), [0] * 3, [20] * 3, "10 ~11 20"),
     ],

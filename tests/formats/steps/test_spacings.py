@@ -48,6 +48,8 @@ def test_one_exact_step_fixes_the_spacing():
 def test_the_bar_was_drawn_again_at_each_logged_step_that_it_has_passed():
     found = left_by(proofs.by_redraws, redraws=REDRAWS, position=35, first_position=1)
     assert found == [10, 20, 30, *span(35, 100)]
+    uneven = left_by(proofs.by_redraws, redraws=[10, 30], position=35, first_position=1)
+    assert uneven == [30, *span(35, 100)]
     late = left_by(proofs.by_redraws, redraws=[40], position=45, first_position=35)
     assert [spacing for spacing in late if spacing < 15] == [5, 8, 10]
 
@@ -87,6 +89,7 @@ def test_without_lag_the_bars_of_a_pane_leave_less():
     assert left_by(hints.by_strict_bounds, bounds=AROUND) == span(9, 12)
     assert left_by(hints.by_strict_bounds, bounds=bounds([0, 0, 0], [20, 20, 40])) == span(1, 10)
     assert left_by(hints.by_strict_bounds, losses(0.1), 0, bounds=bounds([0], [12])) == span(1, 12)
+    assert left_by(hints.by_strict_bounds, bounds=bounds([8, 8, 8], [40] * 3)) == span(8, 13)
     around_all = bounds([0, 8, 8, 27], [1, 12, 40, 40])
     assert left_by(hints.by_strict_bounds, evaluations(0.0) + THREE, bounds=around_all) == span(
         9, 12

@@ -73,16 +73,18 @@ def test_the_folders_own_state_goes_beyond_a_checkpoint_of_its_step(tmp_path):
 @pytest.mark.parametrize(
     ("finished", "later", "seconds", "expected"),
     [
-        (entries(600), entries(200), 301, (200, [OWN, FOREIGN, FOREIGN])),
-        (entries(600), entries(200), 300, (600, [OWN, OWN, OWN])),
-        (timed(600, 1.0), timed(200, 1.0), 301, (600, [OWN, OWN, OWN])),
+        (entries(600), entries(200), 301, (200, [OWN, OWN, FOREIGN, FOREIGN])),
+        (entries(600), entries(200), 300, (600, [OWN] * 4)),
+        (timed(600, 1.0), timed(200, 1.0), 301, (600, [OWN] * 4)),
     ],
     ids=["a rerun", "a quick copy", "a slow copy with the same eval times"],
 )
 def test_a_finished_training_saves_no_earlier_step_long_afterwards(
     tmp_path, finished, later, seconds, expected
 ):
-    save(tmp_path, finished[:40] + entries(500, first=500), max_steps=600, at=THEN - 50)
+    for step in (100, 500):
+        saved = [entry for entry in finished if entry["step"] <= step]
+        save(tmp_path, saved, max_steps=600, at=THEN - 50)
     save(tmp_path, finished, max_steps=600, at=THEN)
     save(tmp_path, later, max_steps=600, at=THEN + seconds)
     assert lineages(look_at(tmp_path)) == expected
@@ -120,9 +122,10 @@ def test_a_state_that_could_not_be_read_is_tried_again(tmp_path, step):
     assert (lineages(poll := source.poll()), poll.problems) == ((400, [FOREIGN, OWN]), ())
 
 
-def test_a_damaged_state_is_missing_from_its_checkpoint(tmp_path):
+@pytest.mark.parametrize("content", ["<html>", ""])
+def test_a_damaged_state_is_missing_from_its_checkpoint(tmp_path, content):
     save(tmp_path, entries(200), at=THEN)
-    state = written(save(tmp_path, entries(400), at=THEN + 99) / STATE, "<html>", THEN + 99)
+    state = written(save(tmp_path, entries(400), at=THEN + 99) / STATE, content, THEN + 99)
     poll = look_at(tmp_path)
     assert [(problem.path, problem.unread) for problem in poll.problems] == [(state, False)]
     assert (poll.saved.last_step, [c.missing for c in poll.checkpoints]) == (200, [(), ("state",)])
@@ -155,6 +158,20 @@ def test_a_save_while_watched_is_a_change_and_the_times_of_rotated_saves_stay(tm
     assert saved.clock.seconds.tolist() == [THEN, THEN, THEN + 99]
 
 
+def test_a_checkpoint_that_is_saved_again_is_read_again(tmp_path):
+    save(tmp_path, entries(10), at=THEN)
+    source = source_of(tmp_path)
+    source.poll(), source.poll()
+    save(tmp_path, entries(10, every=5), at=THEN + 99)
+    assert source.poll().saved.history.steps.tolist() == [5, 10]
+
+
+def test_a_folder_with_only_a_state_is_its_own_checkpoint(tmp_path):
+    dated(write_state(tmp_path / STATE, entries(20)), THEN)
+    (checkpoint,) = look_at(tmp_path).checkpoints
+    assert (checkpoint.path, checkpoint.step, checkpoint.numbered) == (tmp_path, 20, False)
+
+
 def test_a_checkpoint_that_is_deleted_is_missed_at_once(tmp_path):
     oldest, _ = (save(tmp_path, entries(step), at=THEN + step) for step in (10, 20))
     source = source_of(tmp_path)
@@ -175,10 +192,15 @@ MARKER = "checkpoint-is-incomplete.txt", ""
         (CUT_WEIGHTS, -60, False, False),
         (CUT_WEIGHTS, 0, True, False),
         (("model.safetensors", b"\2\0\0\0\0\0\0\0{}"), 0, False, False),
+        (("notes.txt", "x"), 0, False, False),
+        ((STATE, "{"), 0, False, True),
         (MARKER, 299, True, True),
         (MARKER, 300, False, False),
     ],
-    ids=["cut", "still cut", "in the future", "single look", "hollow", "marked", "still marked"],
+    ids=[
+        *("cut", "still cut", "in the future", "single look", "hollow"),
+        *("sound", "half a state", "marked", "still marked"),
+    ],
 )
 def test_a_checkpoint_is_being_saved_while_its_files_may_still_grow(
     tmp_path, file, age, is_single_look, is_saving
@@ -193,6 +215,7 @@ def test_a_checkpoint_is_being_saved_while_its_files_may_still_grow(
 def test_arguments_come_from_the_newest_checkpoint_unless_it_is_another_runs(
     tmp_path, seed, arguments
 ):
+    save(tmp_path, entries(100), at=THEN)
     checkpoint = save(tmp_path, entries(600, seed=seed), at=THEN)
     written(checkpoint / "config.json", '{"id2label": {"0": "no", "1": "yes"}}')
     dated(write_state(tmp_path / STATE, entries(700)), THEN + 99)

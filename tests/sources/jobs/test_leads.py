@@ -1,24 +1,18 @@
 """Which logs and folders are read for a job."""
 
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.support.builders import THEN
+from tests.support.watches import watch_of
 from tsmon.model.evidence.job import Job
 from tsmon.model.evidence.slurm import SlurmJob
 from tsmon.model.reading import Place
 from tsmon.sources.jobs.leads import leads_of, writes_in_a_path
-from tsmon.sources.source import Context
-from tsmon.storage.store import Store
 
 WATCHED, ELSEWHERE = Path("/outputs"), Path("/scratch")
 WAITING = SlurmJob("7", "7", "sft", "PENDING", THEN)
-
-
-def watch_of(*roots, mine=False):
-    return Context(Store(), time.time, THEN, mine=mine, roots=set(roots))
 
 
 def places(context, **facts):
@@ -34,6 +28,7 @@ def places(context, **facts):
         ({"working_folder": WATCHED}, True),
         ({"working_folder": ELSEWHERE, "new_folders": (WATCHED / "a",)}, True),
         ({"working_folder": WATCHED.parent}, False),
+        ({}, False),
     ],
 )
 def test_a_job_concerns_a_path_by_its_log_or_a_folder_that_it_may_write_to(facts, expected):
@@ -61,3 +56,9 @@ def test_a_log_is_placed_below_the_outermost_path_that_holds_it():
 def test_mine_adds_the_folders_of_a_training_that_no_path_holds(facts, folders):
     assert places(watch_of(WATCHED, mine=True), **facts) == [Place(path, path) for path in folders]
     assert places(watch_of(WATCHED), **facts) == []
+
+
+def test_mine_adds_the_folder_of_a_slurm_job_that_has_started():
+    running = SlurmJob("7", "7", "sft", "RUNNING", THEN, started_at=THEN)
+    found = places(watch_of(mine=True), output_dir=ELSEWHERE, slurm=running)
+    assert found == [Place(ELSEWHERE, ELSEWHERE)]

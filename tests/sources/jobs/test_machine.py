@@ -31,6 +31,8 @@ def test_a_containers_limit_counts_and_its_cache_is_free(
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usage.tightest_memory(7) == (1000, 400)
+    (tmp_path / folder / used).write_text("1400")
+    assert usage.tightest_memory(7) == (1000, 0)
 
 
 def test_a_process_that_is_gone_has_no_usage():
