@@ -1,7 +1,10 @@
 """The samples of a job's CPU, memory and GPUs, from stand-ins for the machine."""
 
+import threading
 import time
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pynvml
 import pytest
@@ -77,8 +80,12 @@ def test_samples_are_three_seconds_apart_and_only_the_latest_jobs_keep_theirs(
 @pytest.mark.parametrize("is_single_look", [False, True])
 def test_only_a_single_look_waits_for_a_driver_that_wakes(monkeypatch, is_single_look):
     waits = []
-    monkeypatch.setattr(nvml.threading.Thread, "start", lambda thread: None)
-    monkeypatch.setattr(nvml.threading.Event, "wait", lambda event, seconds: waits.append(seconds))
+
+    class NotedEvent(threading.Event):
+        wait = staticmethod(waits.append)
+
+    silent = SimpleNamespace(Event=NotedEvent, Lock=threading.Lock, Thread=lambda **_: Mock())
+    monkeypatch.setattr(nvml, "threading", silent)
     monkeypatch.setattr(usage, "family_of", lambda pid: Family(frozenset(), 0.0, 0))
     monkeypatch.setattr(usage, "tightest_memory", lambda pid: MemoryLimit(1, 1))
     probe = all_probes(Store(), attach=True, is_single_look=is_single_look)[-1]
