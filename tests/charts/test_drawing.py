@@ -55,8 +55,8 @@ def test_a_start_below_the_scale_gets_one_arrow():
 
 @pytest.mark.parametrize(
     ("values", "stars"),
-    [([14, 6, 10, 18], [(3, 20)]), ([14, -6, 10, 18], []), ([6], [])],
-    ids=["the best", "off the scale", "the only one"],
+    [([14, 6, 10, 18], [(3, 20)]), ([14, -6, 10, 18], []), ([30, 20, 25, 25], []), ([6], [])],
+    ids=["the best", "below the scale", "above it", "the only one"],
 )
 def test_the_best_of_several_evaluations_gets_a_star(values, stars):
     assert places(drawn(chart_of(10, eval_loss=values)), "★") == stars
@@ -83,6 +83,14 @@ def test_few_points_are_knots(every, name, knots):
 def test_many_evaluations_on_the_training_curve_are_evenly_spaced_knots_up_to_the_last():
     cells = drawn(chart_of(2, x=[3] * 20, eval_x=[3] * 20))
     assert columns(cells, KNOT) == columns(cells, "series1") == [*range(4, 40, 4), 39]
+
+
+def test_an_evaluation_with_knots_needs_no_marker():
+    assert not places(drawn(chart_of(10, x=[2] * 4, eval_x=[11] * 4)), "⠶")
+
+
+def test_a_letter_stays_on_a_line_that_has_knots():
+    assert len(places(drawn(chart_of(20, loss=[2] * 2, kl=[11] * 2)), "k")) == 1
 
 
 def test_a_smoothed_evaluation_has_one_marker_in_place_of_knots():

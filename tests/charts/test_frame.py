@@ -59,6 +59,7 @@ def test_a_chart_of_several_runs_or_of_nothing_has_only_its_name():
     overlay = of_runs(enumerate([staged(logged(loss=[1]))] * 9), "loss")
     assert title(overlay) == title(run_chart(staged(logged(kl=[1])), "loss")) == "loss"
     assert legend_height(overlay, 20) == 0
+    assert " step 1 " in framed(of_runs([], "loss"), 30, 1, column_steps=np.arange(9))[-1]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,10 @@ def test_the_cursor_lights_up_a_drawn_cell_and_the_focus_thickens_the_border():
     picture = Picture([line(("ab", "dim"), ("cde", "series0"))], 2, column_steps=np.arange(4))
     row = frame(chart_of(loss=[1]), picture, View(), 7, 1, focused=True)[1]
     assert row[:4] == (("┃", "accent"), ("ab", "dim"), ("c", "series0"), ("d", "series0 selected"))
+
+
+def test_a_top_with_no_notes_is_unbroken():
+    assert framed(chart_of(loss=[1]), 14)[0] == "╭ loss 1 ────╮"
 
 
 def test_a_frame_with_no_room_is_blank():

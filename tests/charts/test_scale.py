@@ -92,6 +92,7 @@ NEAR = [[10, 11], [11, 12], [10, 12]]
         pytest.param([[11, 99], *NEAR], (10, 12), id="a stray above"),
         pytest.param([[-99, 11], *NEAR], (10, 12), id="a stray below"),
         pytest.param([NEAR[0], [-99, 99], *NEAR[1:]], (10, 12), id="a stray among the others"),
+        pytest.param([*NEAR[:2], [-99, 99], NEAR[2]], (10, 12), id="a stray further on"),
         pytest.param([[11, 17], *NEAR], (10, 17), id="not far enough"),
         pytest.param([*NEAR, [11, 99]], (10, 99), id="the last run stays"),
         pytest.param([[11, 99], *NEAR[1:]], (10, 99), id="too few runs"),
@@ -154,6 +155,7 @@ DECAY = [100 / step for step in range(1, 101)]
         pytest.param([np.linspace(100, 1, 100)], False, id="it fills the height"),
         pytest.param([[*np.geomspace(99, 2, 20), *np.linspace(2, 1, 80)]], False, id="it settles"),
         pytest.param([[*np.linspace(100, 30, 30), *DECAY[30:]]], False, id="a third is high"),
+        pytest.param([np.divide(DECAY, 1000)], True, id="at any size"),
         pytest.param([[1, 1.1] * 45 + [6] * 10 + [999]], False, id="one outlier"),
     ],
 )

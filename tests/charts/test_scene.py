@@ -126,7 +126,7 @@ def test_a_range_is_read_as_people_type_it(text):
     assert parse_y_range(text) == (0.8, 0.9)
 
 
-@pytest.mark.parametrize("text", ["", "1", "1 1", "1 2 3", "nan 1", "0 inf", "a b"])
+@pytest.mark.parametrize("text", ["", "1", "1 1", "1 2 3", "nan 1", "0 inf", "-inf 0", "a b"])
 def test_anything_else_is_no_range(text):
     assert parse_y_range(text) is None
 

@@ -60,6 +60,11 @@ def test_no_mean_reaches_across_a_break():
     assert trend(stairs, "strong", [42, 0, 40, 100]).tolist() == stairs.tolist()
 
 
+def test_a_short_stretch_between_breaks_stays_within_its_own_values():
+    found = trend(zigzag(400), "strong", [200, 230])[200:230]
+    assert found[10:] == pytest.approx(2, abs=0.1)
+
+
 def test_a_long_curve_is_averaged_in_bins_of_which_the_last_takes_the_rest():
     found = trend(np.arange(2005.0), "strong")
     assert np.unique(found, return_counts=True)[1][[100, 0]].tolist() == [10, 10]

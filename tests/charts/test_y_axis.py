@@ -100,3 +100,13 @@ def test_a_loss_has_no_tick_below_0_and_an_axis_through_0_has_one_there(rows):
     for high in (0.7, 1.1, 2.3, 3.2, 5.1):
         assert min(map(float, y_axis(Range(0, high), rows, log=False).labels.values())) >= 0
         assert "0" in y_axis(Range(-high, 3), rows, log=False).labels.values()
+
+
+def test_each_tick_lies_in_the_middle_of_its_row():
+    """A row has four dots, so the outermost lie three eighths of a row beyond its tick."""
+    assert y_axis(Range(0, 3), 4, log=False).range == (-0.375, 3.375)
+
+
+def test_the_ticks_of_a_log_axis_stay_numbers_beyond_the_smallest_and_the_largest():
+    labels = y_axis(Range(-400, 400), 5, log=True).labels
+    assert list(labels.values()) == ["1e308", "1e0", "1e-308"]

@@ -21,6 +21,7 @@ def test_a_time_axis_is_in_the_unit_that_suits_its_length():
 def test_a_linear_axis_has_round_ticks_in_one_format():
     ticks = [(0, "1.0"), (0.25, "1.5"), (0.5, "2.0"), (0.75, "2.5"), (1, "3.0")]
     assert value_axis("kl", Range(1, 3)) == ("kl", (1, 3), ticks, False)
+    assert value_axis("kl", Range(0, 1.3)).ticks[1].label == "0.2"
 
 
 @pytest.mark.parametrize(

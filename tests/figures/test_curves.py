@@ -66,6 +66,7 @@ def test_a_run_s_plot_has_its_lines_then_its_events_its_star_and_its_arrows():
     ]
     assert spelt_out(plot.not_finite) == [(Look("error", symbol="cross"), [(1, 1)])]
     assert (plot.x_axis[:2], plot.y_axis[:2]) == (("step", (0, 40)), ("loss", (0, 10)))
+    assert plot.axis_of(is_at_right=True) is plot.y_axis
     assert (plot.right_axis, plot.notes, plot.is_of_runs) == (None, [], False)
 
 

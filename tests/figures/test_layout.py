@@ -88,6 +88,7 @@ def test_a_name_longer_than_its_axis_takes_another_line():
         ["444", 229.63, 158],
     ]
     assert placed.height == 163
+    assert rounded(place_plot(plot_of(y=axis("1" * 15 + "i", {})), SIZE).frame.left) == 66.86
 
 
 def test_a_label_that_would_touch_the_last_one_is_left_out():

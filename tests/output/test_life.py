@@ -63,6 +63,7 @@ def ended(*evidence, losses=(3, 1, 2, 2, 2), state=FINISHED, **fields):
     return staged(logged(18, eval_loss=losses), *evidence, state=state, **fields)
 
 
+AFTER_TRAINING = [{"train_loss": 1, "train_runtime": 9, "step": 5}, {"eval_loss": 1, "step": 5}]
 IMPATIENT = Conclusion(out_of_patience=True)
 
 
@@ -77,6 +78,7 @@ IMPATIENT = Conclusion(out_of_patience=True)
         pytest.param(ended(state=STOPPED), False, id="stopped"),
         pytest.param(ended(max_steps=None), False, id="of unknown length"),
         pytest.param(ended(losses=[]), False, id="never evaluated"),
+        pytest.param(staged(AFTER_TRAINING, state=FINISHED), False, id="evaluated afterwards"),
         pytest.param(ended(losses=[3, 1]), False, id="at its best"),
         pytest.param(ended(step=95), False, id="trained on after its last evaluation"),
     ],

@@ -184,3 +184,10 @@ def test_a_stop_says_what_it_would_save_if_that_is_known(fields, text):
 )
 def test_a_forecast_has_the_digits_that_tell_its_ends_apart(ends, text):
     assert format_range(Forecast(*ends)) == text
+
+
+def test_a_run_with_no_rival_has_a_forecast_but_no_verdict_or_reason():
+    alone = RANKING._replace(entries=[AHEAD._replace(outlook=outlook(None, "", Forecast(1, 2)))])
+    assert "FORECAST" in lines_of(alone)[1] and "VERDICT" not in lines_of(alone)[1]
+    (run,) = json.loads(ranking_document(alone, NOW))["runs"]
+    assert (run["forecast"], run["verdict"], run["reason"]) == ({"low": 1, "high": 2}, None, None)

@@ -135,9 +135,9 @@ def test_a_table_whose_columns_have_all_gone_is_blank():
 
 def test_a_name_is_shortened_beside_its_symbol_and_keeps_its_style():
     rows = [[line("* ", (f"qwen-{size}-instruct-tuned", "bold"))] for size in ("7b", "14b")]
-    _, first, *_, blank = table([Heading("RUN", squeezed=True)], [*rows, [line("x")], [BLANK]], 15)
-    assert first == line("* ", ("qwen-7b…tuned", "bold"))
-    assert plain(blank) == " " * 15
+    _, first, *_, blank = table([Heading("RUN", squeezed=True)], [*rows, [line("x")], [BLANK]], 14)
+    assert first == line("* ", ("qwen-7b…", "bold"), "    ")
+    assert plain(blank) == " " * 14
 
 
 def test_one_cell_with_a_brief_form_is_enough_for_its_column_to_turn_brief():
