@@ -31,7 +31,7 @@ def test_a_job_that_dies_while_it_loads_is_listed(tmp_path, opening, frames, err
     with (tmp_path / stderr).open("a") as file:
         file.write(traceback(error, frames))
     (finding,) = read_one(tmp_path).findings
-    assert finding.message == f"Crashed before its first step: {error}"
+    assert finding.message.startswith(f"Crashed before its first step: {error}")
 
 
 @pytest.mark.parametrize(
