@@ -13,6 +13,8 @@ from tests.support.recordings import STORED_RECENT
 from tsmon.formats.recent_job import attempts_in, job_file, job_in
 from tsmon.recorder import recent
 from tsmon.sources.jobs import memory
+from tsmon.sources.source import Context
+from tsmon.storage.store import Store
 
 TOKEN = f"hf_{'a1' * 17}"
 
@@ -92,6 +94,24 @@ def test_a_later_watcher_has_the_losses_that_have_left_the_pane(bench):
     assert steps(read_one(bench.outputs)) == [10, 20, 30, 40, 50]
 
 
+def shelve_a_job(monkeypatch):
+    """Returns the file of a job that ran on this host, in the working folder, and is gone."""
+    monkeypatch.setattr(memory.processes, "exists", lambda process: False)
+    shutil.copytree(STORED_RECENT / "jobs", recent.shelf_path(recent.JOBS))
+    content = the_file().read_bytes().replace(b"node-2", memory.os.uname().nodename.encode())
+    the_file().write_bytes(content.replace(b"/home/me", bytes(Path.cwd())))
+    return the_file().read_bytes()
+
+
+def test_a_path_that_answers_late_gets_its_remembered_jobs(monkeypatch):
+    shelve_a_job(monkeypatch)
+    context = Context(Store(), time.time, time.time())
+    remembered = memory.RememberedJobs(context)
+    assert remembered.sources() == []
+    context.roots.add(Path.cwd())
+    assert len(remembered.sources()) == 1
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
@@ -102,10 +122,7 @@ def test_a_later_watcher_has_the_losses_that_have_left_the_pane(bench):
     ],
 )
 def test_a_file_that_cannot_be_used_is_named_and_left_alone(tsmon, monkeypatch, old, new, cause):
-    monkeypatch.setattr(memory.processes, "exists", lambda process: False)
-    shutil.copytree(STORED_RECENT / "jobs", recent.shelf_path(recent.JOBS))
-    content = the_file().read_bytes().replace(b"node-2", memory.os.uname().nodename.encode())
-    content = content.replace(b"/home/me", bytes(Path.cwd())).replace(old, new)
+    content = shelve_a_job(monkeypatch).replace(old, new)
     the_file().write_bytes(content)
     monkeypatch.setattr(memory, "is_same_folder", lambda *_: True)
     assert f"{the_file()}: {cause}" in tsmon("list").err
