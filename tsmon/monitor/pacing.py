@@ -8,6 +8,7 @@ from tsmon.model.evidence.ranks import Ranks
 from tsmon.model.paths import parent_of
 from tsmon.model.recording import RECORDER
 from tsmon.model.report import Report, State
+from tsmon.model.run import Run
 from tsmon.monitor.probe_tasks import ProbeTasks
 from tsmon.monitor.reports import Followed
 from tsmon.sources.folder import FolderSource
@@ -122,12 +123,9 @@ class Pacing:
         if is_live and path in probe_tasks.by_path:
             sources.append(probe_tasks.by_path[path])
         (self.live if is_live else self.warm).update(sources)
-        folders = [path] if tree.folder(path) else []
-        if is_live and report.run.find(Ranks):
+        if report.run.find(Ranks):
             self._of_recorded_runs.update(sources)
-            recorded = [log for log in report.run.recordings if log.kind == RECORDER]
-            folders += [parent_of(log.origin.path) for log in recorded[-1:]]
-        return folders + [saved.path for saved in report.run.checkpoints if saved.saving]
+        return _folders_to_watch(report.run, tree, is_live=is_live)
 
     def _warm_above(self, tree: Tree, path: Path) -> None:
         """Count the folders above a path as warm."""
@@ -135,6 +133,15 @@ class Pacing:
         while parent and parent not in self.warm:
             self.warm.add(parent)
             parent = tree.folder(parent_of(parent.place.path))
+
+
+def _folders_to_watch(run: Run, tree: Tree, *, is_live: bool) -> list[Path]:
+    """Return a run's own folder, that of its live recording, and those that it is saving to."""
+    folders = [run.path] if tree.folder(run.path) else []
+    if is_live:
+        recorded = [log for log in run.recordings if log.kind == RECORDER]
+        folders += [parent_of(log.origin.path) for log in recorded[-1:]]
+    return folders + [saved.path for saved in run.checkpoints if saved.saving]
 
 
 def _is_warm(report: Report, now: float) -> bool:
