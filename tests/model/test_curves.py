@@ -1,8 +1,11 @@
+import math
 from dataclasses import replace
 
 import pytest
 
 from tests.support.builders import entries, in_memory, with_evals
+from tests.support.made_reports import points, report_of
+from tsmon.model.curves import NanSteps
 
 RISING = [0.2, 0.5, 0.7, 0.8, 0.9]
 
@@ -142,3 +145,35 @@ def test_the_first_score_is_the_one_that_a_task_is_reported_by(logged, main):
 def test_an_echo_of_the_loss_is_no_task_score_unless_the_user_chose_it(name):
     assert with_metrics("eval_loss", name).eval_scores == []
     assert with_metrics("eval_loss", name, metric_for_best_model=name).eval_scores[0].name == name
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [([5], (5, 5, 1, 5)), ([5, 8, 9, 10], (5, 10, 4, 8)), ([5, 8, 8, 9], (8, 9, 2, 8))],
+    ids=["one", "a streak", "a restart"],
+)
+def test_nan_steps_are_counted_with_the_start_of_their_streak(steps, expected):
+    known = None
+    for step in steps:
+        known = NanSteps.with_another(known, step)
+    assert known == NanSteps(*expected)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "every", "steps"),
+    [([0.25, 0.6, math.nan], 100, 333), ([0.1, 0.19], 100, None), ([1], 0, None)],
+)
+def test_the_steps_of_an_epoch_come_from_the_latest_telling_entry(epochs, every, steps):
+    assert report_of("run", points(epochs, "epoch", every)).run.curves.steps_per_epoch == steps
+
+
+@pytest.mark.parametrize(("metric", "current", "step"), [("loss", 2, 100), ("eval_loss", 3, 1)])
+def test_a_training_metric_stands_at_its_level_and_an_evaluation_as_logged(metric, current, step):
+    curves = report_of("run", points([1.0, 3.0] * 50, metric, every=1)).run.curves
+    assert (curves.latest(metric), curves.current(metric)) == (3, pytest.approx(current))
+    assert curves.best_of(metric) == (metric, pytest.approx(1 if step == 1 else 2), step)
+
+
+def test_a_reward_alone_shows_a_policy_unless_pairs_are_compared():
+    assert with_metrics("reward").reinforcement
+    assert not with_metrics("reward", "rewards/margins").reinforcement

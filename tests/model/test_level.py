@@ -78,3 +78,46 @@ def test_a_share_that_is_mostly_zero_has_the_level_of_its_mean():
 
 def test_a_last_value_of_nan_is_not_hidden():
     assert math.isnan(level(series([*noisy(1, 0.3, 100), math.nan])))
+
+
+def zigzag(mean, swing, count, slope=0):
+    """Its noise is measured as 2.047 times the swing."""
+    return mean + swing * (-1) ** np.arange(count) + slope * np.arange(count)
+
+
+@pytest.mark.parametrize(
+    ("values", "entries"),
+    [
+        (zigzag(100, 2, 400), 17),
+        (zigzag(-100, 2, 400), 17),
+        (zigzag(1, 1, 400), 80),
+        (zigzag(1, 1, 9), 1),
+        (zigzag(0, 1, 400, slope=0.05), 41),
+        (zigzag(20, 1, 400, slope=-0.05), 41),
+        (np.append(zigzag(1, 1, 200), np.zeros(200)), 1),
+        (np.append(zigzag(1, 1, 8000), zigzag(100, 2, 2000)), 17),
+    ],
+    ids=[
+        *("to 1% of its size", "below 0", "at most a fifth", "too few", "rising", "falling"),
+        *("flat in its later half", "a long run"),
+    ],
+)
+def test_a_level_averages_as_many_entries_as_steady_it_without_a_lag(values, entries):
+    assert window(values) == entries
+
+
+@pytest.mark.parametrize(
+    ("spike", "counted"), [(10, 10), (1000, 13), (-1000, -9)], ids=["none", "high", "low"]
+)
+def test_a_spike_counts_as_five_times_the_bulk_away_from_it(spike, counted):
+    values = zigzag(2, 1, 100)
+    values[-2] = spike
+    assert level(series(values, "loss")) == pytest.approx(2 + (counted - 3) / 20, abs=1e-9)
+
+
+def test_among_a_few_values_none_is_a_spike():
+    assert level(series([*zigzag(2, 1, 18), 1000], "loss")) > 300
+
+
+def test_an_earlier_nan_is_left_out_of_the_level():
+    assert level(series([*zigzag(2, 1, 99), math.nan, 1.0], "loss")) == pytest.approx(2)

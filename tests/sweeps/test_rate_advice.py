@@ -1,10 +1,14 @@
 """What a rival that learns says of another's learning rate."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.builders import in_memory, write_state
 from tests.support.edges import either_side, line_from, logs
 from tests.support.following import following
+from tests.support.made_reports import flag, report_of
+from tsmon.model.report import Guidance, RateGuess
 from tsmon.sweeps.rate_advice import with_rate_advice
 
 FLAT = [2.0] * 60
@@ -64,3 +68,58 @@ def test_the_monitor_gives_the_same_advice(tmp_path):
         write_state(tmp_path / name / "trainer_state.json", history)
     with following(tmp_path) as follower:
         follower.until_run("low", lambda low: any("high learns" in f.advice for f in low.flags))
+
+
+def tried(rate, *findings, loss=LEARNING, max_steps=1000, **arguments):
+    history = logs(loss=loss, learning_rate=[rate] * len(loss)) if rate else logs(loss=loss)
+    arguments = {"model": "bert"} | ({"learning_rate": rate} if rate else {}) | arguments
+    return report_of(f"at-{rate}", history, *findings, max_steps=max_steps, arguments=arguments)
+
+
+def guessing(rate, guess=RateGuess.EITHER_WAY, **arguments):
+    finding = replace(flag("warning"), guidance=Guidance(("Look at the data.", guess)))
+    return tried(rate, finding, flag("note"), **arguments)
+
+
+@pytest.mark.parametrize(
+    ("guess", "rates", "verdict", "witness"),
+    [
+        (RateGuess.EITHER_WAY, [4, 2], "too high", 4),
+        (RateGuess.EITHER_WAY, [32, 16], "too low", 16),
+        (RateGuess.EITHER_WAY, [16, 8], "unlikely cause", 16),
+        (RateGuess.EITHER_WAY, [8, 2], "unlikely cause", 8),
+        (RateGuess.UNSTABLE, [32, 16], "unlikely cause", 32),
+    ],
+)
+def test_only_the_guess_gives_way_to_the_rival_that_tells_most(guess, rates, verdict, witness):
+    advised, *_ = with_rate_advice([guessing(8, guess), *map(tried, rates)])
+    kept, settled = advised.findings[0].guidance.sentences
+    assert (kept, advised.findings[1]) == ("Look at the data.", flag("note"))
+    assert f"rate, 8, is {'an' if 'cause' in verdict else 'probably'} {verdict}" in settled
+    assert f"at-{witness} learns well at {witness}." in settled
+
+
+@pytest.mark.parametrize(
+    ("report", "rival"),
+    [
+        (guessing(8), tried(5)),
+        (guessing(8, RateGuess.UNSTABLE), tried(5)),
+        (guessing(None), tried(2)),
+        (guessing(8), tried(None)),
+        (guessing(8), tried(2, flag("warning"))),
+        (guessing(8), tried(2, loss=FLAT)),
+        (guessing(8), tried(2, max_steps=2000)),
+        (guessing(8, trainer="GRPOConfig"), tried(2, trainer="GRPOConfig")),
+    ],
+    ids=[
+        *("a near rate", "a near rate, and unstable", "its rate is unknown", "the rival's is"),
+        *("a flag", "no fall", "another length", "a policy's loss"),
+    ],
+)
+def test_a_rival_that_proves_nothing_leaves_the_report_as_it_is(report, rival):
+    assert with_rate_advice([report, rival])[0] is report
+
+
+def test_another_seed_does_not_rule_a_rival_out():
+    advised, _ = with_rate_advice([guessing(8, seed=1), tried(2, seed=2)])
+    assert "too high" in advised.findings[0].advice and "at-2" in advised.findings[0].advice

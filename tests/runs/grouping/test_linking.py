@@ -7,77 +7,22 @@ import numpy as np
 import pytest
 
 from tests.support.builders import THEN, entries
+from tests.support.readings import (
+    ROOT,
+    complete,
+    events,
+    folder,
+    job,
+    rows,
+    with_attempts,
+    with_bar,
+)
 from tsmon.formats.entries import to_history
-from tsmon.model.checkpoint import Checkpoint
-from tsmon.model.evidence import Process
-from tsmon.model.evidence.job import Job
 from tsmon.model.history import Precision
 from tsmon.model.reading import Place, Reading
-from tsmon.model.recording import CONSOLE, EVENTS, JSONL, STATE, Clock, Origin, Recording
+from tsmon.model.recording import JSONL, Clock, Origin, Recording
 from tsmon.runs.building.assemble import assemble
 from tsmon.runs.grouping.folders import group
-
-ROOT = Path("/outputs")
-
-
-def folder(name, history=None, at=THEN + 100, total=1000):
-    place = Place(ROOT / name, ROOT, (name,))
-    if history is None:
-        return Reading(place, is_folder=True)
-    known = to_history(history, Precision.FULL)
-    state = Recording(STATE, known, Origin(place.path, at), max_steps=total)
-    checkpoint = Checkpoint(place.path / f"checkpoint-{known.last_step}", known.last_step, at)
-    return Reading(place, (state,), (checkpoint,), is_folder=True)
-
-
-def job(pid, history=(), new="", states=None, **facts):
-    process = Process("host", pid, THEN + pid / 100, is_sighted=True)
-    new_folders = tuple(ROOT / name for name in new.split())
-    own = Job(
-        "t.py",
-        process.alive_at,
-        process,
-        ranks=(pid,),
-        output_dir=states and ROOT / states,
-        new_folders=new_folders,
-        **facts,
-    )
-    origin = Origin(Path(f"/dev/pts/{pid}"), THEN + 101, THEN + 101)
-    pane = Recording(CONSOLE, to_history(history, Precision.DIGITS), origin)
-    pane = replace(pane, max_steps=1000) if history else pane
-    return Reading(Place(own.id.path, own.id.path, via_job=True), (pane,), job=own)
-
-
-def rows(*readings, earlier=None):
-    """Each run's name, with its jobs. A `?` marks a match."""
-    groups = group(readings, earlier).groups
-    return {
-        one.name: " ".join(f"{j.process.pid}{'' if j.is_proven else '?'}" for j in one.jobs)
-        for one in groups
-    }
-
-
-def events(name, pid=1, host="host", at=THEN + 10, history=()):
-    """The event file of a folder, which names the process that wrote it."""
-    parts = name, "runs", "Jan01_00-00-00_host", "events"
-    place = Place(ROOT.joinpath(*parts), ROOT, parts)
-    known = to_history(history, Precision.FLOAT32)
-    origin = Origin(place.path, at + 50)
-    recording = Recording(EVENTS, known, origin, began_at=at, process=Process(host, pid, at))
-    return Reading(place, (recording,))
-
-
-def with_attempts(reading, *attempts):
-    """A job whose pane shows these before what it has already."""
-    earlier = [job(0, history).recordings[0] for history in attempts]
-    origin = replace(reading.recordings[0].origin, superseded=True)
-    earlier = [replace(recording, origin=origin) for recording in earlier]
-    return replace(reading, recordings=(*earlier, *reading.recordings))
-
-
-def complete(seed):
-    summary = {"train_runtime": 9.0, "train_samples_per_second": 1.0, "train_loss": 1.0 + seed}
-    return [*entries(100, seed=seed), summary | {"step": 100}]
 
 
 def test_a_new_folder_is_no_evidence():
@@ -242,12 +187,6 @@ def test_a_settled_link_outlasts_a_twin_that_catches_up():
 
 def test_a_job_elsewhere_or_one_that_may_only_infer_is_no_run():
     assert rows(job(1, entries(50), is_wanted=False), job(2, is_a_trainers=False)) == {}
-
-
-def with_bar(reading, step, total, first=0):
-    (pane,) = reading.recordings
-    pane = replace(pane, reported_step=step, max_steps=total, first_bar_step=first)
-    return replace(reading, recordings=(pane,))
 
 
 def test_a_script_that_only_evaluates_leaves_the_run_that_it_names_alone():
