@@ -102,7 +102,7 @@ class SweepRun:
     def fault(self) -> Finding | None:
         """The active error that has ruined its weights, so that it will get no better."""
         errors = (finding for finding in self.report.flags if finding.severity == "error")
-        return next((finding for finding in errors if finding.active and finding.spoils), None)
+        return next((finding for finding in errors if finding.spoils), None)
 
     @property
     def will_go_on(self) -> bool:
