@@ -177,3 +177,8 @@ def test_a_training_metric_stands_at_its_level_and_an_evaluation_as_logged(metri
 def test_a_reward_alone_shows_a_policy_unless_pairs_are_compared():
     assert with_metrics("reward").reinforcement
     assert not with_metrics("reward", "rewards/margins").reinforcement
+
+
+def test_a_margin_leads_the_scores_and_half_a_score_comes_last():
+    in_order = "eval_rewards/margins", "eval_f1", "eval_spearman", "eval_precision"
+    assert with_metrics(*sorted(in_order)).names == in_order

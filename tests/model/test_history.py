@@ -85,3 +85,8 @@ def test_the_highest_step_need_not_be_the_last():
     history = history_of(LOSS, LOSS | {"step": 30}, LOSS | {"step": 20})
     assert (history.highest_step, history.last_step) == (30, 20)
     assert highest_so_far(history.steps).tolist() == [10, 30, 30]
+
+
+def test_an_entry_holds_any_of_several_metrics():
+    history = history_of(LOSS, SUMMARY, EVALUATION)
+    assert history.holds("loss", "unknown", "eval_loss").tolist() == [True, False, True]

@@ -121,3 +121,7 @@ def test_among_a_few_values_none_is_a_spike():
 
 def test_an_earlier_nan_is_left_out_of_the_level():
     assert level(series([*zigzag(2, 1, 99), math.nan, 1.0], "loss")) == pytest.approx(2)
+
+
+def test_the_window_of_huge_values_does_not_overflow():
+    assert window(zigzag(100, 2, 400) * 1e306) == 17

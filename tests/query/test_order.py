@@ -52,6 +52,7 @@ def test_equally_urgent_runs_go_by_their_place_and_a_winner_that_has_ended_leads
         placed(ended("loser", 1, flag("warning")), 4),
         placed(ended("second", 1), 2),
         placed(ended("blank", 1), None),
+        ended("old-failure", 24, flag()),
         placed(ended("old-winner", 24), 1),
     ]
     assert names(by_place(by_urgency(in_order, THEN), THEN)) == names(in_order)

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.builders import NAN, THEN, entries, hidden_nan, in_memory, with_evals
+from tests.support.sweeps import history, member
 from tsmon.query.fields import QueryError
 from tsmon.query.filter import matching
 from tsmon.query.hyperparameters import comparable, differing, format_value
-from tsmon.query.order import by_field, by_urgency
+from tsmon.query.order import by_field, by_place, by_urgency
+from tsmon.sweeps.outlooks import Outlooks
 
 REPORTS = [
     in_memory(
@@ -142,3 +146,13 @@ def test_a_loss_of_0_under_an_error_is_shown_as_0():
     report = in_memory(entries(400, **faults))
     assert report.worst == "error"
     assert report.current("loss") == 0 < report.run.curves.current("loss")
+
+
+def test_only_an_error_comes_before_a_winner_that_has_ended():
+    broken = in_memory(history(3.0, 1000, **hidden_nan(500)), name="broken")
+    warned = member("warned", 2.5, 1000)
+    warned = warned._replace(findings=(replace(broken.flags[0], severity="warning"),))
+    runs = Outlooks().added_to([member("a", 2.0, 1000), member("won", 1.0, 1000), warned, broken])
+    later = THEN + 10**6
+    rows = by_place(by_urgency(runs, later), later)
+    assert [report.run.name for report in rows] == ["broken", "won", "warned", "a"]

@@ -48,9 +48,15 @@ def job(pid, history=(), new="", states=None, **facts):
     return Reading(Place(own.id.path, own.id.path, via_job=True), (pane,), job=own)
 
 
+def sound(grouped):
+    """Grouping turns its own faults into problems, and would then pass for finding nothing."""
+    assert grouped.problems == []
+    return grouped
+
+
 def rows(*readings, earlier=None):
     """Each run's name, with its jobs. A `?` marks a match."""
-    groups = group(readings, earlier).groups
+    groups = sound(group(readings, earlier)).groups
     return {
         run.name: " ".join(f"{j.process.pid}{'' if j.is_proven else '?'}" for j in run.jobs)
         for run in groups

@@ -19,6 +19,7 @@ def logging(metrics, chosen=None, **fields):
         (["eval_loss eval_f1", "eval_loss eval_f1", "loss"], "eval_f1"),
         (["eval_loss eval_f1", "eval_loss eval_f1", "eval_loss"], "eval_loss"),
         (["eval_loss eval_reward", "eval_loss eval_reward"], "eval_reward"),
+        (["reward eval_loss eval_reward", "reward eval_loss"], "eval_loss"),
         (["eval_f1", "eval_f1", "eval_wer"], "eval_f1"),
         (["loss eval_loss", "loss eval_loss", "loss"], "eval_loss"),
         (["loss eval_loss", "loss"], "loss"),
@@ -66,3 +67,7 @@ def test_the_headline_is_the_shared_metric_or_else_the_most_useful(logged, expec
 def test_the_first_run_that_knows_a_direction_gives_it():
     runs = [logging("eval_size"), logging("eval_size", directions={"eval_size": -1})]
     assert (direction_of(runs, "eval_size"), direction_of(runs[:1], "eval_size")) == (-1, 0)
+
+
+def test_an_evaluations_reward_ranks_before_a_score_and_the_loss():
+    assert shared_metric([logging("eval_loss eval_f1 eval_reward", chosen="loss")]) == "eval_reward"

@@ -120,6 +120,11 @@ def test_a_rival_that_proves_nothing_leaves_the_report_as_it_is(report, rival):
     assert with_rate_advice([report, rival])[0] is report
 
 
+def test_a_stated_rate_is_quoted_before_the_logged_one():
+    advised, _ = with_rate_advice([guessing(8, learning_rate=9), tried(2)])
+    assert "rate, 9, is" in advised.findings[0].advice
+
+
 def test_another_seed_does_not_rule_a_rival_out():
     advised, _ = with_rate_advice([guessing(8, seed=1), tried(2, seed=2)])
     assert "too high" in advised.findings[0].advice and "at-2" in advised.findings[0].advice

@@ -19,7 +19,10 @@ def run(name, start=None, *, evaluates="eval_loss", rows=None, epoch=None, **fie
     history = points(filter(None, losses), "loss", every=5)
     history.append(dict.fromkeys(evaluates.split(), 0.5) | {"step": 50})
     if rows:
-        history.append({"eval_runtime": 4, "eval_samples_per_second": rows / 4, "step": 50})
+        seconds = ord(name)  # Each run evaluates at a speed of its own.
+        history.append(
+            {"eval_runtime": seconds, "eval_samples_per_second": rows / seconds, "step": 50}
+        )
     if epoch:
         history.append({"epoch": 1, "step": epoch})
     return report_of(name, history, **{"max_steps": None} | fields)
@@ -135,6 +138,7 @@ def test_runs_in_two_folders_need_more_than_one_model(shared, expected):
     ("first", "second", "expected"),
     [
         ("eval_loss eval_f1 eval_recall", "eval_loss eval_f1", True),
+        ("eval_loss eval_f1 eval_bleu", "eval_loss eval_f1", True),
         ("eval_loss eval_f1", "eval_f1", False),
         ("eval_loss eval_f1", "eval_loss", False),
         ("eval_loss eval_f1", "", True),
@@ -157,7 +161,7 @@ def test_runs_on_two_hosts_are_no_rivals():
 
 
 def test_a_run_that_is_like_two_others_joins_them_and_every_run_has_a_group():
-    starts = {"d": 9.0, "c": 1.2, "b": 1.4, "a": 1.0}
+    starts = {"e": 9.0, "d": 1.7, "c": 1.2, "b": 1.4, "a": 1.0}
     runs = [run(name, start, max_steps=500) for name, start in starts.items()]
     job = run("job", kind="slurm", path=Path("/slurm/7"))
-    assert list(map(names, rival_groups([job, *runs]))) == [["a", "b", "c"], ["d"], ["job"]]
+    assert list(map(names, rival_groups([job, *runs]))) == [["a", "b", "c", "d"], ["e"], ["job"]]

@@ -79,3 +79,9 @@ def test_a_metric_ranks_the_runs_that_define_it_alike(argument, metric, expected
     runs = [report_of(name, points([1], metric), arguments={argument: name}) for name in "ab"]
     found = sweeps_of(runs, metric)
     assert [names(run.report for run in sweep.runs) for sweep in found] == expected
+
+
+def test_a_metric_that_is_named_comes_before_the_shared_one():
+    runs = [report_of(name, points([1]) + points([1], "loss")) for name in "ab"]
+    assert [sweeps_of(runs, metric)[0].metric for metric in ("loss", None)] == ["loss", "eval_loss"]
+    assert sweeps_of([report_of()]) == []

@@ -47,6 +47,23 @@ def test_only_a_run_that_cannot_win_is_stopped():
     assert "good is on course for" in found["poor"].reason
 
 
+@pytest.mark.parametrize(("leaders_step", "is_cautious"), [(600, False), (400, True)])
+def test_a_younger_leader_is_credited_only_with_the_worst_of_its_forecast(
+    leaders_step, is_cautious
+):
+    found = outlooks_of(member("good", 1.0, leaders_step), member("poor", 2.0))
+    credited = float(found["poor"].reason.rpartition("on course for ")[2].rstrip("."))
+    best, worst = found["good"].forecast
+    assert credited > best
+    assert (credited == pytest.approx(worst, abs=0.005)) is is_cautious
+
+
+def test_a_setting_differs_even_if_only_a_run_with_no_score_has_another_value():
+    waiting = in_memory(entries(20), name="waiting", optim="sgd")
+    scored = [member(name, 1.0, optim="adamw") for name in "ab"]
+    assert ranked([*scored, waiting], "eval_loss").differing == ("optim",)
+
+
 def test_a_warm_up_is_no_reason_to_stop():
     warming = history(2.0, learning_rate=lambda step, _: 1e-7 * step)
     outlook = outlooks_of(GOOD, in_memory(warming))["run"]

@@ -220,6 +220,12 @@ def test_an_error_leaves_no_forecast_and_a_verdict_only_if_the_weights_are_ruine
     assert_ruling(found["ruined"], "stop", "nan-loss")
 
 
+def test_a_sweep_in_which_no_run_has_a_score_or_all_are_ruined_still_has_verdicts():
+    blank = judged(*(report_of(name, points([NAN])) for name in "ab"))
+    ruined = judged(*(report_of(name, points([1]), flag(spoils=True)) for name in "ab"))
+    assert (blank["a"].verdict, ruined["a"].verdict) == ("continue", "stop")
+
+
 def test_the_values_of_a_ruined_run_do_not_lift_the_ceiling():
     history = points([0.5, 0.8, 0.97], "eval_f1")
     ruined = report_of("ruined", points([50], "eval_f1"), flag(spoils=True))

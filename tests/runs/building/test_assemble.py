@@ -164,9 +164,18 @@ def began(seconds, history):
         ([began(161, entries(20))], [], True),
         ([began(162, entries(20))], [], False),
         ([began(162, [])], [], True),
+        ([recording(entries(30), at=THEN + 221)], [], True),
+        ([recording(entries(30), at=THEN + 222)], [], False),
         ([recording(entries(20), at=THEN + 170)], [replace(LIVE, started_at=THEN + 162)], False),
     ],
-    ids=["within the skew of clocks", "a later attempt", "a later evaluation", "a later job"],
+    ids=[
+        "within the skew of clocks",
+        "a later attempt",
+        "a later evaluation",
+        "unheard for a while",
+        "for too long",
+        "a later job",
+    ],
 )
 def test_a_recorder_says_nothing_of_a_later_attempt(beside, jobs, is_heard):
     run = run_of(recorded(entries(20)), *beside, jobs=jobs)
@@ -185,6 +194,7 @@ def test_a_requested_stop_stays_the_ending_although_the_script_saves_once_more()
     stopped = recorded(entries(100), ending=RequestedStop())
     console, own = recording(entries(100)), folder("a", entries(100), at=THEN + 150)
     assert run_of(stopped, console, own=own).find(RequestedStop)
+    assert run_of(recorded(entries(100), ending=CRASH)).evidence[0] == CRASH
 
 
 def test_the_arguments_are_those_of_the_latest_attempt_that_states_any():
@@ -291,3 +301,10 @@ def test_a_trainer_that_saves_no_state_is_not_said_to_lack_one():
     stateless = (checkpoint("a/checkpoint-10", 10, missing=("state",)),)
     own = replace(folder("a"), checkpoints=stateless, problems=problems)
     assert run_of(recording(entries(20)), own=own).problems == problems[1:]
+
+
+@pytest.mark.parametrize(("kind", "crash"), [(CONSOLE, None), (EVENTS, CRASH)])
+def test_a_crash_is_past_once_another_attempt_has_begun_in_the_same_kind_of_log(kind, crash):
+    crashed = recording(entries(50), ending=CRASH, at=THEN + 100)
+    begun = recording(kind=kind, began_at=THEN + 103, at=THEN + 101)
+    assert run_of(crashed, begun).find(Crash) == crash

@@ -94,3 +94,8 @@ def test_a_log_adds_its_times_and_each_metric_beyond_the_states_last_value():
     assert history["loss"].steps.tolist() == [10, 20, 30, 40, 50, 60]
     assert history.steps.tolist() == [10, 20, 20, 30, 40, 50, 60]
     np.testing.assert_array_equal(history.times, [NAN, 2, 3, NAN, NAN, 5, 6])
+
+
+def test_a_rerun_with_the_states_seed_that_has_not_got_as_far_takes_over():
+    found = merged(SAVED, later(10, 20, seed=0))
+    assert (found.history.last_step, found.left_state, found.is_fresh_start) == (20, True, True)

@@ -51,6 +51,12 @@ def test_each_attempt_of_the_current_training_has_its_steps_and_its_ending(logs,
     assert summed_up(list(map(attempt, logs)), step=step) == expected
 
 
+def test_a_resume_began_no_later_than_the_attempt_just_before_it_got():
+    logs = recording(entries(10)), CRASHED, recording(entries(70, every=20, first=50))
+    saved = (Checkpoint(Path("checkpoint-45"), 45, THEN),)
+    assert summed_up(list(map(attempt, logs)), checkpoints=saved)[2][0] == 45
+
+
 def test_a_requested_stop_is_no_finish_although_the_trainer_sums_up():
     stopped = attempt(DONE, recording(entries(100), ending=RequestedStop()))
     assert summed_up([stopped]) == [(0, 100, "stopped")]

@@ -1,5 +1,7 @@
 """Which loose logs are copies, and which of them names the run."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.builders import THEN, entries
@@ -41,8 +43,17 @@ def test_two_parts_are_copies_if_one_log_holds_both():
         (("x/a", "y/a"), (20, 30), None, 2),
         (("x/a", "y/a"), (20, 20), THEN, 1),
         (("x/a", "x/deep/a"), (20, 20), None, 1),
+        (("x/deep/a", "x/a"), (10, 20), None, 1),
+        (("x/a", "x/deep/a"), (10, 20), None, 1),
     ],
-    ids=["three losses", "two", "the same start", "one folder holds the other"],
+    ids=[
+        "three losses",
+        "two",
+        "the same start",
+        "one folder holds the other",
+        "the inner is shorter",
+        "the outer is",
+    ],
 )
 def test_a_few_equal_losses_in_two_folders_may_be_two_runs_of_one_seed(
     names, lasts, began_at, count
@@ -52,3 +63,16 @@ def test_a_few_equal_losses_in_two_folders_may_be_two_runs_of_one_seed(
         for name, last in zip(names, lasts, strict=True)
     )
     assert len(families(*logs)) == count
+
+
+def test_two_losses_from_the_middle_of_a_log_in_another_folder_are_no_copy():
+    whole, part = recording(entries(30), "x/a"), recording(entries(30, first=20), "y/a")
+    assert families(whole, part) == [["x/a"], ["y/a"]]
+
+
+def test_a_copy_that_lacks_the_last_attempt_does_not_lead():
+    first, resumed = recording(entries(30), "a", at=THEN), recording(entries(60, first=40), "b")
+    copies = [LoggedTraining(log(first), 1), LoggedTraining(log(first, resumed), 1)]
+    assert with_their_copies(copies) == [copies[::-1]]
+    whole = LoggedTraining(log(first, replace(resumed, origin=first.origin)), 1)
+    assert with_their_copies([copies[1], whole]) == [[whole, copies[1]]]

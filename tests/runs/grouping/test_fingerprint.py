@@ -13,7 +13,7 @@ CRASH = Crash("ValueError")
 
 
 def console(name, last=60, *, began=0, ended=100, first=10, **fields):
-    clock = bar({0: 0, last: ended - began})
+    clock = bar({last: ended - began})
     return recording(entries(last, first=first), name, at=THEN + ended, clock=clock, **fields)
 
 
@@ -34,7 +34,7 @@ KNOWN, TWIN = console("x.log"), console("y.log", began=1)
         (recording(entries(60), "x.log"), TWIN, True),
         (console("x.log", kind=EVENTS), TWIN, True),
         (console("x.log", began_at=THEN, superseded=True), TWIN, True),
-        (console("x.log", 40), TWIN, True),
+        (console("x.log", 40, began=5), TWIN, True),
         (console("x.log", first=30), TWIN, True),
     ],
     ids=[

@@ -15,6 +15,7 @@ from tests.support.readings import (
     place_at,
     recording,
     rows,
+    sound,
     with_attempts,
 )
 from tsmon.model.reading import Place, Reading
@@ -31,7 +32,7 @@ def attempts_by_run(*readings):
         str(run.place.path).removeprefix(f"{ROOT}/"): [
             [attempt.last_step for attempt in part.recordings] for part in run.logs
         ]
-        for run in group(readings).groups
+        for run in sound(group(readings)).groups
     }
 
 
@@ -58,6 +59,11 @@ def test_a_folder_names_no_log_of_two_and_none_that_the_user_named():
 def test_a_folder_names_a_log_whose_copy_lies_beside_it():
     copies = (log(recording(entries(30), f"a/{name}")) for name in "xy")
     assert attempts_by_run(folder("a"), *copies) == {"a": [[30], [30]]}
+
+
+def test_the_original_names_a_run_and_not_its_copy():
+    copies = (log(recording(entries(30), name)) for name in ("backup/a/x", "a/x"))
+    assert attempts_by_run(folder("a"), folder("backup/a"), *copies) == {"a": [[30], [30]]}
 
 
 def test_beside_an_event_file_all_trainings_of_a_console_are_one_run():
@@ -117,13 +123,15 @@ def test_a_problem_of_a_jobs_log_is_told_once():
 
 
 def test_a_job_takes_the_attempts_that_it_retries_and_leaves_an_earlier_training():
-    attempts = recording(complete(1)), recording(entries(50)), recording(entries(20))
+    retried = recording(entries(50, seed=2), max_steps=1000)
+    attempts = recording(complete(1)), retried, recording(entries(20), max_steps=1000)
     found = attempts_by_run(job(1, logs=LOGS), log(*attempts))
     assert found == {"train.log": [[100]], "/proc/1": [[0], [50], [20]]}
 
 
 def test_earlier_attempts_go_to_the_first_training_of_a_job():
-    attempts = recording(entries(50)), recording(complete(0)), recording(entries(20, seed=1))
+    first = recording(complete(0), max_steps=1000)
+    attempts = recording(entries(50, seed=2), max_steps=1000), first, recording(entries(20, seed=1))
     found = attempts_by_run(replace(job(1, logs=LOGS), recordings=()), log(*attempts))
     assert found == {"/proc/1": [[50], [100]], "/proc/1/2": [[], [20]]}
 
@@ -142,6 +150,12 @@ def test_a_file_with_no_data_is_a_problem_of_its_run_or_of_none_unless_only_a_jo
     assert (*run.problems,) == inside.problems and (*problems,) == outside.problems
 
 
+def test_the_problem_of_a_log_with_data_stays_with_that_log():
+    console = log(recording(entries(10)), problems=(Problem(*LOGS, "a line is too long"),))
+    (run,) = sound(group([console])).groups
+    assert (run.logs, run.problems) == ([console], [])
+
+
 def trial(number):
     saved = folder(f"search/run-{number}", entries(50, seed=number))
     return replace(saved, recordings=(replace(saved.recordings[0], is_trial=True),))
@@ -155,8 +169,20 @@ def test_a_search_is_at_its_latest_trial_and_the_earlier_ones_keep_their_attempt
     assert list(attempts_by_run(*readings).values()) == [[[100]], [[100]], [[20]]]
 
 
+def test_a_search_is_followed_in_its_log_although_its_pane_shows_nothing():
+    console = log(recording(complete(0)), recording(complete(1)), recording(entries(20, seed=2)))
+    search = job(1, states="search", logs=LOGS)
+    assert rows(folder("search"), trial(0), trial(1), search, console)["search/run-2"] == "1"
+
+
 def test_a_trial_that_an_event_file_names_has_only_the_last_attempt_of_its_job():
     search = with_attempts(job(1, entries(50, seed=1)), entries(50))
     file = events("search/run-1", history=entries(50, seed=1))
     found = attempts_by_run(folder("search"), trial(0), trial(1), file, search)
     assert found == {"search/run-0": [[50]], "search/run-1": [[50], [50]]}
+
+
+def test_the_trainings_of_a_job_that_is_no_search_keep_their_own_folders():
+    loop = with_attempts(job(1, entries(50, seed=1)), complete(0))
+    saved = folder("a", entries(100)), folder("b", entries(50, seed=1))
+    assert rows(*saved, loop) == {"a": "1?", "b": "1?"}

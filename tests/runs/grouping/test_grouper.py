@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import THEN, entries
-from tests.support.readings import ROOT, complete, folder, job, log, recording, slurm_job
+from tests.support.readings import ROOT, complete, folder, job, log, recording, slurm_job, sound
 from tsmon.model.evidence.ranks import Rank
 from tsmon.model.reading import Place
 from tsmon.model.recording import RECORDER
@@ -21,7 +21,7 @@ UNWANTED = {"is_wanted": False}
 
 def shown(jobs, *readings):
     """The path of each run below the PATH, or of its row, with the id of its Slurm job."""
-    groups = Grouper().group(readings, jobs).groups
+    groups = sound(Grouper().group(readings, jobs)).groups
     return {
         str(run.place.path).removeprefix(f"{ROOT}/"): run.slurm and run.slurm.id for run in groups
     }
@@ -162,6 +162,12 @@ def test_a_job_with_no_folder_is_known_by_its_log_if_a_path_leads_to_that():
 def test_only_the_current_training_of_a_job_has_slurms_word():
     console = log(recording(complete(0)), recording(entries(20, seed=1)))
     assert shown([slurm_job(logs=LOGS)], console) == {"train.log": None, "/slurm/7/2": "7"}
+
+
+def test_a_later_training_does_not_take_the_name_of_the_log():
+    console = log(recording(complete(0)), recording(entries(20, seed=1)))
+    saved = folder("a", entries(100))
+    assert shown([slurm_job(logs=LOGS)], saved, console) == {"a": None, "/slurm/7/2": "7"}
 
 
 def test_a_log_that_names_an_earlier_run_does_not_name_the_job_too():

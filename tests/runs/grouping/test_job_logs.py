@@ -82,6 +82,13 @@ def test_a_shared_log_is_of_the_latest_job_that_was_there_when_its_last_attempt_
     assert found == {"1": [[]], "2": [[]]} | {writer: [[[20]]]}
 
 
+def test_an_empty_log_and_a_log_of_one_whole_training_give_a_job_one_training():
+    empty = replace(log(recording()), recordings=())
+    for reading, expected in ((empty, [[]]), (log(recording(complete(0))), [[[100]]])):
+        (output,) = job_outputs([reading], [slurm_job(logs=LOGS)])
+        assert steps_by_training(output) == expected
+
+
 def test_a_log_with_no_bar_that_is_older_than_the_job_is_not_its_own():
     (output,) = job_outputs([log(recording(entries(10), at=THEN - 1))], [slurm_job(logs=LOGS)])
     assert output.readings == []
@@ -128,8 +135,9 @@ def test_each_training_of_a_job_has_its_own_start_and_end():
 
 
 def test_the_end_of_a_job_does_not_redate_its_last_training():
-    (output,) = job_outputs([in_a_pane(recording(entries(20)), **ENDED)], [])
-    assert output.trainings[0].recordings[0].written_at == THEN + 101
+    (output,) = job_outputs([in_a_pane(*[recording(entries(20))] * 2, **ENDED)], [])
+    attempts = output.trainings[0].readings[0].recordings
+    assert [attempt.written_at for attempt in attempts] == [THEN + 101] * 2
 
 
 def test_a_pane_and_a_log_are_lined_up_from_their_last_trainings():

@@ -16,6 +16,7 @@ from tests.support.readings import (
     log,
     recording,
     slurm_job,
+    sound,
     with_attempts,
     with_bar,
 )
@@ -32,7 +33,7 @@ MINE = job(1, entries(120))
 def linked(*readings, before=None, slurm_jobs=()):
     """The folder of each training, by the end of its id. A `?` marks a match."""
     earlier = before and {MINE.job.id: JobLink(ROOT / before, is_proven=False)}
-    links = group(readings, earlier, slurm_jobs).links
+    links = sound(group(readings, earlier, slurm_jobs)).links
     return {
         "/".join(run_id.path.parts[2:]): str(link.folder.relative_to(ROOT))
         + ("" if link.is_proven else "?")
@@ -95,6 +96,11 @@ def test_of_copies_the_newest_is_the_original_unless_the_known_one_keeps_up(befo
     assert folder_of(folder("a"), folder("b"), *files, job(1), before=before) == expected
 
 
+def test_the_stated_folder_is_the_original_although_a_copy_seems_newer():
+    files = logged_until("a", 100), logged_until("b", 10)
+    assert folder_of(folder("a"), folder("b"), *files, job(1, states="b")) == "b"
+
+
 def jsonl(name, seed=0, at=THEN + 100):
     return log(recording(entries(100, seed=seed), f"{name}/logging.jsonl", kind=JSONL, at=at))
 
@@ -107,8 +113,16 @@ def jsonl(name, seed=0, at=THEN + 100):
         ([folder("a/v0"), jsonl("a/v0", seed=1)], "a", "a"),
         ([folder("a/v0", entries(100), at=THEN - 1)], "a/v0", "a/v0?"),
         ([folder("a/v0"), jsonl("a/v0", seed=1), jsonl("a")], None, "a"),
+        ([folder("a/v0"), log(recording(kind=JSONL), *jsonl("a/v0").recordings)], None, "a/v0?"),
     ],
-    ids=["its log", "an old log", "another's log", "linked before", "a log in the folder itself"],
+    ids=[
+        "its log",
+        "an old log",
+        "another's log",
+        "linked before",
+        "a log in the folder itself",
+        "its last attempt",
+    ],
 )
 def test_a_stated_folder_gives_way_to_one_below_it_that_matches(below, before, expected):
     mine = job(1, entries(120), states="a")
@@ -189,6 +203,11 @@ def test_a_job_that_has_ended_matches_a_state_that_a_later_job_carried_on(saved,
     assert folder_of(saved, job(1, history, ended_at=THEN + 97)) == expected
 
 
+def test_any_console_of_a_job_that_has_ended_can_have_the_losses():
+    mine = job(1, entries(50), ended_at=THEN + 97, logs=(ROOT / "train.log",))
+    assert folder_of(saving_every(50), mine, log(recording())) == "a?"
+
+
 def test_a_job_that_lives_is_not_matched_as_if_another_had_carried_on():
     assert folder_of(saving_every(50), job(1, entries(50))) is None
 
@@ -213,6 +232,10 @@ def test_a_job_that_lives_is_not_matched_as_if_another_had_carried_on():
 )
 def test_a_resume_begins_where_the_state_ends(saved, first_bar_step, printed, expected):
     assert folder_of(saved, with_bar(job(1, printed), 160, 1000, first_bar_step)) == expected
+
+
+def test_a_resume_has_the_total_of_its_state():
+    assert folder_of(OLD, with_bar(job(1, entries(130, first=110)), 140, 2000, first=101)) is None
 
 
 def test_any_console_of_a_job_can_show_its_resume():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.builders import THEN, entries
-from tests.support.readings import ROOT, events, folder
+from tests.support.readings import ROOT, events, folder, sound
 from tsmon.model.checkpoint import Lineage
 from tsmon.model.reading import Place
 from tsmon.runs.grouping.folders import group
@@ -18,7 +18,7 @@ INSIDE = folder("a/_tsmon/kept-50", entries(50), at=THEN + 50)
 def copies_by_run(*readings):
     return {
         str(run.place.path.relative_to(ROOT)): [copy.place.path.name for copy in run.kept]
-        for run in group(readings).groups
+        for run in sound(group(readings)).groups
     }
 
 
@@ -68,3 +68,7 @@ def test_if_only_copies_are_left_the_newest_tells_of_the_run():
 def test_a_copy_is_abandoned_once_the_history_has_parted_from_it(history, lineage):
     expected = COPY.checkpoints[0]._replace(is_kept=True, lineage=lineage)
     assert kept_checkpoints(COPY, folder("a", history).saved.history) == [expected]
+
+
+def test_a_copy_whose_run_was_not_found_stays_a_run():
+    assert copies_by_run(INSIDE) == {"a/_tsmon/kept-50": []}

@@ -39,3 +39,9 @@ def test_an_output_path_in_a_log_outweighs_the_doubt_about_a_twin(output_dirs, n
     runs = [Fingerprint(ROOT / "a", SAVED), Fingerprint(ROOT / "b", OTHER)]
     late = recording(entries(20), at=THEN + 500, output_dirs=output_dirs)
     assert Matcher(runs, logs=1).share_out([late]) == [name and ROOT / name]
+
+
+@pytest.mark.parametrize(("rate", "name"), [({}, "a"), ({"learning_rate": lambda *_: 1}, None)])
+def test_a_log_with_a_runs_losses_at_another_rate_is_not_its_own(rate, name):
+    matcher = Matcher([Fingerprint(ROOT / "a", SAVED)], logs=1)
+    assert matcher.by_losses(recording(entries(100, **rate))) == (name and ROOT / name)

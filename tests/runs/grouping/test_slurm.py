@@ -124,3 +124,9 @@ def test_a_requeued_job_began_when_its_longest_log_says(clock, seconds):
 
 def test_a_queued_job_with_no_log_has_not_started():
     assert started_jobs([], [slurm_job(state="PENDING", logs=LOGS)]) == ([], [])
+
+
+def test_a_requeued_job_does_not_take_the_process_of_its_earlier_start():
+    listed = slurm_job(state="PENDING", logs=LOGS)
+    _, (started,) = started_jobs([process(1, -90, THEN - 60), log(recording())], [listed])
+    assert started.process is None
