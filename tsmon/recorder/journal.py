@@ -138,8 +138,6 @@ class Journal:
 
 def _masked(value: Any) -> Any:
     """Return a value with the secrets in all of its texts masked."""
-    if isinstance(value, Enum):  # The Trainer's are texts too.
-        return value
     if isinstance(value, str):
         return mask_secrets(value)
     if isinstance(value, dict):
