@@ -92,3 +92,62 @@ def test_a_requested_save_need_not_be_the_best(owes_a_save):
     with hooks._insisting_on_saves(trainer, SimpleNamespace(owes_a_save=owes_a_save)):
         assert trainer._determine_best_metric({}) is owes_a_save
     assert trainer._determine_best_metric({}) is False
+
+
+def test_a_save_is_answered_once(monkeypatch):
+    job = Job(monkeypatch, "save")
+    job.end_step()
+    job.steering.after_save(7)
+    job.steering.after_save(8)
+    assert job.records == [("answer", {"action": "save", "step": 7})]
+
+
+def test_the_last_clean_up_keeps_to_a_limit_that_leaves_room_for_the_stop(monkeypatch):
+    job = Job(monkeypatch, "stop")
+    job.args.save_total_limit = 2
+    job.end_step()
+    job.steering.after_save(7)
+    job.steering.after_summary()
+    assert job.args.save_total_limit == 2
+
+
+def test_a_stop_beside_an_unused_nan_rotates_nothing_until_training_has_ended(monkeypatch):
+    job = Job(monkeypatch, "stop", has_nan_weights=True)
+    job.end_step()
+    job.steering.after_save(7)
+    assert job.args.save_total_limit is None
+    job.steering.after_summary()
+    job.steering.restore_limit()
+    assert job.args.save_total_limit == 1
+
+
+def test_weights_are_looked_at_after_a_nan_loss_and_their_ruin_is_recorded_once(monkeypatch):
+    job = turning_nan(monkeypatch)
+    job.end_step()
+    assert job.records == []
+    job.end_step(had_nan_loss=True)
+    assert job.records == [("nan_weights", {"step": 7})]
+    job.requests.append("save")
+    assert job.end_step(had_nan_loss=True) == (False, False)
+    assert job.records[1:] == [("answer", {"action": "save", "refusal": "its weights are NaN"})]
+
+
+def test_a_ruin_is_not_recorded_again_at_a_save_that_was_agreed_on(monkeypatch):
+    job = turning_nan(monkeypatch)
+    monkeypatch.setattr(steering.Control, "action_after", lambda *_, **__: "save")
+    job.end_step(had_nan_loss=True)
+    assert job.records == [("nan_weights", {"step": 7})]
+
+
+@pytest.mark.parametrize(("rank", "device"), [(1, "cpu"), (0, "xla")])
+def test_no_weight_is_read_on_another_rank_or_on_xla(monkeypatch, rank, device):
+    job = Job(monkeypatch, "save", has_nan_weights=True)
+    job.args.process_index, job.args.device.type = rank, device
+    job.steering = Steering(job, job)
+    assert (job.end_step(had_nan_loss=True), job.records) == ((True, False), [])
+
+
+def test_weights_that_cannot_be_checked_are_saved_as_usual(monkeypatch):
+    job = Job(monkeypatch, "save")
+    monkeypatch.setattr(steering, "has_nan_weights", lambda _: 1 / 0)
+    assert (job.end_step(had_nan_loss=True), job.args.save_total_limit) == ((True, False), 1)

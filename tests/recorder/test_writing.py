@@ -7,9 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter, deque
+from enum import Enum
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from tests.support.builders import wait_for
@@ -233,3 +237,52 @@ def test_all_ranks_abort_when_the_first_has_found_nan_weights(monkeypatch):
     ]
     assert acts == [{None}, {None}, {control.ABORT}]
     assert refusals == [("save", "its weights are NaN")]
+
+
+def test_a_stop_with_no_save_is_refused_under_the_name_of_its_request(monkeypatch):
+    refusals = []
+    (first,) = controls(monkeypatch, 1, 2, deque(["stop"]), refusals)
+    assert first.action_after(1, is_ruined=True) is None
+    assert [request for request, _ in refusals] == ["stop"]
+
+
+def test_values_without_a_json_form_are_written_plainly_or_not_at_all(tmp_path):
+    class Strategy(str, Enum):  # noqa: UP042
+        STEPS = "steps"
+
+    book, folder = journal_at(tmp_path / "file"), "/out/password=hunter2"
+    fields = {
+        "strategy": Strategy.STEPS,
+        "names": {"v", "q"},
+        "rate": np.float32(0.5),
+        "other": book,
+    }
+    book.write(
+        "setup",
+        {"output_dir": folder},
+        **fields,
+        copies=(folder, {"path": Path(folder), (1, 2): 3}),
+    )
+    book.close()
+    record = json.loads(
+        wait_for(lambda: (tmp_path / "file").exists() and (tmp_path / "file").read_text())
+    )
+    assert record.pop("time") == pytest.approx(time.time(), abs=600)
+    assert record == {
+        "type": "setup",
+        "output_dir": folder,
+        "strategy": "steps",
+        "names": ["q", "v"],
+        "rate": 0.5,
+        "other": None,
+        "copies": ["/out/password=***", {"path": "/out/password=***"}],
+    }
+
+
+def test_a_rank_counts_its_events_since_the_end_of_a_step_but_not_its_logs():
+    progress, counts = PhaseTracker(), []
+    flags = SimpleNamespace(should_evaluate=False, should_save=False)
+    for event in ("on_step_begin", "on_substep_end", "on_log", "on_step_end", "on_save"):
+        progress.move(event, 1, flags, 0)
+        counts.append(progress.fields()["events"])
+    assert counts == [1, 2, 2, 0, 1]

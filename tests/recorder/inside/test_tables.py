@@ -1,38 +1,28 @@
 """The checks of the datasets, on real Arrow tables behind a stand-in for `datasets.Dataset`."""
 
-import sys
-from types import SimpleNamespace
-
 import pyarrow as pa
 import pytest
 
+from tests.support import arrow_dataset
+from tests.support.arrow_dataset import Dataset
 from tsmon.recorder.inside import tables
 from tsmon.recorder.inside.notes import CannotCheck, InspectionNotes
 from tsmon.recorder.inside.tables import StoredRows
-from tsmon.recorder.inside.task import CAUSAL, TrainingTask
+from tsmon.recorder.inside.task import CAUSAL, SEQ2SEQ, TrainingTask
 
 TASK = TrainingTask(CAUSAL, pad=0)
 ROWS = [[1, number, 100 - number] for number in range(100)]  # All have the same sum.
 
 
-class Dataset:
-    def __init__(self, indices=None, **columns):
-        self.data = SimpleNamespace(table=pa.table(columns))
-        self._indices = indices and pa.table({"indices": pa.array(indices, pa.uint64())})
-        self.num_rows = len(indices or self.data.table)
-        self.format = {"type": None}
-
-
 @pytest.fixture(autouse=True)
 def datasets(monkeypatch):
-    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(Dataset=Dataset))
+    arrow_dataset.install(monkeypatch)
     monkeypatch.setattr(tables, "_ROWS_A_TURN", 7)
-    monkeypatch.setattr(tables, "_WAITING_SECONDS", 60)
 
 
-def overlap(train, eval_dataset):
+def overlap(train, eval_dataset, task=TASK):
     notes = InspectionNotes()
-    tables.count_eval_rows_in_train(StoredRows(train, "training set"), eval_dataset, TASK, notes)
+    tables.count_eval_rows_in_train(StoredRows(train, "training set"), eval_dataset, task, notes)
     return notes.counts["eval_rows_in_train"], notes.counts["eval_rows"], list(notes.skipped)
 
 
@@ -93,3 +83,81 @@ def test_a_stored_prompt_mask_is_told_from_left_padding(ids, masked):
     )
     tables.count_masked_prompts(StoredRows(dataset, "training set"), TASK, notes)
     assert notes.counts == {"stored_rows": 8, "stored_rows_with_masked_prompt": masked}
+
+
+def masked_prompts(dataset):
+    notes = InspectionNotes()
+    tables.count_masked_prompts(StoredRows(dataset, "training set"), TASK, notes)
+    return notes.counts
+
+
+def test_prompt_masks_are_sampled_from_all_over_the_dataset():
+    labels = [[5, 6]] * 40 + [[-100, -100]] * 120
+    dataset = Dataset(input_ids=[[5, 6]] * 160, labels=labels)
+    assert masked_prompts(dataset) == {"stored_rows": 16, "stored_rows_with_masked_prompt": 12}
+
+
+def test_prompt_masks_are_not_counted_if_the_stored_rows_are_not_the_trained_ones():
+    transformed = Dataset(input_ids=ROWS, labels=ROWS)
+    transformed.format["type"] = "custom"
+    assert masked_prompts(transformed) == masked_prompts(Dataset(input_ids=ROWS)) == {}
+
+
+def test_a_sample_ends_when_its_time_is_up(monkeypatch):
+    monkeypatch.setattr(tables, "_WAITING_SECONDS", -1)
+    assert masked_prompts(Dataset(input_ids=ROWS, labels=ROWS))["stored_rows"] == 1
+
+
+def test_a_dataset_without_whole_labels_has_no_only_class():
+    train = StoredRows(Dataset(label=[0.0], text=["raw"]), "training set")
+    with pytest.raises(CannotCheck, match="no label column"):
+        tables.count_the_only_class(train, 0, InspectionNotes())
+
+
+@pytest.mark.parametrize(("kind", "shared"), [(CAUSAL, 2), (SEQ2SEQ, 1)])
+def test_seq2seq_rows_must_agree_in_their_targets_too(kind, shared):
+    train = Dataset(input_ids=ROWS[:2], labels=[[7], [8]])
+    eval_set = Dataset(input_ids=ROWS[:2], labels=[[7], [9]])
+    assert overlap(train, eval_set, TrainingTask(kind)) == (shared, 2, [])
+
+
+UNCOMPARED = {
+    "targets alone": (Dataset(labels=ROWS), Dataset(labels=ROWS), "no tokens"),
+    "an eval set of text": (part(0, 9), {"a": part(0, 9), "b": Dataset(text=["raw"])}, "no tokens"),
+    "only a training sample": (part(0, 9), {"train": part(0, 9), "test": None}, "no eval set"),
+    "a list": (part(0, 9), ROWS, "the eval set is not a"),
+}
+
+
+@pytest.mark.parametrize(("train", "eval_set", "reason"), UNCOMPARED.values(), ids=UNCOMPARED)
+def test_sets_that_cannot_be_compared_give_the_reason(train, eval_set, reason):
+    with pytest.raises(CannotCheck, match=reason):
+        overlap(train, eval_set, TrainingTask(SEQ2SEQ))
+
+
+def test_the_worst_eval_set_has_the_largest_share_and_an_empty_one_has_none():
+    empty = Dataset(input_ids=pa.array([], pa.list_(pa.int64())))
+    sets = {"empty": empty, "large": part(70, 100), "small": part(77, 81)}
+    assert overlap(part(0, 80), sets) == (3, 4, [])
+    assert overlap(part(0, 80), empty) == (0, 0, [])
+
+
+def test_several_eval_sets_share_the_sample():
+    sets = dict.fromkeys("abcd", part(0, 100))
+    assert overlap(part(0, 80), sets) == (40, 50, [])
+
+
+def test_a_search_that_has_found_every_row_is_complete(monkeypatch):
+    monkeypatch.setattr(tables, "_MOST_ROWS", 14)
+    assert overlap(Dataset(input_ids=ROWS), part(0, 5)) == (5, 5, [])
+
+
+def test_a_selection_is_searched_as_far_as_the_limit_on_rows(monkeypatch):
+    monkeypatch.setattr(tables, "_MOST_ROWS", 14)
+    train = Dataset([50, 13, 14, 2], input_ids=ROWS)
+    assert overlap(train, part(0, 100)) == (2, 100, ["eval-in-train"])
+
+
+def test_a_selection_is_found_across_the_chunks_of_its_table():
+    chunks = pa.chunked_array([ROWS[:3], ROWS[3:5], ROWS[5:]])
+    assert overlap(Dataset([3, 5, 6], input_ids=chunks), part(3, 8)) == (3, 5, [])
