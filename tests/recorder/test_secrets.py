@@ -62,6 +62,7 @@ KEPT = {
     "a pass of a model": "forward_pass=slow",
     "a comparison": "if api_key == other:",
     "the next line of a block": "password:\n  hunter",
+    "a long name in a sentence": "the hub_token is wrong",
     "a sentence": "the password is wrong",
     "far before a key's end": f"{LINE} {FAR}{END}",
     "far after a key's start": f"{BEGIN}{FAR}{LINE}",

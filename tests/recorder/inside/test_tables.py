@@ -1,5 +1,7 @@
 """The checks of the datasets, on real Arrow tables behind a stand-in for `datasets.Dataset`."""
 
+from types import SimpleNamespace
+
 import pyarrow as pa
 import pytest
 
@@ -106,6 +108,13 @@ def test_prompt_masks_are_not_counted_if_the_stored_rows_are_not_the_trained_one
 def test_a_sample_ends_when_its_time_is_up(monkeypatch):
     monkeypatch.setattr(tables, "_WAITING_SECONDS", -1)
     assert masked_prompts(Dataset(input_ids=ROWS, labels=ROWS))["stored_rows"] == 1
+
+
+def test_the_time_that_the_job_has_used_before_does_not_count(monkeypatch):
+    monkeypatch.setattr(
+        tables, "time", SimpleNamespace(thread_time=lambda: 900, monotonic=lambda: 5000)
+    )
+    assert overlap(part(0, 80), part(75, 100)) == (5, 25, [])
 
 
 def test_a_dataset_without_whole_labels_has_no_only_class():
