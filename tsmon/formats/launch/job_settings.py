@@ -5,6 +5,7 @@ A script is parsed and never run. Nothing but these few settings leaves this mod
 
 import ast
 import re
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,9 @@ _ARGUMENTS_CLASS = re.compile(
 )
 _TRAINER = re.compile(r"\bTrainingArguments\b|Trainer\(|\bfrom trl\b")
 _TRAINERS_LIBRARIES = re.compile(r"\b(?:(?:sentence_)?transformers|trl|unsloth|peft)\b")
+
+# Neither `catch_warnings` nor, in Python 3.11, `ast.parse` may run on two threads at once.
+_parsing = threading.Lock()
 
 Stated = dict[str, Argument]
 
@@ -69,7 +73,7 @@ def from_script(text: str, words: Sequence[str] = ()) -> Script:
     """Read what a script sets when it is started with these words."""
     uses_trainer = bool(_TRAINER.search(text) and _TRAINERS_LIBRARIES.search(text))
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of the script's own bad escapes.
+        with _parsing, warnings.catch_warnings(action="ignore"):  # Of its own bad escapes.
             nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # It may need a newer Python.
         return Script({}, {}, uses_trainer)
