@@ -45,5 +45,10 @@ def test_a_program_that_is_no_working_python_is_named(script, cause):
 
 def test_a_python_that_hangs_is_given_up(monkeypatch):
     monkeypatch.setattr(environment, "_PATIENCE_SECONDS", 0.01)
-    with pytest.raises(UsageError, match="gave no answer"):
+    with pytest.raises(UsageError, match="program gave no answer in 0\\.01 s"):
         run_python(python_of("exec sleep 5"))
+
+
+def test_a_missing_python_is_named():
+    with pytest.raises(UsageError, match="gone/python: no such program"):
+        environment_of("gone/python")

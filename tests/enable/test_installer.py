@@ -60,8 +60,8 @@ def test_a_copy_is_current_only_if_each_file_is(commands, damage):
 @pytest.mark.parametrize(
     ("lack", "cause"),
     [
-        ({"version": (3, 8)}, "older than Python 3.9"),
-        ({"has_transformers": False}, "no Transformers"),
+        ({"version": (3, 8)}, "/bin/py is older than Python 3.9"),
+        ({"has_transformers": False}, "/bin/py has no Transformers"),
     ],
 )
 def test_a_python_that_cannot_train_is_refused(commands, lack, cause):

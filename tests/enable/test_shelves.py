@@ -28,12 +28,13 @@ def shelf_with(**ages):
     [
         ({}, ["live", "other_live", "today", "old"]),
         ({"MOST_FILES": 3}, ["live", "other_live", "today"]),
+        ({"MOST_BYTES": 40}, ["live", "other_live", "today", "old"]),
         ({"MOST_BYTES": 39}, ["live", "other_live", "today"]),
         ({"MOST_BYTES": 1}, ["live", "other_live"]),
     ],
 )
 def test_the_oldest_files_go_first_and_never_a_live_one(monkeypatch, bounds, kept):
-    shelf = shelf_with(live=0, other_live=HOUR - 60, today=2 * HOUR, old=29 * DAY, gone=31 * DAY)
+    shelf = shelf_with(live=0, other_live=HOUR - 60, today=HOUR + 60, old=29 * DAY, gone=31 * DAY)
     for name, value in bounds.items():
         monkeypatch.setattr(recent, name, value)
     assert [os.path.basename(file.path) for file in recent.prune(shelf, time.time())] == kept

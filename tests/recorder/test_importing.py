@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from importlib import import_module
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 
 import pynvml
 import pytest
@@ -44,6 +44,7 @@ def test_the_variable_turns_the_recorder_off_unless_it_is_empty_or_0(hooked, val
 
 
 def test_only_the_trainer_is_hooked_once_it_has_loaded_and_it_keeps_its_loader(hooked):
+    sys.meta_path.insert(0, PathFinder)  # A hook that was there first, and would find it too.
     finders = len(sys.meta_path)
     watch_for_the_trainer()
     watch_for_the_trainer()

@@ -83,8 +83,8 @@ def test_the_pointer_is_repeated_every_half_hour(journals, monkeypatch):
 
 @pytest.mark.parametrize(
     ("terminals", "is_notebook", "job"),
-    [((), False, "81"), ((), True, None), ((0,), False, None), ((2,), False, None)],
-    ids=["a batch job", "a notebook", "typed into", "printing to a terminal"],
+    [((), False, "81"), ((), True, None), *(((stream,), False, None) for stream in range(3))],
+    ids=["a batch job", "a notebook", "stdin", "stdout", "stderr"],
 )
 def test_a_persons_slurm_session_is_not_the_job(journals, monkeypatch, terminals, is_notebook, job):
     monkeypatch.setenv("SLURM_JOB_ID", "81")
@@ -102,10 +102,11 @@ def test_a_missing_output_folder_is_made_and_gives_the_files_their_mode(journals
     assert (journal.make_folder("out/_tsmon"), os.listdir("out")) == (0o640, ["_tsmon"])
 
 
-@pytest.mark.parametrize(("rank", "left"), [(0, []), (1, ["expired"])])
+@pytest.mark.parametrize(("rank", "left"), [(0, ["current"]), (1, ["current", "expired"])])
 def test_only_the_first_rank_prunes_the_shelf(journals, rank, left):
     shelf().mkdir(parents=True)
+    (shelf() / "current").touch()
     (shelf() / "expired").touch()
     os.utime(shelf() / "expired", (0, 0))
     assert start(rank, None).journal.make_folder(str(shelf())) == 0o600
-    assert os.listdir(shelf()) == left
+    assert sorted(os.listdir(shelf())) == left

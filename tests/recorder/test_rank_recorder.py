@@ -71,11 +71,11 @@ def test_another_rank_records_neither_entries_nor_counts(process):
     assert process.recording.of_type("entry", "inside") == []
 
 
-@pytest.mark.parametrize(("rank", "beat"), [(0, "first"), (1, "other")])
-def test_the_heartbeat_lasts_as_long_as_the_training(process, rank, beat):
+@pytest.mark.parametrize("rank", [0, 1])
+def test_the_heartbeat_lasts_as_long_as_the_training(process, rank):
     beats = []
     process.trainer(process_index=rank, in_step=lambda _: beats.extend(process.beating)).train()
-    assert (beats, process.beating) == ([beat, beat], [])
+    assert (beats, process.beating) == ([(process.recording, "loading", rank == 0)] * 2, [])
 
 
 @pytest.mark.parametrize(("steps", "last_step"), [(2, 2), (5, 3)], ids=["short", "long"])

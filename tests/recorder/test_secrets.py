@@ -17,6 +17,7 @@ MASKED = {
     "a name far into the text": (f"{'- ' * 60}password=hunter", f"{'- ' * 60}password=***"),
     "a vague name far into the text": (f"{'- ' * 60}MY_KEY=hunter", f"{'- ' * 60}MY_KEY=***"),
     "a vague name that begins a long text": (f"MY_KEY=hunter {FAR}", f"MY_KEY=*** {FAR}"),
+    "two addresses": ("ftp://me:a@one ftp://me:b@two", "ftp://***@one ftp://***@two"),
     "a long value": (f"password={'long' * 50} c", "password=*** c"),
     "a password of digits": ("password=123456", "password=***"),
     "pwd that is no folder": ("pwd=hunter", "pwd=***"),
@@ -41,6 +42,8 @@ MASKED = {
     "two keys that were cut": (f"{BEGIN}\n{LINE}\n- {BEGIN}", f"{BEGIN}\n***\n- {BEGIN}"),
     "two ends": (f"{END}\n- {LINE} -\n{END}", f"{END}\n- *** -\n{END}"),
     "text before an earlier key": (f"{LINE} {BEGIN}ab{END}{END}", f"{LINE} {BEGIN}***{END}{END}"),
+    "each line of a long cut key": (BEGIN + f" {LINE}" * 100, BEGIN + " ***" * 100),
+    "two wrapped secrets": (f"{'-' * 40} {TOKEN[:9]}\n{TOKEN[9:]} " * 2, f"{'-' * 40} *** " * 2),
     "prose after a cut key": (f"{BEGIN}\n{LINE}\n{PROSE}", f"{BEGIN}\n***\n{PROSE}"),
     "edges that lie far apart": (f"{BEGIN}{LINE} {FAR}{END}", f"{BEGIN}*** {FAR}{END}"),
     "wrapped twice, after other wrapped text": (
@@ -53,7 +56,7 @@ MASKED = {
     ),
 }
 KEPT = {
-    "the shape of a token inside a word": f"a long xs{TOKEN}",
+    "the shape of a token inside a word": f"a long s{TOKEN}",
     "a token of a model": "eos_token=endoftext",
     "a number as a token": "token=50256",
     "a number under a vague name": "key=1234567e10",

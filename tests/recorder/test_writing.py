@@ -59,7 +59,7 @@ def test_a_full_disk_gives_one_warning_and_loses_no_byte(tmp_path, monkeypatch, 
     book.close()
     wait_for(lambda: (tmp_path / "file").read_text().count("\n") == 3)
     assert written(tmp_path / "file") == [0, 1, 2]
-    assert capfd.readouterr().err.count("No space left on device. Training goes on.") == 1
+    assert capfd.readouterr().err.count("/file: No space left on device. Training goes on.") == 1
 
 
 def test_a_stalled_mount_holds_up_neither_a_step_nor_the_end(tmp_path, monkeypatch, capfd):
@@ -74,7 +74,7 @@ def test_a_stalled_mount_holds_up_neither_a_step_nor_the_end(tmp_path, monkeypat
     for step in range(3):
         book.write("nan", step=step)
     book.close()
-    assert capfd.readouterr().err.count("does not answer") == 1
+    assert capfd.readouterr().err.count("/file does not answer") == 1
     mount.set()
     wait_for(lambda: (tmp_path / "file").exists() and len(written(tmp_path / "file")) == 3)
 

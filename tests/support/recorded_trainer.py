@@ -122,7 +122,7 @@ class Process:
 
         class Pulse:
             def __init__(self, files, phases, *, is_first_rank):
-                self.start = lambda: beating.append("first" if is_first_rank else "other")
+                self.start = lambda: beating.append((files.journal, phases.phase, is_first_rank))
                 self.stop = beating.clear
 
         self.CallbackHandler = CallbackHandler

@@ -54,6 +54,7 @@ def idle_counts(model, unused=((),) * 3, left_out=(), moved=()):
     """The counts that are not 0. `unused` has each step's names that get no gradient."""
     tensors = dict(model.named_parameters())
     optimizer = optimizer_of(tensor for name, tensor in tensors.items() if name not in left_out)
+    optimizer.param_groups.insert(0, {"params": []})
     idle, notes = IdleTensors(Fields(model=model, optimizer=optimizer)), InspectionNotes()
     for step, names in enumerate(unused):
         give_gradients(model, except_for=names)
@@ -125,7 +126,7 @@ def classifier(name="BertForSequenceClassification", biases=(0, 0), marked=(), t
     tensors = {"weight": weight(is_trained="weight" in trained)}
     for place, bias in enumerate(biases):
         tensors[f"layer{place}_bias"] = weight(value=bias, is_trained=False)
-    body = module(body=weight(), other=weight())
+    body = module(other=weight(), body=weight())
     for part in marked:
         loaded(tensors.get(part, body.body))
     return module(name, "transformers", base_model=body, head=module(**tensors))

@@ -31,6 +31,11 @@ EXTENTS = {
         {"attention_mask": [1, 1, 0, 0], "labels": IDS},
         (0, 3),
     ),
+    "a mask that hides padding of EOS": (
+        TASK,
+        {"attention_mask": [1, 1, 0, 0], "labels": [5, 6, NO, NO]},
+        (0, 2),
+    ),
     "a mask that hides a word": (TASK, {"attention_mask": [1, 0, 0, 0], "labels": IDS}, (0, 1)),
     "a full mask": (TASK, {"attention_mask": [1, 1, 1, 1], "labels": IDS}, (0, 4)),
     "no mask": (TASK, {"input_ids": [PAD, 5, PAD, 6, PAD]}, (1, 4)),

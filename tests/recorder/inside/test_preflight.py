@@ -31,7 +31,7 @@ class Job:
                 job.callbacks.append(callback)
 
             def call_event(self, event, args, state, control, **options):
-                job.heard.append((event, *options))
+                job.heard.append((event, args, state, *options))
                 return Fields(should_save=True, should_evaluate=True, should_log=True)
 
         class Trainer(stand_in_trainer.Trainer):
@@ -141,7 +141,15 @@ def test_a_job_that_cannot_reach_tsmon_says_so_and_ends_at_once(job, capsys, has
 def test_nothing_is_saved_deleted_or_evaluated(job):
     given = arguments(save_total_limit=1, load_best_model_at_end=True, eval_on_start=True)
     trainer = job.Trainer(args=given)
-    trainer.save_model()
+    for save in (
+        trainer.save_model,
+        trainer.save_state,
+        trainer.save_metrics,
+        trainer._save_checkpoint,
+    ):
+        save()
+    for publish in (trainer.create_model_card, trainer.init_hf_repo, trainer.push_to_hub):
+        publish()
     assert os.listdir("out") == []
     job.answer_to(trainer.train)
     left = given.save_total_limit, given.load_best_model_at_end, given.eval_on_start
@@ -150,10 +158,10 @@ def test_nothing_is_saved_deleted_or_evaluated(job):
 
 def test_callbacks_miss_the_end_of_an_epoch_and_cannot_ask_for_a_save(job):
     handler, off = job.CallbackHandler(), {"should_save": False, "should_evaluate": False}
-    control = handler.call_event("on_log", None, None, None, logs={})
+    control = handler.call_event("on_log", "args", "state", None, logs={})
     assert vars(control) == off | {"should_log": True}
     assert vars(handler.call_event("on_epoch_end", None, None, Fields())) == off
-    assert job.heard == [("on_log", "logs")]
+    assert job.heard == [("on_log", "args", "state", "logs")]
 
 
 def test_only_the_folders_that_it_made_and_left_empty_are_removed(job):

@@ -59,6 +59,10 @@ ONE_MORE_ROW = {
     "two BOS": (row([BOS, BOS, 5, 6], before=(NO,)), {WHOLE, "rows_with_two_bos"}),
     "three BOS are padding": (row([BOS, BOS, BOS, 6]), {WHOLE}),
     "a masked EOS": (row(TEXT, [BOS, 5, 6, 7, NO]), {WHOLE, "rows_with_masked_eos"}),
+    "a masked EOS before two more tokens": (
+        row([BOS, 5, EOS, 6, 7], [BOS, 5, NO, 6, 7]),
+        {WHOLE, "rows_with_masked_eos"},
+    ),
     "a masked EOS on a verdict": (row([BOS, 5, EOS], [BOS, 5, NO]), set()),
     "a turn's end before a newline": (row([BOS, 5, TURN, 6, 7]), {WHOLE, TAUGHT}),
     "a turn's end in the middle": (row([BOS, TURN, 5, 6, 7]), {WHOLE}),

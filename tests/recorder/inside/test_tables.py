@@ -1,5 +1,6 @@
 """The checks of the datasets, on real Arrow tables behind a stand-in for `datasets.Dataset`."""
 
+import sys
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -170,3 +171,9 @@ def test_a_selection_is_searched_as_far_as_the_limit_on_rows(monkeypatch):
 def test_a_selection_is_found_across_the_chunks_of_its_table():
     chunks = pa.chunked_array([ROWS[:3], ROWS[3:5], ROWS[5:]])
     assert overlap(Dataset([3, 5, 6], input_ids=chunks), part(3, 8)) == (3, 5, [])
+
+
+def test_a_job_that_has_not_imported_datasets_is_told_the_reason(monkeypatch):
+    monkeypatch.delitem(sys.modules, "datasets")
+    with pytest.raises(CannotCheck, match="the training set is not a"):
+        StoredRows(ROWS, "training set")

@@ -129,3 +129,7 @@ LOSSES = {
 @pytest.mark.parametrize(("parts", "is_stock"), LOSSES.values(), ids=LOSSES)
 def test_the_loss_is_stock_only_if_no_code_of_the_job_can_alter_the_labels(parts, is_stock):
     assert task(**parts).has_stock_loss is is_stock
+
+
+def test_a_plain_module_without_a_configuration_has_no_known_task():
+    assert task(type("Net", (), {"forward": OWN})()) == TrainingTask(has_stock_loss=False)
