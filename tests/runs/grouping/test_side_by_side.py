@@ -28,10 +28,8 @@ PAIRS = {
 
 def process(pid, facts):
     facts = {"slurm_id": "7", "is_a_trainers": True} | facts
-    job, path = (
-        Job("train.py", THEN + pid, Process("node", pid, THEN), **facts),
-        Path(f"/proc/{pid}"),
-    )
+    job = Job("train.py", THEN + pid, Process("node", pid, THEN), **facts)
+    path = Path("/proc", str(pid))
     return Reading(Place(path, path), job=job)
 
 
