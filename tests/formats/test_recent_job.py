@@ -33,11 +33,15 @@ FULL_JOB = replace(
     no_console_reason=NoConsoleReason.NO_ANSWER,
     is_a_trainers=False,
 )
-ENTRIES = [{"step": 10, "epoch": 0.5, "loss": 2.5}, {"step": 20, "epoch": 1.0, "eval_loss": 1.5}]
+ENTRIES = [
+    {"step": 10, "epoch": 0.5, "loss": 2.5},
+    {"step": 20, "epoch": 1.0, "loss": 2.0},
+    {"step": 20, "epoch": 1.0, "eval_loss": 1.5},
+]
 HISTORY = to_history(ENTRIES, Precision.DIGITS)
 ATTEMPT = Recording(
     PANE,
-    HISTORY.with_steps(HISTORY.steps, guessed=np.array([False, True])),
+    HISTORY.with_steps(HISTORY.steps, guessed=np.array([False, True, True])),
     Origin(Path("/dev/pts/3"), THEN + 40, THEN + 30, last_bytes=(b"a private row",)),
     Clock(np.array([3, 25]), np.array([1.5, 12.0]), np.array([2.0, 2.5])),
     reported_step=25,
@@ -68,7 +72,7 @@ def test_attempts_come_back_whole_and_all_but_the_last_are_superseded():
     origin = Origin(FILE, THEN + 40, THEN + 30, superseded=True)
     assert first == replace(ATTEMPT, origin=origin, history=first.history)
     assert first.history.has_the_entries_of(ATTEMPT.history)
-    assert (first.history.epochs.tolist(), first.clock.speeds.tolist()) == ([0.5, 1], [2, 2.5])
+    assert (first.history.epochs.tolist(), first.clock.speeds.tolist()) == ([0.5, 1, 1], [2, 2.5])
     assert last == Recording(PANE, last.history, Origin(FILE))
     assert b"private" not in content
 

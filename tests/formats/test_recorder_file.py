@@ -106,8 +106,9 @@ def test_nan_in_the_loss_and_in_the_weights():
 
 
 def test_a_stack_has_its_frames_without_secrets():
-    rank = rank_after({"type": "stack", "frames": [[" a.py ", 3.0, "token='s3cret'"]]})
-    assert repr(rank.stack) == repr((Frame("a.py", 3, "token='***'"),))
+    frames = [[" a.py ", 3.0, "token='s3cret'"], ["b.py", 4, "step"]]
+    rank = rank_after({"type": "stack", "frames": frames})
+    assert repr(rank.stack) == repr((Frame("a.py", 3, "token='***'"), Frame("b.py", 4, "step")))
 
 
 @pytest.mark.parametrize(
@@ -126,8 +127,9 @@ def test_an_answer_to_a_request(fields, reply):
 @pytest.mark.parametrize("is_estimated", [True, False])
 def test_the_counts_of_the_first_steps(is_estimated):
     counts = {"rows": 8, "first_unused_tensor": "head", "is_change_estimated": is_estimated}
-    line = {"type": "inside", "tokens": None, "skipped": {"no-eos": "no tokenizer"}} | counts
-    expected = Inspection(**counts, skipped=(("no-eos", "no tokenizer"),))
+    skipped = {"no-eos": "no tokenizer", "frozen": "sharded weights"}
+    line = {"type": "inside", "tokens": None, "skipped": skipped} | counts
+    expected = Inspection(**counts, skipped=tuple(skipped.items()))
     assert repr(rank_after(line).inspection) == repr(expected)
 
 

@@ -10,6 +10,9 @@ from tsmon.machine import signals
 from tsmon.machine.family import kill_family
 from tsmon.model.evidence import Process
 
+# Above any id that Linux gives, so that none can be a real process's.
+FIRST, SECOND, THIRD, FOURTH, MISSING = range(2**23, 2**23 + 5)
+
 
 class StandIn:
     """Offers what `psutil.Process` does, and dies at the signals of `dies_at`."""
@@ -71,45 +74,50 @@ def process(pid, owner=None):
 
 @pytest.mark.parametrize("is_deaf", [False, True])
 def test_all_below_a_job_are_signalled_once_but_not_a_tsmon_that_it_started(table, is_deaf):
-    table.start(-1)
-    table.start(-2, parent=-1), table.start(os.getpid(), parent=-2), table.start(-3, parent=-2)
-    table.start(-4, parent=-3, dies_at=[SIGKILL] if is_deaf else [SIGINT])
-    assert signals.end_processes(process(-2), grace=0) is is_deaf
+    table.start(FIRST)
+    table.start(SECOND, parent=FIRST)
+    table.start(os.getpid(), parent=SECOND)
+    table.start(THIRD, parent=SECOND)
+    table.start(FOURTH, parent=THIRD, dies_at=[SIGKILL] if is_deaf else [SIGINT])
+    assert signals.end_processes(process(SECOND), grace=0) is is_deaf
     numbers = (SIGINT, SIGKILL) if is_deaf else (SIGINT,)
-    assert table.sent == [(pid, number) for number in numbers for pid in (-2, -3, -4)]
+    assert table.sent == [(pid, number) for number in numbers for pid in (SECOND, THIRD, FOURTH)]
 
 
 def test_a_process_that_has_gone_meanwhile_does_not_save_the_others(table):
-    table.start(-1)
-    gone = table.start(-2, parent=-1)
-    gone.state, gone.error = psutil.STATUS_DEAD, psutil.NoSuchProcess(-2)
-    table.start(-3, parent=-1)
-    assert signals.end_processes(process(-1), grace=0) is False
-    assert table.sent == [(-1, SIGINT), (-3, SIGINT)]
+    table.start(FIRST)
+    gone = table.start(SECOND, parent=FIRST)
+    gone.state, gone.error = psutil.STATUS_DEAD, psutil.NoSuchProcess(SECOND)
+    table.start(THIRD, parent=FIRST)
+    assert signals.end_processes(process(FIRST), grace=0) is False
+    assert table.sent == [(FIRST, SIGINT), (THIRD, SIGINT)]
 
 
 @pytest.mark.parametrize(
     ("top", "error"),
     [
-        (process(-9), ProcessLookupError),
-        (process(-1, owner=5), ProcessLookupError),
-        (process(-2), PermissionError),
-        (process(-3), TimeoutError),
+        (process(MISSING), ProcessLookupError),
+        (process(FIRST, owner=5), ProcessLookupError),
+        (process(SECOND), PermissionError),
+        (process(THIRD), TimeoutError),
     ],
     ids=["gone", "another's id", "forbidden", "stuck"],
 )
 def test_a_job_that_cannot_be_ended_raises_the_cause(table, top, error):
-    table.start(-1), table.start(-3, dies_at=())
-    table.start(-2).error = psutil.AccessDenied(-2)
+    table.start(FIRST)
+    table.start(THIRD, dies_at=())
+    table.start(SECOND).error = psutil.AccessDenied(SECOND)
     with pytest.raises(error):
         signals.end_processes(top, grace=0)
 
 
-@pytest.mark.parametrize(("pid", "is_part"), [(-1, False), (-2, True), (-4, True), (-9, False)])
+@pytest.mark.parametrize(
+    ("pid", "is_part"), [(FIRST, False), (SECOND, True), (FOURTH, True), (MISSING, False)]
+)
 def test_a_job_is_its_process_and_all_below(table, pid, is_part):
-    for child in (-1, -2, -3, -4):
-        table.start(child, parent=child + 1)
-    assert signals.is_part_of(process(pid), process(-2)) is is_part
+    for child in (FIRST, SECOND, THIRD, FOURTH):
+        table.start(child, parent=child - 1)
+    assert signals.is_part_of(process(pid), process(SECOND)) is is_part
 
 
 @pytest.mark.parametrize(
@@ -123,17 +131,18 @@ def test_a_job_is_its_process_and_all_below(table, pid, is_part):
 )
 def test_a_kernel_is_known_by_the_start_of_its_command(table, command, is_a_kernel):
     if command:
-        table.start(-1, words=command.split())
-    assert signals.is_a_kernel(process(-1)) is is_a_kernel
+        table.start(FIRST, words=command.split())
+    assert signals.is_a_kernel(process(FIRST)) is is_a_kernel
 
 
-@pytest.mark.parametrize(("status", "killed"), [(None, [-1, -3, -4]), (0, [])])
+@pytest.mark.parametrize(("status", "killed"), [(None, [FIRST, THIRD, FOURTH]), (0, [])])
 def test_a_command_of_tsmons_is_killed_before_its_children_unless_it_has_ended(
     table, status, killed
 ):
-    command = table.start(-1)
-    table.start(-2, parent=-1).error = psutil.AccessDenied(-2)
-    table.start(-3, parent=-1), table.start(-4, parent=-3)
+    command = table.start(FIRST)
+    table.start(SECOND, parent=FIRST).error = psutil.AccessDenied(SECOND)
+    table.start(THIRD, parent=FIRST)
+    table.start(FOURTH, parent=THIRD)
     command.poll, command.wait = lambda: status, lambda: table.sent.append("collected")
     kill_family(command)
     assert table.sent == [(pid, SIGKILL) for pid in killed] + ["collected"] * bool(killed)

@@ -89,7 +89,8 @@ def test_only_a_single_look_waits_for_a_driver_that_wakes(monkeypatch, is_single
     monkeypatch.setattr(usage, "family_of", lambda pid: Family(frozenset(), 0.0, 0))
     monkeypatch.setattr(usage, "tightest_memory", lambda pid: MemoryLimit(1, 1))
     probe = all_probes(Store(), attach=True, is_single_look=is_single_look)[-1]
-    look(probe, 7), look(probe, 8)
+    look(probe, 7)
+    look(probe, 8)
     assert (waits, probe.is_single_look) == ([5 if is_single_look else 0.5], is_single_look)
 
 

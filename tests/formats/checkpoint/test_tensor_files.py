@@ -39,8 +39,13 @@ def archive(members):
         ),
         safetensors_bytes({"lora_B.weight": LATE_VALUE}),
         safetensors_bytes({"a.weight": [0.0]}),
+        safetensors_bytes({"a.bias": [], "a.weight": [1.0]}),
+        safetensors_bytes({"a.lora_B.weight": [0.0], "b.lora_B.weight": [1.0]}),
     ],
-    ids=["metadata and any order", "lora_B that begins with zeros", "zeros in no adapter"],
+    ids=[
+        *("metadata and any order", "lora_B that begins with zeros", "zeros in no adapter"),
+        *("an empty buffer", "one lora_B of two is trained"),
+    ],
 )
 def test_a_sound_safetensors_file_passes(content):
     assert tensor_files.check_safetensors(io.BytesIO(content)) is None
@@ -48,6 +53,8 @@ def test_a_sound_safetensors_file_passes(content):
 
 FAULTS = {
     "text": (b"some words, and no header", FormatError, "not a safetensors file"),
+    "a byte less": (with_header({"a": tensor(0, 4)}, bytes(3)), FormatError, "cut short"),
+    "a byte more": (with_header({"a": tensor(0, 4)}, bytes(5)), FormatError, "longer than"),
     "a negative offset": (with_header({"a": tensor(-4, 0)}), FormatError, "damaged"),
     "offsets in disorder": (with_header({"a": tensor(4, 0)}), FormatError, "damaged"),
     "only metadata": (with_header({"__metadata__": {}}), HollowError, "no tensors"),

@@ -54,12 +54,21 @@ def test_only_a_job_that_was_told_to_end_may_train_on_for_five_minutes(text, sec
 
 @pytest.mark.parametrize(
     ("texts", "bars", "went_on"),
-    [([CANCEL], [], False), ([FATAL], [at(0)], False), ([CANCEL, CAUGHT], [at(1)], True)],
+    [
+        ([CANCEL], [], False),
+        ([FATAL], [at(0)], False),
+        ([CANCEL, CAUGHT], [at(1)], True),
+        ([CAUGHT, CANCEL], [at(2)], True),
+    ],
 )
 def test_a_job_has_gone_on_after_a_cancel_if_its_bar_was_drawn_again(texts, bars, went_on):
     buffer = buffer_of(*texts)
     buffer.see_bars(bars)
     assert buffer.went_on_after_cancel is went_on
+
+
+def test_the_text_after_a_caught_exception_is_kept_too():
+    assert buffer_of(CAUGHT, FATAL).ending().cause == "ValueError: fatal"
 
 
 def test_an_ending_is_read_as_its_text_comes_in():

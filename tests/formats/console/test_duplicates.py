@@ -22,6 +22,7 @@ SEQUENCES = {
     "the same keys": ([FIRST, FIRST], [NEW, NEW]),
     "rounded to two places": ([trainers(3.0, 0.104), loggers(3.0, 0.1)], [NEW, FULLER]),
     "rounded to four digits": ([trainers(12.34, 0.1), loggers(12.3449, 0.1)], [NEW, FULLER]),
+    "another fourth digit": ([trainers(12.34, 0.1), loggers(12.36, 0.1)], [NEW, NEW]),
     "both NaN": ([trainers(NAN, 0.1), loggers(NAN, 0.1)], [NEW, FULLER]),
     "NaN after a loss": ([FIRST, loggers(NAN, 0.1)], [NEW, NEW]),
     "a loss after NaN": ([trainers(NAN, 0.1), loggers(3.0, 0.1)], [NEW, NEW]),

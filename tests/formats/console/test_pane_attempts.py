@@ -81,6 +81,7 @@ COPIES = {
     ),
     "equal entries wrapped anew": (["a", DEAD, DEAD], [DEAD, DEAD, "b"], [0, 0]),
     "an equal entry more": (["a", DEAD, "b"], ["a", DEAD, DEAD, "b"], [0, 0]),
+    "two that stay": (["a", entry(10), entry(20)], ["a", entry(10), entry(20), "b"], [90, 80]),
     "overwritten": (["a", entry(10), "b"], ["a", entry(20), "b"], [90, 80]),
 }
 
@@ -108,6 +109,11 @@ def test_a_loop_before_training_leaves_no_step_behind():
     lines = [bar(0, 9), bar(5, 9), "{'eval_loss': 1.5, 'epoch': 0.0}", bar(9, 9), bar(3, 100)]
     (recording,) = read(lines)
     assert (recording.first_bar_step, recording.reported_step, recording.max_steps) == (0, 3, 100)
+
+
+def test_a_pane_whose_entries_go_to_a_file_gives_only_its_bar():
+    (recording,) = read([entry(10), bar(12, 100)], with_entries=False)
+    assert (recording.history.size, recording.reported_step) == (0, 12)
 
 
 def test_a_stated_step_is_known_without_a_bar():

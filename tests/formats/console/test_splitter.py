@@ -39,7 +39,9 @@ def read_streams(output, errors):
 
 def outline(recordings):
     """For each attempt, its number of entries, its bar's step and its total."""
-    return [(each.history.size, each.reported_step, each.max_steps) for each in recordings]
+    return [
+        (attempt.history.size, attempt.reported_step, attempt.max_steps) for attempt in recordings
+    ]
 
 
 STARTED = bars(0, 1) + logged(10) + logged(20)
@@ -188,7 +190,11 @@ def test_only_the_line_before_a_traceback_is_read_with_it():
     ids=["under a bar", "after an entry", "after the summary", "only the next attempt"],
 )
 def test_a_warning_counts_for_one_attempt_before_or_in_its_training(text, counts):
-    assert [[warning[2:] for warning in each.warnings] for each in read(text)] == counts
+    found = [
+        [(warning.before_training, warning.in_training) for warning in recording.warnings]
+        for recording in read(text)
+    ]
+    assert found == counts
 
 
 def test_a_log_tells_its_output_folders_and_its_end():
@@ -224,6 +230,11 @@ def test_a_failed_start_is_a_run_in_one_file_or_two(text, is_a_run):
     assert len(read(text)) == len(read_streams("", text)) == is_a_run
 
 
+def test_the_banner_of_a_failed_start_may_be_on_stdout():
+    (recording,) = read_streams(BANNER, FAILED)
+    assert recording.ending.cause == "OSError: x"
+
+
 @pytest.mark.parametrize("is_swapped", [False, True])
 def test_two_streams_are_joined_whichever_has_the_entries(is_swapped):
     training = Training().run(35).error(MISMATCH)
@@ -237,13 +248,22 @@ def test_two_streams_are_joined_whichever_has_the_entries(is_swapped):
     ("output", "errors", "expected"),
     [
         ([35, 15], [25], [(3, 0, None), (1, 25, 200)]),
+        ([35, 25, 15], [15], [(3, 0, None), (2, 0, None), (1, 15, 200)]),
         ([35], [35, 15], [(3, 35, 200), (0, 15, 200)]),
         ([35], [15, 35], [(0, 15, 200), (3, 35, 200)]),
         ([35], [15], [(3, 15, 200)]),
         ([35], [], [(3, 0, None)]),
         ([35, 25], [35, 15, 25], [(3, 35, 200), (0, 15, 200), (2, 25, 200)]),
     ],
-    ids=["fewer bars", "held back", "lost", "one of each", "no bars", "in the middle"],
+    ids=[
+        "fewer bars",
+        "far fewer bars",
+        "held back",
+        "lost",
+        "one of each",
+        "no bars",
+        "in the middle",
+    ],
 )
 def test_the_attempts_of_two_streams_are_paired_from_the_last(output, errors, expected):
     def text(stream, ends):

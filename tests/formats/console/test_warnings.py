@@ -38,6 +38,7 @@ def warnings_of(text, piece=97):
         (NEW.format("model.layers.0.self_attn.rotary_emb.inv_freq"), None),
         (NEW.format("model.vision_resampler.layers.0.attn.q_proj.weight"), None),
         ("score.weight | MISSING | \n", None),
+        ("h.0.attn.c_attn.weight | loaded\rscore.weight | MISSING | \n", None),
         ("UserWarning: None of the inputs have requires_grad=True\n", None),
     ],
 )
@@ -47,8 +48,8 @@ def test_only_a_warning_that_names_a_cause_is_kept(line, quote):
 
 
 def test_those_before_training_are_counted_apart():
-    ((warning,),) = warnings_of(f"{MISMATCH * 2}{Training().run(30).text()}\n{MISMATCH * 3}")
-    assert (warning.before_training, warning.in_training) == (2, 3)
+    ((warning,),) = warnings_of(f"{MISMATCH * 3}{Training().run(30).text()}\n{MISMATCH * 5}")
+    assert (warning.before_training, warning.in_training) == (3, 5)
 
 
 @pytest.mark.parametrize("ending", ["\n", traceback(OOM)], ids=["killed", "crashed"])
@@ -63,6 +64,9 @@ def test_a_start_that_crashed_leaves_no_warning_to_the_next():
 
 def test_a_pane_shows_them_too():
     parser = PaneParser(Transcript([], 0), None)
-    parser.take((BODY + "{'loss': 1.0, 'learning_rate': 0.1, 'epoch': 0.1}\n").split("\n"), 1e9)
-    ((warning,),) = (recording.warnings for recording in parser.recordings("pane"))
-    assert warning.quote == "encoder.layer.3.attention.self.query.weight"
+    parser.take((BODY + MISMATCH * 2 + "{'loss': 1.0, 'epoch': 0.1}\n").split("\n"), 1e9)
+    (recording,) = parser.recordings("pane")
+    assert {warning.quote: warning.before_training for warning in recording.warnings} == {
+        "encoder.layer.3.attention.self.query.weight": 1,
+        "tokenization mismatch: 60 vs. 61": 2,
+    }

@@ -9,6 +9,7 @@ OUT = "p.add_argument('-o', dest='output_dir', default='base')\n"
 DEFAULT_FOLDER = {"output_dir": "trainer_output"}
 SCRIPTS = {
     "written out": ("SFTConfig('a', eval_steps=5)", "", {"output_dir": "a", "eval_steps": 5}, {}),
+    "two keywords": ("SFTConfig(seed=1, output_dir='a')", "", {"output_dir": "a"}, {}),
     "first of two": ("SFTConfig('a', True)", "", {"output_dir": "a"}, {}),
     "in a module": ("trl.DPOConfig(output_dir='a')", "", {"output_dir": "a"}, {}),
     "no folder": ("SFTConfig()", "", DEFAULT_FOLDER, {}),
@@ -34,6 +35,7 @@ SCRIPTS = {
         {"save_steps": 7, "eval_steps": 7},
     ),
     "a flag that the script replaces": (f"{OUT}args.output_dir = f()", "-o a", {}, {}),
+    "a default that is replaced": (f"{OUT}p.set_defaults(seed=1, output_dir='a')", "", {}, {}),
     "another option is replaced": (f"{OUT}args.seed = 1", "", {"output_dir": "base"}, {}),
     "a field of the same name": (f"{OUT}self.output_dir = 1", "", {"output_dir": "base"}, {}),
     "a flag beside an unknown word": (OUT + STEPS, "-o a --other", {}, {"output_dir": "a"}),
@@ -42,7 +44,7 @@ SCRIPTS = {
     "a default that is worked out": ("p.add_argument('--save_steps', default=n)", "", {}, {}),
     "a call that declares nothing": ("p.add('--save_steps', default=5)", "", {}, {}),
     "a class as the action": (
-        f"{OUT}p.add_argument('--fast', action=BooleanOptionalAction, help=text)",
+        f"{OUT}p.add_argument('--fast', help=text, action=BooleanOptionalAction)",
         "--fast -o a",
         {},
         {"output_dir": "a"},

@@ -42,12 +42,11 @@ def test_in_a_pane_only_the_summary_has_a_bar_of_its_own(quiet_until, position):
     history, _ = console_of(losses(0.1) + evaluations(0.1) + summary(0.23))
     around = bounds([0, 0, 0], [12, 12, 23], quiet_until)
     evidence = evidence_of_bounds(history, around, 90, logging_steps=10)
-    assert [mask.tolist() for mask in evidence[:3]] == [
-        [True, False, False],
-        [NO_BAR, NO_BAR, 23],
-        [False, False, True],
-    ]
-    assert evidence[3:6] == (position, 90, StatedArguments(logging_steps=10))
+    assert evidence.trained.tolist() == [True, False, False]
+    assert evidence.bars.tolist() == [NO_BAR, NO_BAR, 23]
+    assert evidence.exact.tolist() == [False, False, True]
+    assert (evidence.position, evidence.total) == (position, 90)
+    assert evidence.stated == StatedArguments(logging_steps=10)
     assert evidence.bounds is around
 
 

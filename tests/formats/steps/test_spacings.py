@@ -45,6 +45,10 @@ def test_one_exact_step_fixes_the_spacing():
     assert left_by(proofs.by_exact_steps, bars=[NO_BAR, 20, 99], exact=[1]) == [10]
 
 
+def test_exact_steps_that_disagree_leave_no_spacing():
+    assert left_by(proofs.by_exact_steps, bars=[10, 20, 31], exact=[0, 2]) == []
+
+
 def test_the_bar_was_drawn_again_at_each_logged_step_that_it_has_passed():
     found = left_by(proofs.by_redraws, redraws=REDRAWS, position=35, first_position=1)
     assert found == [10, 20, 30, *span(35, 100)]
@@ -75,6 +79,7 @@ def test_an_evaluation_counts_as_a_redraw_unless_it_came_at_step_0():
 def test_flushed_entries_lie_between_the_bars_around_them():
     assert left_by(proofs.by_bars_around, bars=[20, 20, 60]) == span(4, 30)
     assert left_by(proofs.by_bars_around, bars=[20, 20, 21]) == span(4, 20)
+    assert left_by(proofs.by_bars_around, bars=[20, 60, 61]) == span(12, 60)
     assert left_by(proofs.by_bars_around, bars=[20, 20, 60], redraws=[20]) == ALL
 
 
@@ -132,6 +137,8 @@ def test_a_stated_interval_holds_for_training_entries_that_do_not_come_by_epoch(
     assert left_by(proofs.by_logging_steps, stated={"logging_steps": 0.1}, total=95) == [10]
     assert left_by(proofs.by_logging_steps, stated={"logging_steps": 0.1}) == []
     assert left_by(proofs.by_logging_steps, losses(1.0, 2.0), stated=stated) == ALL
+    by_epoch = evaluations(0.0) + losses(1.0, 2.0)
+    assert left_by(proofs.by_logging_steps, by_epoch, stated=stated) == ALL
     assert left_by(proofs.by_logging_steps, evaluations(0.1, 0.2), stated=stated) == ALL
 
 

@@ -161,7 +161,8 @@ def test_a_save_while_watched_is_a_change_and_the_times_of_rotated_saves_stay(tm
 def test_a_checkpoint_that_is_saved_again_is_read_again(tmp_path):
     save(tmp_path, entries(10), at=THEN)
     source = source_of(tmp_path)
-    source.poll(), source.poll()
+    for _ in range(2):
+        source.poll()
     save(tmp_path, entries(10, every=5), at=THEN + 99)
     assert source.poll().saved.history.steps.tolist() == [5, 10]
 
@@ -175,7 +176,8 @@ def test_a_folder_with_only_a_state_is_its_own_checkpoint(tmp_path):
 def test_a_checkpoint_that_is_deleted_is_missed_at_once(tmp_path):
     oldest, _ = (save(tmp_path, entries(step), at=THEN + step) for step in (10, 20))
     source = source_of(tmp_path)
-    source.poll(), source.poll()
+    for _ in range(2):
+        source.poll()
     shutil.rmtree(oldest)
     assert [checkpoint.step for checkpoint in source.poll().checkpoints] == [20]
 
