@@ -1,29 +1,22 @@
-"""Reports with exactly the state, findings and values that a test gives. No rule judges them."""
+"""Named runs with exact curves, and the sweeps that they make."""
 
 import math
-from pathlib import Path
 
-from tsmon.formats.entries import to_history
-from tsmon.model.curves import Curves
-from tsmon.model.history import Precision
-from tsmon.model.report import Finding, Guidance, Report, State, Status, Traits
-from tsmon.model.run import Run
+from tests.support.staged import finding, staged
+from tsmon.model.report import State, Traits
 from tsmon.sweeps.sweep import sweeps_of
 
 
-def report_of(name="run", history=(), *findings, state="running", max_steps=1000, **fields):
-    """`arguments` and `directions` go to the curves, and other fields to the run."""
-    logged = to_history(sorted(history, key=lambda entry: entry["step"]), Precision.FULL)
-    arguments, directions = fields.pop("arguments", {}), fields.pop("directions", {})
-    curves = Curves(logged, arguments, max_steps, directions=directions)
-    usual = {"path": Path("/runs", name), "step": logged.last_step}
-    run = Run(name=name, curves=curves, **usual | fields)
-    return Report(run, Status(State(state)), findings)
+def report_of(name="run", history=(), *findings, state="running", **fields):
+    """A staged report whose history may be several series, one after the other."""
+    in_order = sorted(history, key=lambda entry: entry["step"])
+    return staged(in_order, name=name, findings=findings, state=State(state), **fields)
 
 
 def flag(severity="error", rule="a-rule", *, active=True, metric=None, caused_by=None, **traits):
+    """A finding whose traits are given by name."""
     traits = Traits(**{"spoils": False} | traits)
-    return Finding(rule, severity, active, metric, 10, 20, "", Guidance(), traits, caused_by)
+    return finding(rule, severity, metric, 10, active=active, traits=traits, caused_by=caused_by)
 
 
 def points(values, metric="eval_loss", every=100, first=None):

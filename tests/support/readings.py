@@ -88,9 +88,18 @@ def complete(seed):
 
 
 def with_bar(reading, step, total, first=0):
-    (pane,) = reading.recordings
-    pane = replace(pane, reported_step=step, max_steps=total, first_bar_step=first)
-    return replace(reading, recordings=(pane,))
+    return changed(reading, reported_step=step, max_steps=total, first_bar_step=first)
+
+
+def changed(reading, **fields):
+    """A reading with other fields in its last recording."""
+    *earlier, last = reading.recordings
+    return replace(reading, recordings=(*earlier, replace(last, **fields)))
+
+
+def started(reading, seconds_after):
+    """The reading of a job that began so long after THEN."""
+    return replace(reading, job=replace(reading.job, started_at=THEN + seconds_after))
 
 
 def place_at(name):

@@ -1,4 +1,4 @@
-"""Reports that are put together by hand, for tests of how a run is shown. No rule judges them."""
+"""Reports that are put together with exactly what a test gives. No rule judges them."""
 
 from itertools import zip_longest
 from pathlib import Path
@@ -29,9 +29,10 @@ def staged(history=(), *evidence, state=State.RUNNING, findings=(), name="run", 
     status = Status(state, **taken(Status._fields))
     judged = taken(("outlook", "placing"))
     history = to_history(list(history), Precision.FULL)
-    curves = Curves(history, **{"max_steps": 1000} | taken(("arguments", "max_steps")))
-    fields = {"step": history.last_step, "evidence": evidence} | fields
-    return Report(Run(Path("/runs", name), name, curves, **fields), status, findings, **judged)
+    planned = {"max_steps": 1000} | taken(("arguments", "max_steps", "directions"))
+    usual = {"path": Path("/runs", name), "step": history.last_step, "evidence": evidence}
+    run = Run(name=name, curves=Curves(history, **planned), **usual | fields)
+    return Report(run, status, findings, **judged)
 
 
 def finding(rule, severity="error", metric="loss", step=2, *, spoils=False, **fields):
