@@ -182,3 +182,8 @@ def test_a_reward_alone_shows_a_policy_unless_pairs_are_compared():
 def test_a_margin_leads_the_scores_and_half_a_score_comes_last():
     in_order = "eval_rewards/margins", "eval_f1", "eval_spearman", "eval_precision"
     assert with_metrics(*sorted(in_order)).names == in_order
+
+
+def test_a_score_of_one_class_comes_after_the_whole_and_an_average_does_not():
+    in_order = "eval_macro_f1", "eval_recall", "eval_cat_f1"
+    assert with_metrics(*sorted(in_order)).names == in_order

@@ -1,31 +1,32 @@
 """What one recording, and the attempt that it is of, say of their start and their end."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
 
+from tests.support import readings
 from tests.support.builders import THEN
 from tests.support.made_reports import points
-from tsmon.formats.entries import to_history
 from tsmon.model.attempt import Attempt
 from tsmon.model.evidence import Crash, Interruption, Process
 from tsmon.model.evidence.ranks import Rank
-from tsmon.model.history import Precision
-from tsmon.model.recording import CONSOLE, EVENTS, RECORDER, Clock, Origin, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, RECORDER, Clock, Recording
 
 SUMMARY = {"train_loss": 1.0, "train_runtime": 9.0, "step": 20}
 CRASH = Crash("ValueError")
 
 
-def recording(*steps, kind=CONSOLE, more=(), at=THEN, **fields):
-    history = to_history([*({"loss": 1.0, "step": step} for step in steps), *more], Precision.FULL)
-    return Recording(kind, history, Origin(written_at=at), **fields)
+def recording(*steps, more=(), at=THEN, **fields):
+    """A recording with a loss at each of the steps, and `more` entries after those."""
+    losses = [{"loss": 1.0, "step": step} for step in steps]
+    return readings.recording([*losses, *more], at=at, **fields)
 
 
 @pytest.mark.parametrize(
     ("steps", "expected"),
-    [((10, 20), True), ((1, 1), True), ((11, 20), False), ((10,), False), ((), False)],
+    [((10, 20), True), ((1, 1), True), ((11, 20, 40), False), ((10,), False), ((), False)],
 )
 def test_a_fresh_start_logs_first_after_one_interval(steps, expected):
     assert recording(*steps).trains_from_step_0 is expected
@@ -74,7 +75,8 @@ def test_of_copies_the_one_that_shows_most_stands_for_the_attempt(fullest, lesse
 )
 def test_an_ending_is_void_if_another_log_goes_on_in_steps_and_in_time(step, later, ending):
     beside = recording(step, kind=EVENTS, at=THEN + later)
-    assert Attempt((beside, recording(10, ending=CRASH))).ending == ending
+    crashed = recording(10, ending=CRASH)
+    assert [Attempt(logs).ending for logs in permutations((beside, crashed))] == [ending] * 2
 
 
 def test_the_consoles_ending_comes_before_the_recorders():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.builders import NAN
 from tests.support.made_reports import points, report_of
 from tsmon.query.hyperparameters import (
     comparable,
@@ -32,7 +33,7 @@ def test_a_setting_is_what_changes_the_model():
 @pytest.mark.parametrize(
     ("reports", "shown"),
     [
-        ([with_rates(1, 8, 7, 5), with_rates(learning_rate=10.05)], ["~10.05", "10.05"]),
+        ([with_rates(1, 8, NAN, 7, 5), with_rates(learning_rate=10.05)], ["~10.05", "10.05"]),
         ([with_rates(1, 8, 7, 5), with_rates(learning_rate=10.2)], ["~8", "10.2"]),
         ([with_rates(8, 7, 6, 1), with_rates(learning_rate=10)], ["~8", "10"]),
         ([with_rates(8, 8), with_rates(8.1, 8.1)], ["~8.1", "~8.1"]),
@@ -59,6 +60,6 @@ def test_the_rate_leads_what_differs_and_a_missing_value_is_no_difference():
 
 
 def test_what_is_varied_is_known_of_most_runs_and_is_no_bookkeeping():
-    runs = [with_rates(seed=n, lora_r=n, transformers_version=str(n)) for n in (1, 2)]
-    runs += [with_rates(seed=3, transformers_version="3"), with_rates()]
-    assert varied(runs) == ["seed"]
+    runs = [with_rates(seed=n, beta=n, lora_r=n, transformers_version=str(n)) for n in (1, 2)]
+    runs += [with_rates(seed=3, beta=3, transformers_version="3"), with_rates()]
+    assert varied(runs) == ["seed", "beta"]

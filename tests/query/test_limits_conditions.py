@@ -43,13 +43,11 @@ def test_an_age_follows_the_clock(text, expected):
 
 
 def test_an_unknown_field_is_said_once_all_is_read_and_keeps_its_wording():
-    unknown = UnknownFields([Threshold.parse("lr>1 best:eval_loss>1 eval_los>1")])
+    texts = "step>1", "lr>1 best:eval_loss>1 eval_los>1"
+    unknown = UnknownFields(list(map(Threshold.parse, texts)))
     assert unknown.problems([REPORT], are_all_read=False) == []
-    (problem,) = unknown.problems([REPORT, report_of()])
+    (problem,) = unknown.problems([report_of(), REPORT])
     assert "'eval_los'" in problem.message and "'eval_loss'" in problem.message
-    assert (str(problem.path), problem.partial, problem.kind) == (
-        "--flag-if",
-        True,
-        "unknown-field",
-    )
+    assert str(problem.path) == "--flag-if"
+    assert (problem.partial, problem.kind) == (True, "unknown-field")
     assert unknown.problems([report_of("other", points([1], "reward"))]) == [problem]

@@ -64,6 +64,12 @@ def test_guessed_steps_give_way_to_those_of_a_known_history(known, first, bar_st
     assert aligned(console, to_history(known, Precision.FULL)).history.steps.tolist() == steps
 
 
+def test_a_console_that_logs_every_step_goes_on_step_by_step():
+    printed = [entry | {"step": 1} for entry in entries(13, every=1, first=11)]
+    saved = to_history(entries(10, every=1), Precision.FULL)
+    assert aligned(recording(printed, guessed=True), saved).history.steps.tolist() == [11, 12, 13]
+
+
 def losses(*values, metric="loss", precision=Precision.FULL, **spacing):
     return to_history(points(values, metric, **spacing), precision)
 
@@ -92,6 +98,12 @@ def losses(*values, metric="loss", precision=Precision.FULL, **spacing):
 )
 def test_histories_agree_as_far_as_their_precision_tells(reference, history, expected):
     assert agree(reference, history) is expected
+
+
+@pytest.mark.parametrize("shared", ["eval_loss", "kd_loss"])
+def test_histories_are_compared_by_whichever_loss_both_have(shared):
+    fuller = to_history([{"grad_norm": 1, "loss": 2, shared: 3, "step": 100}], Precision.FULL)
+    assert [agree(fuller, losses(value, metric=shared)) for value in (3, 4)] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +187,7 @@ def copy(history=(), **fields):
         (recording(entries(20), clock=bar(TIMES)), copy(entries(20), clock=bar({20: 8})), False),
         (recording(entries(20), clock=bar(TIMES)), copy(entries(20), clock=bar(TIMES, 2)), False),
         (recording(entries(20), clock=bar(TIMES)), copy(entries(20), clock=bar(TIMES, None)), True),
-        (recording(reported_step=5, max_steps=9), copy(reported_step=5, max_steps=9), True),
+        (recording(reported_step=1, max_steps=9), copy(reported_step=1, max_steps=9), True),
         (recording(reported_step=5, max_steps=9), copy(reported_step=6, max_steps=9), False),
         (recording(reported_step=5, max_steps=9), copy(reported_step=5, max_steps=8), False),
         (recording(max_steps=9), copy(max_steps=9), False),

@@ -31,7 +31,8 @@ def test_every_reading_is_news_of_the_run():
 def test_the_last_save_may_be_a_checkpoint_with_no_state_yet():
     own = folder("a", entries(10), at=THEN)
     saving = own.checkpoints[0]._replace(written_at=THEN + 9)
-    assert Group(own.place, own=replace(own, checkpoints=(saving,))).saved_at == THEN + 9
+    both = replace(own, checkpoints=(*own.checkpoints, saving))
+    assert Group(own.place, own=both).saved_at == THEN + 9
     assert Group(own.place, own=replace(own, checkpoints=())).saved_at == THEN
 
 

@@ -24,7 +24,7 @@ def logging(metrics, chosen=None, **fields):
         (["loss eval_loss", "loss eval_loss", "loss"], "eval_loss"),
         (["loss eval_loss", "loss"], "loss"),
         (["loss reward", "loss reward"], "reward"),
-        (["loss", "loss", "grad_norm"], "loss"),
+        (["grad_norm", "loss", "loss"], "loss"),
         (["loss eval_loss", ""], "eval_loss"),
         (["eval_f1", "eval_wer"], None),
         ([""], None),
@@ -71,3 +71,8 @@ def test_the_first_run_that_knows_a_direction_gives_it():
 
 def test_an_evaluations_reward_ranks_before_a_score_and_the_loss():
     assert shared_metric([logging("eval_loss eval_f1 eval_reward", chosen="loss")]) == "eval_reward"
+
+
+def test_any_score_that_all_runs_log_comes_before_the_eval_loss():
+    runs = [logging("eval_loss eval_f1 eval_recall"), logging("eval_loss eval_recall")]
+    assert shared_metric(runs) == "eval_recall"

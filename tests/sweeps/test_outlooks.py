@@ -1,5 +1,7 @@
 """Placings and outlooks from one update to the next."""
 
+import pytest
+
 from tests.support.made_reports import falling_to, flag, points, report_of, scored
 from tsmon.sweeps import outlooks as module
 from tsmon.sweeps.outlooks import Outlooks
@@ -15,6 +17,20 @@ def test_each_rival_has_a_placing_and_a_run_alone_has_none():
     runs = [scored("c", 2), scored("alone", 3, model="t5"), scored("b", 1), scored("a", 0, flag())]
     found = placings(Outlooks().added_to(runs))
     assert found == [("eval_loss", 2), None, ("eval_loss", 1), ("eval_loss", None)]
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"), [("reward", [("reward", 2), ("reward", 1)]), ("loss", [None, None])]
+)
+def test_a_reward_earns_a_place_and_a_training_loss_does_not(metric, expected):
+    runs = [report_of(f"at{n}", points([1, n], metric), arguments=BERT) for n in (1, 2)]
+    assert placings(Outlooks().added_to(runs)) == expected
+
+
+def test_an_update_in_which_nothing_changed_gives_the_same_reports():
+    outlooks, runs = Outlooks(), [scored("a", 1), scored("b", 2)]
+    before = outlooks.added_to(runs)
+    assert list(map(id, outlooks.added_to(runs))) == list(map(id, before))
 
 
 def test_places_follow_a_run_that_changes_and_the_other_reports_stay_the_same_objects():

@@ -57,10 +57,10 @@ def test_the_order_may_change_while_any_run_has_an_outlook():
 
 
 def test_a_judged_outlook_is_shown_only_under_its_own_metric():
-    outlooks = [Outlook(metric, None, Verdict.STOP) for metric in ("eval_loss", "eval_f1")]
+    outlooks = [Outlook(metric, None, Verdict.STOP) for metric in ("eval_f1", "eval_loss")]
     runs = [scored(name, 1)._replace(outlook=outlooks[at]) for at, name in enumerate("ab")]
     entries = ranked_as_judged(runs, "eval_loss", ()).entries
-    assert [entry.outlook for entry in entries] == [outlooks[0], None]
+    assert [entry.outlook for entry in entries] == [None, outlooks[1]]
 
 
 def test_a_repeat_shows_the_mean_of_its_setting_unless_it_has_failed():
@@ -71,6 +71,18 @@ def test_a_repeat_shows_the_mean_of_its_setting_unless_it_has_failed():
     assert found == [pytest.approx((3, 2, 1))] * 4 + [None] * 3
     all_wrong = [scored(f"seed{loss}", loss, gone_wrong) for loss in (1, 2, 3)]
     assert ranked(all_wrong, "eval_loss").entries[0].repeats == pytest.approx((3, 2, 1))
+
+
+def test_each_setting_of_each_experiment_has_its_own_mean():
+    losses = {("bert", "a"): (1, 3), ("bert", "b"): (4, 8), ("t5", "c"): (10, 16)}
+    runs = [
+        scored(f"{name}-seed{loss}", loss, model=model)
+        for (model, name), pair in losses.items()
+        for loss in pair
+    ]
+    found = [entry.repeats for entry in ranked(runs, "eval_loss").entries[::2]]
+    expected = [(2, 2, 2**0.5), (2, 6, 8**0.5), (2, 13, 18**0.5)]
+    assert found == list(map(pytest.approx, expected))
 
 
 EVALUATED = [report_of("a", points([1], "eval_loss") + points([1], "loss") + points([1], "size"))]

@@ -1,10 +1,11 @@
 """What a rival that learns says of another's learning rate."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.support.builders import in_memory, write_state
+from tests.support.builders import NAN, in_memory, write_state
 from tests.support.edges import either_side, line_from, logs
 from tests.support.following import following
 from tests.support.made_reports import flag, report_of
@@ -73,7 +74,9 @@ def test_the_monitor_gives_the_same_advice(tmp_path):
 def tried(rate, *findings, loss=LEARNING, max_steps=1000, **arguments):
     history = logs(loss=loss, learning_rate=[rate] * len(loss)) if rate else logs(loss=loss)
     arguments = {"model": "bert"} | ({"learning_rate": rate} if rate else {}) | arguments
-    return report_of(f"at-{rate}", history, *findings, max_steps=max_steps, arguments=arguments)
+    fields = {"max_steps": max_steps, "arguments": arguments}
+    fields["path"] = Path("/runs", arguments["model"], f"at-{rate}")
+    return report_of(f"at-{rate}", history, *findings, **fields)
 
 
 def guessing(rate, guess=RateGuess.EITHER_WAY, **arguments):
@@ -109,11 +112,12 @@ def test_only_the_guess_gives_way_to_the_rival_that_tells_most(guess, rates, ver
         (guessing(8), tried(2, flag("warning"))),
         (guessing(8), tried(2, loss=FLAT)),
         (guessing(8), tried(2, max_steps=2000)),
+        (guessing(8, lora_r=8), tried(2, lora_r=16)),
         (guessing(8, trainer="GRPOConfig"), tried(2, trainer="GRPOConfig")),
     ],
     ids=[
         *("a near rate", "a near rate, and unstable", "its rate is unknown", "the rival's is"),
-        *("a flag", "no fall", "another length", "a policy's loss"),
+        *("a flag", "no fall", "another length", "another rank", "a policy's loss"),
     ],
 )
 def test_a_rival_that_proves_nothing_leaves_the_report_as_it_is(report, rival):
@@ -128,3 +132,22 @@ def test_a_stated_rate_is_quoted_before_the_logged_one():
 def test_another_seed_does_not_rule_a_rival_out():
     advised, _ = with_rate_advice([guessing(8, seed=1), tried(2, seed=2)])
     assert "too high" in advised.findings[0].advice and "at-2" in advised.findings[0].advice
+
+
+def test_every_guess_in_every_experiment_is_settled():
+    guessers = [guessing(rate, model=model) for model in ("bert", "t5") for rate in (8, 16)]
+    runs = [*guessers, tried(2), tried(3, model="t5")]
+    runs = [report._replace(findings=report.findings[::-1]) for report in runs]
+    witnesses = ["at-2", "at-2", "at-3", "at-3"]
+    for advised, witness in zip(with_rate_advice(runs)[:4], witnesses, strict=True):
+        assert f"too high: {witness} learns" in advised.findings[1].advice
+
+
+def test_a_rival_learns_although_one_of_its_losses_was_nan():
+    advised, _ = with_rate_advice([guessing(8), tried(2, loss=[NAN, *LEARNING])])
+    assert "at-2 learns well" in advised.findings[0].advice
+
+
+def test_a_rate_is_quoted_with_two_digits():
+    advised, _ = with_rate_advice([guessing(8.76), tried(2)])
+    assert "rate, 8.8, is" in advised.findings[0].advice

@@ -79,14 +79,18 @@ def repeats(name, *losses, **fields):
 
 
 def test_a_sweep_of_repeats_has_a_mean_and_a_spread():
-    assert_says(said(*repeats("a", 1, 4, 7)), "eval_loss is 4 ±3 over 3 runs")
+    assert_says(said(*repeats("a", 1, 3, 8)), "eval_loss is 4 ±3.6 over 3 runs")
+
+
+def test_runs_are_not_all_called_repeats_if_another_setting_has_no_score():
+    assert_says(said(*repeats("a", 1, 3, 8), scored("blank", NAN)), "eval_loss: blank.")
 
 
 def test_a_lead_of_under_two_standard_errors_is_called_noise():
     # The spread is 2, and so two standard errors are 2 * 2 * sqrt(1/3 + 1/1) = 4.62.
     leaders, last = repeats("a", 1, 3, 5), scored("c", 20)
-    (remark,) = said(*leaders, scored("b", 7.6), last)
-    assert "a-fold0 leads b" in remark and "4.6" in remark and "±2." in remark
+    found = said(*leaders, scored("b", 7.61), last)
+    assert_says(found, "a-fold0 leads b by a mean of 4.6, and repeats vary by ±2.")
     assert said(*leaders, scored("b", 7.7), last) == []
 
 

@@ -25,6 +25,12 @@ def test_a_counter_in_a_name_tells_no_setting(first, second, expected):
     assert (grouped(scored(first, 1), scored(second, 1)) == [[first, second]]) is expected
 
 
+def test_any_argument_of_a_setting_splits_folds():
+    settings = [{"lora_r": rank, "optim": optim} for rank in (8, 16) for optim in ("adam", "sgd")]
+    runs = [scored(f"fold{at}", 1, **setting) for at, setting in enumerate(settings * 2)]
+    assert sorted(grouped(*runs)) == [[f"fold{at}", f"fold{at + 4}"] for at in range(4)]
+
+
 @pytest.mark.parametrize(("max_steps", "groups"), [(1200, 1), (1201, 2)])
 def test_folds_may_differ_a_little_in_length(max_steps, groups):
     assert len(grouped(scored("fold0", 1), scored("fold1", 1, max_steps=max_steps))) == groups

@@ -68,6 +68,12 @@ def test_epochs_may_be_up_to_three_doublings_of_the_batch_apart(epoch, expected)
     assert are_rivals(run("a", 1, epoch=100), run("b", 1, epoch=epoch)) is expected
 
 
+@pytest.mark.parametrize(("rows", "expected"), [(1019, True), (1021, False)])
+def test_eval_sets_may_differ_in_size_by_two_percent(rows, expected):
+    runs = run("a", rows=1000, arguments=BERT), run("b", rows=rows, arguments=BERT)
+    assert are_rivals(*runs) is expected
+
+
 def numbered(equal, differing, value):
     same = {f"same{number}": 0 for number in range(equal)}
     return same | {f"tried{number}": value for number in range(differing)}

@@ -87,15 +87,16 @@ def test_a_noisy_run_is_allowed_rare_luck_whatever_the_noise_of_its_rivals(margi
 @pytest.mark.parametrize(
     ("last", "state", "bar"),
     [
-        (525, "running", f"is on course for {math.exp(-0.75 * 0.2 * math.log(2)):.4g}"),
-        (575, "running", f"is on course for {math.exp(-0.3 * 0.2 * math.log(2)):.4g}"),
-        (525, "stopped", "has reached 1."),
+        (540, "running", f"is on course for {math.exp(-0.75 * 0.2 * math.log(2)):.4g}"),
+        (560, "running", f"is on course for {math.exp(-0.3 * 0.2 * math.log(2)):.4g}"),
+        (540, "stopped", "has reached 1."),
     ],
     ids=["as far along", "younger", "stopped"],
 )
 def test_a_leader_is_credited_with_less_if_it_is_younger_or_has_ended(last, state, bar):
     leader = report_of("best", falling_to(1, 500, slope=0.2), state=state)
-    assert_ruling(outlook_of(flat(3, last), leader, done(2, "second")), "stop", f"best {bar}")
+    outlook = outlook_of(flat(3, last, every=20), leader, done(2, "second"))
+    assert_ruling(outlook, "stop", f"best {bar}")
 
 
 @pytest.mark.parametrize(
@@ -124,8 +125,9 @@ def test_a_run_goes_on_while_it_is_too_early_to_tell(history, fields, ruling):
         ([3] + [2.75] * 15, NOT_TAKEN_OFF),
         ([3] * 12 + [2.65] * 4, NOT_TAKEN_OFF),
         ([3] + [2.65, 2.95] * 7 + [2.65], NOT_TAKEN_OFF),
+        ([3] + [2.6, 2.8] * 7 + [2.6], TOO_SLOW),
     ],
-    ids=["a clear gain", "a small one", "a late one", "one within its noise"],
+    ids=["a clear gain", "a small one", "a late one", "one within its noise", "one just beyond it"],
 )
 def test_before_half_way_only_a_run_that_has_taken_off_is_stopped(values, ruling):
     assert_ruling(outlook_of(points(values, every=25), done(1)), *ruling)
@@ -155,12 +157,13 @@ STUCK = "stop", "eval_reward is stuck at"
         ([0.7] * 12, flat(0.9, 1000, "eval_reward"), STUCK),
         ([0.7] * 12, flat(0.85, 1000, "eval_reward"), NOT_TAKEN_OFF),
         ([-0.8] * 12, flat(-0.7, 1000, "eval_reward"), NOT_TAKEN_OFF),
-        ([0.1] * 12, points([0.1] + [0.9] * 9, "eval_reward"), NOT_TAKEN_OFF),
+        ([0.1] * 12, points([0.1, 0.9, 0.9], "eval_reward", every=70), STUCK),
+        ([0.1] * 12, points([0.1, 0.9, 0.9], "eval_reward", every=80), NOT_TAKEN_OFF),
         ([0.1] * 12, flat(0.9, 1000, "eval_reward", every=200), NOT_TAKEN_OFF),
     ],
     ids=[
         *("stuck", "creeping", "too early", "far behind", "nearly done", "below 0"),
-        *("the leader was slow too", "the leader had no value then"),
+        *("the leader was just in time", "the leader was slow too", "the leader had no value then"),
     ],
 )
 def test_a_score_is_stuck_if_the_leader_had_left_it_in_half_the_time(values, leaders, ruling):
@@ -232,6 +235,11 @@ def test_the_values_of_a_ruined_run_do_not_lift_the_ceiling():
     assert outlook_of(history, ruined, metric="eval_f1").forecast.high < 1
 
 
+def test_a_rivals_percentages_lift_the_ceiling():
+    history = points([0.5, 0.8, 0.97], "eval_f1")
+    assert outlook_of(history, done(50, metric="eval_f1"), metric="eval_f1").forecast.high > 1
+
+
 def test_a_run_alone_has_a_forecast_and_no_verdict():
     assert outlook_of(flat(2, 500)) == ("eval_loss", pytest.approx((1.981, 2), abs=1e-3), None, "")
 
@@ -253,14 +261,15 @@ TOO_SLOW_TOGETHER = "stop", "it and its repeats", "fold0 and its repeats have re
         ([hoping_for(0.78)] * 2, (0.5, 1.1), CAN_WIN, CAN_WIN),
         ([hoping_for(0.82)] * 2, (0.5, 1.1), TOO_SLOW_TOGETHER, ("stop", "mean of 2.02", "of 0.8")),
         ([hoping_for(0.68), hoping_for(2)], (0.7, 0.9), CAN_WIN, ("continue", "repeat a-seed1")),
+        ([hoping_for(2), hoping_for(0.68)], (0.7, 0.9), ("continue", "repeat a-seed2"), CAN_WIN),
         ([hoping_for(0.72), hoping_for(2)], (0.7, 0.9), TOO_SLOW_TOGETHER, TOO_SLOW_TOGETHER),
         ([hoping_for(1), flat(0.5, 25) + flat(3, 250)[1:]], (0.7, 0.9), CAN_WIN, CAN_WIN),
         ([hoping_for(2), flat(3, 250, every=125)], (0.7, 0.9), CAN_WIN, ("continue", "too early")),
         ([hoping_for(2), flat(3, 1000)], (0.7, 0.9), TOO_SLOW, None),
     ],
     ids=[
-        *("their mean can win", "it cannot", "one can beat the leader's best", "none can"),
-        *("one has had its best", "one has no forecast yet", "one has finished"),
+        *("their mean can win", "it cannot", "one can beat the leader's best", "the other can"),
+        *("none can", "one has had its best", "one has no forecast yet", "one has finished"),
     ],
 )
 def test_repeats_go_on_if_their_mean_or_any_of_them_can_win(histories, leaders, first, second):
@@ -269,6 +278,13 @@ def test_repeats_go_on_if_their_mean_or_any_of_them_can_win(histories, leaders, 
     assert_ruling(found["a-seed1"], *first)
     if second:
         assert_ruling(found["a-seed2"], *second)
+
+
+def test_a_ruined_repeat_is_stopped_alone():
+    ruined = report_of("a-seed2", flat(3, 500), flag(rule="nan-loss", spoils=True))
+    found = judged(*repeats(flat(0.5, 500)), ruined, done(1))
+    assert found["a-seed1"].verdict == "leading"
+    assert_ruling(found["a-seed2"], "stop", "nan-loss")
 
 
 def test_repeats_lead_together_and_set_a_bar_together():

@@ -8,6 +8,7 @@ from tests.support.builders import THEN, entries
 from tests.support.readings import (
     ROOT,
     bar,
+    changed,
     complete,
     folder,
     job,
@@ -37,10 +38,6 @@ FINISHED = folder("a", entries(100), at=THEN - 500, total=100)
 
 def run_of(*recordings, own=None, **fields):
     return assemble(Group(place_at("a"), own=own, logs=list(map(log, recordings)), **fields), {})
-
-
-def with_state(reading, **fields):
-    return replace(reading, recordings=(replace(reading.saved, **fields),))
 
 
 def recorded(history=(), **fields):
@@ -75,9 +72,8 @@ def test_a_run_has_the_facts_of_its_latest_job(jobs, facts, process, is_proven, 
 
 
 def test_a_run_whose_log_has_gone_on_to_another_is_known_to_be_dead():
-    assert run_of(recording(entries(20)), is_over=True).find(Life) == Life(
-        None, alive=False, seen=True
-    )
+    run = run_of(recording(entries(20)), is_over=True)
+    assert run.find(Life) == Life(None, alive=False, seen=True)
 
 
 def test_a_job_on_a_node_has_no_process_unless_a_recorder_names_it():
@@ -140,8 +136,9 @@ def test_a_job_is_starting_while_all_data_is_older_than_it(starter, logs, own, i
     assert run_of(*logs, own=own, jobs=[starter]).starting is is_starting
 
 
-def test_a_crash_before_the_first_step_is_the_runs_ending():
-    assert run_of(ITS_CRASH, own=FINISHED, jobs=[GONE]).evidence[:2] == (CRASH, GONE)
+@pytest.mark.parametrize("beside", [[], [recording((), "b", kind=EVENTS, job_started_at=THEN)]])
+def test_a_crash_before_the_first_step_is_the_runs_ending(beside):
+    assert run_of(*beside, ITS_CRASH, own=FINISHED, jobs=[GONE]).evidence[:2] == (CRASH, GONE)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +216,7 @@ def test_the_step_is_the_furthest_and_the_newest_data_leads(logged, fields, step
 
 
 def test_a_state_can_be_ahead_of_its_last_entry():
-    assert run_of(own=with_state(SAVED, reported_step=105)).step == 105
+    assert run_of(own=changed(SAVED, reported_step=105)).step == 105
 
 
 @pytest.mark.parametrize(
@@ -228,7 +225,7 @@ def test_a_state_can_be_ahead_of_its_last_entry():
         (SAVED, folder("a/final", entries(120)), 120),
         (SAVED, folder("a/final", entries(80)), 100),
         (SAVED, folder("a/final"), 100),
-        (with_state(folder("a", []), kind=NO_STATE, reported_step=200), SAVED, 100),
+        (changed(folder("a", []), kind=NO_STATE, reported_step=200), SAVED, 100),
     ],
 )
 def test_the_furthest_state_of_any_folder_gives_the_history(own, final, last_step):
@@ -245,9 +242,9 @@ def test_a_run_last_wrote_when_any_of_its_files_was_written(saved, checkpoint, l
 
 
 def test_a_change_of_the_state_or_of_a_log_was_seen():
-    changed = with_state(SAVED, origin=replace(SAVED.saved.origin, changed=True))
+    rewritten = changed(SAVED, origin=replace(SAVED.saved.origin, changed=True))
     quiet, growing = recording(entries(100)), recording(entries(100), changed=True)
-    runs = run_of(quiet, own=SAVED), run_of(quiet, own=changed), run_of(growing, own=SAVED)
+    runs = run_of(quiet, own=SAVED), run_of(quiet, own=rewritten), run_of(growing, own=SAVED)
     assert [run.changed_while_watched for run in runs] == [False, True, True]
 
 
@@ -268,8 +265,10 @@ def test_a_half_read_log_counts_only_if_nothing_else_has_data(own, whole, step):
 
 
 def test_a_run_has_the_problems_of_its_readings_and_of_its_other_files():
-    read, other = Problem(ROOT, "a torn state"), Problem(ROOT, "an unreadable log")
-    assert run_of(own=replace(SAVED, problems=(read,)), problems=[other]).problems == (read, other)
+    torn, long, unread = (Problem(ROOT, text) for text in ("torn", "too long", "unreadable"))
+    own, console = replace(SAVED, problems=(torn,)), log(recording(), problems=(long,))
+    run = assemble(Group(place_at("a"), own=own, logs=[console], problems=[unread]), {})
+    assert run.problems == (torn, long, unread)
 
 
 def checkpoint(name, step, **fields):
@@ -279,7 +278,7 @@ def checkpoint(name, step, **fields):
 def test_the_trainers_best_is_spared_and_copies_are_marked_as_kept():
     numbered = checkpoint("a/checkpoint-50", 50), checkpoint("a/checkpoint-100", 100)
     stand_in = checkpoint("a/_tsmon/kept-50", 50, numbered=False)
-    own = replace(with_state(SAVED, best_step=50), checkpoints=(stand_in, *numbered))
+    own = replace(changed(SAVED, best_step=50), checkpoints=(stand_in, *numbered))
     run = run_of(own=own, kept=[folder("a-kept-70", entries(70))])
     marks = [(saved.step, saved.is_spared, saved.is_kept) for saved in run.checkpoints]
     assert marks == [(50, True, False), (50, False, True), (70, False, True), (100, False, False)]
@@ -291,9 +290,10 @@ def test_a_runs_own_folder_is_a_checkpoint_if_it_can_be_resumed_from(missing, co
     assert len(run_of(own=own).checkpoints) == count
 
 
-def test_a_resume_from_an_earlier_step_abandons_a_checkpoint():
-    run = run_of(began(100, entries(60, first=60, seed=1)), own=SAVED)
-    assert run.checkpoints[0].lineage is Lineage.ABANDONED
+def test_a_resume_from_an_earlier_step_abandons_the_later_checkpoints():
+    own = replace(SAVED, checkpoints=(checkpoint("a/checkpoint-50", 50), *SAVED.checkpoints))
+    run = run_of(began(100, entries(60, first=60, seed=1)), own=own)
+    assert [saved.lineage for saved in run.checkpoints] == [Lineage.OWN, Lineage.ABANDONED]
 
 
 def test_a_trainer_that_saves_no_state_is_not_said_to_lack_one():
@@ -308,3 +308,18 @@ def test_a_crash_is_past_once_another_attempt_has_begun_in_the_same_kind_of_log(
     crashed = recording(entries(50), ending=CRASH, at=THEN + 100)
     begun = recording(kind=kind, began_at=THEN + 103, at=THEN + 101)
     assert run_of(crashed, begun).find(Crash) == crash
+
+
+def test_a_console_adds_what_the_event_file_of_its_attempt_lacks():
+    console = recording(entries(20), reported_step=25, arguments={"seed": 1}, ending=CRASH)
+    run = run_of(recording(entries(20), "events", kind=EVENTS, began_at=THEN), console)
+    assert (run.step, run.arguments, run.find(Crash)) == (25, {"seed": 1}, CRASH)
+
+
+@pytest.mark.parametrize("loading", [False, True])
+def test_an_attempt_that_a_retry_has_replaced_is_still_listed(loading):
+    retry = recording(entries(30, seed=1))
+    console = log(recording(entries(50), ending=CRASH), retry, loading=loading)
+    run = assemble(Group(place_at("a"), logs=[console]), {})
+    listed = [(past.last_step, past.ending, past.cause) for past in run.find(AttemptSummaries).all]
+    assert (run.step, listed) == (30, [(50, "crashed", "ValueError"), (30, "stopped", "")])

@@ -10,7 +10,7 @@ from tsmon.runs.building.timeline import timeline
 
 
 def last_steps(*recordings):
-    return [[log.last_step for log in found.recordings] for found in attempts(recordings)]
+    return [[part.last_step for part in found.recordings] for found in attempts(recordings)]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,12 @@ def test_a_log_joins_an_attempt_that_any_of_its_recordings_shows():
     events = recording(kind=EVENTS, began_at=THEN)
     lines = recording(entries(30), "b", kind=JSONL, began_at=THEN)
     assert last_steps(events, lines, recording(entries(30), "c")) == [[0, 30, 30]]
+
+
+def test_a_log_joins_its_own_attempt_although_another_came_after_that():
+    first = recording(entries(30), "a", kind=EVENTS, began_at=THEN)
+    second = recording(entries(20, seed=1), "b", kind=EVENTS, began_at=THEN + 50)
+    assert last_steps(first, second, recording(entries(30))) == [[30, 30], [20]]
 
 
 def test_an_attempt_that_its_file_has_left_comes_before_one_of_another_kind():

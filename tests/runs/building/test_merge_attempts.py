@@ -58,6 +58,10 @@ def test_the_bar_of_any_recording_tells_where_an_attempt_began():
     assert Merger(SAVED, [Attempt((later(), console))]).restart == 0
 
 
+def test_any_recording_can_state_the_step_that_an_attempt_resumed_at():
+    assert Merger(SAVED, [Attempt((later(), recording(resumed_at=30)))]).restart == 31
+
+
 def test_a_resume_cuts_every_attempt_that_got_further_and_drops_those_that_began_later():
     attempts = later(60, 90), later(80, 120, seed=2), later(110, 130, seed=3)
     found = merged(SAVED, *attempts)

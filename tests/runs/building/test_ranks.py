@@ -38,8 +38,9 @@ def test_a_rank_joins_the_attempt_that_began_nearest_to_it(files, expected):
 
 
 def on_card(number, index, uuid=""):
-    """A rank whose card is busy by ten times its number."""
-    figures = {STEP: 1, CPU: 50, MEMORY: 100, gpu_series(index or 0, "busy"): 10 * number}
+    """A rank whose card is busy by ten times its number, and has 7 bytes in use."""
+    figures = {STEP: 1, CPU: 50, MEMORY: 100}
+    figures |= {gpu_series(index or 0, "busy"): 10 * number, gpu_series(index or 0, "memory"): 7}
     gpu = None if index is None else Gpu(index, utilization_percent=10 * number)
     return Rank(number, gpu=gpu, gpu_uuid=uuid, usage=Samples().followed_by(Sample(THEN, figures)))
 
@@ -59,4 +60,5 @@ def test_each_card_is_shown_once_under_a_number_of_its_own(ranks, busy):
     assert usage.gpus == tuple(Gpu(index, utilization_percent=busy[index]) for index in busy)
     summed = {STEP: 1, CPU: 50 * len(ranks), MEMORY: 100 * len(ranks)}
     of_cards = {gpu_series(index, "busy"): percent for index, percent in busy.items()}
+    of_cards |= {gpu_series(index, "memory"): 7 for index in busy}
     assert {name: values[0] for name, values in usage.samples.figures.items()} == summed | of_cards

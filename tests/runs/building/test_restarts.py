@@ -72,7 +72,7 @@ def test_attempts_after_the_last_one_of_the_history_are_left_out():
 
 @pytest.mark.parametrize(("speed", "first_step"), [(1, 40), (None, None)])
 def test_only_a_bar_shows_a_start_before_the_first_entry(speed, first_step):
-    resumed = attempt(recording(clock=bar({0: 0, 41: 1}, speed)))
+    resumed = attempt(recording(), recording(clock=bar({0: 0, 41: 1}, speed)))
     saved = (Checkpoint(Path("checkpoint-40"), 40, THEN),)
     assert summed_up([attempt(CRASHED), resumed], checkpoints=saved)[1][0] == first_step
 

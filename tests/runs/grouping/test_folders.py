@@ -56,6 +56,11 @@ def test_a_folder_names_no_log_of_two_and_none_that_the_user_named():
     assert list(attempts_by_run(folder("a"), given)) == ["a/x"]
 
 
+def test_each_folder_names_its_own_log():
+    logs = (log(recording(entries(10, seed=name), f"{name}/train.log")) for name in "ab")
+    assert list(attempts_by_run(folder("a"), folder("b"), *logs)) == ["a", "b"]
+
+
 def test_a_folder_names_a_log_whose_copy_lies_beside_it():
     copies = (log(recording(entries(30), f"a/{name}")) for name in "xy")
     assert attempts_by_run(folder("a"), *copies) == {"a": [[30], [30]]}
@@ -87,8 +92,15 @@ def test_a_training_that_its_console_has_left_is_over_and_has_no_time_of_the_nex
 
 @pytest.mark.parametrize(("saved_at", "dated"), [(THEN + 50, THEN + 60), (THEN + 70, THEN + 70)])
 def test_a_runs_part_of_a_shared_log_is_dated_by_its_own_files(saved_at, dated):
-    run, _ = group([folder("a", entries(100), at=saved_at), events("a"), two_trainings()]).groups
+    older = log(recording((), "a/_tsmon/rank0.jsonl", kind=RECORDER, at=THEN + 55))
+    saved = folder("a", entries(100), at=saved_at)
+    run, _ = group([saved, older, events("a"), two_trainings()]).groups
     assert run.logs[-1].recordings[0].written_at == dated
+
+
+def test_a_training_that_a_folder_has_taken_gets_no_row_from_its_log():
+    found = attempts_by_run(folder("a", entries(100)), two_trainings())
+    assert found == {"a": [[100]], "train.log#2": [[20]]}
 
 
 def test_a_recording_that_is_kept_elsewhere_makes_a_run_of_its_home():
@@ -129,6 +141,18 @@ def test_a_job_takes_the_attempts_that_it_retries_and_leaves_an_earlier_training
     assert found == {"train.log": [[100]], "/proc/1": [[0], [50], [20]]}
 
 
+def test_each_job_has_its_own_row_with_the_attempts_that_it_retries():
+    readings = []
+    for pid in (1, 2):
+        attempts = (
+            recording(entries(last, seed=(pid, last)), f"{pid}.log", max_steps=1000)
+            for last in (50, 10 * pid)
+        )
+        readings += [job(pid, logs=(ROOT / f"{pid}.log",)), log(*attempts)]
+    found = attempts_by_run(*readings)
+    assert found == {"/proc/1": [[0], [50], [10]], "/proc/2": [[0], [50], [20]]}
+
+
 def test_earlier_attempts_go_to_the_first_training_of_a_job():
     first = recording(complete(0), max_steps=1000)
     attempts = recording(entries(50, seed=2), max_steps=1000), first, recording(entries(20, seed=1))
@@ -147,7 +171,7 @@ def test_a_file_with_no_data_is_a_problem_of_its_run_or_of_none_unless_only_a_jo
         for place in (place_at("a/x.log"), place_at("y.log"), Place.of_job_log(ROOT / "z.log"))
     )
     (run,), problems, _ = group([folder("a", entries(10)), inside, outside, of_a_job])
-    assert (*run.problems,) == inside.problems and (*problems,) == outside.problems
+    assert (run.problems, problems) == (list(inside.problems), list(outside.problems))
 
 
 def test_the_problem_of_a_log_with_data_stays_with_that_log():

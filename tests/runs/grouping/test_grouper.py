@@ -6,13 +6,24 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import THEN, entries
-from tests.support.readings import ROOT, complete, folder, job, log, recording, slurm_job, sound
+from tests.support.readings import (
+    ROOT,
+    complete,
+    folder,
+    job,
+    log,
+    recording,
+    slurm_job,
+    sound,
+    started,
+)
 from tsmon.model.evidence.ranks import Rank
 from tsmon.model.reading import Place
 from tsmon.model.recording import RECORDER
 from tsmon.runs.grouping.grouper import Grouper
 
 IN_A = {"output_dir": ROOT / "a"}
+EARLIER_JOB = job(8, entries(10), states="a", ended_at=THEN + 1)
 LOGS = (ROOT / "train.log",)
 HOPELESS = {"reason": "DependencyNeverSatisfied"}
 OLD = folder("a", entries(100), at=THEN - 500)
@@ -68,6 +79,7 @@ def given(reading):
     ("reading", "changes", "has_a_row"),
     [
         (given(folder("a")), {}, True),
+        (given(folder("a/deep")), {}, True),
         (given(folder("a")), {"is_near": False}, False),
         (given(folder("a")), {"is_troubled": False}, False),
         (given(folder("a")), {"working_folder": ROOT / "b"}, False),
@@ -75,11 +87,15 @@ def given(reading):
         (given(log(recording(entries(10)))), {}, False),
         (folder("a"), {}, False),
     ],
-    ids=["a project", "not near", "no trouble", "another", "one run", "one file", "no PATH"],
+    ids=[
+        *("a project", "further down", "not near", "no trouble", "another", "one run"),
+        *("one file", "no PATH"),
+    ],
 )
 def test_a_troubled_job_is_shown_beside_the_runs_of_its_project(reading, changes, has_a_row):
     facts = {"is_near": True, "is_troubled": True, "working_folder": ROOT} | changes
-    assert ("/slurm/7" in shown([queued(facts=HOPELESS, **UNWANTED | facts)], reading)) is has_a_row
+    rows = shown([queued(facts=HOPELESS, **UNWANTED | facts)], folder("other"), reading)
+    assert ("/slurm/7" in rows) is has_a_row
 
 
 def waiting(number, submitted, reason="Dependency", **fields):
@@ -108,7 +124,11 @@ def test_the_next_job_of_a_chain_is_shown_and_the_later_ones_are_counted(reading
             [],
             {"/slurm/7": "7", "/slurm/2": "2"},
         ),
-        ([waiting("1", 1, **IN_A)], [OLD, job(9, states="a")], {"a": None, "/slurm/1": "1"}),
+        (
+            [waiting("1", 1, **IN_A)],
+            [OLD, EARLIER_JOB, job(9, states="a")],
+            {"a": None, "/slurm/1": "1"},
+        ),
         ([slurm_job(state="TIMEOUT", **IN_A), waiting("2", 2, **IN_A)], [OLD], {"a": "2"}),
     ],
     ids=[
@@ -121,8 +141,7 @@ def test_a_run_takes_only_the_job_that_will_carry_it_on(jobs, readings, expected
 
 
 def later_job(seconds_after):
-    reading = job(9, entries(10), states="a", ended_at=THEN + 900)
-    return replace(reading, job=replace(reading.job, started_at=THEN + seconds_after))
+    return started(job(9, entries(10), states="a", ended_at=THEN + 900), seconds_after)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +150,7 @@ def later_job(seconds_after):
         ([folder("a", entries(100), at=THEN + 260)], "7"),
         ([folder("a", entries(100), at=THEN + 261)], None),
         ([OLD, later_job(199)], "7"),
-        ([OLD, later_job(201)], None),
+        ([OLD, EARLIER_JOB, later_job(201)], None),
     ],
     ids=["saved at its end", "saved since", "a job before its end", "a job since"],
 )
@@ -182,6 +201,6 @@ def test_the_rows_of_jobs_are_sorted_among_the_runs_by_name():
 def test_a_link_is_remembered_until_the_next_update():
     grouper, saved = Grouper(), folder("a", entries(100))
     links = grouper.group([saved, job(1, entries(100))]).links
-    assert (
-        links and grouper.group([saved, job(1, entries(100)), job(2, entries(100))]).links == links
-    )
+    assert links == {job(1).job.id: (ROOT / "a", False)}
+    twins = [saved, job(1, entries(100)), job(2, entries(100))]
+    assert (grouper.group(twins).links, Grouper().group(twins).links) == (links, {})

@@ -27,12 +27,13 @@ def names(runs):
     ("log", "expected"),
     [
         (recording(entries(50)), [["seed0", "short"]]),
+        (recording(entries(10)), [["seed0", "short", "parting"], ["seed0", "short", "parting"]]),
         (recording(entries(20)), [["seed0", "short", "parting"]]),
         (recording(entries(50, first=30)), [[], ["seed0", "short"]]),
         (recording(entries(20, seed=1), guessed=True), [["seed1"], ["seed1"]]),
         (recording(), [[], []]),
     ],
-    ids=["a start", "a short one", "a resume", "guessed steps", "no entry"],
+    ids=["a start", "one entry", "a short one", "a resume", "guessed steps", "no entry"],
 )
 def test_only_runs_with_a_logs_first_losses_are_candidates(log, expected):
     assert list(map(names, RunIndex(RUNS, logs=20).candidates(log))) == expected

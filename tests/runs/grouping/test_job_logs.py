@@ -176,3 +176,11 @@ def test_a_buffered_log_may_lag_behind_the_bar_until_its_job_has_ended(facts, is
     pane = in_a_pane(recording(reported_step=3000), logs=LOGS, **facts)
     (output,) = job_outputs([pane, log(recording(COUNTED, guessed=True))], [])
     assert (output.readings[1].recordings[0].last_step > 2000) is is_all_there
+
+
+def test_the_bar_in_a_jobs_error_file_places_the_entries_in_its_output_file():
+    logs = log(recording(COUNTED, guessed=True)), log(recording((), "train.err", reported_step=150))
+    listed = slurm_job(logs=(*LOGS, ROOT / "train.err"), arguments={"logging_steps": 50})
+    (output,) = job_outputs(logs, [listed])
+    entries_only, bar_only = output.trainings[0].recordings
+    assert (entries_only.history.steps.tolist(), bar_only.last_step) == ([50, 100, 150], 150)

@@ -9,6 +9,7 @@ from tests.support.builders import THEN, entries
 from tests.support.readings import (
     ROOT,
     bar,
+    changed,
     complete,
     events,
     folder,
@@ -17,6 +18,7 @@ from tests.support.readings import (
     recording,
     slurm_job,
     sound,
+    started,
     with_attempts,
     with_bar,
 )
@@ -45,16 +47,6 @@ def folder_of(*readings, **options):
     return linked(*readings, **options).get("1")
 
 
-def changed(reading, **fields):
-    """A reading with other fields in its last recording."""
-    *earlier, last = reading.recordings
-    return replace(reading, recordings=(*earlier, replace(last, **fields)))
-
-
-def started(reading, seconds_after):
-    return replace(reading, job=replace(reading.job, started_at=THEN + seconds_after))
-
-
 @pytest.mark.parametrize(("seconds_before", "expected"), [(1.9, "a"), (2.1, None)])
 def test_an_event_file_may_seem_a_moment_older_than_its_process(seconds_before, expected):
     assert folder_of(folder("a"), events("a", at=THEN - seconds_before), job(1)) == expected
@@ -63,6 +55,16 @@ def test_an_event_file_may_seem_a_moment_older_than_its_process(seconds_before, 
 def test_the_latest_file_that_names_a_process_overrules_its_command():
     files = events("a"), events("b", at=THEN + 20)
     assert folder_of(folder("a"), folder("b"), *files, job(1, states="a")) == "b"
+
+
+def test_the_event_file_of_an_earlier_process_does_not_hide_the_jobs_own():
+    assert folder_of(folder("a"), events("a", pid=2, at=THEN - 500), events("a"), job(1)) == "a"
+
+
+def test_the_event_file_of_a_jobs_next_training_does_not_contradict_the_first():
+    loop = with_attempts(job(1, entries(20, seed=1), states="a"), complete(0))
+    file = events("a", history=entries(20, seed=1))
+    assert linked(folder("a"), file, loop) == {"1": "a", "1/2": "a"}
 
 
 def test_a_recording_names_a_process_too_and_a_console_does_not():
@@ -89,7 +91,8 @@ def logged_until(name, seconds):
 
 
 @pytest.mark.parametrize(
-    ("before", "lag", "expected"), [(None, 1, "a"), ("b", 59, "b"), ("b", 61, "a"), ("c", 1, "a")]
+    ("before", "lag", "expected"),
+    [(None, 1, "a"), (None, -1, "b"), ("b", 59, "b"), ("b", 61, "a"), ("c", 1, "a")],
 )
 def test_of_copies_the_newest_is_the_original_unless_the_known_one_keeps_up(before, lag, expected):
     files = logged_until("a", 100), logged_until("b", 100 - lag)
@@ -114,6 +117,7 @@ def jsonl(name, seed=0, at=THEN + 100):
         ([folder("a/v0", entries(100), at=THEN - 1)], "a/v0", "a/v0?"),
         ([folder("a/v0"), jsonl("a/v0", seed=1), jsonl("a")], None, "a"),
         ([folder("a/v0"), log(recording(kind=JSONL), *jsonl("a/v0").recordings)], None, "a/v0?"),
+        ([folder("a/v0"), jsonl("a/v0", at=THEN - 1), jsonl("a/v0")], None, "a/v0?"),
     ],
     ids=[
         "its log",
@@ -122,6 +126,7 @@ def jsonl(name, seed=0, at=THEN + 100):
         "linked before",
         "a log in the folder itself",
         "its last attempt",
+        "its log after an old one",
     ],
 )
 def test_a_stated_folder_gives_way_to_one_below_it_that_matches(below, before, expected):
@@ -136,6 +141,11 @@ def test_a_stated_folder_gives_way_to_one_below_it_that_matches(below, before, e
 )
 def test_a_console_proves_nothing_in_a_folder_of_no_run_or_of_several(readings):
     assert folder_of(*readings, job(1, logs=(ROOT / "a/out.txt",))) is None
+
+
+def test_consoles_in_two_runs_prove_neither():
+    mine = job(1, logs=(ROOT / "a/out.txt", ROOT / "b/err.txt"))
+    assert folder_of(OLD, folder("b", entries(100), at=THEN - 1), mine) is None
 
 
 def test_a_console_in_a_run_is_proof_although_another_node_writes_there():
@@ -153,26 +163,41 @@ def test_a_console_in_a_run_is_proof_although_another_node_writes_there():
         (job(1, entries(120), ended_at=THEN + 98), NEW, "a?"),
         (job(1, [*entries(90), *entries(120, first=100, seed=1)]), NEW, None),
         (job(1, entries(130, first=110)), NEW, None),
+        (job(1, entries(130, first=50)), NEW, "a?"),
     ],
     ids=[
         *("no bar to lag behind", "the bar is drawn after the save", "it is not there yet"),
         *("another total", "saved as it ended", "they part later", "no shared step"),
+        "it resumed before the save",
     ],
 )
 def test_a_new_state_with_a_jobs_losses_matches_if_the_job_can_have_saved_it(mine, saved, expected):
     assert folder_of(saved, mine) == expected
 
 
+@pytest.fixture(params=["in the pane", "in a log"])
+def printing(request):
+    """Makes the readings of a job that has printed something in one console, and nothing else."""
+
+    def readings(printed, **facts):
+        silent = job(1, logs=(printed.origin.path,), **facts)
+        if request.param == "in a log":
+            return silent, log(printed)
+        return replace(silent, recordings=(printed,)), log(recording())
+
+    return readings
+
+
 @pytest.mark.parametrize(
     ("seconds_before", "speed", "expected"),
-    [(2.9, 4, "a?"), (2.9, 3, None), (3.1, 4, None), (2.9, None, None)],
+    [(2.9, 4, "a?"), (0.5, 20, "a?"), (2.9, 3, None), (3.1, 4, None), (2.9, None, None)],
 )
 def test_a_console_may_have_gone_on_for_the_moment_since_it_was_read(
-    seconds_before, speed, expected
+    printing, seconds_before, speed, expected
 ):
     clock, at = bar({80: 8, 90: 9}, speed), THEN + 100 - seconds_before
-    pane = recording(entries(90), at=at, clock=clock, max_steps=1000)
-    assert folder_of(NEW, replace(job(1), recordings=(pane,))) == expected
+    printed = recording(entries(90), at=at, clock=clock, max_steps=1000)
+    assert folder_of(NEW, *printing(printed)) == expected
 
 
 def test_a_console_that_was_read_after_the_save_loses_no_steps():
@@ -203,9 +228,9 @@ def test_a_job_that_has_ended_matches_a_state_that_a_later_job_carried_on(saved,
     assert folder_of(saved, job(1, history, ended_at=THEN + 97)) == expected
 
 
-def test_any_console_of_a_job_that_has_ended_can_have_the_losses():
-    mine = job(1, entries(50), ended_at=THEN + 97, logs=(ROOT / "train.log",))
-    assert folder_of(saving_every(50), mine, log(recording())) == "a?"
+def test_any_console_of_a_job_that_has_ended_can_have_the_losses(printing):
+    printed = recording(entries(50), max_steps=1000)
+    assert folder_of(saving_every(50), *printing(printed, ended_at=THEN + 97)) == "a?"
 
 
 def test_a_job_that_lives_is_not_matched_as_if_another_had_carried_on():
@@ -238,9 +263,14 @@ def test_a_resume_has_the_total_of_its_state():
     assert folder_of(OLD, with_bar(job(1, entries(130, first=110)), 140, 2000, first=101)) is None
 
 
-def test_any_console_of_a_job_can_show_its_resume():
-    mine = with_bar(job(1, logs=(ROOT / "train.log",)), 140, 1000, first=101)
-    assert folder_of(OLD, mine, log(recording())) == "a?"
+def test_any_console_of_a_job_can_show_its_resume(printing):
+    printed = recording(reported_step=140, max_steps=1000, first_bar_step=101)
+    assert folder_of(OLD, *printing(printed)) == "a?"
+
+
+def test_any_console_of_a_job_can_contradict_its_stated_folder(printing):
+    printed = recording(entries(120, seed=1), max_steps=1000)
+    assert folder_of(NEW, *printing(printed, states="a")) is None
 
 
 IN_A = {"states": "a"}
@@ -277,6 +307,13 @@ def test_a_match_stands_if_another_process_wrote_only_before_or_after(began, end
     mine = job(1, entries(120), ended_at=ended_at)
     theirs = events("a", pid=2, at=THEN + began)
     assert folder_of(NEW, theirs, events("a", pid=3, at=THEN - 500), mine) == expected
+
+
+def test_a_state_that_a_later_training_of_the_job_saved_contradicts_none_of_them():
+    first = recording(complete(1), max_steps=100)
+    loop = job(1, entries(120), **IN_A)
+    loop = replace(loop, recordings=(first, *loop.recordings))
+    assert linked(NEW, loop) == {"1": "a", "1/2": "a"}
 
 
 def test_an_event_file_of_no_known_process_is_no_contradiction():

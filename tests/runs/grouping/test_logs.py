@@ -45,3 +45,9 @@ def test_an_output_path_in_a_log_outweighs_the_doubt_about_a_twin(output_dirs, n
 def test_a_log_with_a_runs_losses_at_another_rate_is_not_its_own(rate, name):
     matcher = Matcher([Fingerprint(ROOT / "a", SAVED)], logs=1)
     assert matcher.by_losses(recording(entries(100, **rate))) == (name and ROOT / name)
+
+
+@pytest.mark.parametrize("history", [entries(10), entries(100, first=50)], ids=["one", "later"])
+def test_a_log_is_matched_by_a_single_first_loss_or_by_losses_from_the_middle(history):
+    runs = [Fingerprint(ROOT / "b", OTHER), Fingerprint(ROOT / "a", SAVED)]
+    assert Matcher(runs, logs=1).by_losses(recording(history, at=THEN)) == ROOT / "a"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.builders import THEN, entries
-from tests.support.readings import ROOT, bar, folder, job, log, recording, slurm_job
+from tests.support.readings import ROOT, bar, folder, job, log, recording, slurm_job, started
 from tsmon.model.evidence import Crash
 from tsmon.model.evidence.job import NoConsoleReason
 from tsmon.model.evidence.ranks import Rank
@@ -44,9 +44,9 @@ def test_a_job_takes_the_facts_of_its_process_which_is_then_no_job_of_its_own():
     listed = slurm_job(logs=LOGS, arguments={"seed": 1, "bf16": True}, is_troubled=True)
     inside = job(1, states="a", arguments={"seed": 2}, is_wanted=False, **THROUGH_SRUN)
     others = [folder("a"), job(2), job(3, slurm_id="8")]
-    readings, (started,) = started_jobs([inside, *others], [listed])
+    readings, (found,) = started_jobs([inside, *others], [listed])
     assert readings == others
-    assert started == replace(
+    assert found == replace(
         inside.job,
         slurm=listed.slurm,
         logs=LOGS,
@@ -57,16 +57,20 @@ def test_a_job_takes_the_facts_of_its_process_which_is_then_no_job_of_its_own():
     )
 
 
+def test_a_job_is_not_troubled_for_having_a_process():
+    _, (found,) = started_jobs([job(1, **THROUGH_SRUN)], [slurm_job()])
+    assert (found.process.pid, found.is_troubled) == (1, False)
+
+
 @pytest.mark.parametrize("is_wanted", [True, False])
 def test_a_job_is_wanted_if_its_process_is(is_wanted):
     inside = job(1, is_wanted=is_wanted, **THROUGH_SRUN)
-    _, (started,) = started_jobs([inside], [slurm_job(is_wanted=False)])
-    assert started.is_wanted is is_wanted
+    _, (found,) = started_jobs([inside], [slurm_job(is_wanted=False)])
+    assert found.is_wanted is is_wanted
 
 
 def process(pid, seconds_after, ended_at=None):
-    reading = job(pid, ended_at=ended_at, **THROUGH_SRUN)
-    return replace(reading, job=replace(reading.job, started_at=THEN + seconds_after))
+    return started(job(pid, ended_at=ended_at, **THROUGH_SRUN), seconds_after)
 
 
 @pytest.mark.parametrize(
@@ -80,15 +84,15 @@ def process(pid, seconds_after, ended_at=None):
     ids=["the first that lives", "the last of a loop", "about as old", "before a requeue"],
 )
 def test_one_process_stands_for_the_job(processes, pid):
-    _, (started,) = started_jobs(processes, [slurm_job()])
-    assert (started.process and started.process.pid) == pid
+    _, (found,) = started_jobs(processes, [slurm_job()])
+    assert (found.process and found.process.pid) == pid
 
 
 @pytest.mark.parametrize(("logs", "is_joined"), [(LOGS, True), ((ROOT / "own.log",), False)])
 def test_a_process_with_a_console_of_its_own_stays_a_job_of_its_own(logs, is_joined):
     inside = [process(1, 0), job(2, slurm_id="7", logs=logs)]
-    readings, started = started_jobs(inside, [slurm_job(logs=LOGS)])
-    assert (readings, len(started)) == (([], 1) if is_joined else (inside, 0))
+    readings, found = started_jobs(inside, [slurm_job(logs=LOGS)])
+    assert (readings, len(found)) == (([], 1) if is_joined else (inside, 0))
 
 
 @pytest.mark.parametrize(
@@ -97,14 +101,18 @@ def test_a_process_with_a_console_of_its_own_stays_a_job_of_its_own(logs, is_joi
         ("COMPLETED", [recording(at=THEN + 260)], True),
         ("COMPLETED", [recording(at=THEN + 261)], False),
         ("COMPLETED", [recording(entries(10)), recording()], False),
+        ("COMPLETED", [recording(), recording(entries(10))], False),
         ("COMPLETED", [recording(ending=Crash("ValueError"))], False),
         ("FAILED", [recording()], False),
     ],
-    ids=["only a bar", "another job has written since", "training", "a crash", "a failure"],
+    ids=[
+        *("only a bar", "another job has written since", "training first", "training last"),
+        *("a crash", "a failure"),
+    ],
 )
 def test_the_log_of_a_job_that_did_other_work_is_no_run(state, attempts, is_dropped):
     listed = slurm_job(state=state, logs=(*LOGS, ROOT / "unread.err"))
-    readings, _ = started_jobs([log(*attempts)], [listed])
+    readings, _ = started_jobs([log(*attempts)], [slurm_job("6"), listed])
     assert (readings == []) is is_dropped
 
 
@@ -118,8 +126,8 @@ def test_a_log_is_kept_if_one_of_the_jobs_files_has_been_written_since():
 def test_a_requeued_job_began_when_its_longest_log_says(clock, seconds):
     listed = slurm_job(state="PENDING", logs=(ROOT / "train.err", ROOT / "unread", *LOGS))
     longest = log(recording(clock=bar({1: 900})), recording(at=THEN - 70, **clock))
-    _, started = started_jobs([log(recording((), "train.err")), longest], [listed])
-    assert started == [replace(listed, started_at=THEN - 70 - seconds, ended_at=THEN - 50)]
+    _, found = started_jobs([log(recording((), "train.err")), longest], [listed])
+    assert found == [replace(listed, started_at=THEN - 70 - seconds, ended_at=THEN - 50)]
 
 
 def test_a_queued_job_with_no_log_has_not_started():
@@ -128,5 +136,5 @@ def test_a_queued_job_with_no_log_has_not_started():
 
 def test_a_requeued_job_does_not_take_the_process_of_its_earlier_start():
     listed = slurm_job(state="PENDING", logs=LOGS)
-    _, (started,) = started_jobs([process(1, -90, THEN - 60), log(recording())], [listed])
-    assert started.process is None
+    _, (found,) = started_jobs([process(1, -90, THEN - 60), log(recording())], [listed])
+    assert found.process is None

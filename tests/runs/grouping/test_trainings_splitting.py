@@ -67,6 +67,7 @@ def guessed(*epochs, seed=1):
         ([guessed(0.1, 0.2, seed=0), guessed(0.5)], [1, 1]),
         ([guessed(0.0, 0.01, seed=0), guessed(0.01, 0.01)], [1, 1]),
         ([guessed(0.5, 0.6, seed=0), guessed(0.5, 0.6)], [2]),
+        ([guessed(0.5, 0.6, seed=0), guessed(0.1, 0.2)], [1, 1]),
         ([DONE, guessed(0.2, 0.3)], [2]),
         ([DONE, guessed(0.1, 0.2)], [1, 1]),
         ([replace(guessed(0.1, 0.2), ending=Pruning()), guessed(0.2, 0.3)], [2]),
@@ -86,6 +87,7 @@ def guessed(*epochs, seed=1):
         ),
         *("a failed retry", "a new bar and its retry", "from the same step", "fresh epochs"),
         *("later epochs", "barely later", "one epoch", "rounded epochs", "a repeated resume"),
+        "a fresh start after a resume",
         *(
             "later epochs after the end",
             "fresh ones",

@@ -50,6 +50,11 @@ def test_one_trainer_that_begins_again_with_other_values_is_a_search(first, seco
     assert trial_names([first, second], None, []) == (names if are_trials else {})
 
 
+def test_a_search_may_draw_the_same_values_twice_at_its_start():
+    files = [opened(number, entries(20), rate=rate) for number, rate in enumerate((1, 1, 2))]
+    assert list(trial_names(files, None, []).values()) == ["run-0", "run-1", "run-2"]
+
+
 def test_trials_are_counted_from_a_saved_one_and_the_folders_own_training_is_none():
     files = [opened(0, entries(20)), opened(1, entries(50, seed=1)), opened(2, rate=None)]
     files += [opened(3, entries(20, seed=3)), opened(4, entries(50, seed=4))]
