@@ -240,3 +240,21 @@ def test_a_job_that_recovers_from_a_hang_gets_another_half_hour():
     assert watch.ignores(live(210))
     assert watch.result_of(live(220, *HUNG, recorded()), after=1800).action == "stack"
     assert not watch.guard.has_signalled(hung.run)
+
+
+def test_the_guard_is_busy_with_a_hang_until_it_has_dealt_with_it():
+    watch, unseen = Watch(), live(200, *HUNG)
+    watch.result_of(unseen)
+    assert watch.guard.is_busy
+    result = watch.result_of(unseen, after=1800)
+    assert (result.is_done, "cannot see its steps" in result.message) == (False, True)
+    assert watch.ignores(unseen)
+
+
+def test_an_ended_job_stays_signalled_when_another_action_fails():
+    watch = Watch()
+    watch.result_of(live(200, NAN_WEIGHTS))
+    watch.result_of(live(230, NAN_WEIGHTS))
+    without_saves = live(240, NAN_WEIGHTS, checkpoints=())
+    assert not watch.result_of(without_saves).is_done
+    assert watch.guard.has_signalled(without_saves.run)

@@ -156,3 +156,9 @@ def test_a_copy_that_cannot_be_named_is_an_error(checkpoint, monkeypatch):
     monkeypatch.setattr(Path, "rename", refuse)
     with pytest.raises(PermissionError):
         kept(checkpoint)
+
+
+def test_a_second_rescue_leaves_a_finished_copy_as_it_is(checkpoint):
+    run = checkpoint.path.parent
+    inodes = [(rescue(run, checkpoint)[0] / "model.bin").stat().st_ino for _ in range(2)]
+    assert inodes[0] == inodes[1]

@@ -18,6 +18,7 @@ from tsmon.actions.requests import request, why_not
 from tsmon.model.curves import NanSteps
 from tsmon.model.evidence.job import Recorder
 from tsmon.model.evidence.ranks import Reply
+from tsmon.model.recording import STATE, Recording
 from tsmon.model.report import State, Status
 
 
@@ -262,3 +263,12 @@ def test_each_copy_is_announced_and_leaves_room_for_the_save(tmp_path, monkeypat
     with pytest.raises(NotDoneError, match="next save"):
         request(report, "save", pytest.fail, announced.append)
     assert [risk.text for risk in announced] == ["checkpoint-20 (the best)"]
+
+
+def test_a_stop_is_asked_beside_the_recording_whatever_the_weights_and_the_newest_file(tmp_path):
+    turn = "answer", {"action": "stop", "refusal": "heard"}
+    job, _ = answering(live(tmp_path).write("nan_weights", step=41), "stop", turn)
+    report = read_one(tmp_path)
+    run = replace(report.run, recordings=(Recording(STATE), *report.run.recordings))
+    with pytest.raises(NotDoneError, match="heard"):
+        request(report._replace(run=run), "stop", job)

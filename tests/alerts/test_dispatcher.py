@@ -1,7 +1,9 @@
 """What waits for each target, and what becomes of it. Stand-ins take the targets' place."""
 
+import threading
 import time
 from queue import Empty, SimpleQueue
+from types import SimpleNamespace
 
 import pytest
 
@@ -123,3 +125,29 @@ def test_each_target_takes_up_its_own_alerts_unless_they_are_an_hour_old(targets
     assert "still being delivered" in targets.complaints[0]
     for _ in range(2):
         targets.outcomes.put(ARRIVES)
+
+
+def test_a_retry_waits_its_turn_but_not_at_exit_and_no_thread_outlives_tsmon(targets):
+    dispatcher = targets.dispatcher(AT_ONCE._replace(retries=(0, 60)), notify=("phone",))
+    for outcome in (FAILS, FAILS, ARRIVES):
+        targets.outcomes.put(outcome)
+    dispatcher.send([alert("a")])
+    assert [targets.next_try() for _ in range(2)] == [("a: running",)] * 2
+    with pytest.raises(Empty):
+        targets.tries.get(timeout=0.05)
+    assert {thread.daemon for thread in threading.enumerate() if "alerts" in thread.name} == {True}
+    dispatcher.close(10)
+    assert (waiting(dispatcher), targets.complaints) == ([[]], [])
+
+
+def test_only_the_alerts_that_have_grown_too_old_are_given_up(targets, monkeypatch):
+    dispatcher = targets.dispatcher(AT_ONCE, notify=("phone",))
+    dispatcher.send([alert("old", 3500), alert("fresh")])
+    assert targets.next_try() == ("old: running", "fresh: running")
+    later = SimpleNamespace(time=lambda: time.time() + 200, monotonic=time.monotonic)
+    monkeypatch.setattr("tsmon.alerts.dispatcher.time", later)
+    for outcome in (FAILS, ARRIVES):
+        targets.outcomes.put(outcome)
+    dispatcher.close(30)
+    assert (targets.next_try(), dispatcher.failed) == (("fresh: running",), True)
+    assert [complaint.endswith(" 1 alert") for complaint in targets.complaints] == [True]

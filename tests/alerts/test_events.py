@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import THEN
+from tests.support.guarded import webhook
 from tests.support.stated_reports import FAULT, PROCESS, flag, report_at, saved_at
 from tsmon.alerts.digest import Digest
 from tsmon.alerts.events import Event
-from tsmon.alerts.notifier import compose
+from tsmon.alerts.notifier import Notifier, compose
 from tsmon.alerts.pending import PendingAlert
 from tsmon.model.action_result import ActionResult
 from tsmon.model.evidence.remote import Remote
@@ -164,3 +165,10 @@ def test_a_notification_lists_fifteen_runs(count, rest):
     _, lines = notification(*(Event("state", THEN, report) for report in reports))
     assert lines[15:] == Digest(THEN, reports).in_full()[15:] == rest
     assert lines[14].startswith("run-14: ")
+
+
+def test_a_notification_has_the_mood_of_its_worst_alert():
+    with webhook() as server:
+        for kinds in (("action", "warning", "error"), ("action", "state")):
+            Notifier(server.url, 1).send([PendingAlert.of(FORMS[kind][0]) for kind in kinds])
+    assert [body["type"] for body in server.delivered] == ["failure", "success"]

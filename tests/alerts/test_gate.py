@@ -154,3 +154,10 @@ def test_the_model_must_be_the_runs_own_and_follow_its_last_checkpoint(
     (tmp_path / name).write_bytes(model_file_bytes("model.safetensors"))
     os.utime(tmp_path / name, (THEN, THEN))
     assert all_are_done(summed_up(JOB, *evidence, path=tmp_path, **fields), THEN) == is_done
+
+
+def test_a_model_is_not_saved_while_one_of_its_files_is_an_earlier_runs(tmp_path):
+    for name, written_at in (("model.safetensors", THEN), ("adapter_model.safetensors", 1)):
+        (tmp_path / name).write_bytes(model_file_bytes("model.safetensors"))
+        os.utime(tmp_path / name, (written_at, written_at))
+    assert not all_are_done(summed_up(JOB, path=tmp_path), THEN)

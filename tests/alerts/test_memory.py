@@ -197,3 +197,20 @@ def test_a_stop_verdict_is_alerted_once_for_each_training_that_is_under_way():
     assert story.alerts_in(judged(grown(200), None), judged(grown(300, State.STOPPED))) == []
     alerts = [story.alerts_in(judged(grown(step))) for step in (400, 500, 100)]
     assert alerts == [["verdict run: worth stopping!"], [], ["verdict run: worth stopping!"]]
+
+
+def test_a_fault_on_a_host_does_not_silence_the_loss_of_its_link():
+    lost = flag("host-lost", traits=Traits(spoils=False, is_about_the_link=True))
+    story = Story(report_at(100, Remote("box")))
+    events = story.sees(grown(200, FAULT, lost, Remote("box", is_stale=True)))
+    assert events == [FLAG, "finding run: host-lost!"]
+
+
+def test_a_finish_with_a_half_written_checkpoint_is_alerted():
+    assert training().alerts_in(finished(200, checkpoints=HALF_WRITTEN)) == [FINISH]
+
+
+def test_a_run_that_has_stopped_is_not_noted_as_training():
+    story = training()
+    story.sees(grown(100, State.STOPPED))
+    assert story.sent == SentAlerts(100)

@@ -211,3 +211,10 @@ def test_while_files_are_unread_only_known_runs_are_followed():
     assert story.sees(pending=1) == []
     assert len(story.tracker.memories) == 1
     assert story.sees(grown(200, FAULT), begun(300, name="new"), pending=1) == [FLAG]
+
+
+def test_a_new_run_with_news_of_its_own_takes_no_vanished_runs_memory():
+    story, rerun = Story(report_at(300)), begun(200, JOB, name="rerun")
+    story.sees(report_at(300), rerun)
+    story.sees(rerun)
+    assert [memory.fresh for memory in story.tracker.memories] == [True]

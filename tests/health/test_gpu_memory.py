@@ -94,7 +94,7 @@ def test_an_evaluation_is_told_its_own_batch_size_and_the_other_ways():
     assert (numbers_in(advice), "`eval_accumulation_steps`" in advice) == ("8", True)
 
 
-@pytest.mark.parametrize(("value", "shown"), [(None, ""), (0.04, "0.04"), (131072, "131072")])
+@pytest.mark.parametrize(("value", "shown"), [(None, ""), (0.04, "0.04"), (1048576, "1048576")])
 def test_an_argument_is_named_with_its_exact_value(value, shown):
     text = argument(run_with(beta=value).curves, "beta")
     assert (text.startswith("`beta`"), numbers_in(text)) == (True, shown)

@@ -45,7 +45,7 @@ def advice_at(step, rates=RATES, max_steps=1000, **arguments):
 @pytest.mark.parametrize(
     ("step", "options", "numbers"),
     [
-        (30, {}, ["3e-5"]),
+        (30, {"rates": [0, *RATES[1:]]}, ["3e-5"]),
         (40, {}, ["100 40"]),
         (80, {}, ["100 40"]),
         (81, {}, []),

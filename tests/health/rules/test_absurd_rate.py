@@ -43,3 +43,8 @@ def test_it_explains_a_flat_loss():
 @either_side("later", {3.9: None, 4.1: "warning"})
 def test_a_loss_that_has_doubled_ends_the_wait(later, expected):
     assert level("absurd-rate", at_rate(5, [2] + [later] * 9, every=1)) == expected
+
+
+def test_a_blown_up_loss_that_falls_again_excuses_only_a_tiny_rate():
+    loss = [2, *line_from(90, 9, 39)]
+    assert [level("absurd-rate", at_rate(rate, loss)) for rate in (5, 1e-10)] == ["warning", None]

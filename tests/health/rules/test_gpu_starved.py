@@ -44,7 +44,7 @@ def test_a_gpu_that_idles_between_steps_or_in_a_pipeline_is_not_starved():
 
 def rank_waiting(share, loads=None):
     """A rank that has spent a share of 400 s on data. `loads` are its GPU's, the oldest first."""
-    times = np.array([0.0, 200, 300, 400])
+    times = np.array([1000.0, 1200, 1300, 1400])
     spent = dict.fromkeys(TIME_USES, 0) | {"data": share, "compute": 1 - share}
     time_spent = Samples(times, {time_series(use): part * times for use, part in spent.items()})
     if loads is None:

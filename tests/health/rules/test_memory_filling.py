@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.builders import THEN
 from tests.support.edges import either_side, line_from, logs
 from tests.support.live_runs import ALIVE, GB, of_a_job, of_a_machine
-from tsmon.model.evidence.machine import Gpu
+from tsmon.model.evidence.machine import FREE_MEMORY, MEMORY, STEP, Gpu, Samples, Usage
 
 
 def leak(seconds):
@@ -74,3 +75,11 @@ def test_a_logged_climb_is_of_no_interest_once_the_job_has_gone():
 def test_a_card_that_will_last_for_days_is_not_mentioned():
     gpu = Gpu(0, memory_used_bytes=GB, memory_total_bytes=800 * GB)
     assert of_a_machine(300, (gpu,), card=leak) == {}
+
+
+def test_a_measured_leak_makes_the_note_on_the_logged_one_needless():
+    seconds = 3.0 * np.arange(30)
+    figures = {STEP: seconds, MEMORY: leak(seconds), FREE_MEMORY: np.full(30, 1e6)}
+    usage = Usage(Samples(THEN + seconds, figures), 100.0, GB, 64 * GB, (), ())
+    found = of_a_job(usage, history=logs(memory=line_from(30, 60, 40)))
+    assert found["memory-filling"].severity == "warning"

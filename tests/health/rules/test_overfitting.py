@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import with_evals
+from tests.support.builders import NAN, with_evals
 from tests.support.edges import either_side, finding, level, logs, noisy
 from tests.support.findings import facts_of, numbers_in
 
@@ -180,3 +180,8 @@ def test_a_clear_lead_in_an_error_rate_is_no_noise():
 def test_a_best_before_the_first_loss_is_set_against_that_loss():
     history = with_evals(logs(first=30, loss=[1] * 9), 20, eval_loss=[1, 1.5, 1.5, 1.5])
     assert level("overfitting", history) is None
+
+
+def test_a_score_that_skips_the_best_evaluation_still_chooses():
+    history = logs(100, eval_loss=[2, 1] + [1.5] * 5, eval_f1=[0.5, NAN, 0.9] + [0.6] * 4)
+    assert "best at step 300" in finding("overfitting", history).advice

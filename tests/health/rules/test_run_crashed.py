@@ -13,6 +13,7 @@ from tests.support.consoles import (
     traceback,
 )
 from tests.support.edges import either_side, line_from, logs
+from tests.support.live_runs import of_a_job
 from tests.support.stated_reports import SLURM_JOB, run_at
 from tsmon.health.crash_causes import CRASH_CAUSES, cause_of
 from tsmon.health.judge import judge
@@ -186,3 +187,8 @@ def test_an_exception_that_may_have_been_caught_is_no_crash_yet(fields):
 @either_side("limit", {None: "set `save_total_limit`", 2: "lower `save_total_limit`"})
 def test_a_full_disk_is_told_to_keep_fewer_checkpoints(limit, expected):
     assert expected in advice_on("OSError: No space left on device", save_total_limit=limit)
+
+
+def test_a_live_job_that_has_only_just_printed_an_exception_has_not_failed():
+    just_now = Recording(CONSOLE, origin=Origin(moved_at=THEN + 100), ending=ERROR)
+    assert "run-crashed" not in of_a_job(ERROR, recordings=(just_now,))

@@ -151,3 +151,10 @@ def test_the_steps_lost_count_from_where_this_job_began():
     checkpoints = saved_at(30, written_at=THEN - 2000), saved_at(90)
     found = at_step_100(save_steps=500, checkpoints=checkpoints)
     assert numbers_in(found.message).startswith("200 1000 170 ")
+
+
+@either_side("seconds", {599: False, 600: True})
+def test_a_pace_is_settled_after_ten_minutes_of_timing(seconds, expected):
+    needed = 900 * seconds / 100
+    job = replace(LIMITED, ends_at=THEN + needed / 1.1)
+    assert bool(at_step_100(job, timeline=timeline(100, seconds))) == expected

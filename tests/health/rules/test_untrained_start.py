@@ -72,3 +72,7 @@ def test_that_takes_50_steps_and_ten_logs(shape, expected):
 def test_a_model_that_predicts_no_tokens_has_no_such_chance_level():
     arguments = LORA | {"task_type": "SEQ_CLS", "gradient_accumulation_steps": 1}
     assert level("untrained-start", logs(loss=POOR), **arguments) is None
+
+
+def test_a_run_with_no_ordinary_loss_is_not_judged():
+    assert lora_level(logs(loss=[0] * 3, mean_token_accuracy=[0] * 3)) is None
