@@ -64,7 +64,9 @@ def test_a_run_with_nothing_to_signal_is_told_why(evidence, cause):
     [(False, ""), (True, " It was killed, since it still ran 3 s after SIGINT.")],
 )
 def test_the_message_says_whether_a_process_had_to_be_killed(monkeypatch, was_killed, how):
-    monkeypatch.setattr(ending, "end_processes", lambda *_: was_killed)
+    monkeypatch.setattr(
+        ending, "end_processes", lambda *given: given == (PROCESS, 3) and was_killed
+    )
     assert ending.end(PROCESS, 3.0) == f"Ended process 7 with no save.{how}"
 
 
@@ -135,3 +137,14 @@ def test_a_refusal_by_slurm_is_passed_on(monkeypatch):
     Controller(monkeypatch, 1, refuses=True)
     with pytest.raises(NotDoneError, match="scancel failed"):
         ending.end(SLURM_JOB)
+
+
+def test_a_shared_slurm_job_with_no_known_process_is_named_and_spared():
+    with pytest.raises(NotDoneError, match="Slurm job 5_2 does more"):
+        ending.target_of(run_at(100, SLURM_JOB, **PROVEN), [run_at(100, SLURM_JOB)])
+
+
+def test_a_kernel_is_refused_outside_slurm_too(monkeypatch):
+    monkeypatch.setattr(ending, "is_a_kernel", lambda _: True)
+    with pytest.raises(NotDoneError, match="kernel"):
+        ending.target_of(run_at(100, JOB, **PROVEN))

@@ -24,7 +24,7 @@ from tsmon.actions.errors import NotDoneError
 from tsmon.actions.guard import Guard
 from tsmon.model.action_result import ActionResult
 from tsmon.model.checkpoint import Flaw, Lineage
-from tsmon.model.evidence.ranks import Frame, Reply
+from tsmon.model.evidence.ranks import Frame, Rank, Ranks, Reply
 from tsmon.model.evidence.remote import Remote
 from tsmon.model.report import State, Traits
 
@@ -40,10 +40,13 @@ def stand_ins(monkeypatch):
     def end(target, grace):
         return f"Ended {'its process' if target == PROCESS else 'its Slurm job'} in {grace} s."
 
+    def rescue(run, checkpoint):
+        return run / "_tsmon" / f"kept-{checkpoint.step}", None
+
     monkeypatch.setattr("tsmon.actions.ending.is_a_kernel", lambda _: False)
     monkeypatch.setattr("tsmon.actions.guard.end", end)
     monkeypatch.setattr("tsmon.actions.guard.other_live_runs", lambda _: [])
-    monkeypatch.setattr("tsmon.actions.guard.rescue", lambda *_: (COPY, None))
+    monkeypatch.setattr("tsmon.actions.guard.rescue", rescue)
     monkeypatch.setattr("tsmon.actions.guard.request", lambda _, action, __: Reply(action, 201))
 
 
@@ -145,6 +148,11 @@ RESULTS = {
         " at file2.py:2 in call2, called from file1.py:1 in call1.",
     ),
     "twelve calls": (live(200, *HUNG, recorded(stack=FRAMES)), ("stack", True, None), "call3."),
+    "the second rank's": (
+        live(200, *HUNG, Ranks((Rank(0), Rank(1, stack=FRAMES)), THEN)),
+        ("stack", True, None),
+        "Rank 1 ",
+    ),
     "no stack": (live(200, *HUNG, recorded()), ("stack", False, None), "does not answer"),
     "no recorder": (live(200, *HUNG), ("stack", False, None), "py-spy"),
 }
@@ -154,7 +162,7 @@ RESULTS = {
 def test_each_action_tells_what_came_of_it(report, outcome, phrase):
     result = Watch().result_of(report)
     assert (result.action, result.is_done, result.checkpoint) == outcome
-    assert phrase in result.message
+    assert (phrase in result.message, "hard links" in result.message) == (True, False)
 
 
 def test_a_copy_of_hard_links_says_why(monkeypatch):
@@ -258,3 +266,20 @@ def test_an_ended_job_stays_signalled_when_another_action_fails():
     without_saves = live(240, NAN_WEIGHTS, checkpoints=())
     assert not watch.result_of(without_saves).is_done
     assert watch.guard.has_signalled(without_saves.run)
+
+
+def test_each_of_several_broken_runs_is_dealt_with():
+    def look(step, after, count):
+        reports = [live(step, NAN_WEIGHTS, name=name) for name in "ab"]
+        reports += [live(200, *HUNG, recorded(), name=name) for name in "cd"]
+        watch.guard.look(reports, reports, THEN + after)
+        finished = [watch.finished.get(timeout=5) for _ in range(count)]
+        for action in finished:
+            watch.guard.settle(action)
+        return sorted(f"{action.result.action} {action.report.run.name}" for action in finished)
+
+    watch = Watch()
+    assert look(200, 0, 4) == ["keep a", "keep b", "stack c", "stack d"]
+    assert look(230, 1, 2) == ["end a", "end b"]
+    assert (look(230, 2, 0), watch.guard.is_busy) == ([], True)
+    assert look(230, 1800, 2) == ["end c", "end d"]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -162,3 +163,32 @@ def test_a_second_rescue_leaves_a_finished_copy_as_it_is(checkpoint):
     run = checkpoint.path.parent
     inodes = [(rescue(run, checkpoint)[0] / "model.bin").stat().st_ino for _ in range(2)]
     assert inodes[0] == inodes[1]
+
+
+@pytest.mark.parametrize("rescues", [False, True])
+def test_tsmons_folder_is_as_private_as_the_run(checkpoint, rescues):
+    run = checkpoint.path.parent
+    run.chmod(0o710)
+    copy = rescue(run, checkpoint)[0] if rescues else kept(checkpoint)
+    assert copy.parent.stat().st_mode & 0o777 == 0o710
+
+
+def test_a_private_folder_far_above_the_run_makes_a_copy_elsewhere_private(tmp_path):
+    checkpoint = saved_in(tmp_path / "home" / "run")
+    (tmp_path / "home").chmod(0o700)
+    (checkpoint.path / "model.bin").chmod(0o640)
+    copy = kept(checkpoint, tmp_path / "shared")
+    assert [path.stat().st_mode & 0o777 for path in (copy, copy / "model.bin")] == [0o700, 0o640]
+
+
+@pytest.mark.parametrize(("hours", "is_left"), [(23, True), (25, False)])
+def test_another_hosts_unfinished_copies_are_cleared_after_a_day(
+    tmp_path, checkpoint, hours, is_left
+):
+    parents = checkpoint.path.parent / "_tsmon", tmp_path / "safe"
+    drafts = [parent / ".tsmon-keep-9999999@far@abc" for parent in parents]
+    for draft in drafts:
+        draft.mkdir(parents=True)
+        os.utime(draft, (1, time.time() - 3600 * hours))
+    kept(checkpoint, parents[1])
+    assert [draft.exists() for draft in drafts] == [is_left] * 2

@@ -172,3 +172,14 @@ def test_a_notification_has_the_mood_of_its_worst_alert():
         for kinds in (("action", "warning", "error"), ("action", "state")):
             Notifier(server.url, 1).send([PendingAlert.of(FORMS[kind][0]) for kind in kinds])
     assert [body["type"] for body in server.delivered] == ["failure", "success"]
+
+
+def test_a_digest_is_about_all_its_runs():
+    digest = Digest(THEN, [report_at(100, name=name) for name in "ab"])
+    assert PendingAlert.of(digest).runs == ("/runs/a", "/runs/b")
+    assert notification(digest, FORMS["error"][0])[0] == "tsmon: 2 alerts for 3 runs"
+
+
+def test_a_warning_names_the_newest_checkpoint_even_if_it_knows_an_earlier_one():
+    event = Event("finding", THEN, REPORT, replace(WARNING, checkpoint_before=SAVES[0].path))
+    assert event.in_full()[1].endswith("Newest checkpoint: checkpoint-200.")

@@ -143,7 +143,12 @@ def test_only_a_live_job_is_given_time_to_save_its_model(evidence, is_done):
         ("value_model.safetensors.bin", (), {}, False),
         ("model.safetensors", (Remote("box"),), {}, False),
         ("model.safetensors", (), {"kind": "process"}, False),
-        ("model.safetensors", (), {"checkpoints": (saved_at(1000),)}, False),
+        (
+            "model.safetensors",
+            (),
+            {"checkpoints": (saved_at(900, written_at=1), saved_at(1000))},
+            False,
+        ),
         ("model.safetensors", (), {"checkpoints": (saved_at(1000, numbered=False),)}, True),
     ],
     ids=["adapter", "no weights", "another host", "no folder", "before the last save", "itself"],

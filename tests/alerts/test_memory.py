@@ -30,7 +30,7 @@ from tsmon.model.curves import NanSteps
 from tsmon.model.evidence import Crash
 from tsmon.model.evidence.remote import Remote
 from tsmon.model.outlook import Outlook, Verdict
-from tsmon.model.report import State, Traits
+from tsmon.model.report import Snapshot, State, Traits
 
 WARNING = flag("slowdown", "warning")
 HALF_WRITTEN = saved_at(100), saved_at(200, missing=("state",))
@@ -214,3 +214,28 @@ def test_a_run_that_has_stopped_is_not_noted_as_training():
     story = training()
     story.sees(grown(100, State.STOPPED))
     assert story.sent == SentAlerts(100)
+
+
+def test_a_resolved_event_carries_the_finding_as_it_stands():
+    story = training()
+    story.sees(grown(200, WARNING, FAULT))
+    (event,) = story.tracker.update(Snapshot((grown(300, WARNING, OVER),)), THEN)
+    assert (event.kind, event.finding) == ("resolved", OVER)
+
+
+def test_any_one_of_its_effects_can_have_told_a_cause():
+    story, effects = training(), (flag("unsent"), WARNING, flag("nan-grad"))
+    story.sees(grown(200, *effects[1:]))
+    explained = (replace(effect, caused_by=FAULT.rule) for effect in effects)
+    assert story.alerts_in(grown(200, FAULT, *explained)) == []
+
+
+def test_a_host_that_stays_lost_is_not_alerted_again_for_a_further_run():
+    lost = flag("host-lost", traits=Traits(spoils=False, is_about_the_link=True))
+    link, local = Remote("box", is_stale=True), report_at(100, seed=1)
+    story = Story(local, report_at(100, lost, link), report_at(100, link, name="b", seed=2))
+    later = local, report_at(100, lost, link), report_at(100, lost, link, name="b", seed=2)
+    assert (story.first_events, story.sees(*later)) == (
+        ["finding run: host-lost!"],
+        ["finding b: host-lost"],
+    )

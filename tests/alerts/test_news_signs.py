@@ -19,7 +19,7 @@ from tests.support.stated_reports import (
 from tsmon.alerts import news
 from tsmon.model.evidence import Crash, Interruption
 from tsmon.model.evidence.remote import Remote
-from tsmon.model.recording import EVENTS, Origin, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, STATE, Origin, Recording
 from tsmon.model.report import State
 
 CRASH = Crash("ValueError")
@@ -87,7 +87,9 @@ COPIES = {
 
 @pytest.mark.parametrize(("run", "is_copy"), COPIES.values(), ids=COPIES)
 def test_a_copy_shows_nothing_that_its_original_lacks(run, is_copy):
-    original = run_at(100, CRASH, curves=evaluated(), recordings=event_file(1))
+    original = run_at(
+        100, CRASH, curves=evaluated(), recordings=(Recording(CONSOLE), *event_file(1))
+    )
     assert news.is_copy(run, original) == is_copy
 
 
@@ -105,7 +107,12 @@ GROWTH = {
     "more of an old file is read": (run_at(100), run_at(110), False, False),
     "a link is back": (run_at(100, Remote("box", is_stale=True)), run_at(110), False, True),
     "an empty folder is filled": (run_at(0), watched(100), False, False),
-    "an empty log is written": (run_at(0, recordings=BEGUN), watched(10), False, True),
+    "an empty log is written": (
+        run_at(0, recordings=(Recording(STATE), *BEGUN)),
+        watched(10),
+        False,
+        True,
+    ),
     "an evaluation": (run_at(100), watched(100, curves=evaluated()), False, True),
     "fewer but later logs": (
         run_at(100),

@@ -15,7 +15,9 @@ from tsmon.alerts.tracker import SentByRun
 from tsmon.settings import Settings
 from tsmon.storage.errors import FormatError
 
-ALERT = PendingAlert(9.5, "head", "info", ("/run",), ("one", "two"), "brief", "{}", {"A": "b"})
+ALERT = PendingAlert(
+    9.5, "head", "info", ("/run",), ("one", "two"), "brief", "{}", {"A": "b", "C": "d"}
+)
 FINDINGS = {
     "run-hung": SentFinding("error", 10, is_halt=True, time=1.5, cleared_at=2.5),
     "slowdown": SentFinding("warning", 20, is_halt=False, time=3.5),
@@ -60,9 +62,12 @@ def stored_files():
 
 
 def test_every_field_reaches_the_next_follower_in_a_private_file():
-    state, outboxes = noted(state_of(), store_for("a", outboxes=Outboxes([], [ALERT]))), Outboxes()
+    state, outboxes = (
+        noted(state_of(), store_for("a", outboxes=Outboxes([], [ALERT] * 2))),
+        Outboxes(),
+    )
     store = store_for("a", outboxes=outboxes)
-    assert (store.open(), outboxes.waiting, store.is_due) == (state, [[], [ALERT]], False)
+    assert (store.open(), outboxes.waiting, store.is_due) == (state, [[], [ALERT] * 2], False)
     assert [stat.S_IMODE(file.stat().st_mode) for file in stored_files()] == [0o600]
 
 

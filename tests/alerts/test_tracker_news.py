@@ -218,3 +218,22 @@ def test_a_new_run_with_news_of_its_own_takes_no_vanished_runs_memory():
     story.sees(report_at(300), rerun)
     story.sees(rerun)
     assert [memory.fresh for memory in story.tracker.memories] == [True]
+
+
+def test_a_restart_does_not_alert_on_an_end_from_before_it():
+    before = SentByRun(THEN - 60, {"/runs/run": SentAlerts(100)})
+    assert Story(report_at(100, *CRASHED), sent=before).first_events == []
+
+
+def test_a_bar_that_moves_with_no_job_is_no_news():
+    story = Story(report_at(100))
+    assert story.sees(report_at(101, FAULT)) == []
+
+
+def test_a_renamed_folder_of_runs_keeps_the_memory_of_each():
+    def sweep(prefix):
+        return [report_at(100, name=f"{prefix}-{seed}", seed=seed) for seed in range(3)]
+
+    story = Story(*sweep("old"))
+    assert story.sees(*reversed(sweep("new"))) == []
+    assert set(story.tracker.sent_so_far(THEN).runs) == {f"/runs/new-{seed}" for seed in range(3)}

@@ -37,7 +37,7 @@ CLIMB = line_from(15, 39, 40)
 
 
 def test_the_first_figure_of_memory_that_climbs_is_named_with_both_ends():
-    series = {"mem": [None] * 39 + [1], "eval_memory": CLIMB, "gpu_mem": [*CLIMB[:-2], 41.26, NAN]}
+    series = {"mem": [NAN] * 39 + [1], "eval_memory": CLIMB, "gpu_mem": [*CLIMB[:-2], 41.26, NAN]}
     climb = gpu_memory.logged_climb(curves_of(logs(**series)))
     assert (climb.split()[0], numbers_in(climb)) == ("gpu_mem", "15 10 41.3 390")
 

@@ -56,6 +56,10 @@ WAYS_BACK = {
     "of the machine": ({"disk-filling": AT_THE_END}, (False, None, False, False)),
     "a crash": ({"run-crashed": AT_THE_END}, (False, 300, False, True)),
     "after harm": ({"zero-loss": EARLIER, "run-crashed": AT_THE_END}, (False, 100, False, True)),
+    "after the earlier harm": (
+        {"zero-loss": SEEN, "not-learning": EARLIER, "run-crashed": AT_THE_END},
+        (False, 100, False, True),
+    ),
     "after no harm": ({"zero-loss": OVER, "run-crashed": AT_THE_END}, (False, 300, False, True)),
 }
 

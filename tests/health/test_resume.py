@@ -33,6 +33,15 @@ LACKS = {
         [saved_at(100), without(200, "optimizer", "state", flaws=(CUT, EMPTY))],
         ("optimizer", "state", "weights"),
     ),
+    "two flaws": ([saved_at(200, flaws=(CUT, EMPTY))], ("weights", "optimizer")),
+    "a later one has it": (
+        [without(50, "optimizer"), saved_at(100), without(200, "optimizer")],
+        ("optimizer",),
+    ),
+    "a later one has some weights": (
+        [without(100, "weights"), without(200, "weights", layout="sharded")],
+        ("weights",),
+    ),
     "all lack it": ([without(100, "optimizer"), without(200, "optimizer")], ()),
     "one has it": ([saved_at(100), without(200, "optimizer")], ("optimizer",)),
     "only a copy has it": ([kept_at(100), without(200, "optimizer")], ()),
@@ -140,7 +149,7 @@ def test_the_last_good_step_is_the_last_that_is_known_to_be_sound(finding, nan_w
     ("facts", "step"),
     [
         ((HALT,), 200),
-        ((FAULT, replace(FAULT, first_step=190)), 140),
+        ((replace(FAULT, first_step=190), FAULT), 140),
         ((recorded(nan_weights_step=142),), 140),
         ((recorded(nan_weights_step=141), FAULT), 100),
         ((recorded(nan_weights_step=300), FAULT), 140),
@@ -157,7 +166,11 @@ COMMAND = 'trainer.train(resume_from_checkpoint="/runs/é \\"1\\"")'
 
 @pytest.mark.parametrize(
     ("missing", "caveats", "command"),
-    [((), [], COMMAND), (("optimizer",), ["model only"], COMMAND), (("weights",), ["weights"], "")],
+    [
+        ((), [], COMMAND),
+        (("optimizer",), ["model only"], COMMAND),
+        (("weights",), ['weights of é "1"'], ""),
+    ],
 )
 def test_the_resume_command_comes_with_what_the_checkpoint_lacks(missing, caveats, command):
     checkpoint = without(100, *missing, path=Path('/runs/é "1"'))
@@ -182,7 +195,7 @@ DELETIONS = {
     "no interval": ([GOOD, saved_at(200)], {"save_steps": None}, "in 3 saves."),
     "a save under way": ([GOOD, saved_at(200, saving=True)], {"save_steps": None}, "in 4 saves."),
     "a later copy": ([GOOD, kept_at(200)], {"save_steps": None}, "in 4 saves."),
-    "an older best": ([saved_at(50, is_spared=True), GOOD], {}, "at step 400."),
+    "an older best": ([saved_at(20), saved_at(50, is_spared=True), GOOD], {}, "at step 400."),
     "an older one": ([saved_at(50), GOOD], {}, "at step 500."),
     "a newer best": ([GOOD, saved_at(200, is_spared=True)], {}, "at step 500."),
     "at the limit": ([GOOD], {"save_total_limit": 1}, "at the next save."),

@@ -50,7 +50,7 @@ def test_the_scatter_counts_every_swing():
 
 def test_a_cautious_change_takes_the_wider_spread_for_both_sides():
     earlier, later = np.array([1, 7] * 2), np.array([4, 20] * 2)
-    assert Change.between(earlier, later) == pytest.approx((4, 12, (9 / 4 + 64 / 4) ** 0.5))
+    assert Change.between(earlier, later[:2]) == pytest.approx((4, 12, (9 / 4 + 64 / 2) ** 0.5))
     assert Change.cautiously(earlier, later[:2]) == pytest.approx((4, 12, 8 * 0.75**0.5))
     assert Change.cautiously(later, earlier) == pytest.approx((12, 4, 8 * 0.5**0.5))
 

@@ -31,6 +31,8 @@ class Story:
     def sees(self, *reports, after=0, **fields):
         """Returns a line for each event. That of an alert ends in `!`."""
         events = self.tracker.update(Snapshot(reports, **fields), THEN + after)
+        # The tracker passes over a run in which it meets an internal error.
+        assert all(memory.sent.step == memory.report.run.step for memory in self.tracker.memories)
         return [f"{event.kind} {event.headline}{'!' * event.alerts}" for event in events]
 
     def alerts_in(self, *reports):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.builders import NAN, with_evals
 from tests.support.edges import either_side, finding, level, logs
-from tests.support.findings import facts_of
+from tests.support.findings import facts_of, numbers_in
 
 
 @either_side("later", {0.41: None, 0.39: "warning"})
@@ -134,3 +134,10 @@ def test_a_hidden_rise_advises_the_score_unless_that_chooses_already(chosen, exp
     history = logs(eval_wer=[20, 50, 50], eval_loss=[3, 2, 1])
     advice = finding("eval-regression", history, metric_for_best_model=chosen).advice
     assert ("by eval_wer" in advice) == expected
+
+
+def test_the_evaluations_are_counted_apart_from_the_more_frequent_logs():
+    training = logs(loss=[5.4321] * 20 + [6.5432] * 40)
+    once, twice = (with_evals(training, eval_loss=[8, 7.5, 8, 8, high, 10.123]) for high in (8, 10))
+    assert level("eval-regression", once) is None
+    assert numbers_in(finding("eval-regression", twice).message) == "200 7.5 10.1 5.43 6.54"

@@ -63,7 +63,7 @@ def of_ranks(*ranks, history=None):
     [
         ([rank_waiting(0.39)], None),
         ([rank_waiting(0.1), rank_waiting(0.41)], "41%"),
-        ([rank_waiting(0.5, [99, 80, 80, 80])], "50%"),
+        ([rank_waiting(0.5, [99, 0, 99, 99])], "50%"),
         ([rank_waiting(0.5, [0, 81, NAN, 81])], None),
         ([rank_waiting(0.5, [NAN] * 4)], "50%"),
     ],

@@ -23,6 +23,7 @@ def test_a_lower_one_of_another_run_is_noted_only_in_a_copy():
     assert (note.severity, note.message.split()[0]) == ("note", "checkpoint-50")
 
 
+BEGAN_AGAIN = "began again at step 0, and did not resume from checkpoint-500"
 FOREIGN = saved_at(500, lineage=Lineage.FOREIGN)
 
 
@@ -30,15 +31,16 @@ FOREIGN = saved_at(500, lineage=Lineage.FOREIGN)
     ("life", "checkpoints", "phrase"),
     [
         (DEAD, (saved_at(100), FOREIGN), "checkpoint-500 belongs to another run"),
-        (ALIVE, (saved_at(100), FOREIGN), "Training began again"),
-        (DEAD, (FOREIGN,), "Training began again"),
-        (ALIVE, (saved_at(500, lineage=Lineage.BEFORE_REQUEUE),), "requeued job began again"),
+        (ALIVE, (saved_at(100), FOREIGN), f"Training {BEGAN_AGAIN}"),
+        (DEAD, (FOREIGN,), f"Training {BEGAN_AGAIN}"),
+        (ALIVE, (saved_at(500, lineage=Lineage.BEFORE_REQUEUE),), f"job {BEGAN_AGAIN}"),
     ],
     ids=["ended", "live", "ended before a save", "requeued"],
 )
 def test_a_start_from_step_0_is_pointed_out_while_it_can_be_undone(life, checkpoints, phrase):
     found = findings_with(life, checkpoints=checkpoints)["mixed-runs"]
     assert (phrase in found.message, found.severity, found.first_step) == (True, "warning", 100)
+    assert ("checkpoint-500" in found.advice) == ("began again" in phrase)
 
 
 def test_a_copy_is_noted_by_the_highest_checkpoint_of_another_run():

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from tests.support.builders import NAN, in_memory, rules
-from tests.support.edges import either_side, finding, findings_with, level, logs
+from tests.support.edges import either_side, finding, findings_with, level, line_from, logs
+from tests.support.findings import numbers_in
 from tests.support.stated_reports import curves_of
 from tsmon.model.curves import NanSteps
 
@@ -80,3 +81,8 @@ def test_the_update_before_a_recorded_nan_is_not_trusted(step, expected):
 def test_the_latest_stretch_is_given_by_its_last_value():
     message = finding("nan-loss", logs(loss=[NAN, 1, NAN, float("inf")])).message
     assert message.startswith("Loss is inf since step 30")
+
+
+def test_a_bad_batch_is_sought_at_the_step_of_the_nan():
+    history = logs(loss=[1] * 9 + [NAN], learning_rate=line_from(1e-4, 1e-5, 10))
+    assert numbers_in(finding("nan-loss", history, bf16=True).advice) == "100"

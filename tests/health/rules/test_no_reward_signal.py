@@ -1,7 +1,8 @@
 import pytest
 
+from tests.support.builders import NAN
 from tests.support.edges import either_side, finding, level, line_from, logs, policy_logs
-from tests.support.findings import facts_of
+from tests.support.findings import facts_of, numbers_in
 
 
 def reward_level(reward, spreadless=1.0, every=10):
@@ -189,3 +190,8 @@ def test_a_dead_function_needs_a_live_one_the_start_of_the_run_and_enough_logs()
     assert of_functions(accuracy=[0] * 40) is None
     assert of_functions(first=500, accuracy=[0] * 40, length=[1] * 40) is None
     assert of_functions(200, accuracy=[0] * 2, length=[1] * 2) is None
+
+
+def test_a_nan_reward_does_not_blur_the_level():
+    history = logs(reward=[0.4] * 39 + [NAN], frac_reward_zero_std=[1] * 40)
+    assert numbers_in(finding("no-reward-signal", history).message) == "100% 10 0.4"

@@ -272,7 +272,7 @@ def test_it_gives_the_level_and_the_steps(history, arguments, facts):
     assert facts_of(finding("not-learning", history, **arguments)) == facts
 
 
-@either_side("accumulation", {1: "3", 8: "3 8"})
+@either_side("accumulation", {1: "3", 2: "3 2"})
 def test_too_few_steps_are_given_with_the_arguments_that_would_add_some(accumulation, expected):
     arguments = {
         "max_steps": -1,
@@ -319,3 +319,21 @@ def test_a_reward_must_be_proved_flat_from_its_start(history, max_steps):
 
 def test_a_negative_reward_can_be_flat_too():
     assert reward_level([-0.5] * 40) == "note"
+
+
+def test_a_level_has_three_digits():
+    histories = logs(loss=[5.4321] * 60), policy_logs(reward=[0.54321] * 60)
+    found = [finding("not-learning", history) for history in histories]
+    assert [numbers_in(flat.message) for flat in found] == ["5.43 10", "0.543 10"]
+    assert "labels match" in found[0].advice
+
+
+@either_side("warmup", {101: "warning", 103: "note"})
+def test_the_200_logs_at_chance_must_follow_the_warmup(warmup, expected):
+    rates = [1e-6] * (warmup - 1) + [1e-4] * (301 - warmup)
+    history = logs(1, loss=[log(50257)] * 300, learning_rate=rates)
+    assert level("not-learning", history, 100_000, vocab_size=50257) == expected
+
+
+def test_two_finite_losses_are_too_few_to_judge():
+    assert loss_level([5, 5, NAN, NAN]) is None

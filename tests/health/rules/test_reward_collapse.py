@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.builders import in_memory
+from tests.support.builders import NAN, in_memory
 from tests.support.edges import either_side, finding, level, logs, policy_logs
 from tests.support.findings import facts_of, numbers_in
 
@@ -101,3 +101,18 @@ def test_the_total_is_the_one_finding_where_a_function_falls_with_it():
 
 def test_a_function_that_holds_its_level_is_no_collapse():
     assert finding("reward-collapse", policy_logs(rewards__accuracy__mean=[0.3] * 60)) is None
+
+
+def test_the_function_that_fell_is_named_among_the_others():
+    functions = {"rewards__tags__mean": [1] * 60, "rewards__correct__mean": [0.3] * 30 + [0] * 30}
+    found = finding("reward-collapse", policy_logs(**functions))
+    assert ("of correct " in found.message, "give correct " in found.advice) == (True, True)
+
+
+def test_a_nan_hides_no_collapse_and_the_level_has_three_digits():
+    found = finding("reward-collapse", policy_logs(reward=[NAN] + [0.87654] * 30 + [0.12345] * 30))
+    assert numbers_in(found.message) == "320 0.877 0.123"
+
+
+def test_the_very_first_log_must_hold_the_opening_level_too():
+    assert reward_level([0, 0.9, 0.9] + [0] * 60) is None

@@ -67,3 +67,8 @@ def test_it_lasts_to_the_runs_step_and_is_known_by_its_limit():
 def test_the_clocks_value_is_left_out_so_that_the_finding_stays_the_same():
     (found,) = crossed(logs(kl=[3]), "kl>2 age>600", wrote_at=THEN - 777)
     assert numbers_in(found.message) == "2 600 3"
+
+
+def test_each_field_of_a_limit_is_given_with_its_value():
+    (found,) = crossed(logs(kl=[3], entropy=[0.5]), "kl>2 entropy<1")
+    assert found.message.endswith("kl is 3, entropy is 0.5.")

@@ -130,15 +130,16 @@ def test_it_needs_this_jobs_own_pace_and_the_runs_end(fields):
         (60, 100, 20, [1], "300"),
         (60, 100, 80, [1], "200"),
         (96, 100, 20, [1], None),
+        (95, 100, 15, [1], "200"),
         (60, 90, 20, [1], None),
         (60, 100, 20, [], None),
     ],
-    ids=["faster", "a slow start", "4 steps", "an old bar", "no bar"],
+    ids=["faster", "a slow start", "4 steps", "5 steps", "an old bar", "no bar"],
 )
 def test_a_short_timeline_is_helped_out_by_the_bar(first, last, seconds, speeds, cut):
     clock = Clock(np.array([first, last]), np.array([1.0, seconds]), np.array(speeds))
     bar = Recording(CONSOLE, clock=clock, reported_step=last, first_bar_step=first)
-    found = at_step_100(timeline=timeline(2, 2), recordings=(bar,))
+    found = at_step_100(timeline=timeline(2, 2), recordings=(Recording(CONSOLE), bar))
     assert (found and numbers_in(found.message).split()[0]) == cut
 
 
@@ -148,7 +149,11 @@ def test_a_job_queued_after_it_excuses_the_cut_only_if_a_save_comes_first(save_s
 
 
 def test_the_steps_lost_count_from_where_this_job_began():
-    checkpoints = saved_at(30, written_at=THEN - 2000), saved_at(90)
+    checkpoints = (
+        saved_at(10, written_at=THEN - 3000),
+        saved_at(30, written_at=THEN - 2000),
+        saved_at(90),
+    )
     found = at_step_100(save_steps=500, checkpoints=checkpoints)
     assert numbers_in(found.message).startswith("200 1000 170 ")
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.builders import NAN, with_evals
 from tests.support.edges import either_side, finding, level, logs
 from tests.support.findings import facts_of
@@ -150,3 +152,9 @@ def test_only_pairs_are_too_easy_and_a_run_counts_as_one_epoch_or_more():
     assert level("zero-loss", pairs, 800, num_train_epochs=0.5) is None
     assert level("zero-loss", pairs, None) is None
     assert level("zero-loss", pairs[20:], 2000) is None
+
+
+@pytest.mark.parametrize("evaluated", [(), (1, 1, NAN)], ids=["alone", "with a NaN evaluation"])
+def test_zeros_with_no_grad_norm_are_explained_as_a_hidden_nan(evaluated):
+    history = with_evals(logs(loss=NORMAL + [0] * 6), 120, eval_loss=evaluated)
+    assert "a NaN loss" in finding("zero-loss", history).message
