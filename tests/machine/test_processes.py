@@ -35,11 +35,12 @@ def test_a_process_that_turns_into_python_is_found_the_sooner_the_younger_it_is(
 ):
     pythons, table = {}, ProcessTable()
     monkeypatch.setattr(processes, "_examine", pythons.get)
-    made(proc / "7")
+    for pid in (7, 8):
+        made(proc / str(pid))
     assert table.pythons(100) == table.pythons(100 + age) == []
-    pythons[7] = Python(7, 1, 0.0, ("python",))
+    pythons |= {pid: Python(pid, 1, 0.0, ("python",)) for pid in (7, 8)}
     assert table.pythons(99 + age + wait) == []
-    assert table.pythons(100 + age + wait) == [pythons[7]]
+    assert sorted(table.pythons(100 + age + wait)) == [pythons[7], pythons[8]]
 
 
 def test_an_id_that_is_used_again_is_looked_at_at_once(proc, monkeypatch):

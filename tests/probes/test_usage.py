@@ -57,9 +57,18 @@ def test_the_first_sample_has_the_jobs_gpus_and_its_mean_cpu(probe):
     assert found.samples.figures[gpu_series(1, "power_watts")].tolist() == [565]
 
 
-def test_a_job_on_the_cpu_is_told_of_the_spare_gpus(probe):
+def test_each_gpu_of_a_job_has_its_own_figures(probe, monkeypatch):
+    fake_nvml.install(monkeypatch.setattr, lambda: [card(0, [8], load=40), card(1, [8], load=90)])
+    figures = look(probe)[0].samples.figures
+    loads = [figures[gpu_series(index, "utilization_percent")].tolist() for index in (0, 1)]
+    assert loads == [[40], [90]]
+
+
+def test_a_job_on_the_cpu_is_told_of_the_spare_gpus(probe, monkeypatch):
+    fake_nvml.install(monkeypatch.setattr, lambda: [card(0), card(1, [8], load=90), card(2)])
     (found,) = look(probe, pid=20)
-    assert (found.gpus, found.spare_gpus, "not opened" in found.why_no_gpu) == ((), (IDLE,), True)
+    assert (found.gpus, found.spare_gpus) == ((), (IDLE, replace(IDLE, index=2)))
+    assert "not opened" in found.why_no_gpu
 
 
 def test_a_job_with_no_process_here_has_no_sample(probe):

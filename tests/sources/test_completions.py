@@ -9,10 +9,10 @@ from tsmon.sources.completions import CompletionsFolder, Row, with_logged_reward
 from tsmon.storage.store import Store
 
 
-@pytest.mark.parametrize(("metrics", "reward"), [({"rewards/right/mean"}, 1), ({"reward"}, 1235)])
+@pytest.mark.parametrize(("metrics", "reward"), [({"rewards/right/mean"}, 2), ({"reward"}, 1236)])
 def test_a_column_that_the_run_does_not_log_is_no_reward(metrics, reward):
-    row = Row(Path(), 0, 1, "", "", 0, {"right": 1.0, "golden_answer": 1234.0}, None)
-    assert with_logged_rewards([row], metrics)[0].reward == reward
+    row = Row(Path(), 0, 1, "", "", 0, {"right": 2.0, "golden_answer": 1234.0}, None)
+    assert [shown.reward for shown in with_logged_rewards([row] * 2, metrics)] == [reward] * 2
 
 
 @pytest.fixture

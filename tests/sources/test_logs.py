@@ -169,6 +169,12 @@ def test_damage_is_a_problem_and_a_lost_end_may_hide_a_fault(
     assert cause in problem.message
 
 
+def test_damage_in_the_file_of_errors_is_named_too(tmp_path):
+    written(tmp_path / "a.out.gz", gzip.compress(CONSOLE_TEXT.encode()))
+    errors = written(tmp_path / "a.err.gz", gzip.compress(NOISE.encode())[:-4])
+    assert [problem.path for problem in found(tmp_path / "a.out.gz").poll().problems] == [errors]
+
+
 @pytest.mark.parametrize(
     "pack", [bytes, lambda text: gzip.compress(text)[:-4]], ids=["plain", "cut"]
 )

@@ -38,6 +38,21 @@ def test_a_pointer_leads_to_the_real_folder_under_the_name_that_the_path_has(she
     assert (source.key, poll.recordings, poll.problems) == ((LogSource, file), (), ())
 
 
+@pytest.mark.parametrize(
+    ("paths", "home"),
+    [
+        (["/scratch/a"], Place(Path("/scratch/a"), Path("/scratch/a"))),
+        (["/other", "/scratch"], Place(Path("/scratch/a"), Path("/scratch"), ("a",))),
+        ([], Place(Path("/scratch/a"), Path("/scratch/a"))),
+    ],
+    ids=["the real folder", "a second PATH", "no PATH"],
+)
+def test_a_run_that_writes_through_a_link_is_found_at_its_real_folder(shelf, paths, home):
+    file = pointer(shelf, "1.pointer", "/project/link", real_folder="/scratch/a")
+    (source,) = RecentSource(shelf, watch_of(*map(Path, paths), mine=not paths)).poll().children
+    assert source.place == home.child(file.name, file)
+
+
 def test_a_folder_is_placed_below_the_outermost_path(shelf):
     pointer(shelf, "1.pointer", "/a/b/c/d/e/f/run")
     watch = watch_of(*Path("/a/b/c/d/e/f/run").parents[:-1])
@@ -46,8 +61,8 @@ def test_a_folder_is_placed_below_the_outermost_path(shelf):
 
 
 def test_a_recent_run_brings_its_earlier_attempts_along(shelf):
-    pointer(shelf, "new.pointer", "/runs/a", ago=DAY)
-    pointer(shelf, "old.pointer", "/runs/a", ago=9 * DAY)
+    pointer(shelf, "new.pointer", "/link", ago=DAY, real_folder="/runs/a")
+    pointer(shelf, "old.pointer", "/old-link", ago=9 * DAY, real_folder="/runs/a")
     pointer(shelf, "other.pointer", "/runs/b", ago=3 * DAY)
     assert followed(RecentSource(shelf, watch_of(mine=True))) == ["new.pointer", "old.pointer"]
 

@@ -36,7 +36,7 @@ def test_a_birth_is_known_only_if_the_file_system_has_told_it(
     tmp_path, monkeypatch, status, filled, born_at
 ):
     def statx(folder, path, flags, mask, answer):
-        struct.pack_into("I", answer, 0, filled)
+        struct.pack_into("I", answer, 0, filled & mask)  # It tells only what it is asked for.
         struct.pack_into("q", answer, 80, 1234)
         return status
 

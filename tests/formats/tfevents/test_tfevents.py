@@ -72,8 +72,13 @@ def test_a_record_past_16_mib_is_refused_before_it_has_come(excess, is_refused):
     assert ("the limit of 16 MiB at byte 0" in problem) if is_refused else problem is None
 
 
-def test_a_checksum_is_the_one_that_tensorflow_writes():
-    assert records.masked_crc32c(struct.pack("<Q", 24)) == bytes.fromhex("a37f4b22")
+@pytest.mark.parametrize(
+    ("data", "stored"),
+    [(struct.pack("<Q", 24), "a37f4b22"), (b"", "d8ea82a2")],
+    ids=["a length", "nothing"],
+)
+def test_a_checksum_is_the_one_that_tensorflow_writes(data, stored):
+    assert records.masked_crc32c(data).hex() == stored
 
 
 def loss_as_tensor(tensor, opening=b"\x10\x07"):

@@ -1,6 +1,7 @@
 """What a checkpoint folder holds, in each layout that the Trainer saves."""
 
 import json
+import zipfile
 
 import pytest
 
@@ -88,6 +89,21 @@ def test_the_first_flaw_of_each_part_is_given(tmp_path, monkeypatch):
 )
 def test_only_a_named_adapter_beside_a_trained_one_may_be_untrained(tmp_path, files, flaws):
     assert [(flaw.file, flaw.is_hollow) for flaw in inspected(tmp_path, files).flaws] == flaws
+
+
+def test_an_untrained_reference_hides_no_flaw_of_another_adapter(tmp_path):
+    sound = model_file_bytes(ADAPTER)
+    files = {ADAPTER: sound, f"a/{ADAPTER}": UNTRAINED, f"b/{ADAPTER}": sound[:-1]}
+    assert inspected(tmp_path, files).flaws == (Flaw("weights", f"b/{ADAPTER}", CUT),)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_hollow"), [("adapter_model.bin", True), ("scheduler.pt", False)]
+)
+def test_of_torchs_files_only_an_adapter_must_hold_tensors(tmp_path, name, is_hollow):
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        archive.writestr("archive/data.pkl", "x")
+    assert [flaw.is_hollow for flaw in inspected(tmp_path, {}).flaws] == [True] * is_hollow
 
 
 def test_a_file_that_may_not_be_read_is_no_flaw(tmp_path):

@@ -108,6 +108,17 @@ def test_a_deleted_state_stays_unless_only_another_runs_are_left(tmp_path, seed,
     assert lineages(source.poll()) == (step, [OWN])
 
 
+def test_a_deleted_state_stays_beside_another_runs_while_one_of_its_own_is_left(tmp_path):
+    save(tmp_path, entries(100, seed=1), at=THEN)
+    save(tmp_path, entries(200), at=THEN + 50)
+    save(tmp_path, entries(300, seed=1), at=THEN)
+    newest = save(tmp_path, entries(400), at=THEN + 99)
+    source = source_of(tmp_path, is_single_look=True)
+    source.poll()
+    shutil.rmtree(newest)
+    assert lineages(source.poll()) == (400, [FOREIGN, OWN, FOREIGN])
+
+
 @pytest.mark.parametrize("step", [200, 400])
 def test_a_state_that_could_not_be_read_is_tried_again(tmp_path, step):
     save(tmp_path, entries(200, seed=1), at=THEN)
@@ -129,6 +140,14 @@ def test_a_damaged_state_is_missing_from_its_checkpoint(tmp_path, content):
     poll = look_at(tmp_path)
     assert [(problem.path, problem.unread) for problem in poll.problems] == [(state, False)]
     assert (poll.saved.last_step, [c.missing for c in poll.checkpoints]) == (200, [(), ("state",)])
+
+
+def test_of_states_that_are_all_cut_short_the_longest_part_is_shown(tmp_path):
+    for step, at in ((200, THEN + 99), (600, THEN + 50), (400, THEN)):
+        state = save(tmp_path, entries(step), at=at) / STATE
+        written(state, state.read_text().partition(f'"step": {step}')[0], at)
+    source = source_of(tmp_path, is_single_look=True)
+    assert source.poll().saved.history.last_step == 590
 
 
 def test_checkpoints_with_no_state_are_named(tmp_path):

@@ -211,14 +211,14 @@ def test_a_damaged_memory_is_a_problem_of_the_host(host):
 
 def test_only_the_latest_jobs_that_have_ended_are_kept(host, monkeypatch):
     monkeypatch.setattr("tsmon.sources.jobs.host.MOST_ENDED", 2)
-    for pid in (5, 6, 7, 8):
+    for pid in (5, 6, 7, 8, 9):
         host.start(pid=pid)
     watcher = HostSource(watch_of(is_single_look=True))
     sources = watcher.poll().children
     host.pythons = {5: host.pythons[5]}
     for source in sources:
         source.poll()
-    assert [child.place.path.name for child in watcher.poll().children] == ["5", "7", "8"]
+    assert [child.place.path.name for child in watcher.poll().children] == ["5", "8", "9"]
 
 
 @pytest.mark.parametrize(

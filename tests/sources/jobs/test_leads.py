@@ -62,3 +62,8 @@ def test_mine_adds_the_folder_of_a_slurm_job_that_has_started():
     running = SlurmJob("7", "7", "sft", "RUNNING", THEN, started_at=THEN)
     found = places(watch_of(mine=True), output_dir=ELSEWHERE, slurm=running)
     assert found == [Place(ELSEWHERE, ELSEWHERE)]
+
+
+def test_each_path_below_a_jobs_folder_is_searched_for_its_new_folders():
+    watch = watch_of(Path("/project/a"), Path("/project/b"), Path("/other"))
+    assert watch.roots_below(Path("/project")) == [Path("/project/a"), Path("/project/b")]

@@ -1,8 +1,10 @@
 """A job's memory, and the samples of it."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from tsmon.machine import usage
@@ -33,6 +35,12 @@ def test_a_containers_limit_counts_and_its_cache_is_free(
     assert usage.tightest_memory(7) == (1000, 400)
     (tmp_path / folder / used).write_text("1400")
     assert usage.tightest_memory(7) == (1000, 0)
+
+
+def test_a_job_with_no_limit_of_its_own_has_the_hosts_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(usage, "PROC", tmp_path)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=900, available=200))
+    assert usage.tightest_memory(7) == (900, 200)
 
 
 def test_a_process_that_is_gone_has_no_usage():

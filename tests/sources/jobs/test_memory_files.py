@@ -138,6 +138,13 @@ def test_a_job_with_no_news_is_not_stored_again(monkeypatch):
     assert not file_of().exists()
 
 
+@pytest.mark.parametrize(("days", "is_kept"), [(29, True), (31, False)])
+def test_a_watcher_that_begins_deletes_the_jobs_of_over_30_days_ago(days, is_kept):
+    old = dated(remember(), time.time() - days * DAY)
+    RememberedJobs(watch_of(mine=True)).sources()
+    assert old.exists() is is_kept
+
+
 def test_storing_a_job_deletes_those_of_over_30_days_ago():
     old = dated(remember(pid=8), time.time() - 31 * DAY)
     JobMemory(PROCESS, watch_of()).keep(JOB, [])

@@ -61,6 +61,15 @@ def test_a_job_that_leaves_the_queue_has_ended_at_that_round():
     assert rounds.slurm.jobs_asked_about == ["1", "1"]
 
 
+def test_jobs_that_leave_the_queue_together_get_their_endings_as_the_accounts_catch_up():
+    rounds = Rounds([listed(job_id) for job_id in "1234"])
+    jobs = rounds.next(accounts=[listed("1", "FAILED"), listed("2", "TIMEOUT")])
+    assert [job.state for job in jobs] == ["FAILED", "TIMEOUT", "UNKNOWN", "UNKNOWN"]
+    jobs = rounds.next(accounts=[listed("3", "COMPLETED"), listed("4", "NODE_FAIL")])
+    assert [job.state for job in jobs] == ["FAILED", "TIMEOUT", "COMPLETED", "NODE_FAIL"]
+    assert rounds.slurm.jobs_asked_about == ["1,2,3,4", "3,4"]
+
+
 def test_an_ending_from_the_accounts_keeps_what_only_the_queue_tells():
     rounds = Rounds([listed(RestartCnt=2)])
     (job,) = rounds.next(accounts=[listed(state="TIMEOUT")])
@@ -113,8 +122,7 @@ def test_only_the_200_latest_endings_are_kept():
 def test_the_submit_lines_of_new_jobs_are_asked_for_together_and_once_for_an_array():
     rounds = Rounds([listed("5")])
     queue = [listed("5"), listed("8"), listed("7_0"), listed("7_1")]
-    told = listed("7_0", SubmitLine="sbatch a.sh")
-    rounds.next(queue, [told, listed("8", SubmitLine="")])
+    rounds.next(queue, [listed("8", SubmitLine=""), listed("7_0", SubmitLine="sbatch a.sh")])
     rounds.next(queue, [listed("8", SubmitLine="salloc")])
     rounds.next(queue)
     lines = [(row.submit_line, row.job.is_shell) for row in rounds.rows]

@@ -177,6 +177,15 @@ def test_a_script_is_read_again_once_the_submit_line_has_come(project):
         assert [job.output_dir for job in survey.jobs()] == [folder]
 
 
+def test_a_requeued_job_gets_the_folder_of_its_new_start(project):
+    survey = SlurmSurvey(watch_of(project.outputs), project.slurm)
+    for restarts in (0, 1):
+        project.submit(
+            StartTime=STARTED + restarts, NodeList=f"n{restarts}", STDOUT="%N.out", STDERR="%N.out"
+        )
+        assert [job.logs for job in survey.jobs()] == [(project.folder / f"n{restarts}.out",)]
+
+
 def test_the_new_folders_are_those_made_while_the_job_ran(project):
     deep = project.outputs / "a/b/c/d/e"
     made(project.outputs / "before", at=STARTED - 1)
@@ -193,11 +202,13 @@ def test_the_log_of_a_training_or_a_failure_counts_whatever_it_holds(
     project, monkeypatch, command, state, is_a_jobs_log
 ):
     monkeypatch.setattr(source, "is_installed", lambda: True)
-    monkeypatch.setattr(source, "Commands", lambda: project.submit(command, state).slurm)
-    watch, log = watch_of(project.outputs, now=THEN), project.folder / "job.out"
+    monkeypatch.setattr(source, "Commands", lambda: project.slurm)
+    project.submit(command, state, STDERR="errors.txt")
+    watch = watch_of(project.outputs, now=THEN)
+    logs = [project.folder / "job.out", project.folder / "errors.txt"]
     slurm = source.SlurmSource(watch)
-    other = Reading(Place(log, log))
+    other = Reading(Place(project.folder, project.folder))
     (job,) = wait_for(lambda: source.slurm_jobs([other, slurm.poll()]))
-    assert [child.place for child in slurm.poll().children] == [Place.of_job_log(log)]
-    assert (job.slurm_id, watch.job_logs) == ("7", {log} if is_a_jobs_log else set())
+    assert [child.place for child in slurm.poll().children] == list(map(Place.of_job_log, logs))
+    assert (job.slurm_id, watch.job_logs) == ("7", set(logs) if is_a_jobs_log else set())
     assert source.slurm_jobs([other]) == ()
