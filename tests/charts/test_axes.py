@@ -74,12 +74,14 @@ RUNS = [SMALL.run, LARGE.run]
 OVERLAY = of_runs(enumerate([SMALL, LARGE]), "loss")
 
 
-def test_shared_steps_are_those_of_the_run_with_the_smallest_batch():
-    axis = SharedAxis([*RUNS, BARE.run], "epoch")
+@pytest.mark.parametrize("order", [1, -1], ids=["given first", "given last"])
+def test_shared_steps_are_those_of_the_run_with_the_smallest_batch(order):
     runs = (*RUNS, BARE.run)
+    axis = SharedAxis(runs[::order], "epoch")
     assert [axis.holds(run) for run in runs] == [True, True, False]
     assert [axis.shared_step(run, 50) for run in runs] == [50, 200, 50]
     assert [axis.own_step(run, 120) for run in runs] == [120, 30, 120]
+    assert axis.own_step(LARGE.run, 123) == 31
     assert axis.format(150) == "1.5"
 
 

@@ -9,6 +9,7 @@ from tests.support.staged import attempts, finding, logged, staged
 from tsmon.charts.chart import (
     KNOT,
     TOGETHER,
+    Chart,
     of_run,
     of_runs,
     run_chart,
@@ -34,7 +35,7 @@ def chart_of(names, asked=None):
 
 def test_a_loss_shares_its_chart_with_its_evaluation():
     chart = run_chart(staged(HISTORY), "loss")
-    assert chart._replace(traces=()) == ("loss", (), (10, 30), (), False, ())
+    assert chart._replace(traces=()) == Chart("loss", (), extent=(10, 30))
     assert fields(chart, "label", "style", "identity", "marker", "best") == [
         ("loss", "series0", 0, "", None),
         ("eval", "series1", 1, KNOT, Best("eval_loss", 2.5, 20)),
@@ -52,7 +53,7 @@ def test_an_evaluation_alone_keeps_its_name_and_its_colour():
 
 def test_a_metric_that_is_not_logged_has_no_trace():
     assert run_chart(staged(HISTORY), "kl").traces == ()
-    assert of_runs([(0, staged(HISTORY))], "kl") == ("kl", (), (0, 1), (), True, ())
+    assert of_runs([(0, staged(HISTORY))], "kl") == Chart("kl", (), extent=(0, 1), overlay=True)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,7 @@ FINDINGS = {
     ("found", "drawn"),
     [
         ("own note", "own note"),
-        ("worst own elsewhere", "own worst"),
+        ("worst own note elsewhere", "own note worst"),
         ("worst same-step", "worst"),
         ("worst follows own", "own worst"),
         ("worst slight follows follows-too", "follows worst"),
@@ -166,7 +167,7 @@ def test_overlaid_runs_keep_their_looks_and_have_a_forecast_only_if_it_is_a_rang
 def test_several_metrics_of_several_runs_each_get_a_look_and_no_forecast():
     first = staged(HISTORY, name="a", outlook=Outlook("loss", Forecast(1, 2)))
     chart = runs_together([first, staged(logged(40, loss=[1]), name="b")], ["loss", "grad_norm"])
-    assert chart._replace(traces=()) == ("loss, grad_norm", (), (0, 40), (), True, ())
+    assert chart._replace(traces=()) == Chart("loss, grad_norm", (), (0, 40), overlay=True)
     assert fields(chart, "label", "marker", "forecast") == [
         ("a: loss", "1", None),
         ("b: loss", "2", None),
@@ -194,6 +195,13 @@ def test_marked_metrics_share_a_scale_if_they_are_of_a_size(sizes, at_right):
     assert chart.name == TOGETHER
     label = f"{second} →" if at_right else second
     assert fields(chart, "label", "is_at_right") == [(first, False), (label, at_right)]
+
+
+def test_each_marked_metric_is_placed_by_its_finite_values():
+    nan = math.nan
+    report = staged(logged(loss=[2, nan, nan], kl=[nan, nan, 2], grad_norm=[50], entropy=[0.01]))
+    chart = together_chart(report, ["loss", "kl", "grad_norm", "entropy"])
+    assert [trace.is_at_right for trace in chart.traces] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(

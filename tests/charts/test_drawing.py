@@ -49,6 +49,18 @@ def test_values_off_the_scale_get_arrows_and_a_start_gets_only_one():
     assert not [x for _, x in cells if 16 < x < 20]
 
 
+def test_each_trace_gets_its_line_its_arrows_and_its_star():
+    series = {"eval_loss": [3, 2, 3, 99], "eval_f1": [12, 13, 14, 12], "kl": [8, 8, -9, 8]}
+    cells = drawn(chart_of(10, **series))
+    assert {place: cell for place, cell in cells.items() if "bold" in cell[1]} == {
+        (4, 20): ("★", "series1 bold"),
+        (0, 39): ("↑", "series1 bold"),
+        (1, 30): ("★", "series2 bold"),
+        (4, 30): ("↓", "series3 bold"),
+    }
+    assert all(len(places(cells, f"series{colour}")) > 15 for colour in (1, 2, 3))
+
+
 def test_a_start_below_the_scale_gets_one_arrow():
     assert places(drawn(chart_of(10, loss=[-9, -9, 10, 10])), "↓") == [(4, 10)]
 
@@ -113,10 +125,15 @@ def test_a_trace_at_the_right_is_drawn_against_its_own_scale():
     assert {y for y, _ in places(cells, "series0")} == {2}
 
 
-@pytest.mark.parametrize(("low", "high", "rows"), [(2, 18, {0, 4}), (11.4, 12.4, {1, 2})])
+@pytest.mark.parametrize(("low", "high", "rows"), [(2, 18, {0, 4}), (7, 13, {1, 3})])
 def test_raw_values_that_would_fill_the_chart_with_stripes_are_dots(low, high, rows):
     cells = drawn(chart_of(loss=[low, high] * 20), "strong")
-    assert {y for y, _ in places(cells, "faint")} <= rows and places(cells, "faint")
+    assert {y for y, _ in places(cells, "faint")} == rows
+
+
+def test_each_raw_dot_stands_at_its_step():
+    cells = drawn(chart_of(loss=[2, 18] * 20), "strong")
+    assert [x for y, x in places(cells, "faint") if y == 0] == [*range(2, 40, 2), 39]
 
 
 def test_raw_values_that_jitter_little_are_a_line():

@@ -65,3 +65,10 @@ def test_time_is_drawn_as_recent_shares_without_the_slightest_uses():
     assert looks(chart) == [("data %", "", "series0"), ("optimizer %", "o", "series2")]
     assert points(chart) == [{30: 25, 50: 0, 70: 100}, {30: 75, 50: 99, 70: 0}]
     assert not chart.overlay
+
+
+def test_a_use_is_drawn_once_it_has_taken_four_percent():
+    seconds = {"data": 93, "compute": 4, "optimizer": 3}
+    spent = {time_series(use): seconds.get(use, 0) for use in TIME_USES}
+    samples = Samples().followed_by(Sample(0, dict.fromkeys(spent, 0)), Sample(100, spent))
+    assert points(time_chart(samples, 0)) == [{100: 93}, {100: 4}]

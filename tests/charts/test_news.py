@@ -54,10 +54,13 @@ def test_an_evaluation_a_finding_and_any_step_of_a_narrow_window_show_at_once():
     assert not looks_alike(painted, grown, View(width=200), WIDTH)
 
 
-def test_one_unusual_trace_among_usual_ones_shows_at_once():
+@pytest.mark.parametrize("order", [1, -1], ids=["the first trace", "the last trace"])
+def test_one_unusual_trace_among_usual_ones_shows_at_once(order):
     painted = chart(PAINTED_AT, evals=[1, 2])
     grown = chart(PAINTED_AT + 1, evals=[1, 2], loss=since(PAINTED_AT + 1, 0.3))
-    assert not looks_alike(painted, grown._replace(onsets=painted.onsets), EVERYTHING, WIDTH)
+    painted = painted._replace(traces=painted.traces[::order])
+    grown = grown._replace(traces=grown.traces[::order], onsets=painted.onsets)
+    assert not looks_alike(painted, grown, EVERYTHING, WIDTH)
 
 
 def test_a_resume_and_another_axis_show_at_once():

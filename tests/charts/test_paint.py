@@ -39,6 +39,15 @@ def test_a_picture_tells_the_frame_its_scale_and_its_axis():
     assert [picture.column_of(step) for step in (-1, 0, 17, 40, 41)] == [None, 0, 17, 39, None]
 
 
+def test_a_time_axis_is_in_the_unit_that_suits_its_length():
+    chart = run_chart(staged(logged(10, loss=[2, 1], train_runtime=[600, 1200])), "loss")
+    assert paint(chart, View(axis="time"), 45, 4).unit == "minutes"
+
+
+def test_a_picture_says_which_axis_it_shows_in_place_of_one_that_is_not_logged():
+    assert paint(chart_of(loss=[2, 1]), View(axis="epoch"), 45, 4).unit == "step (no epoch)"
+
+
 def test_long_labels_widen_the_margin_and_are_left_out_of_a_narrow_picture():
     chart = chart_of(loss=[1.00004, 1.00001])
     assert rows_of(chart)[0].startswith("1.00004 ")
@@ -56,6 +65,11 @@ def test_a_cross_has_the_colour_of_an_error_or_of_its_run():
     }
 
 
+def test_the_crosses_of_every_trace_share_one_row():
+    chart = chart_of(loss=[1, 1, 1, 1], kl=[1, math.nan, 1, 1], entropy=[1, 1, math.nan, 1])
+    assert rows_of(chart)[0] == " NaN " + " " * 20 + "×" + " " * 9 + "×" + " " * 9
+
+
 def test_the_row_of_crosses_needs_room_and_a_nan_in_view():
     chart = chart_of(loss=[math.nan, 1, 2, 3])
     assert "NaN" not in rows_of(chart, height=1)[0]
@@ -63,10 +77,11 @@ def test_the_row_of_crosses_needs_room_and_a_nan_in_view():
     assert [row.strip() for row in rows_of(chart_of(loss=[math.nan]))[1:]] == [""] * 3
 
 
-def test_an_onset_and_a_resume_each_get_their_symbol_at_their_step():
-    chart = chart_of(loss=[1, 1, 1, 4])._replace(onsets=(Onset(12, "warning", ""),), restarts=(25,))
-    top = rows_of(chart)[0][5:]
-    assert (top.index("▲"), top.index("↻")) == (12, 25)
+def test_each_onset_and_each_resume_gets_its_symbol_at_its_step():
+    onsets = Onset(12, "warning", "spike"), Onset(16, "error", "nan")
+    top = rows_of(chart_of(loss=[1, 1, 1, 4])._replace(onsets=onsets, restarts=(21, 25)))[0][5:]
+    symbols = {column: char for column, char in enumerate(top) if char in "▲✖↻"}
+    assert symbols == {12: "▲", 16: "✖", 21: "↻", 25: "↻"}
 
 
 def test_the_scale_at_the_right_has_its_ends_in_its_trace_s_colour_where_they_fit():
@@ -77,6 +92,11 @@ def test_the_scale_at_the_right_has_its_ends_in_its_trace_s_colour_where_they_fi
     for width, height in ((12, 3), (45, 1)):
         rows = "".join(rows_of(chart, width, height))
         assert "123" not in rows and "25" not in rows
+
+
+def test_the_scale_at_the_right_is_as_wide_as_its_longer_end():
+    chart = together_chart(staged(logged(10, loss=[2, 1], kl=[-250, 9])), ["loss", "kl"])
+    assert [row[-5:] for row in rows_of(chart, height=2)] == ["    9", " -250"]
 
 
 def forecasting(*forecasts, last=10):
@@ -93,14 +113,23 @@ def test_the_y_axis_makes_room_for_a_forecast():
     assert [row[-4:] for row in rows] == [" end", "    ", " 1  ", " ░  ", " ░  "]
 
 
-def test_a_forecast_widens_the_scale_only_if_its_run_ends_on_it():
-    for view, values, wider in (
+@pytest.mark.parametrize(
+    ("view", "values", "wider"),
+    [
         (View(), (8, 20), (1, 100)),
         (View(), (11, 20), (11, 20)),
         (View(log=True), (0.5, 1.5), (0, 2)),
-    ):
-        shown = bands.bands_of(forecasting((1, 100)), view)
-        assert bands.widened(Range(*values), shown, view) == wider
+    ],
+)
+def test_forecasts_widen_the_scale_only_if_their_runs_end_on_it(view, values, wider):
+    shown = bands.bands_of(forecasting((1, 10), (10, 100)), view)
+    assert bands.widened(Range(*values), shown, view) == wider
+
+
+def test_a_picture_that_is_too_low_for_forecasts_leaves_no_room_for_them():
+    chart = forecasting((0, 5))
+    without = chart._replace(traces=(chart.traces[0]._replace(forecast=None),))
+    assert rows_of(chart, height=2) == rows_of(without, height=2)
 
 
 @pytest.mark.parametrize(("ends", "view"), [((0, 5), View(log=True)), ((1, math.inf), View())])

@@ -36,10 +36,14 @@ def overlay_of(*curves):
         ({"loss": [10, 10]}, View(log=True), (0.7, 1.3), ("log",)),
         ({"loss": [10, 100, 0]}, View(log=True), (1, 2), ("log",)),
         ({"loss": [10, 100, 0, 0]}, View(log=True), (0, 100), (NO_LOG,)),
+        ({"loss": [10, 100], "kl": [0, 0, 0]}, View(log=True), (0, 100), (NO_LOG,)),
+        ({"loss": [0, 10], "kl": [100, 1000]}, View(log=True), (1, 3), ("log",)),
         ({"loss": [math.nan]}, View(), None, ()),
+        ({"loss": [math.nan], "kl": [2, 3], "entropy": [1, 2]}, View(), (1, 3), ()),
         ({"loss": STEEP}, View(), (0, 40), ("start cut",)),
         ({"loss": STEEP, "eval_loss": [30]}, View(), (0, 40), ("start cut",)),
         ({"loss": STEEP, "accuracy": [30]}, View(), (0, 40), ("start cut",)),
+        ({"loss": [30], "eval_loss": STEEP}, View(), (0, 40), ("start cut",)),
         ({"loss": STEEP}, View(width=11), (0, 100), ()),
         ({"loss": [99, *[10, 12] * 6]}, View(width=12), (10, 12), ()),
         ({"loss": [10 ** (value / 10) for value in STEEP]}, View(log=True), (0, 10), ("log",)),
@@ -62,14 +66,13 @@ def test_an_overlay_loses_its_opening_only_while_all_steps_are_in_view():
     assert scene_of(overlay_of(STEEP), View()).y_range == (0, 50)
 
 
-def test_an_axis_is_used_only_if_every_run_has_logged_it():
-    counted, bare = (staged(logged(10, loss=[2, 1], epoch=epochs)) for epochs in ([1, 2], []))
-    for reports, expected in (
-        ([counted], ("epoch", (1, 2))),
-        ([counted, bare], ("step", (10, 20))),
-    ):
-        scene = scene_of(of_runs(enumerate(reports), "loss"), View(axis="epoch"))
-        assert (scene.axis, scene.x_range) == expected
+@pytest.mark.parametrize(
+    ("epochs", "axis", "ends"), [([2, 4], "epoch", (1, 4)), ([], "step", (10, 20))]
+)
+def test_an_axis_is_used_only_if_every_run_has_logged_it(epochs, axis, ends):
+    reports = [staged(logged(10, loss=[2, 1], epoch=counted)) for counted in ([1, 2], epochs)]
+    scene = scene_of(of_runs(enumerate(reports), "loss"), View(axis="epoch"))
+    assert (scene.axis, scene.x_range) == (axis, ends)
 
 
 def test_the_scale_at_the_right_stays_linear_beside_a_log_scale():
@@ -95,6 +98,13 @@ TEN_HIGH = View(y_range=(5, 15))
         pytest.param(chart_of(loss=zigzag(0.12)), View(y_range=(0, 20)), None, id="under a dot"),
         pytest.param(overlay_of(zigzag(0.12)), View(y_range=(0, 20)), "smooth", id="among runs"),
         pytest.param(chart_of(loss=zigzag(0.01)), View(y_range=(9.6, 10.4)), None, id="steady"),
+        pytest.param(chart_of(loss=[*zigzag(0.12), math.nan]), TEN_HIGH, "smooth", id="then NaN"),
+        pytest.param(
+            chart_of(loss=[*zigzag(0.01), math.nan]),
+            View(y_range=(9.6, 10.4)),
+            None,
+            id="steady, then NaN",
+        ),
         pytest.param(chart_of(loss=zigzag(0.01)), View(), "smooth", id="steady but magnified"),
         pytest.param(chart_of(loss=zigzag(1)), View(y_range=(0, 1)), None, id="off the scale"),
     ],
@@ -154,6 +164,13 @@ def test_the_rare_high_values_of_a_reward_count_in_full():
     assert points.trend[200] == pytest.approx(0.94, abs=0.03)
 
 
+def test_a_trend_breaks_at_each_flag():
+    values = [1.0] * 30 + [2.0] * 40 + [1.5] * 30
+    onsets = Onset(31, "warning", "rise"), Onset(71, "error", "fall")
+    (points,) = scene_of(chart_of(loss=values)._replace(onsets=onsets), View("strong")).traces
+    assert points.trend.tolist() == values
+
+
 def test_a_note_does_not_break_a_trend():
     chart = chart_of(loss=[1.0] * 50 + [2.0] * 50)._replace(onsets=(Onset(51, "note", "rise"),))
     assert 1.3 < scene_of(chart, View("strong")).traces[0].trend[49] < 1.7
@@ -163,6 +180,17 @@ def test_a_note_does_not_break_a_trend():
 def test_a_start_that_is_off_the_scale_gets_one_arrow(off, marked):
     found = without_the_start(np.array([char == "x" for char in off], dtype=bool))
     assert "".join("x" if is_off else "." for is_off in found) == marked
+
+
+@pytest.mark.parametrize(
+    ("kl", "entropy", "ends"),
+    [([20, 30], [40, 50], (20, 50)), ([40, 40], [40, 40], (20, 60))],
+    ids=["apart", "flat"],
+)
+def test_the_scale_at_the_right_holds_all_its_metrics(kl, entropy, ends):
+    report = staged(logged(loss=[1, 1], kl=kl, entropy=entropy))
+    scene = scene_of(together_chart(report, ["loss", "kl", "entropy"]), View())
+    assert scene.right_range == ends
 
 
 def test_the_clipped_share_is_always_scaled_from_0_to_1():

@@ -33,6 +33,7 @@ def test_jitter_is_measured_around_the_middle():
     [
         pytest.param(zigzag(400), "light", 6 + 3, id="light"),
         pytest.param(zigzag(400), "medium", 16 + 8, id="medium"),
+        pytest.param(zigzag(200), "strong", 20 + 10, id="strong"),
         pytest.param(zigzag(40), "medium", 3 + 1, id="a short curve as if it were longer"),
         pytest.param(zigzag(480, 0.001), "auto", 12 + 6, id="little noise"),
         pytest.param(zigzag(480), "auto", 20 + 10, id="much noise, up to a twelfth"),

@@ -15,7 +15,8 @@ from tsmon.sweeps.ranking import RankedRun
 def test_a_time_axis_is_in_the_unit_that_suits_its_length():
     axis = progress_axis("time", Range(3600, 4 * 3600), room_at_right=0.25)
     assert (axis.label, axis.range) == ("hours", (3600, 5 * 3600))
-    assert axis.ticks[::2] == [(0, "1"), (0.25, "2"), (0.5, "3"), (0.75, "4")]
+    assert [tick.label for tick in axis.ticks] == ["1", "1.5", "2", "2.5", "3", "3.5", "4"]
+    assert [tick.position for tick in axis.ticks[::2]] == [0, 0.25, 0.5, 0.75]
 
 
 def test_a_linear_axis_has_round_ticks_in_one_format():
@@ -50,7 +51,7 @@ def test_an_effect_has_a_disc_for_each_run_and_a_cross_for_each_broken_one():
     sound, broken = plot.layers
     assert [*sound.across, *sound.heights] == pytest.approx([left, 0.5, 4 / 108, 0.5])
     assert [*broken.across, *broken.heights] == pytest.approx([right, 104 / 108])
-    assert [entry.look for entry in plot.legend] == [sound.look, broken.look]
+    assert plot.legend == [(sound.look, "a run"), (broken.look, "a run with an error")]
     assert (sound.look.symbol, broken.look.symbol) == ("disc", "cross")
 
 

@@ -70,6 +70,24 @@ def test_a_run_s_plot_has_its_lines_then_its_events_its_star_and_its_arrows():
     assert (plot.right_axis, plot.notes, plot.is_of_runs) == (None, [], False)
 
 
+def test_every_event_and_the_marks_of_every_trace_are_drawn():
+    chart = chart_of(eval_loss=[3, 2, 3, 99], eval_f1=[5, 6, 7, -9])
+    onsets = Onset(10, "warning", "spike"), Onset(20, "error", "nan")
+    plot = curve_plot(chart._replace(onsets=onsets, restarts=(30, 40)), TO_TEN)
+    assert [
+        (look.style, look.symbol, places[0]) for look, places in spelt_out(plot.layers)[2:]
+    ] == [
+        ("warning", None, (0.25, 0)),
+        ("error", None, (0.5, 0)),
+        ("note", None, (0.75, 0)),
+        ("note", None, (1, 0)),
+        ("series1", "star", (0.5, 0.2)),
+        ("series2", "star", (0.75, 0.7)),
+        ("series1", "up", (1, 1)),
+        ("series2", "down", (1, 0)),
+    ]
+
+
 def test_what_lies_out_of_view_is_not_marked():
     chart = chart_of(loss=[1, 1, 99, 1, 1], kl=[1, 1, math.nan, 1, 1], eval_loss=[6, 5, 4, 5, 6])
     chart = chart._replace(restarts=(39,))
@@ -165,6 +183,19 @@ def test_the_right_axis_names_its_metrics_and_shows_a_share_in_percent():
     assert sides == [plot.y_axis, plot.right_axis]
     marked = curve_plot(together_chart(report, ["reward", "completion_length"]), View())
     assert marked.right_axis.ticks[0].label == "100"
+
+
+def test_each_axis_of_marked_metrics_names_all_that_are_on_it():
+    series = {"loss": [1], "kl": [50], "eval_loss": [1], "entropy": [70]}
+    plot = curve_plot(together_chart(staged(logged(**series)), list(series)), View())
+    assert (plot.y_axis.label, plot.right_axis.label) == ("loss, eval_loss", "kl, entropy")
+    assert labels(plot) == ["loss", "kl, right axis", "eval_loss", "entropy, right axis"]
+
+
+def test_a_smoothed_evaluation_has_its_faint_values_too():
+    plot = curve_plot(chart_of(x=NOISY, eval_x=NOISY), View("strong"))
+    faint = [layer.look.style for layer in plot.layers if layer.look.opacity < 1]
+    assert faint == ["series0", "series1"]
 
 
 def test_forecasts_are_bars_side_by_side_in_a_margin_beyond_the_ticks():

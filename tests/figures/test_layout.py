@@ -7,7 +7,7 @@ from tsmon.charts.scale import Range
 from tsmon.charts.ticks import Tick
 from tsmon.figures.layout import PlotFrame, PlotSize, place_legend, place_plot
 from tsmon.figures.lettering import text_width, wrapped
-from tsmon.figures.plot import Axis, LegendEntry, Look, Plot
+from tsmon.figures.plot import Axis, Layer, LegendEntry, Look, Plot
 
 DIGIT = 7.04
 SIZE = PlotSize(400, 100)
@@ -37,6 +37,7 @@ def test_a_text_is_as_wide_as_its_characters():
     [
         ("11 22", 5 * DIGIT, ["11 22"]),
         ("111 22", 5 * DIGIT, ["111", "22"]),
+        ("iiiimmmm", 3.5 * DIGIT, ["ii", "ii", "mm", "mm"]),
         ("12345", 2.5 * DIGIT, ["12", "34", "5"]),
         ("123", 1, ["1", "2", "3"]),
         ("1", 99, ["1"]),
@@ -66,11 +67,13 @@ def test_each_label_stands_at_its_tick_and_each_axis_has_its_name():
 
 
 def test_a_right_axis_and_a_row_of_crosses_take_their_room_from_the_frame():
-    right = axis("kl", {0.5: "12345"})
-    placed = place_plot(plot_of(right_axis=right, not_finite=[None]), SIZE)
-    assert rounded([placed.frame, placed.right_ticks]) == [[52.86, 27, 336.8, 111], [69]]
-    assert rounded(placed.texts[2:5]) == [
+    right = axis("kl", {0: "0", 0.5: "12345"})
+    crosses = Layer(Look("error", symbol="cross"), np.ones(1), np.ones(1))
+    placed = place_plot(plot_of(right_axis=right, not_finite=[crosses]), SIZE)
+    assert rounded([placed.frame, placed.right_ticks]) == [[52.86, 27, 336.8, 111], [111, 69]]
+    assert rounded(placed.texts[2:6]) == [
         ["NaN", 47.86, 12.85, "end", False],
+        ["0", 341.8, 114.85, "start", False],
         ["12345", 341.8, 72.85, "start", False],
         ["kl", 393, 57.5, "middle", True],
     ]

@@ -97,13 +97,37 @@ def test_a_look_gives_its_dashes_and_its_opacity_to_line_and_symbols():
 
 def test_symbols_are_drawn_only_in_the_frame_and_once_where_they_crowd():
     outside = [(-0.1, 0.5), (1.1, 0.5), (0.5, -0.1), (0.5, 1.1), (0.5, NAN)]
-    points = [(0, 0.5), (0, 0.49), (0, 0.45), *outside]
-    assert places(drawn(layers=[layer(DOTS, *points)])) == ["529 610", "529 660"]
+    points = [(0, 0.5), (0, 0.49), (0, 0.45), (1, 0.5), *outside]
+    assert places(drawn(layers=[layer(DOTS, *points)])) == ["529 610", "529 660", "3784 610"]
     assert paths(drawn(layers=[layer(DOTS, *outside)])) == []
 
 
 def test_crosses_stand_in_a_row_above_the_frame():
     assert places(drawn(not_finite=[layer(DOTS, (0, 1), (1, 1))])) == ["529 90", "3784 90"]
+
+
+def test_every_layer_tick_legend_entry_and_note_is_drawn():
+    other = Look("series1", 1.5)
+    ticks = [Tick(0, "0"), Tick(1, "1")]
+    drawing = drawn(
+        layers=[layer(look, (0, 0), (1, 1)) for look in (LINE, other)],
+        not_finite=[layer(Look(style, symbol="cross"), (0, 1)) for style in ("series0", "series1")],
+        legend=[LegendEntry(LINE, "a"), LegendEntry(other, "b")],
+        notes=["One.", "Two."],
+        x_axis=EMPTY.x_axis._replace(ticks=ticks),
+        y_axis=EMPTY.y_axis._replace(ticks=ticks),
+        right_axis=EMPTY.y_axis._replace(ticks=ticks),
+    )
+    assert [len(paths(drawing, style)) for style in ("series0", "series1")] == [3, 3]
+    assert texts_of(drawing)[-4:] == ["a", "b", "One.", "Two."]
+    (grid,), (axes,) = paths(drawing, "grid"), paths(drawing, "note")
+    assert (grid["d"].count("M"), axes["d"].count("M")) == (2, 3 * (1 + len(ticks)))
+
+
+def test_a_long_line_keeps_the_lowest_and_the_highest_point_of_each_pixel():
+    heights = [0.5, 0.6, 0.9, 0.4, 0.1, 0.3, 0.5]
+    (line,) = paths(drawn(layers=[layer(LINE, *((0, height) for height in heights))]))
+    assert line["d"] == "M529 610l0-400 0 800 0-400"
 
 
 def test_the_legend_shows_a_piece_of_each_line_and_each_symbol_once():
@@ -129,6 +153,18 @@ def test_plots_stand_in_rows(are_of_runs, corners, height):
     root = ElementTree.fromstring(drawing)
     assert (root.get("width"), root.get("height")) == ("800", height)
     assert texts_of(drawing).count("a") == 1
+
+
+def test_a_shared_legend_has_the_entries_and_notes_of_all_plots_across_their_width():
+    names = ["a" * 40, "b" * 40]
+    plots = [
+        EMPTY._replace(legend=[LegendEntry(LINE, name)], notes=[name.upper()], is_of_runs=True)
+        for name in names
+    ]
+    drawing = svg(plots, SIZE, 2, "")
+    assert texts_of(drawing)[-4:] == [*names, *map(str.upper, names)]
+    first, second = elements_of(drawing, "text")[-4:-2]
+    assert first.get("y") == second.get("y")
 
 
 @pytest.mark.parametrize(("count", "width"), [(1, "460"), (2, "680"), (3, "680")])

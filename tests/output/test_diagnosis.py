@@ -127,10 +127,6 @@ QUEUED = {"state": State.QUEUED}
 @pytest.mark.parametrize(
     ("report", "phrases"),
     [
-        (staged(logged(loss=[1])), None),
-        (staged(logged(reward=[1])), None),
-        (staged(state=State.UNREADABLE), None),
-        (staged((), UNSEEN), None),
         (staged(), ["No save", "step save_steps"]),
         (staged(arguments={"save_steps": 70}), ["No save", "step 70"]),
         (staged(**READ), ["console log yet", "500"]),
@@ -154,35 +150,53 @@ QUEUED = {"state": State.QUEUED}
 )
 def test_a_run_with_no_loss_says_why(report, phrases):
     sentence = why_empty(report)
-    assert all(phrase in sentence for phrase in phrases) if phrases else sentence is None
+    assert [phrase for phrase in phrases if phrase not in sentence] == []
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        pytest.param(staged(logged(loss=[1])), id="it has a loss"),
+        pytest.param(staged(logged(reward=[1])), id="it has a reward"),
+        pytest.param(staged(state=State.UNREADABLE), id="a problem says why"),
+        pytest.param(staged((), UNSEEN), id="a finding says why"),
+    ],
+)
+def test_no_reason_is_given_where_none_is_needed(report):
+    assert why_empty(report) is None
 
 
 ROW = [("<s>", False, True), ("Hi", False, False), (" you", True, False), ("</s>", True, True)]
 
 
-def test_a_preflight_shows_the_row_the_findings_and_what_became_of_each_other_check():
+def preflight(monkeypatch, *facts, width=None):
+    monkeypatch.setattr("tsmon.output.preflight.terminal_width", lambda: width)
+    return list(preflight_lines(3, *facts))
+
+
+def test_a_preflight_shows_the_row_the_findings_and_what_became_of_each_other_check(monkeypatch):
     counts = Inspection(tokens=4, counted_tokens=2)
     reasons = {"a": None, "b": "it is odd", "c": None, "d": "it is big", "e": "it is odd"}
-    lines = list(preflight_lines(3, counts, ROW, [finding("f")], reasons))
+    lines = preflight(monkeypatch, counts, ROW, [finding("f"), finding("g")], reasons)
     title, counted, _, legend, _, _, *results = texts(lines)
-    assert "3 steps" in title and counted == counts.text and "[[ ]]" in legend
+    assert "3 steps" in title and counted == counts.text
+    assert legend.startswith("The first row") and "[[ ]]" in legend
     assert lines[4] == line(
         *(("<s>", " bold"), "Hi", ("[[", "dim"), (" you", "accent"), ("</s>", "accent bold")),
         ("]]", "dim"),
     )
-    assert results[:3] == ["✖ f  error", "  About f.", "✓ Passed: a, c"]
-    assert [text.partition("since ")[2] for text in results[3:]] == [
-        *("it is odd: b, e", "it is big: d")
-    ]
+    assert results[:5] == ["✖ f  error", "  About f.", "✖ g  error", "  About g.", "✓ Passed: a, c"]
+    unchecked = [text.partition("since ")[2] for text in results[5:]]
+    assert unchecked == ["it is odd: b, e", "it is big: d"]
 
 
 @pytest.mark.parametrize(("row", "phrase", "count"), [(ROW, "no labels", 6), ([], "No row", 5)])
-def test_a_preflight_says_if_there_is_no_row_or_no_label(row, phrase, count):
-    lines = texts(preflight_lines(1, Inspection(), row, [], {}))
+def test_a_preflight_says_if_there_is_no_row_or_no_label(monkeypatch, row, phrase, count):
+    lines = texts(preflight(monkeypatch, Inspection(), row, [], {}))
     assert phrase in lines[3] and len(lines) == count
 
 
 def test_a_preflight_is_wrapped_to_the_terminal(monkeypatch):
-    monkeypatch.setattr("tsmon.output.preflight.terminal_width", lambda: 30)
-    *_, first, second = texts(preflight_lines(1, Inspection(), [], [], {"a": "it is odd"}))
+    lines = preflight(monkeypatch, Inspection(), [], [], {"a": "it is odd"}, width=30)
+    *_, first, second = texts(lines)
     assert first.startswith("? ") and second.endswith("odd: a")

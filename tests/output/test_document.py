@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -25,7 +25,7 @@ WRITER = Process("there", 31, 0)
 
 
 def test_a_run_has_every_field():
-    gpu, before = Gpu(1, "A100", 90), Path("/runs/run/checkpoint-10")
+    gpu, before = Gpu(1, "A100", 90, 20, 80, 250.5, 61), Path("/runs/run/checkpoint-10")
     report = staged(
         logged(10, loss=[2, -math.inf], eval_loss=[1, 3]),
         JOB,
@@ -80,7 +80,17 @@ def test_a_run_has_every_field():
             "memory_bytes": 4096,
             "certain": False,
         },
-        "gpus": [asdict(gpu)],
+        "gpus": [
+            {
+                "index": 1,
+                "name": "A100",
+                "utilization_percent": 90,
+                "memory_used_bytes": 20,
+                "memory_total_bytes": 80,
+                "power_watts": 250.5,
+                "temperature_celsius": 61,
+            }
+        ],
         "job": {"id": "81_2", "state": "RUNNING", "seconds_left": 90, "reason": None},
         "steps_inferred": False,
         "attempts": [{"first_step": 5, "last_step": 20, "ending": None}],

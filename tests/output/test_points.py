@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from tests.support.builders import in_memory
 from tests.support.staged import logged, staged
@@ -26,6 +27,13 @@ def test_csv_quotes_names_and_spells_out_what_is_no_number():
     _, *rows = csv.reader(exported(write_csv, VALUES))
     texts = ["1e-07", "NaN", "Infinity", "-Infinity", "1e+22"]
     assert rows == [[NAME, str(step), METRIC, text, "", ""] for step, text in enumerate(texts, 1)]
+
+
+@pytest.mark.parametrize("name", ["=1", "+1", "-1", "@a"])
+def test_no_name_in_csv_is_a_formula(name):
+    table = io.StringIO()
+    write_csv([staged(logged(loss=[-2.0]), name=name).run], table)
+    assert table.getvalue().splitlines()[1] == f"'{name},1,loss,-2.0,,"
 
 
 def test_each_line_is_what_the_json_module_would_write():

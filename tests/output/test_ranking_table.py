@@ -191,3 +191,27 @@ def test_a_run_with_no_rival_has_a_forecast_but_no_verdict_or_reason():
     assert "FORECAST" in lines_of(alone)[1] and "VERDICT" not in lines_of(alone)[1]
     (run,) = json.loads(ranking_document(alone, NOW))["runs"]
     assert (run["forecast"], run["verdict"], run["reason"]) == ({"low": 1, "high": 2}, None, None)
+
+
+def test_every_remark_is_in_each_form_of_the_leaderboard():
+    broken = staged(logged(eval_loss=[9]), name="d", findings=[finding("nan", spoils=True)])
+    ranking = ranked([staged(logged(eval_loss=[1])), broken, UNSCORED.report], "eval_loss")
+    *_, on_errors, on_the_unscored = remarks(ranking)
+    assert lines_of(ranking)[-2:] == [on_errors, on_the_unscored]
+    assert " ".join(lines_of(ranking, 30)).endswith(f"{on_errors} {on_the_unscored}")
+    assert markdown(ranking, NOW).splitlines()[-2:] == [f"- {on_errors}", f"- {on_the_unscored}"]
+    assert json.loads(ranking_document(ranking, NOW))["remarks"] == remarks(ranking)
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        *((f"a{char}b", f"a\\{char}b") for char in "\\`*[]|~$#@:"),
+        ("_eval_loss_", r"\_eval_loss\_"),
+        ("www.a.b: c", r"www\.a.b: c"),
+        ("<b>&", "&lt;b&gt;&amp;"),
+        ("a\nb", r"a\\nb"),
+    ],
+)
+def test_no_text_is_markup_in_markdown(text, written):
+    assert escaped(text) == written

@@ -1,5 +1,7 @@
 """What each cell of a run's row says, in its whole and its brief form."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.staged import attempts, finding, logged, staged
@@ -18,7 +20,7 @@ from tsmon.text.table import NumberCell, TwoForms, with_numbers
 
 NOW = 10_000.0
 ALIVE = Life(None, alive=True, seen=True)
-PROBLEM = Problem("/runs/run/file", "is damaged")
+PROBLEM = Problem(Path("/runs/run/file"), "is damaged")
 STAR = "accent bold"
 
 
@@ -50,6 +52,12 @@ def test_a_phase_is_shown_only_for_a_run_that_is_known_to_run(report, text):
     assert texts(run_cells.state(report)) == text
 
 
+def test_a_phase_has_the_colour_of_the_state():
+    evaluating, saving = (staged((), ALIVE, doing(phase)) for phase in ("evaluating", "saving"))
+    assert run_cells.state(evaluating) == (line(("evaluating", "good")), line(("eval", "good")))
+    assert run_cells.state(saving) == line(("saving", "good"))
+
+
 @pytest.mark.parametrize(
     ("report", "mark", "style"),
     [
@@ -58,7 +66,11 @@ def test_a_phase_is_shown_only_for_a_run_that_is_known_to_run(report, text):
         (staged((), ALIVE, is_silent=True), ("●", "warning"), "warning"),
         (staged((), ALIVE, Remote("node", is_stale=True)), ("●", "warning"), "warning"),
         (staged(state=State.QUEUED), ("○", "dim"), "dim"),
+        (staged(state=State.WAITING), ("○", "dim"), "dim"),
         (staged(state=State.CRASHED), ("■", "error"), "error"),
+        (staged(state=State.HUNG), ("■", "error"), "error"),
+        (staged(state=State.STOPPED), ("■", "warning"), "warning"),
+        (staged(state=State.UNREADABLE), ("■", "warning"), "warning"),
         (staged(state=State.FINISHED), ("✓", "good"), "dim"),
         (staged(state=State.FINISHED, problems=(PROBLEM,)), ("?", "warning"), "dim"),
         (staged(findings=[finding("a")], problems=(PROBLEM,)), ("✖", "error"), ""),
@@ -115,9 +127,8 @@ def test_times_and_pace_are_blank_until_they_are_known():
 
     assert cells() == ["", "", ""]
     assert cells(ends_at=NOW, wrote_at=NOW - 59) == ["<1m", "now", ""]
-    assert cells(ends_at=NOW + 300, wrote_at=NOW - 60, steps_per_second=2) == [
-        *("5m", "1m ago", "2 steps/s")
-    ]
+    known = cells(ends_at=NOW + 300, wrote_at=NOW - 60, steps_per_second=2)
+    assert known == ["5m", "1m ago", "2 steps/s"]
 
 
 @pytest.mark.parametrize(("loads", "text"), [([90, None, 0, 60], "50%"), ([None], ""), ([], "")])
@@ -145,6 +156,11 @@ def test_training_is_shown_by_its_loss_or_a_policy_s_reward(series, winner_by, v
     assert plain(run_cells.trend(report.run.curves)) == trend
 
 
+def test_the_trend_of_a_long_run_has_ten_bars():
+    curves = staged(logged(loss=[2] * 50 + [1] * 50)).run.curves
+    assert plain(run_cells.trend(curves)) == "▆▆▆▆▆▁▁▁▁▁"
+
+
 def test_a_training_metric_is_its_level_and_no_score():
     report = staged(logged(loss=[1, 3] * 50, kl=[4, 8] * 50))
     assert run_cells.training_value(report) == NumberCell(pytest.approx(2), is_score=False)
@@ -158,6 +174,7 @@ def test_a_training_metric_is_its_level_and_no_score():
         ("loss", ""),
         ("eval_loss", "2 loss"),
         ("eval_accuracy", "3 accuracy|3 acc"),
+        ("eval_perplexity", "2 perplexity|2 ppl"),
         ("eval_top_f1", "3 top_f1"),
         ("eval_matthews_correlation", "3 matthews_correlation|3 corr"),
         ("eval_a_long_name_of_a_set_loss eval_a_long_name_of_a_set_runtime", "2 loss"),

@@ -49,6 +49,13 @@ def test_columns_are_for_what_varies_and_for_telling_metrics_that_most_runs_log(
     )
 
 
+@pytest.mark.parametrize("metric", ["aux_loss", "accuracy", "kl", "grad_norm", "eval_reward"])
+def test_each_kind_of_telling_metric_can_get_a_column(metric):
+    history = logged(loss=[1], eval_loss=[1], **{metric: [0.5]})
+    report = finished(history, arguments={"metric_for_best_model": "eval_loss"})
+    assert columns_for([report], [], NOW).metrics == [metric]
+
+
 def test_the_mean_loss_of_the_summary_gets_no_column():
     summary = {"train_loss": 1.5, "train_runtime": 9, "step": 2}
     assert columns_for([finished([*logged(loss=[2, 1]), summary])], [], NOW).metrics == []
@@ -76,8 +83,9 @@ def test_one_run_is_enough_for_stars_bars_and_reserved_room(other, room):
     assert (columns.has_stars, columns.has_bars, columns.is_live) == room
 
 
-def test_a_column_that_was_shown_stays_in_its_place():
-    room = {"has_stars": True, "has_bars": True, "is_live": True}
+@pytest.mark.parametrize("kept", ["has_stars", "has_bars", "is_live"])
+def test_a_column_that_was_shown_stays_in_its_place(kept):
+    room = {kept: True}
     earlier = Columns(["x"], ["b"], ["kl"], **room)
     later = Columns(["y"], ["a", "b"], ["f1"])
     assert later.after(earlier) == Columns(["y"], ["b", "a"], ["kl", "f1"], **room)
@@ -103,6 +111,12 @@ def test_each_cell_stands_under_its_heading():
         "? run  running?  ━━━───  50%   5m  2 steps/s  ▆▁         1  1.5 loss      0.25  "
         "    8     7          4   2m ago  1 problem",
     ]
+
+
+def test_each_of_several_added_fields_and_metrics_has_its_cell():
+    header, row = rows_of(finished(), Columns(["step", "size"], [], ["eval_f1", "grad_norm"]))
+    assert "step  size  eval_f1  grad_norm" in header
+    assert " 500   0 B     0.25          4" in row
 
 
 def test_columns_give_way_in_the_order_of_their_use():
@@ -169,6 +183,21 @@ def test_progress_is_titled_by_its_form(columns, title, text):
 def test_an_added_metric_is_a_number_and_anything_else_is_text(field, cell):
     report = finished([*HISTORY, {"mystery": 1, "step": 500}], arguments={"model": "m" * 40})
     assert run_table.cells(report, NOW, Columns([field]))[8] == cell
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("per_device_train_batch_size", "batch"),
+        ("per_device_eval_batch_size", "eval_batch_size"),
+        ("gradient_accumulation_steps", "accum"),
+        ("lr_scheduler_type", "scheduler"),
+        ("num_train_epochs", "epochs"),
+        ("x" * 30, "x" * 11 + "…" + "x" * 12),
+    ],
+)
+def test_a_long_argument_gets_a_short_title(name, title):
+    assert run_table.setting_title(name) == title
 
 
 def test_each_sortable_column_names_its_field_and_the_loss_is_in_one():

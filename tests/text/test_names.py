@@ -74,6 +74,12 @@ def test_a_table_keeps_the_difference_between_its_names(width):
             id="the one word that tells it from another",
         ),
         pytest.param(["abXdefghij", "abYdefghij"], 5, ["abXd…", "abYd…"], id="an early difference"),
+        pytest.param(
+            ["abXdefghij", "abYdefghij", "cdXdefghik", "cdYdefghik"],
+            5,
+            ["abXd…", "abYd…", "cdXd…", "cdYd…"],
+            id="several names that would read alike",
+        ),
         pytest.param(["x" * 12, "x" * 13], 6, ["…xxx", "…xxxx"], id="one begins the other"),
         pytest.param(
             [f"longstart{part}longending" for part in ("AA", "BB", "AC")],

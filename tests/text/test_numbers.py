@@ -11,7 +11,13 @@ from tsmon.text.numbers import column_format, number, speed, worded
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(0.99996, "0.99996"), (99.9996, "99.9996"), (1.00004, "1"), (1 - 1e-15, "1"), (9.99996, "10")],
+    [
+        (0.999961, "0.99996"),
+        (99.9996, "99.9996"),
+        (1.00004, "1"),
+        (1 - 1e-15, "1"),
+        (9.99996, "10"),
+    ],
 )
 def test_a_score_short_of_perfect_does_not_read_as_perfect(value, text):
     assert number(value) == text
@@ -35,6 +41,11 @@ def test_a_column_has_one_format(values, texts):
     assert " ".join(map(column_format(values), values)) == texts
 
 
+@pytest.mark.parametrize("other", [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
+def test_no_score_in_a_column_reads_as_perfect_whatever_stands_beside_it(other):
+    assert column_format([other, 0.99996])(0.99996) == "0.99996"
+
+
 @given(st.lists(st.floats(), max_size=5))
 def test_any_column_is_written_near_its_values(values):
     form = column_format(values)
@@ -45,7 +56,13 @@ def test_any_column_is_written_near_its_values(values):
 
 @pytest.mark.parametrize(
     ("value", "digits", "text"),
-    [(1234.5, 2, "1234"), (99.9, 2, "99.9"), (0.996, 2, "0.996"), (12.34, 3, "12.3")],
+    [
+        (1234.5, 2, "1234"),
+        (99.9, 2, "99.9"),
+        (0.996, 2, "0.996"),
+        (12.34, 3, "12.3"),
+        (123.4, 4, "123.4"),
+    ],
 )
 def test_fewer_digits_cut_no_whole_part_and_make_no_score_perfect(value, digits, text):
     assert number(value, digits) == text

@@ -143,3 +143,36 @@ def test_a_name_is_shortened_beside_its_symbol_and_keeps_its_style():
 def test_one_cell_with_a_brief_form_is_enough_for_its_column_to_turn_brief():
     rows = table([Heading("A")], [[forms("evaluating", "eval")], [line("done")]], 6)
     assert list(map(plain, rows)) == ["A   ", "eval", "done"]
+
+
+def test_a_column_is_kept_for_text_in_any_row_and_any_span():
+    rows = table([Heading("A", 1)], [[BLANK], [line("", "a")]], None)
+    assert list(map(plain, rows)) == ["A", " ", "a"]
+
+
+def test_a_brief_form_in_a_later_row_is_used_too():
+    rows = table([Heading("A")], [[line("done")], [forms("evaluating", "eval")]], 6)
+    assert list(map(plain, rows)) == ["A   ", "done", "eval"]
+
+
+def test_names_are_shortened_to_the_room_beside_the_widest_symbol():
+    rows = [[line("ab")], [line("** ", "qwen-7b-instruct")]]
+    *_, row = table([Heading("RUN", squeezed=True)], rows, 16)
+    assert plain(row) == "** qwen…instruct"
+
+
+def test_only_columns_that_may_shrink_give_way_while_they_can():
+    headings = [Heading("A"), Heading("B", shrinks_to=2)]
+    assert laid_out(headings, ["a" * 9, "b" * 6], 14)[1] == "aaaaaaaaa  bb…"
+
+
+def test_a_last_column_takes_the_room_that_its_widest_row_needs():
+    headings = [Heading("A"), Heading("B", takes_the_rest=True)]
+    rows = [[line("a"), line("b")], [line("a"), forms("b" * 20, "b")]]
+    assert plain(table(headings, rows, 80)[-1]) == f"a  {'b' * 20}"
+
+
+def test_names_keep_their_difference_in_any_column():
+    rows = [[line("1"), line(f"qwen-instruct-{size}-tuned")] for size in ("7b", "14b")]
+    _, *lines = table([Heading("N"), Heading("RUN", squeezed=True)], rows, 12)
+    assert [plain(row).rstrip() for row in lines] == ["1  qwen…7b…", "1  qwen…14b…"]

@@ -100,7 +100,7 @@ def long_run():
 def test_every_one_of_10_000_entries_can_be_read(long_run):
     html = html_of(long_run)
     (stored,) = stored_of(html)
-    assert stored["gaps"] == [[1, 10_000]] and "Thinned" not in html
+    assert stored["gaps"] == [[1, 10_000]] and "Downsampled" not in html
     logged = long_run.run.metrics["loss"].values.tolist()
     assert list(map(float, stored["values"].split())) == pytest.approx(logged, nan_ok=True)
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.figures import elements_of, texts_of
 from tests.support.staged import finding, logged, staged
-from tsmon.output.html.pictures import effect_charts, overlays, run_charts
+from tsmon.output.html.pictures import ReadoutCurve, effect_charts, overlays, run_charts
 from tsmon.output.html.readouts import Readouts
 from tsmon.sweeps.ranking import ranked
 
@@ -13,13 +13,19 @@ def test_a_chart_tells_the_script_each_curve_s_name_and_scale():
     clipped, readouts = "completions/clipped_ratio", Readouts()
     history = logged(10, reward=[1], completion_length=[100] * 3 + [200], **{clipped: [0.5]})
     _, chart = run_charts(staged(history), [], readouts)
-    assert chart._replace(drawing="") == (
-        *("completion_length", "", (0, 40)),
-        [("completion_length", 1, 96, 204, False, ""), (clipped, 2, -0.04, 1.04, False, "")],
-        *(4, "last 200", None),
-    )
+    assert (chart.caption, chart.remark) == ("completion_length", "last 200")
+    assert (chart.steps, chart.longest, chart.wide_drawing) == ((0, 40), 4, None)
+    assert chart.curves == [
+        ReadoutCurve("completion_length", stored_at=1, low=96, high=204, is_log=False),
+        ReadoutCurve(clipped, stored_at=2, low=-0.04, high=1.04, is_log=False),
+    ]
     assert elements_of(chart.drawing, "svg")[0].get("width") == "340"
     assert readouts.stored[2].values.tolist() == [0.5]
+
+
+def test_a_chart_counts_the_entries_of_its_longest_curve():
+    (chart,) = run_charts(staged(logged(loss=[1], eval_loss=[3, 2, 1])), [], Readouts())
+    assert chart.longest == 3
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,12 @@ def test_an_effect_tells_the_script_each_run_s_setting_and_score():
         ("run1", 1, 99.96, 101.04, False, "optim a"),
     ]
     assert [(*steps, *values) for steps, values in readouts.stored] == [(10_000, 100), (0, 101)]
+
+
+def test_a_run_s_place_on_an_effect_is_a_whole_number_for_the_script():
+    readouts = Readouts()
+    effect_charts(ranked(rivals(4, optim="abcd"), "eval_loss"), readouts)
+    assert [stored.steps.tolist() for stored in readouts.stored] == [[0], [3333], [6667], [10_000]]
 
 
 def test_there_are_at_most_nine_effects_and_none_across_experiments():

@@ -117,5 +117,25 @@ def test_a_page_tells_which_runs_could_hide_a_fault():
     assert 'id="leaderboard"' not in html and "<details>" not in html
 
 
-def test_the_charts_of_over_twelve_runs_are_folded_away():
-    assert html_of(*(staged(name=f"run{n}") for n in range(13))).count("<details>") == 13
+@pytest.mark.parametrize(("count", "folded"), [(12, 0), (13, 13)])
+def test_the_charts_of_over_twelve_runs_are_folded_away(count, folded):
+    assert html_of(*(staged(name=f"run{n}") for n in range(count))).count("<details>") == folded
+
+
+def test_a_curve_of_over_10_000_entries_is_downsampled_and_says_so():
+    assert "Downsampled from 10,001" in html_of(staged(logged(loss=[1] * 10_001)))
+
+
+@pytest.mark.parametrize(
+    ("missing", "term", "meaning"),
+    [("optimizer", "model only", "holds the weights"), ("weights", "state only", "no weights")],
+)
+def test_each_checkpoint_has_a_row_and_its_brief_words_are_explained(missing, term, meaning):
+    saves = (
+        Checkpoint(Path("/runs/run/checkpoint-1"), 1, NOW, saving=True, missing=(missing,)),
+        Checkpoint(Path("/runs/run/checkpoint-2"), 2, NOW, missing=(missing,)),
+    )
+    html = html_of(staged(checkpoints=saves))
+    table = words_of(part(html, "<table>", "</table>"))
+    assert re.search(f"checkpoint-1 .* being saved checkpoint-2 .* {term}", table)
+    assert re.search(f"“{term.capitalize()}”.*{meaning}", words_of(html))
