@@ -115,6 +115,12 @@ def test_a_spike_counts_as_five_times_the_bulk_away_from_it(spike, counted):
     assert level(series(values, "loss")) == pytest.approx(2 + (counted - 3) / 20, abs=1e-9)
 
 
+def test_the_bulk_is_the_middle_half_of_the_later_values():
+    # Of 1 to 49 and a spike, that reaches from 13 to 38. A reward's values all count in full.
+    earlier = [25] * 50 + [*range(1, 50, 2), *range(2, 50, 2)]
+    assert level(series([*earlier, 1000], "loss")) == level(series([*earlier, 38 + 5 * 25]))
+
+
 def test_among_a_few_values_none_is_a_spike():
     assert level(series([*zigzag(2, 1, 18), 1000], "loss")) > 300
 

@@ -100,6 +100,15 @@ def test_histories_agree_as_far_as_their_precision_tells(reference, history, exp
     assert agree(reference, history) is expected
 
 
+@pytest.mark.parametrize(("seed", "expected"), [(0, True), (1, False)])
+def test_a_short_history_is_compared_with_the_middle_of_a_long_one(seed, expected):
+    whole, part = (
+        to_history(logged, Precision.FULL)
+        for logged in (entries(1000), entries(520, first=500, seed=seed))
+    )
+    assert (agree(whole, part), agree(part, whole)) == (expected, expected)
+
+
 @pytest.mark.parametrize("shared", ["eval_loss", "kd_loss"])
 def test_histories_are_compared_by_whichever_loss_both_have(shared):
     fuller = to_history([{"grad_norm": 1, "loss": 2, shared: 3, "step": 100}], Precision.FULL)
@@ -210,7 +219,7 @@ def test_a_start_within_two_seconds_of_a_write_is_not_after_it(began_at, expecte
 
 @pytest.mark.parametrize(("times", "expected"), [({10: 1, 20: 7}, True), ({10: 1, 20: 8}, False)])
 def test_a_late_console_is_a_copy_only_if_it_keeps_the_pace_of_the_events(times, expected):
-    clock = bar({10: THEN + 4, 20: THEN + 9}, speed=None)
+    clock = bar({5: THEN, 10: THEN + 4, 20: THEN + 9}, speed=None)
     events = recording(entries(30), kind=EVENTS, clock=clock, began_at=THEN)
     console = recording(entries(20), at=THEN + 500, clock=bar(times))
     assert show_same_attempt(events, console) is expected

@@ -56,6 +56,13 @@ def test_the_order_may_change_while_any_run_has_an_outlook():
     assert not ranked([scored("a", 1), scored("b", 2)], "eval_loss").is_under_way
 
 
+def test_every_run_under_way_has_its_verdict_although_the_first_has_no_score():
+    runs = [scored(name, loss, last=500) for name, loss in (("a", NAN), ("b", 1), ("c", 2))]
+    ranking = ranked(runs, "eval_loss")
+    verdicts = [entry.outlook.verdict for entry in ranking.entries]
+    assert (verdicts, ranking.winner.report) == (["leading", "continue", "continue"], runs[1])
+
+
 def test_a_judged_outlook_is_shown_only_under_its_own_metric():
     outlooks = [Outlook(metric, None, Verdict.STOP) for metric in ("eval_f1", "eval_loss")]
     runs = [scored(name, 1)._replace(outlook=outlooks[at]) for at, name in enumerate("ab")]

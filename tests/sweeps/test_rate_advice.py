@@ -143,8 +143,8 @@ def test_every_guess_in_every_experiment_is_settled():
         assert f"too high: {witness} learns" in advised.findings[1].advice
 
 
-def test_a_rival_learns_although_one_of_its_losses_was_nan():
-    advised, _ = with_rate_advice([guessing(8), tried(2, loss=[NAN, *LEARNING])])
+def test_a_rival_learns_although_some_of_its_losses_were_nan():
+    advised, _ = with_rate_advice([guessing(8), tried(2, loss=[NAN, *LEARNING, NAN])])
     assert "at-2 learns well" in advised.findings[0].advice
 
 

@@ -109,6 +109,11 @@ def test_runs_with_an_error_and_runs_with_no_score_are_named():
     assert_says(found, "error: broken.", "eval_loss: blank.")
 
 
+def test_a_run_with_an_error_is_named_whichever_experiment_it_is_of():
+    found = said(scored("a", 2), scored("broken", 1, flag(), model="t5"))
+    assert_says(found, "2 experiments", "error: broken.")
+
+
 def test_the_only_run_with_a_score_is_not_said_to_be_last():
     assert said(scored("broken", 1, flag())) == []
     assert_says(said(scored("blank", NAN)), "eval_loss: blank.")

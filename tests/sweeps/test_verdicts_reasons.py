@@ -124,10 +124,14 @@ def test_a_run_goes_on_while_it_is_too_early_to_tell(history, fields, ruling):
         ([3] + [2.65] * 15, TOO_SLOW),
         ([3] + [2.75] * 15, NOT_TAKEN_OFF),
         ([3] * 12 + [2.65] * 4, NOT_TAKEN_OFF),
+        ([3] * 7 + [2.65] * 9, TOO_SLOW),
         ([3] + [2.65, 2.95] * 7 + [2.65], NOT_TAKEN_OFF),
         ([3] + [2.6, 2.8] * 7 + [2.6], TOO_SLOW),
     ],
-    ids=["a clear gain", "a small one", "a late one", "one within its noise", "one just beyond it"],
+    ids=[
+        *("a clear gain", "a small one", "a late one", "one a while ago"),
+        *("one within its noise", "one just beyond it"),
+    ],
 )
 def test_before_half_way_only_a_run_that_has_taken_off_is_stopped(values, ruling):
     assert_ruling(outlook_of(points(values, every=25), done(1)), *ruling)

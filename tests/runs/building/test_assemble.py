@@ -138,7 +138,8 @@ def test_a_job_is_starting_while_all_data_is_older_than_it(starter, logs, own, i
 
 @pytest.mark.parametrize("beside", [[], [recording((), "b", kind=EVENTS, job_started_at=THEN)]])
 def test_a_crash_before_the_first_step_is_the_runs_ending(beside):
-    assert run_of(*beside, ITS_CRASH, own=FINISHED, jobs=[GONE]).evidence[:2] == (CRASH, GONE)
+    run = run_of(*beside, ITS_CRASH, own=FINISHED, jobs=[GONE])
+    assert (run.evidence[:2], run.finished) == ((CRASH, GONE), False)
 
 
 @pytest.mark.parametrize(
@@ -323,3 +324,8 @@ def test_an_attempt_that_a_retry_has_replaced_is_still_listed(loading):
     run = assemble(Group(place_at("a"), logs=[console]), {})
     listed = [(past.last_step, past.ending, past.cause) for past in run.find(AttemptSummaries).all]
     assert (run.step, listed) == (30, [(50, "crashed", "ValueError"), (30, "stopped", "")])
+
+
+def test_the_attempts_of_an_earlier_training_in_the_folder_are_not_listed():
+    earlier = recording(entries(50, seed=1), ending=CRASH, at=THEN - 500)
+    assert run_of(earlier, own=SAVED).find(AttemptSummaries) is None

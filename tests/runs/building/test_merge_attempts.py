@@ -69,6 +69,11 @@ def test_a_resume_cuts_every_attempt_that_got_further_and_drops_those_that_began
     assert spans(merged(SAVED, *attempts, later(70, 80, seed=4))) == [(60, 60), (70, 80)]
 
 
+def test_a_resume_from_before_several_attempts_drops_them_all():
+    attempts = later(60, 90), later(100, 120, seed=2), later(130, 140, seed=3)
+    assert spans(merged(SAVED, *attempts, later(80, 80, seed=4))) == [(60, 70), (80, 80)]
+
+
 def test_a_state_that_was_left_stays_left():
     assert merged(SAVED, later(30, 90), later(80, 80, seed=2)).left_state
 

@@ -81,5 +81,5 @@ def test_only_a_bar_shows_a_start_before_the_first_entry(speed, first_step):
 def test_an_attempt_began_one_of_its_own_or_else_the_runs_intervals_before_its_first_entry(
     last, first_step
 ):
-    resumed = attempt(recording(entries(last, every=30, first=70)))
+    resumed = attempt(recording(), recording(entries(last, every=30, first=70)))
     assert summed_up([resumed], history=entries(50))[0][0] == first_step

@@ -196,7 +196,9 @@ def test_a_search_is_at_its_latest_trial_and_the_earlier_ones_keep_their_attempt
 def test_a_search_is_followed_in_its_log_although_its_pane_shows_nothing():
     console = log(recording(complete(0)), recording(complete(1)), recording(entries(20, seed=2)))
     search = job(1, states="search", logs=LOGS)
-    assert rows(folder("search"), trial(0), trial(1), search, console)["search/run-2"] == "1"
+    readings = folder("search"), trial(0), trial(1), search, console
+    assert rows(*readings)["search/run-2"] == "1"
+    assert attempts_by_run(*readings)["search/run-2"] == [[0], [20]]
 
 
 def test_a_trial_that_an_event_file_names_has_only_the_last_attempt_of_its_job():

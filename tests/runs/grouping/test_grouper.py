@@ -23,7 +23,7 @@ from tsmon.model.recording import RECORDER
 from tsmon.runs.grouping.grouper import Grouper
 
 IN_A = {"output_dir": ROOT / "a"}
-EARLIER_JOB = job(8, entries(10), states="a", ended_at=THEN + 1)
+EARLIER_JOB = started(job(8, entries(10), states="a", ended_at=THEN - 100), -200)
 LOGS = (ROOT / "train.log",)
 HOPELESS = {"reason": "DependencyNeverSatisfied"}
 OLD = folder("a", entries(100), at=THEN - 500)

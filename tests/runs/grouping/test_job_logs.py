@@ -134,6 +134,14 @@ def test_each_training_of_a_job_has_its_own_start_and_end():
     assert output.trainings[2].recordings == [named]
 
 
+def test_a_finished_training_keeps_all_its_retries():
+    retries = [recording(entries(last), max_steps=1000) for last in (30, 50)]
+    (output,) = job_outputs(
+        [in_a_pane(*retries, recording(complete(0)), recording(entries(20)))], []
+    )
+    assert steps_by_training(output) == [[[30, 50, 100]], [[20]]]
+
+
 def test_the_end_of_a_job_does_not_redate_its_last_training():
     (output,) = job_outputs([in_a_pane(*[recording(entries(20))] * 2, **ENDED)], [])
     attempts = output.trainings[0].readings[0].recordings

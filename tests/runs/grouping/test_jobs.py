@@ -265,7 +265,7 @@ def test_a_resume_has_the_total_of_its_state():
 
 def test_any_console_of_a_job_can_show_its_resume(printing):
     printed = recording(reported_step=140, max_steps=1000, first_bar_step=101)
-    assert folder_of(OLD, *printing(printed)) == "a?"
+    assert folder_of(folder("b", entries(50), at=THEN - 1), OLD, *printing(printed)) == "a?"
 
 
 def test_any_console_of_a_job_can_contradict_its_stated_folder(printing):
@@ -306,7 +306,7 @@ def test_only_a_state_of_the_jobs_own_time_can_contradict_its_training(saved, mi
 def test_a_match_stands_if_another_process_wrote_only_before_or_after(began, ended_at, expected):
     mine = job(1, entries(120), ended_at=ended_at)
     theirs = events("a", pid=2, at=THEN + began)
-    assert folder_of(NEW, theirs, events("a", pid=3, at=THEN - 500), mine) == expected
+    assert folder_of(NEW, events("a", pid=3, at=THEN - 500), theirs, mine) == expected
 
 
 def test_a_state_that_a_later_training_of_the_job_saved_contradicts_none_of_them():

@@ -23,7 +23,7 @@ def copies_by_run(*readings):
 
 
 def test_a_copy_goes_to_the_run_that_it_lies_in_or_is_named_after():
-    found = copies_by_run(RUN, INSIDE, COPY, folder("b", entries(100)))
+    found = copies_by_run(folder("b", entries(100)), RUN, INSIDE, COPY)
     assert found == {"a": ["a-kept-50", "kept-50"], "b": []}
 
 

@@ -45,6 +45,7 @@ def guessed(*epochs, seed=1):
         ([DONE, recording(ending=CRASH)], [2]),
         ([DONE, recording(entries(130, first=110))], [2]),
         ([SUMMARY_ONLY, CUT], [1, 1]),
+        ([DONE, SUMMARY_ONLY], [1, 1]),
         ([replace(CUT, reported_step=1000), CUT], [1, 1]),
         ([replace(CUT, ending=Pruning()), CUT], [1, 1]),
         ([recording(max_steps=40), CUT], [2]),
@@ -78,7 +79,8 @@ def guessed(*epochs, seed=1):
         *("a retry", "another total", "a resume with another total", "logging less often"),
         *("no bar, another loss", "no bar, the same loss", "no loss yet", "the same first loss"),
         *("after the summary", "a bar after it", "a crash after it", "a resume after it"),
-        *("after a summary alone", "after a full bar", "after pruning", "after another bar"),
+        *("after a summary alone", "a summary alone", "after a full bar", "after pruning"),
+        "after another bar",
         *(
             "after a failure at once",
             "a failure, then no bar",
