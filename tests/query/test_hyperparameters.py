@@ -36,7 +36,7 @@ def test_a_setting_is_what_changes_the_model():
         ([with_rates(1, 8, NAN, 7, 5), with_rates(learning_rate=10.05)], ["~10.05", "10.05"]),
         ([with_rates(1, 8, 7, 5), with_rates(learning_rate=10.2)], ["~8", "10.2"]),
         ([with_rates(8, 7, 6, 1), with_rates(learning_rate=10)], ["~8", "10"]),
-        ([with_rates(8, 8), with_rates(8.15, 8.15)], ["~8.15", "~8.15"]),
+        ([with_rates(8, 8), with_rates(8.14, 8.14)], ["~8.1", "~8.1"]),
         ([with_rates(8, 8), with_rates(8.2, 8.2)], ["~8", "~8.2"]),
         ([with_rates(8, 1, learning_rate=8), with_rates(learning_rate=10)], ["8", "10"]),
         ([with_rates(learning_rate=8), with_rates(8, 1), with_rates(20, 19)], ["8", "~8", "~20"]),

@@ -10,7 +10,7 @@ from tests.support.made_reports import points
 from tests.support.readings import bar, recording
 from tsmon.formats.entries import to_history
 from tsmon.model.history import Precision
-from tsmon.model.recording import CONSOLE, EVENTS, Origin, Recording
+from tsmon.model.recording import CONSOLE, EVENTS, Clock, Origin, Recording
 from tsmon.runs.compare import (
     agree,
     aligned,
@@ -210,6 +210,13 @@ def copy(history=(), **fields):
 )
 def test_copies_have_the_same_values_and_times(first, second, expected):
     assert (are_copies(first, second), are_copies(second, first)) == (expected, expected)
+
+
+def test_a_copy_of_a_logs_tail_has_the_speeds_of_its_last_ticks():
+    clock = Clock(np.array([10, 20]), np.array([4.0, 9.0]), np.array([2.5, 2.0]))
+    whole = recording(entries(20), clock=clock)
+    tail = copy(entries(20, first=20), clock=bar({20: 9}, speed=2.0))
+    assert are_copies(whole, tail) and are_copies(tail, whole)
 
 
 @pytest.mark.parametrize(("began_at", "expected"), [(None, False), (102, False), (103, True)])

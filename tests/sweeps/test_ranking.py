@@ -63,6 +63,15 @@ def test_every_run_under_way_has_its_verdict_although_the_first_has_no_score():
     assert (verdicts, ranking.winner.report) == (["leading", "continue", "continue"], runs[1])
 
 
+def test_each_experiment_has_its_own_leader():
+    runs = [scored(f"{model}{n}", n, last=500, model=model) for model in "ab" for n in (1, 2)]
+    entries = ranked(runs, "eval_loss").entries
+    assert names_in(entry for entry in entries if entry.outlook.verdict == "leading") == [
+        "a1",
+        "b1",
+    ]
+
+
 def test_a_judged_outlook_is_shown_only_under_its_own_metric():
     outlooks = [Outlook(metric, None, Verdict.STOP) for metric in ("eval_f1", "eval_loss")]
     runs = [scored(name, 1)._replace(outlook=outlooks[at]) for at, name in enumerate("ab")]

@@ -94,6 +94,12 @@ def test_a_lead_of_under_two_standard_errors_is_called_noise():
     assert said(*leaders, scored("b", 7.7), last) == []
 
 
+def test_seed_noise_is_measured_on_the_repeats_of_every_setting():
+    # The squares of the deviations add up to 18 + 2, over two degrees of freedom.
+    found = said(*repeats("a", 1, 7), *repeats("b", 2, 4))
+    assert_says(found, "b-fold0 leads a-fold0 by a mean of 1, and repeats vary by ±3.2.")
+
+
 @pytest.mark.parametrize(
     ("first_last", "second_last", "count"),
     [(900, 810, 1), (900, 790, 0), (790, 900, 0)],

@@ -284,6 +284,12 @@ def test_repeats_go_on_if_their_mean_or_any_of_them_can_win(histories, leaders, 
         assert_ruling(found["a-seed2"], *second)
 
 
+def test_repeats_are_held_against_a_single_run_by_their_mean_too():
+    settled = flat(0.5, 25) + flat(3, 250)[1:]
+    found = judged(*repeats(hoping_for(1), settled), done(0.8))
+    assert_ruling(found["a-seed1"], *CAN_WIN)
+
+
 def test_a_ruined_repeat_is_stopped_alone():
     ruined = report_of("a-seed2", flat(3, 500), flag(rule="nan-loss", spoils=True))
     found = judged(*repeats(flat(0.5, 500)), ruined, done(1))

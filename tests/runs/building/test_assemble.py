@@ -280,9 +280,10 @@ def test_the_trainers_best_is_spared_and_copies_are_marked_as_kept():
     numbered = checkpoint("a/checkpoint-50", 50), checkpoint("a/checkpoint-100", 100)
     stand_in = checkpoint("a/_tsmon/kept-50", 50, numbered=False)
     own = replace(changed(SAVED, best_step=50), checkpoints=(stand_in, *numbered))
-    run = run_of(own=own, kept=[folder("a-kept-70", entries(70))])
+    run = run_of(own=own, kept=[folder(f"a-kept-{step}", entries(step)) for step in (70, 80)])
     marks = [(saved.step, saved.is_spared, saved.is_kept) for saved in run.checkpoints]
-    assert marks == [(50, True, False), (50, False, True), (70, False, True), (100, False, False)]
+    kept = [(step, False, True) for step in (50, 70, 80)]
+    assert marks == [(50, True, False), *kept, (100, False, False)]
 
 
 @pytest.mark.parametrize(("missing", "count"), [((), 1), (("optimizer",), 0)])
@@ -315,6 +316,7 @@ def test_a_console_adds_what_the_event_file_of_its_attempt_lacks():
     console = recording(entries(20), reported_step=25, arguments={"seed": 1}, ending=CRASH)
     run = run_of(recording(entries(20), "events", kind=EVENTS, began_at=THEN), console)
     assert (run.step, run.arguments, run.find(Crash)) == (25, {"seed": 1}, CRASH)
+    assert [source.kind for source in run.recordings] == [EVENTS, CONSOLE]
 
 
 @pytest.mark.parametrize("loading", [False, True])

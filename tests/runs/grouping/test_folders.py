@@ -73,8 +73,8 @@ def test_the_original_names_a_run_and_not_its_copy():
 
 def test_beside_an_event_file_all_trainings_of_a_console_are_one_run():
     file = log(recording(entries(20, seed=1), "a/events", kind=EVENTS))
-    found = attempts_by_run(folder("a"), file, two_trainings("a/train.log"))
-    assert found == {"a": [[20], [100, 20]]}
+    found = attempts_by_run(folder("a"), two_trainings("a/train.log"), file)
+    assert found == {"a": [[100, 20], [20]]}
 
 
 def test_an_event_file_in_no_folder_is_one_run_and_joins_no_console():
@@ -119,6 +119,14 @@ def test_a_jobs_log_is_only_in_its_run_and_earlier_attempts_may_be_another_runs(
         "/proc/1": [[0], [20]],
     }
     assert attempts_by_run(mine, by_a_job(console)) == {"/proc/1": [[0], [20]]}
+
+
+def test_a_job_has_both_of_its_logs_although_no_path_leads_to_them():
+    output, errors = log(recording(entries(20))), log(recording((), "train.err", reported_step=25))
+    mine = job(1, logs=(*LOGS, errors.place.path))
+    assert attempts_by_run(mine, by_a_job(output), by_a_job(errors)) == {
+        "/proc/1": [[0], [20], [25]]
+    }
 
 
 def test_a_log_that_a_folder_already_has_is_not_added_again_by_its_job():

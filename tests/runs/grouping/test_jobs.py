@@ -130,8 +130,8 @@ def jsonl(name, seed=0, at=THEN + 100):
     ],
 )
 def test_a_stated_folder_gives_way_to_one_below_it_that_matches(below, before, expected):
-    mine = job(1, entries(120), states="a")
-    assert folder_of(folder("a"), *below, mine, before=before) == expected
+    mine, elsewhere = job(1, entries(120), states="a"), folder("b", entries(10, seed=5))
+    assert folder_of(elsewhere, folder("a"), *below, mine, before=before) == expected
 
 
 @pytest.mark.parametrize(

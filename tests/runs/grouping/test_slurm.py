@@ -57,9 +57,11 @@ def test_a_job_takes_the_facts_of_its_process_which_is_then_no_job_of_its_own():
     )
 
 
-def test_a_job_is_not_troubled_for_having_a_process():
-    _, (found,) = started_jobs([job(1, **THROUGH_SRUN)], [slurm_job()])
-    assert (found.process.pid, found.is_troubled) == (1, False)
+def test_each_job_takes_its_own_process_and_stays_wanted_and_untroubled():
+    inside = [job(pid, is_wanted=False, **THROUGH_SRUN | {"slurm_id": str(pid)}) for pid in (7, 8)]
+    readings, found = started_jobs(inside, [slurm_job("7"), slurm_job("8")])
+    facts = [(joined.process.pid, joined.is_wanted, joined.is_troubled) for joined in found]
+    assert (readings, facts) == ([], [(7, True, False), (8, True, False)])
 
 
 @pytest.mark.parametrize("is_wanted", [True, False])
