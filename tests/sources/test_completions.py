@@ -12,7 +12,8 @@ from tsmon.storage.store import Store
 @pytest.mark.parametrize(("metrics", "reward"), [({"rewards/right/mean"}, 2), ({"reward"}, 1236)])
 def test_a_column_that_the_run_does_not_log_is_no_reward(metrics, reward):
     row = Row(Path(), 0, 1, "", "", 0, {"right": 2.0, "golden_answer": 1234.0}, None)
-    assert [shown.reward for shown in with_logged_rewards([row] * 2, metrics)] == [reward] * 2
+    first, second = with_logged_rewards([row, row], metrics)
+    assert (first.reward, first.rewards["right"], second) == (reward, 2, first)
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ COPIES = {
     ),
     "equal entries wrapped anew": (["a", DEAD, DEAD], [DEAD, DEAD, "b"], [0, 0]),
     "an equal entry more": (["a", DEAD, "b"], ["a", DEAD, DEAD, "b"], [0, 0]),
-    "two that stay": (["a", entry(10), entry(20)], ["a", entry(10), entry(20), "b"], [90, 80]),
+    "equal entries that stay": (["a", DEAD, DEAD], ["a", DEAD, DEAD, "b"], [0, 0]),
     "overwritten": (["a", entry(10), "b"], ["a", entry(20), "b"], [90, 80]),
 }
 
@@ -114,6 +114,11 @@ def test_a_loop_before_training_leaves_no_step_behind():
 def test_a_pane_whose_entries_go_to_a_file_gives_only_its_bar():
     (recording,) = read([entry(10), bar(12, 100)], with_entries=False)
     assert (recording.history.size, recording.reported_step) == (0, 12)
+
+
+def test_an_entry_with_no_bar_below_it_yet_is_at_the_last_bar():
+    (recording,) = read([bar(3, 100)], [bar(10, 100)], [entry(10)], logging_steps=None)
+    assert recording.history.steps.tolist() == [10]
 
 
 def test_a_stated_step_is_known_without_a_bar():

@@ -96,6 +96,10 @@ LOGS = {
         ANNOUNCEMENT + bars(0) + traceback(OOM) + ANNOUNCEMENT + STARTED,
         [(0, 0, 100), (2, 20, 100)],
     ),
+    "another program before the training": (
+        bars(0, 1, 2) + traceback(OOM, ["main.py:<module>"]) + STARTED,
+        [(2, 20, 100)],
+    ),
     "a start that left no trace": (ANNOUNCEMENT + bars(0) + ANNOUNCEMENT + STARTED, [(2, 20, 100)]),
     "a dead run's flush": (bars(0, 1) + logged(10, "") + logged(20, DEAD * 2), [(2, 20, 100)]),
     "the log begins in an evaluation": (
@@ -131,6 +135,11 @@ def test_steps_that_entries_state_outlast_a_change_of_bar():
     stated = "{'eval_loss': 1.0, 'epoch': 0.5, 'step': 47}\n"
     (recording,) = read(bar(8, 8, 1) + WIPE + stated + bar(8, 8, 1) + bars(51, 52))
     assert (recording.history.steps.tolist(), recording.history.has_guessed_steps) == ([47], False)
+
+
+def test_a_stated_step_holds_when_the_bar_is_drawn_again_at_another():
+    (recording,) = read(bars(0, 1) + logged(12, entry(10, "'step': 10, ")))
+    assert recording.history.steps.tolist() == [10]
 
 
 def test_of_two_bars_that_are_drawn_again_the_longer_is_the_training_bar():

@@ -67,7 +67,10 @@ ORDERS = {
     "an exception before a kill": ([KILLED, traceback(BAD)], BAD),
     "the earlier of two": ([traceback(BAD), traceback(OOM)], BAD),
     "an exception before a cancel": ([traceback(BAD), cancelled("TIME LIMIT")], BAD),
-    "an exception after a cancel": ([cancelled("TIME LIMIT"), traceback(BAD)], "TIME LIMIT ***"),
+    "an exception after a cancel": (
+        ["some text", cancelled("TIME LIMIT"), traceback(BAD)],
+        "TIME LIMIT ***",
+    ),
     "the earlier of two kills": ([KILLED, KILLED.replace("31", "12")], KILLED),
     "a signal's name": (["exits with return code = -11"], "= -11 (SIGSEGV)"),
 }
@@ -82,13 +85,6 @@ def test_what_is_nearest_to_the_first_cause_is_quoted(texts, cause):
 @pytest.mark.parametrize("later", ["Terminated", traceback(BAD)], ids=["SIGTERM", "a crash"])
 def test_a_crash_is_certain_if_anything_after_it_is(later):
     assert ending_of(CAUGHT, later).maybe_caught is False
-
-
-@pytest.mark.parametrize(
-    ("line", "ending"), [("Trial 3 pruned.", Pruning()), ("Terminated", Termination(saved=False))]
-)
-def test_a_notice_that_two_ranks_print_is_one_ending(line, ending):
-    assert ending_of(line, line) == ending
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,12 @@ def test_bars_on_both_sides_of_a_grid_refute_it_if_lines_may_be_lost(entries, ba
     assert found.replace("~", "") == steps
 
 
+def test_a_line_that_was_lost_after_the_warmup_shows_in_the_rates():
+    rates = [millionths * 1e-6 for millionths in (21, 42, 63, 84, 95, 91, 87, 83, 75, 71, 67)]
+    found = inferred(with_rates(*rates), stated={"logging_steps": 10})
+    assert found.replace("~", "") == "10 20 30 40 50 60 70 80 100 110 120"
+
+
 def test_a_hint_that_leaves_several_spacings_gives_the_roundest():
     assert inferred(THREE, saves=(Save(25, entries=2),), total=900) == "~10 ~20 ~30"
 
