@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import THEN, entries, hidden_nan, in_memory, wait_for
+from tests.support.guarded import webhook
 from tests.support.posed import ALIVE, fault, posed, saved, with_a_job
 from tsmon.cli import follow
 from tsmon.cli.common import settings_from
@@ -202,6 +203,12 @@ def test_it_does_not_begin_before_the_first_snapshot(capfd, monkeypatch):
     with following(clock=lambda: looks.append(THEN) or THEN):
         wait_for(lambda: looks, 10)
     assert capfd.readouterr().err == ""
+
+
+def test_an_address_is_a_target_too():
+    with webhook() as server:
+        status_after(AT_THE_START, flags=["--notify", server.url])
+    assert "/runs/run" in noted()
 
 
 def test_with_no_target_a_restart_begins_afresh(capfd):

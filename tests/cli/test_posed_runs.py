@@ -76,7 +76,8 @@ def test_the_list_has_a_sweep_in_the_order_of_its_places_and_no_unasked_metric(t
 
 def test_the_list_keeps_no_room_for_what_a_live_run_may_come_to_show(tsmon, given):
     given(posed())
-    assert "ETA" not in tsmon("list").out
+    out = tsmon("list").out
+    assert ("ETA" in out, "100/1000  10%" in out) == (False, True)
 
 
 def evaluated(name, best, last=1000, metric="eval_loss"):
@@ -138,3 +139,9 @@ def test_keep_names_each_part_that_is_only_a_link_to_something_outside(tsmon, tm
         ("base", str(outside)),
         ("lost", str(tmp_path / "nothing")),
     ]
+
+
+def test_a_command_acts_on_the_run_at_its_path_and_not_on_one_below_it(tsmon, given):
+    below = posed("run/below", checkpoints=(saved(20, is_kept=True),))
+    given(below, posed(checkpoints=(saved(50, is_kept=True),)))
+    assert tsmon("keep", "/runs/run").out == "/runs/run/checkpoint-50\n"

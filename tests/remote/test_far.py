@@ -49,7 +49,7 @@ def served(*paths):
 def test_a_pattern_is_expanded_unless_it_is_a_name(word, names):
     for seed, name in enumerate(("a1", "a[1]", "-")):
         save(Path(name).absolute(), entries(20, seed=seed))
-    with served(word) as (snapshot, *_):
+    with served(word if word == "-" else os.path.abspath(word)) as (snapshot, *_):
         assert sorted(report.run.path.name for report in snapshot.reports) == names
         assert [problem.path.name for problem in snapshot.problems] == ([] if names else [word])
 

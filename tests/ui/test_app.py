@@ -6,6 +6,7 @@ from tests.support.screen import watching
 from tsmon.model.report import Snapshot
 from tsmon.ui.actions import ActionEnded
 from tsmon.ui.app import TaskFailed
+from tsmon.ui.pages.picker import Picker
 
 
 class GivenMonitor:
@@ -73,3 +74,24 @@ async def test_the_palette_goes_to_a_step_opens_a_run_and_teaches_its_numbers():
         await screen.shows("read from", seconds=5)
         await screen.press("Y")
         assert screen.app.clipboard == "b50: running, step 100 of 1000\nNo flags."
+
+
+async def test_a_question_shows_its_whole_explanation_and_a_typed_step_comes_to_the_middle():
+    async with watching(
+        None, (41, 20), monitor=GivenMonitor(posed(history=entries(900)))
+    ) as screen:
+        await screen.press("3")
+        screen.app.page.go_to_step(450)
+        screen.app.redraw()
+        await screen.settle()
+        assert (screen.place_of("▶")[1], screen.row("▶").split()[1]) == (11, "450")
+
+        explanation = " ".join(["twelve-chars"] * 3)
+        choices = {"a-name-of-27-characters-all": "first", "no": "second"}
+        screen.app.push_screen(Picker(screen.app.session, "Sure?", choices, print, explanation))
+        await screen.shows("second", seconds=5)
+        title, *rows = (" ".join(row.split()) for row in screen.rows[-5:-1])
+        assert title.startswith("─ Sure? ─")
+        assert rows == [explanation, "▶ a-name-of-27-characters-all first", "no second"]
+        await screen.press("z")
+        assert [row.strip() for row in screen.rows[-4:-1]] == [explanation, "Nothing matches.", ""]

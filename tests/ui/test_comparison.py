@@ -139,7 +139,11 @@ def test_a_level_is_not_repeated_as_the_last_value_unless_that_ranks(ranking, ti
     comparison = CompareState(session)
     comparison.ranking = ranking
     comparison.update()
-    assert words(table_of(Board(session, comparison)))[0] == f"RUN {titles}"
+    heading, row = words(table_of(Board(session, comparison)))
+    assert (heading, len(row.removeprefix("1 ● a").split())) == (
+        f"RUN {titles}",
+        len(titles.split()),
+    )
 
 
 def test_only_the_runs_that_are_drawn_have_a_marker():
@@ -191,3 +195,9 @@ def test_the_numbers_of_a_column_stand_below_each_other():
     heading, first, second = texts(table_of(Board(session, CompareState(session))))
     end = heading.index("STEP 100") + len("STEP 100")
     assert (first[end - 2 : end], second[end - 2 : end]) == (" 1", " 5")
+
+
+def test_a_run_without_the_metric_leaves_its_chart_on_the_shared_axis():
+    session = session_of(A, B, posed("bare", [{"step": 50, "loss": 1.0}]))
+    session.view = View(axis="epoch")
+    assert all(trace.x_per_step for trace in CompareState(session).chart("eval_loss").traces)

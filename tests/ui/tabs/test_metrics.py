@@ -137,3 +137,9 @@ def test_a_filter_that_matches_nothing_says_what_to_do(typed, hint):
     tab = tab_of()
     tab.session.metric_filter = typed
     assert hint in texts(tab.empty(120))[1]
+
+
+def test_a_value_of_the_summary_is_no_point_of_a_curve():
+    summary = {"step": 20, "train_runtime": 9.0, "train_loss": 1.0, "odd": 7.0}
+    tab = tab_of([{"step": 10, "odd": 2.0}, {"step": 20, "odd": 3.0}, summary])
+    assert "odd 3 ▁▆ 2" in words(table_of(tab))

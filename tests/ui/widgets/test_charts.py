@@ -74,7 +74,8 @@ def test_the_best_step_is_that_of_the_chart_in_focus(charts, chart, step):
 
 
 @pytest.mark.parametrize(
-    ("metric", "step"), [("eval_loss", 200), ("eval_accuracy", 300), ("loss", 200), ("odd", 200)]
+    ("metric", "step"),
+    [("eval_loss", 200), ("eval_accuracy", 300), ("loss", 200), ("eval_unlogged", 200)],
 )
 def test_among_runs_a_training_metric_leads_to_the_best_evaluation(metric, step):
     session = session_of(posed(history=HISTORY, arguments={"metric_for_best_model": "eval_loss"}))
