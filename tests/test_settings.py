@@ -115,6 +115,18 @@ NOTICES = {
         "turns off overfitting; counts a lower odd as better; flags kl > 2",
     ),
     "flags replace two": ("", USERS, ["ignore", "flag_if"], "counts a lower odd as better"),
+    "several of a kind": (
+        "",
+        "flag_if = ['a > 1', 'b > 2']\n[directions]\nc = 'lower'\nd = 'higher'",
+        [],
+        "counts a lower c as better; counts a higher d as better; flags a > 1; flags b > 2",
+    ),
+    "all is dropped": (
+        USERS,
+        "",
+        [],
+        "drops your own 'ignore'; drops your own 'directions'; drops your own 'flag_if'",
+    ),
     "a rule is named once": (
         "",
         "ignore = ['overfitting', 'overfitting']",

@@ -137,6 +137,12 @@ def test_json_has_an_event_on_each_line(capfd):
     assert events == [("finding", 200), ("state", 1000), ("resolved", 1000)]
 
 
+def test_an_event_has_the_time_at_which_it_was_seen(capfd):
+    with following(AT_THE_START, later(findings=[fault()]), flags=["--json"], clock=lambda: THEN):
+        pass
+    assert json.loads(capfd.readouterr().out)["time"] == "2023-11-14T22:13:20+00:00"
+
+
 def test_a_summary_comes_when_its_time_has_passed(capfd, monkeypatch):
     follower = follower_of("--json", "--every", "1h")
     monkeypatch.setattr("time.monotonic", lambda: 1e12)
@@ -268,6 +274,12 @@ def test_a_gate_waits_for_the_guard_and_fails_if_that_has_ended_the_job(
     assert sorted(alerts()) == [*["action"] * len(actions), *halt, "finding zero-loss"]
 
 
+def test_a_gate_fails_for_an_ended_job_beside_a_sound_run(ended):
+    sound = [posed("a", entries(100, seed=1)), posed("a", entries(200, seed=1), state="stopped")]
+    snapshots = [Snapshot((sound[report is STOPPED], report)) for report in BREAKDOWN]
+    assert status_after(*snapshots, flags=["--until", "done", "--stop-broken"], patience=10) == 1
+
+
 def test_another_fault_of_a_job_that_the_guard_has_ended_is_still_an_alert(ended):
     last = STOPPED._replace(findings=(HALT, WARNING))
     flags = ["--until", "done", "--stop-broken", *NOTE_ALERTS]
@@ -284,8 +296,8 @@ def test_the_guard_looks_into_a_hang_only_if_the_run_is_really_trained(
     capfd, evidence, is_at_the_start, is_shown
 ):
     hung = posed("hung", entries(50, seed=1), state="hung", findings=[HALT], evidence=evidence)
-    before = Snapshot((AT_THE_START, hung) if is_at_the_start else (AT_THE_START,))
-    after = Snapshot((later(findings=[fault()]), hung))
+    before = Snapshot((with_a_job(AT_THE_START), *[hung] * is_at_the_start))
+    after = Snapshot((with_a_job(later(findings=[fault()])), hung))
     assert status_after(before, after, flags=["--until", "finding", "--guard"], patience=10) == 1
     assert ("hung: guard" in capfd.readouterr().out) == is_shown
 

@@ -49,6 +49,7 @@ def test_the_help_lists_every_command_in_its_group(tsmon):
         ["set", "completion"],
     ]
     assert "tsmon help COMMAND" in last_words
+    assert "  list         print the table of runs" in groups[1]
 
 
 def test_no_command_is_bad_usage_and_gets_the_help(tsmon):

@@ -111,3 +111,8 @@ def test_several_runs_with_no_usual_metric_get_no_empty_chart(tsmon, tmp_path):
     for name, metric in (("a", "odd"), ("b", "strange")):
         write_state(tmp_path / name / "trainer_state.json", [{metric: 1.0, "step": 1}])
     assert titles_in(tsmon("plot", tmp_path, "--no-attach").out) == ["odd"]
+
+
+def test_a_figure_has_each_chart_that_was_asked_for(tsmon):
+    texts = figure_texts(tsmon, OTHER, "-m", "grad_norm", "-m", "learning_rate", "--smooth", "off")
+    assert {"grad_norm", "learning_rate"} <= texts

@@ -126,18 +126,20 @@ def test_keeping_a_damaged_checkpoint_says_what_is_wrong_with_it(tsmon, given, f
     given(posed(checkpoints=(saved(20), saved(50, is_kept=True, **fields))))
     status, out, err = tsmon("keep", "/runs/run", "--step", "50")
     assert (status, out, err.endswith(said)) == (0, "/runs/run/checkpoint-50\n", True)
+    assert err.startswith("tsmon: checkpoint-50 ")
 
 
 def test_keep_names_each_part_that_is_only_a_link_to_something_outside(tsmon, tmp_path):
     checkpoint, outside = save(tmp_path / "run", entries(100)), tmp_path / "outside"
     outside.mkdir()
     (checkpoint / "base").symlink_to(outside)
-    (checkpoint / "lost").symlink_to(tmp_path / "nothing")
+    (checkpoint / "part").mkdir()
+    (checkpoint / "part" / "lost").symlink_to(tmp_path / "nothing")
     (checkpoint / "state").symlink_to("trainer_state.json")
     said = tsmon("keep", checkpoint.parent, "--no-attach").err.splitlines()[1:]
     assert [(line.split()[1], line.split()[-1]) for line in said] == [
         ("base", str(outside)),
-        ("lost", str(tmp_path / "nothing")),
+        ("part/lost", str(tmp_path / "nothing")),
     ]
 
 

@@ -174,3 +174,10 @@ def test_a_job_that_cannot_start_has_the_status_of_a_shell(tsmon, handlers, prog
 def test_a_plain_run_is_started_even_if_it_cannot_be_recorded(tsmon, handlers, flags):
     status, _, err = tsmon("run", *flags, "--", "./python", "-I", "train.py")
     assert (status, "will not be recorded" in err, "./python: " in err) == (127, True, True)
+
+
+def test_each_of_several_faults_is_told_and_none_is_said_to_have_passed(sending):
+    status, out, _ = sending(SEND, **TWO_BOS_ROWS, whole_rows=16, rows_with_masked_eos=16)
+    told, _, passed = out.partition("Passed: ")
+    assert (status, "double-bos" in told, "no-eos" in told) == (1, True, True)
+    assert ("double-bos" in passed, "no-eos" in passed) == (False, False)

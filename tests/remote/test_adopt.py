@@ -23,9 +23,12 @@ def adopter():
 
 def test_problems_and_moves_get_the_host(adopter):
     job, run = RunId.of_process(7), RunId("files", Path("/runs/run"))
-    problem = Problem(Path("/out"), "denied", unread=True)
-    here = adopter.adopt(HostState(Snapshot(problems=(problem,), moved={job: run})))
-    assert here.problems == (Problem(Path("box:/out"), "denied", unread=True),)
+    problems = Problem(Path("/a"), "denied", unread=True), Problem(Path("/b"), "cut")
+    here = adopter.adopt(HostState(Snapshot(problems=problems, moved={job: run})))
+    assert here.problems == (
+        Problem(Path("box:/a"), "denied", unread=True),
+        Problem(Path("box:/b"), "cut"),
+    )
     assert here.moved == {RunId("process", job.path, "box"): RunId("files", run.path, "box")}
 
 

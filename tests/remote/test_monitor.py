@@ -30,7 +30,7 @@ def test_a_hosts_news_is_published_and_a_field_is_unknown_only_if_no_run_has_it(
     (link,) = hosts.links
     with followed(HostsMonitor(hosts)) as follower:
         assert list(follower.reports) == ["near"]
-        problems = Problem(Path("a"), "denied"), Problem(Path("b"), "loss", kind="unknown-field")
+        problems = Problem(Path("b"), "loss", kind="unknown-field"), Problem(Path("a"), "denied")
         link.view = HostState(Snapshot((posed("far"),), problems))
         link.on_change()
         follower.until(lambda: list(follower.reports) == ["near", "box:far"], seconds=10)

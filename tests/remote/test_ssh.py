@@ -19,7 +19,8 @@ from tsmon.remote import ssh
 def test_the_older_side_is_the_one_to_update(monkeypatch, version, cure):
     monkeypatch.setattr(ssh, "__version__", "0.10.1")
     failure = ssh.other_version(version)
-    assert failure.message.endswith(cure)
+    assert failure.message.startswith("tsmon 0.10.1 here, ") and failure.message.endswith(cure)
+    assert f"{version or 'an older tsmon'} there" in failure.message
     assert (failure.is_lasting, failure.wants_a_person) == (True, False)
 
 

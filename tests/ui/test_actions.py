@@ -52,6 +52,7 @@ def test_a_save_and_a_stop_say_what_the_new_checkpoint_costs(limit, findings, co
     assert (save.words, stop.words) == (("save", "/runs/run"), ("stop", "/runs/run"))
     assert save.details.endswith(cost) and bool(save.details) == bool(cost)
     assert stop.details.startswith(f"{save.details} After the stop".strip())
+    assert (save.question, stop.question) == ("Save run now?", "Stop run?")
     assert stop.effect.startswith("write a checkpoint")
 
 
@@ -69,7 +70,7 @@ def test_a_stop_with_nan_weights_promises_no_save(nan_step, left):
 def test_a_job_that_takes_no_requests_can_be_ended(saves, lost):
     action = actions.stopping(with_a_job(posed(checkpoints=saves)))
     assert action.words == ("stop", "/runs/run", "--now")
-    assert "with no save?" in action.question and lost in action.details
+    assert action.question == "End run now, with no save?" and lost in action.details
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ async def test_the_palette_goes_to_a_step_opens_a_run_and_teaches_its_numbers():
     async with watching(None, monitor=monitor) as screen:
         session = screen.app.session
         await screen.press(":")
+        await screen.shows("reverse the order r ", seconds=5)
         screen.send(*"50")
         await screen.shows("go to step 50", "open b50", seconds=5)
         assert screen.place_of("go to step 50")[1] < screen.place_of("open b50")[1]

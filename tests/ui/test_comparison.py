@@ -124,13 +124,15 @@ def test_the_board_has_each_runs_numbers_and_follows_a_new_order():
 
 
 def test_a_further_metric_gets_a_column_and_a_rising_score_its_own_arrow():
-    history = with_evals(entries(200), eval_accuracy=[0.5, 0.75], eval_loss=[2.0, 3.0])
+    history = with_evals(
+        entries(200), eval_accuracy=[0.5, 0.75], eval_loss=[2.0, 3.0], eval_wer=[9, 8]
+    )
     session = session_of(posed("a", history))
     comparison = CompareState(session)
-    comparison.metric, comparison.others = "eval_accuracy", ("eval_loss",)
+    comparison.metric, comparison.others = "eval_accuracy", ("eval_loss", "eval_wer")
     comparison.update()
     heading, row = words(table_of(Board(session, comparison)))
-    assert (heading, row) == ("RUN BEST▾ @STEP eval_loss LAST", "1 ● a 0.75 200 2 0.75")
+    assert (heading, row) == ("RUN BEST▾ @STEP eval_loss eval_wer LAST", "1 ● a 0.75 200 2 8 0.75")
 
 
 @pytest.mark.parametrize(("ranking", "titles"), [("best", "LEVEL▴"), ("last", "LEVEL LAST▴")])
@@ -201,3 +203,10 @@ def test_a_run_without_the_metric_leaves_its_chart_on_the_shared_axis():
     session = session_of(A, B, posed("bare", [{"step": 50, "loss": 1.0}]))
     session.view = View(axis="epoch")
     assert all(trace.x_per_step for trace in CompareState(session).chart("eval_loss").traces)
+
+
+def test_repeats_with_other_seeds_get_their_mean():
+    repeats = [evaluated(f"s{seed}", 3.0, seed, seed=seed, learning_rate=1e-4) for seed in (1, 2)]
+    session = session_of(*repeats)
+    heading, first, _ = words(table_of(Board(session, CompareState(session))))
+    assert "BEST▴ MEAN" in heading and " 1.5" in first

@@ -54,6 +54,7 @@ async def test_the_palette_keeps_to_ascii_and_closes():
 def test_each_command_has_a_name_of_its_own():
     commands = keys.commands()
     assert len({command.name for command in commands}) == len(commands)
+    assert ("zoom out", "-", "zoom(-1)") in commands
     assert {one.call.partition("(")[0] for one in commands} == set(keys.BY_ACTION) - {"palette"}
 
 

@@ -47,7 +47,7 @@ def test_only_what_is_missing_is_painted_and_what_is_not_wanted_is_let_go(easel)
     assert not easel.painter.idle
     easel.may_paint.release()
     assert (easel.handed.get(timeout=10), easel.painter.idle) == (["a", "b", None], True)
-    easel.painter.want([B, C])
+    easel.painter.want([C, B])
     assert (easel.next_painted(), easel.handed.get(timeout=10)) == ("c", [None, "b", "c"])
 
 

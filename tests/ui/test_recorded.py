@@ -99,8 +99,11 @@ async def test_the_question_says_what_will_happen(tmp_path, key, is_nan, said):
 def test_a_keys_command_reads_the_run_as_the_app_does(monkeypatch, command):
     calls = []
     monkeypatch.setattr("subprocess.call", lambda words, **_: calls.append(words[4:]) or 0)
-    settings = Settings(file=Path("my.toml"), logs=("-a*",), ignore=("nan-loss",), attach=False)
+    settings = Settings(
+        file=Path("my.toml"), logs=("-a*", "b"), ignore=("nan-loss", "lr-jump"), attach=False
+    )
     actions._carry_out(actions.Action("", "", [command, "/run"], "", ""), settings)
     given = parser.parse(calls[0])
-    assert (given.config, given.logs, given.ignore) == (Path("my.toml"), ["-a*"], ["nan-loss"])
+    assert (given.config, given.logs) == (Path("my.toml"), ["-a*", "b"])
+    assert given.ignore == ["nan-loss", "lr-jump"]
     assert given.no_attach

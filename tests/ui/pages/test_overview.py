@@ -118,3 +118,8 @@ def test_a_step_cannot_be_found_in_a_run_with_no_chart():
     page = Overview(session_of(posed(history=[])))
     page.go_to_step(10)
     assert "no chart here" in words([page.session.notice])[0]
+
+
+def test_the_rule_has_what_tells_a_long_name_from_those_of_the_other_rows():
+    reports = [posed(f"{'long-' * 5}lr{rate}{'-name' * 5}") for rate in (1, 2)]
+    assert "lr1" in laid_out(reports, 80, 24)[1][0]

@@ -143,3 +143,10 @@ def test_a_value_of_the_summary_is_no_point_of_a_curve():
     summary = {"step": 20, "train_runtime": 9.0, "train_loss": 1.0, "odd": 7.0}
     tab = tab_of([{"step": 10, "odd": 2.0}, {"step": 20, "odd": 3.0}, summary])
     assert "odd 3 ▁▆ 2" in words(table_of(tab))
+
+
+def test_the_rows_follow_a_live_run():
+    tab = tab_of([{"step": 10, "odd": 2.0}])
+    assert words(table_of(tab))[1].startswith("odd 2 ")
+    tab.report = posed(history=[{"step": 10, "odd": 2.0}, {"step": 20, "odd": 3.0}])
+    assert words(table_of(tab))[1].startswith("odd 3 ")
