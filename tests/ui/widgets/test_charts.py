@@ -205,3 +205,21 @@ def test_the_best_step_of_a_chart_may_be_that_of_its_second_curve():
     charts.chosen = "loss"
     charts.action_best()
     assert charts.session.cursor == 200
+
+
+def test_among_runs_the_cursor_visits_the_flags_checkpoints_and_best_step_of_each():
+    session = session_of(posed("a", entries(100, seed=1)), RUN)
+    comparison = CompareState(session)
+    comparison.metric = "loss"
+    comparison.update()
+    comparison.select([entry.report.run.name for entry in comparison.entries].index("a"))
+    overlay, visited = Overlay(session, comparison), []
+    for move in (
+        lambda: overlay.action_finding(1),
+        overlay.action_checkpoint,
+        lambda: overlay.go_to_step(400),
+        overlay.action_best,
+    ):
+        move()
+        visited.append(session.cursor)
+    assert visited == [150, 300, 400, RUN.best.step]
