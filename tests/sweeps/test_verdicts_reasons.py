@@ -149,6 +149,18 @@ def test_a_run_goes_on_if_the_leader_was_within_its_noise_at_that_point(early, r
     assert_ruling(outlook_of(ZIGZAG, leader), *ruling)
 
 
+@pytest.mark.parametrize(
+    ("leaders", "ruling"),
+    [([1.9] * 10, CAN_WIN), ([1.95] * 9 + [1], ("continue", "best was no"))],
+    ids=["in its end", "at this point"],
+)
+def test_a_smooth_run_is_allowed_the_usual_noise_of_its_rivals(leaders, ruling):
+    leader = report_of("best", points(leaders), state="finished")
+    noisy = [report_of(name, points([5.1, 4.9] * 15, every=25)) for name in "ab"]
+    assert_ruling(outlook_of(flat(2, 500), leader), *TOO_SLOW)
+    assert_ruling(outlook_of(flat(2, 500), leader, *noisy), *ruling)
+
+
 STUCK = "stop", "eval_reward is stuck at"
 
 

@@ -74,7 +74,8 @@ def for_seconds(seconds, history, **fields):
 def test_a_shared_log_is_of_the_latest_job_that_was_there_when_its_last_attempt_began(
     second_start, writer
 ):
-    jobs = [slurm_job("2", started_at=THEN + second_start, logs=LOGS), slurm_job("1", logs=LOGS)]
+    first = slurm_job("1", logs=(ROOT / "1.err", *LOGS))
+    jobs = [slurm_job("2", started_at=THEN + second_start, logs=LOGS), first]
     shared = log(for_seconds(10, complete(0)), for_seconds(100, entries(20)))
     outputs = job_outputs([shared, log(recording(entries(10), "other.log"))], jobs)
     found = {output.trainings[0].job.slurm_id: steps_by_training(output) for output in outputs}
