@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from tsmon.machine.allocator import release_free_memory
+from tsmon.machine.allocator import release_free_memory, share_one_heap
 from tsmon.model.report import Snapshot
 from tsmon.model.run_id import RunId
 from tsmon.monitor.budget import Budget, rest_after_tick, rest_after_update
@@ -75,6 +75,7 @@ class Monitor:
         With `hold`, reading pauses after the first run until `release`, so the first screen is
         quick.
         """
+        share_one_heap()
         self._holding = hold
         arguments = publish, fail
         threading.Thread(
