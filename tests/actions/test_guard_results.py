@@ -172,17 +172,21 @@ def test_a_copy_of_hard_links_says_why(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "error", [NotDoneError("no room."), OSError("no room"), KeyError("no room")]
+    ("error", "cause"),
+    [
+        (NotDoneError("no room."), "no room"),
+        (OSError("no room"), "no room"),
+        (KeyError("no room"), "internal error in the guard: KeyError: 'no room'"),
+    ],
 )
-def test_any_error_ends_its_action(monkeypatch, error):
+def test_any_error_ends_its_action(monkeypatch, error, cause):
     def fail(*_):
         raise error
 
     monkeypatch.delenv("TSMON_DEBUG")
     monkeypatch.setattr("tsmon.actions.guard.rescue", fail)
     message = Watch().result_of(live(200, FAULT)).message
-    assert message.startswith("Could not keep a healthy checkpoint: ")
-    assert ("no room" in message, ".." in message) == (True, False)
+    assert message == f"Could not keep a healthy checkpoint: {cause}."
 
 
 def test_the_guard_is_busy_until_a_job_with_nan_weights_is_ended_and_names_its_copy():

@@ -36,6 +36,12 @@ def test_a_flag_sets_the_view_of_a_figure_and_of_the_terminal(
     assert in_the_terminal not in tsmon("plot", *usual).out
 
 
+def test_without_a_choice_four_charts_are_drawn(tsmon, tmp_path):
+    more = {"speed": 1.0, "tokens": 2e3, "margin": 3e6}
+    write_state(tmp_path / "trainer_state.json", [entry | more for entry in entries(100)])
+    assert "4 charts" in tsmon("plot", tmp_path, "-o", "charts.svg").err
+
+
 def test_metrics_of_several_runs_go_together_too(tsmon):
     texts = figure_texts(tsmon, RUN, OTHER, "-m", "loss", "-m", "eval_loss", "--together")
     assert {"overfitting: loss", "linear_warmup: eval_loss"} <= texts

@@ -58,6 +58,17 @@ def test_the_first_damage_is_placed_in_the_whole_file_however_it_is_read(piece):
     assert parser.problem == f"a damaged record at byte {len(sound)} was skipped"
 
 
+def test_an_event_with_two_scalars_gives_each_its_own_value():
+    scalars = [
+        _field(1, _field(1, tag) + b"\x15" + struct.pack("<f", value))
+        for tag, value in ((b"train/a", 1.0), (b"train/b", 2.0))
+    ]
+    at_step_1 = b"\x09" + struct.pack("<d", 1.0) + b"\x10\x01"
+    data = framed(at_step_1 + _field(5, b"".join(scalars))) + logged(1, loss=3.0)
+    history = parse(EventsParser, data).recordings()[0].history
+    assert {name: history[name].last for name in history} == {"a": 1, "b": 2, "loss": 3}
+
+
 def test_nothing_is_read_after_a_damaged_length():
     first = logged(1, loss=1.0)
     parser = parse(EventsParser, first, b"\xff" * 12, logged(2, loss=2.0))

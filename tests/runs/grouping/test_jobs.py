@@ -164,11 +164,12 @@ def test_a_console_in_a_run_is_proof_although_another_node_writes_there():
         (job(1, [*entries(90), *entries(120, first=100, seed=1)]), NEW, None),
         (job(1, entries(130, first=110)), NEW, None),
         (job(1, entries(130, first=50)), NEW, "a?"),
+        (with_bar(MINE, 120, 1000), changed(NEW, max_steps=None), None),
     ],
     ids=[
         *("no bar to lag behind", "the bar is drawn after the save", "it is not there yet"),
         *("another total", "saved as it ended", "they part later", "no shared step"),
-        "it resumed before the save",
+        *("it resumed before the save", "the state has no total to hold against its bar"),
     ],
 )
 def test_a_new_state_with_a_jobs_losses_matches_if_the_job_can_have_saved_it(mine, saved, expected):
