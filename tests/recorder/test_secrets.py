@@ -84,3 +84,37 @@ def test_just_the_secret_is_masked(text, masked):
 @pytest.mark.parametrize("text", KEPT.values(), ids=KEPT)
 def test_what_only_resembles_a_secret_stays(text):
     assert mask_secrets(text) == text
+
+
+# Each shows `{}` where its secret is.
+PLACES = {
+    "a bare value": "password={}",
+    "a quoted value": 'token="{}"',
+    "a listed value": "api_keys=[{}]",
+    "a parameter": "https://host/file?sig={}",
+    "a user in an address": "https://{}@host",
+    "a webhook": "https://hooks.slack.com/services/{}",
+    "an address of a chat": "tgram://{}",
+    "a user of curl": "curl -u me:{}",
+    "sshpass": "sshpass -p {}",
+    "a login": "docker login -p {}",
+    "mysql": "mysql -p{}",
+    "a private key": f"{BEGIN}{{}}{END}",
+    "a key without its end": f"{BEGIN}\n{{}}\n-",
+    "a key without its start": f"-\n{{}}\n{END}",
+}
+
+
+@pytest.mark.parametrize("place", PLACES.values(), ids=PLACES)
+def test_a_second_secret_in_the_same_kind_of_place_is_masked_too(place):
+    text = f"{place} and {place}"
+    secret = f"'{LINE}'" if "[" in place else LINE
+    assert mask_secrets(text.format(secret, secret[::-1])) == text.format("***", "***")
+
+
+def test_each_of_several_tokens_is_masked():
+    assert mask_secrets(f"{TOKEN} and ghp_{KEY} and {TOKEN}") == "*** and *** and ***"
+
+
+def test_an_address_that_was_cut_is_masked_after_a_whole_one():
+    assert mask_secrets("ftp://me:a@one ftp://me:hunter") == "ftp://***@one ftp://me:***"

@@ -85,6 +85,12 @@ async def test_copying_gives_the_markdown_of_compare(sweep, tsmon):
     assert "| good |" in copied and copied in tsmon("compare", sweep, "--markdown").out
 
 
+async def test_the_copied_markdown_has_a_column_for_an_added_metric(sweep):
+    async with watching(sweep) as screen:
+        await screen.press("c", "M", *"grad_norm", "enter", "Y")
+        assert "| grad_norm |" in screen.app.clipboard.replace("\\", "")
+
+
 def test_remarks_wait_until_all_runs_are_read(sweep):
     whole = survey([sweep], Settings())
     session = Session("", Settings(), time.time, lambda: None)

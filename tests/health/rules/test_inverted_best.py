@@ -52,3 +52,10 @@ def test_it_spans_the_evaluations():
     choice = {"metric_for_best_model": "wer", "greater_is_better": True}
     found = finding("inverted-best", logs(eval_wer=WERS), **choice)
     assert facts_of(found) == ("warning", "eval_wer", 10, 30, "60 10")
+
+
+def test_logs_that_are_ahead_of_the_state_are_not_held_against_its_best(tmp_path):
+    history = with_evals(entries(450), eval_wer=[*WERS, 20])
+    save(tmp_path, [entry for entry in history if entry["step"] <= 300], best_metric=60)
+    write_console(tmp_path, history)
+    assert rules(read_one(tmp_path))["inverted-best"].severity == "note"

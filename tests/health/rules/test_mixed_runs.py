@@ -47,3 +47,20 @@ def test_a_copy_is_noted_by_the_highest_checkpoint_of_another_run():
     foreign = (saved_at(step, lineage=Lineage.FOREIGN) for step in (20, 40))
     note = findings_with(checkpoints=(*foreign, saved_at(100)), copied=True)["mixed-runs"]
     assert note.message.startswith("checkpoint-40 ")
+
+
+@pytest.mark.parametrize(
+    ("life", "lineage", "phrase"),
+    [
+        (DEAD, Lineage.FOREIGN, "Move it away"),
+        (ALIVE, Lineage.FOREIGN, "If it was meant to resume"),
+        (ALIVE, Lineage.BEFORE_REQUEUE, "Have the script pass `resume_from_checkpoint`"),
+        (ALIVE, Lineage.ABANDONED, "Pass a checkpoint's path"),
+        (DEAD, Lineage.OWN, "`cp -a`"),
+    ],
+    ids=["another run", "another start", "requeued", "abandoned", "a copy"],
+)
+def test_the_advice_fits_the_cause(life, lineage, phrase):
+    older = saved_at(50, lineage=Lineage.FOREIGN), saved_at(100)
+    checkpoints = (*older, saved_at(500, lineage=lineage))
+    assert phrase in findings_with(life, checkpoints=checkpoints, copied=True)["mixed-runs"].advice

@@ -86,3 +86,10 @@ def test_the_latest_stretch_is_given_by_its_last_value():
 def test_a_bad_batch_is_sought_at_the_step_of_the_nan():
     history = logs(loss=[1] * 9 + [NAN], learning_rate=line_from(1e-4, 1e-5, 10))
     assert numbers_in(finding("nan-loss", history, bf16=True).advice) == "100"
+
+
+@either_side("fp16", {False: False, True: True})
+def test_a_passing_nan_points_to_its_batch_and_in_fp16_to_an_overflow_too(fp16, expected):
+    curves = replace(curves_of(logs(loss=[1, 1, 1]), fp16=fp16), nans=NanSteps(5, 5, 1, 5))
+    advice = findings_with(curves=curves)["nan-loss"].advice
+    assert ("labels are masked" in advice, "use bf16" in advice) == (True, expected)

@@ -95,3 +95,18 @@ def test_a_batch_of_unknown_ranks_is_taken_as_one():
     assert (
         findings_with(recordings=(console,), curves=curves)["printed-warning"].severity == "warning"
     )
+
+
+CURES = {
+    WarningKind.NEW_LAYERS: "no extra prefix",
+    WarningKind.IGNORED_ROW: "template",
+    WarningKind.CACHE_FLUSH: "Lower the batch size",
+    WarningKind.SLOW_4_BIT: "`bnb_4bit_compute_dtype`",
+    WarningKind.LEFT_PADDING: 'padding_side="right"',
+    WarningKind.USED_FOLDER: "`output_dir`",
+}
+
+
+@pytest.mark.parametrize("kind", WarningKind)
+def test_each_kind_has_its_own_advice(kind):
+    assert CURES[kind] in printed(kind, in_training=1000).advice

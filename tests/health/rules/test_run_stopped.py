@@ -45,3 +45,7 @@ def test_a_stop_by_the_user_is_a_note_on_what_is_left(evidence, checkpoints, how
     found = of_a_job(*evidence, life=GONE, checkpoints=tuple(checkpoints))["run-stopped"]
     assert facts_of(found) == ("note", None, 100, 100, "100 1000")
     assert (found.message.endswith(how), way_on in found.advice) == (True, True)
+
+
+def test_a_process_that_vanished_may_have_met_the_kernels_killer():
+    assert "out-of-memory" in of_a_job(life=GONE)["run-stopped"].advice

@@ -82,3 +82,8 @@ def test_longer_completions_make_it_a_note():
     history = policy_logs(completion_length=line_from(100, 400, 24))
     found = at_step_900([30] * 20 + [90] * 5, history)
     assert (found.severity, "completions" in found.advice) == ("note", True)
+
+
+def test_a_sudden_slowdown_points_to_the_machine_and_a_creep_to_the_job():
+    assert "another job on the GPU" in at_step_900([30] * 20 + [90] * 5).advice
+    assert "grows with each step" in at_step_900(line_from(30, 100, 80)).advice

@@ -163,3 +163,16 @@ def test_a_pace_is_settled_after_ten_minutes_of_timing(seconds, expected):
     needed = 900 * seconds / 100
     job = replace(LIMITED, ends_at=THEN + needed / 1.1)
     assert bool(at_step_100(job, timeline=timeline(100, seconds))) == expected
+
+
+@pytest.mark.parametrize(
+    ("jobs_after", "save_steps", "phrase"),
+    [
+        (0, 50, "Resume in a new job"),
+        (1, 50, "queued after this one"),
+        (0, 500, "Submit it again"),
+        (1, 500, "Submit it again"),
+    ],
+)
+def test_resuming_is_advised_only_if_a_save_comes_first(jobs_after, save_steps, phrase):
+    assert phrase in at_step_100(replace(LIMITED, jobs_after=jobs_after), save_steps).advice

@@ -177,3 +177,12 @@ def test_a_job_that_has_not_imported_datasets_is_told_the_reason(monkeypatch):
     monkeypatch.delitem(sys.modules, "datasets")
     with pytest.raises(CannotCheck, match="the training set is not a"):
         StoredRows(ROWS, "training set")
+
+
+def test_a_row_is_found_although_the_sum_of_its_tokens_passes_32_bits():
+    long_row = [150_000] * 20_000
+    assert overlap(Dataset(input_ids=[*ROWS, long_row]), Dataset(input_ids=[long_row])) == (
+        1,
+        1,
+        [],
+    )
