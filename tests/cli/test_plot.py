@@ -37,7 +37,7 @@ def test_a_flag_sets_the_view_of_a_figure_and_of_the_terminal(
 
 
 def test_without_a_choice_four_charts_are_drawn(tsmon, tmp_path):
-    more = {"speed": 1.0, "tokens": 2e3, "margin": 3e6}
+    more = {"margin": 1.0, "depth": 2e3, "width": 3e6}
     write_state(tmp_path / "trainer_state.json", [entry | more for entry in entries(100)])
     assert "4 charts" in tsmon("plot", tmp_path, "-o", "charts.svg").err
 
