@@ -12,6 +12,7 @@ from tsmon.ui.pages.picker import Picker
 class GivenMonitor:
     def __init__(self, *reports):
         self._reports, self.focused = reports, None
+        self.pauses = []
 
     def clock(self):
         return THEN
@@ -26,8 +27,21 @@ class GivenMonitor:
     def release(self):
         pass
 
+    def make_way(self):
+        self.pauses.append("begun")
+
+    def carry_on(self):
+        self.pauses.append("ended")
+
     def stop(self):
         pass
+
+
+async def test_the_loading_makes_way_for_a_key_until_that_is_drawn():
+    monitor = GivenMonitor(posed())
+    async with watching(None, monitor=monitor) as screen:
+        await screen.press("?")
+        await screen.until(lambda: monitor.pauses == ["begun", "ended"])
 
 
 async def test_a_toast_has_the_gravity_of_its_news_and_its_text_stays_text():

@@ -90,6 +90,16 @@ class Monitor:
             self._repace_at = 0.0
             self._wake.set()
 
+    def make_way(self) -> None:
+        """Pause the loading until `carry_on`, so that a key does not share the CPU with it."""
+        if self._last and self._last.pending:
+            self._poller.workers.pause()
+
+    def carry_on(self) -> None:
+        """Go on with the loading that has made way, unless it is held."""
+        if not self._holding:
+            self._poller.workers.resume()
+
     def focus(self, run_id: RunId | None) -> None:
         """Name the run on screen, which is read first and looked at often."""
         path = run_id.path if run_id and run_id.host is None else None

@@ -216,6 +216,7 @@ class WatchApp(OrderedApp, FrugalApp):
     def before_input(self, event: events.Event) -> None:
         """Note that the user is active. A key also clears the toasts."""
         self._has_had_input = True
+        self._monitor.make_way()
         if not isinstance(event, events.MouseUp):
             self.session.touch()
         if self._toasted and isinstance(event, events.Key):
@@ -224,6 +225,7 @@ class WatchApp(OrderedApp, FrugalApp):
 
     def after_input(self) -> None:
         self.redraw()
+        self.call_after_refresh(self._monitor.carry_on)
 
     def redraw(self) -> None:
         """Draw once the waiting input has been handled, so that a held key queues up no frames."""
