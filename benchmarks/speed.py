@@ -464,6 +464,7 @@ def week():
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(tsmon.__file__).parent, quiet=1)  # As an ordinary install has it.
+    data.WORK.mkdir(parents=True, exist_ok=True)
     print("| Case | tsmon | Against | Ratio | Target |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or CASES:
         CASES[name]()

@@ -76,4 +76,4 @@ def test_a_measured_wait_for_data_counts_unless_the_gpu_is_busy(ranks, share):
 
 def test_in_rl_the_wait_is_for_rollouts():
     assert "rollouts" in of_ranks(rank_waiting(0.5), history=policy_logs(kl=[0] * 3)).advice
-    assert "dataloader_num_workers" in of_ranks(rank_waiting(0.5)).advice
+    assert "Raise `dataloader_num_workers`" in of_ranks(rank_waiting(0.5)).advice
