@@ -6,11 +6,12 @@ import pytest
 
 from tests.support.builders import THEN, entries, save, with_evals, write_state
 from tests.support.watches import RefusingStore, dated, watch_of, written
-from tsmon.demo.writer import model_file_bytes
+from tsmon.demo.writer import model_file_bytes, state_text
 from tsmon.model.checkpoint import Lineage
 from tsmon.model.reading import Place
 from tsmon.model.run import Problem
 from tsmon.sources.folder import FolderSource
+from tsmon.storage.store import Store
 
 OWN, ABANDONED, FOREIGN = Lineage.OWN, Lineage.ABANDONED, Lineage.FOREIGN
 NOW = THEN + 9000
@@ -230,6 +231,30 @@ def test_a_checkpoint_is_being_saved_while_its_files_may_still_grow(
     written(save(tmp_path, entries(10), at=THEN) / name, content, NOW - age)
     (checkpoint,) = source_of(tmp_path, is_single_look=is_single_look).poll().checkpoints
     assert checkpoint.saving is is_saving
+
+
+@pytest.mark.parametrize("end", ["its state comes", "it is given up"])
+def test_the_files_of_a_save_are_opened_only_once_it_has_ended(tmp_path, end):
+    weights = tmp_path / "checkpoint-10/model.safetensors"
+    written(weights, model_file_bytes(weights.name)[:-1], NOW - 100)
+    opened = []
+
+    class NotingStore(Store):
+        def open(self, path):
+            opened.append(path)
+            return super().open(path)
+
+    watch = watch_of(tmp_path, now=NOW, store=NotingStore())
+    source = FolderSource(Place(tmp_path, tmp_path), watch)
+    assert [source.poll().checkpoints[0].saving for _ in range(2)] == [True, True]
+    assert weights not in opened
+
+    if end == "its state comes":
+        written(weights.with_name(STATE), state_text(entries(10), 100), NOW - 100)
+    else:
+        watch.clock.now += 200
+    (checkpoint,) = source.poll().checkpoints
+    assert [flaw.text for flaw in checkpoint.flaws] == ["model.safetensors: the file is cut short"]
 
 
 @pytest.mark.parametrize(("seed", "arguments"), [(0, {"num_labels": 2}), (1, {})])

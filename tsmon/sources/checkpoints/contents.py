@@ -1,6 +1,7 @@
 """What a checkpoint folder holds, and what resuming from it would miss."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ class Contents(NamedTuple):
     optimizer_shards: int = 0
     """The number of optimizer files of DeepSpeed's ZeRO, which writes one for each rank."""
     flaws: tuple[Flaw, ...] = ()
+    awaits_state: bool = False
+    """Its save is under way and has no state yet, so its files were not checked for flaws."""
 
     def missing(self, ranks: int) -> tuple[str, ...]:
         """Return the parts that a job with so many ranks needs to resume, and the folder lacks."""
@@ -61,8 +64,15 @@ class _FileNames(frozenset[str]):
         return self.any_starts_with("model-0", "pytorch_model-0", *_INDEXES)
 
 
-def inspect(store: Store, folder: Path) -> Contents:
-    """List a checkpoint's files, and check that those which resuming reads can be loaded."""
+def inspect(
+    store: Store, folder: Path, may_be_saving: Callable[[float], bool] | None = None
+) -> Contents:
+    """List a checkpoint's files, and check that those which resuming reads can be loaded.
+
+    `may_be_saving` tells from the time of the last write whether a save can still be under way.
+    The files of such a save are not opened before its state is there: they are cut short anyway,
+    and on ext4, closing a file that the job is writing again starts to flush it to the disk.
+    """
     files = _files(store, folder)
     names = _FileNames(name for name, stamp in files.items() if stamp.size)
     layout = _layout(names)
@@ -74,14 +84,17 @@ def inspect(store: Store, folder: Path) -> Contents:
         "state": STATE_NAME in names,
     }
     latest = max((stamp.mtime for stamp in files.values()), default=0.0)
+    file_time = latest or store.stat(folder).mtime
+    awaits_state = not present["state"] and may_be_saving is not None and may_be_saving(file_time)
     return Contents(
         size=sum(stamp.size for stamp in files.values()),
-        file_time=latest or store.stat(folder).mtime,
+        file_time=file_time,
         layout=layout,
         parts=frozenset(part for part, is_there in present.items() if is_there),
         marked_incomplete=_INCOMPLETE_MARKER in files,
         optimizer_shards=sum("zero_pp_rank" in name and "optim_states" in name for name in names),
-        flaws=find_flaws(store, folder, files),
+        flaws=() if awaits_state else find_flaws(store, folder, files),
+        awaits_state=awaits_state,
     )
 
 

@@ -100,9 +100,11 @@ class Saves:
             if count >= _LEAST_INSPECTED and time.monotonic() > deadline:
                 return
             try:
-                if slot.number is not None:
+                if slot.number is None:
+                    slot.contents = inspect(store, slot.folder)
+                else:
                     slot.folder_stamp = store.stat(slot.folder)
-                slot.contents = inspect(store, slot.folder)
+                    slot.contents = inspect(store, slot.folder, self._may_be_saving)
             except OSError:
                 slot.contents = _GONE
 
@@ -110,15 +112,21 @@ class Saves:
         """Return whether a checkpoint is not whole yet, and was written to a moment ago."""
         if slot.contents is None or slot.number is None:
             return False
+        if slot.contents.awaits_state:
+            return True
         file = self._states.files.get(slot.state_path)
         is_whole = file is not None and not self._states.is_being_written(file)
-        untouched = self._context.clock() - slot.contents.file_time
         if not is_whole or slot.contents.marked_incomplete:
-            return -SKEW_SECONDS < untouched < _SAVE_SECONDS
+            return self._may_be_saving(slot.contents.file_time)
         # A copy, or a second save to the folder, can write its files while a state is there.
         may_grow = any(not flaw.is_hollow for flaw in slot.contents.flaws)
+        untouched = self._context.clock() - slot.contents.file_time
         is_recent = -SKEW_SECONDS < untouched < _GROWING_SECONDS
         return may_grow and is_recent and not self._context.is_single_look
+
+    def _may_be_saving(self, written_at: float) -> bool:
+        """Return whether a save that last wrote to a file at this time can still be under way."""
+        return -SKEW_SECONDS < self._context.clock() - written_at < _SAVE_SECONDS
 
     def _is_vanishing(self, slot: Slot, contents: Contents) -> bool:
         """Return whether the folder, or the state that it just had, was gone when inspected."""
