@@ -1,6 +1,7 @@
 """Which runs have news: not copies, downloads or renamed runs, nor what was sent before."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -25,11 +26,13 @@ from tests.support.stated_reports import (
     HALT,
     JOB,
     flag,
+    healthy_curves,
     report_at,
 )
 from tsmon.alerts.sent import SentAlerts, SentFinding
 from tsmon.alerts.tracker import SentByRun, Tracker
 from tsmon.model.evidence.remote import Remote
+from tsmon.model.recording import CONSOLE, Origin, Recording
 from tsmon.model.report import Snapshot, State, Traits
 
 RESTARTS = {
@@ -100,7 +103,27 @@ def test_a_copy_of_a_new_run_repeats_none_of_its_alerts():
     assert events == ["state run: running", FLAG, "state copy: running"]
 
 
+def logged(step, saved=0, *facts, changed=False):
+    """A run whose log reaches one step, and whose checkpoints may reach a later one."""
+    log = Recording(CONSOLE, healthy_curves(step).history, origin=Origin(Path(), changed=changed))
+    return report_at(max(step, saved), *facts, recordings=(log,), changed_while_watched=changed)
+
+
 FRESHNESS = {
+    "its log follows its first save": (
+        [logged(100), logged(100, saved=200), logged(200, changed=True)],
+        True,
+    ),
+    "a save appears beside its log": ([logged(100), logged(100, saved=200)], False),
+    "more of an old log is read": ([logged(100), logged(100, saved=200), logged(200)], False),
+    "its log is downloaded after its saves": (
+        [report_at(200), logged(100, saved=200), logged(200, changed=True)],
+        False,
+    ),
+    "its log gets only other text": (
+        [logged(100), logged(200), logged(200, changed=True)],
+        False,
+    ),
     "it has only a live job": ([report_at(100, JOB, ALIVE)] * 2, False),
     "it has begun but not logged": ([begun(0)], False),
     "it steps": ([report_at(100, JOB), report_at(101, JOB)], True),
@@ -121,6 +144,13 @@ def test_a_run_has_news_once_it_grows_crashes_or_dies(reports, has_news):
     story = Story(reports[0])
     story.alerts_in(*reports[1:])
     assert story.tracker.memories[0].fresh == has_news
+
+
+def test_a_finish_that_is_saved_before_it_is_logged_is_alerted_once():
+    story = Story(logged(100))
+    assert story.alerts_in(logged(100, 200, State.FINISHED)) == []
+    assert story.alerts_in(logged(200, 200, State.FINISHED, changed=True)) == [FINISH]
+    assert story.alerts_in(logged(200, 200, State.FINISHED, changed=True)) == []
 
 
 AT_THE_START = {

@@ -41,6 +41,8 @@ class AlertMemory:
         self._is_copy = is_copy
         self._state: State | None = None
         self._has_old_crash = False
+        self._step_at_first_log: int | None = None
+        """The step that the run had when tsmon first saw a log of it."""
         self._active: dict[str, Finding] = {}
 
     def begin_at_the_start(self, sent: SentAlerts | None) -> None:
@@ -148,7 +150,19 @@ class AlertMemory:
         has_died = news.has_died(report) and self._is_known_to_train
         has_died &= self._state is not State.STOPPED
         has_grown = news.has_grown(before, report.run, has_a_job=self.has_a_job)
-        self.fresh = (has_crashed or has_died or has_grown) and not self.is_copy
+        has_logged = self._has_logged_new_steps(before)
+        self.fresh = (has_crashed or has_died or has_grown or has_logged) and not self.is_copy
+        if self.fresh and has_logged and report.status.state is State.FINISHED:
+            self._state = State.RUNNING  # Its finish may have been taken for a download's.
+
+    def _has_logged_new_steps(self, before: Run) -> bool:
+        """Return whether its log has just gone past where the run stood when that log was found."""
+        run = self.report.run
+        if self._step_at_first_log is not None:
+            return news.has_logged_past(before, run, self._step_at_first_log)
+        if news.has_a_log(run):
+            self._step_at_first_log = run.curves.history.last_step
+        return False
 
     def _forget_what_is_over(self, now: float) -> None:
         """Forget the alerts that a restart or a long calm has undone, since a repeat is news."""
