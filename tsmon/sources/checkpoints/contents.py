@@ -76,21 +76,15 @@ def inspect(
     files = _files(store, folder)
     names = _FileNames(name for name, stamp in files.items() if stamp.size)
     layout = _layout(names)
-    present = {
-        "weights": _has_weights(store, folder, names),
-        "optimizer": names.any_starts_with("optimizer") or names.any_contains("optim_states"),
-        "scheduler": "scheduler.pt" in names or layout == "DeepSpeed",
-        _LATEST_FILE: "latest" in names or layout != "DeepSpeed",
-        "state": STATE_NAME in names,
-    }
+    parts = _parts(store, folder, names, layout)
     latest = max((stamp.mtime for stamp in files.values()), default=0.0)
     file_time = latest or store.stat(folder).mtime
-    awaits_state = not present["state"] and may_be_saving is not None and may_be_saving(file_time)
+    awaits_state = "state" not in parts and may_be_saving is not None and may_be_saving(file_time)
     return Contents(
         size=sum(stamp.size for stamp in files.values()),
         file_time=file_time,
         layout=layout,
-        parts=frozenset(part for part, is_there in present.items() if is_there),
+        parts=parts,
         marked_incomplete=_INCOMPLETE_MARKER in files,
         optimizer_shards=sum("zero_pp_rank" in name and "optim_states" in name for name in names),
         flaws=() if awaits_state else find_flaws(store, folder, files),
@@ -124,6 +118,18 @@ def _layout(names: _FileNames) -> str:
     if names.is_sharded:
         return "sharded"
     return "" if names.isdisjoint(_UNSHARDED) else "full"
+
+
+def _parts(store: Store, folder: Path, names: _FileNames, layout: str) -> frozenset[str]:
+    """Return the parts of a checkpoint that a folder has files for, or needs none for."""
+    present = {
+        "weights": _has_weights(store, folder, names),
+        "optimizer": names.any_starts_with("optimizer") or names.any_contains("optim_states"),
+        "scheduler": "scheduler.pt" in names or layout == "DeepSpeed",
+        _LATEST_FILE: "latest" in names or layout != "DeepSpeed",
+        "state": STATE_NAME in names,
+    }
+    return frozenset(part for part, is_there in present.items() if is_there)
 
 
 def _has_weights(store: Store, folder: Path, names: _FileNames) -> bool:
