@@ -2,7 +2,8 @@
 
 import pytest
 
-from tsmon.cli.parser import build, parse
+from tsmon.cli.commands import build
+from tsmon.cli.parser import parse
 
 
 @pytest.mark.parametrize("path", ["outputs", "./not-yet", "box:runs"])

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 import shtab
 
 from tsmon.cli import exits
-from tsmon.cli.parser import build
+from tsmon.cli.commands import build
 from tsmon.health.rules import RULES
 
 _TAKE_A_PATH = {"PATH", "RUN", "FILE", "DIR", "GLOB", "PYTHON", "COMMAND"}
