@@ -89,6 +89,8 @@ class AlertMemory:
         """Take a run's next report, and return the events since the last one."""
         before, self.report = self.report.run, report
         self._note_news(before)
+        if self._step_at_first_log is None and report.run.logs:
+            self._step_at_first_log = report.run.curves.history.last_step
         self._forget_what_is_over(now)
         flagged = self._flagged()
         events = [
@@ -150,19 +152,11 @@ class AlertMemory:
         has_died = news.has_died(report) and self._is_known_to_train
         has_died &= self._state is not State.STOPPED
         has_grown = news.has_grown(before, report.run, has_a_job=self.has_a_job)
-        has_logged = self._has_logged_new_steps(before)
+        first_step = self._step_at_first_log
+        has_logged = first_step is not None and news.has_logged_past(before, report.run, first_step)
         self.fresh = (has_crashed or has_died or has_grown or has_logged) and not self.is_copy
         if self.fresh and has_logged and report.status.state is State.FINISHED:
             self._state = State.RUNNING  # Its finish may have been taken for a download's.
-
-    def _has_logged_new_steps(self, before: Run) -> bool:
-        """Return whether its log has just gone past where the run stood when that log was found."""
-        run = self.report.run
-        if self._step_at_first_log is not None:
-            return news.has_logged_past(before, run, self._step_at_first_log)
-        if news.has_a_log(run):
-            self._step_at_first_log = run.curves.history.last_step
-        return False
 
     def _forget_what_is_over(self, now: float) -> None:
         """Forget the alerts that a restart or a long calm has undone, since a repeat is news."""

@@ -5,12 +5,9 @@ has seen grow or that has a live job. A file that merely appears, as a copy or a
 none.
 """
 
-from collections.abc import Iterable
-
 from tsmon.model.evidence import Crash, Ending, Life
 from tsmon.model.evidence.job import Job
 from tsmon.model.evidence.slurm import SlurmJob
-from tsmon.model.recording import Recording
 from tsmon.model.report import Report, State
 from tsmon.model.run import Run
 from tsmon.runs.compare import agree, are_copies, rates_differ, runtimes_are_equal
@@ -53,7 +50,7 @@ def is_copy(run: Run, original: Run) -> bool:
     """
     if run.step > original.step or run.find(Ending) not in (None, original.find(Ending)):
         return False
-    logs = {log.kind: log for log in original.recordings if not log.is_saved}
+    logs = {log.kind: log for log in original.logs}
     if not all(are_copies(log, logs[log.kind]) for log in run.recordings if log.kind in logs):
         return False
     history, known = run.curves.history, original.curves.history
@@ -70,7 +67,7 @@ def has_grown(before: Run, after: Run, *, has_a_job: bool) -> bool:
     # A new connection knows nothing of what was written while the link was down.
     was_watched = after.changed_while_watched or before.is_stale
     # A folder that held no step and no log has only been filled, as by a download.
-    had_begun = before.step > 0 or has_a_log(before)
+    had_begun = before.step > 0 or bool(before.logs)
     if not (was_watched and (has_a_job or had_begun)):
         return False
     old, new = before.curves.history, after.curves.history
@@ -83,17 +80,8 @@ def has_logged_past(before: Run, after: Run, step: int) -> bool:
     A first checkpoint is no news, since a download brings one too. If it is read before the log's
     lines that lead up to it, those add nothing to the run's curves, and only this shows the news.
     """
-    written = [log for log in after.recordings if log.origin.changed]
-    return _last_logged_step(written) > max(step, _last_logged_step(before.recordings))
-
-
-def _last_logged_step(recordings: Iterable[Recording]) -> int:
-    return max((log.history.last_step for log in recordings if not log.is_saved), default=0)
-
-
-def has_a_log(run: Run) -> bool:
-    """Return whether a run has a recording that is written as it trains, and not only saves."""
-    return any(not log.is_saved for log in run.recordings)
+    known_step = max([step, *(log.history.last_step for log in before.logs)])
+    return any(log.origin.changed and log.history.last_step > known_step for log in after.logs)
 
 
 def has_crashed(report: Report) -> bool:

@@ -149,6 +149,11 @@ class Run:
         return next((process.host for process in processes if process), None)
 
     @property
+    def logs(self) -> list[Recording]:
+        """Its recordings that are written as it trains, and not only at a save."""
+        return [recording for recording in self.recordings if not recording.is_saved]
+
+    @property
     def is_stale(self) -> bool:
         """Whether it is on another host, and the link to that is down."""
         remote = self.find(Remote)

@@ -49,12 +49,11 @@ def console_hidden(run: Run, status: Status) -> Iterator[Detection]:
 
 def _has_a_better_log(run: Run) -> bool:
     """Return whether a log more exact than the console is up to date."""
-    logs = [recording for recording in run.recordings if not recording.is_saved]
     saved_step = max(
         (recording.last_step for recording in run.recordings if recording.is_saved), default=0
     )
     return any(
-        log.kind.precision < Precision.DIGITS and log.last_step >= saved_step for log in logs
+        log.kind.precision < Precision.DIGITS and log.last_step >= saved_step for log in run.logs
     )
 
 
