@@ -18,13 +18,14 @@ from tests.support.alert_stories import (
     grown,
     training,
 )
-from tests.support.builders import THEN
+from tests.support.builders import THEN, entries, with_evals
 from tests.support.stated_reports import (
     ALIVE,
     DEAD,
     FAULT,
     HALT,
     JOB,
+    curves_of,
     flag,
     healthy_curves,
     report_at,
@@ -103,10 +104,11 @@ def test_a_copy_of_a_new_run_repeats_none_of_its_alerts():
     assert events == ["state run: running", FLAG, "state copy: running"]
 
 
-def logged(step, saved=0, *facts, changed=False):
+def logged(step, saved=0, *facts, changed=False, **fields):
     """A run whose log reaches one step, and whose checkpoints may reach a later one."""
     log = Recording(CONSOLE, healthy_curves(step).history, origin=Origin(Path(), changed=changed))
-    return report_at(max(step, saved), *facts, recordings=(log,), changed_while_watched=changed)
+    fields |= {"recordings": (log,), "changed_while_watched": changed}
+    return report_at(max(step, saved), *facts, **fields)
 
 
 FRESHNESS = {
@@ -118,6 +120,10 @@ FRESHNESS = {
     "more of an old log is read": ([logged(100), logged(100, saved=200), logged(200)], False),
     "its log is downloaded after its saves": (
         [report_at(200), logged(100, saved=200), logged(200, changed=True)],
+        False,
+    ),
+    "an empty folder gets saves and then a log": (
+        [report_at(0), report_at(200), logged(100, saved=200), logged(200, changed=True)],
         False,
     ),
     "its log gets only other text": (
@@ -151,6 +157,25 @@ def test_a_finish_that_is_saved_before_it_is_logged_is_alerted_once():
     assert story.alerts_in(logged(100, 200, State.FINISHED)) == []
     assert story.alerts_in(logged(200, 200, State.FINISHED, changed=True)) == [FINISH]
     assert story.alerts_in(logged(200, 200, State.FINISHED, changed=True)) == []
+
+
+def test_an_evaluation_after_an_old_finish_does_not_make_that_finish_news():
+    story = Story(report_at(200, State.FINISHED))
+    evaluated = curves_of(with_evals(entries(200), eval_loss=[1.0]))
+    assert story.sees(finished(200, curves=evaluated)) == []
+    assert story.tracker.memories[0].fresh
+
+
+def test_a_finished_copy_whose_log_catches_up_tells_nothing_again():
+    original = report_at(200, State.FINISHED, JOB)
+    story = Story(original, logged(100, name="copy"))
+    story.sees(original, logged(100, 200, State.FINISHED, name="copy"))
+    assert story.sees(original, logged(200, 200, State.FINISHED, changed=True, name="copy")) == []
+
+
+def test_a_finished_run_whose_log_goes_on_is_told_to_be_running():
+    story = Story(logged(100, 100, State.FINISHED))
+    assert story.sees(logged(200, changed=True)) == ["state run: running"]
 
 
 AT_THE_START = {
